@@ -1,0 +1,16 @@
+# Just enough of GitRepository (source.toolkit.fluxcd.io) for the tests: any fields, and a status subresource.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: gitrepositories.source.toolkit.fluxcd.io
+spec:
+  group: source.toolkit.fluxcd.io
+  scope: Namespaced
+  names: { kind: GitRepository, plural: gitrepositories }
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources: { status: {} }
+      schema:
+        openAPIV3Schema: { type: object, x-kubernetes-preserve-unknown-fields: true }

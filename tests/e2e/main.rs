@@ -1,0 +1,12 @@
+//! Black-box tests: they run the built binary, most of them against a real control plane.
+//!
+//! Those are marked `#[ignore]`, and `tests/run` opts in. To run some by hand:
+//!
+//! ```sh
+//! eval "$(tests/control-plane up /tmp/hrtop-plane)"
+//! cargo test --test e2e -- --ignored rollback
+//! tests/control-plane down /tmp/hrtop-plane
+//! ```
+
+mod harness;
+mod support;
