@@ -1,0 +1,380 @@
+"""The demo's releases with something wrong, one function a story."""
+
+import hashlib
+from datetime import datetime
+
+from . import workloads
+from .charts import Chart
+from .clock import after, ago, stamp
+from .controlplane import Json, resource
+from .flux import APPLIER, NAMESPACE, SOURCE_API, Flux, from_git, helmrelease
+from .healthy import settle
+from .release import FLUX, HELM_CLI, Release
+from .status import condition
+
+# The database never picked up the new one, which is why checkout's new pods cannot log in.
+OLD_PASSWORD, NEW_PASSWORD = "amber-Kettle-7741", "violet-Anchor-3068"
+
+
+def failed_upgrade(flux: Flux) -> None:
+    stage = flux.stage
+    chart = Chart("checkout", "4.1.1", "4.1.1", ("service", "ingress", "cache-hook"))
+    release = Release(stage, "shop/checkout", chart)
+    env = {
+        "DB_HOST": "mysql.shop",
+        "DB_POOL_SIZE": "10",
+        "PAYMENTS_URL": "http://payments:8080",
+    }
+    release.deploy(
+        ago(days=233), replicaCount=2, env=env, auth={"password": OLD_PASSWORD}
+    )
+    release.skip_to(14)
+    release.deploy(ago(days=24), config={"currency": "EUR"})
+    release.deploy(ago(days=13), config={"requestTimeout": "10s"})
+    release.deploy(ago(days=5), chart.bumped("4.1.3", "4.1.3"))
+    release.deploy(ago(days=2, hours=3), replicaCount=3)
+    release.fail(
+        ago(minutes=9),
+        chart.bumped("4.2.0", "4.2.0", "disruption-budget"),
+        env={"DB_POOL_SIZE": "25"},
+        auth={"password": NEW_PASSWORD},
+    )
+    release.store()
+
+    serving, crashing = workloads.crash(release)
+    for offset, pod in enumerate(serving):
+        requests = [(40, "GET /cart 200 11ms"), (23, "POST /orders 201 84ms")]
+        stage.log(
+            pod,
+            [f"{stamp(ago(seconds=s + offset))} INFO  {text}" for s, text in requests],
+        )
+    for pod in crashing:
+        started, exited = stamp(ago(seconds=172)), stamp(ago(seconds=170))
+        lines = [
+            f"{started} INFO  starting checkout 4.2.0",
+            f"{started} INFO  connecting to mysql.shop:3306 as checkout, pool size 25",
+            f"{exited} FATAL database: Error 1045 (28000): Access denied for user 'checkout'",
+        ]
+        stage.log(pod, lines)
+
+    gave_up = after(release.updated, 300)
+    message = (
+        "Helm upgrade failed for release shop/checkout with chart checkout@4.2.0: "
+        "context deadline exceeded"
+    )
+    conditions = [
+        condition(
+            "Stalled",
+            True,
+            "RetriesExceeded",
+            "Failed to upgrade after 1 attempt(s)",
+            gave_up,
+        ),
+        condition("Ready", False, "UpgradeFailed", message, gave_up),
+        condition("Released", False, "UpgradeFailed", message, gave_up),
+    ]
+    status = {"conditions": conditions, "failures": 1, "upgradeFailures": 1}
+    stalled = flux.report(flux.manage(release), status, gave_up)
+    helm_log = (
+        "Deployment is not ready: shop/checkout. 0 out of 3 expected pods are ready"
+    )
+    detail = f"{message}\n\nLast Helm logs:\n\n{helm_log}"
+    stage.event(stalled, FLUX, "UpgradeFailed", detail, gave_up, warning=True)
+    flux.log(
+        stalled,
+        release.updated,
+        "release out-of-sync with desired state: release chart changed",
+    )
+    flux.log(stalled, release.updated, "running 'upgrade' action with timeout of 5m0s")
+    flux.log(stalled, gave_up, "release is in a failed state")
+    terminal = (
+        "terminal error: exceeded maximum retries: cannot remediate failed release"
+    )
+    flux.log(stalled, gave_up, "Reconciler error", terminal)
+
+
+def upgrade_loop(flux: Flux) -> None:
+    """The old engine answers drift with an upgrade, which never repairs a custom resource."""
+    stage, chart = flux.stage, Chart("search", "7.4.1", "7.4.1", ("service", "monitor"))
+    release = Release(stage, "monitoring/search", chart)
+    release.deploy(ago(days=37), replicaCount=2, config={"retentionDays": 14})
+    release.skip_to(477)
+    (monitor,) = release.objects([("example.com/v1", "Monitor")])
+    edited = ago(hours=1)
+    release.credit_installer(monitor, release.installed)
+    stage.patch(monitor, {"spec": {"interval": "5m"}}, "kubectl-edit", edited)
+    upgrades = [ago(minutes=minutes, seconds=12) for minutes in range(4, -1, -1)]
+    for at in upgrades:
+        release.deploy(at)
+    release.store()
+    workloads.run(release)
+
+    managed = flux.manage(release, interval="1m", maxHistory=5)
+    stage.credit(managed, APPLIER, release.installed)
+    revision, last = max(release.dates), release.updated
+    values_yaml = release.values_yaml(revision).encode()
+    old_engine = dict.fromkeys(managed["status"]) | {
+        "observedGeneration": managed["metadata"]["generation"],
+        "helmChart": managed["status"]["helmChart"],
+        "lastReleaseRevision": revision,
+        "lastAttemptedRevision": chart.version,
+        "lastAttemptedValuesChecksum": hashlib.sha1(
+            values_yaml, usedforsecurity=False
+        ).hexdigest(),
+        "conditions": [
+            condition(
+                "Ready",
+                True,
+                "ReconciliationSucceeded",
+                "Release reconciliation succeeded",
+                last,
+            ),
+            condition(
+                "Released", True, "UpgradeSucceeded", "Helm upgrade succeeded", last
+            ),
+        ],
+    }
+    flux.report(managed, old_engine, last)
+    drift = "diff in cluster resources compared to release: Monitor/monitoring/search configured"
+    for message in (drift, "Helm upgrade succeeded"):
+        stage.event(
+            managed, FLUX, "info", message, last, count=60, since=after(edited, 48)
+        )
+    for at in upgrades:
+        flux.log(managed, at, drift)
+        flux.log(
+            managed, after(at, 2), "reconciliation finished in 2.1s, next run in 1m0s"
+        )
+
+
+def rename(flux: Flux) -> None:
+    """Setting `releaseName` left the release with the generated name running."""
+    chart = Chart("airflow", "6.7.1", "2.9.2", ("service", "volume"))
+    old = Release(flux.stage, "airflow/airflow-airflow", chart, origin="airflow")
+    old.deploy(
+        ago(days=150), serviceAccountName="airflow", persistence={"size": "20Gi"}
+    )
+    old.deploy(ago(days=41, hours=6), chart.bumped("6.7.2", "2.9.3"))
+    old.store()
+    workloads.run(old)
+
+    survivor = Release(flux.stage, "airflow/airflow", old.chart)
+    survivor.deploy(ago(days=41), **old.values)
+    survivor.deploy(
+        ago(days=10), chart.bumped("6.8.0", "2.10.4"), config={"parallelism": 32}
+    )
+    settle(
+        flux, survivor, "community", targetNamespace="airflow", releaseName="airflow"
+    )
+
+
+def orphan(flux: Flux) -> None:
+    release = Release(
+        flux.stage, "analytics/reports", Chart("reports", "0.4.0", "0.4.0")
+    )
+    release.deploy(ago(days=126), config={"schedule": "0 6 * * *"})
+    release.deploy(ago(days=67), image={"tag": "0.4.7"})
+    release.store()
+    workloads.run(release)
+
+
+def password_not_rolled(flux: Flux) -> None:
+    release = Release(
+        flux.stage, "shop/mysql", Chart("mysql", "12.2.1", "8.4.3", ("datastore",))
+    )
+    release.deploy(ago(days=233), port=3306, auth={"password": OLD_PASSWORD})
+    release.deploy(ago(days=29), release.chart.bumped("12.2.4", "8.4.4"))
+    release.deploy(ago(minutes=16), auth={"password": NEW_PASSWORD})
+    flux.announce_success(settle(flux, release, "community"))
+    (secret,) = release.objects([("v1", "Secret")])
+    release.credit_installer(secret, release.updated)
+
+
+def _wait(flux: Flux, obj: Json, reason: str, message: str, since: datetime) -> None:
+    conditions = [
+        condition(
+            "Reconciling", True, "Progressing", "Fulfilling prerequisites", since
+        ),
+        condition("Ready", False, reason, message, since),
+        *(
+            entry
+            for entry in obj["status"]["conditions"]
+            if entry["type"] == "Released"
+        ),
+    ]
+    flux.report(obj, {"conditions": conditions}, since)
+    flux.log(obj, ago(seconds=26), message)
+
+
+def blocked_chain(flux: Flux) -> None:
+    stage, since = flux.stage, ago(hours=2, minutes=40)
+    error = (
+        "failed to fetch Helm repository index: "
+        "failed to fetch https://vendor.example.com/index.yaml : 401 Unauthorized"
+    )
+    vendor = flux.repository("vendor", secretRef={"name": "vendor-login"})
+    failing = [
+        condition("Ready", False, "Failed", error, since),
+        condition("FetchFailed", True, "Failed", error, since),
+    ]
+    stage.cluster.set_status(
+        vendor, {"artifact": None, "conditions": failing}, "source-controller"
+    )
+    stage.event(
+        vendor,
+        "source-controller",
+        "Failed",
+        error,
+        ago(minutes=3),
+        warning=True,
+        count=21,
+        since=since,
+    )
+
+    kafka = Release(
+        stage, "data/kafka", Chart("kafka", "31.1.0", "3.9.0", ("datastore",))
+    )
+    kafka.deploy(ago(days=83), port=9092)
+    kafka.deploy(ago(days=21), replicaCount=3)
+    kafka.store()
+    workloads.run(kafka)
+    no_index = "no artifact available for HelmRepository source 'vendor'"
+    blocked = flux.manage(kafka, "vendor")
+    no_chart = [condition("Ready", False, "NoSourceArtifact", no_index, since)]
+    helm_chart = resource(SOURCE_API, "HelmChart", NAMESPACE, "data-kafka")
+    stage.cluster.set_status(
+        helm_chart, {"artifact": None, "conditions": no_chart}, "source-controller"
+    )
+    message = f"HelmChart '{NAMESPACE}/data-kafka' is not ready: {no_index}"
+    _wait(flux, blocked, "SourceNotReady", message, since)
+
+    for ref, version, days in (
+        ("data/schema-registry", "3.2.0", 82),
+        ("shop/order-events", "1.5.2", 18),
+    ):
+        release = Release(stage, ref, Chart(ref.split("/")[1], version, version))
+        release.deploy(ago(days=days), env={"KAFKA_BROKERS": "kafka.data:9092"})
+        release.store()
+        workloads.run(release)
+        waiting = flux.manage(
+            release, dependsOn=[{"name": "kafka", "namespace": "data"}]
+        )
+        message = "dependency 'data/kafka' is not ready"
+        _wait(flux, waiting, "DependencyNotReady", message, after(since, 240))
+        stage.event(
+            waiting,
+            FLUX,
+            "DependencyNotReady",
+            message,
+            ago(seconds=26),
+            count=312,
+            since=after(since, 240),
+        )
+
+
+def suspended(flux: Flux) -> None:
+    stage, chart = (
+        flux.stage,
+        Chart("keycloak", "24.3.2", "26.0.7", ("service", "ingress")),
+    )
+    release = Release(stage, "platform/keycloak", chart)
+    release.deploy(ago(days=92), auth={"password": "cobalt-Meadow-8814"})
+    release.deploy(ago(days=26), replicaCount=2)
+    release.store()
+    workloads.run(release)
+    managed = flux.manage(release, "community")
+    stage.patch(managed, {"spec": {"suspend": True}}, "flux", ago(days=9))
+    newer, spec = chart.bumped("24.4.9", "26.1.2"), {"values": release.values}
+    stage.apply(
+        helmrelease("platform", "keycloak", newer, "community", spec),
+        APPLIER,
+        ago(days=4),
+    )
+    flux.log(managed, ago(days=4), "reconciliation is suspended for this object")
+
+
+def values_edited(flux: Flux) -> None:
+    stage = flux.stage
+    release = Release(stage, "shop/payments", Chart("payments", "3.3.0", "3.3.0"))
+    release.deploy(
+        ago(days=44),
+        replicaCount=2,
+        config={"provider": "https://pay.example.com", "retries": 2},
+        auth={"password": "maple-Quartz-1175"},
+    )
+    release.deploy(ago(hours=2, minutes=25), image={"tag": "3.3.2"})
+    release.store()
+    workloads.run(release)
+
+    values_yaml = "config:\n  provider: https://pay.example.com\n  retries: 5\n  logLevel: debug\n"
+    sources: list[tuple[str, str, Json]] = [
+        ("ConfigMap", "payments-values", {"data": {"values.yaml": values_yaml}}),
+        (
+            "Secret",
+            "payments-database",
+            {"stringData": {"password": "slate-Compass-6402"}},
+        ),
+    ]
+    for kind, name, content in sources:
+        source = resource(
+            "v1", kind, "shop", name, metadata=from_git("shop"), **content
+        )
+        applied = stage.include(
+            stage.cluster.apply(source, APPLIER), after(release.installed, -5)
+        )
+        stage.credit(applied, APPLIER, after(release.updated, 2 * 3600))
+    password = {"valuesKey": "password", "targetPath": "auth.password"}
+    flux.manage(
+        release,
+        values={key: release.values[key] for key in ("replicaCount", "image")},
+        valuesFrom=[
+            {"kind": "ConfigMap", "name": "payments-values"},
+            {"kind": "Secret", "name": "payments-database"} | password,
+        ],
+    )
+
+
+def stale_value(flux: Flux) -> None:
+    """Git stopped pinning the image while the applier owned `values` only as a whole."""
+    stage, chart = flux.stage, Chart("vault", "0.28.1", "1.17.2", ("datastore",))
+    release = Release(stage, "platform/vault", chart)
+    release.deploy(ago(days=260), port=8200, replicaCount=3, image={"tag": "1.17.2"})
+    release.deploy(ago(days=15), chart.bumped("0.29.1", "1.18.1"))
+    managed = settle(flux, release, "community")
+
+    entries = managed["metadata"]["managedFields"]
+    applied = next(entry for entry in entries if entry["manager"] == APPLIER)
+    applied["fieldsV1"]["f:spec"]["f:values"] = {}
+    stage.cluster.patch(managed, {"metadata": {"managedFields": entries}}, "staging")
+    in_git = {
+        "values": {
+            key: value for key, value in release.values.items() if key != "image"
+        }
+    }
+    stage.cluster.apply(
+        helmrelease("platform", "vault", release.chart, "community", in_git), APPLIER
+    )
+
+
+def stuck_pending(flux: Flux) -> None:
+    chart = Chart("metabase", "2.17.0", "0.51.4", ("service", "ingress"))
+    release = Release(flux.stage, "analytics/metabase", chart, installer=HELM_CLI)
+    release.deploy(ago(days=73), port=3000)
+    release.deploy(ago(days=20), resources={"requests": {"memory": "2Gi"}})
+    release.interrupt(ago(minutes=45), chart.bumped("2.18.0", "0.52.2"))
+    release.store()
+    workloads.run(release)
+
+
+STORIES = [
+    failed_upgrade,
+    upgrade_loop,
+    rename,
+    orphan,
+    password_not_rolled,
+    blocked_chain,
+    suspended,
+    values_edited,
+    stale_value,
+    stuck_pending,
+]
