@@ -15,6 +15,7 @@ Json = dict[str, Any]
 
 PROJECT = Path(__file__).resolve().parents[3]
 SCRIPT = PROJECT / "tests" / "control-plane"
+USER_AGENT = "staging"
 
 
 def collection(api_version: str, kind: str, namespace: str | None = None) -> str:
@@ -84,7 +85,7 @@ class ControlPlane:
         headers = {
             "Authorization": f"Bearer {self._token}",
             "Content-Type": content,
-            "User-Agent": "staging",
+            "User-Agent": USER_AGENT,
         }
         payload = None if body is None else json.dumps(body)
         try:
