@@ -1,1 +1,36 @@
-fn main() {}
+//! hrtop: a terminal dashboard for Helm releases and Flux HelmReleases.
+//!
+//! Each module uses only those after it in this order: cli, tui, demo, engine, action, diagnose, diff, fleet, flux,
+//! helm, cluster, config, mask, yaml, json, text.
+
+// Everything that hrtop reads comes from a cluster, and none of it may be able to cause a panic.
+#![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::indexing_slicing, clippy::panic))]
+
+mod action;
+mod cli;
+mod cluster;
+mod config;
+mod demo;
+mod diagnose;
+mod diff;
+mod engine;
+mod fleet;
+mod flux;
+mod helm;
+mod json;
+mod mask;
+mod text;
+mod tui;
+mod yaml;
+
+use std::process::ExitCode;
+
+fn main() -> std::io::Result<ExitCode> {
+    // More threads would only add memory: the API server sets the pace.
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).max_blocking_threads(6).enable_all().build()?;
+    let status = runtime.block_on(cli::run());
+    // A credential plugin or a decode may still be running, and nothing needs its result.
+    runtime.shutdown_background();
+    Ok(status)
+}

@@ -19,12 +19,7 @@ fn kubectl_as(hrtop: &Hrtop, ns: &Namespace, words: &str) -> Output {
 fn the_audit_log_shows_one_persons_changes_and_nobody_elses() {
     let ns = Namespace::new("audit");
     ns.kubectl(&["create", "configmap", "theirs"]).ok();
-    kubectl_as(
-        &ns.hrtop,
-        &ns,
-        "create configmap rehearsed --dry-run=server",
-    )
-    .ok();
+    kubectl_as(&ns.hrtop, &ns, "create configmap rehearsed --dry-run=server").ok();
     kubectl_as(&ns.hrtop, &ns, "create configmap mine").ok();
     assert_eq!(ns.hrtop.changes(), ["create configmaps/mine"]);
 }
@@ -34,14 +29,9 @@ fn the_audit_log_shows_one_persons_changes_and_nobody_elses() {
 fn a_restricted_user_has_only_the_rights_granted() {
     let ns = Namespace::new("rights");
     let user = Hrtop::restricted(&ns.plane);
-    user.grant(
-        &ns.name,
-        json!([{"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]}]),
-    );
+    user.grant(&ns.name, json!([{"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]}]));
     kubectl_as(&user, &ns, "get pods").ok();
-    kubectl_as(&user, &ns, "get secrets")
-        .exits(1)
-        .says("forbidden");
+    kubectl_as(&user, &ns, "get secrets").exits(1).says("forbidden");
 }
 
 #[test]
@@ -67,29 +57,15 @@ fn the_proxy_loses_a_request_or_only_its_answer() {
 #[ignore = "needs a control plane"]
 fn helm_reads_the_records_that_tests_rewrite() {
     let ns = Namespace::new("records");
-    for (release, helm) in [
-        ("three", Helm::V3),
-        ("four", Helm::V4),
-        ("maps", Helm::V3ConfigMaps),
-    ] {
-        let account =
-            json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "$NAME"}});
-        ns.deploy(
-            helm,
-            release,
-            &Chart::app().object(account),
-            json!({"replicas": 3}),
-        );
+    for (release, helm) in [("three", Helm::V3), ("four", Helm::V4), ("maps", Helm::V3ConfigMaps)] {
+        let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "$NAME"}});
+        ns.deploy(helm, release, &Chart::app().object(account), json!({"replicas": 3}));
         ns.restate(release, 1, "failed", 10);
         let history = ns.helm(helm, &format!("history {release} -o json")).ok();
         assert_eq!(history.json()[0]["status"], "failed");
         assert!(ns.has("ServiceAccount", release));
     }
-    for (name, engine) in [
-        ("three", Engine::New),
-        ("four", Engine::Old),
-        ("three", Engine::Legacy),
-    ] {
+    for (name, engine) in [("three", Engine::New), ("four", Engine::Old), ("three", Engine::Legacy)] {
         let written = ns.helmrelease(engine, name, json!({}));
         assert_eq!(written["spec"]["values"], json!({"replicas": 3}));
         assert_eq!(written["status"]["conditions"][0]["status"], "True");
@@ -100,10 +76,7 @@ fn helm_reads_the_records_that_tests_rewrite() {
 fn the_terminal_passes_keys_and_size_to_the_program() {
     let mut shell = Command::new("/bin/sh");
     shell.env("PATH", std::env::var_os("PATH").unwrap());
-    shell.args([
-        "-c",
-        "stty raw; echo ready; head -c 1 >/dev/null; stty size; exit 3",
-    ]);
+    shell.args(["-c", "stty raw; echo ready; head -c 1 >/dev/null; stty size; exit 3"]);
     let mut terminal = Terminal::spawn(&shell, 80, 24);
     assert!(!terminal.wait_for("ready").is_cooked());
     terminal.resize(100, 30).press("x").wait_for("30 100");

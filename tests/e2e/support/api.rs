@@ -20,9 +20,7 @@ impl Api {
         RUNTIME.block_on(async {
             let file = Kubeconfig::read_from(kubeconfig).unwrap();
             let options = KubeConfigOptions::default();
-            let mut config = kube::Config::from_custom_kubeconfig(file, &options)
-                .await
-                .unwrap();
+            let mut config = kube::Config::from_custom_kubeconfig(file, &options).await.unwrap();
             config.proxy_url = None;
             Self(config.try_into().unwrap())
         })
@@ -57,17 +55,13 @@ fn usual_api_version(kind: &str) -> &'static str {
     match kind {
         "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet" => "apps/v1",
         "Job" | "CronJob" => "batch/v1",
-        "Role" | "RoleBinding" | "ClusterRole" | "ClusterRoleBinding" => {
-            "rbac.authorization.k8s.io/v1"
-        }
+        "Role" | "RoleBinding" | "ClusterRole" | "ClusterRoleBinding" => "rbac.authorization.k8s.io/v1",
         "HorizontalPodAutoscaler" => "autoscaling/v2",
         "PodDisruptionBudget" => "policy/v1",
         "Ingress" | "NetworkPolicy" => "networking.k8s.io/v1",
         "CustomResourceDefinition" => "apiextensions.k8s.io/v1",
         "HelmRelease" => "helm.toolkit.fluxcd.io/v2",
-        "HelmChart" | "HelmRepository" | "GitRepository" | "OCIRepository" => {
-            "source.toolkit.fluxcd.io/v1"
-        }
+        "HelmChart" | "HelmRepository" | "GitRepository" | "OCIRepository" => "source.toolkit.fluxcd.io/v1",
         "Kustomization" => "kustomize.toolkit.fluxcd.io/v1",
         "Widget" => "example.com/v1",
         _ => "v1",
@@ -75,8 +69,7 @@ fn usual_api_version(kind: &str) -> &'static str {
 }
 
 fn is_cluster_scoped(kind: &str) -> bool {
-    kind.starts_with("Cluster")
-        || ["Namespace", "PersistentVolume", "CustomResourceDefinition"].contains(&kind)
+    kind.starts_with("Cluster") || ["Namespace", "PersistentVolume", "CustomResourceDefinition"].contains(&kind)
 }
 
 pub(super) fn path_of(object: &Value) -> String {

@@ -98,7 +98,9 @@ impl Chart {
     /// `replicas`, `image.tag`, `logLevel`, `password`, `env` and `fullnameOverride`.
     pub fn app() -> Self {
         Self::empty()
-            .defaults(json!({"replicas": 2, "image": {"tag": "1.0.0"}, "logLevel": "info", "password": "chart-default"}))
+            .defaults(
+                json!({"replicas": 2, "image": {"tag": "1.0.0"}, "logLevel": "info", "password": "chart-default"}),
+            )
             .template("configmap.yaml", CONFIG)
             .template("secret.yaml", SECRET)
             .template("service.yaml", SERVICE)
@@ -147,15 +149,13 @@ impl Chart {
     pub fn write_to(&self, folder: &Path) {
         let templates = folder.join("templates");
         fs::create_dir_all(&templates).unwrap();
-        let metadata = json!({"apiVersion": "v2", "name": self.name, "version": self.version, "appVersion": self.version});
+        let metadata =
+            json!({"apiVersion": "v2", "name": self.name, "version": self.version, "appVersion": self.version});
         fs::write(folder.join("Chart.yaml"), metadata.to_string()).unwrap();
         fs::write(folder.join("values.yaml"), self.defaults.to_string()).unwrap();
         for (file, text) in &self.templates {
             let text = text
-                .replace(
-                    "$NAME",
-                    "{{ .Values.fullnameOverride | default .Release.Name }}",
-                )
+                .replace("$NAME", "{{ .Values.fullnameOverride | default .Release.Name }}")
                 .replace("$LABELS", &self.labels.to_string());
             fs::write(templates.join(file), text).unwrap();
         }

@@ -39,8 +39,7 @@ impl Namespace {
             let spec = json!({"releaseName": release, "helmVersion": "v3", "chart": chart});
             ("helm.fluxcd.io/v1".to_owned(), "fluxd", spec)
         } else {
-            let source =
-                json!({"kind": "HelmRepository", "name": "charts", "namespace": "flux-system"});
+            let source = json!({"kind": "HelmRepository", "name": "charts", "namespace": "flux-system"});
             let chart = json!({"chart": chart_name, "version": version, "sourceRef": source});
             let spec = json!({"interval": "10m", "chart": {"spec": chart}});
             let group = self.plane.get("/apis/helm.toolkit.fluxcd.io").unwrap();
@@ -51,7 +50,8 @@ impl Namespace {
         if spec.is_object() {
             json_patch::merge(&mut whole, &spec);
         }
-        let object = json!({"apiVersion": api_version, "kind": "HelmRelease", "metadata": {"name": name}, "spec": whole});
+        let object =
+            json!({"apiVersion": api_version, "kind": "HelmRelease", "metadata": {"name": name}, "spec": whole});
         let generation = &self.apply(applier, object)["metadata"]["generation"];
 
         let mut status = match (engine, records.last()) {
@@ -71,11 +71,7 @@ impl Namespace {
     pub fn mark_antecedent(&self, kind: &str, name: &str, helmrelease: &str) {
         let owner = format!("{}:helmrelease/{helmrelease}", self.name);
         let annotations = json!({"helm.fluxcd.io/antecedent": owner});
-        self.edit(
-            kind,
-            name,
-            json!({"metadata": {"annotations": annotations}}),
-        );
+        self.edit(kind, name, json!({"metadata": {"annotations": annotations}}));
     }
 
     fn new_engine_status(&self, records: &[Record]) -> Value {
@@ -95,10 +91,7 @@ impl Namespace {
         let body = &record.body;
         let (info, chart) = (&body["info"], &body["chart"]["metadata"]);
         // Helm prints values with the same YAML writer that the controller digests them with.
-        let values = if body["config"]
-            .as_object()
-            .is_some_and(|map| !map.is_empty())
-        {
+        let values = if body["config"].as_object().is_some_and(|map| !map.is_empty()) {
             let (name, revision) = (text(&body["name"]), record.revision());
             let words = format!("get values {name} --revision {revision} -o yaml");
             self.helm(Helm::V3, &words).ok().stdout

@@ -50,11 +50,7 @@ impl Record {
         let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
         gzip.write_all(self.body.to_string().as_bytes()).unwrap();
         let stored = STANDARD.encode(gzip.finish().unwrap());
-        if self.object["kind"] == "Secret" {
-            STANDARD.encode(stored)
-        } else {
-            stored
-        }
+        if self.object["kind"] == "Secret" { STANDARD.encode(stored) } else { stored }
     }
 
     pub fn name(&self) -> &str {
@@ -95,19 +91,11 @@ impl Namespace {
     /// An upgrade that is applied but ends as `failed`, because its pods never become ready.
     #[track_caller]
     pub fn deploy_failing(&self, helm: Helm, release: &str, chart: &Chart, values: Value) {
-        self.try_deploy(helm, release, chart, values, "--wait --timeout 1s")
-            .exits(1);
+        self.try_deploy(helm, release, chart, values, "--wait --timeout 1s").exits(1);
     }
 
     #[track_caller]
-    pub fn try_deploy(
-        &self,
-        helm: Helm,
-        release: &str,
-        chart: &Chart,
-        values: Value,
-        flags: &str,
-    ) -> Output {
+    pub fn try_deploy(&self, helm: Helm, release: &str, chart: &Chart, values: Value, flags: &str) -> Output {
         let scratch = TempDir::new().unwrap();
         chart.write_to(&scratch.path().join("chart"));
         std::fs::write(scratch.path().join("values.json"), values.to_string()).unwrap();
@@ -196,8 +184,7 @@ impl Namespace {
         for record in self.records(release) {
             let mut copy = record.object.clone();
             let labels = &record.object["metadata"]["labels"];
-            copy["metadata"] =
-                json!({"name": record.name(), "namespace": storage.name, "labels": labels});
+            copy["metadata"] = json!({"name": record.name(), "namespace": storage.name, "labels": labels});
             storage.plane.create(&copy);
             self.delete(text(&record.object["kind"]), record.name());
         }

@@ -55,17 +55,11 @@ impl Hrtop {
     /// Binds RBAC `rules` to this user in one namespace, or everywhere if it is empty.
     pub fn grant(&self, namespace: &str, rules: Value) {
         let (plane, _) = self.audit.as_ref().expect("a user of a control plane");
-        let role = if namespace.is_empty() {
-            "ClusterRole"
-        } else {
-            "Role"
-        };
+        let role = if namespace.is_empty() { "ClusterRole" } else { "Role" };
         let (group, name) = ("rbac.authorization.k8s.io", unique(&self.user));
         let metadata = json!({"name": name, "namespace": namespace});
         let version = format!("{group}/v1");
-        plane.create(
-            &json!({"apiVersion": version, "kind": role, "metadata": metadata, "rules": rules}),
-        );
+        plane.create(&json!({"apiVersion": version, "kind": role, "metadata": metadata, "rules": rules}));
         plane.create(&json!({
             "apiVersion": version,
             "kind": format!("{role}Binding"),
@@ -91,10 +85,7 @@ impl Hrtop {
     pub fn with_kubeconfig(&self, config: &Value) -> Self {
         let file = NamedTempFile::new().unwrap();
         fs::write(file.path(), config.to_string()).unwrap();
-        Self {
-            kubeconfig: Some(Arc::new(file)),
-            ..self.clone()
-        }
+        Self { kubeconfig: Some(Arc::new(file)), ..self.clone() }
     }
 
     /// The same person and home folder, reaching the cluster through `proxy`.
@@ -165,8 +156,6 @@ impl Hrtop {
     /// The requests that could have changed the cluster, each as `verb resource/name`.
     pub fn changes(&self) -> Vec<String> {
         let changes = self.requests().into_iter().filter(AuditEntry::is_change);
-        changes
-            .map(|entry| format!("{} {}/{}", entry.verb, entry.resource, entry.name))
-            .collect()
+        changes.map(|entry| format!("{} {}/{}", entry.verb, entry.resource, entry.name)).collect()
     }
 }

@@ -23,12 +23,7 @@ impl Namespace {
     /// The namespace with exactly this name, made if need be.
     pub fn on(plane: &ControlPlane, name: &str) -> Self {
         plane.create_namespace(name);
-        Self {
-            name: name.to_owned(),
-            plane: plane.clone(),
-            hrtop: Hrtop::admin(plane),
-            forget_releases: false,
-        }
+        Self { name: name.to_owned(), plane: plane.clone(), hrtop: Hrtop::admin(plane), forget_releases: false }
     }
 
     /// Runs `hrtop WORDS -n NAMESPACE`.
@@ -128,8 +123,7 @@ impl Drop for Namespace {
             return;
         }
         for kind in ["Secret", "ConfigMap", "HelmRelease", "LegacyHelmRelease"] {
-            self.plane
-                .request("DELETE", &self.path(kind, ""), "json", &Value::Null);
+            self.plane.request("DELETE", &self.path(kind, ""), "json", &Value::Null);
         }
     }
 }

@@ -52,8 +52,8 @@ impl ControlPlane {
 
     /// An empty cluster of the test's own, stopped when the last handle goes. It takes seconds to start.
     pub fn private(crds: Crds) -> Self {
-        let folder = std::env::var_os("HRTOP_TEST_FLUX_CRDS")
-            .map_or_else(|| tests_folder().join("crds"), PathBuf::from);
+        let folder =
+            std::env::var_os("HRTOP_TEST_FLUX_CRDS").map_or_else(|| tests_folder().join("crds"), PathBuf::from);
         let files = match crds {
             Crds::None => Some("none".into()),
             Crds::Current => None,
@@ -122,8 +122,7 @@ impl ControlPlane {
             }),
         );
         super::wait_until("Widgets to be served", || {
-            self.get("/apis/example.com/v1").is_some()
-                && self.get("/apis/example.com/v1/widgets").is_some()
+            self.get("/apis/example.com/v1").is_some() && self.get("/apis/example.com/v1/widgets").is_some()
         });
     }
 }

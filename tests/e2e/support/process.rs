@@ -12,19 +12,13 @@ use tempfile::TempDir;
 /// A command whose environment holds only PATH and a home of its own: no proxy, no kubeconfig.
 pub fn isolated(program: impl AsRef<OsStr>, home: &Path) -> Command {
     let mut command = Command::new(program);
-    command
-        .env_clear()
-        .env("PATH", std::env::var_os("PATH").unwrap_or_default())
-        .env("HOME", home)
-        .current_dir(home);
+    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default()).env("HOME", home).current_dir(home);
     command
 }
 
 /// Sends a signal, such as `TERM`, to a process that the test started.
 pub fn signal(pid: u32, name: &str) {
-    let sent = Command::new("sh")
-        .args(["-c", &format!("kill -{name} {pid}")])
-        .status();
+    let sent = Command::new("sh").args(["-c", &format!("kill -{name} {pid}")]).status();
     assert!(sent.unwrap().success(), "could not signal {pid}");
 }
 
@@ -45,11 +39,7 @@ impl Process {
             .stderr(File::create(streams.path().join("err")).unwrap())
             .spawn()
             .unwrap_or_else(|error| panic!("cannot start {}: {error}", line.display()));
-        Self {
-            child,
-            command: line.to_string_lossy().into_owned(),
-            streams,
-        }
+        Self { child, command: line.to_string_lossy().into_owned(), streams }
     }
 
     pub fn signal(&self, name: &str) {
@@ -62,15 +52,8 @@ impl Process {
 
     /// What it has printed so far.
     pub fn output(&self) -> Output {
-        let read = |name| {
-            String::from_utf8_lossy(&fs::read(self.streams.path().join(name)).unwrap()).into_owned()
-        };
-        Output {
-            command: self.command.clone(),
-            code: None,
-            stdout: read("out"),
-            stderr: read("err"),
-        }
+        let read = |name| String::from_utf8_lossy(&fs::read(self.streams.path().join(name)).unwrap()).into_owned();
+        Output { command: self.command.clone(), code: None, stdout: read("out"), stderr: read("err") }
     }
 
     #[track_caller]
@@ -78,10 +61,7 @@ impl Process {
         let Some(status) = super::poll(|| self.child.try_wait().unwrap()) else {
             panic!("still running: {}", self.output());
         };
-        Output {
-            code: status.code(),
-            ..self.output()
-        }
+        Output { code: status.code(), ..self.output() }
     }
 }
 
@@ -136,12 +116,6 @@ impl Output {
 
 impl fmt::Display for Output {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "`{}` (exit {:?})\n{}",
-            self.command,
-            self.code,
-            self.text()
-        )
+        write!(f, "`{}` (exit {:?})\n{}", self.command, self.code, self.text())
     }
 }

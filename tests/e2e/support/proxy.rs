@@ -127,16 +127,9 @@ impl Proxy {
     }
 
     /// Fails only the `nth` call that `matches`, counting from 1.
-    pub fn fail_nth(
-        &self,
-        nth: usize,
-        fault: Fault,
-        matches: impl Fn(&Call) -> bool + Send + Sync + 'static,
-    ) {
+    pub fn fail_nth(&self, nth: usize, fault: Fault, matches: impl Fn(&Call) -> bool + Send + Sync + 'static) {
         let seen = AtomicUsize::new(0);
-        self.fail_all(fault, move |call| {
-            matches(call) && seen.fetch_add(1, Ordering::SeqCst) + 1 == nth
-        });
+        self.fail_all(fault, move |call| matches(call) && seen.fetch_add(1, Ordering::SeqCst) + 1 == nth);
     }
 
     /// Runs `action` just before the first call that `matches` is forwarded.
@@ -208,9 +201,7 @@ impl State {
     }
 
     fn forward(&self, call: &Call, caller: &mut impl Write) -> io::Result<()> {
-        let mut request = http::Request::builder()
-            .method(&*call.method)
-            .uri(&call.uri);
+        let mut request = http::Request::builder().method(&*call.method).uri(&call.uri);
         for (name, value) in &call.headers {
             if !["host", "authorization", "accept-encoding"].contains(&name.as_str()) {
                 request = request.header(name, value);
@@ -229,10 +220,7 @@ impl State {
         text += "connection: close\r\ntransfer-encoding: chunked\r\n\r\n";
         caller.write_all(text.as_bytes())?;
         while let Some(frame) = RUNTIME.block_on(body.frame()) {
-            let data = frame
-                .map_err(io::Error::other)?
-                .into_data()
-                .unwrap_or_default();
+            let data = frame.map_err(io::Error::other)?.into_data().unwrap_or_default();
             if !data.is_empty() {
                 let size = format!("{:x}\r\n", data.len());
                 caller.write_all(&[size.as_bytes(), &data, b"\r\n"].concat())?;
@@ -259,8 +247,7 @@ pub fn read_call(stream: &TcpStream) -> io::Result<Call> {
         let Some((name, value)) = line.split_once(':') else {
             break;
         };
-        call.headers
-            .push((name.to_lowercase(), value.trim().into()));
+        call.headers.push((name.to_lowercase(), value.trim().into()));
     }
     call.body = vec![0; call.header("content-length").parse().unwrap_or(0)];
     reader.read_exact(&mut call.body)?;
@@ -281,11 +268,7 @@ fn failure(code: u16) -> String {
     };
     let message = format!("injected fault {code}");
     let body = json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "reason": reason, "message": message}).to_string();
-    let retry = if code == 429 {
-        "retry-after: 1\r\n"
-    } else {
-        ""
-    };
+    let retry = if code == 429 { "retry-after: 1\r\n" } else { "" };
     format!(
         "HTTP/1.1 {code} {reason}\r\n{retry}content-type: application/json\r\ncontent-length: {}\r\nconnection: close\r\n\r\n{body}",
         body.len()

@@ -67,13 +67,7 @@ impl Terminal {
                 let _ = replies.lock().unwrap().write_all(reply.as_bytes());
             }
         });
-        Self {
-            child,
-            master: pty.master,
-            keyboard,
-            display,
-            reader,
-        }
+        Self { child, master: pty.master, keyboard, display, reader }
     }
 
     /// Types text, or one of [`keys`].
@@ -86,10 +80,7 @@ impl Terminal {
 
     pub fn resize(&self, columns: u16, rows: u16) -> &Self {
         let mut display = self.display.lock().unwrap();
-        display
-            .parser
-            .screen_mut()
-            .set_size(nonzero(rows), nonzero(columns));
+        display.parser.screen_mut().set_size(nonzero(rows), nonzero(columns));
         self.master.resize(size(columns, rows)).unwrap();
         self
     }
@@ -129,11 +120,7 @@ impl Terminal {
             let passed = check(&self.text());
             (passed || ended).then_some(passed)
         });
-        assert!(
-            passed == Some(true),
-            "gave up waiting for {what}:\n{}",
-            self.text()
-        );
+        assert!(passed == Some(true), "gave up waiting for {what}:\n{}", self.text());
         self
     }
 
@@ -191,11 +178,7 @@ impl Display {
 }
 
 fn size(cols: u16, rows: u16) -> PtySize {
-    PtySize {
-        rows,
-        cols,
-        ..PtySize::default()
-    }
+    PtySize { rows, cols, ..PtySize::default() }
 }
 
 fn nonzero(count: u16) -> NonZeroU16 {

@@ -1,0 +1,113 @@
+//! Backups: a Kubernetes List that kubectl can read, with a note of where it came from.
+
+use std::fs::{DirBuilder, File, OpenOptions};
+use std::io::Write;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, anyhow, bail};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Context, Plan};
+use crate::json::Json;
+use crate::text::decode;
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Header {
+    version: u32,
+    pub action: String,
+    pub releases: Vec<String>,
+    pub time: Timestamp,
+    pub context: String,
+    pub server: String,
+    pub cluster_id: Option<String>,
+}
+
+pub struct Backup {
+    pub header: Header,
+    pub items: Vec<Value>,
+}
+
+/// Opens a file that only its owner can read, in folders that only its owner can enter.
+pub fn open_private(path: &Path, options: &mut OpenOptions) -> std::io::Result<File> {
+    path.parent().map(|folder| DirBuilder::new().recursive(true).mode(0o700).create(folder)).transpose()?;
+    options.mode(0o600).open(path)
+}
+
+impl Backup {
+    pub async fn save(context: &Context, plan: &Plan, run: &str) -> anyhow::Result<PathBuf> {
+        let header = Header {
+            version: VERSION,
+            action: plan.request.name().into(),
+            releases: plan.releases.clone(),
+            time: Timestamp::now(),
+            context: context.name.clone(),
+            server: context.server.clone(),
+            cluster_id: context.cluster_id().await?,
+        };
+        let subject = plan
+            .releases
+            .first()
+            .map(|release| release.replace(|c: char| !c.is_ascii_alphanumeric(), "-"))
+            .unwrap_or_default();
+        let name = format!("{}-{}-{subject:.80}-{run:.6}.json", header.time.strftime("%Y%m%dT%H%M%SZ"), header.action);
+        let path = context
+            .state_dir
+            .as_ref()
+            .ok_or_else(|| anyhow!("there is no home folder; set XDG_STATE_HOME"))?
+            .join("backups")
+            .join(name);
+        let list = json!({"apiVersion": "v1", "kind": "List", "hrtop": header, "items": plan.backup.iter().map(creatable).collect::<Value>()});
+        let write = || {
+            let mut file = open_private(&path, OpenOptions::new().write(true).create_new(true))?;
+            file.write_all(format!("{list:#}\n").as_bytes())?;
+            file.sync_all()
+        };
+        write().with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(path)
+    }
+
+    pub fn load(path: &Path) -> anyhow::Result<Self> {
+        let name = path.display();
+        let text = decode(&std::fs::read(path).with_context(|| format!("cannot read {name}"))?);
+        let mut list: Value =
+            serde_json::from_str(&text).map_err(|error| anyhow!("{name} is not an hrtop backup: {error}"))?;
+        if list.int("hrtop.version").is_some_and(|version| version > VERSION.into()) {
+            bail!("{name} was made by a newer hrtop; this one reads backups up to version {VERSION}");
+        }
+        match (Header::deserialize(list.at("hrtop")), list.take_out(&["items"])) {
+            (Ok(header), Some(Value::Array(items))) => Ok(Self { header, items }),
+            _ => bail!("{name} is not an hrtop backup: it does not say which cluster it came from"),
+        }
+    }
+}
+
+/// An object without what the server assigned to it, so that it can be created again as it stands.
+fn creatable(object: &Value) -> Value {
+    let mut object = object.clone();
+    object.take_out(&["status"]);
+    for field in [
+        "uid",
+        "resourceVersion",
+        "generation",
+        "creationTimestamp",
+        "deletionTimestamp",
+        "deletionGracePeriodSeconds",
+        "selfLink",
+    ] {
+        object.take_out(&["metadata", field]);
+    }
+    if object.kind() == "Job" && !object.flag("spec.manualSelector") {
+        object.take_out(&["spec", "selector"]);
+        for label in ["controller-uid", "batch.kubernetes.io/controller-uid"] {
+            object.take_out(&["spec", "template", "metadata", "labels", label]);
+            object.take_out(&["metadata", "labels", label]);
+        }
+    }
+    object
+}

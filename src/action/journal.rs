@@ -1,0 +1,116 @@
+//! The journal: one JSON line when an action starts and one when it ends.
+
+use std::fs::{File, OpenOptions};
+use std::io::Write;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::backup::open_private;
+use crate::text::decode;
+
+pub(super) const VERSION: u32 = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Phase {
+    Started,
+    Done,
+    Failed,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    pub version: u32,
+    /// The same in both of an action's lines, and on a record that it writes.
+    pub run: String,
+    pub time: Timestamp,
+    pub phase: Phase,
+    pub user: String,
+    pub context: String,
+    pub server: String,
+    pub action: String,
+    pub title: String,
+    pub releases: Vec<String>,
+    /// The UID of each release's newest record when the action began.
+    pub records: Vec<String>,
+    pub backup: Option<PathBuf>,
+    pub error: Option<String>,
+}
+
+pub struct Journal {
+    folder: Option<PathBuf>,
+}
+
+/// Held for as long as a run lasts. The system lets go of it if the process dies.
+pub struct Running {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        // A file left behind is harmless: it is no longer locked.
+        std::fs::remove_file(&self.path).ok();
+    }
+}
+
+impl Journal {
+    pub(super) fn new(folder: Option<PathBuf>) -> Self {
+        Self { folder }
+    }
+
+    fn path(&self, name: &str) -> std::io::Result<PathBuf> {
+        self.folder
+            .as_ref()
+            .map(|folder| folder.join(name))
+            .ok_or_else(|| std::io::Error::other("there is no home folder"))
+    }
+
+    pub(super) fn begin(&self, run: &str) -> std::io::Result<Running> {
+        let path = self.path(&format!("running/{run}"))?;
+        let lock = open_private(&path, OpenOptions::new().write(true).create_new(true))?;
+        lock.lock()?;
+        Ok(Running { path, _lock: lock })
+    }
+
+    pub(super) fn append(&self, entry: &Entry) -> std::io::Result<()> {
+        let path = self.path("journal.jsonl")?;
+        // A process that died while writing may have left half a line.
+        let lead = if std::fs::read(&path).is_ok_and(|bytes| bytes.last().is_some_and(|last| *last != b'\n')) {
+            "\n"
+        } else {
+            ""
+        };
+        let mut file = open_private(&path, OpenOptions::new().append(true).create(true))?;
+        file.write_all(format!("{lead}{}\n", serde_json::to_string(entry)?).as_bytes())?;
+        file.sync_data()
+    }
+
+    /// The last word on each run, newest first. Lines that cannot be read are passed over and left in place.
+    pub fn runs(&self) -> Vec<Entry> {
+        let text = decode(&self.path("journal.jsonl").and_then(std::fs::read).unwrap_or_default());
+        let mut seen = std::collections::HashSet::new();
+        text.lines()
+            .rev()
+            .filter_map(|line| serde_json::from_str::<Entry>(line).ok())
+            .filter(|entry| seen.insert(entry.run.clone()))
+            .collect()
+    }
+
+    /// Whether this journal knows the run, and its process is no longer at it.
+    pub fn is_abandoned(&self, run: &str) -> bool {
+        let is_locked = || {
+            self.path(&format!("running/{run}")).and_then(File::open).is_ok_and(|file| file.try_lock_shared().is_err())
+        };
+        self.runs().iter().any(|entry| entry.run == run && entry.phase != Phase::Done) && !is_locked()
+    }
+
+    pub(super) fn has_unfinished_cleanup(&self, record_uid: &str) -> bool {
+        self.runs().iter().any(|entry| {
+            entry.action == "cleanup" && entry.phase != Phase::Done && entry.records.iter().any(|uid| uid == record_uid)
+        })
+    }
+}

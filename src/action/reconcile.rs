@@ -1,0 +1,135 @@
+//! Asks the controllers to act now, and waits for their answer.
+
+use anyhow::{anyhow, bail};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::op::Op;
+use super::{Context, Plan, Reconcile, Verb};
+use crate::cluster::Address;
+use crate::fleet::{Feed, Fleet};
+use crate::flux::{FORCE_AT, Generation, HelmRelease, REQUESTED_AT, RESET_AT, Source, SourceKey};
+use crate::json::Json;
+use crate::text::some_of;
+
+pub async fn plan(context: &Context, request: &Reconcile, plan: &mut Plan) -> anyhow::Result<()> {
+    plan.title = format!("Reconcile {}", some_of(&request.releases, 3));
+    let controllers = Fleet::read(&context.access, Feed::CONTROLLERS).await.controllers;
+    let is_down = !controllers.is_empty() && controllers.values().all(|controller| controller.ready == 0);
+    let mut asked = Vec::new();
+    for id in &request.releases {
+        let hr = context.helm_release(id).await?;
+        plan.concerns(&hr);
+        refuse_if_unable(&hr, request)?;
+        if request.with_source {
+            plan_sources(context, &hr, plan).await?;
+        }
+        let detail = match (request.force, request.reset) {
+            (true, true) => "reset its failure counts and force an upgrade",
+            (true, false) => "force an upgrade, even if nothing changed",
+            (false, true) => "reset its failure counts, so that it tries again",
+            (false, false) => "ask the controller to look at it now",
+        };
+        plan.step(
+            Verb::Reconcile,
+            &hr.address,
+            detail,
+            Op::merge_patch(&hr.address, &hr.uid, request_patch(request.force, request.reset)),
+        );
+        if !request.force
+            && !request.reset
+            && hr.condition("Stalled").is_some_and(|stalled| stalled.is_true() && stalled.reason == "RetriesExceeded")
+        {
+            plan.warn(format!("{id} has used up its retries: it tries again only with reset or force"));
+        }
+        asked.push(hr);
+    }
+    for hr in asked {
+        if is_down && hr.generation != Generation::Legacy {
+            plan.warn("no helm-controller is ready, so the request will wait until one is");
+            continue;
+        }
+        let handled_before = hr.object().text("status.lastHandledReconcileAt").into();
+        let forced_after = request.force.then(|| hr.known_revision.unwrap_or_default());
+        let op = Op::AwaitAnswer {
+            address: hr.address.clone(),
+            generation: Some(hr.generation),
+            handled_before,
+            forced_after,
+        };
+        plan.step(Verb::Wait, &hr.address, "until the controller answers", op);
+    }
+    Ok(())
+}
+
+/// Force and reset count only when they carry the same token as the request.
+pub fn request_patch(force: bool, reset: bool) -> Value {
+    let token = Timestamp::now().to_string();
+    let keys = [Some(REQUESTED_AT), force.then_some(FORCE_AT), reset.then_some(RESET_AT)];
+    json!({"metadata": {"annotations": keys.into_iter().flatten().map(|key| (key, token.as_str())).collect::<Value>()}})
+}
+
+fn refuse_if_unable(hr: &HelmRelease, request: &Reconcile) -> anyhow::Result<()> {
+    let key = &hr.key;
+    match hr.generation {
+        _ if hr.is_suspended() => {
+            bail!("{key} is suspended, so its controller would ignore the request; resume it first")
+        }
+        Generation::Legacy if request.force || request.reset || request.with_source => {
+            bail!("{key} belongs to the legacy operator, which has no force, no reset and no source objects")
+        }
+        Generation::Old if request.force || request.reset => {
+            bail!(
+                "the controller of {key} is older than Flux 2.2 and has no force or reset; suspending and resuming makes it upgrade again"
+            )
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Each source is asked and awaited in turn, from the repository down to the chart.
+async fn plan_sources(context: &Context, hr: &HelmRelease, plan: &mut Plan) -> anyhow::Result<()> {
+    let mut chain: Vec<(Address, Value)> = Vec::new();
+    let mut keys = hr.sources.clone();
+    while let Some(key) = keys.pop() {
+        if !SourceKey::KINDS.contains(&key.kind.as_str()) {
+            bail!("{key} cannot be asked to reconcile");
+        }
+        let address =
+            context.client().newest_resource(SourceKey::GROUP, &key.kind).await?.at(&key.namespace, &key.name);
+        match context.client().get(&address).await? {
+            // The controller makes this one itself.
+            None if key.kind == "HelmChart" && hr.sources.len() > 1 => {}
+            None => return Err(anyhow!("{key} does not exist")),
+            Some(object) => {
+                let is_named_chart = hr.sources == [key];
+                keys.extend(Source::new(&object).upstream.filter(|_| is_named_chart));
+                chain.push((address, object));
+            }
+        }
+    }
+    chain.sort_by_key(|(address, _)| address.resource.kind == "HelmChart");
+    for (address, object) in chain {
+        let source = Source::new(&object);
+        if source.is_suspended {
+            bail!("{} is suspended", source.key);
+        }
+        if source.is_static || plan.steps.iter().any(|step| step.op.uid() == object.uid()) {
+            continue;
+        }
+        plan.step(
+            Verb::Reconcile,
+            &address,
+            "fetch it now",
+            Op::merge_patch(&address, object.uid(), request_patch(false, false)),
+        );
+        let handled_before = object.text("status.lastHandledReconcileAt").into();
+        plan.step(
+            Verb::Wait,
+            &address,
+            "until it is fetched",
+            Op::AwaitAnswer { address: address.clone(), generation: None, handled_before, forced_after: None },
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,300 @@
+//! The commands and flags.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Parser, Subcommand, ValueEnum};
+
+use crate::cluster::Selector;
+use crate::config::ThemeName;
+use crate::diagnose::Code;
+use crate::text::parse_duration;
+
+const EXAMPLES: &str = "\
+Examples:
+  hrtop --demo                          Look around, with no cluster
+  hrtop                                 The dashboard, worst release first
+  hrtop doctor                          Every finding, with evidence and a next step
+  hrtop open deployment/checkout        The release that an alert's workload belongs to
+  hrtop diff manifest checkout -n shop  What the newest revision changed
+  hrtop rollback checkout 17 -n shop    Suspend Flux, then roll back; asks first
+
+NAME is a HelmRelease or Helm release. Put hr/, legacy/, helm/ or helm2/ in front to say which.
+Exit status: 0 fine, 1 differences or findings, 2 error or refusal.";
+
+/// A dashboard for Helm releases and Flux HelmReleases: what is wrong, what changed, and the safe way out.
+#[derive(Parser)]
+#[command(name = "hrtop", version, after_help = EXAMPLES, max_term_width = 110)]
+pub struct Args {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub dashboard: Dashboard,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Everywhere")]
+pub struct Global {
+    /// Show only these namespaces
+    #[arg(short, long, global = true, value_delimiter = ',', value_name = "NAME,...")]
+    pub namespace: Vec<String>,
+    /// Show all namespaces (the default)
+    #[arg(short = 'A', long, global = true)]
+    pub all_namespaces: bool,
+    /// Show only releases with these labels
+    #[arg(short = 'l', long, global = true)]
+    pub selector: Option<Selector>,
+    /// How commands print
+    #[arg(short, long, global = true, default_value = "table", value_name = "FORMAT")]
+    pub output: Format,
+    /// The kubeconfig context to use
+    #[arg(long, global = true, visible_alias = "kube-context", value_name = "NAME")]
+    pub context: Option<String>,
+    /// The kubeconfig file to use
+    #[arg(long, global = true, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// Impersonate this user
+    #[arg(long = "as", global = true, value_name = "USER")]
+    pub as_user: Option<String>,
+    /// Impersonate this group too; may be repeated
+    #[arg(long, global = true, value_name = "GROUP", requires = "as_user")]
+    pub as_group: Vec<String>,
+    /// How long one request may take; 0 for no limit
+    #[arg(long, global = true, default_value = "30s", value_parser = parse_duration, value_name = "DURATION")]
+    pub request_timeout: Duration,
+    /// Refuse every write
+    #[arg(long, global = true)]
+    pub readonly: bool,
+    /// Do not mask secrets in diffs and documents
+    #[arg(long, global = true)]
+    pub show_secrets: bool,
+    /// Use a built-in cluster that lives in memory
+    #[arg(long, global = true, conflicts_with = "from_file")]
+    pub demo: bool,
+    /// Read saved `kubectl get` output instead of a cluster: a file, a folder, or - for standard input
+    #[arg(long, global = true, value_name = "FILE")]
+    pub from_file: Option<PathBuf>,
+    /// Where Helm 2 kept its records
+    #[arg(long, global = true, default_value = "kube-system", value_name = "NAME")]
+    pub tiller_namespace: String,
+    /// The settings file [default: ~/.config/hrtop/config.yaml]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Dashboard")]
+pub struct Dashboard {
+    /// Examine a release only when it is opened
+    #[arg(long)]
+    pub no_background: bool,
+    /// The colours to use
+    #[arg(long)]
+    pub theme: Option<ThemeName>,
+    /// Draw with ASCII characters only
+    #[arg(long)]
+    pub ascii: bool,
+    /// Leave the mouse to the terminal
+    #[arg(long)]
+    pub no_mouse: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Table,
+    Json,
+    Yaml,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Open the dashboard on one release
+    Open {
+        /// A release, or one of its objects such as deployment/NAME
+        name: String,
+        #[command(flatten)]
+        dashboard: Dashboard,
+    },
+    /// List releases, worst first
+    #[command(visible_alias = "ls")]
+    List,
+    /// Show a release's revisions and what each changed
+    History {
+        /// A release, or one of its objects such as deployment/NAME
+        name: String,
+    },
+    /// Compare two revisions, or what is deployed with what is desired or live
+    Diff(Diff),
+    /// Say what is wrong, with the evidence and a next step
+    Doctor {
+        /// One release, whose live objects are then checked too
+        name: Option<String>,
+        /// Check the live objects of every release
+        #[arg(long)]
+        live: bool,
+    },
+    /// Show what changed lately, across all releases
+    Timeline {
+        /// How far back to look
+        #[arg(long, default_value = "1h", value_parser = parse_duration, value_name = "DURATION")]
+        since: Duration,
+    },
+    /// Write a Markdown hand-over for one release
+    Report {
+        /// A release, or one of its objects such as deployment/NAME
+        name: String,
+    },
+    #[command(flatten)]
+    Act(Action),
+    /// Print a completion script
+    Completions {
+        /// The shell to complete in
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page
+    Man,
+}
+
+#[derive(clap::Args)]
+pub struct Diff {
+    /// What to compare
+    pub what: What,
+    /// A release, or one of its objects such as deployment/NAME
+    pub name: String,
+    /// The earlier revision [default: the one before --to]
+    #[arg(long, value_name = "N")]
+    pub from: Option<u32>,
+    /// The later revision [default: the newest]
+    #[arg(long, value_name = "N")]
+    pub to: Option<u32>,
+    /// Compare values merged over the chart's defaults
+    #[arg(short, long)]
+    pub all: bool,
+    /// Show chart version labels and ignored paths too
+    #[arg(long)]
+    pub unfold: bool,
+    /// Ignore this path, on top of the configured ones; may be repeated
+    #[arg(long, value_name = "PATH")]
+    pub ignore: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum What {
+    Values,
+    Manifest,
+    Chart,
+    Desired,
+    Live,
+}
+
+#[derive(Subcommand)]
+pub enum Action {
+    /// Ask Flux to act on a HelmRelease now, and wait for its answer
+    Reconcile {
+        #[command(flatten)]
+        target: Several,
+        /// Upgrade even if nothing changed
+        #[arg(long)]
+        force: bool,
+        /// Reset the failure counts, so that it tries again
+        #[arg(long)]
+        reset: bool,
+        /// Fetch the chart's source first
+        #[arg(long)]
+        with_source: bool,
+    },
+    /// Make Flux leave a HelmRelease alone
+    Suspend {
+        #[command(flatten)]
+        target: Several,
+        /// Why, for whoever looks next
+        #[arg(long, default_value = "", hide_default_value = true)]
+        reason: String,
+    },
+    /// Hand a HelmRelease back to Flux, showing what that will change
+    Resume(Several),
+    /// Go back to an earlier revision, suspending Flux first
+    Rollback {
+        #[command(flatten)]
+        target: One,
+        /// The revision to go back to [default: the last one known to have worked]
+        revision: Option<u32>,
+        #[command(flatten)]
+        removal: Removal,
+        /// Wait until the rollout is complete
+        #[arg(long)]
+        wait: bool,
+    },
+    /// Remove duplicate or orphaned Helm releases, keeping shared objects and data
+    Cleanup {
+        #[command(flatten)]
+        target: Several,
+        /// Forget the release and touch nothing else
+        #[arg(long)]
+        records_only: bool,
+        #[command(flatten)]
+        removal: Removal,
+        /// Go on although nothing proves that the release is left over
+        #[arg(long)]
+        unmanaged: bool,
+    },
+    /// End a pending or uninstalling revision that has outlived its timeout
+    Unlock(One),
+    /// Apply the fix that a finding offers
+    Fix {
+        #[command(flatten)]
+        target: One,
+        /// The finding's code, as `hrtop doctor` prints it
+        #[arg(hide_possible_values = true)]
+        code: Code,
+    },
+    /// Undo a cleanup from its backup
+    Restore {
+        /// The file that the cleanup named
+        backup: PathBuf,
+        #[command(flatten)]
+        confirm: Confirm,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct One {
+    /// The release
+    pub name: String,
+    #[command(flatten)]
+    pub confirm: Confirm,
+}
+
+#[derive(clap::Args)]
+pub struct Several {
+    /// The releases
+    #[arg(required = true, value_name = "NAME")]
+    pub names: Vec<String>,
+    #[command(flatten)]
+    pub confirm: Confirm,
+}
+
+#[derive(clap::Args)]
+pub struct Removal {
+    /// Do not run the chart's hooks
+    #[arg(long)]
+    pub no_hooks: bool,
+    /// Also delete volume claims, CRDs, namespaces and whatever else holds data
+    #[arg(long)]
+    pub delete_data: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Confirm {
+    /// Show the plan and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Do not ask; needs -n, and for a rollback the revision
+    #[arg(short, long)]
+    pub yes: bool,
+    /// How long each wait may take
+    #[arg(long, default_value = "5m", value_parser = parse_duration, value_name = "DURATION")]
+    pub timeout: Duration,
+}

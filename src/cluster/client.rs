@@ -1,0 +1,136 @@
+//! What the rest of the program holds to reach a cluster. Every write passes its read-only check.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde_json::{Value, json};
+
+use super::discovery::Discovered;
+use super::{Address, Change, Cluster, Error, Listing, Query, Read, Resource, Result, Write};
+use crate::json::Json;
+
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+#[derive(Clone)]
+pub struct Client {
+    pub(super) cluster: Arc<dyn Cluster>,
+    pub(super) discovered: Arc<Discovered>,
+    readonly: bool,
+}
+
+impl Client {
+    pub fn new(cluster: Arc<dyn Cluster>, readonly: bool) -> Self {
+        Self { readonly: readonly || cluster.is_dump(), cluster, discovered: Arc::default() }
+    }
+
+    pub fn is_readonly(&self) -> bool {
+        self.readonly
+    }
+
+    pub fn is_dump(&self) -> bool {
+        self.cluster.is_dump()
+    }
+
+    pub async fn get_text(&self, address: &Address, read: &Read) -> Result<Bytes> {
+        self.cluster.get(address, read).await
+    }
+
+    /// The object as it is now, or `None` if the server says that there is none.
+    pub async fn get(&self, address: &Address) -> Result<Option<Value>> {
+        self.read(address, &Read::Fresh).await
+    }
+
+    pub async fn read(&self, address: &Address, read: &Read) -> Result<Option<Value>> {
+        match self.get_text(address, read).await {
+            Ok(text) => parse_object(&address.resource, &text).map(Some),
+            Err(error) if error.is_not_found() => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub async fn list_text(&self, query: &Query) -> Result<Listing> {
+        self.cluster.list(query).await
+    }
+
+    pub async fn list(&self, query: &Query) -> Result<Vec<Value>> {
+        self.list_text(query).await?.items.iter().map(|text| parse_object(&query.resource, text)).collect()
+    }
+
+    pub async fn log(&self, pod: &Address, container: &str, previous: bool) -> Result<String> {
+        self.cluster.log(pod, container, previous).await
+    }
+
+    /// Never retried here: only the caller knows what is safe to repeat. A dry run counts as a write.
+    pub async fn write(&self, write: &Write) -> Result<Value> {
+        if self.readonly { Err(Error::ReadOnly) } else { self.cluster.write(write).await }
+    }
+
+    /// Asks whether the user may do this. The question is itself a POST, so only plans ask it.
+    pub async fn may(&self, verb: &str, address: &Address) -> Result<bool> {
+        // A name cannot be granted for create, because the request does not carry one.
+        let name = if verb == "create" { "" } else { &address.name };
+        let attributes = json!({
+            "verb": verb, "group": address.resource.group(), "resource": address.resource.plural,
+            "namespace": address.namespace, "name": name,
+        });
+        Ok(self
+            .review(&Resource::ACCESS_REVIEW, json!({"resourceAttributes": attributes}))
+            .await?
+            .flag("status.allowed"))
+    }
+
+    /// The name that the server knows the user by. Also a POST.
+    pub async fn user(&self) -> Option<String> {
+        self.review(&Resource::SELF_REVIEW, Value::Null)
+            .await
+            .ok()?
+            .some_text("status.userInfo.username")
+            .map(str::to_owned)
+    }
+
+    async fn review(&self, resource: &Resource, spec: Value) -> Result<Value> {
+        let mut body = json!({"apiVersion": resource.api_version, "kind": resource.kind});
+        if !spec.is_null() {
+            body.put(&["spec"], spec);
+        }
+        self.write(&Write::new(&resource.at("", ""), Change::Create(body))).await
+    }
+}
+
+/// Parses an object as it arrives. Items of a list come without their type, so it is put back.
+pub fn parse_object(resource: &Resource, text: &[u8]) -> Result<Value> {
+    let mut object: Value = serde_json::from_slice(text)?;
+    object.put(&["apiVersion"], &*resource.api_version);
+    object.put(&["kind"], &*resource.kind);
+    if resource.kind == "Secret" {
+        // It holds the Secret's plaintext, even in a metadata read.
+        object.take_out(&["metadata", "annotations", LAST_APPLIED]);
+    }
+    Ok(object)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cluster::Memory;
+
+    fn client(readonly: bool) -> Client {
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a", "namespace": "n", "annotations": {LAST_APPLIED: "plain"}}});
+        Client::new(Arc::new(Memory::new(vec![secret])), readonly)
+    }
+
+    #[tokio::test]
+    async fn a_read_only_client_refuses_even_a_dry_run() {
+        let (client, address) = (client(true), Resource::SECRET.at("n", "a"));
+        let write = Write::new(&address, Change::MergePatch(json!({"x": 1})));
+        assert_eq!(client.write(&write).await, Err(Error::ReadOnly));
+        assert_eq!(client.write(&write.dry_run(true)).await, Err(Error::ReadOnly));
+        assert_eq!(client.may("get", &address).await, Err(Error::ReadOnly));
+    }
+
+    #[tokio::test]
+    async fn a_secret_arrives_without_its_last_applied_copy() {
+        let listed = client(false).list(&Resource::SECRET.all().metadata()).await.unwrap();
+        assert_eq!((listed[0].name(), listed[0].annotation(LAST_APPLIED)), ("a", None));
+    }
+}

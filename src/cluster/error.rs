@@ -1,0 +1,77 @@
+//! What can go wrong between hrtop and the API, and how a gap in what it could read is reported.
+
+use serde::Serialize;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("the server rejected the credentials; they may have expired, so log in again")]
+    Unauthorized,
+    #[error("{message}")]
+    Api { code: u16, message: String },
+    /// A write that ends this way may or may not have happened.
+    #[error("{0}")]
+    Unreachable(String),
+    #[error("the cluster does not serve {0}")]
+    NotServed(String),
+    #[error("not in the file")]
+    NotInFile,
+    #[error("hrtop is read-only here, so nothing was written")]
+    ReadOnly,
+    #[error("the server's reply made no sense: {0}")]
+    BadReply(String),
+}
+
+impl Error {
+    pub fn api(code: u16, message: impl Into<String>) -> Self {
+        if code == 401 { Self::Unauthorized } else { Self::Api { code, message: message.into() } }
+    }
+
+    pub fn code(&self) -> Option<u16> {
+        match self {
+            Self::Api { code, .. } => Some(*code),
+            _ => None,
+        }
+    }
+
+    pub fn is_forbidden(&self) -> bool {
+        self.code() == Some(403)
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        self.code() == Some(404)
+    }
+
+    pub fn is_conflict(&self) -> bool {
+        self.code() == Some(409)
+    }
+
+    /// Whether the same request may succeed later.
+    pub fn is_passing(&self) -> bool {
+        matches!(
+            self,
+            Self::Unreachable(_) | Self::Unauthorized | Self::BadReply(_) | Self::Api { code: 410 | 429 | 500.., .. }
+        )
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    /// Gives the place only: serde's own message may quote a secret.
+    fn from(error: serde_json::Error) -> Self {
+        Self::BadReply(format!("unexpected JSON at line {}, column {}", error.line(), error.column()))
+    }
+}
+
+/// Something that could not be read. An answer without any is complete.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct BlindSpot {
+    pub what: String,
+    pub why: String,
+}
+
+impl BlindSpot {
+    pub fn new(what: impl Into<String>, why: impl ToString) -> Self {
+        Self { what: what.into(), why: why.to_string() }
+    }
+}

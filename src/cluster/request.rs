@@ -1,0 +1,175 @@
+//! The values that describe a request.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde_json::Value;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Resource {
+    pub api_version: Cow<'static, str>,
+    pub kind: Cow<'static, str>,
+    pub plural: Cow<'static, str>,
+    pub namespaced: bool,
+}
+
+impl Resource {
+    pub const SECRET: Self = Self::known("v1", "Secret", "secrets", true);
+    pub const CONFIG_MAP: Self = Self::known("v1", "ConfigMap", "configmaps", true);
+    pub const POD: Self = Self::known("v1", "Pod", "pods", true);
+    pub const EVENT: Self = Self::known("v1", "Event", "events", true);
+    pub const NAMESPACE: Self = Self::known("v1", "Namespace", "namespaces", false);
+    pub const CLAIM: Self = Self::known("v1", "PersistentVolumeClaim", "persistentvolumeclaims", true);
+    pub const DEPLOYMENT: Self = Self::known("apps/v1", "Deployment", "deployments", true);
+    pub const JOB: Self = Self::known("batch/v1", "Job", "jobs", true);
+    pub const AUTOSCALER: Self =
+        Self::known("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", true);
+    pub const CRD: Self =
+        Self::known("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", false);
+    pub const ACCESS_REVIEW: Self =
+        Self::known("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", false);
+    pub const SELF_REVIEW: Self =
+        Self::known("authentication.k8s.io/v1", "SelfSubjectReview", "selfsubjectreviews", false);
+
+    const fn known(api_version: &'static str, kind: &'static str, plural: &'static str, namespaced: bool) -> Self {
+        Self {
+            api_version: Cow::Borrowed(api_version),
+            kind: Cow::Borrowed(kind),
+            plural: Cow::Borrowed(plural),
+            namespaced,
+        }
+    }
+
+    pub fn group(&self) -> &str {
+        group_of(&self.api_version)
+    }
+
+    /// The namespace is dropped for a cluster-scoped kind.
+    pub fn at(&self, namespace: &str, name: &str) -> Address {
+        Address {
+            resource: self.clone(),
+            namespace: if self.namespaced { namespace.into() } else { String::new() },
+            name: name.into(),
+        }
+    }
+
+    /// Every object, in every namespace, as it is now.
+    pub fn all(&self) -> Query {
+        Query {
+            resource: self.clone(),
+            namespace: String::new(),
+            labels: String::new(),
+            fields: String::new(),
+            metadata_only: false,
+            cached: false,
+            version_only: false,
+        }
+    }
+}
+
+pub fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Address {
+    pub resource: Resource,
+    pub namespace: String,
+    pub name: String,
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.resource.kind, self.name)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Read {
+    Fresh,
+    /// The server may answer from its cache, if that has reached this resourceVersion.
+    NotOlderThan(String),
+    Metadata,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Query {
+    pub resource: Resource,
+    /// Empty for all of them.
+    pub namespace: String,
+    pub labels: String,
+    pub fields: String,
+    pub metadata_only: bool,
+    /// The server's cached copy will do. Fine for showing, never for a plan.
+    pub cached: bool,
+    /// Only a point to watch from is wanted, not the items.
+    pub version_only: bool,
+}
+
+impl Query {
+    pub fn within(mut self, namespace: &str) -> Self {
+        self.namespace = if self.resource.namespaced { namespace.into() } else { String::new() };
+        self
+    }
+
+    pub fn labelled(self, selector: impl Into<String>) -> Self {
+        Self { labels: selector.into(), ..self }
+    }
+
+    pub fn having(self, selector: impl Into<String>) -> Self {
+        Self { fields: selector.into(), ..self }
+    }
+
+    pub fn metadata(self) -> Self {
+        Self { metadata_only: true, ..self }
+    }
+
+    pub fn cached(self) -> Self {
+        Self { cached: true, ..self }
+    }
+
+    /// For learning that something changed without listing what is there.
+    pub fn changes_only(self) -> Self {
+        Self { version_only: true, metadata_only: true, ..self }
+    }
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Change {
+    Create(Value),
+    Replace(Value),
+    MergePatch(Value),
+    JsonPatch(Value),
+    /// Server-side apply, forced.
+    Apply(Value),
+    /// In the background, and only if the object is still this one. An empty precondition is left out.
+    Delete {
+        uid: String,
+        resource_version: String,
+    },
+}
+
+#[derive(Clone)]
+pub struct Write {
+    pub address: Address,
+    pub change: Change,
+    pub manager: String,
+    pub dry_run: bool,
+}
+
+impl Write {
+    /// Must not start with `kubectl`: kustomize-controller takes such fields over and removes them.
+    pub const MANAGER: &str = "hrtop";
+
+    pub fn new(address: &Address, change: Change) -> Self {
+        Self { address: address.clone(), change, manager: Self::MANAGER.into(), dry_run: false }
+    }
+
+    pub fn by(self, manager: &str) -> Self {
+        Self { manager: manager.into(), ..self }
+    }
+
+    pub fn dry_run(self, dry_run: bool) -> Self {
+        Self { dry_run, ..self }
+    }
+}

@@ -1,0 +1,123 @@
+//! Configuration that changed without the pods that read it being replaced.
+
+use std::sync::Arc;
+
+use crate::diagnose::{Code, Facts, Finding, Presence, Remedy, Severity};
+use crate::helm::{ObjectId, Status, Summary, Workload};
+use crate::text::some_of;
+
+/// The newest revision's workloads that nothing else will restart.
+fn watched(revisions: &[Arc<Summary>]) -> impl Iterator<Item = &Workload> {
+    revisions
+        .iter()
+        .take(1)
+        .flat_map(|newest| &newest.workloads)
+        .filter(|workload| !workload.restarts_itself && !workload.configs.is_empty())
+}
+
+/// The workload in each revision, for as long as its pod template stays the same.
+fn while_unrolled<'a>(
+    workload: &'a Workload,
+    revisions: &'a [Arc<Summary>],
+) -> impl Iterator<Item = (&'a Summary, &'a Workload)> {
+    revisions.iter().map_while(|revision| {
+        let then = revision
+            .workloads
+            .iter()
+            .find(|then| then.id == workload.id && then.template_hash == workload.template_hash)?;
+        Some((revision.as_ref(), then))
+    })
+}
+
+/// The config that changed, and the revision that changed it.
+fn last_change<'a>(workload: &'a Workload, revisions: &'a [Arc<Summary>]) -> Option<(&'a ObjectId, &'a Summary)> {
+    while_unrolled(workload, revisions).zip(while_unrolled(workload, revisions).skip(1)).find_map(
+        |((revision, _), (_, before))| {
+            workload.configs.iter().find(|config| !before.configs.contains(config)).map(|(id, _)| (id, revision))
+        },
+    )
+}
+
+pub fn needs_older(revisions: &[Arc<Summary>]) -> bool {
+    watched(revisions).any(|workload| {
+        while_unrolled(workload, revisions).count() == revisions.len() && last_change(workload, revisions).is_none()
+    })
+}
+
+pub fn check(facts: &Facts) -> Option<Finding> {
+    facts.newest().filter(|newest| newest.status == Status::Deployed)?;
+    let revisions = &facts.seen.revisions;
+    let live = |workload: &Workload| facts.seen.live.as_ref()?.objects.iter().find(|object| object.id == workload.id);
+    let is_stale = |(workload, (_, revision)): &(&Workload, (&ObjectId, &Summary))| {
+        // Creation times are in whole seconds.
+        let is_later = |time: Option<jiff::Timestamp>| {
+            time.zip(revision.deployed_at).is_some_and(|(time, changed)| time.as_second() >= changed.as_second())
+        };
+        live(workload).is_none_or(|object| {
+            let has_new_pods = !object.pods.is_empty() && object.pods.iter().all(|pod| is_later(pod.created));
+            let is_off = object.presence == Presence::Gone || object.replicas.is_some_and(|(_, wanted)| wanted == 0);
+            !(has_new_pods || is_off || is_later(object.restarted_at))
+        })
+    };
+    let stale: Vec<_> = watched(revisions)
+        .filter_map(|workload| Some((workload, last_change(workload, revisions)?)))
+        .filter(is_stale)
+        .collect();
+    let (_, (config, _)) = stale.first()?;
+    let mut evidence = Vec::new();
+    for (workload, (config, revision)) in &stale {
+        let id = &workload.id;
+        evidence.push(format!(
+            "{config} changed in revision {}, {}; the pod template of {id} did not",
+            revision.revision(),
+            facts.ago(revision.deployed_at)
+        ));
+        evidence.extend(workload.misplaced_checksum.as_ref().map(|key| {
+            format!("the annotation {key} is on {id} itself, not on its pod template, so it restarts nothing")
+        }));
+        evidence.extend(
+            live(workload)
+                .and_then(|object| object.pods.iter().min_by_key(|pod| pod.created))
+                .map(|pod| format!("{} was created {}", pod.address, facts.ago(pod.created))),
+        );
+    }
+    let workloads: Vec<ObjectId> = stale.iter().map(|(workload, _)| workload.id.clone()).collect();
+    let finding = Finding::new(
+        Code::ConfigNotRolled,
+        Severity::Warning,
+        format!("{config} changed but {} was not restarted", some_of(&workloads, 2)),
+    );
+    let finding = if stale.iter().any(|(workload, _)| workload.misplaced_checksum.is_some()) {
+        finding.cause("misplaced-checksum")
+    } else {
+        finding
+    };
+    let advice = "Restart the pods, unless the app reloads by itself. In the chart, put a checksum annotation on the pod template.";
+    Some(finding.proved(false).evidence(evidence).fix(advice, Remedy::Restart(workloads)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::diagnose::testing::*;
+
+    fn scene(image: &str) -> Scene {
+        let later = |n: u32| Rev::new(n).minutes_ago(60).objects(vec![config_map("b"), deployment(image)]);
+        Scene::new([Rev::new(1), later(2), later(3).with("config.other", 1)])
+    }
+
+    #[test]
+    fn a_config_change_is_found_behind_later_revisions() {
+        let finding = scene("app:1").find(Code::ConfigNotRolled).unwrap();
+        assert!(finding.evidence[0].starts_with("ConfigMap/web changed in revision 2"));
+    }
+
+    #[test]
+    fn a_new_template_or_a_later_restart_has_rolled_it() {
+        assert_eq!(scene("app:2").find(Code::ConfigNotRolled), None);
+        assert_eq!(
+            scene("app:1").live(|object| object.restarted_at = Some(minutes_ago(5))).find(Code::ConfigNotRolled),
+            None
+        );
+    }
+}

@@ -1,0 +1,54 @@
+//! A record that is close to the 1 MiB that Kubernetes allows. Past it, upgrades fail without leaving a revision.
+
+use crate::diagnose::{Code, Facts, Finding, Severity};
+
+const LIMIT: usize = 1 << 20;
+const NEAR_PERCENT: usize = 85;
+
+pub fn check(facts: &Facts) -> Option<Finding> {
+    let newest = facts.newest()?;
+    let percent = Some(newest.stored_bytes * 100 / LIMIT).filter(|percent| *percent >= NEAR_PERCENT)?;
+    let growth =
+        facts.seen.revisions.get(1).map_or(0, |previous| newest.stored_bytes.saturating_sub(previous.stored_bytes));
+    let is_growing = growth > LIMIT / 100;
+    Some(
+        Finding::new(
+            Code::RecordNearLimit,
+            if is_growing || percent >= 97 { Severity::Warning } else { Severity::Info },
+            format!("its record uses {percent}% of the 1 MiB limit"),
+        )
+        .evidence([format!(
+            "{} holds {} bytes, {growth} more than the revision before",
+            newest.meta.address(),
+            newest.stored_bytes
+        )])
+        .fix(
+            "Leave stray files out with .helmignore, or move CRDs to their own chart. Trimming history does not help.",
+            None,
+        ),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::diagnose::testing::*;
+
+    #[test]
+    fn large_is_a_note_and_large_and_growing_is_a_warning() {
+        let severity = |sizes: [usize; 2]| {
+            let scene = Scene::new([Rev::new(1), Rev::new(2)]).seeing(|seen| {
+                seen.revisions
+                    .iter_mut()
+                    .rev()
+                    .zip(sizes)
+                    .for_each(|(summary, size)| std::sync::Arc::get_mut(summary).unwrap().stored_bytes = size);
+            });
+            scene.find(Code::RecordNearLimit).map(|finding| finding.severity)
+        };
+        assert_eq!(
+            [[950_000; 2], [800_000, 950_000], [100_000, 700_000]].map(severity),
+            [Some(Severity::Info), Some(Severity::Warning), None]
+        );
+    }
+}

@@ -1,0 +1,33 @@
+//! One object in the manifests of two releases.
+
+use super::duplicate_release;
+use crate::diagnose::{Code, Facts, Finding, Severity};
+use crate::text::some_of;
+
+pub fn check(facts: &Facts) -> Option<Finding> {
+    let shared = facts.shared();
+    let (_, other) = shared.first().filter(|_| duplicate_release::check(facts).is_none())?;
+    let objects = some_of(shared.iter().filter(|(_, with)| with == other).map(|(id, _)| id), 2);
+    Some(
+        Finding::new(Code::SharedObjects, Severity::Warning, format!("shares {objects} with release {}", other.name))
+            .evidence(shared.iter().take(8).map(|(id, other)| format!("{id} is also in the manifest of release {other}")))
+            .fix("Never `helm uninstall` either: that deletes what they share. Clean up the one that is left over with hrtop, or rename the objects in Git.", None),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::diagnose::testing::*;
+
+    #[test]
+    fn the_same_name_is_shared_only_in_the_same_namespace() {
+        let with = |namespace: &str| {
+            Scene::new([Rev::new(1)])
+                .other_release(Rev::new(1).with("name", "twin").with("namespace", namespace))
+                .find(Code::SharedObjects)
+        };
+        assert_eq!(with("shop").unwrap().summary, "shares ConfigMap/web, Deployment/web with release twin");
+        assert_eq!(with("other"), None);
+    }
+}

@@ -1,0 +1,30 @@
+//! A pending record whose writer must have died. It blocks every later upgrade.
+
+use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
+use crate::text::age;
+
+pub fn check(facts: &Facts) -> Option<Finding> {
+    let newest = facts.newest().filter(|newest| newest.status.is_pending())?;
+    newest.deadline(facts.timeout()).filter(|deadline| *deadline < facts.now)?;
+    let (revision, status) = (newest.revision(), newest.status);
+    Some(
+        Finding::new(Code::StuckPending, Severity::Critical, format!("{status} for {}, which blocks every upgrade", age(newest.began_at(), facts.now)))
+            .proved(false)
+            .evidence([format!("revision {revision} became {status} {}, and its timeout has passed", facts.ago(newest.began_at()))])
+            .evidence(newest.failed_hook.as_ref().map(|hook| format!("it was waiting for hook {hook}")))
+            .fix("Make sure that no helm command is still running, then unlock it: the revision is marked failed and nothing else changes.", Remedy::Unlock),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::diagnose::testing::*;
+
+    #[test]
+    fn pending_is_stuck_only_after_its_own_timeout() {
+        let pending = || Scene::new([Rev::new(1).status("pending-upgrade").minutes_ago(20)]);
+        assert_eq!(pending().find(Code::StuckPending).unwrap().remedy, Some(Remedy::Unlock));
+        assert_eq!(pending().hr(Hr::new("web").with("spec.timeout", "30m")).find(Code::StuckPending), None);
+    }
+}

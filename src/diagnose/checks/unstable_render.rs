@@ -1,0 +1,64 @@
+//! A chart that renders differently each time, so that even an empty upgrade changes things.
+
+use crate::diagnose::{Code, Facts, Finding, Severity};
+use crate::helm::Summary;
+use crate::text::some_of;
+
+fn is_rerender(newer: &Summary, older: &Summary) -> bool {
+    (newer.inputs(), newer.chart_hash, &newer.origin) == (older.inputs(), older.chart_hash, &older.origin)
+        && newer.manifest_hash != older.manifest_hash
+        && newer.rollback_of().is_none()
+}
+
+pub fn check(facts: &Facts) -> Option<Finding> {
+    let (newest, revisions) = (facts.newest()?, &facts.seen.revisions);
+    let times =
+        revisions.iter().zip(revisions.iter().skip(1)).take_while(|(newer, older)| is_rerender(newer, older)).count();
+    // A new post-renderer changes the output once, with the same chart and values.
+    let needed = if facts.hr().is_some_and(|hr| hr.post_renders) { 2 } else { 1 };
+    let changes = facts
+        .seen
+        .rerender
+        .as_ref()
+        .map(|rerender| &rerender.manifest)
+        .filter(|changes| times >= needed && !changes.is_empty())?;
+    let restarts = changes.iter().any(|(_, change)| change.restarts_pods);
+    let is_harmful = restarts || changes.iter().any(|(id, _)| id.kind == "Secret");
+    let fields = || changes.iter().map(|(id, change)| format!("{id} {}", change.path));
+    let summary = format!(
+        "the same chart and values render differently{}: {}",
+        if restarts { " and restart pods" } else { "" },
+        some_of(fields(), 1)
+    );
+    Some(
+        Finding::new(Code::UnstableRender, if is_harmful { Severity::Warning } else { Severity::Info }, summary)
+            .proved(times > 1)
+            .evidence([format!("revision {} has the chart and values of the one before", newest.revision())])
+            .evidence(fields().take(6).map(|field| format!("{field} changed")))
+            .fix("In Git, pin the value that works now or use an existing Secret. Do not force an upgrade: it changes these again.", None),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::diagnose::Rerender;
+    use crate::diagnose::testing::*;
+
+    fn scene(second: Rev) -> Scene {
+        let (first, second) = (Rev::new(1), second.objects(vec![config_map("a"), deployment("app:random")]));
+        let manifest = crate::diff::manifest_changes(&first.record(), &second.record(), &Default::default());
+        Scene::new([first, second]).seeing(|seen| seen.rerender = Some(Rerender { values: Vec::new(), manifest }))
+    }
+
+    #[test]
+    fn a_different_render_of_the_same_inputs_names_the_field() {
+        let summary = scene(Rev::new(2)).find(Code::UnstableRender).unwrap().summary;
+        assert!(summary.contains("restart pods") && summary.ends_with("containers[app].image"), "{summary}");
+    }
+
+    #[test]
+    fn an_edited_chart_with_the_same_version_is_not_unstable() {
+        assert_eq!(scene(Rev::new(2).with("chart.values.new", 1)).find(Code::UnstableRender), None);
+    }
+}

@@ -1,0 +1,46 @@
+//! A `valuesFrom` reference that the controller cannot use.
+
+use crate::diagnose::{Code, Facts, Finding, Severity};
+use crate::flux::{Condition, HelmRelease};
+
+pub fn reported(hr: &HelmRelease) -> Option<&Condition> {
+    hr.ready().filter(|ready| {
+        ready.is_false()
+            && (ready.reason == "ValuesError" || ready.reason == "InitFailed" && ready.message.contains("values"))
+    })
+}
+
+pub fn check(facts: &Facts) -> Option<Finding> {
+    let (hr, problems) = (facts.active_hr()?, facts.seen.desired.as_ref().map_or(&[][..], |desired| &desired.problems));
+    let reported = reported(hr);
+    let first = problems.first().or(reported.map(|ready| &ready.message))?;
+    Some(
+        Finding::new(Code::ValuesUnresolvable, if reported.is_some() { Severity::Critical } else { Severity::Warning }, format!("its values cannot be built: {first}"))
+            .evidence(problems)
+            .evidence(reported.map(|ready| facts.quote(ready)))
+            .fix(format!("Create or correct the reference in namespace {}, then reconcile. Marking it optional would deploy without those values.", hr.key.namespace), None),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::diagnose::DesiredFacts;
+    use crate::diagnose::testing::*;
+
+    #[test]
+    fn a_broken_reference_is_found_before_the_controller_meets_it() {
+        let scene = |problems: Vec<String>| {
+            Scene::managed(|hr| hr)
+                .seeing(|seen| seen.desired = Some(DesiredFacts { differing: Vec::new(), problems, changed_at: None }))
+        };
+        assert_eq!(scene(vec!["gone".into()]).find(Code::ValuesUnresolvable).unwrap().severity, Severity::Warning);
+        assert_eq!(scene(Vec::new()).findings(), []);
+    }
+
+    #[test]
+    fn the_controllers_own_error_is_not_also_a_failed_release() {
+        let findings = Scene::managed(|hr| hr.condition("Ready", "False", "ValuesError", "not found", 5)).findings();
+        assert_eq!(findings.iter().map(|finding| finding.code).collect::<Vec<_>>(), [Code::ValuesUnresolvable]);
+    }
+}

@@ -1,0 +1,39 @@
+//! From a finding to the action that fixes it.
+
+use super::Row;
+use crate::action::{Cleanup, Reconcile, Request, Rollback};
+use crate::diagnose::{Finding, Remedy};
+use crate::text::shell_word;
+
+pub fn fix_request(row: &Row, finding: &Finding) -> Option<Request> {
+    let id = row.release.id.clone();
+    let reconcile = Reconcile { releases: vec![id.clone()], ..Reconcile::default() };
+    Some(match finding.remedy.clone()? {
+        Remedy::Suspend => Request::Suspend { releases: vec![id], reason: finding.code.to_string() },
+        Remedy::Resume => Request::Resume(vec![id]),
+        Remedy::Reconcile => Request::Reconcile(reconcile),
+        Remedy::ResetRetries => Request::Reconcile(Reconcile { reset: true, ..reconcile }),
+        Remedy::ReconcileWithSource(root) => {
+            Request::Reconcile(Reconcile { releases: vec![root], with_source: true, ..reconcile })
+        }
+        Remedy::RollBack(revision) => Request::Rollback(Rollback::new(id, Some(revision))),
+        Remedy::RestoreDrift => Request::RestoreDrift(id),
+        Remedy::Restart(workloads) => Request::Restart(id, workloads),
+        Remedy::RemoveValues(paths) => Request::RemoveValues(id, paths),
+        Remedy::Unlock => Request::Unlock(id),
+        Remedy::CleanUp { records_only } => Request::Cleanup(Cleanup {
+            releases: vec![row.release.storage()?.clone()],
+            records_only,
+            ..Cleanup::default()
+        }),
+        Remedy::DropRecord(revision) => Request::DropRecord(id, revision),
+    })
+}
+
+/// The command that does the same, to paste into a shell.
+pub fn fix_command(row: &Row, finding: &Finding) -> Option<String> {
+    let id = &row.release.id;
+    finding.remedy.as_ref().map(|_| {
+        format!("hrtop fix {} {} -n {}", shell_word(&id.reference()), finding.code, shell_word(id.namespace()))
+    })
+}

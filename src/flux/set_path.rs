@@ -1,0 +1,192 @@
+//! Helm's `--set` syntax, which is how Flux puts a referenced value at its `targetPath`.
+
+use std::iter::Peekable;
+use std::str::Chars;
+
+use serde_json::{Value, json};
+
+use crate::json::{FieldPath, Step};
+
+/// Helm's own limits.
+const MAX_INDEX: usize = 65_536;
+const MAX_DEPTH: usize = 30;
+/// Ours: each index pads a list with nulls, and the content may hold any number of them.
+const MAX_PADDING: usize = 1 << 20;
+
+/// Messages never quote the content, which is often a password.
+type Result<T> = std::result::Result<T, &'static str>;
+
+/// Usually one assignment, but a comma in the content starts another.
+pub fn assignments(path: &str, content: &str, is_literal: bool) -> Result<Vec<(FieldPath, Value)>> {
+    let is_quoted = ['\'', '"'].into_iter().any(|quote| content.starts_with(quote) && content.ends_with(quote));
+    let text = format!(
+        "{path}={}",
+        if is_literal {
+            ""
+        } else if is_quoted {
+            content.trim_matches(['\'', '"'])
+        } else {
+            content
+        }
+    );
+    let mut parser = Parser { rest: text.chars().peekable(), is_typed: !is_quoted, padding: 0 };
+    let mut found = Vec::new();
+    while parser.rest.peek().is_some() {
+        let (path, value) = (parser.path()?, parser.value()?);
+        found.push((path, if is_literal { content.into() } else { value }));
+    }
+    Ok(found)
+}
+
+pub fn assign(values: &mut Value, steps: &[Step], value: Value) -> Result<()> {
+    let Some((step, rest)) = steps.split_first() else {
+        *values = value;
+        return Ok(());
+    };
+    let fresh = || if matches!(rest.first(), Some(Step::Index(_))) { json!([]) } else { json!({}) };
+    let below = match (step, values) {
+        (Step::Key(key), Value::Object(map)) => map.entry(key).or_insert_with(fresh),
+        (Step::Index(index), Value::Array(items)) => {
+            items.resize(items.len().max(index + 1), Value::Null);
+            let item = items.get_mut(*index).ok_or("the index is out of range")?;
+            if item.is_null() {
+                *item = fresh();
+            }
+            item
+        }
+        (Step::Index(_), _) => return Err("the path indexes something that is not a list"),
+        _ => return Err("the path goes through something that is not a map"),
+    };
+    assign(below, rest, value)
+}
+
+struct Parser<'a> {
+    rest: Peekable<Chars<'a>>,
+    is_typed: bool,
+    padding: usize,
+}
+
+impl Parser<'_> {
+    fn until(&mut self, stops: &[char]) -> (String, Option<char>) {
+        let mut text = String::new();
+        loop {
+            match self.rest.next() {
+                Some('\\') => text.extend(self.rest.next()),
+                Some(c) if !stops.contains(&c) => text.push(c),
+                stop => return (text, stop),
+            }
+        }
+    }
+
+    fn path(&mut self) -> Result<FieldPath> {
+        let (mut steps, mut after_index) = (Vec::new(), false);
+        while steps.len() <= MAX_DEPTH {
+            let (key, stop) = self.until(&['=', '[', ',', '.']);
+            match (key.is_empty(), after_index, stop) {
+                (_, _, None | Some(',')) => {
+                    return Err("a comma in the value starts a key that has no value; quote or escape it");
+                }
+                (false, false, _) => steps.push(Step::Key(key)),
+                (true, true, _) => {}
+                _ => return Err("the path is malformed"),
+            }
+            after_index = stop == Some('[');
+            if after_index {
+                let index = self
+                    .until(&[']'])
+                    .0
+                    .parse()
+                    .ok()
+                    .filter(|index| *index <= MAX_INDEX)
+                    .ok_or("an index is not a number from 0 to 65536")?;
+                self.padding += index;
+                steps.push(Step::Index(index));
+            }
+            if self.padding > MAX_PADDING {
+                return Err("its indexes add up past the limit of 1048576 list items");
+            } else if stop == Some('=') {
+                return Ok(FieldPath(steps));
+            }
+        }
+        Err("the path is nested deeper than the limit of 30 levels")
+    }
+
+    fn value(&mut self) -> Result<Value> {
+        if self.rest.next_if_eq(&'{').is_none() {
+            let (text, _) = self.until(&[',']);
+            return Ok(self.typed(text));
+        }
+        let mut items = Vec::new();
+        loop {
+            let (text, stop) = self.until(&[',', '}']);
+            items.push(self.typed(text));
+            if stop.ok_or("a list in the value does not end with `}`")? == '}' {
+                self.rest.next_if_eq(&',');
+                return Ok(items.into());
+            }
+        }
+    }
+
+    fn typed(&self, text: String) -> Value {
+        match text.to_lowercase().as_str() {
+            _ if !self.is_typed => text.into(),
+            "true" => true.into(),
+            "false" => false.into(),
+            "null" => Value::Null,
+            digits => digits
+                .parse::<i64>()
+                .ok()
+                .filter(|_| digits == "0" || !digits.starts_with('0'))
+                .map_or_else(|| text.into(), Value::from),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::yaml::tests::{mutated, seeded};
+
+    fn set(path: &str, content: &str) -> Result<Value> {
+        let mut values = json!({"scalar": 1});
+        for (path, value) in assignments(path, content, false)? {
+            assign(&mut values, &path.0, value)?;
+        }
+        values.as_object_mut().unwrap().remove("scalar");
+        Ok(values)
+    }
+
+    #[test]
+    fn content_is_read_as_helm_reads_a_set_flag() {
+        for (path, content, expected) in [
+            ("a.b\\.c", "TRUE", json!({"a": {"b.c": true}})),
+            ("a", "true\n", json!({"a": "true\n"})),
+            ("a[1].b", "007", json!({"a": [null, {"b": "007"}]})),
+            ("a", "{1,x}", json!({"a": [1, "x"]})),
+            ("a", "x\\,y,b=1.5", json!({"a": "x,y", "b": "1.5"})),
+            ("a", "'\"12\"'", json!({"a": "12"})),
+            ("a", "", json!({"a": ""})),
+        ] {
+            assert_eq!(set(path, content), Ok(expected), "{path}={content}");
+        }
+        assert!(set("a", "x,y").is_err() && set("scalar.b", "x").is_err() && set("scalar[0]", "x").is_err());
+        assert_eq!(assignments("a", "x,'y'", true).unwrap()[0].1, "x,'y'");
+    }
+
+    proptest! {
+        #![proptest_config(seeded(2000))]
+
+        #[test]
+        fn a_mutated_assignment_lands_where_it_says_or_is_refused(bytes in mutated(b"a.b[1][0].c\\.d={x,1},e=f".to_vec())) {
+            let text = String::from_utf8_lossy(&bytes);
+            let (path, content) = text.split_once('=').unwrap_or((&text, ""));
+            for (path, value) in assignments(path, content, false).unwrap_or_default() {
+                let mut values = json!({});
+                prop_assert_eq!(assign(&mut values, &path.0, value.clone()), Ok(()));
+                prop_assert_eq!(path.find(&values), Some(&value));
+            }
+        }
+    }
+}

@@ -1,0 +1,294 @@
+//! Composes the values that a HelmRelease asks for, exactly as its controller does.
+
+use std::fmt;
+
+use base64::prelude::*;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::set_path::{assign, assignments};
+use super::{Generation, HelmRelease};
+use crate::cluster::{self, Address, BlindSpot, Resource};
+use crate::json::{FieldPath, Json, Step, leaves, same};
+use crate::mask::Mask;
+use crate::yaml;
+
+#[derive(Clone, Debug)]
+pub enum ValuesRef {
+    Object(ObjectRef),
+    /// A URL or a file in the chart, which the API cannot give us.
+    Elsewhere(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct ObjectRef {
+    address: Address,
+    key: String,
+    target_path: Option<String>,
+    is_optional: bool,
+    is_literal: bool,
+}
+
+impl fmt::Display for ObjectRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} key {}", self.address, self.key)
+    }
+}
+
+impl ValuesRef {
+    pub(super) fn all(object: &Value, generation: Generation) -> Vec<Self> {
+        let reference = |is_secret: bool, entry: &Value, key_field: &str| {
+            let resource = if is_secret { Resource::SECRET } else { Resource::CONFIG_MAP };
+            Self::Object(ObjectRef {
+                address: resource.at(entry.some_text("namespace").unwrap_or(object.namespace()), entry.text("name")),
+                key: entry.some_text(key_field).unwrap_or("values.yaml").into(),
+                target_path: entry.some_text("targetPath").map(str::to_owned),
+                is_optional: entry.flag("optional"),
+                is_literal: entry.flag("literal"),
+            })
+        };
+        let read = |entry: &Value| match (entry.get("secretKeyRef"), entry.get("configMapKeyRef")) {
+            _ if generation != Generation::Legacy => reference(entry.kind() == "Secret", entry, "valuesKey"),
+            (Some(secret), _) => reference(true, secret, "key"),
+            (_, Some(config_map)) => reference(false, config_map, "key"),
+            _ => Self::Elsewhere(
+                entry.some_text("externalSourceRef.url").unwrap_or(entry.text("chartFileRef.path")).into(),
+            ),
+        };
+        let files = object.items("spec.valueFileSecrets").iter().map(|entry| reference(true, entry, "key"));
+        files.chain(object.items("spec.valuesFrom").iter().map(read)).collect()
+    }
+
+    pub fn address(&self) -> Option<&Address> {
+        match self {
+            Self::Object(reference) => Some(&reference.address),
+            Self::Elsewhere(_) => None,
+        }
+    }
+}
+
+pub struct Desired {
+    pub values: Value,
+    /// References that the controller will fail on too.
+    pub problems: Vec<String>,
+    /// References that only we cannot read. With any, the values are partial.
+    pub blind_spots: Vec<BlindSpot>,
+    /// The latest write to the spec or to a referenced object.
+    pub changed_at: Option<Timestamp>,
+    /// Knows what came out of Secrets.
+    pub mask: Mask,
+    /// What each source gave, in order.
+    layers: Vec<(String, Value)>,
+    /// An upgrade keeps the keys that the previous revision had.
+    preserves: bool,
+}
+
+impl Desired {
+    /// `fetched` has an answer for each of `values_from`. `inline_wins` is how controllers up to 1.0 behave.
+    pub fn compose(
+        hr: &HelmRelease,
+        fetched: &[cluster::Result<Option<Value>>],
+        deployed: Option<&Value>,
+        inline_wins: bool,
+    ) -> Self {
+        let (object, mut inline) = (hr.object(), hr.inline_values());
+        let written_inline = inline.clone();
+        let mut desired = Self {
+            values: json!({}),
+            problems: Vec::new(),
+            blind_spots: Vec::new(),
+            changed_at: hr.spec_changed,
+            mask: hr.mask.clone(),
+            layers: Vec::new(),
+            preserves: object.flag("spec.upgrade.preserveValues") || object.at("spec.resetValues") == false,
+        };
+        let inline_wins =
+            inline_wins || !object.text("apiVersion").ends_with("/v2") || hr.generation != Generation::Current;
+        for (reference, fetched) in hr.values_from.iter().zip(fetched) {
+            match (reference, fetched) {
+                (ValuesRef::Elsewhere(place), _) => desired
+                    .blind_spots
+                    .push(BlindSpot::new(format!("values from {place}"), "they are not in the cluster")),
+                (ValuesRef::Object(reference), Err(error)) => {
+                    desired.blind_spots.push(BlindSpot::new(format!("values from {reference}"), error))
+                }
+                (ValuesRef::Object(reference), Ok(found)) => {
+                    let added = desired.add(reference, found.as_ref(), (!inline_wins).then_some(&mut inline));
+                    let forgiven = |failure: &Failure| match hr.generation {
+                        Generation::Legacy => true,
+                        Generation::Current => !matches!(failure, Failure::Content(_)),
+                        Generation::Old => matches!(failure, Failure::NoObject),
+                    };
+                    let failure = added.err().filter(|failure| !(reference.is_optional && forgiven(failure)));
+                    desired.problems.extend(failure.map(|failure| format!("{reference}: {failure}")));
+                }
+            }
+        }
+        merge(&mut desired.values, &inline);
+        desired.layers.push(("spec.values".into(), written_inline));
+        desired.mask.learn(&desired.values);
+        deployed.inspect(|deployed| desired.lay_over(deployed));
+        desired.mask.exempt([hr.key.name.as_str(), &hr.key.namespace, &hr.wanted.release, &hr.chart_name]);
+        desired
+    }
+
+    /// Takes account of the values that are deployed now.
+    pub fn lay_over(&mut self, deployed: &Value) {
+        self.mask.learn_values(deployed);
+        if self.preserves {
+            let composed = std::mem::replace(&mut self.values, deployed.clone());
+            merge(&mut self.values, &composed);
+            self.layers.insert(0, ("the previous revision (values are preserved)".into(), deployed.clone()));
+        }
+    }
+
+    fn add(
+        &mut self,
+        reference: &ObjectRef,
+        object: Option<&Value>,
+        inline: Option<&mut Value>,
+    ) -> Result<(), Failure> {
+        let is_secret = reference.address.resource == Resource::SECRET;
+        let target =
+            reference.target_path.as_ref().filter(|_| is_secret).and_then(|target| assignments(target, "", true).ok());
+        target.into_iter().flatten().for_each(|(path, _)| self.mask.learn_path(path));
+        let object = object.ok_or(Failure::NoObject)?;
+        let writes = object.items("metadata.managedFields").iter().filter_map(|entry| entry.time("time"));
+        self.changed_at = writes.chain(self.changed_at).chain(object.time("metadata.creationTimestamp")).max();
+        let stored = object.at("data").get(&reference.key).and_then(Value::as_str).ok_or(Failure::NoKey)?;
+        let content = if is_secret {
+            String::from_utf8_lossy(&BASE64_STANDARD.decode(stored).unwrap_or_default()).into()
+        } else {
+            stored.to_owned()
+        };
+        if is_secret {
+            self.mask.learn_all(&content.as_str().into());
+        }
+        let mut layer = json!({});
+        if let Some(target) = &reference.target_path {
+            let failed = |cause: &str| Failure::Content(format!("it cannot be set at {target}: {cause}"));
+            let assignments = assignments(target, &content, reference.is_literal).map_err(failed)?;
+            self.set(&assignments, inline).map_err(failed)?;
+            assignments.into_iter().try_for_each(|(path, value)| assign(&mut layer, &path.0, value)).map_err(failed)?;
+        } else {
+            layer = yaml::parse_map(&content)
+                .map_err(|error| Failure::Content(format!("it is not valid YAML ({error})")))?;
+            merge(&mut self.values, &layer);
+        }
+        if is_secret {
+            self.mask.learn_all(&layer);
+            leaves(&layer).into_iter().for_each(|path| self.mask.learn_path(path));
+        }
+        self.layers.push((reference.to_string(), layer));
+        Ok(())
+    }
+
+    /// The controller merges the inline values in before each write and again at the end. So a write outlives
+    /// them only where that first merge left the result sharing memory with them, and it changed both.
+    fn set(&mut self, assignments: &[(FieldPath, Value)], mut inline: Option<&mut Value>) -> Result<(), &'static str> {
+        let before = self.values.clone();
+        inline.as_deref().inspect(|inline| merge(&mut self.values, inline));
+        for (path, value) in assignments {
+            assign(&mut self.values, &path.0, value.clone())?;
+            if let Some(inline) = inline.as_deref_mut().filter(|inline| is_shared(&before, inline, &path.0)) {
+                assign(inline, &path.0, value.clone())?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.problems.is_empty() && self.blind_spots.is_empty()
+    }
+
+    /// Where the value at `path` came from.
+    pub fn source_of(&self, path: &FieldPath) -> Option<&str> {
+        let wanted = path.find(&self.values)?;
+        let giving = || self.layers.iter().rev().filter_map(|(source, layer)| Some((source, path.find(layer)?)));
+        giving().find(|(_, given)| same(given, wanted)).or_else(|| giving().next()).map(|(source, _)| source.as_str())
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error("the object does not exist")]
+    NoObject,
+    #[error("the object has no such key")]
+    NoKey,
+    #[error("{0}")]
+    Content(String),
+}
+
+/// Whether a write at `steps` lands inside something that merging `inline` over `before` took whole from `inline`.
+fn is_shared(before: &Value, inline: &Value, steps: &[Step]) -> bool {
+    let [Step::Key(key), rest @ ..] = steps else { return false };
+    match (before.get(key), inline.get(key), rest.first()) {
+        (Some(before @ Value::Object(_)), Some(inline @ Value::Object(_)), _) => is_shared(before, inline, rest),
+        (_, Some(Value::Object(_)), Some(_)) => true,
+        (_, Some(Value::Array(items)), Some(Step::Index(index))) => *index < items.len(),
+        _ => false,
+    }
+}
+
+fn merge(under: &mut Value, over: &Value) {
+    match (under, over) {
+        (Value::Object(under), Value::Object(over)) => {
+            over.iter().for_each(|(key, value)| merge(under.entry(key).or_insert(Value::Null), value))
+        }
+        (under, over) => *under = over.clone(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::flux::testing::HrBuilder;
+
+    /// Each reference is a target path, or empty for YAML, with its content.
+    fn compose(inline: Value, references: &[(&str, &str)], inline_wins: bool) -> Desired {
+        let entries: Vec<_> = references
+            .iter()
+            .map(|(target, _)| json!({"kind": "ConfigMap", "name": "c", "targetPath": target}))
+            .collect();
+        let fetched: Vec<_> =
+            references.iter().map(|(_, content)| Ok(Some(json!({"data": {"values.yaml": content}})))).collect();
+        Desired::compose(
+            &HrBuilder::new("web").with("spec.values", inline).with("spec.valuesFrom", entries).build(),
+            &fetched,
+            None,
+            inline_wins,
+        )
+    }
+
+    #[test]
+    fn a_target_path_beats_inline_values_only_where_the_controller_lets_it() {
+        for (inline, references, expected) in [
+            (json!({"a": {"b": "I"}}), vec![("a.b", "T")], json!({"a": {"b": "T"}})),
+            (json!({"a": "I"}), vec![("a", "T")], json!({"a": "I"})),
+            (json!({"a": {"b": "I"}}), vec![("", "a: {c: 1}"), ("a.b", "T")], json!({"a": {"b": "I", "c": 1}})),
+            (json!({"a": {"b": "I"}}), vec![("z", "T"), ("a.b", "T")], json!({"a": {"b": "I"}, "z": "T"})),
+            (json!({"a": {"l": ["I"]}}), vec![("", "a: {c: 1}"), ("a.l[0]", "T")], json!({"a": {"l": ["T"], "c": 1}})),
+            (json!({}), vec![("a.b", "T"), ("", "a: {b: L}")], json!({"a": {"b": "L"}})),
+        ] {
+            assert_eq!(compose(inline, &references, false).values, expected);
+        }
+        assert_eq!(compose(json!({"a": {"b": "I"}}), &[("a.b", "T")], true).values, json!({"a": {"b": "I"}}));
+    }
+
+    #[test]
+    fn each_key_names_its_source() {
+        let desired = compose(json!({"a": 1}), &[("", "a: 0\nb: 2")], false);
+        let source = |key: &str| desired.source_of(&FieldPath::of_keys([key]));
+        assert_eq!((source("a"), source("b")), (Some("spec.values"), Some("ConfigMap/c key values.yaml")));
+    }
+
+    #[test]
+    fn forbidden_is_partial_and_only_a_required_reference_is_a_problem() {
+        let entries = json!([{"kind": "Secret", "name": "a", "optional": true}, {"kind": "Secret", "name": "b"}, {"kind": "Secret", "name": "c"}]);
+        let fetched = [Ok(Some(json!({}))), Ok(None), Err(cluster::Error::api(403, "no"))];
+        let desired =
+            Desired::compose(&HrBuilder::new("web").with("spec.valuesFrom", entries).build(), &fetched, None, false);
+        assert_eq!(desired.problems, ["Secret/b key values.yaml: the object does not exist"]);
+        assert_eq!(desired.blind_spots, [BlindSpot::new("values from Secret/c key values.yaml", "no")]);
+    }
+}

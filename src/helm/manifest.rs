@@ -1,0 +1,155 @@
+//! A rendered manifest as the objects that Helm would send.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde_json::Value;
+
+use super::order::is_cluster_scoped;
+use crate::cluster::group_of;
+use crate::json::Json;
+use crate::yaml::{self, Reader};
+
+/// What makes two documents the same object. The API version is not part of it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ObjectId {
+    pub kind: String,
+    pub name: String,
+    /// Empty for the built-in cluster-scoped kinds. The scope of a custom kind takes discovery to know.
+    pub namespace: String,
+    pub group: String,
+}
+
+impl fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.kind, self.name)
+    }
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Object {
+    pub id: ObjectId,
+    pub body: Value,
+}
+
+impl Object {
+    pub fn new(body: Value, default_namespace: &str) -> Self {
+        let (group, kind) = (group_of(body.text("apiVersion")), body.kind());
+        let namespace = if is_cluster_scoped(group, kind) {
+            ""
+        } else {
+            body.some_text("metadata.namespace").unwrap_or(default_namespace)
+        };
+        Self {
+            id: ObjectId {
+                kind: kind.into(),
+                name: body.name().into(),
+                namespace: namespace.into(),
+                group: group.into(),
+            },
+            body,
+        }
+    }
+
+    pub fn api_version(&self) -> &str {
+        self.body.text("apiVersion")
+    }
+}
+
+/// A document that is not a Kubernetes object that we can read.
+pub struct Unparsed {
+    /// The template it came from, if the manifest says.
+    pub source: String,
+    pub text: String,
+    pub cause: String,
+}
+
+#[derive(Default)]
+pub struct Manifest {
+    /// In stored order, with lists flattened.
+    pub objects: Vec<Object>,
+    pub unparsed: Vec<Unparsed>,
+}
+
+impl Manifest {
+    pub fn parse(text: &str, namespace: &str) -> Self {
+        Self::read(&mut Reader::default(), text, namespace)
+    }
+
+    pub(super) fn read(reader: &mut Reader, text: &str, namespace: &str) -> Self {
+        let mut text = if text.contains('\r') { Cow::Owned(text.replace("\r\n", "\n")) } else { Cow::Borrowed(text) };
+        if !text.ends_with('\n') {
+            text.to_mut().push('\n');
+        }
+        let mut manifest = Self::default();
+        for piece in yaml::split(&text) {
+            let added = reader
+                .read(piece.text)
+                .map_err(|error| error.to_string())
+                .and_then(|document| manifest.add(document, namespace));
+            if let Err(cause) = added {
+                let source =
+                    piece.text.lines().find_map(|line| line.strip_prefix("# Source: ")).unwrap_or("a document");
+                manifest.unparsed.push(Unparsed { source: source.into(), text: piece.text.into(), cause });
+            }
+        }
+        manifest
+    }
+
+    fn add(&mut self, mut document: Value, namespace: &str) -> Result<(), String> {
+        let is_list =
+            document.at("items").is_array() || document.kind().ends_with("List") && document.name().is_empty();
+        if is_list {
+            let Some(Value::Array(items)) = document.take_out(&["items"]) else { return Ok(()) };
+            for mut item in items {
+                if item.is_object() && item.kind().is_empty() && item.text("apiVersion").is_empty() {
+                    item.put(&["kind"], document.kind().trim_end_matches("List"));
+                    item.put(&["apiVersion"], document.text("apiVersion"));
+                }
+                self.add(item, namespace)?;
+            }
+        } else if !document.kind().is_empty() {
+            self.objects.push(Object::new(document, namespace));
+        } else if !document.is_null() {
+            return Err("it has no kind".into());
+        }
+        Ok(())
+    }
+
+    pub fn find(&self, id: &ObjectId) -> Option<&Object> {
+        self.objects.iter().rfind(|object| object.id == *id)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::yaml::tests::{mutated, seeded};
+
+    const STREAM: &str = "---\n# only a comment\n---\r\napiVersion: v1\r\nkind: ConfigMapList\r\nitems:\r\n- metadata: {name: a}\r\n---\n\
+        # Source: app/templates/bad.yaml\na: b: c\n---\napiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: r, namespace: x}";
+
+    #[test]
+    fn lists_flatten_and_a_bad_document_spoils_only_itself() {
+        let manifest = Manifest::parse(STREAM, "shop");
+        let found: Vec<_> =
+            manifest.objects.iter().map(|object| format!("{} in {}", object.id, object.id.namespace)).collect();
+        assert_eq!(found, ["ConfigMap/a in shop", "ClusterRole/r in "]);
+        assert_eq!(
+            manifest.unparsed.iter().map(|document| &document.source).collect::<Vec<_>>(),
+            ["app/templates/bad.yaml"]
+        );
+    }
+
+    proptest! {
+        #![proptest_config(seeded(1000))]
+
+        #[test]
+        fn damage_to_earlier_documents_leaves_the_last_one_whole(bytes in mutated(STREAM.into())) {
+            let text = format!("{}\n---\nkind: Last\n", String::from_utf8_lossy(&bytes));
+            prop_assert_eq!(Manifest::parse(&text, "shop").objects.pop().unwrap().id.kind, "Last");
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! Helm 2's protobuf records, translated to the shape of Helm 3's JSON so that nothing else needs to know.
+
+use base64::prelude::*;
+use jiff::Timestamp;
+use prost::Message;
+use serde_json::{Value, json};
+
+use crate::json::Json;
+use crate::yaml;
+
+const STATUSES: [&str; 9] = [
+    "unknown",
+    "deployed",
+    "uninstalled",
+    "superseded",
+    "failed",
+    "uninstalling",
+    "pending-install",
+    "pending-upgrade",
+    "pending-rollback",
+];
+const HOOK_EVENTS: [&str; 12] = [
+    "unknown",
+    "pre-install",
+    "post-install",
+    "pre-delete",
+    "post-delete",
+    "pre-upgrade",
+    "post-upgrade",
+    "pre-rollback",
+    "post-rollback",
+    "test",
+    "test",
+    "crd-install",
+];
+
+#[derive(Message)]
+struct Release {
+    #[prost(string, tag = "1")]
+    name: String,
+    #[prost(message, optional, tag = "2")]
+    info: Option<Info>,
+    #[prost(message, optional, tag = "3")]
+    chart: Option<Chart>,
+    #[prost(message, optional, tag = "4")]
+    config: Option<Config>,
+    #[prost(string, tag = "5")]
+    manifest: String,
+    #[prost(message, repeated, tag = "6")]
+    hooks: Vec<Hook>,
+    #[prost(int32, tag = "7")]
+    version: i32,
+    #[prost(string, tag = "8")]
+    namespace: String,
+}
+
+#[derive(Message)]
+struct Info {
+    #[prost(message, optional, tag = "1")]
+    status: Option<Status>,
+    #[prost(message, optional, tag = "3")]
+    last_deployed: Option<Time>,
+    #[prost(string, tag = "5")]
+    description: String,
+}
+
+#[derive(Message)]
+struct Status {
+    #[prost(uint32, tag = "1")]
+    code: u32,
+    #[prost(string, tag = "4")]
+    notes: String,
+}
+
+#[derive(Message)]
+struct Time {
+    #[prost(int64, tag = "1")]
+    seconds: i64,
+}
+
+#[derive(Message)]
+struct Chart {
+    #[prost(message, optional, tag = "1")]
+    metadata: Option<Metadata>,
+    #[prost(message, repeated, tag = "2")]
+    templates: Vec<File>,
+    #[prost(message, optional, tag = "4")]
+    values: Option<Config>,
+    #[prost(message, repeated, tag = "5")]
+    files: Vec<File>,
+}
+
+#[derive(Message)]
+struct Metadata {
+    #[prost(string, tag = "1")]
+    name: String,
+    #[prost(string, tag = "4")]
+    version: String,
+    #[prost(string, tag = "5")]
+    description: String,
+    #[prost(string, tag = "13")]
+    app_version: String,
+}
+
+#[derive(Message)]
+struct File {
+    #[prost(string, tag = "1")]
+    name: String,
+    #[prost(bytes = "vec", tag = "2")]
+    data: Vec<u8>,
+}
+
+#[derive(Message)]
+struct Config {
+    #[prost(string, tag = "1")]
+    raw: String,
+}
+
+#[derive(Message)]
+struct Hook {
+    #[prost(string, tag = "1")]
+    name: String,
+    #[prost(string, tag = "2")]
+    kind: String,
+    #[prost(string, tag = "4")]
+    manifest: String,
+    #[prost(uint32, repeated, tag = "5")]
+    events: Vec<u32>,
+    #[prost(int32, tag = "7")]
+    weight: i32,
+}
+
+pub fn decode(bytes: &[u8]) -> Option<Value> {
+    let release = Release::decode(bytes).ok().filter(|release| !release.name.is_empty())?;
+    let (info, chart) = (release.info.unwrap_or_default(), release.chart.unwrap_or_default());
+    let (status, metadata) = (info.status.unwrap_or_default(), chart.metadata.unwrap_or_default());
+    let files = |files: &[File]| {
+        files
+            .iter()
+            .map(|file| json!({"name": file.name, "data": BASE64_STANDARD.encode(&file.data)}))
+            .collect::<Value>()
+    };
+    let hook = |hook: &Hook| {
+        let events: Vec<_> = hook.events.iter().filter_map(|event| HOOK_EVENTS.get(*event as usize)).collect();
+        json!({"name": hook.name, "kind": hook.kind, "manifest": hook.manifest, "events": events, "weight": hook.weight})
+    };
+    let mut body = json!({
+        "name": release.name,
+        "namespace": release.namespace,
+        "version": release.version,
+        "manifest": release.manifest,
+        "hooks": release.hooks.iter().map(hook).collect::<Value>(),
+        "info": {
+            "status": STATUSES.get(status.code as usize),
+            "notes": status.notes,
+            "description": info.description,
+            "last_deployed": info.last_deployed.and_then(|time| Timestamp::from_second(time.seconds).ok()),
+        },
+        "chart": {
+            "metadata": {"name": metadata.name, "version": metadata.version, "appVersion": metadata.app_version, "description": metadata.description},
+            "templates": files(&chart.templates),
+            "files": files(&chart.files),
+        },
+    });
+    body.put(&["config"], values(release.config));
+    body.put(&["chart", "values"], values(chart.values));
+    Some(body)
+}
+
+/// Helm 2 keeps values as text. What does not parse is kept as it is, so that it can still be compared.
+fn values(config: Option<Config>) -> Value {
+    let raw = config.unwrap_or_default().raw;
+    yaml::parse_map(&raw).unwrap_or_else(|_| json!({"(not valid YAML)": raw}))
+}

@@ -1,0 +1,99 @@
+//! The place of a field inside a document.
+
+use std::fmt;
+
+use serde_json::Value;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Step {
+    Key(String),
+    Index(usize),
+    /// The list item with this `name`.
+    Named(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FieldPath(pub Vec<Step>);
+
+impl Step {
+    pub fn find<'a>(&self, parent: &'a Value) -> Option<&'a Value> {
+        match self {
+            Step::Key(key) => parent.get(key),
+            Step::Index(index) => parent.get(index),
+            Step::Named(name) => parent.as_array()?.iter().find(|item| item.get("name").is_some_and(|n| n == name)),
+        }
+    }
+
+    pub fn key(&self) -> Option<&str> {
+        match self {
+            Step::Key(key) => Some(key),
+            _ => None,
+        }
+    }
+}
+
+impl FieldPath {
+    pub fn of_keys<S: AsRef<str>>(keys: impl IntoIterator<Item = S>) -> Self {
+        Self(keys.into_iter().map(|key| Step::Key(key.as_ref().to_owned())).collect())
+    }
+
+    pub fn join(&self, step: Step) -> Self {
+        Self(self.0.iter().cloned().chain([step]).collect())
+    }
+
+    pub fn find<'a>(&self, root: &'a Value) -> Option<&'a Value> {
+        self.0.iter().try_fold(root, |value, step| step.find(value))
+    }
+
+    pub fn starts_with(&self, prefix: &Self) -> bool {
+        self.0.starts_with(&prefix.0)
+    }
+
+    /// Whether one path lies inside the other.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.starts_with(other) || other.starts_with(self)
+    }
+
+    pub fn keys(&self) -> impl DoubleEndedIterator<Item = &str> {
+        self.0.iter().filter_map(Step::key)
+    }
+
+    pub fn last_key(&self) -> &str {
+        self.keys().next_back().unwrap_or_default()
+    }
+
+    /// The last steps alone, for places with little room: `containers[app].image`.
+    pub fn tail(&self, steps: usize) -> Self {
+        let mut start = self.0.len().saturating_sub(steps);
+        while start > 0 && self.0.get(start).is_some_and(|step| step.key().is_none()) {
+            start -= 1;
+        }
+        Self(self.0.iter().skip(start).cloned().collect())
+    }
+
+    /// The JSON Pointer of a path that is made of keys.
+    pub fn pointer(&self) -> String {
+        self.keys().map(|key| format!("/{}", key.replace('~', "~0").replace('/', "~1"))).collect()
+    }
+}
+
+impl fmt::Display for FieldPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (position, step) in self.0.iter().enumerate() {
+            match step {
+                Step::Key(key) if key.is_empty() || key.contains(['.', '[', ' ']) => write!(f, "[\"{key}\"]")?,
+                Step::Key(key) if position == 0 => write!(f, "{key}")?,
+                Step::Key(key) => write!(f, ".{key}")?,
+                Step::Index(index) => write!(f, "[{index}]")?,
+                Step::Named(name) => write!(f, "[{name}]")?,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl serde::Serialize for FieldPath {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

@@ -1,0 +1,72 @@
+//! Secrets that can be recognised in free text by their shape.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use base64::prelude::*;
+use regex::Regex;
+
+use super::Rules;
+use super::fingerprint::OPENING;
+use super::keys::is_credential_key;
+use crate::text::pattern;
+
+/// Each has a cheap test that most text fails, and captures the secret in its first group.
+static SHAPES: LazyLock<[(&str, Regex); 4]> = LazyLock::new(|| {
+    [
+        ("://", pattern(r#"://[^\s/:@"']*:([^\s/"']+)@"#)),
+        ("@tcp(", pattern(r#"[0-9A-Za-z_]:([^\s:"']+)@tcp\("#)),
+        ("PRIVATE KEY", pattern(r"(?s)(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]*-----|\z))")),
+        ("Bearer ", pattern(r"Bearer ([A-Za-z0-9._~+/=-]{16,})")),
+    ]
+});
+static ASSIGNED: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"^[ \t]*(?:\\"([^"\\\n]+)|"((?:[^"\\\n]|\\.)+)"|'([^'\n]+)'|([^\s"',;&]+))"#));
+
+pub fn find(text: &str, rules: &Rules) -> Vec<Range<usize>> {
+    let shapes = SHAPES.iter().filter(|(hint, _)| text.contains(hint)).map(|(_, shape)| shape);
+    let shaped = shapes.chain(&rules.values).flat_map(|shape| shape.captures_iter(text));
+    let shaped = shaped.filter_map(|found| found.get(1).or(found.get(0))).map(|found| found.range());
+    let assigned = text.match_indices([':', '=']).filter_map(|(at, _)| assigned_secret(text, at, rules));
+    shaped.chain(assigned).filter(|range| text.get(range.clone()).is_some_and(|found| !is_placeholder(found))).collect()
+}
+
+/// The value in `password = x`, `password: x` or `"password": "x"`, given the place of the separator.
+fn assigned_secret(text: &str, at: usize, rules: &Rules) -> Option<Range<usize>> {
+    let (before, after) = (text.get(..at)?, text.get(at + 1..)?);
+    let key_end = before.trim_end_matches([' ', '"', '\'', '\\']);
+    let lead = key_end.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "_-.".contains(c));
+    if !is_credential_key(key_end.get(lead.len()..)?, rules) {
+        return None;
+    }
+    let found = ASSIGNED.captures(after)?.iter().skip(1).flatten().next()?;
+    let starts_line = matches!(lead.trim_end_matches([' ', '\t', '-']).chars().next_back(), None | Some('\n'));
+    // In a sentence such as "cannot read secret: not found", a colon assigns nothing.
+    let is_prose = text.get(at..)?.starts_with(':')
+        && !starts_line
+        && !before.ends_with(['"', '\''])
+        && !(after.starts_with(' ') && found.as_str().contains(|c: char| c.is_ascii_digit()));
+    (!is_prose).then(|| at + 1 + found.start()..at + 1 + found.end())
+}
+
+/// A reference to a secret, the start of a nested value, or one that is masked already.
+fn is_placeholder(text: &str) -> bool {
+    matches!(text, "" | "true" | "false" | "null" | "|" | "|-" | ">" | ">-" | "=")
+        || ["{", "[", "$(", "${", OPENING].iter().any(|start| text.starts_with(start))
+        || text.strip_prefix('$').is_some_and(|name| name.chars().all(|c| c.is_ascii_uppercase() || c == '_'))
+}
+
+/// Every stretch that reads as base64 of text, with what it says.
+pub fn base64_runs(text: &str) -> impl Iterator<Item = (Range<usize>, String)> {
+    /// The base64 of the shortest followed secret.
+    const SHORTEST: usize = 11;
+    let mut next = 0;
+    text.as_bytes().split(|byte| !(byte.is_ascii_alphanumeric() || b"+/".contains(byte))).filter_map(move |run| {
+        let start = next;
+        next += run.len() + 1;
+        let decoded = BASE64_STANDARD_NO_PAD.decode(Some(run).filter(|run| run.len() >= SHORTEST)?).ok()?;
+        let end = start + run.len();
+        let padding = text.bytes().skip(end).take(2).take_while(|byte| *byte == b'=').count();
+        Some((start..end + padding, String::from_utf8(decoded).ok()?))
+    })
+}

@@ -1,0 +1,37 @@
+//! Turns a file, however an editor or a shell saved it, into plain text.
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+
+/// Drops any byte order mark and makes every line end a line feed.
+pub fn decode(bytes: &[u8]) -> String {
+    let encoding = match (Encoding::for_bom(bytes), bytes) {
+        (Some((encoding, _)), _) => encoding,
+        // Every file we read starts with an ASCII character, which gives unmarked UTF-16 away.
+        (None, [1..=127, 0, ..]) => UTF_16LE,
+        (None, [0, 1..=127, ..]) => UTF_16BE,
+        (None, _) if str::from_utf8(bytes).is_ok() => UTF_8,
+        (None, _) => WINDOWS_1252,
+    };
+    let (text, _) = encoding.decode_with_bom_removal(bytes);
+    if text.contains(['\r', '\u{feff}']) {
+        // Files joined with `cat` keep their marks at the start of a line.
+        text.replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n")
+    } else {
+        text.into_owned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_encoding_gives_the_same_text() {
+        let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+        for bytes in
+            [b"\xef\xbb\xbfa: \xc3\xa9\r\n".to_vec(), utf16("\u{feff}a: é\r\n"), utf16("a: é\n"), b"a: \xe9\r".to_vec()]
+        {
+            assert_eq!(decode(&bytes), "a: é\n");
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! Durations as Go writes them, and ages as people read them.
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+
+/// The largest whole unit: `12s`, `9m`, `41d`.
+pub fn span(duration: SignedDuration) -> String {
+    match duration.as_secs().max(0) {
+        seconds @ 0..60 => format!("{seconds}s"),
+        seconds @ 60..3600 => format!("{}m", seconds / 60),
+        seconds @ 3600..86_400 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
+/// Empty when the time is unknown.
+pub fn age(then: Option<Timestamp>, now: Timestamp) -> String {
+    then.map(|then| span(now.duration_since(then))).unwrap_or_default()
+}
+
+pub fn ago(then: Option<Timestamp>, now: Timestamp) -> String {
+    then.map_or_else(|| "at an unknown time".into(), |then| format!("{} ago", span(now.duration_since(then))))
+}
+
+/// RFC 3339 in UTC, to the second.
+pub fn stamp(time: Timestamp) -> String {
+    format!("{time:.0}")
+}
+
+/// Reads `90s`, `1h30m`, `1.5h` or `2d`. A bare number is seconds.
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    const LONGEST: Duration = Duration::from_secs(100 * 365 * 86_400);
+    let invalid = || format!("`{text}` is not a duration; write it like 30s, 5m, 1h30m or 2d");
+    if let Ok(seconds) = text.parse::<u32>() {
+        return Ok(Duration::from_secs(seconds.into()));
+    }
+    let span: jiff::Span = text.parse().map_err(|_| invalid())?;
+    let duration = span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).map_err(|_| invalid())?;
+    Duration::try_from(duration).map(|duration| duration.min(LONGEST)).map_err(|_| invalid())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn go_durations_are_read() {
+        for (text, seconds) in [("10m0s", 600), ("1h30m", 5400), ("1.5h", 5400), ("2d", 172_800), ("45", 45)] {
+            assert_eq!(parse_duration(text), Ok(Duration::from_secs(seconds)), "{text}");
+        }
+        assert!(parse_duration("soon").is_err() && parse_duration("-5m").is_err());
+    }
+}

@@ -1,0 +1,17 @@
+//! Helm's YAML dialect: YAML 1.1 as go-yaml reads it, converted to JSON.
+//!
+//! No crate reads scalars, duplicate keys and merge keys the way Helm does, so this module applies
+//! those rules to a parser's events, and writes text that Helm reads back unchanged.
+
+mod colour;
+mod read;
+mod scalar;
+mod split;
+#[cfg(test)]
+pub mod tests;
+mod write;
+
+pub use colour::colour;
+pub use read::{Error, Reader, parse, parse_map};
+pub use split::split;
+pub use write::{Layout, Node, inline, key_order, to_string};

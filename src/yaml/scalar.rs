@@ -1,0 +1,58 @@
+//! What an unquoted scalar means to go-yaml.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use crate::text::pattern;
+
+static FLOAT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?$"));
+
+pub enum Plain {
+    Text,
+    Typed(Value),
+    /// Infinity and NaN, which JSON cannot hold.
+    NotFinite,
+}
+
+pub fn resolve(text: &str) -> Plain {
+    match text {
+        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => Plain::Typed(true.into()),
+        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => {
+            Plain::Typed(false.into())
+        }
+        "" | "~" | "null" | "Null" | "NULL" => Plain::Typed(Value::Null),
+        ".nan" | ".NaN" | ".NAN" => Plain::NotFinite,
+        _ if matches!(text.strip_prefix(['+', '-']).unwrap_or(text), ".inf" | ".Inf" | ".INF") => Plain::NotFinite,
+        _ if text.starts_with('.') => float(text).map_or(Plain::Text, Plain::Typed),
+        _ if text.starts_with(|c: char| c.is_ascii_digit() || c == '+' || c == '-') => {
+            let digits = text.replace('_', "");
+            integer(&digits).or_else(|| float(&digits)).map_or(Plain::Text, Plain::Typed)
+        }
+        _ => Plain::Text,
+    }
+}
+
+fn integer(text: &str) -> Option<Value> {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let (radix, digits) = match unsigned.split_at_checked(2) {
+        Some(("0x" | "0X", digits)) => (16, digits),
+        Some(("0o" | "0O", digits)) => (8, digits),
+        Some(("0b" | "0B", digits)) => (2, digits),
+        _ if unsigned.starts_with('0') => (8, unsigned),
+        _ => (10, unsigned),
+    };
+    if digits.starts_with(['+', '-']) {
+        return None;
+    }
+    let magnitude = u64::from_str_radix(digits, radix).ok()?;
+    if text.starts_with('-') { 0i64.checked_sub_unsigned(magnitude).map(Value::from) } else { Some(magnitude.into()) }
+}
+
+fn float(text: &str) -> Option<Value> {
+    let number = FLOAT.is_match(text).then(|| text.parse::<f64>().ok())?.filter(|number| number.is_finite())?;
+    // Go writes a whole float without a point, so it is an integer by the time anything reads it.
+    let is_whole = number.fract() == 0.0 && number.abs() < i64::MAX as f64;
+    Some(if is_whole { (number as i64).into() } else { number.into() })
+}
