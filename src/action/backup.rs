@@ -40,7 +40,8 @@ pub fn open_private(path: &Path, options: &mut OpenOptions) -> std::io::Result<F
 }
 
 impl Backup {
-    pub async fn save(context: &Context, plan: &Plan, run: &str) -> anyhow::Result<PathBuf> {
+    /// Replaces the run's `earlier` backup, if it has made one.
+    pub async fn save(context: &Context, plan: &Plan, run: &str, earlier: Option<&Path>) -> anyhow::Result<PathBuf> {
         let header = Header {
             version: VERSION,
             action: plan.request.name().into(),
@@ -62,11 +63,14 @@ impl Backup {
             .ok_or_else(|| anyhow!("there is no home folder; set XDG_STATE_HOME"))?
             .join("backups")
             .join(name);
+        let path = earlier.map_or(path, Path::to_owned);
         let list = json!({"apiVersion": "v1", "kind": "List", "hrtop": header, "items": plan.backup.iter().map(creatable).collect::<Value>()});
         let write = || {
-            let mut file = open_private(&path, OpenOptions::new().write(true).create_new(true))?;
+            let partial = path.with_extension("partial");
+            let mut file = open_private(&partial, OpenOptions::new().write(true).create_new(true))?;
             file.write_all(format!("{list:#}\n").as_bytes())?;
-            file.sync_all()
+            file.sync_all()?;
+            std::fs::rename(partial, &path)
         };
         write().with_context(|| format!("cannot write {}", path.display()))?;
         Ok(path)
@@ -101,6 +105,11 @@ fn creatable(object: &Value) -> Value {
         "selfLink",
     ] {
         object.take_out(&["metadata", field]);
+    }
+    // The claim that comes back with it has another UID.
+    if object.kind() == "PersistentVolume" {
+        object.take_out(&["spec", "claimRef", "uid"]);
+        object.take_out(&["spec", "claimRef", "resourceVersion"]);
     }
     if object.kind() == "Job" && !object.flag("spec.manualSelector") {
         object.take_out(&["spec", "selector"]);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{anyhow, bail};
 use jiff::Timestamp;
 
-use super::keep::{Keeper, Verdict};
+use super::keep::Keeper;
 use super::op::Op;
 use super::{Cleanup, Context, Plan, Verb, hooks};
 use crate::fleet::{Feed, Fleet, Origin, Provenance, Reach, RecordError, Release, ReleaseId};
@@ -22,7 +22,7 @@ pub async fn plan(context: &Context, request: &Cleanup, plan: &mut Plan) -> anyh
         several => format!("{}-releases", several.len()),
     });
     let fleet = context.fleet(plan).await?;
-    let (mut releases, mut installed) = (Vec::new(), Vec::new());
+    let (mut releases, mut installed, mut earlier) = (Vec::new(), Vec::new(), Vec::new());
     for key in &request.releases {
         let (release, newest) = context.stored_release(&fleet, &ReleaseId::Helm(key.clone()), plan).await?;
         if let Some(hr) = release.claimants.first() {
@@ -34,8 +34,18 @@ pub async fn plan(context: &Context, request: &Cleanup, plan: &mut Plan) -> anyh
         match context.records.body(&newest).await {
             Ok((record, summary)) => {
                 plan.mask.absorb(&summary.mask);
+                plan.is_second_try |= context.journal().has_unfinished_cleanup(&newest.uid);
                 check_left_over(context, &fleet, &release, &summary, request, plan).await?;
-                installed.extend((!request.records_only && summary.status != Status::Uninstalled).then_some(record));
+                if !request.records_only && summary.status != Status::Uninstalled {
+                    // After a failed upgrade, objects that only the revision before it lists are still there.
+                    let revisions = context.live_revisions(&release, plan).await?.into_iter().rev().skip(1);
+                    earlier.extend(
+                        revisions
+                            .filter(|(_, summary)| summary.status != Status::Uninstalled)
+                            .map(|(record, _)| record),
+                    );
+                    installed.push(record);
+                }
             }
             Err(RecordError::Unreadable(_)) if request.records_only && request.unmanaged => {
                 plan.warn(format!("the newest record of {key} cannot be read, so nothing is known about it"))
@@ -47,7 +57,7 @@ pub async fn plan(context: &Context, request: &Cleanup, plan: &mut Plan) -> anyh
         }
         releases.push(release);
     }
-    plan_objects(context, &fleet, &installed, request, plan).await?;
+    plan_objects(context, &fleet, &installed, &earlier, request, plan).await?;
     for release in releases {
         // The newest goes last, so that a run that stops halfway can be run again.
         for record in release.records.iter() {
@@ -111,11 +121,12 @@ async fn plan_objects(
     context: &Context,
     fleet: &Fleet,
     records: &[Arc<Record>],
+    earlier: &[Arc<Record>],
     request: &Cleanup,
     plan: &mut Plan,
 ) -> anyhow::Result<()> {
     let mut objects: Vec<&Object> = Vec::new();
-    for record in records {
+    for record in records.iter().chain(earlier) {
         if let Some(document) = record.manifest().unparsed.first() {
             bail!(
                 "part of the manifest of {} cannot be read ({}: {}); it can only be forgotten, with --records-only",
@@ -140,10 +151,13 @@ async fn plan_objects(
         )?;
     }
     plan.blind_spots.extend(keeper.unread.iter().cloned());
+    for (sharer, status) in keeper.shaky_sharers(fleet, &objects) {
+        plan.warn(format!("release {sharer}, which shares these objects, is {status} and not deployed"));
+    }
     let verdicts = keeper.judge_all(context, &objects, &records.iter().map(Arc::as_ref).collect::<Vec<_>>()).await?;
 
     // A delete hook expects the whole release to go, and may wipe what is being kept.
-    let keeps_any = verdicts.iter().any(|verdict| matches!(verdict, Verdict::Keep { .. }));
+    let keeps_any = verdicts.iter().any(|verdict| verdict.kept().is_some());
     let hook_count = records
         .iter()
         .flat_map(|record| hooks::of(record, "pre-delete").chain(hooks::of(record, "post-delete")))

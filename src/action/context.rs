@@ -8,10 +8,10 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::{Journal, Plan};
-use crate::cluster::{Client, Read, Resource};
-use crate::fleet::{Access, Feed, Fleet, Records, Release, ReleaseId, read_desired};
+use crate::cluster::{Client, Error, Read, Resource};
+use crate::fleet::{Access, Feed, Fleet, RecordError, Records, Release, ReleaseId, read_desired};
 use crate::flux::HelmRelease;
-use crate::helm::{Record, RecordMeta, Summary};
+use crate::helm::{Record, RecordMeta, Status, Summary};
 use crate::json::Json;
 
 pub struct Context {
@@ -115,9 +115,34 @@ impl Context {
 
     /// The Secret or ConfigMap itself.
     pub(super) async fn stored(&self, meta: &RecordMeta) -> anyhow::Result<Value> {
-        self.client()
-            .get(&meta.address())
-            .await?
-            .ok_or_else(|| anyhow!("revision {} of {} was removed just now", meta.revision, meta.key))
+        let stored = self.client().get(&meta.address()).await?;
+        stored
+            .ok_or_else(|| RecordError::Unavailable(Error::api(404, "it was removed just now")))
+            .with_context(|| format!("revision {} of {} cannot be read", meta.revision, meta.key))
+    }
+
+    /// Every revision that the cluster may hold parts of, oldest first: from the last one that worked to the newest.
+    pub(super) async fn live_revisions(
+        &self,
+        release: &Release,
+        plan: &mut Plan,
+    ) -> anyhow::Result<Vec<(Arc<Record>, Arc<Summary>)>> {
+        let mut found = Vec::new();
+        for meta in release.records.iter().rev() {
+            if let Err(RecordError::Unreadable(error)) = self.records.body(meta).await {
+                plan.warn(format!(
+                    "revision {} cannot be read ({error}), so objects and fields that only it added will stay",
+                    meta.revision
+                ));
+                continue;
+            }
+            let (record, summary) = self.body(meta, plan).await?;
+            let is_earliest = summary.has_worked() || summary.status == Status::Uninstalled;
+            found.insert(0, (record, summary));
+            if is_earliest {
+                break;
+            }
+        }
+        Ok(found)
     }
 }

@@ -4,15 +4,18 @@ mod apply;
 mod backup;
 mod cleanup;
 mod context;
+mod hold;
 mod hooks;
 mod journal;
 mod keep;
+mod objects;
 mod op;
 mod plan;
 mod reconcile;
 mod repair;
 mod request;
 mod restore;
+mod retry;
 mod rollback;
 mod run;
 mod suspend;
@@ -29,42 +32,52 @@ pub use request::{Cleanup, Reconcile, Request, Rollback};
 pub use run::{Report, execute};
 
 use crate::cluster::Error;
+use crate::fleet::RecordError;
 use crate::text::some_of;
 
 /// How many requests an action has in flight while it reads.
 const CONCURRENCY: usize = 8;
+const PLAN_TRIES: usize = 3;
 
 /// Reads the cluster afresh and works out what the request would do. An error is a refusal: nothing was written.
 pub async fn plan(context: &Context, request: &Request) -> anyhow::Result<Plan> {
     if context.client().is_readonly() {
         bail!(Error::ReadOnly);
     }
-    context.client().forget_discovery().await;
-    let mut plan = Plan::new(request.clone(), &context.access.rules);
-    let planned = async {
-        match request {
-            Request::Reconcile(reconcile) => reconcile::plan(context, reconcile, &mut plan).await,
-            Request::Suspend { releases, reason } => suspend::plan_suspend(context, releases, reason, &mut plan).await,
-            Request::Resume(releases) => suspend::plan_resume(context, releases, &mut plan).await,
-            Request::Rollback(rollback) => rollback::plan(context, rollback, &mut plan).await,
-            Request::Cleanup(cleanup) => cleanup::plan(context, cleanup, &mut plan).await,
-            Request::Unlock(release) => unlock::plan(context, release, &mut plan).await,
-            Request::DropRecord(release, revision) => unlock::plan_drop(context, release, *revision, &mut plan).await,
-            Request::Restore(path) => restore::plan(context, path, &mut plan).await,
-            Request::EditValues { release, base, edited } => {
-                values::plan_edit(context, release, base, edited, &mut plan).await
-            }
-            Request::RemoveValues(release, paths) => values::plan_removal(context, release, paths, &mut plan).await,
-            Request::RestoreDrift(release) => repair::plan_drift(context, release, &mut plan).await,
-            Request::Restart(release, workloads) => repair::plan_restart(context, release, workloads, &mut plan).await,
-        }?;
-        check_rights(context, &plan).await
-    };
-    match planned.await {
-        Ok(()) => Ok(plan.masked()),
-        // The server's errors quote the values that it rejects.
-        Err(error) => bail!(plan.mask.string(&format!("{error:#}"))),
+    let mut tries = 1;
+    loop {
+        let mut plan = Plan::new(request.clone(), &context.access.rules);
+        match fill(context, request, &mut plan).await {
+            Ok(()) => return Ok(plan.masked()),
+            Err(error) if is_pruned(&error) && tries < PLAN_TRIES => tries += 1,
+            // The server's errors quote the values that it rejects.
+            Err(error) => bail!(plan.mask.string(&format!("{error:#}"))),
+        }
     }
+}
+
+/// A release that loops can prune a record between our listing and our reading it.
+fn is_pruned(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(RecordError::Unavailable(error)) if error.is_not_found())
+}
+
+async fn fill(context: &Context, request: &Request, plan: &mut Plan) -> anyhow::Result<()> {
+    context.client().forget_discovery().await;
+    match request {
+        Request::Reconcile(reconcile) => reconcile::plan(context, reconcile, plan).await,
+        Request::Suspend { releases, reason } => suspend::plan_suspend(context, releases, reason, plan).await,
+        Request::Resume(releases) => suspend::plan_resume(context, releases, plan).await,
+        Request::Rollback(rollback) => rollback::plan(context, rollback, plan).await,
+        Request::Cleanup(cleanup) => cleanup::plan(context, cleanup, plan).await,
+        Request::Unlock(release) => unlock::plan(context, release, plan).await,
+        Request::DropRecord(release, revision) => unlock::plan_drop(context, release, *revision, plan).await,
+        Request::Restore(path) => restore::plan(context, path, plan).await,
+        Request::EditValues { release, base, edited } => values::plan_edit(context, release, base, edited, plan).await,
+        Request::RemoveValues(release, paths) => values::plan_removal(context, release, paths, plan).await,
+        Request::RestoreDrift(release) => repair::plan_drift(context, release, plan).await,
+        Request::Restart(release, workloads) => repair::plan_restart(context, release, workloads, plan).await,
+    }?;
+    check_rights(context, plan).await
 }
 
 /// A missing right should stop an action before its first write, not halfway through.

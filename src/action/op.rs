@@ -18,7 +18,8 @@ pub enum Op {
         change: Change,
         manager: String,
     },
-    Create {
+    /// Creates an object from a backup.
+    Restore {
         address: Address,
         object: Value,
     },
@@ -50,12 +51,15 @@ pub enum Op {
     AwaitIdle {
         address: Address,
         key: StorageKey,
+        /// The UID of a pending record that nothing is working on.
+        abandoned: Option<String>,
     },
     /// Waits for a controller to act on a request, given what it had handled before.
     AwaitAnswer {
         address: Address,
         generation: Option<Generation>,
-        handled_before: String,
+        /// The tokens, or for the legacy operator the events, that answer earlier requests.
+        handled_before: Vec<String>,
         forced_after: Option<u32>,
     },
     AwaitRollout(Vec<Address>),
@@ -66,7 +70,7 @@ impl Op {
     pub fn rights(&self) -> Vec<(&'static str, Address)> {
         match self {
             Op::Patch { address, .. } => vec![("patch", address.clone())],
-            Op::Create { address, .. } | Op::OpenRecord { address, .. } => vec![("create", address.clone())],
+            Op::Restore { address, .. } | Op::OpenRecord { address, .. } => vec![("create", address.clone())],
             Op::Delete { address, .. } => vec![("delete", address.clone())],
             Op::CloseRecord(address) => vec![("update", address.clone())],
             Op::SetStatus { record, .. } => vec![("update", record.address())],
@@ -74,6 +78,10 @@ impl Op {
             // An apply has been through a dry run, which takes the same right.
             _ => Vec::new(),
         }
+    }
+
+    pub fn is_wait(&self) -> bool {
+        matches!(self, Op::AwaitIdle { .. } | Op::AwaitAnswer { .. } | Op::AwaitRollout(_))
     }
 
     /// Of the object that it expects to find.

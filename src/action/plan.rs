@@ -86,6 +86,8 @@ pub struct Plan {
     pub(super) newest: Vec<RecordMeta>,
     /// The run that wrote the newest record, if hrtop did.
     pub(super) newest_run: Option<String>,
+    /// An earlier run of ours stopped halfway through this, so the hooks that it left are ours to replace.
+    pub(super) is_second_try: bool,
     pub(super) mask: Mask,
 }
 
@@ -104,6 +106,7 @@ impl Plan {
             owners: Vec::new(),
             newest: Vec::new(),
             newest_run: None,
+            is_second_try: false,
             mask: Mask::new(rules.clone()),
         }
     }
@@ -173,7 +176,8 @@ impl Plan {
                         step.verb,
                         step.object.clone(),
                         step.namespace.clone(),
-                        step.detail.clone(),
+                        // A deletion's detail counts ready pods, which is mere status.
+                        (step.verb != Verb::Delete).then(|| step.detail.clone()),
                         step.op.uid().to_owned(),
                     )
                 })
@@ -183,6 +187,7 @@ impl Plan {
     }
 
     pub(super) fn has_same_records(&self, other: &Plan) -> bool {
-        self.newest.iter().map(|record| &record.uid).eq(other.newest.iter().map(|record| &record.uid))
+        let state = |record: &RecordMeta| (record.uid.clone(), record.status);
+        self.newest.iter().map(state).eq(other.newest.iter().map(state))
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::op::Op;
 use super::{Context, Plan, Reconcile, Verb};
-use crate::cluster::Address;
+use crate::cluster::{Address, Query, Resource};
 use crate::fleet::{Feed, Fleet};
 use crate::flux::{FORCE_AT, Generation, HelmRelease, REQUESTED_AT, RESET_AT, Source, SourceKey};
 use crate::json::Json;
@@ -49,7 +49,17 @@ pub async fn plan(context: &Context, request: &Reconcile, plan: &mut Plan) -> an
             plan.warn("no helm-controller is ready, so the request will wait until one is");
             continue;
         }
-        let handled_before = hr.object().text("status.lastHandledReconcileAt").into();
+        let handled_before = if hr.generation == Generation::Legacy {
+            match context.client().list(&events_about(&hr.address)).await {
+                Err(error) if error.is_forbidden() => {
+                    plan.warn("the legacy operator answers only with an event, and you may not list those");
+                    continue;
+                }
+                events => events?.iter().map(|event| event.resource_version().into()).collect(),
+            }
+        } else {
+            earlier_tokens(&hr.object())
+        };
         let forced_after = request.force.then(|| hr.known_revision.unwrap_or_default());
         let op = Op::AwaitAnswer {
             address: hr.address.clone(),
@@ -60,6 +70,22 @@ pub async fn plan(context: &Context, request: &Reconcile, plan: &mut Plan) -> an
         plan.step(Verb::Wait, &hr.address, "until the controller answers", op);
     }
     Ok(())
+}
+
+/// A request that is still unanswered counts too: the pass that answers it may have begun before ours.
+fn earlier_tokens(object: &Value) -> Vec<String> {
+    [object.text("status.lastHandledReconcileAt")]
+        .into_iter()
+        .chain(object.annotation(REQUESTED_AT))
+        .map(str::to_owned)
+        .collect()
+}
+
+pub fn events_about(hr: &Address) -> Query {
+    Resource::EVENT
+        .all()
+        .within(&hr.namespace)
+        .having(format!("involvedObject.kind=HelmRelease,involvedObject.name={}", hr.name))
 }
 
 /// Force and reset count only when they carry the same token as the request.
@@ -123,7 +149,7 @@ async fn plan_sources(context: &Context, hr: &HelmRelease, plan: &mut Plan) -> a
             "fetch it now",
             Op::merge_patch(&address, object.uid(), request_patch(false, false)),
         );
-        let handled_before = object.text("status.lastHandledReconcileAt").into();
+        let handled_before = earlier_tokens(&object);
         plan.step(
             Verb::Wait,
             &address,

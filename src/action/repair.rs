@@ -61,6 +61,7 @@ pub async fn plan_drift(context: &Context, id: &ReleaseId, plan: &mut Plan) -> a
             address: address.clone(),
             uid: live.as_ref().map(|live| live.uid().into()).unwrap_or_default(),
             originals: Vec::new(),
+            keeps_replicas: false,
             target,
             method: if record.is_server_side() { Method::ServerSide } else { Method::Direct },
             manager: live

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::backup::Backup;
 use super::op::Op;
 use super::{Context, Plan, Verb};
-use crate::cluster::{Change, Write};
+use crate::cluster::{Change, Error, Resource, Write};
 use crate::helm::{Driver, RecordMeta, uninstall_rank};
 use crate::json::Json;
 use crate::text::{some_of, stamp};
@@ -56,9 +56,10 @@ pub async fn plan(context: &Context, path: &Path, plan: &mut Plan) -> anyhow::Re
             Reverse(uninstall_rank(item.kind())),
         )
     });
+    let defined: Vec<Resource> = items.iter().flat_map(defined_resources).collect();
     for item in items {
         plan.mask.learn(&item);
-        plan_item(context, item, header.action == "cleanup", plan).await?;
+        plan_item(context, item, &defined, header.action == "cleanup", plan).await?;
     }
     Ok(())
 }
@@ -75,12 +76,29 @@ fn as_record(item: &Value) -> Option<RecordMeta> {
     RecordMeta::parse(Driver::ALL.into_iter().find(is_for)?, item.to_string().as_bytes())
 }
 
-async fn plan_item(context: &Context, mut item: Value, is_cleanup: bool, plan: &mut Plan) -> anyhow::Result<()> {
-    let client = context.client();
-    let resource = client
-        .resource(item.text("apiVersion"), item.kind())
-        .await
-        .with_context(|| format!("the backup has {}/{}", item.kind(), item.name()))?;
+/// What a CRD makes the cluster serve.
+fn defined_resources(item: &Value) -> impl Iterator<Item = Resource> {
+    item.items("spec.versions").iter().filter(|_| item.kind() == Resource::CRD.kind).map(|version| Resource {
+        api_version: format!("{}/{}", item.text("spec.group"), version.text("name")).into(),
+        kind: item.text("spec.names.kind").to_owned().into(),
+        plural: item.text("spec.names.plural").to_owned().into(),
+        namespaced: item.text("spec.scope") == "Namespaced",
+    })
+}
+
+async fn plan_item(
+    context: &Context,
+    item: Value,
+    defined: &[Resource],
+    is_cleanup: bool,
+    plan: &mut Plan,
+) -> anyhow::Result<()> {
+    let (client, api_version, kind) = (context.client(), item.text("apiVersion"), item.kind());
+    let restored = defined.iter().find(|resource| resource.api_version == api_version && resource.kind == kind);
+    let resource = match (client.resource(api_version, kind).await, restored) {
+        (Err(Error::NotServed(_)), Some(restored)) => restored.clone(),
+        (served, _) => served.with_context(|| format!("the backup has {kind}/{}", item.name()))?,
+    };
     let address = resource.at(item.namespace(), item.name());
     if let Some(live) = client.get(&address).await? {
         if is_cleanup && as_record(&item).is_some() && live.at("data") != item.at("data") {
@@ -89,24 +107,15 @@ async fn plan_item(context: &Context, mut item: Value, is_cleanup: bool, plan: &
         plan.step(Verb::Keep, &address, "it exists, and stays as it is", Op::Nothing);
         return Ok(());
     }
-    let try_create =
-        async |item: &Value| client.write(&Write::new(&address, Change::Create(item.clone())).dry_run(true)).await;
-    let mut outcome = try_create(&item).await;
-    if outcome.as_ref().is_err_and(|error| error.code() == Some(422))
-        && item.kind() == "Service"
-        && item.text("spec.clusterIP") != "None"
-    {
-        ["clusterIP", "clusterIPs"].into_iter().for_each(|field| drop(item.take_out(&["spec", field])));
-        plan.warn(format!("{address} gets a new cluster IP, because its old one is taken"));
-        outcome = try_create(&item).await;
-    }
-    // Its namespace may be among what is restored.
-    if let Some(error) = outcome.err().filter(|error| !error.is_not_found()) {
+    let outcome = client.write(&Write::new(&address, Change::Create(item.clone())).dry_run(true)).await;
+    // Its namespace or CRD may be among what is restored, and a Service can do without its old address.
+    let will_pass = |error: &Error| error.is_not_found() || error.to_string().contains("already allocated");
+    if let Some(error) = outcome.err().filter(|error| !will_pass(error)) {
         bail!("the server would reject {address}: {error}");
     }
     if item.kind() == "PersistentVolumeClaim" {
         plan.warn(format!("{address} comes back, but its data only does if the volume was retained"));
     }
-    plan.step(Verb::Restore, &address, "", Op::Create { address: address.clone(), object: item });
+    plan.step(Verb::Restore, &address, "", Op::Restore { address: address.clone(), object: item });
     Ok(())
 }

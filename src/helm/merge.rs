@@ -6,7 +6,7 @@ use base64::prelude::*;
 use serde_json::{Map, Value};
 
 use super::{MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE};
-use crate::json::{Json, plain};
+use crate::json::{Json, is_empty, plain, same};
 
 /// A manifest's object as the server will store it, where that is known to differ from how it was written.
 pub fn prepared(object: &Value) -> Value {
@@ -90,11 +90,15 @@ fn merge_list<'a>(path: &mut Vec<&'a str>, originals: &[&Value], target: &'a [Va
     let original_items: Vec<_> = original_items.filter_map(|item| Some((item_key(path, item)?, item))).collect();
     let is_foreign = |key: &String| !target_keys.contains(key) && !original_items.iter().any(|(own, _)| own == key);
     let mut foreign = live_keys.iter().zip(live).enumerate().filter(|(_, (key, _))| is_foreign(key)).peekable();
+    // The server's strategic merge puts new items in the room that removed ones leave, at the end of the live list.
+    let mut vacancies =
+        live_keys.iter().filter(|key| !target_keys.contains(key) && !is_foreign(key)).map(|_| live.len());
     let mut merged = Vec::new();
     for (key, wanted) in target_keys.iter().zip(target) {
         let position = live_keys.iter().position(|live_key| live_key == key);
+        let place = position.or_else(|| vacancies.next());
         // An injected item stays ahead of the items that it preceded.
-        while let Some((_, (_, item))) = foreign.next_if(|(at, _)| position.is_some_and(|position| *at < position)) {
+        while let Some((_, (_, item))) = foreign.next_if(|(at, _)| place.is_some_and(|place| *at < place)) {
             merged.push(item.clone());
         }
         let originals: Vec<&Value> =
@@ -108,6 +112,45 @@ fn merge_list<'a>(path: &mut Vec<&'a str>, originals: &[&Value], target: &'a [Va
     }
     merged.extend(foreign.map(|(_, (_, item))| item.clone()));
     Some(merged.into())
+}
+
+/// `live` without the values that an original set and `target` does not. What others have added or changed stays.
+pub fn without_dropped(originals: &[&Value], target: &Value, live: &Value) -> Value {
+    prune(&mut vec![target.kind()], originals, Some(target), live).unwrap_or_else(|| live.clone())
+}
+
+/// `None` if nothing of `live` stays.
+fn prune<'a>(path: &mut Vec<&'a str>, originals: &[&Value], target: Option<&Value>, live: &'a Value) -> Option<Value> {
+    let kept: Value = match live {
+        _ if originals.is_empty() => return Some(live.clone()),
+        Value::Object(fields) => {
+            let field = |(key, value): (&'a String, &'a Value)| {
+                let originals: Vec<&Value> = originals.iter().filter_map(|original| original.get(key)).collect();
+                path.push(key);
+                let kept = prune(path, &originals, target.and_then(|target| target.get(key)), value);
+                path.pop();
+                Some((key.clone(), kept?))
+            };
+            fields.iter().filter_map(field).collect()
+        }
+        Value::Array(items) if item_keys(path, items).is_some() => {
+            let item = |item: &'a Value| {
+                let key = item_key(path, item);
+                let originals: Vec<&Value> = originals.iter().filter_map(|list| keyed(path, list, &key)).collect();
+                match target.and_then(|list| keyed(path, list, &key)) {
+                    None => originals.is_empty().then(|| item.clone()),
+                    wanted => prune(path, &originals, wanted, item),
+                }
+            };
+            items.iter().filter_map(item).collect()
+        }
+        _ => return (target.is_some() || !originals.iter().any(|original| same(original, live))).then(|| live.clone()),
+    };
+    (target.is_some() || is_empty(live) || !is_empty(&kept)).then_some(kept)
+}
+
+fn keyed<'a>(path: &[&str], list: &'a Value, key: &Option<String>) -> Option<&'a Value> {
+    list.items("").iter().find(|item| item_key(path, item) == *key)
 }
 
 /// What identifies each item, if the list at `path` is keyed and no key repeats.
@@ -177,7 +220,7 @@ mod tests {
             json!({"a": 1, "b": 2, "containers": [{"name": "proxy"}, {"name": "app", "image": "2", "env": [{"name": "OLD"}, {"name": "ADDED"}]}]}),
         );
         let expected = pod(
-            json!({"b": 2, "containers": [{"name": "proxy"}, {"name": "app", "image": "1", "env": [{"name": "NEW"}, {"name": "ADDED"}]}]}),
+            json!({"b": 2, "containers": [{"name": "proxy"}, {"name": "app", "image": "1", "env": [{"name": "ADDED"}, {"name": "NEW"}]}]}),
         );
         assert_eq!(three_way(&[&original], &target, &live), expected);
     }
@@ -189,6 +232,17 @@ mod tests {
             three_way(&[], &target, &pod(json!({"volumes": [{"name": "v", "hostPath": {"path": "/"}}]}))),
             target
         );
+    }
+
+    #[test]
+    fn only_values_that_are_still_the_originals_are_dropped() {
+        let app = |env: Value| json!([{"name": "app", "env": env}]);
+        let original = pod(json!({"a": {"x": 1}, "b": {"x": 1}, "c": 1, "containers": app(json!([{"name": "OLD"}]))}));
+        let target = pod(json!({"containers": [{"name": "app"}]}));
+        let env = json!([{"name": "OLD"}, {"name": "INJECTED"}]);
+        let live = pod(json!({"a": {"x": 1}, "b": {"x": 1, "y": 1}, "c": 2, "containers": app(env)}));
+        let expected = pod(json!({"b": {"y": 1}, "c": 2, "containers": app(json!([{"name": "INJECTED"}]))}));
+        assert_eq!(without_dropped(&[&original], &target, &live), expected);
     }
 
     #[test]

@@ -13,12 +13,14 @@ use crate::json::Json;
 
 impl Run<'_> {
     pub(super) async fn run_hook(&mut self, hook: &HookRun) -> anyhow::Result<()> {
-        self.delete_hooks(hook.to_delete("before-hook-creation")).await?;
+        self.delete_hooks(hook.to_replace()).await?;
         let started = Timestamp::now();
         self.note_hook(hook.index, json!({"started_at": started, "completed_at": "", "phase": "Running"}));
-        self.save_record(Status::PendingRollback, None).await?;
+        self.update_record(Status::PendingRollback).await?;
         for (address, object) in &hook.objects {
-            self.context.client().write(&Write::new(address, Change::Create(object.clone())).by(&hook.manager)).await?;
+            if !self.create(address, object, &hook.manager, |_| true).await? {
+                bail!("{address} already exists");
+            }
         }
         let mut outcome = Ok(());
         for (address, _) in
@@ -51,7 +53,8 @@ impl Run<'_> {
 
     async fn delete_hooks(&self, addresses: Vec<Address>) -> anyhow::Result<()> {
         for address in addresses {
-            let delete = |live: &Value| Ok(Change::Delete { uid: live.uid().into(), resource_version: String::new() });
+            let delete =
+                |live: &Value| Ok(Some(Change::Delete { uid: live.uid().into(), resource_version: String::new() }));
             if self.rewrite(&address, Write::MANAGER, delete).await? {
                 let is_gone =
                     || async {
@@ -85,7 +88,7 @@ fn progress(live: Option<Value>) -> anyhow::Result<Progress<()>> {
     if failed.text("status") == "True" {
         bail!("the Job failed: {} {}", failed.text("reason"), failed.text("message"));
     } else if phase == "Failed" {
-        bail!("the Pod failed");
+        bail!("the Pod failed: {}", live.some_text("status.message").unwrap_or("it exited with an error"));
     }
     let has_succeeded = live.condition("Complete").text("status") == "True" || phase == "Succeeded";
     Ok(if has_succeeded { Progress::Done(()) } else { Progress::Waiting("it has not finished".into()) })

@@ -2,8 +2,10 @@
 
 mod hook;
 mod record;
+mod restore;
 mod step;
 mod wait;
+mod write;
 
 use std::path::PathBuf;
 use std::pin::Pin;
@@ -11,6 +13,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, anyhow};
 use jiff::Timestamp;
+use tokio::sync::watch;
 
 use super::backup::Backup;
 use super::journal::{self, Entry, Phase};
@@ -45,18 +48,23 @@ impl Report {
 /// Resolves when the user wants the action to stop.
 pub type Cancel = Pin<Box<dyn Future<Output = ()> + Send>>;
 
+#[derive(Debug, thiserror::Error)]
+#[error("stopped by the user")]
+struct Stopped;
+
 struct Run<'a> {
     context: &'a Context,
     id: String,
     timeout: Duration,
-    started: Timestamp,
+    /// What the running step is waiting for.
+    waiting: watch::Sender<String>,
     /// The pending record that must not be left pending.
     record: Option<OpenRecord>,
     /// Hooks to delete once the event's last one has ended.
     succeeded_hooks: Vec<Address>,
 }
 
-/// `timeout` bounds each wait. `progress` sees the report whenever a step starts or ends.
+/// `timeout` bounds each wait. `progress` sees the report whenever a step starts, waits for something else, or ends.
 pub async fn execute(
     context: &Context,
     confirmed: Plan,
@@ -67,7 +75,8 @@ pub async fn execute(
     let mut random = [0; 8];
     let id =
         getrandom::fill(&mut random).map_or_else(|_| Timestamp::now().as_nanosecond().to_string(), |()| hex(&random));
-    let run = Run { context, id, timeout, started: Timestamp::now(), record: None, succeeded_hooks: Vec::new() };
+    let run =
+        Run { context, id, timeout, waiting: watch::Sender::default(), record: None, succeeded_hooks: Vec::new() };
     let mut executor = Executor { run, report: Report::of(confirmed), cancel, progress: &progress, running: None };
     let outcome = executor.execute().await;
     executor.finish(outcome).await
@@ -110,12 +119,12 @@ impl Executor<'_> {
             self.perform(0..held).await?;
             let mut settled = self.replan(&confirmed).await?;
             let is_same_records = settled.has_same_records(&confirmed);
-            let is_rival = !is_same_records && settled.newest_run.is_some();
+            let is_rival = !is_same_records && settled.newest_run.is_some() && !settled.is_second_try;
             if is_rival || settled.holds_first() || !settled.has_same_effect(&confirmed) {
                 let is_only_settled = !is_rival && !is_same_records && !settled.holds_first();
                 return self.outrun(settled, is_only_settled);
             }
-            let needs_new_backup = !settled.has_same_records(&self.report.plan);
+            let needs_new_backup = settled.backup != self.report.plan.backup;
             settled.steps.splice(0..0, self.report.plan.steps.drain(..held));
             settled.warnings = confirmed.warnings;
             self.report.plan = settled;
@@ -129,7 +138,7 @@ impl Executor<'_> {
     async fn replan(&mut self, confirmed: &Plan) -> anyhow::Result<Plan> {
         tokio::select! {
             plan = super::plan(self.run.context, &confirmed.request) => plan,
-            () = &mut self.cancel => Err(anyhow!("stopped by the user")),
+            () = &mut self.cancel => Err(Stopped.into()),
         }
     }
 
@@ -147,9 +156,9 @@ impl Executor<'_> {
 
     async fn back_up(&mut self) -> anyhow::Result<()> {
         if self.report.plan.makes_backup() {
-            let saved = Backup::save(self.run.context, &self.report.plan, &self.run.id)
+            let saved = Backup::save(self.run.context, &self.report.plan, &self.run.id, self.report.backup.as_deref())
                 .await
-                .context("no backup could be made, so nothing was done")?;
+                .context("no backup could be made, so nothing was deleted or overwritten")?;
             self.report.backup = Some(saved);
         }
         Ok(())
@@ -158,25 +167,40 @@ impl Executor<'_> {
     async fn perform(&mut self, steps: std::ops::Range<usize>) -> anyhow::Result<()> {
         for index in steps {
             let Some(step) = self.set_status(index, Status::Running) else { break };
-            let outcome = tokio::select! {
-                biased;
-                () = &mut self.cancel => Err(anyhow!("stopped by the user")),
-                outcome = self.run.perform(&step.op) => outcome,
-            };
-            if let (Ok(Some(answer)), Some(step)) = (&outcome, self.report.plan.steps.get_mut(index)) {
-                step.detail = one_line(&self.report.plan.mask.text(answer));
+            let outcome = self.follow(index, &step).await;
+            if let Some(shown) = self.report.plan.steps.get_mut(index) {
+                let answer = outcome.as_ref().ok().and_then(Option::as_ref);
+                shown.detail = answer.map_or(step.detail, |answer| one_line(&self.report.plan.mask.text(answer)));
             }
             self.set_status(index, if outcome.is_ok() { Status::Done } else { Status::Failed });
             if let Err(error) = outcome {
-                let doubt = if matches!(error.downcast_ref(), Some(Error::Unreachable(_))) {
-                    " (it may or may not have gone through)"
-                } else {
-                    ""
-                };
+                let is_unknown = error.is::<Stopped>() || error.downcast_ref().is_some_and(Error::is_passing);
+                let doubt =
+                    if is_unknown && !step.op.is_wait() { " (it may or may not have gone through)" } else { "" };
                 return Err(anyhow!("{} {}: {error:#}{doubt}", step.verb, step.object));
             }
         }
         Ok(())
+    }
+
+    /// Runs one step, and shows meanwhile what it is waiting for.
+    async fn follow(&mut self, index: usize, step: &super::Step) -> anyhow::Result<Option<String>> {
+        self.run.waiting.send_replace(String::new());
+        let mut waiting = self.run.waiting.subscribe();
+        let mut performing = std::pin::pin!(self.run.perform(&step.op));
+        loop {
+            tokio::select! {
+                biased;
+                () = &mut self.cancel => return Err(Stopped.into()),
+                outcome = &mut performing => return outcome,
+                Ok(()) = waiting.changed() => {}
+            }
+            let detail = one_line(&self.report.plan.mask.text(&format!("{}: {}", step.detail, *waiting.borrow())));
+            if let Some(shown) = self.report.plan.steps.get_mut(index) {
+                shown.detail = detail;
+            }
+            (self.progress)(&self.report);
+        }
     }
 
     fn set_status(&mut self, index: usize, status: Status) -> Option<super::Step> {

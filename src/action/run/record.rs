@@ -6,14 +6,14 @@ use anyhow::{anyhow, bail};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::step::expect_uid;
+use super::write::expect_uid;
 use super::{RUN_ANNOTATION, Run};
-use crate::cluster::{Address, Change, Resource, Write};
+use crate::cluster::{Address, Change, Resource};
 use crate::helm::{Driver, RecordMeta, Status, StorageKey, decode, encode};
 use crate::json::Json;
 
-/// A pending record blocks every upgrade, so ending one is worth several tries.
-const FAIL_TRIES: u32 = 5;
+/// How long to keep trying to end a pending record after a failure. It blocks every upgrade, but the user is waiting.
+const ENDING_LIMIT: Duration = Duration::from_secs(20);
 
 pub struct OpenRecord {
     address: Address,
@@ -59,19 +59,21 @@ impl Run<'_> {
         if address.resource == Resource::SECRET {
             stored.put(&["type"], "helm.sh/release.v1");
         }
-        let create = Write::new(address, Change::Create(with_body(stored, key.driver, &body))).by(manager);
+        let (stored, revision) = (with_body(stored, key.driver, &body), body.at("version").clone());
         // Noted first: a reply can be lost after the record was stored.
         self.record = Some(OpenRecord { address: address.clone(), driver: key.driver, manager: manager.into(), body });
-        match self.context.client().write(&create).await {
-            Err(error) if error.is_conflict() => {
-                bail!("someone else took that revision first, and is changing this release right now")
-            }
-            outcome => Ok(outcome.map(drop)?),
+        if !self.create(address, &stored, manager, |stored| self.has_written(stored)).await? {
+            bail!("someone else wrote revision {revision} first, so this rollback has not begun");
         }
+        Ok(())
+    }
+
+    fn has_written(&self, stored: &Value) -> bool {
+        stored.annotation(RUN_ANNOTATION) == Some(&self.id)
     }
 
     /// Stores the open record's body with this status. False if the record there is not this run's pending one.
-    pub(super) async fn save_record(&self, status: Status, description: Option<String>) -> anyhow::Result<bool> {
+    async fn save_record(&self, status: Status, description: Option<&str>) -> anyhow::Result<bool> {
         #[derive(Debug, thiserror::Error)]
         #[error("not ours")]
         struct NotOurs;
@@ -79,11 +81,12 @@ impl Run<'_> {
         let Some(open) = &self.record else { return Ok(false) };
         let mut body = open.body.clone();
         body.put(&["info", "status"], status.name());
-        description.inspect(|description| body.put(&["info", "description"], description.as_str()));
-        let change = |stored: &Value| {
-            let is_ours = stored.annotation(RUN_ANNOTATION) == Some(&self.id)
-                && Status::parse(stored.label("status").unwrap_or_default()).is_pending();
-            if is_ours { Ok(modified(stored, open.driver, &body)) } else { Err(NotOurs.into()) }
+        description.inspect(|description| body.put(&["info", "description"], *description));
+        let change = |stored: &Value| match Status::parse(stored.label("status").unwrap_or_default()) {
+            _ if !self.has_written(stored) => Err(NotOurs.into()),
+            current if current.is_pending() => Ok(Some(modified(stored, open.driver, &body))),
+            current if current == status => Ok(None),
+            _ => Err(NotOurs.into()),
         };
         match self.rewrite(&open.address, &open.manager, change).await {
             Err(error) if error.is::<NotOurs>() => Ok(false),
@@ -91,10 +94,16 @@ impl Run<'_> {
         }
     }
 
-    pub(super) async fn close_record(&mut self) -> anyhow::Result<()> {
-        if !self.save_record(Status::Deployed, None).await? {
+    /// Saves the open record, if there is one. It is also the lock, so losing it ends the run.
+    pub(super) async fn update_record(&self, status: Status) -> anyhow::Result<()> {
+        if self.record.is_some() && !self.save_record(status, None).await? {
             bail!("someone else ended or removed the pending revision");
         }
+        Ok(())
+    }
+
+    pub(super) async fn close_record(&mut self) -> anyhow::Result<()> {
+        self.update_record(Status::Deployed).await?;
         self.record = None;
         Ok(())
     }
@@ -102,24 +111,16 @@ impl Run<'_> {
     /// Marks the open record failed, if there is one, and says what became of it.
     pub(super) async fn fail_record(&self, error: &str) -> Option<String> {
         let open = self.record.as_ref()?;
-        let (revision, mut tries) = (open.body.at("version"), 0);
-        loop {
-            match self
-                .save_record(Status::Failed, Some(format!("Rollback \"{}\" failed: {error}", open.body.text("name"))))
-                .await
-            {
-                Ok(was_ours) => {
-                    return was_ours
-                        .then(|| format!("revision {revision} is marked failed; run the rollback again to finish it"));
-                }
-                Err(error) if tries == FAIL_TRIES => {
-                    return Some(format!(
-                        "revision {revision} may be left pending ({error}); running the rollback again from here takes it over"
-                    ));
-                }
-                Err(_) => tokio::time::sleep(Duration::from_millis(100 << tries)).await,
+        let revision = open.body.at("version");
+        let description = format!("Rollback \"{}\" failed: {error}", open.body.text("name"));
+        let saved = tokio::time::timeout(ENDING_LIMIT, self.save_record(Status::Failed, Some(&description))).await;
+        match saved.unwrap_or_else(|_| Err(anyhow!("no answer"))) {
+            Ok(was_ours) => {
+                was_ours.then(|| format!("revision {revision} is marked failed; run the rollback again to finish it"))
             }
-            tries += 1;
+            Err(error) => Some(format!(
+                "revision {revision} may be left pending ({error}); running the rollback again from here takes it over"
+            )),
         }
     }
 
@@ -133,12 +134,15 @@ impl Run<'_> {
         let change = |stored: &Value| {
             expect_uid(stored, &record.uid)?;
             let (mut body, _) = decode(record.key.driver, stored.text("data.release"))?;
-            if status == Status::Failed && !Status::parse(body.text("info.status")).is_in_flight() {
+            let current = Status::parse(body.text("info.status"));
+            if current == status && stored.label("status") == Some(status.name()) {
+                return Ok(None);
+            } else if status == Status::Failed && !current.is_in_flight() {
                 return Err(anyhow!("it ended by itself just now, as {}", body.text("info.status")));
             }
             body.put(&["info", "status"], status.name());
             description.inspect(|description| body.put(&["info", "description"], *description));
-            Ok(modified(stored, record.key.driver, &body))
+            Ok(Some(modified(stored, record.key.driver, &body)))
         };
         self.rewrite(&record.address(), manager, change).await.map(drop)
     }

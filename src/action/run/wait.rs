@@ -6,7 +6,9 @@ use anyhow::{anyhow, bail};
 use serde_json::Value;
 
 use super::Run;
-use crate::cluster::{Address, Error, Resource};
+use crate::action::hold::is_reconciling;
+use crate::action::reconcile::events_about;
+use crate::cluster::{Address, Error};
 use crate::flux::{Generation, HelmRelease};
 use crate::helm::{RecordMeta, StorageKey, workload};
 use crate::json::Json;
@@ -39,6 +41,7 @@ impl Run<'_> {
             if started.elapsed() >= self.timeout {
                 bail!("timed out after {:?}: {waiting}", self.timeout);
             }
+            self.waiting.send_if_modified(|shown| std::mem::replace(shown, waiting.clone()) != waiting);
             tokio::time::sleep(pause).await;
             pause = (pause * 3 / 2).min(LONGEST_PAUSE);
         }
@@ -48,7 +51,12 @@ impl Run<'_> {
         self.context.client().get(address).await?.ok_or_else(|| anyhow!("{address} was deleted"))
     }
 
-    pub(super) async fn await_idle(&self, address: &Address, key: &StorageKey) -> anyhow::Result<String> {
+    pub(super) async fn await_idle(
+        &self,
+        address: &Address,
+        key: &StorageKey,
+        abandoned: Option<&str>,
+    ) -> anyhow::Result<String> {
         let started = Instant::now();
         let query = key.driver.query().within(&key.namespace).labelled(format!("owner=helm,name={}", key.name));
         self.poll(|| async {
@@ -60,16 +68,10 @@ impl Run<'_> {
                 .iter()
                 .filter_map(|text| RecordMeta::parse(key.driver, text))
                 .max_by_key(|record| record.revision);
-            Ok(match newest.filter(|record| record.status.is_in_flight()) {
+            Ok(match newest.filter(|record| record.status.is_in_flight() && Some(record.uid.as_str()) != abandoned) {
                 Some(record) => Progress::Waiting(format!("revision {} is still {}", record.revision, record.status)),
                 None if hr.observed_version >= hr.spec_version => Progress::Done("the controller has stopped".into()),
-                None if hr
-                    .condition("Reconciling")
-                    .is_some_and(|reconciling| reconciling.is_true() && reconciling.reason == "Progressing")
-                    && hr.is_acting() =>
-                {
-                    Progress::Waiting("the controller is still reconciling".into())
-                }
+                None if is_reconciling(&hr) => Progress::Waiting("the controller is still reconciling".into()),
                 None if started.elapsed() < NOTICE.min(self.timeout) => {
                     Progress::Waiting("the controller has not noticed".into())
                 }
@@ -84,17 +86,17 @@ impl Run<'_> {
         &self,
         address: &Address,
         generation: Option<Generation>,
-        handled_before: &str,
+        handled_before: &[String],
         forced_after: Option<u32>,
     ) -> anyhow::Result<String> {
         if generation == Some(Generation::Legacy) {
-            return self.poll(|| self.legacy_answer(address)).await;
+            return self.poll(|| self.legacy_answer(address, handled_before)).await;
         }
         self.poll(|| async {
             let object = self.existing(address).await?;
             let (ready, stalled) = (object.condition("Ready"), object.condition("Stalled"));
             // Someone else may overwrite our token, so any new one counts.
-            if object.text("status.lastHandledReconcileAt") == handled_before {
+            if handled_before.iter().any(|token| token == object.text("status.lastHandledReconcileAt")) {
                 return Ok(Progress::Waiting("the request was made, but no controller has answered it".into()));
             }
             match ready.text("status") {
@@ -115,12 +117,10 @@ impl Run<'_> {
     }
 
     /// The legacy operator echoes no token, only an event.
-    async fn legacy_answer(&self, address: &Address) -> anyhow::Result<Progress<String>> {
-        let about = format!("involvedObject.kind=HelmRelease,involvedObject.name={}", address.name);
-        for event in self.context.client().list(&Resource::EVENT.all().within(&address.namespace).having(about)).await?
-        {
+    async fn legacy_answer(&self, address: &Address, earlier: &[String]) -> anyhow::Result<Progress<String>> {
+        for event in self.context.client().list(&events_about(address)).await? {
             match event.text("reason") {
-                _ if event.time("lastTimestamp").is_none_or(|time| time.as_second() < self.started.as_second()) => {}
+                _ if earlier.iter().any(|version| version == event.resource_version()) => {}
                 "ReleaseSynced" => return Ok(Progress::Done(event.text("message").into())),
                 "FailedReleaseSync" => bail!("{}", event.text("message")),
                 _ => {}

@@ -1,0 +1,91 @@
+//! What must stand still before a rollback: the controllers, and whoever holds the release's pending record.
+
+use std::time::Duration;
+
+use anyhow::bail;
+use jiff::Timestamp;
+
+use super::op::Op;
+use super::run::RUN_ANNOTATION;
+use super::{Context, Plan, Verb, suspend};
+use crate::fleet::Release;
+use crate::flux::{Generation, HelmRelease};
+use crate::helm::{DEFAULT_TIMEOUT, Status, Summary};
+use crate::json::Json;
+
+const CLOCK_SLACK: Duration = Duration::from_secs(60);
+
+/// `current` is the newest revision that can be read.
+pub async fn plan(
+    context: &Context,
+    release: &Release,
+    current: &Summary,
+    target: u32,
+    manager: &str,
+    plan: &mut Plan,
+) -> anyhow::Result<()> {
+    let stored = context.stored(release.newest().unwrap_or(&current.meta)).await?;
+    plan.newest_run = stored.annotation(RUN_ANNOTATION).map(str::to_owned);
+    plan.is_second_try = plan.newest_run.as_ref().is_some_and(|run| context.journal().is_abandoned(run));
+    let (revision, status) = (current.revision(), current.status);
+    let is_in_flight = status.is_in_flight() && stored.uid() == current.meta.uid;
+    let abandoned = (is_in_flight && plan.is_second_try).then(|| current.meta.uid.clone());
+    let is_locked = is_in_flight && abandoned.is_none();
+
+    let timeout = release.claimants.iter().map(|hr| hr.timeout).max().unwrap_or(DEFAULT_TIMEOUT);
+    if is_locked && current.deadline(timeout).is_some_and(|deadline| deadline < Timestamp::now()) {
+        bail!("revision {revision} is {status} and has outlived its timeout; unlock it first");
+    }
+    for hr in &release.claimants {
+        if hr.generation == Generation::Legacy {
+            plan.warn(format!(
+                "the legacy operator cannot be suspended, and will undo this at its next sync of {}; \
+                 revert the change in Git, or scale the operator down",
+                hr.key
+            ));
+            continue;
+        }
+        plan.warn(format!(
+            "{} stays suspended: Git still asks for the newer state, so fix it there before resuming",
+            hr.key
+        ));
+        if !hr.is_suspended() {
+            suspend::suspend(context, hr, &format!("rolled back to {target}"), plan).await;
+        }
+        // Suspending does not interrupt an action, so one may be running even if that was done earlier.
+        if !hr.is_suspended() || (hr.observed_version < hr.spec_version && (is_locked || is_reconciling(hr))) {
+            let op = Op::AwaitIdle {
+                address: hr.address.clone(),
+                key: current.meta.key.clone(),
+                abandoned: abandoned.clone(),
+            };
+            plan.step(Verb::Wait, &hr.address, "until any running action ends, then plan again", op);
+        }
+    }
+
+    if is_locked && !plan.holds_first() {
+        bail!("revision {revision} is {status}: someone else is changing this release right now");
+    } else if abandoned.is_some() {
+        let description = Some(format!("Rollback \"{}\" failed: hrtop was stopped", current.meta.key.name));
+        let op = Op::SetStatus {
+            record: current.meta.clone(),
+            status: Status::Failed,
+            description,
+            manager: manager.into(),
+        };
+        let detail = format!("mark revision {revision} failed: our own earlier run died in it");
+        plan.step(Verb::Record, &current.meta.address(), detail, op);
+        plan.back_up(stored);
+    }
+    Ok(())
+}
+
+/// Whether the status shows a pass under way. A controller that died in one leaves that showing, so it expires.
+pub fn is_reconciling(hr: &HelmRelease) -> bool {
+    let condition = match hr.generation {
+        Generation::Current => hr.condition("Reconciling").filter(|condition| condition.is_true()),
+        _ => hr.ready().filter(|ready| ready.status == "Unknown"),
+    };
+    let since = condition.filter(|condition| condition.reason == "Progressing").and_then(|condition| condition.since);
+    since.and_then(|since| since.checked_add(hr.timeout + CLOCK_SLACK).ok()).is_some_and(|end| end > Timestamp::now())
+}
