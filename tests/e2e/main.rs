@@ -8,5 +8,6 @@
 //! tests/control-plane down /tmp/hrtop-plane
 //! ```
 
+mod actions;
 mod harness;
 mod support;

@@ -47,7 +47,7 @@ impl Call {
         self.method != "GET"
             && !self.uri.contains("dryRun=")
             && !self.uri.contains("/selfsubject")
-            && self.json()["dryRun"].is_null()
+            && super::items(&self.json()["dryRun"]).is_empty()
     }
 }
 

@@ -1,0 +1,267 @@
+//! Each API call of a rollback and of a cleanup fails in turn, and the process is killed at each write.
+//!
+//! Whatever happens, the report must match the cluster, and a second run must finish the job.
+
+use std::collections::HashMap;
+
+use super::hooks::{hook, note};
+use super::*;
+
+const KINDS: [&str; 5] = ["ConfigMap", "Secret", "Service", "Deployment", "HelmRelease"];
+
+struct Scenario {
+    ns: Namespace,
+    proxy: Proxy,
+    words: &'static str,
+    start: Vec<Value>,
+    /// Asserts that the job is done.
+    finished: fn(&Namespace, &str),
+}
+
+/// The `nth` call with this method and path. Reads run concurrently, so position alone would not do.
+#[derive(Clone, Debug)]
+struct Place {
+    method: String,
+    path: String,
+    is_change: bool,
+    nth: usize,
+}
+
+impl Scenario {
+    fn new(ns: Namespace, words: &'static str, finished: fn(&Namespace, &str)) -> Self {
+        let mut start = Vec::new();
+        for kind in KINDS {
+            for object in ns.list(kind) {
+                let mut object = ns.get(kind, text(&object["metadata"]["name"]));
+                let assigned = json!({"metadata": {"uid": null, "resourceVersion": null}});
+                json_patch::merge(&mut object, &assigned);
+                if kind == "Service" {
+                    json_patch::merge(&mut object, &json!({"spec": {"clusterIP": null, "clusterIPs": null}}));
+                }
+                start.push(object);
+            }
+        }
+        let proxy = Proxy::new(&ns.plane);
+        Self { ns, proxy, words, start, finished }
+    }
+
+    /// Puts the namespace back as it began, which is far quicker than running Helm again.
+    fn rewind(&self) -> Hrtop {
+        let ns = &self.ns;
+        for kind in KINDS {
+            ns.plane.delete(&ns.path(kind, ""));
+        }
+        for object in &self.start {
+            let (kind, name) = (text(&object["kind"]), text(&object["metadata"]["name"]));
+            ns.plane.create(object);
+            if kind == "HelmRelease" {
+                ns.set_status(kind, name, object["status"].clone());
+            }
+        }
+        self.proxy.reset();
+        Hrtop::admin(&ns.plane).through(&self.proxy)
+    }
+
+    /// The calls of an undisturbed run, except reads of other tests' releases.
+    fn places(&self) -> Vec<Place> {
+        start(&self.rewind(), &self.ns, self.words).wait().ok();
+        (self.finished)(&self.ns, "undisturbed");
+        let mut seen = HashMap::new();
+        let calls = self.proxy.calls().into_iter();
+        calls
+            .filter(|call| !call.path().contains("/sh.helm.") || call.path().contains(&self.ns.name))
+            .map(|call| {
+                let (path, is_change) = (call.path().to_owned(), call.is_change());
+                let count = seen.entry((call.method.clone(), path.clone(), is_change)).or_insert(0);
+                *count += 1;
+                Place { method: call.method, path, is_change, nth: *count }
+            })
+            .collect()
+    }
+
+    fn inject(&self, place: &Place, fault: Fault) {
+        let Place { method, path, is_change, nth } = place.clone();
+        self.proxy.fail_nth(nth, fault, move |call| {
+            call.method == method && call.path() == path && call.is_change() == is_change
+        });
+    }
+
+    fn fail_each_call(&self, faults: &[Fault], at: impl Fn(&Place) -> bool) {
+        let places = self.places();
+        assert!(places.iter().filter(|place| at(place)).count() > 5);
+        for place in places.iter().filter(|place| at(place)) {
+            for &fault in faults {
+                let person = self.rewind();
+                self.inject(place, fault);
+                let output = start(&person, &self.ns, self.words).wait();
+                assert!(self.proxy.faults() == 1 || !place.is_change, "never reached {place:?}");
+                self.check_and_finish(&person, output, &format!("{fault:?} at {place:?}"));
+            }
+        }
+    }
+
+    /// One failure is usually retried away. Here every attempt at one write fails.
+    fn refuse_each_write_for_good(&self) {
+        for place in self.places().into_iter().filter(|place| place.is_change && place.nth == 1) {
+            // Nothing can end a pending record while every write to it fails.
+            if place.method == "PUT" && place.path.ends_with(".v3") {
+                continue;
+            }
+            let (person, case) = (self.rewind(), format!("always 403 at {place:?}"));
+            self.proxy.fail_all(Fault::Status(403), move |call| {
+                call.is_change() && call.method == place.method && call.path() == place.path
+            });
+            let output = start(&person, &self.ns, self.words).wait().exits(2);
+            self.check_and_finish(&person, output, &case);
+        }
+    }
+
+    fn kill_at_each_write(&self) {
+        let writes: Vec<Place> = self.places().into_iter().filter(|place| place.is_change).collect();
+        // Dying after the last write is finishing.
+        for place in &writes[..writes.len() - 1] {
+            let person = self.rewind();
+            self.inject(place, Fault::HangAfter);
+            let doomed = start(&person, &self.ns, self.words);
+            wait_until("the write to land", || self.proxy.faults() == 1);
+            doomed.signal("KILL");
+            doomed.wait();
+            self.run_again(&person, &format!("killed after {place:?}"));
+        }
+    }
+
+    fn check_and_finish(&self, person: &Hrtop, output: Output, case: &str) {
+        let case = &format!("{case}\n{output}");
+        let report = Report(output.json());
+        for step in report.steps() {
+            self.assert_truthful(step, case);
+        }
+        for release in ["web", "web-old"] {
+            let statuses = self.ns.statuses(release);
+            assert!(!statuses.iter().any(|status| status.starts_with("pending")), "{case}");
+        }
+        if output.code == Some(0) {
+            (self.finished)(&self.ns, case);
+        } else {
+            assert!(output.code == Some(2) && report.0["error"].is_string(), "{case}");
+            self.run_again(person, case);
+        }
+    }
+
+    fn assert_truthful(&self, step: &Value, case: &str) {
+        let Some((kind, name)) = text(&step["object"]).split_once('/') else {
+            return;
+        };
+        let happened = match text(&step["action"]) {
+            "create" => self.ns.has(kind, name),
+            "delete" => !self.ns.has(kind, name),
+            "update" if kind == "Deployment" => live_tag(&self.ns) == "good",
+            "suspend" => self.ns.get(kind, name)["spec"]["suspend"] == true,
+            "hand-over" => owner(&self.ns, kind) == "web",
+            _ => return,
+        };
+        assert_eq!(step["status"] == "done", happened, "{step} after {case}");
+    }
+
+    fn run_again(&self, person: &Hrtop, case: &str) {
+        self.proxy.reset();
+        let again = start(person, &self.ns, self.words).wait();
+        assert_eq!(again.code, Some(0), "{case}\nand then {again}");
+        (self.finished)(&self.ns, case);
+    }
+}
+
+fn owner(ns: &Namespace, kind: &str) -> Value {
+    ns.get(kind, "web")["metadata"]["annotations"]["meta.helm.sh/release-name"].clone()
+}
+
+/// A suspend, a hook, a create, an update and a delete.
+fn rollback(helm: Helm) -> Scenario {
+    let ns = Namespace::new("faults");
+    let chart = |tag: &str, others: Vec<Value>| {
+        let pod = json!({"containers": [{"name": "app", "image": format!("app:{tag}")}]});
+        chart_of(others).object(workload("Deployment", "web", pod)).made_by_flux(&ns.name, "web")
+    };
+    let earlier = vec![note("old"), hook(note("hook"), "pre-rollback", 0, "hook-succeeded")];
+    ns.deploy(helm, "web", &chart("good", earlier), json!({}));
+    ns.deploy(helm, "web", &chart("bad", vec![note("new")]), json!({}));
+    ns.helmrelease(Engine::New, "web", json!({}));
+    acknowledge_suspend(&ns);
+    Scenario::new(ns, "rollback web 1", |ns, case| {
+        assert_eq!(live_tag(ns), "good", "{case}");
+        assert!(ns.has("ConfigMap", "old") && !ns.has("ConfigMap", "new"), "{case}");
+        assert_eq!(ns.get("HelmRelease", "web")["spec"]["suspend"], true, "{case}");
+        let mut statuses = ns.statuses("web");
+        assert_eq!(statuses.pop().unwrap(), "deployed", "{case}");
+        assert!(statuses.iter().all(|s| s == "superseded" || s == "failed"), "{statuses:?} {case}");
+    })
+}
+
+/// A hand-over, a delete and two records.
+fn cleanup() -> Scenario {
+    let ns = Namespace::new("faults");
+    let shared = chart_of([workload("Deployment", "web", one_container())]).made_by_flux(&ns.name, "web");
+    let chart = duplicate_sharing_objects(&ns, Helm::V3, shared);
+    ns.try_deploy(Helm::V3, "web-old", &chart, json!({}), "--take-ownership").ok();
+    Scenario::new(ns, "cleanup web-old", |ns, case| {
+        assert!(ns.records("web-old").is_empty() && !ns.has("ConfigMap", "web-old-notes"), "{case}");
+        assert!(ns.has("ConfigMap", "web-notes"), "{case}");
+        assert_eq!(owner(ns, "Deployment"), "web", "{case}");
+        assert_eq!(ns.statuses("web"), ["deployed"], "{case}");
+    })
+}
+
+const FAULTS: [Fault; 3] = [Fault::Status(500), Fault::Status(409), Fault::DropAfter];
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_rollback_survives_a_fault_in_each_call() {
+    rollback(Helm::V3).fail_each_call(&FAULTS, |_| true);
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_server_side_rollback_survives_a_fault_in_each_write() {
+    let faults = [Fault::Status(409), Fault::DropBefore, Fault::DropAfter];
+    rollback(Helm::V4).fail_each_call(&faults, |place| place.is_change);
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_cleanup_survives_a_fault_in_each_call() {
+    cleanup().fail_each_call(&FAULTS, |_| true);
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_write_that_keeps_failing_is_reported_and_a_second_run_finishes() {
+    rollback(Helm::V3).refuse_each_write_for_good();
+    cleanup().refuse_each_write_for_good();
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_run_killed_after_any_write_is_finished_by_the_next() {
+    rollback(Helm::V3).kill_at_each_write();
+    cleanup().kill_at_each_write();
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn only_our_own_dead_run_is_taken_over() {
+    let ns = Namespace::new("take-over");
+    good_then_bad(&ns, Helm::V3, &Chart::app());
+    let proxy = Proxy::new(&ns.plane);
+    proxy.fail_all(Fault::Hang, |call| is_write_to(call, "/deployments/"));
+    let through_proxy = ns.hrtop.through(&proxy);
+    let first = start(&through_proxy, &ns, "rollback web 1");
+    wait_until("the rollback to be under way", || proxy.faults() == 1);
+    proxy.reset();
+    start(&through_proxy, &ns, "rollback web 1").wait().exits(2).says("pending-rollback");
+
+    first.signal("KILL");
+    first.wait();
+    refuses(&ns, "rollback web 1", "pending-rollback");
+    start(&through_proxy, &ns, "rollback web 1").wait().ok();
+    assert_eq!(live_tag(&ns), "good");
+}

@@ -1,0 +1,239 @@
+//! Our claims about Flux, against the helm-controller binary that `HRTOP_TEST_HELM_CONTROLLER` names.
+//!
+//! Each test runs a controller that watches only its namespace, and stands in for source-controller
+//! by serving one chart on loopback.
+
+use std::io::Write;
+use std::net::TcpListener;
+
+use super::*;
+
+struct Flux {
+    // Declared first so that it ends before the namespace is emptied.
+    controller: Process,
+    ns: Namespace,
+}
+
+impl Flux {
+    /// A running controller, and HelmRelease `web` with `spec`, installed with the tag `good`.
+    fn with_release(spec: Value) -> Self {
+        let ns = Namespace::new("controller");
+        let mut command = ns.plane.tool("HRTOP_TEST_HELM_CONTROLLER");
+        command.env("RUNTIME_NAMESPACE", &ns.name).args([
+            "--watch-all-namespaces=false",
+            "--metrics-addr=127.0.0.1:0",
+            "--health-addr=127.0.0.1:0",
+        ]);
+        let flux = Self { controller: Process::spawn(&mut command), ns };
+        flux.serve(&Chart::app());
+
+        // No pod ever runs, so an action that waits can only fail.
+        let mut whole = json!({
+            "interval": "1s",
+            "chartRef": {"kind": "HelmChart", "name": "app"},
+            "install": {"disableWait": true},
+            "upgrade": {"disableWait": true},
+            "uninstall": {"disableWait": true},
+            "values": tagged("good"),
+        });
+        json_patch::merge(&mut whole, &spec);
+        let release = object("helm.toolkit.fluxcd.io/v2", "HelmRelease", "web", json!({"spec": whole}));
+        flux.ns.apply("kustomize-controller", release);
+        flux.wait_for("Ready");
+        flux
+    }
+
+    fn serve(&self, chart: &Chart) {
+        let folder = tempfile::TempDir::new().unwrap();
+        chart.write_to(&folder.path().join("app"));
+        let words = format!("package {0}/app --destination {0}", folder.path().display());
+        self.ns.helm(Helm::V4, &words).ok();
+        let archive = std::fs::read(folder.path().join("app-1.0.0.tgz")).unwrap();
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let artifact = json!({
+            "url": format!("http://{}/app.tgz", listener.local_addr().unwrap()),
+            "path": "app.tgz",
+            "revision": "1.0.0",
+            "digest": digest(&archive),
+            "lastUpdateTime": minutes_ago(0),
+        });
+        std::thread::spawn(move || {
+            let head = format!("HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: {}\r\n\r\n", archive.len());
+            for mut stream in listener.incoming().flatten() {
+                let _ = read_call(&stream).and_then(|_| stream.write_all(&[head.as_bytes(), &archive].concat()));
+            }
+        });
+        let spec =
+            json!({"chart": "app", "interval": "10m", "sourceRef": {"kind": "HelmRepository", "name": "charts"}});
+        self.ns.apply("flux", object("source.toolkit.fluxcd.io/v1", "HelmChart", "app", json!({"spec": spec})));
+        let ready = condition("Ready", "True", "Succeeded", "stored artifact");
+        self.ns.set_status(
+            "HelmChart",
+            "app",
+            json!({"observedGeneration": 1, "artifact": artifact, "conditions": [ready]}),
+        );
+    }
+
+    fn release(&self) -> Value {
+        self.ns.get("HelmRelease", "web")
+    }
+
+    /// Waits until this condition is true of the current spec.
+    fn wait_for(&self, kind: &str) {
+        wait_until(kind, || {
+            let release = self.release();
+            let conditions = items(&release["status"]["conditions"]);
+            let is_true =
+                |kind: &str| conditions.iter().any(|found| found["type"] == kind && found["status"] == "True");
+            is_true(kind)
+                && !is_true("Reconciling")
+                && release["status"]["observedGeneration"] == release["metadata"]["generation"]
+        });
+    }
+
+    fn change(&self, spec: Value) {
+        self.ns.edit("HelmRelease", "web", json!({"spec": spec}));
+    }
+
+    fn upgrade_to(&self, tag: &str) {
+        self.change(json!({"values": tagged(tag)}));
+        self.wait_for("Ready");
+        assert_eq!(live_tag(&self.ns), tag);
+    }
+
+    /// Makes the controller look at the HelmRelease once more, and waits until it has.
+    fn one_more_pass(&self) {
+        let token = unique("pass");
+        let annotations = json!({"reconcile.fluxcd.io/requestedAt": token});
+        self.ns.edit("HelmRelease", "web", json!({"metadata": {"annotations": annotations}}));
+        wait_until("a pass", || self.release()["status"]["lastHandledReconcileAt"] == *token);
+    }
+
+    fn resume(&self) {
+        act(&self.ns, "resume web");
+        self.wait_for("Ready");
+        self.one_more_pass();
+    }
+
+    fn revision(&self) -> u32 {
+        self.ns.records("web").last().unwrap().revision()
+    }
+}
+
+impl Drop for Flux {
+    fn drop(&mut self) {
+        self.controller.signal("KILL");
+        if std::thread::panicking() {
+            eprintln!("{}", self.controller.output());
+        } else if self.ns.has("HelmRelease", "web") {
+            self.ns.edit("HelmRelease", "web", json!({"metadata": {"finalizers": null}}));
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a helm-controller binary"]
+fn reconcile_makes_no_revision_and_force_makes_one() {
+    let flux = Flux::with_release(json!({"interval": "1h"}));
+    act(&flux.ns, "reconcile web");
+    let release = flux.release();
+    let requested = &release["metadata"]["annotations"]["reconcile.fluxcd.io/requestedAt"];
+    assert_eq!(release["status"]["lastHandledReconcileAt"], *requested);
+    assert_eq!(flux.revision(), 1);
+    act(&flux.ns, "reconcile web --force");
+    assert_eq!(flux.ns.statuses("web"), ["superseded", "deployed"]);
+}
+
+#[test]
+#[ignore = "needs a helm-controller binary"]
+fn only_reset_retries_a_stalled_release() {
+    let flux = Flux::with_release(json!({"interval": "1h"}));
+    flux.ns.edit("ConfigMap", "web", json!({"immutable": true}));
+    flux.change(json!({"values": {"logLevel": "debug"}}));
+    flux.wait_for("Stalled");
+    flux.ns.delete("ConfigMap", "web");
+
+    flux.ns.run("reconcile web --yes").exits(2).says("reset or force");
+    assert_eq!(flux.revision(), 2);
+    act(&flux.ns, "reconcile web --reset");
+    assert_eq!(flux.ns.record("web", 3).status(), "deployed");
+}
+
+#[test]
+#[ignore = "needs a helm-controller binary"]
+fn a_suspended_release_ignores_changes_until_it_is_resumed() {
+    let flux = Flux::with_release(json!({}));
+    act(&flux.ns, "suspend web");
+    flux.change(json!({"values": tagged("next")}));
+    flux.one_more_pass();
+    assert_eq!(live_tag(&flux.ns), "good");
+    flux.resume();
+    assert_eq!(live_tag(&flux.ns), "next");
+}
+
+#[test]
+#[ignore = "needs a helm-controller binary"]
+fn helms_rollback_is_undone_and_ours_holds_until_resumed() {
+    let flux = Flux::with_release(json!({"interval": "1h"}));
+    flux.upgrade_to("bad");
+    flux.ns.helm(Helm::V4, "rollback web 1 --force-conflicts").ok();
+    flux.one_more_pass();
+    assert_eq!(live_tag(&flux.ns), "bad");
+
+    act(&flux.ns, "rollback web 1").explains("wait", "HelmRelease/web", "the controller has stopped");
+    flux.one_more_pass();
+    assert_eq!(live_tag(&flux.ns), "good");
+    let deployment = flux.ns.get("Deployment", "web");
+    let owners = items(&deployment["metadata"]["managedFields"]);
+    assert!(owners.iter().all(|entry| entry["manager"] != "hrtop"));
+
+    flux.resume();
+    assert_eq!(live_tag(&flux.ns), "bad");
+}
+
+#[test]
+#[ignore = "needs a helm-controller binary"]
+fn the_controller_removes_what_our_rollback_put_back() {
+    let values = json!({"env": {"OLD": "1"}});
+    let flux = Flux::with_release(json!({"values": values}));
+    flux.change(json!({"values": {"env": null}}));
+    flux.upgrade_to("bad");
+    let env = || flux.ns.get("Deployment", "web")["spec"]["template"]["spec"]["containers"][0]["env"].clone();
+    act(&flux.ns, "rollback web 1");
+    assert_eq!(env(), json!([{"name": "OLD", "value": "1"}]));
+    flux.resume();
+    assert_eq!(env(), Value::Null);
+}
+
+#[test]
+#[ignore = "needs a helm-controller binary"]
+fn a_rollback_holds_against_an_upgrade_loop() {
+    let flux = Flux::with_release(json!({"maxHistory": 50}));
+    let retry = json!({"name": "RetryOnFailure", "retryInterval": "100ms"});
+    flux.change(
+        json!({"values": tagged("bad"), "timeout": "1s", "upgrade": {"disableWait": false, "strategy": retry}}),
+    );
+    wait_until("a loop", || flux.revision() >= 4);
+
+    act(&flux.ns, "rollback web 1");
+    let held = flux.revision();
+    flux.one_more_pass();
+    assert_eq!((flux.revision(), &*live_tag(&flux.ns)), (held, "good"));
+    assert_eq!(flux.ns.record("web", held).status(), "deployed");
+}
+
+#[test]
+#[ignore = "needs a helm-controller binary"]
+fn deleting_a_suspended_helmrelease_leaves_an_orphan_to_clean_up() {
+    let flux = Flux::with_release(json!({}));
+    let ns = &flux.ns;
+    refuses(ns, "cleanup web", "HelmRelease");
+    act(ns, "suspend web");
+    ns.delete("HelmRelease", "web");
+    wait_until("the HelmRelease to go", || !ns.has("HelmRelease", "web"));
+    assert!(ns.has("Deployment", "web"));
+
+    ns.run("doctor web -o json").exits(1).says("orphaned-release");
+    act(ns, "cleanup web");
+    assert!(!ns.has("Deployment", "web") && ns.records("web").is_empty());
+}
