@@ -85,12 +85,17 @@ async fn check_rights(context: &Context, plan: &Plan) -> anyhow::Result<()> {
     let mut needed: Vec<_> = plan.steps.iter().flat_map(|step| step.op.rights()).collect();
     needed.sort();
     needed.dedup();
-    let asked = futures::stream::iter(needed).map(|(verb, address)| async move {
+    let asked = needed.into_iter().map(|(verb, address)| async move {
         let place = if address.namespace.is_empty() { String::new() } else { format!(" in {}", address.namespace) };
         context.client().may(verb, &address).await.map(|allowed| (!allowed).then(|| format!("{verb} {address}{place}")))
     });
-    let missing: Vec<String> =
-        asked.buffered(CONCURRENCY).try_collect::<Vec<_>>().await?.into_iter().flatten().collect();
+    let missing: Vec<String> = futures::stream::iter(asked.collect::<Vec<_>>())
+        .buffered(CONCURRENCY)
+        .try_collect::<Vec<_>>()
+        .await?
+        .into_iter()
+        .flatten()
+        .collect();
     if !missing.is_empty() {
         bail!("you are not allowed to {}", some_of(missing, 4));
     }

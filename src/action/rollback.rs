@@ -59,14 +59,7 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> any
     let manager = if is_flux || current.creator == "helm-controller" { "helm-controller" } else { "helm" };
     hold::plan(context, &release, current_summary, target.revision(), manager, plan).await?;
     let address = open_record(&release, current, &target, manager, plan);
-    let run_hooks = async |event: &str, plan: &mut Plan| match hooks::of(&target, event).count() {
-        skipped @ 1.. if request.no_hooks => {
-            plan.warn(format!("{} skipped", count(skipped, &format!("{event} hook"))));
-            Ok(())
-        }
-        _ => hooks::plan(context, &target, event, manager, plan).await,
-    };
-    run_hooks("pre-rollback", plan).await?;
+    plan_hooks(context, request, &target, "pre-rollback", manager, plan).await?;
     let originals: Vec<&Record> = originals.iter().map(|(record, _)| record.as_ref()).collect();
     let is_complete = current.revision() == newest.revision;
     let awaited = objects::update(context, &originals, is_complete, &target, manager, plan).await?;
@@ -74,7 +67,7 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> any
     if request.wait {
         plan.step(Verb::Wait, &address, "until the rollout is complete", Op::AwaitRollout(awaited));
     }
-    run_hooks("post-rollback", plan).await?;
+    plan_hooks(context, request, &target, "post-rollback", manager, plan).await?;
     // Helm supersedes first. This way round, a failure in between still leaves a deployed revision.
     plan.step(
         Verb::Record,
@@ -156,4 +149,19 @@ fn open_record(release: &Release, current: &Record, target: &Record, manager: &s
     let op = Op::OpenRecord { key: key.clone(), address: address.clone(), labels, body, manager: manager.into() };
     plan.step(Verb::Record, &address, format!("add revision {revision}, a copy of {}", target.revision()), op);
     address
+}
+
+async fn plan_hooks(
+    context: &Context,
+    request: &Rollback,
+    target: &Record,
+    event: &str,
+    manager: &str,
+    plan: &mut Plan,
+) -> anyhow::Result<()> {
+    match hooks::of(target, event).count() {
+        skipped @ 1.. if request.no_hooks => plan.warn(format!("{} skipped", count(skipped, &format!("{event} hook")))),
+        _ => hooks::plan(context, target, event, manager, plan).await?,
+    }
+    Ok(())
 }

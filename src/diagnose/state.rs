@@ -114,6 +114,11 @@ impl State {
         }
     }
 
+    /// The columns that it takes when shown.
+    pub fn width(self) -> usize {
+        self.to_string().chars().count()
+    }
+
     pub fn tone(self) -> Tone {
         match self {
             _ if self <= Self::Looping => Tone::Bad,

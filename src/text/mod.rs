@@ -13,7 +13,7 @@ use unicode_width::UnicodeWidthStr;
 
 pub use decode::decode;
 pub use shell::shell_word;
-pub use styled::{Line, Span, Tone, table};
+pub use styled::{Line, Tone, table};
 pub use time::{age, ago, parse_duration, span, stamp};
 
 /// Characters that a terminal would obey, or that reorder or hide the text around them.

@@ -29,6 +29,15 @@ impl LogSource {
     }
 }
 
+impl std::fmt::Display for LogSource {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Pod(name) => write!(f, "Pod/{name}"),
+            Self::Controller => write!(f, "the controller's lines about it"),
+        }
+    }
+}
+
 impl Session {
     pub async fn log(&self, row: &Row, source: &LogSource, reveal: bool) -> anyhow::Result<Page> {
         let text = match (source, &row.release.hr) {
@@ -52,12 +61,13 @@ impl Session {
                 line,
             )
         };
-        let page: Page = mask.text(&text).lines().map(line).collect();
-        Ok(if page.lines.is_empty() {
-            [Line::of(Tone::Dim, "Nothing about it in the end of this log.")].into_iter().collect()
-        } else {
-            page
-        })
+        let mut page: Page = mask.text(&text).lines().map(line).collect();
+        // At the end, because that is where a log is read from.
+        page.push(Line::of(
+            Tone::Dim,
+            format!("⋯ {} {source}", if text.is_empty() { "nothing in" } else { "the end of" }),
+        ));
+        Ok(page)
     }
 
     async fn pod_log(&self, pod: &Pod) -> anyhow::Result<String> {

@@ -20,7 +20,6 @@ pub use logs::LogSource;
 pub use loop_watch::LoopLog;
 pub use overview::health_line;
 pub use plan::{plan_lines, step_line};
-pub use timeline::Timeline;
 
 use crate::fleet::ReleaseId;
 use crate::text::{Line, Tone};

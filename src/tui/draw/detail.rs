@@ -1,0 +1,81 @@
+//! Below the list: why the selected release is as it is, and its last few revisions.
+
+use ratatui::layout::{Constraint, Layout, Rect};
+
+use super::canvas::{Canvas, Fit, columns, row, strips};
+use crate::engine::pages::{blind_spot_lines, finding_lines, health_line};
+use crate::engine::{Revision, Row};
+use crate::text::{Line, Tone, age, one_line, table};
+use crate::tui::state::App;
+
+const NARROWEST_WITH_REVISIONS: u16 = 110;
+
+pub fn draw(canvas: &mut Canvas, area: Rect, app: &App, release: &Row) {
+    let side = if area.width >= NARROWEST_WITH_REVISIONS { area.width / 3 } else { 0 };
+    let [main, side] = Layout::horizontal([Constraint::Fill(1), Constraint::Length(side)]).areas(area);
+    let title = Line::of(Tone::Strong, release.release.id.to_string())
+        .and(Tone::Dim, format!(" · {} {}", release.chart.name, release.chart.version).trim_end_matches([' ', '·']));
+    let inner = canvas.frame(main, &title, false);
+    let inner = columns(inner, 1, usize::from(inner.width).saturating_sub(2));
+    canvas.lines(inner, &fitted(release, app, inner));
+    canvas.corner(main, &health_line(release));
+    if side.width > 0 {
+        let inner = canvas.frame(side, &Line::of(Tone::Strong, "Revisions"), false);
+        for (index, line) in revisions(app.revisions_of(&release.release.id), app).iter().enumerate() {
+            canvas.line(row(inner, index), line);
+        }
+    }
+}
+
+/// Evidence gives way first, so that the cause and the next step are always there.
+fn fitted(release: &Row, app: &App, area: Rect) -> Vec<Line> {
+    let height = |lines: &[Line]| {
+        lines.iter().map(|line| strips(line, area.width, Fit::Wrap(area.height.into())).len()).sum::<usize>()
+    };
+    let mut lines = release.findings.first().map(finding_lines).unwrap_or_default();
+    let others: Vec<Line> =
+        release.findings.iter().skip(1).filter_map(|finding| finding_lines(finding).into_iter().next()).collect();
+    while lines.len() > 2 && height(&lines) > area.height.into() {
+        lines.remove(lines.len() - 2);
+    }
+    if release.findings.is_empty() {
+        let verdict = if !release.why.is_empty() {
+            &release.why
+        } else if release.is_examined() {
+            "nothing wrong was found"
+        } else {
+            "not examined yet"
+        };
+        lines.push(
+            Line::of(release.state.tone(), format!("{} ", release.state))
+                .hanging()
+                .and(Tone::Dim, format!(" {verdict}")),
+        );
+        for condition in &release.conditions {
+            let head = Line::indent(2).and(
+                if condition.is_bad() { Tone::Bad } else { Tone::Plain },
+                format!("{} {}", condition.kind, condition.status),
+            );
+            lines.push(
+                head.and(Tone::Dim, format!("  {}  {}", age(condition.since, app.now), one_line(&condition.message))),
+            );
+        }
+    }
+    lines.into_iter().chain(others).chain(blind_spot_lines(&release.seen.blind_spots)).collect()
+}
+
+fn revisions(revisions: &[Revision], app: &App) -> Vec<Line> {
+    let read = revisions.iter().take_while(|revision| !revision.change.is_empty());
+    let cells = |revision: &Revision| {
+        let (glyph, tone) = revision.glyph();
+        vec![
+            Line::of(tone, format!("{glyph} {}", revision.number)),
+            Line::of(Tone::Dim, age(revision.updated, app.now)),
+            Line::plain(&revision.change),
+        ]
+    };
+    let mut lines = table(read.map(cells).collect(), 1);
+    let older = revisions.len() - lines.len();
+    lines.extend((older > 0).then(|| Line::of(Tone::Dim, format!(" ⋯ {older} older"))));
+    lines
+}

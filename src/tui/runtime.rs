@@ -1,0 +1,97 @@
+//! The loop: sleep until something happens, take input first, and draw once.
+
+use std::fs::File;
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+use crossterm::event::{Event, EventStream};
+use futures::{FutureExt, StreamExt};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::driver::Driver;
+use super::terminal::Terminal;
+use super::update::{Effect, Message};
+use super::{Launch, draw};
+
+/// Ages count in seconds.
+const TICK: Duration = Duration::from_secs(1);
+/// News from the cluster is drawn no more often than this. Keys are drawn at once.
+const FRAME: Duration = Duration::from_millis(16);
+const LONGEST_BATCH: usize = 64;
+
+pub async fn run(launch: Launch) -> anyhow::Result<()> {
+    let [mut terminate, mut interrupt, mut hangup] =
+        [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?, signal(SignalKind::hangup())?];
+    let mut stop = signal(SignalKind::from_raw(signal_hook::consts::SIGTSTP))?;
+    let mut terminal = Terminal::enter(launch.look.uses_mouse)?;
+    let (mut driver, mut events, mut frame_log) = (Driver::new(launch), EventStream::new(), FrameLog::open());
+    let (mut drawn, mut is_dirty, mut has_terminal) = (Instant::now(), true, true);
+    loop {
+        let (mut pressed, mut effects) = (Vec::new(), Vec::new());
+        let wake = drawn + if is_dirty { FRAME } else { TICK };
+        let message = tokio::select! {
+            biased;
+            event = events.next(), if has_terminal => {
+                let ready = std::iter::from_fn(|| events.next().now_or_never()).take(LONGEST_BATCH);
+                for event in [event].into_iter().chain(ready) {
+                    pressed.extend(matches!(event, Some(Ok(Event::Key(_)))).then(Instant::now));
+                    has_terminal &= matches!(event, Some(Ok(_)));
+                    effects.extend(driver.handle(event.and_then(Result::ok).map_or(Message::Terminate, Message::Input)));
+                }
+                Message::Tick
+            }
+            _ = terminate.recv() => Message::Terminate,
+            _ = interrupt.recv() => Message::Terminate,
+            _ = hangup.recv() => Message::Terminate,
+            _ = stop.recv() => {
+                effects.push(Effect::Pause);
+                Message::Tick
+            }
+            () = tokio::time::sleep_until(wake.into()) => Message::Tick,
+            message = driver.next() => message,
+        };
+        let is_urgent = matches!(message, Message::Tick | Message::Loaded(..)) || drawn.elapsed() >= FRAME;
+        effects.extend(driver.handle(message));
+        for effect in effects {
+            match effect {
+                Effect::Copy(text) => terminal.copy(&text)?,
+                Effect::Pause => terminal.pause()?,
+                _ => {}
+            }
+        }
+        if driver.app.can_exit() {
+            return Ok(());
+        }
+        is_dirty = !is_urgent;
+        if is_urgent {
+            // Without a terminal, running actions still get to end cleanly.
+            if has_terminal && terminal.draw(|frame| draw::draw(frame, &mut driver.app)).is_err() {
+                has_terminal = false;
+                driver.handle(Message::Terminate);
+            }
+            drawn = Instant::now();
+            frame_log.note("key", pressed);
+            frame_log.note("diff", driver.app.records_arrived.take());
+        }
+    }
+}
+
+/// For the benchmark: how long keys and diffs took to reach the screen.
+struct FrameLog(Option<File>);
+
+impl FrameLog {
+    fn open() -> Self {
+        Self(
+            std::env::var_os("HRTOP_FRAME_LOG")
+                .and_then(|path| File::options().append(true).create(true).open(path).ok()),
+        )
+    }
+
+    fn note(&mut self, what: &str, since: impl IntoIterator<Item = Instant>) {
+        if let Some(file) = &mut self.0 {
+            let lines: String =
+                since.into_iter().map(|since| format!("{what} {}\n", since.elapsed().as_micros())).collect();
+            file.write_all(lines.as_bytes()).ok();
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! An action from its plan to its report.
+
+use super::Pane;
+use crate::action::{Plan, Report, Request};
+use crate::diagnose::Code;
+use crate::engine::pages::{Page, plan_lines};
+use crate::fleet::ReleaseId;
+use crate::text::{Line, Tone};
+
+pub enum Phase {
+    Planning,
+    Refused,
+    Confirming(Box<Plan>),
+    Running,
+    Ended(Box<Report>),
+}
+
+pub struct Dialog {
+    pub request: Request,
+    /// Tells this plan, and then its run, from every other.
+    pub serial: u64,
+    pub title: String,
+    pub phase: Phase,
+    pub typed: String,
+    pub option: usize,
+    pub fixes: Option<(ReleaseId, Code)>,
+    pub pane: Pane,
+}
+
+impl Dialog {
+    pub fn new(request: Request, serial: u64, fixes: Option<(ReleaseId, Code)>) -> Self {
+        let mut dialog = Self {
+            title: request.name().replace('-', " "),
+            request,
+            serial,
+            phase: Phase::Planning,
+            typed: String::new(),
+            option: 0,
+            fixes,
+            pane: Pane::default(),
+        };
+        dialog.plan_again(serial);
+        dialog
+    }
+
+    pub fn plan_again(&mut self, serial: u64) {
+        (self.serial, self.phase) = (serial, Phase::Planning);
+        self.typed.clear();
+        self.pane.fill(
+            [Line::of(Tone::Dim, "Reading the cluster and making a plan…")].into_iter().collect(),
+            None,
+            true,
+        );
+    }
+
+    /// `lead` says why there is a new plan, or how this one ended.
+    pub fn show(&mut self, plan: &Plan, lead: Option<Line>, with_diff: bool) {
+        let mut page: Page =
+            lead.into_iter().flat_map(|lead| [lead, Line::default()]).chain(plan_lines(plan)).collect();
+        let diff = plan.diff.clone().filter(|diff| with_diff && diff.has_differences());
+        diff.as_ref().inspect(|diff| page.heading(&format!("{} → {}", diff.before, diff.after)));
+        self.title.clone_from(&plan.title);
+        self.pane.fill(page, diff, !matches!(self.phase, Phase::Running));
+    }
+
+    pub fn offer(&mut self, plan: Box<Plan>, lead: Option<Line>) {
+        self.request = plan.request.clone();
+        self.typed.clear();
+        self.phase = Phase::Refused;
+        self.show(&plan, lead, true);
+        if !plan.is_empty() {
+            self.phase = Phase::Confirming(plan);
+        }
+    }
+
+    /// The request that undoes a cleanup that has run.
+    pub fn undo(&self) -> Option<Request> {
+        let (Phase::Ended(report), Request::Cleanup(_)) = (&self.phase, &self.request) else { return None };
+        report.backup.clone().map(Request::Restore)
+    }
+
+    pub fn name_to_type(&self) -> Option<&str> {
+        if let Phase::Confirming(plan) = &self.phase { plan.name_to_type.as_deref() } else { None }
+    }
+
+    /// The switches that the request has, by the names of their flags.
+    pub fn options(&mut self) -> Vec<(&'static str, &mut bool)> {
+        match &mut self.request {
+            _ if matches!(self.phase, Phase::Running | Phase::Ended(_)) => Vec::new(),
+            Request::Reconcile(it) => {
+                vec![("force", &mut it.force), ("reset", &mut it.reset), ("with-source", &mut it.with_source)]
+            }
+            Request::Rollback(it) => {
+                vec![("wait", &mut it.wait), ("no-hooks", &mut it.no_hooks), ("delete-data", &mut it.delete_data)]
+            }
+            Request::Cleanup(it) => vec![
+                ("records-only", &mut it.records_only),
+                ("no-hooks", &mut it.no_hooks),
+                ("delete-data", &mut it.delete_data),
+                ("unmanaged", &mut it.unmanaged),
+            ],
+            _ => Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Confirming a plan, and following it as it runs.
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use super::navigate::{distance, scroll};
+use super::{Effect, Effects};
+use crate::action::{Report, Request, Rollback};
+use crate::text::{Line, Tone};
+use crate::tui::keymap::{Command, Scope};
+use crate::tui::state::{App, Dialog, Overlay, Phase, Running, Screen};
+
+impl App {
+    pub(super) fn dialog_key(&mut self, mut dialog: Box<Dialog>, key: KeyEvent, effects: &mut Effects) {
+        let name = dialog.name_to_type().map(str::to_owned);
+        match (key.code, self.look.keymap.command(Scope::DIALOG, key), &dialog.phase) {
+            (KeyCode::Char(c), ..) if name.is_some() && c != ' ' && !key.modifiers.contains(KeyModifiers::CONTROL) => {
+                dialog.typed.push(c)
+            }
+            (KeyCode::Backspace, ..) => drop(dialog.typed.pop()),
+            (KeyCode::Enter, ..) if name.as_ref() == Some(&dialog.typed) => self.confirm(&mut dialog, effects),
+            (_, Some(Command::Confirm), _) if name.is_none() => self.confirm(&mut dialog, effects),
+            (_, Some(Command::Back), Phase::Running) => return self.say(Tone::Dim, "it goes on in the background"),
+            (_, Some(Command::Back), _) | (_, Some(Command::Open), Phase::Ended(_) | Phase::Refused) => return,
+            (_, Some(Command::Stop), Phase::Running) => effects.push(Effect::Stop(dialog.serial)),
+            (_, Some(Command::Undo), _) if dialog.undo().is_some() => {
+                return dialog.undo().into_iter().for_each(|request| self.propose(request, None));
+            }
+            (_, Some(Command::NextOption), _) => dialog.option = (dialog.option + 1) % dialog.options().len().max(1),
+            (_, Some(Command::Toggle), _) => {
+                let chosen = dialog.option;
+                if dialog.options().into_iter().nth(chosen).map(|(_, is_on)| *is_on = !*is_on).is_some() {
+                    dialog.plan_again(self.next_serial());
+                }
+            }
+            (
+                _,
+                Some(command @ (Command::Left | Command::Right)),
+                Phase::Planning | Phase::Refused | Phase::Confirming(_),
+            ) => self.retarget(&mut dialog, command == Command::Left),
+            (_, Some(command @ (Command::Down | Command::Up)), _) => {
+                dialog.pane.scroll_by(distance(command, 0).unwrap_or_default())
+            }
+            (_, Some(command), _) => scroll(&mut dialog.pane, command),
+            _ => {}
+        }
+        self.overlay = Some(Overlay::Dialog(dialog));
+    }
+
+    fn confirm(&mut self, dialog: &mut Dialog, effects: &mut Effects) {
+        if let Phase::Confirming(plan) = &dialog.phase {
+            let plan = plan.clone();
+            dialog.show(&plan, Some(Line::of(Tone::Dim, "Checking that nothing has moved…")), false);
+            (dialog.serial, dialog.phase) = (self.next_serial(), Phase::Running);
+            self.running.insert(dialog.serial, Running { title: plan.title.clone(), fixes: dialog.fixes.clone() });
+            self.list.marked.clear();
+            effects.push(Effect::Execute(dialog.serial, plan));
+        }
+    }
+
+    fn retarget(&mut self, dialog: &mut Dialog, is_older: bool) {
+        let Request::Rollback(rollback) = &mut dialog.request else { return };
+        let Some(row) = self.snapshot.row(&rollback.release) else { return };
+        let (current, mut numbers) =
+            (rollback.revision.or(row.revision), row.release.records.iter().map(|record| record.revision));
+        let next = if is_older {
+            numbers.rfind(|number| Some(*number) < current)
+        } else {
+            numbers.find(|number| Some(*number) > current)
+        };
+        if next.is_some() {
+            *rollback = Rollback { revision: next, remembered: None, ..rollback.clone() };
+            dialog.plan_again(self.next_serial());
+        }
+    }
+
+    fn dialog_of(&mut self, run: u64) -> Option<&mut Dialog> {
+        match &mut self.overlay {
+            Some(Overlay::Dialog(dialog)) if dialog.serial == run => Some(dialog),
+            _ => None,
+        }
+    }
+
+    pub(super) fn progress(&mut self, run: u64, report: &Report) {
+        self.dialog_of(run).into_iter().for_each(|dialog| dialog.show(&report.plan, None, false));
+    }
+
+    pub(super) fn ended(&mut self, run: u64, mut report: Box<Report>, effects: &mut Effects) {
+        let Some(running) = self.running.remove(&run) else { return };
+        let touched =
+            self.snapshot.rows.iter().filter(|row| report.plan.releases.contains(&row.release.id.to_string()));
+        effects.extend(touched.map(|row| Effect::Refresh(row.release.id.clone())));
+        let verdict = match &report.error {
+            Some(error) => Line::of(Tone::Bad, "✖ ").hanging().and(Tone::Bad, error),
+            None => Line::of(Tone::Good, "✔ Done.").and(
+                Tone::Dim,
+                report.backup.as_ref().map(|path| format!(" Backup: {}", path.display())).unwrap_or_default(),
+            ),
+        };
+        if report.error.is_none() {
+            self.following = running.fixes;
+            self.screens.pop_if(|screen| matches!((screen, &report.plan.request), (Screen::Editor(editor), Request::EditValues { release, .. }) if editor.id == *release));
+        }
+        match (self.dialog_of(run), report.replanned.take()) {
+            (Some(dialog), Some(replanned)) => dialog.offer(replanned, Some(verdict)),
+            (Some(dialog), None) => {
+                dialog.phase = Phase::Refused;
+                dialog.show(&report.plan, Some(verdict), false);
+                dialog.phase = Phase::Ended(report);
+            }
+            // A plan must never appear under fingers that are busy with something else.
+            (None, _) => {
+                self.status = Some((
+                    Line::of(Tone::Strong, format!("{}: ", running.title)).append(verdict),
+                    std::time::Instant::now(),
+                ))
+            }
+        }
+    }
+}

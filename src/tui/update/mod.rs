@@ -1,0 +1,156 @@
+//! Takes a message, changes the state, and says what should be done about it.
+
+mod act;
+mod command_line;
+mod dialog;
+mod editor;
+mod loaded;
+mod mouse;
+mod navigate;
+mod overlay;
+mod subject;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+
+pub use command_line::completions;
+
+use super::load::{Loaded, Slot, Want};
+use super::state::{App, Overlay, Screen};
+use crate::action::{Plan, Report};
+use crate::cluster::Login;
+use crate::engine::{Session, Snapshot, View};
+use crate::fleet::ReleaseId;
+use crate::text::{Line, Tone};
+
+const STATUS_LASTS: Duration = Duration::from_secs(8);
+
+pub enum Message {
+    Input(Event),
+    Tick,
+    /// Quit, after letting running actions end cleanly.
+    Terminate,
+    Snapshot(Arc<Snapshot>),
+    Loaded(Slot, Want, Result<Loaded, String>),
+    Progress(u64, Box<Report>),
+    Ended(u64, Box<Report>),
+    Connected(Result<Box<(Session, Login)>, String>),
+    Said(Line),
+}
+
+pub enum Effect {
+    Execute(u64, Box<Plan>),
+    Stop(u64),
+    Refresh(ReleaseId),
+    Connect(String, View),
+    Save(String, String),
+    Copy(String),
+    Pause,
+}
+
+type Effects = Vec<Effect>;
+
+impl App {
+    pub fn update(&mut self, message: Message) -> Effects {
+        let mut effects = Effects::new();
+        match message {
+            Message::Input(Event::Key(key)) if key.kind != KeyEventKind::Release => self.press(key, &mut effects),
+            Message::Input(Event::Mouse(mouse)) => self.mouse(mouse, &mut effects),
+            Message::Input(Event::Paste(text)) => self.paste(&text),
+            Message::Input(_) => {}
+            Message::Tick => self.status = self.status.take().filter(|(_, since)| since.elapsed() < STATUS_LASTS),
+            Message::Terminate => self.terminate(&mut effects),
+            Message::Snapshot(snapshot) => self.take_in(snapshot),
+            Message::Loaded(slot, want, result) => self.loaded(slot, want, result),
+            Message::Progress(run, report) => self.progress(run, &report),
+            Message::Ended(run, report) => self.ended(run, report, &mut effects),
+            Message::Connected(result) => {
+                self.say(Tone::Bad, result.err().unwrap_or_else(|| "an action is running, so the context stays".into()))
+            }
+            Message::Said(line) => self.status = Some((line, Instant::now())),
+        }
+        self.drop_outdated();
+        effects
+    }
+
+    fn say(&mut self, tone: Tone, text: impl AsRef<str>) {
+        self.status = Some((Line::of(tone, text), Instant::now()));
+    }
+
+    fn next_serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    fn terminate(&mut self, effects: &mut Effects) {
+        self.is_quitting = true;
+        effects.extend(self.running.keys().map(|run| Effect::Stop(*run)));
+    }
+
+    fn take_in(&mut self, snapshot: Arc<Snapshot>) {
+        self.snapshot = snapshot;
+        self.list.refresh(&self.snapshot, &self.view);
+        let is_cleared = |(id, code): &mut (ReleaseId, _)| {
+            self.snapshot.row(id).is_none_or(|row| row.findings.iter().all(|finding| finding.code != *code))
+        };
+        if let Some((id, code)) = self.following.take_if(is_cleared) {
+            self.say(Tone::Good, format!("✔ {id}: the {code} finding has cleared"));
+        }
+    }
+
+    fn press(&mut self, key: KeyEvent, effects: &mut Effects) {
+        match (key.code, key.modifiers) {
+            (KeyCode::Char('c'), KeyModifiers::CONTROL) => return self.terminate(effects),
+            (KeyCode::Char('z'), KeyModifiers::CONTROL) => return effects.push(Effect::Pause),
+            // A terminal sends Esc and a quick next key as that key with Alt.
+            (code @ KeyCode::Char(_), modifiers)
+                if modifiers.contains(KeyModifiers::ALT) && !matches!(self.screens.last(), Some(Screen::Editor(_))) =>
+            {
+                self.press(KeyCode::Esc.into(), effects);
+                return self.press(KeyEvent::new(code, modifiers - KeyModifiers::ALT), effects);
+            }
+            _ => {}
+        }
+        self.list.hold();
+        let warning = self.status.take();
+        match self.overlay.take() {
+            Some(Overlay::Prompt(prompt)) => self.prompt_key(prompt, key, effects),
+            Some(Overlay::Picker(picker)) => self.picker_key(picker, key, effects),
+            Some(Overlay::Dialog(dialog)) => self.dialog_key(dialog, key, effects),
+            None if matches!(self.screens.last(), Some(Screen::Editor(_))) => self.editor_key(key),
+            None => match self.look.keymap.command(self.scopes(), key) {
+                Some(super::keymap::Command::Quit) => {
+                    self.quit(warning.is_some_and(|(line, _)| line.text().starts_with(STILL_RUNNING)), effects)
+                }
+                Some(command) => self.run(command, effects),
+                None => {}
+            },
+        }
+    }
+
+    fn quit(&mut self, was_warned: bool, effects: &mut Effects) {
+        match self.running.values().next().filter(|_| !was_warned) {
+            Some(running) => self.say(Tone::Warn, format!("{STILL_RUNNING} {}. Quit again to stop it.", running.title)),
+            None => self.terminate(effects),
+        }
+    }
+
+    fn paste(&mut self, text: &str) {
+        let line = crate::text::visible(&crate::text::one_line(text)).into_owned();
+        match (&mut self.overlay, self.screens.last_mut()) {
+            (Some(Overlay::Prompt(prompt)), _) => {
+                prompt.text.push_str(&line);
+                self.prompt_changed();
+            }
+            (Some(Overlay::Dialog(dialog)), _) if dialog.name_to_type().is_some() => dialog.typed.push_str(&line),
+            (None, Some(Screen::Editor(editor))) if editor.original.is_some() => {
+                drop(editor.area.insert_str(crate::text::decode(text.as_bytes())))
+            }
+            _ => {}
+        }
+    }
+}
+
+const STILL_RUNNING: &str = "Still running:";
