@@ -59,14 +59,16 @@ impl Client {
     pub async fn follow(&self, query: &Query, mut version: String, mut changed: impl FnMut(Bytes, bool)) -> Lost {
         loop {
             let (started, last_sure) = (Instant::now(), Timestamp::now());
+            let overdue = Duration::from_secs(WATCH_SECONDS) + GRACE;
             let outcome = tokio::select! {
                 outcome = self.watch_once(query, &mut version, &mut changed) => outcome,
-                () = sleep_by_wall_clock(Duration::from_secs(WATCH_SECONDS) + GRACE) => {
-                    return Lost { error: Error::Unreachable("the connection went silent".into()), since: last_sure };
-                }
+                () = sleep_by_wall_clock(overdue) => Err(Error::Unreachable("the connection went silent".into())),
             };
             if let Err(error) = outcome {
-                return Lost { error, since: Timestamp::now() };
+                // After a laptop's sleep the error comes at once, but the data is as old as the sleep.
+                let now = Timestamp::now();
+                let was_silent = now.duration_since(last_sure).unsigned_abs() >= overdue;
+                return Lost { error, since: if was_silent { last_sure } else { now } };
             }
             tokio::time::sleep(Duration::from_secs(1).saturating_sub(started.elapsed())).await;
         }

@@ -1,21 +1,21 @@
 //! From flags and kubeconfig files to a connection.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{anyhow, bail};
+use anyhow::{Context, anyhow, bail};
 use http::HeaderValue;
 use http::header::USER_AGENT;
-use kube::config::{ExecInteractiveMode, KubeConfigOptions, Kubeconfig};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 
 use super::Cluster;
+use super::credentials::Credentials;
 use super::server::Server;
-use crate::text::{decode, one_line, some_of};
+use crate::text::{read_text, some_of};
 
 const TRY_THE_DEMO: &str = "try `hrtop --demo` to look around without a cluster";
-/// A credential plugin that takes longer than this is probably waiting for the user.
-const QUIET_LOGIN: Duration = Duration::from_secs(5);
+const MAX_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Login {
@@ -40,7 +40,24 @@ pub fn context_names(login: &Login) -> Vec<String> {
 }
 
 pub async fn connect(login: &Login) -> anyhow::Result<Connection> {
-    let (context, mut config) = configure(login).await.map_err(|error| anyhow!("{error}; {TRY_THE_DEMO}"))?;
+    let (context, config) = configure(login).await.map_err(|error| anyhow!("{error:#}; {TRY_THE_DEMO}"))?;
+    let (namespace, url) =
+        (config.default_namespace.clone(), config.cluster_url.to_string().trim_end_matches('/').to_owned());
+    let credentials = Credentials::new(config, Login { context: Some(context.clone()), ..login.clone() })
+        .await
+        .with_context(|| format!("cannot log in to context {context}"))?;
+    let cluster = Arc::new(Server { credentials, url: url.clone(), timeout: login.timeout });
+    Ok(Connection { cluster, context, namespace, url })
+}
+
+/// The settings as they are saved now. `None` if they cannot be read again, as from a pipe.
+pub(super) async fn reread(login: &Login) -> Option<kube::Config> {
+    paths(login).ok().filter(|paths| paths.iter().all(|path| path.is_file()))?;
+    configure(login).await.ok().map(|(_, config)| config)
+}
+
+async fn configure(login: &Login) -> anyhow::Result<(String, kube::Config)> {
+    let (context, mut config) = choose_context(login).await?;
     if login.as_user.is_some() {
         config.auth_info.impersonate.clone_from(&login.as_user);
         config.auth_info.impersonate_groups = Some(login.as_groups.clone());
@@ -49,18 +66,10 @@ pub async fn connect(login: &Login) -> anyhow::Result<Connection> {
     config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("hrtop/", env!("CARGO_PKG_VERSION")))));
     // On this machine, compressing a list takes longer than sending it.
     config.disable_compression |= matches!(config.cluster_url.host(), Some("127.0.0.1" | "localhost" | "[::1]"));
-    let (namespace, url) =
-        (config.default_namespace.clone(), config.cluster_url.to_string().trim_end_matches('/').to_owned());
-    let client = log_in(config, login).await.map_err(|error| anyhow!("cannot log in to context {context}: {error}"))?;
-    Ok(Connection {
-        cluster: Arc::new(Server { client, url: url.clone(), timeout: login.timeout }),
-        context,
-        namespace,
-        url,
-    })
+    Ok((context, config))
 }
 
-async fn configure(login: &Login) -> anyhow::Result<(String, kube::Config)> {
+async fn choose_context(login: &Login) -> anyhow::Result<(String, kube::Config)> {
     let Some(kubeconfig) = read(login)? else {
         let config = kube::Config::incluster().ok().filter(|_| login.context.is_none());
         return config
@@ -82,81 +91,58 @@ async fn configure(login: &Login) -> anyhow::Result<(String, kube::Config)> {
     config.map(|config| (context.clone(), config)).map_err(|error| anyhow!("context {context} cannot be used: {error}"))
 }
 
-/// `None` only when no kubeconfig was named and the usual one does not exist.
-fn read(login: &Login) -> anyhow::Result<Option<Kubeconfig>> {
-    let listed = std::env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty());
-    let paths: Vec<PathBuf> = match (&login.kubeconfig, &listed) {
-        (Some(path), _) => vec![path.clone()],
-        // Like kubectl, pass over the files of the list that do not exist.
-        (None, Some(paths)) => std::env::split_paths(paths).filter(|path| path.exists()).collect(),
-        (None, None) => std::env::home_dir()
-            .map(|home| home.join(".kube/config"))
-            .into_iter()
-            .filter(|path| path.exists())
-            .collect(),
+/// Empty only when no kubeconfig was named and the usual one does not exist.
+fn paths(login: &Login) -> anyhow::Result<Vec<PathBuf>> {
+    if let Some(path) = &login.kubeconfig {
+        return Ok(vec![path.clone()]);
+    }
+    let Some(listed) = std::env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty()) else {
+        let usual = std::env::home_dir().map(|home| home.join(".kube/config"));
+        return Ok(usual.into_iter().filter(|path| path.exists()).collect());
     };
+    // Like kubectl, pass over the files of the list that do not exist.
+    let paths: Vec<_> = std::env::split_paths(&listed).filter(|path| path.exists()).collect();
     if paths.is_empty() {
-        return listed.map_or(Ok(None), |paths| {
-            Err(anyhow!("the kubeconfig in $KUBECONFIG ({}) does not exist", paths.display()))
-        });
+        bail!("the kubeconfig in $KUBECONFIG ({}) does not exist", listed.display());
     }
-    let mut merged = Kubeconfig::default();
+    Ok(paths)
+}
+
+fn read(login: &Login) -> anyhow::Result<Option<Kubeconfig>> {
+    let mut merged: Option<Kubeconfig> = None;
+    for path in paths(login)? {
+        let add = read_file(&path).and_then(|config| merged.take().unwrap_or_default().merge(config).map_err(unquoted));
+        merged = Some(add.with_context(|| format!("the kubeconfig {} cannot be read", path.display()))?);
+    }
+    Ok(merged)
+}
+
+fn read_file(path: &Path) -> anyhow::Result<Kubeconfig> {
+    let text = read_text(path, MAX_BYTES)?;
+    crate::yaml::parse(&text)?;
+    let mut config = Kubeconfig::from_yaml(&text).map_err(unquoted)?;
+    // kubectl leaves an empty one behind, which must not hide the next file's.
+    config.current_context.take_if(|name| name.is_empty());
+    anchor_paths(&mut config, std::path::absolute(path)?.parent().unwrap_or(path));
+    Ok(config)
+}
+
+/// The first line alone: the rest quotes the file, tokens included.
+fn unquoted(error: KubeconfigError) -> anyhow::Error {
+    anyhow!("{}", error.to_string().lines().next().unwrap_or_default())
+}
+
+/// A relative path in a kubeconfig starts at that file's folder.
+fn anchor_paths(config: &mut Kubeconfig, folder: &Path) {
+    let clusters = config.clusters.iter_mut().filter_map(|named| named.cluster.as_mut());
+    let mut paths: Vec<_> = clusters.map(|cluster| &mut cluster.certificate_authority).collect();
+    for user in config.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut()) {
+        paths.extend([&mut user.client_certificate, &mut user.client_key, &mut user.token_file]);
+        // A bare command is looked up on PATH.
+        let command = user.exec.as_mut().map(|exec| &mut exec.command);
+        paths.extend(command.filter(|command| command.as_ref().is_some_and(|command| command.contains('/'))));
+    }
     for path in paths {
-        let unusable = |cause: String| anyhow!("the kubeconfig {} cannot be read: {cause}", path.display());
-        let text = decode(&std::fs::read(&path).map_err(|error| unusable(error.to_string()))?);
-        crate::yaml::parse(&text).map_err(|error| unusable(error.to_string()))?;
-        // The first line alone: the rest quotes the file, tokens included.
-        let first_line = |error: kube::config::KubeconfigError| {
-            unusable(error.to_string().lines().next().unwrap_or_default().into())
-        };
-        // Reading by path resolves relative certificate paths, but a pipe can be read only once.
-        let config = if path.is_file() { Kubeconfig::read_from(&path) } else { Kubeconfig::from_yaml(&text) };
-        merged = config.and_then(|config| merged.merge(config)).map_err(first_line)?;
-    }
-    Ok(Some(merged))
-}
-
-/// Building a client runs the credential plugin, if there is one. The client that is kept never lets it draw.
-async fn log_in(config: kube::Config, login: &Login) -> anyhow::Result<kube::Client> {
-    let build = async |config: kube::Config, limit: Duration| {
-        let built = tokio::time::timeout(limit, tokio::task::spawn_blocking(|| kube::Client::try_from(config))).await;
-        built.map_err(|_| anyhow!("the credential plugin did not answer"))??.map_err(|error| anyhow!(describe(&error)))
-    };
-    let mut quiet = config.clone();
-    let Some(exec) = &mut quiet.auth_info.exec else { return build(config, login.timeout).await };
-    let can_prompt = exec.interactive_mode.replace(ExecInteractiveMode::Never) != Some(ExecInteractiveMode::Never);
-    if can_prompt && login.may_prompt {
-        match build(quiet.clone(), QUIET_LOGIN).await {
-            Ok(client) => return Ok(client),
-            // Plugins keep what they got from the user, so the quiet run works afterwards.
-            Err(_) => drop(build(config, Duration::from_secs(600)).await?),
-        }
-    }
-    build(quiet, login.timeout).await
-}
-
-/// The root cause, and never a credential plugin's standard output.
-pub(super) fn describe(error: &kube::Error) -> String {
-    let mut cause: &dyn std::error::Error = error;
-    loop {
-        match cause.downcast_ref::<kube::client::AuthError>() {
-            Some(kube::client::AuthError::AuthExecRun { cmd, out }) => {
-                return format!(
-                    "the credential plugin {cmd} failed: {}",
-                    one_line(&String::from_utf8_lossy(&out.stderr))
-                );
-            }
-            Some(kube::client::AuthError::AuthExecStart(error)) => {
-                return format!("the credential plugin did not start: {error}");
-            }
-            Some(kube::client::AuthError::AuthExecParse(_)) => {
-                return "the credential plugin's answer could not be read".into();
-            }
-            _ => {}
-        }
-        match cause.source() {
-            Some(source) => cause = source,
-            None => return cause.to_string(),
-        }
+        *path = path.take().filter(|path| !path.is_empty()).map(|path| folder.join(path).display().to_string());
     }
 }

@@ -1,6 +1,7 @@
 //! One narrow door to the Kubernetes API: a real server, or objects in memory for files and the demo.
 
 mod client;
+mod credentials;
 mod discovery;
 mod dump;
 mod error;

@@ -14,7 +14,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::kubeconfig::describe;
+use super::credentials::{Credentials, describe};
 use super::{Address, Change, Cluster, Error, Event, Listing, Query, Read, Resource, Result, Write};
 use crate::json::Json;
 use crate::text::{clip, one_line};
@@ -27,7 +27,7 @@ const READ_RETRIES: u32 = 3;
 const LOG_LINES: &str = "2000";
 
 pub struct Server {
-    pub client: kube::Client,
+    pub credentials: Credentials,
     pub url: String,
     pub timeout: Duration,
 }
@@ -55,9 +55,19 @@ impl Server {
     }
 
     async fn send(&self, request: http::request::Builder, body: Vec<u8>) -> Result<Response<Body>> {
-        let request =
-            request.body(body.into()).map_err(|error| Error::api(400, format!("not a valid request: {error}")))?;
-        self.client.send(request).await.map_err(|error| lost(&self.url, &error))
+        let request = request.body(body).map_err(|error| Error::api(400, format!("not a valid request: {error}")))?;
+        let send = async |client: &kube::Client| {
+            client.send(request.clone().map(Body::from)).await.map_err(|error| lost(&self.url, &error))
+        };
+        let current = self.credentials.current().await;
+        let response = send(&current.client).await?;
+        // A request that was turned away at the door did nothing, so even a write is safe to repeat.
+        if response.status() == 401
+            && let Some(renewed) = self.credentials.renew(&current).await
+        {
+            return send(&renewed).await;
+        }
+        Ok(response)
     }
 
     async fn body_of(&self, response: Response<Body>) -> Result<Bytes> {

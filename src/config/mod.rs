@@ -8,7 +8,9 @@ use etcetera::BaseStrategy;
 use regex::Regex;
 use serde::{Deserialize, Deserializer};
 
-use crate::text::{decode, matches_glob};
+use crate::text::{matches_glob, read_text};
+
+const MAX_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
@@ -75,8 +77,8 @@ impl Config {
                 .filter(|path| path.exists())
         };
         let Some(path) = named.map(Path::to_owned).or_else(usual) else { return Ok(Self::default()) };
-        let bytes = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        Self::parse(&path, decode(&bytes))
+        let text = read_text(&path, MAX_BYTES).with_context(|| format!("cannot read {}", path.display()))?;
+        Self::parse(&path, text)
     }
 
     pub fn parse(path: &Path, text: String) -> anyhow::Result<Self> {

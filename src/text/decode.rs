@@ -1,6 +1,19 @@
 //! Turns a file, however an editor or a shell saved it, into plain text.
 
+use std::io::{self, Read};
+use std::path::Path;
+
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+
+/// The text of a file or a pipe of at most `limit` bytes.
+pub fn read_text(path: &Path, limit: usize) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > limit {
+        return Err(io::Error::other(format!("it is larger than the limit of {}", super::size(limit))));
+    }
+    Ok(decode(&bytes))
+}
 
 /// Drops any byte order mark and makes every line end a line feed.
 pub fn decode(bytes: &[u8]) -> String {

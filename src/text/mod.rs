@@ -11,7 +11,7 @@ use regex::Regex;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-pub use decode::decode;
+pub use decode::{decode, read_text};
 pub use shell::shell_word;
 pub use styled::{Line, Tone, table};
 pub use time::{age, ago, parse_duration, span, stamp};
