@@ -11,6 +11,7 @@ use super::output::Spinner;
 use crate::cluster::{self, Connection, Login, Memory};
 use crate::config::{Config, state_dir};
 use crate::engine::{Depth, Interest, Naming, Options, Purpose, Row, Session, Snapshot, View};
+use crate::json::Json;
 use crate::{demo, engine};
 
 const NO_LIMIT: Duration = Duration::from_secs(365 * 86_400);
@@ -46,6 +47,11 @@ impl Global {
     async fn connection(&self, purpose: Purpose) -> anyhow::Result<(Connection, Option<Timestamp>)> {
         if let Some(path) = &self.from_file {
             let objects = cluster::read_dump(path)?;
+            anyhow::ensure!(
+                objects.iter().any(is_about_a_release),
+                "{}: no HelmReleases or Helm records in it; save some with `kubectl get helmreleases,secrets -A -o yaml`",
+                path.display()
+            );
             let (newest, name) =
                 (engine::newest_time(&objects), path.file_name().unwrap_or_default().to_string_lossy());
             let connection = Connection {
@@ -65,6 +71,10 @@ impl Global {
             None,
         ))
     }
+}
+
+fn is_about_a_release(object: &serde_json::Value) -> bool {
+    object.kind() == "HelmRelease" || object.label("owner") == Some("helm") || object.label("OWNER") == Some("TILLER")
 }
 
 impl App {

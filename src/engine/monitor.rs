@@ -74,12 +74,12 @@ impl Monitor {
         publisher: watch::Sender<Arc<Snapshot>>,
     ) -> Self {
         Self {
+            fleet: Arc::new(Fleet::of(reader.client())),
             reader,
             purpose,
             interests,
             signals,
             publisher,
-            fleet: Arc::default(),
             feeds: Vec::new(),
             watches_references: false,
             watchlist: None,

@@ -10,7 +10,7 @@ mod release;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::cluster::{BlindSpot, Lost};
+use crate::cluster::{BlindSpot, Client, Lost};
 use crate::flux::{Controller, Family, HelmRelease, HrKey, Source, SourceKey};
 use crate::helm::{Driver, RecordMeta, StorageKey};
 pub use feed::{Access, Feed, Item, Update};
@@ -29,13 +29,19 @@ pub struct Fleet {
     pub controllers: BTreeMap<(String, String), Controller>,
     reach: BTreeMap<Feed, Reach>,
     stale: BTreeMap<Feed, Lost>,
+    is_dump: bool,
 }
 
 impl Fleet {
+    /// With nothing listed yet.
+    pub fn of(client: &Client) -> Self {
+        Self { is_dump: client.is_dump(), ..Self::default() }
+    }
+
     /// One consistent read of each feed, for a plan.
     pub async fn read(access: &Access, feeds: impl IntoIterator<Item = Feed>) -> Self {
         let reads = feeds.into_iter().map(|feed| async move { (feed, access.list(feed, false).await.0) });
-        let mut fleet = Self::default();
+        let mut fleet = Self::of(&access.client);
         for (feed, update) in futures::future::join_all(reads).await {
             fleet.apply(feed, update);
         }
@@ -101,6 +107,15 @@ impl Fleet {
         self.reach.get(&feed).unwrap_or(&Reach::Loading)
     }
 
+    /// Whether what the feed lacks in a namespace does not exist. A dump with nothing from there was not taken there.
+    pub fn would_show(&self, feed: Feed, namespace: &str) -> bool {
+        let has_any = || {
+            self.helm_releases.keys().any(|key| key.namespace == namespace)
+                || self.records.keys().any(|key| key.namespace == namespace)
+        };
+        self.reach(feed).covers(namespace) && (!self.is_dump || has_any())
+    }
+
     pub fn has_loaded(&self, feeds: impl IntoIterator<Item = Feed>) -> bool {
         feeds.into_iter().all(|feed| *self.reach(feed) != Reach::Loading)
     }
@@ -142,7 +157,8 @@ impl Fleet {
 
     /// `None` when not every namespace could be searched and none was found.
     pub fn has_controller(&self) -> Option<bool> {
-        let searched = Feed::CONTROLLERS.into_iter().all(|feed| *self.reach(feed) == Reach::Everywhere);
+        let searched =
+            !self.is_dump && Feed::CONTROLLERS.into_iter().all(|feed| *self.reach(feed) == Reach::Everywhere);
         Some(!self.controllers.is_empty()).filter(|found| *found || searched)
     }
 }

@@ -88,6 +88,9 @@ impl Fleet {
         match self.helm_releases.get(key) {
             Some(hr) if hr.is_remote => elsewhere("the HelmRelease of that name here deploys through a kubeconfig"),
             Some(_) => Provenance::Renamed(key.clone()),
+            None if !self.would_show(Feed::HelmReleases(key.family), &key.namespace) => {
+                Provenance::Unknown(format!("the file has nothing from namespace {}", key.namespace))
+            }
             None if key.family == Family::Legacy => Provenance::Orphaned(key.clone()),
             None if !self.has_flux() => elsewhere("this cluster has no HelmRelease CRD"),
             None if self.has_controller() == Some(false) => elsewhere("this cluster has no helm-controller"),

@@ -10,12 +10,14 @@ use serde_json::Value;
 
 use super::{Driver, tiller};
 use crate::cluster::Resource;
+use crate::json::count_values;
 use crate::text::size;
 
 /// Kubernetes caps the stored form at 1 MiB, and the largest public charts inflate to about a tenth of this.
 const MAX_INFLATED: usize = 64 << 20;
-/// Counted by commas and brackets before parsing, because small values cost far more in memory than in text.
 const MAX_VALUES: usize = 2_000_000;
+/// Set by serde_json.
+const MAX_DEPTH: usize = 128;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
@@ -27,6 +29,8 @@ pub enum DecodeError {
     TooLarge,
     #[error("it holds more than the limit of {MAX_VALUES} values")]
     TooMany,
+    #[error("it is nested deeper than the limit of {MAX_DEPTH} levels")]
+    TooDeep,
     #[error("its type {0} is not supported")]
     Unsupported(String),
 }
@@ -44,31 +48,21 @@ pub fn decode(driver: Driver, payload: &str) -> Result<(Value, usize), DecodeErr
         }
         bytes = inflated;
     }
-    if bytes.len() > MAX_VALUES && count_values(&bytes) > MAX_VALUES {
+    let count = if driver.is_helm2() { tiller::count_values } else { count_values };
+    if (driver.is_helm2() || bytes.len() > MAX_VALUES / 4) && count(&bytes) > MAX_VALUES {
         return Err(DecodeError::TooMany);
     }
-    let body = if driver.is_helm2() {
-        tiller::decode(&bytes).ok_or(DecodeError::Corrupt("protobuf"))?
-    } else {
-        serde_json::from_slice(&bytes).ok().filter(Value::is_object).ok_or(DecodeError::Corrupt("JSON"))?
-    };
-    Ok((body, stored.len()))
+    let body =
+        if driver.is_helm2() { tiller::decode(&bytes).ok_or(DecodeError::Corrupt("protobuf")) } else { parse(&bytes) };
+    Ok((body?, stored.len()))
 }
 
-/// A map counts as ten, for the room that it sets aside.
-fn count_values(json: &[u8]) -> usize {
-    let (mut count, mut in_string, mut escaped) = (0, false, false);
-    for byte in json {
-        match byte {
-            _ if escaped => escaped = false,
-            b'\\' => escaped = true,
-            b'"' => in_string = !in_string,
-            b',' | b'[' if !in_string => count += 1,
-            b'{' if !in_string => count += 10,
-            _ => {}
-        }
+fn parse(json: &[u8]) -> Result<Value, DecodeError> {
+    match serde_json::from_slice(json) {
+        Ok(body @ Value::Object(_)) => Ok(body),
+        Err(error) if error.to_string().starts_with("recursion limit") => Err(DecodeError::TooDeep),
+        _ => Err(DecodeError::Corrupt("JSON")),
     }
-    count
 }
 
 /// The text for `data.release`. Helm compresses as hard as it can, and a copy that did less might not fit.

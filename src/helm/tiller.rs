@@ -130,6 +130,32 @@ struct Hook {
     weight: i32,
 }
 
+/// A release's repeated parts with their content left out, which takes no memory however many there are.
+#[derive(Message)]
+struct Outline {
+    #[prost(message, optional, tag = "3")]
+    chart: Option<ChartOutline>,
+    #[prost(message, repeated, tag = "6")]
+    hooks: Vec<()>,
+}
+
+#[derive(Message)]
+struct ChartOutline {
+    #[prost(message, repeated, tag = "2")]
+    templates: Vec<()>,
+    #[prost(message, repeated, tag = "5")]
+    files: Vec<()>,
+}
+
+/// About what `json::count_values` would give for the decoded record's hooks and files.
+pub fn count_values(bytes: &[u8]) -> usize {
+    const PER_PART: usize = 15;
+    // One that breaks off would be read up to that point, so it cannot pass for empty.
+    let mut outline = Outline::default();
+    outline.merge(bytes).ok();
+    PER_PART * (outline.hooks.len() + outline.chart.map_or(0, |chart| chart.templates.len() + chart.files.len()))
+}
+
 pub fn decode(bytes: &[u8]) -> Option<Value> {
     let release = Release::decode(bytes).ok().filter(|release| !release.name.is_empty())?;
     let (info, chart) = (release.info.unwrap_or_default(), release.chart.unwrap_or_default());
@@ -141,7 +167,8 @@ pub fn decode(bytes: &[u8]) -> Option<Value> {
             .collect::<Value>()
     };
     let hook = |hook: &Hook| {
-        let events: Vec<_> = hook.events.iter().filter_map(|event| HOOK_EVENTS.get(*event as usize)).collect();
+        let events: Vec<_> =
+            (0..).zip(HOOK_EVENTS).filter(|(code, _)| hook.events.contains(code)).map(|(_, name)| name).collect();
         json!({"name": hook.name, "kind": hook.kind, "manifest": hook.manifest, "events": events, "weight": hook.weight})
     };
     let mut body = json!({

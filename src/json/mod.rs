@@ -1,5 +1,6 @@
 //! Reading and editing untyped JSON without a way to panic: whatever is absent reads as null or empty.
 
+mod count;
 mod path;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -7,6 +8,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 
+pub use count::count_values;
 pub use path::{FieldPath, Step};
 
 /// Paths are dotted, so they suit field names only. Keys that may hold a dot go through `label` or `annotation`.

@@ -40,7 +40,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
                 .root(format!("a dependency cycle through {first}"), Some(ReleaseId::Managed((*first).clone())))
                 .fix("Remove one dependsOn edge in Git.", None)
         }
-        None if facts.fleet.reach(Feed::HelmReleases(root.family)).covers(&root.namespace) => {
+        None if facts.fleet.would_show(Feed::HelmReleases(root.family), &root.namespace) => {
             finding("absent", format!("waits for {root}, which does not exist"))
                 .root(format!("missing HelmRelease {root}"), None)
                 .fix("Add the HelmRelease or correct dependsOn in Git.", None)
