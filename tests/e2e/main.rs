@@ -9,5 +9,6 @@
 //! ```
 
 mod actions;
+mod compat;
 mod harness;
 mod support;

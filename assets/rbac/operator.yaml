@@ -1,0 +1,54 @@
+# What hrtop needs for every action. It includes all of hrtop-viewer.
+#
+#   kubectl create clusterrolebinding hrtop --clusterrole hrtop-operator --group on-call
+#   kubectl create rolebinding hrtop --clusterrole hrtop-operator --group shop-team -n shop
+#
+# A rollback or a cleanup writes whatever the chart makes, so add the other kinds that your charts use.
+# An action that lacks a right is refused before its first write, and names the right.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: hrtop-operator
+rules:
+  # Helm's records, which are replaced whole, and the charts' own Secrets and ConfigMaps.
+  - apiGroups: [""]
+    resources: [secrets, configmaps]
+    verbs: [get, list, watch, create, update, patch, delete]
+  # Reconcile, suspend, resume and edit values.
+  - apiGroups: [helm.toolkit.fluxcd.io, helm.fluxcd.io]
+    resources: [helmreleases]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [source.toolkit.fluxcd.io]
+    resources: [helmcharts, helmrepositories, gitrepositories, ocirepositories, buckets]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods, events]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [pods/log, namespaces]
+    verbs: [get]
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [get, list, watch]
+  # Roll back, clean up and restore.
+  - apiGroups: [""]
+    resources: [services, serviceaccounts, persistentvolumeclaims]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses, networkpolicies]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, list, watch, create, patch, delete]

@@ -1,0 +1,52 @@
+# What hrtop needs to show everything and change nothing.
+#
+#   kubectl create clusterrolebinding hrtop --clusterrole hrtop-viewer --group on-call
+#   kubectl create rolebinding hrtop --clusterrole hrtop-viewer --group shop-team -n shop
+#
+# Helm keeps its history in Secrets, and RBAC cannot narrow a grant by label: this role reads every Secret in its scope.
+# Any rule may be left out. What it covered is then reported as a blind spot.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: hrtop-viewer
+rules:
+  # Helm's records, and the values that HelmReleases refer to.
+  - apiGroups: [""]
+    resources: [secrets, configmaps]
+    verbs: [get, list, watch]
+  - apiGroups: [helm.toolkit.fluxcd.io, helm.fluxcd.io]
+    resources: [helmreleases]
+    verbs: [get, list, watch]
+  - apiGroups: [source.toolkit.fluxcd.io]
+    resources: [helmcharts, helmrepositories, gitrepositories, ocirepositories, buckets]
+    verbs: [get, list, watch]
+  # To notice at once that Flux has been installed.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [list, watch]
+  # Why a release is failing.
+  - apiGroups: [""]
+    resources: [pods, events]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [pods/log, namespaces]
+    verbs: [get]
+  # Live objects, to compare with the manifest. Add the other kinds that your charts make.
+  - apiGroups: [""]
+    resources: [services, serviceaccounts, persistentvolumeclaims]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets, replicasets]
+    verbs: [get, list, watch]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [get, list, watch]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [get, list, watch]
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses, networkpolicies]
+    verbs: [get, list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, list, watch]
