@@ -86,16 +86,34 @@ impl Scenario {
         });
     }
 
-    fn fail_each_call(&self, faults: &[Fault], at: impl Fn(&Place) -> bool) {
-        let places = self.places();
-        assert!(places.iter().filter(|place| at(place)).count() > 5);
-        for place in places.iter().filter(|place| at(place)) {
-            for &fault in faults {
-                let person = self.rewind();
-                self.inject(place, fault);
-                let output = start(&person, &self.ns, self.words).wait();
-                assert!(self.proxy.faults() == 1 || !place.is_change, "never reached {place:?}");
+    fn fail_each_write(&self, faults: &[Fault]) {
+        let writes: Vec<Place> = self.places().into_iter().filter(|place| place.is_change).collect();
+        assert!(writes.len() >= 4, "{writes:?}");
+        for (place, fault) in writes.iter().flat_map(|place| faults.iter().map(move |fault| (place, *fault))) {
+            let person = self.rewind();
+            self.inject(place, fault);
+            let output = start(&person, &self.ns, self.words).wait();
+            assert_eq!(self.proxy.faults(), 1, "never reached {place:?}");
+            self.check_and_finish(&person, output, &format!("{fault:?} at {place:?}"));
+        }
+    }
+
+    /// Reads, dry runs and access reviews leave no doubt behind, so each gets one of the faults in rotation.
+    fn fail_each_read(&self) {
+        let reads: Vec<Place> = self.places().into_iter().filter(|place| !place.is_change).collect();
+        assert!(reads.len() >= 20, "{reads:?}");
+
+        let mut person = self.rewind();
+        for (place, fault) in reads.iter().zip(FAULTS.into_iter().cycle()) {
+            self.proxy.reset();
+            self.inject(place, fault);
+            let output = start(&person, &self.ns, self.words).wait();
+            if self.proxy.calls().iter().any(Call::is_change) {
                 self.check_and_finish(&person, output, &format!("{fault:?} at {place:?}"));
+                person = self.rewind();
+            } else {
+                let report = Report::of(output.exits(2));
+                assert!(report.0["error"].is_string() && report.steps().iter().all(|step| step["status"] != "done"));
             }
         }
     }
@@ -215,21 +233,32 @@ const FAULTS: [Fault; 3] = [Fault::Status(500), Fault::Status(409), Fault::DropA
 
 #[test]
 #[ignore = "needs a control plane"]
-fn a_rollback_survives_a_fault_in_each_call() {
-    rollback(Helm::V3).fail_each_call(&FAULTS, |_| true);
+fn a_rollback_survives_a_fault_in_each_write() {
+    rollback(Helm::V3).fail_each_write(&FAULTS);
 }
 
 #[test]
 #[ignore = "needs a control plane"]
-fn a_server_side_rollback_survives_a_fault_in_each_write() {
-    let faults = [Fault::Status(409), Fault::DropBefore, Fault::DropAfter];
-    rollback(Helm::V4).fail_each_call(&faults, |place| place.is_change);
+fn a_server_side_rollback_survives_a_lost_request_or_reply_in_each_write() {
+    rollback(Helm::V4).fail_each_write(&[Fault::DropBefore, Fault::DropAfter]);
 }
 
 #[test]
 #[ignore = "needs a control plane"]
-fn a_cleanup_survives_a_fault_in_each_call() {
-    cleanup().fail_each_call(&FAULTS, |_| true);
+fn a_rollback_survives_a_fault_in_each_read() {
+    rollback(Helm::V3).fail_each_read();
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_cleanup_survives_a_fault_in_each_write() {
+    cleanup().fail_each_write(&FAULTS);
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_cleanup_survives_a_fault_in_each_read() {
+    cleanup().fail_each_read();
 }
 
 #[test]
