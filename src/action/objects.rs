@@ -47,6 +47,7 @@ pub async fn update(
         futures::stream::iter(checks).buffered(CONCURRENCY).try_collect::<Vec<_>>().await?
     {
         let address = apply.address.clone();
+        plan.learn_live(live.as_ref(), target);
         if let Some(autoscaler) = autoscaler {
             plan.warn(format!("autoscaler {autoscaler} owns the replicas of {address}, so they stay as they are"));
         }

@@ -130,6 +130,14 @@ impl Plan {
         }
     }
 
+    /// A Secret that was edited by hand holds values that no record knows.
+    pub(super) fn learn_live(&mut self, live: Option<&Value>, record: &crate::helm::Record) {
+        if let Some(secret) = live.filter(|live| live.get("kind").is_some_and(|kind| kind == "Secret")) {
+            self.mask.learn(secret);
+            self.mask.exempt(record.public_names());
+        }
+    }
+
     pub(super) fn back_up(&mut self, object: Value) {
         Arc::make_mut(&mut self.backup).push(object);
     }

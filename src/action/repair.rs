@@ -29,6 +29,7 @@ pub async fn plan_drift(context: &Context, id: &ReleaseId, plan: &mut Plan) -> a
     for object in &record.manifest().objects {
         let Some(address) = locate(context.client(), object).await? else { continue };
         let live = context.client().get(&address).await?;
+        plan.learn_live(live.as_ref(), &record);
         let ignored = rules.ignored(object, live.as_ref());
         if !Compared::new(object, live.as_ref(), &ignored).is_some_and(|compared| compared.has_drifted()) {
             continue;

@@ -88,12 +88,13 @@ impl Session {
             .with_context(|| format!("revision {} cannot be read", meta.revision))?;
         mask.absorb(&summary.mask);
         mask.learn_values(record.values());
+        mask.exempt(record.public_names());
         Ok(record)
     }
 
     async fn desired(&self, release: &Release, mut mask: Mask) -> anyhow::Result<Diff> {
         let Some(hr) = release.hr.clone() else {
-            bail!("{} is a plain Helm release: no HelmRelease says what is desired", release.id)
+            bail!("no HelmRelease claims {}, so nothing says what is desired", release.id)
         };
         let deployed = match (release.deployed(), self.why_no_records(release)) {
             (Some(deployed), _) => Some(self.load(deployed, &mut mask).await?),
@@ -103,6 +104,7 @@ impl Session {
         let fleet = self.snapshot().fleet.clone();
         let desired = read_desired(self.reader.client(), &hr, deployed.as_deref(), fleet.inline_values_win()).await;
         mask.absorb(&desired.mask);
+        deployed.as_deref().inspect(|record| mask.exempt(record.public_names()));
         Ok(tokio::task::spawn_blocking(move || {
             desired_diff(&hr, &desired, deployed.as_deref(), fleet.resolved_version(&hr), &mask)
         })
@@ -147,6 +149,8 @@ impl Session {
                 let shaped = compared.live.map(|shaped| mask.value(&shaped));
                 let mut section =
                     Section::new(object.id.to_string(), Some(&mask.value(&compared.deployed)), shaped.as_ref());
+                section.namespace =
+                    Some(&object.id.namespace).filter(|own| *own != record.namespace()).cloned().unwrap_or_default();
                 live.inspect(|live| attribute(&mut section.changes, live));
                 diff.sections.push(section);
             }

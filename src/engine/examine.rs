@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use super::Depth;
 use super::session::Reader;
-use crate::cluster::{BlindSpot, Error};
+use crate::cluster::{BlindSpot, Error, Resource};
 use crate::diagnose::{Code, DesiredFacts, Examination, Facts, Rerender, Sharing, diagnose, needs_older};
 use crate::diff::{as_stored, changes, manifest_changes};
 use crate::fleet::{Feed, Fleet, Origin, Reach, RecordError, Release, read_desired};
-use crate::flux::Family;
+use crate::flux::{Family, ValuesRef};
 use crate::helm::{Summary, merge};
 use crate::mask::Mask;
 
@@ -29,7 +29,15 @@ pub struct Examined {
 pub fn needs_reading(release: &Release, depth: Depth) -> bool {
     let is_described =
         || release.newest().is_none_or(|newest| release.hr.as_ref().is_some_and(|hr| hr.snapshot_of(newest).is_some()));
-    depth > Depth::Listing || (depth == Depth::Listing && !is_described())
+    depth > Depth::Listing || (depth == Depth::Listing && (!is_described() || may_quote_references(release)))
+}
+
+/// Whether its status holds an error that could repeat a value from a Secret reference.
+fn may_quote_references(release: &Release) -> bool {
+    release.hr.as_ref().is_some_and(|hr| {
+        hr.conditions.iter().any(|condition| condition.is_bad())
+            && hr.values_from.iter().filter_map(ValuesRef::address).any(|address| address.resource == Resource::SECRET)
+    })
 }
 
 pub(super) async fn examine(
@@ -58,6 +66,11 @@ pub(super) async fn examine(
         if depth == Depth::Live || examiner.is_pointed_at() {
             examiner.live().await;
         }
+    } else if let Some(hr) = release.hr.as_ref().filter(|_| may_quote_references(release)) {
+        examiner.seen.mask.absorb(&read_desired(reader.client(), hr, None, false).await.mask);
+    }
+    for revision in &examiner.seen.revisions {
+        reader.learn_rotated(revision, &mut examiner.seen.mask).await;
     }
     Examined { seen: examiner.seen, depth: examiner.depth, should_retry: examiner.should_retry }
 }
@@ -179,7 +192,9 @@ impl Examiner<'_> {
         }
         match tokio::try_join!(self.reader.records.body(&previous.meta), self.reader.records.body(&newest.meta)) {
             Ok(((before, _), (after, _))) => {
-                let mask = &self.seen.mask;
+                let mask = &mut self.seen.mask;
+                mask.learn_values(after.values());
+                mask.exempt(after.public_names());
                 let values = changes(&mask.value(before.values()), &mask.value(after.values()));
                 let mut manifest = manifest_changes(&before, &after, mask);
                 manifest.sort_by_key(|(_, change)| change.restarts_pods);
@@ -229,6 +244,7 @@ impl Examiner<'_> {
         let Some(newest) = self.newest() else { return };
         match self.reader.records.body(&newest.meta).await {
             Ok((record, _)) => {
+                self.seen.mask.learn_values(record.values());
                 let (live, blind_spots) =
                     self.reader.inspect(self.release, &record, &mut self.seen.mask, self.is_focus).await;
                 self.seen.live = Some(live);

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use lru::LruCache;
 
 use super::examine::DEEP_REVISIONS;
+use super::session::Reader;
 use super::{Row, Session};
 use crate::cluster::BlindSpot;
 use crate::diff::{changes, manifest_changes};
@@ -68,6 +69,19 @@ impl Default for ChangeCache {
     }
 }
 
+impl Reader {
+    /// A failure's message may quote what a Secret reference held at the time, which only that revision still knows.
+    pub(super) async fn learn_rotated(&self, summary: &Summary, mask: &mut Mask) {
+        if mask.needs_values()
+            && summary.has_failed()
+            && let Ok((record, _)) = self.records.body(&summary.meta).await
+        {
+            mask.learn_values(record.values());
+            mask.exempt(record.public_names());
+        }
+    }
+}
+
 impl Session {
     /// Its records and those that Helm pruned while this run held them, oldest first.
     pub fn records_of(&self, release: &Release) -> Vec<RecordMeta> {
@@ -93,7 +107,10 @@ impl Session {
         let reads: Vec<_> =
             release.records.iter().rev().take(depth.min(DEEP_REVISIONS)).map(|meta| self.summary(meta)).collect();
         let summaries: Vec<_> = futures::stream::iter(reads).buffered(CONCURRENCY).collect().await;
-        summaries.iter().flatten().for_each(|summary| mask.absorb(&summary.mask));
+        for summary in summaries.iter().flatten() {
+            mask.absorb(&summary.mask);
+            self.reader.learn_rotated(summary, &mut mask).await;
+        }
         mask
     }
 
@@ -145,6 +162,7 @@ impl Session {
         };
         let mut mask = mask.clone();
         mask.absorb(&summary.mask);
+        self.reader.learn_rotated(&summary, &mut mask).await;
         let (change, value_paths) = match before {
             None => (if meta.revision == 1 { "installed" } else { "the oldest revision kept" }.into(), Arc::default()),
             Some(before) => self

@@ -29,6 +29,17 @@ pub struct ObjectRef {
     is_literal: bool,
 }
 
+impl ObjectRef {
+    fn is_secret(&self) -> bool {
+        self.address.resource == Resource::SECRET
+    }
+
+    /// Only reading it tells which keys it fills.
+    fn is_secret_document(&self) -> bool {
+        self.is_secret() && self.target_path.is_none()
+    }
+}
+
 impl fmt::Display for ObjectRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} key {}", self.address, self.key)
@@ -104,12 +115,16 @@ impl Desired {
         };
         let inline_wins =
             inline_wins || !object.text("apiVersion").ends_with("/v2") || hr.generation != Generation::Current;
+        let mut open_paths = leaves(&inline);
+        let mut has_unread_secret = false;
         for (reference, fetched) in hr.values_from.iter().zip(fetched) {
             match (reference, fetched) {
                 (ValuesRef::Elsewhere(place), _) => desired
                     .blind_spots
                     .push(BlindSpot::new(format!("values from {place}"), "they are not in the cluster")),
                 (ValuesRef::Object(reference), Err(error)) => {
+                    desired.learn_target(reference);
+                    has_unread_secret |= reference.is_secret_document();
                     desired.blind_spots.push(BlindSpot::new(format!("values from {reference}"), error))
                 }
                 (ValuesRef::Object(reference), Ok(found)) => {
@@ -119,10 +134,18 @@ impl Desired {
                         Generation::Current => !matches!(failure, Failure::Content(_)),
                         Generation::Old => matches!(failure, Failure::NoObject),
                     };
+                    if let Some((_, layer)) = desired.layers.last().filter(|_| added.is_ok() && !reference.is_secret())
+                    {
+                        open_paths.extend(leaves(layer));
+                    }
                     let failure = added.err().filter(|failure| !(reference.is_optional && forgiven(failure)));
+                    has_unread_secret |= failure.is_some() && reference.is_secret_document();
                     desired.problems.extend(failure.map(|failure| format!("{reference}: {failure}")));
                 }
             }
+        }
+        if has_unread_secret {
+            desired.mask.suspect_all_but(open_paths);
         }
         merge(&mut desired.values, &inline);
         desired.layers.push(("spec.values".into(), written_inline));
@@ -142,16 +165,20 @@ impl Desired {
         }
     }
 
+    fn learn_target(&mut self, reference: &ObjectRef) {
+        let target = reference.target_path.as_ref().filter(|_| reference.is_secret());
+        let paths = target.and_then(|target| assignments(target, "", true).ok());
+        paths.into_iter().flatten().for_each(|(path, _)| self.mask.learn_path(path));
+    }
+
     fn add(
         &mut self,
         reference: &ObjectRef,
         object: Option<&Value>,
         inline: Option<&mut Value>,
     ) -> Result<(), Failure> {
-        let is_secret = reference.address.resource == Resource::SECRET;
-        let target =
-            reference.target_path.as_ref().filter(|_| is_secret).and_then(|target| assignments(target, "", true).ok());
-        target.into_iter().flatten().for_each(|(path, _)| self.mask.learn_path(path));
+        let is_secret = reference.is_secret();
+        self.learn_target(reference);
         let object = object.ok_or(Failure::NoObject)?;
         let writes = object.items("metadata.managedFields").iter().filter_map(|entry| entry.time("time"));
         self.changed_at = writes.chain(self.changed_at).chain(object.time("metadata.creationTimestamp")).max();

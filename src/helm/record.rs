@@ -118,6 +118,7 @@ impl Record {
     pub fn mask(&self, rules: Arc<Rules>) -> Mask {
         let mut mask = Mask::new(rules);
         mask.learn(self.values());
+        mask.learn(self.body.at("chart.values"));
         let manifests = || [self.manifest()].into_iter().chain(self.hooks().iter().map(|hook| &hook.manifest));
         manifests().flat_map(|manifest| &manifest.objects).for_each(|object| mask.learn(&object.body));
         manifests().flat_map(|manifest| &manifest.unparsed).for_each(|document| mask.learn_text(&document.text));
@@ -125,10 +126,22 @@ impl Record {
         mask
     }
 
-    /// Names that anyone who can see the cluster can read.
-    pub fn public_names(&self) -> impl Iterator<Item = &str> {
-        let objects = self.manifest().objects.iter().map(|object| object.id.name.as_str());
-        objects.chain([&self.meta.key.name, self.namespace(), self.body.text("chart.metadata.name")])
+    /// Names, which say what things are: of the release, its objects, their entries and their images.
+    pub fn public_names<'a>(&'a self) -> impl Iterator<Item = &'a str> {
+        let names = |object: &'a super::Object| {
+            let body = &object.body;
+            let repositories =
+                super::workload::images(body).filter_map(|image| image.rsplit('/').next()?.split([':', '@']).next());
+            let entries = body.entries("data").chain(body.entries("stringData")).map(|(key, _)| key.as_str());
+            // Only plain words: a key with anything else in it may have been made from a secret.
+            let entries = entries.filter(|key| key.chars().all(|c| c.is_ascii_lowercase() || "-_.".contains(c)));
+            repositories.chain(entries).chain([object.id.name.as_str()])
+        };
+        self.manifest().objects.iter().flat_map(names).chain([
+            &self.meta.key.name,
+            self.namespace(),
+            self.body.text("chart.metadata.name"),
+        ])
     }
 
     /// Roughly the memory it takes once its manifests are parsed.

@@ -80,13 +80,24 @@ const DESCRIPTIONS: &[&str] = &[
     "username",
     "host",
     "items",
+    "policy",
+    "encoding",
+    "algorithm",
+    "class",
+    "ttl",
 ];
+/// Keys that make the `key` beside them the name of an entry in a Secret.
+const SECRET_NAMERS: &[&str] = &["name", "secretName", "existingSecret", "path"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Place {
     Open,
     /// Inside something that only names secrets, such as `secretKeyRef`.
     Naming,
+    /// Inside a CRD's schema, where `password` is the name of a field.
+    Schema,
+    /// Under a word such as `api` or `license`, which makes a `key` below it a credential.
+    KindOfKey,
     /// Directly under a credential-like key.
     Credential,
     /// Further down under one.
@@ -103,7 +114,14 @@ impl Place {
     pub fn below(self, parent: &Map<String, Value>, key: &str, rules: &Rules) -> Place {
         let sibling = |name: &str| parent.get(name).and_then(Value::as_str);
         match (self, key) {
-            (Place::Clear | Place::Encoded, _) => return self,
+            (Place::Clear | Place::Encoded | Place::Schema, _) => return self,
+            (_, "openAPIV3Schema") => return Place::Schema,
+            (_, "secretKey") if parent.contains_key("remoteRef") => return Place::Naming,
+            (Place::KindOfKey | Place::Credential | Place::BelowCredential, "key")
+                if !SECRET_NAMERS.iter().any(|namer| parent.contains_key(*namer)) =>
+            {
+                return Place::Credential;
+            }
             (_, "data") if sibling("kind") == Some("Secret") => return Place::Encoded,
             (_, "stringData") => return Place::Clear,
             _ => {}
@@ -115,7 +133,7 @@ impl Place {
         let last = words.last().map_or("", String::as_str);
         if rules.keys.iter().any(|rule| rule.is_match(key)) {
             Place::Credential
-        } else if has("checksum") || has("hash") || (has("config") && has("digest")) {
+        } else if has("checksum") || (!is_credential(&words) && (has("hash") || (has("config") && has("digest")))) {
             Place::Checksum
         } else if self == Place::Naming
             || matches!(last, "ref" | "refs")
@@ -129,14 +147,26 @@ impl Place {
             && !has("secret")
         {
             Place::BelowCredential
+        } else if KINDS_OF_KEY.contains(&last) {
+            Place::KindOfKey
         } else {
             Place::Open
         }
     }
 
+    /// Each item of a list with its place. In a command line, the word after `--password` is a credential.
+    pub fn items<'a>(self, items: &'a [Value], rules: &'a Rules) -> impl Iterator<Item = (&'a Value, Place)> {
+        let flags = [None].into_iter().chain(items.iter().map(|item| item.as_str()?.strip_prefix("--")));
+        items.iter().zip(flags).map(move |(item, flag)| {
+            let is_asked_for = flag.is_some_and(|flag| !flag.contains(['=', ' ']) && is_credential_key(flag, rules));
+            let is_argument = item.as_str().is_some_and(|text| !text.starts_with(['-', '$']));
+            (item, if is_asked_for && is_argument { Place::Credential } else { self })
+        })
+    }
+
     pub fn hides(self, value: &Value) -> bool {
         match (self, value) {
-            (Place::Open | Place::Naming, _) => false,
+            (Place::Open | Place::Naming | Place::Schema | Place::KindOfKey, _) => false,
             (Place::Checksum, Value::String(text)) => text.len() >= 32,
             (Place::Clear | Place::Encoded, Value::String(text)) => !text.is_empty(),
             (_, Value::String(text)) => !matches!(text.as_str(), "" | "true" | "false"),

@@ -7,6 +7,7 @@ mod fingerprint;
 mod keys;
 mod patterns;
 mod restore;
+mod spellings;
 #[cfg(test)]
 mod tests;
 
@@ -19,7 +20,7 @@ use base64::prelude::*;
 use regex::Regex;
 use serde_json::{Map, Value};
 
-use crate::json::{FieldPath, Json, plain, walk};
+use crate::json::{FieldPath, Json, leaves, plain, walk};
 use crate::text::{Line, Tone};
 use fingerprint::token;
 use keys::Place;
@@ -27,6 +28,8 @@ pub use restore::restore;
 
 /// Anything shorter would match ordinary words, so it is masked only where it stands.
 const SHORTEST_FOLLOWED: usize = 8;
+/// Placeholders that are also the names of fields. Masking those names would hide the field and give the value away.
+const FIELD_NAMES: [&str; 2] = ["password", "username"];
 
 /// What the user's configuration adds to the built-in rules.
 #[derive(Debug, Default)]
@@ -44,6 +47,8 @@ pub struct Mask {
     standing: BTreeSet<(String, Arc<str>)>,
     /// Places in a release's values that a Secret fills, and so filled in earlier revisions too.
     paths: BTreeSet<FieldPath>,
+    /// Set when a Secret of values could not be read: the places known to be filled from elsewhere.
+    only_open_paths: Option<Arc<BTreeSet<FieldPath>>>,
     revealed: bool,
 }
 
@@ -61,6 +66,7 @@ impl Mask {
         self.followed.extend(other.followed.iter().cloned());
         self.standing.extend(other.standing.iter().cloned());
         self.paths.extend(other.paths.iter().cloned());
+        self.only_open_paths = other.only_open_paths.clone().or(self.only_open_paths.take());
     }
 
     /// Learns the secrets that stand in a document: values, or a Kubernetes object.
@@ -84,9 +90,28 @@ impl Mask {
         self.paths.insert(path);
     }
 
+    /// For when a Secret of values cannot be read: any value that is not at one of these paths may be from it.
+    pub fn suspect_all_but(&mut self, open: impl IntoIterator<Item = FieldPath>) {
+        self.only_open_paths = Some(Arc::new(open.into_iter().collect()));
+    }
+
+    /// Whether `learn_values` can find secrets that a revision does not give away by itself.
+    pub fn needs_values(&self) -> bool {
+        !self.paths.is_empty() || self.only_open_paths.is_some()
+    }
+
     /// Learns whatever a revision's values hold at the paths that a Secret fills.
     pub fn learn_values(&mut self, values: &Value) {
-        let found = self.paths.iter().filter_map(|path| Some((path.last_key().to_owned(), path.find(values)?.clone())));
+        let suspects: Vec<FieldPath> = self
+            .only_open_paths
+            .iter()
+            .flat_map(|open| leaves(values).into_iter().filter(|path| !open.contains(path)))
+            .collect();
+        let found = self
+            .paths
+            .iter()
+            .chain(&suspects)
+            .filter_map(|path| Some((path.last_key().to_owned(), path.find(values)?.clone())));
         for (key, value) in found.collect::<Vec<_>>() {
             self.learn_all(&serde_json::json!({key: value}));
         }
@@ -102,12 +127,16 @@ impl Mask {
 
     fn learn_at(&mut self, value: &Value, place: Place) {
         match value {
+            _ if place == Place::Schema => {}
             Value::Object(map) => {
                 for (key, child) in map {
                     self.learn_at(child, place.below(map, key, &self.rules));
                 }
             }
-            Value::Array(items) => items.iter().for_each(|item| self.learn_at(item, place)),
+            Value::Array(items) => {
+                let rules = self.rules.clone();
+                place.items(items, &rules).for_each(|(item, place)| self.learn_at(item, place));
+            }
             Value::String(text) if place.hides(value) && place != Place::Checksum => {
                 let decoded = if place == Place::Encoded { decode_text(text) } else { None };
                 let secret = decoded.as_deref().unwrap_or(text);
@@ -130,16 +159,9 @@ impl Mask {
 
     fn follow(&mut self, secret: &str) {
         let secret = secret.trim();
-        if secret.chars().nth(SHORTEST_FOLLOWED - 1).is_none() || self.followed.contains(secret) {
-            return;
-        }
-        self.followed.insert(secret.into());
-        // Long ones are files, which nothing quotes or puts in a URL; their base64 is found by decoding.
-        if secret.len() <= 256 {
-            let quoted = Value::from(secret).to_string();
-            let escaped = quoted.get(1..quoted.len() - 1).unwrap_or(secret).to_owned();
-            let in_url = form_urlencoded::byte_serialize(secret.as_bytes()).collect();
-            self.followed.extend([BASE64_STANDARD_NO_PAD.encode(secret), escaped, in_url].map(Arc::from));
+        let is_followed = secret.chars().nth(SHORTEST_FOLLOWED - 1).is_some() && !FIELD_NAMES.contains(&secret);
+        if is_followed && self.followed.insert(secret.into()) {
+            self.followed.extend(spellings::of(secret).into_iter().map(Arc::from));
         }
     }
 
@@ -193,7 +215,9 @@ impl Mask {
                 };
                 map.iter().map(entry).collect::<Map<_, _>>().into()
             }
-            Value::Array(items) => items.iter().map(|item| self.value_at(item, key, place)).collect(),
+            Value::Array(items) => {
+                place.items(items, &self.rules).map(|(item, place)| self.value_at(item, key, place)).collect()
+            }
             Value::String(text) if place == Place::Encoded && !text.is_empty() => {
                 token(decode_text(text).as_deref().unwrap_or(text)).into()
             }

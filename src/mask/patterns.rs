@@ -12,12 +12,14 @@ use super::keys::is_credential_key;
 use crate::text::pattern;
 
 /// Each has a cheap test that most text fails, and captures the secret in its first group.
-static SHAPES: LazyLock<[(&str, Regex); 4]> = LazyLock::new(|| {
+static SHAPES: LazyLock<[(&str, Regex); 6]> = LazyLock::new(|| {
     [
         ("://", pattern(r#"://[^\s/:@"']*:([^\s/"']+)@"#)),
         ("@tcp(", pattern(r#"[0-9A-Za-z_]:([^\s:"']+)@tcp\("#)),
         ("PRIVATE KEY", pattern(r"(?s)(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]*-----|\z))")),
         ("Bearer ", pattern(r"Bearer ([A-Za-z0-9._~+/=-]{16,})")),
+        ("hooks.slack.com/", pattern(r"hooks\.slack\.com/services/([A-Za-z0-9/]{16,})")),
+        ("eyJ", pattern(r"(eyJ[A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,})")),
     ]
 });
 static ASSIGNED: LazyLock<Regex> =
@@ -46,13 +48,25 @@ fn assigned_secret(text: &str, at: usize, rules: &Rules) -> Option<Range<usize>>
         && !starts_line
         && !before.ends_with(['"', '\''])
         && !(after.starts_with(' ') && found.as_str().contains(|c: char| c.is_ascii_digit()));
-    (!is_prose).then(|| at + 1 + found.start()..at + 1 + found.end())
+    let is_quoted = after.get(..found.start())?.ends_with(['"', '\'']);
+    let end = if starts_line && !is_quoted && !before.ends_with(['"', '\'']) {
+        found.start() + setting(after.get(found.start()..)?, found.start() > 0).len()
+    } else {
+        found.end()
+    };
+    (!is_prose).then(|| at + 1 + found.start()..at + 1 + end)
+}
+
+/// A setting on a line of its own may hold punctuation, and spaces too unless it reads like a shell's `KEY=value`.
+fn setting(rest: &str, allows_spaces: bool) -> &str {
+    let line = rest.split(|c: char| c == '\n' || (c == ' ' && !allows_spaces)).next().unwrap_or_default();
+    line.split(" #").next().unwrap_or_default().trim_end()
 }
 
 /// A reference to a secret, the start of a nested value, or one that is masked already.
 fn is_placeholder(text: &str) -> bool {
     matches!(text, "" | "true" | "false" | "null" | "|" | "|-" | ">" | ">-" | "=")
-        || ["{", "[", "$(", "${", OPENING].iter().any(|start| text.starts_with(start))
+        || ["{", "[", "$(", "${", "$__", OPENING].iter().any(|start| text.starts_with(start))
         || text.strip_prefix('$').is_some_and(|name| name.chars().all(|c| c.is_ascii_uppercase() || c == '_'))
 }
 

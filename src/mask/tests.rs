@@ -118,6 +118,39 @@ fn a_name_that_a_secret_repeats_stays_readable() {
 }
 
 #[test]
+fn a_key_is_a_credential_under_its_kind_and_a_name_beside_a_secrets_name() {
+    let values = json!({
+        "license": {"key": "a"}, "credentials": {"key": "a"}, "hashSalt": "a", "args": ["--db-password", "a", "--token", "-v"],
+        "auth": {"name": "db", "key": "a"},
+    });
+    let expected = json!({
+        "license": {"key": token("a")}, "credentials": {"key": token("a")}, "hashSalt": token("a"),
+        "args": ["--db-password", token("a"), "--token", "-v"], "auth": {"name": "db", "key": "a"},
+    });
+    assert_eq!(Mask::default().value(&values), expected);
+}
+
+#[test]
+fn a_schema_and_a_placeholder_password_leave_field_names_readable() {
+    let fields =
+        json!({"secret": {"required": ["secretName"], "format": "date-time"}, "stringData": {"type": "object"}});
+    let crd = json!({"openAPIV3Schema": {"properties": fields}});
+    assert_eq!(knowing(&crd).value(&crd), crd);
+    let values = json!({"password": "password"});
+    assert_eq!(knowing(&values).value(&values), json!({"password": token("password")}));
+}
+
+#[test]
+fn a_setting_is_masked_to_the_end_of_its_line() {
+    for (before, secret, after) in
+        [("a: 1\npassword: ", "two words, & more", " # why\nb: 2"), ("PASSWORD=", "a&b;c", " run it")]
+    {
+        let masked = Mask::default().string(&format!("{before}{secret}{after}"));
+        assert_eq!(masked, format!("{before}{}{after}", token(secret)));
+    }
+}
+
+#[test]
 fn untouched_masks_get_their_real_values_back() {
     let original = json!({"password": CANARY, "pin": {"token": 12}, "url": "db://u:hunter@old/x", "secret": "gone"});
     let mask = knowing(&original);
