@@ -103,9 +103,7 @@ impl Projection<'_> {
         );
         match (wanted, live.filter(|live| !live.is_null())) {
             _ if is_identity || is_empty(wanted) => Some(wanted.clone()),
-            (_, None) if is_zero(wanted) || self.known.is_some_and(|known| path.find(known).is_none()) => {
-                Some(wanted.clone())
-            }
+            (_, None) if is_zero(wanted) || self.was_dropped(keys, path) => Some(wanted.clone()),
             (Value::Object(map), live) if live.is_none_or(Value::is_object) => {
                 let field = |(key, wanted): (&'a String, &'a Value)| {
                     keys.push(key);
@@ -122,6 +120,17 @@ impl Projection<'_> {
             }
             (_, live) => live.cloned(),
         }
+    }
+
+    /// Whether the server threw a missing field away on arrival, rather than someone removing it later.
+    fn was_dropped(&self, keys: &[&str], path: &FieldPath) -> bool {
+        // This covers custom resources, whose schemas are not at hand, until their spec first changes.
+        let is_as_helm_made_it = || {
+            self.live.int("metadata.generation") == Some(1)
+                && keys.get(1) == Some(&"spec")
+                && owner_of(self.live, &FieldPath::of_keys(["spec"])).is_some_and(|owner| owner.is_helm())
+        };
+        self.known.is_some_and(|known| path.find(known).is_none()) || is_as_helm_made_it()
     }
 
     /// An empty string or a zero asks for the default, unless someone else has since set the field.

@@ -192,8 +192,9 @@ impl Workload {
             Some((id, hash_of(&(body.at("data"), body.at("binaryData")))))
         };
         let annotations = || object.body.entries("metadata.annotations").map(|(key, _)| key);
-        let has_reloader =
-            annotations().any(|key| key.contains("reloader.stakater.com/") || key.starts_with("wave.pusher.com/"));
+        let has_reloader = annotations()
+            .any(|key| key.contains("reloader.stakater.com/") || key.starts_with("wave.pusher.com/"))
+            || template.items("spec.containers").iter().any(|container| container.text("name").contains("reload"));
         Some(Self {
             id: object.id.clone(),
             template_hash: hash_of(template),

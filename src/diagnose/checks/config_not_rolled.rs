@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::diagnose::{Code, Facts, Finding, Presence, Remedy, Severity};
+use jiff::Timestamp;
+
+use crate::diagnose::{Code, Facts, Finding, LiveObject, Presence, Remedy, Severity};
 use crate::helm::{ObjectId, Status, Summary, Workload};
 use crate::text::some_of;
 
@@ -29,39 +31,50 @@ fn while_unrolled<'a>(
     })
 }
 
-/// The config that changed, and the revision that changed it.
-fn last_change<'a>(workload: &'a Workload, revisions: &'a [Arc<Summary>]) -> Option<(&'a ObjectId, &'a Summary)> {
-    while_unrolled(workload, revisions).zip(while_unrolled(workload, revisions).skip(1)).find_map(
-        |((revision, _), (_, before))| {
-            workload.configs.iter().find(|config| !before.configs.contains(config)).map(|(id, _)| (id, revision))
-        },
-    )
+/// The config that differs from what a pod started at `started` read, and the revision that last changed it.
+/// Without a time, the pod is taken to be as old as its template.
+fn changed_since<'a>(
+    workload: &'a Workload,
+    revisions: &'a [Arc<Summary>],
+    started: Option<Timestamp>,
+) -> Option<(&'a ObjectId, &'a Summary)> {
+    // Creation times are in whole seconds.
+    let was_deployed = |revision: &Summary| {
+        started.zip(revision.deployed_at).is_some_and(|(started, deployed)| started.as_second() >= deployed.as_second())
+    };
+    let unrolled = || while_unrolled(workload, revisions);
+    let (_, read) = unrolled().find(|(revision, _)| was_deployed(revision)).or_else(|| unrolled().last())?;
+    let config = workload.configs.iter().find(|config| !read.configs.contains(config))?;
+    let (revision, _) = unrolled().take_while(|(_, then)| then.configs.contains(config)).last()?;
+    Some((&config.0, revision))
 }
 
 pub fn needs_older(revisions: &[Arc<Summary>]) -> bool {
-    watched(revisions).any(|workload| {
-        while_unrolled(workload, revisions).count() == revisions.len() && last_change(workload, revisions).is_none()
-    })
+    watched(revisions).any(|workload| while_unrolled(workload, revisions).count() == revisions.len())
+}
+
+/// When each of its running pods started, as far as is known.
+fn starts(live: Option<&LiveObject>, revisions: &[Arc<Summary>]) -> Vec<Option<Timestamp>> {
+    match live {
+        // Any of these moments could be the one, until the pods have been read.
+        None => revisions.iter().map(|revision| revision.deployed_at).chain([None]).collect(),
+        Some(object) if object.presence == Presence::Gone || object.replicas.is_some_and(|(_, wanted)| wanted == 0) => {
+            Vec::new()
+        }
+        Some(object) if object.pods.is_empty() => vec![object.restarted_at],
+        Some(object) => object.pods.iter().map(|pod| pod.created.max(object.restarted_at)).collect(),
+    }
 }
 
 pub fn check(facts: &Facts) -> Option<Finding> {
     facts.newest().filter(|newest| newest.status == Status::Deployed)?;
     let revisions = &facts.seen.revisions;
     let live = |workload: &Workload| facts.seen.live.as_ref()?.objects.iter().find(|object| object.id == workload.id);
-    let is_stale = |(workload, (_, revision)): &(&Workload, (&ObjectId, &Summary))| {
-        // Creation times are in whole seconds.
-        let is_later = |time: Option<jiff::Timestamp>| {
-            time.zip(revision.deployed_at).is_some_and(|(time, changed)| time.as_second() >= changed.as_second())
-        };
-        live(workload).is_none_or(|object| {
-            let has_new_pods = !object.pods.is_empty() && object.pods.iter().all(|pod| is_later(pod.created));
-            let is_off = object.presence == Presence::Gone || object.replicas.is_some_and(|(_, wanted)| wanted == 0);
-            !(has_new_pods || is_off || is_later(object.restarted_at))
-        })
-    };
     let stale: Vec<_> = watched(revisions)
-        .filter_map(|workload| Some((workload, last_change(workload, revisions)?)))
-        .filter(is_stale)
+        .filter_map(|workload| {
+            let mut starts = starts(live(workload), revisions).into_iter();
+            Some((workload, starts.find_map(|started| changed_since(workload, revisions, started))?))
+        })
         .collect();
     let (_, (config, _)) = stale.first()?;
     let mut evidence = Vec::new();
@@ -110,6 +123,17 @@ mod tests {
     fn a_config_change_is_found_behind_later_revisions() {
         let finding = scene("app:1").find(Code::ConfigNotRolled).unwrap();
         assert!(finding.evidence[0].starts_with("ConfigMap/web changed in revision 2"));
+    }
+
+    #[test]
+    fn a_change_that_was_taken_back_matters_only_to_pods_that_started_in_between() {
+        let with = |n: u32, ago: i64, config: &str| {
+            Rev::new(n).minutes_ago(ago).objects(vec![config_map(config), deployment("app:1")])
+        };
+        let scene = || Scene::new([with(1, 90, "a"), with(2, 60, "b"), with(3, 30, "a")]);
+        assert_eq!(scene().live(|_| ()).find(Code::ConfigNotRolled), None);
+        let restarted = scene().live(|object| object.restarted_at = Some(minutes_ago(45)));
+        assert!(restarted.find(Code::ConfigNotRolled).unwrap().evidence[0].contains("revision 3"));
     }
 
     #[test]

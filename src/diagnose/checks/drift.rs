@@ -5,47 +5,60 @@ use crate::diff::{Change, Kind};
 use crate::fleet::Provenance;
 use crate::helm::{ObjectId, Status};
 
+const SHOWN: usize = 6;
+
 /// While an upgrade has failed or is running, the cluster is between two manifests and neither is the truth.
+/// If the newest record cannot be read, the manifest at hand is not the one that was deployed.
 fn drifted<'a>(facts: &'a Facts) -> Vec<(&'a ObjectId, &'a Change)> {
     let is_left_over = matches!(facts.provenance(), Some(Provenance::Renamed(_) | Provenance::Migrated(_)));
-    let live = facts.seen.live.iter().filter(|_| facts.status() == Status::Deployed && !is_left_over);
-    live.flat_map(|live| live.drift()).collect()
+    let is_settled = facts.newest().is_some_and(|newest| newest.status == Status::Deployed);
+    let mut drifted: Vec<_> =
+        facts.seen.live.iter().filter(|_| is_settled && !is_left_over).flat_map(|live| live.drift()).collect();
+    drifted.sort_by_key(|(_, change)| excuse(change).is_some());
+    drifted
 }
 
-/// One for each of the first few differences.
-pub fn sentences(facts: &Facts) -> Vec<String> {
-    let sentence = |(id, change): (&ObjectId, &Change)| {
-        let what = match (change.kind, Change::brief(&change.after).zip(Change::brief(&change.before))) {
-            _ if change.path.0.is_empty() => return format!("{id} is gone"),
-            (Kind::Removed, _) => "was removed".into(),
-            (Kind::Added, _) => "was added".into(),
-            (_, Some((live, deployed))) => format!("is {live} live, {deployed} in Helm"),
-            _ => "differs from Helm's".into(),
-        };
-        let who = change.owner.as_ref().map(|owner| format!(", set by {} {}", owner.manager, facts.ago(owner.time)));
-        format!("{id} {} {what}{}", change.path, who.unwrap_or_default())
+/// The cause and the advice for a difference that restoring would not end.
+fn excuse(change: &Change) -> Option<(&'static str, &'static str)> {
+    let owner = change.owner.as_ref()?;
+    if owner.is_autoscaler() {
+        let advice = "Each upgrade resets what the autoscaler chose. Ignore /spec/replicas in drift detection, then drop it from the chart.";
+        return Some(("autoscaled", advice));
+    }
+    let advice = "Helm wrote this value, so an admission webhook rewrote it on the way in, or another release set it. If that is meant, ignore the path.";
+    (owner.is_helm() && matches!(change.kind, Kind::Changed | Kind::Retyped)).then_some(("rewritten", advice))
+}
+
+fn sentence(facts: &Facts, (id, change): (&ObjectId, &Change)) -> String {
+    let what = match (change.kind, Change::brief(&change.after).zip(Change::brief(&change.before))) {
+        _ if change.path.0.is_empty() => return format!("{id} is gone"),
+        (Kind::Removed, _) => "was removed".into(),
+        (Kind::Added, _) => "was added".into(),
+        (_, Some((live, deployed))) => format!("is {live} live, {deployed} in Helm"),
+        _ => "differs from Helm's".into(),
     };
-    drifted(facts).into_iter().take(6).map(sentence).collect()
+    let who = change.owner.as_ref().map(|owner| format!(", set by {} {}", owner.manager, facts.ago(owner.time)));
+    format!("{id} {} {what}{}", change.path, who.unwrap_or_default())
+}
+
+/// A sentence for each of the first few differences that restoring would end.
+pub fn restorable(facts: &Facts) -> Vec<String> {
+    let restorable = drifted(facts).into_iter().filter(|(_, change)| excuse(change).is_none());
+    restorable.take(SHOWN).map(|drift| sentence(facts, drift)).collect()
 }
 
 pub fn check(facts: &Facts) -> Option<Finding> {
-    let (drifted, sentences) = (drifted(facts), sentences(facts));
+    let (drifted, revision) = (drifted(facts), facts.newest()?.revision());
+    let (id, change) = *drifted.first()?;
     let more = if drifted.len() > 1 { format!(" (and {} more)", drifted.len() - 1) } else { String::new() };
-    let summary = format!("{}{more}", sentences.first()?);
-    let is_autoscaled = |change: &Change| change.owner.as_ref().is_some_and(|owner| owner.is_autoscaler());
-    let finding = if drifted.iter().all(|(_, change)| is_autoscaled(change)) {
-        Finding::new(Code::Drift, Severity::Info, summary)
-            .cause("autoscaled")
-            .fix("Each upgrade resets what the autoscaler chose. Ignore /spec/replicas in drift detection, then drop it from the chart.", None)
-    } else {
-        Finding::new(Code::Drift, Severity::Warning, summary)
-            .fix("Restore what Helm deployed, or put the change in Git if it was meant.", Remedy::RestoreDrift)
+    let summary = format!("{}{more}", sentence(facts, (id, change)));
+    let finding = match excuse(change) {
+        Some((cause, advice)) => Finding::new(Code::Drift, Severity::Info, summary).cause(cause).fix(advice, None),
+        None => Finding::new(Code::Drift, Severity::Warning, summary)
+            .fix("Restore what Helm deployed, or put the change in Git if it was meant.", Remedy::RestoreDrift),
     };
-    Some(
-        finding.evidence(sentences.into_iter().filter(|_| drifted.len() > 1)).evidence(
-            facts.newest().map(|newest| format!("compared with the manifest of revision {}", newest.revision())),
-        ),
-    )
+    let each = drifted.iter().take(SHOWN).filter(|_| drifted.len() > 1).map(|drift| sentence(facts, *drift));
+    Some(finding.evidence(each).evidence([format!("compared with the manifest of revision {revision}")]))
 }
 
 #[cfg(test)]
@@ -55,9 +68,13 @@ mod tests {
     use serde_json::json;
 
     fn finding(status: &str) -> Option<Finding> {
+        set_by("kubectl-edit", status)
+    }
+
+    fn set_by(manager: &str, status: &str) -> Option<Finding> {
         let mut drift = crate::diff::changes(&json!({"spec": {"replicas": 2}}), &json!({"spec": {"replicas": 5}}));
         drift[0].owner = Some(crate::helm::managed_fields::Owner {
-            manager: "kubectl-edit".into(),
+            manager: manager.into(),
             time: Some(minutes_ago(60)),
             subresource: String::new(),
         });
@@ -70,6 +87,12 @@ mod tests {
             finding("deployed").unwrap().summary,
             "Deployment/web spec.replicas is 5 live, 2 in Helm, set by kubectl-edit 1h ago"
         );
+    }
+
+    #[test]
+    fn a_value_rewritten_on_its_way_in_is_a_note_with_no_fix() {
+        let finding = set_by("helm-controller", "deployed").unwrap();
+        assert_eq!((finding.severity, finding.cause, finding.remedy), (Severity::Info, Some("rewritten"), None));
     }
 
     #[test]

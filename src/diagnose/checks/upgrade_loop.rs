@@ -78,11 +78,12 @@ fn repeating(run: &[Arc<Summary>], period: usize, key: impl Fn(&Summary) -> u64)
 
 fn classify(run: &[Arc<Summary>]) -> Option<(&'static str, usize)> {
     let [newest, previous, ..] = run else { return None };
-    let identity = |revision: &Summary| hash_of(&(revision.inputs(), &revision.origin));
+    let identity = |revision: &Summary| hash_of(&(revision.inputs(), revision.chart_hash, &revision.origin));
     let failures = |length: usize| run.iter().take(length).filter(|revision| revision.has_failed()).count();
     let (equal, alternating) = (repeating(run, 1, identity), repeating(run, 2, identity));
     let same_content = repeating(run, 1, |revision| {
-        hash_of(&(revision.values_hash, revision.chart_hash, &revision.chart.name, revision.chart.plain_version()))
+        let chart = &revision.chart;
+        hash_of(&(revision.values_hash, revision.chart_hash, &chart.name, chart.plain_version(), &chart.app_version))
     });
     if equal >= 3 {
         Some((if failures(equal) >= 2 { "remediation" } else { "no-change" }, equal))
@@ -94,6 +95,7 @@ fn classify(run: &[Arc<Summary>]) -> Option<(&'static str, usize)> {
         Some(("contested", alternating))
     } else if alternating >= 3
         && newest.chart == previous.chart
+        && newest.values_hash != previous.values_hash
         && newest.untyped_values_hash == previous.untyped_values_hash
     {
         Some(("type-flip", alternating))
@@ -118,7 +120,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let (cause, length) = classify(run)?;
     let times: Vec<Timestamp> = run.iter().take(length).filter_map(|revision| revision.deployed_at).collect();
     let rhythm = Rhythm::of(&times).filter(|rhythm| !rhythm.has_stopped(facts.now))?;
-    let drifted = drift::sentences(facts);
+    let drifted = drift::restorable(facts);
     let cause = if cause == "no-change" && !drifted.is_empty() { "drift" } else { cause };
     let flipping =
         facts.seen.rerender.iter().flat_map(|rerender| &rerender.values).map(|change| change.describe(usize::MAX));
@@ -203,6 +205,14 @@ mod tests {
         );
         let drift = crate::diff::changes(&json!({"a": 1}), &json!({"a": 2}));
         assert_eq!(cause(looping(3, 0, |_, rev| rev).live(|object| object.drift = drift)), Some("drift"));
+    }
+
+    #[test]
+    fn new_templates_or_a_new_app_under_one_chart_version_are_not_a_loop() {
+        let edited = |n: u32, rev: Rev| rev.with("chart.templates", json!([{"name": "a", "data": n.to_string()}]));
+        assert_eq!(cause(looping(6, 0, edited)), None);
+        assert_eq!(cause(looping(3, 0, |n, rev| edited(n % 2, rev))), None);
+        assert_eq!(cause(looping(6, 0, |n, rev| rev.with("chart.metadata.appVersion", n.to_string()))), None);
     }
 
     #[test]
