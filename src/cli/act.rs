@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::io::{IsTerminal, Write};
 use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{anyhow, bail};
 use serde_json::json;
@@ -12,16 +12,13 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::Outcome;
 use super::args::{Action, Confirm, Format, Global};
 use super::connect::App;
+use super::fix::Fix;
 use super::output::{Spinner, print_lines, say, say_lines};
 use crate::action::{self, Cleanup, Plan, Reconcile, Report, Request, Rollback, Status};
-use crate::diagnose::Code;
 use crate::engine::pages::{plan_lines, step_line};
-use crate::engine::{Depth, Naming, Purpose, fix_request};
+use crate::engine::{Depth, Naming, Purpose};
 use crate::fleet::ReleaseId;
-use crate::text::{Line, Tone, shell_word, some_of, visible};
-
-/// How often a fix that has not taken effect yet is looked at again.
-const FOLLOW_PAUSE: Duration = Duration::from_secs(1);
+use crate::text::{Line, Tone, shell_word, visible};
 
 impl Action {
     fn confirm(&self) -> &Confirm {
@@ -64,7 +61,8 @@ async fn carry_out(global: &Global, action: &Action, latest: &mut Option<Report>
         bail!(crate::cluster::Error::ReadOnly);
     }
     refuse_to_guess(global, action, confirm)?;
-    let request = request(&app, action).await?;
+    let mut fix = None;
+    let request = request(&app, action, &mut fix).await?;
     let mut plan = {
         let _spinner = Spinner::new("making a plan");
         action::plan(&app.session.actions, &request).await?
@@ -88,9 +86,9 @@ async fn carry_out(global: &Global, action: &Action, latest: &mut Option<Report>
             (Some(error), _) => bail!(error),
         }
     }
-    match action {
-        Action::Fix { target, code } => follow(global, &target.name, *code, confirm.timeout).await,
-        _ => Ok(()),
+    match fix {
+        Some(fix) => fix.follow(global, confirm.timeout).await,
+        None => Ok(()),
     }
 }
 
@@ -111,7 +109,8 @@ fn refuse_to_guess(global: &Global, action: &Action, confirm: &Confirm) -> anyho
     }
 }
 
-async fn request(app: &App, action: &Action) -> anyhow::Result<Request> {
+/// For `hrtop fix`, leaves in `fix` the finding to follow afterwards.
+async fn request(app: &App, action: &Action, fix: &mut Option<Fix>) -> anyhow::Result<Request> {
     let rows = async |names: &[String], naming: Naming| {
         let mut rows: Vec<std::sync::Arc<crate::engine::Row>> = Vec::new();
         for name in names {
@@ -159,15 +158,7 @@ async fn request(app: &App, action: &Action) -> anyhow::Result<Request> {
         }
         Action::Unlock(target) => Request::Unlock(id(&target.name).await?),
         Action::Restore { backup, .. } => Request::Restore(backup.clone()),
-        Action::Fix { target, code } => {
-            let row = app.examine(&target.name, Naming::Writing).await?;
-            let Some(finding) = row.findings.iter().find(|finding| finding.code == *code) else {
-                let others =
-                    Some(some_of(row.findings.iter().map(|finding| finding.code), 8)).filter(|codes| !codes.is_empty());
-                bail!("{} has no {code} finding (it has {})", row.release.id, others.as_deref().unwrap_or("none"));
-            };
-            fix_request(&row, finding).ok_or_else(|| anyhow!("no fix for this is safe to automate. {}", finding.fix))?
-        }
+        Action::Fix { target, code } => fix.insert(Fix::find(app, &target.name, *code).await?).request.clone(),
     })
 }
 
@@ -255,30 +246,4 @@ async fn execute(app: &App, plan: Plan, timeout: Duration) -> anyhow::Result<Rep
             .collect(),
     );
     Ok(report)
-}
-
-/// Examines the release again until the finding is gone.
-async fn follow(global: &Global, name: &str, code: Code, timeout: Duration) -> anyhow::Result<()> {
-    // Each session of the demo starts from the same cluster.
-    if global.demo {
-        return Ok(());
-    }
-    let started = Instant::now();
-    loop {
-        let app = App::start(global, Purpose::Diagnose, Depth::Nothing).await?;
-        app.settled().await?;
-        let still = match app.find(name, Naming::Writing).await {
-            Ok(_) => {
-                app.examine(name, Naming::Writing).await?.findings.iter().find(|finding| finding.code == code).cloned()
-            }
-            Err(_) => None,
-        };
-        let Some(finding) = still.filter(|finding| finding.remedy.is_some()) else {
-            return Ok(say(&format!("The {code} finding has cleared.")));
-        };
-        if started.elapsed() >= timeout {
-            bail!("the fix was applied, but the finding has not cleared: {}", finding.summary);
-        }
-        tokio::time::sleep(FOLLOW_PAUSE).await;
-    }
 }

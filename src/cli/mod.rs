@@ -4,6 +4,7 @@ mod act;
 mod args;
 mod connect;
 mod diff;
+mod fix;
 mod output;
 mod read;
 #[cfg(test)]
