@@ -10,5 +10,7 @@
 
 mod actions;
 mod compat;
+mod diffs;
+mod findings;
 mod harness;
 mod support;

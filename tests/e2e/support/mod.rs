@@ -6,6 +6,7 @@
 mod api;
 mod audit;
 mod chart;
+mod custom;
 mod flux;
 mod helm;
 mod hrtop;

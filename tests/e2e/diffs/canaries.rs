@@ -1,0 +1,217 @@
+//! Plants each kind of secret and looks for it in everything that the commands print or journal.
+
+use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine as _};
+
+use super::diff;
+use crate::support::*;
+
+/// Every canary holds this, so that a part of one counts as a leak too. Short ones are little more.
+const MARK: &str = "Zq9x";
+
+const SPREAD: &str = r#"apiVersion: v1
+kind: ConfigMap
+metadata: {name: spread, labels: $LABELS}
+data:
+  plain: {{ .Values.password | quote }}
+  encoded: {{ .Values.password | b64enc | quote }}
+  inside: {{ print "user:" .Values.password | b64enc | quote }}
+  query: {{ .Values.password | urlquery | quote }}
+  json: {{ dict "x" .Values.password | toJson | quote }}
+  fromDefault: {{ .Values.mail.apiKey | quote }}
+  fromTarget: {{ .Values.greeting | quote }}
+  fromDocument: {{ .Values.shop.motto | quote }}
+  url: {{ .Values.database | quote }}
+  identity: {{ .Values.identity | quote }}
+  indented: |
+    start
+      {{- .Values.tokens | nindent 6 }}
+  app.ini: |
+    user = web
+    password = Zq9x i{{ .Release.Revision }}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: literal, labels: $LABELS}
+data:
+  pin: {{ print "Zq" "9x" .Release.Revision | b64enc }}
+  session: {{ print "Zq" "9x-generated-" .Release.Revision | b64enc }}
+"#;
+
+fn values(n: u32) -> Value {
+    json!({
+        "password": format!("{MARK}&<p {n}>\"'+word"),
+        "short": {"token": format!("{MARK}{n}")},
+        "greeting": format!("{MARK}-target-{n}"),
+        "shop": {"motto": format!("{MARK}-document-{n}"), "code": format!("{MARK}c{n}")},
+        "database": format!("postgres://web:{MARK}u{n}@db/web"),
+        "identity": format!("-----BEGIN PRIVATE KEY-----\n{MARK}key{n}\n-----END PRIVATE KEY-----\n"),
+        "tokens": format!("{MARK}-first-line-of-{n}\n{MARK}-other-line-of-{n}"),
+        "env": {"API_TOKEN": format!("{MARK}e{n}"), "HARMLESS": format!("{MARK}-target-{n}")},
+        "existingSecret": "db-credentials",
+        "image": {"tag": format!("{n}.0.0")},
+    })
+}
+
+fn quoting(n: u32) -> String {
+    let values = values(n);
+    let quoted = [&values["password"], &values["greeting"], &values["shop"]["motto"], &values["database"]];
+    format!("Upgrade \"web\" failed: rejected {} and {MARK}-default-key", quoted.map(text).join(" and "))
+}
+
+fn put_references(ns: &Namespace, n: u32) {
+    let data =
+        json!({"greeting": values(n)["greeting"], "values.yaml": json!({"shop": values(n)["shop"]}).to_string()});
+    ns.apply(
+        "tests",
+        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "values"}, "stringData": data}),
+    );
+}
+
+/// Three revisions with secrets of their own, the second failed. The references have moved on to a fourth set.
+fn planted(prefix: &str) -> Namespace {
+    let ns = Namespace::new(prefix);
+    let defaults = json!({"replicas": 1, "logLevel": "info", "mail": {"apiKey": format!("{MARK}-default-key")}});
+    let chart = Chart::app().defaults(defaults).template("spread.yaml", SPREAD);
+    let chart = chart.template("NOTES.txt", "Log in with {{ .Values.password }}").made_by_flux(&ns.name, "web");
+    for n in 1..=3 {
+        ns.deploy(Helm::V3, "web", &chart, values(n));
+    }
+    for n in [1, 2] {
+        ns.rewrite("web", n, |body| body["info"]["description"] = json!(quoting(n)));
+    }
+    put_references(&ns, 4);
+    let references = json!([
+        {"kind": "Secret", "name": "values"},
+        {"kind": "Secret", "name": "values", "valuesKey": "greeting", "targetPath": "greeting"},
+    ]);
+    let inline = json!({"greeting": null, "shop": null, "env": {"HARMLESS": null}});
+    ns.helmrelease(Engine::New, "web", json!({"values": inline, "valuesFrom": references}));
+    ns.edit("Secret", "web", json!({"stringData": {"password": format!("{MARK}-by-hand")}}));
+    ns.edit("ConfigMap", "web", json!({"data": {"logLevel": format!("{MARK}-by-hand")}}));
+    ns
+}
+
+/// Whether the mark is there as it is, or inside base64 at any offset.
+fn leaks(printed: &str) -> bool {
+    let decoded = printed
+        .split(|c: char| !c.is_ascii_alphanumeric() && !"+/".contains(c))
+        .filter_map(|run| BASE64_STANDARD_NO_PAD.decode(run).ok());
+    printed.contains(MARK) || decoded.into_iter().any(|bytes| String::from_utf8_lossy(&bytes).contains(MARK))
+}
+
+#[track_caller]
+fn assert_masked(ns: &Namespace, commands: &[&str]) {
+    let mut leaked = Vec::new();
+    for command in commands {
+        for format in ["table", "json", "yaml"] {
+            let output = ns.run(&format!("{command} -o {format}"));
+            assert!(matches!(output.code, Some(0 | 1)), "{output}");
+            let printed = output.text();
+            leaked.extend(
+                printed.lines().filter(|line| leaks(line)).map(|line| format!("{command} -o {format}: {line}")),
+            );
+        }
+    }
+    assert!(leaked.is_empty(), "{}", leaked.join("\n"));
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn no_diff_shows_a_secret_unless_asked_to() {
+    let ns = planted("canary-diffs");
+    let diffs = [
+        "diff values web",
+        "diff values web --all --to 1",
+        "diff manifest web --to 1",
+        "diff manifest web --from 1 --unfold",
+        "diff chart web --to 1",
+        "diff desired web",
+        "diff live web",
+    ];
+    assert_masked(&ns, &diffs);
+    for command in diffs {
+        assert!(leaks(&ns.run(&format!("{command} --show-secrets")).stdout), "{command} has no canary to hide");
+    }
+    let printed = ns.run("diff values web --to 1").says("existingSecret: db-credentials").says("tag: 1.0.0");
+    printed.says("postgres://web:‹masked").says("›@db/web");
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn no_summary_plan_or_journal_entry_shows_a_secret() {
+    let ns = planted("canary-plans");
+    let failing = |message: String| json!({"conditions": [condition("Ready", "False", "UpgradeFailed", &message)]});
+    ns.set_status("HelmRelease", "web", failing(format!("cannot use {MARK}-target-4 or {MARK}-document-4")));
+    assert_masked(&ns, &["list"]);
+    ns.set_status("HelmRelease", "web", failing(quoting(2)));
+    let plans = ["rollback web 1 --dry-run", "fix web drift --dry-run", "suspend web --dry-run"];
+    assert_masked(&ns, &["history web", "timeline", "doctor web", "doctor --live", "report web"]);
+    assert_masked(&ns, &plans);
+    assert!(!leaks(&ns.run("rollback web 1 --yes").ok().text()));
+    assert_masked(&ns, &["resume web --dry-run", "report web"]);
+    let files = std::fs::read_dir(ns.hrtop.state_dir()).unwrap().map(|entry| entry.unwrap().path());
+    let journal: String =
+        files.filter(|path| path.is_file()).map(|path| std::fs::read_to_string(path).unwrap()).collect();
+    assert!(journal.contains("rollback") && !leaks(&journal), "{journal}");
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn values_from_a_secret_that_is_gone_stay_masked() {
+    let ns = planted("canary-gone");
+    ns.delete("Secret", "values");
+    assert_masked(
+        &ns,
+        &["diff desired web", "diff values web --from 1", "diff manifest web", "history web", "report web"],
+    );
+    ns.run("diff values web").says("tag: 3.0.0");
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_server_error_that_quotes_a_secret_is_masked() {
+    let ns = Namespace::new("canary-error");
+    for _ in 0..2 {
+        ns.deploy(Helm::V3, "web", &Chart::app(), json!({"password": format!("{MARK} is no label")}));
+    }
+    ns.rewrite("web", 1, |body| {
+        let invalid = format!(
+            "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {{name: bad, labels: {{a: {MARK} is no label}}}}\n"
+        );
+        body["manifest"] = json!(format!("{}\n{invalid}", text(&body["manifest"])));
+    });
+    for format in ["table", "json", "yaml"] {
+        let output = ns.run(&format!("rollback web 1 --yes -o {format}")).exits(2).says("Invalid value");
+        assert!(!leaks(&output.text()), "{output}");
+    }
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_fingerprint_shows_a_change_and_means_nothing_in_another_run() {
+    let ns = Namespace::new("fingerprint");
+    for (first, second) in [("a", "b"), ("b", "b")] {
+        ns.deploy(
+            Helm::V3,
+            "web",
+            &Chart::empty(),
+            json!({"first": {"password": first}, "second": {"password": second}}),
+        );
+    }
+    let [once, again] = [(); 2].map(|()| diff(&ns, "values web")["changes"].take());
+    assert_eq!(items(&once).len(), 1);
+    assert_ne!(once[0]["before"], once[0]["after"]);
+    assert_ne!(once, again);
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn an_everyday_word_as_a_password_does_not_hide_names() {
+    let ns = Namespace::new("everyday");
+    let container = json!({"name": "db", "image": "example.com/postgres:17"});
+    let cron = json!({"schedule": "@daily", "jobTemplate": {"spec": {"template": {"spec": {"restartPolicy": "Never", "containers": [container]}}}}});
+    let chart = Chart::app()
+        .object(json!({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "db"}, "spec": cron}));
+    ns.deploy(Helm::V3, "web", &chart, json!({"password": "postgres", "admin": {"password": "password"}}));
+    ns.run("diff manifest web").says("image: example.com/postgres:17").says("password: ‹masked");
+}
