@@ -39,9 +39,11 @@ pub fn desired_diff(
         notes.push("keys shown as removed or changed may come from what could not be read".into());
     }
     let chart = deployed.map(ChartRef::of).and_then(|chart| {
-        let wanted = hr.wanted_version(resolved_version).filter(|wanted| !chart.is_version(wanted))?;
-        let document = |version: &str| json!({"chart": {"version": version}});
-        Some(Section::new("", Some(&document(&chart.version)), Some(&document(wanted))))
+        let version = hr.wanted_version(resolved_version).filter(|wanted| !chart.is_version(wanted));
+        let document = |name: &str, version: &str| json!({"chart": {"name": name, "version": version}});
+        let wanted = document(hr.wanted_chart().unwrap_or(&chart.name), version.unwrap_or(&chart.version));
+        Some(Section::new("", Some(&document(&chart.name, &chart.version)), Some(&wanted)))
+            .filter(|section| !section.is_unchanged())
     });
     Diff {
         before: deployed

@@ -244,6 +244,12 @@ impl HelmRelease {
         })
     }
 
+    /// The chart's name, if the spec gives it. From Git or a bucket it holds a path, which says nothing about the name.
+    pub fn wanted_chart(&self) -> Option<&str> {
+        let names_chart = self.sources.last().is_some_and(|source| source.kind == "HelmRepository");
+        self.chart_name.rsplit('/').next().filter(|name| names_chart && !name.is_empty())
+    }
+
     /// The chart version that it asks for: the spec's if that is exact, or else what a range last `resolved` to.
     pub fn wanted_version<'a>(&'a self, resolved: Option<&'a str>) -> Option<&'a str> {
         // The legacy operator records a commit there for a chart from Git.

@@ -115,7 +115,7 @@ impl Desired {
         };
         let inline_wins =
             inline_wins || !object.text("apiVersion").ends_with("/v2") || hr.generation != Generation::Current;
-        let mut open_paths = leaves(&inline);
+        let (mut open_paths, mut secret_paths) = (leaves(&inline), Vec::new());
         let mut has_unread_secret = false;
         for (reference, fetched) in hr.values_from.iter().zip(fetched) {
             match (reference, fetched) {
@@ -134,15 +134,22 @@ impl Desired {
                         Generation::Current => !matches!(failure, Failure::Content(_)),
                         Generation::Old => matches!(failure, Failure::NoObject),
                     };
-                    if let Some((_, layer)) = desired.layers.last().filter(|_| added.is_ok() && !reference.is_secret())
-                    {
-                        open_paths.extend(leaves(layer));
+                    match desired.layers.last().filter(|_| added.is_ok()) {
+                        Some((_, layer)) if reference.is_secret_document() => secret_paths.extend(leaves(layer)),
+                        Some((_, layer)) if !reference.is_secret() => open_paths.extend(leaves(layer)),
+                        _ => {}
                     }
                     let failure = added.err().filter(|failure| !(reference.is_optional && forgiven(failure)));
                     has_unread_secret |= failure.is_some() && reference.is_secret_document();
                     desired.problems.extend(failure.map(|failure| format!("{reference}: {failure}")));
                 }
             }
+        }
+        // A map that only a Secret fills may have had other keys from it in earlier revisions.
+        for path in secret_paths {
+            let mut above = (1..path.0.len()).map(|length| FieldPath(path.0.iter().take(length).cloned().collect()));
+            let own = above.find(|above| !open_paths.iter().any(|open| open.starts_with(above)));
+            own.into_iter().for_each(|own| desired.mask.learn_path(own));
         }
         if has_unread_secret {
             desired.mask.suspect_all_but(open_paths);

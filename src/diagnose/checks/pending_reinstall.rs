@@ -6,11 +6,7 @@ use crate::flux::Generation;
 pub fn check(facts: &Facts) -> Option<Finding> {
     let hr = facts.hr().filter(|hr| hr.generation == Generation::Current && hr.deleting_since.is_none())?;
     let (now, wanted, deployed) = (hr.recorded.as_ref()?, &hr.wanted, hr.history.first()?);
-    // From Git or a bucket the spec holds a path, which says nothing about the chart's name.
-    let names_chart =
-        hr.sources.last().is_some_and(|source| source.kind == "HelmRepository") && !hr.renames_chart_in_place;
-    let wanted_chart =
-        hr.chart_name.rsplit('/').next().filter(|name| names_chart && !name.is_empty()).unwrap_or(&deployed.chart.name);
+    let wanted_chart = hr.wanted_chart().filter(|_| !hr.renames_chart_in_place).unwrap_or(&deployed.chart.name);
     let pairs = [
         ("release name", now.release.as_str(), wanted.release.as_str()),
         ("target namespace", &now.target_namespace, &wanted.target_namespace),

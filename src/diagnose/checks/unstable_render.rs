@@ -1,7 +1,9 @@
 //! A chart that renders differently each time, so that even an empty upgrade changes things.
 
 use crate::diagnose::{Code, Facts, Finding, Severity};
+use crate::diff::Change;
 use crate::helm::Summary;
+use crate::json::plain;
 use crate::text::some_of;
 
 fn is_rerender(newer: &Summary, older: &Summary) -> bool {
@@ -16,12 +18,16 @@ pub fn check(facts: &Facts) -> Option<Finding> {
         revisions.iter().zip(revisions.iter().skip(1)).take_while(|(newer, older)| is_rerender(newer, older)).count();
     // A new post-renderer changes the output once, with the same chart and values.
     let needed = if facts.hr().is_some_and(|hr| hr.post_renders) { 2 } else { 1 };
-    let changes = facts
-        .seen
-        .rerender
-        .as_ref()
-        .map(|rerender| &rerender.manifest)
-        .filter(|changes| times >= needed && !changes.is_empty())?;
+    // `.Release.Revision` in a pod annotation is how a chart asks for a restart on every upgrade.
+    let counts_revisions = |change: &Change| {
+        let numbers = [newest.revision().saturating_sub(1), newest.revision()].map(|number| number.to_string());
+        [plain(&change.before), plain(&change.after)] == numbers
+    };
+    let changes: Vec<_> =
+        facts.seen.rerender.as_ref()?.manifest.iter().filter(|(_, change)| !counts_revisions(change)).collect();
+    if times < needed || changes.is_empty() {
+        return None;
+    }
     let restarts = changes.iter().any(|(_, change)| change.restarts_pods);
     let is_harmful = restarts || changes.iter().any(|(id, _)| id.kind == "Secret");
     let fields = || changes.iter().map(|(id, change)| format!("{id} {}", change.path));

@@ -16,6 +16,8 @@ use crate::text::{some_of, span};
 const LONGEST_GAP: SignedDuration = SignedDuration::from_mins(75);
 /// A quick loop counts as running until it has been quiet for this long, in case it is backing off.
 const SHORTEST_QUIET: SignedDuration = SignedDuration::from_mins(10);
+/// How much an upgrade's own duration may vary.
+const JITTER: SignedDuration = SignedDuration::from_mins(5);
 const ENOUGH: usize = 6;
 
 /// How a run of revisions is spaced.
@@ -49,6 +51,11 @@ impl Rhythm {
     pub fn has_stopped(self, now: Timestamp) -> bool {
         now.duration_since(self.last) > (self.cadence * 3).max(SHORTEST_QUIET)
     }
+}
+
+fn is_steady(times: &[Timestamp]) -> bool {
+    let gaps = || times.iter().zip(times.iter().skip(1)).map(|(newer, older)| newer.duration_since(*older));
+    gaps().min().zip(gaps().max()).is_some_and(|(shortest, longest)| longest <= shortest * 2 + JITTER)
 }
 
 /// The newest revisions that follow each other closely.
@@ -120,6 +127,10 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let (cause, length) = classify(run)?;
     let times: Vec<Timestamp> = run.iter().take(length).filter_map(|revision| revision.deployed_at).collect();
     let rhythm = Rhythm::of(&times).filter(|rhythm| !rhythm.has_stopped(facts.now))?;
+    // With no controller behind it, uneven revisions are a pipeline that deploys on every commit, or a person retrying.
+    if facts.hr().is_none() && !is_steady(&times) {
+        return None;
+    }
     let drifted = drift::restorable(facts);
     let cause = if cause == "no-change" && !drifted.is_empty() { "drift" } else { cause };
     let flipping =
@@ -213,6 +224,13 @@ mod tests {
         assert_eq!(cause(looping(6, 0, edited)), None);
         assert_eq!(cause(looping(3, 0, |n, rev| edited(n % 2, rev))), None);
         assert_eq!(cause(looping(6, 0, |n, rev| rev.with("chart.metadata.appVersion", n.to_string()))), None);
+    }
+
+    #[test]
+    fn a_plain_release_loops_only_at_a_steady_pace() {
+        let deployed = |ago: [i64; 3]| Scene::new((1..).zip(ago).map(|(n, ago)| Rev::new(n).minutes_ago(ago)));
+        assert_eq!(cause(deployed([21, 10, 1])), Some("no-change"));
+        assert_eq!(cause(deployed([60, 8, 1])), None);
     }
 
     #[test]

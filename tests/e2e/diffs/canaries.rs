@@ -42,7 +42,7 @@ fn values(n: u32) -> Value {
         "password": format!("{MARK}&<p {n}>\"'+word"),
         "short": {"token": format!("{MARK}{n}")},
         "greeting": format!("{MARK}-target-{n}"),
-        "shop": {"motto": format!("{MARK}-document-{n}"), "code": format!("{MARK}c{n}")},
+        "shop": {"motto": format!("{MARK}-document-{n}"), format!("code{n}"): format!("{MARK}c{n}")},
         "database": format!("postgres://web:{MARK}u{n}@db/web"),
         "identity": format!("-----BEGIN PRIVATE KEY-----\n{MARK}key{n}\n-----END PRIVATE KEY-----\n"),
         "tokens": format!("{MARK}-first-line-of-{n}\n{MARK}-other-line-of-{n}"),
@@ -67,7 +67,7 @@ fn put_references(ns: &Namespace, n: u32) {
     );
 }
 
-/// Three revisions with secrets of their own, the second failed. The references have moved on to a fourth set.
+/// Three revisions with secrets of their own, two quoted in failures. The references have moved on to a fourth set.
 fn planted(prefix: &str) -> Namespace {
     let ns = Namespace::new(prefix);
     let defaults = json!({"replicas": 1, "logLevel": "info", "mail": {"apiKey": format!("{MARK}-default-key")}});

@@ -41,9 +41,14 @@ fn an_edited_reference_shows_with_its_source_and_a_comment_does_not() {
     let change = json!({"path": "logLevel", "kind": "changed", "before": "info", "after": "debug", "source": source});
     assert_eq!(diff(&ns, "desired web")["changes"], json!([change]));
 
-    ns.edit("HelmRelease", "web", json!({"spec": {"chart": {"spec": {"version": "2.0.0"}}}}));
+    ns.edit("HelmRelease", "web", json!({"spec": {"chart": {"spec": {"chart": "shop", "version": "2.0.0"}}}}));
     put(&ns, "Secret", json!({"db": "hunter3"}));
-    let expected = ["changed HelmRelease/web chart.version", "changed logLevel", "changed password"];
+    let expected = [
+        "changed HelmRelease/web chart.name",
+        "changed HelmRelease/web chart.version",
+        "changed logLevel",
+        "changed password",
+    ];
     assert_eq!(changes(&ns, "desired web"), expected);
 }
 

@@ -286,3 +286,18 @@ fn a_rival_a_coming_uninstall_and_a_manual_rollback_are_held_by_suspending() {
     answer(&ns, "HelmRelease", "reverted");
     resuming.wait().ok().says("has cleared");
 }
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_stale_condition_is_reconciled_away() {
+    let ns = Namespace::new("overtaken");
+    ns.deploy(Helm::V3, "web", &Chart::empty(), json!({}));
+    ns.helmrelease(Engine::New, "web", json!({}));
+    not_ready(&ns, "HelmRelease", "web", "UpgradeFailed", "timeout");
+    ns.deploy(Helm::V3, "web", &Chart::empty(), json!({}));
+    assert_eq!(findings(&ns), ["web stale-condition warning"]);
+    let fixing = start_fix(&ns, "web", "stale-condition");
+    answer(&ns, "HelmRelease", "web");
+    fixing.wait().ok().says("has cleared");
+    assert_eq!(ns.hrtop.changes(), ["patch helmreleases/web"]);
+}

@@ -88,3 +88,14 @@ fn what_an_autoscaler_or_a_webhook_sets_is_only_a_note() {
     ns.rewrite("rewritten", 1, |body| body["manifest"] = json!(text(&body["manifest"]).replace("example.com/", "")));
     assert_eq!(findings(&ns), ["rewritten drift/rewritten info", "scaled drift/autoscaled info"]);
 }
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_chart_that_stamps_its_revision_is_not_unstable() {
+    let ns = Namespace::new("stamped");
+    let stamp = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "web"}, "data": {"revision": "{{ .Release.Revision }}"}});
+    for _ in 0..2 {
+        ns.deploy(Helm::V3, "web", &Chart::empty().object(stamp.clone()), json!({}));
+    }
+    assert_eq!(findings(&ns), NONE);
+}
