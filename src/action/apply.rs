@@ -164,8 +164,11 @@ pub fn describe(live: &Value, result: &Value, mask: &Mask) -> Option<String> {
         object
     };
     let mut found = changes(&content(live), &content(result));
-    found.sort_by_key(|change| change.path.keys().any(|key| key == "metadata"));
+    found.sort_by_key(|change| (change.path.keys().any(|key| key == "metadata"), change.path.last_key() != "image"));
     let restarts = workload::restarts_pods(live, result);
-    let fields = some_of(found.iter().map(|change| change.describe(1)), 2);
+    let telling = found.iter().filter(|change| !change.is_version_label());
+    let fields = Some(some_of(telling.map(|change| change.describe(1)), 2))
+        .filter(|fields| !fields.is_empty() || found.is_empty());
+    let fields = fields.as_deref().unwrap_or("chart version labels");
     (restarts || !found.is_empty()).then(|| format!("{}{fields}", if restarts { "restarts pods; " } else { "" }))
 }

@@ -56,9 +56,10 @@ async fn dispatch(args: Args) -> anyhow::Result<Outcome> {
             read::report(&App::start(global, Purpose::Diagnose, Depth::Nothing).await?, name).await
         }
         Some(Command::Act(action)) => act::run(global, action).await,
-        Some(Command::Completions { shell }) => {
-            output::generated(|out| Ok(clap_complete::generate(*shell, &mut Args::command(), "hrtop", out)))
-        }
+        Some(Command::Completions { shell }) => output::generated(|out| {
+            clap_complete::generate(*shell, &mut Args::command(), "hrtop", out);
+            Ok(())
+        }),
         Some(Command::Man) => output::generated(|out| clap_mangen::Man::new(Args::command()).render(out)),
     }
 }

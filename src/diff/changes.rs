@@ -49,6 +49,12 @@ impl Change {
         Self { path, kind, before, after, noise: None, restarts_pods: false, source: None, owner: None }
     }
 
+    /// A label that every new chart version changes.
+    pub fn is_version_label(&self) -> bool {
+        const LABELS: [&str; 3] = ["helm.sh/chart", "chart", "app.kubernetes.io/version"];
+        matches!(self.path.0.as_slice(), [.., Step::Key(parent), Step::Key(label)] if parent == "labels" && LABELS.contains(&label.as_str()))
+    }
+
     /// A value short enough to put in a sentence.
     pub fn brief(value: &Value) -> Option<String> {
         Some(inline(value))

@@ -3,10 +3,8 @@
 use super::pairing::{by_key, pick};
 use super::{Change, Noise, Section, changes};
 use crate::helm::{Manifest, Object, ObjectId, Record, workload};
-use crate::json::{FieldPath, Step, same};
+use crate::json::{FieldPath, same};
 use crate::mask::Mask;
-
-const VERSION_LABELS: [&str; 3] = ["helm.sh/chart", "chart", "app.kubernetes.io/version"];
 
 /// An object, and whether it is a hook.
 type Entry<'a> = (&'a Object, bool);
@@ -34,6 +32,11 @@ pub fn manifest_sections(before: Option<&Record>, after: &Record, mask: &Mask) -
         }
         sections.push(section);
     }
+    // What restarts pods is the likeliest cause of trouble, and a whole new object the longest read.
+    sections.sort_by_key(|section| {
+        let any = |test: fn(&Change) -> bool| section.changes.iter().any(test);
+        (!any(|change| change.restarts_pods), any(|change| change.path.0.is_empty()))
+    });
     sections.extend(unparsed_section(before, after, mask));
     (sections, unchanged)
 }
@@ -85,8 +88,7 @@ fn classify(changes: &mut [Change], id: &ObjectId, is_hook: bool) {
     let template = FieldPath::of_keys(["spec", "template"]);
     for change in changes {
         change.restarts_pods = !is_hook && workload::rolls_pods(&id.kind) && change.path.starts_with(&template);
-        let is_version_label = matches!(change.path.0.as_slice(), [.., Step::Key(parent), Step::Key(label)] if parent == "labels" && VERSION_LABELS.contains(&label.as_str()));
-        if is_version_label && !change.restarts_pods {
+        if change.is_version_label() && !change.restarts_pods {
             change.noise = Some(Noise::ChartVersion);
         }
     }

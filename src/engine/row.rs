@@ -53,7 +53,8 @@ impl Row {
         let chart = newest
             .map(|newest| &newest.chart)
             .or(snapshot.map(|snapshot| &snapshot.chart))
-            .or(standing.map(|row| &row.chart));
+            .or(standing.map(|row| &row.chart))
+            .or(seen.revisions.first().map(|readable| &readable.chart));
         let masked =
             |condition: &Condition| Condition { message: mask.string(&condition.message), ..condition.clone() };
         Self {

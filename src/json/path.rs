@@ -65,7 +65,9 @@ impl FieldPath {
     /// The last steps alone, for places with little room: `containers[app].image`.
     pub fn tail(&self, steps: usize) -> Self {
         let mut start = self.0.len().saturating_sub(steps);
-        while start > 0 && self.0.get(start).is_some_and(|step| step.key().is_none()) {
+        let says_little =
+            |step: &Step| step.key().is_none_or(|key| matches!(key, "value" | "name" | "type" | "enabled"));
+        while start > 0 && self.0.get(start).is_some_and(says_little) {
             start -= 1;
         }
         Self(self.0.iter().skip(start).cloned().collect())

@@ -78,7 +78,7 @@ impl Driver {
             Message::Loaded(slot, want, result) => {
                 self.loads
                     .get_mut(&slot)
-                    .filter(|(started, _)| *started == want)
+                    .filter(|(started, _)| *started == *want)
                     .into_iter()
                     .for_each(|(_, task)| *task = None);
                 Message::Loaded(slot, want, result)
@@ -115,7 +115,7 @@ impl Driver {
                 let (session, outbox, own) = (self.session.clone(), self.outbox.clone(), want.clone());
                 let task = self.tasks.spawn(async move {
                     let result = load(&session, &own).await.map_err(|error| format!("{error:#}"));
-                    outbox.send(Message::Loaded(slot, own, result)).ok();
+                    outbox.send(Message::Loaded(slot, Box::new(own), result)).ok();
                 });
                 self.loads.insert(slot, (want, Some(task)));
             }

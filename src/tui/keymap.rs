@@ -19,7 +19,7 @@ pub enum Command {
     Open,
     Back,
     Search,
-    CommandLine,
+    Prompt,
     Help,
     Quit,
     Reveal,
@@ -140,7 +140,7 @@ const TABLE: [(Scope, &[Entry]); 9] = [
     ]),
     (Scope::Anywhere, &[
         (Command::Search, "/", "search", "Filter the list by name, state, workload or image; search a page"),
-        (Command::CommandLine, ":", "", "Command line: ns, ctx, sort, timeline, journal, q"),
+        (Command::Prompt, ":", "", "Command line: ns, ctx, sort, timeline, journal, q"),
         (Command::Help, "?", "help", "Help"),
         (Command::Quit, "q", "quit", "Quit"),
         (Command::Reveal, "x", "reveal", "Show or mask secrets"),

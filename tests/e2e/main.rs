@@ -10,7 +10,9 @@
 
 mod actions;
 mod compat;
+mod dashboard;
 mod diffs;
 mod findings;
 mod harness;
+mod layers;
 mod support;

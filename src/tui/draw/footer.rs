@@ -119,10 +119,12 @@ fn suggested(app: &App) -> Vec<(Command, &'static str)> {
                 Tab::Manifest | Tab::Chart => plain(&[Command::Next, Command::Objects, Command::Pin, Command::Reveal]),
                 Tab::Desired | Tab::Live => plain(&[Command::Next, Command::Reveal]),
             };
+            let (urgent, others) = actions.split_at(actions.len().min(2));
             vec![
                 plain(&[Command::Back]),
+                urgent.into(),
                 of_tab,
-                actions,
+                others.into(),
                 vec![moving],
                 plain(&[Command::Search, Command::Copy, Command::Zoom]),
             ]

@@ -26,7 +26,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
     // Each is shorter than the one before. The context and the warnings are the last to go.
     let candidates = [
         (true, true, Some(true)),
-        (true, true, Some(false)),
+        (false, true, Some(true)),
         (false, true, Some(false)),
         (false, true, None),
         (false, false, None),

@@ -19,7 +19,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, app: &App, screen: &mut ReleaseScre
     let [rail_area, pane_area] = match screen.is_zoomed {
         true => [Rect::ZERO, body],
         false if is_beside => {
-            Layout::horizontal([Constraint::Length((area.width / 5).clamp(26, 44)), Constraint::Fill(1)]).areas(body)
+            Layout::horizontal([Constraint::Length((area.width / 4).clamp(26, 52)), Constraint::Fill(1)]).areas(body)
         }
         false => Layout::vertical([
             Constraint::Length((revisions.len().clamp(1, 8) as u16).min((body.height / 6).max(1)) + 2),

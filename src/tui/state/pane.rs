@@ -9,7 +9,7 @@ use crate::text::{Line, Tone};
 use crate::tui::load::Want;
 
 /// Two columns of YAML need about this much room.
-const NARROWEST_SIDE_BY_SIDE: u16 = 92;
+const NARROWEST_SIDE_BY_SIDE: u16 = 88;
 
 #[derive(Default)]
 pub struct Pane {

@@ -33,7 +33,7 @@ pub enum Message {
     /// Quit, after letting running actions end cleanly.
     Terminate,
     Snapshot(Arc<Snapshot>),
-    Loaded(Slot, Want, Result<Loaded, String>),
+    Loaded(Slot, Box<Want>, Result<Loaded, String>),
     Progress(u64, Box<Report>),
     Ended(u64, Box<Report>),
     Connected(Result<Box<(Session, Login)>, String>),
@@ -63,7 +63,7 @@ impl App {
             Message::Tick => self.status = self.status.take().filter(|(_, since)| since.elapsed() < STATUS_LASTS),
             Message::Terminate => self.terminate(&mut effects),
             Message::Snapshot(snapshot) => self.take_in(snapshot),
-            Message::Loaded(slot, want, result) => self.loaded(slot, want, result),
+            Message::Loaded(slot, want, result) => self.loaded(slot, *want, result),
             Message::Progress(run, report) => self.progress(run, &report),
             Message::Ended(run, report) => self.ended(run, report, &mut effects),
             Message::Connected(result) => {
@@ -146,7 +146,7 @@ impl App {
             }
             (Some(Overlay::Dialog(dialog)), _) if dialog.name_to_type().is_some() => dialog.typed.push_str(&line),
             (None, Some(Screen::Editor(editor))) if editor.original.is_some() => {
-                drop(editor.area.insert_str(crate::text::decode(text.as_bytes())))
+                editor.area.insert_str(crate::text::decode(text.as_bytes()));
             }
             _ => {}
         }

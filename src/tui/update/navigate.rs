@@ -47,7 +47,7 @@ impl App {
         match command {
             Command::Search if self.screens.is_empty() => self.ask(Question::Filter, self.list.filter.clone()),
             Command::Search => self.ask(Question::Search, String::new()),
-            Command::CommandLine => self.ask(Question::Command, String::new()),
+            Command::Prompt => self.ask(Question::Command, String::new()),
             Command::Help if matches!(self.screens.last(), Some(Screen::Page(page)) if page.title == "Help") => {
                 self.back()
             }

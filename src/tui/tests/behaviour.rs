@@ -1,0 +1,258 @@
+use crossterm::event::{Event, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use serde_json::json;
+
+use super::*;
+use crate::helm::testing::{config_map, deployment};
+use crate::json::Json;
+
+async fn checkout(dashboard: &Dashboard) -> (crate::cluster::Address, serde_json::Value) {
+    let address =
+        dashboard.other.newest_resource("helm.toolkit.fluxcd.io", "HelmRelease").await.unwrap().at("shop", "checkout");
+    (address.clone(), dashboard.other.get(&address).await.unwrap().unwrap())
+}
+
+fn running(revision: u32, image: &str) -> RecordBuilder {
+    RecordBuilder::new(revision).objects(vec![config_map("a"), deployment(image)])
+}
+
+#[tokio::test]
+async fn the_selection_stays_on_its_release_when_rows_move() {
+    let mut dashboard = Dashboard::open(120, 35).await;
+    let selected = dashboard.press("j j j").await.selected();
+    dashboard.deploy(RecordBuilder::new(1).status("failed")).await;
+    dashboard.shows("26 releases").await;
+    dashboard.settle().await;
+    assert_eq!((dashboard.selected(), dashboard.driver.app.list.cursor), (selected, 4));
+}
+
+#[tokio::test]
+async fn the_view_follows_new_revisions_only_from_the_newest() {
+    let mut dashboard = Dashboard::open(140, 35).await;
+    dashboard.deploy(running(1, "app:1")).await;
+    dashboard.shows("26 releases").await;
+    dashboard.press("/shop/web enter enter 3").await;
+    dashboard.deploy(running(2, "app:2")).await;
+    dashboard.shows("image: app:2").await;
+
+    dashboard.press("j").await.deploy(running(3, "app:3")).await;
+    dashboard.shows(" 3 ✔ deployed").await;
+    dashboard.settle().await;
+    assert!(
+        dashboard.screen().contains("▸1 ") && !dashboard.screen().contains("image: app:3"),
+        "{}",
+        dashboard.screen()
+    );
+}
+
+#[tokio::test]
+async fn a_pruned_revision_stays_diffable() {
+    let mut dashboard = Dashboard::open(140, 35).await;
+    dashboard.deploy(running(1, "app:1")).await;
+    dashboard.deploy(running(2, "app:2")).await;
+    dashboard.shows("26 releases").await;
+    dashboard.press("/shop/web enter enter").await;
+    let delete = Change::Delete { uid: String::new(), resource_version: String::new() };
+    dashboard
+        .other
+        .write(&Write::new(&Resource::SECRET.at("shop", "sh.helm.release.v1.web.v1"), delete))
+        .await
+        .unwrap();
+    dashboard.shows("pruned").await;
+    assert!(dashboard.press("3").await.screen().contains("image: app:1"));
+}
+
+#[tokio::test]
+async fn secrets_show_only_while_revealed_and_only_for_that_release() {
+    let mut dashboard = Dashboard::open(140, 35).await;
+    let password = checkout(&dashboard).await.1.text("spec.values.auth.password").to_owned();
+    assert!(!dashboard.press("enter 2 c").await.screen().contains(&password));
+    assert!(dashboard.copied.as_ref().is_some_and(|text| text.contains("‹masked") && !text.contains(&password)));
+    assert!(dashboard.press("x").await.screen().contains(&password));
+
+    // Not even for the moment that the masked diff takes to load.
+    dashboard.send(Message::Input(Event::Key(KeyCode::Char('x').into())));
+    assert!(!dashboard.screen().contains(&password));
+    assert!(!dashboard.press("x esc enter 2").await.screen().contains(&password));
+}
+
+#[tokio::test]
+async fn control_characters_are_shown_and_wide_ones_keep_the_columns() {
+    let mut dashboard = Dashboard::open(140, 35).await;
+    dashboard.deploy(RecordBuilder::new(1).objects(vec![config_map("日本語\nsame\n")])).await;
+    dashboard
+        .deploy(
+            RecordBuilder::new(2)
+                .with("info.notes", "\x1b]0;title\x07")
+                .objects(vec![config_map("日本語です\nsame\n")]),
+        )
+        .await;
+    dashboard.shows("26 releases").await;
+    let screen = dashboard.press("/shop/web enter d").await.screen();
+    let dividers = |text: &str| {
+        screen
+            .lines()
+            .find(|line| line.contains(text))
+            .unwrap()
+            .chars()
+            .enumerate()
+            .filter(|(_, c)| *c == '│')
+            .map(|(at, _)| at)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(dividers("日"), dividers("same"));
+    assert!(dashboard.press("i").await.screen().contains("\\e]0;title\\x07"));
+}
+
+#[tokio::test]
+async fn search_opens_the_fold_that_hides_a_match() {
+    let mut dashboard = Dashboard::open(140, 45).await;
+    assert!(!dashboard.press("d").await.screen().contains("kind: Deployment"));
+    assert!(dashboard.press("/kind: space deployment enter").await.screen().contains("kind: Deployment"));
+}
+
+#[tokio::test]
+async fn a_value_names_the_revision_that_last_changed_it() {
+    let mut dashboard = Dashboard::open(140, 35).await;
+    assert!(dashboard.press("enter 2 /replicaCount enter").await.screen().contains("replicaCount last changed in #17"));
+}
+
+#[tokio::test]
+async fn an_image_or_a_pod_name_finds_its_release() {
+    let mut dashboard = Dashboard::open(120, 35).await;
+    for filter in ["/checkout:4.2.0 enter", "/checkout-7d9f-abcde enter"] {
+        assert_eq!(dashboard.press("esc G").await.press(filter).await.selected(), "shop/checkout");
+    }
+}
+
+#[tokio::test]
+async fn a_key_goes_to_the_root_of_an_incident() {
+    let mut dashboard = Dashboard::open(120, 35).await;
+    assert_eq!(dashboard.press("/order-events enter esc p").await.selected(), "data/kafka");
+}
+
+#[tokio::test]
+async fn nothing_is_written_by_enter_a_paste_or_a_wrong_name() {
+    let mut dashboard = Dashboard::open(120, 35).await;
+    dashboard.press("s enter enter").await.send(Message::Input(Event::Paste("y".into())));
+    dashboard.press("esc /airflow-airflow enter D y enter airflow enter esc").await;
+    assert!(!checkout(&dashboard).await.1.flag("spec.suspend"));
+    assert!(dashboard.press("J").await.screen().contains("Nothing has been done"));
+}
+
+#[tokio::test]
+async fn a_cleanup_can_be_undone_from_its_report_and_is_in_the_journal() {
+    let mut dashboard = Dashboard::open(120, 35).await;
+    dashboard.press("/airflow-airflow enter D airflow-airflow enter").await.shows("24 releases").await;
+    dashboard.press("u y").await.shows("25 releases").await;
+    let journal = dashboard.press("esc J").await.screen();
+    assert!(
+        journal.contains("Clean up airflow/airflow-airflow") && journal.contains("Restore airflow/airflow-airflow"),
+        "{journal}"
+    );
+}
+
+#[tokio::test]
+async fn marked_rows_share_one_plan() {
+    let mut dashboard = Dashboard::open(120, 35).await;
+    dashboard
+        .press("/duplicate enter space esc /orphaned enter space esc D 2-releases enter")
+        .await
+        .shows("23 releases")
+        .await;
+}
+
+#[tokio::test]
+async fn a_fix_is_followed_until_its_finding_clears() {
+    let mut dashboard = Dashboard::open(120, 35).await;
+    dashboard.press("/shop/mysql enter f y").await.shows("the config-not-rolled finding has cleared").await;
+}
+
+#[tokio::test]
+async fn a_plan_that_the_cluster_outran_is_offered_again() {
+    let mut dashboard = Dashboard::open(120, 35).await;
+    for revision in 1..=2 {
+        dashboard.deploy(running(revision, &format!("app:{revision}"))).await;
+    }
+    dashboard.shows("26 releases").await;
+    dashboard.press("/shop/web enter b").await.deploy(running(3, "app:3")).await;
+    let screen = dashboard.press("y").await.screen();
+    assert!(
+        screen.contains("someone else wrote revision 3")
+            && screen.contains("add revision 4")
+            && screen.contains("y apply"),
+        "{screen}"
+    );
+}
+
+#[tokio::test]
+async fn an_edit_keeps_masked_values_and_other_peoples_changes() {
+    let mut dashboard = Dashboard::open(140, 35).await;
+    let (address, before) = checkout(&dashboard).await;
+    assert!(dashboard.press("e a: space b: space").await.screen().contains("✖ line 1"));
+    dashboard.press("backspace backspace enter").await;
+    dashboard
+        .other
+        .write(&Write::new(&address, Change::MergePatch(json!({"spec": {"values": {"theirs": 1}}}))))
+        .await
+        .unwrap();
+    assert!(dashboard.press("ctrl-s").await.screen().contains("will never remove a"));
+    dashboard.press("y").await;
+
+    let mut expected = before.at("spec.values").clone();
+    json_patch::merge(&mut expected, &json!({"a": "b", "theirs": 1}));
+    assert_eq!(checkout(&dashboard).await.1.at("spec.values"), &expected);
+}
+
+#[tokio::test]
+async fn read_only_mode_advertises_no_action() {
+    let mut dashboard = Dashboard::configured(200, 80, "readonlyContexts: [prod-*]").await;
+    let footer = dashboard.screen().lines().last().unwrap().to_owned();
+    assert!(footer.contains("enter open") && !footer.contains("roll back") && !footer.contains("fix"), "{footer}");
+    assert!(dashboard.press("b").await.screen().contains("hrtop is read-only here"));
+    assert!(!dashboard.press("?").await.screen().contains("Roll back"));
+}
+
+#[tokio::test]
+async fn ascii_mode_has_a_stand_in_for_every_glyph() {
+    let mut dashboard = Dashboard::configured(160, 45, "ascii: true").await;
+    for keys in ["j", "k d", "b", "esc 1", "esc /search enter w"] {
+        let screen = dashboard.press(keys).await.screen();
+        assert!(screen.is_ascii() && screen.matches('?').count() <= 1, "{screen}");
+    }
+}
+
+#[tokio::test]
+async fn commands_complete_and_narrow_the_view() {
+    let mut dashboard = Dashboard::open(120, 35).await;
+    assert_eq!(dashboard.press(":n tab mon tab enter").await.driver.app.view.namespaces, ["monitoring"]);
+    assert!(dashboard.press("0").await.screen().contains("25 releases"));
+}
+
+#[tokio::test]
+async fn a_click_selects_and_a_second_opens() {
+    let mut dashboard = Dashboard::open(120, 35).await;
+    let row = dashboard.screen().lines().position(|line| line.contains("keycloak")).unwrap() as u16;
+    let click = || {
+        Message::Input(Event::Mouse(MouseEvent {
+            kind: MouseEventKind::Down(MouseButton::Left),
+            column: 20,
+            row,
+            modifiers: KeyModifiers::NONE,
+        }))
+    };
+    dashboard.send(click());
+    assert_eq!((dashboard.selected().as_str(), dashboard.driver.app.screens.len()), ("platform/keycloak", 0));
+    dashboard.send(click());
+    assert_eq!(dashboard.driver.app.screens.len(), 1);
+}
+
+#[test]
+fn every_theme_marks_changed_words_at_every_colour_depth() {
+    for name in <crate::config::ThemeName as clap::ValueEnum>::value_variants() {
+        for colours in [Colours::True, Colours::Indexed, Colours::Basic, Colours::None] {
+            let theme = Theme::load(*name, colours, false).unwrap();
+            assert!(theme.added.word != theme.added.line && theme.selection != Default::default());
+            assert_eq!(theme.tone(crate::text::Tone::Good).fg.is_none(), colours == Colours::None);
+        }
+    }
+}

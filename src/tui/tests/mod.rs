@@ -1,0 +1,138 @@
+//! Drives the dashboard over the demo's cluster, at a fixed time, and looks at what it draws.
+
+mod behaviour;
+mod random;
+mod screens;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
+use ratatui::backend::TestBackend;
+
+use super::driver::Driver;
+use super::keymap::Keymap;
+use super::theme::{Colours, Theme};
+use super::update::{Effect, Message};
+use super::{Launch, Look, draw};
+use crate::cluster::{Change, Client, Resource, Write};
+use crate::config::Config;
+use crate::engine::{Depth, Interest, Options, Purpose, Session};
+use crate::helm::testing::{RecordBuilder, now};
+
+struct Dashboard {
+    driver: Driver,
+    terminal: ratatui::Terminal<TestBackend>,
+    /// Someone else's connection to the same cluster.
+    other: Client,
+    copied: Option<String>,
+    _state: tempfile::TempDir,
+}
+
+impl Dashboard {
+    async fn open(columns: u16, rows: u16) -> Self {
+        Self::configured(columns, rows, "").await
+    }
+
+    async fn configured(columns: u16, rows: u16, settings: &str) -> Self {
+        let config = Config::parse(std::path::Path::new("config.yaml"), settings.into()).unwrap();
+        let (connection, state) = (crate::demo::load(now()).unwrap(), tempfile::tempdir().unwrap());
+        let other = Client::new(connection.cluster.clone(), false);
+        let look = Look {
+            theme: Theme::load(config.theme, Colours::True, config.ascii).unwrap(),
+            keymap: Keymap::new(&config).unwrap(),
+            uses_mouse: true,
+        };
+        let options = Options {
+            purpose: Purpose::Dashboard,
+            interest: Interest { depth: Depth::Checks, ..Interest::default() },
+            tiller_namespace: "kube-system".into(),
+            readonly: false,
+            config: Arc::new(config),
+            state_dir: Some(state.path().into()),
+            frozen_at: Some(now()),
+        };
+        let launch = Launch {
+            session: Session::start(connection, options),
+            look,
+            login: None,
+            is_demo: true,
+            open: None,
+            reveal: false,
+        };
+        let terminal = ratatui::Terminal::new(TestBackend::new(columns, rows)).unwrap();
+        let mut dashboard = Self { driver: Driver::new(launch), terminal, other, copied: None, _state: state };
+        dashboard.settle().await;
+        dashboard
+    }
+
+    fn send(&mut self, message: Message) {
+        for effect in self.driver.handle(message) {
+            if let Effect::Copy(text) = effect {
+                self.copied = Some(text);
+            }
+        }
+        self.terminal.draw(|frame| draw::draw(frame, &mut self.driver.app)).unwrap();
+    }
+
+    async fn until(&mut self, is_done: impl Fn(&Self) -> bool) {
+        self.send(Message::Tick);
+        while !is_done(self) {
+            let message = tokio::time::timeout(Duration::from_secs(60), self.driver.next()).await;
+            let message = message.unwrap_or_else(|_| panic!("nothing more happened:\n{}", self.screen()));
+            self.send(message);
+        }
+    }
+
+    async fn settle(&mut self) {
+        self.until(|dashboard| dashboard.driver.is_idle()).await;
+    }
+
+    async fn shows(&mut self, text: &str) {
+        self.until(|dashboard| dashboard.screen().contains(text)).await;
+    }
+
+    /// Words between spaces: a key's name, or characters to type.
+    async fn press(&mut self, keys: &str) -> &mut Self {
+        for word in keys.split(' ') {
+            key_events(word).into_iter().for_each(|key| self.send(Message::Input(Event::Key(key))));
+            self.settle().await;
+        }
+        self
+    }
+
+    fn screen(&self) -> String {
+        let buffer = self.terminal.backend().buffer();
+        let rows = buffer.content.chunks(buffer.area.width.max(1).into());
+        rows.map(|row| row.iter().map(|cell| cell.symbol()).collect::<String>().trim_end().to_owned() + "\n").collect()
+    }
+
+    fn selected(&self) -> String {
+        self.driver.app.subject().unwrap().release.id.to_string()
+    }
+
+    /// Stores a revision of `shop/web`, as Helm in another terminal would.
+    async fn deploy(&self, revision: RecordBuilder) {
+        let address = Resource::SECRET.at("shop", &revision.meta().object_name);
+        self.other.write(&Write::new(&address, Change::Create(revision.secret()))).await.unwrap();
+    }
+}
+
+fn key_events(word: &str) -> Vec<KeyEvent> {
+    let code = match word {
+        "enter" => KeyCode::Enter,
+        "esc" => KeyCode::Esc,
+        "tab" => KeyCode::Tab,
+        "space" => KeyCode::Char(' '),
+        "backspace" => KeyCode::Backspace,
+        "left" => KeyCode::Left,
+        "right" => KeyCode::Right,
+        "down" => KeyCode::Down,
+        "end" => KeyCode::End,
+        "pgdn" => KeyCode::PageDown,
+        "pgup" => KeyCode::PageUp,
+        "ctrl-s" => return vec![KeyEvent::new(KeyCode::Char('s'), KeyModifiers::CONTROL)],
+        text => return text.chars().map(|c| KeyCode::Char(c).into()).collect(),
+    };
+    vec![code.into()]
+}
