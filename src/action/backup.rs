@@ -12,9 +12,10 @@ use serde_json::{Value, json};
 
 use super::{Context, Plan};
 use crate::json::Json;
-use crate::text::decode;
+use crate::text::read_text;
 
 const VERSION: u32 = 1;
+const MAX_BYTES: usize = 512 << 20;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -78,7 +79,7 @@ impl Backup {
 
     pub fn load(path: &Path) -> anyhow::Result<Self> {
         let name = path.display();
-        let text = decode(&std::fs::read(path).with_context(|| format!("cannot read {name}"))?);
+        let text = read_text(path, MAX_BYTES).with_context(|| format!("cannot read {name}"))?;
         let mut list: Value =
             serde_json::from_str(&text).map_err(|error| anyhow!("{name} is not an hrtop backup: {error}"))?;
         if list.int("hrtop.version").is_some_and(|version| version > VERSION.into()) {
@@ -86,6 +87,8 @@ impl Backup {
         }
         match (Header::deserialize(list.at("hrtop")), list.take_out(&["items"])) {
             (Ok(header), Some(Value::Array(items))) => Ok(Self { header, items }),
+            (Err(error), _) if list.at("hrtop").is_object() => bail!("{name}: its `hrtop` header is damaged: {error}"),
+            (Ok(_), _) => bail!("{name} is damaged: it has no list of `items`"),
             _ => bail!("{name} is not an hrtop backup: it does not say which cluster it came from"),
         }
     }

@@ -78,7 +78,13 @@ impl Context {
         if release.hr.as_ref().is_some_and(|hr| hr.is_remote) {
             bail!("{id} deploys to another cluster, where its records are; run hrtop against that one");
         }
-        let newest = release.newest().cloned().ok_or_else(|| anyhow!("{id} has no Helm records that can be read"))?;
+        let Some(newest) = release.newest().cloned() else {
+            let reach = fleet.reach(Feed::Records(crate::helm::Driver::Secret));
+            match reach.error().filter(|_| !reach.covers(release.storage_namespace())) {
+                Some(error) => bail!("the Helm records of {id} cannot be read: {error}"),
+                None => bail!("{id} has no Helm records that can be read"),
+            }
+        };
         plan.releases.push(id.to_string());
         plan.owners.extend(release.claimants.iter().map(|hr| hr.uid.clone()));
         plan.newest.push(newest.clone());

@@ -76,7 +76,7 @@ impl Dump {
         self.room -= bytes.len();
         let text = unwrapped(decode(&bytes));
         drop(bytes);
-        if text.trim_start().starts_with(['{', '[']) { self.read_json(&text) } else { Ok(self.read_yaml(&text)?) }
+        if text.trim_start().starts_with(['{', '[']) { self.read_json(&text) } else { self.read_yaml(&text) }
     }
 
     fn read_json(&mut self, text: &str) -> anyhow::Result<()> {
@@ -84,20 +84,19 @@ impl Dump {
             bail!("it holds more than the limit of {MAX_JSON_VALUES} values");
         }
         match serde_json::Deserializer::from_str(text).into_iter().collect::<Result<Vec<Value>, _>>() {
-            Ok(documents) => documents.into_iter().for_each(|document| self.add(document, None)),
+            Ok(documents) => documents.into_iter().try_for_each(|document| self.add(document, None)),
             // YAML in flow style starts the same way.
-            Err(error) => self.read_yaml(text).map_err(|_| anyhow!("not valid JSON: {error}"))?,
+            Err(error) => self.read_yaml(text).map_err(|_| anyhow!("not valid JSON: {error}")),
         }
-        Ok(())
     }
 
-    fn read_yaml(&mut self, text: &str) -> Result<(), yaml::Error> {
+    fn read_yaml(&mut self, text: &str) -> anyhow::Result<()> {
         let mut reader = yaml::Reader::with_limit(2 * MAX_BYTES);
         for piece in yaml::split(text) {
             for (lines_before, text) in appended_outputs(piece.text) {
                 let placed =
                     |error: yaml::Error| yaml::Error { line: error.line + piece.lines_before + lines_before, ..error };
-                self.add(reader.read(text).map_err(placed)?, None);
+                self.add(reader.read(text).map_err(placed)?, None)?;
             }
         }
         Ok(())
@@ -117,7 +116,7 @@ impl Dump {
     }
 
     /// Items of a list straight from the API have no type of their own and take the list's.
-    fn add(&mut self, mut document: Value, list: Option<&Value>) {
+    fn add(&mut self, mut document: Value, list: Option<&Value>) -> anyhow::Result<()> {
         let items = if document.is_array() {
             Some(document.take())
         } else if document.name().is_empty() {
@@ -126,7 +125,7 @@ impl Dump {
             None
         };
         if let Some(Value::Array(items)) = items {
-            return items.into_iter().for_each(|item| self.add(item, Some(&document)));
+            return items.into_iter().try_for_each(|item| self.add(item, Some(&document)));
         }
         if let Some(list) = list.filter(|_| document.kind().is_empty()) {
             document.put(&["kind"], list.kind().trim_end_matches("List"));
@@ -134,7 +133,12 @@ impl Dump {
         }
         if !document.kind().is_empty() && !document.name().is_empty() {
             self.objects.push(document);
+        } else if list.is_some_and(Value::is_object) && document.at("metadata").is_object() {
+            // Left out in silence, it would make the rest look complete.
+            let lacks = if document.kind().is_empty() { "kind" } else { "metadata.name" };
+            bail!("the item after {} others has no {lacks}; the file may have been cut short", self.objects.len());
         }
+        Ok(())
     }
 }
 

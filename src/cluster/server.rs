@@ -293,6 +293,13 @@ mod tests {
     use super::*;
 
     #[test]
+    fn an_expiry_inside_a_watch_is_an_error_worth_retrying() {
+        let line = br#"{"type": "ERROR", "object": {"kind": "Status", "code": 410, "message": "too old"}}"#;
+        let error = watch_event(&Bytes::from_static(line)).err().unwrap();
+        assert!(error == Error::api(410, "too old") && error.is_passing());
+    }
+
+    #[test]
     fn a_name_cannot_reach_another_path() {
         assert_eq!(
             object_path(&Resource::SECRET.at("n", "a/../b?x")),

@@ -221,8 +221,11 @@ impl Session {
                 .unwrap_or_else(|| "known from the status only".into()),
             ..Revision::default()
         };
+        // The old engine remembers a number and nothing else.
+        let only_number = release.hr.as_ref().and_then(|hr| hr.known_revision).filter(|_| snapshots.is_empty());
+        let bare = |number| Revision { number, change: "known from the status only".into(), ..Revision::default() };
         History {
-            revisions: snapshots.iter().enumerate().map(revision).collect(),
+            revisions: snapshots.iter().enumerate().map(revision).chain(only_number.map(bare)).collect(),
             blind_spots: self.why_no_records(release).into_iter().collect(),
         }
     }

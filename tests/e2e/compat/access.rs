@@ -146,6 +146,7 @@ fn without_secrets_history_comes_from_the_status() {
     let history = run("history web").ok().json();
     assert_eq!(column(&history["revisions"], "status"), json!(["superseded", "deployed"]));
     assert!(is_blind_to(&history, "Helm records"));
+    assert_eq!(column(&run("history old").ok().json()["revisions"], "revision"), json!([1]));
     assert_eq!(run("doctor --live").ok().json()["findings"], json!([]));
     for words in ["diff values web", "diff live web", "rollback web 1 --yes"] {
         run(words).exits(2).says("forbidden");

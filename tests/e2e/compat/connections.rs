@@ -1,11 +1,10 @@
 //! Kubeconfigs, credentials and proxies, and what is said when they do not work.
 
-use std::io::Write;
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
-use std::sync::mpsc;
 
 use super::saved::{body, record};
+use super::tunnel::Tunnel;
 use super::*;
 
 pub fn namespace_with_web() -> Namespace {
@@ -176,39 +175,20 @@ fn a_token_that_expires_or_is_rejected_is_renewed() {
     }
 }
 
-/// An HTTP proxy that tunnels to the control plane and nowhere else. It reports what it is asked for.
-fn tunnel_to(server: String) -> (String, mpsc::Receiver<String>) {
-    let ((listener, url), (report, asked)) = (silent_server(), mpsc::channel());
-    std::thread::spawn(move || {
-        for mut caller in listener.incoming().flatten() {
-            let Ok(call) = read_call(&caller) else { continue };
-            report.send(format!("{} {}", call.method, call.uri)).ok();
-            let upstream = TcpStream::connect(&server).unwrap();
-            caller.write_all(b"HTTP/1.1 200 OK\r\n\r\n").ok();
-            for (mut from, mut to) in [(caller.try_clone().unwrap(), upstream.try_clone().unwrap()), (upstream, caller)]
-            {
-                std::thread::spawn(move || (std::io::copy(&mut from, &mut to), to.shutdown(std::net::Shutdown::Both)));
-            }
-        }
-    });
-    (url, asked)
-}
-
 #[test]
 #[ignore = "needs a control plane"]
 fn a_proxy_is_taken_from_the_kubeconfig_or_the_environment() {
     let ns = namespace_with_web();
     let mut config = ns.plane.config();
-    let server = text(&config["clusters"][0]["cluster"]["server"]).replace("https://", "");
-    let (proxy, asked) = tunnel_to(server.clone());
-    let by_variable = ns.hrtop.with_env("HTTPS_PROXY", &proxy);
+    let tunnel = Tunnel::to(&ns.plane);
+    let by_variable = ns.hrtop.with_env("HTTPS_PROXY", &tunnel.url);
     assert_lists_web(&by_variable.with_env("NO_PROXY", "127.0.0.1"), &ns, "");
-    assert_eq!(asked.try_iter().count(), 0);
+    assert_eq!(tunnel.asked.try_iter().count(), 0);
 
-    config["clusters"][0]["cluster"]["proxy-url"] = json!(proxy);
+    config["clusters"][0]["cluster"]["proxy-url"] = json!(tunnel.url);
     for hrtop in [by_variable, ns.hrtop.with_kubeconfig(&config)] {
         assert_lists_web(&hrtop, &ns, "");
-        assert_eq!(asked.try_iter().last(), Some(format!("CONNECT {server}")));
+        assert_eq!(tunnel.asked.try_iter().last(), Some(format!("CONNECT {}", tunnel.server)));
     }
 }
 

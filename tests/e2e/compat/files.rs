@@ -121,7 +121,8 @@ fn a_dump_of_one_namespace_says_nothing_of_the_others() {
 fn a_file_that_cannot_be_read_gets_its_name_line_and_cause() {
     let hrtop = Hrtop::offline();
     let zipped = gzip(list_of(&objects()).to_string());
-    let cases: [(&str, &[u8], &str); 7] = [
+    let cases: [(&str, &[u8], &str); 8] = [
+        ("cut.yaml", b"apiVersion: v1\nitems:\n- kind: Secret\n  metadata:\n    labels: {}\n", "no metadata.name"),
         ("quote.yaml", b"kind: A\n---\nkind: B\ndata: {password: hunter2 ]\n", "line 4"),
         ("appended.yaml", b"kind: A\nkind: B\ndata: {password: hunter2 ]\n", "line 3"),
         ("cut.json", b"{\n  \"password\": \"hunter2\",\n  \"items\": [", "line 3"),

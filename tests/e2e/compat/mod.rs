@@ -3,12 +3,15 @@
 mod access;
 mod commands;
 mod connections;
+mod dashboard;
 mod files;
 mod generations;
 mod limits;
+mod outages;
 mod records;
 mod saved;
 mod tiller;
+mod tunnel;
 
 use crate::support::*;
 
@@ -67,4 +70,22 @@ fn in_shell(hrtop: &Hrtop, script: &str) -> std::process::Command {
 #[track_caller]
 fn run_in_shell(hrtop: &Hrtop, script: &str) -> Output {
     Process::spawn(&mut in_shell(hrtop, script)).wait()
+}
+
+/// The dashboard, wide enough for its whole header.
+fn dashboard(hrtop: &Hrtop, flags: &str) -> Terminal {
+    hrtop.terminal(flags, 160, 40)
+}
+
+#[track_caller]
+fn wait_for_header(terminal: &Terminal, parts: &[&str]) {
+    let shows_all = |screen: &str| parts.iter().all(|part| screen.lines().next().unwrap_or_default().contains(part));
+    terminal.wait_until(&format!("{parts:?} in the header"), shows_all);
+}
+
+/// Deployed releases of one revision each.
+fn store(ns: &Namespace, releases: &[&str]) {
+    for release in releases {
+        ns.plane.create(&saved::record(&saved::body(&ns.name, release, 1)));
+    }
 }

@@ -1,0 +1,159 @@
+//! The dashboard says when its data is stale, and recovers with what was deleted meanwhile.
+
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use super::connections::{admin_token, with_plugin};
+use super::tunnel::Tunnel;
+use super::*;
+
+fn watching_two(ns: &Namespace, hrtop: &Hrtop, flags: &str) -> Terminal {
+    store(ns, &["kept", "doomed"]);
+    let terminal = dashboard(hrtop, &format!("-n {} {flags}", ns.name));
+    wait_for_header(&terminal, &["2 releases", "live"]);
+    terminal
+}
+
+fn delete_doomed(ns: &Namespace) {
+    ns.delete("Secret", "sh.helm.release.v1.doomed.v1");
+}
+
+#[track_caller]
+fn assert_goes_stale(terminal: &Terminal) {
+    wait_for_header(terminal, &["2 releases", "stale since"]);
+    assert!(terminal.text().contains("doomed"), "{}", terminal.text());
+}
+
+#[track_caller]
+fn assert_recovers(ns: &Namespace, terminal: &Terminal) {
+    wait_for_header(terminal, &["1 release", "live"]);
+    terminal.wait_for_absence("doomed").wait_for_absence("blind spot");
+    store(ns, &["later"]);
+    terminal.wait_for("later");
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_server_restart() {
+    let ns = Namespace::on(&ControlPlane::private(Crds::None), "shop");
+    let terminal = watching_two(&ns, &ns.hrtop, "");
+    ns.plane.stop();
+    assert_goes_stale(&terminal);
+    // Stopped, so that it cannot be watching again before the deletion.
+    terminal.signal("STOP");
+    ns.plane.start();
+    delete_doomed(&ns);
+    terminal.signal("CONT");
+    assert_recovers(&ns, &terminal);
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn an_expired_watch() {
+    let ns = Namespace::new("expired");
+    let proxy = Proxy::new(&ns.plane);
+    let terminal = watching_two(&ns, &ns.hrtop.through(&proxy), "");
+    proxy.fail_all(Fault::Status(410), Call::is_watch);
+    proxy.disconnect();
+    wait_until("a watch to expire", || proxy.faults() > 0);
+    assert_goes_stale(&terminal);
+    delete_doomed(&ns);
+    terminal.wait_for_absence("doomed");
+    proxy.reset();
+    assert_recovers(&ns, &terminal);
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_throttling_server() {
+    let ns = Namespace::new("throttled");
+    let proxy = Proxy::new(&ns.plane);
+    let terminal = watching_two(&ns, &ns.hrtop.through(&proxy), "");
+    proxy.fail_all(Fault::Status(429), |_| true);
+    proxy.disconnect();
+    wait_until("it to keep asking", || proxy.faults() > 30);
+    assert_goes_stale(&terminal);
+    delete_doomed(&ns);
+    proxy.reset();
+    assert_recovers(&ns, &terminal);
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_silent_connection() {
+    let ns = Namespace::new("silent");
+    let tunnel = Tunnel::to(&ns.plane);
+    let terminal = watching_two(&ns, &ns.hrtop.with_env("HTTPS_PROXY", &tunnel.url), "--request-timeout 10s");
+    tunnel.set_silent(true);
+    delete_doomed(&ns);
+    assert_goes_stale(&terminal);
+    tunnel.set_silent(false);
+    assert_recovers(&ns, &terminal);
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_server_that_fails_from_the_start_is_asked_ever_less_often_and_never_called_live() {
+    let ns = Namespace::new("backoff");
+    store(&ns, &["kept"]);
+    let (proxy, (report, attempts)) = (Proxy::new(&ns.plane), mpsc::channel());
+    proxy.intercept(move |call| {
+        (call.path() == "/api/v1/secrets").then(|| report.send(Instant::now()));
+        Some(Fault::Status(500))
+    });
+    let user = ns.hrtop.through(&proxy);
+    let terminal = dashboard(&user, &format!("-n {}", ns.name));
+    let times: Vec<Instant> = (0..5).map(|_| attempts.recv_timeout(PATIENCE).unwrap()).collect();
+    assert!(times[4] - times[3] >= Duration::from_secs(2), "{times:?}");
+    let screen = terminal.wait_for("injected fault 500").text();
+    assert!(!screen.lines().next().unwrap().contains("live"), "{screen}");
+    proxy.reset();
+    assert_recovers(&ns, &terminal);
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_credential_plugin_never_draws_over_the_screen() {
+    let ns = Namespace::new("plugin");
+    // Its tokens have always expired, so it runs for every request.
+    let expired = r#"',"expirationTimestamp":"2001-01-01T00:00:00Z"'"#;
+    let script = format!("echo PLUGIN-NOISE >&2; read -r swallowed; answer {} {expired}", admin_token(&ns));
+    let user = with_plugin(&ns, &script);
+    let mut terminal = watching_two(&ns, &user, "");
+    delete_doomed(&ns);
+    assert_recovers(&ns, &terminal);
+    terminal.press("q");
+    assert_eq!(terminal.wait_for_exit(), 0);
+    assert!(!terminal.raw().contains("PLUGIN-NOISE"));
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_credential_plugin_may_prompt_before_the_dashboard_opens() {
+    let ns = Namespace::new("prompt");
+    let script = format!(
+        "[ -s code ] || {{ echo Your code: >&2; read -r code && echo $code >code; }} && answer {}",
+        admin_token(&ns)
+    );
+    let user = with_plugin(&ns, &script);
+    let terminal = dashboard(&user, &format!("-n {}", ns.name));
+    terminal.wait_for("Your code:").press("1234\r");
+    wait_for_header(&terminal, &["live"]);
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_login_in_another_terminal_is_picked_up() {
+    let (ns, user) = (Namespace::new("relogin"), Hrtop::offline());
+    store(&ns, &["kept"]);
+    let mut expired = ns.plane.config();
+    expired["users"][0]["user"]["token"] = json!("expired");
+    save(&user, ".kube/config", expired.to_string());
+    let terminal = dashboard(&user, &format!("-n {}", ns.name));
+    terminal.wait_for("log in again");
+    // Switching context there must not switch it here.
+    let mut renewed = ns.plane.config();
+    renewed["current-context"] = json!("guest");
+    save(&user, ".kube/config", renewed.to_string());
+    assert_recovers(&ns, &terminal);
+}
