@@ -20,7 +20,7 @@ fn is_restored(terminal: &Terminal) -> bool {
 
 fn managed_release(prefix: &str) -> Namespace {
     let ns = Namespace::new(prefix);
-    ns.pretend_flux_runs();
+    ns.plane.pretend_flux_runs();
     for replicas in [1, 2] {
         ns.deploy(
             Helm::V4,

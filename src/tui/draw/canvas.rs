@@ -13,6 +13,9 @@ use crate::text::{Line, Tone};
 use crate::tui::state::Target;
 use crate::tui::theme::Theme;
 
+/// A line wraps under its own last column only if that leaves this much room.
+const NARROWEST_COLUMN: usize = 24;
+
 pub struct Canvas<'a> {
     pub buffer: &'a mut Buffer,
     pub theme: &'a Theme,
@@ -36,7 +39,7 @@ pub enum Fit {
     Scroll(usize),
 }
 
-/// Breaks at a space if there is one in the second half of the row.
+/// Breaks at a space, or else after a dot or a slash, if there is one in the second half of the row.
 pub fn strips(line: &Line, width: u16, fit: Fit) -> Vec<Strip> {
     let (text, width) = (line.text(), usize::from(width).max(2));
     let (most, skipped) = match fit {
@@ -59,7 +62,7 @@ pub fn strips(line: &Line, width: u16, fit: Fit) -> Vec<Strip> {
     loop {
         let indent = if strips.is_empty() {
             0
-        } else if line.hang <= width / 2 {
+        } else if line.hang + NARROWEST_COLUMN <= width {
             line.hang
         } else {
             width / 8
@@ -69,11 +72,9 @@ pub fn strips(line: &Line, width: u16, fit: Fit) -> Vec<Strip> {
         if is_cut {
             end = fitting(start, width - indent - 1);
         } else if end < text.len() && !text.get(end..).is_some_and(|rest| rest.starts_with(' ')) {
-            end = text
-                .get(start..end)
-                .and_then(|row| row.rfind(' '))
-                .filter(|space| *space > (end - start) / 2)
-                .map_or(end, |space| start + space + 1);
+            let row = text.get(start..end).unwrap_or_default();
+            let mut breaks = [row.rfind(' '), row.rfind(['.', '/'])].into_iter().flatten();
+            end = breaks.find(|at| *at > row.len() / 2).map_or(end, |at| start + at + 1);
         }
         strips.push(Strip { indent, bytes: start..end, is_cut });
         if is_cut || end == text.len() {

@@ -7,7 +7,7 @@ use tui_textarea::TextArea;
 
 use crate::action::Request;
 use crate::engine::pages::Page;
-use crate::text::Tone;
+use crate::text::{Line, Tone};
 use crate::tui::keymap::{Command, Scope};
 use crate::tui::load::{Loaded, Subject, Topic, Want};
 use crate::tui::state::{App, Pane, Screen};
@@ -41,7 +41,14 @@ impl App {
                 editor.parsed = Some((text, Ok(values)));
                 editor.pane.fill(Page::default(), Some(Arc::new(diff)), false);
             }
-            (Err(error), Subject::Release(_, Topic::Edited(_, text))) => editor.parsed = Some((text, Err(error))),
+            (Err(error), Subject::Release(_, Topic::Edited(_, text))) => {
+                editor.parsed = Some((text, Err(error)));
+                editor.pane.fill(
+                    [Line::of(Tone::Dim, "The changes show once the text parses.")].into_iter().collect(),
+                    None,
+                    false,
+                );
+            }
             (Err(error), _) => editor.pane.fill(Pane::failure(&error), None, true),
             _ => {}
         }
