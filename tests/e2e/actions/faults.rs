@@ -294,3 +294,28 @@ fn only_our_own_dead_run_is_taken_over() {
     start(&through_proxy, &ns, "rollback web 1").wait().ok();
     assert_eq!(live_tag(&ns), "good");
 }
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_failed_update_leaves_the_running_revision_deployed() {
+    let ns = Namespace::new("failed-update");
+    good_then_bad(&ns, Helm::V3, &Chart::app());
+    let proxy = Proxy::new(&ns.plane);
+    proxy.fail_all(Fault::Status(403), |call| is_write_to(call, "/deployments/"));
+    let report = Report::of(start(&ns.hrtop.through(&proxy), &ns, "rollback web 1").wait().exits(2));
+    assert_eq!(report.step("update", "Deployment/web")["status"], "failed");
+    assert_eq!(ns.statuses("web"), ["superseded", "deployed", "failed"]);
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_record_that_cannot_be_ended_is_reported_and_ours_to_unlock_at_once() {
+    let ns = Namespace::new("left-pending");
+    good_then_bad(&ns, Helm::V3, &Chart::app());
+    let proxy = Proxy::new(&ns.plane);
+    proxy.fail_all(Fault::Status(403), |call| call.method == "PUT");
+    Report::of(start(&ns.hrtop.through(&proxy), &ns, "rollback web 1").wait().exits(2)).warns("left pending");
+    refuses(&ns, "unlock web", "running");
+    act(&ns, "unlock web");
+    assert_eq!(ns.statuses("web"), ["superseded", "deployed", "failed"]);
+}
