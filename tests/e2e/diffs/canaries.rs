@@ -215,3 +215,28 @@ fn an_everyday_word_as_a_password_does_not_hide_names() {
     ns.deploy(Helm::V3, "web", &chart, json!({"password": "postgres", "admin": {"password": "password"}}));
     ns.run("diff manifest web").says("image: example.com/postgres:17").says("password: ‹masked");
 }
+
+#[test]
+#[ignore = "needs a control plane"]
+fn no_tab_of_the_dashboard_shows_a_secret() {
+    let ns = planted("canary-screens");
+    let about =
+        json!({"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease", "namespace": ns.name, "name": "web"});
+    let message = format!("an event says {}", quoting(1));
+    ns.apply("tests", json!({"apiVersion": "v1", "kind": "Event", "metadata": {"name": "web.1"}, "involvedObject": about, "type": "Warning", "message": message, "lastTimestamp": minutes_ago(1)}));
+    let terminal = ns.hrtop.terminal(&format!("open web -n {}", ns.name), 200, 120);
+    terminal.wait_for("Overview");
+    let screens = [
+        ("2", "API_TOKEN"),
+        ("3", "fromTarget"),
+        ("4", "from Secret/values"),
+        ("5", "set by kubectl-edit"),
+        ("7", "an event says"),
+        ("i", "Log in with"),
+    ];
+    for (key, sign) in screens {
+        let screen = terminal.press(key).wait_for(sign).text();
+        assert!(screen.contains("‹masked") && !leaks(&screen), "{screen}");
+    }
+    assert!(!terminal.raw().contains(MARK));
+}
