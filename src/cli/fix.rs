@@ -64,7 +64,10 @@ impl Fix {
     }
 
     fn needs_controller(&self) -> bool {
-        matches!(self.finding.remedy, Some(Remedy::Reconcile | Remedy::ResetRetries | Remedy::ReconcileWithSource(_)))
+        matches!(
+            self.finding.remedy,
+            Some(Remedy::Resume | Remedy::Reconcile | Remedy::ResetRetries | Remedy::ReconcileWithSource(_))
+        )
     }
 
     fn remaining<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Finding> {
@@ -81,7 +84,7 @@ impl Fix {
             (None, Some(spot)) => format!("The {code} finding no longer shows, but {} cannot be read.", spot.what),
             (None, None) if row.state == State::Ready => format!("The {code} finding has cleared."),
             (None, None) => format!("The {code} finding has cleared. {id} is now {:?}{why}", row.state),
-            (Some(left), _) if left.remedy != self.finding.remedy => {
+            (Some(left), _) if left.remedy != self.finding.remedy && !self.needs_controller() => {
                 format!("The fix took effect. What remains of {code}: {}. {}", left.summary, left.fix)
             }
             (Some(_), _) if is_down && self.needs_controller() => {

@@ -143,7 +143,8 @@ proptest! {
     #[test]
     fn the_rows_rebuild_both_sides(before in document(), after in document()) {
         let section = Section::new("", Some(&before), Some(&after));
-        let sides: [(fn(&Row) -> Option<&Cell>, _); 2] = [(|row| row.left.as_ref(), &before), (|row| row.right.as_ref(), &after)];
+        type Pick = fn(&Row) -> Option<&Cell>;
+        let sides: [(Pick, _); 2] = [(|row| row.left.as_ref(), &before), (|row| row.right.as_ref(), &after)];
         for (side, document) in sides {
             let mut cells: Vec<&Cell> = section.rows.iter().filter_map(side).collect();
             // Only a named item that moved is shown out of order, and then a note says so.

@@ -44,17 +44,17 @@ fn assigned_secret(text: &str, at: usize, rules: &Rules) -> Option<Range<usize>>
     let found = ASSIGNED.captures(after)?.iter().skip(1).flatten().next()?;
     let starts_line = matches!(lead.trim_end_matches([' ', '\t', '-']).chars().next_back(), None | Some('\n'));
     // In a sentence such as "cannot read secret: not found", a colon assigns nothing.
-    let is_prose = text.get(at..)?.starts_with(':')
-        && !starts_line
-        && !before.ends_with(['"', '\''])
-        && !(after.starts_with(' ') && found.as_str().contains(|c: char| c.is_ascii_digit()));
+    let is_assignment = text.get(at..)?.starts_with('=')
+        || starts_line
+        || before.ends_with(['"', '\''])
+        || (after.starts_with(' ') && found.as_str().contains(|c: char| c.is_ascii_digit()));
     let is_quoted = after.get(..found.start())?.ends_with(['"', '\'']);
     let end = if starts_line && !is_quoted && !before.ends_with(['"', '\'']) {
         found.start() + setting(after.get(found.start()..)?, found.start() > 0).len()
     } else {
         found.end()
     };
-    (!is_prose).then(|| at + 1 + found.start()..at + 1 + end)
+    is_assignment.then(|| at + 1 + found.start()..at + 1 + end)
 }
 
 /// A setting on a line of its own may hold punctuation, and spaces too unless it reads like a shell's `KEY=value`.

@@ -280,10 +280,11 @@ fn a_rival_a_coming_uninstall_and_a_manual_rollback_are_held_by_suspending() {
     assert!(!is_suspended(&ns, "fought"));
     assert!(!findings(&ns).iter().any(|finding| finding.ends_with("critical")));
 
-    let resuming = start_fix(&ns, "hr/reverted", "held-back");
-    wait_until("it to be resumed", || !is_suspended(&ns, "reverted"));
+    let user = Hrtop::admin(&ns.plane);
+    let resuming = user.spawn(&format!("fix hr/reverted held-back --yes -n {}", ns.name));
+    wait_until("it to watch", || user.requests().iter().any(|request| request.verb == "watch"));
+    assert!(!is_suspended(&ns, "reverted"));
     ns.deploy(Helm::V3, "reverted", &Chart::empty(), json!({"a": 2}));
-    answer(&ns, "HelmRelease", "reverted");
     resuming.wait().ok().says("has cleared");
 }
 
