@@ -136,7 +136,7 @@ impl Dump {
         } else if list.is_some_and(Value::is_object) && document.at("metadata").is_object() {
             // Left out in silence, it would make the rest look complete.
             let lacks = if document.kind().is_empty() { "kind" } else { "metadata.name" };
-            bail!("the item after {} others has no {lacks}; the file may have been cut short", self.objects.len());
+            bail!("object number {} has no {lacks}; the file may have been cut short", self.objects.len() + 1);
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 use std::sync::{Mutex, mpsc};
 
 use super::access::{VIEWER, holder_of};
+use super::connections::{admin_token, with_plugin};
 use super::saved::{body, list_of, record};
 use super::*;
 
@@ -100,6 +101,27 @@ fn nothing_from_the_old_context_lands_in_the_new() {
     assert!(!terminal.text().contains("yesterday") && !terminal.raw().contains("too-late"), "{}", terminal.text());
     terminal.press("q");
     assert_eq!((terminal.wait_for_exit(), proxy.calls().len()), (0, 0));
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_plan_that_is_open_does_not_survive_a_change_of_context() {
+    let ns = Namespace::new("switch");
+    ns.helmrelease(Engine::New, "web", json!({}));
+    let slow = with_plugin(&ns, &format!("until [ -e go ]; do sleep 0.1; done; answer {}", admin_token(&ns)));
+    let mut config = ns.hrtop.kubeconfig();
+    config["users"][1] = json!({"name": "slow", "user": slow.kubeconfig()["users"][0]["user"]});
+    config["contexts"][1] = json!({"name": "slow", "context": {"cluster": "test", "user": "slow"}});
+    let user = ns.hrtop.with_kubeconfig(&config);
+
+    let mut terminal = dashboard(&user, &format!("-n {}", ns.name));
+    wait_for_header(&terminal, &["1 release", "live"]);
+    terminal.press(":ctx slow\r").wait_for("connecting to slow").press("s").wait_for("until it is resumed");
+    save(&user, "go", "");
+    wait_for_header(&terminal, &["slow"]);
+    terminal.wait_for_absence("until it is resumed").press("y\r").press(keys::CTRL_C);
+    assert_eq!(terminal.wait_for_exit(), 0);
+    assert_ne!(ns.get("HelmRelease", "web")["spec"]["suspend"], true);
 }
 
 #[test]

@@ -62,6 +62,20 @@ fn with_a_missing_optional_key(ns: &Namespace, kind: &str, reference: Value) -> 
     codes
 }
 
+/// Whether a `targetPath` write outlives the inline value at the same path.
+fn target_path_wins(ns: &Namespace, kind: &str) -> bool {
+    ns.apply(
+        "tests",
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "tags"}, "data": {"tag": "referenced"}}),
+    );
+    let reference = json!({"kind": "ConfigMap", "name": "tags", "valuesKey": "tag", "targetPath": "image.tag"});
+    ns.edit(kind, "web", json!({"spec": {"values": {"image": {"tag": "inline"}}, "valuesFrom": [reference]}}));
+    let desired = changes(ns.run("diff desired web -o json")).to_string();
+    ns.edit(kind, "web", json!({"spec": {"values": {"image": null}, "valuesFrom": null}}));
+    assert_ne!(desired.contains("referenced"), desired.contains("inline"), "{desired}");
+    desired.contains("referenced")
+}
+
 fn optional_key() -> Value {
     json!({"kind": "ConfigMap", "name": "web", "valuesKey": "absent", "optional": true})
 }
@@ -74,6 +88,7 @@ fn current_flux() {
     let asked = reconcile(&ns, "HelmRelease", "--reset");
     assert_eq!(asked["reconcile.fluxcd.io/resetAt"], asked["reconcile.fluxcd.io/requestedAt"]);
     assert_eq!(with_a_missing_optional_key(&ns, "HelmRelease", optional_key()), json!([]));
+    assert!(target_path_wins(&ns, "HelmRelease"));
     assert_rolls_back_and_resumes(&ns, "HelmRelease");
 }
 
@@ -107,6 +122,7 @@ fn the_old_engine() {
     assert_eq!(ns.hrtop.changes(), [""; 0]);
     reconcile(&ns, kind, "");
     assert_eq!(with_a_missing_optional_key(&ns, kind, optional_key()), json!(["values-unresolvable"]));
+    assert!(!target_path_wins(&ns, kind));
     assert_rolls_back_and_resumes(&ns, kind);
 
     let spent = |kind| condition(kind, "False", "UpgradeFailed", "upgrade retries exhausted");
