@@ -93,7 +93,6 @@ pub struct HelmRelease {
     pub uid: String,
     pub resource_version: String,
     pub labels: BTreeMap<String, String>,
-    pub created: Option<Timestamp>,
     pub deleting_since: Option<Timestamp>,
     pub has_finalizer: bool,
     /// `metadata.generation`, which counts changes to the spec.
@@ -161,7 +160,6 @@ impl HelmRelease {
             uid: object.uid().into(),
             resource_version: object.resource_version().into(),
             labels: object.entries("metadata.labels").map(|(key, value)| (key.clone(), plain(value))).collect(),
-            created: object.time("metadata.creationTimestamp"),
             deleting_since: object.time("metadata.deletionTimestamp"),
             has_finalizer: object.items("metadata.finalizers").iter().any(|name| name == "finalizers.fluxcd.io"),
             spec_version: object.int("metadata.generation").unwrap_or_default(),
