@@ -80,10 +80,15 @@ fn a_tiny_terminal_says_so_and_recovers() {
 }
 
 #[test]
-fn no_color_means_no_colour_code() {
+fn no_color_leaves_only_bold_dim_and_reverse() {
     let terminal = Hrtop::offline().with_env("NO_COLOR", "1").terminal("--demo", 100, 30);
     terminal.wait_for("● live").press("d").wait_for("restarts pods");
-    assert!(!regex::Regex::new(r"\x1b\[[0-9;]*\b([34]8;|[349][0-7][;m])").unwrap().is_match(&terminal.raw()));
+    let screen = terminal.screen();
+    let mut cells = (0..30)
+        .flat_map(|row| (0..100).map(move |column| (row, column)))
+        .filter_map(|(row, column)| screen.cell(row, column));
+    assert!(cells.clone().all(|cell| (cell.fgcolor(), cell.bgcolor()) == Default::default()));
+    assert!(cells.any(vt100::Cell::inverse), "the selection and changed words still stand out");
 }
 
 #[test]
@@ -91,7 +96,7 @@ fn a_pane_is_saved_masked_and_never_over_a_file() {
     let (hrtop, terminal) = demo(200, 35);
     let file = hrtop.home().join("values.txt");
     let save = || terminal.press("S\x15").press(file.to_str().unwrap()).press(ENTER);
-    terminal.wait_for("● live").press("v").wait_for("replicaCount");
+    terminal.wait_for("● live").press("v").wait_for("currency: EUR");
     save().wait_for("saved ");
     assert!(std::fs::read_to_string(&file).unwrap().contains("password: ‹masked"));
     save().wait_for("cannot save");

@@ -58,6 +58,9 @@ impl App {
                 self.say(Tone::Dim, "the list is always masked; open a release to see its secrets")
             }
             Command::Reveal => self.reveal = !self.reveal,
+            Command::Copy | Command::Save if self.pane_text().is_empty() => {
+                self.say(Tone::Dim, "there is nothing here yet")
+            }
             Command::Copy => {
                 let text = self.pane_text();
                 self.say(
