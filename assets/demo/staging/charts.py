@@ -16,9 +16,7 @@ class Chart:
     parts: tuple[str, ...] = ("service",)
 
     def bumped(self, version: str, app_version: str, *new_parts: str) -> "Chart":
-        return replace(
-            self, version=version, app_version=app_version, parts=self.parts + new_parts
-        )
+        return replace(self, version=version, app_version=app_version, parts=self.parts + new_parts)
 
     def write(self, parent: Path) -> Path:
         folder = parent / f"{self.name}-{self.version}"
@@ -44,9 +42,7 @@ def origin_labels(namespace: str, name: str) -> dict[str, str]:
 
 def origin_post_renderer(namespace: str, name: str) -> list[str]:
     """Helm 3 flags that add a HelmRelease's origin labels to every object, but not to pods."""
-    lines = "".join(
-        f"\\\n    {k}: {v}" for k, v in origin_labels(namespace, name).items()
-    )
+    lines = "".join(f"\\\n    {k}: {v}" for k, v in origin_labels(namespace, name).items())
     return [
         "--post-renderer",
         "sed",

@@ -5,9 +5,7 @@ from datetime import UTC, datetime, timedelta
 NOW = datetime(2026, 3, 12, 14, 30, tzinfo=UTC)
 
 
-def ago(
-    days: float = 0, hours: float = 0, minutes: float = 0, seconds: float = 0
-) -> datetime:
+def ago(days: float = 0, hours: float = 0, minutes: float = 0, seconds: float = 0) -> datetime:
     return NOW - timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds)
 
 

@@ -26,9 +26,7 @@ def collection(api_version: str, kind: str, namespace: str | None = None) -> str
     else:
         plural = singular + ("es" if singular.endswith("s") else "s")
     root = "/api/v1" if api_version == "v1" else f"/apis/{api_version}"
-    return (
-        f"{root}/namespaces/{namespace}/{plural}" if namespace else f"{root}/{plural}"
-    )
+    return f"{root}/namespaces/{namespace}/{plural}" if namespace else f"{root}/{plural}"
 
 
 def collection_of(obj: Json) -> str:
@@ -39,9 +37,7 @@ def path_of(obj: Json) -> str:
     return f"{collection_of(obj)}/{obj['metadata']['name']}"
 
 
-def resource(
-    api_version: str, kind: str, namespace: str | None, name: str, **fields: Any
-) -> Json:
+def resource(api_version: str, kind: str, namespace: str | None, name: str, **fields: Any) -> Json:
     """An object; `metadata` among the fields is added to its name and namespace."""
     identity = {"name": name} | ({"namespace": namespace} if namespace else {})
     metadata = identity | fields.pop("metadata", {})
@@ -53,19 +49,13 @@ class ControlPlane:
 
     def __init__(self, directory: Path, env: dict[str, str]) -> None:
         self.directory = directory
-        self.kubectl, self.helm3, self.helm4 = (
-            env[f"HRTOP_TEST_{tool}"] for tool in ("KUBECTL", "HELM3", "HELM4")
-        )
+        self.kubectl, self.helm3, self.helm4 = (env[f"HRTOP_TEST_{tool}"] for tool in ("KUBECTL", "HELM3", "HELM4"))
         self.env = _isolated(env, directory)
-        config = json.loads(
-            self.run(self.kubectl, "config", "view", "--raw", "--minify", "-ojson")
-        )
+        config = json.loads(self.run(self.kubectl, "config", "view", "--raw", "--minify", "-ojson"))
         cluster = config["clusters"][0]["cluster"]
         server = urlparse(cluster["server"])
         if server.hostname != "127.0.0.1":
-            raise SystemExit(
-                f"refusing to write to {server.hostname}: it is not loopback"
-            )
+            raise SystemExit(f"refusing to write to {server.hostname}: it is not loopback")
         self._address = server.netloc
         self._tls = ssl.create_default_context(cafile=cluster["certificate-authority"])
         self._token = config["users"][0]["user"]["token"]
@@ -99,13 +89,9 @@ class ControlPlane:
             raise RuntimeError(f"{method} {path}: {reply.get('message')}")
         return reply
 
-    def _send(
-        self, method: str, path: str, payload: str | None, headers: dict[str, str]
-    ) -> http.client.HTTPResponse:
+    def _send(self, method: str, path: str, payload: str | None, headers: dict[str, str]) -> http.client.HTTPResponse:
         if not hasattr(self._thread, "connection"):
-            self._thread.connection = http.client.HTTPSConnection(
-                self._address, context=self._tls
-            )
+            self._thread.connection = http.client.HTTPSConnection(self._address, context=self._tls)
         connection: http.client.HTTPSConnection = self._thread.connection
         connection.request(method, path, payload, headers)
         return connection.getresponse()
@@ -131,9 +117,7 @@ class ControlPlane:
         path = f"{path_of(obj)}?fieldManager={manager}&force=true"
         return self.request("PATCH", path, obj, "application/apply-patch+yaml")
 
-    def patch(
-        self, obj: Json, change: Json, manager: str, subresource: str = ""
-    ) -> Json:
+    def patch(self, obj: Json, change: Json, manager: str, subresource: str = "") -> Json:
         path = f"{path_of(obj)}{subresource}?fieldManager={manager}"
         return self.request("PATCH", path, change, "application/merge-patch+json")
 
@@ -162,13 +146,9 @@ def _isolated(env: dict[str, str], directory: Path) -> dict[str, str]:
     kept = {
         name: value
         for name, value in env.items()
-        if not name.startswith(("HELM_", "KUBERNETES_"))
-        and not name.upper().endswith("_PROXY")
+        if not name.startswith(("HELM_", "KUBERNETES_")) and not name.upper().endswith("_PROXY")
     }
-    folders = {
-        f"XDG_{kind}_HOME": str(directory / kind.lower())
-        for kind in ("CONFIG", "CACHE", "DATA", "STATE")
-    }
+    folders = {f"XDG_{kind}_HOME": str(directory / kind.lower()) for kind in ("CONFIG", "CACHE", "DATA", "STATE")}
     kube = {
         "KUBECONFIG": str(directory / "kubeconfig"),
         "KUBECACHEDIR": str(directory / "cache"),

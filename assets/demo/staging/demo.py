@@ -40,9 +40,7 @@ def _define_monitor(cluster: ControlPlane) -> None:
         "names": {"kind": "Monitor", "plural": "monitors"},
         "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
     }
-    definition = resource(
-        "apiextensions.k8s.io/v1", "CustomResourceDefinition", None, name, spec=spec
-    )
+    definition = resource("apiextensions.k8s.io/v1", "CustomResourceDefinition", None, name, spec=spec)
     cluster.apply(definition, "staging")
     cluster.run(cluster.kubectl, "wait", "--for=condition=established", f"crd/{name}")
 
@@ -55,9 +53,7 @@ def regenerate(folder: Path) -> None:
         stage = Stage(cluster, Path(scratch))
         _define_monitor(cluster)
         for name in NAMESPACES:
-            namespace = cluster.apply(
-                resource("v1", "Namespace", None, name), "staging"
-            )
+            namespace = cluster.apply(resource("v1", "Namespace", None, name), "staging")
             stage.include(namespace, ago(days=413))
         flux = Flux(stage)
         for story in incidents.STORIES + healthy.STORIES:

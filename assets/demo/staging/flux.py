@@ -32,14 +32,10 @@ def chart_spec(chart: Chart, repository: str) -> Json:
     return {"chart": chart.name, "version": chart.version, "sourceRef": source}
 
 
-def helmrelease(
-    namespace: str, name: str, chart: Chart, repository: str, spec: Json
-) -> Json:
+def helmrelease(namespace: str, name: str, chart: Chart, repository: str, spec: Json) -> Json:
     base = {"interval": "10m", "chart": {"spec": chart_spec(chart, repository)}}
     metadata = from_git(namespace)
-    return resource(
-        HELM_API, "HelmRelease", namespace, name, metadata=metadata, spec=base | spec
-    )
+    return resource(HELM_API, "HelmRelease", namespace, name, metadata=metadata, spec=base | spec)
 
 
 def _stored_artifact(path: str, revision: str, message: str, at: datetime) -> Json:
@@ -73,36 +69,26 @@ class Flux:
         repository = resource(SOURCE_API, "HelmRepository", NAMESPACE, name, spec=spec)
         return self.stage.create(repository, BOOTSTRAPPED, status)
 
-    def manage(
-        self, release: Release, repository: str = "charts", **spec: object
-    ) -> Json:
+    def manage(self, release: Release, repository: str = "charts", **spec: object) -> Json:
         """A ready HelmRelease that agrees with the release's newest revision."""
         spec = ({"values": release.values} if release.values else {}) | spec
-        wanted = helmrelease(
-            release.namespace, release.name, release.chart, repository, spec
-        )
+        wanted = helmrelease(release.namespace, release.name, release.chart, repository, spec)
         return self.reconciled(wanted, release.history())
 
     def reconciled(self, wanted: Json, history: list[Json]) -> Json:
         stage = self.stage
         installed = datetime.fromisoformat(history[0]["firstDeployed"])
         updated = datetime.fromisoformat(history[0]["lastDeployed"])
-        created = stage.include(
-            stage.cluster.apply(wanted, APPLIER), after(installed, -5)
-        )
+        created = stage.include(stage.cluster.apply(wanted, APPLIER), after(installed, -5))
         stage.credit(created, APPLIER, after(updated, -5))
-        stage.cluster.patch(
-            created, {"metadata": {"finalizers": ["finalizers.fluxcd.io"]}}, FLUX
-        )
+        stage.cluster.patch(created, {"metadata": {"finalizers": ["finalizers.fluxcd.io"]}}, FLUX)
         chart = self._helm_chart(wanted, installed, updated)
         status = released(history, created["metadata"]["generation"])
         status["helmChart"] = f"{NAMESPACE}/{chart['metadata']['name']}"
         return self.report(created, status, updated)
 
     def report(self, obj: Json, status: Json, at: datetime) -> Json:
-        return self.stage.credit(
-            self.stage.cluster.set_status(obj, status, FLUX), FLUX, at
-        )
+        return self.stage.credit(self.stage.cluster.set_status(obj, status, FLUX), FLUX, at)
 
     def announce_success(self, obj: Json) -> None:
         """The Event and log line of the newest upgrade. Events last an hour, so few have one."""
@@ -114,9 +100,7 @@ class Flux:
     def log_in_sync(self, obj: Json, at: datetime) -> None:
         self.log(obj, at, "release in-sync with desired state")
 
-    def log(
-        self, obj: Json, at: datetime, message: str, error: str | None = None
-    ) -> None:
+    def log(self, obj: Json, at: datetime, message: str, error: str | None = None) -> None:
         line = {
             "level": "error" if error else "info",
             "ts": stamp(at),
@@ -147,9 +131,7 @@ class Flux:
             spec=wanted | {"sourceRef": source, "interval": "10m"},
         )
         message = f"pulled '{chart}' chart with version '{version}'"
-        status = _stored_artifact(
-            f"{chart}-{version}.tgz", version, message, after(pulled, -2)
-        )
+        status = _stored_artifact(f"{chart}-{version}.tgz", version, message, after(pulled, -2))
         status["conditions"][0]["reason"] = "ChartPullSucceeded"
         return self.stage.create(helm_chart, created, status)
 

@@ -11,9 +11,7 @@ from .release import HELM_CLI, LEGACY_OPERATOR, Release
 from .status import condition, digest
 
 
-def settle(
-    flux: Flux, release: Release, repository: str = "charts", **spec: object
-) -> Json:
+def settle(flux: Flux, release: Release, repository: str = "charts", **spec: object) -> Json:
     """Give a release its running pods and a HelmRelease that is in sync."""
     release.store()
     workloads.run(release)
@@ -25,13 +23,9 @@ def settle(
 
 def storefront(flux: Flux) -> None:
     """Flux rolled back a bad image last week, and the next build fixed it."""
-    chart = Chart(
-        "storefront", "2.8.0", "2.8.0", ("service", "ingress", "disruption-budget")
-    )
+    chart = Chart("storefront", "2.8.0", "2.8.0", ("service", "ingress", "disruption-budget"))
     release = Release(flux.stage, "shop/storefront", chart)
-    release.deploy(
-        ago(days=301), replicaCount=3, env={"CDN_URL": "https://cdn.example.com"}
-    )
+    release.deploy(ago(days=301), replicaCount=3, env={"CDN_URL": "https://cdn.example.com"})
     release.skip_to(58)
     release.deploy(ago(days=9, hours=2), image={"tag": "2.8.3"})
     release.fail(ago(days=6, hours=4), image={"tag": "2.9.0"})
@@ -84,9 +78,7 @@ def ingress_nginx(flux: Flux) -> None:
 def external_dns(flux: Flux) -> None:
     chart = Chart("external-dns", "1.15.0", "0.15.0", ("service", "rbac"))
     release = Release(flux.stage, "ingress/external-dns", chart)
-    release.deploy(
-        ago(days=164), config={"domains": ["example.com"], "policy": "upsert-only"}
-    )
+    release.deploy(ago(days=164), config={"domains": ["example.com"], "policy": "upsert-only"})
     release.deploy(ago(days=45), config={"domains": ["example.com", "eu.example.com"]})
     settle(flux, release, "community")
 
@@ -115,9 +107,7 @@ def node_exporter(flux: Flux) -> None:
 
 def metrics_server(flux: Flux) -> None:
     chart = Chart("metrics-server", "3.12.1", "0.7.1", ("service", "rbac"))
-    release = Release(
-        flux.stage, "kube-system/metrics-server", chart, installer=HELM_CLI
-    )
+    release = Release(flux.stage, "kube-system/metrics-server", chart, installer=HELM_CLI)
     release.deploy(ago(days=409))
     release.deploy(ago(days=88), chart.bumped("3.12.2", "0.7.2"))
     release.store()
@@ -142,9 +132,7 @@ def wiki(flux: Flux) -> None:
     release.store()
     antecedent = {"helm.fluxcd.io/antecedent": "tools:helmrelease/wiki"}
     for obj in release.objects():
-        stage.cluster.patch(
-            obj, {"metadata": {"annotations": antecedent}}, "kubectl-annotate"
-        )
+        stage.cluster.patch(obj, {"metadata": {"annotations": antecedent}}, "kubectl-annotate")
     workloads.run(release)
 
     source = {
@@ -168,9 +156,7 @@ def wiki(flux: Flux) -> None:
         "releaseStatus": "deployed",
         "revision": chart.version,
         "observedGeneration": 1,
-        "conditions": [
-            condition("Released", True, "Succeeded", message, release.updated)
-        ],
+        "conditions": [condition("Released", True, "Succeeded", message, release.updated)],
     }
     stage.cluster.set_status(legacy, status, LEGACY_OPERATOR)
 

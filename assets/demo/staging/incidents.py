@@ -25,9 +25,7 @@ def failed_upgrade(flux: Flux) -> None:
         "DB_POOL_SIZE": "10",
         "PAYMENTS_URL": "http://payments:8080",
     }
-    release.deploy(
-        ago(days=233), replicaCount=2, env=env, auth={"password": OLD_PASSWORD}
-    )
+    release.deploy(ago(days=233), replicaCount=2, env=env, auth={"password": OLD_PASSWORD})
     release.skip_to(14)
     release.deploy(ago(days=24), config={"currency": "EUR"})
     release.deploy(ago(days=13), config={"requestTimeout": "10s"})
@@ -58,10 +56,7 @@ def failed_upgrade(flux: Flux) -> None:
         stage.log(pod, lines)
 
     gave_up = after(release.updated, 300)
-    message = (
-        "Helm upgrade failed for release shop/checkout with chart checkout@4.2.0: "
-        "context deadline exceeded"
-    )
+    message = "Helm upgrade failed for release shop/checkout with chart checkout@4.2.0: context deadline exceeded"
     conditions = [
         condition(
             "Stalled",
@@ -75,9 +70,7 @@ def failed_upgrade(flux: Flux) -> None:
     ]
     status = {"conditions": conditions, "failures": 1, "upgradeFailures": 1}
     stalled = flux.report(flux.manage(release), status, gave_up)
-    helm_log = (
-        "Deployment is not ready: shop/checkout. 0 out of 3 expected pods are ready"
-    )
+    helm_log = "Deployment is not ready: shop/checkout. 0 out of 3 expected pods are ready"
     detail = f"{message}\n\nLast Helm logs:\n\n{helm_log}"
     stage.event(stalled, FLUX, "UpgradeFailed", detail, gave_up, warning=True)
     flux.log(
@@ -87,9 +80,7 @@ def failed_upgrade(flux: Flux) -> None:
     )
     flux.log(stalled, release.updated, "running 'upgrade' action with timeout of 5m0s")
     flux.log(stalled, gave_up, "release is in a failed state")
-    terminal = (
-        "terminal error: exceeded maximum retries: cannot remediate failed release"
-    )
+    terminal = "terminal error: exceeded maximum retries: cannot remediate failed release"
     flux.log(stalled, gave_up, "Reconciler error", terminal)
 
 
@@ -118,9 +109,7 @@ def upgrade_loop(flux: Flux) -> None:
         "helmChart": managed["status"]["helmChart"],
         "lastReleaseRevision": revision,
         "lastAttemptedRevision": chart.version,
-        "lastAttemptedValuesChecksum": hashlib.sha1(
-            values_yaml, usedforsecurity=False
-        ).hexdigest(),
+        "lastAttemptedValuesChecksum": hashlib.sha1(values_yaml, usedforsecurity=False).hexdigest(),
         "conditions": [
             condition(
                 "Ready",
@@ -129,49 +118,35 @@ def upgrade_loop(flux: Flux) -> None:
                 "Release reconciliation succeeded",
                 last,
             ),
-            condition(
-                "Released", True, "UpgradeSucceeded", "Helm upgrade succeeded", last
-            ),
+            condition("Released", True, "UpgradeSucceeded", "Helm upgrade succeeded", last),
         ],
     }
     flux.report(managed, old_engine, last)
     drift = "diff in cluster resources compared to release: Monitor/monitoring/search configured"
     for message in (drift, "Helm upgrade succeeded"):
-        stage.event(
-            managed, FLUX, "info", message, last, count=60, since=after(edited, 48)
-        )
+        stage.event(managed, FLUX, "info", message, last, count=60, since=after(edited, 48))
     for at in upgrades:
         flux.log(managed, at, drift)
-        flux.log(
-            managed, after(at, 2), "reconciliation finished in 2.1s, next run in 1m0s"
-        )
+        flux.log(managed, after(at, 2), "reconciliation finished in 2.1s, next run in 1m0s")
 
 
 def rename(flux: Flux) -> None:
     """Setting `releaseName` left the release with the generated name running."""
     chart = Chart("airflow", "6.7.1", "2.9.2", ("service", "volume"))
     old = Release(flux.stage, "airflow/airflow-airflow", chart, origin="airflow")
-    old.deploy(
-        ago(days=150), serviceAccountName="airflow", persistence={"size": "20Gi"}
-    )
+    old.deploy(ago(days=150), serviceAccountName="airflow", persistence={"size": "20Gi"})
     old.deploy(ago(days=41, hours=6), chart.bumped("6.7.2", "2.9.3"))
     old.store()
     workloads.run(old)
 
     survivor = Release(flux.stage, "airflow/airflow", old.chart)
     survivor.deploy(ago(days=41), **old.values)
-    survivor.deploy(
-        ago(days=10), chart.bumped("6.8.0", "2.10.4"), config={"parallelism": 32}
-    )
-    settle(
-        flux, survivor, "community", targetNamespace="airflow", releaseName="airflow"
-    )
+    survivor.deploy(ago(days=10), chart.bumped("6.8.0", "2.10.4"), config={"parallelism": 32})
+    settle(flux, survivor, "community", targetNamespace="airflow", releaseName="airflow")
 
 
 def orphan(flux: Flux) -> None:
-    release = Release(
-        flux.stage, "analytics/reports", Chart("reports", "0.4.0", "0.4.0")
-    )
+    release = Release(flux.stage, "analytics/reports", Chart("reports", "0.4.0", "0.4.0"))
     release.deploy(ago(days=126), config={"schedule": "0 6 * * *"})
     release.deploy(ago(days=67), image={"tag": "0.4.7"})
     release.store()
@@ -179,9 +154,7 @@ def orphan(flux: Flux) -> None:
 
 
 def password_not_rolled(flux: Flux) -> None:
-    release = Release(
-        flux.stage, "shop/mysql", Chart("mysql", "12.2.1", "8.4.3", ("datastore",))
-    )
+    release = Release(flux.stage, "shop/mysql", Chart("mysql", "12.2.1", "8.4.3", ("datastore",)))
     release.deploy(ago(days=233), port=3306, auth={"password": OLD_PASSWORD})
     release.deploy(ago(days=29), release.chart.bumped("12.2.4", "8.4.4"))
     release.deploy(ago(minutes=16), auth={"password": NEW_PASSWORD})
@@ -192,15 +165,9 @@ def password_not_rolled(flux: Flux) -> None:
 
 def _wait(flux: Flux, obj: Json, reason: str, message: str, since: datetime) -> None:
     conditions = [
-        condition(
-            "Reconciling", True, "Progressing", "Fulfilling prerequisites", since
-        ),
+        condition("Reconciling", True, "Progressing", "Fulfilling prerequisites", since),
         condition("Ready", False, reason, message, since),
-        *(
-            entry
-            for entry in obj["status"]["conditions"]
-            if entry["type"] == "Released"
-        ),
+        *(entry for entry in obj["status"]["conditions"] if entry["type"] == "Released"),
     ]
     flux.report(obj, {"conditions": conditions}, since)
     flux.log(obj, ago(seconds=26), message)
@@ -217,9 +184,7 @@ def blocked_chain(flux: Flux) -> None:
         condition("Ready", False, "Failed", error, since),
         condition("FetchFailed", True, "Failed", error, since),
     ]
-    stage.cluster.set_status(
-        vendor, {"artifact": None, "conditions": failing}, "source-controller"
-    )
+    stage.cluster.set_status(vendor, {"artifact": None, "conditions": failing}, "source-controller")
     stage.event(
         vendor,
         "source-controller",
@@ -231,9 +196,7 @@ def blocked_chain(flux: Flux) -> None:
         since=since,
     )
 
-    kafka = Release(
-        stage, "data/kafka", Chart("kafka", "31.1.0", "3.9.0", ("datastore",))
-    )
+    kafka = Release(stage, "data/kafka", Chart("kafka", "31.1.0", "3.9.0", ("datastore",)))
     kafka.deploy(ago(days=83), port=9092)
     kafka.deploy(ago(days=21), replicaCount=3)
     kafka.store()
@@ -242,9 +205,7 @@ def blocked_chain(flux: Flux) -> None:
     blocked = flux.manage(kafka, "vendor")
     no_chart = [condition("Ready", False, "NoSourceArtifact", no_index, since)]
     helm_chart = resource(SOURCE_API, "HelmChart", NAMESPACE, "data-kafka")
-    stage.cluster.set_status(
-        helm_chart, {"artifact": None, "conditions": no_chart}, "source-controller"
-    )
+    stage.cluster.set_status(helm_chart, {"artifact": None, "conditions": no_chart}, "source-controller")
     message = f"HelmChart '{NAMESPACE}/data-kafka' is not ready: {no_index}"
     _wait(flux, blocked, "SourceNotReady", message, since)
 
@@ -256,9 +217,7 @@ def blocked_chain(flux: Flux) -> None:
         release.deploy(ago(days=days), env={"KAFKA_BROKERS": "kafka.data:9092"})
         release.store()
         workloads.run(release)
-        waiting = flux.manage(
-            release, dependsOn=[{"name": "kafka", "namespace": "data"}]
-        )
+        waiting = flux.manage(release, dependsOn=[{"name": "kafka", "namespace": "data"}])
         message = "dependency 'data/kafka' is not ready"
         _wait(flux, waiting, "DependencyNotReady", message, after(since, 240))
         stage.event(
@@ -316,12 +275,8 @@ def values_edited(flux: Flux) -> None:
         ),
     ]
     for kind, name, content in sources:
-        source = resource(
-            "v1", kind, "shop", name, metadata=from_git("shop"), **content
-        )
-        applied = stage.include(
-            stage.cluster.apply(source, APPLIER), after(release.installed, -5)
-        )
+        source = resource("v1", kind, "shop", name, metadata=from_git("shop"), **content)
+        applied = stage.include(stage.cluster.apply(source, APPLIER), after(release.installed, -5))
         stage.credit(applied, APPLIER, after(release.updated, 2 * 3600))
     password = {"valuesKey": "password", "targetPath": "auth.password"}
     flux.manage(
@@ -346,14 +301,8 @@ def stale_value(flux: Flux) -> None:
     applied = next(entry for entry in entries if entry["manager"] == APPLIER)
     applied["fieldsV1"]["f:spec"]["f:values"] = {}
     stage.cluster.patch(managed, {"metadata": {"managedFields": entries}}, "staging")
-    in_git = {
-        "values": {
-            key: value for key, value in release.values.items() if key != "image"
-        }
-    }
-    stage.cluster.apply(
-        helmrelease("platform", "vault", release.chart, "community", in_git), APPLIER
-    )
+    in_git = {"values": {key: value for key, value in release.values.items() if key != "image"}}
+    stage.cluster.apply(helmrelease("platform", "vault", release.chart, "community", in_git), APPLIER)
 
 
 def stuck_pending(flux: Flux) -> None:

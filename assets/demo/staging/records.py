@@ -10,9 +10,7 @@ from .controlplane import ControlPlane, Json, resource
 def stored(cluster: ControlPlane, namespace: str, name: str) -> list[Json]:
     """A release's Secrets, oldest first."""
     secrets = cluster.find("v1", "Secret", namespace, f"owner=helm,name={name}")
-    return sorted(
-        secrets, key=lambda secret: int(secret["metadata"]["labels"]["version"])
-    )
+    return sorted(secrets, key=lambda secret: int(secret["metadata"]["labels"]["version"]))
 
 
 def decode(secret: Json) -> Json:

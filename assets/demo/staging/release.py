@@ -14,9 +14,7 @@ from .controlplane import Json
 from .stage import Stage
 from .status import condition, snapshot
 
-WORKLOAD_KINDS = [
-    ("apps/v1", kind) for kind in ("Deployment", "StatefulSet", "DaemonSet")
-]
+WORKLOAD_KINDS = [("apps/v1", kind) for kind in ("Deployment", "StatefulSet", "DaemonSet")]
 CHART_KINDS = [
     *WORKLOAD_KINDS,
     *(("v1", kind) for kind in ("ConfigMap", "Secret", "Service", "ServiceAccount")),
@@ -77,9 +75,7 @@ class Release:
     def updated(self) -> datetime:
         return max(self.dates.values())
 
-    def deploy(
-        self, at: datetime, chart: Chart | None = None, **values: object
-    ) -> None:
+    def deploy(self, at: datetime, chart: Chart | None = None, **values: object) -> None:
         self._helm(at, self._upgrade(chart, values))
 
     def fail(self, at: datetime, chart: Chart | None = None, **values: object) -> None:
@@ -90,9 +86,7 @@ class Release:
     def interrupt(self, at: datetime, chart: Chart, **values: object) -> None:
         """Kill Helm while it waits, as a cancelled pipeline does."""
         command = [*self._upgrade(chart, values), "--wait"]
-        self._helm(
-            at, command, expect="pending-upgrade", kill_when=self._pod_template_changed
-        )
+        self._helm(at, command, expect="pending-upgrade", kill_when=self._pod_template_changed)
 
     def roll_back(self, at: datetime, revision: int) -> None:
         self._helm(at, ["rollback", self.name, str(revision)])
@@ -111,11 +105,7 @@ class Release:
 
     def objects(self, kinds: list[tuple[str, str]] = CHART_KINDS) -> list[Json]:
         labels = f"app.kubernetes.io/instance={self.name}"
-        return [
-            obj
-            for kind in kinds
-            for obj in self.stage.cluster.find(*kind, labels=labels)
-        ]
+        return [obj for kind in kinds for obj in self.stage.cluster.find(*kind, labels=labels)]
 
     def workload(self) -> Json:
         (workload,) = self.objects(WORKLOAD_KINDS)
@@ -144,13 +134,8 @@ class Release:
 
     def credit_installer(self, obj: Json, at: datetime) -> None:
         """Keep an object's managedFields in the dump, with Helm's entry under the installer's name."""
-        entries = [
-            entry | {"manager": self.installer}
-            for entry in obj["metadata"]["managedFields"]
-        ]
-        self.stage.cluster.patch(
-            obj, {"metadata": {"managedFields": entries}}, self.installer
-        )
+        entries = [entry | {"manager": self.installer} for entry in obj["metadata"]["managedFields"]]
+        self.stage.cluster.patch(obj, {"metadata": {"managedFields": entries}}, self.installer)
         self.stage.credit(obj, self.installer, at)
 
     def _backdated(self, secret: Json) -> Json:
@@ -162,9 +147,7 @@ class Release:
         }
         for hook in body.get("hooks", []):
             if hook["last_run"]["phase"]:
-                started, completed = (
-                    stamp(after(at, seconds)) for seconds in HOOK_SECONDS
-                )
+                started, completed = (stamp(after(at, seconds)) for seconds in HOOK_SECONDS)
                 hook["last_run"] |= {"started_at": started, "completed_at": completed}
         return body
 
@@ -212,9 +195,7 @@ class Release:
             raise RuntimeError(f"{self.name}: no new {expect} revision: {errors}")
         self.dates[int(newest["version"])] = at
         for obj in self.objects():
-            self.stage.include(
-                obj, after(at, HOOK_SECONDS[0]) if obj["kind"] == "Job" else at
-            )
+            self.stage.include(obj, after(at, HOOK_SECONDS[0]) if obj["kind"] == "Job" else at)
         if self._pod_template_changed():
             self.rollouts.append(Rollout(self.workload()["spec"]["template"], at))
 

@@ -38,9 +38,7 @@ class Stage:
 
     def create(self, obj: Json, at: datetime, status: Json | None = None) -> Json:
         created = self.include(self.cluster.create(obj, "staging"), at)
-        return (
-            self.cluster.set_status(created, status, "staging") if status else created
-        )
+        return self.cluster.set_status(created, status, "staging") if status else created
 
     def apply(self, obj: Json, manager: str, at: datetime) -> Json:
         return self.credit(self.cluster.apply(obj, manager), manager, at)
@@ -81,9 +79,7 @@ class Stage:
 
     def log(self, pod: Json, lines: list[str]) -> None:
         metadata = pod["metadata"]
-        self.logs.setdefault(f"{metadata['namespace']}/{metadata['name']}", []).extend(
-            lines
-        )
+        self.logs.setdefault(f"{metadata['namespace']}/{metadata['name']}", []).extend(lines)
 
     def dump(self, folder: Path) -> None:
         lines = [
@@ -93,12 +89,8 @@ class Stage:
             if obj["metadata"]["uid"] in self._created
         ]
         items = ",\n".join(lines)
-        (folder / "cluster.json").write_text(
-            f'{{"apiVersion":"v1","kind":"List","items":[\n{items}\n]}}\n'
-        )
-        logs = {
-            pod: "\n".join(lines) + "\n" for pod, lines in sorted(self.logs.items())
-        }
+        (folder / "cluster.json").write_text(f'{{"apiVersion":"v1","kind":"List","items":[\n{items}\n]}}\n')
+        logs = {pod: "\n".join(lines) + "\n" for pod, lines in sorted(self.logs.items())}
         (folder / "logs.json").write_text(json.dumps(logs, indent=1) + "\n")
 
     def _backdated(self, obj: Json) -> Json:

@@ -11,9 +11,7 @@ def digest(text: str) -> str:
     return "sha256:" + hashlib.sha256(text.encode()).hexdigest()
 
 
-def condition(
-    kind: str, holds: bool, reason: str, message: str, since: datetime
-) -> Json:
+def condition(kind: str, holds: bool, reason: str, message: str, since: datetime) -> Json:
     return {
         "type": kind,
         "status": str(holds),
@@ -59,7 +57,6 @@ def released(history: list[Json], generation: int) -> Json:
         "storageNamespace": newest["namespace"],
         "history": history,
         "conditions": [
-            condition(kind, True, f"{action.title()}Succeeded", message, since)
-            for kind in ("Ready", "Released")
+            condition(kind, True, f"{action.title()}Succeeded", message, since) for kind in ("Ready", "Released")
         ],
     }

@@ -72,9 +72,7 @@ def crash(release: Release) -> tuple[list[Json], list[Json]]:
     _report(stage, workload, status)
     _settle_other_objects(release)
     scaled = f"Scaled up replica set {_owner_name(new[0])} from 0 to {surge}"
-    stage.event(
-        workload, "deployment-controller", "ScalingReplicaSet", scaled, newest.at
-    )
+    stage.event(workload, "deployment-controller", "ScalingReplicaSet", scaled, newest.at)
     for pod in new:
         container = pod["spec"]["containers"][0]
         pulled = f'Successfully pulled image "{container["image"]}" in 2.81s'
@@ -120,9 +118,7 @@ def _report(stage: Stage, obj: Json, status: Json) -> None:
     stage.cluster.set_status(obj, status | observed, MANAGER)
 
 
-def _start(
-    stage: Stage, workload: Json, rollout: Rollout, count: int, status: PodStatus
-) -> list[Json]:
+def _start(stage: Stage, workload: Json, rollout: Rollout, count: int, status: PodStatus) -> list[Json]:
     namespace, name = workload["metadata"]["namespace"], workload["metadata"]["name"]
     metadata, spec = dict(rollout.template["metadata"]), rollout.template["spec"]
     owner, started = workload, after(rollout.at, 1)
@@ -148,11 +144,7 @@ def _start(
 
     pods = []
     for index in range(count):
-        suffix = (
-            index
-            if workload["kind"] == "StatefulSet"
-            else short_hash(f"{name}{index}", 5)
-        )
+        suffix = index if workload["kind"] == "StatefulSet" else short_hash(f"{name}{index}", 5)
         pod = resource(
             "v1",
             "Pod",
@@ -165,9 +157,7 @@ def _start(
     return pods
 
 
-def _pod_status(
-    pod: Json, started: datetime, ready: bool, container_status: Json
-) -> Json:
+def _pod_status(pod: Json, started: datetime, ready: bool, container_status: Json) -> Json:
     container = pod["spec"]["containers"][0]
     address = zlib.crc32(pod["metadata"]["name"].encode())
     since = stamp(after(started, 8))
@@ -175,21 +165,16 @@ def _pod_status(
         "phase": "Running",
         "podIP": f"10.244.{address % 251}.{address % 241 + 2}",
         "startTime": stamp(started),
-        "conditions": [
-            {"type": "Ready", "status": str(ready), "lastTransitionTime": since}
-        ],
+        "conditions": [{"type": "Ready", "status": str(ready), "lastTransitionTime": since}],
         "containerStatuses": [
-            {"name": container["name"], "image": container["image"], "ready": ready}
-            | container_status
+            {"name": container["name"], "image": container["image"], "ready": ready} | container_status
         ],
     }
 
 
 def _running(pod: Json, started: datetime) -> Json:
     state = {"running": {"startedAt": stamp(after(started, 4))}}
-    return _pod_status(
-        pod, started, True, {"started": True, "restartCount": 0, "state": state}
-    )
+    return _pod_status(pod, started, True, {"started": True, "restartCount": 0, "state": state})
 
 
 def _crash_looping(pod: Json, started: datetime) -> Json:
@@ -217,9 +202,7 @@ def _settle_other_objects(release: Release) -> None:
             bound = {"phase": "Bound", "capacity": obj["spec"]["resources"]["requests"]}
             stage.cluster.set_status(obj, bound, MANAGER)
         elif obj["kind"] == "Ingress":
-            balancer = {
-                "loadBalancer": {"ingress": [{"hostname": "lb.prod-eu.example.com"}]}
-            }
+            balancer = {"loadBalancer": {"ingress": [{"hostname": "lb.prod-eu.example.com"}]}}
             stage.cluster.set_status(obj, balancer, MANAGER)
         elif obj["kind"] == "PodDisruptionBudget":
             pods, needed = (

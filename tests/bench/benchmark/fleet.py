@@ -113,9 +113,7 @@ class Fleet:
             body["version"] = revision
             body["info"] |= {
                 "status": "deployed" if revision == self.revisions else "superseded",
-                "description": "Upgrade complete"
-                if revision > 1
-                else "Install complete",
+                "description": "Upgrade complete" if revision > 1 else "Install complete",
                 "first_deployed": stamp(installed),
                 "last_deployed": stamp(installed + timedelta(days=revision - 1)),
             }
@@ -134,9 +132,7 @@ def snapshot(body: Json) -> Json:
     return status.snapshot(body, f"image:\n  tag: {image_tag(body['version'])}\n")
 
 
-def write_helmrelease(
-    cluster: ControlPlane, member: Member, history: list[Json]
-) -> None:
+def write_helmrelease(cluster: ControlPlane, member: Member, history: list[Json]) -> None:
     spec = {"values": {"image": {"tag": image_tag(history[0]["version"])}}}
     wanted = helmrelease(member.namespace, member.name, CHART, "charts", spec)
     generation = cluster.apply(wanted, APPLIER)["metadata"]["generation"]
@@ -146,10 +142,7 @@ def write_helmrelease(
 def _filler(lines: int, seed: int) -> list[str]:
     """Lines of made-up words, which compress about as well as a chart's text."""
     chance = random.Random(seed)
-    words = [
-        "".join(chance.choices(string.ascii_lowercase, k=chance.randint(3, 10)))
-        for _ in range(120)
-    ]
+    words = ["".join(chance.choices(string.ascii_lowercase, k=chance.randint(3, 10))) for _ in range(120)]
     return [" ".join(chance.choices(words, k=12)) for _ in range(lines)]
 
 
@@ -179,9 +172,7 @@ def _model(cluster: ControlPlane, large: bool, managed: bool) -> str:
         folder = CHART.write(Path(scratch))
         (folder / "README.md").write_text("\n".join(_filler(6000 if large else 500, 3)))
         for number in range(DASHBOARDS if large else 0):
-            (folder / "templates" / f"dashboard-{number}.yaml").write_text(
-                _dashboard(number)
-            )
+            (folder / "templates" / f"dashboard-{number}.yaml").write_text(_dashboard(number))
         cluster.run(cluster.helm3, "install", *target, str(folder), *flags)
     (secret,) = records.stored(cluster, MODEL_NAMESPACE, MODEL_NAME)
     cluster.run(cluster.helm3, "uninstall", *target)
@@ -194,9 +185,7 @@ def _await_watch_caches(cluster: ControlPlane) -> None:
     for kind in (("v1", "Secret"), (HELM_API, "HelmRelease")):
         while True:
             try:
-                cluster.request(
-                    "GET", f"{collection(*kind)}?resourceVersion=0&labelSelector=none"
-                )
+                cluster.request("GET", f"{collection(*kind)}?resourceVersion=0&labelSelector=none")
                 break
             except RuntimeError:
                 if time.monotonic() > deadline:

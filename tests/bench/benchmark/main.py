@@ -26,9 +26,7 @@ FLEET, LARGE_FLEET = Fleet(1_000, 10), Fleet(10_000, 3)
 def _names(text: str) -> list[str]:
     names = text.split(",")
     if unknown := [name for name in names if name not in MEASUREMENTS]:
-        raise argparse.ArgumentTypeError(
-            f"{unknown[0]} is not one of {', '.join(MEASUREMENTS)}"
-        )
+        raise argparse.ArgumentTypeError(f"{unknown[0]} is not one of {', '.join(MEASUREMENTS)}")
     return names
 
 
@@ -78,21 +76,15 @@ def _versions(programs: Programs) -> str:
     cluster = programs.cluster
     versions = [cluster.run(programs.hrtop, "--version")]
     if programs.helm:
-        versions.append(
-            cluster.run(programs.helm, "version", "--template=helm {{.Version}}")
-        )
+        versions.append(cluster.run(programs.helm, "version", "--template=helm {{.Version}}"))
     if programs.sofka:
         versions.append(cluster.run(programs.sofka, "--version"))
     versions.append(f"Kubernetes {cluster.request('GET', '/version')['gitVersion']}")
     return ", ".join(version.strip() for version in versions)
 
 
-def _trials(
-    cluster: ControlPlane, fleet: Fleet, hrtop: Path, options: argparse.Namespace
-) -> Trials:
-    helm, sofka = (
-        (None, None) if options.no_peers else (cluster.helm4, shutil.which("sofka"))
-    )
+def _trials(cluster: ControlPlane, fleet: Fleet, hrtop: Path, options: argparse.Namespace) -> Trials:
+    helm, sofka = (None, None) if options.no_peers else (cluster.helm4, shutil.which("sofka"))
     return Trials(Programs(cluster, fleet, str(hrtop), helm, sofka), options.runs)
 
 
@@ -131,8 +123,4 @@ def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     hrtop = (options.binary or _build()).resolve()
     with tempfile.TemporaryDirectory(prefix="hrtop-bench-") as scratch:
-        return (
-            0
-            if _measure(options, hrtop, (options.keep or Path(scratch)).resolve())
-            else 1
-        )
+        return 0 if _measure(options, hrtop, (options.keep or Path(scratch)).resolve()) else 1

@@ -86,14 +86,10 @@ def all_rows(trials: Trials, report: Report) -> None:
     report.race("All rows, joined to their records", ours, "sofka's `:helm`", sofka, 2)
 
 
-def _race_helm(
-    trials: Trials, report: Report, command: str, ours: list[Command], factor: int
-) -> None:
+def _race_helm(trials: Trials, report: Report, command: str, ours: list[Command], factor: int) -> None:
     helm = trials.helm_lists
     report.race(command, _seconds(ours), "`helm list`", _seconds(helm), factor)
-    ours_peak, helm_peak = (
-        _median(run.finished.peak_mib for run in r) for r in (ours, helm)
-    )
+    ours_peak, helm_peak = (_median(run.finished.peak_mib for run in r) for r in (ours, helm))
     beside = f"`helm list`: {shown(helm_peak, 'MiB')}"
     report.limit(f"Peak memory, {command}", ours_peak, 100, "MiB", beside)
     report.traffic(command, [run.traffic for run in ours])
@@ -134,9 +130,7 @@ def diff(trials: Trials, report: Report) -> None:
     beside = f"a small one: {shown(small_opening, 'ms')}"
     report.limit("Opening the diff of a 650 KB manifest", opening, 100, "ms", beside)
     beside = f"a small one: {shown(small_paging, 'ms')}"
-    report.limit(
-        "Key to frame in that diff, p99", paging, FRAME_MILLISECONDS, "ms", beside
-    )
+    report.limit("Key to frame in that diff, p99", paging, FRAME_MILLISECONDS, "ms", beside)
 
 
 def keys_upgrading(trials: Trials, report: Report) -> None:

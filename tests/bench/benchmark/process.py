@@ -48,7 +48,5 @@ def timed(command: list[str], env: dict[str, str], worst_status: int = 0) -> Fin
         output.seek(0)
         errors.seek(0)
         if not 0 <= child.returncode <= worst_status:
-            raise MeasurementError(
-                f"{command} exited {child.returncode}: {errors.read()}"
-            )
+            raise MeasurementError(f"{command} exited {child.returncode}: {errors.read()}")
         return Finished(seconds, peak, output.read())

@@ -55,9 +55,7 @@ class FrameLog:
         while time.monotonic() < deadline:
             time.sleep(0.3)
             entries = (line.split() for line in self._lines()[self._skipped :])
-            if found := [
-                int(micros) / 1000 for name, micros in entries if name == event
-            ]:
+            if found := [int(micros) / 1000 for name, micros in entries if name == event]:
                 return found
         raise MeasurementError(f"hrtop logged no {event!r} event")
 
@@ -103,9 +101,7 @@ class Programs:
             _press_until(terminal, ("j", "k"), self._quiet_check(terminal))
             return frames.milliseconds("key")
 
-    def hrtop_keys_during(
-        self, start_load: Callable[[], Future[float]]
-    ) -> tuple[list[float], float]:
+    def hrtop_keys_during(self, start_load: Callable[[], Future[float]]) -> tuple[list[float], float]:
         """The keys' latencies while a load runs, and that load's result."""
         with self._dashboard() as (terminal, frames):
             self._await_quiet(terminal)
@@ -195,15 +191,11 @@ class Programs:
         config = Path(self.cluster.env["XDG_CONFIG_HOME"]) / "sofka" / "config.toml"
         config.parent.mkdir(parents=True, exist_ok=True)
         config.write_text("update_check = false\n")
-        with launched(
-            [self.sofka, "-A", "--readonly", view], self.cluster.env
-        ) as terminal:
+        with launched([self.sofka, "-A", "--readonly", view], self.cluster.env) as terminal:
             yield terminal
 
 
-def _press_until(
-    terminal: Terminal, keys: tuple[str, str], done: Callable[[], bool]
-) -> None:
+def _press_until(terminal: Terminal, keys: tuple[str, str], done: Callable[[], bool]) -> None:
     """Sixty presses one way, then sixty back, so that the view scrolls."""
     for count in _ticks_until(done):
         terminal.press(keys[count // 60 % 2])

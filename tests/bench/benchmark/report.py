@@ -65,18 +65,14 @@ class Report:
 
     def traffic(self, program: str, runs: list[Traffic]) -> None:
         if runs:
-            *counts, size = (
-                median(column) for column in zip(*map(astuple, runs), strict=True)
-            )
+            *counts, size = (median(column) for column in zip(*map(astuple, runs), strict=True))
             self._traffic[program] = [
                 *(f"{count:,.0f}" for count in counts),
                 f"{size:,.1f}",
             ]
 
     def markdown(self) -> str:
-        tables = [
-            _table(["Measurement", "hrtop", "Beside", "Target", "Result"], self._rows)
-        ]
+        tables = [_table(["Measurement", "hrtop", "Beside", "Target", "Result"], self._rows)]
         if self._traffic:
             heading = [
                 "Program",

@@ -58,11 +58,5 @@ class Meter:
     def _response_bytes(self) -> float:
         """Audit entries have no sizes. This metric has, for gets and lists of objects."""
         metrics = self._cluster.run(self._cluster.kubectl, "get", "--raw", "/metrics")
-        sums = re.findall(
-            r"^apiserver_response_sizes_sum\{(.*)\} (\S+)$", metrics, re.MULTILINE
-        )
-        return sum(
-            float(size)
-            for labels, size in sums
-            if re.search(r'\bresource="\w.*verb="(GET|LIST)"', labels)
-        )
+        sums = re.findall(r"^apiserver_response_sizes_sum\{(.*)\} (\S+)$", metrics, re.MULTILINE)
+        return sum(float(size) for labels, size in sums if re.search(r'\bresource="\w.*verb="(GET|LIST)"', labels))
