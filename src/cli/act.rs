@@ -93,9 +93,10 @@ async fn carry_out(global: &Global, action: &Action, latest: &mut Option<Report>
 }
 
 fn refuse_to_guess(global: &Global, action: &Action, confirm: &Confirm) -> anyhow::Result<()> {
+    let can_ask = std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
     match action {
         _ if confirm.dry_run => Ok(()),
-        _ if !confirm.yes && !(std::io::stdin().is_terminal() && std::io::stderr().is_terminal()) => {
+        _ if !confirm.yes && !can_ask => {
             bail!("there is no terminal to confirm on; pass --dry-run to see the plan, or --yes to apply it")
         }
         Action::Restore { .. } => Ok(()),

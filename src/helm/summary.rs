@@ -49,7 +49,6 @@ pub struct Summary {
     /// When an uninstall began.
     pub deleted_at: Option<Timestamp>,
     pub description: String,
-    pub creator: String,
     pub stored_bytes: usize,
     pub values_hash: u64,
     /// The same for `1` and `"1"`.
@@ -117,7 +116,6 @@ impl Summary {
             deployed_at: record.deployed_at(),
             deleted_at: record.body.time("info.deleted"),
             description: record.description().into(),
-            creator: record.creator.clone(),
             stored_bytes: record.stored_bytes,
             values_hash: Self::hash_values(record.values()),
             untyped_values_hash: hash_of(&map_scalars(record.values(), &|scalar| plain(scalar).into())),

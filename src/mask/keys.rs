@@ -106,8 +106,10 @@ pub enum Place {
     Clear,
     /// A Secret's `data`.
     Encoded,
-    /// A digest that may cover a secret, and so could be used to guess it.
+    /// A digest that may cover a secret, and so could be used to guess it, however short it is cut.
     Checksum,
+    /// The same under a vaguer key, where a short one is more likely a commit.
+    Hash,
 }
 
 impl Place {
@@ -133,8 +135,10 @@ impl Place {
         let last = words.last().map_or("", String::as_str);
         if rules.keys.iter().any(|rule| rule.is_match(key)) {
             Place::Credential
-        } else if has("checksum") || (!is_credential(&words) && (has("hash") || (has("config") && has("digest")))) {
+        } else if has("checksum") || (last == "hash" && has("secret")) {
             Place::Checksum
+        } else if !is_credential(&words) && (has("hash") || (has("config") && has("digest"))) {
+            Place::Hash
         } else if self == Place::Naming
             || matches!(last, "ref" | "refs")
             || (has("secret") && (has("existing") || last == "keys"))
@@ -167,7 +171,8 @@ impl Place {
     pub fn hides(self, value: &Value) -> bool {
         match (self, value) {
             (Place::Open | Place::Naming | Place::Schema | Place::KindOfKey, _) => false,
-            (Place::Checksum, Value::String(text)) => text.len() >= 32,
+            (Place::Checksum, Value::String(text)) if text.bytes().all(|c| c.is_ascii_hexdigit()) => text.len() >= 5,
+            (Place::Checksum | Place::Hash, Value::String(text)) => text.len() >= 32,
             (Place::Clear | Place::Encoded, Value::String(text)) => !text.is_empty(),
             (_, Value::String(text)) => !matches!(text.as_str(), "" | "true" | "false"),
             (Place::Credential | Place::Clear | Place::Encoded, Value::Number(_)) => true,

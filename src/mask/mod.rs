@@ -137,7 +137,7 @@ impl Mask {
                 let rules = self.rules.clone();
                 place.items(items, &rules).for_each(|(item, place)| self.learn_at(item, place));
             }
-            Value::String(text) if place.hides(value) && place != Place::Checksum => {
+            Value::String(text) if place.hides(value) && !matches!(place, Place::Checksum | Place::Hash) => {
                 let decoded = if place == Place::Encoded { decode_text(text) } else { None };
                 let secret = decoded.as_deref().unwrap_or(text);
                 self.follow(secret);

@@ -1,8 +1,5 @@
 //! What the black-box tests are built from. Start with [`Namespace`] and [`Hrtop`].
 
-// Each test file uses a different part of this.
-#![allow(dead_code, unused_imports)]
-
 mod api;
 mod audit;
 mod chart;

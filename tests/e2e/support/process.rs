@@ -46,10 +46,6 @@ impl Process {
         signal(self.child.id(), name);
     }
 
-    pub fn is_running(&mut self) -> bool {
-        self.child.try_wait().unwrap().is_none()
-    }
-
     /// What it has printed so far.
     pub fn output(&self) -> Output {
         let read = |name| String::from_utf8_lossy(&fs::read(self.streams.path().join(name)).unwrap()).into_owned();
