@@ -4,12 +4,11 @@ use std::fs::File;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
-use crossterm::event::{Event, EventStream};
-use futures::{FutureExt, StreamExt};
+use crossterm::event::Event;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::driver::Driver;
-use super::terminal::Terminal;
+use super::terminal::{Terminal, read_input};
 use super::update::{Effect, Message};
 use super::{Launch, draw};
 
@@ -24,21 +23,20 @@ pub async fn run(launch: Launch) -> anyhow::Result<()> {
         [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?, signal(SignalKind::hangup())?];
     let mut stop = signal(SignalKind::from_raw(signal_hook::consts::SIGTSTP))?;
     let mut terminal = Terminal::enter(launch.look.uses_mouse)?;
-    let (mut driver, mut events, mut frame_log) = (Driver::new(launch), EventStream::new(), FrameLog::open());
+    let (mut driver, mut input, mut frame_log) = (Driver::new(launch), read_input(), FrameLog::open());
     let (mut drawn, mut is_dirty, mut has_terminal) = (Instant::now(), true, true);
     loop {
-        let (mut pressed, mut effects) = (Vec::new(), Vec::new());
+        let (mut events, mut pressed, mut effects) = (Vec::new(), Vec::new(), Vec::new());
         let wake = drawn + if is_dirty { FRAME } else { TICK };
         let message = tokio::select! {
             biased;
-            event = events.next(), if has_terminal => {
-                let ready = std::iter::from_fn(|| events.next().now_or_never()).take(LONGEST_BATCH);
-                for event in [event].into_iter().chain(ready) {
-                    pressed.extend(matches!(event, Some(Ok(Event::Key(_)))).then(Instant::now));
-                    has_terminal &= matches!(event, Some(Ok(_)));
-                    effects.extend(driver.handle(event.and_then(Result::ok).map_or(Message::Terminate, Message::Input)));
+            read = input.recv_many(&mut events, LONGEST_BATCH), if has_terminal => {
+                for (event, came) in events {
+                    pressed.extend(matches!(event, Event::Key(_)).then_some(came));
+                    effects.extend(driver.handle(Message::Input(event)));
                 }
-                Message::Tick
+                has_terminal = read > 0;
+                if has_terminal { Message::Tick } else { Message::Terminate }
             }
             _ = terminate.recv() => Message::Terminate,
             _ = interrupt.recv() => Message::Terminate,

@@ -1,8 +1,9 @@
 //! Takes the terminal over, and gives it back however the program ends.
 
 use std::io::{BufWriter, Stdout, stdout};
+use std::time::Instant;
 
-use crossterm::event::{DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste};
+use crossterm::event::{DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, Event};
 use crossterm::style::Print;
 use crossterm::terminal::{
     BeginSynchronizedUpdate, EndSynchronizedUpdate, EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode,
@@ -11,6 +12,7 @@ use crossterm::terminal::{
 use crossterm::{cursor, execute, queue};
 use ratatui::Frame;
 use ratatui::backend::CrosstermBackend;
+use tokio::sync::mpsc;
 
 /// Clicks and the wheel. crossterm's own command also asks for every movement, which would wake us for nothing.
 const REPORT_BUTTONS: &str = "\x1b[?1000h\x1b[?1006h";
@@ -74,6 +76,17 @@ impl Drop for Terminal {
     }
 }
 
+/// Each event with the moment it came, until the terminal is gone.
+///
+/// crossterm's own stream wakes only the first task to poll it, so draining it can leave the next key waiting.
+pub fn read_input() -> mpsc::UnboundedReceiver<(Event, Instant)> {
+    let (sender, input) = mpsc::unbounded_channel();
+    std::thread::spawn(move || {
+        while crossterm::event::read().is_ok_and(|event| sender.send((event, Instant::now())).is_ok()) {}
+    });
+    input
+}
+
 /// If the terminal is gone, there is nothing to restore and no one to tell.
 fn restore() {
     execute!(
@@ -86,4 +99,36 @@ fn restore() {
     )
     .ok();
     disable_raw_mode().ok();
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use portable_pty::{CommandBuilder, PtySize, native_pty_system};
+
+    use super::*;
+
+    /// The test runs itself again in a pseudo-terminal, since the panic ends the process.
+    #[test]
+    fn a_panic_in_any_thread_gives_the_terminal_back_and_is_readable() {
+        if std::env::var_os("HRTOP_TEST_PANICS").is_some() {
+            let _terminal = Terminal::enter(true).unwrap();
+            std::thread::spawn(|| panic!("on purpose")).join().ok();
+        }
+        let mut again = CommandBuilder::new(std::env::current_exe().unwrap());
+        again.args(["--nocapture", "a_panic_in_any_thread"]);
+        again.env("HRTOP_TEST_PANICS", "1");
+        let pty = native_pty_system().openpty(PtySize::default()).unwrap();
+        let mut child = pty.slave.spawn_command(again).unwrap();
+        drop(pty.slave);
+        let mut output = Vec::new();
+        pty.master.try_clone_reader().unwrap().read_to_end(&mut output).ok();
+
+        let output = String::from_utf8_lossy(&output);
+        let places = ["\x1b[?1049h", "\x1b[?1049l", "on purpose"].map(|text| output.find(text).expect(&output));
+        assert!(places.is_sorted(), "{output}");
+        assert!(format!("{:?}", pty.master.get_termios().unwrap().local_flags).contains("ICANON"));
+        assert_eq!(child.wait().unwrap().exit_code(), 101);
+    }
 }

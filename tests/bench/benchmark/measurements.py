@@ -122,6 +122,11 @@ def keys_loading(trials: Trials, report: Report) -> None:
     report.limit("Key to frame while loading, p99", slowest, FRAME_MILLISECONDS, "ms")
 
 
+def keys_idle(trials: Trials, report: Report) -> None:
+    slowest = _p99(trials.repeat(trials.programs.hrtop_keys_from_outside))
+    report.limit("Key to screen once idle, through tmux, p99", slowest, FRAME_MILLISECONDS, "ms")
+
+
 def diff(trials: Trials, report: Report) -> None:
     large = trials.repeat(lambda: trials.programs.hrtop_diff(Member(0)))
     small = trials.repeat(lambda: trials.programs.hrtop_diff(Member(1)))
@@ -166,6 +171,7 @@ MEASUREMENTS = {
     "doctor": doctor_command,
     "footprint": footprint,
     "keys-loading": keys_loading,
+    "keys-idle": keys_idle,
     "diff": diff,
     "keys-upgrading": keys_upgrading,
 }

@@ -109,6 +109,19 @@ class Programs:
             _press_until(terminal, ("j", "k"), load.done)
             return frames.milliseconds("key"), load.result()
 
+    def hrtop_keys_from_outside(self) -> list[float]:
+        """From sending a key until tmux shows its effect, which no log of hrtop's own could miss a part of."""
+        with self._dashboard() as (terminal, _):
+            self._await_quiet(terminal)
+            milliseconds = []
+            for row in range(2, 202):
+                started = time.monotonic()
+                terminal.press("j")
+                terminal.wait_for(rf" {row}/{self.fleet.releases} ", 30, pause=0)
+                milliseconds.append(1000 * (time.monotonic() - started))
+                time.sleep(KEY_INTERVAL_SECONDS)
+            return milliseconds
+
     def hrtop_diff(self, member: Member) -> tuple[float, list[float]]:
         """The time to open a release's manifest diff, and those of paging through it."""
         with self._dashboard() as (terminal, frames):

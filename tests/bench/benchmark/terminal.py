@@ -37,13 +37,13 @@ class Terminal:
     def press(self, *keys: str) -> None:
         self._tmux("send-keys", *keys)
 
-    def wait_for(self, pattern: str, timeout: float = 180) -> float:
+    def wait_for(self, pattern: str, timeout: float = 180, pause: float = POLL_SECONDS) -> float:
         """Returns the seconds from the program's start until `pattern` is on screen."""
         deadline = time.monotonic() + timeout
         while not re.search(pattern, screen := self.screen()):
             if time.monotonic() > deadline:
                 raise MeasurementError(f"{pattern!r} never appeared:\n{screen}")
-            time.sleep(POLL_SECONDS)
+            time.sleep(pause)
         return time.monotonic() - self._started
 
     def _tmux(self, *command: str) -> str:
