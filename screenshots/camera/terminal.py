@@ -40,7 +40,7 @@ class Terminal:
 def running(program: list[str], columns: int, rows: int) -> Iterator[Terminal]:
     with tempfile.TemporaryDirectory() as home:
         terminal = Terminal(f"{home}/tmux", columns, rows)
-        env = ["env", "-u", "NO_COLOR", "COLORTERM=truecolor", f"XDG_CONFIG_HOME={home}", f"XDG_STATE_HOME={home}"]
+        env = ["env", "-uNO_COLOR", "-uXDG_CONFIG_HOME", "-uXDG_STATE_HOME", "COLORTERM=truecolor", f"HOME={home}"]
         terminal.tmux("new-session", "-d", "-x", str(columns), "-y", str(rows), shlex.join(env + program))
         try:
             yield terminal

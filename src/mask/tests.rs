@@ -112,7 +112,8 @@ fn a_checksum_is_masked_and_still_shows_a_change() {
 
 #[test]
 fn a_checksum_that_is_cut_short_is_masked_and_a_short_commit_is_not() {
-    let annotations = json!({"checksum/db": "3fa19c0e", "secret-hash": "3fa19c0e", "gitHash": "3fa19c0e", "checksum": "sha256"});
+    let annotations =
+        json!({"checksum/db": "3fa19c0e", "secret-hash": "3fa19c0e", "gitHash": "3fa19c0e", "checksum": "sha256"});
     let expected = json!({"checksum/db": token("3fa19c0e"), "secret-hash": token("3fa19c0e"), "gitHash": "3fa19c0e", "checksum": "sha256"});
     assert_eq!(Mask::default().value(&annotations), expected);
 }

@@ -6,6 +6,7 @@ mod styled;
 mod time;
 
 use std::borrow::Cow;
+use std::path::Path;
 
 use regex::Regex;
 use unicode_segmentation::UnicodeSegmentation;
@@ -71,6 +72,15 @@ pub fn some_of<S: ToString>(items: impl IntoIterator<Item = S>, shown: usize) ->
     match items.count() {
         0 => first,
         more => format!("{first} and {more} more"),
+    }
+}
+
+/// A path as people write it, with `~` for their home.
+pub fn short_path(path: &Path) -> String {
+    let home = std::env::home_dir().filter(|home| home.parent().is_some());
+    match home.and_then(|home| path.strip_prefix(home).ok()) {
+        Some(rest) => format!("~/{}", rest.display()),
+        None => path.display().to_string(),
     }
 }
 

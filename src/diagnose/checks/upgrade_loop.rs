@@ -145,7 +145,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
             ("as a value flips between types", vec![some_of(flipping, 3)], "Write the value with one type in Git.")
         }
         "remediation" => {
-            ("failing and retrying", Vec::new(), "Revert or fix the change in Git, and cap the remediation's retries.")
+            ("to retry a failure", Vec::new(), "Revert or fix the change in Git, and cap the remediation's retries.")
         }
         "contested" => ("between two configurations", Vec::new(), "Find the second writer and leave only one."),
         "chart-churn" => (

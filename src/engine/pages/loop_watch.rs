@@ -5,8 +5,8 @@ use std::sync::{Arc, PoisonError};
 
 use jiff::Timestamp;
 
-use super::{Link, Page};
-use crate::diagnose::Rhythm;
+use super::{Link, Page, finding_lines};
+use crate::diagnose::{Code, Rhythm};
 use crate::diff::{Change, changes, manifest_changes};
 use crate::engine::{Revision, Row, Session};
 use crate::fleet::ReleaseId;
@@ -20,6 +20,7 @@ const KEPT_VALUES: usize = 6;
 const KEPT_TIMES: usize = 12;
 /// How far back the watch starts.
 const BACKLOG: usize = 10;
+const ABOUT_LOOPS: [Code; 3] = [Code::UpgradeLoop, Code::ContestedRelease, Code::UnstableRender];
 
 #[derive(Clone, Default)]
 pub struct LoopLog {
@@ -149,7 +150,10 @@ impl LoopLog {
             ),
         });
         page.lines.extend(self.pruning(row, running).map(|sentence| Line::indent(2).and(Tone::Dim, sentence)));
-        page.lines.extend(row.findings.first().map(|finding| Line::indent(2).and(Tone::Plain, &finding.summary)));
+        for finding in row.findings.iter().filter(|finding| ABOUT_LOOPS.contains(&finding.code)) {
+            page.push(Line::default());
+            page.lines.extend(finding_lines(finding));
+        }
 
         page.heading("Fields that keep changing");
         let mut fields: Vec<_> = self.fields.iter().collect();

@@ -5,6 +5,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use super::canvas::{Canvas, Fit, columns, row, strips};
 use crate::engine::pages::{blind_spot_lines, finding_lines, health_line};
 use crate::engine::{Revision, Row};
+use crate::flux::Condition;
 use crate::text::{Line, Tone, age, one_line, table};
 use crate::tui::state::App;
 
@@ -51,17 +52,23 @@ fn fitted(release: &Row, app: &App, area: Rect) -> Vec<Line> {
                 .hanging()
                 .and(Tone::Dim, format!(" {verdict}")),
         );
-        for condition in &release.conditions {
-            let head = Line::indent(2).and(
-                if condition.is_bad() { Tone::Bad } else { Tone::Plain },
-                format!("{} {}", condition.kind, condition.status),
-            );
-            lines.push(
-                head.and(Tone::Dim, format!("  {}  {}", age(condition.since, app.now), one_line(&condition.message))),
-            );
-        }
     }
-    lines.into_iter().chain(others).chain(blind_spot_lines(&release.seen.blind_spots)).collect()
+    lines.extend(others.into_iter().chain(blind_spot_lines(&release.seen.blind_spots)));
+    let condition = |condition: &Condition| {
+        let tone = if condition.is_bad() { Tone::Bad } else { Tone::Plain };
+        vec![
+            Line::of(tone, format!("{} {}", condition.kind, condition.status)),
+            Line::of(Tone::Dim, age(condition.since, app.now)),
+            Line::of(Tone::Dim, one_line(&condition.message)),
+        ]
+    };
+    let conditions = table(release.conditions.iter().map(condition).collect(), 2);
+    if release.findings.is_empty() {
+        lines.extend(conditions);
+    } else if height(&lines) + height(&conditions) < area.height.into() {
+        lines.extend([Line::default()].into_iter().chain(conditions));
+    }
+    lines
 }
 
 fn revisions(revisions: &[Revision], app: &App) -> Vec<Line> {

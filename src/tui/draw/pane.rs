@@ -190,9 +190,10 @@ fn pieces(pane: &Pane, index: usize, area: Rect, theme: &Theme) -> Vec<Piece> {
                 row.differs.then_some((theme.added, Tone::Good, "+")),
             );
             match shown {
+                // Of one width, so that equal lines wrap alike.
                 Side::Both if !pane.is_unified => vec![
                     side(columns(area, 1, width / 2 - 1), row.left.as_ref(), removed),
-                    side(columns(area, width / 2 + 1, width), row.right.as_ref(), added),
+                    side(columns(area, width / 2 + 1, width / 2 - 1), row.right.as_ref(), added),
                 ],
                 Side::Left => vec![side(columns(area, 1, width), row.left.as_ref(), removed)],
                 _ => vec![side(columns(area, 1, width), row.right.as_ref(), added)],

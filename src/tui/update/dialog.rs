@@ -5,7 +5,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use super::navigate::{distance, scroll};
 use super::{Effect, Effects};
 use crate::action::{Report, Request, Rollback};
-use crate::text::{Line, Tone};
+use crate::text::{Line, Tone, short_path};
 use crate::tui::keymap::{Command, Scope};
 use crate::tui::state::{App, Dialog, Overlay, Phase, Running, Screen};
 
@@ -93,7 +93,7 @@ impl App {
             Some(error) => Line::of(Tone::Bad, "✖ ").hanging().and(Tone::Bad, error),
             None => Line::of(Tone::Good, "✔ Done.").and(
                 Tone::Dim,
-                report.backup.as_ref().map(|path| format!(" Backup: {}", path.display())).unwrap_or_default(),
+                report.backup.as_ref().map(|path| format!(" Backup: {}", short_path(path))).unwrap_or_default(),
             ),
         };
         if report.error.is_none() {
