@@ -34,6 +34,9 @@ pub fn desired_diff(
         .iter()
         .map(|problem| format!("partial, and the controller will fail on it too: {problem}"))
         .collect();
+    if deployed.is_none() {
+        notes.push("nothing is installed yet, so only the values that it asks for are shown".into());
+    }
     if !desired.is_complete() {
         // A key that seems to be going may be in the reference that could not be read.
         notes.push("keys shown as removed or changed may come from what could not be read".into());

@@ -18,9 +18,9 @@ const TURNSTILES: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum RecordError {
-    #[error("{0}")]
+    #[error(transparent)]
     Unreadable(#[from] DecodeError),
-    #[error("{0}")]
+    #[error(transparent)]
     Unavailable(#[from] cluster::Error),
 }
 

@@ -156,7 +156,7 @@ fn actions(row: &Row) -> Vec<(Command, &'static str)> {
         (matches!(row.state, State::Duplicate | State::Orphaned), Command::CleanUp, ""),
         (has(Code::UpgradeLoop), Command::Watch, ""),
         (has(Code::DependencyBlocked), Command::Root, ""),
-        (row.release.records.len() > 1, Command::RollBack, ""),
+        (row.release.records.iter().filter(|meta| !meta.key.driver.is_helm2()).count() > 1, Command::RollBack, ""),
         (matches!(row.state, State::Stalled | State::Failed), Command::Logs, ""),
         (hr.is_some() && !is_suspended, Command::Reconcile, ""),
         (

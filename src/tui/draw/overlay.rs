@@ -47,13 +47,14 @@ fn picker(canvas: &mut Canvas, area: Rect, app: &App, picker: &Picker) {
 fn dialog(canvas: &mut Canvas, area: Rect, app: &App, dialog: &mut Dialog) {
     let width = if area.width <= 100 { area.width } else { (area.width - 8).min(WIDEST_DIALOG) };
     dialog.pane.fit(width);
-    let controls = controls(app, dialog, usize::from(width) - 4);
+    let room = usize::from(width) - 4;
+    let controls_height = controls(app, dialog, room).len();
     let body_height = pane::height(&dialog.pane, Rect { width: width - 2, ..area }, canvas.theme);
-    let area = centred(canvas, area, width.into(), body_height.max(3) + controls.len() + 3);
+    let area = centred(canvas, area, width.into(), body_height.max(3) + controls_height + 3);
     let title = Line::of(Tone::Strong, &dialog.title).and(Tone::Dim, " in ").and(Tone::Warn, &app.context);
     let inner = canvas.frame(area, &title, true);
     let [body, rule, bottom] =
-        Layout::vertical([Constraint::Fill(1), Constraint::Length(1), Constraint::Length(controls.len() as u16)])
+        Layout::vertical([Constraint::Fill(1), Constraint::Length(1), Constraint::Length(controls_height as u16)])
             .areas(inner);
     pane::draw(canvas, body, &mut dialog.pane, false);
     canvas.buffer.set_stringn(
@@ -64,7 +65,8 @@ fn dialog(canvas: &mut Canvas, area: Rect, app: &App, dialog: &mut Dialog) {
         canvas.theme.tone(Tone::Dim),
     );
     canvas.corner(Rect { height: rule.bottom() - area.y, ..area }, &pane::position(&dialog.pane));
-    for (index, line) in controls.iter().enumerate() {
+    // Made again, because only now is it known whether the plan needs scrolling.
+    for (index, line) in controls(app, dialog, room).iter().enumerate() {
         canvas.line(columns(row(bottom, index), 1, usize::MAX), line);
     }
 }

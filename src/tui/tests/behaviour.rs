@@ -256,3 +256,12 @@ fn every_theme_marks_changed_words_at_every_colour_depth() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_plan_offers_scrolling_only_when_it_does_not_fit_from_its_first_frame() {
+    let mut dashboard = Dashboard::open(140, 35).await;
+    dashboard.send(Message::Input(Event::Key(KeyCode::Char('R').into())));
+    dashboard.shows("y apply").await;
+    assert!(!dashboard.screen().contains("pgdn scroll"), "{}", dashboard.screen());
+    assert!(dashboard.press("esc b").await.screen().contains("pgdn scroll"), "{}", dashboard.screen());
+}

@@ -56,8 +56,8 @@ impl App {
     fn fix(&mut self, row: &Row) {
         let mut fixes: Vec<(Line, Request, Code)> = Vec::new();
         for finding in &row.findings {
-            let request =
-                fix_request(row, finding).filter(|request| fixes.iter().all(|(_, other, _)| other != request));
+            let request = fix_request(row, finding)
+                .filter(|request| !fixes.iter().any(|(_, other, _)| has_same_effect(other, request)));
             fixes.extend(request.map(|request| {
                 (
                     Line::of(Tone::Strong, request.name().replace('-', " "))
@@ -90,4 +90,9 @@ impl App {
     pub(super) fn propose(&mut self, request: Request, fixes: Option<(ReleaseId, Code)>) {
         self.overlay = Some(Overlay::Dialog(Box::new(Dialog::new(request, self.next_serial(), fixes))));
     }
+}
+
+/// Two suspends differ only in the reason that they note.
+fn has_same_effect(one: &Request, other: &Request) -> bool {
+    one == other || matches!((one, other), (Request::Suspend { .. }, Request::Suspend { .. }))
 }

@@ -31,9 +31,9 @@ fn flux_is_noticed_when_it_is_installed_and_removed() {
     // Back again, at another version.
     ns.kubectl(&["create", "--validate=false", "-f", &format!("{crds}/helmreleases-v2beta1.yaml")]).ok();
     wait_until("it to be served", || {
-        ns.plane
-            .get("/apis/helm.toolkit.fluxcd.io")
-            .is_some_and(|group| group["preferredVersion"]["version"] == "v2beta1")
+        let group = ns.plane.get("/apis/helm.toolkit.fluxcd.io");
+        group.is_some_and(|group| group["preferredVersion"]["version"] == "v2beta1")
+            && ns.plane.get("/apis/helm.toolkit.fluxcd.io/v2beta1/helmreleases").is_some()
     });
     ns.helmrelease(Engine::Old, "veteran", json!({}));
     terminal.wait_for("veteran").wait_for_absence("blind spot");

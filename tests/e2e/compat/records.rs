@@ -75,6 +75,7 @@ fn a_record_that_cannot_be_read_says_why_and_spoils_only_its_row() {
     for (name, cause) in [("cut", "not valid gzip"), ("future", "helm.sh/release.v2 is not supported")] {
         assert_eq!(row(&list, &format!("helm/{name}"))["state"], "unreadable");
         ns.run(&format!("history {name}")).ok().says(cause);
-        ns.run(&format!("diff values {name}")).exits(2).says(cause);
+        let refusal = ns.run(&format!("diff values {name}"));
+        assert_eq!(refusal.exits(2).stderr.matches(cause).count(), 1);
     }
 }

@@ -60,7 +60,7 @@ fn hooks_are_compared_and_a_checksum_stays_visible() {
     ns.deploy(Helm::V3, "web", &chart, json!({}));
     ns.deploy(Helm::V3, "web", &chart, json!({"logLevel": "debug"}));
     let checksum = "changed Deployment/web spec.template.metadata.annotations.checksum/config";
-    let expected = ["changed ConfigMap/web data.logLevel", checksum, "changed ConfigMap/seed data.level"];
+    let expected = [checksum, "changed ConfigMap/web data.logLevel", "changed ConfigMap/seed data.level"];
     assert_eq!(changes(&ns, "manifest web"), expected);
     assert_eq!(diff(&ns, "manifest web")["changes"][2]["hook"], true);
     assert_eq!(changes(&ns, "manifest web --ignore ConfigMap/*:data"), [checksum]);

@@ -172,13 +172,13 @@ fn the_source_at_the_root_of_a_chain_is_reconciled() {
     let fixing = start_fix(&ns, "web", "dependency-blocked");
     answer(&ns, "HelmRepository", "vendor");
     answer(&ns, "HelmRelease", "db");
-    fixing.wait().ok();
-    assert_eq!(ns.hrtop.changes(), ["patch helmrepositories/vendor", "patch helmreleases/db"]);
     ns.set_status(
         "HelmRelease",
         "web",
         json!({"conditions": [condition("Ready", "True", "InstallSucceeded", "done")]}),
     );
+    fixing.wait().ok().says("dependency-blocked finding has cleared");
+    assert_eq!(ns.hrtop.changes(), ["patch helmrepositories/vendor", "patch helmreleases/db"]);
     assert_eq!(findings(&ns), NONE);
 }
 
