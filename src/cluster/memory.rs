@@ -194,7 +194,7 @@ impl Cluster for Memory {
         if self.is_dump && !store.resources.iter().any(|held| held.kind == query.resource.kind) {
             return Err(Error::NotInFile);
         }
-        let items = store.objects.values().filter(|object| !query.version_only && is_wanted(object));
+        let items = store.objects.values().filter(|object| is_wanted(object)).take(query.limit.unwrap_or(usize::MAX));
         Ok(Listing {
             items: items.map(|object| text_of(object, query.metadata_only)).collect(),
             version: store.version.to_string(),

@@ -62,7 +62,7 @@ impl Resource {
             fields: String::new(),
             metadata_only: false,
             cached: false,
-            version_only: false,
+            limit: None,
         }
     }
 }
@@ -102,8 +102,8 @@ pub struct Query {
     pub metadata_only: bool,
     /// The server's cached copy will do. Fine for showing, never for a plan.
     pub cached: bool,
-    /// Only a point to watch from is wanted, not the items.
-    pub version_only: bool,
+    /// Only this many items are wanted.
+    pub limit: Option<usize>,
 }
 
 impl Query {
@@ -128,9 +128,13 @@ impl Query {
         Self { cached: true, ..self }
     }
 
+    pub fn first(self, count: usize) -> Self {
+        Self { limit: Some(count), ..self }
+    }
+
     /// For learning that something changed without listing what is there.
     pub fn changes_only(self) -> Self {
-        Self { version_only: true, metadata_only: true, ..self }
+        self.metadata().first(1)
     }
 }
 

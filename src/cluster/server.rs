@@ -190,7 +190,7 @@ impl Cluster for Server {
         let (mut listing, mut next) = (Listing::default(), String::new());
         loop {
             let url = match query {
-                Query { version_only: true, .. } => collection_url(query, &[("limit", "1")]),
+                Query { limit: Some(limit), .. } => collection_url(query, &[("limit", &limit.to_string())]),
                 Query { cached: true, .. } => collection_url(query, &[("resourceVersion", "0")]),
                 _ => collection_url(query, &[("limit", PAGE_SIZE), ("continue", &next)]),
             };
@@ -199,7 +199,7 @@ impl Cluster for Server {
             listing.items.extend(page.items.into_iter().flatten().map(|item| body.slice_ref(item.get().as_bytes())));
             listing.version = page.metadata.text("resourceVersion").into();
             next = page.metadata.text("continue").into();
-            if next.is_empty() || query.version_only {
+            if next.is_empty() || query.limit.is_some() {
                 return Ok(listing);
             }
         }

@@ -105,7 +105,9 @@ impl Monitor {
             tokio::select! {
                 Some((feed, update)) = updates.recv() => {
                     // The first rows should not wait out a pause.
-                    not_before = if matches!(update, Update::Listed(ref items, _) if !items.is_empty()) { Instant::now() } else { not_before };
+                    if matches!(&update, Update::Preview(items) | Update::Listed(items, _) if !items.is_empty()) {
+                        not_before = Instant::now();
+                    }
                     self.apply(feed, update);
                 }
                 Some(signal) = inbox.recv() => self.signal(signal),

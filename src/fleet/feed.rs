@@ -8,7 +8,7 @@ use futures::future::{join_all, select_all};
 use jiff::Timestamp;
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::Reach;
+use super::{Reach, decoders};
 use crate::cluster::{Backoff, Client, Error, Lost, Query, Resource, Result, parse_object};
 use crate::flux::{Controller, Family, HelmRelease, Source, SourceKey};
 use crate::helm::{Driver, RecordMeta};
@@ -16,6 +16,8 @@ use crate::mask::Rules;
 
 /// How often to ask again for what was forbidden, or for a kind whose CRD we may not watch for.
 const RECHECK: Duration = Duration::from_secs(30);
+/// Enough HelmReleases to fill a screen.
+const PREVIEW: usize = 50;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Feed {
@@ -64,6 +66,8 @@ pub enum Item {
 }
 
 pub enum Update {
+    /// Something to show until the first list is in. It says nothing of what else there is.
+    Preview(Vec<Item>),
     /// Replaces all that the feed gave before, which is how deletions during an outage are applied.
     Listed(Vec<Item>, Reach),
     Applied(Item),
@@ -91,8 +95,13 @@ impl Access {
         let send = |update: Update| drop(updates.send((feed, update)));
         let (mut backoff, mut is_first) = (Backoff::new(), true);
         loop {
-            // Later lists are consistent ones: another server's cache could be older than what we have seen.
-            let (started, (update, watches)) = (Instant::now(), self.list(feed, std::mem::take(&mut is_first)).await);
+            let started = Instant::now();
+            let (update, watches) = if std::mem::take(&mut is_first) {
+                self.list_with_preview(feed, &send).await
+            } else {
+                // A consistent list: another server's cache could be older than what we have seen.
+                self.list(feed, false).await
+            };
             let reach = if let Update::Listed(_, reach) = &update { Some(reach.clone()) } else { None };
             send(update);
             match reach {
@@ -120,6 +129,25 @@ impl Access {
             backoff.reset_if_held(started);
             backoff.wait().await;
         }
+    }
+
+    /// The server sends nothing of a list of custom objects until it has encoded all of them. One page comes sooner.
+    async fn list_with_preview(&self, feed: Feed, send: &impl Fn(Update)) -> (Update, Vec<Resumable>) {
+        let mut whole = std::pin::pin!(self.list(feed, true));
+        tokio::select! {
+            biased;
+            Some(items) = self.preview(feed) => send(Update::Preview(items)),
+            listed = &mut whole => return listed,
+        }
+        whole.await
+    }
+
+    /// A page of records would be no use: it could lack a release's newest revision.
+    async fn preview(&self, feed: Feed) -> Option<Vec<Item>> {
+        let Feed::HelmReleases(_) = feed else { return None };
+        let query = self.query(feed).await.ok()?.first(PREVIEW);
+        let page = self.client.list_text(&query).await.ok()?;
+        Some(page.items.iter().filter_map(|text| self.parse(feed, &query.resource, text)).collect())
     }
 
     pub async fn list(&self, feed: Feed, cached: bool) -> (Update, Vec<Resumable>) {
@@ -158,7 +186,7 @@ impl Access {
             Err(error) => return Err(error),
         };
         let access = self.clone();
-        let parsed = tokio::task::spawn_blocking(move || {
+        let parsed = decoders::run(move || {
             let items = listings.iter().flat_map(|(query, listing)| {
                 listing.items.iter().filter_map(|text| access.parse(feed, &query.resource, text))
             });

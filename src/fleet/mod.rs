@@ -1,5 +1,6 @@
 //! Everything that is listed or watched cluster-wide, joined into releases, and the cache of record bodies.
 
+mod decoders;
 mod feed;
 mod lookup;
 mod origin;
@@ -50,6 +51,7 @@ impl Fleet {
 
     pub fn apply(&mut self, feed: Feed, update: Update) {
         match update {
+            Update::Preview(items) => items.into_iter().for_each(|item| self.set(item, true)),
             Update::Listed(items, reach) => {
                 self.clear(feed);
                 items.into_iter().for_each(|item| self.set(item, true));
@@ -59,6 +61,7 @@ impl Fleet {
             Update::Applied(item) => self.set(item, true),
             Update::Deleted(item) => self.set(item, false),
             Update::Failed(lost) if matches!(self.reach(feed), Reach::Loading | Reach::Nowhere(_)) => {
+                self.clear(feed);
                 self.reach.insert(feed, Reach::Nowhere(lost.error));
             }
             Update::Failed(lost) => self.stale.entry(feed).or_insert_with(|| lost.clone()).error = lost.error.clone(),
@@ -160,5 +163,41 @@ impl Fleet {
         let searched =
             !self.is_dump && Feed::CONTROLLERS.into_iter().all(|feed| *self.reach(feed) == Reach::Everywhere);
         Some(!self.controllers.is_empty()).filter(|found| *found || searched)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::cluster::{Error, Resource};
+
+    const FEED: Feed = Feed::HelmReleases(Family::Flux);
+
+    fn previewed() -> Fleet {
+        let resource = Resource { api_version: "helm.toolkit.fluxcd.io/v2".into(), ..Resource::SECRET };
+        let hr =
+            HelmRelease::new(&resource, &json!({"metadata": {"namespace": "shop", "name": "web"}}), Arc::default());
+        let mut fleet = Fleet::default();
+        fleet.apply(FEED, Update::Preview(vec![Item::HelmRelease(Arc::new(hr))]));
+        fleet
+    }
+
+    #[test]
+    fn a_preview_gives_rows_but_no_proof_that_anything_is_absent() {
+        let fleet = previewed();
+        assert_eq!(fleet.releases().len(), 1);
+        assert!(!fleet.has_loaded([FEED]) && !fleet.would_show(FEED, "shop"));
+    }
+
+    #[test]
+    fn a_preview_does_not_outlast_the_list_however_that_ends() {
+        let lost = Lost { error: Error::Unreachable("down".into()), since: jiff::Timestamp::UNIX_EPOCH };
+        for end in [Update::Listed(Vec::new(), Reach::Everywhere), Update::Failed(lost)] {
+            let mut fleet = previewed();
+            fleet.apply(FEED, end);
+            assert!(fleet.releases().is_empty());
+        }
     }
 }

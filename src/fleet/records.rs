@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use lru::LruCache;
-use tokio::sync::Semaphore;
 
+use super::decoders;
 use crate::cluster::{self, Client, Read};
 use crate::helm::{DecodeError, Record, RecordMeta, StorageKey, Summary};
 use crate::json::hash_of;
@@ -30,7 +30,6 @@ pub struct Records {
     held: Mutex<Held>,
     /// Whoever wants a record that is being fetched waits for that fetch, not for another.
     turnstiles: Vec<tokio::sync::Mutex<()>>,
-    decoders: Arc<Semaphore>,
 }
 
 /// All by UID.
@@ -48,9 +47,6 @@ impl Records {
             rules,
             held: Mutex::new(Held { summaries: HashMap::new(), bodies: LruCache::unbounded(), bytes: 0, pinned: None }),
             turnstiles: (0..TURNSTILES).map(|_| tokio::sync::Mutex::new(())).collect(),
-            decoders: Arc::new(Semaphore::new(
-                std::thread::available_parallelism().map_or(2, |cores| cores.get().min(4)),
-            )),
         }
     }
 
@@ -104,9 +100,8 @@ impl Records {
 
     async fn fetch(&self, meta: &RecordMeta) -> Result<(Arc<Record>, Arc<Summary>), RecordError> {
         let text = self.client.get_text(&meta.address(), &Read::NotOlderThan(meta.resource_version.clone())).await?;
-        let (permit, own_meta, rules) = (self.decoders.clone().acquire_owned().await, meta.clone(), self.rules.clone());
-        let decoding = tokio::task::spawn_blocking(move || {
-            let _permit = permit;
+        let (own_meta, rules) = (meta.clone(), self.rules.clone());
+        let decoding = decoders::run(move || {
             let record = Record::parse(own_meta, &text)?;
             let summary = Summary::of(&record, rules);
             Ok((Arc::new(record), Arc::new(summary)))

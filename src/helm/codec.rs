@@ -39,9 +39,12 @@ pub enum DecodeError {
 pub fn decode(driver: Driver, payload: &str) -> Result<(Value, usize), DecodeError> {
     let unwrap = |text: &[u8]| BASE64_STANDARD.decode(text.trim_ascii()).map_err(|_| DecodeError::Corrupt("base64"));
     let stored = if driver.resource() == Resource::SECRET { unwrap(payload.as_bytes())? } else { payload.into() };
-    let mut bytes = unwrap(&stored)?;
+    let (mut bytes, stored_bytes) = (unwrap(&stored)?, stored.len());
+    drop(stored);
     if bytes.starts_with(&[0x1f, 0x8b, 0x08]) {
-        let mut inflated = Vec::with_capacity(bytes.len() * 4);
+        // gzip ends with the inflated size. It is only a hint, and saves growing the buffer by copies.
+        let stated = bytes.last_chunk().map_or(0, |size| u32::from_le_bytes(*size) as usize);
+        let mut inflated = Vec::with_capacity(stated.min(MAX_INFLATED));
         let read = GzDecoder::new(&*bytes).take(MAX_INFLATED as u64 + 1).read_to_end(&mut inflated);
         if read.map_err(|_| DecodeError::Corrupt("gzip"))? > MAX_INFLATED {
             return Err(DecodeError::TooLarge);
@@ -54,7 +57,7 @@ pub fn decode(driver: Driver, payload: &str) -> Result<(Value, usize), DecodeErr
     }
     let body =
         if driver.is_helm2() { tiller::decode(&bytes).ok_or(DecodeError::Corrupt("protobuf")) } else { parse(&bytes) };
-    Ok((body?, stored.len()))
+    Ok((body?, stored_bytes))
 }
 
 fn parse(json: &[u8]) -> Result<Value, DecodeError> {
