@@ -19,6 +19,8 @@ use crate::mask::Mask;
 use crate::text::{Tone, some_of};
 
 const CONCURRENCY: usize = 4;
+/// Each description holds two decoded records, and mostly finds them fetched already.
+const DESCRIBED_AT_ONCE: usize = 2;
 const REMEMBERED_CHANGES: NonZeroUsize = NonZeroUsize::new(2048).unwrap();
 
 #[derive(Clone, Default)]
@@ -137,7 +139,8 @@ impl Session {
             .map(|(position, (meta, before))| self.revision(meta, before, (position < depth).then_some(&mask)))
             .collect();
         let mut history = History::default();
-        for (mut revision, error) in futures::stream::iter(reads).buffered(CONCURRENCY).collect::<Vec<_>>().await {
+        for (mut revision, error) in futures::stream::iter(reads).buffered(DESCRIBED_AT_ONCE).collect::<Vec<_>>().await
+        {
             revision.is_pruned = release.record(revision.number).is_none();
             history.blind_spots.extend(
                 error.map(|error| BlindSpot::new(format!("revision {} of {}", revision.number, release.id), error)),

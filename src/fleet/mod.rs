@@ -1,5 +1,6 @@
 //! Everything that is listed or watched cluster-wide, joined into releases, and the cache of record bodies.
 
+mod cache;
 mod decoders;
 mod feed;
 mod lookup;

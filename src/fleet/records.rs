@@ -1,19 +1,21 @@
-//! Fetches record bodies on demand. Summaries are small and kept; bodies go in a cache bounded by bytes.
+//! Fetches record bodies on demand. Summaries are small and kept; bodies go in caches bounded by bytes.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
-use lru::LruCache;
+use bytes::Bytes;
 
+use super::cache::Cache;
 use super::decoders;
 use crate::cluster::{self, Client, Read};
 use crate::helm::{DecodeError, Record, RecordMeta, StorageKey, Summary};
 use crate::json::hash_of;
 use crate::mask::Rules;
 
-const CACHE_BYTES: usize = 32 << 20;
-/// A diff needs two bodies however large they are.
-const ALWAYS_KEPT: usize = 2;
+/// A record takes about seven times the memory once decoded, so most are held as they came.
+const FETCHED_BYTES: usize = 12 << 20;
+const DECODED_BYTES: usize = 8 << 20;
 const TURNSTILES: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -35,9 +37,16 @@ pub struct Records {
 /// All by UID.
 struct Held {
     summaries: HashMap<String, (String, Result<Arc<Summary>, DecodeError>)>,
-    bodies: LruCache<String, (Arc<Record>, usize)>,
-    bytes: usize,
+    fetched: Cache<Fetched>,
+    decoded: Cache<Arc<Record>>,
     pinned: Option<Arc<Record>>,
+}
+
+#[derive(Clone)]
+struct Fetched {
+    meta: RecordMeta,
+    text: Bytes,
+    arrived: Instant,
 }
 
 impl Records {
@@ -45,7 +54,12 @@ impl Records {
         Self {
             client,
             rules,
-            held: Mutex::new(Held { summaries: HashMap::new(), bodies: LruCache::unbounded(), bytes: 0, pinned: None }),
+            held: Mutex::new(Held {
+                summaries: HashMap::new(),
+                fetched: Cache::new(FETCHED_BYTES),
+                decoded: Cache::new(DECODED_BYTES),
+                pinned: None,
+            }),
             turnstiles: (0..TURNSTILES).map(|_| tokio::sync::Mutex::new(())).collect(),
         }
     }
@@ -63,30 +77,32 @@ impl Records {
         let _turn = self.turn(meta).await;
         match self.known_summary(meta) {
             Some(known) => Ok(known?),
-            None => self.fetch(meta).await.map(|(_, summary)| summary),
+            None => self.decode(self.fetch(meta).await?).await.map(|(_, summary)| summary),
         }
     }
 
     /// A body that Helm has since pruned is still served while it is cached.
     pub async fn body(&self, meta: &RecordMeta) -> Result<(Arc<Record>, Arc<Summary>), RecordError> {
         let _turn = self.turn(meta).await;
-        let cached = {
-            let mut held = self.held();
-            let pinned = held.pinned.clone().filter(|record| record.meta.uid == meta.uid);
-            held.bodies.get(&meta.uid).map(|(record, _)| record.clone()).or(pinned)
+        let is_current = |held: &RecordMeta| (&held.uid, &held.resource_version) == (&meta.uid, &meta.resource_version);
+        let (fetched, decoded) = {
+            let Held { fetched, decoded, pinned, .. } = &mut *self.held();
+            (
+                fetched.get(&meta.uid).filter(|fetched| is_current(&fetched.meta)).cloned(),
+                decoded.get(&meta.uid).into_iter().chain(&*pinned).find(|record| is_current(&record.meta)).cloned(),
+            )
         };
-        if let Some(summary) = self.known_summary(meta).transpose()?
-            && let Some(record) = cached.filter(|record| record.meta.resource_version == meta.resource_version)
-        {
+        if let Some((summary, record)) = self.known_summary(meta).transpose()?.zip(decoded) {
             return Ok((record, summary));
         }
-        let (record, summary) = self.fetch(meta).await?;
-        let (weight, mut held) = (record.weight(), self.held());
-        held.bytes += weight;
-        held.bytes -= held.bodies.put(meta.uid.clone(), (record.clone(), weight)).map_or(0, |(_, replaced)| replaced);
-        while held.bytes > CACHE_BYTES && held.bodies.len() > ALWAYS_KEPT {
-            held.bytes -= held.bodies.pop_lru().map_or(0, |(_, (_, weight))| weight);
-        }
+        let fetched = match fetched {
+            Some(fetched) => fetched,
+            None => self.fetch(meta).await?,
+        };
+        let (record, summary) = self.decode(fetched.clone()).await?;
+        let (weight, bytes, mut held) = (record.weight(), fetched.text.len(), self.held());
+        held.fetched.put(&meta.uid, fetched, bytes);
+        held.decoded.put(&meta.uid, record.clone(), weight);
         Ok((record, summary))
     }
 
@@ -98,13 +114,25 @@ impl Records {
             .map(|(_, summary)| summary.clone())
     }
 
-    async fn fetch(&self, meta: &RecordMeta) -> Result<(Arc<Record>, Arc<Summary>), RecordError> {
+    async fn fetch(&self, meta: &RecordMeta) -> cluster::Result<Fetched> {
         let text = self.client.get_text(&meta.address(), &Read::NotOlderThan(meta.resource_version.clone())).await?;
-        let (own_meta, rules) = (meta.clone(), self.rules.clone());
+        // A copy, because a small reply would keep the connection's whole read buffer alive.
+        Ok(Fetched { meta: meta.clone(), text: Bytes::copy_from_slice(&text), arrived: Instant::now() })
+    }
+
+    async fn decode(
+        &self,
+        Fetched { meta, text, arrived }: Fetched,
+    ) -> Result<(Arc<Record>, Arc<Summary>), RecordError> {
+        let (own_meta, rules, known) = (meta.clone(), self.rules.clone(), self.known_summary(&meta).transpose()?);
         let decoding = decoders::run(move || {
-            let record = Record::parse(own_meta, &text)?;
-            let summary = Summary::of(&record, rules);
-            Ok((Arc::new(record), Arc::new(summary)))
+            let mut record = Record::parse(own_meta, &text)?;
+            record.arrived = arrived;
+            // Parsed here even when the summary is known, so that no caller has to on its own thread.
+            record.manifest();
+            record.hooks();
+            let summary = known.unwrap_or_else(|| Arc::new(Summary::of(&record, rules)));
+            Ok((Arc::new(record), summary))
         });
         let decoded = decoding.await.unwrap_or(Err(DecodeError::Corrupt("Helm data")));
         self.held()
@@ -121,15 +149,15 @@ impl Records {
     /// The records of a release whose bodies are held, whether or not the cluster still has them.
     pub fn remembered(&self, key: &StorageKey) -> Vec<RecordMeta> {
         let held = self.held();
-        let records = held.bodies.iter().map(|(_, (record, _))| record).chain(&held.pinned);
-        records.filter(|record| record.meta.key == *key).map(|record| record.meta.clone()).collect()
+        let metas = held.fetched.values().map(|fetched| &fetched.meta);
+        metas.chain(held.pinned.iter().map(|record| &record.meta)).filter(|meta| meta.key == *key).cloned().collect()
     }
 
     /// Drops the summaries of records that are gone, unless their bodies are held.
     pub fn forget_all_but(&self, exists: impl Fn(&str) -> bool) {
-        let Held { summaries, bodies, pinned, .. } = &mut *self.held();
+        let Held { summaries, fetched, pinned, .. } = &mut *self.held();
         summaries.retain(|uid, _| {
-            exists(uid) || bodies.contains(uid) || pinned.as_ref().is_some_and(|record| record.meta.uid == *uid)
+            exists(uid) || fetched.contains(uid) || pinned.as_ref().is_some_and(|record| record.meta.uid == *uid)
         });
     }
 }

@@ -58,7 +58,6 @@ impl Record {
 
     /// Decodes the Secret or ConfigMap from the text that the API sent.
     pub fn parse(meta: RecordMeta, text: &[u8]) -> Result<Self, DecodeError> {
-        let arrived = Instant::now();
         let stored: Stored = serde_json::from_slice(text).map_err(|_| DecodeError::NoPayload)?;
         if stored.kind.starts_with("helm.sh/release.") && stored.kind != "helm.sh/release.v1" {
             return Err(DecodeError::Unsupported(stored.kind));
@@ -70,7 +69,6 @@ impl Record {
         let creator = managers.iter().find(|entry| entry.at("fieldsV1").get("f:type").is_some()).or(managers.first());
         Ok(Self {
             creator: creator.map(|entry| entry.text("manager").into()).unwrap_or_default(),
-            arrived,
             ..Self::new(meta, body, stored_bytes)
         })
     }
