@@ -29,10 +29,11 @@ pub struct Row {
 }
 
 pub fn documents(before: Option<&Value>, after: Option<&Value>) -> Vec<Row> {
-    let (left, right) = (before.map(Layout::of), after.map(Layout::of));
-    let lines = |layout: &Option<Layout>| layout.as_ref().map(|layout| layout.lines.clone()).unwrap_or_default();
-    let mut aligner = Aligner { left: lines(&left), right: lines(&right), rows: Vec::new() };
-    aligner.nodes(&Arc::default(), left.as_ref().map(|layout| &layout.root), right.as_ref().map(|layout| &layout.root));
+    let [(left_lines, left), (right_lines, right)] =
+        [before, after].map(|side| side.map(Layout::of).map(|layout| (layout.lines, layout.root)).unzip());
+    let mut aligner =
+        Aligner { left: left_lines.unwrap_or_default(), right: right_lines.unwrap_or_default(), rows: Vec::new() };
+    aligner.nodes(&Arc::default(), left.as_ref(), right.as_ref());
     aligner.rows
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context as _, anyhow, bail};
+use futures::future::join_all;
 use serde_json::json;
 
 use super::live::{drift_rules, learn_live, unreadable};
@@ -37,10 +38,10 @@ impl Session {
         reveal: bool,
     ) -> anyhow::Result<Diff> {
         let release = &row.release;
-        let mut mask = self.mask_of(release, usize::MAX).await.revealed(reveal);
+        let mask = async { self.mask_of(release, usize::MAX).await.revealed(reveal) };
         let mut diff = match comparison {
-            Comparison::Desired => self.desired(release, mask).await?,
-            Comparison::Live => self.live(release, mask).await?,
+            Comparison::Desired => self.desired(release, mask.await).await?,
+            Comparison::Live => self.live(release, mask.await).await?,
             _ => {
                 let records = self.records_of(release);
                 let after = self.find(release, &records, to)?;
@@ -48,6 +49,9 @@ impl Session {
                     Some(_) => Some(self.find(release, &records, from)?),
                     None => records.iter().rfind(|meta| meta.revision < after.revision),
                 };
+                // Decoding both starts now, so that it does not queue behind the older revisions that the mask needs.
+                let sides = join_all(before.into_iter().chain([after]).map(|meta| self.reader.records.body(meta)));
+                let (_, mut mask) = tokio::join!(biased; sides, mask);
                 let after = self.load(after, &mut mask).await?;
                 let before = match before {
                     Some(before) => Some(self.load(before, &mut mask).await?),

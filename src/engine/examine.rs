@@ -109,9 +109,11 @@ impl Examiner<'_> {
                 break;
             }
             let records = &self.reader.records;
-            let wants_body = self.is_focus || (self.depth == Depth::Live && position == 0);
-            let read = if wants_body && records.known_summary(meta).is_none() {
+            let is_unread = records.known_summary(meta).is_none();
+            let read = if is_unread && position == 0 && (self.is_focus || self.depth == Depth::Live) {
                 records.body(meta).await.map(|(_, summary)| summary)
+            } else if is_unread && self.is_focus {
+                records.values(meta).await.map(|(_, summary)| summary)
             } else {
                 records.summary(meta).await
             };

@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use futures::StreamExt;
+use futures::future::join_all;
 use jiff::Timestamp;
 use lru::LruCache;
 
@@ -13,14 +14,12 @@ use super::{Row, Session};
 use crate::cluster::BlindSpot;
 use crate::diff::{changes, manifest_changes};
 use crate::fleet::{Feed, RecordError, Release, read_desired};
-use crate::helm::{ChartRef, Driver, Record, RecordMeta, Status, Summary};
+use crate::helm::{ChartRef, Driver, RecordMeta, Status, Summary};
 use crate::json::FieldPath;
 use crate::mask::Mask;
 use crate::text::{Tone, some_of};
 
 const CONCURRENCY: usize = 4;
-/// Each description holds two decoded records, and mostly finds them fetched already.
-const DESCRIBED_AT_ONCE: usize = 2;
 const REMEMBERED_CHANGES: NonZeroUsize = NonZeroUsize::new(2048).unwrap();
 
 #[derive(Clone, Default)]
@@ -120,7 +119,7 @@ impl Session {
     async fn summary(&self, meta: &RecordMeta) -> Result<Arc<Summary>, RecordError> {
         match self.reader.records.known_summary(meta) {
             Some(known) => Ok(known?),
-            None => self.reader.records.body(meta).await.map(|(_, summary)| summary),
+            None => self.reader.records.values(meta).await.map(|(_, summary)| summary),
         }
     }
 
@@ -130,6 +129,8 @@ impl Session {
         if records.is_empty() {
             return self.history_from_status(release);
         }
+        // The newest two make the diff that opens first, so they are the ones to keep decoded.
+        join_all(records.iter().rev().take(2).map(|meta| self.reader.records.body(meta))).await;
         let mask = self.mask_of(release, depth.saturating_add(1)).await;
         let pairs = (0..records.len()).rev().filter_map(|index| {
             Some((records.get(index)?, index.checked_sub(1).and_then(|before| records.get(before))))
@@ -139,8 +140,7 @@ impl Session {
             .map(|(position, (meta, before))| self.revision(meta, before, (position < depth).then_some(&mask)))
             .collect();
         let mut history = History::default();
-        for (mut revision, error) in futures::stream::iter(reads).buffered(DESCRIBED_AT_ONCE).collect::<Vec<_>>().await
-        {
+        for (mut revision, error) in futures::stream::iter(reads).buffered(CONCURRENCY).collect::<Vec<_>>().await {
             revision.is_pruned = release.record(revision.number).is_none();
             history.blind_spots.extend(
                 error.map(|error| BlindSpot::new(format!("revision {} of {}", revision.number, release.id), error)),
@@ -199,14 +199,28 @@ impl Session {
         let described = if (earlier.inputs(), earlier.manifest_hash) == (after.inputs(), after.manifest_hash) {
             ("nothing changed".into(), Arc::default())
         } else {
-            let ((old, _), (new, _)) =
-                (self.reader.records.body(before).await?, self.reader.records.body(&after.meta).await?);
             mask.absorb(&earlier.mask);
-            [&old, &new].into_iter().for_each(|record| mask.learn_values(record.values()));
-            describe(&old, &new, mask)
+            self.describe(&earlier, after, mask).await?
         };
         cache().put(key, described.clone());
         Ok(described)
+    }
+
+    /// By chart and values. The manifests are compared only when those explain nothing.
+    async fn describe(&self, before: &Summary, after: &Summary, mask: &mut Mask) -> Result<Described, RecordError> {
+        let records = &self.reader.records;
+        let ((old, _), (new, _)) = (records.values(&before.meta).await?, records.values(&after.meta).await?);
+        [&old, &new].into_iter().for_each(|values| mask.learn_values(values));
+        let values = changes(&mask.value(&old), &mask.value(&new));
+        let mut parts: Vec<String> = chart_change(&before.chart, &after.chart).into_iter().collect();
+        parts.extend(values.iter().map(|change| change.describe(usize::MAX)));
+        if parts.is_empty() {
+            let ((old, _), (new, _)) = (records.body(&before.meta).await?, records.body(&after.meta).await?);
+            let in_manifest = manifest_changes(&old, &new, mask);
+            parts.extend(in_manifest.iter().map(|(id, change)| format!("{id} {}", change.describe(1))));
+        }
+        let line = if parts.is_empty() { "nothing changed".into() } else { some_of(parts, 3) };
+        Ok((line, values.into_iter().map(|change| change.path).collect()))
     }
 
     /// What the controller remembers, for a release whose records are elsewhere or out of reach.
@@ -252,17 +266,4 @@ fn chart_change(before: &ChartRef, after: &ChartRef) -> Option<String> {
         return Some(format!("chart {} {} → {} {}", before.name, before.version, after.name, after.version));
     }
     (before.version != after.version).then(|| format!("chart {} → {}", before.version, after.version))
-}
-
-fn describe(before: &Record, after: &Record, mask: &Mask) -> Described {
-    let values = changes(&mask.value(before.values()), &mask.value(after.values()));
-    let mut parts: Vec<String> = chart_change(&ChartRef::of(before), &ChartRef::of(after)).into_iter().collect();
-    parts.extend(values.iter().map(|change| change.describe(usize::MAX)));
-    if parts.is_empty() {
-        parts.extend(
-            manifest_changes(before, after, mask).iter().map(|(id, change)| format!("{id} {}", change.describe(1))),
-        );
-    }
-    let line = if parts.is_empty() { "nothing changed".into() } else { some_of(parts, 3) };
-    (line, values.into_iter().map(|change| change.path).collect())
 }

@@ -5,12 +5,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use bytes::Bytes;
+use serde_json::Value;
 
 use super::cache::Cache;
 use super::decoders;
 use crate::cluster::{self, Client, Read};
 use crate::helm::{DecodeError, Record, RecordMeta, StorageKey, Summary};
-use crate::json::hash_of;
+use crate::json::{hash_of, weight};
 use crate::mask::Rules;
 
 /// A record takes about seven times the memory once decoded, so most are held as they came.
@@ -37,7 +38,8 @@ pub struct Records {
 /// All by UID.
 struct Held {
     summaries: HashMap<String, (String, Result<Arc<Summary>, DecodeError>)>,
-    fetched: Cache<Fetched>,
+    /// Each with its values.
+    fetched: Cache<(Fetched, Arc<Value>)>,
     decoded: Cache<Arc<Record>>,
     pinned: Option<Arc<Record>>,
 }
@@ -81,29 +83,40 @@ impl Records {
         }
     }
 
+    /// For reading through a history, which should not push out the decoded records that are on screen.
+    pub async fn values(&self, meta: &RecordMeta) -> Result<(Arc<Value>, Arc<Summary>), RecordError> {
+        let _turn = self.turn(meta).await;
+        if let Some((summary, (_, values))) = self.known_summary(meta).transpose()?.zip(self.kept(meta)) {
+            return Ok((values, summary));
+        }
+        let (record, summary) = self.decode_and_keep(self.fetch(meta).await?).await?;
+        Ok((Arc::new(record.values().clone()), summary))
+    }
+
     /// A body that Helm has since pruned is still served while it is cached.
     pub async fn body(&self, meta: &RecordMeta) -> Result<(Arc<Record>, Arc<Summary>), RecordError> {
         let _turn = self.turn(meta).await;
-        let is_current = |held: &RecordMeta| (&held.uid, &held.resource_version) == (&meta.uid, &meta.resource_version);
-        let (fetched, decoded) = {
-            let Held { fetched, decoded, pinned, .. } = &mut *self.held();
-            (
-                fetched.get(&meta.uid).filter(|fetched| is_current(&fetched.meta)).cloned(),
-                decoded.get(&meta.uid).into_iter().chain(&*pinned).find(|record| is_current(&record.meta)).cloned(),
-            )
-        };
+        let (kept, decoded) = (self.kept(meta), self.decoded(meta));
         if let Some((summary, record)) = self.known_summary(meta).transpose()?.zip(decoded) {
             return Ok((record, summary));
         }
-        let fetched = match fetched {
-            Some(fetched) => fetched,
+        let fetched = match kept {
+            Some((fetched, _)) => fetched,
             None => self.fetch(meta).await?,
         };
-        let (record, summary) = self.decode(fetched.clone()).await?;
-        let (weight, bytes, mut held) = (record.weight(), fetched.text.len(), self.held());
-        held.fetched.put(&meta.uid, fetched, bytes);
-        held.decoded.put(&meta.uid, record.clone(), weight);
+        let (record, summary) = self.decode_and_keep(fetched).await?;
+        let bytes = record.weight();
+        self.held().decoded.put(&meta.uid, record.clone(), bytes);
         Ok((record, summary))
+    }
+
+    fn kept(&self, meta: &RecordMeta) -> Option<(Fetched, Arc<Value>)> {
+        self.held().fetched.get(&meta.uid).filter(|(fetched, _)| is_same_version(&fetched.meta, meta)).cloned()
+    }
+
+    fn decoded(&self, meta: &RecordMeta) -> Option<Arc<Record>> {
+        let Held { decoded, pinned, .. } = &mut *self.held();
+        decoded.get(&meta.uid).into_iter().chain(&*pinned).find(|record| is_same_version(&record.meta, meta)).cloned()
     }
 
     pub fn known_summary(&self, meta: &RecordMeta) -> Option<Result<Arc<Summary>, DecodeError>> {
@@ -118,6 +131,13 @@ impl Records {
         let text = self.client.get_text(&meta.address(), &Read::NotOlderThan(meta.resource_version.clone())).await?;
         // A copy, because a small reply would keep the connection's whole read buffer alive.
         Ok(Fetched { meta: meta.clone(), text: Bytes::copy_from_slice(&text), arrived: Instant::now() })
+    }
+
+    async fn decode_and_keep(&self, fetched: Fetched) -> Result<(Arc<Record>, Arc<Summary>), RecordError> {
+        let (record, summary) = self.decode(fetched.clone()).await?;
+        let (values, bytes) = (Arc::new(record.values().clone()), fetched.text.len() + weight(record.values()));
+        self.held().fetched.put(&record.meta.uid, (fetched, values), bytes);
+        Ok((record, summary))
     }
 
     async fn decode(
@@ -149,7 +169,7 @@ impl Records {
     /// The records of a release whose bodies are held, whether or not the cluster still has them.
     pub fn remembered(&self, key: &StorageKey) -> Vec<RecordMeta> {
         let held = self.held();
-        let metas = held.fetched.values().map(|fetched| &fetched.meta);
+        let metas = held.fetched.values().map(|(fetched, _)| &fetched.meta);
         metas.chain(held.pinned.iter().map(|record| &record.meta)).filter(|meta| meta.key == *key).cloned().collect()
     }
 
@@ -160,4 +180,8 @@ impl Records {
             exists(uid) || fetched.contains(uid) || pinned.as_ref().is_some_and(|record| record.meta.uid == *uid)
         });
     }
+}
+
+fn is_same_version(one: &RecordMeta, other: &RecordMeta) -> bool {
+    (&one.uid, &one.resource_version) == (&other.uid, &other.resource_version)
 }
