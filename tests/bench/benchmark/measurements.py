@@ -117,6 +117,12 @@ def footprint(trials: Trials, report: Report) -> None:
     report.traffic("sofka's `:helm`", [session.traffic for session in sofka])
 
 
+def browsing(trials: Trials, report: Report) -> None:
+    largest = [member for member in trials.programs.fleet.members if member.large]
+    peak = _median(trials.repeat(lambda: trials.programs.hrtop_peak_after_diffs(largest)))
+    report.limit(f"Peak memory after the diffs of the {len(largest)} largest releases", peak, 100, "MiB")
+
+
 def keys_loading(trials: Trials, report: Report) -> None:
     slowest = _p99(trials.repeat(trials.programs.hrtop_keys_while_loading))
     report.limit("Key to frame while loading, p99", slowest, FRAME_MILLISECONDS, "ms")
@@ -170,6 +176,7 @@ MEASUREMENTS = {
     "list": list_command,
     "doctor": doctor_command,
     "footprint": footprint,
+    "browsing": browsing,
     "keys-loading": keys_loading,
     "keys-idle": keys_idle,
     "diff": diff,

@@ -126,15 +126,24 @@ class Programs:
         """The time to open a release's manifest diff, and those of paging through it."""
         with self._dashboard() as (terminal, frames):
             self._await_quiet(terminal)
-            terminal.press("/", member.name, "Enter")
-            terminal.wait_for(member.name)
-            terminal.press("Enter", "3")
-            terminal.wait_for(rf"Deployment/{member.name}|ConfigMap/{member.name}", 30)
+            _open_diff(terminal, member)
             opening = max(frames.milliseconds("diff"))
             frames.skip()
             ends = time.monotonic() + 4
             _press_until(terminal, ("NPage", "PPage"), lambda: time.monotonic() > ends)
             return opening, frames.milliseconds("key")
+
+    def hrtop_peak_after_diffs(self, members: list[Member]) -> float:
+        with self._dashboard() as (terminal, _):
+            self._await_quiet(terminal)
+            for member in members:
+                _open_diff(terminal, member)
+                # The first leaves the release and the second clears the filter. Sent together they would be one key.
+                for _press in range(2):
+                    time.sleep(0.5)
+                    terminal.press("Escape")
+                terminal.wait_for(rf"/{self.fleet.releases} ", 30)
+            return peak_mib(terminal.pid)
 
     def helm_list(self) -> Command:
         assert self.helm
@@ -206,6 +215,13 @@ class Programs:
         config.write_text("update_check = false\n")
         with launched([self.sofka, "-A", "--readonly", view], self.cluster.env) as terminal:
             yield terminal
+
+
+def _open_diff(terminal: Terminal, member: Member) -> None:
+    terminal.press("/", member.name, "Enter")
+    terminal.wait_for(member.name)
+    terminal.press("Enter", "3")
+    terminal.wait_for(rf"Deployment/{member.name}|ConfigMap/{member.name}", 30)
 
 
 def _press_until(terminal: Terminal, keys: tuple[str, str], done: Callable[[], bool]) -> None:
