@@ -10,7 +10,7 @@ use super::live::{drift_rules, learn_live, unreadable};
 use super::{Row, Session};
 use crate::diff::live::{Compared, attribute};
 use crate::diff::{Diff, Section, chart_sections, desired_diff};
-use crate::fleet::{Release, read_desired};
+use crate::fleet::{Release, heavy, read_desired};
 use crate::helm::{Record, RecordMeta, Status, coalesce};
 use crate::json::Json;
 use crate::mask::Mask;
@@ -57,7 +57,7 @@ impl Session {
                     Some(before) => Some(self.load(before, &mut mask).await?),
                     None => None,
                 };
-                tokio::task::spawn_blocking(move || between(comparison, before.as_deref(), &after, &mask)).await?
+                heavy::run(move || between(comparison, before.as_deref(), &after, &mask)).await?
             }
         };
         diff.ignore(&self.options.config.ignore_paths);
@@ -109,10 +109,8 @@ impl Session {
         let desired = read_desired(self.reader.client(), &hr, deployed.as_deref(), fleet.inline_values_win()).await;
         mask.absorb(&desired.mask);
         deployed.as_deref().inspect(|record| mask.exempt(record.public_names()));
-        Ok(tokio::task::spawn_blocking(move || {
-            desired_diff(&hr, &desired, deployed.as_deref(), fleet.resolved_version(&hr), &mask)
-        })
-        .await?)
+        Ok(heavy::run(move || desired_diff(&hr, &desired, deployed.as_deref(), fleet.resolved_version(&hr), &mask))
+            .await?)
     }
 
     async fn live(&self, release: &Release, mut mask: Mask) -> anyhow::Result<Diff> {
@@ -160,7 +158,7 @@ impl Session {
             }
             diff
         };
-        Ok(tokio::task::spawn_blocking(compare).await?)
+        Ok(heavy::run(compare).await?)
     }
 }
 

@@ -8,7 +8,7 @@ use futures::future::{join_all, select_all};
 use jiff::Timestamp;
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::{Reach, decoders};
+use super::{Reach, heavy};
 use crate::cluster::{Backoff, Client, Error, Lost, Query, Resource, Result, parse_object};
 use crate::flux::{Controller, Family, HelmRelease, Source, SourceKey};
 use crate::helm::{Driver, RecordMeta};
@@ -186,7 +186,7 @@ impl Access {
             Err(error) => return Err(error),
         };
         let access = self.clone();
-        let parsed = decoders::run(move || {
+        let parsed = heavy::run(move || {
             let items = listings.iter().flat_map(|(query, listing)| {
                 listing.items.iter().filter_map(|text| access.parse(feed, &query.resource, text))
             });

@@ -1,8 +1,8 @@
 //! Everything that is listed or watched cluster-wide, joined into releases, and the cache of record bodies.
 
 mod cache;
-mod decoders;
 mod feed;
+pub mod heavy;
 mod lookup;
 mod origin;
 mod reach;

@@ -8,14 +8,14 @@ use bytes::Bytes;
 use serde_json::Value;
 
 use super::cache::Cache;
-use super::decoders;
+use super::heavy;
 use crate::cluster::{self, Client, Read};
 use crate::helm::{DecodeError, Record, RecordMeta, StorageKey, Summary};
 use crate::json::{hash_of, weight};
 use crate::mask::Rules;
 
 /// A record takes about seven times the memory once decoded, so most are held as they came.
-const FETCHED_BYTES: usize = 12 << 20;
+const FETCHED_BYTES: usize = 8 << 20;
 const DECODED_BYTES: usize = 8 << 20;
 const TURNSTILES: usize = 64;
 
@@ -145,7 +145,7 @@ impl Records {
         Fetched { meta, text, arrived }: Fetched,
     ) -> Result<(Arc<Record>, Arc<Summary>), RecordError> {
         let (own_meta, rules, known) = (meta.clone(), self.rules.clone(), self.known_summary(&meta).transpose()?);
-        let decoding = decoders::run(move || {
+        let decoding = heavy::run(move || {
             let mut record = Record::parse(own_meta, &text)?;
             record.arrived = arrived;
             // Parsed here even when the summary is known, so that no caller has to on its own thread.

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use base64::prelude::*;
+use memchr::memchr2_iter;
 use regex::Regex;
 
 use super::Rules;
@@ -29,7 +30,7 @@ pub fn find(text: &str, rules: &Rules) -> Vec<Range<usize>> {
     let shapes = SHAPES.iter().filter(|(hint, _)| text.contains(hint)).map(|(_, shape)| shape);
     let shaped = shapes.chain(&rules.values).flat_map(|shape| shape.captures_iter(text));
     let shaped = shaped.filter_map(|found| found.get(1).or(found.get(0))).map(|found| found.range());
-    let assigned = text.match_indices([':', '=']).filter_map(|(at, _)| assigned_secret(text, at, rules));
+    let assigned = memchr2_iter(b':', b'=', text.as_bytes()).filter_map(|at| assigned_secret(text, at, rules));
     shaped.chain(assigned).filter(|range| text.get(range.clone()).is_some_and(|found| !is_placeholder(found))).collect()
 }
 

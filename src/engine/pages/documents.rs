@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::Page;
 use crate::engine::{Row, Session};
+use crate::fleet::heavy;
 use crate::helm::coalesce;
 use crate::json::Json;
 use crate::mask::Mask;
@@ -53,7 +54,7 @@ impl Session {
                 coloured(&mask.value(&fields.into_iter().filter(|(_, value)| !value.is_null()).collect()))
             }
         };
-        Ok(tokio::task::spawn_blocking(lines).await?.into_iter().collect())
+        Ok(heavy::run(lines).await?.into_iter().collect())
     }
 
     /// `spec.values` as it is, and the mask to edit it under.

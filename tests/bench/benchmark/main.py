@@ -20,7 +20,9 @@ from .measurements import MEASUREMENTS, Trials, growth_figures
 from .programs import Programs
 from .report import Report, hardware, shown
 
-FLEET, LARGE_FLEET = Fleet(1_000, 10), Fleet(10_000, 3)
+FLEET = Fleet(1_000, 10)
+# Of one shape, so that only the size differs.
+SMALL_FLEET, LARGE_FLEET = Fleet(1_000, 3), Fleet(10_000, 3)
 
 
 def _names(text: str) -> list[str]:
@@ -48,7 +50,7 @@ def _options() -> argparse.Namespace:
         action="store_true",
         help="skip helm and sofka, which take most of the time",
     )
-    add("--large", action="store_true", help=f"also measure growth to {LARGE_FLEET}")
+    add("--large", action="store_true", help=f"also measure growth from {SMALL_FLEET} to {LARGE_FLEET}")
     options = parser.parse_args()
     if sys.platform != "linux" or not shutil.which("tmux"):
         parser.error("the benchmark needs Linux and tmux")
@@ -93,7 +95,6 @@ def _measure(options: argparse.Namespace, hrtop: Path, fleets: Path) -> bool:
     with FLEET.served(fleets) as cluster:
         trials = _trials(cluster, FLEET, hrtop, options)
         versions = _versions(trials.programs)
-        baseline = growth_figures(trials) if options.large else {}
         for name, measurement in MEASUREMENTS.items():
             if name in options.only:
                 print(f"Measuring {name}", file=sys.stderr)
@@ -101,15 +102,17 @@ def _measure(options: argparse.Namespace, hrtop: Path, fleets: Path) -> bool:
     failed = trials.failed
 
     if options.large:
-        with LARGE_FLEET.served(fleets) as cluster:
-            print("Measuring growth", file=sys.stderr)
-            trials = _trials(cluster, LARGE_FLEET, hrtop, options)
-            for (what, unit), figure in growth_figures(trials).items():
-                before = baseline[what, unit]
-                limit = before and before * LARGE_FLEET.records / FLEET.records
-                beside = f"{FLEET}: {shown(before, unit)}"
-                report.limit(f"{LARGE_FLEET}: {what}", figure, limit, unit, beside)
-        failed |= trials.failed
+        figures = {}
+        for fleet in (SMALL_FLEET, LARGE_FLEET):
+            with fleet.served(fleets) as cluster:
+                print(f"Measuring {fleet}", file=sys.stderr)
+                trials = _trials(cluster, fleet, hrtop, options)
+                figures[fleet] = growth_figures(trials)
+            failed |= trials.failed
+        for (what, unit), figure in figures[LARGE_FLEET].items():
+            before = figures[SMALL_FLEET][what, unit]
+            limit = before and before * LARGE_FLEET.records / SMALL_FLEET.records
+            report.limit(f"{LARGE_FLEET}: {what}", figure, limit, unit, f"{SMALL_FLEET}: {shown(before, unit)}")
 
     print(f"{FLEET}; medians of {options.runs} runs.")
     print(f"{hardware()}, shared with etcd and the API server.")

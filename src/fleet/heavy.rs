@@ -1,4 +1,4 @@
-//! The threads that decode lists and records.
+//! The threads that decode lists and records, and compare them.
 //!
 //! The allocator keeps for each thread the most memory that it ever needed. Tokio's blocking pool would
 //! pass large records round all of its threads, so they go to the same two.
@@ -9,12 +9,12 @@ use std::sync::LazyLock;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::task::JoinHandle;
 
-static DECODERS: LazyLock<io::Result<Runtime>> =
-    LazyLock::new(|| Builder::new_multi_thread().worker_threads(2).thread_name("decoder").build());
+static THREADS: LazyLock<io::Result<Runtime>> =
+    LazyLock::new(|| Builder::new_multi_thread().worker_threads(2).thread_name("heavy").build());
 
 pub fn run<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
-    match &*DECODERS {
-        Ok(decoders) => decoders.spawn(async { work() }),
+    match &*THREADS {
+        Ok(threads) => threads.spawn(async { work() }),
         Err(_) => Handle::current().spawn_blocking(work),
     }
 }
