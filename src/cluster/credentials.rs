@@ -8,6 +8,7 @@ use kube::config::ExecInteractiveMode;
 use tokio::sync::Mutex;
 
 use super::kubeconfig::{Login, reread};
+use super::transport;
 use crate::text::one_line;
 
 /// A credential plugin that takes longer than this is probably waiting for the user.
@@ -77,7 +78,7 @@ async fn log_in(mut config: kube::Config, login: &Login) -> anyhow::Result<kube:
 }
 
 async fn build(config: kube::Config, limit: Duration) -> anyhow::Result<kube::Client> {
-    let built = tokio::time::timeout(limit, tokio::task::spawn_blocking(|| kube::Client::try_from(config))).await;
+    let built = tokio::time::timeout(limit, tokio::task::spawn_blocking(|| transport::client(config))).await;
     built.map_err(|_| anyhow!("the credential plugin did not answer"))??.map_err(|error| anyhow!(describe(&error)))
 }
 

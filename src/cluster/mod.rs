@@ -11,6 +11,7 @@ mod memory;
 mod request;
 mod selector;
 mod server;
+mod transport;
 
 use async_trait::async_trait;
 use bytes::Bytes;
