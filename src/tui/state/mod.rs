@@ -153,12 +153,14 @@ impl App {
 
     pub fn interest(&self) -> Interest {
         let on_screen = if self.snapshot.unexamined > 0 { self.list.on_screen() } else { Vec::new() };
-        Interest {
-            view: self.view.clone(),
-            depth: self.depth,
-            focus: self.screens.iter().rev().find_map(Screen::release).cloned(),
-            on_screen,
-        }
+        let open = self.screens.iter().rev().find_map(Screen::release).cloned();
+        // A diff of revisions needs no live objects, so reading and watching them starts once it is on screen.
+        let awaits_diff = matches!(
+            self.screens.last(),
+            Some(top @ Screen::Release(screen)) if screen.tab.follows_rail() && top.pane().shown.is_none()
+        );
+        let focus = open.filter(|open| !awaits_diff || self.snapshot.interest.focus.as_ref() == Some(open));
+        Interest { view: self.view.clone(), depth: self.depth, focus, on_screen }
     }
 
     pub fn wanted(&self, slot: Slot) -> Option<Want> {

@@ -206,3 +206,18 @@ fn a_busy_server_is_asked_again_and_a_failing_list_is_a_blind_spot() {
     let list = user.run(&format!("list -n {} -o json", ns.name)).ok().json();
     assert!(refs(&list) == ["helm/web"] && is_blind_to(&list, "HelmReleases"), "{list:#}");
 }
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_compressed_list_reads_like_a_plain_one() {
+    let ns = Namespace::on(&ControlPlane::private(Crds::None), "many");
+    // The server compresses only past 128 KiB.
+    (1..=300).for_each(|revision| _ = ns.plane.create(&record(&body(&ns.name, "web", revision))));
+    let mut config = ns.plane.config();
+    let cluster = &mut config["clusters"][0]["cluster"];
+    // Another spelling of loopback, where hrtop does not know to turn compression off.
+    cluster["server"] = json!(text(&cluster["server"]).replace("127.0.0.1", "127.1"));
+    cluster["tls-server-name"] = json!("127.0.0.1");
+    let list = ns.hrtop.with_kubeconfig(&config).run("list -o json").ok().json();
+    assert_eq!((&list["releases"][0]["revision"], &list["blindSpots"]), (&json!(300), &json!([])));
+}
