@@ -190,6 +190,15 @@ impl Cluster for Server {
         let (mut listing, mut next) = (Listing::default(), String::new());
         loop {
             let url = match query {
+                // The cache ignores a limit at version 0, and a consistent read waits up to 100 ms for it to catch up.
+                Query { limit: Some(limit), cached: true, .. } => collection_url(
+                    query,
+                    &[
+                        ("limit", &limit.to_string()),
+                        ("resourceVersion", "1"),
+                        ("resourceVersionMatch", "NotOlderThan"),
+                    ],
+                ),
                 Query { limit: Some(limit), .. } => collection_url(query, &[("limit", &limit.to_string())]),
                 Query { cached: true, .. } => collection_url(query, &[("resourceVersion", "0")]),
                 _ => collection_url(query, &[("limit", PAGE_SIZE), ("continue", &next)]),

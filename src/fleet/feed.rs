@@ -145,7 +145,7 @@ impl Access {
     /// A page of records would be no use: it could lack a release's newest revision.
     async fn preview(&self, feed: Feed) -> Option<Vec<Item>> {
         let Feed::HelmReleases(_) = feed else { return None };
-        let query = self.query(feed).await.ok()?.first(PREVIEW);
+        let query = self.query(feed).await.ok()?.cached().first(PREVIEW);
         let page = self.client.list_text(&query).await.ok()?;
         Some(page.items.iter().filter_map(|text| self.parse(feed, &query.resource, text)).collect())
     }
