@@ -10,6 +10,8 @@ text:
   literal: ["#f0e442", "229", reset]
   masked: ["#dc9bc0", "175", magenta]
 border: ["#444c56", "239", dark-gray]
+# Plain text on the backgrounds below, which must be readable whatever the terminal's own colours are.
+on-tint: ["#e6edf3", "255", reset]
 selection: ["#363b44", "237", reset]
 added: ["#0f2a47", "17", reset]
 added-word: ["#1a5694", "25", reset]

@@ -9,6 +9,8 @@ text:
   literal: ["#f0a875", "216", reset]
   masked: ["#c79bf2", "141", magenta]
 border: ["#444c56", "239", dark-gray]
+# Plain text on the backgrounds below, which must be readable whatever the terminal's own colours are.
+on-tint: ["#e6edf3", "255", reset]
 selection: ["#2b3a52", "237", reset]
 added: ["#13301f", "22", reset]
 added-word: ["#21683a", "28", reset]

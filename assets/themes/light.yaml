@@ -9,6 +9,8 @@ text:
   literal: ["#953800", "94", reset]
   masked: ["#7a3fc9", "91", magenta]
 border: ["#b6bec7", "249", dark-gray]
+# Plain text on the backgrounds below, which must be readable whatever the terminal's own colours are.
+on-tint: ["#1f2328", "234", reset]
 selection: ["#d9e7fb", "189", reset]
 added: ["#dffbe5", "194", reset]
 added-word: ["#9fe8b1", "157", reset]

@@ -58,6 +58,7 @@ type Shades = [String; 3];
 struct Palette {
     text: HashMap<Tone, Shades>,
     border: Shades,
+    on_tint: Shades,
     selection: Shades,
     added: Shades,
     added_word: Shades,
@@ -79,6 +80,7 @@ pub struct Theme {
     pub selection: Style,
     pub added: Tint,
     pub removed: Tint,
+    on_tint: Style,
     is_ascii: bool,
 }
 
@@ -108,6 +110,7 @@ impl Theme {
             selection: behind(&palette.selection, Style::new().reversed()),
             added: tint(&palette.added, &palette.added_word, Tone::Good),
             removed: tint(&palette.removed, &palette.removed_word, Tone::Bad),
+            on_tint: text(&palette.on_tint),
             tones,
             is_ascii,
         })
@@ -117,12 +120,33 @@ impl Theme {
         self.tones.get(&tone).copied().unwrap_or_default()
     }
 
-    /// Done to the finished frame, so that nothing that draws has to know about ASCII mode.
+    /// Done to the finished frame, so that nothing that draws has to know about tints or ASCII mode.
     pub fn finish(&self, buffer: &mut Buffer) {
+        for cell in buffer.content.iter_mut().filter(|cell| cell.bg != Color::Reset && cell.fg == Color::Reset) {
+            cell.set_style(self.on_tint);
+        }
         for cell in buffer.content.iter_mut().filter(|cell| self.is_ascii && !cell.symbol().is_ascii()) {
             cell.set_symbol(
                 GLYPHS.iter().find(|(glyphs, _)| glyphs.contains(cell.symbol())).map_or("?", |(_, plain)| plain),
             );
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_on_a_tint_never_depends_on_the_terminals_own_colour() {
+        for name in [ThemeName::Dark, ThemeName::Light, ThemeName::ColourBlind] {
+            for colours in [Colours::True, Colours::Indexed] {
+                let theme = Theme::load(name, colours, false).unwrap();
+                let mut buffer = Buffer::with_lines(["ab"]);
+                buffer[(0, 0)].set_style(theme.added.word);
+                theme.finish(&mut buffer);
+                assert!(buffer[(0, 0)].fg != Color::Reset && buffer[(1, 0)].fg == Color::Reset);
+            }
         }
     }
 }

@@ -30,15 +30,15 @@ pub fn boxed(canvas: &mut Canvas, area: Rect, pane: &mut Pane, title: Line, is_f
     let is_split = pane.diff.is_some() && !pane.is_unified;
     let sides = pane.diff.as_ref().map(|diff| {
         Line::of(Tone::Dim, " · ")
-            .and(Tone::Bad, &diff.before)
+            .and(Tone::Plain, &diff.before)
             .and(Tone::Dim, if is_split { "" } else { " → " })
-            .and(Tone::Good, if is_split { "" } else { &diff.after })
+            .and(Tone::Plain, if is_split { "" } else { &diff.after })
     });
     let inner = canvas.frame(area, &title.append(sides.unwrap_or_default()), is_focused);
     if let Some(diff) = pane.diff.as_ref().filter(|_| is_split) {
         canvas.label(
             columns(row(area, 0), usize::from(inner.width) / 2 + 2, usize::from(inner.width) / 2 - 1),
-            &Line::of(Tone::Good, &diff.after),
+            &Line::plain(&diff.after),
         );
     }
     draw(canvas, inner, pane, is_focused);
