@@ -210,8 +210,10 @@ fn a_cluster_without_flux_says_so_and_has_no_orphans() {
     let service = json!({"namespace": "shop", "name": "absent"});
     let spec = json!({"group": "metrics.k8s.io", "version": "v1beta1", "service": service, "insecureSkipTLSVerify": true, "groupPriorityMinimum": 100, "versionPriority": 100});
     ns.plane.create(&json!({"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService", "metadata": {"name": "v1beta1.metrics.k8s.io"}, "spec": spec}));
+    // Not by asking the API itself: the tests' client retries a 503 for minutes.
     wait_until("it to break", || {
-        ns.plane.request("GET", "/apis/metrics.k8s.io/v1beta1", "json", &Value::Null).0 == 503
+        let registered = ns.plane.get("/apis/apiregistration.k8s.io/v1/apiservices/v1beta1.metrics.k8s.io");
+        registered.is_some_and(|registered| registered["status"]["conditions"][0]["status"] == "False")
     });
     deploy_twice(&ns, Helm::V4, "api");
     assert_eq!(ns.run("doctor api -o json").json()["blindSpots"], json!([]));
