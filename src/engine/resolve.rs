@@ -60,7 +60,7 @@ impl Session {
             Some((group, kind, _)) => self.owners_of(snapshot, view, group, kind, bare).await?,
             None => snapshot.in_view(view).filter(|row| is_named(row, prefix, bare, naming)).cloned().collect(),
         };
-        if naming == Naming::HelmOnly || prefix.starts_with("helm") {
+        if naming == Naming::HelmOnly || is_helm_prefix(prefix) {
             // Two HelmReleases over one Helm release are still one Helm release.
             found.sort_by(|a, b| a.release.storage().cmp(&b.release.storage()));
             found.dedup_by(|a, b| a.release.storage() == b.release.storage());
@@ -68,13 +68,7 @@ impl Session {
         match found.as_slice() {
             [only] => Ok(only.clone()),
             [] => Err(not_found(snapshot, view, name, bare)),
-            several => {
-                let candidate = |row: &Arc<Row>| match row.release.storage().filter(|_| naming == Naming::HelmOnly) {
-                    Some(key) => format!("{} -n {}", ReleaseId::Helm(key.clone()).reference(), key.namespace),
-                    None => format!("{} -n {}", row.release.id.reference(), row.release.id.namespace()),
-                };
-                bail!("{name} is ambiguous; it could be {}", some_of(several.iter().map(candidate), 20))
-            }
+            several => bail!("{name} is ambiguous; it could be {}", candidates(several, naming)),
         }
     }
 
@@ -146,18 +140,37 @@ impl Session {
 /// A prefix that is none of ours is a namespace, as the dashboard writes it.
 fn is_named(row: &Row, prefix: &str, name: &str, naming: Naming) -> bool {
     let (release, storage) = (&row.release, row.release.storage());
-    let is_stored = |helm2: Option<bool>| {
-        storage.is_some_and(|key| key.name == name && helm2.is_none_or(|helm2| key.driver.is_helm2() == helm2))
-    };
-    let is_either = || {
-        is_stored(None) || (naming != Naming::HelmOnly && (release.id.name() == name || release.helm_name() == name))
-    };
+    let stored = storage.filter(|key| key.name == name).cloned().map(ReleaseId::Helm);
+    let is_either =
+        stored.is_some() || (naming != Naming::HelmOnly && (release.id.name() == name || release.helm_name() == name));
+    let reference = format!("{prefix}/{name}");
     match prefix {
-        "" => is_either(),
-        "hr" | "legacy" => release.id.reference() == format!("{prefix}/{name}"),
-        "helm" | "helm2" => is_stored(Some(prefix == "helm2")),
-        namespace => release.id.namespace() == namespace && is_either(),
+        "" => is_either,
+        "hr" | "legacy" => release.id.reference() == reference,
+        _ if is_helm_prefix(prefix) => {
+            stored.is_some_and(|id| id.reference() == reference || id.reference_with_driver() == reference)
+        }
+        namespace => release.id.namespace() == namespace && is_either,
     }
+}
+
+fn is_helm_prefix(prefix: &str) -> bool {
+    matches!(prefix.split('.').next(), Some("helm" | "helm2"))
+}
+
+/// Each in a form that names it alone.
+fn candidates(rows: &[Arc<Row>], naming: Naming) -> String {
+    let id_of = |row: &Arc<Row>| match row.release.storage().filter(|_| naming == Naming::HelmOnly) {
+        Some(key) => ReleaseId::Helm(key.clone()),
+        None => row.release.id.clone(),
+    };
+    let candidate = |id: ReleaseId| {
+        let mut stored = rows.iter().filter_map(|row| row.release.storage().cloned().map(ReleaseId::Helm));
+        let has_namesake = stored
+            .any(|other| other != id && other.namespace() == id.namespace() && other.reference() == id.reference());
+        format!("{} -n {}", if has_namesake { id.reference_with_driver() } else { id.reference() }, id.namespace())
+    };
+    some_of(rows.iter().map(id_of).map(candidate), 20)
 }
 
 fn not_found(snapshot: &Snapshot, view: &View, name: &str, bare: &str) -> anyhow::Error {

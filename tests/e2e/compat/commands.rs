@@ -98,6 +98,38 @@ fn an_ambiguous_name_lists_its_candidates_and_a_prefix_settles_it() {
 
 #[test]
 #[ignore = "needs a control plane"]
+fn one_name_in_both_drivers_is_told_apart_and_either_can_be_cleaned_up() {
+    let ns = Namespace::new("drivers");
+    ns.deploy(Helm::V3ConfigMaps, "web", &Chart::app(), json!({}));
+    deploy_twice(&ns, Helm::V3, "web");
+    for command in ["history web", "history helm/web", "cleanup web --yes"] {
+        ns.run(command).exits(2).says("helm.secret/web").says("helm.configmap/web");
+    }
+    for (name, count) in [("helm.configmap/web", 1), ("helm.secret/web", 2)] {
+        let history = ns.run(&format!("history {name} -o json")).ok().json();
+        assert_eq!(history["revisions"].as_array().unwrap().len(), count, "{name}");
+    }
+
+    let shared = ns.get("Deployment", "web");
+    ns.run("cleanup helm.configmap/web --unmanaged --yes").ok();
+    let left: Vec<_> = ns.records("web").into_iter().map(|record| record.object["kind"].clone()).collect();
+    assert_eq!(left, ["Secret", "Secret"]);
+    assert_eq!(ns.get("Deployment", "web"), shared);
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_namespace_that_starts_like_a_prefix_settles_nothing() {
+    let ns = Namespace::new("helm-system");
+    ns.deploy(Helm::V3, "web", &Chart::app(), json!({}));
+    for name in ["first", "second"] {
+        ns.helmrelease(Engine::New, name, json!({"releaseName": "web"}));
+    }
+    ns.run(&format!("suspend {}/web --yes", ns.name)).exits(2).says("hr/first").says("hr/second");
+}
+
+#[test]
+#[ignore = "needs a control plane"]
 fn a_workload_or_its_pod_finds_the_release() {
     let ns = Namespace::new("paged");
     ns.deploy(Helm::V3, "shop", &Chart::app(), json!({"fullnameOverride": "checkout"}));
