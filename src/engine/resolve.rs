@@ -1,5 +1,6 @@
 //! Finds the release that a name on the command line means.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::{anyhow, bail};
@@ -8,7 +9,7 @@ use serde_json::Value;
 use super::{Depth, Interest, Row, Session, Snapshot, View};
 use crate::cluster::{Read, Resource};
 use crate::fleet::ReleaseId;
-use crate::helm::{RELEASE_NAME, RELEASE_NAMESPACE};
+use crate::helm::{Driver, RELEASE_NAME, RELEASE_NAMESPACE, StorageKey};
 use crate::json::Json;
 use crate::text::some_of;
 
@@ -140,37 +141,49 @@ impl Session {
 /// A prefix that is none of ours is a namespace, as the dashboard writes it.
 fn is_named(row: &Row, prefix: &str, name: &str, naming: Naming) -> bool {
     let (release, storage) = (&row.release, row.release.storage());
-    let stored = storage.filter(|key| key.name == name).cloned().map(ReleaseId::Helm);
+    let stored = storage.filter(|key| key.name == name);
     let is_either =
         stored.is_some() || (naming != Naming::HelmOnly && (release.id.name() == name || release.helm_name() == name));
-    let reference = format!("{prefix}/{name}");
     match prefix {
         "" => is_either,
-        "hr" | "legacy" => release.id.reference() == reference,
-        _ if is_helm_prefix(prefix) => {
-            stored.is_some_and(|id| id.reference() == reference || id.reference_with_driver() == reference)
-        }
+        "hr" | "legacy" => release.id.reference() == format!("{prefix}/{name}"),
+        _ if is_helm_prefix(prefix) => stored.is_some_and(|key| prefixes(key.driver).contains(&prefix)),
         namespace => release.id.namespace() == namespace && is_either,
     }
 }
 
+/// The usual prefix, then the one for a name that both drivers hold. No namespace has a dot.
+fn prefixes(driver: Driver) -> [&'static str; 2] {
+    match driver {
+        Driver::Secret => ["helm", "helm.secret"],
+        Driver::ConfigMap => ["helm", "helm.configmap"],
+        Driver::TillerSecret => ["helm2", "helm2.secret"],
+        Driver::TillerConfigMap => ["helm2", "helm2.configmap"],
+    }
+}
+
 fn is_helm_prefix(prefix: &str) -> bool {
-    matches!(prefix.split('.').next(), Some("helm" | "helm2"))
+    Driver::ALL.into_iter().flat_map(prefixes).any(|ours| ours == prefix)
 }
 
 /// Each in a form that names it alone.
 fn candidates(rows: &[Arc<Row>], naming: Naming) -> String {
-    let id_of = |row: &Arc<Row>| match row.release.storage().filter(|_| naming == Naming::HelmOnly) {
-        Some(key) => ReleaseId::Helm(key.clone()),
-        None => row.release.id.clone(),
+    let stored: HashSet<&StorageKey> = rows.iter().filter_map(|row| row.release.storage()).collect();
+    let by_storage = |key: &StorageKey| {
+        let [usual, exact] = prefixes(key.driver);
+        let has_namesake = Driver::ALL.into_iter().any(|driver| {
+            driver != key.driver
+                && driver.is_helm2() == key.driver.is_helm2()
+                && stored.contains(&StorageKey { driver, ..key.clone() })
+        });
+        format!("{}/{} -n {}", if has_namesake { exact } else { usual }, key.name, key.namespace)
     };
-    let candidate = |id: ReleaseId| {
-        let mut stored = rows.iter().filter_map(|row| row.release.storage().cloned().map(ReleaseId::Helm));
-        let has_namesake = stored
-            .any(|other| other != id && other.namespace() == id.namespace() && other.reference() == id.reference());
-        format!("{} -n {}", if has_namesake { id.reference_with_driver() } else { id.reference() }, id.namespace())
+    let candidate = |row: &Arc<Row>| match (&row.release.id, row.release.storage()) {
+        (_, Some(key)) if naming == Naming::HelmOnly => by_storage(key),
+        (ReleaseId::Helm(key), _) => by_storage(key),
+        (id, _) => format!("{} -n {}", id.reference(), id.namespace()),
     };
-    some_of(rows.iter().map(id_of).map(candidate), 20)
+    some_of(rows.iter().map(candidate), 20)
 }
 
 fn not_found(snapshot: &Snapshot, view: &View, name: &str, bare: &str) -> anyhow::Error {

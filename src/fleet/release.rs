@@ -45,12 +45,6 @@ impl ReleaseId {
         };
         format!("{prefix}/{}", self.name())
     }
-
-    /// As `helm.configmap/web`, for a name that both of Helm's drivers hold. No namespace has a dot.
-    pub fn reference_with_driver(&self) -> String {
-        let Self::Helm(key) = self else { return self.reference() };
-        self.reference().replacen('/', &format!(".{}/", key.driver.resource().kind.to_lowercase()), 1)
-    }
 }
 
 impl fmt::Display for ReleaseId {
