@@ -1,16 +1,14 @@
 //! Brings one live object to what a manifest says, client-side or server-side as its release does.
 
-use anyhow::bail;
 use serde_json::{Value, json};
 
 use super::retry::Tries;
+use super::version::{Digest, Outdated, Version, content, guarded};
 use crate::cluster::{Address, Change, Client, Result, Write};
 use crate::diff::changes;
+use crate::helm::managed_fields;
 use crate::helm::merge::{is_built_in, three_way, without_dropped};
-use crate::helm::{managed_fields, workload};
 use crate::json::{Json, is_empty, merge_patch};
-use crate::mask::Mask;
-use crate::text::some_of;
 
 const SERVER_SET: [&str; 3] = ["managedFields", "resourceVersion", "generation"];
 
@@ -25,84 +23,175 @@ pub enum Method {
 
 pub struct Apply {
     pub address: Address,
-    /// Empty if the object did not exist when the plan was made.
-    pub uid: String,
+    /// `None` if the object did not exist when the plan was made.
+    pub version: Option<Version>,
     /// The object in each revision that the cluster may still hold parts of.
     pub originals: Vec<Value>,
     pub target: Value,
     pub method: Method,
     pub manager: String,
-    /// An autoscaler sets them, so whatever count is live at the moment of the write stays.
+    /// Whatever replica count is live at the moment of the write stays.
     pub keeps_replicas: bool,
+    /// False if the server could not try it, because it needs another object of the same plan.
+    pub is_rehearsed: bool,
+    /// The paths that it changes, each with the value that it replaces.
+    pub replaced: Vec<Value>,
 }
 
 impl Apply {
-    /// What the server would make of it.
-    pub async fn dry_run(&self, client: &Client, live: Option<&Value>) -> Result<Value> {
-        // A dry run changes nothing, so it has no preconditions and cannot lose a race with a status write.
-        let rehearse = async |change: Option<Change>| match change {
-            Some(change) => client.write(&Write::new(&self.address, change).by(&self.manager).dry_run(true)).await,
-            None => Ok(live.cloned().unwrap_or_default()),
-        };
-        let Some(live) = live else { return rehearse(Some(self.creation())).await };
-        let target = self.target_over(live);
-        // An apply would keep the fields that the migration is about to hand to it, and might be rejected over them.
-        if self.method != Method::ServerSide || managed_fields::migrated(live, &self.manager).is_some() {
-            return rehearse(patch(live, &self.merged(&target, live)).map(Change::MergePatch)).await;
-        }
-        let applied = rehearse(Some(Change::Apply(target.clone()))).await?;
-        match without_dropped(&self.originals(), &target, &applied) {
-            cleaned if cleaned == applied => Ok(applied),
-            // Only the server knows which of the removed fields it fills in again.
-            cleaned => rehearse(patch(live, &settable(cleaned, live)).map(Change::MergePatch)).await,
+    pub fn new(address: Address, live: Option<&Value>, target: Value, method: Method, manager: &str) -> Self {
+        Self {
+            address,
+            version: live.map(|live| Version::new(live, false)),
+            originals: Vec::new(),
+            target,
+            method,
+            manager: live.and_then(managed_fields::helm_manager).unwrap_or(manager).into(),
+            keeps_replicas: false,
+            is_rehearsed: true,
+            replaced: Vec::new(),
         }
     }
 
+    /// Leaves the replica count to an autoscaler, which may move it while the plan is open or running.
+    pub fn leave_replicas(&mut self, live: &Value) {
+        self.keeps_replicas = true;
+        self.version = Some(Version::new(live, true));
+    }
+
+    /// Notes what the dry run showed. Returns false if it changes nothing.
+    pub fn note_result(&mut self, live: &Value, result: &Value) -> bool {
+        let before = content(live);
+        let after = content(result);
+        self.replaced = changes(&before, &after).iter().map(|change| json!([change.path, change.before])).collect();
+        // A list whose items only change places.
+        if self.replaced.is_empty() && !crate::json::same(&before, &after) {
+            self.replaced.push(before);
+        }
+        !self.replaced.is_empty()
+    }
+
+    /// The plan shows it as unchanged. It may still be written, to move its fields to Helm's manager.
+    pub fn is_unchanged(&self) -> bool {
+        self.version.is_some() && self.replaced.is_empty()
+    }
+
+    /// Made from the inputs and not from the dry run's result, to which a webhook may add a time or a random name.
+    pub fn digest(&self) -> Digest {
+        let uid = self.version.as_ref().map(|version| &version.uid);
+        Digest::of(&json!([uid, self.replaced, self.target, self.keeps_replicas]))
+    }
+
+    /// What the server would make of it.
+    pub async fn dry_run(&self, client: &Client, live: Option<&Value>) -> Result<Value> {
+        let Some(live) = live else { return self.rehearse(client, self.creation()).await };
+        let target = self.target_over(live);
+        // An apply would keep the fields that the migration is about to hand to it, and might be rejected over them.
+        if self.method != Method::ServerSide || managed_fields::migrated(live, &self.manager).is_some() {
+            return self.rehearse_patch(client, live, &self.merged(&target, live)).await;
+        }
+        let applied = self.rehearse(client, Change::Apply(target.clone())).await?;
+        let cleaned = without_dropped(&self.originals(), &target, &applied);
+        if cleaned == applied {
+            return Ok(applied);
+        }
+        // Only the server knows which of the removed fields it fills in again.
+        self.rehearse_patch(client, live, &settable(cleaned, live)).await
+    }
+
+    /// What it would become, worked out here, for when the server cannot be asked.
+    pub fn estimate(&self, live: Option<&Value>) -> Value {
+        live.map_or_else(|| self.target.clone(), |live| self.merged(&self.target_over(live), live))
+    }
+
+    /// A dry run changes nothing, so it has no preconditions and cannot lose a race with a status write.
+    async fn rehearse(&self, client: &Client, change: Change) -> Result<Value> {
+        client.write(&Write::new(&self.address, change).by(&self.manager).dry_run(true)).await
+    }
+
+    async fn rehearse_patch(&self, client: &Client, live: &Value, wanted: &Value) -> Result<Value> {
+        match patch(live, wanted) {
+            Some(patch) => self.rehearse(client, Change::MergePatch(patch)).await,
+            None => Ok(live.clone()),
+        }
+    }
+
+    /// Fails with `Outdated` if the object is no longer the one that was confirmed.
     pub async fn run(&self, client: &Client) -> anyhow::Result<()> {
-        let (mut tries, mut may_have_created) = (Tries::default(), false);
+        let mut tries = Tries::default();
+        let mut may_have_written = false;
         loop {
-            let outcome = match client.get(&self.address).await {
-                Ok(Some(live)) if live.uid() == self.uid || may_have_created => self.update(client, live).await,
-                Ok(Some(_)) => bail!("someone else has created it since the plan was made"),
-                Ok(None) => {
-                    let created = self.write(client, self.creation()).await.map(drop);
-                    may_have_created = created.as_ref().is_err_and(|error| error.is_passing());
-                    created
-                }
-                Err(error) => Err(error),
-            };
-            match outcome {
-                Ok(()) => return Ok(()),
+            match self.try_once(client, &mut may_have_written).await {
+                Ok(outcome) => return Ok(outcome?),
                 Err(error) => tries.after(error).await?,
             }
         }
     }
 
-    async fn update(&self, client: &Client, mut live: Value) -> Result<()> {
+    async fn try_once(
+        &self,
+        client: &Client,
+        may_have_written: &mut bool,
+    ) -> Result<std::result::Result<(), Outdated>> {
+        let live = client.get(&self.address).await?;
+        if let Err(outdated) = Version::compare(self.version.as_ref(), live.as_ref()) {
+            // An earlier try may be what changed it.
+            let is_our_own_write = match (&live, outdated) {
+                (Some(live), Outdated::Edited | Outdated::Created) if *may_have_written => {
+                    self.is_applied(client, live).await?
+                }
+                _ => false,
+            };
+            if !is_our_own_write {
+                return Ok(Err(outdated));
+            }
+        }
+        match live {
+            Some(live) => self.update(client, live, may_have_written).await?,
+            None => {
+                self.write(client, create_only(self.creation()), may_have_written).await?;
+            }
+        }
+        Ok(Ok(()))
+    }
+
+    /// Whether the main write would change nothing, and so would overwrite nobody's edit.
+    async fn is_applied(&self, client: &Client, live: &Value) -> Result<bool> {
+        let target = self.target_over(live);
+        let result = if self.method == Method::ServerSide {
+            self.rehearse(client, Change::Apply(target)).await?
+        } else {
+            self.rehearse_patch(client, live, &self.merged(&target, live)).await?
+        };
+        Ok(content(&result) == content(live))
+    }
+
+    async fn update(&self, client: &Client, mut live: Value, may_have_written: &mut bool) -> Result<()> {
         let target = self.target_over(&live);
         let wanted = if self.method == Method::ServerSide {
             if let Some(entries) = managed_fields::migrated(&live, &self.manager) {
-                let replace = |path: &str, value: Value| json!({"op": "replace", "path": path, "value": value});
-                let patch = json!([
-                    replace("/metadata/managedFields", entries),
-                    replace("/metadata/resourceVersion", live.resource_version().into())
+                let migration = json!([
+                    {"op": "replace", "path": "/metadata/managedFields", "value": entries},
+                    {"op": "replace", "path": "/metadata/resourceVersion", "value": live.resource_version()},
                 ]);
-                live = self.write(client, Change::JsonPatch(patch)).await?;
+                live = self.write(client, Change::JsonPatch(migration), may_have_written).await?;
             }
-            live = self.write(client, Change::Apply(guarded(target.clone(), &live))).await?;
+            live = self.write(client, Change::Apply(guarded(target.clone(), &live)), may_have_written).await?;
             // An apply leaves a field that another manager co-owns, and a Secret key that came from `stringData`.
             without_dropped(&self.originals(), &target, &live)
         } else {
             self.merged(&target, &live)
         };
         if let Some(patch) = patch(&live, &wanted) {
-            self.write(client, Change::MergePatch(guarded(patch, &live))).await?;
+            self.write(client, Change::MergePatch(guarded(patch, &live)), may_have_written).await?;
         }
         Ok(())
     }
 
-    async fn write(&self, client: &Client, change: Change) -> Result<Value> {
-        client.write(&Write::new(&self.address, change).by(&self.manager)).await
+    async fn write(&self, client: &Client, change: Change, may_have_written: &mut bool) -> Result<Value> {
+        let outcome = client.write(&Write::new(&self.address, change).by(&self.manager)).await;
+        *may_have_written |= outcome.as_ref().err().is_none_or(|error| error.is_passing());
+        outcome
     }
 
     fn creation(&self) -> Change {
@@ -116,25 +205,39 @@ impl Apply {
 
     fn target_over(&self, live: &Value) -> Value {
         let mut target = self.target.clone();
-        if let Some(replicas) = live.int("spec.replicas").filter(|_| self.keeps_replicas) {
+        if self.keeps_replicas
+            && let Some(replicas) = live.int("spec.replicas")
+        {
             target.put(&["spec", "replicas"], replicas);
         }
         target
     }
 
     fn merged(&self, target: &Value, live: &Value) -> Value {
-        if self.method != Method::ClientSide || self.originals.is_empty() || is_built_in(self.address.resource.group())
-        {
+        let is_two_way = self.method == Method::ClientSide
+            && !self.originals.is_empty()
+            && !is_built_in(self.address.resource.group());
+        if !is_two_way {
             return three_way(&self.originals(), target, live);
         }
         let mut merged = live.clone();
-        self.originals.iter().for_each(|original| json_patch::merge(&mut merged, &merge_patch(original, target)));
+        for original in &self.originals {
+            json_patch::merge(&mut merged, &merge_patch(original, target));
+        }
         merged
     }
 }
 
+/// Makes an apply conflict if the object exists. The server compares this version only then, and no object has it.
+fn create_only(change: Change) -> Change {
+    let Change::Apply(mut body) = change else { return change };
+    body.put(&["metadata", "resourceVersion"], "1");
+    Change::Apply(body)
+}
+
 fn patch(live: &Value, wanted: &Value) -> Option<Value> {
-    Some(merge_patch(live, wanted)).filter(|patch| !is_empty(patch))
+    let patch = merge_patch(live, wanted);
+    if is_empty(&patch) { None } else { Some(patch) }
 }
 
 /// `object` with the fields that only the server sets as `live` has them, so that a patch between the two leaves them out.
@@ -145,30 +248,4 @@ fn settable(mut object: Value, live: &Value) -> Value {
         }
     }
     object
-}
-
-/// Makes a write fail unless the object is still exactly `live`.
-pub fn guarded(mut body: Value, live: &Value) -> Value {
-    body.put(&["metadata", "uid"], live.uid());
-    body.put(&["metadata", "resourceVersion"], live.resource_version());
-    body
-}
-
-/// What changes, in a few words. `None` if nothing does.
-pub fn describe(live: &Value, result: &Value, mask: &Mask) -> Option<String> {
-    let content = |object: &Value| {
-        let mut object = mask.value(object);
-        object.take_out(&["status"]);
-        SERVER_SET.into_iter().for_each(|field| drop(object.take_out(&["metadata", field])));
-        object.take_out(&["metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"]);
-        object
-    };
-    let mut found = changes(&content(live), &content(result));
-    found.sort_by_key(|change| (change.path.keys().any(|key| key == "metadata"), change.path.last_key() != "image"));
-    let restarts = workload::restarts_pods(live, result);
-    let telling = found.iter().filter(|change| !change.is_version_label());
-    let fields = Some(some_of(telling.map(|change| change.describe(1)), 2))
-        .filter(|fields| !fields.is_empty() || found.is_empty());
-    let fields = fields.as_deref().unwrap_or("chart version labels");
-    (restarts || !found.is_empty()).then(|| format!("{}{fields}", if restarts { "restarts pods; " } else { "" }))
 }

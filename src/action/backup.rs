@@ -1,8 +1,5 @@
 //! Backups: a Kubernetes List that kubectl can read, with a note of where it came from.
 
-use std::fs::{DirBuilder, File, OpenOptions};
-use std::io::Write;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, anyhow, bail};
@@ -10,7 +7,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Context, Plan};
+use super::context::Context;
+use super::files::write_private;
+use super::plan::Plan;
 use crate::json::Json;
 use crate::text::read_text;
 
@@ -32,12 +31,6 @@ pub struct Header {
 pub struct Backup {
     pub header: Header,
     pub items: Vec<Value>,
-}
-
-/// Opens a file that only its owner can read, in folders that only its owner can enter.
-pub fn open_private(path: &Path, options: &mut OpenOptions) -> std::io::Result<File> {
-    path.parent().map(|folder| DirBuilder::new().recursive(true).mode(0o700).create(folder)).transpose()?;
-    options.mode(0o600).open(path)
 }
 
 impl Backup {
@@ -65,15 +58,9 @@ impl Backup {
             .join("backups")
             .join(name);
         let path = earlier.map_or(path, Path::to_owned);
-        let list = json!({"apiVersion": "v1", "kind": "List", "hrtop": header, "items": plan.backup.iter().map(creatable).collect::<Value>()});
-        let write = || {
-            let partial = path.with_extension("partial");
-            let mut file = open_private(&partial, OpenOptions::new().write(true).create_new(true))?;
-            file.write_all(format!("{list:#}\n").as_bytes())?;
-            file.sync_all()?;
-            std::fs::rename(partial, &path)
-        };
-        write().with_context(|| format!("cannot write {}", path.display()))?;
+        let items: Value = plan.backup.iter().map(creatable).collect();
+        let list = json!({"apiVersion": "v1", "kind": "List", "hrtop": header, "items": items});
+        write_private(&path, &format!("{list:#}\n")).with_context(|| format!("cannot write {}", path.display()))?;
         Ok(path)
     }
 

@@ -2,14 +2,19 @@
 
 use std::sync::Arc;
 
-use anyhow::{anyhow, bail};
+use anyhow::bail;
 use jiff::Timestamp;
 
-use super::keep::Keeper;
-use super::op::Op;
-use super::{Cleanup, Context, Plan, Verb, hooks};
+use super::cascade::Scope;
+use super::context::Context;
+use super::hooks::{self, Writer};
+use super::neighbours::{Neighbours, owner_of};
+use super::op::Guard;
+use super::plan::Plan;
+use super::removal::{Removal, forget};
+use super::request::Cleanup;
 use crate::fleet::{Feed, Fleet, Origin, Provenance, Reach, RecordError, Release, ReleaseId};
-use crate::flux::Family;
+use crate::flux::{Family, Owner};
 use crate::helm::{DEFAULT_TIMEOUT, Object, Record, Status, Summary, uninstall_rank};
 use crate::text::{count, some_of};
 
@@ -22,7 +27,10 @@ pub async fn plan(context: &Context, request: &Cleanup, plan: &mut Plan) -> anyh
         several => format!("{}-releases", several.len()),
     });
     let fleet = context.fleet(plan).await?;
-    let (mut releases, mut installed, mut earlier) = (Vec::new(), Vec::new(), Vec::new());
+    let mut releases = Vec::new();
+    let mut installed = Vec::new();
+    let mut earlier = Vec::new();
+    let mut ours = Vec::new();
     for key in &request.releases {
         let (release, newest) = context.stored_release(&fleet, &ReleaseId::Helm(key.clone()), plan).await?;
         if let Some(hr) = release.claimants.first() {
@@ -35,7 +43,10 @@ pub async fn plan(context: &Context, request: &Cleanup, plan: &mut Plan) -> anyh
             Ok((record, summary)) => {
                 plan.mask.absorb(&summary.mask);
                 plan.is_second_try |= context.journal().has_unfinished_cleanup(&newest.uid);
-                check_left_over(context, &fleet, &release, &summary, request, plan).await?;
+                let origin = trace_origin(context, &fleet, &summary).await?;
+                check_left_over(context, &fleet, &release, &summary, origin.as_ref(), request, plan)?;
+                ours.push(owner_of(&summary));
+                ours.extend(origin.map(|origin| Owner::Legacy(origin.key)));
                 if !request.records_only && summary.status != Status::Uninstalled {
                     // After a failed upgrade, objects that only the revision before it lists are still there.
                     let revisions = context.live_revisions(&release, plan).await?.into_iter().rev().skip(1);
@@ -55,29 +66,46 @@ pub async fn plan(context: &Context, request: &Cleanup, plan: &mut Plan) -> anyh
             ),
             Err(error) => bail!("cannot read {key}: {error}"),
         }
+        plan.guards.extend([Guard::Newest(newest), Guard::Unclaimed(key.clone())]);
         releases.push(release);
     }
-    plan_objects(context, &fleet, &installed, &earlier, request, plan).await?;
-    for release in releases {
-        // The newest goes last, so that a run that stops halfway can be run again.
-        for record in release.records.iter() {
-            plan.back_up(context.stored(record).await?);
-            let op = Op::Delete { address: record.address(), uid: record.uid.clone(), stamp: None };
-            plan.step(Verb::Forget, &record.address(), format!("revision {}", record.revision), op);
-        }
-    }
+    let objects = objects_of(installed.iter().chain(&earlier))?;
+    let neighbours = Neighbours::read(context, &fleet, &request.releases, &objects).await?;
+    let scope = Scope {
+        context,
+        fleet: &fleet,
+        census: &Default::default(),
+        neighbours: &neighbours,
+        ours: &ours,
+        forgotten: &request.releases,
+        kept: &[],
+        delete_data: request.delete_data,
+    };
+    plan_objects(&scope, &installed, &objects, request, plan).await?;
+    // The newest goes last, so that a run that stops halfway can be run again.
+    let records = releases.iter().flat_map(|release| release.records.iter());
+    forget(&scope, records.map(|record| (record, format!("revision {}", record.revision))).collect(), plan).await?;
     if request.records_only {
         plan.warn("only the records go: the release's objects stay in the cluster");
     }
     Ok(())
 }
 
+async fn trace_origin(context: &Context, fleet: &Fleet, newest: &Summary) -> anyhow::Result<Option<Origin>> {
+    let has_legacy = *fleet.reach(Feed::HelmReleases(Family::Legacy)) != Reach::NotServed;
+    match Origin::trace(context.client(), newest, has_legacy).await {
+        Err(error) if error.is_forbidden() => Ok(None),
+        origin => Ok(origin?),
+    }
+}
+
 /// Refuses a release that someone may still want, unless the user has said that they know better.
-async fn check_left_over(
+fn check_left_over(
     context: &Context,
     fleet: &Fleet,
     release: &Release,
     newest: &Summary,
+    origin: Option<&Origin>,
     request: &Cleanup,
     plan: &mut Plan,
 ) -> anyhow::Result<()> {
@@ -90,12 +118,7 @@ async fn check_left_over(
     if key.driver.is_helm2() && !request.records_only {
         bail!("{key} is a Helm 2 release, whose objects carry no owner; hrtop can only forget it, with --records-only");
     }
-    let has_legacy = *fleet.reach(Feed::HelmReleases(Family::Legacy)) != Reach::NotServed;
-    let origin = match Origin::trace(context.client(), newest, has_legacy).await {
-        Err(error) if error.is_forbidden() => None,
-        origin => origin?,
-    };
-    let doubt = match fleet.provenance(release, newest, origin.as_ref()) {
+    let doubt = match fleet.provenance(release, newest, origin) {
         Provenance::Renamed(hr) => {
             let survivor = fleet.release(&ReleaseId::Managed(hr.clone()));
             if survivor.and_then(|survivor| survivor.newest().map(|record| record.status)) != Some(Status::Deployed) {
@@ -114,19 +137,17 @@ async fn check_left_over(
 }
 
 fn accept_doubt(request: &Cleanup, doubt: String, plan: &mut Plan) -> anyhow::Result<()> {
-    request.unmanaged.then(|| plan.warn(&doubt)).ok_or_else(|| anyhow!("{doubt}; if you are sure, use --unmanaged"))
+    if !request.unmanaged {
+        bail!("{doubt}; if you are sure, use --unmanaged");
+    }
+    plan.warn(doubt);
+    Ok(())
 }
 
-async fn plan_objects(
-    context: &Context,
-    fleet: &Fleet,
-    records: &[Arc<Record>],
-    earlier: &[Arc<Record>],
-    request: &Cleanup,
-    plan: &mut Plan,
-) -> anyhow::Result<()> {
+/// Each object once, in the order in which Helm uninstalls them.
+fn objects_of<'a>(records: impl Iterator<Item = &'a Arc<Record>>) -> anyhow::Result<Vec<&'a Object>> {
     let mut objects: Vec<&Object> = Vec::new();
-    for record in records.iter().chain(earlier) {
+    for record in records {
         if let Some(document) = record.manifest().unparsed.first() {
             bail!(
                 "part of the manifest of {} cannot be read ({}: {}); it can only be forgotten, with --records-only",
@@ -142,43 +163,50 @@ async fn plan_objects(
         }
     }
     objects.sort_by_cached_key(|object| uninstall_rank(&object.id.kind));
-    let keeper = Keeper::ask(context, fleet, &request.releases, &objects, request.delete_data).await?;
-    for spot in &keeper.unread {
-        accept_doubt(
-            request,
-            format!("another release may share its objects: cannot read {} ({})", spot.what, spot.why),
-            plan,
-        )?;
+    Ok(objects)
+}
+
+/// `records` has the newest revision of each release that is installed.
+async fn plan_objects(
+    scope: &Scope<'_>,
+    records: &[Arc<Record>],
+    objects: &[&Object],
+    request: &Cleanup,
+    plan: &mut Plan,
+) -> anyhow::Result<()> {
+    for spot in &scope.neighbours.unread {
+        let doubt = format!("another release may share its objects: cannot read {} ({})", spot.what, spot.why);
+        accept_doubt(request, doubt, plan)?;
+        plan.blind_spots.push(spot.clone());
     }
-    plan.blind_spots.extend(keeper.unread.iter().cloned());
-    for (sharer, status) in keeper.shaky_sharers(fleet, &objects) {
+    for (sharer, status) in scope.neighbours.undeployed_sharers(scope.fleet, objects) {
         plan.warn(format!("release {sharer}, which shares these objects, is {status} and not deployed"));
     }
-    let verdicts = keeper.judge_all(context, &objects, &records.iter().map(Arc::as_ref).collect::<Vec<_>>()).await?;
+    let removal = Removal::of(scope, objects).await?;
 
     // A delete hook expects the whole release to go, and may wipe what is being kept.
-    let keeps_any = verdicts.iter().any(|verdict| verdict.kept().is_some());
-    let hook_count = records
-        .iter()
-        .flat_map(|record| hooks::of(record, "pre-delete").chain(hooks::of(record, "post-delete")))
-        .count();
-    if hook_count > 0 && (keeps_any || request.no_hooks) {
-        plan.warn(format!(
-            "{} skipped{}",
-            count(hook_count, "delete hook"),
-            if request.no_hooks { "" } else { ", because some objects are kept" }
-        ));
+    let runs_hooks = !request.no_hooks && !removal.spares_anything();
+    let hooks_of =
+        |record: &Arc<Record>| hooks::of(record, "pre-delete").chain(hooks::of(record, "post-delete")).count();
+    let hook_count: usize = records.iter().map(hooks_of).sum();
+    if hook_count > 0 && !runs_hooks {
+        let why = if request.no_hooks { "" } else { ", because some objects are kept" };
+        plan.warn(format!("{} skipped{why}", count(hook_count, "delete hook")));
     }
-    let hooked = if keeps_any || request.no_hooks { &[] } else { records };
-    for record in hooked {
-        hooks::plan(context, record, "pre-delete", "helm", plan).await?;
-    }
-    verdicts.into_iter().zip(&objects).for_each(|(verdict, object)| verdict.add_to(object, plan));
-    for record in hooked {
-        hooks::plan(context, record, "post-delete", "helm", plan).await?;
-    }
+    let hooked = if runs_hooks { records } else { &[] };
+    plan_hooks(scope, hooked, "pre-delete", plan).await?;
+    removal.add_to(plan);
+    plan_hooks(scope, hooked, "post-delete", plan).await?;
     if request.delete_data {
         plan.warn("data is deleted too, and no backup holds what is inside a volume");
+    }
+    Ok(())
+}
+
+async fn plan_hooks(scope: &Scope<'_>, records: &[Arc<Record>], event: &str, plan: &mut Plan) -> anyhow::Result<()> {
+    for record in records {
+        let writer = Writer { manager: "helm", is_server_side: record.is_server_side() };
+        hooks::plan(scope, record, event, writer, plan).await?;
     }
     Ok(())
 }

@@ -7,12 +7,16 @@ use anyhow::{Context as _, anyhow, bail};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use super::{Journal, Plan};
-use crate::cluster::{Client, Error, Read, Resource};
+use super::journal::Journal;
+use super::plan::Plan;
+use crate::cluster::{Address, Client, Error, Read, Resource};
 use crate::fleet::{Access, Feed, Fleet, RecordError, Records, Release, ReleaseId, read_desired};
 use crate::flux::HelmRelease;
 use crate::helm::{Record, RecordMeta, Status, Summary};
 use crate::json::Json;
+
+/// How many requests an action has in flight while it reads.
+pub const CONCURRENCY: usize = 8;
 
 pub struct Context {
     pub access: Access,
@@ -86,7 +90,7 @@ impl Context {
             }
         };
         plan.releases.push(id.to_string());
-        plan.owners.extend(release.claimants.iter().map(|hr| hr.uid.clone()));
+        plan.helm_releases.extend(release.claimants.iter().map(|hr| hr.uid.clone()));
         plan.newest.push(newest.clone());
         for hr in &release.claimants {
             plan.mask.absorb(&read_desired(self.client(), hr, None, false).await.mask);
@@ -105,6 +109,22 @@ impl Context {
             .await?
             .ok_or_else(|| anyhow!("HelmRelease {key} no longer exists"))?;
         Ok(HelmRelease::new(&resource, &object, self.access.rules.clone()))
+    }
+
+    /// A Flux object at the newest version that is served. `None` if it does not exist.
+    pub(super) async fn flux_object(
+        &self,
+        group: &str,
+        kind: &str,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<(Address, Value)>, Error> {
+        let address = match self.client().newest_resource(group, kind).await {
+            Ok(resource) => resource.at(namespace, name),
+            Err(Error::NotServed(_)) => return Ok(None),
+            Err(error) => return Err(error),
+        };
+        Ok(self.client().get(&address).await?.map(|object| (address, object)))
     }
 
     /// Also teaches the plan that revision's secrets.

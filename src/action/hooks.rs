@@ -3,55 +3,19 @@
 use anyhow::{Context as _, bail};
 use serde_json::Value;
 
-use super::keep::data_in;
-use super::op::Op;
-use super::{Context, Plan, Verb};
-use crate::cluster::{Address, Change, Resource, Write};
-use crate::helm::{Hook, RELEASE_NAME, Record, merge};
-use crate::json::Json;
+use super::cascade::{self, Fate, Found, Scope, add_detaches};
+use super::op::{HookObject, HookRun, Op};
+use super::plan::{Plan, Verb};
+use super::version::Version;
+use crate::cluster::{Change, Write};
+use crate::flux::Ownership;
+use crate::helm::{Hook, Record, merge};
 
-pub struct HookRun {
-    /// Its place in the record's `hooks`.
-    pub index: usize,
-    pub objects: Vec<(Address, Value)>,
-    pub delete_policies: Vec<String>,
-    pub manager: String,
-    /// Hooks that succeeded are deleted only after the last one, which may need them.
-    pub is_last: bool,
-    /// What an unfinished run of ours left is replaced whatever the policy, or that run could never be finished.
-    pub is_second_try: bool,
-}
-
-impl HookRun {
-    /// The objects to delete on this occasion.
-    pub fn to_delete(&self, policy: &str) -> Vec<Address> {
-        if self.delete_policies.iter().any(|own| own == policy) { self.deletable() } else { Vec::new() }
-    }
-
-    /// The objects to delete before it runs.
-    pub fn to_replace(&self) -> Vec<Address> {
-        if self.is_second_try { self.deletable() } else { self.to_delete("before-hook-creation") }
-    }
-
-    /// Helm never deletes a CRD.
-    fn deletable(&self) -> Vec<Address> {
-        let addresses = self.objects.iter().map(|(address, _)| address.clone());
-        addresses.filter(|address| address.resource.kind != Resource::CRD.kind).collect()
-    }
-
-    pub fn rights(&self) -> Vec<(&'static str, Address)> {
-        let deletes = self
-            .delete_policies
-            .iter()
-            .flat_map(|policy| self.to_delete(policy))
-            .chain(self.to_replace())
-            .map(|address| ("delete", address));
-        self.objects
-            .iter()
-            .flat_map(|(address, _)| [("create", address.clone()), ("get", address.clone())])
-            .chain(deletes)
-            .collect()
-    }
+/// How the hooks' objects are written.
+#[derive(Clone, Copy)]
+pub struct Writer<'a> {
+    pub manager: &'a str,
+    pub is_server_side: bool,
 }
 
 pub fn of<'a>(record: &'a Record, event: &'a str) -> impl Iterator<Item = &'a Hook> {
@@ -59,14 +23,14 @@ pub fn of<'a>(record: &'a Record, event: &'a str) -> impl Iterator<Item = &'a Ho
 }
 
 pub async fn plan(
-    context: &Context,
+    scope: &Scope<'_>,
     record: &Record,
     event: &str,
-    manager: &str,
+    writer: Writer<'_>,
     plan: &mut Plan,
 ) -> anyhow::Result<()> {
-    let mut hooks = of(record, event).peekable();
-    while let Some(hook) = hooks.next() {
+    let hooks: Vec<&Hook> = of(record, event).collect();
+    for (position, hook) in hooks.iter().enumerate() {
         if let Some(document) = hook.manifest.unparsed.first() {
             bail!("hook {} cannot be read ({}); go on without hooks to skip it", hook.name, document.cause);
         }
@@ -74,54 +38,80 @@ pub async fn plan(
             index: hook.index,
             objects: Vec::new(),
             delete_policies: hook.delete_policies.clone(),
-            manager: manager.into(),
-            is_last: hooks.peek().is_none(),
+            manager: writer.manager.into(),
+            is_server_side: writer.is_server_side,
+            is_last: position + 1 == hooks.len(),
             is_second_try: plan.is_second_try,
         };
+        let mut fates = Vec::new();
         for object in &hook.manifest.objects {
-            let resource = context
-                .client()
-                .resource(object.api_version(), &object.id.kind)
-                .await
-                .with_context(|| format!("hook {} cannot run", object.id))?;
-            run.objects.push((resource.at(&object.id.namespace, &object.id.name), merge::prepared(&object.body)));
-        }
-        for (address, object) in &run.objects {
-            if let Some(live) =
-                context.client().get(address).await.with_context(|| format!("cannot read hook {address}"))?
-            {
-                check_replaceable(&run, address, &live, record)?;
-                plan.back_up(live);
+            let client = scope.context.client();
+            let resource = client.resource(object.api_version(), &object.id.kind).await;
+            let resource = resource.with_context(|| format!("hook {} cannot run", object.id))?;
+            let address = resource.at(&object.id.namespace, &object.id.name);
+            let live = client.get(&address).await.with_context(|| format!("cannot read hook {address}"))?;
+            let object =
+                HookObject { address, body: merge::prepared(&object.body), leftover: live.as_ref().map(Version::of) };
+            if let Some(live) = live {
+                fates.extend(check_leftover(scope, &run, &object, live, plan).await?);
             }
-            match context
-                .client()
-                .write(&Write::new(address, Change::Create(object.clone())).by(manager).dry_run(true))
-                .await
-            {
-                // Only a malformed object is sure to fail later too: an earlier hook may create what this one needs.
-                Err(error) if matches!(error.code(), Some(400 | 422)) || error.is_passing() => {
-                    bail!("hook {address} would be rejected: {error}")
-                }
-                _ => {}
-            }
+            rehearse(scope, &run, &object).await?;
+            run.objects.push(object);
         }
-        if let Some((address, _)) = run.objects.first().cloned() {
-            plan.step(Verb::Hook, &address, format!("{event}, weight {}", hook.weight), Op::Hook(run));
+        let Some(address) = run.objects.first().map(|object| object.address.clone()) else { continue };
+        add_detaches(&fates, plan);
+        plan.step(Verb::Hook, &address, format!("{event}, weight {}", hook.weight), Op::Hook(run));
+        for fate in fates {
+            if let Fate::Delete(consequences) = fate {
+                consequences.add_taken(plan);
+            }
         }
     }
     Ok(())
 }
 
-/// Helm deletes whatever has a hook's name. That must not be data, or another release's object.
-fn check_replaceable(run: &HookRun, address: &Address, live: &Value, record: &Record) -> anyhow::Result<()> {
-    let obstacle = if !run.to_replace().contains(address) {
-        "is still there from an earlier run, and its policy does not replace it".into()
-    } else if let Some(owner) = live.annotation(RELEASE_NAME).filter(|owner| *owner != record.meta.key.name) {
-        format!("would replace an object of release {owner}")
-    } else if let Some(reason) = data_in(live) {
-        format!("would be deleted and made again, but {reason}")
-    } else {
-        return Ok(());
-    };
-    bail!("hook {address} {obstacle}; go on without hooks, or delete it yourself")
+/// Helm deletes or overwrites whatever has a hook's name. That must not be data, or another release's object.
+async fn check_leftover(
+    scope: &Scope<'_>,
+    run: &HookRun,
+    object: &HookObject,
+    live: Value,
+    plan: &mut Plan,
+) -> anyhow::Result<Option<Fate>> {
+    const WAY_OUT: &str = "go on without hooks, or delete it yourself";
+    let address = &object.address;
+    if let Ownership::Other(owner) = Ownership::of(&live, scope.ours) {
+        bail!("hook {address} would replace an object of {owner}; {WAY_OUT}");
+    }
+    if !run.deletes(object, HookRun::BEFORE_CREATION) {
+        if !run.is_server_side {
+            bail!("hook {address} is still there from an earlier run, and its policy does not replace it; {WAY_OUT}");
+        }
+        if matches!(&*address.resource.kind, "Job" | "Pod") {
+            plan.warn(format!("hook {address} is still there from an earlier run, so it is not run again"));
+        }
+    }
+    plan.back_up(live.clone());
+    if !run.ever_deletes(object) {
+        return Ok(None);
+    }
+    match cascade::assess(scope, &[Found { address: address.clone(), live }]).await?.pop() {
+        Some(Fate::Keep(obstacle)) => {
+            bail!("hook {address} would be deleted and made again, but {obstacle}; {WAY_OUT}")
+        }
+        fate => Ok(fate),
+    }
+}
+
+/// Only a malformed object is sure to fail later too: an earlier hook may create what this one needs.
+async fn rehearse(scope: &Scope<'_>, run: &HookRun, object: &HookObject) -> anyhow::Result<()> {
+    let is_applied_over = object.leftover.is_some() && !run.deletes(object, HookRun::BEFORE_CREATION);
+    let body = object.body.clone();
+    let change = if is_applied_over { Change::Apply(body) } else { Change::Create(body) };
+    match scope.context.client().write(&Write::new(&object.address, change).by(&run.manager).dry_run(true)).await {
+        Err(error) if matches!(error.code(), Some(400 | 422)) || error.is_passing() => {
+            bail!("hook {} would be rejected: {error}", object.address)
+        }
+        _ => Ok(()),
+    }
 }

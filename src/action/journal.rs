@@ -7,10 +7,12 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::backup::open_private;
+use super::files::open_private;
 use crate::text::decode;
 
 pub(super) const VERSION: u32 = 1;
+/// On a record that hrtop writes: the run that the journal knows it by.
+pub const RUN_ANNOTATION: &str = "hrtop.dev/run";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -102,10 +104,19 @@ impl Journal {
 
     /// Whether this journal knows the run, and its process is no longer at it.
     pub fn is_abandoned(&self, run: &str) -> bool {
-        let is_locked = || {
-            self.path(&format!("running/{run}")).and_then(File::open).is_ok_and(|file| file.try_lock_shared().is_err())
-        };
-        self.runs().iter().any(|entry| entry.run == run && entry.phase != Phase::Done) && !is_locked()
+        self.runs().iter().any(|entry| entry.run == run && entry.phase != Phase::Done) && !self.is_running(run)
+    }
+
+    fn is_running(&self, run: &str) -> bool {
+        self.path(&format!("running/{run}")).and_then(File::open).is_ok_and(|file| file.try_lock_shared().is_err())
+    }
+
+    /// Whether a process on this machine is rolling back the release that has this record.
+    pub(super) fn is_rolling_back(&self, record_uid: &str, run: Option<&str>) -> bool {
+        self.runs().iter().any(|entry| {
+            let is_about_it = entry.records.iter().any(|uid| uid == record_uid) || Some(entry.run.as_str()) == run;
+            entry.action == "rollback" && is_about_it && self.is_running(&entry.run)
+        })
     }
 
     pub(super) fn has_unfinished_cleanup(&self, record_uid: &str) -> bool {

@@ -1,169 +1,152 @@
-//! What a rollback does to a release's objects, each change tried on the server first.
-
-use std::sync::Arc;
+//! What a rollback does to the objects of its target, each change tried on the server first.
 
 use anyhow::Context as _;
 use futures::{StreamExt, TryStreamExt};
 use serde_json::Value;
 
-use super::apply::{Apply, Method, describe};
-use super::keep::Keeper;
-use super::op::Op;
-use super::{CONCURRENCY, Context, Plan, Verb};
-use crate::cluster::{Address, Resource};
-use crate::fleet::Fleet;
-use crate::helm::{Object, RELEASE_NAME, Record, Summary, managed_fields, merge};
+use super::apply::{Apply, Method};
+use super::context::{CONCURRENCY, Context};
+use super::plan::Plan;
+use super::rehearsal::Rehearsal;
+use super::version::is_terminating;
+use crate::cluster::{Address, Error, Resource};
+use crate::flux::{Owner, Ownership};
+use crate::helm::{Object, Record, managed_fields, merge};
 use crate::json::{FieldPath, Json};
 
-/// Returns where the target's objects are. `is_complete` is false if the newest revision is missing from `originals`.
-pub async fn update(
-    context: &Context,
-    originals: &[&Record],
-    is_complete: bool,
-    target: &Record,
-    manager: &str,
-    plan: &mut Plan,
-) -> anyhow::Result<Vec<Address>> {
-    let autoscalers = match context.client().list(&Resource::AUTOSCALER.all().within(target.namespace())).await {
-        Err(error) if !error.is_passing() => None,
-        autoscalers => Some(autoscalers?),
-    };
-    let objects = target
-        .manifest()
-        .objects
-        .iter()
-        .filter(|object| target.manifest().find(&object.id).is_some_and(|last| std::ptr::eq(*object, last)));
-    let method = match target.is_server_side() {
-        true => Method::ServerSide,
-        false if is_complete => Method::ClientSide,
-        // A two-way patch from an older revision would miss what the unreadable one changed.
-        false => Method::Direct,
-    };
-    let checks: Vec<_> = objects
-        .map(|object| check_object(context, object, originals, target, autoscalers.as_deref(), method, manager))
-        .collect();
-    let mut addresses = Vec::new();
-    for Checked { apply, live, result, autoscaler } in
-        futures::stream::iter(checks).buffered(CONCURRENCY).try_collect::<Vec<_>>().await?
-    {
-        let address = apply.address.clone();
-        plan.learn_live(live.as_ref(), target);
-        if let Some(autoscaler) = autoscaler {
-            plan.warn(format!("autoscaler {autoscaler} owns the replicas of {address}, so they stay as they are"));
+/// One rollback's way from some revisions to another.
+pub struct Update<'a> {
+    pub context: &'a Context,
+    /// The revisions that the cluster may hold parts of, oldest first.
+    pub originals: &'a [&'a Record],
+    pub target: &'a Record,
+    pub method: Method,
+    pub manager: &'a str,
+    pub ours: &'a [Owner],
+    pub delete_data: bool,
+}
+
+impl Update<'_> {
+    /// Returns where the target's objects are.
+    pub async fn plan(&self, plan: &mut Plan) -> anyhow::Result<Vec<Address>> {
+        let query = Resource::AUTOSCALER.all().within(self.target.namespace());
+        let autoscalers = match self.context.client().list(&query).await {
+            Err(error) if !error.is_passing() => None,
+            autoscalers => Some(autoscalers?),
+        };
+        let manifest = self.target.manifest();
+        let mut checks = Vec::new();
+        for object in &manifest.objects {
+            // Of two documents for one object, the last counts.
+            if manifest.find(&object.id).is_some_and(|last| std::ptr::eq(object, last)) {
+                checks.push(self.rehearse(object, autoscalers.as_deref()));
+            }
         }
-        if let Some(owner) =
-            live.as_ref().and_then(|live| live.annotation(RELEASE_NAME)).filter(|owner| *owner != target.meta.key.name)
-        {
-            plan.warn(format!("{address} now belongs to release {owner}, and this takes it back"));
+        let rehearsals: Vec<_> = futures::stream::iter(checks).buffered(CONCURRENCY).try_collect().await?;
+        let mut addresses = Vec::new();
+        for (rehearsal, autoscaler) in rehearsals {
+            let address = rehearsal.apply.address.clone();
+            plan.learn_live(rehearsal.live.as_ref(), self.target);
+            if let Some(autoscaler) = autoscaler {
+                plan.warn(format!("autoscaler {autoscaler} owns the replicas of {address}, so they stay as they are"));
+            }
+            if let Some(live) = &rehearsal.live {
+                self.warn_about(&rehearsal, live, plan);
+            }
+            rehearsal.add_to(plan);
+            addresses.push(address);
         }
-        if live.as_ref().is_some_and(|live| live.time("metadata.deletionTimestamp").is_some()) {
+        Ok(addresses)
+    }
+
+    fn warn_about(&self, rehearsal: &Rehearsal, live: &Value, plan: &mut Plan) {
+        let address = &rehearsal.apply.address;
+        if let Ownership::Other(owner) = Ownership::of(live, self.ours) {
+            plan.warn(format!("{address} now belongs to {owner}, and this takes it back"));
+        }
+        if is_terminating(live) {
             plan.warn(format!("{address} is being deleted; roll back again once it is gone, to bring it back"));
         }
-        let (verb, detail) = match live.as_ref().map(|live| describe(live, &result, &plan.mask)) {
-            None => (Verb::Create, String::new()),
-            Some(None) => (Verb::Unchanged, "already matches".into()),
-            Some(Some(detail)) => (Verb::Update, detail),
-        };
-        plan.step(verb, &address, detail, Op::Apply(Box::new(apply)));
-        live.filter(|_| verb == Verb::Update).into_iter().for_each(|live| plan.back_up(live));
-        addresses.push(address);
-    }
-    Ok(addresses)
-}
-
-struct Checked {
-    apply: Apply,
-    live: Option<Value>,
-    result: Value,
-    autoscaler: Option<String>,
-}
-
-async fn check_object(
-    context: &Context,
-    object: &Object,
-    originals: &[&Record],
-    record: &Record,
-    autoscalers: Option<&[Value]>,
-    method: Method,
-    manager: &str,
-) -> anyhow::Result<Checked> {
-    let (client, id) = (context.client(), &object.id);
-    let resource = client
-        .resource(object.api_version(), &id.kind)
-        .await
-        .with_context(|| format!("revision {} has {id}", record.revision()))?;
-    let address = resource.at(&id.namespace, &id.name);
-    let live = client.get(&address).await.with_context(|| format!("cannot read {id}"))?;
-    let sendable = |object: &Object| {
-        let mut body = merge::prepared(&object.body);
-        body.take_out(&["metadata", "namespace"]);
-        resource.namespaced.then(|| body.put(&["metadata", "namespace"], id.namespace.as_str()));
-        body
-    };
-    let mut target = sendable(object);
-    merge::stamp(&mut target, &record.meta.key.name, record.namespace());
-    let originals: Vec<Value> =
-        originals.iter().filter_map(|original| original.manifest().find(id)).map(sendable).collect();
-
-    let scales = |autoscaler: &&Value| {
-        (
-            autoscaler.text("spec.scaleTargetRef.kind"),
-            autoscaler.text("spec.scaleTargetRef.name"),
-            autoscaler.namespace(),
-        ) == (&id.kind, &id.name, &id.namespace)
-    };
-    // Where autoscalers may not be listed, the field's manager still gives one away.
-    let last_scaler = || {
-        let owner = managed_fields::owner_of(live.as_ref()?, &FieldPath::of_keys(["spec", "replicas"]));
-        owner.filter(|owner| owner.is_autoscaler() && autoscalers.is_none()).map(|owner| owner.manager)
-    };
-    let sets_replicas = originals.iter().chain([&target]).any(|body| body.int("spec.replicas").is_some());
-    let autoscaler = autoscalers.into_iter().flatten().find(scales).map(|autoscaler| autoscaler.name().to_owned());
-    // An autoscaler leaves a workload at zero alone, so keeping that count would keep it down.
-    let is_running = live.as_ref().and_then(|live| live.int("spec.replicas")).is_some_and(|replicas| replicas > 0);
-    let autoscaler = autoscaler.or_else(last_scaler).filter(|_| sets_replicas && is_running);
-
-    let apply = Apply {
-        uid: live.as_ref().map(|live| live.uid().into()).unwrap_or_default(),
-        manager: live.as_ref().and_then(managed_fields::helm_manager).unwrap_or(manager).into(),
-        method,
-        keeps_replicas: autoscaler.is_some(),
-        address,
-        originals,
-        target,
-    };
-    let makes_namespace =
-        record.manifest().objects.iter().any(|other| other.id.kind == "Namespace" && other.id.name == id.namespace);
-    let result = match apply.dry_run(client, live.as_ref()).await {
-        Err(error) if error.is_not_found() && makes_namespace => Value::Null,
-        result => result.with_context(|| format!("the server would reject {id}"))?,
-    };
-    Ok(Checked { apply, live, result, autoscaler })
-}
-
-/// Plans for the objects that the target lacks.
-pub async fn remove(
-    context: &Context,
-    fleet: &Fleet,
-    originals: &[&Record],
-    summary: Arc<Summary>,
-    target: &Record,
-    delete_data: bool,
-    plan: &mut Plan,
-) -> anyhow::Result<()> {
-    let mut extra: Vec<&Object> = Vec::new();
-    for object in originals.iter().rev().flat_map(|original| &original.manifest().objects) {
-        if target.manifest().find(&object.id).is_none() && !extra.iter().any(|listed| listed.id == object.id) {
-            extra.push(object);
+        if let Some((now, then)) = live.int("spec.replicas").zip(rehearsal.result.int("spec.replicas")) {
+            let was_deployed = |original: &Value| original.int("spec.replicas").unwrap_or(1) == now;
+            if now != then && !rehearsal.apply.originals.iter().any(was_deployed) {
+                plan.warn_first(format!("{address} was scaled by hand to {now} replicas, and this sets it to {then}"));
+            }
         }
     }
-    let mut keeper = Keeper::ask(context, fleet, std::slice::from_ref(&target.meta.key), &extra, delete_data).await?;
-    keeper.protect(summary);
-    for spot in &keeper.unread {
-        plan.warn(format!("cannot read {}, so an object is deleted on the strength of its own annotations", spot.what));
+
+    /// Also names the autoscaler that owns its replicas.
+    async fn rehearse(
+        &self,
+        object: &Object,
+        autoscalers: Option<&[Value]>,
+    ) -> anyhow::Result<(Rehearsal, Option<String>)> {
+        let client = self.context.client();
+        let id = &object.id;
+        let resource = client.resource(object.api_version(), &id.kind).await;
+        let resource = resource.with_context(|| format!("revision {} has {id}", self.target.revision()))?;
+        let address = resource.at(&id.namespace, &id.name);
+        let live = client.get(&address).await.with_context(|| format!("cannot read {id}"))?;
+
+        let mut target = sendable(object, &address);
+        merge::stamp(&mut target, &self.target.meta.key.name, self.target.namespace());
+        let earlier = self.originals.iter().filter_map(|original| original.manifest().find(id));
+        let originals = earlier.map(|original| sendable(original, &address)).collect();
+        let mut apply = Apply { originals, ..Apply::new(address, live.as_ref(), target, self.method, self.manager) };
+        let mut autoscaler = None;
+        if let Some(live) = &live {
+            autoscaler = autoscaler_of(&apply, live, autoscalers);
+            if autoscaler.is_some() {
+                apply.leave_replicas(live);
+            }
+        }
+        let is_expected = |error: &Error| self.comes_too_early(object, error);
+        let rehearsal = Rehearsal::run(client, apply, live, self.delete_data, is_expected).await;
+        Ok((rehearsal.with_context(|| format!("the server would reject {id}"))?, autoscaler))
     }
-    plan.blind_spots.extend(keeper.unread.iter().cloned());
-    let verdicts = keeper.judge_all(context, &extra, originals).await?;
-    verdicts.into_iter().zip(extra).for_each(|(verdict, object)| verdict.add_to(object, plan));
-    Ok(())
+
+    /// Whether a dry run failed only for want of another object that this rollback writes first.
+    fn comes_too_early(&self, object: &Object, error: &Error) -> bool {
+        let writes = |kind: &str, name: &str| {
+            self.target.manifest().objects.iter().any(|other| other.id.kind == kind && other.id.name == name)
+        };
+        let body = &object.body;
+        let needs_other = match object.id.kind.as_str() {
+            // The server compares the role's rules with the user's own before it lets them bind it.
+            "RoleBinding" | "ClusterRoleBinding" => writes(body.text("roleRef.kind"), body.text("roleRef.name")),
+            "Pod" => writes("ServiceAccount", body.text("spec.serviceAccountName")),
+            _ => false,
+        };
+        (error.is_not_found() && writes("Namespace", &object.id.namespace))
+            || (needs_other && (error.is_not_found() || error.is_forbidden()))
+    }
+}
+
+fn sendable(object: &Object, address: &Address) -> Value {
+    let mut body = merge::prepared(&object.body);
+    body.take_out(&["metadata", "namespace"]);
+    if address.resource.namespaced {
+        body.put(&["metadata", "namespace"], address.namespace.as_str());
+    }
+    body
+}
+
+/// `autoscalers` is `None` if they may not be listed. The manager of the field then still gives one away.
+fn autoscaler_of(apply: &Apply, live: &Value, autoscalers: Option<&[Value]>) -> Option<String> {
+    let sets_replicas = apply.originals.iter().chain([&apply.target]).any(|body| body.int("spec.replicas").is_some());
+    // An autoscaler leaves a workload at zero alone, so keeping that count would keep it down.
+    let is_running = live.int("spec.replicas").is_some_and(|replicas| replicas > 0);
+    if !sets_replicas || !is_running {
+        return None;
+    }
+    let Some(autoscalers) = autoscalers else {
+        let owner = managed_fields::owner_of(live, &FieldPath::of_keys(["spec", "replicas"]))?;
+        return owner.is_autoscaler().then_some(owner.manager);
+    };
+    let scales_it = |autoscaler: &&Value| {
+        autoscaler.text("spec.scaleTargetRef.kind") == live.kind()
+            && autoscaler.text("spec.scaleTargetRef.name") == live.name()
+            && autoscaler.namespace() == live.namespace()
+    };
+    autoscalers.iter().find(scales_it).map(|autoscaler| autoscaler.name().to_owned())
 }

@@ -1,25 +1,35 @@
 //! A plan: the one value that the dialog, `--dry-run` and the executor share.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::Request;
-use super::op::Op;
+use super::apply::Apply;
+use super::op::{Guard, Op};
+use super::recheck::{Footprint, Preparation};
+use super::request::Request;
+use super::version::{Digest, content};
 use crate::cluster::{Address, BlindSpot};
-use crate::diff::Diff;
+use crate::diff::{Diff, changes};
 use crate::flux::HelmRelease;
-use crate::helm::RecordMeta;
+use crate::helm::{DEFAULT_TIMEOUT, RecordMeta, workload};
+use crate::json::Json;
 use crate::mask::{Mask, Rules};
-use crate::text::one_line;
+use crate::text::{one_line, some_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verb {
     Suspend,
     Resume,
+    /// Take a HelmRelease out of its Kustomization's hands.
+    Hold,
+    HandBack,
     Reconcile,
     Record,
     Hook,
@@ -30,6 +40,8 @@ pub enum Verb {
     Keep,
     Gone,
     HandOver,
+    /// Remove an owner reference, so that the garbage collector leaves the object.
+    Detach,
     Forget,
     Unlock,
     Restore,
@@ -63,7 +75,12 @@ pub struct Step {
     pub detail: String,
     pub status: Status,
     #[serde(skip)]
+    pub restarts_pods: bool,
+    #[serde(skip)]
     pub(super) op: Arc<Op>,
+    /// Of the unmasked change, and of whatever else the detail was made from.
+    #[serde(skip)]
+    digest: Digest,
 }
 
 #[derive(Clone)]
@@ -78,10 +95,21 @@ pub struct Plan {
     pub diff: Option<Arc<Diff>>,
     /// Each as `namespace/name`.
     pub releases: Vec<String>,
+    /// How long each wait may take, unless the user says otherwise.
+    pub timeout: Duration,
+    /// When it was first made. The times that it writes come from here, so making it again gives the same writes.
+    pub(super) made_at: Timestamp,
     /// The objects as they are now, for all that the plan deletes or overwrites.
     pub(super) backup: Arc<Vec<Value>>,
     /// The UIDs of the HelmReleases it is about.
-    pub(super) owners: Vec<String>,
+    pub(super) helm_releases: Vec<String>,
+    pub(super) preparation: Preparation,
+    /// How many of the first steps are the preparation.
+    pub(super) preparing_steps: usize,
+    pub(super) guards: Vec<Guard>,
+    /// The UIDs of the objects that it detaches from their owners.
+    pub(super) detached: BTreeSet<String>,
+    pub(super) footprint: Footprint,
     /// The newest record of each release it is about.
     pub(super) newest: Vec<RecordMeta>,
     /// The run that wrote the newest record, if hrtop did.
@@ -92,7 +120,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub(super) fn new(request: Request, rules: &Arc<Rules>) -> Self {
+    pub(super) fn new(request: Request, made_at: Timestamp, rules: &Arc<Rules>) -> Self {
         Self {
             request,
             title: String::new(),
@@ -103,7 +131,14 @@ impl Plan {
             diff: None,
             releases: Vec::new(),
             backup: Arc::default(),
-            owners: Vec::new(),
+            timeout: DEFAULT_TIMEOUT,
+            made_at,
+            helm_releases: Vec::new(),
+            preparation: Preparation::None,
+            preparing_steps: 0,
+            guards: Vec::new(),
+            detached: BTreeSet::new(),
+            footprint: Footprint::default(),
             newest: Vec::new(),
             newest_run: None,
             is_second_try: false,
@@ -112,15 +147,73 @@ impl Plan {
     }
 
     pub(super) fn step(&mut self, verb: Verb, address: &Address, detail: impl Into<String>, op: Op) {
-        let (object, namespace) = (address.to_string(), address.namespace.clone());
+        // A record's name holds its number, which a running controller may still move on.
+        let place = if matches!(verb, Verb::Record | Verb::Wait) {
+            Value::Null
+        } else {
+            json!([address.namespace, address.to_string()])
+        };
         self.steps.push(Step {
             verb,
-            object,
-            namespace,
+            object: address.to_string(),
+            namespace: address.namespace.clone(),
             detail: detail.into(),
             status: Status::Planned,
+            restarts_pods: false,
+            digest: op.digest().and(&json!([verb, place])),
             op: Arc::new(op),
         });
+    }
+
+    /// Makes the last step's confirmation depend on data that it does not write itself.
+    pub(super) fn last_step_rests_on(&mut self, data: &Value) {
+        if let Some(step) = self.steps.last_mut() {
+            step.digest = step.digest.and(data);
+        }
+    }
+
+    /// Adds the step that takes an object from `live` to `result`, and backs up what it replaces.
+    pub(super) fn apply_step(&mut self, mut apply: Apply, live: Option<Value>, result: &Value) {
+        let address = apply.address.clone();
+        let Some(live) = live else { return self.step(Verb::Create, &address, "", Op::Apply(Box::new(apply))) };
+        if !apply.note_result(&live, result) {
+            return self.step(Verb::Unchanged, &address, "already matches", Op::Apply(Box::new(apply)));
+        }
+        let restarts_pods = workload::restarts_pods(&live, result);
+        let lead = if restarts_pods { "restarts pods; " } else { "" };
+        let detail = format!("{lead}{}", self.changed_fields(&live, result));
+        self.step(Verb::Update, &address, detail, Op::Apply(Box::new(apply)));
+        if let Some(step) = self.steps.last_mut() {
+            step.restarts_pods = restarts_pods;
+        }
+        self.back_up(live);
+    }
+
+    fn changed_fields(&self, live: &Value, result: &Value) -> String {
+        let mut found = changes(&self.mask.value(&content(live)), &self.mask.value(&content(result)));
+        if found.is_empty() {
+            return "a list changes its order".into();
+        }
+        found.retain(|change| !change.is_version_label());
+        if found.is_empty() {
+            return "chart version labels".into();
+        }
+        found
+            .sort_by_key(|change| (change.path.keys().any(|key| key == "metadata"), change.path.last_key() != "image"));
+        some_of(found.iter().map(|change| change.describe(1)), 2)
+    }
+
+    /// Makes the steps so far the preparation, if there are any.
+    pub(super) fn end_preparation(&mut self, preparation: Preparation) {
+        if !self.steps.is_empty() {
+            self.preparation = preparation;
+            self.preparing_steps = self.steps.len();
+        }
+    }
+
+    /// Puts a warning ahead of the others.
+    pub(super) fn warn_first(&mut self, warning: impl Into<String>) {
+        self.warnings.insert(0, warning.into());
     }
 
     pub(super) fn warn(&mut self, warning: impl Into<String>) {
@@ -139,16 +232,30 @@ impl Plan {
     }
 
     pub(super) fn back_up(&mut self, object: Value) {
-        Arc::make_mut(&mut self.backup).push(object);
+        if self.backup.iter().all(|saved| saved.uid() != object.uid()) {
+            Arc::make_mut(&mut self.backup).push(object);
+        }
     }
 
     pub(super) fn concerns(&mut self, hr: &HelmRelease) {
-        self.owners.push(hr.uid.clone());
+        self.helm_releases.push(hr.uid.clone());
         self.releases.push(hr.key.to_string());
         self.mask.absorb(&hr.mask);
     }
 
-    pub(super) fn masked(mut self) -> Self {
+    /// Takes the footprint of the unmasked plan, and then masks it.
+    pub(super) fn finished(mut self) -> Self {
+        let (preparing, rest) = self.steps.split_at(self.preparing_steps);
+        let only_marks = |step: &&Step| step.verb == Verb::Record && !matches!(*step.op, Op::OpenRecord(_));
+        self.footprint = Footprint {
+            helm_releases: self.helm_releases.clone(),
+            preparation: self.preparation,
+            preparing_steps: preparing.iter().map(|step| step.digest).collect(),
+            effects: rest.iter().filter(|step| !only_marks(step)).map(|step| step.digest).collect(),
+            warnings: self.warnings.iter().map(|warning| Digest::of(&json!(warning))).collect(),
+            records: self.newest.iter().map(|record| (record.uid.clone(), record.status)).collect(),
+            has_rival: self.newest_run.is_some() && !self.is_second_try,
+        };
         let details = self.steps.iter_mut().map(|step| &mut step.detail);
         for text in details.chain(&mut self.warnings) {
             *text = one_line(&self.mask.text(text));
@@ -163,39 +270,5 @@ impl Plan {
     /// Whether it would write anything at all.
     pub fn is_empty(&self) -> bool {
         self.steps.iter().all(|step| matches!(*step.op, Op::Nothing))
-    }
-
-    /// Whether it first stops a controller that may still add revisions.
-    pub(super) fn holds_first(&self) -> bool {
-        self.steps.iter().any(|step| matches!(*step.op, Op::AwaitIdle { .. }))
-    }
-
-    /// Whether the two do the same to the same objects, leaving aside the hold and the numbering of revisions.
-    pub(super) fn has_same_effect(&self, other: &Plan) -> bool {
-        let effects = |plan: &Plan| {
-            let is_hold = |step: &Step| {
-                matches!(plan.request, Request::Rollback(_))
-                    && (step.verb == Verb::Suspend || matches!(*step.op, Op::AwaitIdle { .. }))
-            };
-            let steps = plan.steps.iter().filter(|step| step.verb != Verb::Record && !is_hold(step));
-            steps
-                .map(|step| {
-                    (
-                        step.verb,
-                        step.object.clone(),
-                        step.namespace.clone(),
-                        // A deletion's detail counts ready pods, which is mere status.
-                        (step.verb != Verb::Delete).then(|| step.detail.clone()),
-                        step.op.uid().to_owned(),
-                    )
-                })
-                .collect::<Vec<_>>()
-        };
-        self.owners == other.owners && effects(self) == effects(other)
-    }
-
-    pub(super) fn has_same_records(&self, other: &Plan) -> bool {
-        let state = |record: &RecordMeta| (record.uid.clone(), record.status);
-        self.newest.iter().map(state).eq(other.newest.iter().map(state))
     }
 }

@@ -1,11 +1,13 @@
 //! Asks the controllers to act now, and waits for their answer.
 
 use anyhow::{anyhow, bail};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::op::Op;
-use super::{Context, Plan, Reconcile, Verb};
+use super::context::Context;
+use super::op::{Asked, Op, Patch, Wait};
+use super::plan::{Plan, Step, Verb};
+use super::request::Reconcile;
 use crate::cluster::{Address, Query, Resource};
 use crate::fleet::{Feed, Fleet};
 use crate::flux::{FORCE_AT, Generation, HelmRelease, REQUESTED_AT, RESET_AT, Source, SourceKey};
@@ -30,12 +32,8 @@ pub async fn plan(context: &Context, request: &Reconcile, plan: &mut Plan) -> an
             (false, true) => "reset its failure counts, so that it tries again",
             (false, false) => "ask the controller to look at it now",
         };
-        plan.step(
-            Verb::Reconcile,
-            &hr.address,
-            detail,
-            Op::merge_patch(&hr.address, &hr.uid, request_patch(request.force, request.reset)),
-        );
+        let patch = request_patch(plan.made_at, request.force, request.reset);
+        plan.step(Verb::Reconcile, &hr.address, detail, Op::Patch(Patch::merge(&hr.address, &hr.uid, patch)));
         if !request.force
             && !request.reset
             && hr.condition("Stalled").is_some_and(|stalled| stalled.is_true() && stalled.reason == "RetriesExceeded")
@@ -61,15 +59,22 @@ pub async fn plan(context: &Context, request: &Reconcile, plan: &mut Plan) -> an
             earlier_tokens(&hr.object())
         };
         let forced_after = request.force.then(|| hr.known_revision.unwrap_or_default());
-        let op = Op::AwaitAnswer {
-            address: hr.address.clone(),
-            generation: Some(hr.generation),
-            handled_before,
-            forced_after,
-        };
-        plan.step(Verb::Wait, &hr.address, "until the controller answers", op);
+        let asked = Asked { address: hr.address.clone(), handled_before };
+        let wait = Wait::Answer { asked, generation: Some(hr.generation), forced_after };
+        plan.step(Verb::Wait, &hr.address, "until the controller answers", Op::Wait(wait));
     }
     Ok(())
+}
+
+/// Adds a step that asks a source or a Kustomization to reconcile.
+pub fn ask(address: &Address, object: &Value, detail: &str, plan: &mut Plan) -> Asked {
+    // A plan may ask one object twice, so each step's token is a nanosecond later than the one before.
+    let token = |step: usize| plan.made_at + SignedDuration::from_nanos(step as i64);
+    let mut handled_before = earlier_tokens(object);
+    handled_before.extend((0..plan.steps.len()).map(|step| token(step).to_string()));
+    let patch = request_patch(token(plan.steps.len()), false, false);
+    plan.step(Verb::Reconcile, address, detail, Op::Patch(Patch::merge(address, object.uid(), patch)));
+    Asked { address: address.clone(), handled_before }
 }
 
 /// A request that is still unanswered counts too: the pass that answers it may have begun before ours.
@@ -89,8 +94,8 @@ pub fn events_about(hr: &Address) -> Query {
 }
 
 /// Force and reset count only when they carry the same token as the request.
-pub fn request_patch(force: bool, reset: bool) -> Value {
-    let token = Timestamp::now().to_string();
+pub fn request_patch(time: Timestamp, force: bool, reset: bool) -> Value {
+    let token = time.to_string();
     let keys = [Some(REQUESTED_AT), force.then_some(FORCE_AT), reset.then_some(RESET_AT)];
     json!({"metadata": {"annotations": keys.into_iter().flatten().map(|key| (key, token.as_str())).collect::<Value>()}})
 }
@@ -140,22 +145,13 @@ async fn plan_sources(context: &Context, hr: &HelmRelease, plan: &mut Plan) -> a
         if source.is_suspended {
             bail!("{} is suspended", source.key);
         }
-        if source.is_static || plan.steps.iter().any(|step| step.op.uid() == object.uid()) {
+        let is_asked = |step: &Step| matches!(&*step.op, Op::Patch(patch) if patch.uid == object.uid());
+        if source.is_static || plan.steps.iter().any(is_asked) {
             continue;
         }
-        plan.step(
-            Verb::Reconcile,
-            &address,
-            "fetch it now",
-            Op::merge_patch(&address, object.uid(), request_patch(false, false)),
-        );
-        let handled_before = earlier_tokens(&object);
-        plan.step(
-            Verb::Wait,
-            &address,
-            "until it is fetched",
-            Op::AwaitAnswer { address: address.clone(), generation: None, handled_before, forced_after: None },
-        );
+        let asked = ask(&address, &object, "fetch it now", plan);
+        let wait = Wait::Answer { asked, generation: None, forced_after: None };
+        plan.step(Verb::Wait, &address, "until it is fetched", Op::Wait(wait));
     }
     Ok(())
 }

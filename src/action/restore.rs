@@ -7,15 +7,17 @@ use anyhow::{Context as _, bail};
 use serde_json::Value;
 
 use super::backup::Backup;
-use super::op::Op;
-use super::{Context, Plan, Verb};
-use crate::cluster::{Change, Error, Resource, Write};
+use super::context::Context;
+use super::op::{Op, Wait};
+use super::plan::{Plan, Verb};
+use super::presence::{Presence, presence};
+use crate::cluster::{Address, Change, Error, Resource, Write};
 use crate::helm::{Driver, RecordMeta, uninstall_rank};
 use crate::json::Json;
-use crate::text::{some_of, stamp};
+use crate::text::{count, some_of, stamp};
 
 pub async fn plan(context: &Context, path: &Path, plan: &mut Plan) -> anyhow::Result<()> {
-    let Backup { header, mut items } = Backup::load(path)?;
+    let Backup { header, items } = Backup::load(path)?;
     plan.title =
         format!("Restore {} as before the {} at {}", some_of(&header.releases, 3), header.action, stamp(header.time));
     plan.releases.clone_from(&header.releases);
@@ -48,20 +50,58 @@ pub async fn plan(context: &Context, path: &Path, plan: &mut Plan) -> anyhow::Re
             );
         }
     }
-    // Namespaces and CRDs first, as in an install; the records last, once there is something for them to describe.
-    items.sort_by_cached_key(|item| {
-        (
-            as_record(item).is_some(),
-            !matches!(item.kind(), "Namespace" | "CustomResourceDefinition"),
-            Reverse(uninstall_rank(item.kind())),
-        )
-    });
+    let items = in_creation_order(items);
     let defined: Vec<Resource> = items.iter().flat_map(defined_resources).collect();
+    let namespaces: Vec<String> =
+        items.iter().filter(|item| item.kind() == "Namespace").map(|item| item.name().into()).collect();
+    let saved = Saved { defined, namespaces, is_cleanup: header.action == "cleanup" };
+    let mut addresses = Vec::new();
     for item in items {
         plan.mask.learn(&item);
-        plan_item(context, item, &defined, header.action == "cleanup", plan).await?;
+        addresses.push(plan_item(context, item, &saved, plan).await?);
+    }
+    if !plan.is_empty()
+        && let Some(last) = addresses.last().cloned()
+    {
+        let detail = format!("check that all {} are there", count(addresses.len(), "object"));
+        plan.step(Verb::Wait, &last, detail, Op::Wait(Wait::Restored(addresses)));
     }
     Ok(())
+}
+
+/// What the backup as a whole holds.
+struct Saved {
+    /// The kinds that its CRDs define.
+    defined: Vec<Resource>,
+    namespaces: Vec<String>,
+    is_cleanup: bool,
+}
+
+/// As in an install, but with every owner ahead of what it owns.
+fn in_creation_order(mut items: Vec<Value>) -> Vec<Value> {
+    items.sort_by_cached_key(|item| {
+        let stage = match item.kind() {
+            "Namespace" | "CustomResourceDefinition" => 0,
+            // Flux would install the release afresh if it did not find the records.
+            "HelmRelease" | "Kustomization" | "ResourceSet" | "FluxInstance" => 3,
+            _ if as_record(item).is_some() => 2,
+            _ => 1,
+        };
+        (stage, Reverse(uninstall_rank(item.kind())))
+    });
+    let mut ordered = Vec::new();
+    while !items.is_empty() {
+        let is_waiting = |item: &Value| {
+            let mut owners = item.items("metadata.ownerReferences").iter();
+            owners.any(|owner| {
+                items.iter().any(|other| other.kind() == owner.kind() && other.name() == owner.text("name"))
+            })
+        };
+        // Owners in a circle are all waiting, and any of them will do.
+        let next = items.iter().position(|item| !is_waiting(item)).unwrap_or(0);
+        ordered.push(items.remove(next));
+    }
+    ordered
 }
 
 fn as_record(item: &Value) -> Option<RecordMeta> {
@@ -86,36 +126,67 @@ fn defined_resources(item: &Value) -> impl Iterator<Item = Resource> {
     })
 }
 
-async fn plan_item(
-    context: &Context,
-    item: Value,
-    defined: &[Resource],
-    is_cleanup: bool,
-    plan: &mut Plan,
-) -> anyhow::Result<()> {
-    let (client, api_version, kind) = (context.client(), item.text("apiVersion"), item.kind());
-    let restored = defined.iter().find(|resource| resource.api_version == api_version && resource.kind == kind);
+async fn plan_item(context: &Context, item: Value, saved: &Saved, plan: &mut Plan) -> anyhow::Result<Address> {
+    let client = context.client();
+    let api_version = item.text("apiVersion");
+    let kind = item.kind();
+    let restored = saved.defined.iter().find(|resource| resource.api_version == api_version && resource.kind == kind);
     let resource = match (client.resource(api_version, kind).await, restored) {
         (Err(Error::NotServed(_)), Some(restored)) => restored.clone(),
         (served, _) => served.with_context(|| format!("the backup has {kind}/{}", item.name()))?,
     };
     let address = resource.at(item.namespace(), item.name());
-    if let Some(live) = client.get(&address).await? {
-        if is_cleanup && as_record(&item).is_some() && live.at("data") != item.at("data") {
-            bail!("{address} exists with other content, so the release has been installed again since");
+    let mut detail = String::new();
+    match presence(client, &address).await? {
+        Presence::Staying(live) => {
+            if saved.is_cleanup && as_record(&item).is_some() && live.at("data") != item.at("data") {
+                bail!("{address} exists with other content, so the release has been installed again since");
+            }
+            plan.step(Verb::Keep, &address, "it exists, and stays as it is", Op::Nothing);
+            return Ok(address);
         }
-        plan.step(Verb::Keep, &address, "it exists, and stays as it is", Op::Nothing);
-        return Ok(());
+        Presence::Leaving(why) => detail = format!("once it is gone: {why}"),
+        Presence::Absent => {
+            let outcome = client.write(&Write::new(&address, Change::Create(item.clone())).dry_run(true)).await;
+            // Its namespace or CRD may be among what is restored, and a Service can do without its old address.
+            let waits_for_backup = restored.is_some() || saved.namespaces.contains(&address.namespace);
+            let will_pass = |error: &Error| {
+                (waits_for_backup && matches!(error.code(), Some(403..=405)))
+                    || (kind == "Service" && error.code() == Some(422))
+            };
+            if let Some(error) = outcome.err().filter(|error| !will_pass(error)) {
+                bail!("the server would reject {address}: {error}");
+            }
+        }
     }
-    let outcome = client.write(&Write::new(&address, Change::Create(item.clone())).dry_run(true)).await;
-    // Its namespace or CRD may be among what is restored, and a Service can do without its old address.
-    let will_pass = |error: &Error| error.is_not_found() || error.to_string().contains("already allocated");
-    if let Some(error) = outcome.err().filter(|error| !will_pass(error)) {
-        bail!("the server would reject {address}: {error}");
-    }
-    if item.kind() == "PersistentVolumeClaim" {
+    if kind == "PersistentVolumeClaim" {
         plan.warn(format!("{address} comes back, but its data only does if the volume was retained"));
     }
-    plan.step(Verb::Restore, &address, "", Op::Restore { address: address.clone(), object: item });
-    Ok(())
+    plan.step(Verb::Restore, &address, detail, Op::Restore { address: address.clone(), object: item });
+    Ok(address)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn owners_come_back_before_what_they_own_and_flux_objects_last() {
+        let item = |kind: &str, owner: Option<&str>| {
+            let owners: Vec<Value> = owner.iter().map(|kind| json!({"kind": kind, "name": "a"})).collect();
+            json!({"kind": kind, "metadata": {"name": "a", "ownerReferences": owners}})
+        };
+        let items = vec![
+            item("HelmRelease", None),
+            item("Secret", Some("Pool")),
+            item("Pool", Some("Deployment")),
+            item("Deployment", None),
+            item("Namespace", None),
+        ];
+        let ordered = in_creation_order(items);
+        let kinds: Vec<&str> = ordered.iter().map(Json::kind).collect();
+        assert_eq!(kinds, ["Namespace", "Deployment", "Pool", "Secret", "HelmRelease"]);
+    }
 }

@@ -5,15 +5,24 @@ use std::sync::Arc;
 use anyhow::{anyhow, bail};
 use serde_json::{Value, json};
 
-use super::op::Op;
-use super::{Context, Plan, Request, Rollback, Verb, hold, hooks, objects};
+use super::apply::Method;
+use super::cascade::Scope;
+use super::context::Context;
+use super::hooks::{self, Writer};
+use super::neighbours::{Neighbours, owners};
+use super::objects::Update;
+use super::op::{NewRecord, Op, Wait};
+use super::plan::{Plan, Verb};
+use super::removal::Removal;
+use super::request::{Holding, Request, Rollback};
+use super::{rights, standstill};
 use crate::cluster::Address;
 use crate::diff::Diff;
-use crate::fleet::{RecordError, Release};
-use crate::flux::Generation;
-use crate::helm::{Record, RecordMeta, Status, Summary};
+use crate::fleet::{Fleet, RecordError, Release};
+use crate::flux::{Family, Generation, HelmRelease, HrKey};
+use crate::helm::{Object, Record, RecordMeta, Status, Summary};
 use crate::json::Json;
-use crate::text::count;
+use crate::text::{count, some_of};
 
 pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> anyhow::Result<()> {
     let fleet = context.fleet(plan).await?;
@@ -21,76 +30,132 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> any
     if newest.key.driver.is_helm2() {
         bail!("{} is a Helm 2 release, which only Tiller can roll back", request.release);
     }
-    let originals = context.live_revisions(&release, plan).await?;
+    let revisions = context.live_revisions(&release, plan).await?;
     let (current, current_summary) =
-        originals.last().ok_or_else(|| anyhow!("no revision of {} can be read", request.release))?;
+        revisions.last().ok_or_else(|| anyhow!("no revision of {} can be read", request.release))?;
+    let originals: Vec<&Record> = revisions.iter().map(|(record, _)| record.as_ref()).collect();
     let target_meta = choose_target(context, &release, request, current_summary).await?;
     let (target, target_summary) = context.body(&target_meta, plan).await?;
-    for record in originals.iter().map(|(record, _)| record).chain([&target]) {
+    refuse_unparsed(originals.iter().copied().chain([target.as_ref()]))?;
+    plan.title = format!("Roll back {} to revision {}", request.release, target.revision());
+    plan.diff = Some(Arc::new(Diff::of_manifests(Some(current), &target, &plan.mask)));
+    warn_about_target(&target_summary, plan);
+    if release.claimants.is_empty() {
+        warn_about_unseen_flux(&fleet, &revisions, plan);
+    }
+
+    let flux = release.claimants.iter().map(Arc::as_ref).find(|hr| hr.generation != Generation::Legacy);
+    // Fields written under another name than the next upgrade's would outlive it.
+    let manager = if flux.is_some() || current.creator == "helm-controller" { "helm-controller" } else { "helm" };
+    let is_server_side = flux.and_then(|hr| hr.rollback.is_server_side).unwrap_or(target.is_server_side());
+    let writer = Writer { manager, is_server_side };
+    if let Some(hr) = flux {
+        plan.timeout = hr.rollback.timeout;
+    }
+    let reason = format!("rolled back to {}", target.revision());
+    let holds = standstill::plan(context, &release, current_summary, &reason, request.hold, manager, plan).await?;
+    plan.request = Request::Rollback(Rollback {
+        revision: Some(target.revision()),
+        remembered: Some(target_meta.clone()),
+        hold: if request.hold == Holding::IfNeeded && !holds { Holding::Never } else { request.hold },
+        ..request.clone()
+    });
+
+    let extra = objects_to_remove(&originals, &target);
+    let mut neighbours = Neighbours::read(context, &fleet, std::slice::from_ref(&newest.key), &extra).await?;
+    for spot in &neighbours.unread {
+        plan.warn(format!("cannot read {}, so an object is deleted on the strength of its own annotations", spot.what));
+    }
+    plan.blind_spots.extend(neighbours.unread.iter().cloned());
+    // The target's objects stay, and so must their namespaces and CRDs.
+    neighbours.revisions.push(target_summary.clone());
+    let ours = owners(&release, current_summary);
+    let scope = Scope {
+        context,
+        fleet: &fleet,
+        census: &Default::default(),
+        neighbours: &neighbours,
+        ours: &ours,
+        forgotten: &[],
+        kept: &[],
+        delete_data: request.delete_data,
+    };
+    let method = if is_server_side {
+        Method::ServerSide
+    } else if current.revision() == newest.revision {
+        Method::ClientSide
+    } else {
+        // A two-way patch from an older revision would miss what the unreadable one changed.
+        Method::Direct
+    };
+    let update = Update {
+        context,
+        originals: &originals,
+        target: &target,
+        method,
+        manager,
+        ours: &ours,
+        delete_data: request.delete_data,
+    };
+
+    let address = open_record(newest.revision.saturating_add(1), current, &target, writer, plan);
+    plan_hooks(&scope, request, flux, &target, "pre-rollback", writer, plan).await?;
+    let addresses = update.plan(plan).await?;
+    Removal::of(&scope, &extra).await?.add_to(plan);
+    if request.wait {
+        plan.step(Verb::Wait, &address, "until the rollout is complete", Op::Wait(Wait::Rollout(addresses)));
+        if flux.is_some_and(|hr| hr.has_health_expressions) {
+            plan.warn("the wait does not evaluate spec.healthCheckExprs; custom resources count by their conditions");
+        }
+    }
+    plan_hooks(&scope, request, flux, &target, "post-rollback", writer, plan).await?;
+    // Helm supersedes first. This way round, a failure in between still leaves a deployed revision.
+    let detail = format!("mark revision {} deployed", newest.revision.saturating_add(1));
+    plan.step(Verb::Record, &address, detail, Op::CloseRecord(address.clone()));
+    supersede(context, &release, manager, plan).await?;
+    if hooks::of(current, "pre-upgrade").chain(hooks::of(current, "post-upgrade")).next().is_some() {
+        plan.warn("this chart has upgrade hooks: a rollback does not undo a migration that they ran");
+    }
+    rights::warn_beyond_account(context, &release, plan).await
+}
+
+fn refuse_unparsed<'a>(records: impl Iterator<Item = &'a Record>) -> anyhow::Result<()> {
+    for record in records {
         if let Some(document) = record.manifest().unparsed.first() {
+            let revision = record.revision();
             bail!(
-                "part of the manifest of revision {} cannot be read ({}: {})",
-                record.revision(),
+                "part of the manifest of revision {revision} cannot be read ({}: {})",
                 document.source,
                 document.cause
             );
         }
     }
-    plan.title = format!("Roll back {} to revision {}", request.release, target.revision());
-    plan.request = Request::Rollback(Rollback {
-        revision: Some(target.revision()),
-        remembered: Some(target_meta.clone()),
-        ..request.clone()
-    });
-    plan.diff = Some(Arc::new(Diff::of_manifests(Some(current), &target, &plan.mask)));
-    if !target_summary.has_worked() {
-        plan.warn(format!(
-            "revision {} is not known to have worked: {}",
-            target.revision(),
-            target_summary.description
-        ));
+    Ok(())
+}
+
+fn warn_about_target(target: &Summary, plan: &mut Plan) {
+    let revision = target.revision();
+    if !target.has_worked() {
+        plan.warn(format!("revision {revision} is not known to have worked: {}", target.description));
+    } else if target.has_failed_test {
+        plan.warn(format!("revision {revision} failed its tests"));
     }
-    if let Some(unread) = fleet.unread_helm_releases(None).filter(|_| release.claimants.is_empty()) {
+}
+
+/// For a release that no HelmRelease here is seen to claim.
+fn warn_about_unseen_flux(fleet: &Fleet, revisions: &[(Arc<Record>, Arc<Summary>)], plan: &mut Plan) {
+    if let Some(unread) = fleet.unread_helm_releases(None) {
         plan.warn(format!("{unread}, so one that undoes this rollback may exist"));
     }
-
-    // Fields written under another name than the next upgrade's would outlive it.
-    let is_flux = release.claimants.iter().any(|hr| hr.generation != Generation::Legacy);
-    let manager = if is_flux || current.creator == "helm-controller" { "helm-controller" } else { "helm" };
-    hold::plan(context, &release, current_summary, target.revision(), manager, plan).await?;
-    let address = open_record(&release, current, &target, manager, plan);
-    plan_hooks(context, request, &target, "pre-rollback", manager, plan).await?;
-    let originals: Vec<&Record> = originals.iter().map(|(record, _)| record.as_ref()).collect();
-    let is_complete = current.revision() == newest.revision;
-    let awaited = objects::update(context, &originals, is_complete, &target, manager, plan).await?;
-    objects::remove(context, &fleet, &originals, target_summary, &target, request.delete_data, plan).await?;
-    if request.wait {
-        plan.step(Verb::Wait, &address, "until the rollout is complete", Op::AwaitRollout(awaited));
+    let Some((namespace, name)) = revisions.last().and_then(|(_, summary)| summary.origin.clone()) else { return };
+    let key = HrKey { namespace, name, family: Family::Flux };
+    // One here that means another release has left this one behind.
+    if fleet.helm_releases.get(&key).is_none_or(|hr| hr.is_remote) {
+        plan.warn_first(format!(
+            "HelmRelease {key} made this release; if it manages it from another cluster, suspend it there first, \
+             or Flux will undo this rollback"
+        ));
     }
-    plan_hooks(context, request, &target, "post-rollback", manager, plan).await?;
-    // Helm supersedes first. This way round, a failure in between still leaves a deployed revision.
-    plan.step(
-        Verb::Record,
-        &address,
-        format!("mark revision {} deployed", newest.revision + 1),
-        Op::CloseRecord(address.clone()),
-    );
-    for record in release.records.iter().filter(|record| record.status == Status::Deployed) {
-        if !matches!(context.records.summary(record).await, Err(RecordError::Unreadable(_))) {
-            let op = Op::SetStatus {
-                record: record.clone(),
-                status: Status::Superseded,
-                description: None,
-                manager: manager.into(),
-            };
-            plan.step(Verb::Record, &record.address(), format!("mark revision {} superseded", record.revision), op);
-            plan.back_up(context.stored(record).await?);
-        }
-    }
-    if hooks::of(current, "pre-upgrade").chain(hooks::of(current, "post-upgrade")).next().is_some() {
-        plan.warn("this chart has upgrade hooks: a rollback does not undo a migration that they ran");
-    }
-    Ok(())
 }
 
 async fn choose_target(
@@ -99,69 +164,133 @@ async fn choose_target(
     request: &Rollback,
     current: &Summary,
 ) -> anyhow::Result<RecordMeta> {
+    let id = &request.release;
     if let Some(revision) = request.revision {
         let found = release.record(revision).or(request.remembered.as_ref().filter(|meta| meta.revision == revision));
-        let kept = crate::text::some_of(release.records.iter().rev().map(|record| record.revision), 10);
-        return found.cloned().ok_or_else(|| anyhow!("{} has no revision {revision} (it has {kept})", request.release));
+        let kept = some_of(release.records.iter().rev().map(|record| record.revision), 10);
+        return found.cloned().ok_or_else(|| anyhow!("{id} has no revision {revision} (it has {kept})"));
     }
-    let (mut identical, earlier) = (None, release.records.len().saturating_sub(1));
-    for meta in release.records.iter().take(earlier).rev() {
+    for meta in release.records.iter().rev().skip(1) {
         match context.records.summary(meta).await {
-            Ok(summary) if !summary.has_worked() => {}
-            // Someone has just rolled back from it.
-            Ok(_) if current.rollback_of().is_some_and(|kept| meta.revision > kept) => {}
-            // Going back to a copy of what is running would change nothing.
-            Ok(summary)
-                if current.has_worked()
-                    && current.revision() != meta.revision
-                    && (summary.inputs(), summary.manifest_hash) == (current.inputs(), current.manifest_hash) =>
-            {
-                identical = identical.or(Some(meta));
-            }
-            Ok(_) => return Ok(meta.clone()),
-            Err(RecordError::Unreadable(_)) => {}
+            Ok(earlier) if is_way_back(current, &earlier) => return Ok(meta.clone()),
+            Ok(_) | Err(RecordError::Unreadable(_)) => {}
             Err(error) => return Err(error.into()),
         }
     }
-    identical.cloned().ok_or_else(|| {
-        anyhow!("no earlier revision of {} is known to have worked; name one to go back to it anyway", request.release)
-    })
+    bail!(
+        "no earlier revision of {id} is known to have worked and differs from this one; name one to go back to it anyway"
+    )
 }
 
-fn open_record(release: &Release, current: &Record, target: &Record, manager: &str, plan: &mut Plan) -> Address {
-    let (key, revision) = (&target.meta.key, release.newest().map_or(0, |newest| newest.revision).saturating_add(1));
+/// Whether an earlier revision can be the default target.
+fn is_way_back(current: &Summary, earlier: &Summary) -> bool {
+    let was_rolled_back_from = current.rollback_of().is_some_and(|kept| earlier.revision() > kept);
+    // The newest readable revision is a way back from an unreadable one.
+    let is_what_runs = current.has_worked()
+        && current.revision() != earlier.revision()
+        && earlier.inputs() == current.inputs()
+        && earlier.manifest_hash == current.manifest_hash;
+    earlier.is_good() && !was_rolled_back_from && !is_what_runs
+}
+
+fn objects_to_remove<'a>(originals: &[&'a Record], target: &Record) -> Vec<&'a Object> {
+    let mut extra: Vec<&Object> = Vec::new();
+    for object in originals.iter().rev().flat_map(|original| &original.manifest().objects) {
+        if target.manifest().find(&object.id).is_none() && !extra.iter().any(|listed| listed.id == object.id) {
+            extra.push(object);
+        }
+    }
+    extra
+}
+
+fn open_record(revision: u32, current: &Record, target: &Record, writer: Writer, plan: &mut Plan) -> Address {
+    let key = &target.meta.key;
     let mut body = target.body.clone();
     body.put(&["version"], revision);
     body.put(&["namespace"], current.namespace());
-    body.put(
-        &["info"],
-        json!({"status": Status::PendingRollback, "description": format!("Rollback to {}", target.revision())}),
-    );
+    let description = format!("Rollback to {}", target.revision());
+    body.put(&["info"], json!({"status": Status::PendingRollback, "description": description}));
     for (field, from) in [("first_deployed", current), ("notes", target)] {
-        from.body.at("info").get(field).inspect(|value| body.put(&["info", field], Value::clone(value)));
+        if let Some(value) = from.body.at("info").get(field) {
+            body.put(&["info", field], Value::clone(value));
+        }
     }
     // Helm 3 writes an unset time as an empty string, and Helm 4 leaves it out.
     if target.body.at("info.deleted").is_string() {
         body.put(&["info", "deleted"], "");
     }
+    if writer.is_server_side != target.is_server_side() {
+        body.put(&["apply_method"], if writer.is_server_side { "ssa" } else { "csa" });
+    }
     let labels = target.meta.custom_labels.iter().cloned().collect();
     let address = key.driver.resource().at(&key.namespace, &format!("sh.helm.release.v1.{}.v{revision}", key.name));
-    let op = Op::OpenRecord { key: key.clone(), address: address.clone(), labels, body, manager: manager.into() };
-    plan.step(Verb::Record, &address, format!("add revision {revision}, a copy of {}", target.revision()), op);
+    let record = NewRecord { key: key.clone(), address: address.clone(), labels, body, manager: writer.manager.into() };
+    let detail = format!("add revision {revision}, a copy of {}", target.revision());
+    plan.step(Verb::Record, &address, detail, Op::OpenRecord(record));
     address
 }
 
 async fn plan_hooks(
-    context: &Context,
+    scope: &Scope<'_>,
     request: &Rollback,
+    flux: Option<&HelmRelease>,
     target: &Record,
     event: &str,
-    manager: &str,
+    writer: Writer<'_>,
     plan: &mut Plan,
 ) -> anyhow::Result<()> {
-    match hooks::of(target, event).count() {
-        skipped @ 1.. if request.no_hooks => plan.warn(format!("{} skipped", count(skipped, &format!("{event} hook")))),
-        _ => hooks::plan(context, target, event, manager, plan).await?,
+    let number = hooks::of(target, event).count();
+    let skipped = format!("{} skipped", count(number, &format!("{event} hook")));
+    if number == 0 {
+        return Ok(());
+    } else if request.no_hooks {
+        plan.warn(skipped);
+    } else if flux.is_some_and(|hr| hr.rollback.disables_hooks) {
+        plan.warn(format!("{skipped}, because the HelmRelease sets spec.rollback.disableHooks"));
+    } else {
+        hooks::plan(scope, target, event, writer, plan).await?;
     }
     Ok(())
+}
+
+async fn supersede(context: &Context, release: &Release, manager: &str, plan: &mut Plan) -> anyhow::Result<()> {
+    for record in release.records.iter().filter(|record| record.status == Status::Deployed) {
+        if matches!(context.records.summary(record).await, Err(RecordError::Unreadable(_))) {
+            continue;
+        }
+        let op = Op::SetStatus {
+            record: record.clone(),
+            status: Status::Superseded,
+            description: None,
+            manager: manager.into(),
+        };
+        plan.step(Verb::Record, &record.address(), format!("mark revision {} superseded", record.revision), op);
+        plan.back_up(context.stored(record).await?);
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::helm::testing::RecordBuilder;
+
+    #[test]
+    fn the_default_target_worked_passed_its_tests_and_changes_something() {
+        let earlier = |revision| RecordBuilder::new(revision).status("superseded").with("config.tag", "old");
+        let failed_test = json!([{"events": ["test"], "last_run": {"phase": "Failed"}}]);
+        let running = || RecordBuilder::new(5).with("config.tag", "new");
+        let rolled_back = || running().with("info.description", "Rollback to 2");
+        for (case, current, earlier, expected) in [
+            ("it worked", running(), earlier(4), true),
+            ("it failed", running(), earlier(4).status("failed"), false),
+            ("its test failed", running(), earlier(4).with("hooks", failed_test), false),
+            ("it is what runs", running(), earlier(4).with("config.tag", "new"), false),
+            ("it is what failed to run", running().status("failed"), earlier(4).with("config.tag", "new"), true),
+            ("it was rolled back from", rolled_back(), earlier(3), false),
+            ("it is older than the rollback's target", rolled_back(), earlier(1), true),
+        ] {
+            assert_eq!(is_way_back(&current.summary(), &earlier.summary()), expected, "{case}");
+        }
+    }
 }

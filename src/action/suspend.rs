@@ -1,106 +1,76 @@
-//! Suspends and resumes HelmReleases, noting who holds one and why.
-
-use std::sync::Arc;
+//! Suspends HelmReleases, noting who did it and why, and keeps Git from undoing that.
 
 use anyhow::bail;
-use jiff::Timestamp;
 use serde_json::json;
 
-use super::op::Op;
-use super::reconcile::request_patch;
-use super::{Context, Plan, Verb};
-use crate::diff::desired_diff;
-use crate::fleet::{ReleaseId, read_desired};
-use crate::flux::{Generation, HelmRelease, Hold};
-use crate::json::Json;
+use super::context::Context;
+use super::git::{Git, Threat};
+use super::op::{Op, Patch};
+use super::plan::{Plan, Verb};
+use super::request::{Holding, Request};
+use crate::fleet::ReleaseId;
+use crate::flux::{Generation, HELD_BY, HELD_REASON, HELD_SINCE, HelmRelease};
 use crate::text::{some_of, stamp};
 
-pub async fn plan_suspend(
+pub async fn plan(
     context: &Context,
     releases: &[ReleaseId],
     reason: &str,
+    holding: Holding,
     plan: &mut Plan,
 ) -> anyhow::Result<()> {
     plan.title = format!("Suspend {}", some_of(releases, 3));
+    let mut holds_any = false;
     for id in releases {
         let hr = context.helm_release(id).await?;
         refuse_legacy(&hr)?;
         plan.concerns(&hr);
         if hr.is_suspended() {
             plan.step(Verb::Unchanged, &hr.address, "already suspended", Op::Nothing);
-        } else {
-            suspend(context, &hr, reason, plan).await;
         }
+        holds_any |= suspend(context, &hr, reason, holding, plan).await?;
+    }
+    if holding == Holding::IfNeeded && !holds_any {
+        plan.request = Request::Suspend { releases: releases.into(), reason: reason.into(), hold: Holding::Never };
     }
     Ok(())
 }
 
-pub async fn suspend(context: &Context, hr: &HelmRelease, reason: &str, plan: &mut Plan) {
-    let notes = json!({Hold::BY: context.user().await, Hold::REASON: Some(reason).filter(|reason| !reason.is_empty()), Hold::SINCE: stamp(Timestamp::now())});
-    let patch = json!({"metadata": {"annotations": notes}, "spec": {"suspend": true}});
-    plan.step(
-        Verb::Suspend,
-        &hr.address,
-        "Flux leaves it alone until it is resumed",
-        Op::merge_patch(&hr.address, &hr.uid, patch),
-    );
-    warn_if_git_decides(hr, "suspend", plan);
-}
-
-pub async fn plan_resume(context: &Context, releases: &[ReleaseId], plan: &mut Plan) -> anyhow::Result<()> {
-    plan.title = format!("Resume {}", some_of(releases, 3));
-    let fleet = context.fleet(plan).await?;
-    for id in releases {
-        let hr = context.helm_release(id).await?;
-        refuse_legacy(&hr)?;
-        plan.concerns(&hr);
-        if !hr.is_suspended() {
-            plan.step(Verb::Unchanged, &hr.address, "not suspended", Op::Nothing);
-            continue;
-        }
-        let newest = fleet.release(id).and_then(|release| release.newest().cloned());
-        let deployed = match &newest {
-            Some(newest) => context
-                .body(newest, plan)
-                .await
-                .map_err(|error| plan.warn(format!("{error:#}")))
-                .ok()
-                .map(|(record, _)| record),
-            None => None,
-        };
-        let desired = read_desired(context.client(), &hr, deployed.as_deref(), fleet.inline_values_win()).await;
-        plan.mask.absorb(&desired.mask);
-        let diff = desired_diff(&hr, &desired, deployed.as_deref(), None, &plan.mask);
-        let detail = match some_of(diff.changes().map(|(_, change)| change.describe(3)), 3) {
-            _ if deployed.is_none() => "Flux acts on it again".to_owned(),
-            changes if changes.is_empty() => "its chart version and values are the deployed ones".to_owned(),
-            changes => format!("Flux will then upgrade: {changes}"),
-        };
-        // From 1.5 the controller can miss a revision that it did not write, unless it is forced.
-        let is_foreign = hr.generation == Generation::Current
-            && newest.zip(hr.known_revision).is_some_and(|(newest, known)| newest.revision > known);
-        let mut patch = if is_foreign { request_patch(true, false) } else { json!({}) };
-        patch.put(&["spec", "suspend"], json!(null));
-        [Hold::BY, Hold::REASON, Hold::SINCE]
-            .into_iter()
-            .for_each(|key| patch.put(&["metadata", "annotations", key], json!(null)));
-        plan.step(Verb::Resume, &hr.address, detail, Op::merge_patch(&hr.address, &hr.uid, patch));
-        if is_foreign {
-            plan.warn(format!("the newest revision of {id} was made by hand, and Flux will upgrade over it"));
-        } else if hr.generation == Generation::Old {
-            plan.warn(format!("the controller of {id} upgrades on every resume, even with nothing to change"));
-        }
-        if hr.generation == Generation::Current && hr.recorded.as_ref().is_some_and(|recorded| *recorded != hr.wanted) {
-            plan.warn(format!("the spec of {id} now names another release, so Flux will uninstall this one first"));
-        }
-        warn_if_git_decides(&hr, "resume", plan);
-        plan.blind_spots.extend(diff.blind_spots.iter().cloned());
-        plan.diff = (releases.len() == 1 && deployed.is_some()).then(|| Arc::new(diff));
+/// Adds the steps for whichever of the hold and the suspend is missing. Returns whether it adds a hold.
+pub async fn suspend(
+    context: &Context,
+    hr: &HelmRelease,
+    reason: &str,
+    holding: Holding,
+    plan: &mut Plan,
+) -> anyhow::Result<bool> {
+    let git = Git::of(context, hr).await?;
+    let threat = git.threat_to_suspend();
+    let holds = git.will_hold(holding, threat != Threat::None, plan);
+    // The hold comes first, so that no sync can get in between the two.
+    if holds {
+        let marks = git.hold_marks(context, reason, true, plan).await;
+        let patch = Patch::merge(&hr.address, &hr.uid, json!({"metadata": {"annotations": marks}}));
+        plan.step(Verb::Hold, &hr.address, git.hold_detail(), Op::Patch(patch));
+    } else if threat == Threat::Certain {
+        let way_out = if hr.applier.kustomization.is_some() { "hold it with --hold, or " } else { "" };
+        plan.warn(format!(
+            "{} will undo spec.suspend on {} at its next sync; {way_out}set it in Git",
+            hr.applier.name(),
+            hr.key
+        ));
     }
-    Ok(())
+    if !hr.is_suspended() {
+        let reason = if reason.is_empty() { None } else { Some(reason) };
+        let notes = json!({HELD_BY: context.user().await, HELD_REASON: reason, HELD_SINCE: stamp(plan.made_at)});
+        let patch = json!({"metadata": {"annotations": notes}, "spec": {"suspend": true}});
+        let op = Op::Patch(Patch::merge(&hr.address, &hr.uid, patch));
+        plan.step(Verb::Suspend, &hr.address, "Flux leaves it alone until it is resumed", op);
+    }
+    Ok(holds)
 }
 
-fn refuse_legacy(hr: &HelmRelease) -> anyhow::Result<()> {
+pub fn refuse_legacy(hr: &HelmRelease) -> anyhow::Result<()> {
     if hr.generation == Generation::Legacy {
         bail!(
             "{} belongs to the legacy operator, which cannot suspend a release; only scaling the operator down stops it",
@@ -108,14 +78,4 @@ fn refuse_legacy(hr: &HelmRelease) -> anyhow::Result<()> {
         );
     }
     Ok(())
-}
-
-fn warn_if_git_decides(hr: &HelmRelease, action: &str, plan: &mut Plan) {
-    if hr.applier.declares_suspend && hr.applier.is_active() {
-        plan.warn(format!(
-            "Git sets spec.suspend for {}, so {} will undo this {action} on its next sync; change it in Git",
-            hr.key,
-            hr.applier.name()
-        ));
-    }
 }

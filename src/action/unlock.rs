@@ -3,10 +3,15 @@
 use anyhow::{anyhow, bail};
 use jiff::Timestamp;
 
+use super::cascade::Scope;
+use super::context::Context;
+use super::journal::RUN_ANNOTATION;
 use super::op::Op;
-use super::{Context, Plan, Verb};
+use super::plan::{Plan, Verb};
+use super::removal::forget;
 use crate::fleet::{RecordError, ReleaseId};
 use crate::helm::{DEFAULT_TIMEOUT, DecodeError, Status};
+use crate::json::Json;
 use crate::text::{ago, span};
 
 /// Marks a pending or uninstalling record failed, once whoever wrote it must have given up.
@@ -23,8 +28,7 @@ pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut Plan) -> anyhow:
         bail!("{id} is not locked: revision {revision} is {status}");
     }
     let stored = context.stored(&newest).await?;
-    let is_our_dead_run = crate::json::Json::annotation(&stored, super::run::RUN_ANNOTATION)
-        .is_some_and(|run| context.journal().is_abandoned(run));
+    let is_our_dead_run = stored.annotation(RUN_ANNOTATION).is_some_and(|run| context.journal().is_abandoned(run));
     let deadline = summary.deadline(release.hr.as_ref().map_or(DEFAULT_TIMEOUT, |hr| hr.timeout));
     if let Some(deadline) = deadline.filter(|deadline| *deadline > now && !is_our_dead_run) {
         bail!(
@@ -50,15 +54,21 @@ pub async fn plan_drop(context: &Context, id: &ReleaseId, revision: u32, plan: &
     let fleet = context.fleet(plan).await?;
     let (release, _) = context.stored_release(&fleet, id, plan).await?;
     let record = release.record(revision).ok_or_else(|| anyhow!("{id} no longer has a revision {revision}"))?;
-    match context.records.summary(record).await {
-        Err(RecordError::Unreadable(error @ (DecodeError::Corrupt(_) | DecodeError::NoPayload))) => {
-            let op = Op::Delete { address: record.address(), uid: record.uid.clone(), stamp: None };
-            plan.step(Verb::Forget, &record.address(), error.to_string(), op);
-        }
+    let damage = match context.records.summary(record).await {
+        Err(RecordError::Unreadable(error @ (DecodeError::Corrupt(_) | DecodeError::NoPayload))) => error.to_string(),
         Err(error) => bail!("revision {revision} cannot be read, but that does not make it corrupt: {error}"),
         Ok(_) => bail!("revision {revision} can be read now"),
-    }
+    };
     plan.warn("the objects stay as that revision left them; upgrade again so that Helm knows what is running");
-    plan.back_up(context.stored(record).await?);
-    Ok(())
+    let scope = Scope {
+        context,
+        fleet: &fleet,
+        census: &Default::default(),
+        neighbours: &Default::default(),
+        ours: &[],
+        forgotten: &[],
+        kept: &[],
+        delete_data: false,
+    };
+    forget(&scope, vec![(record, damage)], plan).await
 }

@@ -5,120 +5,199 @@ use std::sync::Arc;
 use anyhow::bail;
 use serde_json::{Value, json};
 
-use super::op::Op;
-use super::{Context, Plan, Verb};
-use crate::cluster::{Change, Write};
-use crate::diff::{Diff, Kind, Section};
-use crate::fleet::ReleaseId;
-use crate::flux::HelmRelease;
-use crate::json::{FieldPath, Json, same};
-use crate::text::some_of;
+use super::context::Context;
+use super::git::Git;
+use super::op::{Op, Patch};
+use super::plan::{Plan, Verb};
+use super::recheck::Preparation;
+use super::request::Holding;
+use crate::cluster::Change;
+use crate::diff::{Diff, Section, differing_paths};
+use crate::fleet::{ReleaseId, read_desired};
+use crate::flux::{EDIT, Edit, HelmRelease, Unowned};
+use crate::json::{FieldPath, Json, is_empty, same};
+use crate::text::{some_of, stamp};
+
+/// How many of an edit's paths are noted on the HelmRelease, to tell later whether it was undone.
+const NOTED_PATHS: usize = 20;
 
 pub async fn plan_edit(
     context: &Context,
     id: &ReleaseId,
     base: &Value,
     edited: &Value,
+    holding: Holding,
     plan: &mut Plan,
 ) -> anyhow::Result<()> {
     plan.title = format!("Edit the values of {id}");
     let hr = context.helm_release(id).await?;
+    plan.concerns(&hr);
     let current = hr.inline_values();
     if !same(&current, base) {
         plan.warn("someone changed spec.values while you were editing; your changes are laid over theirs");
     }
     let wanted = rebase(Some(base), Some(edited), Some(&current)).unwrap_or_default();
-    let diff =
-        replace_values(context, &hr, &wanted, json!([{"op": "add", "path": "/spec/values", "value": wanted}]), plan)
-            .await;
-    let paths = |is_added: bool| {
-        some_of(
-            diff.changes()
-                .filter(|(_, change)| (change.kind == Kind::Added) == is_added)
-                .map(|(_, change)| &change.path),
-            4,
-        )
-    };
-    let applier = if hr.applier.is_active() { hr.applier.name() } else { "whatever applies it from Git".into() };
-    for (paths, fate) in [(paths(false), "will put back"), (paths(true), "will never remove")] {
-        if !paths.is_empty() {
-            plan.warn(format!("Git still has the old values: {applier} {fate} {paths}"));
-        }
+    let paths = differing_paths(&current, &wanted);
+    let git = Git::of(context, &hr).await?;
+    let holds = !paths.is_empty() && git.will_hold(holding, true, plan);
+    if holds {
+        let reason = format!("edited {}", some_of(&paths, 3));
+        let marks = git.hold_marks(context, &plan.mask.text(&reason), false, plan).await;
+        let patch = Patch::merge(&hr.address, &hr.uid, json!({"metadata": {"annotations": marks}}));
+        plan.step(Verb::Hold, &hr.address, git.hold_detail(), Op::Patch(patch));
+    }
+    replace_values(context, &hr, &wanted, plan).await;
+    if paths.is_empty() {
+        return Ok(());
+    }
+    let note = note_of_edit(context.user().await, &paths, &wanted, plan);
+    let patch =
+        Patch::merge(&hr.address, &hr.uid, json!({"metadata": {"annotations": {EDIT: json!(note).to_string()}}}));
+    plan.step(Verb::Record, &hr.address, "note who edited it, to tell if that is undone", Op::Patch(patch));
+    if holds || hr.notes.git_hold.is_some() {
+        plan.warn(format!("no change in Git reaches {id} until it is resumed; make the same edit in Git first"));
+    } else {
+        warn_about_git(&git, &hr, &paths, plan);
     }
     Ok(())
 }
 
+/// Lists count as single values, as they do for field ownership.
+fn keys_of(path: &FieldPath) -> Vec<String> {
+    path.0.iter().map_while(|step| step.key().map(str::to_owned)).collect()
+}
+
+fn note_of_edit(user: &str, paths: &[FieldPath], wanted: &Value, plan: &Plan) -> Edit {
+    let mut note = Edit { by: user.into(), since: stamp(plan.made_at).parse().ok(), ..Edit::default() };
+    let mut keys: Vec<Vec<String>> = paths.iter().map(keys_of).collect();
+    keys.dedup();
+    for keys in keys.into_iter().take(NOTED_PATHS) {
+        match FieldPath::of_keys(&keys).find(wanted) {
+            // The server records no owner for these, or does not keep them.
+            Some(value) if value.is_null() || value.is_object() => {}
+            Some(_) => note.set.push(keys),
+            None => note.removed.push(keys),
+        }
+    }
+    note
+}
+
+fn warn_about_git(git: &Git, hr: &HelmRelease, paths: &[FieldPath], plan: &mut Plan) {
+    if let Some(why) = git.why_not_applying() {
+        return plan.warn(format!("{why}, so Git puts its own values back only once that has changed"));
+    }
+    let current = hr.inline_values();
+    let mut put_back = Vec::new();
+    let mut left = Vec::new();
+    for path in paths {
+        let keys = FieldPath::of_keys(keys_of(path));
+        let is_from_git = keys.find(&current).is_some() && !hr.applier.unowned.iter().any(|key| key.path == keys);
+        if is_from_git && git.enforces(&format!("/spec/values{}", keys.pointer())) {
+            put_back.push(path);
+        } else {
+            left.push(path);
+        }
+    }
+    for (paths, fate) in [(put_back, "will put back"), (left, "will never remove")] {
+        if !paths.is_empty() {
+            plan.warn(format!("Git still has the old values: {} {fate} {}", hr.applier.name(), some_of(paths, 4)));
+        }
+    }
+}
+
+/// Removes keys that Git demonstrably does not set. One that it does set goes back to Git's value instead.
 pub async fn plan_removal(
     context: &Context,
     id: &ReleaseId,
     paths: &[FieldPath],
+    is_git_applied: bool,
     plan: &mut Plan,
 ) -> anyhow::Result<()> {
     plan.title = format!("Remove stale values from {id}");
     let hr = context.helm_release(id).await?;
-    if let Some(path) = paths.iter().find(|path| !hr.applier.unowned.iter().any(|unowned| unowned.path == **path)) {
-        bail!("spec.values.{path} is no longer stale");
+    plan.concerns(&hr);
+    let applier = &hr.applier;
+    let stale: Vec<&Unowned> = applier.unowned.iter().filter(|key| paths.contains(&key.path)).collect();
+    if !is_git_applied {
+        if let Some(path) = paths.iter().find(|path| !stale.iter().any(|key| key.path == **path)) {
+            bail!("spec.values.{path} is no longer stale");
+        }
+        plan_proof(context, &hr, &stale, plan).await?;
     }
-    let (mut wanted, mut operations) = (hr.inline_values(), Vec::new());
-    for path in paths {
+    let mut wanted = hr.inline_values();
+    for key in stale {
         // A map that only held stale keys goes with them.
-        let mut keys: Vec<&str> = path.keys().collect();
+        let mut keys: Vec<&str> = key.path.keys().collect();
         while wanted.take_out(&keys).is_some() {
-            operations
-                .push(json!({"op": "remove", "path": format!("/spec/values{}", FieldPath::of_keys(&keys).pointer())}));
             keys.pop();
-            if !FieldPath::of_keys(&keys).find(&wanted).is_some_and(crate::json::is_empty) {
+            if !FieldPath::of_keys(&keys).find(&wanted).is_some_and(is_empty) {
                 break;
             }
         }
     }
-    replace_values(context, &hr, &wanted, operations.into(), plan).await;
-    plan.warn("if one of these keys is in Git after all, the next sync brings it back with a second upgrade");
+    replace_values(context, &hr, &wanted, plan).await;
     Ok(())
 }
 
-async fn replace_values(
-    context: &Context,
-    hr: &HelmRelease,
-    wanted: &Value,
-    patch: Value,
-    plan: &mut Plan,
-) -> Arc<Diff> {
-    plan.concerns(hr);
-    plan.mask.absorb(&crate::fleet::read_desired(context.client(), hr, None, false).await.mask);
+/// Refuses unless Git is known not to set these keys, or can be made to show whether it does.
+async fn plan_proof(context: &Context, hr: &HelmRelease, stale: &[&Unowned], plan: &mut Plan) -> anyhow::Result<()> {
+    let applier = hr.applier.name();
+    let git = Git::of(context, hr).await?;
+    if let Some(why) = git.why_not_applying() {
+        bail!("{why}, so the cluster cannot show which keys Git sets");
+    }
+    if let Some(key) = stale.iter().find(|key| !git.enforces(&format!("/spec/values{}", key.path.pointer()))) {
+        bail!("{applier} ignores spec.values.{}, so the cluster cannot show whether Git sets it", key.path);
+    }
+    if hr.applier.kustomization.is_some() {
+        if !git.can_sync(context).await? {
+            bail!("{applier} cannot be asked to sync from here, so the cluster cannot show which keys Git sets");
+        }
+        git.plan_sync(context, &[], plan).await?;
+        plan.end_preparation(Preparation::ApplyGit);
+        plan.warn("a key that Git turns out to set is not removed: it goes back to the value in Git");
+    } else if let Some(key) = stale.iter().find(|key| !hr.applier.has_passed_over(key)) {
+        bail!(
+            "{applier} has not applied {} since spec.values.{} was set by hand, so Git may set that key; sync it first",
+            hr.key,
+            key.path
+        );
+    }
+    Ok(())
+}
+
+async fn replace_values(context: &Context, hr: &HelmRelease, wanted: &Value, plan: &mut Plan) {
+    let current = hr.inline_values();
+    plan.mask.absorb(&read_desired(context.client(), hr, None, false).await.mask);
     plan.mask.learn(wanted);
-    let section = Section::of_values(&plan.mask.value(&hr.inline_values()), &plan.mask.value(wanted));
-    let diff = Arc::new(Diff {
+    let section = Section::of_values(&plan.mask.value(&current), &plan.mask.value(wanted));
+    // The paths come from the real values: two that differ can look alike once they are masked.
+    let describe = |path: FieldPath| match section.changes.iter().find(|change| change.path == path) {
+        Some(change) => change.describe(usize::MAX),
+        None => format!("{path} changed"),
+    };
+    let changes: Vec<String> = differing_paths(&current, wanted).into_iter().map(describe).collect();
+    let diff = Diff {
         before: "spec.values now".into(),
         after: "after this".into(),
         sections: vec![section],
         ..Diff::default()
-    });
-    if same(&hr.inline_values(), wanted) {
-        plan.step(Verb::Unchanged, &hr.address, "the values are already these", Op::Nothing);
-    } else {
-        let op = Op::Patch {
-            address: hr.address.clone(),
-            uid: hr.uid.clone(),
-            generation: Some(hr.spec_version),
-            change: Change::JsonPatch(patch),
-            manager: Write::MANAGER.into(),
-        };
-        plan.step(
-            Verb::Update,
-            &hr.address,
-            some_of(diff.changes().map(|(_, change)| change.describe(usize::MAX)), 6),
-            op,
-        );
-        plan.warn(if hr.is_suspended() {
-            "it is suspended, so nothing is deployed until it is resumed"
-        } else {
-            "this starts an upgrade"
-        });
-        plan.back_up(hr.object());
+    };
+    plan.diff = Some(Arc::new(diff));
+    if changes.is_empty() {
+        return plan.step(Verb::Unchanged, &hr.address, "the values are already these", Op::Nothing);
     }
-    plan.diff = Some(diff.clone());
-    diff
+    let object = hr.object();
+    // A merge patch could not set a value to null.
+    let change = Change::JsonPatch(json!([{"op": "add", "path": "/spec/values", "value": wanted}]));
+    let patch = Patch { change, ..Patch::merge(&hr.address, &hr.uid, Value::Null) };
+    plan.step(Verb::Update, &hr.address, changes.join(", "), Op::Patch(patch.expecting(&object, &["spec", "values"])));
+    if hr.is_suspended() {
+        plan.warn("it is suspended, so nothing is deployed until it is resumed");
+    } else {
+        plan.warn("this starts an upgrade");
+    }
+    plan.back_up(object);
 }
 
 /// `current` with the changes that led from `base` to `edited`.

@@ -6,18 +6,20 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::{anyhow, bail};
+use rustix::termios::{QueueSelector, tcflush};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Outcome;
-use super::args::{Action, Confirm, Format, Global};
+use super::args::{Action, Confirm, Format, Global, Hold};
 use super::connect::App;
 use super::fix::Fix;
 use super::output::{Spinner, print_lines, say, say_lines};
-use crate::action::{self, Cleanup, Plan, Reconcile, Report, Request, Rollback, Status};
+use crate::action::{self, Cleanup, Holding, Plan, Reconcile, Report, Request, Rollback, Status};
 use crate::engine::pages::{plan_lines, step_line};
 use crate::engine::{Depth, Naming, Purpose};
 use crate::fleet::ReleaseId;
+use crate::helm::DEFAULT_TIMEOUT;
 use crate::text::{Line, Tone, shell_word, visible};
 
 impl Action {
@@ -25,10 +27,22 @@ impl Action {
         match self {
             Self::Reconcile { target, .. }
             | Self::Suspend { target, .. }
-            | Self::Resume(target)
+            | Self::Resume { target, .. }
             | Self::Cleanup { target, .. } => &target.confirm,
             Self::Rollback { target, .. } | Self::Unlock(target) | Self::Fix { target, .. } => &target.confirm,
             Self::Restore { confirm, .. } => confirm,
+        }
+    }
+}
+
+impl Hold {
+    fn or(&self, default: Holding) -> Holding {
+        if self.hold {
+            Holding::Always
+        } else if self.no_hold {
+            Holding::Never
+        } else {
+            default
         }
     }
 }
@@ -71,7 +85,9 @@ async fn carry_out(global: &Global, action: &Action, latest: &mut Option<Report>
         *latest = Some(Report::of(plan.clone()));
         let asks = !confirm.yes && !confirm.dry_run && !plan.is_empty();
         show(&app, &plan, asks)?;
-        if confirm.dry_run || plan.is_empty() {
+        if plan.is_empty() && !confirm.dry_run && fix.is_some() {
+            bail!("the fix has nothing that it can change");
+        } else if confirm.dry_run || plan.is_empty() {
             return Ok(());
         } else if asks {
             ask(&plan)?;
@@ -87,7 +103,7 @@ async fn carry_out(global: &Global, action: &Action, latest: &mut Option<Report>
         }
     }
     match fix {
-        Some(fix) => fix.follow(global, confirm.timeout).await,
+        Some(fix) => fix.follow(global, confirm.timeout.unwrap_or(DEFAULT_TIMEOUT)).await,
         None => Ok(()),
     }
 }
@@ -133,11 +149,16 @@ async fn request(app: &App, action: &Action, fix: &mut Option<Fix>) -> anyhow::R
             reset: *reset,
             with_source: *with_source,
         }),
-        Action::Suspend { target, reason } => {
-            Request::Suspend { releases: ids(&target.names).await?, reason: reason.clone() }
+        Action::Suspend { target, reason, hold } => Request::Suspend {
+            releases: ids(&target.names).await?,
+            reason: reason.clone(),
+            hold: hold.or(Holding::Never),
+        },
+        Action::Resume { target, skip_git } => {
+            Request::Resume { releases: ids(&target.names).await?, skips_git: *skip_git }
         }
-        Action::Resume(target) => Request::Resume(ids(&target.names).await?),
-        Action::Rollback { target, revision, removal, wait } => Request::Rollback(Rollback {
+        Action::Rollback { target, revision, removal, wait, hold } => Request::Rollback(Rollback {
+            hold: hold.or(Holding::IfNeeded),
             no_hooks: removal.no_hooks,
             delete_data: removal.delete_data,
             wait: *wait,
@@ -186,6 +207,8 @@ fn ask(plan: &Plan) -> anyhow::Result<()> {
         .name_to_type
         .as_ref()
         .map_or_else(|| "Apply this? [y/N] ".into(), |name| format!("Type {} to confirm: ", visible(name)));
+    // Whatever was typed before the plan was on screen cannot be an answer to it.
+    tcflush(std::io::stdin(), QueueSelector::IFlush)?;
     write!(std::io::stderr(), "\n{question}")?;
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer)?;
@@ -196,7 +219,7 @@ fn ask(plan: &Plan) -> anyhow::Result<()> {
     is_confirmed.then_some(()).ok_or_else(|| anyhow!("not confirmed, so nothing was done"))
 }
 
-async fn execute(app: &App, plan: Plan, timeout: Duration) -> anyhow::Result<Report> {
+async fn execute(app: &App, plan: Plan, timeout: Option<Duration>) -> anyhow::Result<Report> {
     let [mut interrupt, mut terminate, mut hangup] =
         [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?];
     let cancel = Box::pin(async move {

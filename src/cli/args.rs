@@ -212,9 +212,17 @@ pub enum Action {
         /// Why, for whoever looks next
         #[arg(long, default_value = "", hide_default_value = true)]
         reason: String,
+        #[command(flatten)]
+        hold: Hold,
     },
-    /// Hand a HelmRelease back to Flux, showing what that will change
-    Resume(Several),
+    /// Hand a HelmRelease back to Git and Flux, showing what that will change
+    Resume {
+        #[command(flatten)]
+        target: Several,
+        /// Resume the spec that is in the cluster, without having Git applied first
+        #[arg(long)]
+        skip_git: bool,
+    },
     /// Go back to an earlier revision, suspending Flux first
     Rollback {
         #[command(flatten)]
@@ -226,6 +234,8 @@ pub enum Action {
         /// Wait until the rollout is complete
         #[arg(long)]
         wait: bool,
+        #[command(flatten)]
+        hold: Hold,
     },
     /// Remove duplicate or orphaned Helm releases, keeping shared objects and data
     Cleanup {
@@ -287,6 +297,16 @@ pub struct Removal {
 }
 
 #[derive(clap::Args)]
+pub struct Hold {
+    /// Make its Kustomization leave the HelmRelease alone until it is resumed; a rollback does if Git would undo it
+    #[arg(long, conflicts_with = "no_hold")]
+    pub hold: bool,
+    /// Leave the HelmRelease in its Kustomization's hands
+    #[arg(long)]
+    pub no_hold: bool,
+}
+
+#[derive(clap::Args)]
 pub struct Confirm {
     /// Show the plan and change nothing
     #[arg(long)]
@@ -294,7 +314,7 @@ pub struct Confirm {
     /// Do not ask; needs -n, and for a rollback the revision
     #[arg(short, long)]
     pub yes: bool,
-    /// How long each wait may take
-    #[arg(long, default_value = "5m", value_parser = parse_duration, value_name = "DURATION")]
-    pub timeout: Duration,
+    /// How long each wait may take [default: 5m, or for a rollback the HelmRelease's own timeout]
+    #[arg(long, value_parser = parse_duration, value_name = "DURATION")]
+    pub timeout: Option<Duration>,
 }

@@ -8,8 +8,8 @@ use super::args::Global;
 use super::connect::App;
 use super::output::{Spinner, say};
 use crate::action::Request;
-use crate::diagnose::{Code, Finding, Remedy, State};
-use crate::engine::{Depth, Interest, Naming, Purpose, Snapshot, fix_request};
+use crate::diagnose::{Code, Finding, Remedy, Severity, State};
+use crate::engine::{Depth, Interest, Naming, Purpose, Row, Snapshot, fix_request};
 use crate::fleet::ReleaseId;
 use crate::text::{some_of, visible};
 
@@ -70,6 +70,31 @@ impl Fix {
         )
     }
 
+    /// Whether the fix did what it was for, although a finding of the same code is left.
+    fn has_taken_effect(&self, row: &Row, left: &Finding) -> bool {
+        match &self.finding.remedy {
+            Some(Remedy::Suspend) => row.release.hr.as_ref().is_some_and(|hr| hr.is_suspended()),
+            Some(Remedy::DropRecord(revision)) => row.release.record(*revision).is_none(),
+            Some(Remedy::RestoreDrift) => left.severity == Severity::Info || left.cause != self.finding.cause,
+            Some(Remedy::RemoveValues(paths)) => row
+                .release
+                .hr
+                .as_ref()
+                .is_some_and(|hr| hr.applier.unowned.iter().all(|key| !paths.contains(&key.path))),
+            Some(
+                Remedy::Resume
+                | Remedy::Reconcile
+                | Remedy::ResetRetries
+                | Remedy::ReconcileWithSource(_)
+                | Remedy::RollBack(_)
+                | Remedy::Restart(_)
+                | Remedy::Unlock
+                | Remedy::CleanUp { .. },
+            )
+            | None => false,
+        }
+    }
+
     fn remaining<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Finding> {
         snapshot.row(&self.release)?.findings.iter().find(|finding| finding.code == self.finding.code)
     }
@@ -84,7 +109,7 @@ impl Fix {
             (None, Some(spot)) => format!("The {code} finding no longer shows, but {} cannot be read.", spot.what),
             (None, None) if row.state == State::Ready => format!("The {code} finding has cleared."),
             (None, None) => format!("The {code} finding has cleared. {id} is now {:?}{why}", row.state),
-            (Some(left), _) if left.remedy != self.finding.remedy && !self.needs_controller() => {
+            (Some(left), _) if self.has_taken_effect(row, left) => {
                 format!("The fix took effect. What remains of {code}: {}. {}", left.summary, left.fix)
             }
             (Some(_), _) if is_down && self.needs_controller() => {

@@ -67,16 +67,18 @@ impl Client {
 
     /// Asks whether the user may do this. The question is itself a POST, so only plans ask it.
     pub async fn may(&self, verb: &str, address: &Address) -> Result<bool> {
-        // A name cannot be granted for create, because the request does not carry one.
-        let name = if verb == "create" { "" } else { &address.name };
-        let attributes = json!({
-            "verb": verb, "group": address.resource.group(), "resource": address.resource.plural,
-            "namespace": address.namespace, "name": name,
+        let spec = json!({"resourceAttributes": access_attributes(verb, address)});
+        Ok(self.review(&Resource::ACCESS_REVIEW, spec).await?.flag("status.allowed"))
+    }
+
+    /// The same question about a service account. Not every user may ask it.
+    pub async fn may_account(&self, namespace: &str, account: &str, verb: &str, address: &Address) -> Result<bool> {
+        let spec = json!({
+            "user": format!("system:serviceaccount:{namespace}:{account}"),
+            "groups": ["system:authenticated", "system:serviceaccounts", format!("system:serviceaccounts:{namespace}")],
+            "resourceAttributes": access_attributes(verb, address),
         });
-        Ok(self
-            .review(&Resource::ACCESS_REVIEW, json!({"resourceAttributes": attributes}))
-            .await?
-            .flag("status.allowed"))
+        Ok(self.review(&Resource::SUBJECT_REVIEW, spec).await?.flag("status.allowed"))
     }
 
     /// The name that the server knows the user by. Also a POST.
@@ -95,6 +97,18 @@ impl Client {
         }
         self.write(&Write::new(&resource.at("", ""), Change::Create(body))).await
     }
+}
+
+fn access_attributes(verb: &str, address: &Address) -> Value {
+    // A name cannot be granted for create, because the request does not carry one.
+    let name = if verb == "create" { "" } else { &address.name };
+    json!({
+        "verb": verb,
+        "group": address.resource.group(),
+        "resource": address.resource.plural,
+        "namespace": address.namespace,
+        "name": name,
+    })
 }
 
 /// Parses an object as it arrives. Items of a list come without their type, so it is put back.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::{Mutex, OnceCell};
 
-use super::{Client, Error, Resource, Result, group_of};
+use super::{Client, Error, Resource, Result, Served, group_of};
 
 /// How long "not served" is believed. What is served is remembered until someone asks to forget.
 const ABSENCE_HOLDS: Duration = Duration::from_secs(30);
@@ -17,7 +17,7 @@ pub struct Discovered(Mutex<Option<Arc<Catalogue>>>);
 struct Catalogue {
     read_at: Instant,
     group_versions: Vec<String>,
-    resources: HashMap<String, OnceCell<Vec<Resource>>>,
+    resources: HashMap<String, OnceCell<Vec<Served>>>,
 }
 
 impl Client {
@@ -45,6 +45,19 @@ impl Client {
         }
     }
 
+    /// Every `group/version`, each group's newest first.
+    pub async fn group_versions(&self) -> Result<Vec<String>> {
+        Ok(self.catalogue(Duration::MAX).await?.group_versions.clone())
+    }
+
+    /// The kinds of one `group/version` whose objects the cluster stores.
+    pub async fn stored_kinds(&self, group_version: &str) -> Result<Vec<Resource>> {
+        let catalogue = self.catalogue(Duration::MAX).await?;
+        let Some(cell) = catalogue.resources.get(group_version) else { return Ok(Vec::new()) };
+        let served = cell.get_or_try_init(|| self.cluster.resources(group_version)).await?;
+        Ok(served.iter().filter(|served| served.is_stored).map(|served| served.resource.clone()).collect())
+    }
+
     fn absent(&self, what: String) -> Error {
         if self.is_dump() { Error::NotInFile } else { Error::NotServed(what) }
     }
@@ -62,8 +75,8 @@ impl Client {
                     Err(error) if error.is_not_found() => continue,
                     resources => resources?,
                 };
-                if let Some(found) = resources.iter().find(|resource| is_wanted(resource)) {
-                    return Ok(Some(found.clone()));
+                if let Some(found) = resources.iter().find(|served| is_wanted(&served.resource)) {
+                    return Ok(Some(found.resource.clone()));
                 }
             }
         }

@@ -1,5 +1,7 @@
 //! What can go wrong between hrtop and the API, and how a gap in what it could read is reported.
 
+use std::time::Duration;
+
 use serde::Serialize;
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -10,6 +12,9 @@ pub enum Error {
     Unauthorized,
     #[error("{message}")]
     Api { code: u16, message: String },
+    /// The server turned the request away, and said when to try again.
+    #[error("{message}")]
+    Busy { message: String, retry_after: Duration },
     /// A write that ends this way may or may not have happened.
     #[error("{0}")]
     Unreachable(String),
@@ -49,10 +54,11 @@ impl Error {
 
     /// Whether the same request may succeed later.
     pub fn is_passing(&self) -> bool {
-        matches!(
-            self,
-            Self::Unreachable(_) | Self::Unauthorized | Self::BadReply(_) | Self::Api { code: 410 | 429 | 500.., .. }
-        )
+        match self {
+            Self::Unreachable(_) | Self::Unauthorized | Self::BadReply(_) | Self::Busy { .. } => true,
+            Self::Api { code, .. } => matches!(code, 410 | 429 | 500..),
+            Self::NotServed(_) | Self::NotInFile | Self::ReadOnly => false,
+        }
     }
 }
 

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tokio::sync::broadcast;
 
 use super::{
-    Address, Change, Cluster, Error, Event, Listing, Query, Read, Resource, Result, Selector, Write, group_of,
+    Address, Change, Cluster, Error, Event, Listing, Query, Read, Resource, Result, Selector, Served, Write, group_of,
 };
 use crate::json::Json;
 use crate::text::stamp;
@@ -180,8 +180,10 @@ impl Cluster for Memory {
         Ok(versions)
     }
 
-    async fn resources(&self, group_version: &str) -> Result<Vec<Resource>> {
-        Ok(self.store().resources.iter().filter(|resource| resource.api_version == group_version).cloned().collect())
+    async fn resources(&self, group_version: &str) -> Result<Vec<Served>> {
+        let store = self.store();
+        let resources = store.resources.iter().filter(|resource| resource.api_version == group_version);
+        Ok(resources.map(|resource| Served { resource: resource.clone(), is_stored: true }).collect())
     }
 
     async fn get(&self, address: &Address, read: &Read) -> Result<Bytes> {
@@ -227,7 +229,8 @@ impl Cluster for Memory {
     }
 
     async fn write(&self, write: &Write) -> Result<Value> {
-        if [Resource::ACCESS_REVIEW, Resource::SELF_REVIEW].contains(&write.address.resource) {
+        if [Resource::ACCESS_REVIEW, Resource::SUBJECT_REVIEW, Resource::SELF_REVIEW].contains(&write.address.resource)
+        {
             return Ok(json!({"status": {"allowed": true, "userInfo": {"username": "demo"}}}));
         }
         let mut store = self.store();

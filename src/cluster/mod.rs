@@ -34,6 +34,13 @@ pub struct Listing {
     pub version: String,
 }
 
+/// A kind that the API serves.
+pub struct Served {
+    pub resource: Resource,
+    /// Its objects can be listed and deleted, so the garbage collector looks after them.
+    pub is_stored: bool,
+}
+
 pub enum Event {
     Applied(Bytes),
     Deleted(Bytes),
@@ -46,7 +53,7 @@ pub enum Event {
 pub trait Cluster: Send + Sync {
     /// Every `group/version`, each group's newest first.
     async fn group_versions(&self) -> Result<Vec<String>>;
-    async fn resources(&self, group_version: &str) -> Result<Vec<Resource>>;
+    async fn resources(&self, group_version: &str) -> Result<Vec<Served>>;
     async fn get(&self, address: &Address, read: &Read) -> Result<Bytes>;
     async fn list(&self, query: &Query) -> Result<Listing>;
     /// Changes after `version`. The stream ends after about `seconds`.

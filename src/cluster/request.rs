@@ -28,6 +28,8 @@ impl Resource {
         Self::known("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", false);
     pub const ACCESS_REVIEW: Self =
         Self::known("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", false);
+    pub const SUBJECT_REVIEW: Self =
+        Self::known("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews", false);
     pub const SELF_REVIEW: Self =
         Self::known("authentication.k8s.io/v1", "SelfSubjectReview", "selfsubjectreviews", false);
 
@@ -151,6 +153,20 @@ pub enum Change {
         uid: String,
         resource_version: String,
     },
+}
+
+impl Change {
+    /// `None` for a deletion.
+    pub fn body(&self) -> Option<&Value> {
+        match self {
+            Self::Create(body)
+            | Self::Replace(body)
+            | Self::MergePatch(body)
+            | Self::JsonPatch(body)
+            | Self::Apply(body) => Some(body),
+            Self::Delete { .. } => None,
+        }
+    }
 }
 
 #[derive(Clone)]

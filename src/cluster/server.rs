@@ -15,7 +15,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::credentials::{Credentials, describe};
-use super::{Address, Change, Cluster, Error, Event, Listing, Query, Read, Resource, Result, Write};
+use super::{Address, Change, Cluster, Error, Event, Listing, Query, Read, Resource, Result, Served, Write};
 use crate::json::Json;
 use crate::text::{clip, one_line};
 
@@ -72,13 +72,18 @@ impl Server {
 
     async fn body_of(&self, response: Response<Body>) -> Result<Bytes> {
         let status = response.status();
+        let retry_after = retry_after(&response);
         let body = response.into_body().collect_bytes().await.map_err(|error| lost(&self.url, &error))?;
         if status.is_success() {
             return Ok(body);
         }
         let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
         let unexplained = || format!("{status} {}", clip(&one_line(&String::from_utf8_lossy(&body)), 200));
-        Err(Error::api(status.as_u16(), reply.some_text("message").map_or_else(unexplained, str::to_owned)))
+        let message = reply.some_text("message").map_or_else(unexplained, str::to_owned);
+        match retry_after {
+            Some(retry_after) if status == 429 || status.is_server_error() => Err(Error::Busy { message, retry_after }),
+            _ => Err(Error::api(status.as_u16(), message)),
+        }
     }
 
     /// Reads are safe to repeat, so a busy server gets a few more tries, as far apart as it asks.
@@ -87,16 +92,21 @@ impl Server {
             let mut tries = 0;
             loop {
                 let response = self.send(Request::get(url).header(ACCEPT, accept), Vec::new()).await?;
-                let asked = response.headers().get(RETRY_AFTER).and_then(|seconds| seconds.to_str().ok()?.parse().ok());
+                let asked = retry_after(&response);
                 if tries == READ_RETRIES || (response.status() != 429 && asked.is_none()) {
                     return self.body_of(response).await;
                 }
-                tokio::time::sleep(asked.map_or(Duration::from_millis(250 << tries), Duration::from_secs)).await;
+                tokio::time::sleep(asked.unwrap_or(Duration::from_millis(250 << tries))).await;
                 tries += 1;
             }
         })
         .await
     }
+}
+
+fn retry_after(response: &Response<Body>) -> Option<Duration> {
+    let seconds = response.headers().get(RETRY_AFTER)?.to_str().ok()?.parse().ok()?;
+    Some(Duration::from_secs(seconds))
 }
 
 fn lost(url: &str, error: &kube::Error) -> Error {
@@ -164,15 +174,24 @@ impl Cluster for Server {
         Ok(["v1"].into_iter().chain(versions.map(|version| version.text("groupVersion"))).map(str::to_owned).collect())
     }
 
-    async fn resources(&self, group_version: &str) -> Result<Vec<Resource>> {
+    async fn resources(&self, group_version: &str) -> Result<Vec<Served>> {
         let reply: Value = serde_json::from_slice(&self.read(&root(group_version), JSON).await?)?;
-        let resource = |entry: &Value| Resource {
-            api_version: group_version.to_owned().into(),
-            kind: entry.kind().to_owned().into(),
-            plural: entry.text("name").to_owned().into(),
-            namespaced: entry.flag("namespaced"),
-        };
-        Ok(reply.items("resources").iter().filter(|entry| !entry.text("name").contains('/')).map(resource).collect())
+        let mut served = Vec::new();
+        for entry in reply.items("resources") {
+            let is_subresource = entry.text("name").contains('/');
+            if is_subresource {
+                continue;
+            }
+            let resource = Resource {
+                api_version: group_version.to_owned().into(),
+                kind: entry.kind().to_owned().into(),
+                plural: entry.text("name").to_owned().into(),
+                namespaced: entry.flag("namespaced"),
+            };
+            let has_verb = |verb: &str| entry.items("verbs").iter().any(|listed| listed == verb);
+            served.push(Served { resource, is_stored: has_verb("list") && has_verb("delete") });
+        }
+        Ok(served)
     }
 
     async fn get(&self, address: &Address, read: &Read) -> Result<Bytes> {

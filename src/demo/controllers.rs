@@ -5,10 +5,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use crate::action::PROBE;
 use crate::cluster::{Address, Change, Client, Read, Resource, Selector, Write};
 use crate::diff::live::Compared;
 use crate::fleet::{read_desired, read_live};
-use crate::flux::{FORCE_AT, Family, Generation, HelmRelease, REQUESTED_AT, SourceKey};
+use crate::flux::{FORCE_AT, Family, Generation, HelmRelease, Kustomization, REQUESTED_AT, SourceKey};
 use crate::helm::{Driver, Record, RecordMeta, Status, encode, workload};
 use crate::json::{Json, same};
 use crate::text::stamp;
@@ -74,6 +75,9 @@ impl Demo {
                 self.answer(&address, &source).await?;
             }
         }
+        for (address, kustomization) in self.all(Kustomization::GROUP, "Kustomization").await? {
+            self.sync(&address, &kustomization).await?;
+        }
         for (address, object) in self.all(Family::Flux.group(), "HelmRelease").await? {
             self.reconcile(&HelmRelease::new(&address.resource, &object, Default::default()), &object, keeps_looping)
                 .await?;
@@ -102,6 +106,23 @@ impl Demo {
             Some(token) => self.patch(address, json!({"status": {"lastHandledReconcileAt": token}})).await,
             None => Ok(()),
         }
+    }
+
+    /// The demo's Git never changes, so a sync only shows that it has run.
+    async fn sync(&self, address: &Address, kustomization: &Value) -> anyhow::Result<()> {
+        if kustomization.annotation(REQUESTED_AT).is_none() {
+            return Ok(());
+        }
+        for (address, object) in self.all(Family::Flux.group(), "HelmRelease").await? {
+            if object.annotation(PROBE).is_some() {
+                self.patch(&address, json!({"metadata": {"annotations": {PROBE: null}}})).await?;
+            }
+        }
+        let applied = kustomization.at("status.lastAppliedRevision");
+        if kustomization.at("status.lastAttemptedRevision") != applied {
+            self.patch(address, json!({"status": {"lastAttemptedRevision": applied}})).await?;
+        }
+        self.answer(address, kustomization).await
     }
 
     /// It has no charts to render, so an upgrade here records the new values over the same manifest.

@@ -114,6 +114,11 @@ impl Failure {
         Self { cause, sentence, advice, evidence }
     }
 
+    /// Whether trying again with the same chart and values is sure to fail.
+    pub fn must_repeat(&self) -> bool {
+        ["immutable-field", "schema-error", "record-too-large", "pods-not-ready"].contains(&self.cause)
+    }
+
     /// Completes a finding whose summary is the lead-in to the cause.
     pub fn explain(&self, mut finding: Finding) -> Finding {
         finding.summary = format!("{}: {}", finding.summary, self.sentence);

@@ -131,7 +131,7 @@ impl Sharing {
 pub fn needs_older(revisions: &[Arc<Summary>], now: Timestamp) -> bool {
     revisions.len() < 2
         || revisions.len() < MOST_REVISIONS
-            && (!revisions.iter().any(|revision| revision.has_worked())
+            && (!revisions.iter().any(|revision| revision.is_good())
                 || upgrade_loop::needs_older(revisions, now)
                 || config_not_rolled::needs_older(revisions))
 }
@@ -159,7 +159,7 @@ impl Facts<'_> {
     }
 
     pub fn last_good(&self) -> Option<&Summary> {
-        self.seen.revisions.iter().map(Arc::as_ref).find(|summary| summary.has_worked())
+        self.seen.revisions.iter().map(Arc::as_ref).find(|summary| summary.is_good())
     }
 
     pub fn provenance(&self) -> Option<Provenance> {

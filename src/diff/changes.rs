@@ -80,6 +80,12 @@ pub fn changes(before: &Value, after: &Value) -> Vec<Change> {
     Comparison::of(before, after).changes
 }
 
+/// Every path at which the two differ, including lists whose items only changed places.
+pub fn differing_paths(before: &Value, after: &Value) -> Vec<FieldPath> {
+    let comparison = Comparison::of(before, after);
+    comparison.changes.into_iter().map(|change| change.path).chain(comparison.reordered).collect()
+}
+
 #[derive(Default)]
 pub(super) struct Comparison {
     pub changes: Vec<Change>,

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{Diff, Section};
-use crate::flux::{Desired, HelmRelease};
+use crate::flux::{Desired, HelmRelease, NextChart, Source};
 use crate::helm::{ChartRef, Record};
-use crate::json::map_scalars;
+use crate::json::{Json, map_scalars};
 use crate::mask::Mask;
 
 /// Values pass through floats on the way to Helm, so a very large integer is stored rounded.
@@ -16,12 +16,12 @@ pub fn as_stored(values: &Value) -> Value {
     })
 }
 
-/// `resolved_version` is what the source has made of a version range, if it is known.
+/// `source` holds the chart. It is `None` if it was not read.
 pub fn desired_diff(
     hr: &HelmRelease,
     desired: &Desired,
     deployed: Option<&Record>,
-    resolved_version: Option<&str>,
+    source: Option<&Source>,
     mask: &Mask,
 ) -> Diff {
     let before = deployed.map_or_else(|| json!({}), |record| record.values().clone());
@@ -41,22 +41,34 @@ pub fn desired_diff(
         // A key that seems to be going may be in the reference that could not be read.
         notes.push("keys shown as removed or changed may come from what could not be read".into());
     }
-    let chart = deployed.map(ChartRef::of).and_then(|chart| {
-        let version = hr.wanted_version(resolved_version).filter(|wanted| !chart.is_version(wanted));
-        let document = |name: &str, version: &str| json!({"chart": {"name": name, "version": version}});
-        let wanted = document(hr.wanted_chart().unwrap_or(&chart.name), version.unwrap_or(&chart.version));
-        Some(Section::new("", Some(&document(&chart.name, &chart.version)), Some(&wanted)))
-            .filter(|section| !section.is_unchanged())
-    });
+    let mut sections = Vec::new();
+    if let Some(chart) = deployed.map(ChartRef::of) {
+        let version = match NextChart::of(hr, source, &chart) {
+            NextChart::Same => chart.version.clone(),
+            NextChart::Other(version) => version,
+            NextChart::Unknown(why) => {
+                notes.push(format!("the chart version that Flux would deploy is unknown: {why}"));
+                chart.version.clone()
+            }
+        };
+        let mut before = json!({"chart": {"name": chart.name, "version": chart.version}});
+        let mut after = json!({"chart": {"name": hr.wanted_chart().unwrap_or(&chart.name), "version": version}});
+        // Only a digest of the deployed setting is kept, so there is nothing more to show of it.
+        for setting in &hr.changed_settings {
+            before.put(&[setting], "as deployed");
+            after.put(&[setting], "changed");
+        }
+        let section = Section::new(format!("HelmRelease/{}", hr.key.name), Some(&before), Some(&after));
+        if !section.is_unchanged() {
+            sections.push(section);
+        }
+    }
+    sections.push(values);
     Diff {
         before: deployed
             .map_or_else(|| "nothing deployed".into(), |record| format!("#{} {}", record.revision(), record.status())),
         after: "desired".into(),
-        sections: chart
-            .map(|chart| Section { object: format!("HelmRelease/{}", hr.key.name), ..chart })
-            .into_iter()
-            .chain([values])
-            .collect(),
+        sections,
         notes,
         blind_spots: desired.blind_spots.clone(),
         ..Diff::default()

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{Change, changes, quantity};
 use crate::helm::managed_fields::owner_of;
 use crate::helm::{MANAGED_BY, Object, RELEASE_NAME, RELEASE_NAMESPACE, merge};
-use crate::json::{FieldPath, Json, Step, is_empty, same};
+use crate::json::{FieldPath, Json, Step, is_empty, remove_pointer, same};
 
 /// Lists in which an admission plugin adds items of its own.
 const OPEN_LISTS: [&str; 3] = ["tolerations", "clusterIPs", "ipFamilies"];
@@ -57,8 +57,8 @@ impl Compared {
         }
         // Last first, so that removing one list item does not shift the next.
         for pointer in ignored.iter().rev() {
-            remove(&mut deployed, pointer);
-            remove(&mut shaped, pointer);
+            remove_pointer(&mut deployed, pointer);
+            remove_pointer(&mut shaped, pointer);
         }
         Some(Self { deployed, live: Some(shaped) })
     }
@@ -71,15 +71,6 @@ impl Compared {
 /// Names who is behind each change.
 pub fn attribute(changes: &mut [Change], live: &Value) {
     changes.iter_mut().for_each(|change| change.owner = owner_of(live, &change.path));
-}
-
-fn remove(document: &mut Value, pointer: &str) {
-    let Some((parent, last)) = pointer.rsplit_once('/') else { return };
-    match (document.pointer_mut(parent), last.parse::<usize>()) {
-        (Some(Value::Object(map)), _) => drop(map.remove(&last.replace("~1", "/").replace("~0", "~"))),
-        (Some(Value::Array(items)), Ok(index)) if index < items.len() => drop(items.remove(index)),
-        _ => {}
-    }
 }
 
 struct Projection<'a> {

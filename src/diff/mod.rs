@@ -16,7 +16,7 @@ mod tests;
 mod unified;
 
 pub use align::{Cell, Row};
-pub use changes::{Change, Kind, changes};
+pub use changes::{Change, Kind, changes, differing_paths};
 pub use chart::chart_sections;
 pub use desired::{as_stored, desired_diff};
 pub use manifest::manifest_changes;

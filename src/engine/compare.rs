@@ -109,8 +109,7 @@ impl Session {
         let desired = read_desired(self.reader.client(), &hr, deployed.as_deref(), fleet.inline_values_win()).await;
         mask.absorb(&desired.mask);
         deployed.as_deref().inspect(|record| mask.exempt(record.public_names()));
-        Ok(heavy::run(move || desired_diff(&hr, &desired, deployed.as_deref(), fleet.resolved_version(&hr), &mask))
-            .await?)
+        Ok(heavy::run(move || desired_diff(&hr, &desired, deployed.as_deref(), fleet.chart_source(&hr), &mask)).await?)
     }
 
     async fn live(&self, release: &Release, mut mask: Mask) -> anyhow::Result<Diff> {

@@ -1,7 +1,7 @@
 //! From a finding to the action that fixes it.
 
 use super::Row;
-use crate::action::{Cleanup, Reconcile, Request, Rollback};
+use crate::action::{Cleanup, Holding, Reconcile, Request, Rollback};
 use crate::diagnose::{Finding, Remedy};
 use crate::text::shell_word;
 
@@ -9,8 +9,10 @@ pub fn fix_request(row: &Row, finding: &Finding) -> Option<Request> {
     let id = row.release.id.clone();
     let reconcile = Reconcile { releases: vec![id.clone()], ..Reconcile::default() };
     Some(match finding.remedy.clone()? {
-        Remedy::Suspend => Request::Suspend { releases: vec![id], reason: finding.code.to_string() },
-        Remedy::Resume => Request::Resume(vec![id]),
+        Remedy::Suspend => {
+            Request::Suspend { releases: vec![id], reason: finding.code.to_string(), hold: Holding::IfNeeded }
+        }
+        Remedy::Resume => Request::Resume { releases: vec![id], skips_git: false },
         Remedy::Reconcile => Request::Reconcile(reconcile),
         Remedy::ResetRetries => Request::Reconcile(Reconcile { reset: true, ..reconcile }),
         Remedy::ReconcileWithSource(root) => {
@@ -19,7 +21,7 @@ pub fn fix_request(row: &Row, finding: &Finding) -> Option<Request> {
         Remedy::RollBack(revision) => Request::Rollback(Rollback::new(id, Some(revision))),
         Remedy::RestoreDrift => Request::RestoreDrift(id),
         Remedy::Restart(workloads) => Request::Restart(id, workloads),
-        Remedy::RemoveValues(paths) => Request::RemoveValues(id, paths),
+        Remedy::RemoveValues(paths) => Request::RemoveValues { release: id, paths, is_git_applied: false },
         Remedy::Unlock => Request::Unlock(id),
         Remedy::CleanUp { records_only } => Request::Cleanup(Cleanup {
             releases: vec![row.release.storage()?.clone()],

@@ -9,7 +9,8 @@ use serde_json::Value;
 use super::{Depth, Interest, Row, Session, Snapshot, View};
 use crate::cluster::{Read, Resource};
 use crate::fleet::ReleaseId;
-use crate::helm::{Driver, RELEASE_NAME, RELEASE_NAMESPACE, StorageKey};
+use crate::flux::Owner;
+use crate::helm::{Driver, StorageKey};
 use crate::json::Json;
 use crate::text::some_of;
 
@@ -122,8 +123,8 @@ impl Session {
     /// The release that Helm stamped on the object or on one of its owners.
     async fn stamp_above(&self, mut object: Value) -> Option<(String, String)> {
         for _ in 0..MOST_OWNERS {
-            if let Some((namespace, name)) = object.annotation(RELEASE_NAMESPACE).zip(object.annotation(RELEASE_NAME)) {
-                return Some((namespace.into(), name.into()));
+            if let Some(Owner::Release { namespace, name }) = Owner::of(&object) {
+                return Some((namespace, name));
             }
             let owner = object.items("metadata.ownerReferences").first()?;
             let resource = self.reader.client().nearest_resource(owner.text("apiVersion"), owner.kind()).await.ok()?;

@@ -153,10 +153,9 @@ impl Fleet {
         hr.sources.iter().chain(behind_chart).map(|key| (key, self.sources.get(key))).collect()
     }
 
-    /// The chart version that its HelmChart has fetched.
-    pub fn resolved_version(&self, hr: &HelmRelease) -> Option<&str> {
-        let chart = self.sources.get(hr.sources.first().filter(|key| key.kind == "HelmChart")?)?;
-        Some(chart.revision.as_str()).filter(|version| !version.is_empty())
+    /// The source that holds a HelmRelease's chart.
+    pub fn chart_source(&self, hr: &HelmRelease) -> Option<&Source> {
+        self.sources.get(hr.sources.first()?)
     }
 
     /// `None` when not every namespace could be searched and none was found.

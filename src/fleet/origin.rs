@@ -2,9 +2,8 @@
 
 use super::{Feed, Fleet, Reach, Release};
 use crate::cluster::{Client, Error, Read, Resource, Result};
-use crate::flux::{ANTECEDENT, Family, HrKey};
-use crate::helm::{Driver, RELEASE_NAME, StorageKey, Summary};
-use crate::json::Json;
+use crate::flux::{ANTECEDENT, Family, HrKey, Owner, Ownership};
+use crate::helm::{Driver, ObjectId, StorageKey, Summary};
 
 /// Some of its objects may be gone or adopted, so a few are tried.
 const OBJECTS_TRIED: usize = 3;
@@ -47,25 +46,30 @@ impl Origin {
                 namespace_exists: found.ok().map(|found| found.is_some()),
             }));
         }
-        for listed in newest.objects.iter().take(if read_live { OBJECTS_TRIED } else { 0 }) {
+        if read_live { Self::trace_legacy(client, newest).await } else { Ok(None) }
+    }
+
+    /// Another HelmRelease may have adopted an object, so the one that most of them name counts.
+    async fn trace_legacy(client: &Client, newest: &Summary) -> Result<Option<Self>> {
+        let ours = [Owner::release(&newest.namespace, &newest.meta.key.name)];
+        let mut named: Vec<(HrKey, &ObjectId)> = Vec::new();
+        for listed in newest.objects.iter().take(OBJECTS_TRIED) {
             let Ok(resource) = client.nearest_resource(&listed.api_version, &listed.id.kind).await else { continue };
-            let live = client.read(&resource.at(&listed.id.namespace, &listed.id.name), &Read::Metadata).await?;
-            let Some(live) =
-                live.filter(|live| live.annotation(RELEASE_NAME).is_none_or(|owner| owner == newest.meta.key.name))
-            else {
+            let address = resource.at(&listed.id.namespace, &listed.id.name);
+            let Some(live) = client.read(&address, &Read::Metadata).await? else { continue };
+            if matches!(Ownership::of(&live, &ours), Ownership::Other(Owner::Release { .. })) {
                 continue;
-            };
-            let Some((namespace, name)) = live.annotation(ANTECEDENT).and_then(|id| id.split_once(":helmrelease/"))
-            else {
-                break;
-            };
-            return Ok(Some(Self {
-                key: HrKey { namespace: namespace.into(), name: name.into(), family: Family::Legacy },
-                evidence: format!("live {} is annotated {ANTECEDENT}: {namespace}:helmrelease/{name}", listed.id),
-                namespace_exists: Some(true),
-            }));
+            }
+            let Some(key) = Owner::antecedent(&live) else { break };
+            named.push((key, &listed.id));
         }
-        Ok(None)
+        let votes = |key: &HrKey| named.iter().filter(|(other, _)| other == key).count();
+        let Some((key, object)) = named.iter().rev().max_by_key(|(key, _)| votes(key)) else { return Ok(None) };
+        Ok(Some(Self {
+            evidence: format!("live {object} is annotated {ANTECEDENT}: {}:helmrelease/{}", key.namespace, key.name),
+            key: key.clone(),
+            namespace_exists: Some(true),
+        }))
     }
 }
 

@@ -12,7 +12,11 @@ pub struct DriftRules(Vec<Value>);
 
 impl DriftRules {
     pub fn of(helm_release: &Value) -> Self {
-        Self(helm_release.items("spec.driftDetection.ignore").to_vec())
+        Self::new(helm_release.items("spec.driftDetection.ignore"))
+    }
+
+    pub fn new(rules: &[Value]) -> Self {
+        Self(rules.to_vec())
     }
 
     /// JSON Pointers to leave out of the comparison. An empty one means the whole object.
@@ -24,6 +28,11 @@ impl DriftRules {
         {
             return vec![String::new()];
         }
+        self.pointers_for(object)
+    }
+
+    /// The JSON Pointers of the rules that target this object.
+    pub fn pointers_for(&self, object: &Object) -> Vec<String> {
         self.0.iter().filter(|rule| targets(rule.at("target"), object)).flat_map(|rule| rule.texts("paths")).collect()
     }
 }

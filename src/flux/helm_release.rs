@@ -8,10 +8,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Applier, Claim, Condition, Snapshot, SourceKey, ValuesRef};
+use super::{Applier, Claim, Condition, Notes, Snapshot, SourceKey, ValuesRef};
 use crate::cluster::{Address, Resource};
 use crate::helm::{DEFAULT_TIMEOUT, RecordMeta};
-use crate::json::{Json, parse_time, plain};
+use crate::json::{Json, plain};
 use crate::mask::{Mask, Rules};
 use crate::text::parse_duration;
 
@@ -56,34 +56,13 @@ impl fmt::Display for HrKey {
     }
 }
 
-/// What hrtop notes on a HelmRelease that it suspends.
-#[derive(Clone, Debug, Default)]
-pub struct Hold {
-    pub by: String,
-    pub reason: String,
-    pub since: Option<Timestamp>,
-}
-
-impl Hold {
-    pub const BY: &str = "hrtop.dev/held-by";
-    pub const REASON: &str = "hrtop.dev/held-reason";
-    pub const SINCE: &str = "hrtop.dev/held-since";
-
-    /// The annotations outlast a resume by another tool, so they count only while hrtop's suspend is the one in force.
-    fn of(object: &Value) -> Self {
-        let owner =
-            crate::helm::managed_fields::owner_of(object, &crate::json::FieldPath::of_keys(["spec", "suspend"]));
-        match (object.annotation(Self::BY), owner) {
-            (_, Some(owner)) if owner.manager != crate::cluster::Write::MANAGER => {
-                Self { by: owner.manager, reason: String::new(), since: owner.time }
-            }
-            (by, _) => Self {
-                by: by.unwrap_or_default().into(),
-                reason: object.annotation(Self::REASON).unwrap_or_default().into(),
-                since: object.annotation(Self::SINCE).and_then(parse_time),
-            },
-        }
-    }
+/// How the HelmRelease wants its release rolled back.
+#[derive(Clone, Debug)]
+pub struct RollbackSettings {
+    pub timeout: Duration,
+    pub disables_hooks: bool,
+    /// `None` follows the revision that is rolled back to.
+    pub is_server_side: Option<bool>,
 }
 
 pub struct HelmRelease {
@@ -100,8 +79,7 @@ pub struct HelmRelease {
     pub observed_version: i64,
     /// No later than the last change to the spec.
     pub spec_changed: Option<Timestamp>,
-    /// Set while it is suspended.
-    pub hold: Option<Hold>,
+    pub notes: Notes,
     /// Its release and records are in another cluster.
     pub is_remote: bool,
     pub wanted: Claim,
@@ -112,6 +90,17 @@ pub struct HelmRelease {
     /// May be a range.
     pub chart_version: String,
     pub attempted_version: String,
+    /// Of the OCI artifact that was last attempted.
+    pub attempted_digest: String,
+    /// The settings that shape the manifest, and have changed since it was deployed.
+    pub changed_settings: Vec<&'static str>,
+    pub corrects_drift: bool,
+    pub has_health_expressions: bool,
+    /// The account that the controller acts as.
+    pub service_account: Option<String>,
+    pub rollback: RollbackSettings,
+    /// Zero unless the controller runs the chart's tests.
+    pub test_timeout: Duration,
     pub renames_chart_in_place: bool,
     pub post_renders: bool,
     /// From the object that holds the chart to the one it is fetched from.
@@ -150,6 +139,7 @@ impl HelmRelease {
         };
         let spec_writes =
             object.items("metadata.managedFields").iter().filter(|entry| entry.at("fieldsV1").get("f:spec").is_some());
+        let default_timeout = duration("spec.timeout").unwrap_or(DEFAULT_TIMEOUT);
         let mut mask = Mask::new(rules);
         mask.learn(object.at("spec.values"));
         mask.exempt([object.name(), object.namespace(), &wanted.release]);
@@ -165,7 +155,7 @@ impl HelmRelease {
             spec_version: object.int("metadata.generation").unwrap_or_default(),
             observed_version: object.int("status.observedGeneration").unwrap_or(-1),
             spec_changed: spec_writes.filter_map(|entry| entry.time("time")).max(),
-            hold: object.flag("spec.suspend").then(|| Hold::of(object)),
+            notes: Notes::of(object),
             is_remote: object.at("spec.kubeConfig").is_object(),
             recorded: wanted.recorded(object, history.first()),
             wanted,
@@ -173,6 +163,25 @@ impl HelmRelease {
             chart_name: either(["spec.chart.spec.chart", "spec.chart.name"]),
             chart_version: either(["spec.chart.spec.version", "spec.chart.version"]),
             attempted_version: either(["status.lastAttemptedRevision", "status.revision"]),
+            attempted_digest: object.text("status.lastAttemptedRevisionDigest").into(),
+            changed_settings: super::rendering::changed_settings(object),
+            corrects_drift: object.text("spec.driftDetection.mode") == "enabled",
+            has_health_expressions: !object.items("spec.healthCheckExprs").is_empty(),
+            service_account: object.some_text("spec.serviceAccountName").map(str::to_owned),
+            rollback: RollbackSettings {
+                timeout: duration("spec.rollback.timeout").unwrap_or(default_timeout),
+                disables_hooks: object.flag("spec.rollback.disableHooks"),
+                is_server_side: match object.text("spec.rollback.serverSideApply") {
+                    "enabled" => Some(true),
+                    "disabled" => Some(false),
+                    _ => None,
+                },
+            },
+            test_timeout: if object.flag("spec.test.enable") {
+                duration("spec.test.timeout").unwrap_or(default_timeout)
+            } else {
+                Duration::ZERO
+            },
             renames_chart_in_place: object.text("spec.upgrade.chartNameChangeStrategy") == "InPlaceUpdate",
             post_renders: !object.items("spec.postRenderers").is_empty()
                 || object.at("spec.commonMetadata").is_object(),
@@ -182,7 +191,7 @@ impl HelmRelease {
             timeout: ["install", "upgrade", "rollback", "uninstall"]
                 .into_iter()
                 .filter_map(|action| duration(&format!("spec.{action}.timeout")))
-                .fold(duration("spec.timeout").unwrap_or(DEFAULT_TIMEOUT), Duration::max),
+                .fold(default_timeout, Duration::max),
             max_history: small("spec.maxHistory").unwrap_or(if generation == Generation::Current { 5 } else { 10 }),
             values_from: ValuesRef::all(object, generation),
             conditions: Condition::all(object),
@@ -205,7 +214,7 @@ impl HelmRelease {
     }
 
     pub fn is_suspended(&self) -> bool {
-        self.hold.is_some()
+        self.notes.suspension.is_some()
     }
 
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
@@ -248,14 +257,8 @@ impl HelmRelease {
         self.chart_name.rsplit('/').next().filter(|name| names_chart && !name.is_empty())
     }
 
-    /// The chart version that it asks for: the spec's if that is exact, or else what a range last `resolved` to.
-    pub fn wanted_version<'a>(&'a self, resolved: Option<&'a str>) -> Option<&'a str> {
-        // The legacy operator records a commit there for a chart from Git.
-        let attempted = Some(self.attempted_version.as_str()).filter(|version| version.contains('.'));
-        self.pinned_version().or(resolved).or(attempted)
-    }
-
-    fn pinned_version(&self) -> Option<&str> {
+    /// The chart version that the spec asks for, unless that is a range.
+    pub fn pinned_version(&self) -> Option<&str> {
         let version = self.chart_version.trim_start_matches(['=', 'v']);
         let numbers = version.split(['-', '+']).next().unwrap_or_default();
         let is_exact = numbers.split('.').count() == 3 && numbers.split('.').all(|part| part.parse::<u64>().is_ok());

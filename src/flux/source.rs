@@ -54,6 +54,8 @@ pub struct Source {
     /// For a HelmChart, where it is fetched from.
     pub upstream: Option<SourceKey>,
     pub url: String,
+    /// For a HelmChart, the version or range that it asks for.
+    pub chart_version: String,
     /// A chart version, or a branch and commit.
     pub revision: String,
 }
@@ -71,6 +73,7 @@ impl Source {
             is_suspended: object.flag("spec.suspend"),
             is_static,
             upstream: SourceKey::referenced(object.at("spec.sourceRef"), object.namespace()),
+            chart_version: object.text("spec.version").into(),
             url: object.text("spec.url").into(),
             revision: object.text("status.artifact.revision").into(),
         }

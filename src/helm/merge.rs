@@ -42,14 +42,26 @@ pub fn stamp(object: &mut Value, release: &str, namespace: &str) {
 
 /// Whether Helm merges this kind strategically. Custom resources get a two-way patch instead.
 pub fn is_built_in(group: &str) -> bool {
-    const NOT_COMPILED_IN: [&str; 5] = [
-        "apiregistration.k8s.io",
-        "gateway.networking.k8s.io",
-        "snapshot.storage.k8s.io",
-        "autoscaling.k8s.io",
-        "policy.networking.k8s.io",
+    const COMPILED_IN: [&str; 16] = [
+        "admissionregistration",
+        "apiextensions",
+        "authentication",
+        "authorization",
+        "certificates",
+        "coordination",
+        "discovery",
+        "events",
+        "flowcontrol.apiserver",
+        "internal.apiserver",
+        "networking",
+        "node",
+        "rbac.authorization",
+        "resource",
+        "scheduling",
+        "storage",
     ];
-    (!group.contains('.') || group.ends_with(".k8s.io")) && !NOT_COMPILED_IN.contains(&group)
+    // Many custom groups end in `.k8s.io` too. None is without a dot.
+    !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| COMPILED_IN.contains(&name))
 }
 
 /// What `live` becomes: fields that an original had and `target` lacks go, `target` wins, and the rest stays.
@@ -164,7 +176,10 @@ fn item_key(path: &[&str], item: &Value) -> Option<String> {
     let field = merge_key(path)?;
     let key = plain(Some(item.at(field)).filter(|key| !key.is_null())?);
     // Port 53 is often listed twice, once for each protocol.
-    Some(if field.ends_with("ort") { format!("{key}/{}", item.some_text("protocol").unwrap_or("TCP")) } else { key })
+    if matches!(field, "port" | "containerPort") {
+        return Some(format!("{key}/{}", item.some_text("protocol").unwrap_or("TCP")));
+    }
+    Some(key)
 }
 
 /// The field that keys a list; empty for a set of scalars.
@@ -243,6 +258,16 @@ mod tests {
         let live = pod(json!({"a": {"x": 1}, "b": {"x": 1, "y": 1}, "c": 2, "containers": app(env)}));
         let expected = pod(json!({"b": {"y": 1}, "c": 2, "containers": app(json!([{"name": "INJECTED"}]))}));
         assert_eq!(without_dropped(&[&original], &target, &live), expected);
+    }
+
+    #[test]
+    fn a_custom_group_is_custom_whatever_it_ends_in() {
+        for group in ["", "apps", "networking.k8s.io", "rbac.authorization.k8s.io"] {
+            assert!(is_built_in(group), "{group}");
+        }
+        for group in ["example.com", "gateway.networking.k8s.io", "sparkoperator.k8s.io", "apiregistration.k8s.io"] {
+            assert!(!is_built_in(group), "{group}");
+        }
     }
 
     #[test]

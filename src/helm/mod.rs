@@ -23,7 +23,7 @@ pub use order::uninstall_rank;
 pub use pod::Pod;
 pub use record::Record;
 pub use storage::{Driver, RecordMeta, Status, StorageKey};
-pub use summary::{ChartRef, Listed, Summary, Workload};
+pub use summary::{ChartRef, Summary, Workload};
 pub use values::coalesce;
 
 /// What Helm and Flux allow each wait unless told otherwise.

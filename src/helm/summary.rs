@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Hook, Object, ObjectId, Record, RecordMeta, Status, workload};
+use super::{Object, ObjectId, Record, RecordMeta, Status, workload};
 use crate::json::{Json, hash_of, map_scalars, plain};
 use crate::mask::{Mask, Rules};
 
@@ -65,6 +65,9 @@ pub struct Summary {
     pub failed_hook: Option<String>,
     /// How many times over its action may use up the timeout: once for each hook it waits for, and once for the rollout.
     pub waits: u32,
+    /// The same for a whole pass of Flux, which may upgrade, test and then roll back.
+    pub waits_in_a_pass: u32,
+    pub has_failed_test: bool,
     pub mask: Mask,
 }
 
@@ -105,9 +108,14 @@ impl Summary {
         } else {
             record.status().name().trim_start_matches("pending-")
         };
-        let is_awaited = |hook: &&Hook| {
-            matches!(hook.kind.as_str(), "Job" | "Pod") && hook.events.iter().any(|event| event.ends_with(action))
-        };
+        let mut waits = 1;
+        let mut waits_in_a_pass = 2;
+        for hook in record.hooks().iter().filter(|hook| matches!(hook.kind.as_str(), "Job" | "Pod")) {
+            for event in &hook.events {
+                waits += u32::from(event.ends_with(action));
+                waits_in_a_pass += 1;
+            }
+        }
         Self {
             meta: record.meta.clone(),
             status: record.status(),
@@ -130,7 +138,9 @@ impl Summary {
             workloads: manifest.objects.iter().filter_map(|object| Workload::of(object, record)).collect(),
             unparsed: manifest.unparsed.first().map(|document| format!("{}: {}", document.source, document.cause)),
             failed_hook: failed_hook.map(|hook| format!("{}/{}", hook.kind, hook.name)),
-            waits: record.hooks().iter().filter(is_awaited).map(|_| 1).sum::<u32>() + 1,
+            waits,
+            waits_in_a_pass,
+            has_failed_test: record.hooks().iter().any(|hook| hook.runs_on("test") && hook.phase == "Failed"),
             mask: record.mask(rules),
         }
     }
@@ -170,9 +180,17 @@ impl Summary {
         self.began_at()?.checked_add(timeout * self.waits + Duration::from_secs(60)).ok()
     }
 
+    /// Whether Helm applied the whole of it.
     pub fn has_worked(&self) -> bool {
-        let never_ended = matches!(self.description.as_str(), "Preparing upgrade" | "Initial install underway");
-        self.status == Status::Deployed || (self.status == Status::Superseded && !self.has_failed() && !never_ended)
+        // A new install overwrites the description of the failed or uninstalled revision that it replaces.
+        const UNFINISHED: [&str; 3] = ["Preparing upgrade", "Initial install underway", "superseded by new release"];
+        let is_unfinished = UNFINISHED.contains(&self.description.as_str());
+        self.status == Status::Deployed || (self.status == Status::Superseded && !self.has_failed() && !is_unfinished)
+    }
+
+    /// Whether it is a revision to go back to: it was applied whole, and no test of it failed.
+    pub fn is_good(&self) -> bool {
+        self.has_worked() && !self.has_failed_test
     }
 }
 
@@ -205,5 +223,27 @@ impl Workload {
                 || !workload::rolls_pods(&object.id.kind)
                 || object.body.text("spec.updateStrategy.type") == "OnDelete",
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::helm::testing::RecordBuilder;
+
+    #[test]
+    fn a_hook_on_two_events_is_waited_for_twice() {
+        let hooks = json!([{"name": "chore", "kind": "Job", "events": ["pre-upgrade", "post-upgrade", "pre-delete"]}]);
+        assert_eq!(RecordBuilder::new(2).status("pending-upgrade").with("hooks", hooks).summary().waits, 3);
+    }
+
+    #[test]
+    fn a_replaced_install_and_a_failed_test_are_nothing_to_go_back_to() {
+        let superseded = || RecordBuilder::new(1).status("superseded");
+        let test = |phase: &str| json!([{"kind": "Pod", "events": ["test"], "last_run": {"phase": phase}}]);
+        assert!(superseded().with("hooks", test("Succeeded")).summary().is_good());
+        assert!(!superseded().with("hooks", test("Failed")).summary().is_good());
+        assert!(!superseded().with("info.description", "superseded by new release").summary().is_good());
     }
 }

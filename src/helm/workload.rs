@@ -59,8 +59,25 @@ pub fn configs(object: &Value) -> BTreeSet<(&'static str, &str)> {
     found
 }
 
-pub fn can_be_unready(kind: &str) -> bool {
+pub fn can_be_unready(group: &str, kind: &str) -> bool {
     matches!(kind, "Deployment" | "StatefulSet" | "DaemonSet" | "Pod" | "PersistentVolumeClaim")
+        || !super::merge::is_built_in(group)
+}
+
+/// What is keeping a custom resource from being ready, by the conventions that Helm 4 and Flux wait on.
+pub fn unready_custom(live: &Value) -> Option<String> {
+    if let Some(observed) = live.int("status.observedGeneration")
+        && Some(observed) < live.int("metadata.generation")
+    {
+        return Some("its controller has not seen the change yet".into());
+    }
+    for (kind, bad_status) in [("Stalled", "True"), ("Reconciling", "True"), ("Ready", "False"), ("Ready", "Unknown")] {
+        let condition = live.condition(kind);
+        if condition.text("status") == bad_status {
+            return Some(format!("{kind} is {bad_status}: {}", condition.text("message")));
+        }
+    }
+    None
 }
 
 /// What is keeping a live object from being ready, by the tests that `helm --wait` makes. `None` when nothing is.

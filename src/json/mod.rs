@@ -183,6 +183,20 @@ pub fn weight(value: &Value) -> usize {
     total
 }
 
+/// Removes what a JSON Pointer points at, if it is there.
+pub fn remove_pointer(document: &mut Value, pointer: &str) {
+    let Some((parent, last)) = pointer.rsplit_once('/') else { return };
+    match (document.pointer_mut(parent), last.parse::<usize>()) {
+        (Some(Value::Object(map)), _) => {
+            map.remove(&last.replace("~1", "/").replace("~0", "~"));
+        }
+        (Some(Value::Array(items)), Ok(index)) if index < items.len() => {
+            items.remove(index);
+        }
+        _ => {}
+    }
+}
+
 /// The JSON merge patch that turns `from` into `to`.
 pub fn merge_patch(from: &Value, to: &Value) -> Value {
     let (Value::Object(from), Value::Object(to)) = (from, to) else { return to.clone() };

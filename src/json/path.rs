@@ -37,6 +37,27 @@ impl FieldPath {
         Self(keys.into_iter().map(|key| Step::Key(key.as_ref().to_owned())).collect())
     }
 
+    /// The place that a JSON Pointer means in `document`. List items go by name where they have one,
+    /// so that the path finds the same item in a copy whose list is in another order.
+    pub fn of_pointer(document: &Value, pointer: &str) -> Option<Self> {
+        let mut steps = Vec::new();
+        let mut node = document;
+        for part in pointer.split('/').skip(1) {
+            let step = if let Value::Array(items) = node {
+                let index: usize = part.parse().ok()?;
+                match items.get(index)?.get("name").and_then(Value::as_str) {
+                    Some(name) => Step::Named(name.into()),
+                    None => Step::Index(index),
+                }
+            } else {
+                Step::Key(part.replace("~1", "/").replace("~0", "~"))
+            };
+            node = step.find(node)?;
+            steps.push(step);
+        }
+        Some(Self(steps))
+    }
+
     pub fn join(&self, step: Step) -> Self {
         Self(self.0.iter().cloned().chain([step]).collect())
     }

@@ -15,7 +15,6 @@ use super::{Launch, Look};
 use crate::action;
 use crate::cluster::{self, Login};
 use crate::engine::{Interest, Options, Session, Snapshot};
-use crate::helm::DEFAULT_TIMEOUT;
 use crate::text::{Line, Tone};
 
 /// Everything that belongs to one context. Switching drops it whole, so no late reply can reach the next.
@@ -136,7 +135,7 @@ impl Driver {
                 // Not among `tasks`: nothing may abort an action halfway through a write.
                 tokio::spawn(async move {
                     let cancel = Box::pin(async move { stopped.await.unwrap_or_default() });
-                    let report = action::execute(&context, *plan, DEFAULT_TIMEOUT, cancel, |report| {
+                    let report = action::execute(&context, *plan, None, cancel, |report| {
                         send(Message::Progress(run, Box::new(report.clone())))
                     })
                     .await;

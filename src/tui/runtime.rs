@@ -14,6 +14,8 @@ use super::{Launch, draw};
 
 /// Ages count in seconds.
 const TICK: Duration = Duration::from_secs(1);
+/// A plan shows its key as soon as that counts.
+const DIALOG_TICK: Duration = Duration::from_millis(250);
 /// News from the cluster is drawn no more often than this. Keys are drawn at once.
 const FRAME: Duration = Duration::from_millis(16);
 const LONGEST_BATCH: usize = 64;
@@ -27,7 +29,8 @@ pub async fn run(launch: Launch) -> anyhow::Result<()> {
     let (mut drawn, mut is_dirty, mut has_terminal) = (Instant::now(), true, true);
     loop {
         let (mut events, mut pressed, mut effects) = (Vec::new(), Vec::new(), Vec::new());
-        let wake = drawn + if is_dirty { FRAME } else { TICK };
+        let tick = if driver.app.overlay.is_some() { DIALOG_TICK } else { TICK };
+        let wake = drawn + if is_dirty { FRAME } else { tick };
         let message = tokio::select! {
             biased;
             read = input.recv_many(&mut events, LONGEST_BATCH), if has_terminal => {
@@ -50,6 +53,9 @@ pub async fn run(launch: Launch) -> anyhow::Result<()> {
         };
         let is_urgent = matches!(message, Message::Tick | Message::Loaded(..)) || drawn.elapsed() >= FRAME;
         effects.extend(driver.handle(message));
+        if is_urgent && input.is_empty() && driver.app.overlay.is_some() {
+            driver.handle(Message::Quiet(Instant::now()));
+        }
         for effect in effects {
             match effect {
                 Effect::Copy(text) => terminal.copy(&text)?,

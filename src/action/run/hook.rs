@@ -1,45 +1,74 @@
 //! Runs one hook as Helm does: delete the old object, create it, wait, and clean up by policy.
 
-use anyhow::{anyhow, bail};
+use anyhow::bail;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::Run;
-use super::wait::Progress;
-use crate::action::hooks::HookRun;
+use super::state::{Progress, Run};
+use crate::action::apply::{Apply, Method};
+use crate::action::op::{HookObject, HookRun};
+use crate::action::retry::patiently;
+use crate::action::version::{Outdated, Version, is_terminating};
 use crate::cluster::{Address, Change, Resource, Write};
 use crate::helm::{Pod, Status};
 use crate::json::Json;
 
 impl Run<'_> {
-    pub(super) async fn run_hook(&mut self, hook: &HookRun) -> anyhow::Result<()> {
-        self.delete_hooks(hook.to_replace()).await?;
+    pub async fn run_hook(&mut self, hook: &HookRun) -> anyhow::Result<()> {
+        for object in hook.objects.iter().filter(|object| hook.deletes(object, HookRun::BEFORE_CREATION)) {
+            self.delete_hook(&object.address, object.leftover.as_ref()).await?;
+        }
         let started = Timestamp::now();
         self.note_hook(hook.index, json!({"started_at": started, "completed_at": "", "phase": "Running"}));
         self.update_record(Status::PendingRollback).await?;
-        for (address, object) in &hook.objects {
-            if !self.create(address, object, &hook.manager, |_| true).await? {
-                bail!("{address} already exists");
-            }
+        for object in &hook.objects {
+            self.make_hook(hook, object).await?;
+            self.made.insert(object.address.clone());
         }
-        let mut outcome = Ok(());
-        for (address, _) in
-            hook.objects.iter().filter(|(address, _)| [Resource::JOB, Resource::POD].contains(&address.resource))
-        {
-            if let Err(error) = self.poll(|| async { progress(self.context.client().get(address).await?) }).await {
-                outcome = Err(anyhow!("{error:#}{}", self.pod_problem(address).await.unwrap_or_default()));
-                break;
-            }
-        }
-        let phase = if outcome.is_ok() { "Succeeded" } else { "Failed" };
+        let outcome = self.await_hook(hook).await;
+        let (phase, policy) =
+            if outcome.is_ok() { ("Succeeded", HookRun::SUCCEEDED) } else { ("Failed", HookRun::FAILED) };
         self.note_hook(hook.index, json!({"started_at": started, "completed_at": Timestamp::now(), "phase": phase}));
-        self.succeeded_hooks.extend(hook.to_delete(if outcome.is_ok() { "hook-succeeded" } else { "hook-failed" }));
+        let finished = hook.objects.iter().filter(|object| hook.deletes(object, policy));
+        self.finished_hooks.extend(finished.map(|object| object.address.clone()));
         if outcome.is_err() || hook.is_last {
-            let finished = self.succeeded_hooks.drain(..).rev().collect();
-            let cleaned = self.delete_hooks(finished).await;
+            let cleaned = self.delete_finished_hooks().await;
             return outcome.and(cleaned);
         }
         outcome
+    }
+
+    async fn make_hook(&self, hook: &HookRun, object: &HookObject) -> anyhow::Result<()> {
+        let address = &object.address;
+        if !hook.is_server_side {
+            if !self.create(address, &object.body, &hook.manager, |_| true).await? {
+                bail!("{address} already exists");
+            }
+            return Ok(());
+        }
+        let live = patiently(|| self.context.client().get(address)).await?;
+        if let Some(live) = &live {
+            self.check_leftover(address, object.leftover.as_ref(), live)?;
+        }
+        let apply = Apply::new(address.clone(), live.as_ref(), object.body.clone(), Method::ServerSide, &hook.manager);
+        apply.run(self.context.client()).await
+    }
+
+    /// Whatever has a hook's name must be what the plan found there, or what this run has made since.
+    fn check_leftover(&self, address: &Address, confirmed: Option<&Version>, live: &Value) -> Result<(), Outdated> {
+        if self.made.contains(address) { Ok(()) } else { Version::compare(confirmed, Some(live)) }
+    }
+
+    async fn await_hook(&self, hook: &HookRun) -> anyhow::Result<()> {
+        for HookObject { address, .. } in &hook.objects {
+            if ![Resource::JOB, Resource::POD].contains(&address.resource) {
+                continue;
+            }
+            if let Err(error) = self.poll(|| async { progress(self.context.client().get(address).await?) }).await {
+                bail!("{error:#}{}", self.pod_problem(address).await.unwrap_or_default());
+            }
+        }
+        Ok(())
     }
 
     fn note_hook(&mut self, index: usize, last_run: Value) {
@@ -51,21 +80,31 @@ impl Run<'_> {
         }
     }
 
-    async fn delete_hooks(&self, addresses: Vec<Address>) -> anyhow::Result<()> {
-        for address in addresses {
-            let delete =
-                |live: &Value| Ok(Some(Change::Delete { uid: live.uid().into(), resource_version: String::new() }));
-            if self.rewrite(&address, Write::MANAGER, delete).await? {
-                let is_gone =
-                    || async {
-                        Ok(self.context.client().get(&address).await?.map_or(Progress::Done(()), |_| {
-                            Progress::Waiting(format!("{address} is still being deleted"))
-                        }))
-                    };
-                self.poll(is_gone).await?;
-            }
+    async fn delete_finished_hooks(&mut self) -> anyhow::Result<()> {
+        while let Some(address) = self.finished_hooks.pop() {
+            self.delete_hook(&address, None).await?;
         }
         Ok(())
+    }
+
+    async fn delete_hook(&self, address: &Address, confirmed: Option<&Version>) -> anyhow::Result<()> {
+        let delete = |live: &Value| {
+            if is_terminating(live) {
+                return Ok(None);
+            }
+            self.check_leftover(address, confirmed, live)?;
+            Ok(Some(Change::Delete { uid: live.uid().into(), resource_version: live.resource_version().into() }))
+        };
+        if !self.rewrite(address, Write::MANAGER, delete).await? {
+            return Ok(());
+        }
+        self.poll(|| async {
+            Ok(match self.context.client().get(address).await? {
+                Some(_) => Progress::Waiting(format!("{address} is still being deleted")),
+                None => Progress::Done(()),
+            })
+        })
+        .await
     }
 
     /// Why a hook's pod did not succeed, which says more than its Job does.

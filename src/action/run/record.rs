@@ -6,21 +6,16 @@ use anyhow::{anyhow, bail};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::write::expect_uid;
-use super::{RUN_ANNOTATION, Run};
-use crate::cluster::{Address, Change, Resource};
-use crate::helm::{Driver, RecordMeta, Status, StorageKey, decode, encode};
+use super::state::{OpenRecord, Run};
+use crate::action::journal::RUN_ANNOTATION;
+use crate::action::op::NewRecord;
+use crate::action::version::Outdated;
+use crate::cluster::{Change, Resource};
+use crate::helm::{Driver, RecordMeta, Status, decode, encode};
 use crate::json::Json;
 
 /// How long to keep trying to end a pending record after a failure. It blocks every upgrade, but the user is waiting.
 const ENDING_LIMIT: Duration = Duration::from_secs(20);
-
-pub struct OpenRecord {
-    address: Address,
-    driver: Driver,
-    manager: String,
-    pub body: Value,
-}
 
 fn with_body(mut stored: Value, driver: Driver, body: &Value) -> Value {
     stored.put(&["data", "release"], encode(driver, body));
@@ -36,14 +31,8 @@ fn modified(stored: &Value, driver: Driver, body: &Value) -> Change {
 }
 
 impl Run<'_> {
-    pub(super) async fn open_record(
-        &mut self,
-        key: &StorageKey,
-        address: &Address,
-        labels: &Value,
-        body: &Value,
-        manager: &str,
-    ) -> anyhow::Result<()> {
+    pub async fn open_record(&mut self, record: &NewRecord) -> anyhow::Result<()> {
+        let NewRecord { key, address, labels, body, manager } = record;
         let (mut body, now) = (body.clone(), Timestamp::now());
         body.put(&["info", "last_deployed"], now.to_string());
         let metadata = json!({"name": address.name, "namespace": address.namespace, "labels": labels, "annotations": {RUN_ANNOTATION: self.id}});
@@ -61,7 +50,7 @@ impl Run<'_> {
         }
         let (stored, revision) = (with_body(stored, key.driver, &body), body.at("version").clone());
         // Noted first: a reply can be lost after the record was stored.
-        self.record = Some(OpenRecord { address: address.clone(), driver: key.driver, manager: manager.into(), body });
+        self.record = Some(OpenRecord { key: key.clone(), address: address.clone(), manager: manager.into(), body });
         if !self.create(address, &stored, manager, |stored| self.has_written(stored)).await? {
             bail!("someone else wrote revision {revision} first, so this rollback has not begun");
         }
@@ -84,7 +73,7 @@ impl Run<'_> {
         description.inspect(|description| body.put(&["info", "description"], *description));
         let change = |stored: &Value| match Status::parse(stored.label("status").unwrap_or_default()) {
             _ if !self.has_written(stored) => Err(NotOurs.into()),
-            current if current.is_pending() => Ok(Some(modified(stored, open.driver, &body))),
+            current if current.is_pending() => Ok(Some(modified(stored, open.key.driver, &body))),
             current if current == status => Ok(None),
             _ => Err(NotOurs.into()),
         };
@@ -95,21 +84,21 @@ impl Run<'_> {
     }
 
     /// Saves the open record, if there is one. It is also the lock, so losing it ends the run.
-    pub(super) async fn update_record(&self, status: Status) -> anyhow::Result<()> {
+    pub async fn update_record(&self, status: Status) -> anyhow::Result<()> {
         if self.record.is_some() && !self.save_record(status, None).await? {
             bail!("someone else ended or removed the pending revision");
         }
         Ok(())
     }
 
-    pub(super) async fn close_record(&mut self) -> anyhow::Result<()> {
+    pub async fn close_record(&mut self) -> anyhow::Result<()> {
         self.update_record(Status::Deployed).await?;
         self.record = None;
         Ok(())
     }
 
     /// Marks the open record failed, if there is one, and says what became of it.
-    pub(super) async fn fail_record(&self, error: &str) -> Option<String> {
+    pub async fn fail_record(&self, error: &str) -> Option<String> {
         let open = self.record.as_ref()?;
         let revision = open.body.at("version");
         let description = format!("Rollback \"{}\" failed: {error}", open.body.text("name"));
@@ -124,7 +113,7 @@ impl Run<'_> {
         }
     }
 
-    pub(super) async fn set_status(
+    pub async fn set_status(
         &self,
         record: &RecordMeta,
         status: Status,
@@ -132,7 +121,9 @@ impl Run<'_> {
         manager: &str,
     ) -> anyhow::Result<()> {
         let change = |stored: &Value| {
-            expect_uid(stored, &record.uid)?;
+            if stored.uid() != record.uid {
+                return Err(Outdated::Replaced.into());
+            }
             let (mut body, _) = decode(record.key.driver, stored.text("data.release"))?;
             let current = Status::parse(body.text("info.status"));
             if current == status && stored.label("status") == Some(status.name()) {

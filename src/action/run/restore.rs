@@ -3,27 +3,35 @@
 use anyhow::bail;
 use serde_json::{Value, json};
 
-use super::Run;
-use super::wait::Progress;
-use crate::action::apply::guarded;
+use super::state::{Progress, Run};
+use crate::action::presence::{OwnerNow, Presence, owner_now, presence};
+use crate::action::retry::patiently;
+use crate::action::version::guarded;
 use crate::cluster::{Address, Change, Error, Write};
+use crate::flux::Owner;
 use crate::helm::merge::is_built_in;
 use crate::json::Json;
 
 impl Run<'_> {
-    pub(super) async fn restore(&self, address: &Address, saved: &Value) -> anyhow::Result<Option<String>> {
+    pub async fn restore(&self, address: &Address, saved: &Value) -> anyhow::Result<Option<String>> {
         if !is_built_in(address.resource.group()) {
             self.await_served(address).await?;
         }
+        self.await_departure(address).await?;
+        let object = self.with_current_owners(saved).await?;
         let mut remark = None;
-        let mut created = self.create(address, saved, Write::MANAGER, |_| true).await;
+        let mut created = self.create(address, &object, Write::MANAGER, |_| true).await;
         // A dry run does not notice that an address or a node port is taken.
-        let is_taken = |error: &anyhow::Error| error.to_string().contains("already allocated");
-        if saved.kind() == "Service" && created.as_ref().is_err_and(is_taken) {
-            created = self.create(address, &without_allocations(saved), Write::MANAGER, |_| true).await;
+        let is_invalid = |error: &anyhow::Error| error.downcast_ref().and_then(Error::code) == Some(422);
+        if saved.kind() == "Service" && created.as_ref().is_err_and(is_invalid) {
+            created = self.create(address, &without_allocations(&object), Write::MANAGER, |_| true).await;
             remark = Some("with a new cluster IP and node ports, because the old ones are taken".into());
         }
         if !created? {
+            // A controller makes what it owns again as soon as its own object is back.
+            if Owner::of(saved).is_none() && saved.label("owner") != Some("helm") {
+                return Ok(Some("something else has made it again, and it stays as it is".into()));
+            }
             bail!("someone else has created it since the plan was made");
         }
         // Whoever creates an object owns all its fields, and Helm's next server-side apply would conflict with that.
@@ -34,6 +42,47 @@ impl Run<'_> {
                 .await?;
         }
         Ok(remark)
+    }
+
+    /// An object that is still being deleted would take the restored one's place, and then vanish.
+    async fn await_departure(&self, address: &Address) -> anyhow::Result<()> {
+        self.poll(|| async {
+            Ok(match presence(self.context.client(), address).await? {
+                Presence::Leaving(why) => Progress::Waiting(why),
+                Presence::Absent | Presence::Staying(_) => Progress::Done(()),
+            })
+        })
+        .await
+    }
+
+    /// A reference to an old UID would have the garbage collector delete the object at once.
+    async fn with_current_owners(&self, saved: &Value) -> anyhow::Result<Value> {
+        let mut object = saved.clone();
+        let mut references = Vec::new();
+        for reference in saved.items("metadata.ownerReferences") {
+            let owner = patiently(|| owner_now(self.context.client(), saved.namespace(), reference)).await?;
+            if let OwnerNow::Exists(uid) = owner {
+                let mut reference = reference.clone();
+                reference.put(&["uid"], uid);
+                references.push(reference);
+            }
+        }
+        object.take_out(&["metadata", "ownerReferences"]);
+        if !references.is_empty() {
+            object.put(&["metadata", "ownerReferences"], references);
+        }
+        Ok(object)
+    }
+
+    pub async fn check_restored(&self, addresses: &[Address]) -> anyhow::Result<()> {
+        for address in addresses {
+            match patiently(|| presence(self.context.client(), address)).await? {
+                Presence::Staying(_) => {}
+                Presence::Absent => bail!("{address} is not there; restore again to bring it back"),
+                Presence::Leaving(why) => bail!("{address} will not stay: {why}; restore again to bring it back"),
+            }
+        }
+        Ok(())
     }
 
     /// Its CRD may have been restored a moment ago.

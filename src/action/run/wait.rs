@@ -5,45 +5,44 @@ use std::time::{Duration, Instant};
 use anyhow::{anyhow, bail};
 use serde_json::Value;
 
-use super::Run;
-use crate::action::hold::is_reconciling;
+use super::state::{Progress, Run};
+use crate::action::git::PROBE;
+use crate::action::op::{Asked, Wait};
 use crate::action::reconcile::events_about;
-use crate::cluster::{Address, Error};
-use crate::flux::{Generation, HelmRelease};
-use crate::helm::{RecordMeta, StorageKey, workload};
+use crate::action::standstill::is_reconciling;
+use crate::cluster::Address;
+use crate::flux::{Generation, HelmRelease, Kustomization, Source};
+use crate::helm::merge::is_built_in;
+use crate::helm::{StorageKey, workload};
 use crate::json::Json;
 
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// How long a controller with nothing in flight gets to notice a suspend. One that is dead never will.
 const NOTICE: Duration = Duration::from_secs(3);
+const UNANSWERED: &str = "the request was made, but no controller has answered it";
 
-pub enum Progress<T> {
-    Done(T),
-    /// What it is waiting for, to say if the time runs out.
-    Waiting(String),
+impl Asked {
+    /// Someone else may overwrite our token, so any new one counts.
+    fn is_answered(&self, object: &Value) -> bool {
+        !self.handled_before.iter().any(|token| token == object.text("status.lastHandledReconcileAt"))
+    }
 }
 
 impl Run<'_> {
-    /// A read that fails for a moment does not end the wait.
-    pub(super) async fn poll<T, F: Future<Output = anyhow::Result<Progress<T>>>>(
-        &self,
-        look: impl Fn() -> F,
-    ) -> anyhow::Result<T> {
-        let (started, mut pause) = (Instant::now(), FIRST_PAUSE);
-        loop {
-            let waiting = match look().await {
-                Ok(Progress::Done(result)) => return Ok(result),
-                Ok(Progress::Waiting(waiting)) => waiting,
-                Err(error) if error.downcast_ref().is_some_and(Error::is_passing) => error.to_string(),
-                Err(error) => return Err(error),
-            };
-            if started.elapsed() >= self.timeout {
-                bail!("timed out after {:?}: {waiting}", self.timeout);
+    /// Returns how it ended, if that is worth saying.
+    pub async fn wait(&self, wait: &Wait) -> anyhow::Result<Option<String>> {
+        match wait {
+            Wait::Idle { address, key, abandoned, longest_pass } => {
+                self.await_idle(address, key, abandoned.as_deref(), *longest_pass).await.map(Some)
             }
-            self.waiting.send_if_modified(|shown| std::mem::replace(shown, waiting.clone()) != waiting);
-            tokio::time::sleep(pause).await;
-            pause = (pause * 3 / 2).min(LONGEST_PAUSE);
+            Wait::Answer { asked, generation, forced_after } => {
+                self.await_answer(asked, *generation, *forced_after).await.map(Some)
+            }
+            Wait::Commit { kustomization, source } => self.await_commit(kustomization, source).await.map(Some),
+            Wait::Applied { address, kustomization, has_probe } => {
+                self.await_applied(address, kustomization.as_ref(), *has_probe).await.map(Some)
+            }
+            Wait::Rollout(addresses) => self.await_rollout(addresses).await.map(|()| None),
+            Wait::Restored(addresses) => self.check_restored(addresses).await.map(|()| None),
         }
     }
 
@@ -51,53 +50,95 @@ impl Run<'_> {
         self.context.client().get(address).await?.ok_or_else(|| anyhow!("{address} was deleted"))
     }
 
-    pub(super) async fn await_idle(
+    async fn await_idle(
         &self,
         address: &Address,
         key: &StorageKey,
         abandoned: Option<&str>,
+        longest_pass: Duration,
     ) -> anyhow::Result<String> {
         let started = Instant::now();
-        let query = key.driver.query().within(&key.namespace).labelled(format!("owner=helm,name={}", key.name));
-        self.poll(|| async {
-            let hr =
-                HelmRelease::new(&address.resource, &self.existing(address).await?, self.context.access.rules.clone());
-            let listing = self.context.client().list_text(&query).await?;
-            let newest = listing
-                .items
-                .iter()
-                .filter_map(|text| RecordMeta::parse(key.driver, text))
-                .max_by_key(|record| record.revision);
-            Ok(match newest.filter(|record| record.status.is_in_flight() && Some(record.uid.as_str()) != abandoned) {
-                Some(record) => Progress::Waiting(format!("revision {} is still {}", record.revision, record.status)),
-                None if hr.observed_version >= hr.spec_version => Progress::Done("the controller has stopped".into()),
-                None if is_reconciling(&hr) => Progress::Waiting("the controller is still reconciling".into()),
-                None if started.elapsed() < NOTICE.min(self.timeout) => {
-                    Progress::Waiting("the controller has not noticed".into())
-                }
-                None => Progress::Done("nothing is in flight".into()),
+        let timeout = if self.is_timeout_chosen { self.timeout } else { longest_pass };
+        self.poll_for(timeout, || async {
+            let object = self.existing(address).await?;
+            let hr = HelmRelease::new(&address.resource, &object, self.context.access.rules.clone());
+            let newest = self.newest_record(key).await?;
+            let running =
+                newest.filter(|record| record.status.is_in_flight() && Some(record.uid.as_str()) != abandoned);
+            Ok(if let Some(record) = running {
+                Progress::Waiting(format!("revision {} is still {}", record.revision, record.status))
+            } else if hr.observed_version >= hr.spec_version {
+                Progress::Done("the controller has stopped".into())
+            } else if is_reconciling(&hr, longest_pass) {
+                Progress::Waiting("the controller is still reconciling".into())
+            } else if started.elapsed() < NOTICE.min(timeout) {
+                Progress::Waiting("the controller has not noticed".into())
+            } else {
+                Progress::Done("nothing is in flight".into())
             })
         })
         .await
     }
 
+    async fn await_commit(&self, asked: &Asked, source: &Address) -> anyhow::Result<String> {
+        self.poll(|| async {
+            let fetched = Source::new(&self.existing(source).await?).revision;
+            let object = self.existing(&asked.address).await?;
+            let kustomization = Kustomization::new(&object);
+            if kustomization.has_applied(&fetched) {
+                return Ok(Progress::Done(format!("applied {fetched}")));
+            }
+            match kustomization.condition("Ready") {
+                Some(ready) if ready.is_false() && asked.is_answered(&object) => {
+                    bail!("{}: {}", ready.reason, ready.message)
+                }
+                _ => Ok(Progress::Waiting(format!("it has not applied {fetched} yet"))),
+            }
+        })
+        .await
+    }
+
+    async fn await_applied(&self, address: &Address, asked: Option<&Asked>, has_probe: bool) -> anyhow::Result<String> {
+        self.poll(|| async {
+            // The Kustomization is read first, so that a pass which has ended has had its effect on the HelmRelease.
+            let mut ended = None;
+            if let Some(asked) = asked {
+                let object = self.existing(&asked.address).await?;
+                ended = asked.is_answered(&object).then(|| Kustomization::new(&object));
+            }
+            let is_applied = if has_probe {
+                self.existing(address).await?.annotation(PROBE).is_none()
+            } else {
+                ended.as_ref().is_some_and(|ended| ended.has_applied(&ended.attempted_revision))
+            };
+            if is_applied {
+                return Ok(Progress::Done("Git has been applied".into()));
+            }
+            let Some(ended) = ended else { return Ok(Progress::Waiting(UNANSWERED.into())) };
+            match ended.condition("Ready") {
+                Some(ready) if ready.is_false() => bail!("{}: {}", ready.reason, ready.message),
+                _ => bail!("its Kustomization ran and did not apply it, so Git may no longer have it"),
+            }
+        })
+        .await
+    }
+
     /// `generation` is `None` for a source.
-    pub(super) async fn await_answer(
+    async fn await_answer(
         &self,
-        address: &Address,
+        asked: &Asked,
         generation: Option<Generation>,
-        handled_before: &[String],
         forced_after: Option<u32>,
     ) -> anyhow::Result<String> {
         if generation == Some(Generation::Legacy) {
-            return self.poll(|| self.legacy_answer(address, handled_before)).await;
+            return self.poll(|| self.legacy_answer(&asked.address, &asked.handled_before)).await;
         }
         self.poll(|| async {
-            let object = self.existing(address).await?;
-            let (ready, stalled) = (object.condition("Ready"), object.condition("Stalled"));
-            // Someone else may overwrite our token, so any new one counts.
-            if handled_before.iter().any(|token| token == object.text("status.lastHandledReconcileAt")) {
-                return Ok(Progress::Waiting("the request was made, but no controller has answered it".into()));
+            let object = self.existing(&asked.address).await?;
+            let ready = object.condition("Ready");
+            let stalled = object.condition("Stalled");
+            if !asked.is_answered(&object) {
+                return Ok(Progress::Waiting(UNANSWERED.into()));
             }
             match ready.text("status") {
                 "True" if object.condition("Reconciling").text("status") != "True" => {}
@@ -129,10 +170,17 @@ impl Run<'_> {
         Ok(Progress::Waiting("the request was made, but the operator has reported no sync".into()))
     }
 
-    pub(super) async fn await_rollout(&self, addresses: &[Address]) -> anyhow::Result<()> {
+    async fn await_rollout(&self, addresses: &[Address]) -> anyhow::Result<()> {
         self.poll(|| async {
-            for address in addresses.iter().filter(|address| workload::can_be_unready(&address.resource.kind)) {
-                if let Some(why) = workload::unready(&self.existing(address).await?) {
+            for address in addresses {
+                let group = address.resource.group();
+                if !workload::can_be_unready(group, &address.resource.kind) {
+                    continue;
+                }
+                let live = self.existing(address).await?;
+                let unready =
+                    if is_built_in(group) { workload::unready(&live) } else { workload::unready_custom(&live) };
+                if let Some(why) = unready {
                     return Ok(Progress::Waiting(format!("{address}: {why}")));
                 }
             }

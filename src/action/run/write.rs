@@ -1,20 +1,18 @@
 //! The guarded writes that steps are made of. After a lost reply, each reads back to learn what happened.
 
-use anyhow::{anyhow, bail};
 use serde_json::{Value, json};
 
-use super::Run;
-use crate::action::apply::guarded;
-use crate::action::keep::has_keep_policy;
+use super::state::Run;
+use crate::action::op::Patch;
 use crate::action::retry::Tries;
+use crate::action::version::{Outdated, Version, guarded, is_terminating};
 use crate::cluster::{Address, Change, Write};
-use crate::helm::RELEASE_NAME;
 use crate::json::Json;
 
 impl Run<'_> {
     /// Reads the object, makes a write that holds only for that very version, and starts over if another write got in.
     /// `change` gives `None` if there is nothing left to do. Returns false if the object is gone.
-    pub(super) async fn rewrite(
+    pub async fn rewrite(
         &self,
         address: &Address,
         manager: &str,
@@ -41,7 +39,7 @@ impl Run<'_> {
     }
 
     /// Returns false if the name is taken. `is_ours` recognises what a try whose reply was lost has made.
-    pub(super) async fn create(
+    pub async fn create(
         &self,
         address: &Address,
         object: &Value,
@@ -64,43 +62,38 @@ impl Run<'_> {
         }
     }
 
-    pub(super) async fn patch(
-        &self,
-        address: &Address,
-        uid: &str,
-        generation: Option<i64>,
-        change: &Change,
-        manager: &str,
-    ) -> anyhow::Result<()> {
-        let guard = |live: &Value| {
-            expect_uid(live, uid)?;
-            if generation.is_some_and(|generation| live.int("metadata.generation").unwrap_or_default() != generation) {
-                bail!("its spec changed just now");
+    pub async fn patch(&self, patch: &Patch) -> anyhow::Result<()> {
+        let change = |live: &Value| {
+            match patch.check(live) {
+                // What differs may be our own write, whose reply was lost.
+                Err(_) if patch.is_applied(live) => return Ok(None),
+                checked => checked?,
             }
-            Ok(Some(match change {
-                Change::MergePatch(patch) => Change::MergePatch(guarded(patch.clone(), live)),
-                Change::JsonPatch(patch) => {
+            Ok(Some(match &patch.change {
+                Change::MergePatch(body) => Change::MergePatch(guarded(body.clone(), live)),
+                Change::JsonPatch(operations) => {
                     let version =
                         json!({"op": "replace", "path": "/metadata/resourceVersion", "value": live.resource_version()});
-                    Change::JsonPatch(patch.items("").iter().cloned().chain([version]).collect())
+                    Change::JsonPatch(operations.items("").iter().cloned().chain([version]).collect())
                 }
-                other => other.clone(),
+                other @ (Change::Create(_) | Change::Replace(_) | Change::Apply(_) | Change::Delete { .. }) => {
+                    other.clone()
+                }
             }))
         };
-        self.rewrite(address, manager, guard).await?.then_some(()).ok_or_else(|| anyhow!("it was deleted just now"))
+        if self.rewrite(&patch.address, &patch.manager, change).await? { Ok(()) } else { Err(Outdated::Deleted.into()) }
     }
 
-    pub(super) async fn delete(&self, address: &Address, uid: &str, stamp: Option<&str>) -> anyhow::Result<()> {
-        let guard = |live: &Value| {
-            expect_uid(live, uid)?;
-            if live.annotation(RELEASE_NAME) != stamp {
-                bail!("another release adopted it just now");
-            } else if has_keep_policy(live) {
-                bail!("it has been given Helm's keep policy");
+    pub async fn delete(&self, address: &Address, version: &Version) -> anyhow::Result<()> {
+        let change = |live: &Value| {
+            if live.uid() == version.uid && is_terminating(live) {
+                return Ok(None);
             }
-            Ok(Some(Change::Delete { uid: uid.into(), resource_version: live.resource_version().into() }))
+            version.check(live)?;
+            Ok(Some(Change::Delete { uid: version.uid.clone(), resource_version: live.resource_version().into() }))
         };
-        self.rewrite(address, Write::MANAGER, guard).await.map(drop)
+        self.rewrite(address, Write::MANAGER, change).await?;
+        Ok(())
     }
 }
 
@@ -110,10 +103,4 @@ fn doubted(refusal: anyhow::Error, tries: &Tries) -> anyhow::Error {
         Some(error) => anyhow::Error::from(error.clone()).context(format!("{refusal}, after a try that failed")),
         None => refusal,
     }
-}
-
-pub fn expect_uid(live: &Value, uid: &str) -> anyhow::Result<()> {
-    (live.uid() == uid)
-        .then_some(())
-        .ok_or_else(|| anyhow!("it was replaced by another object of the same name just now"))
 }

@@ -25,10 +25,12 @@ pub fn check(facts: &Facts) -> Option<Finding> {
         "retries used up"
     };
     let back = facts.last_good().filter(|_| facts.newest().is_some_and(|newest| newest.has_failed()));
+    let way_back = back.filter(|good| !good.meta.key.driver.is_helm2()).map(|good| Remedy::RollBack(good.revision()));
     let back = back
         .map(|good| format!(" To stop the damage first, roll back to revision {}.", good.revision()))
         .unwrap_or_default();
     let (next, remedy) = match hr.generation {
+        _ if failure.must_repeat() => ("Until then another attempt fails the same way.", way_back),
         Generation::Current if !hr.is_suspended() => ("Then reset the retries.", Some(Remedy::ResetRetries)),
         _ => ("Resuming after a suspend makes it try again.", None),
     };
@@ -62,6 +64,7 @@ mod tests {
         let finding =
             stalled(Hr::new("web")).live(|object| object.pods = vec![pod]).find(Code::RetriesExhausted).unwrap();
         assert_eq!(finding.summary, "retries used up: a pod cannot pull image app:2 (ImagePullBackOff)");
+        assert_eq!(finding.remedy, Some(Remedy::RollBack(1)), "a reset would fail again");
         assert!(finding.evidence.iter().any(|fact| fact.starts_with("deploy blocked, service up")));
     }
 

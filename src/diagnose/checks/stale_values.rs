@@ -14,9 +14,20 @@ pub fn check(facts: &Facts) -> Option<Finding> {
                 .fix("Make any harmless change to this HelmRelease in Git, so that each key gets an owner, then look again.", None),
         );
     }
-    applier.unowned.first()?;
+    // The hold explains these keys, and Git has had no chance to take them back.
+    if applier.unowned.is_empty() || facts.hr()?.notes.git_hold.is_some() {
+        return None;
+    }
+    // A Kustomization can be made to show which keys it sets. Any other applier must have shown it already.
+    let is_provable = applier.kustomization.is_some() || applier.unowned.iter().all(|key| applier.has_passed_over(key));
+    let can_fix = applier.opt_out.is_none() && is_provable;
+    let advice = if can_fix {
+        "Hand these keys back to Git. Those that Git does not set are removed, which starts an upgrade; to keep one, add it in Git."
+    } else {
+        "Let Git be applied to it again, which takes back the keys that Git sets. Then look again."
+    };
     let paths: Vec<_> = applier.unowned.iter().map(|unowned| unowned.path.clone()).collect();
-    let fact = |Unowned { path, manager }: &Unowned| {
+    let fact = |Unowned { path, manager, .. }: &Unowned| {
         format!(
             "spec.values.{path} is owned by {}, not by {}",
             manager.as_deref().unwrap_or("no field manager"),
@@ -24,10 +35,14 @@ pub fn check(facts: &Facts) -> Option<Finding> {
         )
     };
     Some(
-        Finding::new(Code::StaleValues, Severity::Warning, format!("Git does not control {} in its values", some_of(&paths, 2)))
-            .cause(if applier.unowned.iter().all(|unowned| unowned.manager.is_some()) { "set-by-hand" } else { "unowned" })
-            .evidence(applier.unowned.iter().take(8).map(fact))
-            .fix("Remove these keys if they are not meant to be there, which starts an upgrade. If they are, add them in Git.", Remedy::RemoveValues(paths)),
+        Finding::new(
+            Code::StaleValues,
+            Severity::Warning,
+            format!("Git does not control {} in its values", some_of(&paths, 2)),
+        )
+        .cause(if applier.unowned.iter().all(|unowned| unowned.manager.is_some()) { "set-by-hand" } else { "unowned" })
+        .evidence(applier.unowned.iter().take(8).map(fact))
+        .fix(advice, can_fix.then_some(Remedy::RemoveValues(paths))),
     )
 }
 

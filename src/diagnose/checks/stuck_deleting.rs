@@ -9,6 +9,13 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let is_late =
         |newest: &&crate::helm::Summary| newest.deadline(facts.timeout()).is_some_and(|deadline| deadline < facts.now);
     if let Some(newest) = facts.newest().filter(|newest| newest.status == Status::Uninstalling).filter(is_late) {
+        // Flux would start the uninstall again at once, and it would fail as before.
+        let is_retried = facts.hr().is_some_and(|hr| hr.deleting_since.is_some() && !hr.is_suspended());
+        let advice = if is_retried {
+            "Its HelmRelease was deleted, and Flux keeps trying to uninstall it. Correct what fails, or set spec.uninstall.disableHooks."
+        } else {
+            "To keep the app, unlock it and upgrade. To be rid of it, finish the uninstall with a cleanup."
+        };
         return Some(
             finding(format!("uninstalling for {}; some objects may be gone", age(newest.began_at(), facts.now)))
                 .cause("uninstalling")
@@ -17,10 +24,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
                     newest.revision(),
                     facts.ago(newest.began_at())
                 )])
-                .fix(
-                    "To keep the app, unlock it and upgrade. To be rid of it, finish the uninstall with a cleanup.",
-                    Remedy::Unlock,
-                ),
+                .fix(advice, (!is_retried).then_some(Remedy::Unlock)),
         );
     }
     // An uninstall may wait for its hooks and then for its objects.

@@ -17,7 +17,7 @@ fn cells(step: &Step, shows_namespace: bool) -> Vec<Line> {
     };
     let tone = match step.verb {
         Verb::Delete | Verb::Forget => Tone::Bad,
-        Verb::Keep | Verb::Create | Verb::Restore | Verb::Resume => Tone::Good,
+        Verb::Keep | Verb::Detach | Verb::Create | Verb::Restore | Verb::Resume | Verb::HandBack => Tone::Good,
         Verb::Gone | Verb::Unchanged | Verb::Record | Verb::Wait => Tone::Dim,
         _ => Tone::Warn,
     };
@@ -46,9 +46,9 @@ fn gist(plan: &Plan) -> Line {
     let objects = |is_it: fn(&Step) -> bool| plan.steps.iter().filter(move |step| is_it(step)).map(|step| &step.object);
     let parts = [
         ("deletes", Tone::Bad, some_of(objects(|step| step.verb == Verb::Delete), 2)),
-        ("restarts", Tone::Warn, some_of(objects(|step| step.detail.starts_with("restarts pods")), 2)),
+        ("restarts", Tone::Warn, some_of(objects(|step| step.restarts_pods), 2)),
         ("runs", Tone::Warn, some_of(objects(|step| step.verb == Verb::Hook), 2)),
-        ("keeps", Tone::Good, some_of(objects(|step| step.verb == Verb::Keep), 2)),
+        ("keeps", Tone::Good, some_of(objects(|step| matches!(step.verb, Verb::Keep | Verb::Detach)), 2)),
     ];
     let add = |line: Line, (verb, tone, objects): (&str, Tone, String)| {
         let separator = if line.spans.is_empty() { "" } else { " · " };

@@ -6,10 +6,10 @@ use ratatui::style::Style;
 use super::canvas::{Canvas, columns, row, scrolled};
 use super::footer::hints;
 use super::pane;
-use crate::action::Request;
+use crate::action::{Request, Switch};
 use crate::text::{Line, Tone};
 use crate::tui::keymap::Command;
-use crate::tui::state::{App, Dialog, Overlay, Phase, Picker};
+use crate::tui::state::{App, Dialog, Guard, Overlay, Phase, Picker};
 
 const WIDEST_DIALOG: u16 = 150;
 
@@ -47,6 +47,7 @@ fn picker(canvas: &mut Canvas, area: Rect, app: &App, picker: &Picker) {
 fn dialog(canvas: &mut Canvas, area: Rect, app: &App, dialog: &mut Dialog) {
     let width = if area.width <= 100 { area.width } else { (area.width - 8).min(WIDEST_DIALOG) };
     dialog.pane.fit(width);
+    dialog.note_drawn();
     let room = usize::from(width) - 4;
     let controls_height = controls(app, dialog, room).len();
     let body_height = pane::height(&dialog.pane, Rect { width: width - 2, ..area }, canvas.theme);
@@ -71,15 +72,17 @@ fn dialog(canvas: &mut Canvas, area: Rect, app: &App, dialog: &mut Dialog) {
     }
 }
 
-fn controls(app: &App, dialog: &mut Dialog, room: usize) -> Vec<Line> {
+fn controls(app: &App, dialog: &Dialog, room: usize) -> Vec<Line> {
     let chosen = dialog.option;
-    let option = |line: Line, (index, (name, is_on)): (usize, (&str, &mut bool))| {
+    let option = |line: Line, (index, (name, is_on)): (usize, (Switch, bool))| {
         line.and(Tone::Accent, if index == chosen { "▸" } else { " " })
-            .and(if *is_on { Tone::Warn } else { Tone::Plain }, format!("[{}] {name} ", if *is_on { "x" } else { " " }))
+            .and(if is_on { Tone::Warn } else { Tone::Plain }, format!("[{}] {name} ", if is_on { "x" } else { " " }))
     };
     let options = dialog.options().into_iter().enumerate().fold(Line::default(), option);
     let mut keys = match &dialog.phase {
-        Phase::Confirming(plan) if plan.name_to_type.is_none() => vec![(Command::Confirm, "")],
+        Phase::Confirming(plan) if plan.name_to_type.is_none() && dialog.guard == Guard::Lifted => {
+            vec![(Command::Confirm, "")]
+        }
         Phase::Running => vec![(Command::Stop, "")],
         _ => Vec::from_iter(dialog.undo().map(|_| (Command::Undo, ""))),
     };

@@ -1,11 +1,25 @@
 //! An action from its plan to its report.
 
+use std::time::{Duration, Instant};
+
 use super::Pane;
-use crate::action::{Plan, Report, Request};
+use crate::action::{Plan, Report, Request, Switch};
 use crate::diagnose::Code;
 use crate::engine::pages::{Page, plan_lines};
 use crate::fleet::ReleaseId;
 use crate::text::{Line, Tone};
+
+/// How long a plan is on screen, with no key pressed, before one key can confirm it. A word such as "sync",
+/// typed in the list by mistake, would otherwise open a plan with its first letter and confirm it with its second.
+const READING_TIME: Duration = Duration::from_secs(1);
+
+/// Whether the key that confirms counts yet.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Guard {
+    NotDrawn,
+    QuietSince(Instant),
+    Lifted,
+}
 
 pub enum Phase {
     Planning,
@@ -22,6 +36,7 @@ pub struct Dialog {
     pub title: String,
     pub phase: Phase,
     pub typed: String,
+    pub guard: Guard,
     pub option: usize,
     pub fixes: Option<(ReleaseId, Code)>,
     pub pane: Pane,
@@ -35,6 +50,7 @@ impl Dialog {
             serial,
             phase: Phase::Planning,
             typed: String::new(),
+            guard: Guard::NotDrawn,
             option: 0,
             fixes,
             pane: Pane::default(),
@@ -66,6 +82,7 @@ impl Dialog {
     pub fn offer(&mut self, plan: Box<Plan>, lead: Option<Line>) {
         self.request = plan.request.clone();
         self.typed.clear();
+        self.guard = Guard::NotDrawn;
         self.phase = Phase::Refused;
         self.show(&plan, lead, true);
         if !plan.is_empty() {
@@ -83,23 +100,21 @@ impl Dialog {
         if let Phase::Confirming(plan) = &self.phase { plan.name_to_type.as_deref() } else { None }
     }
 
-    /// The switches that the request has, by the names of their flags.
-    pub fn options(&mut self) -> Vec<(&'static str, &mut bool)> {
-        match &mut self.request {
-            _ if matches!(self.phase, Phase::Running | Phase::Ended(_)) => Vec::new(),
-            Request::Reconcile(it) => {
-                vec![("force", &mut it.force), ("reset", &mut it.reset), ("with-source", &mut it.with_source)]
-            }
-            Request::Rollback(it) => {
-                vec![("wait", &mut it.wait), ("no-hooks", &mut it.no_hooks), ("delete-data", &mut it.delete_data)]
-            }
-            Request::Cleanup(it) => vec![
-                ("records-only", &mut it.records_only),
-                ("no-hooks", &mut it.no_hooks),
-                ("delete-data", &mut it.delete_data),
-                ("unmanaged", &mut it.unmanaged),
-            ],
-            _ => Vec::new(),
+    pub fn note_drawn(&mut self) {
+        if self.guard == Guard::NotDrawn && matches!(self.phase, Phase::Confirming(_)) {
+            self.guard = Guard::QuietSince(Instant::now());
         }
+    }
+
+    /// For when no key is waiting to be handled: one that is may have been pressed long before.
+    pub fn note_quiet(&mut self, now: Instant) {
+        if matches!(self.guard, Guard::QuietSince(since) if now.duration_since(since) >= READING_TIME) {
+            self.guard = Guard::Lifted;
+        }
+    }
+
+    /// The switches that can still be turned, each with whether it is on.
+    pub fn options(&self) -> Vec<(Switch, bool)> {
+        if matches!(self.phase, Phase::Running | Phase::Ended(_)) { Vec::new() } else { self.request.switches() }
     }
 }

@@ -14,7 +14,7 @@ use std::time::Instant;
 use jiff::Timestamp;
 use ratatui::layout::Rect;
 
-pub use dialog::{Dialog, Phase};
+pub use dialog::{Dialog, Guard, Phase};
 pub use editor::Editor;
 pub use list::{List, Sort};
 pub use overlay::{Choice, Overlay, Picker, Prompt, Question};

@@ -261,7 +261,29 @@ fn every_theme_marks_changed_words_at_every_colour_depth() {
 async fn a_plan_offers_scrolling_only_when_it_does_not_fit_from_its_first_frame() {
     let mut dashboard = Dashboard::open(140, 35).await;
     dashboard.send(Message::Input(Event::Key(KeyCode::Char('R').into())));
-    dashboard.shows("y apply").await;
+    dashboard.shows("ask the controller").await;
     assert!(!dashboard.screen().contains("pgdn scroll"), "{}", dashboard.screen());
     assert!(dashboard.press("esc b").await.screen().contains("pgdn scroll"), "{}", dashboard.screen());
+}
+
+#[tokio::test]
+async fn a_word_typed_in_the_list_confirms_nothing_even_if_its_plan_is_already_on_screen() {
+    for word in ["sync", "busy", "fly", "Ry"] {
+        let mut dashboard = Dashboard::open(120, 35).await;
+        for letter in word.chars() {
+            dashboard.send(Message::Input(Event::Key(KeyCode::Char(letter).into())));
+            dashboard.until(|dashboard| dashboard.driver.is_idle()).await;
+        }
+        assert!(dashboard.driver.app.overlay.is_some(), "{word} opens a plan");
+        assert!(dashboard.press("esc J").await.screen().contains("Nothing has been done"), "{word}");
+    }
+}
+
+#[tokio::test]
+async fn an_edit_can_be_held_out_of_git_and_the_row_says_so() {
+    let mut dashboard = Dashboard::open(140, 35).await;
+    dashboard.press("e a: space b enter ctrl-s space y esc").await;
+    let object = checkout(&dashboard).await.1;
+    assert_eq!(object.annotation("kustomize.toolkit.fluxcd.io/reconcile"), Some("disabled"));
+    dashboard.press("enter").await.shows("held out of Git").await;
 }

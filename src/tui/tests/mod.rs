@@ -1,6 +1,7 @@
 //! Drives the dashboard over the demo's cluster, at a fixed time, and looks at what it draws.
 
 mod behaviour;
+mod editor;
 mod random;
 mod screens;
 
@@ -86,6 +87,7 @@ impl Dashboard {
 
     async fn settle(&mut self) {
         self.until(|dashboard| dashboard.driver.is_idle()).await;
+        self.send(Message::Quiet(std::time::Instant::now() + Duration::from_secs(5)));
     }
 
     async fn shows(&mut self, text: &str) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::action::{Cleanup, Reconcile, Request, Rollback};
+use crate::action::{Cleanup, Holding, Reconcile, Request, Rollback};
 use crate::diagnose::{Code, Remedy};
 use crate::engine::{Row, fix_request};
 use crate::fleet::ReleaseId;
@@ -28,9 +28,9 @@ impl App {
         let request = match command {
             Command::Reconcile => Request::Reconcile(Reconcile { releases, ..Reconcile::default() }),
             Command::Suspend if rows.iter().all(|row| row.release.hr.as_ref().is_some_and(|hr| hr.is_suspended())) => {
-                Request::Resume(releases)
+                Request::Resume { releases, skips_git: false }
             }
-            Command::Suspend => Request::Suspend { releases, reason: String::new() },
+            Command::Suspend => Request::Suspend { releases, reason: String::new(), hold: Holding::Never },
             Command::RollBack => {
                 let revision = self.chosen_revision().filter(|chosen| Some(*chosen) != row.revision);
                 Request::Rollback(Rollback::new(id, revision))

@@ -7,18 +7,27 @@ use super::{Effect, Effects};
 use crate::action::{Report, Request, Rollback};
 use crate::text::{Line, Tone, short_path};
 use crate::tui::keymap::{Command, Scope};
-use crate::tui::state::{App, Dialog, Overlay, Phase, Running, Screen};
+use crate::tui::state::{App, Dialog, Guard, Overlay, Phase, Running, Screen};
 
 impl App {
     pub(super) fn dialog_key(&mut self, mut dialog: Box<Dialog>, key: KeyEvent, effects: &mut Effects) {
         let name = dialog.name_to_type().map(str::to_owned);
-        match (key.code, self.look.keymap.command(Scope::DIALOG, key), &dialog.phase) {
+        let command = self.look.keymap.command(Scope::DIALOG, key);
+        let is_ready = dialog.guard == Guard::Lifted;
+        // A letter that means nothing here shows that someone is typing, and not reading.
+        if matches!(key.code, KeyCode::Char(_)) && (!is_ready || command.is_none()) {
+            dialog.guard = Guard::NotDrawn;
+        }
+        match (key.code, command, &dialog.phase) {
             (KeyCode::Char(c), ..) if name.is_some() && c != ' ' && !key.modifiers.contains(KeyModifiers::CONTROL) => {
                 dialog.typed.push(c)
             }
             (KeyCode::Backspace, ..) => drop(dialog.typed.pop()),
             (KeyCode::Enter, ..) if name.as_ref() == Some(&dialog.typed) => self.confirm(&mut dialog, effects),
-            (_, Some(Command::Confirm), _) if name.is_none() => self.confirm(&mut dialog, effects),
+            (_, Some(Command::Confirm), _) if name.is_none() && is_ready => self.confirm(&mut dialog, effects),
+            (_, Some(Command::Confirm), Phase::Planning | Phase::Confirming(_)) => {
+                self.say(Tone::Warn, "That came too soon to count. Read the plan, then confirm it.")
+            }
             (_, Some(Command::Back), Phase::Running) => return self.say(Tone::Dim, "it goes on in the background"),
             (_, Some(Command::Back), _) | (_, Some(Command::Open), Phase::Ended(_) | Phase::Refused) => return,
             (_, Some(Command::Stop), Phase::Running) => effects.push(Effect::Stop(dialog.serial)),
@@ -27,8 +36,8 @@ impl App {
             }
             (_, Some(Command::NextOption), _) => dialog.option = (dialog.option + 1) % dialog.options().len().max(1),
             (_, Some(Command::Toggle), _) => {
-                let chosen = dialog.option;
-                if dialog.options().into_iter().nth(chosen).map(|(_, is_on)| *is_on = !*is_on).is_some() {
+                if let Some(&(switch, is_on)) = dialog.options().get(dialog.option) {
+                    dialog.request.set(switch, !is_on);
                     dialog.plan_again(self.next_serial());
                 }
             }

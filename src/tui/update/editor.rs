@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crossterm::event::{KeyCode, KeyEvent};
 use tui_textarea::TextArea;
 
-use crate::action::Request;
+use crate::action::{Holding, Request};
 use crate::engine::pages::Page;
 use crate::text::{Line, Tone};
 use crate::tui::keymap::{Command, Scope};
@@ -63,6 +63,7 @@ impl App {
             release: editor.id.clone(),
             base: original.0.0.clone(),
             edited,
+            hold: Holding::Never,
         });
         editor.wants_plan = false;
         match request {

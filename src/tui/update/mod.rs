@@ -30,6 +30,8 @@ const STATUS_LASTS: Duration = Duration::from_secs(8);
 pub enum Message {
     Input(Event),
     Tick,
+    /// At this moment no key was waiting to be handled.
+    Quiet(Instant),
     /// Quit, after letting running actions end cleanly.
     Terminate,
     Snapshot(Arc<Snapshot>),
@@ -61,6 +63,11 @@ impl App {
             Message::Input(Event::Paste(text)) => self.paste(&text),
             Message::Input(_) => {}
             Message::Tick => self.status = self.status.take().filter(|(_, since)| since.elapsed() < STATUS_LASTS),
+            Message::Quiet(now) => {
+                if let Some(Overlay::Dialog(dialog)) = &mut self.overlay {
+                    dialog.note_quiet(now);
+                }
+            }
             Message::Terminate => self.terminate(&mut effects),
             Message::Snapshot(snapshot) => self.take_in(snapshot),
             Message::Loaded(slot, want, result) => self.loaded(slot, *want, result),

@@ -1,13 +1,17 @@
-//! What must stand still before a rollback: the controllers, and whoever holds the release's pending record.
+//! What must stand still before a rollback: Git, the controllers, and whoever holds the release's pending record.
 
 use std::time::Duration;
 
 use anyhow::bail;
 use jiff::Timestamp;
 
-use super::op::Op;
-use super::run::RUN_ANNOTATION;
-use super::{Context, Plan, Verb, suspend};
+use super::context::Context;
+use super::journal::RUN_ANNOTATION;
+use super::op::{Guard, Op, Wait};
+use super::plan::{Plan, Verb};
+use super::recheck::Preparation;
+use super::request::Holding;
+use super::suspend::suspend;
 use crate::fleet::Release;
 use crate::flux::{Generation, HelmRelease};
 use crate::helm::{DEFAULT_TIMEOUT, Status, Summary};
@@ -15,19 +19,21 @@ use crate::json::Json;
 
 const CLOCK_SLACK: Duration = Duration::from_secs(60);
 
-/// `current` is the newest revision that can be read.
+/// `current` is the newest revision that can be read. Returns whether it holds a HelmRelease out of Git.
 pub async fn plan(
     context: &Context,
     release: &Release,
     current: &Summary,
-    target: u32,
+    reason: &str,
+    holding: Holding,
     manager: &str,
     plan: &mut Plan,
-) -> anyhow::Result<()> {
+) -> anyhow::Result<bool> {
     let stored = context.stored(release.newest().unwrap_or(&current.meta)).await?;
     plan.newest_run = stored.annotation(RUN_ANNOTATION).map(str::to_owned);
     plan.is_second_try = plan.newest_run.as_ref().is_some_and(|run| context.journal().is_abandoned(run));
-    let (revision, status) = (current.revision(), current.status);
+    let revision = current.revision();
+    let status = current.status;
     let is_in_flight = status.is_in_flight() && stored.uid() == current.meta.uid;
     let abandoned = (is_in_flight && plan.is_second_try).then(|| current.meta.uid.clone());
     let is_locked = is_in_flight && abandoned.is_none();
@@ -36,6 +42,8 @@ pub async fn plan(
     if is_locked && current.deadline(timeout).is_some_and(|deadline| deadline < Timestamp::now()) {
         bail!("revision {revision} is {status} and has outlived its timeout; unlock it first");
     }
+    let mut holds_any = false;
+    let mut awaits_any = false;
     for hr in &release.claimants {
         if hr.generation == Generation::Legacy {
             plan.warn(format!(
@@ -45,27 +53,25 @@ pub async fn plan(
             ));
             continue;
         }
-        plan.warn(format!(
-            "{} stays suspended: Git still asks for the newer state, so fix it there before resuming",
-            hr.key
-        ));
-        if !hr.is_suspended() {
-            suspend::suspend(context, hr, &format!("rolled back to {target}"), plan).await;
-        }
+        plan.warn(format!("{} stays suspended: make Git ask for what should run, then resume it", hr.key));
+        plan.guards.push(Guard::Suspended(hr.address.clone()));
+        holds_any |= suspend(context, hr, reason, holding, plan).await?;
         // Suspending does not interrupt an action, so one may be running even if that was done earlier.
-        if !hr.is_suspended() || (hr.observed_version < hr.spec_version && (is_locked || is_reconciling(hr))) {
-            let op = Op::AwaitIdle {
-                address: hr.address.clone(),
-                key: current.meta.key.clone(),
-                abandoned: abandoned.clone(),
-            };
-            plan.step(Verb::Wait, &hr.address, "until any running action ends, then plan again", op);
+        let longest_pass = hr.timeout.max(hr.test_timeout) * current.waits_in_a_pass + CLOCK_SLACK;
+        let is_busy = hr.observed_version < hr.spec_version && (is_locked || is_reconciling(hr, longest_pass));
+        if !hr.is_suspended() || is_busy {
+            let key = current.meta.key.clone();
+            let wait = Wait::Idle { address: hr.address.clone(), key, abandoned: abandoned.clone(), longest_pass };
+            plan.step(Verb::Wait, &hr.address, "until any running action ends, then plan again", Op::Wait(wait));
+            awaits_any = true;
         }
     }
+    plan.end_preparation(Preparation::StopFlux);
 
-    if is_locked && !plan.holds_first() {
+    if is_locked && !awaits_any {
         bail!("revision {revision} is {status}: someone else is changing this release right now");
-    } else if abandoned.is_some() {
+    }
+    if abandoned.is_some() {
         let description = Some(format!("Rollback \"{}\" failed: hrtop was stopped", current.meta.key.name));
         let op = Op::SetStatus {
             record: current.meta.clone(),
@@ -77,15 +83,15 @@ pub async fn plan(
         plan.step(Verb::Record, &current.meta.address(), detail, op);
         plan.back_up(stored);
     }
-    Ok(())
+    Ok(holds_any)
 }
 
 /// Whether the status shows a pass under way. A controller that died in one leaves that showing, so it expires.
-pub fn is_reconciling(hr: &HelmRelease) -> bool {
+pub fn is_reconciling(hr: &HelmRelease, longest_pass: Duration) -> bool {
     let condition = match hr.generation {
         Generation::Current => hr.condition("Reconciling").filter(|condition| condition.is_true()),
-        _ => hr.ready().filter(|ready| ready.status == "Unknown"),
+        Generation::Old | Generation::Legacy => hr.ready().filter(|ready| ready.status == "Unknown"),
     };
     let since = condition.filter(|condition| condition.reason == "Progressing").and_then(|condition| condition.since);
-    since.and_then(|since| since.checked_add(hr.timeout + CLOCK_SLACK).ok()).is_some_and(|end| end > Timestamp::now())
+    since.and_then(|since| since.checked_add(longest_pass).ok()).is_some_and(|end| end > Timestamp::now())
 }

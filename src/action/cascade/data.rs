@@ -1,0 +1,109 @@
+//! The objects whose own fields show that deleting them loses data.
+
+use serde_json::Value;
+
+use crate::cluster::group_of;
+use crate::flux::Kustomization;
+use crate::json::Json;
+
+const KEEP_POLICY: &str = "helm.sh/resource-policy";
+
+pub fn has_keep_policy(object: &Value) -> bool {
+    object.annotation(KEEP_POLICY).is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))
+}
+
+/// An object whose controller removes what it has deployed, when the object goes or stops asking for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Deployer {
+    HelmRelease,
+    /// A Kustomization, a ResourceSet or a FluxInstance. Its status lists what it has applied.
+    Inventory,
+    ArgoApplication,
+}
+
+impl Deployer {
+    pub fn of(object: &Value) -> Option<Self> {
+        match (group_of(object.text("apiVersion")), object.kind()) {
+            ("helm.toolkit.fluxcd.io" | "helm.fluxcd.io", "HelmRelease") => Some(Self::HelmRelease),
+            (Kustomization::GROUP, "Kustomization") => Some(Self::Inventory),
+            ("fluxcd.controlplane.io", "ResourceSet" | "FluxInstance") => Some(Self::Inventory),
+            ("argoproj.io", "Application") => Some(Self::ArgoApplication),
+            _ => None,
+        }
+    }
+
+    pub fn prunes_on_deletion(self, object: &Value) -> bool {
+        match self {
+            Self::Inventory if object.kind() == "Kustomization" => match object.text("spec.deletionPolicy") {
+                "Orphan" => false,
+                "Delete" | "WaitForTermination" => true,
+                _ => object.flag("spec.prune"),
+            },
+            Self::HelmRelease | Self::Inventory => true,
+            Self::ArgoApplication => {
+                object.texts("metadata.finalizers").iter().any(|name| name.starts_with("resources-finalizer.argocd"))
+            }
+        }
+    }
+}
+
+/// Why deleting this object loses data, if it does.
+pub fn data_in(live: &Value) -> Option<&'static str> {
+    match Deployer::of(live) {
+        Some(deployer) if !deployer.prunes_on_deletion(live) => return None,
+        Some(Deployer::HelmRelease) => return Some("deleting it makes Flux uninstall its release, data included"),
+        Some(Deployer::Inventory | Deployer::ArgoApplication) => {
+            return Some("deleting it makes its controller delete all that it applied, data included");
+        }
+        None => {}
+    }
+    match live.kind() {
+        "PersistentVolumeClaim" | "PersistentVolume" | "VolumeSnapshot" | "VolumeSnapshotContent" => {
+            Some("it holds data")
+        }
+        "CustomResourceDefinition" => Some("deleting it deletes the data in all its custom resources"),
+        "Namespace" => Some("deleting it deletes all the data in it"),
+        "StatefulSet" if live.text("spec.persistentVolumeClaimRetentionPolicy.whenDeleted") == "Delete" => {
+            Some("deleting it deletes its volume claims and their data")
+        }
+        _ => None,
+    }
+}
+
+/// Whether deleting `container`, a Namespace or a CRD, deletes such an object.
+pub fn contains(container: &Value, namespace: &str, group: &str, kind: &str) -> bool {
+    match container.kind() {
+        "Namespace" => container.name() == namespace,
+        "CustomResourceDefinition" => {
+            container.text("spec.group") == group && container.text("spec.names.kind") == kind
+        }
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_deployer_holds_data_only_if_deleting_it_prunes() {
+        let kustomize = "kustomize.toolkit.fluxcd.io/v1";
+        for (api_version, kind, spec, expected) in [
+            ("helm.toolkit.fluxcd.io/v2", "HelmRelease", json!({}), true),
+            ("helm.fluxcd.io/v1", "HelmRelease", json!({}), true),
+            (kustomize, "Kustomization", json!({"prune": true}), true),
+            (kustomize, "Kustomization", json!({"prune": false}), false),
+            (kustomize, "Kustomization", json!({"prune": true, "deletionPolicy": "Orphan"}), false),
+            (kustomize, "Kustomization", json!({"prune": false, "deletionPolicy": "Delete"}), true),
+            ("fluxcd.controlplane.io/v1", "ResourceSet", json!({}), true),
+            ("fluxcd.controlplane.io/v1", "FluxInstance", json!({}), true),
+            ("argoproj.io/v1alpha1", "Application", json!({}), false),
+            ("example.com/v1", "HelmRelease", json!({}), false),
+        ] {
+            let object = json!({"apiVersion": api_version, "kind": kind, "spec": spec});
+            assert_eq!(data_in(&object).is_some(), expected, "{object}");
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! The other releases in the cluster, and which objects they list.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::Context as _;
+use futures::StreamExt;
+
+use super::context::{CONCURRENCY, Context};
+use crate::cluster::{Address, BlindSpot};
+use crate::fleet::{Feed, Fleet, RecordError, Release};
+use crate::flux::Owner;
+use crate::helm::{Driver, Object, ObjectId, RecordMeta, Status, StorageKey, Summary};
+
+#[derive(Default)]
+pub struct Neighbours {
+    /// Of every other release, the revisions that the cluster may hold parts of.
+    pub revisions: Vec<Arc<Summary>>,
+    /// Releases that may list the objects in question and could not be read.
+    pub unread: Vec<BlindSpot>,
+}
+
+impl Neighbours {
+    /// `objects` belong to the releases in `leaving`.
+    pub async fn read(
+        context: &Context,
+        fleet: &Fleet,
+        leaving: &[StorageKey],
+        objects: &[&Object],
+    ) -> anyhow::Result<Self> {
+        let mut neighbours = Self::default();
+        if objects.is_empty() {
+            return Ok(neighbours);
+        }
+        for feed in [Driver::Secret, Driver::ConfigMap].map(Feed::Records) {
+            neighbours.unread.extend(fleet.reach(feed).blind_spot(feed));
+        }
+        let namespaces: BTreeSet<&str> = objects.iter().map(|object| object.id.namespace.as_str()).collect();
+        let mut reads = Vec::new();
+        for other in fleet.releases() {
+            if other.storage().is_none_or(|key| leaving.contains(key)) {
+                continue;
+            }
+            let is_near = namespaces.contains(other.storage_namespace())
+                || other.claim().is_some_and(|claim| namespaces.contains(claim.target_namespace.as_str()));
+            for meta in records_in_force(&other) {
+                reads.push(async move { (context.records.summary(&meta).await, meta.key, is_near) });
+            }
+        }
+        let results: Vec<_> = futures::stream::iter(reads).buffered(CONCURRENCY).collect().await;
+        for (summary, key, is_near) in results {
+            match summary {
+                Ok(summary) if summary.status == Status::Uninstalled => {}
+                Ok(summary) => {
+                    if is_near && let Some(cause) = &summary.unparsed {
+                        neighbours.unread.push(BlindSpot::new(format!("part of the manifest of {key}"), cause));
+                    }
+                    neighbours.revisions.push(summary);
+                }
+                Err(RecordError::Unavailable(error)) if error.is_passing() => {
+                    return Err(error).with_context(|| format!("cannot read release {key}"));
+                }
+                // A release elsewhere could list a cluster-scoped object, but hardly one in our namespaces.
+                Err(error) if is_near || namespaces.contains("") => {
+                    neighbours.unread.push(BlindSpot::new(format!("the manifest of {key}"), error));
+                }
+                Err(_) => {}
+            }
+        }
+        Ok(neighbours)
+    }
+
+    /// The release with the best claim to an object, among those that list it and are not in `except`.
+    pub fn lister(&self, address: &Address, except: &[Owner]) -> Option<&Arc<Summary>> {
+        let candidates = self.revisions.iter().filter(|other| !except.contains(&owner_of(other)));
+        let listers = candidates.filter(|other| other.objects.iter().any(|listed| is_at(&listed.id, address)));
+        listers.max_by_key(|other| (!other.meta.key.driver.is_helm2(), other.origin.is_some(), other.deployed_at))
+    }
+
+    /// The releases that list one of these objects too, and whose newest revision is not deployed.
+    pub fn undeployed_sharers(&self, fleet: &Fleet, objects: &[&Object]) -> BTreeSet<(StorageKey, &'static str)> {
+        let mut sharers = BTreeSet::new();
+        for other in &self.revisions {
+            let shares = other.objects.iter().any(|listed| objects.iter().any(|own| own.id == listed.id));
+            let newest = fleet.records.get(&other.meta.key).and_then(|records| records.last());
+            if shares
+                && let Some(newest) = newest
+                && newest.status != Status::Deployed
+            {
+                sharers.insert((newest.key.clone(), newest.status.name()));
+            }
+        }
+        sharers
+    }
+}
+
+pub fn owner_of(revision: &Summary) -> Owner {
+    Owner::release(&revision.namespace, &revision.meta.key.name)
+}
+
+/// The marks that count as this release's own.
+pub fn owners(release: &Release, revision: &Summary) -> Vec<Owner> {
+    let claimants = release.claimants.iter().map(|hr| Owner::Legacy(hr.key.clone()));
+    claimants.chain([owner_of(revision)]).collect()
+}
+
+/// Back to the last one that was applied whole, because a failed upgrade leaves the objects of the one before.
+pub fn records_in_force(release: &Release) -> Vec<RecordMeta> {
+    let is_whole =
+        |meta: &RecordMeta| matches!(meta.status, Status::Deployed | Status::Superseded | Status::Uninstalled);
+    let start = release.records.iter().rposition(is_whole).unwrap_or(0);
+    let counts = |(index, meta): &(usize, &RecordMeta)| *index >= start || Some(*meta) == release.deployed();
+    release.records.iter().enumerate().filter(counts).map(|(_, meta)| meta.clone()).collect()
+}
+
+/// A manifest gives a namespace to a cluster-scoped custom kind too, so that one is not compared.
+fn is_at(id: &ObjectId, address: &Address) -> bool {
+    id.name == address.name
+        && id.kind == address.resource.kind
+        && id.group == address.resource.group()
+        && (!address.resource.namespaced || id.namespace == address.namespace)
+}

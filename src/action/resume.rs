@@ -1,0 +1,243 @@
+//! Hands HelmReleases back to Git and then to Flux, and says what Flux will do with them.
+
+use std::sync::Arc;
+
+use anyhow::bail;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::context::Context;
+use super::git::{Git, PROBE};
+use super::journal::RUN_ANNOTATION;
+use super::op::{Op, Patch};
+use super::plan::{Plan, Verb};
+use super::recheck::Preparation;
+use super::reconcile::request_patch;
+use super::repair;
+use super::suspend::refuse_legacy;
+use crate::diff::desired_diff;
+use crate::fleet::{Fleet, Release, ReleaseId, read_desired};
+use crate::flux::{Desired, Generation, HelmRelease, KUSTOMIZE_RECONCILE, NextChart, Notes, Source, SourceKey};
+use crate::helm::{ChartRef, Record, Status, Summary};
+use crate::json::Json;
+use crate::text::some_of;
+
+/// How far back to look for a failure with the same inputs.
+const REVISIONS_COMPARED: usize = 10;
+
+struct Subject {
+    hr: HelmRelease,
+    /// `None` if it has no records here.
+    release: Option<Release>,
+    /// Its newest revision is not the controller's.
+    is_rolled_back: bool,
+}
+
+pub async fn plan(context: &Context, ids: &[ReleaseId], skips_git: bool, plan: &mut Plan) -> anyhow::Result<()> {
+    plan.title = format!("Resume {}", some_of(ids, 3));
+    let fleet = context.fleet(plan).await?;
+    let mut subjects = Vec::new();
+    for id in ids {
+        let hr = context.helm_release(id).await?;
+        refuse_legacy(&hr)?;
+        plan.concerns(&hr);
+        let release = fleet.release(id).filter(|release| release.newest().is_some());
+        let newest = release.as_ref().and_then(Release::newest);
+        let is_rolled_back = newest.zip(hr.known_revision).is_some_and(|(newest, known)| newest.revision > known);
+        if let Some(release) = &release {
+            refuse_during_rollback(context, &hr, release).await?;
+        }
+        subjects.push(Subject { hr, release, is_rolled_back });
+    }
+    let mut lifted = Vec::new();
+    for subject in &subjects {
+        lifted.push(!skips_git && plan_git_first(context, subject, plan).await?);
+    }
+    plan.end_preparation(Preparation::ApplyGit);
+    for (subject, is_lifted) in subjects.iter().zip(lifted) {
+        let hr = &subject.hr;
+        let has_notes = hr.notes.git_hold.is_some() || hr.notes.undone.is_some();
+        if hr.is_suspended() {
+            plan_resume(context, &fleet, subject, is_lifted, plan).await?;
+        } else if has_notes && !is_lifted {
+            let patch = Patch::merge(&hr.address, &hr.uid, without_notes(json!({}), hr.notes.git_hold.is_some()));
+            plan.step(Verb::HandBack, &hr.address, "not suspended; remove what hrtop left on it", Op::Patch(patch));
+        } else {
+            plan.step(Verb::Unchanged, &hr.address, "not suspended", Op::Nothing);
+        }
+    }
+    if ids.len() > 1 {
+        plan.diff = None;
+    }
+    Ok(())
+}
+
+/// Flux would mark the rollback's record failed, and upgrade while the rollback is still writing.
+async fn refuse_during_rollback(context: &Context, hr: &HelmRelease, release: &Release) -> anyhow::Result<()> {
+    let Some(newest) = release.newest() else { return Ok(()) };
+    let journal = context.journal();
+    let mut is_running = journal.is_rolling_back(&newest.uid, None);
+    if newest.status == Status::PendingRollback {
+        let stored = context.stored(newest).await?;
+        let run = stored.annotation(RUN_ANNOTATION);
+        let deadline = context.records.summary(newest).await?.deadline(hr.timeout);
+        let is_in_time = deadline.is_some_and(|deadline| deadline > Timestamp::now());
+        is_running |= journal.is_rolling_back(&newest.uid, run);
+        is_running |= is_in_time && hr.is_suspended() && !run.is_some_and(|run| journal.is_abandoned(run));
+    }
+    if is_running {
+        bail!("a rollback of {} is running; resume it when that has ended", hr.key);
+    }
+    Ok(())
+}
+
+/// The spec in the cluster may still be the one that was rolled back from. Returns whether a hold is lifted.
+async fn plan_git_first(context: &Context, subject: &Subject, plan: &mut Plan) -> anyhow::Result<bool> {
+    let hr = &subject.hr;
+    let git = Git::of(context, hr).await?;
+    let is_held = hr.notes.git_hold.is_some();
+    if is_held {
+        git.plan_sync(context, &[&Notes::ALL[..], &[KUSTOMIZE_RECONCILE]].concat(), plan).await?;
+    } else if hr.is_suspended() && subject.is_rolled_back && git.can_sync(context).await? {
+        git.plan_sync(context, &[], plan).await?;
+    } else {
+        if let Some(why) = git.why_not_applying().filter(|_| hr.is_suspended()) {
+            plan.warn(format!("{why}, so Flux deploys the spec that is in the cluster, whatever Git says now"));
+        }
+        return Ok(false);
+    }
+    plan.warn(format!(
+        "Flux then deploys what Git says now; this plan can show only the spec that {} has before the sync",
+        hr.key
+    ));
+    let added = some_of(hr.applier.unowned.iter().map(|key| &key.path), 4);
+    if !added.is_empty() {
+        plan.warn(format!("Git takes back {added} only if it sets them; otherwise they stay until they are removed"));
+    }
+    Ok(is_held)
+}
+
+fn without_notes(mut patch: Value, lifts_hold: bool) -> Value {
+    for key in Notes::ALL.into_iter().chain([PROBE]).chain(lifts_hold.then_some(KUSTOMIZE_RECONCILE)) {
+        patch.put(&["metadata", "annotations", key], Value::Null);
+    }
+    patch
+}
+
+async fn plan_resume(
+    context: &Context,
+    fleet: &Fleet,
+    subject: &Subject,
+    is_lifted: bool,
+    plan: &mut Plan,
+) -> anyhow::Result<()> {
+    let Subject { hr, release, is_rolled_back } = subject;
+    let mut deployed = None;
+    if let Some(newest) = release.as_ref().and_then(Release::newest) {
+        match context.body(newest, plan).await {
+            Ok((record, _)) => deployed = Some(record),
+            Err(error) => plan.warn(format!("{error:#}")),
+        }
+    }
+    let desired = read_desired(context.client(), hr, deployed.as_deref(), fleet.inline_values_win()).await;
+    plan.mask.absorb(&desired.mask);
+    let source = chart_source(context, hr).await?;
+    let diff = desired_diff(hr, &desired, deployed.as_deref(), source.as_ref(), &plan.mask);
+    let next_chart = deployed.as_deref().map(|record| NextChart::of(hr, source.as_ref(), &ChartRef::of(record)));
+    let changes = some_of(diff.changes().map(|(_, change)| change.describe(3)), 3);
+    let detail = match &next_chart {
+        None => "Flux acts on it again".to_owned(),
+        Some(_) if !changes.is_empty() => format!("Flux will then upgrade: {changes}"),
+        Some(NextChart::Unknown(_)) => "its values are the deployed ones".to_owned(),
+        Some(NextChart::Same | NextChart::Other(_)) => "its chart version and values are the deployed ones".to_owned(),
+    };
+
+    // From 1.5 the controller can miss a revision that it did not write, unless it is forced.
+    let is_forced = *is_rolled_back && hr.generation == Generation::Current;
+    let mut patch = if is_forced { request_patch(plan.made_at, true, false) } else { json!({}) };
+    patch.put(&["spec", "suspend"], Value::Null);
+    let patch = without_notes(patch, hr.notes.git_hold.is_some() && !is_lifted);
+    let patch = Patch::merge(&hr.address, &hr.uid, patch).expecting(&hr.object(), &["spec"]);
+    plan.step(Verb::Resume, &hr.address, detail, Op::Patch(patch));
+    plan.last_step_rests_on(&json!([desired.values, source.as_ref().map(|source| &source.revision)]));
+
+    let id = &hr.key;
+    if let Some(NextChart::Unknown(why)) = &next_chart {
+        plan.warn(format!("the chart version that Flux will deploy for {id} is unknown: {why}"));
+    }
+    if is_forced {
+        plan.warn(format!("the newest revision of {id} was made by hand, and Flux will upgrade over it"));
+    } else if hr.generation == Generation::Old {
+        plan.warn(format!("the controller of {id} upgrades on every resume, even with nothing to change"));
+    }
+    let is_renamed = hr.recorded.as_ref().is_some_and(|recorded| *recorded != hr.wanted);
+    if hr.generation == Generation::Current && is_renamed {
+        plan.warn(format!("the spec of {id} now names another release, so Flux will uninstall this one first"));
+    }
+    if hr.applier.declared_suspend == Some(true) && Git::of(context, hr).await?.enforces("/spec/suspend") {
+        let applier = hr.applier.name();
+        plan.warn(format!("Git sets spec.suspend for {id}, so {applier} will undo this resume at its next sync"));
+    }
+    if let Some((release, record)) = release.as_ref().zip(deployed.as_deref()) {
+        if let Some(next_chart) = &next_chart {
+            warn_of_earlier_failure(context, release, record, &desired, next_chart, plan).await;
+        }
+        let upgrades = is_forced || !changes.is_empty() || hr.generation == Generation::Old;
+        if (upgrades || hr.corrects_drift) && record.status() == Status::Deployed {
+            let undoer = if upgrades { "the upgrade" } else { "drift correction" };
+            for change in repair::describe_drift(context, release, record, plan).await? {
+                plan.warn(format!("{undoer} will undo a change made by hand: {change}"));
+            }
+        }
+    }
+    plan.blind_spots.extend(diff.blind_spots.iter().cloned());
+    if deployed.is_some() {
+        plan.diff = Some(Arc::new(diff));
+    }
+    Ok(())
+}
+
+async fn chart_source(context: &Context, hr: &HelmRelease) -> anyhow::Result<Option<Source>> {
+    let Some(key) = hr.sources.first() else { return Ok(None) };
+    match context.flux_object(SourceKey::GROUP, &key.kind, &key.namespace, &key.name).await {
+        Err(error) if error.is_forbidden() => Ok(None),
+        found => Ok(found?.map(|(_, object)| Source::new(&object))),
+    }
+}
+
+async fn warn_of_earlier_failure(
+    context: &Context,
+    release: &Release,
+    deployed: &Record,
+    desired: &Desired,
+    next_chart: &NextChart,
+    plan: &mut Plan,
+) {
+    let version = match next_chart {
+        NextChart::Same => ChartRef::of(deployed).version,
+        NextChart::Other(version) => version.clone(),
+        NextChart::Unknown(_) => return,
+    };
+    let values_hash = Summary::hash_values(&desired.values);
+    for meta in release.records.iter().rev().take(REVISIONS_COMPARED) {
+        // A revision that cannot be read tells nothing either way.
+        let Ok(earlier) = context.records.summary(meta).await else { continue };
+        if earlier.values_hash != values_hash || !earlier.chart.is_version(&version) {
+            continue;
+        }
+        let (id, revision) = (&release.id, earlier.revision());
+        if earlier.has_failed() {
+            plan.mask.absorb(&earlier.mask);
+            let error = &earlier.description;
+            plan.warn_first(format!(
+                "the same chart and values of {id} already failed as revision {revision}: {error}"
+            ));
+        } else if earlier.has_failed_test {
+            plan.warn_first(format!(
+                "the same chart and values of {id} already failed their tests as revision {revision}"
+            ));
+        }
+        // Only the latest attempt with these inputs counts.
+        return;
+    }
+}

@@ -1,0 +1,74 @@
+//! Asks the server who may make a plan's writes.
+
+use anyhow::bail;
+use futures::{StreamExt, TryStreamExt};
+
+use super::context::{CONCURRENCY, Context};
+use super::plan::Plan;
+use crate::cluster::{self, Address};
+use crate::fleet::Release;
+use crate::text::some_of;
+
+type Right = (&'static str, Address);
+
+/// A missing right should stop an action before its first write, not halfway through.
+pub async fn check_own(context: &Context, plan: &Plan) -> anyhow::Result<()> {
+    let needed = plan.steps.iter().flat_map(|step| step.op.rights()).collect();
+    let missing = missing(context, None, needed).await?;
+    if !missing.is_empty() {
+        bail!("you are not allowed to {}", some_of(missing, 4));
+    }
+    Ok(())
+}
+
+/// hrtop writes with the user's rights, which may go beyond what Flux is allowed to do for a tenant.
+pub async fn warn_beyond_account(context: &Context, release: &Release, plan: &mut Plan) -> anyhow::Result<()> {
+    for hr in &release.claimants {
+        let Some(name) = &hr.service_account else { continue };
+        let account = format!("service account {}/{name}", hr.key.namespace);
+        let needed = plan.steps.iter().flat_map(|step| step.op.object_writes()).collect();
+        match missing(context, Some((&hr.key.namespace, name)), needed).await {
+            Ok(missing) if missing.is_empty() => {}
+            Ok(missing) => plan.warn(format!(
+                "Flux deploys this release as {account}, which may not {}; this plan does it with your rights",
+                some_of(missing, 4)
+            )),
+            Err(error) if error.is_forbidden() => plan.warn(format!(
+                "Flux deploys this release as {account}; you may not check whether this plan goes beyond its rights"
+            )),
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(())
+}
+
+/// `account` is a namespace and a name. Without one, the question is about the user.
+async fn missing(
+    context: &Context,
+    account: Option<(&str, &str)>,
+    mut needed: Vec<Right>,
+) -> cluster::Result<Vec<String>> {
+    needed.sort();
+    needed.dedup();
+    let questions: Vec<_> = needed.iter().map(|right| is_allowed(context, account, right)).collect();
+    let answers: Vec<bool> = futures::stream::iter(questions).buffered(CONCURRENCY).try_collect().await?;
+    let mut missing = Vec::new();
+    for ((verb, address), is_allowed) in needed.iter().zip(answers) {
+        if !is_allowed {
+            let place = if address.namespace.is_empty() { String::new() } else { format!(" in {}", address.namespace) };
+            missing.push(format!("{verb} {address}{place}"));
+        }
+    }
+    Ok(missing)
+}
+
+async fn is_allowed(
+    context: &Context,
+    account: Option<(&str, &str)>,
+    (verb, address): &Right,
+) -> cluster::Result<bool> {
+    match account {
+        Some((namespace, name)) => context.client().may_account(namespace, name, verb, address).await,
+        None => context.client().may(verb, address).await,
+    }
+}

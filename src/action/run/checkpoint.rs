@@ -1,0 +1,126 @@
+//! After a wait, checks that what the rest of the plan was confirmed for still stands.
+
+use std::collections::HashSet;
+
+use anyhow::{Context as _, bail};
+use futures::{StreamExt, TryStreamExt};
+
+use super::state::Run;
+use crate::action::cascade::Census;
+use crate::action::context::CONCURRENCY;
+use crate::action::op::{Guard, Op};
+use crate::action::plan::{Plan, Step};
+use crate::action::retry::patiently;
+use crate::action::version::{Version, is_terminating};
+use crate::fleet::{Feed, Fleet, ReleaseId};
+use crate::helm::{RecordMeta, StorageKey};
+use crate::json::Json;
+
+impl Run<'_> {
+    /// `index` is the step that has just ended.
+    pub async fn check_after(&self, plan: &Plan, index: usize) -> anyhow::Result<()> {
+        let Some([ended, rest @ ..]) = plan.steps.get(index..) else { return Ok(()) };
+        let Some(next) = rest.iter().find(|step| !matches!(*step.op, Op::Nothing | Op::Collected(_))) else {
+            return Ok(());
+        };
+        // A resume can get in until the pending record exists, because that is what refuses it.
+        if ended.op.takes_time() || matches!(*ended.op, Op::OpenRecord(_)) {
+            for guard in &plan.guards {
+                self.check_guard(guard).await?;
+            }
+        }
+        if ended.op.takes_time() {
+            self.check_own_record().await?;
+        }
+        // Each write checks its own object too. Checking them all first keeps the run from stopping halfway.
+        if ended.op.takes_time() && !next.op.takes_time() {
+            let checks: Vec<_> = rest.iter().map(|step| self.check_object(step)).collect();
+            futures::stream::iter(checks).buffered(CONCURRENCY).try_collect::<()>().await?;
+            self.check_dependents(plan, rest).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn newest_record(&self, key: &StorageKey) -> crate::cluster::Result<Option<RecordMeta>> {
+        let query = key.driver.query().within(&key.namespace).labelled(format!("owner=helm,name={}", key.name));
+        let listing = patiently(|| self.context.client().list_text(&query)).await?;
+        let records = listing.items.iter().filter_map(|text| RecordMeta::parse(key.driver, text));
+        Ok(records.max_by_key(|record| record.revision))
+    }
+
+    async fn check_guard(&self, guard: &Guard) -> anyhow::Result<()> {
+        match guard {
+            Guard::Suspended(address) => {
+                let hr = patiently(|| self.context.client().get(address)).await?;
+                if hr.is_some_and(|hr| !hr.flag("spec.suspend")) {
+                    bail!("{address} was resumed meanwhile, so Flux has taken the release back");
+                }
+            }
+            Guard::Newest(record) => {
+                if let Some(newest) = self.newest_record(&record.key).await?
+                    && newest.uid != record.uid
+                {
+                    bail!("someone else wrote revision {} of {} meanwhile", newest.revision, record.key);
+                }
+            }
+            Guard::Unclaimed(key) => {
+                let fleet = Fleet::read(&self.context.access, Feed::RELEASES).await;
+                let release = fleet.release(&ReleaseId::Helm(key.clone()));
+                if let Some(hr) = release.as_ref().and_then(|release| release.claimants.first()) {
+                    bail!("HelmRelease {} has claimed {key} meanwhile", hr.key);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The pending record is the lock on the release.
+    async fn check_own_record(&self) -> anyhow::Result<()> {
+        let Some(open) = &self.record else { return Ok(()) };
+        let newest = self.newest_record(&open.key).await?;
+        if !newest.is_some_and(|newest| newest.address() == open.address && newest.status.is_pending()) {
+            bail!("someone else ended the pending revision or wrote a newer one meanwhile");
+        }
+        Ok(())
+    }
+
+    async fn check_object(&self, step: &Step) -> anyhow::Result<()> {
+        let read = async |address| patiently(|| self.context.client().get(address)).await;
+        let checked = match &*step.op {
+            Op::Apply(apply) if !apply.is_unchanged() => {
+                Version::compare(apply.version.as_ref(), read(&apply.address).await?.as_ref())
+            }
+            Op::Delete { address, version } => match read(address).await? {
+                Some(live) if !is_terminating(&live) => version.check(&live),
+                _ => Ok(()),
+            },
+            Op::Patch(patch) => read(&patch.address).await?.map_or(Ok(()), |live| patch.check(&live)),
+            Op::Apply(_)
+            | Op::Nothing
+            | Op::Restore { .. }
+            | Op::Collected(_)
+            | Op::Hook(_)
+            | Op::OpenRecord(_)
+            | Op::CloseRecord(_)
+            | Op::SetStatus { .. }
+            | Op::Wait(_) => Ok(()),
+        };
+        checked.with_context(|| step.object.clone())
+    }
+
+    /// Something may have been attached meanwhile to an object that is about to be deleted.
+    async fn check_dependents(&self, plan: &Plan, rest: &[Step]) -> anyhow::Result<()> {
+        let mut census = Census::default();
+        let mut going = HashSet::new();
+        for step in rest {
+            if let Op::Delete { version, .. } | Op::Collected(version) = &*step.op {
+                census.cover(self.context.client(), &step.namespace).await?;
+                going.insert(version.uid.clone());
+            }
+        }
+        if let Some(address) = census.first_unexpected(going, &plan.detached) {
+            bail!("{address} would now be deleted along with its owner, and the plan did not say so");
+        }
+        Ok(())
+    }
+}

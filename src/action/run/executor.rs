@@ -1,0 +1,244 @@
+//! The executor: recheck, back up, apply each step, and report what was and was not done.
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::pin::Pin;
+use std::time::Duration;
+
+use anyhow::{Context as _, anyhow};
+use jiff::Timestamp;
+
+use super::state::Run;
+use crate::action::backup::Backup;
+use crate::action::context::Context;
+use crate::action::journal::{self, Entry, Phase};
+use crate::action::op::Op;
+use crate::action::plan::{Plan, Status, Step};
+use crate::action::planner::plan_as_of;
+use crate::action::recheck::{Preparation, Stage, Verdict, recheck};
+use crate::action::request::Request;
+use crate::cluster::Error;
+use crate::text::one_line;
+
+#[derive(Clone)]
+pub struct Report {
+    /// With each step's status.
+    pub plan: Plan,
+    pub backup: Option<PathBuf>,
+    pub error: Option<String>,
+    /// The cluster moved, and this is what the request would do now. It needs confirming again.
+    pub replanned: Option<Box<Plan>>,
+    /// Only this run's own preparation moved it, so whoever confirmed in advance need not be asked again.
+    pub is_only_settled: bool,
+}
+
+impl Report {
+    /// Nothing has been done yet.
+    pub fn of(plan: Plan) -> Self {
+        Self { plan, backup: None, error: None, replanned: None, is_only_settled: false }
+    }
+}
+
+/// Resolves when the user wants the action to stop.
+pub type Cancel = Pin<Box<dyn Future<Output = ()> + Send>>;
+
+#[derive(Debug, thiserror::Error)]
+#[error("stopped by the user")]
+struct Stopped;
+
+/// `timeout` bounds each wait, in place of the plan's own. `progress` sees the report whenever a step starts,
+/// waits for something else, or ends.
+pub async fn execute(
+    context: &Context,
+    confirmed: Plan,
+    timeout: Option<Duration>,
+    cancel: Cancel,
+    progress: impl Fn(&Report) + Send + Sync,
+) -> Report {
+    let mut executor = Executor {
+        run: Run::new(context, timeout, confirmed.timeout),
+        report: Report::of(confirmed),
+        cancel,
+        progress: &progress,
+        has_started: false,
+        _running: None,
+    };
+    let outcome = executor.execute().await;
+    executor.finish(outcome).await
+}
+
+struct Executor<'a> {
+    run: Run<'a>,
+    report: Report,
+    cancel: Cancel,
+    progress: &'a (dyn Fn(&Report) + Send + Sync),
+    /// The journal has been told that the action started.
+    has_started: bool,
+    _running: Option<journal::Running>,
+}
+
+impl Executor<'_> {
+    async fn execute(&mut self) -> anyhow::Result<()> {
+        let confirmed = self.report.plan.clone();
+        let fresh = self.replan(&confirmed.request).await?;
+        let verdict = recheck(Stage::BeforeWriting, &confirmed.footprint, &fresh.footprint);
+        if verdict != Verdict::Proceed {
+            return Err(self.ask_again(fresh, verdict));
+        }
+        self.report.plan = fresh;
+        self.back_up().await?;
+        self._running = self.run.context.journal().begin(&self.run.id).ok();
+        self.has_started = true;
+        self.note(Phase::Started).await;
+
+        let prepared = self.report.plan.preparing_steps;
+        if prepared > 0 {
+            self.perform(0..prepared).await?;
+            let mut settled = self.replan(&confirmed.request.after_preparation()).await?;
+            let verdict = recheck(Stage::AfterPreparation, &confirmed.footprint, &settled.footprint);
+            // Git may have done all that was left to do.
+            if verdict != Verdict::Proceed && !settled.is_empty() {
+                return Err(self.ask_again(settled, verdict));
+            }
+            let needs_new_backup = settled.backup != self.report.plan.backup;
+            settled.steps.splice(0..0, self.report.plan.steps.drain(..prepared));
+            settled.preparing_steps = prepared;
+            settled.warnings = confirmed.warnings;
+            self.report.plan = settled;
+            if needs_new_backup {
+                self.back_up().await?;
+            }
+        }
+        self.perform(prepared..self.report.plan.steps.len()).await
+    }
+
+    async fn replan(&mut self, request: &Request) -> anyhow::Result<Plan> {
+        tokio::select! {
+            plan = plan_as_of(self.run.context, request, self.report.plan.made_at) => plan,
+            () = &mut self.cancel => Err(Stopped.into()),
+        }
+    }
+
+    fn ask_again(&mut self, fresh: Plan, verdict: Verdict) -> anyhow::Error {
+        let earlier = &self.report.plan;
+        let new_record = fresh.newest.iter().find(|record| !earlier.newest.iter().any(|seen| seen.uid == record.uid));
+        let what = match new_record {
+            Some(record) => format!("someone else wrote revision {} of {}", record.revision, record.key),
+            None if verdict == Verdict::Settled => "the sync from Git changed what is left to do".into(),
+            None => "the cluster changed".into(),
+        };
+        self.report.replanned = Some(Box::new(fresh));
+        self.report.is_only_settled = verdict == Verdict::Settled;
+        anyhow!("{what} after the plan was made, so it has to be confirmed again")
+    }
+
+    async fn back_up(&mut self) -> anyhow::Result<()> {
+        if self.report.plan.makes_backup() {
+            let saved = Backup::save(self.run.context, &self.report.plan, &self.run.id, self.report.backup.as_deref())
+                .await
+                .context("no backup could be made, so nothing was deleted or overwritten")?;
+            self.report.backup = Some(saved);
+        }
+        Ok(())
+    }
+
+    async fn perform(&mut self, steps: Range<usize>) -> anyhow::Result<()> {
+        let is_preparation = steps.start < self.report.plan.preparing_steps;
+        for index in steps {
+            let Some(step) = self.set_status(index, Status::Running) else { break };
+            let outcome = self.follow(index, &step).await;
+            if let Some(shown) = self.report.plan.steps.get_mut(index) {
+                shown.detail = match &outcome {
+                    Ok(Some(answer)) => one_line(&self.report.plan.mask.text(answer)),
+                    Ok(None) | Err(_) => step.detail,
+                };
+            }
+            self.set_status(index, if outcome.is_ok() { Status::Done } else { Status::Failed });
+            if let Err(error) = outcome {
+                let is_unknown = error.is::<Stopped>() || error.downcast_ref().is_some_and(Error::is_passing);
+                let is_write = !matches!(*step.op, Op::Wait(_));
+                let doubt = if is_unknown && is_write { " (it may or may not have gone through)" } else { "" };
+                return Err(anyhow!("{} {}: {error:#}{doubt}", step.verb, step.object));
+            }
+            // The plan is made again after its preparation, which checks everything.
+            if !is_preparation {
+                tokio::select! {
+                    checked = self.run.check_after(&self.report.plan, index) => checked?,
+                    () = &mut self.cancel => return Err(Stopped.into()),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs one step, and shows meanwhile what it is waiting for.
+    async fn follow(&mut self, index: usize, step: &Step) -> anyhow::Result<Option<String>> {
+        self.run.waiting.send_replace(String::new());
+        let mut waiting = self.run.waiting.subscribe();
+        let mut performing = std::pin::pin!(self.run.perform(&step.op));
+        loop {
+            tokio::select! {
+                biased;
+                () = &mut self.cancel => return Err(Stopped.into()),
+                outcome = &mut performing => return outcome,
+                Ok(()) = waiting.changed() => {}
+            }
+            let detail = one_line(&self.report.plan.mask.text(&format!("{}: {}", step.detail, *waiting.borrow())));
+            if let Some(shown) = self.report.plan.steps.get_mut(index) {
+                shown.detail = detail;
+            }
+            (self.progress)(&self.report);
+        }
+    }
+
+    fn set_status(&mut self, index: usize, status: Status) -> Option<Step> {
+        let step = self.report.plan.steps.get_mut(index)?;
+        step.status = status;
+        let step = step.clone();
+        (self.progress)(&self.report);
+        Some(step)
+    }
+
+    async fn finish(mut self, outcome: anyhow::Result<()>) -> Report {
+        if let Err(error) = outcome {
+            let error = one_line(&self.report.plan.mask.text(&format!("{error:#}")));
+            self.report.plan.warnings.extend(self.run.fail_record(&error).await);
+            for step in &mut self.report.plan.steps {
+                if step.status == Status::Planned {
+                    step.status = Status::NotDone;
+                }
+            }
+            self.report.error = Some(error);
+        }
+        if self.has_started {
+            // A sync that leaves something new to confirm has done its own part.
+            let has_synced = self.report.is_only_settled && self.report.plan.preparation == Preparation::ApplyGit;
+            self.note(if self.report.error.is_none() || has_synced { Phase::Done } else { Phase::Failed }).await;
+        }
+        self.report
+    }
+
+    /// A journal that cannot be written is no reason to keep someone from ending an outage.
+    async fn note(&mut self, phase: Phase) {
+        let context = self.run.context;
+        let plan = &self.report.plan;
+        let entry = Entry {
+            version: journal::VERSION,
+            run: self.run.id.clone(),
+            time: Timestamp::now(),
+            phase,
+            user: context.user().await.into(),
+            context: context.name.clone(),
+            server: context.server.clone(),
+            action: plan.request.name().into(),
+            title: plan.title.clone(),
+            releases: plan.releases.clone(),
+            records: plan.newest.iter().map(|record| record.uid.clone()).collect(),
+            backup: self.report.backup.clone(),
+            error: if phase == Phase::Failed { self.report.error.clone() } else { None },
+        };
+        if let Err(error) = context.journal().append(&entry) {
+            self.report.plan.warn(format!("the journal cannot be written: {error}"));
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! What one run of a plan carries from step to step.
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use anyhow::bail;
+use jiff::Timestamp;
+use serde_json::Value;
+use tokio::sync::watch;
+
+use crate::action::context::Context;
+use crate::cluster::{Address, Error};
+use crate::helm::StorageKey;
+use crate::text::hex;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
+pub struct Run<'a> {
+    pub context: &'a Context,
+    pub id: String,
+    /// For each wait.
+    pub timeout: Duration,
+    pub is_timeout_chosen: bool,
+    /// What the running step is waiting for.
+    pub waiting: watch::Sender<String>,
+    /// The pending record that must not be left pending.
+    pub record: Option<OpenRecord>,
+    /// The hooks' objects that this run has made.
+    pub made: HashSet<Address>,
+    /// Hooks to delete once the event's last one has ended.
+    pub finished_hooks: Vec<Address>,
+}
+
+pub struct OpenRecord {
+    pub key: StorageKey,
+    pub address: Address,
+    pub manager: String,
+    pub body: Value,
+}
+
+pub enum Progress<T> {
+    Done(T),
+    /// What it is waiting for, to say if the time runs out.
+    Waiting(String),
+}
+
+impl<'a> Run<'a> {
+    pub fn new(context: &'a Context, chosen_timeout: Option<Duration>, default_timeout: Duration) -> Self {
+        let mut random = [0; 8];
+        let id = match getrandom::fill(&mut random) {
+            Ok(()) => hex(&random),
+            Err(_) => Timestamp::now().as_nanosecond().to_string(),
+        };
+        Self {
+            context,
+            id,
+            timeout: chosen_timeout.unwrap_or(default_timeout),
+            is_timeout_chosen: chosen_timeout.is_some(),
+            waiting: watch::Sender::default(),
+            record: None,
+            made: HashSet::new(),
+            finished_hooks: Vec::new(),
+        }
+    }
+
+    pub async fn poll<T, F: Future<Output = anyhow::Result<Progress<T>>>>(
+        &self,
+        look: impl Fn() -> F,
+    ) -> anyhow::Result<T> {
+        self.poll_for(self.timeout, look).await
+    }
+
+    /// A read that fails for a moment does not end the wait.
+    pub async fn poll_for<T, F: Future<Output = anyhow::Result<Progress<T>>>>(
+        &self,
+        timeout: Duration,
+        look: impl Fn() -> F,
+    ) -> anyhow::Result<T> {
+        let started = Instant::now();
+        let mut pause = FIRST_PAUSE;
+        loop {
+            let waiting = match look().await {
+                Ok(Progress::Done(result)) => return Ok(result),
+                Ok(Progress::Waiting(waiting)) => waiting,
+                Err(error) if error.downcast_ref().is_some_and(Error::is_passing) => error.to_string(),
+                Err(error) => return Err(error),
+            };
+            if started.elapsed() >= timeout {
+                bail!("timed out after {timeout:?}: {waiting}");
+            }
+            if *self.waiting.borrow() != waiting {
+                self.waiting.send_replace(waiting);
+            }
+            tokio::time::sleep(pause).await;
+            pause = (pause * 3 / 2).min(LONGEST_PAUSE);
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Whether a HelmRelease's post-renderers and common metadata are the ones that were last deployed.
+//!
+//! The controller keeps only a digest of each: SHA-256 of Go's JSON for its own structs. The structs here have
+//! the same fields in the same order, and leave out the same empty ones.
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::json::Json;
+use crate::text::hex;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct PostRenderer {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kustomize: Option<Kustomize>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Kustomize {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    patches: Vec<Patch>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    images: Vec<Image>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Patch {
+    patch: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    target: Option<Target>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Target {
+    #[serde(skip_serializing_if = "String::is_empty")]
+    group: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    version: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    kind: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    namespace: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    name: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    annotation_selector: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    label_selector: String,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Image {
+    name: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    new_name: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    new_tag: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    digest: String,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct CommonMetadata {
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    annotations: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    labels: BTreeMap<String, String>,
+}
+
+/// The names of the settings in the spec that differ from what the status says was deployed.
+pub fn changed_settings(object: &Value) -> Vec<&'static str> {
+    // Older controllers keep no digests. Those that do also write the API version of a snapshot, or the digest itself.
+    let keeps_digests =
+        object.items("status.history").iter().any(|snapshot| snapshot.some_text("apiVersion").is_some());
+    let settings = [
+        (
+            "postRenderers",
+            digest::<Vec<PostRenderer>>(object.at("spec.postRenderers")),
+            object.some_text("status.observedPostRenderersDigest"),
+        ),
+        (
+            "commonMetadata",
+            digest::<CommonMetadata>(object.at("spec.commonMetadata")),
+            object.some_text("status.observedCommonMetadataDigest"),
+        ),
+    ];
+    let mut changed = Vec::new();
+    for (name, wanted, observed) in settings {
+        if wanted.as_deref() != observed && (keeps_digests || observed.is_some()) {
+            changed.push(name);
+        }
+    }
+    changed
+}
+
+/// `None` for a setting that is absent.
+fn digest<T: Serialize + DeserializeOwned>(setting: &Value) -> Option<String> {
+    let mut text = serde_json::to_string(&T::deserialize(setting).ok()?).ok()?;
+    for escaped in ['<', '>', '&', '\u{2028}', '\u{2029}'] {
+        text = text.replace(escaped, &format!("\\u{:04x}", u32::from(escaped)));
+    }
+    Some(format!("sha256:{}", hex(&Sha256::digest(text + "\n"))))
+}
