@@ -16,6 +16,11 @@ pub enum Plain {
     NotFinite,
 }
 
+/// Whether `text`, written without quotes, is read as a number, a boolean or null.
+pub fn is_literal(text: &str) -> bool {
+    matches!(resolve(text), Plain::Typed(_))
+}
+
 pub fn resolve(text: &str) -> Plain {
     match text {
         "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => Plain::Typed(true.into()),
