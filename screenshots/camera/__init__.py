@@ -1,1 +1,0 @@
-"""Takes pictures of a terminal program."""

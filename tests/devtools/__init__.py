@@ -1,0 +1,1 @@
+"""The development programs behind tests/dev. docs/development.md describes them."""

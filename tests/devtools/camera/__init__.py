@@ -1,0 +1,1 @@
+"""`tests/dev screenshots` takes pictures of the demo."""

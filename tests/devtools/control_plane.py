@@ -1,0 +1,106 @@
+"""A scratch etcd and kube-apiserver from tests/control-plane, and a client for it."""
+
+import http.client
+import json
+import ssl
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlparse
+
+from . import process, project
+from .objects import Json, collection_path, collection_path_of, path_of
+from .process import Environment, ProgramError
+
+SCRIPT = project.ROOT / "tests" / "control-plane"
+USER_AGENT = "staging"
+
+
+class ApiError(ProgramError):
+    """The API server refused a request."""
+
+
+class ControlPlane:
+    """A running control plane. Safe to share between threads."""
+
+    def __init__(self, directory: Path, env: Environment) -> None:
+        self.directory = directory
+        self.kubectl = env["HRTOP_TEST_KUBECTL"]
+        self.helm3 = env["HRTOP_TEST_HELM3"]
+        self.helm4 = env["HRTOP_TEST_HELM4"]
+        self.env = process.isolated(env, directory)
+        config = json.loads(self.run(self.kubectl, "config", "view", "--raw", "--minify", "-ojson"))
+        cluster = config["clusters"][0]["cluster"]
+        server = urlparse(cluster["server"])
+        if server.hostname != "127.0.0.1":
+            raise ProgramError(f"refusing to write to {server.hostname}: it is not loopback")
+        self._address = server.netloc
+        self._tls = ssl.create_default_context(cafile=cluster["certificate-authority"])
+        self._token = config["users"][0]["user"]["token"]
+        self._thread = threading.local()
+
+    def run(self, *command: str) -> str:
+        """The output of a command that sees only this cluster."""
+        return process.output(list(command), self.env)
+
+    def request(self, method: str, path: str, body: Json | None = None, content_type: str = "application/json") -> Json:
+        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": content_type, "User-Agent": USER_AGENT}
+        payload = None if body is None else json.dumps(body)
+        try:
+            response = self._send(method, path, payload, headers)
+        except (ConnectionError, ssl.SSLEOFError):
+            # The server closes connections that sat idle.
+            self._thread.connection.close()
+            response = self._send(method, path, payload, headers)
+        reply: Json = json.loads(response.read())
+        if response.status >= http.client.MULTIPLE_CHOICES:
+            raise ApiError(f"{method} {path}: {reply.get('message')}")
+        return reply
+
+    def _send(self, method: str, path: str, payload: str | None, headers: dict[str, str]) -> http.client.HTTPResponse:
+        if not hasattr(self._thread, "connection"):
+            self._thread.connection = http.client.HTTPSConnection(self._address, context=self._tls)
+        connection: http.client.HTTPSConnection = self._thread.connection
+        connection.request(method, path, payload, headers)
+        return connection.getresponse()
+
+    def find(self, api_version: str, kind: str, namespace: str | None = None, labels: str = "") -> list[Json]:
+        path = f"{collection_path(api_version, kind, namespace)}?labelSelector={labels}"
+        items = self.request("GET", path)["items"]
+        return [{"apiVersion": api_version, "kind": kind} | item for item in items]
+
+    def get(self, obj: Json) -> Json:
+        return self.request("GET", path_of(obj))
+
+    def create(self, obj: Json, manager: str) -> Json:
+        return self.request("POST", f"{collection_path_of(obj)}?fieldManager={manager}", obj)
+
+    def apply(self, obj: Json, manager: str) -> Json:
+        path = f"{path_of(obj)}?fieldManager={manager}&force=true"
+        return self.request("PATCH", path, obj, "application/apply-patch+yaml")
+
+    def patch(self, obj: Json, change: Json, manager: str, subresource: str = "") -> Json:
+        path = f"{path_of(obj)}{subresource}?fieldManager={manager}"
+        return self.request("PATCH", path, change, "application/merge-patch+json")
+
+    def set_status(self, obj: Json, status: Json, manager: str) -> Json:
+        return self.patch(obj, {"status": status}, manager, "/status")
+
+    def delete(self, obj: Json) -> None:
+        # With a grace period, a pod would stay until a kubelet confirmed that it had stopped.
+        self.request("DELETE", f"{path_of(obj)}?gracePeriodSeconds=0")
+
+
+@contextmanager
+def running(directory: Path) -> Iterator[ControlPlane]:
+    """Starts a control plane, or resumes the one whose data is in `directory`."""
+    directory.mkdir(parents=True, exist_ok=True)
+    # The script prints shell code, so a shell evaluates it and prints the environment that results.
+    load_exports = 'exports=$("$0" up "$1") && eval "$exports" && env -0'
+    try:
+        variables = process.output(["bash", "-c", load_exports, str(SCRIPT), str(directory)])
+        env = dict(entry.split("=", 1) for entry in variables.split("\0") if entry)
+        yield ControlPlane(directory, env)
+    finally:
+        process.output([str(SCRIPT), "down", str(directory)])

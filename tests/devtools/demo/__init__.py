@@ -1,0 +1,1 @@
+"""`tests/dev demo` stages the cluster that `hrtop --demo` embeds."""

@@ -1,0 +1,223 @@
+"""What Kubernetes' own controllers and kubelets would add: ReplicaSets, Pods and status."""
+
+import zlib
+from collections.abc import Callable
+from datetime import datetime
+
+from ..control_plane import ControlPlane
+from ..objects import Json, resource
+from .clock import after, ago, timestamp
+from .release import Release, Rollout
+from .stage import Stage, short_hash
+from .status import condition
+
+NODES = ["prod-eu-a1", "prod-eu-b1", "prod-eu-c1"]
+CONTROLLER_MANAGER = "kube-controller-manager"
+PodStatus = Callable[[Json, datetime], Json]
+
+
+def finish_rollout(release: Release) -> list[Json]:
+    """Finishes the newest rollout, and returns its pods."""
+    _set_status_of_other_objects(release)
+    return run_workload(release.stage, release.workload(), release.rollouts[-1])
+
+
+def run_workload(stage: Stage, workload: Json, rollout: Rollout) -> list[Json]:
+    """Gives a workload running pods and the status of a finished rollout. Returns the pods."""
+    count = workload["spec"].get("replicas", len(NODES))
+    pods = _create_pods(stage, workload, rollout, count, _running_status)
+    ready_at = after(rollout.at, 20)
+    if workload["kind"] == "DaemonSet":
+        fields = [
+            "desiredNumberScheduled",
+            "currentNumberScheduled",
+            "updatedNumberScheduled",
+            "numberReady",
+            "numberAvailable",
+        ]
+    else:
+        fields = ["replicas", "updatedReplicas", "readyReplicas", "availableReplicas"]
+    status: Json = dict.fromkeys(fields, count)
+    if workload["kind"] == "StatefulSet":
+        revision = f"{workload['metadata']['name']}-{_template_hash(rollout)}"
+        status |= {"currentReplicas": count, "currentRevision": revision, "updateRevision": revision}
+    if workload["kind"] == "Deployment":
+        done = f'ReplicaSet "{_owner_name(pods[0])}" has successfully progressed.'
+        status["conditions"] = [
+            _available(ready_at),
+            condition("Progressing", True, "NewReplicaSetAvailable", done, ready_at),
+        ]
+    _set_observed_status(stage, workload, status)
+    return pods
+
+
+def stall_rollout(release: Release) -> tuple[list[Json], list[Json]]:
+    """Leaves a Deployment's rollout stuck. Returns the old pods, which still serve, and the new ones, which crash."""
+    stage = release.stage
+    workload = release.workload()
+    before, newest = release.rollouts[-2:]
+    wanted = workload["spec"]["replicas"]
+    surge = workload["spec"]["strategy"]["rollingUpdate"]["maxSurge"]
+    old = _create_pods(stage, workload, before, wanted, _running_status)
+    new = _create_pods(stage, workload, newest, surge, _crash_looping_status)
+    progress = f'ReplicaSet "{_owner_name(new[0])}" is progressing.'
+    status = {
+        "replicas": wanted + surge,
+        "updatedReplicas": surge,
+        "readyReplicas": wanted,
+        "availableReplicas": wanted,
+        "unavailableReplicas": surge,
+        "conditions": [
+            _available(after(before.at, 20)),
+            condition("Progressing", True, "ReplicaSetUpdated", progress, newest.at),
+        ],
+    }
+    _set_observed_status(stage, workload, status)
+    _set_status_of_other_objects(release)
+    scaled = f"Scaled up replica set {_owner_name(new[0])} from 0 to {surge}"
+    stage.event(workload, "deployment-controller", "ScalingReplicaSet", scaled, newest.at)
+    for pod in new:
+        container = pod["spec"]["containers"][0]
+        pulled = f'Successfully pulled image "{container["image"]}" in 2.81s'
+        stage.event(pod, "kubelet", "Pulled", pulled, after(newest.at, 5))
+        stage.event(
+            pod,
+            "kubelet",
+            "BackOff",
+            f"Back-off restarting failed container {container['name']} in pod {_pod_id(pod)}",
+            ago(),
+            warning=True,
+            count=38,
+            since=after(newest.at, 12),
+        )
+    return old, new
+
+
+def delete_pods(cluster: ControlPlane, deployment: Json) -> None:
+    """Deletes a Deployment's ReplicaSets and pods."""
+    namespace = deployment["metadata"]["namespace"]
+    selector = ",".join(f"{key}={value}" for key, value in deployment["spec"]["selector"]["matchLabels"].items())
+    for api_version, kind in (("v1", "Pod"), ("apps/v1", "ReplicaSet")):
+        for obj in cluster.find(api_version, kind, namespace, selector):
+            cluster.delete(obj)
+
+
+def _pod_id(pod: Json) -> str:
+    return "{name}_{namespace}({uid})".format_map(pod["metadata"])
+
+
+def _owner_name(pod: Json) -> str:
+    return str(pod["metadata"]["ownerReferences"][0]["name"])
+
+
+def _owned_by(owner: Json) -> Json:
+    reference = {key: owner[key] for key in ("apiVersion", "kind")}
+    reference |= {key: owner["metadata"][key] for key in ("name", "uid")}
+    return {"ownerReferences": [reference | {"controller": True}]}
+
+
+def _template_hash(rollout: Rollout) -> str:
+    return short_hash(str(rollout.template), 10)
+
+
+def _available(since: datetime) -> Json:
+    message = "Deployment has minimum availability."
+    return condition("Available", True, "MinimumReplicasAvailable", message, since)
+
+
+def _set_observed_status(stage: Stage, obj: Json, status: Json) -> None:
+    observed = {"observedGeneration": obj["metadata"]["generation"]}
+    stage.cluster.set_status(obj, status | observed, CONTROLLER_MANAGER)
+
+
+def _create_pods(stage: Stage, workload: Json, rollout: Rollout, count: int, status: PodStatus) -> list[Json]:
+    namespace = workload["metadata"]["namespace"]
+    name = workload["metadata"]["name"]
+    metadata = dict(rollout.template["metadata"])
+    spec = rollout.template["spec"]
+    started = after(rollout.at, 1)
+    owner = workload
+    if workload["kind"] == "Deployment":
+        name = f"{name}-{_template_hash(rollout)}"
+        labels = metadata["labels"] | {"pod-template-hash": _template_hash(rollout)}
+        metadata["labels"] = labels
+        replica_set = resource(
+            "apps/v1",
+            "ReplicaSet",
+            namespace,
+            name,
+            metadata={"labels": labels} | _owned_by(workload),
+            spec={
+                "replicas": count,
+                "selector": {"matchLabels": labels},
+                "template": {"metadata": metadata, "spec": spec},
+            },
+        )
+        ready = count if status is _running_status else 0
+        counts = {"replicas": count, "readyReplicas": ready, "availableReplicas": ready}
+        owner = stage.create(replica_set, started, counts | {"observedGeneration": 1})
+
+    pods = []
+    for index in range(count):
+        suffix = index if workload["kind"] == "StatefulSet" else short_hash(f"{name}{index}", 5)
+        pod = resource(
+            "v1",
+            "Pod",
+            namespace,
+            f"{name}-{suffix}",
+            metadata=metadata | _owned_by(owner),
+            spec=spec | {"nodeName": NODES[index % len(NODES)]},
+        )
+        pods.append(stage.create(pod, started, status(pod, started)))
+    return pods
+
+
+def _pod_status(pod: Json, started: datetime, ready: bool, container_status: Json) -> Json:
+    container = pod["spec"]["containers"][0]
+    address = zlib.crc32(pod["metadata"]["name"].encode())
+    since = timestamp(after(started, 8))
+    return {
+        "phase": "Running",
+        "podIP": f"10.244.{address % 251}.{address % 241 + 2}",
+        "startTime": timestamp(started),
+        "conditions": [{"type": "Ready", "status": str(ready), "lastTransitionTime": since}],
+        "containerStatuses": [
+            {"name": container["name"], "image": container["image"], "ready": ready} | container_status
+        ],
+    }
+
+
+def _running_status(pod: Json, started: datetime) -> Json:
+    state = {"running": {"startedAt": timestamp(after(started, 4))}}
+    return _pod_status(pod, started, True, {"started": True, "restartCount": 0, "state": state})
+
+
+def _crash_looping_status(pod: Json, started: datetime) -> Json:
+    container = pod["spec"]["containers"][0]["name"]
+    message = f"back-off 5m0s restarting failed container={container} pod={pod['metadata']['name']}"
+    last_run = {"startedAt": timestamp(ago(seconds=172)), "finishedAt": timestamp(ago(seconds=170))}
+    container_status = {
+        "started": False,
+        "restartCount": 6,
+        "state": {"waiting": {"reason": "CrashLoopBackOff", "message": message}},
+        "lastState": {"terminated": {"exitCode": 1, "reason": "Error"} | last_run},
+    }
+    return _pod_status(pod, started, False, container_status)
+
+
+def _set_status_of_other_objects(release: Release) -> None:
+    stage = release.stage
+    for obj in release.objects():
+        if obj["kind"] == "PersistentVolumeClaim":
+            volume = {"spec": {"volumeName": f"pvc-{obj['metadata']['uid']}"}}
+            stage.cluster.patch(obj, volume, CONTROLLER_MANAGER)
+            bound = {"phase": "Bound", "capacity": obj["spec"]["resources"]["requests"]}
+            stage.cluster.set_status(obj, bound, CONTROLLER_MANAGER)
+        elif obj["kind"] == "Ingress":
+            balancer = {"loadBalancer": {"ingress": [{"hostname": "lb.prod-eu.example.com"}]}}
+            stage.cluster.set_status(obj, balancer, CONTROLLER_MANAGER)
+        elif obj["kind"] == "PodDisruptionBudget":
+            pods = release.workload()["spec"]["replicas"]
+            needed = obj["spec"]["minAvailable"]
+            counts = {"expectedPods": pods, "currentHealthy": pods, "desiredHealthy": needed}
+            _set_observed_status(stage, obj, counts | {"disruptionsAllowed": pods - needed})
