@@ -19,6 +19,8 @@ mod flux;
 mod helm;
 mod json;
 mod mask;
+mod redact;
+mod secrets;
 mod text;
 mod tui;
 mod yaml;

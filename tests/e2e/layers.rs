@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-const TOP_DOWN: [&str; 16] = [
-    "cli", "tui", "demo", "engine", "action", "diagnose", "diff", "fleet", "flux", "helm", "cluster", "config", "mask",
-    "yaml", "json", "text",
+const TOP_DOWN: [&str; 18] = [
+    "cli", "tui", "demo", "redact", "engine", "action", "diagnose", "diff", "fleet", "flux", "helm", "cluster",
+    "config", "mask", "secrets", "yaml", "json", "text",
 ];
 /// Crates that only these modules may name.
 const CONFINED: [(&str, &[&str]); 3] = [("ratatui", &["tui"]), ("crossterm", &["tui", "cli"]), ("kube", &["cluster"])];
