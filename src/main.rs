@@ -1,7 +1,7 @@
 //! hrtop: a terminal dashboard for Helm releases and Flux HelmReleases.
 //!
 //! Each module uses only those after it in this order: cli, tui, demo, engine, action, diagnose, diff, fleet, flux,
-//! helm, cluster, config, mask, yaml, json, text.
+//! helm, k8s, cluster, config, mask, yaml, json, text.
 
 // Everything that hrtop reads comes from a cluster, and none of it may be able to cause a panic.
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::indexing_slicing, clippy::panic))]
@@ -18,6 +18,7 @@ mod fleet;
 mod flux;
 mod helm;
 mod json;
+mod k8s;
 mod mask;
 mod redact;
 mod secrets;

@@ -1,31 +1,33 @@
-//! What a HelmRelease says is not drift.
+//! The differences that a HelmRelease or a Kustomization says are not drift.
 
 use regex::Regex;
 use serde_json::Value;
 
+use super::schema::{IgnoreRule, Stored, Target};
 use crate::cluster::Selector;
 use crate::helm::Object;
 use crate::json::Json;
+use crate::k8s::lenient;
+
+const DRIFT_DETECTION: &str = "helm.toolkit.fluxcd.io/driftDetection";
 
 #[derive(Default)]
-pub struct DriftRules(Vec<Value>);
+pub struct DriftRules(Vec<IgnoreRule>);
 
 impl DriftRules {
     pub fn of(helm_release: &Value) -> Self {
-        Self::new(helm_release.items("spec.driftDetection.ignore"))
+        let stored: Stored = lenient(helm_release);
+        Self(stored.spec.drift_detection.ignore)
     }
 
-    pub fn new(rules: &[Value]) -> Self {
-        Self(rules.to_vec())
+    pub(super) fn new(rules: Vec<IgnoreRule>) -> Self {
+        Self(rules)
     }
 
-    /// JSON Pointers to leave out of the comparison. An empty one means the whole object.
+    /// The JSON Pointers to leave out of the comparison. An empty one means the whole object.
     pub fn ignored(&self, object: &Object, live: Option<&Value>) -> Vec<String> {
-        if [Some(&object.body), live]
-            .into_iter()
-            .flatten()
-            .any(|body| body.is_marked("helm.toolkit.fluxcd.io/driftDetection", "disabled"))
-        {
+        let opts_out = |body: &Value| body.is_marked(DRIFT_DETECTION, "disabled");
+        if opts_out(&object.body) || live.is_some_and(opts_out) {
             return vec![String::new()];
         }
         self.pointers_for(object)
@@ -33,24 +35,24 @@ impl DriftRules {
 
     /// The JSON Pointers of the rules that target this object.
     pub fn pointers_for(&self, object: &Object) -> Vec<String> {
-        self.0.iter().filter(|rule| targets(rule.at("target"), object)).flat_map(|rule| rule.texts("paths")).collect()
+        self.0.iter().filter(|rule| selects(&rule.target, object)).flat_map(|rule| rule.paths.clone()).collect()
     }
 }
 
-fn targets(target: &Value, object: &Object) -> bool {
-    let (id, version) = (&object.id, object.api_version().rsplit('/').next().unwrap_or_default());
-    let fields = [
-        ("group", id.group.as_str()),
-        ("version", version),
-        ("kind", &id.kind),
-        ("name", &id.name),
-        ("namespace", &id.namespace),
-    ];
-    let selects = |field: &str| target.text(field).parse::<Selector>().ok();
-    fields.into_iter().all(|(field, actual)| {
-        target
-            .some_text(field)
-            .is_none_or(|wanted| Regex::new(&format!("^(?:{wanted})$")).is_ok_and(|wanted| wanted.is_match(actual)))
-    }) && selects("labelSelector").is_some_and(|selector| selector.matches(|key| object.body.label(key)))
-        && selects("annotationSelector").is_some_and(|selector| selector.matches(|key| object.body.annotation(key)))
+fn selects(target: &Target, object: &Object) -> bool {
+    let Ok(labels) = target.label_selector.parse::<Selector>() else { return false };
+    let Ok(annotations) = target.annotation_selector.parse::<Selector>() else { return false };
+    let version = object.api_version().rsplit('/').next().unwrap_or_default();
+    matches_whole(&target.group, &object.id.group)
+        && matches_whole(&target.version, version)
+        && matches_whole(&target.kind, &object.id.kind)
+        && matches_whole(&target.name, &object.id.name)
+        && matches_whole(&target.namespace, &object.id.namespace)
+        && labels.matches(|key| object.body.label(key))
+        && annotations.matches(|key| object.body.annotation(key))
+}
+
+/// An empty pattern matches everything, and an invalid one matches nothing.
+fn matches_whole(pattern: &str, text: &str) -> bool {
+    pattern.is_empty() || Regex::new(&format!("^(?:{pattern})$")).is_ok_and(|regex| regex.is_match(text))
 }

@@ -1,67 +1,39 @@
 //! A HelmRelease of any API group and version.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Applier, Claim, Condition, Notes, Snapshot, SourceKey, ValuesRef};
+use super::applier::Applier;
+use super::condition::{Condition, ConditionStatus, ConditionType};
+use super::generation::Generation;
+use super::hold::Notes;
+use super::key::{Family, HrKey};
+use super::naming::Claim;
+use super::phase::LegacyPhase;
+use super::rendering::changed_settings;
+use super::schema::{ChartNameChange, DriftMode, HelmVersion, ServerSideApply, Spec, Stored};
+use super::snapshot::Snapshot;
+use super::source::{SourceKey, SourceKind};
+use super::values::ValuesRef;
 use crate::cluster::{Address, Resource};
 use crate::helm::{DEFAULT_TIMEOUT, RecordMeta};
 use crate::json::{Json, plain};
+use crate::k8s::{lenient, managed_fields, non_empty};
 use crate::mask::{Mask, Rules};
-use crate::text::parse_duration;
 
 const LEGACY_SYNC_INTERVAL: Duration = Duration::from_secs(180);
-
-/// The two API groups that have a HelmRelease kind. They can be installed side by side.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Family {
-    Flux,
-    Legacy,
-}
-
-impl Family {
-    pub fn group(self) -> &'static str {
-        match self {
-            Family::Flux => "helm.toolkit.fluxcd.io",
-            Family::Legacy => "helm.fluxcd.io",
-        }
-    }
-}
-
-/// Behaviour follows the controller, which the status gives away, and not the API version.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Generation {
-    /// helm-controller 0.37 and later.
-    Current,
-    Old,
-    /// Flux 1's helm-operator.
-    Legacy,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct HrKey {
-    pub namespace: String,
-    pub name: String,
-    pub family: Family,
-}
-
-impl fmt::Display for HrKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.namespace, self.name)
-    }
-}
+const FINALIZER: &str = "finalizers.fluxcd.io";
 
 /// How the HelmRelease wants its release rolled back.
 #[derive(Clone, Debug)]
 pub struct RollbackSettings {
     pub timeout: Duration,
     pub disables_hooks: bool,
-    /// `None` follows the revision that is rolled back to.
+    /// With `None`, a rollback is applied the same way as the revision that it goes back to.
     pub is_server_side: Option<bool>,
 }
 
@@ -77,20 +49,22 @@ pub struct HelmRelease {
     /// `metadata.generation`, which counts changes to the spec.
     pub spec_version: i64,
     pub observed_version: i64,
-    /// No later than the last change to the spec.
+    /// The latest write by any manager of the spec. That write may have changed something else.
     pub spec_changed: Option<Timestamp>,
     pub notes: Notes,
     /// Its release and records are in another cluster.
     pub is_remote: bool,
+    /// The release that the spec asks for.
     pub wanted: Claim,
+    /// The release that the status says exists now.
     pub recorded: Option<Claim>,
-    /// Legacy only: whether its records are Helm 2's, if the spec says.
+    /// Whether its records are Helm 2's. Only the spec of a legacy HelmRelease can say.
     pub uses_helm2: Option<bool>,
     pub chart_name: String,
-    /// May be a range.
+    /// The version in the spec, which may be a range.
     pub chart_version: String,
     pub attempted_version: String,
-    /// Of the OCI artifact that was last attempted.
+    /// The digest of the OCI artifact that was last attempted.
     pub attempted_digest: String,
     /// The settings that shape the manifest, and have changed since it was deployed.
     pub changed_settings: Vec<&'static str>,
@@ -99,108 +73,86 @@ pub struct HelmRelease {
     /// The account that the controller acts as.
     pub service_account: Option<String>,
     pub rollback: RollbackSettings,
-    /// Zero unless the controller runs the chart's tests.
+    /// This is zero unless the controller runs the chart's tests.
     pub test_timeout: Duration,
     pub renames_chart_in_place: bool,
     pub post_renders: bool,
-    /// From the object that holds the chart to the one it is fetched from.
+    /// The source that holds the chart comes first, and the one that it is fetched from comes last.
     pub sources: Vec<SourceKey>,
     pub depends_on: Vec<HrKey>,
     pub interval: Duration,
+    /// The longest timeout of any Helm action.
     pub timeout: Duration,
     pub max_history: u32,
     pub values_from: Vec<ValuesRef>,
     pub conditions: Vec<Condition>,
+    /// The newest snapshot comes first.
     pub history: Vec<Snapshot>,
     /// The newest revision that the controller knows of.
     pub known_revision: Option<u32>,
+    /// The legacy operator's phase as it wrote it. Decisions use `legacy_phase`.
     pub phase: String,
     pub applier: Applier,
     /// Knows the secrets in `spec.values`.
     pub mask: Mask,
-    /// Text takes a tenth of the memory of a parsed object.
+    /// The whole object as JSON. Text takes a tenth of the memory of a parsed object.
     text: Box<str>,
 }
 
 impl HelmRelease {
     pub fn new(resource: &Resource, object: &Value, rules: Arc<Rules>) -> Self {
         let family = if resource.group() == Family::Legacy.group() { Family::Legacy } else { Family::Flux };
-        let history = Snapshot::all(object);
-        let generation = generation_of(family, object, &history);
-        let wanted = Claim::wanted(object, generation);
-        let duration = |path: &str| parse_duration(&plain(object.at(path))).ok();
-        let either =
-            |paths: [&str; 2]| paths.into_iter().find_map(|path| object.some_text(path)).unwrap_or_default().to_owned();
-        let small = |path: &str| object.int(path).and_then(|number| u32::try_from(number).ok());
-        let dependency = |entry: &Value| HrKey {
-            namespace: entry.some_text("namespace").unwrap_or(object.namespace()).into(),
-            name: entry.text("name").into(),
-            family,
-        };
-        let spec_writes =
-            object.items("metadata.managedFields").iter().filter(|entry| entry.at("fieldsV1").get("f:spec").is_some());
-        let default_timeout = duration("spec.timeout").unwrap_or(DEFAULT_TIMEOUT);
+        let key = HrKey { namespace: object.namespace().into(), name: object.name().into(), family };
+        let Stored { api_version, metadata, spec, status } = lenient(object);
+        let history = Snapshot::newest_first(&status.history);
+        let generation = Generation::detect(family, &api_version, &status);
+        let wanted = Claim::wanted(&key, &spec, generation);
         let mut mask = Mask::new(rules);
         mask.learn(object.at("spec.values"));
         mask.exempt([object.name(), object.namespace(), &wanted.release]);
         Self {
-            key: HrKey { namespace: object.namespace().into(), name: object.name().into(), family },
-            address: resource.at(object.namespace(), object.name()),
+            address: resource.at(&key.namespace, &key.name),
             generation,
             uid: object.uid().into(),
             resource_version: object.resource_version().into(),
-            labels: object.entries("metadata.labels").map(|(key, value)| (key.clone(), plain(value))).collect(),
-            deleting_since: object.time("metadata.deletionTimestamp"),
-            has_finalizer: object.items("metadata.finalizers").iter().any(|name| name == "finalizers.fluxcd.io"),
-            spec_version: object.int("metadata.generation").unwrap_or_default(),
-            observed_version: object.int("status.observedGeneration").unwrap_or(-1),
-            spec_changed: spec_writes.filter_map(|entry| entry.time("time")).max(),
+            labels: metadata.labels.into_iter().map(|(name, value)| (name, plain(&value))).collect(),
+            deleting_since: metadata.deletion_timestamp,
+            has_finalizer: metadata.finalizers.iter().any(|name| name == FINALIZER),
+            spec_version: metadata.generation,
+            observed_version: status.observed_generation.unwrap_or(-1),
+            spec_changed: last_write_to_spec(object),
             notes: Notes::of(object),
-            is_remote: object.at("spec.kubeConfig").is_object(),
-            recorded: wanted.recorded(object, history.first()),
+            is_remote: spec.kube_config.is_some(),
+            recorded: wanted.recorded(&status, history.first()),
             wanted,
-            uses_helm2: object.some_text("spec.helmVersion").map(|version| version == "v2"),
-            chart_name: either(["spec.chart.spec.chart", "spec.chart.name"]),
-            chart_version: either(["spec.chart.spec.version", "spec.chart.version"]),
-            attempted_version: either(["status.lastAttemptedRevision", "status.revision"]),
-            attempted_digest: object.text("status.lastAttemptedRevisionDigest").into(),
-            changed_settings: super::rendering::changed_settings(object),
-            corrects_drift: object.text("spec.driftDetection.mode") == "enabled",
-            has_health_expressions: !object.items("spec.healthCheckExprs").is_empty(),
-            service_account: object.some_text("spec.serviceAccountName").map(str::to_owned),
-            rollback: RollbackSettings {
-                timeout: duration("spec.rollback.timeout").unwrap_or(default_timeout),
-                disables_hooks: object.flag("spec.rollback.disableHooks"),
-                is_server_side: match object.text("spec.rollback.serverSideApply") {
-                    "enabled" => Some(true),
-                    "disabled" => Some(false),
-                    _ => None,
-                },
-            },
-            test_timeout: if object.flag("spec.test.enable") {
-                duration("spec.test.timeout").unwrap_or(default_timeout)
-            } else {
-                Duration::ZERO
-            },
-            renames_chart_in_place: object.text("spec.upgrade.chartNameChangeStrategy") == "InPlaceUpdate",
-            post_renders: !object.items("spec.postRenderers").is_empty()
-                || object.at("spec.commonMetadata").is_object(),
-            sources: SourceKey::chain(object),
-            depends_on: object.items("spec.dependsOn").iter().map(dependency).collect(),
-            interval: duration("spec.interval").unwrap_or(LEGACY_SYNC_INTERVAL),
-            timeout: ["install", "upgrade", "rollback", "uninstall"]
-                .into_iter()
-                .filter_map(|action| duration(&format!("spec.{action}.timeout")))
-                .fold(default_timeout, Duration::max),
-            max_history: small("spec.maxHistory").unwrap_or(if generation == Generation::Current { 5 } else { 10 }),
+            uses_helm2: spec.helm_version.map(|version| version == HelmVersion::V2),
+            chart_name: spec.chart.name().into(),
+            chart_version: spec.chart.version().into(),
+            attempted_version: non_empty(&status.last_attempted_revision).unwrap_or(&status.revision).into(),
+            changed_settings: changed_settings(&spec, &status),
+            attempted_digest: status.last_attempted_revision_digest,
+            corrects_drift: spec.drift_detection.mode == DriftMode::Enabled,
+            has_health_expressions: !spec.health_check_exprs.is_empty(),
+            service_account: non_empty(&spec.service_account_name).map(str::to_owned),
+            rollback: rollback_settings(&spec),
+            test_timeout: test_timeout(&spec),
+            renames_chart_in_place: spec.upgrade.chart_name_change_strategy == ChartNameChange::InPlaceUpdate,
+            post_renders: !spec.post_renderers.items("").is_empty() || spec.common_metadata.is_object(),
+            sources: SourceKey::chain(&key, &spec),
+            depends_on: dependencies(&key, &spec),
+            interval: spec.interval.unwrap_or(LEGACY_SYNC_INTERVAL),
+            timeout: longest_timeout(&spec),
+            max_history: spec.max_history.unwrap_or(generation.default_max_history()),
             values_from: ValuesRef::all(object, generation),
-            conditions: Condition::all(object),
-            known_revision: history.first().map(|snapshot| snapshot.revision).or(small("status.lastReleaseRevision")),
+            // A vector that was grown item by item has spare room, and a thousand of these stay in memory.
+            conditions: status.conditions.into_boxed_slice().into_vec(),
+            known_revision: history.first().map(|snapshot| snapshot.revision).or(status.last_release_revision),
             history,
-            phase: object.text("status.phase").into(),
+            phase: status.phase,
             applier: Applier::of(object),
             mask,
             text: object.to_string().into(),
+            key,
         }
     }
 
@@ -210,73 +162,175 @@ impl HelmRelease {
     }
 
     pub fn inline_values(&self) -> Value {
-        self.object().take_out(&["spec", "values"]).filter(Value::is_object).unwrap_or_else(|| json!({}))
+        match self.object().take_out(&["spec", "values"]) {
+            Some(values @ Value::Object(_)) => values,
+            _ => json!({}),
+        }
     }
 
     pub fn is_suspended(&self) -> bool {
         self.notes.suspension.is_some()
     }
 
-    pub fn condition(&self, kind: &str) -> Option<&Condition> {
-        self.conditions.iter().find(|condition| condition.kind == kind)
+    pub fn condition(&self, kind: impl AsRef<str>) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.kind == kind.as_ref())
     }
 
-    /// The legacy operator has no Ready.
+    /// The condition that sums up its state, which for the legacy operator is not called Ready.
     pub fn ready(&self) -> Option<&Condition> {
-        self.condition(if self.generation == Generation::Legacy { "Released" } else { "Ready" })
+        self.condition(self.generation.ready_condition())
+    }
+
+    pub fn legacy_phase(&self) -> Option<LegacyPhase> {
+        self.phase.parse().ok()
     }
 
     pub fn is_ready(&self) -> bool {
-        !self.has_failed_phase() && self.ready().map_or(self.phase == "Succeeded", Condition::is_true)
+        if self.has_failed_phase() {
+            return false;
+        }
+        match self.ready() {
+            Some(ready) => ready.is_true(),
+            None => self.legacy_phase() == Some(LegacyPhase::Succeeded),
+        }
     }
 
     pub fn has_failed_phase(&self) -> bool {
-        self.phase.ends_with("Failed") || self.phase == "RolledBack"
+        self.legacy_phase().is_some_and(LegacyPhase::is_failure)
     }
 
     /// Whether the controller says that it is in the middle of an action, and not merely waiting to retry.
     pub fn is_acting(&self) -> bool {
-        let is_reconciling = self.condition("Reconciling").is_some_and(Condition::is_true);
-        self.phase.ends_with("ing")
-            || self
-                .ready()
-                .map_or(is_reconciling, |ready| ready.status == "Unknown" || (is_reconciling && ready.is_true()))
+        if self.legacy_phase().is_some_and(LegacyPhase::is_action) {
+            return true;
+        }
+        let is_reconciling = self.condition(ConditionType::Reconciling).is_some_and(Condition::is_true);
+        let Some(ready) = self.ready() else { return is_reconciling };
+        match ready.status() {
+            Some(ConditionStatus::Unknown) => true,
+            Some(ConditionStatus::True) => is_reconciling,
+            Some(ConditionStatus::False) | None => false,
+        }
     }
 
-    /// The snapshot of that very record, if the status has one.
+    /// The condition by which the controller says that a pass has begun and has not ended.
+    pub fn progress(&self) -> Option<&Condition> {
+        if self.generation.reports_reconciling() {
+            self.condition(ConditionType::Reconciling).filter(|reconciling| reconciling.is_true())
+        } else {
+            self.ready().filter(|ready| ready.is_unknown())
+        }
+    }
+
+    /// The newest snapshot, if it describes this record in its present state.
     pub fn snapshot_of(&self, record: &RecordMeta) -> Option<&Snapshot> {
         self.history.first().filter(|snapshot| {
-            (snapshot.revision, snapshot.status) == (record.revision, record.status)
-                && snapshot.release == record.key.name
+            snapshot.release == record.key.name
+                && snapshot.revision == record.revision
+                && snapshot.status == record.status
         })
     }
 
-    /// The chart's name, if the spec gives it. From Git or a bucket it holds a path, which says nothing about the name.
+    /// The chart's name, if the spec gives it. For Git or a bucket the spec holds a path, which may be anything.
     pub fn wanted_chart(&self) -> Option<&str> {
-        let names_chart = self.sources.last().is_some_and(|source| source.kind == "HelmRepository");
-        self.chart_name.rsplit('/').next().filter(|name| names_chart && !name.is_empty())
+        if !self.sources.last()?.is(SourceKind::HelmRepository) {
+            return None;
+        }
+        non_empty(self.chart_name.rsplit('/').next()?)
     }
 
     /// The chart version that the spec asks for, unless that is a range.
     pub fn pinned_version(&self) -> Option<&str> {
-        let version = self.chart_version.trim_start_matches(['=', 'v']);
-        let numbers = version.split(['-', '+']).next().unwrap_or_default();
-        let is_exact = numbers.split('.').count() == 3 && numbers.split('.').all(|part| part.parse::<u64>().is_ok());
         // A chart from Git or a bucket has whatever version its Chart.yaml says.
-        (is_exact && !version.contains(' ') && self.sources.last().is_none_or(|source| source.kind == "HelmRepository"))
-            .then_some(version)
+        if self.sources.last().is_some_and(|source| !source.is(SourceKind::HelmRepository)) {
+            return None;
+        }
+        let version = self.chart_version.trim_start_matches(['=', 'v']);
+        if is_exact_version(version) { Some(version) } else { None }
     }
 }
 
-fn generation_of(family: Family, object: &Value, history: &[Snapshot]) -> Generation {
-    let has = |path: &str| !object.at(path).is_null();
-    if family == Family::Legacy {
-        Generation::Legacy
-    } else if !history.is_empty() || has("status.lastAttemptedGeneration") {
-        Generation::Current
-    } else if has("status.lastReleaseRevision") || object.text("apiVersion").ends_with("/v2beta1") {
-        Generation::Old
-    } else {
-        Generation::Current
+fn is_exact_version(version: &str) -> bool {
+    let numbers = version.split(['-', '+']).next().unwrap_or_default();
+    let has_three_parts = numbers.split('.').count() == 3;
+    let is_numeric = numbers.split('.').all(|part| part.parse::<u64>().is_ok());
+    has_three_parts && is_numeric && !version.contains(' ')
+}
+
+fn last_write_to_spec(object: &Value) -> Option<Timestamp> {
+    managed_fields::entries(object).filter(|entry| entry.owns_keys(["spec"])).filter_map(|entry| entry.time).max()
+}
+
+fn dependencies(key: &HrKey, spec: &Spec) -> Vec<HrKey> {
+    let keys = spec.depends_on.iter().map(|dependency| HrKey {
+        namespace: non_empty(&dependency.namespace).unwrap_or(&key.namespace).into(),
+        name: dependency.name.clone(),
+        family: key.family,
+    });
+    keys.collect()
+}
+
+fn default_timeout(spec: &Spec) -> Duration {
+    spec.timeout.unwrap_or(DEFAULT_TIMEOUT)
+}
+
+fn longest_timeout(spec: &Spec) -> Duration {
+    let timeouts = [spec.install.timeout, spec.upgrade.timeout, spec.rollback.timeout, spec.uninstall.timeout];
+    timeouts.into_iter().flatten().fold(default_timeout(spec), Duration::max)
+}
+
+fn test_timeout(spec: &Spec) -> Duration {
+    if spec.test.enable { spec.test.timeout.unwrap_or(default_timeout(spec)) } else { Duration::ZERO }
+}
+
+fn rollback_settings(spec: &Spec) -> RollbackSettings {
+    RollbackSettings {
+        timeout: spec.rollback.timeout.unwrap_or(default_timeout(spec)),
+        disables_hooks: spec.rollback.disable_hooks,
+        is_server_side: match spec.rollback.server_side_apply {
+            ServerSideApply::Enabled => Some(true),
+            ServerSideApply::Disabled => Some(false),
+            ServerSideApply::Auto => None,
+        },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::flux::testing::HrBuilder;
+
+    #[test]
+    fn a_bad_field_spoils_only_itself() {
+        let conditions = json!([7, {"type": "Ready", "status": "True", "reason": null, "lastTransitionTime": "noon"}]);
+        let hr = HrBuilder::new("web")
+            .with("metadata.generation", "two")
+            .with("spec.interval", "soon")
+            .with("spec.maxHistory", -1)
+            .with("spec.install", "yes")
+            .with("spec.targetNamespace", Value::Null)
+            .with("spec.chart.spec.version", 1.5)
+            .with("spec.rollback", json!({"serverSideApply": "perhaps", "disableHooks": true, "timeout": "20m"}))
+            .with("spec.dependsOn", json!(["db", {"name": "cache", "namespace": false}]))
+            .with("status.history", json!([{"version": "x"}, {"version": 3, "name": "web", "chartName": []}]))
+            .with("status.conditions", conditions)
+            .build();
+        assert_eq!(hr.key.to_string(), "shop/web");
+        assert_eq!((hr.spec_version, hr.observed_version), (0, 1));
+        assert_eq!((hr.interval, hr.timeout), (LEGACY_SYNC_INTERVAL, Duration::from_secs(1200)));
+        assert_eq!((hr.max_history, hr.known_revision), (5, Some(3)));
+        assert_eq!((hr.chart_name.as_str(), hr.chart_version.as_str()), ("app", ""));
+        assert_eq!((hr.rollback.is_server_side, hr.rollback.disables_hooks), (None, true));
+        assert_eq!(hr.depends_on.iter().map(HrKey::to_string).collect::<Vec<_>>(), ["shop/cache"]);
+        assert_eq!(hr.wanted.target_namespace, "shop");
+        assert!(hr.is_ready());
+    }
+
+    #[test]
+    fn a_legacy_spec_has_its_own_chart_fields_and_counts_seconds() {
+        let spec = json!({"chart": {"name": "app", "version": "2.0.0"}, "timeout": 90, "helmVersion": "v2"});
+        let hr = HrBuilder::new("web").with("apiVersion", "helm.fluxcd.io/v1").with("spec", spec).build();
+        assert_eq!((hr.chart_name.as_str(), hr.pinned_version()), ("app", Some("2.0.0")));
+        assert_eq!((hr.timeout, hr.uses_helm2), (Duration::from_secs(90), Some(true)));
     }
 }

@@ -1,11 +1,14 @@
 //! A Flux Kustomization: what applies a folder of Git to the cluster.
 
+use serde::Deserialize;
 use serde_json::Value;
 
+use super::condition::{Condition, ConditionType};
 use super::drift::DriftRules;
+use super::schema::{IgnoreRule, Reference};
 use super::source::SourceKey;
-use super::status::Condition;
 use crate::json::Json;
+use crate::k8s::lenient;
 
 pub struct Kustomization {
     pub is_suspended: bool,
@@ -17,28 +20,53 @@ pub struct Kustomization {
     pub conditions: Vec<Condition>,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StoredKustomization {
+    spec: KustomizationSpec,
+    status: KustomizationStatus,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct KustomizationSpec {
+    suspend: bool,
+    source_ref: Reference,
+    ignore: Vec<IgnoreRule>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct KustomizationStatus {
+    last_applied_revision: String,
+    last_attempted_revision: String,
+    conditions: Vec<Condition>,
+}
+
 impl Kustomization {
     pub const GROUP: &str = "kustomize.toolkit.fluxcd.io";
 
     pub fn new(object: &Value) -> Self {
+        let StoredKustomization { spec, status } = lenient(object);
         Self {
-            is_suspended: object.flag("spec.suspend"),
-            source: SourceKey::referenced(object.at("spec.sourceRef"), object.namespace()),
-            ignore: DriftRules::new(object.items("spec.ignore")),
-            applied_revision: object.text("status.lastAppliedRevision").into(),
-            attempted_revision: object.text("status.lastAttemptedRevision").into(),
-            conditions: Condition::all(object),
+            is_suspended: spec.suspend,
+            source: SourceKey::resolve(&spec.source_ref, object.namespace()),
+            ignore: DriftRules::new(spec.ignore),
+            applied_revision: status.last_applied_revision,
+            attempted_revision: status.last_attempted_revision,
+            conditions: status.conditions,
         }
     }
 
-    pub fn condition(&self, kind: &str) -> Option<&Condition> {
-        self.conditions.iter().find(|condition| condition.kind == kind)
+    pub fn condition(&self, kind: impl AsRef<str>) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.kind == kind.as_ref())
     }
 
     /// Whether the objects of this revision are in the cluster, whatever their health checks say.
     pub fn has_applied(&self, revision: &str) -> bool {
-        let is_checking_health = self.condition("Healthy").is_some_and(|healthy| healthy.status == "Unknown");
-        let is_unhealthy = self.condition("Ready").is_some_and(|ready| ready.reason == "HealthCheckFailed");
+        let is_checking_health = self.condition(ConditionType::Healthy).is_some_and(Condition::is_unknown);
+        let is_unhealthy =
+            self.condition(ConditionType::Ready).is_some_and(|ready| ready.reason == "HealthCheckFailed");
         self.attempted_revision == revision && (self.applied_revision == revision || is_checking_health || is_unhealthy)
     }
 }

@@ -1,35 +1,43 @@
 //! HelmReleases of every generation as one type, and what their controllers do with them.
 
+mod abilities;
 mod applier;
+mod condition;
 mod controller;
 mod drift;
+mod generation;
 mod helm_release;
 mod hold;
+mod key;
 mod kustomization;
 mod naming;
 mod next_chart;
 mod ownership;
+mod phase;
 mod rendering;
+mod request;
+mod schema;
 mod set_path;
+mod snapshot;
 mod source;
-mod status;
 #[cfg(test)]
 pub mod testing;
 mod values;
 
 pub use applier::{Applier, KUSTOMIZE_RECONCILE, OptOut, Unowned};
+pub use condition::{Condition, ConditionStatus, ConditionType};
 pub use controller::Controller;
 pub use drift::DriftRules;
-pub use helm_release::{Family, Generation, HelmRelease, HrKey};
+pub use generation::Generation;
+pub use helm_release::HelmRelease;
 pub use hold::{EDIT, Edit, GIT_HOLD, GitHold, HELD_BY, HELD_REASON, HELD_SINCE, Hold, Notes, Undone};
+pub use key::{Family, HrKey};
 pub use kustomization::Kustomization;
 pub use naming::Claim;
 pub use next_chart::NextChart;
 pub use ownership::{ANTECEDENT, Owner, Ownership};
-pub use source::{Source, SourceKey};
-pub use status::{Condition, Snapshot};
+pub use phase::LegacyPhase;
+pub use request::{FORCE_AT, REQUESTED_AT, RESET_AT};
+pub use snapshot::Snapshot;
+pub use source::{Source, SourceKey, SourceKind};
 pub use values::{Desired, ValuesRef};
-
-pub const REQUESTED_AT: &str = "reconcile.fluxcd.io/requestedAt";
-pub const FORCE_AT: &str = "reconcile.fluxcd.io/forceAt";
-pub const RESET_AT: &str = "reconcile.fluxcd.io/resetAt";

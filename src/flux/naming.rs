@@ -1,10 +1,12 @@
 //! Which Helm release a HelmRelease means. Each generation has its own rules.
 
-use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::{Generation, Snapshot};
-use crate::json::Json;
+use super::generation::Generation;
+use super::key::HrKey;
+use super::schema::{Spec, Status};
+use super::snapshot::Snapshot;
+use crate::k8s::non_empty;
 use crate::text::hex;
 
 const LONGEST_NAME: usize = 53;
@@ -18,35 +20,42 @@ pub struct Claim {
 
 impl Claim {
     /// The release that the spec asks for.
-    pub fn wanted(object: &Value, generation: Generation) -> Self {
-        let (own, name, set_target) = (object.namespace(), object.name(), object.some_text("spec.targetNamespace"));
-        let target = set_target.unwrap_or(own);
-        let release = match (object.some_text("spec.releaseName"), generation) {
-            (Some(release), _) => release.to_owned(),
-            (None, Generation::Legacy) if target == own => format!("{own}-{name}"),
-            (None, Generation::Legacy) => format!("{own}-{target}-{name}"),
-            (None, _) => set_target.map_or_else(|| name.to_owned(), |target| format!("{target}-{name}")),
-        };
-        let storage = if generation == Generation::Legacy {
+    pub(super) fn wanted(key: &HrKey, spec: &Spec, generation: Generation) -> Self {
+        let target = non_empty(&spec.target_namespace).unwrap_or(&key.namespace);
+        let storage = if generation.stores_in_target_namespace() {
             target
         } else {
-            object.some_text("spec.storageNamespace").unwrap_or(own)
+            non_empty(&spec.storage_namespace).unwrap_or(&key.namespace)
         };
-        Self {
-            release: if generation == Generation::Current { shortened(release) } else { release },
-            storage_namespace: storage.into(),
-            target_namespace: target.into(),
+        let mut release = match non_empty(&spec.release_name) {
+            Some(name) => name.to_owned(),
+            None => default_name(key, non_empty(&spec.target_namespace), generation),
+        };
+        if generation.shortens_release_names() {
+            release = shortened(release);
         }
+        Self { release, storage_namespace: storage.into(), target_namespace: target.into() }
     }
 
     /// The release that the status says exists now, which differs while a rename is pending.
-    pub fn recorded(&self, object: &Value, newest: Option<&Snapshot>) -> Option<Self> {
-        let (release, target) = match newest {
-            Some(snapshot) => (snapshot.release.as_str(), snapshot.namespace.as_str()),
-            None => (object.some_text("status.releaseName")?, self.target_namespace.as_str()),
-        };
-        let storage = object.some_text("status.storageNamespace").unwrap_or(&self.storage_namespace);
-        Some(Self { release: release.into(), storage_namespace: storage.into(), target_namespace: target.into() })
+    pub(super) fn recorded(&self, status: &Status, newest: Option<&Snapshot>) -> Option<Self> {
+        let storage_namespace = non_empty(&status.storage_namespace).unwrap_or(&self.storage_namespace).to_owned();
+        if let Some(snapshot) = newest {
+            let release = snapshot.release.clone();
+            return Some(Self { release, storage_namespace, target_namespace: snapshot.namespace.clone() });
+        }
+        let release = non_empty(&status.release_name)?.to_owned();
+        Some(Self { release, storage_namespace, target_namespace: self.target_namespace.clone() })
+    }
+}
+
+fn default_name(key: &HrKey, target: Option<&str>, generation: Generation) -> String {
+    let HrKey { namespace, name, .. } = key;
+    match (generation, target) {
+        (Generation::Current | Generation::Old, Some(target)) => format!("{target}-{name}"),
+        (Generation::Current | Generation::Old, None) => name.clone(),
+        (Generation::Legacy, Some(target)) if target != namespace => format!("{namespace}-{target}-{name}"),
+        (Generation::Legacy, _) => format!("{namespace}-{name}"),
     }
 }
 
@@ -54,7 +63,9 @@ fn shortened(name: String) -> String {
     if name.len() <= LONGEST_NAME {
         return name;
     }
-    format!("{}-{:.12}", name.get(..40).unwrap_or(&name), hex(&Sha256::digest(&name)))
+    let start = name.get(..40).unwrap_or(&name);
+    let digest = hex(&Sha256::digest(&name));
+    format!("{start}-{digest:.12}")
 }
 
 #[cfg(test)]
@@ -62,6 +73,8 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::flux::key::Family;
+    use crate::k8s::lenient;
 
     #[test]
     fn each_generation_names_its_release_its_own_way() {
@@ -80,8 +93,8 @@ mod tests {
             (Generation::Legacy, json!({}), "own-web", "own"),
             (Generation::Legacy, json!({"targetNamespace": "t"}), "own-t-web", "t"),
         ] {
-            let claim =
-                Claim::wanted(&json!({"metadata": {"name": "web", "namespace": "own"}, "spec": spec}), generation);
+            let key = HrKey { namespace: "own".into(), name: "web".into(), family: Family::Flux };
+            let claim = Claim::wanted(&key, &lenient(&spec), generation);
             assert_eq!((claim.release.as_str(), claim.storage_namespace.as_str()), (release, storage));
         }
     }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::helm_release::{Family, HrKey};
+use super::key::{Family, HrKey};
 use crate::helm::{RELEASE_NAME, RELEASE_NAMESPACE};
 use crate::json::Json;
 

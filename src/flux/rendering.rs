@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::json::Json;
+use super::schema::{Spec, Status};
+use crate::k8s::non_empty;
 use crate::text::hex;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -78,34 +79,28 @@ struct CommonMetadata {
 }
 
 /// The names of the settings in the spec that differ from what the status says was deployed.
-pub fn changed_settings(object: &Value) -> Vec<&'static str> {
-    // Older controllers keep no digests. Those that do also write the API version of a snapshot, or the digest itself.
-    let keeps_digests =
-        object.items("status.history").iter().any(|snapshot| snapshot.some_text("apiVersion").is_some());
-    let settings = [
-        (
-            "postRenderers",
-            digest::<Vec<PostRenderer>>(object.at("spec.postRenderers")),
-            object.some_text("status.observedPostRenderersDigest"),
-        ),
-        (
-            "commonMetadata",
-            digest::<CommonMetadata>(object.at("spec.commonMetadata")),
-            object.some_text("status.observedCommonMetadataDigest"),
-        ),
-    ];
+pub fn changed_settings(spec: &Spec, status: &Status) -> Vec<&'static str> {
+    // Older controllers keep no digests. Those that do keep them also write an API version into each snapshot.
+    let keeps_digests = status.history.iter().any(|snapshot| !snapshot.api_version.is_empty());
+    let has_changed = |wanted: Option<String>, observed: &str| {
+        let is_known = keeps_digests || !observed.is_empty();
+        is_known && wanted.as_deref() != non_empty(observed)
+    };
     let mut changed = Vec::new();
-    for (name, wanted, observed) in settings {
-        if wanted.as_deref() != observed && (keeps_digests || observed.is_some()) {
-            changed.push(name);
-        }
+    if has_changed(digest::<Vec<PostRenderer>>(&spec.post_renderers), &status.observed_post_renderers_digest) {
+        changed.push("postRenderers");
+    }
+    if has_changed(digest::<CommonMetadata>(&spec.common_metadata), &status.observed_common_metadata_digest) {
+        changed.push("commonMetadata");
     }
     changed
 }
 
-/// `None` for a setting that is absent.
+/// Returns `None` for a setting that is absent.
 fn digest<T: Serialize + DeserializeOwned>(setting: &Value) -> Option<String> {
-    let mut text = serde_json::to_string(&T::deserialize(setting).ok()?).ok()?;
+    let setting = T::deserialize(setting).ok()?;
+    let mut text = serde_json::to_string(&setting).ok()?;
+    // Go escapes these characters, and serde does not.
     for escaped in ['<', '>', '&', '\u{2028}', '\u{2029}'] {
         text = text.replace(escaped, &format!("\\u{:04x}", u32::from(escaped)));
     }

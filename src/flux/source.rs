@@ -2,10 +2,26 @@
 
 use std::fmt;
 
+use serde::Deserialize;
 use serde_json::Value;
+use strum::{AsRefStr, EnumString};
 
-use super::Condition;
+use super::condition::{Condition, ConditionType};
+use super::key::HrKey;
+use super::schema::{Reference, Spec};
 use crate::json::Json;
+use crate::k8s::{lenient, non_empty};
+
+/// The kinds that source-controller reconciles. A reference may also name another, such as ExternalArtifact.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, AsRefStr, EnumString)]
+pub enum SourceKind {
+    HelmChart,
+    HelmRepository,
+    #[strum(serialize = "OCIRepository")]
+    OciRepository,
+    GitRepository,
+    Bucket,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct SourceKey {
@@ -19,22 +35,38 @@ impl SourceKey {
     pub const KINDS: [&str; 5] = ["HelmChart", "HelmRepository", "OCIRepository", "GitRepository", "Bucket"];
 
     pub fn referenced(reference: &Value, default_namespace: &str) -> Option<Self> {
+        Self::resolve(&lenient(reference), default_namespace)
+    }
+
+    pub(super) fn resolve(reference: &Reference, default_namespace: &str) -> Option<Self> {
         Some(Self {
-            kind: reference.some_text("kind")?.into(),
-            namespace: reference.some_text("namespace").unwrap_or(default_namespace).into(),
-            name: reference.some_text("name")?.into(),
+            kind: non_empty(&reference.kind)?.into(),
+            namespace: non_empty(&reference.namespace).unwrap_or(default_namespace).into(),
+            name: non_empty(&reference.name)?.into(),
         })
     }
 
     /// The sources that a HelmRelease itself names, nearest first.
-    pub(super) fn chain(object: &Value) -> Vec<Self> {
-        match Self::referenced(object.at("spec.chart.spec.sourceRef"), object.namespace()) {
-            Some(source) => {
-                let name = format!("{}-{}", object.namespace(), object.name());
-                vec![Self { kind: "HelmChart".into(), namespace: source.namespace.clone(), name }, source]
-            }
-            None => Self::referenced(object.at("spec.chartRef"), object.namespace()).into_iter().collect(),
+    pub(super) fn chain(hr: &HrKey, spec: &Spec) -> Vec<Self> {
+        if let Some(repository) = Self::resolve(&spec.chart.spec.source_ref, &hr.namespace) {
+            // The controller makes this HelmChart from the template in the spec.
+            let chart = Self {
+                kind: SourceKind::HelmChart.as_ref().into(),
+                namespace: repository.namespace.clone(),
+                name: format!("{}-{}", hr.namespace, hr.name),
+            };
+            return vec![chart, repository];
         }
+        Self::resolve(&spec.chart_ref, &hr.namespace).into_iter().collect()
+    }
+
+    /// Returns `None` for a kind that source-controller does not reconcile.
+    pub fn known_kind(&self) -> Option<SourceKind> {
+        self.kind.parse().ok()
+    }
+
+    pub fn is(&self, kind: SourceKind) -> bool {
+        self.known_kind() == Some(kind)
     }
 }
 
@@ -60,22 +92,61 @@ pub struct Source {
     pub revision: String,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StoredSource {
+    spec: SourceSpec,
+    status: SourceStatus,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct SourceSpec {
+    #[serde(rename = "type")]
+    repository_type: RepositoryType,
+    suspend: bool,
+    source_ref: Reference,
+    url: String,
+    version: String,
+}
+
+#[derive(Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum RepositoryType {
+    #[default]
+    Default,
+    Oci,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct SourceStatus {
+    conditions: Vec<Condition>,
+    artifact: Artifact,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Artifact {
+    revision: String,
+}
+
 impl Source {
     pub fn new(object: &Value) -> Self {
-        let is_static = object.kind() == "HelmRepository" && object.text("spec.type") == "oci";
+        let key =
+            SourceKey { kind: object.kind().into(), namespace: object.namespace().into(), name: object.name().into() };
+        let StoredSource { spec, status } = lenient(object);
+        let is_static = key.is(SourceKind::HelmRepository) && spec.repository_type == RepositoryType::Oci;
+        let ready = status.conditions.into_iter().find(|condition| condition.is(ConditionType::Ready));
         Self {
-            key: SourceKey {
-                kind: object.kind().into(),
-                namespace: object.namespace().into(),
-                name: object.name().into(),
-            },
-            ready: Condition::all(object).into_iter().find(|condition| condition.kind == "Ready" && !is_static),
-            is_suspended: object.flag("spec.suspend"),
+            ready: if is_static { None } else { ready },
+            is_suspended: spec.suspend,
             is_static,
-            upstream: SourceKey::referenced(object.at("spec.sourceRef"), object.namespace()),
-            chart_version: object.text("spec.version").into(),
-            url: object.text("spec.url").into(),
-            revision: object.text("status.artifact.revision").into(),
+            upstream: SourceKey::resolve(&spec.source_ref, &key.namespace),
+            chart_version: spec.version,
+            url: spec.url,
+            revision: status.artifact.revision,
+            key,
         }
     }
 

@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use base64::prelude::*;
 use serde_json::{Map, Value};
 
-use super::{MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE};
+use super::marks::{MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE};
 use crate::json::{Json, is_empty, plain, same};
+pub use crate::k8s::is_built_in;
 
 /// A manifest's object as the server will store it, where that is known to differ from how it was written.
 pub fn prepared(object: &Value) -> Value {
@@ -38,30 +39,6 @@ pub fn stamp(object: &mut Value, release: &str, namespace: &str) {
     object.put(&["metadata", "labels", MANAGED_BY], "Helm");
     object.put(&["metadata", "annotations", RELEASE_NAME], release);
     object.put(&["metadata", "annotations", RELEASE_NAMESPACE], namespace);
-}
-
-/// Whether Helm merges this kind strategically. Custom resources get a two-way patch instead.
-pub fn is_built_in(group: &str) -> bool {
-    const COMPILED_IN: [&str; 16] = [
-        "admissionregistration",
-        "apiextensions",
-        "authentication",
-        "authorization",
-        "certificates",
-        "coordination",
-        "discovery",
-        "events",
-        "flowcontrol.apiserver",
-        "internal.apiserver",
-        "networking",
-        "node",
-        "rbac.authorization",
-        "resource",
-        "scheduling",
-        "storage",
-    ];
-    // Many custom groups end in `.k8s.io` too. None is without a dot.
-    !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| COMPILED_IN.contains(&name))
 }
 
 /// What `live` becomes: fields that an original had and `target` lacks go, `target` wins, and the rest stays.
@@ -258,16 +235,6 @@ mod tests {
         let live = pod(json!({"a": {"x": 1}, "b": {"x": 1, "y": 1}, "c": 2, "containers": app(env)}));
         let expected = pod(json!({"b": {"y": 1}, "c": 2, "containers": app(json!([{"name": "INJECTED"}]))}));
         assert_eq!(without_dropped(&[&original], &target, &live), expected);
-    }
-
-    #[test]
-    fn a_custom_group_is_custom_whatever_it_ends_in() {
-        for group in ["", "apps", "networking.k8s.io", "rbac.authorization.k8s.io"] {
-            assert!(is_built_in(group), "{group}");
-        }
-        for group in ["example.com", "gateway.networking.k8s.io", "sparkoperator.k8s.io", "apiregistration.k8s.io"] {
-            assert!(!is_built_in(group), "{group}");
-        }
     }
 
     #[test]

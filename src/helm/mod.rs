@@ -2,34 +2,28 @@
 
 mod codec;
 mod hook;
-pub mod managed_fields;
 mod manifest;
+mod marks;
 pub mod merge;
 mod order;
-mod pod;
 mod record;
 mod storage;
 mod summary;
 #[cfg(test)]
 pub mod testing;
 mod tiller;
+mod timeout;
 mod values;
-pub mod workload;
 
 pub use codec::{DecodeError, decode, encode};
 pub use hook::Hook;
 pub use manifest::{Manifest, Object, ObjectId, Unparsed};
+pub use marks::{MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE};
 pub use order::uninstall_rank;
-pub use pod::Pod;
 pub use record::Record;
 pub use storage::{Driver, RecordMeta, Status, StorageKey};
 pub use summary::{ChartRef, Summary, Workload};
+pub use timeout::DEFAULT_TIMEOUT;
 pub use values::coalesce;
 
-/// What Helm and Flux allow each wait unless told otherwise.
-pub const DEFAULT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(300);
-
-/// Helm stamps these on every live object of a release.
-pub const RELEASE_NAME: &str = "meta.helm.sh/release-name";
-pub const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
-pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+pub use crate::k8s::{Pod, managed_fields, workload};

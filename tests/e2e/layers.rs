@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-const TOP_DOWN: [&str; 18] = [
-    "cli", "tui", "demo", "redact", "engine", "action", "diagnose", "diff", "fleet", "flux", "helm", "cluster",
+const TOP_DOWN: [&str; 19] = [
+    "cli", "tui", "demo", "redact", "engine", "action", "diagnose", "diff", "fleet", "flux", "helm", "k8s", "cluster",
     "config", "mask", "secrets", "yaml", "json", "text",
 ];
 /// Crates that only these modules may name.

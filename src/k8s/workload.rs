@@ -61,7 +61,7 @@ pub fn configs(object: &Value) -> BTreeSet<(&'static str, &str)> {
 
 pub fn can_be_unready(group: &str, kind: &str) -> bool {
     matches!(kind, "Deployment" | "StatefulSet" | "DaemonSet" | "Pod" | "PersistentVolumeClaim")
-        || !super::merge::is_built_in(group)
+        || !super::group::is_built_in(group)
 }
 
 /// What is keeping a custom resource from being ready, by the conventions that Helm 4 and Flux wait on.

@@ -1,0 +1,94 @@
+//! A Kubernetes event.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1 as core;
+use serde_json::Value;
+
+use super::read::lenient;
+
+/// The object that an event is about.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Subject {
+    /// Some reporters leave this empty.
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Event {
+    /// The event's namespace, which is also that of its subject unless the subject is cluster-scoped.
+    pub namespace: String,
+    pub object: Subject,
+    pub reason: String,
+    pub message: String,
+    pub is_warning: bool,
+    /// How many times it has happened.
+    pub count: i64,
+    pub last_seen: Option<Timestamp>,
+    /// Flux's controllers note the revision here.
+    pub annotations: BTreeMap<String, String>,
+}
+
+impl Event {
+    /// Returns `None` for anything that does not name the object that it is about.
+    pub fn new(event: &Value) -> Option<Self> {
+        let event: core::Event = lenient(event);
+        let series = event.series.unwrap_or_default();
+        // The API has had several ways to say when, and the best of them comes first.
+        let times = [
+            series.last_observed_time.map(|time| time.0),
+            event.last_timestamp.map(|time| time.0),
+            event.event_time.map(|time| time.0),
+            event.metadata.creation_timestamp.map(|time| time.0),
+        ];
+        Some(Self {
+            namespace: event.metadata.namespace.unwrap_or_default(),
+            object: Subject {
+                api_version: event.involved_object.api_version.unwrap_or_default(),
+                kind: event.involved_object.kind.unwrap_or_default(),
+                name: event.involved_object.name?,
+            },
+            reason: event.reason.unwrap_or_default(),
+            message: event.message.unwrap_or_default(),
+            is_warning: event.type_.as_deref() == Some("Warning"),
+            count: series.count.or(event.count).unwrap_or(1).into(),
+            // Go writes an unset time as the year 1.
+            last_seen: times.into_iter().flatten().find(|time| time.as_second() > 0),
+            annotations: event.metadata.annotations.unwrap_or_default(),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::json::Json;
+
+    const EARLY: &str = "2026-01-01T00:00:00Z";
+    const LATE: &str = "2026-01-01T01:00:00.500000Z";
+
+    #[test]
+    fn the_best_time_and_count_are_used_and_a_bad_one_is_passed_over() {
+        for (mut event, count, time) in [
+            (json!({"series": {"count": 9, "lastObservedTime": LATE}, "count": 2, "lastTimestamp": EARLY}), 9, LATE),
+            (json!({"count": 2, "lastTimestamp": EARLY, "eventTime": LATE}), 2, EARLY),
+            (json!({"lastTimestamp": "0001-01-01T00:00:00Z", "eventTime": LATE}), 1, LATE),
+            (json!({"count": "many", "lastTimestamp": "noon", "metadata": {"creationTimestamp": EARLY}}), 1, EARLY),
+        ] {
+            event.put(&["involvedObject"], json!({"kind": "Pod", "name": "web-1"}));
+            let read = Event::new(&event).unwrap();
+            assert_eq!((read.count, read.last_seen), (count, Some(time.parse().unwrap())), "{event}");
+        }
+    }
+
+    #[test]
+    fn an_event_needs_a_subject() {
+        assert_eq!(Event::new(&json!({"reason": "Pulled"})), None);
+        assert_eq!(Event::new(&json!(3)), None);
+    }
+}

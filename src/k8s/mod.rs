@@ -1,0 +1,13 @@
+//! Kubernetes' own objects: workloads, pods, events, and who manages which field.
+
+pub mod event;
+mod group;
+pub mod managed_fields;
+mod pod;
+mod read;
+pub mod workload;
+
+pub use event::Event;
+pub use group::is_built_in;
+pub use pod::Pod;
+pub use read::{lenient, non_empty, optional_duration, optional_time};
