@@ -3,16 +3,21 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::schema::suspend_of;
 use crate::json::{FieldPath, Json, is_empty, leaves};
+use crate::k8s::managed_fields::{self, Entry};
 
 /// Set to `disabled` on an object, it makes kustomize-controller neither apply nor prune that object.
 pub const KUSTOMIZE_RECONCILE: &str = "kustomize.toolkit.fluxcd.io/reconcile";
 const KUSTOMIZE_SSA: &str = "kustomize.toolkit.fluxcd.io/ssa";
+const KUSTOMIZE_NAME: &str = "kustomize.toolkit.fluxcd.io/name";
+const KUSTOMIZE_NAMESPACE: &str = "kustomize.toolkit.fluxcd.io/namespace";
+const KUSTOMIZE_MANAGER: &str = "kustomize-controller";
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 #[derive(Clone, Debug, Default)]
 pub struct Applier {
-    /// Its field manager. Empty when that is not known.
+    /// The name of its field manager, which is empty when it is not known.
     pub manager: String,
     /// When it last changed the object.
     pub applied_at: Option<Timestamp>,
@@ -39,7 +44,7 @@ pub enum OptOut {
 
 impl OptOut {
     fn of(object: &Value) -> Option<Self> {
-        // The one that hrtop sets comes last, so that lifting it is not mistaken for enough.
+        // hrtop sets the last of these. If another is there too, removing ours would not be enough, so that one wins.
         if object.is_marked(KUSTOMIZE_SSA, "Ignore") {
             Some(Self::Ignore)
         } else if object.is_marked(KUSTOMIZE_SSA, "IfNotPresent") {
@@ -60,20 +65,19 @@ impl OptOut {
     }
 }
 
-/// A key of `spec.values` that the applier does not own, so removing it from Git would not remove it.
+/// A key of `spec.values` that no server-side apply sends. Removing it from Git would leave it in the cluster.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Unowned {
     pub path: FieldPath,
     /// Who set it by hand, if anyone owns it.
     pub manager: Option<String>,
-    /// No earlier than when that was.
+    /// When that manager last wrote to the object. It set the key then or earlier.
     pub set_at: Option<Timestamp>,
 }
 
 impl Applier {
     pub fn of(object: &Value) -> Self {
-        let label = |name: &str| object.label(&format!("kustomize.toolkit.fluxcd.io/{name}")).map(str::to_owned);
-        let kustomization = label("namespace").zip(label("name"));
+        let kustomization = kustomization_of(object);
         let mut applier = Self {
             reverts_kubectl: kustomization.is_some() && !object.is_marked(KUSTOMIZE_SSA, "Merge"),
             kustomization,
@@ -82,28 +86,21 @@ impl Applier {
             declared_suspend: last_applied_suspend(object),
             ..Self::default()
         };
-        let entries: Vec<&Value> = object
-            .items("metadata.managedFields")
-            .iter()
-            .filter(|entry| entry.text("subresource").is_empty())
-            .collect();
-        // Whoever applies the whole HelmRelease sets its chart. Someone who applied one field by hand does not.
-        let main = entries.iter().filter(|entry| sets_chart(entry)).max_by_key(|entry| {
-            (entry.text("manager") == "kustomize-controller", is_apply(entry), entry.entries("fieldsV1.f:spec").count())
-        });
-        let Some(main) = main else { return applier };
-        applier.manager = main.text("manager").into();
-        applier.applied_at = main.time("time");
-        // A person's `flux create` and `flux suspend` write under one name, and nothing will repeat either.
-        let is_person = !is_apply(main) && applier.manager == "flux";
-        if main.at("fieldsV1.f:spec.f:suspend").is_object() && !is_person {
-            applier.declared_suspend = Some(object.flag("spec.suspend"));
+        let entries: Vec<Entry> =
+            managed_fields::entries(object).filter(|entry| entry.subresource.is_empty()).collect();
+        let Some(main) = main_entry(&entries) else { return applier };
+        applier.manager = main.manager.into();
+        applier.applied_at = main.time;
+        // `flux create` and `flux suspend` write under one name. A person ran them, so nothing will repeat them.
+        let is_person = !main.is_apply() && main.manager == "flux";
+        if main.owns_keys(["spec", "suspend"]) && !is_person {
+            applier.declared_suspend = Some(suspend_of(object) == Some(true));
         }
         // Only a server-side apply keeps a true record of the keys that it sends.
-        if is_apply(main) {
+        if main.is_apply() {
             let values = object.at("spec.values");
-            let owned = main.at("fieldsV1.f:spec.f:values");
-            applier.owns_values_whole = owned.is_object() && is_empty(owned) && !is_empty(values);
+            let owned = main.fields_below(["spec", "values"]);
+            applier.owns_values_whole = owned.is_some_and(is_empty) && !is_empty(values);
             if !applier.owns_values_whole {
                 applier.unowned = unowned_keys(values, &entries);
             }
@@ -127,39 +124,48 @@ impl Applier {
     }
 }
 
-fn is_apply(entry: &Value) -> bool {
-    entry.text("operation") == "Apply"
+fn kustomization_of(object: &Value) -> Option<(String, String)> {
+    let namespace = object.label(KUSTOMIZE_NAMESPACE)?;
+    let name = object.label(KUSTOMIZE_NAME)?;
+    Some((namespace.into(), name.into()))
 }
 
-fn sets_chart(entry: &Value) -> bool {
-    let spec = entry.at("fieldsV1.f:spec");
-    let has = |path: &str| spec.at(path).is_object();
-    entry.text("manager") == "kustomize-controller"
-        || ["f:chartRef", "f:chart.f:spec.f:sourceRef", "f:chart.f:repository", "f:chart.f:git"].into_iter().any(has)
+/// The entry of whoever applies the whole HelmRelease. Of several, the one that is most like a GitOps tool wins.
+fn main_entry<'a>(entries: &[Entry<'a>]) -> Option<Entry<'a>> {
+    entries.iter().copied().filter(sets_chart).max_by_key(|entry| {
+        let spec_fields = entry.fields_below(["spec"]).map_or(0, |spec| spec.entries("").count());
+        (entry.manager == KUSTOMIZE_MANAGER, entry.is_apply(), spec_fields)
+    })
+}
+
+/// Whoever applies the whole HelmRelease sets its chart. Someone who applied one field by hand does not.
+fn sets_chart(entry: &Entry) -> bool {
+    entry.manager == KUSTOMIZE_MANAGER
+        || entry.owns_keys(["spec", "chartRef"])
+        || entry.owns_keys(["spec", "chart", "spec", "sourceRef"])
+        || entry.owns_keys(["spec", "chart", "repository"])
+        || entry.owns_keys(["spec", "chart", "git"])
 }
 
 /// A client-side applier keeps a copy of what it sent.
 fn last_applied_suspend(object: &Value) -> Option<bool> {
     let sent: Value = serde_json::from_str(object.annotation(LAST_APPLIED)?).ok()?;
-    sent.at("spec.suspend").as_bool()
+    suspend_of(&sent)
 }
 
-fn unowned_keys(values: &Value, entries: &[&Value]) -> Vec<Unowned> {
+fn unowned_keys(values: &Value, entries: &[Entry]) -> Vec<Unowned> {
     let mut unowned = Vec::new();
     for path in leaves(values) {
-        let owners: Vec<&&Value> = entries.iter().filter(|entry| owns(entry, &path)).collect();
-        if owners.iter().any(|entry| is_apply(entry)) {
+        let owns_key = |entry: &&Entry| entry.owns_keys(["spec", "values"].into_iter().chain(path.keys()));
+        if entries.iter().filter(|entry| entry.is_apply()).any(|entry| owns_key(&entry)) {
             continue;
         }
-        let manager = owners.first().map(|entry| entry.text("manager").into());
-        let set_at = owners.first().and_then(|entry| entry.time("time"));
+        let owner = entries.iter().find(owns_key);
+        let manager = owner.map(|entry| entry.manager.into());
+        let set_at = owner.and_then(|entry| entry.time);
         unowned.push(Unowned { path, manager, set_at });
     }
     unowned
-}
-
-fn owns(entry: &Value, path: &FieldPath) -> bool {
-    path.keys().try_fold(entry.at("fieldsV1.f:spec.f:values"), |fields, key| fields.get(format!("f:{key}"))).is_some()
 }
 
 #[cfg(test)]

@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::applier::KUSTOMIZE_RECONCILE;
+use super::schema::suspend_of;
 use crate::cluster::Write;
-use crate::helm::managed_fields::owner_of;
 use crate::json::{FieldPath, Json, parse_time};
+use crate::k8s::managed_fields::{self, owner_of};
 
 pub const HELD_BY: &str = "hrtop.dev/held-by";
 pub const HELD_REASON: &str = "hrtop.dev/held-reason";
@@ -52,7 +53,7 @@ pub struct Edit {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Undone {
     pub action: Hold,
-    /// The values that were put back. Empty if it was a suspend.
+    /// The values that were put back. This is empty if the action was a suspend.
     pub paths: Vec<FieldPath>,
     /// The field manager that did it. Removing a field leaves no such trace.
     pub manager: Option<String>,
@@ -60,7 +61,7 @@ pub struct Undone {
 
 #[derive(Clone, Debug, Default)]
 pub struct Notes {
-    /// Set while it is suspended, by anyone.
+    /// This is set while the HelmRelease is suspended, whoever suspended it.
     pub suspension: Option<Hold>,
     pub git_hold: Option<GitHold>,
     pub undone: Option<Undone>,
@@ -78,7 +79,7 @@ impl Notes {
         });
         let suspender = owner_of(object, &FieldPath::of_keys(["spec", "suspend"]));
         let mut notes = Self { suspension: None, git_hold: git_hold(object), undone: undone_edit(object) };
-        if object.flag("spec.suspend") {
+        if suspend_of(object) == Some(true) {
             // The annotations outlast a resume by another tool, so they count only while our suspend is in force.
             notes.suspension = Some(match suspender {
                 Some(other) if other.manager != Write::MANAGER => {
@@ -110,10 +111,10 @@ fn undone_edit(object: &Value) -> Option<Undone> {
     let set = edit.set.iter().map(|keys| (keys, true));
     let removed = edit.removed.iter().map(|keys| (keys, false));
     for (keys, was_set) in set.chain(removed) {
-        let path = FieldPath::of_keys(["spec", "values"].into_iter().chain(keys.iter().map(String::as_str)));
+        let path = FieldPath::of_keys(below_values(keys));
         let is_there = path.find(object).is_some();
         let writer = owner_of(object, &path).filter(|owner| owner.time >= edit.since).map(|owner| owner.manager);
-        // Changing a value takes it from its owner. Setting the same value, as Git does once it agrees, does not.
+        // A manager that changes a value takes the field from us. One that sets the same value shares it with us.
         let is_overwritten = writer.is_some() && !is_ours(object, keys);
         if is_there != was_set || is_overwritten {
             undone.paths.push(FieldPath::of_keys(keys));
@@ -123,13 +124,13 @@ fn undone_edit(object: &Value) -> Option<Undone> {
     if undone.paths.is_empty() { None } else { Some(undone) }
 }
 
+/// The keys that lead from the top of the HelmRelease to a value.
+fn below_values(keys: &[String]) -> impl Iterator<Item = &str> {
+    ["spec", "values"].into_iter().chain(keys.iter().map(String::as_str))
+}
+
 fn is_ours(object: &Value, keys: &[String]) -> bool {
-    let mut ours =
-        object.items("metadata.managedFields").iter().filter(|entry| entry.text("manager") == Write::MANAGER);
-    ours.any(|entry| {
-        let values = entry.at("fieldsV1.f:spec.f:values");
-        keys.iter().try_fold(values, |fields, key| fields.get(format!("f:{key}"))).is_some()
-    })
+    managed_fields::entries(object).any(|entry| entry.manager == Write::MANAGER && entry.owns_keys(below_values(keys)))
 }
 
 #[cfg(test)]

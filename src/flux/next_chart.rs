@@ -1,7 +1,7 @@
 //! The chart that Flux would deploy now, as far as the HelmRelease and its source show it.
 
 use super::helm_release::HelmRelease;
-use super::source::Source;
+use super::source::{Source, SourceKind};
 use crate::helm::ChartRef;
 
 /// How many digits of an artifact's digest Flux puts after the `+` of the chart's version.
@@ -12,7 +12,7 @@ pub enum NextChart {
     Same,
     /// A version, or an artifact's tag and digest.
     Other(String),
-    /// Says why it cannot be known.
+    /// The reason why it cannot be known.
     Unknown(String),
 }
 
@@ -32,11 +32,10 @@ impl NextChart {
         if source.revision.is_empty() {
             return Self::Unknown(format!("{key} has fetched nothing"));
         }
-        if key.kind != "HelmChart" {
+        if !key.is(SourceKind::HelmChart) {
             return Self::of_artifact(hr, &source.revision, deployed);
         }
         // The controller does not pass a new range on to its HelmChart while the HelmRelease is suspended.
-        let range = |version: &'_ str| if version.is_empty() { "*".to_owned() } else { version.to_owned() };
         let is_generated = hr.sources.len() > 1;
         if is_generated && range(&source.chart_version) != range(&hr.chart_version) {
             return Self::Unknown(format!("Flux has not resolved the range {} yet", range(&hr.chart_version)));
@@ -58,6 +57,11 @@ impl NextChart {
         }
         Self::Other(format!("{tag}+{digits:.DIGEST_DIGITS$}"))
     }
+}
+
+/// An empty version means the newest.
+fn range(version: &str) -> &str {
+    if version.is_empty() { "*" } else { version }
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Whose a live object is. Everything that asks, asks here.
+//! Which release a live object belongs to, according to the marks on it.
 
 use std::fmt;
 

@@ -7,32 +7,31 @@ use serde_json::{Value, json};
 
 use crate::json::{FieldPath, Step};
 
-/// Helm's own limits.
+/// These two limits are Helm's own.
 const MAX_INDEX: usize = 65_536;
 const MAX_DEPTH: usize = 30;
-/// Ours: each index pads a list with nulls, and the content may hold any number of them.
+/// This limit is ours. Each index pads a list with nulls, and the content may hold any number of them.
 const MAX_PADDING: usize = 1 << 20;
 
 /// Messages never quote the content, which is often a password.
 type Result<T> = std::result::Result<T, &'static str>;
 
-/// Usually one assignment, but a comma in the content starts another.
+/// There is usually one assignment, but a comma in the content starts another.
 pub fn assignments(path: &str, content: &str, is_literal: bool) -> Result<Vec<(FieldPath, Value)>> {
     let is_quoted = ['\'', '"'].into_iter().any(|quote| content.starts_with(quote) && content.ends_with(quote));
-    let text = format!(
-        "{path}={}",
-        if is_literal {
-            ""
-        } else if is_quoted {
-            content.trim_matches(['\'', '"'])
-        } else {
-            content
-        }
-    );
+    let parsed_content = if is_literal {
+        ""
+    } else if is_quoted {
+        content.trim_matches(['\'', '"'])
+    } else {
+        content
+    };
+    let text = format!("{path}={parsed_content}");
     let mut parser = Parser { rest: text.chars().peekable(), is_typed: !is_quoted, padding: 0 };
     let mut found = Vec::new();
     while parser.rest.peek().is_some() {
-        let (path, value) = (parser.path()?, parser.value()?);
+        let path = parser.path()?;
+        let value = parser.value()?;
         found.push((path, if is_literal { content.into() } else { value }));
     }
     Ok(found)
@@ -55,18 +54,21 @@ pub fn assign(values: &mut Value, steps: &[Step], value: Value) -> Result<()> {
             item
         }
         (Step::Index(_), _) => return Err("the path indexes something that is not a list"),
-        _ => return Err("the path goes through something that is not a map"),
+        (Step::Key(_) | Step::Named(_), _) => return Err("the path goes through something that is not a map"),
     };
     assign(below, rest, value)
 }
 
 struct Parser<'a> {
     rest: Peekable<Chars<'a>>,
+    /// Whether words and numbers become booleans, null and integers.
     is_typed: bool,
+    /// The sum of the indexes so far.
     padding: usize,
 }
 
 impl Parser<'_> {
+    /// Reads up to the first unescaped stop, and returns the text and that stop.
     fn until(&mut self, stops: &[char]) -> (String, Option<char>) {
         let mut text = String::new();
         loop {
@@ -79,65 +81,81 @@ impl Parser<'_> {
     }
 
     fn path(&mut self) -> Result<FieldPath> {
-        let (mut steps, mut after_index) = (Vec::new(), false);
+        let mut steps = Vec::new();
+        let mut is_after_index = false;
         while steps.len() <= MAX_DEPTH {
             let (key, stop) = self.until(&['=', '[', ',', '.']);
-            match (key.is_empty(), after_index, stop) {
-                (_, _, None | Some(',')) => {
-                    return Err("a comma in the value starts a key that has no value; quote or escape it");
-                }
-                (false, false, _) => steps.push(Step::Key(key)),
-                (true, true, _) => {}
-                _ => return Err("the path is malformed"),
+            if matches!(stop, None | Some(',')) {
+                return Err("a comma in the value starts a key that has no value; quote or escape it");
             }
-            after_index = stop == Some('[');
-            if after_index {
-                let index = self
-                    .until(&[']'])
-                    .0
-                    .parse()
-                    .ok()
-                    .filter(|index| *index <= MAX_INDEX)
-                    .ok_or("an index is not a number from 0 to 65536")?;
-                self.padding += index;
-                steps.push(Step::Index(index));
+            // A key must come first and after each dot, and must not come straight after an index.
+            match (is_after_index, key.is_empty()) {
+                (false, false) => steps.push(Step::Key(key)),
+                (true, true) => {}
+                (false, true) | (true, false) => return Err("the path is malformed"),
             }
-            if self.padding > MAX_PADDING {
-                return Err("its indexes add up past the limit of 1048576 list items");
-            } else if stop == Some('=') {
+            if stop == Some('=') {
                 return Ok(FieldPath(steps));
+            }
+            is_after_index = stop == Some('[');
+            if is_after_index {
+                let index = self.index()?;
+                steps.push(Step::Index(index));
             }
         }
         Err("the path is nested deeper than the limit of 30 levels")
     }
 
-    fn value(&mut self) -> Result<Value> {
-        if self.rest.next_if_eq(&'{').is_none() {
-            let (text, _) = self.until(&[',']);
-            return Ok(self.typed(text));
+    fn index(&mut self) -> Result<usize> {
+        let (digits, _) = self.until(&[']']);
+        let Ok(index @ 0..=MAX_INDEX) = digits.parse::<usize>() else {
+            return Err("an index is not a number from 0 to 65536");
+        };
+        self.padding += index;
+        if self.padding > MAX_PADDING {
+            return Err("its indexes add up past the limit of 1048576 list items");
         }
+        Ok(index)
+    }
+
+    fn value(&mut self) -> Result<Value> {
+        if self.rest.peek() == Some(&'{') {
+            self.rest.next();
+            return self.list();
+        }
+        let (text, _) = self.until(&[',']);
+        Ok(self.scalar(text))
+    }
+
+    fn list(&mut self) -> Result<Value> {
         let mut items = Vec::new();
         loop {
             let (text, stop) = self.until(&[',', '}']);
-            items.push(self.typed(text));
-            if stop.ok_or("a list in the value does not end with `}`")? == '}' {
-                self.rest.next_if_eq(&',');
-                return Ok(items.into());
+            items.push(self.scalar(text));
+            match stop {
+                None => return Err("a list in the value does not end with `}`"),
+                Some('}') => break,
+                Some(_) => {}
             }
         }
+        self.rest.next_if_eq(&',');
+        Ok(items.into())
     }
 
-    fn typed(&self, text: String) -> Value {
+    fn scalar(&self, text: String) -> Value {
+        if !self.is_typed {
+            return text.into();
+        }
         match text.to_lowercase().as_str() {
-            _ if !self.is_typed => text.into(),
-            "true" => true.into(),
-            "false" => false.into(),
-            "null" => Value::Null,
-            digits => digits
-                .parse::<i64>()
-                .ok()
-                .filter(|_| digits == "0" || !digits.starts_with('0'))
-                .map_or_else(|| text.into(), Value::from),
+            "true" => return true.into(),
+            "false" => return false.into(),
+            "null" => return Value::Null,
+            _ => {}
+        }
+        let has_leading_zero = text != "0" && text.starts_with('0');
+        match text.parse::<i64>() {
+            Ok(number) if !has_leading_zero => number.into(),
+            _ => text.into(),
         }
     }
 }
@@ -148,6 +166,8 @@ mod tests {
 
     use super::*;
     use crate::yaml::tests::{mutated, seeded};
+
+    const SAMPLE: &str = "a.b[1][0].c\\.d={x,1},e=f";
 
     fn set(path: &str, content: &str) -> Result<Value> {
         let mut values = json!({"scalar": 1});
@@ -179,7 +199,7 @@ mod tests {
         #![proptest_config(seeded(2000))]
 
         #[test]
-        fn a_mutated_assignment_lands_where_it_says_or_is_refused(bytes in mutated(b"a.b[1][0].c\\.d={x,1},e=f".to_vec())) {
+        fn a_mutated_assignment_lands_where_it_says_or_is_refused(bytes in mutated(SAMPLE.into())) {
             let text = String::from_utf8_lossy(&bytes);
             let (path, content) = text.split_once('=').unwrap_or((&text, ""));
             for (path, value) in assignments(path, content, false).unwrap_or_default() {

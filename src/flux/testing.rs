@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::HelmRelease;
+use super::helm_release::HelmRelease;
 use crate::cluster::Resource;
 use crate::helm::testing::minutes_ago;
 use crate::json::Json;
@@ -34,13 +34,19 @@ impl HrBuilder {
     pub fn condition(self, kind: &str, status: &str, reason: &str, message: &str, minutes: i64) -> Self {
         let mut conditions = self.0.items("status.conditions").to_vec();
         conditions.retain(|condition| condition["type"] != kind);
-        conditions.push(json!({"type": kind, "status": status, "reason": reason, "message": message, "lastTransitionTime": minutes_ago(minutes)}));
+        conditions.push(json!({
+            "type": kind, "status": status, "reason": reason, "message": message,
+            "lastTransitionTime": minutes_ago(minutes),
+        }));
         self.with("status.conditions", conditions)
     }
 
     /// Its status describes this revision of release `web`.
     pub fn at_revision(self, revision: u32) -> Self {
-        let snapshot = json!({"name": "web", "namespace": "shop", "version": revision, "status": "deployed", "chartName": "app", "chartVersion": "1.0.0"});
+        let snapshot = json!({
+            "name": "web", "namespace": "shop", "version": revision, "status": "deployed",
+            "chartName": "app", "chartVersion": "1.0.0",
+        });
         self.with("status.history", vec![snapshot])
     }
 

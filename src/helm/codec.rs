@@ -8,7 +8,8 @@ use flate2::bufread::GzDecoder;
 use flate2::write::GzEncoder;
 use serde_json::Value;
 
-use super::{Driver, tiller};
+use super::storage::Driver;
+use super::tiller;
 use crate::cluster::Resource;
 use crate::json::count_values;
 use crate::text::size;
@@ -16,8 +17,9 @@ use crate::text::size;
 /// Kubernetes caps the stored form at 1 MiB, and the largest public charts inflate to about a tenth of this.
 const MAX_INFLATED: usize = 64 << 20;
 const MAX_VALUES: usize = 2_000_000;
-/// Set by serde_json.
+/// This is serde_json's own limit.
 const MAX_DEPTH: usize = 128;
+const GZIP_MAGIC: [u8; 3] = [0x1f, 0x8b, 0x08];
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
@@ -37,32 +39,49 @@ pub enum DecodeError {
 
 /// `payload` is `data.release` as the API sends it. Also returns the size that counts against the 1 MiB limit.
 pub fn decode(driver: Driver, payload: &str) -> Result<(Value, usize), DecodeError> {
-    let unwrap = |text: &[u8]| BASE64_STANDARD.decode(text.trim_ascii()).map_err(|_| DecodeError::Corrupt("base64"));
-    let stored = if driver.resource() == Resource::SECRET { unwrap(payload.as_bytes())? } else { payload.into() };
-    let (mut bytes, stored_bytes) = (unwrap(&stored)?, stored.len());
+    // The API wraps a Secret's data in base64 once more.
+    let stored = if driver.resource() == Resource::SECRET { from_base64(payload.as_bytes())? } else { payload.into() };
+    let stored_bytes = stored.len();
+    let mut bytes = from_base64(&stored)?;
     drop(stored);
-    if bytes.starts_with(&[0x1f, 0x8b, 0x08]) {
-        // gzip ends with the inflated size. It is only a hint, and saves growing the buffer by copies.
-        let stated = bytes.last_chunk().map_or(0, |size| u32::from_le_bytes(*size) as usize);
-        let mut inflated = Vec::with_capacity(stated.min(MAX_INFLATED));
-        let read = GzDecoder::new(&*bytes).take(MAX_INFLATED as u64 + 1).read_to_end(&mut inflated);
-        if read.map_err(|_| DecodeError::Corrupt("gzip"))? > MAX_INFLATED {
-            return Err(DecodeError::TooLarge);
-        }
-        bytes = inflated;
+    if bytes.starts_with(&GZIP_MAGIC) {
+        bytes = inflate(&bytes)?;
     }
-    let count = if driver.is_helm2() { tiller::count_values } else { count_values };
-    if (driver.is_helm2() || bytes.len() > MAX_VALUES / 4) && count(&bytes) > MAX_VALUES {
-        return Err(DecodeError::TooMany);
-    }
-    let body =
-        if driver.is_helm2() { tiller::decode(&bytes).ok_or(DecodeError::Corrupt("protobuf")) } else { parse(&bytes) };
-    Ok((body?, stored_bytes))
+    let body = if driver.is_helm2() { parse_protobuf(&bytes)? } else { parse_json(&bytes)? };
+    Ok((body, stored_bytes))
 }
 
-fn parse(json: &[u8]) -> Result<Value, DecodeError> {
+fn from_base64(text: &[u8]) -> Result<Vec<u8>, DecodeError> {
+    BASE64_STANDARD.decode(text.trim_ascii()).map_err(|_| DecodeError::Corrupt("base64"))
+}
+
+fn inflate(gzip: &[u8]) -> Result<Vec<u8>, DecodeError> {
+    // gzip ends with the inflated size. It is only a hint, and saves growing the buffer by copies.
+    let stated = gzip.last_chunk().map_or(0, |size| u32::from_le_bytes(*size) as usize);
+    let mut inflated = Vec::with_capacity(stated.min(MAX_INFLATED));
+    let mut decoder = GzDecoder::new(gzip).take(MAX_INFLATED as u64 + 1);
+    decoder.read_to_end(&mut inflated).map_err(|_| DecodeError::Corrupt("gzip"))?;
+    if inflated.len() > MAX_INFLATED {
+        return Err(DecodeError::TooLarge);
+    }
+    Ok(inflated)
+}
+
+fn parse_protobuf(bytes: &[u8]) -> Result<Value, DecodeError> {
+    if tiller::count_values(bytes) > MAX_VALUES {
+        return Err(DecodeError::TooMany);
+    }
+    tiller::decode(bytes).ok_or(DecodeError::Corrupt("protobuf"))
+}
+
+fn parse_json(json: &[u8]) -> Result<Value, DecodeError> {
+    // Counting takes a pass over the text, which a short record can skip.
+    if json.len() > MAX_VALUES / 4 && count_values(json) > MAX_VALUES {
+        return Err(DecodeError::TooMany);
+    }
     match serde_json::from_slice(json) {
         Ok(body @ Value::Object(_)) => Ok(body),
+        // serde_json tells this error from other syntax errors only by its text.
         Err(error) if error.to_string().starts_with("recursion limit") => Err(DecodeError::TooDeep),
         _ => Err(DecodeError::Corrupt("JSON")),
     }
@@ -102,21 +121,33 @@ mod tests {
         assert_eq!(decode(Driver::ConfigMap, &BASE64_STANDARD.encode(flood)), Err(DecodeError::TooMany));
     }
 
+    fn sample_json() -> Vec<u8> {
+        RecordBuilder::new(1).body().to_string().into_bytes()
+    }
+
+    fn sample_gzip() -> Vec<u8> {
+        BASE64_STANDARD.decode(encode(Driver::ConfigMap, &json!({"name": "web"}))).unwrap()
+    }
+
     proptest! {
         #![proptest_config(seeded(1000))]
 
         #[test]
-        fn a_mutated_body_is_read_or_refused(bytes in mutated(RecordBuilder::new(1).body().to_string().into_bytes())) {
+        fn a_mutated_body_is_read_or_refused(bytes in mutated(sample_json())) {
+            let written = serde_json::from_slice::<Value>(&bytes).ok().filter(Value::is_object);
+            let decoded = decode(Driver::ConfigMap, &BASE64_STANDARD.encode(&bytes));
+            prop_assert_eq!(decoded.ok().map(|(body, _)| body), written);
             for driver in [Driver::ConfigMap, Driver::TillerConfigMap] {
                 if let Ok((body, _)) = decode(driver, &BASE64_STANDARD.encode(&bytes)) {
+                    let version = body["chart"]["metadata"]["version"].as_str().unwrap_or_default().to_owned();
                     let record = Record::new(RecordBuilder::new(1).meta(), body, 0);
-                    prop_assert_eq!(Summary::of(&record, Default::default()).meta.revision, 1);
+                    prop_assert_eq!(Summary::of(&record, Default::default()).chart.version, version);
                 }
             }
         }
 
         #[test]
-        fn mutated_gzip_is_never_read_as_something_else(bytes in mutated(BASE64_STANDARD.decode(encode(Driver::ConfigMap, &json!({"name": "web"}))).unwrap())) {
+        fn mutated_gzip_is_never_read_as_something_else(bytes in mutated(sample_gzip())) {
             if let Ok((body, _)) = decode(Driver::ConfigMap, &BASE64_STANDARD.encode(&bytes)) {
                 prop_assert_eq!(body, json!({"name": "web"}));
             }

@@ -15,7 +15,7 @@ use crate::yaml::{self, Reader};
 pub struct ObjectId {
     pub kind: String,
     pub name: String,
-    /// Empty for the built-in cluster-scoped kinds. The scope of a custom kind takes discovery to know.
+    /// This is empty for the built-in cluster-scoped kinds. Only discovery knows the scope of a custom kind.
     pub namespace: String,
     pub group: String,
 }
@@ -34,7 +34,8 @@ pub struct Object {
 
 impl Object {
     pub fn new(body: Value, default_namespace: &str) -> Self {
-        let (group, kind) = (group_of(body.text("apiVersion")), body.kind());
+        let group = group_of(body.text("apiVersion"));
+        let kind = body.kind();
         let namespace = if is_cluster_scoped(group, kind) {
             ""
         } else {
@@ -66,7 +67,7 @@ pub struct Unparsed {
 
 #[derive(Default)]
 pub struct Manifest {
-    /// In stored order, with lists flattened.
+    /// The objects in stored order, with lists flattened.
     pub objects: Vec<Object>,
     pub unparsed: Vec<Unparsed>,
 }
@@ -83,10 +84,10 @@ impl Manifest {
         }
         let mut manifest = Self::default();
         for piece in yaml::split(&text) {
-            let added = reader
-                .read(piece.text)
-                .map_err(|error| error.to_string())
-                .and_then(|document| manifest.add(document, namespace));
+            let added = match reader.read(piece.text) {
+                Ok(document) => manifest.add(document, namespace),
+                Err(error) => Err(error.to_string()),
+            };
             if let Err(cause) = added {
                 let source =
                     piece.text.lines().find_map(|line| line.strip_prefix("# Source: ")).unwrap_or("a document");
@@ -96,26 +97,35 @@ impl Manifest {
         manifest
     }
 
-    fn add(&mut self, mut document: Value, namespace: &str) -> Result<(), String> {
-        let is_list =
-            document.at("items").is_array() || document.kind().ends_with("List") && document.name().is_empty();
-        if is_list {
-            let Some(Value::Array(items)) = document.take_out(&["items"]) else { return Ok(()) };
-            for mut item in items {
-                if item.is_object() && item.kind().is_empty() && item.text("apiVersion").is_empty() {
-                    item.put(&["kind"], document.kind().trim_end_matches("List"));
-                    item.put(&["apiVersion"], document.text("apiVersion"));
-                }
-                self.add(item, namespace)?;
-            }
-        } else if !document.kind().is_empty() {
-            self.objects.push(Object::new(document, namespace));
-        } else if !document.is_null() {
+    fn add(&mut self, document: Value, namespace: &str) -> Result<(), String> {
+        if document.is_null() {
+            return Ok(());
+        }
+        let is_named_as_list = document.kind().ends_with("List") && document.name().is_empty();
+        if is_named_as_list || document.at("items").is_array() {
+            return self.add_items(document, namespace);
+        }
+        if document.kind().is_empty() {
             return Err("it has no kind".into());
+        }
+        self.objects.push(Object::new(document, namespace));
+        Ok(())
+    }
+
+    fn add_items(&mut self, mut list: Value, namespace: &str) -> Result<(), String> {
+        let Some(Value::Array(items)) = list.take_out(&["items"]) else { return Ok(()) };
+        for mut item in items {
+            // The items of a typed list, such as a ConfigMapList, may leave their type out.
+            if item.is_object() && item.kind().is_empty() && item.text("apiVersion").is_empty() {
+                item.put(&["kind"], list.kind().trim_end_matches("List"));
+                item.put(&["apiVersion"], list.text("apiVersion"));
+            }
+            self.add(item, namespace)?;
         }
         Ok(())
     }
 
+    /// Of several documents for one object, Helm applies the last one last.
     pub fn find(&self, id: &ObjectId) -> Option<&Object> {
         self.objects.iter().rfind(|object| object.id == *id)
     }
@@ -128,8 +138,10 @@ mod tests {
     use super::*;
     use crate::yaml::tests::{mutated, seeded};
 
-    const STREAM: &str = "---\n# only a comment\n---\r\napiVersion: v1\r\nkind: ConfigMapList\r\nitems:\r\n- metadata: {name: a}\r\n---\n\
-        # Source: app/templates/bad.yaml\na: b: c\n---\napiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: r, namespace: x}";
+    const STREAM: &str = "---\n# only a comment\n\
+        ---\r\napiVersion: v1\r\nkind: ConfigMapList\r\nitems:\r\n- metadata: {name: a}\r\n\
+        ---\n# Source: app/templates/bad.yaml\na: b: c\n\
+        ---\napiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: r, namespace: x}";
 
     #[test]
     fn lists_flatten_and_a_bad_document_spoils_only_itself() {

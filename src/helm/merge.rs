@@ -1,6 +1,6 @@
 //! The three-way merge that Helm's client-side updates amount to, as a pure function.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use base64::prelude::*;
 use serde_json::{Map, Value};
@@ -15,16 +15,21 @@ pub fn prepared(object: &Value) -> Value {
     for section in ["labels", "annotations"] {
         if let Some(Value::Object(entries)) = object.get_mut("metadata").and_then(|metadata| metadata.get_mut(section))
         {
-            entries.values_mut().for_each(|value| *value = as_text(value).into());
+            for value in entries.values_mut() {
+                *value = as_text(value).into();
+            }
         }
     }
     match (object.text("apiVersion"), object.kind()) {
         ("v1", "Secret") => {
-            for (key, value) in object.take_out(&["stringData"]).unwrap_or_default().entries("") {
+            let string_data = object.take_out(&["stringData"]).unwrap_or_default();
+            for (key, value) in string_data.entries("") {
                 object.put(&["data", key], BASE64_STANDARD.encode(as_text(value)));
             }
         }
-        ("v1", "Service") if object.at("spec.clusterIP") == "" => drop(object.take_out(&["spec", "clusterIP"])),
+        ("v1", "Service") if object.at("spec.clusterIP") == "" => {
+            object.take_out(&["spec", "clusterIP"]);
+        }
         _ => {}
     }
     object
@@ -49,21 +54,8 @@ pub fn three_way(originals: &[&Value], target: &Value, live: &Value) -> Value {
 /// `path` holds the kind and then the keys that lead here, without list positions.
 fn merge<'a>(path: &mut Vec<&'a str>, originals: &[&Value], target: &'a Value, live: &Value) -> Value {
     match (target, live) {
-        (Value::Object(target), Value::Object(live)) if *path != ["PodDisruptionBudget", "spec", "selector"] => {
-            let was_ours = |key: &String| originals.iter().any(|original| original.get(key).is_some());
-            let is_one_of = matches!(
-                path.as_slice(),
-                ["Deployment", "spec", "strategy"] | [.., "spec", "volumes" | "resourceClaims"]
-            );
-            let foreign = live.iter().filter(|(key, _)| !target.contains_key(*key) && !was_ours(key) && !is_one_of);
-            let mut merged: Map<_, _> = foreign.map(|(key, value)| (key.clone(), value.clone())).collect();
-            for (key, wanted) in target.iter().filter(|(_, wanted)| !wanted.is_null()) {
-                let originals: Vec<&Value> = originals.iter().filter_map(|original| original.get(key)).collect();
-                path.push(key);
-                merged.insert(key.clone(), merge(path, &originals, wanted, live.get(key).unwrap_or(&Value::Null)));
-                path.pop();
-            }
-            merged.into()
+        (Value::Object(wanted), Value::Object(live)) if !is_replaced_whole(path) => {
+            merge_map(path, originals, wanted, live)
         }
         (Value::Array(wanted), Value::Array(live)) => {
             merge_list(path, originals, wanted, live).unwrap_or_else(|| target.clone())
@@ -72,34 +64,94 @@ fn merge<'a>(path: &mut Vec<&'a str>, originals: &[&Value], target: &'a Value, l
     }
 }
 
-/// `None` for a list that is replaced whole.
+fn is_replaced_whole(path: &[&str]) -> bool {
+    path == ["PodDisruptionBudget", "spec", "selector"]
+}
+
+/// Whether the keys of this map are alternatives, so that the server refuses a live one left beside the target's.
+fn keeps_only_target_keys(path: &[&str]) -> bool {
+    matches!(path, ["Deployment", "spec", "strategy"] | [.., "spec", "volumes" | "resourceClaims"])
+}
+
+/// The value of `key` in each original that has it.
+fn values_at<'a>(originals: &[&'a Value], key: &str) -> Vec<&'a Value> {
+    originals.iter().filter_map(|original| original.get(key)).collect()
+}
+
+fn merge_map<'a>(
+    path: &mut Vec<&'a str>,
+    originals: &[&Value],
+    target: &'a Map<String, Value>,
+    live: &Map<String, Value>,
+) -> Value {
+    let mut merged = Map::new();
+    if !keeps_only_target_keys(path) {
+        for (key, value) in live {
+            let is_ours = target.contains_key(key) || originals.iter().any(|original| original.get(key).is_some());
+            if !is_ours {
+                merged.insert(key.clone(), value.clone());
+            }
+        }
+    }
+    for (key, wanted) in target {
+        if wanted.is_null() {
+            continue;
+        }
+        path.push(key);
+        let value = merge(path, &values_at(originals, key), wanted, live.get(key).unwrap_or(&Value::Null));
+        path.pop();
+        merged.insert(key.clone(), value);
+    }
+    merged.into()
+}
+
+/// Returns `None` for a list that is replaced whole.
 fn merge_list<'a>(path: &mut Vec<&'a str>, originals: &[&Value], target: &'a [Value], live: &[Value]) -> Option<Value> {
-    let (target_keys, live_keys) = (item_keys(path, target)?, item_keys(path, live)?);
-    let original_items = originals.iter().flat_map(|original| original.items(""));
-    let original_items: Vec<_> = original_items.filter_map(|item| Some((item_key(path, item)?, item))).collect();
-    let is_foreign = |key: &String| !target_keys.contains(key) && !original_items.iter().any(|(own, _)| own == key);
-    let mut foreign = live_keys.iter().zip(live).enumerate().filter(|(_, (key, _))| is_foreign(key)).peekable();
-    // The server's strategic merge puts new items in the room that removed ones leave, at the end of the live list.
-    let mut vacancies =
-        live_keys.iter().filter(|key| !target_keys.contains(key) && !is_foreign(key)).map(|_| live.len());
+    let target_keys = item_keys(path, target)?;
+    let live_keys = item_keys(path, live)?;
+    let mut original_items: HashMap<String, Vec<&Value>> = HashMap::new();
+    for item in originals.iter().flat_map(|original| original.items("")) {
+        if let Some(key) = item_key(path, item) {
+            original_items.entry(key).or_default().push(item);
+        }
+    }
+
+    // A live item that the target lacks was either ours, and leaves a vacancy, or was injected by someone else.
+    let mut vacancies = 0;
+    let mut injected = Vec::new();
+    for (position, (key, item)) in live_keys.iter().zip(live).enumerate() {
+        if target_keys.contains(key) {
+            continue;
+        }
+        if original_items.contains_key(key) {
+            vacancies += 1;
+        } else {
+            injected.push((position, item));
+        }
+    }
+
+    let mut injected = injected.into_iter().peekable();
     let mut merged = Vec::new();
     for (key, wanted) in target_keys.iter().zip(target) {
-        let position = live_keys.iter().position(|live_key| live_key == key);
-        let place = position.or_else(|| vacancies.next());
-        // An injected item stays ahead of the items that it preceded.
-        while let Some((_, (_, item))) = foreign.next_if(|(at, _)| place.is_some_and(|place| *at < place)) {
+        let live_position = live_keys.iter().position(|live_key| live_key == key);
+        // An injected item stays ahead of the items that it preceded. The server's strategic merge puts a new item
+        // into a vacancy, which counts as the end of the live list, or with no vacancy left ahead of the others.
+        let place = match live_position {
+            Some(position) => position,
+            None if vacancies > 0 => {
+                vacancies -= 1;
+                live.len()
+            }
+            None => 0,
+        };
+        while let Some((_, item)) = injected.next_if(|(position, _)| *position < place) {
             merged.push(item.clone());
         }
-        let originals: Vec<&Value> =
-            original_items.iter().filter(|(own, _)| own == key).map(|(_, item)| *item).collect();
-        merged.push(merge(
-            path,
-            &originals,
-            wanted,
-            position.and_then(|position| live.get(position)).unwrap_or(&Value::Null),
-        ));
+        let item_originals = original_items.get(key).map(Vec::as_slice).unwrap_or_default();
+        let live_item = live_position.and_then(|position| live.get(position)).unwrap_or(&Value::Null);
+        merged.push(merge(path, item_originals, wanted, live_item));
     }
-    merged.extend(foreign.map(|(_, (_, item))| item.clone()));
+    merged.extend(injected.map(|(_, item)| item.clone()));
     Some(merged.into())
 }
 
@@ -108,37 +160,59 @@ pub fn without_dropped(originals: &[&Value], target: &Value, live: &Value) -> Va
     prune(&mut vec![target.kind()], originals, Some(target), live).unwrap_or_else(|| live.clone())
 }
 
-/// `None` if nothing of `live` stays.
+/// Returns `None` if nothing of `live` stays.
 fn prune<'a>(path: &mut Vec<&'a str>, originals: &[&Value], target: Option<&Value>, live: &'a Value) -> Option<Value> {
-    let kept: Value = match live {
-        _ if originals.is_empty() => return Some(live.clone()),
-        Value::Object(fields) => {
-            let field = |(key, value): (&'a String, &'a Value)| {
-                let originals: Vec<&Value> = originals.iter().filter_map(|original| original.get(key)).collect();
-                path.push(key);
-                let kept = prune(path, &originals, target.and_then(|target| target.get(key)), value);
-                path.pop();
-                Some((key.clone(), kept?))
-            };
-            fields.iter().filter_map(field).collect()
+    if originals.is_empty() {
+        return Some(live.clone());
+    }
+    let kept = match live {
+        Value::Object(fields) => prune_map(path, originals, target, fields),
+        Value::Array(items) if item_keys(path, items).is_some() => prune_list(path, originals, target, items),
+        _ => {
+            let is_dropped = target.is_none() && originals.iter().any(|original| same(original, live));
+            return if is_dropped { None } else { Some(live.clone()) };
         }
-        Value::Array(items) if item_keys(path, items).is_some() => {
-            let item = |item: &'a Value| {
-                let key = item_key(path, item);
-                let originals: Vec<&Value> = originals.iter().filter_map(|list| keyed(path, list, &key)).collect();
-                match target.and_then(|list| keyed(path, list, &key)) {
-                    None => originals.is_empty().then(|| item.clone()),
-                    wanted => prune(path, &originals, wanted, item),
-                }
-            };
-            items.iter().filter_map(item).collect()
-        }
-        _ => return (target.is_some() || !originals.iter().any(|original| same(original, live))).then(|| live.clone()),
     };
-    (target.is_some() || is_empty(live) || !is_empty(&kept)).then_some(kept)
+    let was_emptied = is_empty(&kept) && !is_empty(live);
+    if was_emptied && target.is_none() { None } else { Some(kept) }
 }
 
-fn keyed<'a>(path: &[&str], list: &'a Value, key: &Option<String>) -> Option<&'a Value> {
+fn prune_map<'a>(
+    path: &mut Vec<&'a str>,
+    originals: &[&Value],
+    target: Option<&Value>,
+    live: &'a Map<String, Value>,
+) -> Value {
+    let mut kept = Map::new();
+    for (key, value) in live {
+        path.push(key);
+        let pruned = prune(path, &values_at(originals, key), target.and_then(|target| target.get(key)), value);
+        path.pop();
+        if let Some(pruned) = pruned {
+            kept.insert(key.clone(), pruned);
+        }
+    }
+    kept.into()
+}
+
+fn prune_list<'a>(path: &mut Vec<&'a str>, originals: &[&Value], target: Option<&Value>, live: &'a [Value]) -> Value {
+    let mut kept = Vec::new();
+    for item in live {
+        let key = item_key(path, item);
+        let item_originals: Vec<&Value> = originals.iter().filter_map(|list| find_item(path, list, &key)).collect();
+        let wanted = target.and_then(|list| find_item(path, list, &key));
+        // An item that we dropped goes whole, with whatever others have added to it.
+        if wanted.is_none() && !item_originals.is_empty() {
+            continue;
+        }
+        if let Some(pruned) = prune(path, &item_originals, wanted, item) {
+            kept.push(pruned);
+        }
+    }
+    kept.into()
+}
+
+fn find_item<'a>(path: &[&str], list: &'a Value, key: &Option<String>) -> Option<&'a Value> {
     list.items("").iter().find(|item| item_key(path, item) == *key)
 }
 
@@ -146,52 +220,61 @@ fn keyed<'a>(path: &[&str], list: &'a Value, key: &Option<String>) -> Option<&'a
 pub fn item_keys(path: &[&str], items: &[Value]) -> Option<Vec<String>> {
     merge_key(path)?;
     let keys: Vec<String> = items.iter().map(|item| item_key(path, item)).collect::<Option<_>>()?;
-    (keys.iter().collect::<HashSet<_>>().len() == keys.len()).then_some(keys)
+    let distinct: HashSet<&String> = keys.iter().collect();
+    if distinct.len() == keys.len() { Some(keys) } else { None }
+}
+
+/// What identifies the items of a keyed list.
+#[derive(Clone, Copy)]
+enum MergeKey {
+    /// The list is a set of scalars.
+    Itself,
+    Field(&'static str),
+    /// A port number in this field, with its protocol. Port 53 is often listed once for TCP and once for UDP.
+    Port(&'static str),
 }
 
 fn item_key(path: &[&str], item: &Value) -> Option<String> {
-    let field = merge_key(path)?;
-    let key = plain(Some(item.at(field)).filter(|key| !key.is_null())?);
-    // Port 53 is often listed twice, once for each protocol.
-    if matches!(field, "port" | "containerPort") {
-        return Some(format!("{key}/{}", item.some_text("protocol").unwrap_or("TCP")));
+    match merge_key(path)? {
+        MergeKey::Itself => key_text(item),
+        MergeKey::Field(field) => key_text(item.get(field)?),
+        MergeKey::Port(field) => {
+            let number = key_text(item.get(field)?)?;
+            let protocol = item.some_text("protocol").unwrap_or("TCP");
+            Some(format!("{number}/{protocol}"))
+        }
     }
-    Some(key)
 }
 
-/// The field that keys a list; empty for a set of scalars.
-fn merge_key(path: &[&str]) -> Option<&'static str> {
-    Some(match path {
-        [.., "metadata", "finalizers"] => "",
-        [.., "metadata", "ownerReferences"] => "uid",
+fn key_text(key: &Value) -> Option<String> {
+    if key.is_null() { None } else { Some(plain(key)) }
+}
+
+/// Returns `None` for a list that has no key.
+fn merge_key(path: &[&str]) -> Option<MergeKey> {
+    let key = match path {
+        [.., "metadata", "finalizers"] => MergeKey::Itself,
+        [.., "metadata", "ownerReferences"] => MergeKey::Field("uid"),
         [.., "containers" | "initContainers" | "ephemeralContainers", list] => match *list {
-            "env" => "name",
-            "ports" => "containerPort",
-            "volumeMounts" => "mountPath",
-            "volumeDevices" => "devicePath",
+            "env" => MergeKey::Field("name"),
+            "ports" => MergeKey::Port("containerPort"),
+            "volumeMounts" => MergeKey::Field("mountPath"),
+            "volumeDevices" => MergeKey::Field("devicePath"),
             _ => return None,
         },
-        ["Service", "spec", "ports"] => "port",
-        [.., "spec", "hostAliases"] => "ip",
-        [.., "spec", "topologySpreadConstraints"] => "topologyKey",
-        [
-            ..,
-            "spec",
-            "containers"
-            | "initContainers"
-            | "ephemeralContainers"
-            | "volumes"
-            | "imagePullSecrets"
-            | "schedulingGates"
-            | "resourceClaims",
-        ]
+        ["Service", "spec", "ports"] => MergeKey::Port("port"),
+        [.., "spec", "hostAliases"] => MergeKey::Field("ip"),
+        [.., "spec", "topologySpreadConstraints"] => MergeKey::Field("topologyKey"),
+        [.., "spec", "containers" | "initContainers" | "ephemeralContainers"]
+        | [.., "spec", "volumes" | "imagePullSecrets" | "schedulingGates" | "resourceClaims"]
         | ["ServiceAccount", "secrets"]
         | [_, "webhooks"]
         | [.., "matchConditions"]
         | ["ValidatingAdmissionPolicy", "spec", "variables"]
-        | ["CSINode", "spec", "drivers"] => "name",
+        | ["CSINode", "spec", "drivers"] => MergeKey::Field("name"),
         _ => return None,
-    })
+    };
+    Some(key)
 }
 
 #[cfg(test)]
@@ -208,12 +291,10 @@ mod tests {
     fn our_old_fields_go_and_other_peoples_stay() {
         let original = pod(json!({"a": 1, "containers": [{"name": "app", "env": [{"name": "OLD"}]}]}));
         let target = pod(json!({"containers": [{"name": "app", "image": "1", "env": [{"name": "NEW"}]}]}));
-        let live = pod(
-            json!({"a": 1, "b": 2, "containers": [{"name": "proxy"}, {"name": "app", "image": "2", "env": [{"name": "OLD"}, {"name": "ADDED"}]}]}),
-        );
-        let expected = pod(
-            json!({"b": 2, "containers": [{"name": "proxy"}, {"name": "app", "image": "1", "env": [{"name": "ADDED"}, {"name": "NEW"}]}]}),
-        );
+        let live_app = json!({"name": "app", "image": "2", "env": [{"name": "OLD"}, {"name": "ADDED"}]});
+        let live = pod(json!({"a": 1, "b": 2, "containers": [{"name": "proxy"}, live_app]}));
+        let merged_app = json!({"name": "app", "image": "1", "env": [{"name": "ADDED"}, {"name": "NEW"}]});
+        let expected = pod(json!({"b": 2, "containers": [{"name": "proxy"}, merged_app]}));
         assert_eq!(three_way(&[&original], &target, &live), expected);
     }
 

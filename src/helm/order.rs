@@ -61,9 +61,12 @@ const CLUSTER_SCOPED: &[&str] = &[
 
 /// Sorts kinds into the order Helm deletes them in. Those it does not know go last, by name.
 pub fn uninstall_rank(kind: &str) -> (usize, String) {
-    (UNINSTALL_ORDER.iter().position(|known| *known == kind).unwrap_or(UNINSTALL_ORDER.len()), kind.into())
+    let position = UNINSTALL_ORDER.iter().position(|known| *known == kind);
+    (position.unwrap_or(UNINSTALL_ORDER.len()), kind.into())
 }
 
+/// Whether this is one of the well-known kinds that have no namespace. For any other kind, only discovery can tell.
 pub fn is_cluster_scoped(group: &str, kind: &str) -> bool {
-    (!group.contains('.') || group.ends_with(".k8s.io")) && CLUSTER_SCOPED.contains(&kind)
+    let is_kubernetes_group = !group.contains('.') || group.ends_with(".k8s.io");
+    is_kubernetes_group && CLUSTER_SCOPED.contains(&kind)
 }

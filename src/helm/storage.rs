@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cluster::{Address, Query, Resource};
 use crate::json::parse_time;
+use crate::k8s::non_empty;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Driver {
@@ -31,7 +32,7 @@ impl Driver {
         matches!(self, Driver::TillerConfigMap | Driver::TillerSecret)
     }
 
-    /// The metadata of every record.
+    /// The query for the metadata of every record.
     pub fn query(self) -> Query {
         self.resource().all().metadata().labelled(if self.is_helm2() { "OWNER=TILLER" } else { "owner=helm" })
     }
@@ -66,27 +67,33 @@ pub enum Status {
 }
 
 impl Status {
-    const NAMES: [(Status, &str, &str); 8] = [
-        (Status::Deployed, "deployed", "DEPLOYED"),
-        (Status::Superseded, "superseded", "SUPERSEDED"),
-        (Status::Failed, "failed", "FAILED"),
-        (Status::Uninstalling, "uninstalling", "DELETING"),
-        (Status::Uninstalled, "uninstalled", "DELETED"),
-        (Status::PendingInstall, "pending-install", "PENDING_INSTALL"),
-        (Status::PendingUpgrade, "pending-upgrade", "PENDING_UPGRADE"),
-        (Status::PendingRollback, "pending-rollback", "PENDING_ROLLBACK"),
-    ];
-
     /// Takes Helm 2's names too.
     pub fn parse(text: &str) -> Self {
-        Self::NAMES
-            .iter()
-            .find(|(_, name, old)| [*name, *old].contains(&text))
-            .map_or(Status::Unknown, |(status, ..)| *status)
+        match text {
+            "deployed" | "DEPLOYED" => Status::Deployed,
+            "superseded" | "SUPERSEDED" => Status::Superseded,
+            "failed" | "FAILED" => Status::Failed,
+            "uninstalling" | "DELETING" => Status::Uninstalling,
+            "uninstalled" | "DELETED" => Status::Uninstalled,
+            "pending-install" | "PENDING_INSTALL" => Status::PendingInstall,
+            "pending-upgrade" | "PENDING_UPGRADE" => Status::PendingUpgrade,
+            "pending-rollback" | "PENDING_ROLLBACK" => Status::PendingRollback,
+            _ => Status::Unknown,
+        }
     }
 
     pub fn name(self) -> &'static str {
-        Self::NAMES.iter().find(|(status, ..)| *status == self).map_or("unknown", |(_, name, _)| name)
+        match self {
+            Status::Unknown => "unknown",
+            Status::Deployed => "deployed",
+            Status::Superseded => "superseded",
+            Status::Failed => "failed",
+            Status::Uninstalling => "uninstalling",
+            Status::Uninstalled => "uninstalled",
+            Status::PendingInstall => "pending-install",
+            Status::PendingUpgrade => "pending-upgrade",
+            Status::PendingRollback => "pending-rollback",
+        }
     }
 
     pub fn is_pending(self) -> bool {
@@ -120,13 +127,13 @@ pub struct RecordMeta {
     pub status: Status,
     pub uid: String,
     pub resource_version: String,
-    /// Only an upper bound on when the revision was made: a restore resets it.
+    /// When the object was created. The revision may be older, because restoring a backup resets this.
     pub created: Option<Timestamp>,
-    /// Those that the user gave Helm.
+    /// The labels that the user gave Helm.
     pub custom_labels: Vec<(String, String)>,
 }
 
-/// Typed, because tens of thousands are read at start and their annotations must never be kept.
+/// Tens of thousands of these are read at start, so only these fields are kept, and never the annotations.
 #[derive(Deserialize)]
 struct Listed {
     metadata: Metadata,
@@ -144,21 +151,25 @@ struct Metadata {
 }
 
 impl RecordMeta {
-    /// `None` for an object that has Helm's owner label but names no release and revision.
+    /// Returns `None` for an object that has Helm's owner label but names no release and revision.
     pub fn parse(driver: Driver, text: &[u8]) -> Option<Self> {
         let Metadata { name: object_name, namespace, uid, resource_version, creation_timestamp, mut labels } =
             serde_json::from_slice::<Listed>(text).ok()?.metadata;
-        let system = if driver.is_helm2() {
+        let system_labels = if driver.is_helm2() {
             ["NAME", "STATUS", "VERSION", "OWNER", "CREATED_AT", "MODIFIED_AT"]
         } else {
             ["name", "status", "version", "owner", "createdAt", "modifiedAt"]
         };
-        let [name, status, version, ..] = system.map(|label| labels.remove(label).unwrap_or_default());
+        let [name_label, status_label, version_label, ..] = system_labels;
+        let name = non_empty(labels.get(name_label)?)?.to_owned();
+        let revision = labels.get(version_label)?.parse().ok()?;
+        let status = labels.get(status_label).map_or(Status::Unknown, |status| Status::parse(status));
+        labels.retain(|label, _| !system_labels.contains(&label.as_str()));
         Some(Self {
-            key: StorageKey { namespace, name: Some(name).filter(|name| !name.is_empty())?, driver },
+            key: StorageKey { namespace, name, driver },
             object_name,
-            revision: version.parse().ok()?,
-            status: Status::parse(&status),
+            revision,
+            status,
             uid,
             resource_version,
             created: creation_timestamp.as_deref().and_then(parse_time),

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::json::Json;
 use crate::yaml;
 
+/// Helm 3's name for each status, at the index of its protobuf code.
 const STATUSES: [&str; 9] = [
     "unknown",
     "deployed",
@@ -19,6 +20,7 @@ const STATUSES: [&str; 9] = [
     "pending-upgrade",
     "pending-rollback",
 ];
+/// Helm 3's name for each hook event, at the index of its protobuf code. Helm 2 had two events for tests.
 const HOOK_EVENTS: [&str; 12] = [
     "unknown",
     "pre-install",
@@ -149,28 +151,23 @@ struct ChartOutline {
 
 /// About what `json::count_values` would give for the decoded record's hooks and files.
 pub fn count_values(bytes: &[u8]) -> usize {
-    const PER_PART: usize = 15;
-    // One that breaks off would be read up to that point, so it cannot pass for empty.
+    const VALUES_PER_PART: usize = 15;
+    // The error is ignored, because decoding a truncated record allocates every part before the break.
     let mut outline = Outline::default();
     outline.merge(bytes).ok();
-    PER_PART * (outline.hooks.len() + outline.chart.map_or(0, |chart| chart.templates.len() + chart.files.len()))
+    let files = outline.chart.map_or(0, |chart| chart.templates.len() + chart.files.len());
+    VALUES_PER_PART * (outline.hooks.len() + files)
 }
 
 pub fn decode(bytes: &[u8]) -> Option<Value> {
-    let release = Release::decode(bytes).ok().filter(|release| !release.name.is_empty())?;
-    let (info, chart) = (release.info.unwrap_or_default(), release.chart.unwrap_or_default());
-    let (status, metadata) = (info.status.unwrap_or_default(), chart.metadata.unwrap_or_default());
-    let files = |files: &[File]| {
-        files
-            .iter()
-            .map(|file| json!({"name": file.name, "data": BASE64_STANDARD.encode(&file.data)}))
-            .collect::<Value>()
-    };
-    let hook = |hook: &Hook| {
-        let events: Vec<_> =
-            (0..).zip(HOOK_EVENTS).filter(|(code, _)| hook.events.contains(code)).map(|(_, name)| name).collect();
-        json!({"name": hook.name, "kind": hook.kind, "manifest": hook.manifest, "events": events, "weight": hook.weight})
-    };
+    let release = Release::decode(bytes).ok()?;
+    if release.name.is_empty() {
+        return None;
+    }
+    let info = release.info.unwrap_or_default();
+    let status = info.status.unwrap_or_default();
+    let chart = release.chart.unwrap_or_default();
+    let metadata = chart.metadata.unwrap_or_default();
     let mut body = json!({
         "name": release.name,
         "namespace": release.namespace,
@@ -184,14 +181,34 @@ pub fn decode(bytes: &[u8]) -> Option<Value> {
             "last_deployed": info.last_deployed.and_then(|time| Timestamp::from_second(time.seconds).ok()),
         },
         "chart": {
-            "metadata": {"name": metadata.name, "version": metadata.version, "appVersion": metadata.app_version, "description": metadata.description},
+            "metadata": {
+                "name": metadata.name,
+                "version": metadata.version,
+                "appVersion": metadata.app_version,
+                "description": metadata.description,
+            },
             "templates": files(&chart.templates),
             "files": files(&chart.files),
         },
     });
+    // `json!` would copy the values, which can be large.
     body.put(&["config"], values(release.config));
     body.put(&["chart", "values"], values(chart.values));
     Some(body)
+}
+
+fn files(files: &[File]) -> Value {
+    files.iter().map(|file| json!({"name": file.name, "data": BASE64_STANDARD.encode(&file.data)})).collect()
+}
+
+fn hook(hook: &Hook) -> Value {
+    let mut events = Vec::new();
+    for (code, name) in (0..).zip(HOOK_EVENTS) {
+        if hook.events.contains(&code) {
+            events.push(name);
+        }
+    }
+    json!({"name": hook.name, "kind": hook.kind, "manifest": hook.manifest, "events": events, "weight": hook.weight})
 }
 
 /// Helm 2 keeps values as text. What does not parse is kept as it is, so that it can still be compared.

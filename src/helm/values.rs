@@ -3,14 +3,19 @@
 use serde_json::Value;
 
 pub fn coalesce(defaults: &Value, given: &Value) -> Value {
-    let (Value::Object(defaults), Value::Object(given)) = (defaults, given) else { return given.clone() };
-    let mut merged = defaults.clone();
-    for (key, value) in given {
-        match merged.remove(key) {
-            Some(default) if value.is_null() && !default.is_null() => None,
-            Some(default) => merged.insert(key.clone(), coalesce(&default, value)),
-            None => merged.insert(key.clone(), value.clone()),
+    let (Some(default_entries), Some(given_entries)) = (defaults.as_object(), given.as_object()) else {
+        return given.clone();
+    };
+    let mut merged = default_entries.clone();
+    for (key, value) in given_entries {
+        let Some(default) = merged.remove(key) else {
+            merged.insert(key.clone(), value.clone());
+            continue;
         };
+        let removes_default = value.is_null() && !default.is_null();
+        if !removes_default {
+            merged.insert(key.clone(), coalesce(&default, value));
+        }
     }
     merged.into()
 }

@@ -5,9 +5,10 @@ mod group;
 pub mod managed_fields;
 mod pod;
 mod read;
+mod readiness;
 pub mod workload;
 
 pub use event::Event;
 pub use group::is_built_in;
-pub use pod::Pod;
+pub use pod::{Pod, PodFault};
 pub use read::{lenient, non_empty, optional_duration, optional_time};

@@ -1,0 +1,230 @@
+//! Whether a live object is ready, by the tests that Helm and Flux wait on.
+
+use k8s_openapi::api::apps::v1::{DaemonSetStatus, DeploymentStatus, StatefulSetStatus, StatefulSetUpdateStrategy};
+use k8s_openapi::api::batch::v1::JobStatus;
+use k8s_openapi::api::core::v1::PersistentVolumeClaimStatus;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::group::is_built_in;
+use super::pod::is_ready_or_done;
+use super::read::lenient;
+use crate::json::Json;
+
+const CHANGE_NOT_SEEN: &str = "its controller has not seen the change yet";
+
+/// How far a workload has come with its pods.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct PodCounts {
+    pub wanted: i64,
+    pub ready: i64,
+    /// The pods that run the newest template.
+    pub updated: i64,
+    /// The pods of an earlier template that a Deployment has yet to stop.
+    pub old: i64,
+    /// The generation of the spec that these counts answer to.
+    observed_generation: i64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Metadata {
+    generation: i64,
+}
+
+/// The part of the spec that workloads share. k8s-openapi's specs would read the whole pod template as well.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WorkloadSpec {
+    replicas: Option<i32>,
+    /// A DaemonSet's strategy has the same shape, but no partition.
+    update_strategy: StatefulSetUpdateStrategy,
+}
+
+/// The fields that a custom resource has by convention.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct CustomStatus {
+    observed_generation: Option<i64>,
+    conditions: Vec<CustomCondition>,
+}
+
+/// k8s-openapi's Condition requires a time, which many controllers leave out.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct CustomCondition {
+    #[serde(rename = "type")]
+    kind: String,
+    status: String,
+    message: String,
+}
+
+impl PodCounts {
+    /// Returns `None` for a kind that does not keep a number of pods running.
+    pub fn of(live: &Value) -> Option<Self> {
+        let status = live.at("status");
+        match live.kind() {
+            // Argo's and OpenShift's kinds count their pods as a Deployment does.
+            "Deployment" | "Rollout" | "DeploymentConfig" => Some(Self::of_deployment(wanted(live), &lenient(status))),
+            "StatefulSet" => Some(Self::of_stateful_set(wanted(live), &lenient(status))),
+            "DaemonSet" => Some(Self::of_daemon_set(&lenient(status))),
+            _ => None,
+        }
+    }
+
+    fn of_deployment(wanted: i64, status: &DeploymentStatus) -> Self {
+        Self {
+            wanted,
+            ready: count(status.ready_replicas),
+            updated: count(status.updated_replicas),
+            old: count(status.replicas) - count(status.updated_replicas),
+            observed_generation: status.observed_generation.unwrap_or(0),
+        }
+    }
+
+    fn of_stateful_set(wanted: i64, status: &StatefulSetStatus) -> Self {
+        Self {
+            wanted,
+            ready: count(status.ready_replicas),
+            updated: count(status.updated_replicas),
+            old: 0,
+            observed_generation: status.observed_generation.unwrap_or(0),
+        }
+    }
+
+    fn of_daemon_set(status: &DaemonSetStatus) -> Self {
+        Self {
+            wanted: status.desired_number_scheduled.into(),
+            ready: status.number_ready.into(),
+            updated: count(status.updated_number_scheduled),
+            old: 0,
+            observed_generation: status.observed_generation.unwrap_or(0),
+        }
+    }
+}
+
+/// The API leaves out a count of zero.
+fn count(pods: Option<i32>) -> i64 {
+    pods.unwrap_or(0).into()
+}
+
+fn wanted(live: &Value) -> i64 {
+    let spec: WorkloadSpec = lenient(live.at("spec"));
+    spec.replicas.unwrap_or(1).into()
+}
+
+fn generation(live: &Value) -> i64 {
+    let metadata: Metadata = lenient(live.at("metadata"));
+    metadata.generation
+}
+
+/// The numbers of ready and of wanted pods.
+pub fn replicas(live: &Value) -> Option<(i64, i64)> {
+    let counts = PodCounts::of(live)?;
+    Some((counts.ready, counts.wanted))
+}
+
+pub fn can_be_unready(group: &str, kind: &str) -> bool {
+    matches!(kind, "Deployment" | "StatefulSet" | "DaemonSet" | "Pod" | "PersistentVolumeClaim") || !is_built_in(group)
+}
+
+/// What is keeping a built-in object from being ready, by the tests that `helm --wait` makes.
+pub fn unready(live: &Value) -> Option<String> {
+    let status = live.at("status");
+    match live.kind() {
+        "Deployment" | "StatefulSet" | "DaemonSet" => unready_workload(live),
+        "Job" => job_failure(lenient(status)),
+        "Pod" if !is_ready_or_done(&lenient(status)) => Some("not ready".into()),
+        "PersistentVolumeClaim" if !is_bound(&lenient(status)) => Some("not bound".into()),
+        _ => None,
+    }
+}
+
+fn unready_workload(live: &Value) -> Option<String> {
+    let PodCounts { wanted, ready, updated, old, observed_generation } = PodCounts::of(live)?;
+    if ready < wanted {
+        return Some(format!("{ready} of {wanted} pods ready"));
+    }
+    if observed_generation < generation(live) {
+        return Some(CHANGE_NOT_SEEN.into());
+    }
+    let WorkloadSpec { update_strategy, .. } = lenient(live.at("spec"));
+    let is_rolled_by_hand = update_strategy.type_.as_deref() == Some("OnDelete");
+    let held_back = count(update_strategy.rolling_update.and_then(|rolling| rolling.partition));
+    if updated < wanted - held_back && !is_rolled_by_hand {
+        return Some(format!("{updated} of {wanted} pods updated"));
+    }
+    if old > 0 {
+        return Some(format!("{old} old pods still running"));
+    }
+    None
+}
+
+fn job_failure(status: JobStatus) -> Option<String> {
+    let mut conditions = status.conditions?.into_iter();
+    let failed = conditions.find(|condition| condition.type_ == "Failed" && condition.status == "True")?;
+    Some(format!("failed: {}", failed.message.unwrap_or_default()))
+}
+
+fn is_bound(status: &PersistentVolumeClaimStatus) -> bool {
+    status.phase.as_deref() == Some("Bound")
+}
+
+/// What is keeping a custom resource from being ready, by the conventions that Helm 4 and Flux wait on.
+pub fn unready_custom(live: &Value) -> Option<String> {
+    let status: CustomStatus = lenient(live.at("status"));
+    if status.observed_generation.is_some_and(|observed| observed < generation(live)) {
+        return Some(CHANGE_NOT_SEEN.into());
+    }
+    for (kind, bad_status) in [("Stalled", "True"), ("Reconciling", "True"), ("Ready", "False"), ("Ready", "Unknown")] {
+        if let Some(condition) = status.conditions.iter().find(|condition| condition.kind == kind)
+            && condition.status == bad_status
+        {
+            return Some(format!("{kind} is {bad_status}: {}", condition.message));
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn each_kind_says_what_it_is_waiting_for() {
+        let pods = |all: i32, ready: i32, updated: i32| -> Value {
+            json!({"observedGeneration": 2, "replicas": all, "readyReplicas": ready, "updatedReplicas": updated})
+        };
+        let two = json!({"replicas": 2});
+        let partitioned = json!({"replicas": 2, "updateStrategy": {"rollingUpdate": {"partition": 1}}});
+        let on_delete = json!({"updateStrategy": {"type": "OnDelete"}});
+        let daemons = json!({"observedGeneration": 2, "desiredNumberScheduled": 3, "numberReady": 3});
+        let failed = json!({"conditions": [{"type": "Failed", "status": "True", "message": "deadline"}]});
+        for (kind, spec, status, expected) in [
+            ("Deployment", &two, pods(2, 2, 2), None),
+            ("Deployment", &two, pods(2, 1, 2), Some("1 of 2 pods ready")),
+            ("Deployment", &two, pods(3, 2, 2), Some("1 old pods still running")),
+            ("Deployment", &two, json!({"readyReplicas": 2, "observedGeneration": 1}), Some(CHANGE_NOT_SEEN)),
+            ("Deployment", &two, json!({"readyReplicas": 1, "conditions": "none"}), Some("1 of 2 pods ready")),
+            ("StatefulSet", &two, pods(2, 2, 1), Some("1 of 2 pods updated")),
+            ("StatefulSet", &partitioned, pods(2, 2, 1), None),
+            ("DaemonSet", &Value::Null, daemons.clone(), Some("0 of 3 pods updated")),
+            ("DaemonSet", &on_delete, daemons, None),
+            ("Job", &Value::Null, failed, Some("failed: deadline")),
+            ("Pod", &Value::Null, json!({"phase": "Running"}), Some("not ready")),
+            ("Pod", &Value::Null, json!({"phase": "Succeeded"}), None),
+            ("PersistentVolumeClaim", &Value::Null, Value::Null, Some("not bound")),
+        ] {
+            let live = json!({"kind": kind, "metadata": {"generation": 2}, "spec": spec, "status": status});
+            assert_eq!(unready(&live).as_deref(), expected, "{live}");
+        }
+    }
+
+    #[test]
+    fn a_custom_condition_needs_no_time() {
+        let live = json!({"status": {"conditions": [{"type": "Ready", "status": "False", "message": "no disk"}]}});
+        assert_eq!(unready_custom(&live).as_deref(), Some("Ready is False: no disk"));
+    }
+}
