@@ -1,4 +1,5 @@
-//! Stand-ins for what a real cluster does by itself: finish Jobs, roll pods, answer requests, and keep a loop going.
+//! Stand-ins for the controllers of a real cluster. They finish Jobs, roll out pods, acknowledge reconcile requests
+//! and keep one release in an upgrade loop.
 
 use std::time::Duration;
 
@@ -11,161 +12,166 @@ use crate::diff::live::Compared;
 use crate::fleet::{read_desired, read_live};
 use crate::flux::{FORCE_AT, Family, Generation, HelmRelease, Kustomization, REQUESTED_AT, SourceKey};
 use crate::helm::{Driver, Record, RecordMeta, Status, encode, workload};
-use crate::json::{Json, same};
+use crate::json::{Json, parse_time, same};
 use crate::text::stamp;
 
-const PACE: Duration = Duration::from_millis(400);
+const ROUND_INTERVAL: Duration = Duration::from_millis(400);
 /// How often the old controller answers drift with an upgrade.
 const LOOP_SECONDS: i64 = 15;
 
 pub async fn run(client: Client, keeps_looping: bool) {
-    let demo = Demo { client, started: Timestamp::now() };
+    let controllers = Controllers { client, keeps_looping, started: Timestamp::now() };
     loop {
-        tokio::time::sleep(PACE).await;
-        // An action may get in between a read and a write, and then the next round does it.
-        demo.round(keeps_looping).await.ok();
+        tokio::time::sleep(ROUND_INTERVAL).await;
+        // A round fails if an action changes an object between a read and a write. The next round makes up for it.
+        let _ = controllers.run_round().await;
     }
 }
 
-struct Demo {
+struct Controllers {
     client: Client,
+    keeps_looping: bool,
     started: Timestamp,
 }
 
-impl Demo {
-    async fn patch(&self, address: &Address, patch: Value) -> anyhow::Result<()> {
-        Ok(self.client.write(&Write::new(address, Change::MergePatch(patch))).await.map(drop)?)
-    }
-
-    async fn delete(&self, address: &Address) -> anyhow::Result<()> {
-        Ok(self
-            .client
-            .write(&Write::new(address, Change::Delete { uid: String::new(), resource_version: String::new() }))
-            .await
-            .map(drop)?)
-    }
-
-    async fn all(&self, group: &str, kind: &str) -> anyhow::Result<Vec<(Address, Value)>> {
-        let Ok(resource) = self.client.newest_resource(group, kind).await else { return Ok(Vec::new()) };
-        Ok(self
-            .client
-            .list(&resource.all())
-            .await?
-            .into_iter()
-            .map(|object| (resource.at(object.namespace(), object.name()), object))
-            .collect())
-    }
-
-    async fn round(&self, keeps_looping: bool) -> anyhow::Result<()> {
-        for (address, _) in self.all("batch", "Job").await?.iter().filter(|(_, job)| job.at("status").is_null()) {
-            self.patch(
-                address,
-                json!({"status": {"succeeded": 1, "conditions": [{"type": "Complete", "status": "True"}]}}),
-            )
-            .await?;
-        }
-        for (address, live) in [self.all("apps", "Deployment").await?, self.all("apps", "StatefulSet").await?].concat()
-        {
-            if live.int("status.observedGeneration") < live.int("metadata.generation") || live.at("status").is_null() {
-                self.roll(&address, &live).await?;
-            }
-        }
+impl Controllers {
+    async fn run_round(&self) -> anyhow::Result<()> {
+        self.finish_jobs().await?;
+        self.roll_out_workloads().await?;
         for kind in SourceKey::KINDS {
-            for (address, source) in self.all(SourceKey::GROUP, kind).await? {
-                self.answer(&address, &source).await?;
+            for (address, source) in self.list(SourceKey::GROUP, kind).await? {
+                self.acknowledge_request(&address, &source).await?;
             }
         }
-        for (address, kustomization) in self.all(Kustomization::GROUP, "Kustomization").await? {
-            self.sync(&address, &kustomization).await?;
+        for (address, kustomization) in self.list(Kustomization::GROUP, "Kustomization").await? {
+            self.sync_kustomization(&address, &kustomization).await?;
         }
-        for (address, object) in self.all(Family::Flux.group(), "HelmRelease").await? {
-            self.reconcile(&HelmRelease::new(&address.resource, &object, Default::default()), &object, keeps_looping)
-                .await?;
-            self.answer(&address, &object).await?;
+        for (address, object) in self.list(Family::Flux.group(), "HelmRelease").await? {
+            let hr = HelmRelease::new(&address.resource, &object, Default::default());
+            self.reconcile(&hr, &object).await?;
+            self.acknowledge_request(&address, &object).await?;
         }
-        self.sync_legacy().await
+        for (address, object) in self.list(Family::Legacy.group(), "HelmRelease").await? {
+            self.sync_legacy(&address, &object).await?;
+        }
+        Ok(())
     }
 
-    async fn roll(&self, address: &Address, live: &Value) -> anyhow::Result<()> {
-        let pods = Resource::POD.all().within(&address.namespace).labelled(Selector::text_of(live.at("spec.selector")));
+    async fn finish_jobs(&self) -> anyhow::Result<()> {
+        for (address, job) in self.list("batch", "Job").await? {
+            if job.at("status").is_null() {
+                let status = json!({"succeeded": 1, "conditions": [{"type": "Complete", "status": "True"}]});
+                self.patch_status(&address, status).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn roll_out_workloads(&self) -> anyhow::Result<()> {
+        for kind in ["Deployment", "StatefulSet"] {
+            for (address, live) in self.list("apps", kind).await? {
+                let is_new = live.at("status").is_null();
+                let is_changed = live.int("status.observedGeneration") < live.int("metadata.generation");
+                if is_new || is_changed {
+                    self.roll_out(&address, &live).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Restarts the pods that run the workload's images, deletes the others, and reports every replica as ready.
+    async fn roll_out(&self, address: &Address, live: &Value) -> anyhow::Result<()> {
+        let selector = Selector::text_of(live.at("spec.selector"));
+        let pods = Resource::POD.all().within(&address.namespace).labelled(selector);
         for pod in self.client.list(&pods).await? {
-            let address = Resource::POD.at(pod.namespace(), pod.name());
+            let pod_address = Resource::POD.at(pod.namespace(), pod.name());
             if workload::images(&pod).eq(workload::images(live)) {
-                self.patch(&address, json!({"metadata": {"creationTimestamp": stamp(Timestamp::now())}})).await?
+                let restarted = json!({"metadata": {"creationTimestamp": stamp(Timestamp::now())}});
+                self.patch(&pod_address, restarted).await?;
             } else {
-                self.delete(&address).await?
+                self.delete(&pod_address).await?;
             }
         }
-        let wanted = live.int("spec.replicas").unwrap_or(1);
-        let counts = json!({"observedGeneration": live.at("metadata.generation"), "replicas": wanted, "readyReplicas": wanted, "updatedReplicas": wanted, "conditions": null});
-        self.patch(address, json!({"status": counts})).await
+        let replicas = live.int("spec.replicas").unwrap_or(1);
+        let status = json!({
+            "observedGeneration": live.at("metadata.generation"),
+            "replicas": replicas,
+            "readyReplicas": replicas,
+            "updatedReplicas": replicas,
+            "conditions": null,
+        });
+        self.patch_status(address, status).await
     }
 
-    async fn answer(&self, address: &Address, object: &Value) -> anyhow::Result<()> {
-        match object.annotation(REQUESTED_AT).filter(|token| *token != object.text("status.lastHandledReconcileAt")) {
-            Some(token) => self.patch(address, json!({"status": {"lastHandledReconcileAt": token}})).await,
-            None => Ok(()),
+    async fn acknowledge_request(&self, address: &Address, object: &Value) -> anyhow::Result<()> {
+        if let Some(token) = pending_request(object) {
+            self.patch_status(address, json!({"lastHandledReconcileAt": token})).await?;
         }
+        Ok(())
     }
 
     /// The demo's Git never changes, so a sync only shows that it has run.
-    async fn sync(&self, address: &Address, kustomization: &Value) -> anyhow::Result<()> {
+    async fn sync_kustomization(&self, address: &Address, kustomization: &Value) -> anyhow::Result<()> {
         if kustomization.annotation(REQUESTED_AT).is_none() {
             return Ok(());
         }
-        for (address, object) in self.all(Family::Flux.group(), "HelmRelease").await? {
+        for (hr_address, object) in self.list(Family::Flux.group(), "HelmRelease").await? {
             if object.annotation(PROBE).is_some() {
-                self.patch(&address, json!({"metadata": {"annotations": {PROBE: null}}})).await?;
+                self.patch(&hr_address, json!({"metadata": {"annotations": {PROBE: null}}})).await?;
             }
         }
         let applied = kustomization.at("status.lastAppliedRevision");
         if kustomization.at("status.lastAttemptedRevision") != applied {
-            self.patch(address, json!({"status": {"lastAttemptedRevision": applied}})).await?;
+            self.patch_status(address, json!({"lastAttemptedRevision": applied})).await?;
         }
-        self.answer(address, kustomization).await
+        self.acknowledge_request(address, kustomization).await
     }
 
-    /// It has no charts to render, so an upgrade here records the new values over the same manifest.
-    async fn reconcile(&self, hr: &HelmRelease, object: &Value, keeps_looping: bool) -> anyhow::Result<()> {
-        let is_asked =
-            object.annotation(REQUESTED_AT).is_some_and(|token| token != object.text("status.lastHandledReconcileAt"));
+    /// Upgrades a release if that is forced, if its values have changed, or if it is in the upgrade loop.
+    async fn reconcile(&self, hr: &HelmRelease, object: &Value) -> anyhow::Result<()> {
+        let is_requested = pending_request(object).is_some();
         let is_changed = hr.observed_version >= 0 && hr.observed_version < hr.spec_version;
         if is_changed {
-            self.patch(&hr.address, json!({"status": {"observedGeneration": hr.spec_version}})).await?;
+            self.patch_status(&hr.address, json!({"observedGeneration": hr.spec_version})).await?;
         }
-        let may_loop = keeps_looping && hr.generation == Generation::Old;
-        if hr.is_suspended() || !hr.is_ready() || !(is_asked || is_changed || may_loop) {
+        if hr.is_suspended() || !hr.is_ready() {
             return Ok(());
         }
-        let query = Driver::Secret
-            .query()
-            .within(&hr.wanted.storage_namespace)
-            .labelled(format!("owner=helm,name={}", hr.wanted.release));
-        let mut records: Vec<RecordMeta> = self
-            .client
-            .list_text(&query)
-            .await?
-            .items
-            .iter()
-            .filter_map(|text| RecordMeta::parse(Driver::Secret, text))
-            .collect();
-        records.sort_by_key(|meta| meta.revision);
-        let Some(meta) = records.last() else { return Ok(()) };
-        let newest = Record::parse(meta.clone(), &self.client.get_text(&meta.address(), &Read::Fresh).await?)?;
+        let may_loop = self.keeps_looping && hr.generation == Generation::Old;
+        if !is_requested && !is_changed && !may_loop {
+            return Ok(());
+        }
+
+        let history = self.history(hr).await?;
+        let Some(meta) = history.last() else { return Ok(()) };
+        let text = self.client.get_text(&meta.address(), &Read::Fresh).await?;
+        let newest = Record::parse(meta.clone(), &text)?;
         let values = read_desired(&self.client, hr, None, false).await.values;
-        let is_due =
-            newest.deployed_at().is_some_and(|time| Timestamp::now().as_second() - time.as_second() >= LOOP_SECONDS);
-        let is_forced = is_asked && object.annotation(FORCE_AT) == object.annotation(REQUESTED_AT);
-        if is_forced
-            || ((is_asked || is_changed) && !same(&values, newest.values()))
-            || (may_loop && is_due && self.has_drifted(&newest).await?)
-        {
+
+        let is_forced = is_requested && object.annotation(FORCE_AT) == object.annotation(REQUESTED_AT);
+        let has_new_values = (is_requested || is_changed) && !same(&values, newest.values());
+        let is_loop_due = may_loop && is_older_than_loop(&newest);
+        if is_forced || has_new_values || (is_loop_due && self.has_drifted(&newest).await?) {
             self.upgrade(hr, object, &newest, values).await?;
-            for old in records.iter().rev().skip((hr.max_history as usize).saturating_sub(1)) {
+            // The new revision takes one of the places.
+            let kept = (hr.max_history as usize).saturating_sub(1);
+            for old in history.iter().rev().skip(kept) {
                 self.delete(&old.address()).await?;
             }
         }
         Ok(())
+    }
+
+    /// The records of a release, oldest first.
+    async fn history(&self, hr: &HelmRelease) -> anyhow::Result<Vec<RecordMeta>> {
+        let selector = format!("owner=helm,name={}", hr.wanted.release);
+        let query = Driver::Secret.query().within(&hr.wanted.storage_namespace).labelled(selector);
+        let listing = self.client.list_text(&query).await?;
+        let mut records: Vec<RecordMeta> =
+            listing.items.iter().filter_map(|text| RecordMeta::parse(Driver::Secret, text)).collect();
+        records.sort_by_key(|meta| meta.revision);
+        Ok(records)
     }
 
     async fn has_drifted(&self, record: &Record) -> anyhow::Result<bool> {
@@ -178,51 +184,106 @@ impl Demo {
         Ok(false)
     }
 
+    /// The demo has no charts to render, so an upgrade records the new values over the same manifest.
     async fn upgrade(&self, hr: &HelmRelease, object: &Value, newest: &Record, values: Value) -> anyhow::Result<()> {
-        let (key, revision, now) = (&newest.meta.key, newest.revision() + 1, stamp(Timestamp::now()));
-        let stored = |body: &Value| json!({"metadata": {"labels": {"status": body.text("info.status")}}, "data": {"release": encode(Driver::Secret, body)}});
+        let key = &newest.meta.key;
+        let revision = newest.revision() + 1;
+        let now = stamp(Timestamp::now());
+
         let mut body = newest.body.clone();
         body.put(&["info", "status"], Status::Superseded.name());
-        let superseded = stored(&body);
-        json_patch::merge(
-            &mut body,
-            &json!({"version": revision, "info": {"status": Status::Deployed, "last_deployed": now, "description": "Upgrade complete"}}),
-        );
+        let superseded = record_fields(&body);
+
+        let info = json!({"status": Status::Deployed, "last_deployed": now, "description": "Upgrade complete"});
+        json_patch::merge(&mut body, &json!({"version": revision, "info": info}));
         body.put(&["config"], values);
         let address = Resource::SECRET.at(&key.namespace, &format!("sh.helm.release.v1.{}.v{revision}", key.name));
-        let metadata = json!({"name": address.name, "namespace": address.namespace, "labels": {"owner": "helm", "name": key.name, "version": revision.to_string()}});
-        let mut secret =
-            json!({"apiVersion": "v1", "kind": "Secret", "type": "helm.sh/release.v1", "metadata": metadata});
-        json_patch::merge(&mut secret, &stored(&body));
-        self.client.write(&Write::new(&address, Change::Create(secret))).await?;
-        self.patch(&newest.meta.address(), superseded).await?;
-        let status = object.items("status.history").first().cloned().map_or_else(
-            || json!({"lastReleaseRevision": revision}),
-            |mut snapshot| {
-                json_patch::merge(&mut snapshot, &json!({"version": revision, "lastDeployed": now}));
-                json!({"history": [snapshot]})
+        let mut secret = json!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "type": "helm.sh/release.v1",
+            "metadata": {
+                "name": address.name,
+                "namespace": address.namespace,
+                "labels": {"owner": "helm", "name": key.name, "version": revision.to_string()},
             },
-        );
-        self.patch(&hr.address, json!({"status": status})).await
+        });
+        json_patch::merge(&mut secret, &record_fields(&body));
+        self.write(&address, Change::Create(secret)).await?;
+        self.patch(&newest.meta.address(), superseded).await?;
+
+        let status = if let Some(latest) = object.items("status.history").first() {
+            let mut entry = latest.clone();
+            json_patch::merge(&mut entry, &json!({"version": revision, "lastDeployed": now}));
+            json!({"history": [entry]})
+        } else {
+            json!({"lastReleaseRevision": revision})
+        };
+        self.patch_status(&hr.address, status).await
     }
 
-    async fn sync_legacy(&self) -> anyhow::Result<()> {
-        for (address, object) in self.all(Family::Legacy.group(), "HelmRelease").await? {
-            let Some(asked) =
-                object.annotation(REQUESTED_AT).and_then(crate::json::parse_time).filter(|asked| *asked > self.started)
-            else {
-                continue;
-            };
-            let event = Resource::EVENT.at(&address.namespace, &format!("{}.{}", address.name, asked.as_millisecond()));
-            let about = json!({"apiVersion": object.at("apiVersion"), "kind": "HelmRelease", "name": address.name});
-            let body = json!({
-                "apiVersion": "v1", "kind": "Event", "metadata": {"name": event.name, "namespace": event.namespace}, "involvedObject": about,
-                "reason": "ReleaseSynced", "message": "managed release synchronized", "lastTimestamp": stamp(Timestamp::now()),
-            });
-            if self.client.get(&event).await?.is_none() {
-                self.client.write(&Write::new(&event, Change::Create(body))).await?;
-            }
+    /// The legacy operator reports a sync with an event and not in the status.
+    async fn sync_legacy(&self, address: &Address, object: &Value) -> anyhow::Result<()> {
+        let Some(requested_at) = object.annotation(REQUESTED_AT).and_then(parse_time) else { return Ok(()) };
+        if requested_at <= self.started {
+            return Ok(());
         }
+        let event_name = format!("{}.{}", address.name, requested_at.as_millisecond());
+        let event = Resource::EVENT.at(&address.namespace, &event_name);
+        if self.client.get(&event).await?.is_some() {
+            return Ok(());
+        }
+        let body = json!({
+            "apiVersion": "v1",
+            "kind": "Event",
+            "metadata": {"name": event.name, "namespace": event.namespace},
+            "involvedObject": {"apiVersion": object.at("apiVersion"), "kind": "HelmRelease", "name": address.name},
+            "reason": "ReleaseSynced",
+            "message": "managed release synchronized",
+            "lastTimestamp": stamp(Timestamp::now()),
+        });
+        self.write(&event, Change::Create(body)).await
+    }
+
+    /// Every object of a kind, with its address. The list is empty if the demo does not have that kind.
+    async fn list(&self, group: &str, kind: &str) -> anyhow::Result<Vec<(Address, Value)>> {
+        let Ok(resource) = self.client.newest_resource(group, kind).await else { return Ok(Vec::new()) };
+        let objects = self.client.list(&resource.all()).await?;
+        Ok(objects.into_iter().map(|object| (resource.at(object.namespace(), object.name()), object)).collect())
+    }
+
+    async fn patch_status(&self, address: &Address, status: Value) -> anyhow::Result<()> {
+        self.patch(address, json!({"status": status})).await
+    }
+
+    async fn patch(&self, address: &Address, patch: Value) -> anyhow::Result<()> {
+        self.write(address, Change::MergePatch(patch)).await
+    }
+
+    async fn delete(&self, address: &Address) -> anyhow::Result<()> {
+        self.write(address, Change::Delete { uid: String::new(), resource_version: String::new() }).await
+    }
+
+    async fn write(&self, address: &Address, change: Change) -> anyhow::Result<()> {
+        self.client.write(&Write::new(address, change)).await?;
         Ok(())
     }
+}
+
+/// The token of a reconcile request that has not been acknowledged yet.
+fn pending_request(object: &Value) -> Option<&str> {
+    let token = object.annotation(REQUESTED_AT)?;
+    if token == object.text("status.lastHandledReconcileAt") { None } else { Some(token) }
+}
+
+fn is_older_than_loop(record: &Record) -> bool {
+    record.deployed_at().is_some_and(|time| Timestamp::now().as_second() - time.as_second() >= LOOP_SECONDS)
+}
+
+/// The fields of a record's Secret that follow from its body.
+fn record_fields(body: &Value) -> Value {
+    json!({
+        "metadata": {"labels": {"status": body.text("info.status")}},
+        "data": {"release": encode(Driver::Secret, body)},
+    })
 }

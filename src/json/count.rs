@@ -2,29 +2,32 @@
 
 use memchr::memchr2;
 
-/// By commas and brackets. A map counts as ten, for the room that it sets aside.
+/// Estimates the number of values from commas and brackets. A map counts as ten, because it sets room aside.
 pub fn count_values(mut json: &[u8]) -> usize {
     let mut count = 0;
     while let Some((byte, rest)) = json.split_first() {
-        json = if *byte == b'"' { after_string(rest) } else { rest };
-        count += match byte {
-            b',' | b'[' => 1,
-            b'{' => 10,
-            _ => 0,
-        };
+        json = rest;
+        match byte {
+            b'"' => json = after_string(rest),
+            b',' | b'[' => count += 1,
+            b'{' => count += 10,
+            _ => {}
+        }
     }
     count
 }
 
-/// Nearly all of a record is inside strings, so they are skipped and not stepped through.
+/// The text after the quote that closes a string. Nearly all of a Helm record is inside strings, so this searches
+/// for the quote instead of stepping through the bytes.
 fn after_string(mut json: &[u8]) -> &[u8] {
-    loop {
-        match memchr2(b'"', b'\\', json).and_then(|at| json.get(at..)) {
-            Some([b'\\', _, rest @ ..]) => json = rest,
-            Some([_, rest @ ..]) => return rest,
-            _ => return &[],
+    while let Some(position) = memchr2(b'"', b'\\', json) {
+        match json.get(position..) {
+            Some([b'\\', _escaped, rest @ ..]) => json = rest,
+            Some([b'"', rest @ ..]) => return rest,
+            _ => break,
         }
     }
+    &[]
 }
 
 #[cfg(test)]

@@ -4,6 +4,9 @@ use std::fmt;
 
 use serde_json::Value;
 
+use super::pointer::{escape_key, unescape_key};
+
+/// One segment of a path.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Step {
     Key(String),
@@ -20,14 +23,25 @@ impl Step {
         match self {
             Step::Key(key) => parent.get(key),
             Step::Index(index) => parent.get(index),
-            Step::Named(name) => parent.as_array()?.iter().find(|item| item.get("name").is_some_and(|n| n == name)),
+            Step::Named(name) => {
+                let items = parent.as_array()?;
+                items.iter().find(|item| item.get("name").is_some_and(|found| found == name))
+            }
         }
     }
 
     pub fn key(&self) -> Option<&str> {
         match self {
             Step::Key(key) => Some(key),
-            _ => None,
+            Step::Index(_) | Step::Named(_) => None,
+        }
+    }
+
+    /// Whether a reader needs the segment before this one to know which field is meant.
+    fn needs_parent(&self) -> bool {
+        match self {
+            Step::Key(key) => matches!(key.as_str(), "value" | "name" | "type" | "enabled"),
+            Step::Index(_) | Step::Named(_) => true,
         }
     }
 }
@@ -50,7 +64,7 @@ impl FieldPath {
                     None => Step::Index(index),
                 }
             } else {
-                Step::Key(part.replace("~1", "/").replace("~0", "~"))
+                Step::Key(unescape_key(part))
             };
             node = step.find(node)?;
             steps.push(step);
@@ -59,11 +73,18 @@ impl FieldPath {
     }
 
     pub fn join(&self, step: Step) -> Self {
-        Self(self.0.iter().cloned().chain([step]).collect())
+        let mut steps = Vec::with_capacity(self.0.len() + 1);
+        steps.extend_from_slice(&self.0);
+        steps.push(step);
+        Self(steps)
     }
 
     pub fn find<'a>(&self, root: &'a Value) -> Option<&'a Value> {
-        self.0.iter().try_fold(root, |value, step| step.find(value))
+        let mut value = root;
+        for step in &self.0 {
+            value = step.find(value)?;
+        }
+        Some(value)
     }
 
     pub fn starts_with(&self, prefix: &Self) -> bool {
@@ -86,9 +107,7 @@ impl FieldPath {
     /// The last steps alone, for places with little room: `containers[app].image`.
     pub fn tail(&self, steps: usize) -> Self {
         let mut start = self.0.len().saturating_sub(steps);
-        let says_little =
-            |step: &Step| step.key().is_none_or(|key| matches!(key, "value" | "name" | "type" | "enabled"));
-        while start > 0 && self.0.get(start).is_some_and(says_little) {
+        while start > 0 && self.0.get(start).is_some_and(Step::needs_parent) {
             start -= 1;
         }
         Self(self.0.iter().skip(start).cloned().collect())
@@ -96,7 +115,7 @@ impl FieldPath {
 
     /// The JSON Pointer of a path that is made of keys.
     pub fn pointer(&self) -> String {
-        self.keys().map(|key| format!("/{}", key.replace('~', "~0").replace('/', "~1"))).collect()
+        self.keys().map(|key| format!("/{}", escape_key(key))).collect()
     }
 }
 
@@ -104,9 +123,15 @@ impl fmt::Display for FieldPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (position, step) in self.0.iter().enumerate() {
             match step {
-                Step::Key(key) if key.is_empty() || key.contains(['.', '[', ' ']) => write!(f, "[\"{key}\"]")?,
-                Step::Key(key) if position == 0 => write!(f, "{key}")?,
-                Step::Key(key) => write!(f, ".{key}")?,
+                Step::Key(key) => {
+                    if key.is_empty() || key.contains(['.', '[', ' ']) {
+                        write!(f, "[\"{key}\"]")?;
+                    } else if position == 0 {
+                        write!(f, "{key}")?;
+                    } else {
+                        write!(f, ".{key}")?;
+                    }
+                }
                 Step::Index(index) => write!(f, "[{index}]")?,
                 Step::Named(name) => write!(f, "[{name}]")?,
             }

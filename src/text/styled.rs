@@ -3,7 +3,10 @@
 use serde::Deserialize;
 use unicode_width::UnicodeWidthStr;
 
-use super::visible;
+use super::terminal::visible;
+
+/// The spaces between two columns of a table.
+const COLUMN_GAP: usize = 2;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -49,9 +52,11 @@ impl Line {
         Self::plain(" ".repeat(columns)).hanging()
     }
 
+    /// Adds text at the end, with its control characters spelled out.
     pub fn and(mut self, tone: Tone, text: impl AsRef<str>) -> Self {
-        if !text.as_ref().is_empty() {
-            self.spans.push(Span { tone, text: visible(text.as_ref()).into_owned() });
+        let text = text.as_ref();
+        if !text.is_empty() {
+            self.spans.push(Span { tone, text: visible(text).into_owned() });
         }
         self
     }
@@ -67,6 +72,7 @@ impl Line {
         self
     }
 
+    /// Adds spaces at the end until the line is `columns` wide.
     pub fn padded(self, columns: usize) -> Self {
         let missing = columns.saturating_sub(self.width());
         self.and(Tone::Plain, " ".repeat(missing))
@@ -83,20 +89,33 @@ impl Line {
 
 /// Lines up cells in columns. The last cell of a row wraps under itself.
 pub fn table(rows: Vec<Vec<Line>>, indent: usize) -> Vec<Line> {
+    let widths = column_widths(&rows);
+    rows.into_iter().map(|row| table_row(row, &widths, indent)).collect()
+}
+
+fn column_widths(rows: &[Vec<Line>]) -> Vec<usize> {
     let columns = rows.iter().map(Vec::len).max().unwrap_or_default();
-    let widest =
-        |column: usize| rows.iter().filter_map(|row| row.get(column)).map(Line::width).max().unwrap_or_default();
-    let widths: Vec<usize> = (0..columns).map(widest).collect();
-    let lay_out = |mut row: Vec<Line>| {
-        while row.last().is_some_and(|cell| cell.spans.is_empty()) {
-            row.pop();
+    let mut widths = vec![0; columns];
+    for row in rows {
+        for (width, cell) in widths.iter_mut().zip(row) {
+            *width = cell.width().max(*width);
         }
-        let last = row.pop().unwrap_or_default();
-        let cells = row.into_iter().zip(&widths).filter(|(_, width)| **width > 0);
-        cells
-            .fold(Line::indent(indent), |line, (cell, width)| line.append(cell.padded(width + 2)))
-            .hanging()
-            .append(last)
-    };
-    rows.into_iter().map(lay_out).collect()
+    }
+    widths
+}
+
+fn table_row(mut cells: Vec<Line>, widths: &[usize], indent: usize) -> Line {
+    // Empty cells at the end would leave trailing spaces.
+    while cells.last().is_some_and(|cell| cell.spans.is_empty()) {
+        cells.pop();
+    }
+    let last = cells.pop().unwrap_or_default();
+    let mut line = Line::indent(indent);
+    for (cell, &width) in cells.into_iter().zip(widths) {
+        // A column that is empty in every row takes no room.
+        if width > 0 {
+            line = line.append(cell.padded(width + COLUMN_GAP));
+        }
+    }
+    line.hanging().append(last)
 }

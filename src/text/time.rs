@@ -4,23 +4,35 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
-/// The largest whole unit: `12s`, `9m`, `41d`.
+const MINUTE: i64 = 60;
+const HOUR: i64 = 60 * MINUTE;
+const DAY: i64 = 24 * HOUR;
+
+/// A duration in its largest whole unit: `12s`, `9m`, `41d`.
 pub fn span(duration: SignedDuration) -> String {
-    match duration.as_secs().max(0) {
-        seconds @ 0..60 => format!("{seconds}s"),
-        seconds @ 60..3600 => format!("{}m", seconds / 60),
-        seconds @ 3600..86_400 => format!("{}h", seconds / 3600),
-        seconds => format!("{}d", seconds / 86_400),
+    let seconds = duration.as_secs().max(0);
+    match seconds {
+        0..MINUTE => format!("{seconds}s"),
+        MINUTE..HOUR => format!("{}m", seconds / MINUTE),
+        HOUR..DAY => format!("{}h", seconds / HOUR),
+        _ => format!("{}d", seconds / DAY),
     }
 }
 
-/// Empty when the time is unknown.
+/// The time since `then`, for a table: `9m`. It is empty when the time is unknown.
 pub fn age(then: Option<Timestamp>, now: Timestamp) -> String {
-    then.map(|then| span(now.duration_since(then))).unwrap_or_default()
+    match then {
+        Some(then) => span(now.duration_since(then)),
+        None => String::new(),
+    }
 }
 
+/// The time since `then`, for a sentence: `9m ago`.
 pub fn ago(then: Option<Timestamp>, now: Timestamp) -> String {
-    then.map_or_else(|| "at an unknown time".into(), |then| format!("{} ago", span(now.duration_since(then))))
+    match then {
+        Some(then) => format!("{} ago", span(now.duration_since(then))),
+        None => "at an unknown time".into(),
+    }
 }
 
 /// RFC 3339 in UTC, to the second.
@@ -37,7 +49,8 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     }
     let span: jiff::Span = text.parse().map_err(|_| invalid())?;
     let duration = span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).map_err(|_| invalid())?;
-    Duration::try_from(duration).map(|duration| duration.min(LONGEST)).map_err(|_| invalid())
+    let duration = Duration::try_from(duration).map_err(|_| invalid())?;
+    Ok(duration.min(LONGEST))
 }
 
 #[cfg(test)]
@@ -49,6 +62,7 @@ mod tests {
         for (text, seconds) in [("10m0s", 600), ("1h30m", 5400), ("1.5h", 5400), ("2d", 172_800), ("45", 45)] {
             assert_eq!(parse_duration(text), Ok(Duration::from_secs(seconds)), "{text}");
         }
-        assert!(parse_duration("soon").is_err() && parse_duration("-5m").is_err());
+        assert!(parse_duration("soon").is_err());
+        assert!(parse_duration("-5m").is_err());
     }
 }

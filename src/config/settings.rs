@@ -1,0 +1,120 @@
+//! The settings in the user's config file.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow};
+use serde::Deserialize;
+
+use super::folders::default_config_file;
+use super::pattern::Pattern;
+use crate::text::{matches_glob, read_text};
+
+const MAX_BYTES: usize = 1 << 20;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum ThemeName {
+    #[default]
+    Dark,
+    Light,
+    #[serde(alias = "color-blind")]
+    #[value(alias = "color-blind")]
+    ColourBlind,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Config {
+    pub theme: ThemeName,
+    pub ascii: bool,
+    pub mouse: Option<bool>,
+    /// The keys for each command, by the command's name. The dashboard's keymap checks them.
+    pub keys: BTreeMap<String, Vec<String>>,
+    pub ignore_paths: Vec<String>,
+    pub mask: MaskSettings,
+    pub readonly_contexts: Vec<String>,
+    #[serde(skip)]
+    file: Option<ConfigFile>,
+}
+
+/// The file that the settings came from. It is kept so that an error found later can name its line.
+#[derive(Clone, Debug)]
+struct ConfigFile {
+    path: PathBuf,
+    text: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct MaskSettings {
+    pub keys: Vec<Pattern>,
+    pub values: Vec<Pattern>,
+}
+
+impl Config {
+    /// Reads the named file, or the usual one if it exists.
+    pub fn load(named: Option<&Path>) -> anyhow::Result<Self> {
+        let Some(path) = named.map(Path::to_owned).or_else(default_config_file) else { return Ok(Self::default()) };
+        let text = read_text(&path, MAX_BYTES).with_context(|| format!("cannot read {}", path.display()))?;
+        Self::parse(&path, text)
+    }
+
+    pub fn parse(path: &Path, text: String) -> anyhow::Result<Self> {
+        let config: Option<Self> =
+            serde_yaml::from_str(&text).map_err(|error| anyhow!("{}: {error}", path.display()))?;
+        // A file without any settings reads as null.
+        let config = config.unwrap_or_default();
+        Ok(Self { file: Some(ConfigFile { path: path.to_owned(), text }), ..config })
+    }
+
+    /// Builds the error for a setting that another module checks. It names the first line that mentions `word`.
+    pub fn mistake(&self, word: &str, problem: &str) -> anyhow::Error {
+        let Some(file) = &self.file else { return anyhow!("{problem}") };
+        let index = file.text.lines().position(|line| mentions(line, word)).unwrap_or_default();
+        anyhow!("{}: {problem} at line {}", file.path.display(), index + 1)
+    }
+
+    pub fn is_readonly(&self, context: &str) -> bool {
+        self.readonly_contexts.iter().any(|glob| matches_glob(glob, context))
+    }
+}
+
+fn mentions(line: &str, word: &str) -> bool {
+    let is_comment = line.trim_start().starts_with('#');
+    let is_separator = |c: char| " :,[]{}'\"".contains(c);
+    !is_comment && line.split(is_separator).any(|found| found == word)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> anyhow::Result<Config> {
+        Config::parse(Path::new("config.yaml"), text.into())
+    }
+
+    #[test]
+    fn a_file_of_comments_means_the_defaults() {
+        assert_eq!(parse("# nothing yet\n").unwrap().theme, ThemeName::Dark);
+    }
+
+    #[test]
+    fn a_mistake_names_the_line_and_the_choices() {
+        for (text, expected) in [
+            ("ascii: true\ntheme: drak\n", ["line 2", "`dark`, `light`"]),
+            ("ascii: true\n\nthem: dark\n", ["line 3", "`theme`"]),
+            ("mask:\n  keys:\n    - ok\n    - '('\n", ["line 4", "unclosed group"]),
+        ] {
+            let message = parse(text).unwrap_err().to_string();
+            assert!(expected.iter().all(|part| message.contains(part)), "{message}");
+        }
+    }
+
+    #[test]
+    fn contexts_are_read_only_by_pattern() {
+        let config = parse("readonlyContexts: ['prod-*']").unwrap();
+        assert!(config.is_readonly("prod-eu"));
+        assert!(!config.is_readonly("staging"));
+    }
+}

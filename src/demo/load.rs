@@ -1,0 +1,80 @@
+//! Loads the demo's saved objects, and moves their times so that they look recent.
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
+
+use jiff::{SignedDuration, Timestamp};
+use regex::{Captures, Regex};
+use serde_json::Value;
+
+use super::controllers;
+use crate::cluster::{Client, Connection, Memory};
+use crate::helm::{Driver, decode, encode};
+use crate::json::{Json, parse_time};
+use crate::text::pattern;
+
+const CLUSTER: &str = include_str!("../../assets/demo/cluster.json");
+const LOGS: &str = include_str!("../../assets/demo/logs.json");
+
+/// Matches a date and a time to the second. Any fraction after it stays as it is.
+static TIME: LazyLock<Regex> = LazyLock::new(|| pattern(r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}"));
+
+/// Loads the cluster and starts its controllers. `keeps_looping` lets the upgrade loop go on adding revisions.
+pub fn start(keeps_looping: bool) -> anyhow::Result<Connection> {
+    let connection = load(Timestamp::now())?;
+    let client = Client::new(connection.cluster.clone(), false);
+    tokio::spawn(controllers::run(client, keeps_looping));
+    Ok(connection)
+}
+
+/// Loads the cluster without its controllers. Every time in it moves by the same amount, so that the newest is `now`.
+pub fn load(now: Timestamp) -> anyhow::Result<Connection> {
+    let newest = newest_time(CLUSTER).unwrap_or(now);
+    let offset = SignedDuration::from_secs(now.as_second() - newest.as_second());
+
+    let mut list: Value = serde_json::from_str(&shift_times(CLUSTER, offset))?;
+    let items = list.take_out(&["items"]).unwrap_or_default();
+    let mut objects: Vec<Value> = serde_json::from_value(items)?;
+    for object in &mut objects {
+        if object.label("owner") == Some("helm") {
+            shift_record(object, offset)?;
+        }
+    }
+    let logs: HashMap<String, String> = serde_json::from_str(&shift_times(LOGS, offset))?;
+    Ok(Connection {
+        cluster: Arc::new(Memory::new(objects).with_logs(logs)),
+        context: "prod-eu".into(),
+        namespace: "default".into(),
+        url: "demo".into(),
+    })
+}
+
+fn newest_time(text: &str) -> Option<Timestamp> {
+    let newest = TIME.find_iter(text).map(|time| time.as_str()).max()?;
+    parse_time(&format!("{newest}Z"))
+}
+
+/// Helm compresses its records, so the times inside one have to be unpacked before they can be moved.
+fn shift_record(secret: &mut Value, offset: SignedDuration) -> anyhow::Result<()> {
+    let (mut body, _) = decode(Driver::Secret, secret.text("data.release"))?;
+    for field in ["info", "hooks"] {
+        let shifted = shift_times(&body.at(field).to_string(), offset);
+        body.put(&[field], serde_json::from_str::<Value>(&shifted)?);
+    }
+    secret.put(&["data", "release"], encode(Driver::Secret, &body));
+    Ok(())
+}
+
+fn shift_times(text: &str, offset: SignedDuration) -> String {
+    let replace = |found: &Captures| {
+        let written = found.get_match().as_str();
+        shift_time(written, offset).unwrap_or_else(|| written.to_owned())
+    };
+    TIME.replace_all(text, replace).into_owned()
+}
+
+fn shift_time(written: &str, offset: SignedDuration) -> Option<String> {
+    let time = parse_time(&format!("{written}Z"))?;
+    let shifted = time.checked_add(offset).ok()?;
+    Some(shifted.strftime("%Y-%m-%dT%H:%M:%S").to_string())
+}
