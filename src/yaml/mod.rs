@@ -14,5 +14,5 @@ mod write;
 pub use colour::colour;
 pub use read::{Error, Reader, parse, parse_map};
 pub use scalar::is_literal;
-pub use split::split;
+pub use split::{DocumentText, split};
 pub use write::{Layout, Node, inline, key_order, to_string};

@@ -13,6 +13,8 @@ use crate::text::size;
 const MAX_DEPTH: usize = 100;
 const MAX_ALIAS_BYTES: usize = 32 << 20;
 const MAX_BYTES: usize = 256 << 20;
+/// The parser's id for the anchor of a node that has none.
+const NO_ANCHOR: usize = 0;
 
 /// The message never quotes the document, which may hold a password.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -22,7 +24,7 @@ pub struct Error {
     pub cause: String,
 }
 
-/// The first document of `text`, as Helm reads a values file. Null if there is none.
+/// Reads the first document of `text`, as Helm reads a values file. The result is null if there is none.
 pub fn parse(text: &str) -> Result<Value, Error> {
     Reader::default().read(text)
 }
@@ -59,25 +61,31 @@ impl Reader {
         options.emit_comments = false;
         options.block_scalar_eof_without_line_feed = true;
         let parser = Parser::new_from_str_with_options(text, options);
-        Document { parser, budget: self, anchors: HashMap::new(), line: 1, deepest: 0 }.root()
+        let builder = ValueBuilder { parser, budget: self, anchors: HashMap::new(), line: 1, deepest: 0 };
+        builder.root()
     }
 }
 
+/// A node with an anchor, and what each alias of it costs.
 struct Anchored {
     value: Value,
     bytes: usize,
+    /// How many levels of nesting are inside it.
     height: usize,
 }
 
-struct Document<'a> {
+/// Builds the value of one document.
+struct ValueBuilder<'a> {
     parser: Parser<'a, StrInput<'a>>,
     budget: &'a mut Reader,
     anchors: HashMap<usize, Anchored>,
+    /// The line of the last event.
     line: usize,
+    /// The greatest depth so far inside the node that is being read.
     deepest: usize,
 }
 
-impl<'a> Document<'a> {
+impl<'a> ValueBuilder<'a> {
     fn root(mut self) -> Result<Value, Error> {
         loop {
             match self.next()? {
@@ -86,7 +94,8 @@ impl<'a> Document<'a> {
                 event => {
                     let value = self.node(event, 0)?;
                     // Text after the root only shows as an error on the way to the document's end.
-                    return self.next().map(|_| value);
+                    self.next()?;
+                    return Ok(value);
                 }
             }
         }
@@ -107,41 +116,48 @@ impl<'a> Document<'a> {
         Error { line: self.line, cause: cause.into() }
     }
 
-    fn reach(&mut self, depth: usize) -> Result<(), Error> {
-        self.deepest = self.deepest.max(depth);
+    fn record_depth(&mut self, depth: usize) -> Result<(), Error> {
         if depth > MAX_DEPTH {
-            Err(self.error(format!("nested deeper than the limit of {MAX_DEPTH} levels")))
-        } else {
-            Ok(())
+            return Err(self.error(format!("nested deeper than the limit of {MAX_DEPTH} levels")));
         }
+        self.deepest = self.deepest.max(depth);
+        Ok(())
     }
 
-    fn spend(&mut self, bytes: usize, on_alias: bool) -> Result<(), Error> {
+    fn spend(&mut self, bytes: usize) -> Result<(), Error> {
         self.budget.bytes += bytes;
-        self.budget.alias_bytes += if on_alias { bytes } else { 0 };
         if self.budget.alias_bytes > MAX_ALIAS_BYTES {
-            Err(self.error(format!("aliases expand past the limit of {}", size(MAX_ALIAS_BYTES))))
-        } else if self.budget.bytes > self.budget.limit {
-            Err(self.error(format!("the parsed YAML is larger than the limit of {}", size(self.budget.limit))))
-        } else {
-            Ok(())
+            return Err(self.error(format!("aliases expand past the limit of {}", size(MAX_ALIAS_BYTES))));
         }
+        if self.budget.bytes > self.budget.limit {
+            return Err(self.error(format!("the parsed YAML is larger than the limit of {}", size(self.budget.limit))));
+        }
+        Ok(())
     }
 
+    /// Copies of anchored nodes also have a smaller limit of their own, because a short text can ask for very many.
+    fn spend_on_copy(&mut self, bytes: usize) -> Result<(), Error> {
+        self.budget.alias_bytes += bytes;
+        self.spend(bytes)
+    }
+
+    /// Reads the node that starts with `event`.
     fn node(&mut self, event: Event<'a>, depth: usize) -> Result<Value, Error> {
-        let (bytes_before, deepest_before) = (self.budget.bytes, std::mem::take(&mut self.deepest));
-        self.reach(depth)?;
+        let bytes_before = self.budget.bytes;
+        let deepest_before = self.deepest;
+        self.deepest = 0;
+        self.record_depth(depth)?;
         let (value, anchor) = match event {
             Event::Scalar(text, style, anchor, tag) => (self.scalar(text.into_owned(), style, tag.as_deref())?, anchor),
             Event::SequenceStart(_, anchor, _) => (self.sequence(depth + 1)?, anchor),
             Event::MappingStart(_, anchor, _) => (self.mapping(depth + 1)?, anchor),
-            Event::Alias(anchor) => (self.alias(anchor, depth)?, 0),
+            Event::Alias(anchor) => (self.alias(anchor, depth)?, NO_ANCHOR),
             _ => return Err(self.error("a value was expected")),
         };
-        self.spend(own_weight(&value), false)?;
-        if anchor != 0 {
+        self.spend(own_weight(&value))?;
+        if anchor != NO_ANCHOR {
             let bytes = self.budget.bytes - bytes_before;
-            self.spend(bytes, true)?;
+            self.spend_on_copy(bytes)?;
             self.anchors.insert(anchor, Anchored { value: value.clone(), bytes, height: self.deepest - depth });
         }
         self.deepest = self.deepest.max(deepest_before);
@@ -149,29 +165,41 @@ impl<'a> Document<'a> {
     }
 
     fn alias(&mut self, anchor: usize, depth: usize) -> Result<Value, Error> {
-        let Some(&Anchored { bytes, height, .. }) = self.anchors.get(&anchor) else {
-            return Err(self.error("an alias is inside its own anchor"));
-        };
-        self.reach(depth + height)?;
-        self.spend(bytes, true)?;
-        Ok(self.anchors.get(&anchor).map(|anchored| anchored.value.clone()).unwrap_or_default())
+        // The limits are checked before the copy is made.
+        let &Anchored { bytes, height, .. } = self.anchored(anchor)?;
+        self.record_depth(depth + height)?;
+        self.spend_on_copy(bytes)?;
+        Ok(self.anchored(anchor)?.value.clone())
+    }
+
+    /// The parser refuses unknown anchors, so one that is missing here belongs to a node that is still being read.
+    fn anchored(&self, anchor: usize) -> Result<&Anchored, Error> {
+        self.anchors.get(&anchor).ok_or_else(|| self.error("an alias is inside its own anchor"))
     }
 
     fn scalar(&self, text: String, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, Error> {
-        let is_resolved = match tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:")) {
-            None => style == ScalarStyle::Plain,
-            Some(Some(name)) if name == "binary" => {
-                let bytes = BASE64_STANDARD.decode(text.split_whitespace().collect::<String>());
-                let bytes = bytes.map_err(|_| self.error("a !!binary value is not base64"))?;
-                return Ok(String::from_utf8_lossy(&bytes).into());
-            }
-            Some(name) => matches!(name.as_deref(), Some("int" | "float" | "bool" | "null")),
+        let Some(tag) = tag else {
+            return if style == ScalarStyle::Plain { self.resolved(text) } else { Ok(text.into()) };
         };
-        match if is_resolved { resolve(&text) } else { Plain::Text } {
+        match tag.suffix_in_namespace("tag:yaml.org,2002:").as_deref() {
+            Some("binary") => self.binary(&text),
+            Some("int" | "float" | "bool" | "null") => self.resolved(text),
+            _ => Ok(text.into()),
+        }
+    }
+
+    fn resolved(&self, text: String) -> Result<Value, Error> {
+        match resolve(&text) {
             Plain::Text => Ok(text.into()),
             Plain::Typed(value) => Ok(value),
             Plain::NotFinite => Err(self.error("infinity and NaN have no JSON form")),
         }
+    }
+
+    fn binary(&self, text: &str) -> Result<Value, Error> {
+        let encoded: String = text.split_whitespace().collect();
+        let bytes = BASE64_STANDARD.decode(encoded).map_err(|_| self.error("a !!binary value is not base64"))?;
+        Ok(String::from_utf8_lossy(&bytes).into())
     }
 
     fn sequence(&mut self, depth: usize) -> Result<Value, Error> {
@@ -188,15 +216,11 @@ impl<'a> Document<'a> {
         let mut map = Map::new();
         loop {
             let event = self.next()?;
+            if let Event::MappingEnd = event {
+                return Ok(map.into());
+            }
             let is_merge = matches!(&event, Event::Scalar(text, ScalarStyle::Plain, _, None) if text == "<<");
-            let key = match event {
-                Event::MappingEnd => return Ok(map.into()),
-                event => match self.node(event, depth)? {
-                    Value::String(key) => key,
-                    key @ (Value::Bool(_) | Value::Number(_)) => plain(&key),
-                    _ => return Err(self.error("a key is null, a list or a map")),
-                },
-            };
+            let key = self.key(event, depth)?;
             let event = self.next()?;
             let value = self.node(event, depth)?;
             if is_merge {
@@ -207,12 +231,22 @@ impl<'a> Document<'a> {
         }
     }
 
+    /// JSON has only strings for keys, so a boolean or a number becomes its text.
+    fn key(&mut self, event: Event<'a>, depth: usize) -> Result<String, Error> {
+        match self.node(event, depth)? {
+            Value::String(key) => Ok(key),
+            key @ (Value::Bool(_) | Value::Number(_)) => Ok(plain(&key)),
+            Value::Null | Value::Array(_) | Value::Object(_) => Err(self.error("a key is null, a list or a map")),
+        }
+    }
+
     /// Unlike the specification, go-yaml lets `<<` overwrite the keys written before it.
     fn merge_into(&self, map: &mut Map<String, Value>, merged: Value) -> Result<(), Error> {
         let sources = match merged {
             Value::Array(sources) => sources,
             source => vec![source],
         };
+        // The first map of a list wins, so it is merged last.
         for source in sources.into_iter().rev() {
             let Value::Object(source) = source else { return Err(self.error("`<<` needs a map or a list of maps")) };
             map.extend(source);

@@ -9,8 +9,10 @@ use crate::text::pattern;
 
 static FLOAT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?$"));
 
+/// The meaning of a plain scalar, which is YAML's word for one without quotes.
 pub enum Plain {
     Text,
+    /// A number, a boolean or null.
     Typed(Value),
     /// Infinity and NaN, which JSON cannot hold.
     NotFinite,
@@ -29,25 +31,30 @@ pub fn resolve(text: &str) -> Plain {
         }
         "" | "~" | "null" | "Null" | "NULL" => Plain::Typed(Value::Null),
         ".nan" | ".NaN" | ".NAN" => Plain::NotFinite,
-        _ if matches!(text.strip_prefix(['+', '-']).unwrap_or(text), ".inf" | ".Inf" | ".INF") => Plain::NotFinite,
-        _ if text.starts_with('.') => float(text).map_or(Plain::Text, Plain::Typed),
-        _ if text.starts_with(|c: char| c.is_ascii_digit() || c == '+' || c == '-') => {
-            let digits = text.replace('_', "");
-            integer(&digits).or_else(|| float(&digits)).map_or(Plain::Text, Plain::Typed)
-        }
-        _ => Plain::Text,
+        ".inf" | ".Inf" | ".INF" | "+.inf" | "+.Inf" | "+.INF" | "-.inf" | "-.Inf" | "-.INF" => Plain::NotFinite,
+        _ => match number(text) {
+            Some(value) => Plain::Typed(value),
+            None => Plain::Text,
+        },
     }
+}
+
+fn number(text: &str) -> Option<Value> {
+    // go-yaml allows underscores between digits, except in a number that starts with a point.
+    if text.starts_with('.') {
+        return float(text);
+    }
+    if !text.starts_with(|c: char| c.is_ascii_digit() || c == '+' || c == '-') {
+        return None;
+    }
+    let digits = text.replace('_', "");
+    integer(&digits).or_else(|| float(&digits))
 }
 
 fn integer(text: &str) -> Option<Value> {
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-    let (radix, digits) = match unsigned.split_at_checked(2) {
-        Some(("0x" | "0X", digits)) => (16, digits),
-        Some(("0o" | "0O", digits)) => (8, digits),
-        Some(("0b" | "0B", digits)) => (2, digits),
-        _ if unsigned.starts_with('0') => (8, unsigned),
-        _ => (10, unsigned),
-    };
+    let (radix, digits) = split_radix(unsigned);
+    // `from_str_radix` would accept a second sign.
     if digits.starts_with(['+', '-']) {
         return None;
     }
@@ -55,8 +62,26 @@ fn integer(text: &str) -> Option<Value> {
     if text.starts_with('-') { 0i64.checked_sub_unsigned(magnitude).map(Value::from) } else { Some(magnitude.into()) }
 }
 
+fn split_radix(unsigned: &str) -> (u32, &str) {
+    match unsigned.split_at_checked(2) {
+        Some(("0x" | "0X", digits)) => (16, digits),
+        Some(("0o" | "0O", digits)) => (8, digits),
+        Some(("0b" | "0B", digits)) => (2, digits),
+        _ => {
+            let radix = if unsigned.starts_with('0') { 8 } else { 10 };
+            (radix, unsigned)
+        }
+    }
+}
+
 fn float(text: &str) -> Option<Value> {
-    let number = FLOAT.is_match(text).then(|| text.parse::<f64>().ok())?.filter(|number| number.is_finite())?;
+    if !FLOAT.is_match(text) {
+        return None;
+    }
+    let number: f64 = text.parse().ok()?;
+    if !number.is_finite() {
+        return None;
+    }
     // Go writes a whole float without a point, so it is an integer by the time anything reads it.
     let is_whole = number.fract() == 0.0 && number.abs() < i64::MAX as f64;
     Some(if is_whole { (number as i64).into() } else { number.into() })

@@ -1,24 +1,33 @@
-//! Cuts a stream into documents the way Kubernetes does, so that one bad document spoils only itself.
+//! Cuts a stream into documents the way Kubernetes does, so that one bad document does not spoil the others.
 
-pub struct Piece<'a> {
+/// The text of one document in a stream.
+pub struct DocumentText<'a> {
     /// How many lines of the stream come before it.
     pub lines_before: usize,
     pub text: &'a str,
 }
 
-pub fn split(stream: &str) -> Vec<Piece<'_>> {
-    let mut pieces = Vec::new();
-    let (mut start, mut end, mut lines_before) = (0, 0, 0);
-    for (number, line) in stream.split_inclusive('\n').enumerate() {
-        let is_separator =
-            line.strip_prefix("---").map(str::trim_start).is_some_and(|rest| rest.is_empty() || rest.starts_with('#'));
-        if is_separator {
-            pieces.extend(stream.get(start..end).map(|text| Piece { lines_before, text }));
-            (start, lines_before) = (end + line.len(), number + 1);
+/// Blank documents are left out.
+pub fn split(stream: &str) -> Vec<DocumentText<'_>> {
+    let mut documents = Vec::new();
+    let mut lines_before = 0;
+    let mut start = 0;
+    let mut end = 0;
+    for (index, line) in stream.split_inclusive('\n').enumerate() {
+        if is_separator(line) {
+            documents.push(DocumentText { lines_before, text: stream.get(start..end).unwrap_or_default() });
+            lines_before = index + 1;
+            start = end + line.len();
         }
         end += line.len();
     }
-    pieces.extend(stream.get(start..).map(|text| Piece { lines_before, text }));
-    pieces.retain(|piece| !piece.text.trim().is_empty());
-    pieces
+    documents.push(DocumentText { lines_before, text: stream.get(start..).unwrap_or_default() });
+    documents.retain(|document| !document.text.trim().is_empty());
+    documents
+}
+
+fn is_separator(line: &str) -> bool {
+    let Some(rest) = line.strip_prefix("---") else { return false };
+    let rest = rest.trim_start();
+    rest.is_empty() || rest.starts_with('#')
 }

@@ -4,12 +4,12 @@ use serde_json::{Value, json};
 
 use super::*;
 
-/// The same cases on every run.
+/// Makes a property test run the same cases every time.
 pub fn seeded(cases: u32) -> ProptestConfig {
     ProptestConfig { cases, rng_seed: RngSeed::Fixed(0x6872_746f), failure_persistence: None, ..Default::default() }
 }
 
-/// Documents rich in what YAML finds awkward, from few enough keys that two of them overlap.
+/// Documents full of strings that are awkward in YAML. They use few keys, so that two documents often overlap.
 pub fn document() -> impl Strategy<Value = Value> {
     let text = prop_oneof![
         "[a-c]{0,2}",
@@ -35,17 +35,27 @@ pub fn document() -> impl Strategy<Value = Value> {
     })
 }
 
+#[derive(Clone, Debug)]
+enum ByteEdit {
+    Overwrite,
+    Insert,
+    Remove,
+}
+
 /// `sample` with a few bytes overwritten, inserted or removed.
 pub fn mutated(sample: Vec<u8>) -> impl Strategy<Value = Vec<u8>> {
     let byte = prop_oneof![any::<u8>(), prop::sample::select(b"-:[]{}&*|>\"'\\,.= \n0".to_vec())];
-    prop::collection::vec((any::<prop::sample::Index>(), byte, 0..3), 1..6).prop_map(move |edits| {
+    let edit = prop::sample::select(vec![ByteEdit::Overwrite, ByteEdit::Insert, ByteEdit::Remove]);
+    prop::collection::vec((any::<prop::sample::Index>(), byte, edit), 1..6).prop_map(move |edits| {
         let mut bytes = sample.clone();
-        for (index, byte, kind) in edits {
+        for (index, byte, edit) in edits {
             let at = index.index(bytes.len());
-            match kind {
-                0 => bytes[at] = byte,
-                1 => bytes.insert(at, byte),
-                _ => drop(bytes.remove(at)),
+            match edit {
+                ByteEdit::Overwrite => bytes[at] = byte,
+                ByteEdit::Insert => bytes.insert(at, byte),
+                ByteEdit::Remove => {
+                    bytes.remove(at);
+                }
             }
         }
         bytes
@@ -54,32 +64,33 @@ pub fn mutated(sample: Vec<u8>) -> impl Strategy<Value = Vec<u8>> {
 
 #[test]
 fn scalars_follow_go_yaml() {
-    let text = "[yes, Off, yEs, 'yes', 0644, -010, 08, 0o644, 0x1F, 0b101, 1_000, 1e3, 1.0, 1.10, .5, 12:30:45, 2024-01-02, 1.2.3, ~, !!str 1, !!binary aGk=, !x 1]";
-    let expected = json!([
-        true,
-        false,
-        "yEs",
-        "yes",
-        420,
-        -8,
-        8,
-        420,
-        31,
-        5,
-        1000,
-        1000,
-        1,
-        1.1,
-        0.5,
-        "12:30:45",
-        "2024-01-02",
-        "1.2.3",
-        null,
-        "1",
-        "hi",
-        "1"
-    ]);
-    assert_eq!(parse(text), Ok(expected));
+    let cases = [
+        ("yes", json!(true)),
+        ("Off", json!(false)),
+        ("yEs", json!("yEs")),
+        ("'yes'", json!("yes")),
+        ("0644", json!(420)),
+        ("-010", json!(-8)),
+        ("08", json!(8)),
+        ("0o644", json!(420)),
+        ("0x1F", json!(31)),
+        ("0b101", json!(5)),
+        ("1_000", json!(1000)),
+        ("1e3", json!(1000)),
+        ("1.0", json!(1)),
+        ("1.10", json!(1.1)),
+        (".5", json!(0.5)),
+        ("12:30:45", json!("12:30:45")),
+        ("2024-01-02", json!("2024-01-02")),
+        ("1.2.3", json!("1.2.3")),
+        ("~", json!(null)),
+        ("!!str 1", json!("1")),
+        ("!!binary aGk=", json!("hi")),
+        ("!x 1", json!("1")),
+    ];
+    for (text, expected) in cases {
+        assert_eq!(parse(&format!("[{text}]")), Ok(json!([expected])), "{text}");
+    }
     assert!(parse("a: .inf").is_err());
 }
 
@@ -99,9 +110,8 @@ fn limits_are_named() {
     let levels = (1..12).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9)));
     let bomb = format!("a0: &a0 x\n{}", levels.collect::<String>());
     assert!(parse(&bomb).unwrap_err().cause.contains("limit of 32 MiB"));
-    assert!(
-        parse(&format!("{}{}", "[".repeat(150), "]".repeat(150))).unwrap_err().cause.contains("limit of 100 levels")
-    );
+    let nested = format!("{}{}", "[".repeat(150), "]".repeat(150));
+    assert!(parse(&nested).unwrap_err().cause.contains("limit of 100 levels"));
     let chained = (1..150).map(|n| format!("a{n}: &a{n} [*a{}]\n", n - 1)).collect::<String>();
     assert!(parse(&format!("a0: &a0 x\n{chained}")).unwrap_err().cause.contains("limit of 100 levels"));
 }
@@ -122,6 +132,9 @@ fn only_a_separator_in_column_zero_splits() {
     );
 }
 
+/// A short document that uses an anchor, a merge key, both kinds of quotes and a block.
+const SAMPLE: &[u8] = b"a: &x {b: [1, 'c', \"d\\n\"]}\ne:\n  - <<: *x\n    f: |-\n      g\n";
+
 proptest! {
     #![proptest_config(seeded(2000))]
 
@@ -132,10 +145,17 @@ proptest! {
     }
 
     #[test]
-    fn mutated_text_is_read_or_refused_by_line(bytes in mutated(b"a: &x {b: [1, 'c', \"d\\n\"]}\ne:\n  - <<: *x\n    f: |-\n      g\n".to_vec())) {
-        match parse(&String::from_utf8_lossy(&bytes)) {
+    fn mutated_text_is_read_or_refused_by_line(bytes in mutated(SAMPLE.to_vec())) {
+        let text = String::from_utf8_lossy(&bytes);
+        match parse(&text) {
             Ok(value) => prop_assert_eq!(parse(&to_string(&value)), Ok(value)),
-            Err(error) => prop_assert!(error.line >= 1),
+            Err(error) => {
+                // The error is on a line of the text, and it moves down with the text.
+                let last_line = text.split(['\n', '\r']).count();
+                prop_assert!(error.line <= last_line, "{} in {:?}", error, text);
+                let moved = Error { line: error.line + 2, ..error };
+                prop_assert_eq!(parse(&format!("\n\n{text}")), Err(moved), "{:?}", text);
+            }
         }
     }
 }
