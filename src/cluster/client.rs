@@ -5,22 +5,26 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-use super::discovery::Discovered;
-use super::{Address, Change, Cluster, Error, Listing, Query, Read, Resource, Result, Write};
+use super::api::{Cluster, Listing, WatchStream};
+use super::discovery::Discovery;
+use super::error::{Error, Result};
+use super::request::{Address, Change, Query, Read, Resource, Write};
 use crate::json::Json;
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 #[derive(Clone)]
 pub struct Client {
-    pub(super) cluster: Arc<dyn Cluster>,
-    pub(super) discovered: Arc<Discovered>,
+    cluster: Arc<dyn Cluster>,
+    discovery: Arc<Discovery>,
     readonly: bool,
 }
 
 impl Client {
     pub fn new(cluster: Arc<dyn Cluster>, readonly: bool) -> Self {
-        Self { readonly: readonly || cluster.is_dump(), cluster, discovered: Arc::default() }
+        let readonly = readonly || cluster.is_dump();
+        let discovery = Arc::new(Discovery::new(cluster.clone()));
+        Self { cluster, discovery, readonly }
     }
 
     pub fn is_readonly(&self) -> bool {
@@ -29,6 +33,36 @@ impl Client {
 
     pub fn is_dump(&self) -> bool {
         self.cluster.is_dump()
+    }
+
+    /// The kind at exactly this version.
+    pub async fn resource(&self, api_version: &str, kind: &str) -> Result<Resource> {
+        self.discovery.exact(api_version, kind).await
+    }
+
+    /// The kind at the newest version that serves it.
+    pub async fn newest_resource(&self, group: &str, kind: &str) -> Result<Resource> {
+        self.discovery.newest(group, kind).await
+    }
+
+    /// The kind at this version if that is served, or else at the newest. An object can outlive its API version.
+    pub async fn nearest_resource(&self, api_version: &str, kind: &str) -> Result<Resource> {
+        self.discovery.nearest(api_version, kind).await
+    }
+
+    /// Every `group/version`, each group's newest first.
+    pub async fn group_versions(&self) -> Result<Vec<String>> {
+        self.discovery.group_versions().await
+    }
+
+    /// The kinds of one `group/version` whose objects the cluster stores.
+    pub async fn stored_kinds(&self, group_version: &str) -> Result<Vec<Resource>> {
+        self.discovery.stored_kinds(group_version).await
+    }
+
+    /// Makes the next question about a kind go to the cluster again.
+    pub async fn forget_discovery(&self) {
+        self.discovery.forget().await;
     }
 
     pub async fn get_text(&self, address: &Address, read: &Read) -> Result<Bytes> {
@@ -53,41 +87,48 @@ impl Client {
     }
 
     pub async fn list(&self, query: &Query) -> Result<Vec<Value>> {
-        self.list_text(query).await?.items.iter().map(|text| parse_object(&query.resource, text)).collect()
+        let listing = self.list_text(query).await?;
+        listing.items.iter().map(|text| parse_object(&query.resource, text)).collect()
+    }
+
+    pub(super) async fn watch(&self, query: &Query, version: &str, seconds: u64) -> Result<WatchStream> {
+        self.cluster.watch(query, version, seconds).await
     }
 
     pub async fn log(&self, pod: &Address, container: &str, previous: bool) -> Result<String> {
         self.cluster.log(pod, container, previous).await
     }
 
-    /// Never retried here: only the caller knows what is safe to repeat. A dry run counts as a write.
+    /// A write is never retried here, because only the caller knows what is safe to repeat. A dry run counts as one.
     pub async fn write(&self, write: &Write) -> Result<Value> {
-        if self.readonly { Err(Error::ReadOnly) } else { self.cluster.write(write).await }
+        if self.readonly {
+            return Err(Error::ReadOnly);
+        }
+        self.cluster.write(write).await
     }
 
     /// Asks whether the user may do this. The question is itself a POST, so only plans ask it.
     pub async fn may(&self, verb: &str, address: &Address) -> Result<bool> {
         let spec = json!({"resourceAttributes": access_attributes(verb, address)});
-        Ok(self.review(&Resource::ACCESS_REVIEW, spec).await?.flag("status.allowed"))
+        let review = self.review(&Resource::ACCESS_REVIEW, spec).await?;
+        Ok(review.flag("status.allowed"))
     }
 
-    /// The same question about a service account. Not every user may ask it.
+    /// Asks whether a service account may do this. Not every user is allowed to ask.
     pub async fn may_account(&self, namespace: &str, account: &str, verb: &str, address: &Address) -> Result<bool> {
         let spec = json!({
             "user": format!("system:serviceaccount:{namespace}:{account}"),
             "groups": ["system:authenticated", "system:serviceaccounts", format!("system:serviceaccounts:{namespace}")],
             "resourceAttributes": access_attributes(verb, address),
         });
-        Ok(self.review(&Resource::SUBJECT_REVIEW, spec).await?.flag("status.allowed"))
+        let review = self.review(&Resource::SUBJECT_REVIEW, spec).await?;
+        Ok(review.flag("status.allowed"))
     }
 
-    /// The name that the server knows the user by. Also a POST.
+    /// The name that the server knows the user by. This question is a POST too.
     pub async fn user(&self) -> Option<String> {
-        self.review(&Resource::SELF_REVIEW, Value::Null)
-            .await
-            .ok()?
-            .some_text("status.userInfo.username")
-            .map(str::to_owned)
+        let review = self.review(&Resource::SELF_REVIEW, Value::Null).await.ok()?;
+        review.some_text("status.userInfo.username").map(str::to_owned)
     }
 
     async fn review(&self, resource: &Resource, spec: Value) -> Result<Value> {
@@ -117,7 +158,7 @@ pub fn parse_object(resource: &Resource, text: &[u8]) -> Result<Value> {
     object.put(&["apiVersion"], &*resource.api_version);
     object.put(&["kind"], &*resource.kind);
     if resource.kind == "Secret" {
-        // It holds the Secret's plaintext, even in a metadata read.
+        // This annotation holds the Secret's plaintext, even in a metadata read.
         object.take_out(&["metadata", "annotations", LAST_APPLIED]);
     }
     Ok(object)
@@ -126,16 +167,18 @@ pub fn parse_object(resource: &Resource, text: &[u8]) -> Result<Value> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cluster::Memory;
+    use crate::cluster::memory::Memory;
 
     fn client(readonly: bool) -> Client {
-        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a", "namespace": "n", "annotations": {LAST_APPLIED: "plain"}}});
+        let metadata = json!({"name": "a", "namespace": "n", "annotations": {LAST_APPLIED: "plain"}});
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata});
         Client::new(Arc::new(Memory::new(vec![secret])), readonly)
     }
 
     #[tokio::test]
     async fn a_read_only_client_refuses_even_a_dry_run() {
-        let (client, address) = (client(true), Resource::SECRET.at("n", "a"));
+        let client = client(true);
+        let address = Resource::SECRET.at("n", "a");
         let write = Write::new(&address, Change::MergePatch(json!({"x": 1})));
         assert_eq!(client.write(&write).await, Err(Error::ReadOnly));
         assert_eq!(client.write(&write.dry_run(true)).await, Err(Error::ReadOnly));
@@ -145,6 +188,7 @@ mod tests {
     #[tokio::test]
     async fn a_secret_arrives_without_its_last_applied_copy() {
         let listed = client(false).list(&Resource::SECRET.all().metadata()).await.unwrap();
-        assert_eq!((listed[0].name(), listed[0].annotation(LAST_APPLIED)), ("a", None));
+        assert_eq!(listed[0].name(), "a");
+        assert_eq!(listed[0].annotation(LAST_APPLIED), None);
     }
 }

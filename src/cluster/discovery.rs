@@ -1,4 +1,4 @@
-//! Finds out which kinds the cluster serves, one API group at a time, so that a broken group spoils only itself.
+//! Finds out which kinds the cluster serves, one API group at a time, so that a broken group does not hide the others.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -6,76 +6,88 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::{Mutex, OnceCell};
 
-use super::{Client, Error, Resource, Result, Served, group_of};
+use super::api::{Cluster, ServedKind};
+use super::error::{Error, Result};
+use super::request::{Resource, group_of};
 
-/// How long "not served" is believed. What is served is remembered until someone asks to forget.
-const ABSENCE_HOLDS: Duration = Duration::from_secs(30);
+/// How long a kind is taken to be absent before the cluster is asked again. A kind that was found is remembered until
+/// `forget` is called.
+const ABSENCE_MAX_AGE: Duration = Duration::from_secs(30);
+const ANY_AGE: Duration = Duration::MAX;
 
-#[derive(Default)]
-pub struct Discovered(Mutex<Option<Arc<Catalogue>>>);
+pub struct Discovery {
+    cluster: Arc<dyn Cluster>,
+    catalogue: Mutex<Option<Arc<Catalogue>>>,
+}
 
 struct Catalogue {
     read_at: Instant,
+    /// Each group's newest version comes first.
     group_versions: Vec<String>,
-    resources: HashMap<String, OnceCell<Vec<Served>>>,
+    /// The kinds of each `group/version`, read when they are first needed.
+    kinds: HashMap<String, OnceCell<Vec<ServedKind>>>,
 }
 
-impl Client {
-    pub async fn forget_discovery(&self) {
-        self.discovered.0.lock().await.take();
+impl Discovery {
+    pub fn new(cluster: Arc<dyn Cluster>) -> Self {
+        Self { cluster, catalogue: Mutex::new(None) }
     }
 
-    /// The kind at exactly this version.
-    pub async fn resource(&self, api_version: &str, kind: &str) -> Result<Resource> {
-        let found = self.discover(|version| version == api_version, |resource| resource.kind == kind).await?;
+    pub async fn forget(&self) {
+        *self.catalogue.lock().await = None;
+    }
+
+    pub async fn exact(&self, api_version: &str, kind: &str) -> Result<Resource> {
+        let found = self.find(kind, |version| version == api_version).await?;
         found.ok_or_else(|| self.absent(format!("{kind} at {api_version}")))
     }
 
-    /// The kind at the newest version that serves it.
-    pub async fn newest_resource(&self, group: &str, kind: &str) -> Result<Resource> {
-        let found = self.discover(|version| group_of(version) == group, |resource| resource.kind == kind).await?;
-        found.ok_or_else(|| self.absent(format!("{kind}.{group}").trim_end_matches('.').into()))
-    }
-
-    /// The kind at this version if that is served, or else at any: an object outlives its API version.
-    pub async fn nearest_resource(&self, api_version: &str, kind: &str) -> Result<Resource> {
-        match self.resource(api_version, kind).await {
-            Err(Error::NotServed(_) | Error::NotInFile) => self.newest_resource(group_of(api_version), kind).await,
-            found => found,
+    pub async fn newest(&self, group: &str, kind: &str) -> Result<Resource> {
+        if let Some(found) = self.find(kind, |version| group_of(version) == group).await? {
+            return Ok(found);
         }
+        let full_name = if group.is_empty() { kind.to_owned() } else { format!("{kind}.{group}") };
+        Err(self.absent(full_name))
     }
 
-    /// Every `group/version`, each group's newest first.
+    pub async fn nearest(&self, api_version: &str, kind: &str) -> Result<Resource> {
+        let exact = self.exact(api_version, kind).await;
+        if let Err(Error::NotServed(_) | Error::NotInFile) = exact {
+            return self.newest(group_of(api_version), kind).await;
+        }
+        exact
+    }
+
     pub async fn group_versions(&self) -> Result<Vec<String>> {
-        Ok(self.catalogue(Duration::MAX).await?.group_versions.clone())
+        let catalogue = self.catalogue(ANY_AGE).await?;
+        Ok(catalogue.group_versions.clone())
     }
 
-    /// The kinds of one `group/version` whose objects the cluster stores.
     pub async fn stored_kinds(&self, group_version: &str) -> Result<Vec<Resource>> {
-        let catalogue = self.catalogue(Duration::MAX).await?;
-        let Some(cell) = catalogue.resources.get(group_version) else { return Ok(Vec::new()) };
-        let served = cell.get_or_try_init(|| self.cluster.resources(group_version)).await?;
-        Ok(served.iter().filter(|served| served.is_stored).map(|served| served.resource.clone()).collect())
+        let catalogue = self.catalogue(ANY_AGE).await?;
+        let kinds = self.kinds(&catalogue, group_version).await?;
+        Ok(kinds.iter().filter(|served| served.is_stored).map(|served| served.resource.clone()).collect())
     }
 
     fn absent(&self, what: String) -> Error {
-        if self.is_dump() { Error::NotInFile } else { Error::NotServed(what) }
+        if self.cluster.is_dump() { Error::NotInFile } else { Error::NotServed(what) }
     }
 
-    async fn discover(
-        &self,
-        in_version: impl Fn(&str) -> bool,
-        is_wanted: impl Fn(&Resource) -> bool,
-    ) -> Result<Option<Resource>> {
-        for max_age in [Duration::MAX, ABSENCE_HOLDS] {
+    /// Looks in what is remembered first. If the kind is not there, it may have been installed since.
+    async fn find(&self, kind: &str, accepts_version: impl Fn(&str) -> bool) -> Result<Option<Resource>> {
+        for max_age in [ANY_AGE, ABSENCE_MAX_AGE] {
             let catalogue = self.catalogue(max_age).await?;
-            for version in catalogue.group_versions.iter().filter(|version| in_version(version)) {
-                let Some(cell) = catalogue.resources.get(version) else { continue };
-                let resources = match cell.get_or_try_init(|| self.cluster.resources(version)).await {
+            for version in &catalogue.group_versions {
+                if !accepts_version(version) {
+                    continue;
+                }
+                let kinds = match self.kinds(&catalogue, version).await {
+                    Ok(kinds) => kinds,
+                    // The version was removed after the catalogue was read.
                     Err(error) if error.is_not_found() => continue,
-                    resources => resources?,
+                    Err(error) => return Err(error),
                 };
-                if let Some(found) = resources.iter().find(|served| is_wanted(&served.resource)) {
+                if let Some(found) = kinds.iter().find(|served| served.resource.kind == kind) {
                     return Ok(Some(found.resource.clone()));
                 }
             }
@@ -83,15 +95,25 @@ impl Client {
         Ok(None)
     }
 
+    async fn kinds<'a>(&self, catalogue: &'a Catalogue, group_version: &str) -> Result<&'a [ServedKind]> {
+        let Some(cell) = catalogue.kinds.get(group_version) else { return Ok(&[]) };
+        let kinds = cell.get_or_try_init(|| self.cluster.resources(group_version)).await?;
+        Ok(kinds)
+    }
+
     async fn catalogue(&self, max_age: Duration) -> Result<Arc<Catalogue>> {
         let asked_at = Instant::now();
-        let mut slot = self.discovered.0.lock().await;
-        if let Some(catalogue) = slot.as_ref().filter(|catalogue| asked_at.duration_since(catalogue.read_at) < max_age)
+        // The lock is held during the request, so that callers who ask at the same time share one answer.
+        let mut remembered = self.catalogue.lock().await;
+        if let Some(catalogue) = &*remembered
+            && asked_at.duration_since(catalogue.read_at) < max_age
         {
             return Ok(catalogue.clone());
         }
         let group_versions = self.cluster.group_versions().await?;
-        let resources = group_versions.iter().map(|version| (version.clone(), OnceCell::new())).collect();
-        Ok(slot.insert(Arc::new(Catalogue { read_at: Instant::now(), group_versions, resources })).clone())
+        let kinds = group_versions.iter().map(|version| (version.clone(), OnceCell::new())).collect();
+        let catalogue = Arc::new(Catalogue { read_at: Instant::now(), group_versions, kinds });
+        *remembered = Some(catalogue.clone());
+        Ok(catalogue)
     }
 }

@@ -6,7 +6,8 @@ use serde::Serialize;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Error {
     #[error("the server rejected the credentials; they may have expired, so log in again")]
     Unauthorized,
@@ -29,6 +30,7 @@ pub enum Error {
 }
 
 impl Error {
+    /// The error for a reply with this HTTP status code.
     pub fn api(code: u16, message: impl Into<String>) -> Self {
         if code == 401 { Self::Unauthorized } else { Self::Api { code, message: message.into() } }
     }
@@ -36,8 +38,19 @@ impl Error {
     pub fn code(&self) -> Option<u16> {
         match self {
             Self::Api { code, .. } => Some(*code),
-            _ => None,
+            Self::Unauthorized
+            | Self::Busy { .. }
+            | Self::Unreachable(_)
+            | Self::NotServed(_)
+            | Self::NotInFile
+            | Self::ReadOnly
+            | Self::BadReply(_) => None,
         }
+    }
+
+    /// The name of the variant. The log gets this and never the message, in which the server may quote a secret.
+    pub fn kind(&self) -> &'static str {
+        self.into()
     }
 
     pub fn is_forbidden(&self) -> bool {
@@ -63,13 +76,13 @@ impl Error {
 }
 
 impl From<serde_json::Error> for Error {
-    /// Gives the place only: serde's own message may quote a secret.
+    /// Gives only the position, because serde's own message may quote a secret.
     fn from(error: serde_json::Error) -> Self {
         Self::BadReply(format!("unexpected JSON at line {}, column {}", error.line(), error.column()))
     }
 }
 
-/// Something that could not be read. An answer without any is complete.
+/// Something that could not be read. An answer that has no blind spots is complete.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct BlindSpot {
     pub what: String,

@@ -7,11 +7,20 @@ use futures::StreamExt;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{Client, Error, Event, Query, Result};
+use super::api::WatchEvent;
+use super::backoff::Backoff;
+use super::client::Client;
+use super::error::{Error, Result};
+use super::log::{self, WatchEnd, WatchLog};
+use super::request::Query;
 
-/// The server is asked to end each watch this soon. Its doing so is the proof that the connection is alive.
+/// The server is asked to close each watch after this long. When it does, the connection is known to be alive.
 const WATCH_SECONDS: u64 = 30;
-const GRACE: Duration = Duration::from_secs(5);
+/// A watch that is still open after this long has lost its connection.
+const SILENCE_LIMIT: Duration = Duration::from_secs(WATCH_SECONDS + 5);
+/// Keeps a server that closes every watch at once from being asked in a tight loop.
+const MIN_WATCH_INTERVAL: Duration = Duration::from_secs(1);
+const CLOCK_CHECK_INTERVAL: Duration = Duration::from_millis(2500);
 
 /// Why a watch ended, and when its data was last known to be current.
 #[derive(Clone, Debug)]
@@ -20,73 +29,41 @@ pub struct Lost {
     pub since: Timestamp,
 }
 
-pub struct Backoff(Duration);
-
-impl Backoff {
-    const FIRST: Duration = Duration::from_millis(250);
-    const LONGEST: Duration = Duration::from_secs(15);
-
-    pub fn new() -> Self {
-        Self(Self::FIRST)
-    }
-
-    pub async fn wait(&mut self) {
-        tokio::time::sleep(self.0).await;
-        self.0 = (self.0 * 2).min(Self::LONGEST);
-    }
-
-    /// Starts over if the last attempt held for a while, so that one which keeps failing late still slows down.
-    pub fn reset_if_held(&mut self, since: Instant) {
-        if since.elapsed() > Self::LONGEST {
-            self.0 = Self::FIRST;
-        }
-    }
-}
-
-#[derive(Deserialize)]
-struct Versioned {
-    metadata: Version,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Version {
-    resource_version: String,
-}
-
 impl Client {
-    /// Reports every change after `version`, and returns only when the caller has to list again.
+    /// Calls `changed` for every change after `version`, with the object's text and whether it was deleted. Returns
+    /// only when the caller has to list again.
     pub async fn follow(&self, query: &Query, mut version: String, mut changed: impl FnMut(Bytes, bool)) -> Lost {
         loop {
-            let (started, last_sure) = (Instant::now(), Timestamp::now());
-            let overdue = Duration::from_secs(WATCH_SECONDS) + GRACE;
-            let outcome = tokio::select! {
-                outcome = self.watch_once(query, &mut version, &mut changed) => outcome,
-                () = sleep_by_wall_clock(overdue) => Err(Error::Unreachable("the connection went silent".into())),
-            };
-            if let Err(error) = outcome {
+            let started = Instant::now();
+            let started_by_wall_clock = Timestamp::now();
+            if let Err(error) = self.watch_once(query, &mut version, &mut changed).await {
                 // After a laptop's sleep the error comes at once, but the data is as old as the sleep.
                 let now = Timestamp::now();
-                let was_silent = now.duration_since(last_sure).unsigned_abs() >= overdue;
-                return Lost { error, since: if was_silent { last_sure } else { now } };
+                let was_silent = now.duration_since(started_by_wall_clock).unsigned_abs() >= SILENCE_LIMIT;
+                let since = if was_silent { started_by_wall_clock } else { now };
+                return Lost { error, since };
             }
-            tokio::time::sleep(Duration::from_secs(1).saturating_sub(started.elapsed())).await;
+            tokio::time::sleep(MIN_WATCH_INTERVAL.saturating_sub(started.elapsed())).await;
         }
     }
 
     /// Calls `changed` with the text of each object that changes, and with `None` when changes may have been missed.
+    /// Returns after an error that another attempt would not fix.
     pub async fn follow_changes(&self, query: Query, changed: impl Fn(Option<Bytes>)) {
-        let (query, mut backoff) = (query.changes_only(), Backoff::new());
+        let query = query.changes_only();
+        let mut backoff = Backoff::new();
         loop {
             let started = Instant::now();
             let error = match self.list_text(&query).await {
                 Ok(listing) => {
                     changed(None);
-                    self.follow(&query, listing.version, |object, _| changed(Some(object))).await.error
+                    let lost = self.follow(&query, listing.version, |object, _| changed(Some(object))).await;
+                    lost.error
                 }
                 Err(error) => error,
             };
             if !error.is_passing() {
+                log::giving_up(&query, &error);
                 return;
             }
             backoff.reset_if_held(started);
@@ -94,30 +71,71 @@ impl Client {
         }
     }
 
+    /// Runs one watch until the server closes it, it fails or it goes silent.
     async fn watch_once(
         &self,
         query: &Query,
         version: &mut String,
         changed: &mut impl FnMut(Bytes, bool),
     ) -> Result<()> {
-        let mut events = self.cluster.watch(query, version, WATCH_SECONDS).await?;
-        while let Some(event) = events.next().await.transpose()? {
-            let (Event::Applied(object) | Event::Deleted(object) | Event::Bookmark(object)) = &event;
-            *version = serde_json::from_slice::<Versioned>(object)?.metadata.resource_version;
+        let log = WatchLog::start(query, version);
+        let outcome = tokio::select! {
+            outcome = self.report_events(query, version, changed) => outcome,
+            () = sleep_by_wall_clock(SILENCE_LIMIT) => {
+                log.finish(WatchEnd::Silent);
+                return Err(Error::Unreachable("the connection went silent".into()));
+            }
+        };
+        match &outcome {
+            Ok(()) => log.finish(WatchEnd::Closed),
+            Err(error) => log.finish(WatchEnd::Failed(error.clone())),
+        }
+        outcome
+    }
+
+    /// Moves `version` along with each event, so that the next watch goes on where this one stopped.
+    async fn report_events(
+        &self,
+        query: &Query,
+        version: &mut String,
+        changed: &mut impl FnMut(Bytes, bool),
+    ) -> Result<()> {
+        let mut events = self.watch(query, version, WATCH_SECONDS).await?;
+        while let Some(event) = events.next().await {
+            let event = event?;
+            *version = version_of(&event)?;
             match event {
-                Event::Applied(object) => changed(object, false),
-                Event::Deleted(object) => changed(object, true),
-                Event::Bookmark(_) => {}
+                WatchEvent::Applied(object) => changed(object, false),
+                WatchEvent::Deleted(object) => changed(object, true),
+                WatchEvent::Bookmark(_) => {}
             }
         }
         Ok(())
     }
 }
 
-/// Timers stand still while a laptop sleeps; the wall clock does not.
+#[derive(Deserialize)]
+struct WatchedObject {
+    metadata: WatchedMetadata,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct WatchedMetadata {
+    resource_version: String,
+}
+
+fn version_of(event: &WatchEvent) -> Result<String> {
+    let (WatchEvent::Applied(text) | WatchEvent::Deleted(text) | WatchEvent::Bookmark(text)) = event;
+    let object: WatchedObject = serde_json::from_slice(text)?;
+    Ok(object.metadata.resource_version)
+}
+
+/// Timers stand still while a laptop sleeps, so this also looks at the wall clock, which does not.
 async fn sleep_by_wall_clock(duration: Duration) {
-    let (wall, steady) = (SystemTime::now(), Instant::now());
-    while wall.elapsed().unwrap_or_default().max(steady.elapsed()) < duration {
-        tokio::time::sleep(Duration::from_millis(2500)).await;
+    let wall = SystemTime::now();
+    let steady = Instant::now();
+    while steady.elapsed() < duration && wall.elapsed().unwrap_or_default() < duration {
+        tokio::time::sleep(CLOCK_CHECK_INTERVAL).await;
     }
 }

@@ -7,140 +7,186 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::StreamExt;
-use futures::stream::BoxStream;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::sync::broadcast;
 
-use super::{
-    Address, Change, Cluster, Error, Event, Listing, Query, Read, Resource, Result, Selector, Served, Write, group_of,
-};
+use super::api::{Cluster, Listing, ServedKind, WatchEvent, WatchStream};
+use super::error::{Error, Result};
+use super::request::{Address, Change, Query, Read, Resource, Write, group_of};
+use super::selector::Selector;
 use crate::json::Json;
 use crate::text::stamp;
 
 /// How far back a watch can start.
 const REMEMBERED_CHANGES: usize = 256;
 
-/// Group, kind, namespace and name.
-type Key = (String, String, String, String);
-
 pub struct Memory {
-    store: Mutex<Store>,
-    changes: broadcast::Sender<Changed>,
+    contents: Mutex<Contents>,
+    /// Pod logs by `namespace/pod`.
     logs: HashMap<String, String>,
     is_dump: bool,
 }
 
-#[derive(Default)]
-struct Store {
-    objects: BTreeMap<Key, Arc<Value>>,
+struct Contents {
+    objects: BTreeMap<StorageKey, Arc<Value>>,
     resources: BTreeSet<Resource>,
+    /// The resourceVersion of the last write.
     version: u64,
-    recent: VecDeque<Changed>,
+    recent: VecDeque<SavedChange>,
+    watchers: broadcast::Sender<SavedChange>,
+}
+
+/// It leaves out the API version, because an object is the same at all of them.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct StorageKey {
+    group: String,
+    kind: String,
+    namespace: String,
+    name: String,
 }
 
 #[derive(Clone)]
-struct Changed {
+struct SavedChange {
     version: u64,
     object: Arc<Value>,
-    deleted: bool,
+    is_deletion: bool,
 }
 
 impl Memory {
     pub fn new(objects: Vec<Value>) -> Self {
-        let memory = Self::holding(objects, false);
-        let always = [Resource::SECRET, Resource::CONFIG_MAP, Resource::POD, Resource::DEPLOYMENT, Resource::JOB];
-        memory.store().resources.extend(always);
+        let memory = Self::with_objects(objects, false);
+        let built_in = [Resource::SECRET, Resource::CONFIG_MAP, Resource::POD, Resource::DEPLOYMENT, Resource::JOB];
+        memory.lock().resources.extend(built_in);
         memory
     }
 
     pub fn of_dump(objects: Vec<Value>) -> Self {
-        Self::holding(objects, true)
+        Self::with_objects(objects, true)
     }
 
-    /// Logs by `namespace/pod`.
+    /// Sets the pods' logs, keyed by `namespace/pod`.
     pub fn with_logs(self, logs: HashMap<String, String>) -> Self {
         Self { logs, ..self }
     }
 
-    fn holding(objects: Vec<Value>, is_dump: bool) -> Self {
-        let memory = Self {
-            store: Mutex::default(),
-            changes: broadcast::channel(REMEMBERED_CHANGES).0,
-            logs: HashMap::new(),
-            is_dump,
+    fn with_objects(objects: Vec<Value>, is_dump: bool) -> Self {
+        let mut contents = Contents {
+            objects: BTreeMap::new(),
+            resources: BTreeSet::new(),
+            version: 0,
+            recent: VecDeque::new(),
+            watchers: broadcast::Sender::new(REMEMBERED_CHANGES),
         };
         for object in objects {
-            memory.save(&mut memory.store(), object, false);
+            contents.save(object, false);
         }
-        memory
+        Self { contents: Mutex::new(contents), logs: HashMap::new(), is_dump }
     }
 
-    fn store(&self) -> MutexGuard<'_, Store> {
-        self.store.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self) -> MutexGuard<'_, Contents> {
+        self.contents.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn save(&self, store: &mut Store, mut object: Value, deleted: bool) -> Arc<Value> {
-        store.version += 1;
-        object.put(&["metadata", "resourceVersion"], store.version.to_string());
-        if object.uid().is_empty() {
-            object.put(&["metadata", "uid"], format!("memory-{}", store.version));
-        }
-        let (api_version, kind) = (object.text("apiVersion").to_owned(), object.kind().to_owned());
-        let key = (group_of(&api_version).into(), kind.clone(), object.namespace().into(), object.name().into());
-        let plural = format!("{}s", kind.to_lowercase()).into();
-        store.resources.insert(Resource {
-            api_version: api_version.into(),
-            kind: kind.into(),
-            plural,
-            namespaced: !object.namespace().is_empty(),
-        });
-        let change = Changed { version: store.version, object: Arc::new(object), deleted };
-        if deleted {
-            store.objects.remove(&key);
-        } else {
-            store.objects.insert(key, change.object.clone());
-        }
-        if store.recent.len() == REMEMBERED_CHANGES {
-            store.recent.pop_front();
-        }
-        store.recent.push_back(change.clone());
-        // An error only says that nobody is watching.
-        self.changes.send(change.clone()).ok();
-        change.object
-    }
-
-    fn missing(&self, address: &Address) -> Error {
+    fn not_found(&self, address: &Address) -> Error {
         if self.is_dump { Error::NotInFile } else { Error::api(404, format!("{address} not found")) }
     }
 }
 
-fn key_of(address: &Address) -> Key {
-    (
-        address.resource.group().into(),
-        address.resource.kind.to_string(),
-        address.namespace.clone(),
-        address.name.clone(),
-    )
+impl Contents {
+    /// Gives the object the next resourceVersion, stores or removes it, and tells the watchers.
+    fn save(&mut self, mut object: Value, is_deletion: bool) -> Arc<Value> {
+        self.version += 1;
+        object.put(&["metadata", "resourceVersion"], self.version.to_string());
+        if object.uid().is_empty() {
+            object.put(&["metadata", "uid"], format!("memory-{}", self.version));
+        }
+        let resource = resource_of(&object);
+        let key = StorageKey::of(&resource.at(object.namespace(), object.name()));
+        self.resources.insert(resource);
+
+        let object = Arc::new(object);
+        if is_deletion {
+            self.objects.remove(&key);
+        } else {
+            self.objects.insert(key, object.clone());
+        }
+
+        let change = SavedChange { version: self.version, object: object.clone(), is_deletion };
+        if self.recent.len() == REMEMBERED_CHANGES {
+            self.recent.pop_front();
+        }
+        self.recent.push_back(change.clone());
+        // An error only says that nobody is watching.
+        let _ = self.watchers.send(change);
+        object
+    }
 }
 
-fn filter(query: &Query) -> Result<impl Fn(&Value) -> bool + use<>> {
-    let parse = |text: &str| text.parse::<Selector>().map_err(|cause| Error::api(400, cause));
-    let (labels, fields, query) = (parse(&query.labels)?, parse(&query.fields)?, query.clone());
-    Ok(move |object: &Value| {
-        object.kind() == query.resource.kind
-            && group_of(object.text("apiVersion")) == query.resource.group()
-            && (query.namespace.is_empty() || object.namespace() == query.namespace)
-            && labels.matches(|key| object.label(key))
-            && fields.matches(|path| Some(object.text(path)))
-    })
+impl StorageKey {
+    fn of(address: &Address) -> Self {
+        Self {
+            group: address.resource.group().into(),
+            kind: address.resource.kind.to_string(),
+            namespace: address.namespace.clone(),
+            name: address.name.clone(),
+        }
+    }
+}
+
+/// The plural is a guess, which does no harm because no URL is built from it here.
+fn resource_of(object: &Value) -> Resource {
+    Resource {
+        api_version: object.text("apiVersion").to_owned().into(),
+        kind: object.kind().to_owned().into(),
+        plural: format!("{}s", object.kind().to_lowercase()).into(),
+        namespaced: !object.namespace().is_empty(),
+    }
+}
+
+/// A query with its selectors parsed.
+struct ParsedQuery {
+    query: Query,
+    labels: Selector,
+    fields: Selector,
+}
+
+impl ParsedQuery {
+    fn new(query: &Query) -> Result<Self> {
+        let parse = |text: &str| text.parse::<Selector>().map_err(|cause| Error::api(400, cause));
+        Ok(Self { query: query.clone(), labels: parse(&query.labels)?, fields: parse(&query.fields)? })
+    }
+
+    fn matches(&self, object: &Value) -> bool {
+        let Query { resource, namespace, .. } = &self.query;
+        object.kind() == resource.kind
+            && group_of(object.text("apiVersion")) == resource.group()
+            && (namespace.is_empty() || object.namespace() == namespace)
+            && self.labels.matches(|key| object.label(key))
+            && self.fields.matches(|path| Some(object.text(path)))
+    }
+
+    /// A change to an object outside the query becomes a bookmark, so that the watch keeps up with the version.
+    fn event(&self, change: &SavedChange) -> WatchEvent {
+        if !self.matches(&change.object) {
+            return WatchEvent::Bookmark(text_of(&change.object, true));
+        }
+        let text = text_of(&change.object, self.query.metadata_only);
+        if change.is_deletion { WatchEvent::Deleted(text) } else { WatchEvent::Applied(text) }
+    }
 }
 
 fn text_of(object: &Value, metadata_only: bool) -> Bytes {
-    if metadata_only { json!({"metadata": object.at("metadata")}).to_string() } else { object.to_string() }.into()
+    let text = if metadata_only { json!({"metadata": object.at("metadata")}).to_string() } else { object.to_string() };
+    text.into()
 }
 
-fn changed(current: &Value, change: &Change) -> Result<Value> {
+fn watch_expired() -> Error {
+    Error::api(410, "the watch fell too far behind")
+}
+
+/// The object that results from a change to an existing one.
+fn apply_change(current: &Value, change: &Change) -> Result<Value> {
     let mut next = current.clone();
     match change {
         Change::Create(_) => {
@@ -158,11 +204,13 @@ fn changed(current: &Value, change: &Change) -> Result<Value> {
             next.put(&["metadata", "resourceVersion"], resource_version.as_str());
         }
     }
-    if ["metadata.uid", "metadata.resourceVersion"]
-        .iter()
-        .any(|path| next.some_text(path).is_some_and(|sent| sent != current.text(path)))
-    {
-        return Err(Error::api(409, format!("{}/{} has been modified", current.kind(), current.name())));
+    // As in Kubernetes, a uid or a resourceVersion that the write carries is a precondition.
+    for path in ["metadata.uid", "metadata.resourceVersion"] {
+        if let Some(sent) = next.some_text(path)
+            && sent != current.text(path)
+        {
+            return Err(Error::api(409, format!("{}/{} has been modified", current.kind(), current.name())));
+        }
     }
     next.put(&["metadata", "uid"], current.uid());
     if next.at("spec") != current.at("spec") {
@@ -174,77 +222,86 @@ fn changed(current: &Value, change: &Change) -> Result<Value> {
 #[async_trait]
 impl Cluster for Memory {
     async fn group_versions(&self) -> Result<Vec<String>> {
-        let mut versions: Vec<String> =
-            self.store().resources.iter().map(|resource| resource.api_version.to_string()).collect();
+        let contents = self.lock();
+        let mut versions: Vec<_> = contents.resources.iter().map(|resource| resource.api_version.to_string()).collect();
         versions.dedup();
         Ok(versions)
     }
 
-    async fn resources(&self, group_version: &str) -> Result<Vec<Served>> {
-        let store = self.store();
-        let resources = store.resources.iter().filter(|resource| resource.api_version == group_version);
-        Ok(resources.map(|resource| Served { resource: resource.clone(), is_stored: true }).collect())
+    async fn resources(&self, group_version: &str) -> Result<Vec<ServedKind>> {
+        let contents = self.lock();
+        let resources = contents.resources.iter().filter(|resource| resource.api_version == group_version);
+        Ok(resources.map(|resource| ServedKind { resource: resource.clone(), is_stored: true }).collect())
     }
 
     async fn get(&self, address: &Address, read: &Read) -> Result<Bytes> {
-        let found = self.store().objects.get(&key_of(address)).cloned();
-        found.map(|object| text_of(&object, *read == Read::Metadata)).ok_or_else(|| self.missing(address))
+        let found = self.lock().objects.get(&StorageKey::of(address)).cloned();
+        let Some(object) = found else { return Err(self.not_found(address)) };
+        Ok(text_of(&object, *read == Read::Metadata))
     }
 
     async fn list(&self, query: &Query) -> Result<Listing> {
-        let (store, is_wanted) = (self.store(), filter(query)?);
-        if self.is_dump && !store.resources.iter().any(|held| held.kind == query.resource.kind) {
+        let parsed = ParsedQuery::new(query)?;
+        let contents = self.lock();
+        let has_kind = contents.resources.iter().any(|resource| resource.kind == query.resource.kind);
+        if self.is_dump && !has_kind {
             return Err(Error::NotInFile);
         }
-        let items = store.objects.values().filter(|object| is_wanted(object)).take(query.limit.unwrap_or(usize::MAX));
-        Ok(Listing {
-            items: items.map(|object| text_of(object, query.metadata_only)).collect(),
-            version: store.version.to_string(),
-        })
+        let limit = query.limit.unwrap_or(usize::MAX);
+        let matching = contents.objects.values().filter(|object| parsed.matches(object)).take(limit);
+        let items = matching.map(|object| text_of(object, query.metadata_only)).collect();
+        Ok(Listing { items, version: contents.version.to_string() })
     }
 
-    async fn watch(&self, query: &Query, version: &str, seconds: u64) -> Result<BoxStream<'static, Result<Event>>> {
-        let expired = || Error::api(410, "the watch fell too far behind");
-        let (store, is_wanted, metadata_only) = (self.store(), filter(query)?, query.metadata_only);
+    async fn watch(&self, query: &Query, version: &str, seconds: u64) -> Result<WatchStream> {
+        let parsed = ParsedQuery::new(query)?;
         let after: u64 = version.parse().unwrap_or_default();
-        if store.recent.front().is_some_and(|oldest| oldest.version > after + 1) {
-            return Err(expired());
+        // The lock is held until the watch has subscribed, so that it misses no change.
+        let contents = self.lock();
+        if contents.recent.front().is_some_and(|oldest| oldest.version > after + 1) {
+            return Err(watch_expired());
         }
-        let missed: Vec<_> = store.recent.iter().filter(|change| change.version > after).cloned().map(Ok).collect();
-        let coming = futures::stream::unfold(self.changes.subscribe(), |mut changes| async {
-            Some((changes.recv().await, changes))
+        let past: Vec<_> = contents.recent.iter().filter(|change| change.version > after).cloned().map(Ok).collect();
+        let coming = futures::stream::unfold(contents.watchers.subscribe(), |mut receiver| async {
+            let received = receiver.recv().await;
+            Some((received, receiver))
         });
-        let events = futures::stream::iter(missed).chain(coming).map(move |change| match change {
-            Err(_) => Err(expired()),
-            Ok(Changed { object, .. }) if !is_wanted(&object) => Ok(Event::Bookmark(text_of(&object, true))),
-            Ok(Changed { object, deleted: true, .. }) => Ok(Event::Deleted(text_of(&object, metadata_only))),
-            Ok(Changed { object, .. }) => Ok(Event::Applied(text_of(&object, metadata_only))),
+        let events = futures::stream::iter(past).chain(coming).map(move |received| match received {
+            Ok(change) => Ok(parsed.event(&change)),
+            Err(_) => Err(watch_expired()),
         });
         Ok(events.take_until(tokio::time::sleep(Duration::from_secs(seconds))).boxed())
     }
 
     async fn log(&self, pod: &Address, _container: &str, _previous: bool) -> Result<String> {
-        let log = self.logs.get(&format!("{}/{}", pod.namespace, pod.name)).cloned();
-        if self.is_dump { Err(Error::NotInFile) } else { Ok(log.unwrap_or_default()) }
+        if self.is_dump {
+            return Err(Error::NotInFile);
+        }
+        let key = format!("{}/{}", pod.namespace, pod.name);
+        Ok(self.logs.get(&key).cloned().unwrap_or_default())
     }
 
     async fn write(&self, write: &Write) -> Result<Value> {
-        if [Resource::ACCESS_REVIEW, Resource::SUBJECT_REVIEW, Resource::SELF_REVIEW].contains(&write.address.resource)
-        {
+        let reviews = [Resource::ACCESS_REVIEW, Resource::SUBJECT_REVIEW, Resource::SELF_REVIEW];
+        if reviews.contains(&write.address.resource) {
             return Ok(json!({"status": {"allowed": true, "userInfo": {"username": "demo"}}}));
         }
-        let mut store = self.store();
-        let object = match (store.objects.get(&key_of(&write.address)), &write.change) {
-            (Some(current), change) => changed(current, change)?,
-            (None, Change::Create(object)) => {
-                let mut object = object.clone();
-                object.put(&["metadata", "creationTimestamp"], stamp(Timestamp::now()));
-                object
-            }
-            (None, _) => return Err(self.missing(&write.address)),
+        let mut contents = self.lock();
+        let object = if let Some(current) = contents.objects.get(&StorageKey::of(&write.address)) {
+            apply_change(current, &write.change)?
+        } else if let Change::Create(object) = &write.change {
+            let mut object = object.clone();
+            object.put(&["metadata", "creationTimestamp"], stamp(Timestamp::now()));
+            object
+        } else {
+            return Err(self.not_found(&write.address));
         };
-        let deleted = matches!(write.change, Change::Delete { .. });
-        Ok(if write.dry_run { object } else { Value::clone(&self.save(&mut store, object, deleted)) })
+        if write.dry_run {
+            return Ok(object);
+        }
+        let is_deletion = matches!(write.change, Change::Delete { .. });
+        let saved = contents.save(object, is_deletion);
+        Ok(Value::clone(&saved))
     }
 
     fn is_dump(&self) -> bool {

@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde_json::Value;
 
+/// A kind of object, at one version of its API.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Resource {
     pub api_version: Cow<'static, str>,
@@ -46,7 +47,7 @@ impl Resource {
         group_of(&self.api_version)
     }
 
-    /// The namespace is dropped for a cluster-scoped kind.
+    /// The address of one object. The namespace is dropped for a cluster-scoped kind.
     pub fn at(&self, namespace: &str, name: &str) -> Address {
         Address {
             resource: self.clone(),
@@ -55,7 +56,7 @@ impl Resource {
         }
     }
 
-    /// Every object, in every namespace, as it is now.
+    /// A query for every object of this kind, in every namespace, as it is now.
     pub fn all(&self) -> Query {
         Query {
             resource: self.clone(),
@@ -69,10 +70,15 @@ impl Resource {
     }
 }
 
+/// The group of an `apiVersion`. It is empty for the core group.
 pub fn group_of(api_version: &str) -> &str {
-    api_version.split_once('/').map_or("", |(group, _)| group)
+    match api_version.split_once('/') {
+        Some((group, _version)) => group,
+        None => "",
+    }
 }
 
+/// Names one object.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Address {
     pub resource: Resource,
@@ -86,23 +92,29 @@ impl fmt::Display for Address {
     }
 }
 
+/// How to read one object.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Read {
+    /// The whole object, as it is now.
     Fresh,
     /// The server may answer from its cache, if that has reached this resourceVersion.
     NotOlderThan(String),
+    /// Only the object's metadata, as it is now.
     Metadata,
 }
 
+/// Which objects to list or watch.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Query {
     pub resource: Resource,
-    /// Empty for all of them.
+    /// It is empty for a query across all namespaces.
     pub namespace: String,
+    /// A label selector, which may be empty.
     pub labels: String,
+    /// A field selector, which may be empty.
     pub fields: String,
     pub metadata_only: bool,
-    /// The server's cached copy will do. Fine for showing, never for a plan.
+    /// The server's cached copy will do. That is fine for display, but a plan must never rest on it.
     pub cached: bool,
     /// Only this many items are wanted.
     pub limit: Option<usize>,
@@ -134,21 +146,23 @@ impl Query {
         Self { limit: Some(count), ..self }
     }
 
-    /// For learning that something changed without listing what is there.
+    /// Makes the list as small as it can be, for a caller that only wants a version to watch from.
     pub fn changes_only(self) -> Self {
         self.metadata().first(1)
     }
 }
 
+/// What a write does to its object.
 #[derive(Clone, PartialEq)]
 pub enum Change {
     Create(Value),
     Replace(Value),
     MergePatch(Value),
     JsonPatch(Value),
-    /// Server-side apply, forced.
+    /// A server-side apply that takes over conflicting fields.
     Apply(Value),
-    /// In the background, and only if the object is still this one. An empty precondition is left out.
+    /// Deletes the object if it still has this uid and resourceVersion. An empty one is not checked. The garbage
+    /// collector deletes the object's dependents in the background.
     Delete {
         uid: String,
         resource_version: String,
@@ -156,7 +170,7 @@ pub enum Change {
 }
 
 impl Change {
-    /// `None` for a deletion.
+    /// The object or patch that is sent. A deletion has none.
     pub fn body(&self) -> Option<&Value> {
         match self {
             Self::Create(body)
@@ -178,7 +192,8 @@ pub struct Write {
 }
 
 impl Write {
-    /// Must not start with `kubectl`: kustomize-controller takes such fields over and removes them.
+    /// The default field manager. It must not start with `kubectl`: kustomize-controller takes over the fields of such
+    /// managers and removes them.
     pub const MANAGER: &str = "hrtop";
 
     pub fn new(address: &Address, change: Change) -> Self {

@@ -1,4 +1,4 @@
-//! kube's own layers, over a socket that sends small writes at once.
+//! Builds kube's client from its own layers, over a socket that sends small writes at once.
 
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -7,8 +7,10 @@ use kube::client::ConfigExt;
 use tower::{BoxError, ServiceBuilder};
 use tower_http::decompression::DecompressionLayer;
 
+/// Builds a client, which runs the credential plugin if there is one.
+///
 /// kube leaves Nagle's algorithm on, which holds each connection's first request back for 40 ms. Every watch takes a
-/// connection of its own, so opening a release would pay that too. Runs the credential plugin, if there is one.
+/// connection of its own, so opening a release would pay that too. Behind a proxy, kube's own client is used as it is.
 pub fn client(config: kube::Config) -> kube::Result<kube::Client> {
     if config.proxy_url.is_some() {
         return kube::Client::try_from(config);

@@ -1,0 +1,60 @@
+//! What a cluster can be asked, and the shapes of its answers.
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::stream::BoxStream;
+use serde_json::Value;
+
+use super::error::Result;
+use super::request::{Address, Query, Read, Resource, Write};
+
+/// The answer to a list request.
+#[derive(Default)]
+pub struct Listing {
+    /// The items stay as JSON text, so that each reader parses only the fields it needs.
+    pub items: Vec<Bytes>,
+    /// The resourceVersion from which a watch can go on.
+    pub version: String,
+}
+
+/// A kind that the API serves.
+pub struct ServedKind {
+    pub resource: Resource,
+    /// Its objects can be listed and deleted, so the garbage collector looks after them.
+    pub is_stored: bool,
+}
+
+/// One message of a watch, with the JSON text of its object.
+pub enum WatchEvent {
+    Applied(Bytes),
+    Deleted(Bytes),
+    /// Nothing changed, but the watch is alive and has reached the object's resourceVersion.
+    Bookmark(Bytes),
+}
+
+pub type WatchStream = BoxStream<'static, Result<WatchEvent>>;
+
+/// The rest of the program reaches this only through `Client`, which is what makes read-only mode hold.
+#[async_trait]
+pub trait Cluster: Send + Sync {
+    /// Every `group/version`, each group's newest first.
+    async fn group_versions(&self) -> Result<Vec<String>>;
+
+    async fn resources(&self, group_version: &str) -> Result<Vec<ServedKind>>;
+
+    async fn get(&self, address: &Address, read: &Read) -> Result<Bytes>;
+
+    async fn list(&self, query: &Query) -> Result<Listing>;
+
+    /// Streams the changes after `version`. The stream ends after about `seconds`.
+    async fn watch(&self, query: &Query, version: &str, seconds: u64) -> Result<WatchStream>;
+
+    async fn log(&self, pod: &Address, container: &str, previous: bool) -> Result<String>;
+
+    async fn write(&self, write: &Write) -> Result<Value>;
+
+    /// A dump holds only what someone chose to save, so nothing can be concluded from what it lacks.
+    fn is_dump(&self) -> bool {
+        false
+    }
+}

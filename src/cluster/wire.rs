@@ -1,0 +1,309 @@
+//! The API's HTTP format: builds requests and reads replies, without any I/O.
+
+use bytes::Bytes;
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{Method, Request};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
+
+use super::api::{Listing, ServedKind, WatchEvent};
+use super::error::{Error, Result};
+use super::request::{Address, Change, Query, Read, Resource, Write};
+use crate::json::Json;
+
+const JSON: &str = "application/json";
+// These two end in plain JSON, for an API that cannot send metadata alone.
+const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const PAGE_SIZE: &str = "2000";
+const LOG_LINES: &str = "2000";
+const LOG_BYTES: &str = "4000000";
+
+pub type HttpRequest = Request<Vec<u8>>;
+
+/// A path, and the query parameters that go with it.
+struct Url {
+    path: String,
+    parameters: Vec<(&'static str, String)>,
+}
+
+impl Url {
+    fn new(path: String) -> Self {
+        Self { path, parameters: Vec::new() }
+    }
+
+    fn of_query(query: &Query) -> Self {
+        let mut url = Self::new(collection_path(&query.resource, &query.namespace));
+        url.set("labelSelector", &query.labels);
+        url.set("fieldSelector", &query.fields);
+        url
+    }
+
+    /// Adds a parameter, unless its value is empty.
+    fn set(&mut self, name: &'static str, value: &str) {
+        if !value.is_empty() {
+            self.parameters.push((name, value.to_owned()));
+        }
+    }
+
+    fn finish(self) -> String {
+        if self.parameters.is_empty() {
+            return self.path;
+        }
+        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(self.parameters).finish();
+        format!("{}?{query}", self.path)
+    }
+
+    fn into_get(self, accept: &str) -> Result<HttpRequest> {
+        Request::get(self.finish()).header(ACCEPT, accept).body(Vec::new()).map_err(invalid_request)
+    }
+}
+
+fn invalid_request(error: http::Error) -> Error {
+    Error::api(400, format!("not a valid request: {error}"))
+}
+
+fn api_root(api_version: &str) -> String {
+    if api_version.contains('/') { format!("/apis/{api_version}") } else { format!("/api/{api_version}") }
+}
+
+/// Names come from manifests and from people, so they are escaped and can never reach another path.
+fn escape(name: &str) -> String {
+    let escaped: String = form_urlencoded::byte_serialize(name.as_bytes()).collect();
+    // Forms write a space as a plus sign, but paths do not.
+    escaped.replace('+', "%20")
+}
+
+fn collection_path(resource: &Resource, namespace: &str) -> String {
+    let root = api_root(&resource.api_version);
+    if namespace.is_empty() {
+        format!("{root}/{}", resource.plural)
+    } else {
+        format!("{root}/namespaces/{}/{}", escape(namespace), resource.plural)
+    }
+}
+
+/// Refuses an empty name, because it would address the whole collection and a delete would empty that.
+fn object_path(address: &Address) -> Result<String> {
+    let lacks_name = matches!(address.name.as_str(), "" | "." | "..");
+    let lacks_namespace = address.resource.namespaced && address.namespace.is_empty();
+    if lacks_name || lacks_namespace {
+        return Err(Error::api(400, format!("{address} has no usable name or namespace")));
+    }
+    Ok(format!("{}/{}", collection_path(&address.resource, &address.namespace), escape(&address.name)))
+}
+
+pub fn groups_request() -> Result<HttpRequest> {
+    Url::new("/apis".into()).into_get(JSON)
+}
+
+pub fn kinds_request(group_version: &str) -> Result<HttpRequest> {
+    Url::new(api_root(group_version)).into_get(JSON)
+}
+
+pub fn get_request(address: &Address, read: &Read) -> Result<HttpRequest> {
+    let mut url = Url::new(object_path(address)?);
+    match read {
+        Read::Fresh => url.into_get(JSON),
+        Read::Metadata => url.into_get(METADATA),
+        Read::NotOlderThan(version) => {
+            url.set("resourceVersion", version);
+            url.into_get(JSON)
+        }
+    }
+}
+
+/// Asks for one page of a list. `continue_token` is empty for the first page.
+pub fn list_request(query: &Query, continue_token: &str) -> Result<HttpRequest> {
+    let mut url = Url::of_query(query);
+    if let Some(limit) = query.limit {
+        url.set("limit", &limit.to_string());
+        if query.cached {
+            // The cache ignores a limit at version 0, and a consistent read waits up to 100 ms for it to catch up.
+            url.set("resourceVersion", "1");
+            url.set("resourceVersionMatch", "NotOlderThan");
+        }
+    } else if query.cached {
+        url.set("resourceVersion", "0");
+    } else {
+        url.set("limit", PAGE_SIZE);
+        url.set("continue", continue_token);
+    }
+    url.into_get(if query.metadata_only { METADATA_LIST } else { JSON })
+}
+
+pub fn watch_request(query: &Query, version: &str, seconds: u64) -> Result<HttpRequest> {
+    let mut url = Url::of_query(query);
+    url.set("watch", "true");
+    url.set("resourceVersion", version);
+    url.set("allowWatchBookmarks", "true");
+    url.set("timeoutSeconds", &seconds.to_string());
+    url.into_get(if query.metadata_only { METADATA } else { JSON })
+}
+
+pub fn pod_log_request(pod: &Address, container: &str, previous: bool) -> Result<HttpRequest> {
+    let mut url = Url::new(format!("{}/log", object_path(pod)?));
+    url.set("container", container);
+    url.set("tailLines", LOG_LINES);
+    url.set("limitBytes", LOG_BYTES);
+    if previous {
+        url.set("previous", "true");
+    }
+    url.into_get("*/*")
+}
+
+pub fn write_request(write: &Write) -> Result<HttpRequest> {
+    let Write { address, change, manager, dry_run } = write;
+    let (method, content_type, body) = match change {
+        Change::Create(body) => (Method::POST, JSON, body.to_string()),
+        Change::Replace(body) => (Method::PUT, JSON, body.to_string()),
+        Change::MergePatch(body) => (Method::PATCH, "application/merge-patch+json", body.to_string()),
+        Change::JsonPatch(body) => (Method::PATCH, "application/json-patch+json", body.to_string()),
+        Change::Apply(body) => (Method::PATCH, "application/apply-patch+yaml", body.to_string()),
+        Change::Delete { uid, resource_version } => {
+            (Method::DELETE, JSON, delete_options(uid, resource_version, *dry_run).to_string())
+        }
+    };
+    let path = if method == Method::POST {
+        collection_path(&address.resource, &address.namespace)
+    } else {
+        object_path(address)?
+    };
+    let mut url = Url::new(path);
+    if method != Method::DELETE {
+        url.set("fieldManager", manager);
+    }
+    if let Change::Apply(_) = change {
+        url.set("force", "true");
+    }
+    if *dry_run {
+        url.set("dryRun", "All");
+    }
+    Request::builder()
+        .method(method)
+        .uri(url.finish())
+        .header(CONTENT_TYPE, content_type)
+        .header(ACCEPT, JSON)
+        .body(body.into_bytes())
+        .map_err(invalid_request)
+}
+
+/// When a delete has a body, the server reads all of its options from there, the dry run included.
+fn delete_options(uid: &str, resource_version: &str, dry_run: bool) -> Value {
+    let mut preconditions = Map::new();
+    if !uid.is_empty() {
+        preconditions.insert("uid".into(), uid.into());
+    }
+    if !resource_version.is_empty() {
+        preconditions.insert("resourceVersion".into(), resource_version.into());
+    }
+    let dry_run: &[&str] = if dry_run { &["All"] } else { &[] };
+    json!({"propagationPolicy": "Background", "preconditions": preconditions, "dryRun": dry_run})
+}
+
+pub fn parse_group_versions(body: &[u8]) -> Result<Vec<String>> {
+    let reply: Value = serde_json::from_slice(body)?;
+    // The core group is not listed with the others.
+    let mut group_versions = vec!["v1".to_owned()];
+    for group in reply.items("groups") {
+        for version in group.items("versions") {
+            group_versions.push(version.text("groupVersion").to_owned());
+        }
+    }
+    Ok(group_versions)
+}
+
+pub fn parse_kinds(group_version: &str, body: &[u8]) -> Result<Vec<ServedKind>> {
+    let reply: Value = serde_json::from_slice(body)?;
+    let mut served = Vec::new();
+    for entry in reply.items("resources") {
+        let is_subresource = entry.text("name").contains('/');
+        if is_subresource {
+            continue;
+        }
+        let resource = Resource {
+            api_version: group_version.to_owned().into(),
+            kind: entry.kind().to_owned().into(),
+            plural: entry.text("name").to_owned().into(),
+            namespaced: entry.flag("namespaced"),
+        };
+        let has_verb = |verb: &str| entry.items("verbs").iter().any(|listed| listed == verb);
+        served.push(ServedKind { resource, is_stored: has_verb("list") && has_verb("delete") });
+    }
+    Ok(served)
+}
+
+#[derive(Deserialize)]
+struct ListReply<'a> {
+    #[serde(default)]
+    metadata: Value,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+/// Adds one page of a list to `listing`, without copying its items. Returns the token of the next page, if any.
+pub fn add_page(listing: &mut Listing, body: &Bytes) -> Result<Option<String>> {
+    let page: ListReply = serde_json::from_slice(body)?;
+    for item in page.items.unwrap_or_default() {
+        listing.items.push(body.slice_ref(item.get().as_bytes()));
+    }
+    listing.version = page.metadata.text("resourceVersion").into();
+    Ok(page.metadata.some_text("continue").map(str::to_owned))
+}
+
+#[derive(Deserialize)]
+struct WatchLine<'a> {
+    #[serde(rename = "type")]
+    kind: &'a str,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+pub fn parse_watch_event(line: &Bytes) -> Result<WatchEvent> {
+    let WatchLine { kind, object } = serde_json::from_slice(line)?;
+    let object = line.slice_ref(object.get().as_bytes());
+    match kind {
+        "ADDED" | "MODIFIED" => Ok(WatchEvent::Applied(object)),
+        "DELETED" => Ok(WatchEvent::Deleted(object)),
+        "BOOKMARK" => Ok(WatchEvent::Bookmark(object)),
+        _ => {
+            let status: Value = serde_json::from_slice(&object)?;
+            let code = status.int("code").and_then(|code| u16::try_from(code).ok());
+            Err(Error::api(code.unwrap_or(500), status.text("message")))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_expiry_inside_a_watch_is_an_error_worth_retrying() {
+        let line = br#"{"type": "ERROR", "object": {"kind": "Status", "code": 410, "message": "too old"}}"#;
+        let error = parse_watch_event(&Bytes::from_static(line)).err().unwrap();
+        assert_eq!(error, Error::api(410, "too old"));
+        assert!(error.is_passing());
+    }
+
+    #[test]
+    fn a_name_cannot_reach_another_path() {
+        assert_eq!(
+            object_path(&Resource::SECRET.at("n", "a/../b?x")),
+            Ok("/api/v1/namespaces/n/secrets/a%2F..%2Fb%3Fx".into())
+        );
+        for (namespace, name) in [("n", ""), ("n", ".."), ("", "a")] {
+            assert!(object_path(&Resource::SECRET.at(namespace, name)).is_err());
+        }
+    }
+
+    #[test]
+    fn a_dry_run_of_a_delete_says_so_in_its_body() {
+        let change = Change::Delete { uid: "u".into(), resource_version: String::new() };
+        let request = write_request(&Write::new(&Resource::SECRET.at("n", "a"), change).dry_run(true)).unwrap();
+        let body: Value = serde_json::from_slice(request.body()).unwrap();
+        assert_eq!(request.uri(), "/api/v1/namespaces/n/secrets/a?dryRun=All");
+        assert_eq!(body, json!({"propagationPolicy": "Background", "preconditions": {"uid": "u"}, "dryRun": ["All"]}));
+    }
+}
