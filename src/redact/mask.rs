@@ -1,44 +1,34 @@
 //! Hides secrets in texts and documents.
 
+mod known;
+mod quotations;
 mod spellings;
+#[cfg(test)]
+mod tests;
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
 use super::fingerprint::token;
-use crate::json::{Step, plain};
-use crate::secrets::{self, Found, Place, Rules, Secrets, decode_text};
+use crate::json::Step;
+use crate::secrets::{self, Place, Rules, Secrets, decode_text};
+use known::Known;
 
 /// Hides the secrets that it was built from, and whatever the rules recognise without having seen it before.
 /// Has no `Debug`, so that it cannot end up in a message.
 #[derive(Clone, Default)]
 pub struct Mask {
     rules: Arc<Rules>,
-    followed: BTreeSet<Arc<str>>,
-    keyed: BTreeSet<(Arc<str>, Arc<str>)>,
+    known: Arc<Known>,
     is_revealing: bool,
 }
 
 impl Mask {
     pub fn new(secrets: &Secrets, rules: Arc<Rules>) -> Self {
-        let mut mask = Self { rules, ..Self::default() };
-        for found in secrets.resolve() {
-            match found {
-                Found::Anywhere(secret) => {
-                    mask.followed.extend(spellings::of(&secret).into_iter().map(Arc::from));
-                    mask.followed.insert(secret);
-                }
-                Found::UnderKey { key, value } => {
-                    mask.keyed.insert((key, value));
-                }
-            }
-        }
-        mask.followed.retain(|secret| !secrets.public_names().any(|name| name.contains(&**secret)));
-        mask
+        Self { rules, known: Arc::new(Known::new(secrets)), is_revealing: false }
     }
 
     /// Hides nothing.
@@ -54,9 +44,15 @@ impl Mask {
         self.text(text).into_owned()
     }
 
-    /// For an error message that may quote a secret which can no longer be known.
+    /// For an error message that may quote a secret which can no longer be known, because its Secret has changed.
+    /// Also hides every quoted or echoed value, and leaves the message's own words and the names of objects.
     pub fn without_quotations(&self, message: &str) -> String {
-        self.string(message)
+        if self.is_revealing {
+            return message.to_owned();
+        }
+        let mut ranges = self.secrets_in(message);
+        ranges.extend(quotations::find(message));
+        replace(message, merge(ranges)).into_owned()
     }
 
     /// A document that does not parse. If it looks like a Secret, nothing can be said of any of its values.
@@ -107,7 +103,7 @@ impl Mask {
 
     /// A map's key, as `value` shows it.
     pub fn key(&self, key: &str) -> String {
-        if self.follows(key) { self.string(key) } else { key.to_owned() }
+        if self.holds_known(key) { self.string(key) } else { key.to_owned() }
     }
 
     fn node(&self, value: &Value, key: &str, place: Place) -> Value {
@@ -125,24 +121,22 @@ impl Mask {
             Value::String(text) if place == Place::Encoded && !text.is_empty() => {
                 token(decode_text(text).as_deref().unwrap_or(text)).into()
             }
-            Value::String(text) if place.hides(value) || self.is_under(key, value) => token(text).into(),
+            Value::String(text) if place.hides(value) || self.known.is_under_key(key, text) => token(text).into(),
             Value::String(text) => self.string(text).into(),
             // Marked, so that a change of type alone still shows as a change.
-            Value::Number(number)
-                if place.hides(value) || self.is_under(key, value) || self.follows(&number.to_string()) =>
-            {
+            Value::Number(number) if place.hides(value) || self.knows_number(key, &number.to_string()) => {
                 token(&format!("{number}\0")).into()
             }
             other => other.clone(),
         }
     }
 
-    fn follows(&self, text: &str) -> bool {
-        self.followed.iter().any(|secret| text.contains(&**secret))
+    fn holds_known(&self, text: &str) -> bool {
+        !self.known.find(text).is_empty()
     }
 
-    fn is_under(&self, key: &str, value: &Value) -> bool {
-        !self.keyed.is_empty() && self.keyed.contains(&(key.into(), plain(value).into()))
+    fn knows_number(&self, key: &str, digits: &str) -> bool {
+        self.known.is_under_key(key, digits) || self.holds_known(digits)
     }
 
     /// The secret parts of a text, in order and without overlap.
@@ -151,11 +145,9 @@ impl Mask {
             return Vec::new();
         }
         let mut ranges = secrets::find(text, &self.rules);
-        for secret in &self.followed {
-            ranges.extend(text.match_indices(&**secret).map(|(start, _)| start..start + secret.len()));
-        }
+        ranges.extend(self.known.find(text));
         for (range, decoded) in secrets::base64_runs(text) {
-            if self.follows(&decoded) || !secrets::find(&decoded, &self.rules).is_empty() {
+            if self.holds_known(&decoded) || !secrets::find(&decoded, &self.rules).is_empty() {
                 ranges.push(range);
             }
         }

@@ -1,19 +1,41 @@
 //! Walks documents and texts, and gathers the secrets in them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::prelude::*;
 use serde_json::Value;
 
-use super::keys::Place;
-use super::set::Found;
-use super::{Rules, patterns};
-use crate::json::plain;
+use super::keys::Key;
+use super::place::{Place, label};
+use super::{Rules, ordinary, patterns};
+use crate::json::{Json, plain};
+use crate::yaml;
 
-/// Anything shorter would match ordinary words.
-const SHORTEST_FOLLOWED: usize = 8;
-/// Placeholders that are also the names of fields. Masking those names would hide the field and give the value away.
-const FIELD_NAMES: [&str; 2] = ["password", "username"];
+/// Anything shorter would turn up inside ordinary words.
+pub const SHORTEST_ANYWHERE: usize = 8;
+/// Anything shorter would turn up as an ordinary word.
+const SHORTEST_WORD: usize = 3;
+
+/// One secret, and where it is to be hidden.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Found {
+    /// Hidden wherever it appears.
+    Anywhere(Arc<str>),
+    /// Too short for that, and so hidden wherever it is a word by itself.
+    Word(Arc<str>),
+    /// Hidden where it is the value of this key, however short it is.
+    UnderKey { key: Arc<str>, value: Arc<str> },
+}
+
+/// A string or a number in a document.
+struct Scalar<'a> {
+    key: &'a str,
+    /// The key, or the name of the environment variable.
+    label: &'a str,
+    text: String,
+}
 
 pub struct Collector<'a> {
     rules: &'a Rules,
@@ -30,70 +52,201 @@ impl<'a> Collector<'a> {
     }
 
     pub fn document(&mut self, document: &Value) {
-        self.node(document, Place::Open);
-    }
-
-    pub fn secret_values(&mut self, key: &str, value: &Value) {
-        match value {
-            Value::Object(map) => {
-                for (key, child) in map {
-                    self.secret_values(key, child);
-                }
-            }
-            Value::Array(items) => {
-                for item in items {
-                    self.secret_values(key, item);
-                }
-            }
-            Value::String(_) | Value::Number(_) => {
-                self.found.insert(Found::UnderKey { key: key.into(), value: plain(value).into() });
-                self.follow(value.as_str().unwrap_or_default());
-            }
-            Value::Null | Value::Bool(_) => {}
-        }
-    }
-
-    fn node(&mut self, value: &Value, place: Place) {
-        match value {
-            _ if place == Place::Schema => {}
-            Value::Object(map) => {
-                for (key, child) in map {
-                    self.node(child, place.below(map, key, self.rules));
-                }
-            }
-            Value::Array(items) => {
-                for (item, place) in place.items(items, self.rules) {
-                    self.node(item, place);
-                }
-            }
-            Value::String(text) if place.hides(value) && !matches!(place, Place::Checksum | Place::Hash) => {
-                let decoded = if place == Place::Encoded { decode_text(text) } else { None };
-                let secret = decoded.as_deref().unwrap_or(text);
-                self.follow(secret);
-                self.text(secret);
-                // Charts often take a password already encoded.
-                if let Some(inner) = decode_text(secret).filter(|text| !text.contains(char::is_control)) {
-                    self.follow(&inner);
-                }
-            }
-            Value::String(text) => self.text(text),
-            Value::Number(number) if place.hides(value) => self.follow(&number.to_string()),
-            _ => {}
-        }
+        self.node(document, "", Place::Open);
     }
 
     pub fn text(&mut self, text: &str) {
         for range in patterns::find(text, self.rules) {
-            self.follow(text.get(range).unwrap_or_default());
+            self.anywhere(text.get(range).unwrap_or_default());
         }
     }
 
-    fn follow(&mut self, secret: &str) {
+    fn node(&mut self, value: &Value, key: &str, place: Place) {
+        match value {
+            _ if place == Place::Schema => {}
+            Value::Object(map) => {
+                for (key, child) in map {
+                    self.node(child, key, place.below(map, key, self.rules));
+                }
+            }
+            Value::Array(items) => {
+                for (item, place) in place.items(items, self.rules) {
+                    self.node(item, key, place);
+                }
+            }
+            Value::String(text) if place.hides(value) && !place.is_digest() => {
+                let decoded = if place == Place::Encoded { decode_text(text) } else { None };
+                self.hidden_value(key, decoded.as_deref().unwrap_or(text), place);
+            }
+            Value::String(text) => self.text(text),
+            Value::Number(number) if place.hides(value) => self.hidden_value(key, &number.to_string(), place),
+            Value::Null | Value::Bool(_) | Value::Number(_) => {}
+        }
+    }
+
+    fn hidden_value(&mut self, key: &str, secret: &str, place: Place) {
+        let key = Key::new(key);
+        let is_secret_entry = matches!(place, Place::Clear | Place::Encoded);
+        if is_secret_entry && (key.holds_setting(secret) || key.holds_address(secret)) {
+            return;
+        }
+        self.anywhere(secret);
+        self.text(secret);
+        // Charts often take a password already encoded.
+        if let Some(inner) = decode_text(secret).filter(|text| !text.contains(char::is_control)) {
+            self.anywhere(&inner);
+        }
+    }
+
+    /// Values that came out of a Secret, whose keys say nothing about them. `key` is the key above them all.
+    pub fn secret_values(&mut self, key: &str, values: &Value) {
+        for scalar in scalars(key, values) {
+            if !Key::new(scalar.label).holds_setting(&scalar.text) {
+                self.value_under_key(&scalar);
+                self.text(&scalar.text);
+            }
+        }
+    }
+
+    /// An entry of a Secret before the controller has parsed it. Its parsers quote the piece at which they fail.
+    pub fn unparsed_entry(&mut self, entry: &str) {
+        self.anywhere(entry);
+        self.text(entry);
+        if is_values_document(entry) {
+            return;
+        }
+        for line in entry.lines() {
+            let (key, value) = line.split_once(": ").unwrap_or(("", line));
+            let value = value.trim().trim_matches(['"', '\'', '*', '&', '!', '{', '}', '[', ']']);
+            if value.ends_with(':') || Key::new(key).holds_setting(value) {
+                continue;
+            }
+            self.anywhere(value);
+            if value.contains(',') {
+                for piece in value.split(',').chain(value.split([',', '.', '=', '[', ']'])) {
+                    self.anywhere_or_word(piece);
+                }
+            }
+        }
+    }
+
+    /// Variables, which can land under any key and inside any string.
+    pub fn variables(&mut self, variables: &Value) {
+        for variable in scalars("", variables) {
+            if !Key::new(variable.label).holds_setting(&variable.text) {
+                // Quotes around a value are gone once the YAML that it landed in has been parsed.
+                self.anywhere_or_word(variable.text.trim().trim_matches(['"', '\'']));
+                self.text(&variable.text);
+            }
+        }
+    }
+
+    /// The values and defaults that a chart has put into its Secrets, as whole entries or as parts of them.
+    pub fn values_in_secrets(&mut self, values: &Value, defaults: &Value, objects: &[&Value]) {
+        let entries = secret_entries(objects);
+        if entries.is_empty() {
+            return;
+        }
+        // Whoever can pull the chart can read its defaults, so only one that looks like a credential counts.
+        let mut candidates = scalars("", defaults);
+        candidates.retain(|default| ordinary::looks_random(&default.text));
+        candidates.extend(scalars("", values));
+        candidates.retain(|candidate| {
+            let key = Key::new(candidate.label);
+            let text = candidate.text.trim();
+            !text.is_empty() && !key.holds_setting(text) && !key.holds_address(text)
+        });
+        let inside = occurring_in(&entries, candidates.iter().map(|candidate| candidate.text.trim()).collect());
+        for candidate in &candidates {
+            let text = candidate.text.trim();
+            if !inside.contains(text) {
+                continue;
+            }
+            // A name that is one of many in a configuration file also labels things, so it stays readable elsewhere.
+            if ordinary::is_name(text) || ordinary::is_identifier(text) {
+                self.found.insert(Found::UnderKey { key: candidate.key.into(), value: candidate.text.as_str().into() });
+            } else {
+                self.value_under_key(candidate);
+            }
+        }
+    }
+
+    fn value_under_key(&mut self, scalar: &Scalar) {
+        self.found.insert(Found::UnderKey { key: scalar.key.into(), value: scalar.text.as_str().into() });
+        self.anywhere(&scalar.text);
+    }
+
+    fn anywhere(&mut self, secret: &str) {
         let secret = secret.trim();
-        if secret.chars().nth(SHORTEST_FOLLOWED - 1).is_some() && !FIELD_NAMES.contains(&secret) {
+        if has_chars(secret, SHORTEST_ANYWHERE) && !ordinary::is_everyday(secret) {
             self.found.insert(Found::Anywhere(secret.into()));
         }
     }
+
+    fn anywhere_or_word(&mut self, secret: &str) {
+        let secret = secret.trim();
+        if has_chars(secret, SHORTEST_ANYWHERE) {
+            self.anywhere(secret);
+        } else if has_chars(secret, SHORTEST_WORD) && !ordinary::is_everyday(secret) {
+            self.found.insert(Found::Word(secret.into()));
+        }
+    }
+}
+
+/// Helm's list syntax, `{a,b}`, is a YAML map too, but one without values.
+fn is_values_document(entry: &str) -> bool {
+    let Ok(Value::Object(map)) = yaml::parse_map(entry) else { return false };
+    map.values().any(|value| !value.is_null())
+}
+
+fn has_chars(text: &str, count: usize) -> bool {
+    text.chars().take(count).count() == count
+}
+
+fn scalars<'a>(key: &'a str, document: &'a Value) -> Vec<Scalar<'a>> {
+    let mut scalars = Vec::new();
+    let mut pending = vec![(key, key, document)];
+    while let Some((key, own_label, value)) = pending.pop() {
+        match value {
+            Value::Object(map) => pending.extend(map.iter().map(|(key, child)| (key.as_str(), label(map, key), child))),
+            Value::Array(items) => pending.extend(items.iter().map(|item| (key, own_label, item))),
+            Value::String(text) if text.is_empty() => {}
+            Value::String(_) | Value::Number(_) => scalars.push(Scalar { key, label: own_label, text: plain(value) }),
+            Value::Null | Value::Bool(_) => {}
+        }
+    }
+    scalars
+}
+
+/// What the Secrets among these objects hold. A value may have been given in base64, so that form counts too.
+fn secret_entries(objects: &[&Value]) -> Vec<String> {
+    let mut entries = Vec::new();
+    for secret in objects.iter().filter(|object| object.kind() == "Secret") {
+        entries.extend(secret.entries("stringData").map(|(_, entry)| plain(entry)));
+        for encoded in secret.entries("data").filter_map(|(_, entry)| entry.as_str()) {
+            entries.extend(decode_text(encoded));
+            entries.push(encoded.to_owned());
+        }
+    }
+    entries
+}
+
+/// The candidates that some entry holds. A short one must be a word by itself there, and a tiny one all of it.
+fn occurring_in<'a>(entries: &[String], candidates: BTreeSet<&'a str>) -> HashSet<&'a str> {
+    let candidates: Vec<&str> = candidates.into_iter().collect();
+    // A candidate can be a whole file, and the default kind takes hundreds of bytes for each byte of it.
+    let automaton = AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(&candidates);
+    let Ok(automaton) = automaton else { return candidates.into_iter().collect() };
+    let mut inside = HashSet::new();
+    for entry in entries {
+        for found in automaton.find_overlapping_iter(entry) {
+            let is_word = found.len() >= SHORTEST_WORD && ordinary::is_whole_word(entry, &found.range());
+            if found.len() >= SHORTEST_ANYWHERE || is_word || found.len() == entry.trim().len() {
+                inside.extend(candidates.get(found.pattern().as_usize()).copied());
+            }
+        }
+    }
+    inside
 }
 
 /// The text that some base64 stands for, unless it stands for binary data.

@@ -1,226 +1,170 @@
-//! Which places in a document hold secrets, judged by the keys that lead to them.
+//! What the words of a key say about its value.
 
-use serde_json::{Map, Value};
+use std::collections::HashMap;
+use std::sync::LazyLock;
 
-use super::Rules;
+use super::ordinary;
 
-const CREDENTIALS: &[&str] = &[
-    "password",
-    "passwd",
-    "passphrase",
-    "pass",
-    "pwd",
-    "pw",
-    "secret",
-    "token",
-    "credential",
-    "cred",
-    "apikey",
-    "dsn",
-    "salt",
-    "htpasswd",
-    "authorization",
-    "dockerconfigjson",
-    "connectionstring",
-];
-/// Words that make a `key` a credential rather than the name of an entry.
-const KINDS_OF_KEY: &[&str] = &[
-    "api",
-    "secret",
-    "private",
-    "access",
-    "encryption",
-    "signing",
-    "license",
-    "licence",
-    "master",
-    "fernet",
-    "tls",
-    "ssl",
-    "client",
-    "ssh",
-    "auth",
-    "account",
-    "app",
-    "admin",
-    "shared",
-    "session",
-    "jwt",
-    "gossip",
-    "hmac",
-    "routing",
-    "ca",
-];
-/// Words that make a `secret` the name of a Secret.
-const KINDS_OF_SECRET_NAME: &[&str] = &["pull", "tls", "cert", "certificate", "ca", "from", "env", "external", "extra"];
-/// Last words of keys that describe a credential without holding it.
-const DESCRIPTIONS: &[&str] = &[
-    "name",
-    "names",
-    "namespace",
-    "ref",
-    "from",
-    "key",
-    "keys",
-    "path",
-    "file",
-    "mount",
-    "type",
-    "kind",
-    "version",
-    "mode",
-    "annotations",
-    "labels",
-    "audience",
-    "description",
-    "provider",
-    "enabled",
-    "create",
-    "user",
-    "username",
-    "host",
-    "items",
-    "policy",
-    "encoding",
-    "algorithm",
-    "class",
-    "ttl",
-];
-/// Keys that make the `key` beside them the name of an entry in a Secret.
-const SECRET_NAMERS: &[&str] = &["name", "secretName", "existingSecret", "path"];
-
+/// What a word means in a key. A word can have several roles.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Place {
-    Open,
-    /// Inside something that only names secrets, such as `secretKeyRef`.
-    Naming,
-    /// Inside a CRD's schema, where `password` is the name of a field.
-    Schema,
-    /// Under a word such as `api` or `license`, which makes a `key` below it a credential.
-    KindOfKey,
-    /// Directly under a credential-like key.
+enum Role {
+    /// Names a credential.
     Credential,
-    /// Further down under one.
-    BelowCredential,
-    /// A Secret's `stringData`.
-    Clear,
-    /// A Secret's `data`.
-    Encoded,
-    /// A digest that may cover a secret, and so could be used to guess it, however short it is cut.
-    Checksum,
-    /// The same under a vaguer key, where a short one is more likely a commit.
-    Hash,
+    /// Makes a `key` after it a credential rather than the name of an entry.
+    KindOfKey,
+    /// Makes a `secret` after it the name of a Secret, or of a program.
+    KindOfSecretName,
+    /// May follow a credential without changing what it is, as in `DB_PASSWORD_PROD`.
+    Qualifier,
+    /// At the end, describes a credential without holding it, as in `passwordFile`.
+    Description,
+    /// Anywhere, makes the value an amount, as in `maxTokens`.
+    Amount,
+    /// At the end, says where something is or what it is called.
+    Address,
 }
 
-impl Place {
-    pub fn below(self, parent: &Map<String, Value>, key: &str, rules: &Rules) -> Place {
-        let sibling = |name: &str| parent.get(name).and_then(Value::as_str);
-        match (self, key) {
-            (Place::Clear | Place::Encoded | Place::Schema, _) => return self,
-            (_, "openAPIV3Schema") => return Place::Schema,
-            (_, "secretKey") if parent.contains_key("remoteRef") => return Place::Naming,
-            (Place::KindOfKey | Place::Credential | Place::BelowCredential, "key")
-                if !SECRET_NAMERS.iter().any(|namer| parent.contains_key(*namer)) =>
-            {
-                return Place::Credential;
+const WORDS: [(Role, &str); 7] = [
+    (
+        Role::Credential,
+        "password passwd passphrase passcode pass pwd pw psk secret token credential cred apikey dsn salt pepper \
+         htpasswd authorization dockerconfigjson dockercfg connectionstring requirepass masterauth bindpw rootpw \
+         mnemonic",
+    ),
+    (
+        Role::KindOfKey,
+        "api secret private access encryption encrypt signing license licence master fernet tls ssl client ssh auth \
+         account app application admin shared preshared session jwt gossip hmac routing ca service integration \
+         subscription unseal deploy storage write",
+    ),
+    (Role::KindOfSecretName, "pull tls cert certificate ca from env external extra sealed"),
+    (
+        Role::Qualifier,
+        "base b value data plain plaintext encoded pem json hex raw prod production staging stage dev test qa old new \
+         previous current next primary secondary ro rw readonly override",
+    ),
+    (
+        Role::Description,
+        "name names namespace namespaces ref from key keys path paths file files dir mount mounts type kind version \
+         mode annotations labels audience audiences description provider enabled create user username host hosts items \
+         policy encoding algorithm class ttl image tag repository registry resources selector tolerations affinity \
+         context probe region endpoint issuer scope scopes method format strategy backend store source schedule stdin \
+         prefix field header claim level role engine template",
+    ),
+    (
+        Role::Amount,
+        "max min maximum minimum num limit limits count size length ttl timeout expiry expiration expires lifetime \
+         lifespan duration interval period age seconds minutes hours days retries attempts port replicas cpu memory \
+         budget per rate threshold workers concurrency connections",
+    ),
+    (
+        Role::Address,
+        "host hosts hostname domain address addr server endpoint url uri name namespace database db region zone bucket \
+         repository registry image path dir env environment cluster type mode level provider driver scheme protocol",
+    ),
+];
+
+static ROLES: LazyLock<HashMap<&str, Vec<Role>>> = LazyLock::new(|| {
+    let mut roles: HashMap<&str, Vec<Role>> = HashMap::new();
+    for (role, words) in WORDS {
+        for word in words.split(' ') {
+            roles.entry(word).or_default().push(role);
+        }
+    }
+    roles
+});
+
+fn plays(word: &str, role: Role) -> bool {
+    ROLES.get(word).is_some_and(|roles| roles.contains(&role))
+}
+
+/// A key, split into lower-case words: `adminAPIKey`, `admin_api_key` and `admin-api.key` all give admin, api, key.
+pub struct Key {
+    words: Vec<String>,
+}
+
+impl Key {
+    pub fn new(key: &str) -> Self {
+        let mut words: Vec<String> = Vec::new();
+        let mut previous = ' ';
+        let mut chars = key.chars().peekable();
+        while let Some(c) = chars.next() {
+            let starts_hump =
+                c.is_uppercase() && (previous.is_lowercase() || chars.peek().is_some_and(|next| next.is_lowercase()));
+            match words.last_mut() {
+                _ if !c.is_alphabetic() => {}
+                Some(word) if previous.is_alphabetic() && !starts_hump => word.push(c.to_ascii_lowercase()),
+                _ => words.push(c.to_ascii_lowercase().into()),
             }
-            (_, "data") if sibling("kind") == Some("Secret") => return Place::Encoded,
-            (_, "stringData") => return Place::Clear,
-            _ => {}
+            previous = c;
         }
-        // An environment variable keeps its key in `name`.
-        let key = if key == "value" { sibling("name").unwrap_or(key) } else { key };
-        let words = words(key);
-        let has = |word: &str| words.iter().any(|found| found == word);
-        let last = words.last().map_or("", String::as_str);
-        if rules.keys.iter().any(|rule| rule.is_match(key)) {
-            Place::Credential
-        } else if has("checksum") || (last == "hash" && has("secret")) {
-            Place::Checksum
-        } else if !is_credential(&words) && (has("hash") || (has("config") && has("digest"))) {
-            Place::Hash
-        } else if self == Place::Naming
-            || matches!(last, "ref" | "refs")
-            || (has("secret") && (has("existing") || last == "keys"))
-        {
-            Place::Naming
-        } else if is_credential(&words) {
-            Place::Credential
-        } else if matches!(self, Place::Credential | Place::BelowCredential)
-            && !DESCRIPTIONS.contains(&last)
-            && !has("secret")
-        {
-            Place::BelowCredential
-        } else if KINDS_OF_KEY.contains(&last) {
-            Place::KindOfKey
-        } else {
-            Place::Open
-        }
+        Self { words }
     }
 
-    /// Each item of a list with its place. In a command line, the word after `--password` is a credential.
-    pub fn items<'a>(self, items: &'a [Value], rules: &'a Rules) -> impl Iterator<Item = (&'a Value, Place)> {
-        let flags = [None].into_iter().chain(items.iter().map(|item| item.as_str()?.strip_prefix("--")));
-        items.iter().zip(flags).map(move |(item, flag)| {
-            let is_asked_for = flag.is_some_and(|flag| !flag.contains(['=', ' ']) && is_credential_key(flag, rules));
-            let is_argument = item.as_str().is_some_and(|text| !text.starts_with(['-', '$']));
-            (item, if is_asked_for && is_argument { Place::Credential } else { self })
-        })
+    pub fn has(&self, word: &str) -> bool {
+        self.words.iter().any(|found| found == word)
     }
 
-    pub fn hides(self, value: &Value) -> bool {
-        match (self, value) {
-            (Place::Open | Place::Naming | Place::Schema | Place::KindOfKey, _) => false,
-            (Place::Checksum, Value::String(text)) if text.bytes().all(|c| c.is_ascii_hexdigit()) => text.len() >= 5,
-            (Place::Checksum | Place::Hash, Value::String(text)) => text.len() >= 32,
-            (Place::Clear | Place::Encoded, Value::String(text)) => !text.is_empty(),
-            (_, Value::String(text)) => !matches!(text.as_str(), "" | "true" | "false"),
-            (Place::Credential | Place::Clear | Place::Encoded, Value::Number(_)) => true,
-            _ => false,
-        }
+    pub fn last(&self) -> &str {
+        self.words.last().map_or("", String::as_str)
     }
-}
 
-pub fn is_credential_key(key: &str, rules: &Rules) -> bool {
-    is_credential(&words(key)) || rules.keys.iter().any(|rule| rule.is_match(key))
-}
+    pub fn is_credential(&self) -> bool {
+        let qualifiers = self.words.iter().rev().take_while(|word| plays(word, Role::Qualifier)).count();
+        let counts_tokens = self.last() == "tokens" && self.is_amount();
+        self.has_credential_ending_at(self.words.len() - qualifiers) && !counts_tokens
+    }
 
-fn is_credential(words: &[String]) -> bool {
-    let is_suffix =
-        |word: &&str| matches!(*word, "base" | "b" | "value" | "data" | "plain" | "encoded" | "pem" | "json");
-    let mut backwards = words.iter().map(String::as_str).rev().skip_while(is_suffix);
-    let (last, before) = (backwards.next().unwrap_or_default(), backwards.next().unwrap_or_default());
-    let last = last.strip_suffix('s').filter(|singular| !singular.ends_with('s')).unwrap_or(last);
-    match last {
-        _ if words.iter().any(|word| word == "existing") => false,
-        "key" => KINDS_OF_KEY.contains(&before),
-        "secret" => !KINDS_OF_SECRET_NAME.contains(&before),
-        "string" => before == "connection",
-        "cookie" => before == "erlang",
-        "pass" => !matches!(before, "proxy" | "fastcgi" | "uwsgi" | "grpc"),
+    /// Whether a credential is among the words, and the key is not known to merely describe it.
+    pub fn mentions_credential(&self) -> bool {
+        !self.is_description() && (1..=self.words.len()).any(|end| self.has_credential_ending_at(end))
+    }
+
+    fn has_credential_ending_at(&self, end: usize) -> bool {
+        let word = |back: usize| end.checked_sub(back).and_then(|at| self.words.get(at)).map_or("", String::as_str);
+        let before = word(2);
+        let last = match word(1).strip_suffix('s') {
+            Some(singular) if !singular.ends_with('s') => singular,
+            _ => word(1),
+        };
         // Variables are often one word: PGPASSWORD, secretkey.
-        _ => {
-            CREDENTIALS.contains(&last)
-                || ["password", "secret", "token", "secretkey", "accesskey", "privatekey"]
-                    .iter()
-                    .any(|end| last.ends_with(end))
-        }
+        let endings = ["password", "passwd", "secret", "token", "secretkey", "accesskey", "privatekey", "apikey"];
+        let is_credential = match last {
+            "key" => plays(before, Role::KindOfKey),
+            "secret" => !plays(before, Role::KindOfSecretName),
+            "string" => before == "connection",
+            "cookie" => before == "erlang",
+            "pass" => !matches!(before, "proxy" | "fastcgi" | "uwsgi" | "grpc"),
+            _ => plays(last, Role::Credential) || endings.iter().any(|ending| last.ends_with(ending)),
+        };
+        is_credential && !self.has("existing")
     }
-}
 
-/// `adminAPIKey`, `admin_api_key` and `admin-api.key` all give admin, api, key.
-fn words(key: &str) -> Vec<String> {
-    let mut words: Vec<String> = Vec::new();
-    let (mut previous, mut chars) = (' ', key.chars().peekable());
-    while let Some(c) = chars.next() {
-        let starts_hump =
-            c.is_uppercase() && (previous.is_lowercase() || chars.peek().is_some_and(|next| next.is_lowercase()));
-        match words.last_mut() {
-            _ if !c.is_alphabetic() => {}
-            Some(word) if previous.is_alphabetic() && !starts_hump => word.push(c.to_ascii_lowercase()),
-            _ => words.push(c.to_ascii_lowercase().into()),
-        }
-        previous = c;
+    pub fn is_description(&self) -> bool {
+        plays(self.last(), Role::Description)
     }
-    words
+
+    pub fn is_kind_of_key(&self) -> bool {
+        // These say too little about a `key` further down.
+        let is_vague = matches!(self.last(), "service" | "storage" | "write" | "deploy" | "application");
+        plays(self.last(), Role::KindOfKey) && !is_vague
+    }
+
+    pub fn is_amount(&self) -> bool {
+        let is_model_input = |word: &str| matches!(word, "input" | "output" | "prompt" | "completion" | "context");
+        self.words.iter().any(|word| plays(word, Role::Amount) || is_model_input(word))
+    }
+
+    /// Whether this key and value are a setting, which stays readable even though a Secret holds it.
+    pub fn holds_setting(&self, value: &str) -> bool {
+        let is_number = ordinary::is_small_number(value) && (self.is_amount() || value.len() <= 2);
+        let is_tag = self.last() == "tag" && !value.contains(|c: char| c.is_uppercase() || c.is_whitespace());
+        !self.is_credential() && (is_number || is_tag || ordinary::is_setting(value))
+    }
+
+    /// Whether this key and value name a host, a database or the like, which charts keep beside its password.
+    pub fn holds_address(&self, value: &str) -> bool {
+        let has_path = value.split_once("://").is_some_and(|(_, rest)| rest.trim_end_matches('/').contains('/'));
+        plays(self.last(), Role::Address) && ordinary::is_name(value) && !has_path
+    }
 }

@@ -1,21 +1,29 @@
 //! Knows what is secret, and hides nothing.
 //!
-//! A secret is recognised by the key above it (`keys`) or by the text around it (`patterns`). `Secrets` collects
-//! what a read has found, so that `redact` can hide it wherever else it appears.
+//! A secret is recognised by the keys above it (`place`, `keys`) or by the text around it (`patterns`, `table`),
+//! unless it is an `ordinary` value. `Secrets` holds what a read has found, so that `redact` can hide it wherever else
+//! it appears.
 
+mod assignments;
 mod collect;
+#[cfg(test)]
+pub mod corpus;
+mod embedded;
 mod keys;
 mod loaded;
+pub mod ordinary;
 mod patterns;
+mod place;
 mod set;
+mod table;
 
 use regex::Regex;
 
-pub use collect::decode_text;
-pub use keys::Place;
+pub use collect::{Found, SHORTEST_ANYWHERE, decode_text};
 pub use loaded::Loaded;
 pub use patterns::{base64_runs, find};
-pub use set::{Found, Secrets};
+pub use place::Place;
+pub use set::Secrets;
 
 /// How the text that stands in for a secret begins. Such text is never taken for a secret itself.
 pub const MASK_OPENING: &str = "‹masked";

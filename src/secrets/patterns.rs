@@ -1,87 +1,151 @@
-//! Secrets that can be recognised in free text by their shape.
+//! Finds the secrets in a text that can be recognised without having been seen before.
 
 use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::prelude::*;
-use memchr::memchr2_iter;
-use regex::Regex;
+use regex::{Captures, Regex};
 
-use super::MASK_OPENING;
-use super::Rules;
-use super::keys::is_credential_key;
-use crate::text::pattern;
+use super::place::Place;
+use super::table::{ARGS, CREDENTIAL_HINTS, Condition, SHAPES, Shape, VALUE};
+use super::{Rules, assignments, embedded, ordinary};
 
-/// Each has a cheap test that most text fails, and captures the secret in its first group.
-static SHAPES: LazyLock<[(&str, Regex); 6]> = LazyLock::new(|| {
-    [
-        ("://", pattern(r#"://[^\s/:@"']*:([^\s/"']+)@"#)),
-        ("@tcp(", pattern(r#"[0-9A-Za-z_]:([^\s:"']+)@tcp\("#)),
-        ("PRIVATE KEY", pattern(r"(?s)(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]*-----|\z))")),
-        ("Bearer ", pattern(r"Bearer ([A-Za-z0-9._~+/=-]{16,})")),
-        ("hooks.slack.com/", pattern(r"hooks\.slack\.com/services/([A-Za-z0-9/]{16,})")),
-        ("eyJ", pattern(r"(eyJ[A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,})")),
-    ]
-});
-static ASSIGNED: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"^[ \t]*(?:\\"([^"\\\n]+)|"((?:[^"\\\n]|\\.)+)"|'([^'\n]+)'|([^\s"',;&]+))"#));
-
+/// The secret parts of a text. They may overlap, and are in no order.
 pub fn find(text: &str, rules: &Rules) -> Vec<Range<usize>> {
-    let shapes = SHAPES.iter().filter(|(hint, _)| text.contains(hint)).map(|(_, shape)| shape);
-    let shaped = shapes.chain(&rules.values).flat_map(|shape| shape.captures_iter(text));
-    let shaped = shaped.filter_map(|found| found.get(1).or(found.get(0))).map(|found| found.range());
-    let assigned = memchr2_iter(b':', b'=', text.as_bytes()).filter_map(|at| assigned_secret(text, at, rules));
-    shaped.chain(assigned).filter(|range| text.get(range.clone()).is_some_and(|found| !is_placeholder(found))).collect()
+    let mut found = find_flat(text, rules);
+    found.extend(embedded::find(text, rules));
+    found
 }
 
-/// The value in `password = x`, `password: x` or `"password": "x"`, given the place of the separator.
-fn assigned_secret(text: &str, at: usize, rules: &Rules) -> Option<Range<usize>> {
-    let (before, after) = (text.get(..at)?, text.get(at + 1..)?);
-    let key_end = before.trim_end_matches([' ', '"', '\'', '\\']);
-    let lead = key_end.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "_-.".contains(c));
-    if !is_credential_key(key_end.get(lead.len()..)?, rules) {
-        return None;
+/// The same, without reading the text as a document.
+pub(super) fn find_flat(text: &str, rules: &Rules) -> Vec<Range<usize>> {
+    let mut found = assignments::find(text, rules);
+    for (shape, regex) in shapes_worth_trying(text, rules) {
+        found.extend(matches(shape, regex, text, rules));
     }
-    let found = ASSIGNED.captures(after)?.iter().skip(1).flatten().next()?;
-    let starts_line = matches!(lead.trim_end_matches([' ', '\t', '-']).chars().next_back(), None | Some('\n'));
-    // In a sentence such as "cannot read secret: not found", a colon assigns nothing.
-    let is_assignment = text.get(at..)?.starts_with('=')
-        || starts_line
-        || before.ends_with(['"', '\''])
-        || (after.starts_with(' ') && found.as_str().contains(|c: char| c.is_ascii_digit()));
-    let is_quoted = after.get(..found.start())?.ends_with(['"', '\'']);
-    let end = if starts_line && !is_quoted && !before.ends_with(['"', '\'']) {
-        found.start() + setting(after.get(found.start()..)?, found.start() > 0).len()
-    } else {
-        found.end()
+    for captures in rules.values.iter().flat_map(|rule| rule.captures_iter(text)) {
+        let secret = captures.get(1).or(captures.get(0));
+        found.extend(secret.filter(|secret| !ordinary::is_placeholder(secret.as_str())).map(|secret| secret.range()));
+    }
+    found
+}
+
+pub(super) fn in_command_line(line: &str, rules: &Rules) -> Vec<Range<usize>> {
+    let commands = shapes_worth_trying(line, rules).filter(|(shape, _)| shape.is_command);
+    commands.flat_map(|(shape, regex)| matches(shape, regex, line, rules)).collect()
+}
+
+/// Every shape's hints in one automaton, so that a text is read once to rule out nearly all shapes.
+struct Hints {
+    automaton: AhoCorasick,
+    /// For each hint, the index of its shape.
+    shapes: Vec<usize>,
+}
+
+static HINTS: LazyLock<Option<Hints>> = LazyLock::new(|| {
+    let hints = SHAPES.iter().flat_map(|shape| shape.hints);
+    let automaton = AhoCorasick::builder().ascii_case_insensitive(true).kind(Some(AhoCorasickKind::DFA)).build(hints);
+    let shapes = SHAPES.iter().enumerate().flat_map(|(index, shape)| shape.hints.iter().map(move |_| index));
+    Some(Hints { automaton: automaton.ok()?, shapes: shapes.collect() })
+});
+static COMPILED: [OnceLock<Regex>; SHAPES.len()] = [const { OnceLock::new() }; SHAPES.len()];
+
+fn shapes_worth_trying(text: &str, rules: &Rules) -> impl Iterator<Item = (&'static Shape, &'static Regex)> {
+    let mut is_hinted = [HINTS.is_none(); SHAPES.len()];
+    if let Some(hints) = &*HINTS {
+        for hint in hints.automaton.find_overlapping_iter(text) {
+            if let Some(flag) = hints.shapes.get(hint.pattern().as_usize()).and_then(|at| is_hinted.get_mut(*at)) {
+                *flag = true;
+            }
+        }
+    }
+    // The user's own keys have no hints.
+    let has_own_keys = !rules.keys.is_empty();
+    let shapes = SHAPES.iter().zip(&COMPILED).zip(is_hinted);
+    shapes
+        .filter(move |((shape, _), is_hinted)| *is_hinted || has_own_keys && shape.hints == CREDENTIAL_HINTS)
+        .map(|((shape, compiled), _)| (shape, compiled.get_or_init(|| compile(shape))))
+}
+
+#[expect(clippy::expect_used, reason = "the patterns are constants, and a test compiles each")]
+fn compile(shape: &Shape) -> Regex {
+    // A Unicode word boundary would put the search on a far slower engine.
+    let source = shape.pattern.replace("VALUE", VALUE).replace("ARGS", ARGS).replace(r"\b", r"(?-u:\b)");
+    Regex::new(&source).expect("a valid built-in pattern")
+}
+
+fn matches(shape: &Shape, regex: &Regex, text: &str, rules: &Rules) -> Vec<Range<usize>> {
+    let mut found = Vec::new();
+    let mut from = 0;
+    while let Some(captures) = regex.captures_at(text, from) {
+        from = captures.get_match().end();
+        if let Some(secret) = secret_of(shape, &captures, rules) {
+            found.push(secret);
+        } else if let Some(key) = captures.name("key") {
+            // The value of a harmless key, such as the script after `-c`, may hold a match of its own.
+            from = key.end();
+        }
+    }
+    found
+}
+
+fn secret_of(shape: &Shape, captures: &Captures, rules: &Rules) -> Option<Range<usize>> {
+    let key = captures.name("key");
+    let secret = captures.iter().skip(1).flatten().find(|group| Some(*group) != key)?;
+    let text = secret.as_str();
+    if let Some(key) = key {
+        let place = Place::of_key(key.as_str(), rules);
+        if place.is_digest() || !place.hides_text(text) {
+            return None;
+        }
+    }
+    let meets_condition = match shape.condition {
+        Condition::Always => true,
+        Condition::NoSetting => !ordinary::is_setting(text),
+        Condition::NoName => !ordinary::is_name(text) && !ordinary::is_setting(text),
+        Condition::Random => ordinary::looks_random(text),
     };
-    is_assignment.then(|| at + 1 + found.start()..at + 1 + end)
-}
-
-/// A setting on a line of its own may hold punctuation, and spaces too unless it reads like a shell's `KEY=value`.
-fn setting(rest: &str, allows_spaces: bool) -> &str {
-    let line = rest.split(|c: char| c == '\n' || (c == ' ' && !allows_spaces)).next().unwrap_or_default();
-    line.split(" #").next().unwrap_or_default().trim_end()
-}
-
-/// A reference to a secret, the start of a nested value, or one that is masked already.
-fn is_placeholder(text: &str) -> bool {
-    matches!(text, "" | "true" | "false" | "null" | "|" | "|-" | ">" | ">-" | "=")
-        || ["{", "[", "$(", "${", "$__", MASK_OPENING].iter().any(|start| text.starts_with(start))
-        || text.strip_prefix('$').is_some_and(|name| name.chars().all(|c| c.is_ascii_uppercase() || c == '_'))
+    (meets_condition && !ordinary::is_placeholder(text)).then(|| secret.range())
 }
 
 /// Every stretch that reads as base64 of text, with what it says.
-pub fn base64_runs(text: &str) -> impl Iterator<Item = (Range<usize>, String)> {
-    /// The base64 of the shortest followed secret.
+pub fn base64_runs(text: &str) -> Vec<(Range<usize>, String)> {
+    /// The base64 of the shortest secret that is looked for everywhere.
     const SHORTEST: usize = 11;
-    let mut next = 0;
-    text.as_bytes().split(|byte| !(byte.is_ascii_alphanumeric() || b"+/".contains(byte))).filter_map(move |run| {
-        let start = next;
-        next += run.len() + 1;
-        let decoded = BASE64_STANDARD_NO_PAD.decode(Some(run).filter(|run| run.len() >= SHORTEST)?).ok()?;
+    let mut runs = Vec::new();
+    let mut start = 0;
+    for run in text.as_bytes().split(|byte| !(byte.is_ascii_alphanumeric() || b"+/".contains(byte))) {
         let end = start + run.len();
-        let padding = text.bytes().skip(end).take(2).take_while(|byte| *byte == b'=').count();
-        Some((start..end + padding, String::from_utf8(decoded).ok()?))
-    })
+        if run.len() >= SHORTEST
+            && let Ok(bytes) = BASE64_STANDARD_NO_PAD.decode(run)
+            && let Ok(decoded) = String::from_utf8(bytes)
+        {
+            let padding = text.as_bytes().iter().skip(end).take(2).take_while(|byte| **byte == b'=').count();
+            runs.push((start..end + padding, decoded));
+        }
+        start = end + 1;
+    }
+    runs
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::secrets::corpus;
+
+    #[test]
+    fn every_shape_is_hinted_at_and_matched_by_an_example() {
+        let rules = Rules::default();
+        let examples = corpus::to_hide(corpus::SECRET);
+        let mut unmatched: Vec<&str> = SHAPES.iter().map(|shape| shape.pattern).collect();
+        for text in examples.iter().filter_map(|example| example.as_str()) {
+            for (shape, regex) in shapes_worth_trying(text, &rules) {
+                if !matches(shape, regex, text, &rules).is_empty() {
+                    unmatched.retain(|pattern| *pattern != shape.pattern);
+                }
+            }
+        }
+        assert!(unmatched.is_empty(), "{}", unmatched.join("\n"));
+    }
 }

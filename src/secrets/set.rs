@@ -6,17 +6,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::Rules;
-use super::collect::Collector;
+use super::collect::{Collector, Found};
 use crate::json::{FieldPath, leaves};
-
-/// One secret, and where it is to be hidden.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Found {
-    /// Hidden wherever it appears.
-    Anywhere(Arc<str>),
-    /// Hidden where it is the value of this key, however short or ordinary it is.
-    UnderKey { key: Arc<str>, value: Arc<str> },
-}
 
 /// What some reads have found out about secrets. Has no `Debug`, so that it cannot end up in a message.
 #[derive(Clone, Default)]
@@ -53,20 +44,27 @@ impl Secrets {
         for object in objects {
             collector.document(object);
         }
+        collector.values_in_secrets(values, chart_defaults, objects);
         Self::of(collector)
     }
 
-    /// Values, or one raw string, that came out of a Secret in `valuesFrom`. Every one counts, whatever its key.
+    /// Values, or one raw string, that came out of a Secret in `valuesFrom`. All but plain settings count.
     pub fn from_secret(values: &Value) -> Self {
         let rules = Rules::default();
         let mut collector = Collector::new(&rules);
-        collector.secret_values("", values);
+        match values.as_str() {
+            Some(entry) => collector.unparsed_entry(entry),
+            None => collector.secret_values("", values),
+        }
         Self::of(collector)
     }
 
     /// The variables of a Secret that a Kustomization substitutes from, by name.
     pub fn substituted(variables: &Value) -> Self {
-        Self::from_secret(variables)
+        let rules = Rules::default();
+        let mut collector = Collector::new(&rules);
+        collector.variables(variables);
+        Self::of(collector)
     }
 
     /// Places in a release's values that a Secret fills, and so filled in earlier revisions too.
@@ -175,5 +173,59 @@ impl<T> Default for SharedSet<T> {
 impl<T: Ord> FromIterator<T> for SharedSet<T> {
     fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
         Self(Arc::new(items.into_iter().collect()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    /// Gives proptest the `Debug` that `Secrets` lacks.
+    #[derive(Clone)]
+    struct Part(Secrets);
+
+    impl std::fmt::Debug for Part {
+        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            sizes(&self.0).fmt(f)
+        }
+    }
+
+    fn part() -> impl Strategy<Value = Part> {
+        (0..7, "[ab]", "Zq9[xy]{1,6}").prop_map(|(constructor, key, text)| {
+            let path = [FieldPath::of_keys([&key])];
+            Part(match constructor {
+                0 => Secrets::in_document(&json!({"password": text}), &Rules::default()),
+                1 => Secrets::from_secret(&json!({key: text})),
+                2 => Secrets::substituted(&json!({key: text})),
+                3 => Secrets::at_paths(path),
+                4 => Secrets::outside_paths(path),
+                5 => Secrets::among_values(Arc::new(json!({key: text}))),
+                _ => Secrets::public([text.as_str()]),
+            })
+        })
+    }
+
+    fn sizes(secrets: &Secrets) -> [usize; 5] {
+        let Secrets { found, public, paths, open_paths, values } = secrets;
+        [found.0.len(), public.0.len(), paths.0.len(), open_paths.0.len(), values.len()]
+    }
+
+    proptest! {
+        #[test]
+        fn a_union_depends_on_neither_order_nor_repetition(
+            (parts, shuffled) in prop::collection::vec(part(), 0..12).prop_flat_map(|parts| {
+                let twice = [parts.clone(), parts.clone()].concat();
+                (Just(parts), Just(twice).prop_shuffle())
+            })
+        ) {
+            let once: Secrets = parts.into_iter().map(|part| part.0).collect();
+            let again: Secrets = shuffled.into_iter().map(|part| part.0).collect();
+            prop_assert!(once.resolve() == again.resolve());
+            prop_assert!(once.public_names().eq(again.public_names()));
+            prop_assert_eq!(sizes(&once), sizes(&again));
+        }
     }
 }

@@ -4,6 +4,7 @@ use base64::prelude::*;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use crate::secrets::{SHORTEST_ANYWHERE, ordinary};
 use crate::text::hex;
 
 /// Longer secrets are files, which nothing quotes or puts in a URL. Their base64 is found by decoding.
@@ -25,13 +26,27 @@ pub fn of(secret: &str) -> Vec<String> {
         spellings.extend([in_json, in_go_json, in_query, in_go_query, in_path, in_yaml]);
         spellings.push(BASE64_STANDARD_NO_PAD.encode(secret));
     }
-    // A template indents a file, after which only its lines can be found. Private keys are found by their shape.
-    if secret.contains('\n') && !secret.contains("-----BEGIN") {
+    // Private keys are found by their shape, and a certificate is public.
+    if !secret.contains("-----BEGIN") {
+        // A template indents a file, after which only its lines can be found.
         spellings.extend(secret.lines().map(str::trim).filter(|line| is_opaque(line)).map(str::to_owned));
+        // An error may quote one field of a file, or one part of a URL.
+        let parts = secret.split(|c: char| c.is_whitespace() || "\"',;:=&?@/<>()[]{}".contains(c));
+        spellings.extend(parts.filter(|part| is_random_part(part)).map(str::to_owned));
     }
+    spellings.retain(|spelling| spelling != secret);
     spellings
 }
 
+/// Not a host, nor the generated name of an object, which have dots or dashes and no capitals.
+fn is_random_part(part: &str) -> bool {
+    let is_host_or_name = part.contains(['.', '-']) && !part.contains(char::is_uppercase);
+    part.len() > SHORTEST_ANYWHERE && ordinary::looks_random(part) && !is_host_or_name
+}
+
 fn is_opaque(line: &str) -> bool {
-    line.len() >= SHORTEST_LINE && !line.contains(char::is_whitespace) && !line.ends_with(':')
+    let is_markup = line.ends_with([':', '{', '[']) || line.starts_with(['<', '[', '#']);
+    let is_setting =
+        line.split_once('=').is_some_and(|(_, value)| ordinary::is_everyday(value) || ordinary::is_small_number(value));
+    line.len() >= SHORTEST_LINE && !line.contains(char::is_whitespace) && !is_markup && !is_setting
 }
