@@ -121,6 +121,8 @@ pub struct Asked {
 #[derive(Clone)]
 pub enum Guard {
     Suspended(Address),
+    /// The HelmRelease is still out of its Kustomization's hands.
+    Held(Address),
     /// Nobody else has written a newer record of this release.
     Newest(RecordMeta),
     /// No HelmRelease has come to claim this release.

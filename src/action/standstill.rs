@@ -55,6 +55,9 @@ pub async fn plan(
         }
         plan.warn(format!("{} stays suspended: make Git ask for what should run, then resume it", hr.key));
         plan.guards.push(Guard::Suspended(hr.address.clone()));
+        if hr.notes.git_hold.is_some() {
+            plan.guards.push(Guard::Held(hr.address.clone()));
+        }
         holds_any |= suspend(context, hr, reason, holding, plan).await?;
         // Suspending does not interrupt an action, so one may be running even if that was done earlier.
         let longest_pass = hr.timeout.max(hr.test_timeout) * current.waits_in_a_pass + CLOCK_SLACK;

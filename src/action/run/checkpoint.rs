@@ -13,6 +13,7 @@ use crate::action::plan::{Plan, Step};
 use crate::action::retry::patiently;
 use crate::action::version::{Version, is_terminating};
 use crate::fleet::{Feed, Fleet, ReleaseId};
+use crate::flux::KUSTOMIZE_RECONCILE;
 use crate::helm::{RecordMeta, StorageKey};
 use crate::json::Json;
 
@@ -54,6 +55,12 @@ impl Run<'_> {
                 let hr = patiently(|| self.context.client().get(address)).await?;
                 if hr.is_some_and(|hr| !hr.flag("spec.suspend")) {
                     bail!("{address} was resumed meanwhile, so Flux has taken the release back");
+                }
+            }
+            Guard::Held(address) => {
+                let hr = patiently(|| self.context.client().get(address)).await?;
+                if hr.is_some_and(|hr| !hr.is_marked(KUSTOMIZE_RECONCILE, "disabled")) {
+                    bail!("the hold on {address} was lifted meanwhile, so Git can undo this");
                 }
             }
             Guard::Newest(record) => {
