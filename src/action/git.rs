@@ -152,7 +152,8 @@ impl<'a> Git<'a> {
 
         let has_probe = hr.applier.reverts_kubectl;
         let mut annotations: Value = lifted.iter().map(|key| (*key, Value::Null)).collect();
-        if has_probe {
+        // A run that stops after the hand-back must leave a sign that Git has yet to be applied.
+        if has_probe || (!lifted.is_empty() && hr.is_suspended()) {
             annotations.put(&[PROBE], stamp(plan.made_at));
         }
         if has_probe || !lifted.is_empty() {

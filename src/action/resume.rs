@@ -56,7 +56,7 @@ pub async fn plan(context: &Context, ids: &[ReleaseId], skips_git: bool, plan: &
     plan.end_preparation(Preparation::ApplyGit);
     for (subject, is_lifted) in subjects.iter().zip(lifted) {
         let hr = &subject.hr;
-        let has_notes = hr.notes.git_hold.is_some() || hr.notes.undone.is_some();
+        let has_notes = hr.notes.git_hold.is_some() || hr.notes.undone.is_some() || awaits_git(hr);
         if hr.is_suspended() {
             plan_resume(context, &fleet, subject, is_lifted, plan).await?;
         } else if has_notes && !is_lifted {
@@ -98,7 +98,7 @@ async fn plan_git_first(context: &Context, subject: &Subject, plan: &mut Plan) -
     let is_held = hr.notes.git_hold.is_some();
     if is_held {
         git.plan_sync(context, &[&Notes::ALL[..], &[KUSTOMIZE_RECONCILE]].concat(), plan).await?;
-    } else if hr.is_suspended() && subject.is_rolled_back && git.can_sync(context).await? {
+    } else if hr.is_suspended() && (awaits_git(hr) || (subject.is_rolled_back && git.can_sync(context).await?)) {
         git.plan_sync(context, &[], plan).await?;
     } else {
         if let Some(why) = git.why_not_applying().filter(|_| hr.is_suspended()) {
@@ -115,6 +115,11 @@ async fn plan_git_first(context: &Context, subject: &Subject, plan: &mut Plan) -
         plan.warn(format!("Git takes back {added} only if it sets them; otherwise they stay until they are removed"));
     }
     Ok(is_held)
+}
+
+/// Whether an earlier run handed it back to Git, and stopped before it saw Git applied.
+fn awaits_git(hr: &HelmRelease) -> bool {
+    hr.object().annotation(PROBE).is_some()
 }
 
 fn without_notes(mut patch: Value, lifts_hold: bool) -> Value {
