@@ -153,6 +153,8 @@ impl Plan {
         } else {
             json!([address.namespace, address.to_string()])
         };
+        // A hold notes the commit that is applied now, and a busy repository moves that on while the plan is open.
+        let change = if verb == Verb::Hold { Digest::of(&Value::Null) } else { op.digest() };
         self.steps.push(Step {
             verb,
             object: address.to_string(),
@@ -160,7 +162,7 @@ impl Plan {
             detail: detail.into(),
             status: Status::Planned,
             restarts_pods: false,
-            digest: op.digest().and(&json!([verb, place])),
+            digest: change.and(&json!([verb, place])),
             op: Arc::new(op),
         });
     }
