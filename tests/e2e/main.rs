@@ -4,8 +4,10 @@
 //!
 //! ```sh
 //! eval "$(tests/control-plane up /tmp/hrtop-plane)"
+//! eval "$(tests/control-plane live /tmp/hrtop-live)"
 //! cargo test --test e2e -- --ignored rollback
 //! tests/control-plane down /tmp/hrtop-plane
+//! tests/control-plane down /tmp/hrtop-live
 //! ```
 
 mod actions;

@@ -1,4 +1,4 @@
-//! Each API call of a rollback and of a cleanup fails in turn, and the process is killed at each write.
+//! Each API call of a rollback, a cleanup and a resume fails in turn, and the process is killed at each write.
 //!
 //! Whatever happens, the report must match the cluster, and a second run must finish the job.
 
@@ -14,6 +14,7 @@ struct Scenario {
     proxy: Proxy,
     words: &'static str,
     start: Vec<Value>,
+    git: Option<Git>,
     /// Asserts that the job is done.
     finished: fn(&Namespace, &str),
 }
@@ -41,8 +42,10 @@ impl Scenario {
                 start.push(object);
             }
         }
+        // An owner has to be made before what it owns.
+        start.sort_by_key(|object| object["metadata"]["ownerReferences"].is_array());
         let proxy = Proxy::new(&ns.plane);
-        Self { ns, proxy, words, start, finished }
+        Self { ns, proxy, words, start, git: None, finished }
     }
 
     /// Puts the namespace back as it began, which is far quicker than running Helm again.
@@ -51,25 +54,58 @@ impl Scenario {
         for kind in KINDS {
             ns.plane.delete(&ns.path(kind, ""));
         }
+        if let Some(git) = &self.git {
+            git.forget_fetches();
+        }
         for object in &self.start {
             let (kind, name) = (text(&object["kind"]), text(&object["metadata"]["name"]));
-            ns.plane.create(object);
+            let mut object = object.clone();
+            if let Some(owner) = object.pointer_mut("/metadata/ownerReferences/0") {
+                owner["uid"] = ns.get(text(&owner["kind"]), text(&owner["name"]))["metadata"]["uid"].take();
+            }
+            ns.plane.create(&object);
             if kind == "HelmRelease" {
+                // Whoever creates an object takes all its fields, which would hide what Git sets.
+                let owners = json!({"metadata": {"managedFields": object["metadata"]["managedFields"]}});
+                ns.plane.patch(&ns.path(kind, name), &owners);
                 ns.set_status(kind, name, object["status"].clone());
             }
         }
-        self.proxy.reset();
+        self.clear_faults();
         Hrtop::admin(&ns.plane).through(&self.proxy)
     }
 
-    /// The calls of an undisturbed run, except reads of other tests' releases.
+    fn clear_faults(&self) {
+        self.proxy.reset();
+        if let Some(git) = &self.git {
+            git.serve(&self.proxy);
+        }
+    }
+
+    /// The search for dependents reads every kind in the same way, so a few kinds stand for all.
+    fn is_worth_failing(&self, call: &Call) -> bool {
+        let path = call.path();
+        let in_namespace = format!("/namespaces/{}/", self.ns.name);
+        let sampled = ["configmaps", "secrets", "persistentvolumeclaims", "horizontalpodautoscalers", "helmreleases"];
+        if let Some((_, rest)) = path.split_once(&in_namespace) {
+            return rest.contains('/') || sampled.contains(&rest);
+        }
+        let is_group_discovery = path.starts_with("/apis/") && path.matches('/').count() == 3;
+        if is_group_discovery {
+            return ["/apis/apps/", "/apis/batch/"].iter().any(|group| path.starts_with(group))
+                || path.contains("fluxcd.io/");
+        }
+        !path.contains("/sh.helm.")
+    }
+
+    /// The calls of an undisturbed run, except reads of other tests' releases and of most kinds.
     fn places(&self) -> Vec<Place> {
         start(&self.rewind(), &self.ns, self.words).wait().ok();
         (self.finished)(&self.ns, "undisturbed");
         let mut seen = HashMap::new();
         let calls = self.proxy.calls().into_iter();
         calls
-            .filter(|call| !call.path().contains("/sh.helm.") || call.path().contains(&self.ns.name))
+            .filter(|call| self.is_worth_failing(call))
             .map(|call| {
                 let (path, is_change) = (call.path().to_owned(), call.is_change());
                 let count = seen.entry((call.method.clone(), path.clone(), is_change)).or_insert(0);
@@ -105,7 +141,7 @@ impl Scenario {
 
         let mut person = self.rewind();
         for (place, fault) in reads.iter().zip(FAULTS.into_iter().cycle()) {
-            self.proxy.reset();
+            self.clear_faults();
             self.inject(place, fault);
             let output = start(&person, &self.ns, self.words).wait();
             if self.proxy.calls().iter().any(Call::is_change) {
@@ -144,12 +180,32 @@ impl Scenario {
             wait_until("the write to land", || self.proxy.faults() == 1);
             doomed.signal("KILL");
             doomed.wait();
-            self.run_again(&person, &format!("killed after {place:?}"));
+            let case = format!("killed after {place:?}");
+            self.assert_safe(&case);
+            self.run_again(&person, &case);
+        }
+    }
+
+    /// What must hold wherever a run stops. No garbage collector runs here, so a lost owner stays to be seen.
+    fn assert_safe(&self, case: &str) {
+        let ns = &self.ns;
+        for object in ns.list("ConfigMap") {
+            for owner in items(&object["metadata"]["ownerReferences"]) {
+                assert!(ns.has("ConfigMap", text(&owner["name"])), "a dependent has lost its owner after {case}");
+            }
+        }
+        let is_from_git = self.git.is_some();
+        if is_from_git && self.words.starts_with("rollback") {
+            assert!(is_held(ns) || !is_suspended(ns), "Git would undo the suspend after {case}");
+        } else if is_from_git {
+            let values = &ns.get("HelmRelease", "web")["spec"]["values"];
+            assert!(is_suspended(ns) || *values == tagged("fixed"), "Flux would deploy {values} after {case}");
         }
     }
 
     fn check_and_finish(&self, person: &Hrtop, output: Output, case: &str) {
         let case = &format!("{case}\n{output}");
+        self.assert_safe(case);
         let report = Report(output.json());
         for step in report.steps() {
             self.assert_truthful(step, case);
@@ -175,6 +231,9 @@ impl Scenario {
             "delete" => !self.ns.has(kind, name),
             "update" if kind == "Deployment" => live_tag(&self.ns) == "good",
             "suspend" => self.ns.get(kind, name)["spec"]["suspend"] == true,
+            "hold" => is_held(&self.ns),
+            "detach" => self.ns.get(kind, name)["metadata"]["ownerReferences"].is_null(),
+            "resume" => !is_suspended(&self.ns),
             "hand-over" => owner(&self.ns, kind) == "web",
             _ => return,
         };
@@ -182,7 +241,11 @@ impl Scenario {
     }
 
     fn run_again(&self, person: &Hrtop, case: &str) {
-        self.proxy.reset();
+        self.clear_faults();
+        // An answer that came between the second run's plan and its recheck would rightly stop it.
+        if let Some(git) = &self.git {
+            git.catch_up();
+        }
         let again = start(person, &self.ns, self.words).wait();
         assert_eq!(again.code, Some(0), "{case}\nand then {again}");
         (self.finished)(&self.ns, case);
@@ -193,7 +256,17 @@ fn owner(ns: &Namespace, kind: &str) -> Value {
     ns.get(kind, "web")["metadata"]["annotations"]["meta.helm.sh/release-name"].clone()
 }
 
-/// A suspend, a hook, a create, an update and a delete.
+/// Gives a ConfigMap a dependent, which has to be detached before its owner is deleted.
+fn add_dependent(ns: &Namespace, owner: &str) {
+    ns.apply("operator", note("dependent"));
+    ns.attach("ConfigMap", "dependent", &ns.get("ConfigMap", owner));
+}
+
+fn is_detached(ns: &Namespace) -> bool {
+    ns.get("ConfigMap", "dependent")["metadata"]["ownerReferences"].is_null()
+}
+
+/// A hold, a suspend, a hook, a create, an update, a detach and a delete.
 fn rollback(helm: Helm) -> Scenario {
     let ns = Namespace::new("faults");
     let chart = |tag: &str, others: Vec<Value>| {
@@ -203,25 +276,44 @@ fn rollback(helm: Helm) -> Scenario {
     let earlier = vec![note("old"), hook(note("hook"), "pre-rollback", 0, "hook-succeeded")];
     ns.deploy(helm, "web", &chart("good", earlier), json!({}));
     ns.deploy(helm, "web", &chart("bad", vec![note("new")]), json!({}));
-    ns.helmrelease(Engine::New, "web", json!({}));
+    add_dependent(&ns, "new");
+    let git = Git::new(&ns, json!({"suspend": false}));
     acknowledge_suspend(&ns);
-    Scenario::new(ns, "rollback web 1", |ns, case| {
+    let scenario = Scenario::new(ns, "rollback web 1", |ns, case| {
+        assert!(is_held(ns) && is_detached(ns), "{case}");
         assert_eq!(live_tag(ns), "good", "{case}");
         assert!(ns.has("ConfigMap", "old") && !ns.has("ConfigMap", "new"), "{case}");
         assert_eq!(ns.get("HelmRelease", "web")["spec"]["suspend"], true, "{case}");
         let mut statuses = ns.statuses("web");
         assert_eq!(statuses.pop().unwrap(), "deployed", "{case}");
         assert!(statuses.iter().all(|s| s == "superseded" || s == "failed"), "{statuses:?} {case}");
-    })
+    });
+    Scenario { git: Some(git), ..scenario }
 }
 
-/// A hand-over, a delete and two records.
+/// Three requests to reconcile, the hand-back of a hold, and the resume.
+fn resume() -> Scenario {
+    let ns = Namespace::new("faults");
+    ns.deploy(Helm::V3, "web", &chart_of([note("base")]).made_by_flux(&ns.name, "web"), tagged("bad"));
+    let git = Git::new(&ns, json!({}));
+    act(&ns, "suspend web --hold");
+    git.push(json!({"values": tagged("fixed")}));
+    let scenario = Scenario::new(ns, "resume web", |ns, case| {
+        assert!(!is_held(ns) && !is_suspended(ns), "{case}");
+        assert_eq!(ns.get("HelmRelease", "web")["spec"]["values"], tagged("fixed"), "{case}");
+    });
+    Scenario { git: Some(git), ..scenario }
+}
+
+/// A hand-over, a detach, a delete and two records.
 fn cleanup() -> Scenario {
     let ns = Namespace::new("faults");
     let shared = chart_of([workload("Deployment", "web", one_container())]).made_by_flux(&ns.name, "web");
     let chart = duplicate_sharing_objects(&ns, Helm::V3, shared);
     ns.try_deploy(Helm::V3, "web-old", &chart, json!({}), "--take-ownership").ok();
+    add_dependent(&ns, "web-old-notes");
     Scenario::new(ns, "cleanup web-old", |ns, case| {
+        assert!(is_detached(ns), "{case}");
         assert!(ns.records("web-old").is_empty() && !ns.has("ConfigMap", "web-old-notes"), "{case}");
         assert!(ns.has("ConfigMap", "web-notes"), "{case}");
         assert_eq!(owner(ns, "Deployment"), "web", "{case}");
@@ -259,6 +351,14 @@ fn a_cleanup_survives_a_fault_in_each_write() {
 #[ignore = "needs a control plane"]
 fn a_cleanup_survives_a_fault_in_each_read() {
     cleanup().fail_each_read();
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_resume_never_lets_the_old_spec_through_wherever_it_fails_or_dies() {
+    let resume = resume();
+    resume.fail_each_write(&[Fault::Status(403), Fault::DropAfter]);
+    resume.kill_at_each_write();
 }
 
 #[test]

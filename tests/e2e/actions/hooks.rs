@@ -194,7 +194,7 @@ fn a_hook_never_replaces_data_or_another_releases_object() {
 
     let ns = with_hooks([hook(note("shared"), "pre-rollback", 0, "")]);
     ns.deploy(Helm::V3, "other", &chart_of([note("shared")]), json!({}));
-    refuses(&ns, "rollback web 1", "release other");
+    refuses(&ns, "rollback web 1", &format!("release {}/other", ns.name));
 }
 
 #[test]

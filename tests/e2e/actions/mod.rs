@@ -2,12 +2,17 @@
 
 mod backup;
 mod cleanup;
+mod confirmed;
+mod consequences;
 mod differential;
 mod faults;
 mod generated;
+mod git;
 mod hooks;
 mod races;
+mod reach;
 mod real_controller;
+mod released;
 mod rollback;
 mod triggers;
 mod under_flux;
@@ -49,6 +54,21 @@ impl Report {
         let detail = text(&self.step(action, object)["detail"]).to_lowercase();
         let found = detail.contains(&reason.to_lowercase());
         assert!(found, "{object}: {detail:?} does not mention {reason:?}");
+    }
+
+    fn backup_path(&self) -> &str {
+        text(&self.0["backup"])
+    }
+
+    /// `Kind/name` as the action's backup has it.
+    #[track_caller]
+    fn saved(&self, object: &str) -> Value {
+        let backup: Value = serde_json::from_slice(&std::fs::read(self.backup_path()).unwrap()).unwrap();
+        let (kind, name) = object.split_once('/').unwrap();
+        match items(&backup["items"]).iter().find(|item| item["kind"] == kind && item["metadata"]["name"] == name) {
+            Some(item) => item.clone(),
+            None => panic!("{object} is not in the backup"),
+        }
     }
 
     fn has_warning(&self, needle: &str) -> bool {
@@ -168,4 +188,15 @@ fn is_write_to(call: &Call, part_of_path: &str) -> bool {
 /// Has HelmRelease `web` acknowledge its next change in advance, so that a rollback need not wait for a controller.
 fn acknowledge_suspend(ns: &Namespace) {
     ns.set_status("HelmRelease", "web", json!({"observedGeneration": 2}));
+}
+
+fn is_suspended(ns: &Namespace) -> bool {
+    ns.get("HelmRelease", "web")["spec"]["suspend"] == true
+}
+
+const RECONCILE: &str = "kustomize.toolkit.fluxcd.io/reconcile";
+
+/// Whether kustomize-controller would leave HelmRelease `web` alone.
+fn is_held(ns: &Namespace) -> bool {
+    ns.get("HelmRelease", "web")["metadata"]["annotations"][RECONCILE] == "disabled"
 }

@@ -52,6 +52,22 @@ fn an_object_replaced_since_the_plan_is_not_written() {
 
 #[test]
 #[ignore = "needs a control plane"]
+fn an_object_created_since_the_plan_is_not_written_over() {
+    for helm in [Helm::V3, Helm::V4] {
+        let ns = release(helm);
+        ns.delete("Deployment", "web");
+        let create = |ns: &Namespace| drop(ns.apply("someone", workload("Deployment", "web", one_container())));
+        racing(&ns, "rollback web 1", "/deployments", create).exits(2).says("someone else has created it");
+        assert_eq!(live_tag(&ns), "1", "{helm:?}");
+
+        ns.delete("Deployment", "web");
+        act(&ns, "rollback web 1");
+        assert_eq!(live_tag(&ns), "good", "{helm:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs a control plane"]
 fn an_object_adopted_since_the_plan_is_not_deleted() {
     let ns = release(Helm::V3);
     let adopt = |ns: &Namespace| {

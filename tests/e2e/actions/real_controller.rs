@@ -237,3 +237,23 @@ fn deleting_a_suspended_helmrelease_leaves_an_orphan_to_clean_up() {
     act(ns, "cleanup web");
     assert!(!ns.has("Deployment", "web") && ns.records("web").is_empty());
 }
+
+#[test]
+#[ignore = "needs a helm-controller binary"]
+fn resume_names_rendering_settings_only_when_they_differ_from_what_the_controller_deployed() {
+    let settings = |team: &str| {
+        let patch = json!([{"op": "add", "path": "/data/team", "value": format!("<{team}>")}]).to_string();
+        let patches = json!([{"patch": patch, "target": {"version": "v1", "kind": "ConfigMap", "name": "web"}}]);
+        let images = json!([{"name": "example.com/other", "newTag": "2"}]);
+        let renderer = json!({"kustomize": {"patches": patches, "images": images}});
+        json!({"postRenderers": [renderer], "commonMetadata": {"labels": {"team": team}}})
+    };
+    let flux = Flux::with_release(settings("shop"));
+    act(&flux.ns, "suspend web");
+    plan(&flux.ns, "resume web").explains("resume", "HelmRelease/web", "are the deployed ones");
+
+    flux.change(settings("search"));
+    let changed = plan(&flux.ns, "resume web");
+    changed.explains("resume", "HelmRelease/web", "postRenderers");
+    changed.explains("resume", "HelmRelease/web", "commonMetadata");
+}

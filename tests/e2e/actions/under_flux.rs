@@ -9,10 +9,6 @@ fn managed(engine: Engine, spec: Value) -> Namespace {
     ns
 }
 
-fn is_suspended(ns: &Namespace) -> bool {
-    ns.get("HelmRelease", "web")["spec"]["suspend"] == true
-}
-
 #[test]
 #[ignore = "needs a control plane"]
 fn the_helmrelease_is_suspended_first_and_a_dead_controller_does_not_block() {

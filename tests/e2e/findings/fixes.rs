@@ -117,6 +117,12 @@ fn exactly_the_keys_that_git_does_not_own_are_removed() {
     ns.helmrelease(Engine::New, "web", json!({}));
     ns.edit("HelmRelease", "web", json!({"spec": {"values": {"image": {"a/b~c.d": 1}, "debug": {"on": true}}}}));
     assert_eq!(findings(&ns), ["web stale-values/set-by-hand warning", "web values-not-applied info"]);
+    ns.run("fix web stale-values --yes").exits(2).says("Let Git be applied to it again");
+
+    // The server dates a manager's writes to the second, and only a write that changes something.
+    let edited_at = minutes_ago(0);
+    wait_until("the next second", || minutes_ago(0) != edited_at);
+    ns.helmrelease(Engine::New, "web", json!({"interval": "5m"}));
     fix(&ns, "web", "stale-values");
     assert_eq!(ns.get("HelmRelease", "web")["spec"]["values"], values);
     assert_eq!(findings(&ns), NONE);

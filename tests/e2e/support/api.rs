@@ -140,7 +140,7 @@ impl ControlPlane {
         self.write("PATCH", path, "merge-patch+json", patch)
     }
 
-    /// Background propagation, since no garbage collector runs to finish any other kind.
+    /// Background propagation, which ends even where no garbage collector runs.
     #[track_caller]
     pub fn delete(&self, path: &str) {
         let options = serde_json::json!({"propagationPolicy": "Background"});

@@ -26,7 +26,7 @@ impl AuditEntry {
 
     /// A request that could have changed the cluster.
     pub fn is_change(&self) -> bool {
-        self.has_write_verb() && !self.uri.contains("dryRun=") && !self.resource.starts_with("selfsubject")
+        self.has_write_verb() && !self.uri.contains("dryRun=") && !self.resource.ends_with("reviews")
     }
 }
 

@@ -1,4 +1,4 @@
-//! A namespace of one test's own, and the objects in it. `helm.rs` and `flux.rs` add more methods.
+//! A namespace of one test's own, and the objects in it. `helm.rs`, `flux.rs` and `live.rs` add more methods.
 
 use serde_json::{Value, json};
 
@@ -15,7 +15,16 @@ pub struct Namespace {
 impl Namespace {
     /// A new namespace on the shared control plane, named `prefix` plus a random suffix.
     pub fn new(prefix: &str) -> Self {
-        let mut namespace = Self::on(&ControlPlane::shared(), &unique(prefix));
+        Self::fresh(&ControlPlane::shared(), prefix)
+    }
+
+    /// The same on the live control plane, where garbage is collected and pods run.
+    pub fn live(prefix: &str) -> Self {
+        Self::fresh(&ControlPlane::live(), prefix)
+    }
+
+    fn fresh(plane: &ControlPlane, prefix: &str) -> Self {
+        let mut namespace = Self::on(plane, &unique(prefix));
         namespace.forget_releases = true;
         namespace
     }
@@ -90,7 +99,7 @@ impl Namespace {
         self.plane.delete(&self.path(kind, name));
     }
 
-    /// Reports every Deployment and StatefulSet as rolled out. No pod ever runs here.
+    /// Reports every Deployment and StatefulSet as rolled out. No pod runs on the shared control plane.
     pub fn workloads_ready(&self) {
         for kind in ["Deployment", "StatefulSet"] {
             for workload in self.list(kind) {
@@ -116,7 +125,7 @@ impl ControlPlane {
     }
 }
 
-/// Nothing empties a deleted namespace here, and leftover releases would slow every cluster-wide read.
+/// Leftover releases would slow every cluster-wide read.
 impl Drop for Namespace {
     fn drop(&mut self) {
         if !self.forget_releases || std::thread::panicking() {

@@ -1,12 +1,13 @@
-//! The control plane that the tests share, and private ones for tests that must change all of it.
+//! The two control planes that the tests share, and private ones for tests that must change all of it.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, LazyLock};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use tempfile::TempDir;
 
+use super::Namespace;
 use super::api::Api;
 use super::process::{Output, Process, isolated};
 
@@ -40,7 +41,7 @@ impl Drop for Private {
 }
 
 impl ControlPlane {
-    /// The one that `tests/run` started. It shows a ready helm-controller, though none runs.
+    /// The one without controllers, where a test writes every status itself. It shows a ready helm-controller, though none runs.
     pub fn shared() -> Self {
         static SHARED: LazyLock<ControlPlane> = LazyLock::new(|| {
             let plane = ControlPlane::connect(setting("HRTOP_TEST_CLUSTER"), None);
@@ -48,6 +49,19 @@ impl ControlPlane {
             plane
         });
         SHARED.clone()
+    }
+
+    /// The one with Kubernetes' own controllers and `tests/kubelet`. Flux does not run here either.
+    pub fn live() -> Self {
+        static LIVE: LazyLock<ControlPlane> = LazyLock::new(|| {
+            let plane = ControlPlane::connect(setting("HRTOP_TEST_LIVE_CLUSTER"), None);
+            plane.pretend_flux_runs();
+            let system = Namespace::on(&plane, "flux-system");
+            system.await_rollout("Deployment", "helm-controller");
+            system.await_garbage_collection();
+            plane
+        });
+        LIVE.clone()
     }
 
     /// An empty cluster of the test's own, stopped when the last handle goes. It takes seconds to start.
@@ -106,21 +120,7 @@ impl ControlPlane {
 
     /// Installs `Widget` (`example.com/v1`), a namespaced custom resource that takes any fields.
     pub fn install_widget_crd(&self) {
-        let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-        self.apply(
-            "tests",
-            &json!({
-                "apiVersion": "apiextensions.k8s.io/v1",
-                "kind": "CustomResourceDefinition",
-                "metadata": {"name": "widgets.example.com"},
-                "spec": {
-                    "group": "example.com",
-                    "scope": "Namespaced",
-                    "names": {"kind": "Widget", "plural": "widgets"},
-                    "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
-                },
-            }),
-        );
+        self.apply("tests", &serde_yaml::from_str(include_str!("../../crds/widgets.yaml")).unwrap());
         super::wait_until("Widgets to be served", || {
             self.get("/apis/example.com/v1").is_some() && self.get("/apis/example.com/v1/widgets").is_some()
         });

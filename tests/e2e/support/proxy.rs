@@ -46,7 +46,7 @@ impl Call {
     pub fn is_change(&self) -> bool {
         self.method != "GET"
             && !self.uri.contains("dryRun=")
-            && !self.uri.contains("/selfsubject")
+            && !self.path().ends_with("reviews")
             && super::items(&self.json()["dryRun"]).is_empty()
     }
 }
