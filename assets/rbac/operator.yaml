@@ -21,6 +21,19 @@ rules:
   - apiGroups: [source.toolkit.fluxcd.io]
     resources: [helmcharts, helmrepositories, gitrepositories, ocirepositories, buckets]
     verbs: [get, list, watch, patch]
+  # Resume and the fix for stale values have Git applied first.
+  - apiGroups: [kustomize.toolkit.fluxcd.io]
+    resources: [kustomizations]
+    verbs: [get, list, watch, patch]
+  # To warn when a plan goes beyond the service account that Flux deploys a release as.
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  # An object of any kind can own data, so a deletion first lists every kind. This reads everything in its scope.
+  # Without it, a rollback or a cleanup keeps the objects that it would have deleted, and says why.
+  - apiGroups: ["*"]
+    resources: ["*"]
+    verbs: [list]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [list, watch]
@@ -33,7 +46,7 @@ rules:
   - apiGroups: [apps]
     resources: [replicasets]
     verbs: [get, list, watch]
-  # Roll back, clean up and restore.
+  # Roll back, clean up and restore. Detaching an object from its owner takes `get` and `patch` on its kind.
   - apiGroups: [""]
     resources: [services, serviceaccounts, persistentvolumeclaims]
     verbs: [get, list, watch, create, patch, delete]
