@@ -1,7 +1,6 @@
 //! hrtop: a terminal dashboard for Helm releases and Flux HelmReleases.
 //!
-//! Each module uses only those after it in this order: cli, tui, demo, engine, action, diagnose, diff, fleet, flux,
-//! helm, k8s, cluster, config, mask, yaml, json, text.
+//! docs/architecture.md says what each module is for, and which may use which.
 
 // Everything that hrtop reads comes from a cluster, and none of it may be able to cause a panic.
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::indexing_slicing, clippy::panic))]
@@ -13,17 +12,19 @@ mod config;
 mod demo;
 mod diagnose;
 mod diff;
-mod engine;
-mod fleet;
 mod flux;
 mod helm;
 mod json;
 mod k8s;
-mod mask;
+mod query;
 mod redact;
 mod secrets;
+mod session;
+mod store;
 mod text;
 mod tui;
+mod view;
+mod workspace;
 mod yaml;
 
 use std::process::ExitCode;

@@ -13,9 +13,9 @@ use super::op::Guard;
 use super::plan::Plan;
 use super::removal::{Removal, forget};
 use super::request::Cleanup;
-use crate::fleet::{Feed, Fleet, Origin, Provenance, Reach, RecordError, Release, ReleaseId};
 use crate::flux::{Family, Owner};
 use crate::helm::{DEFAULT_TIMEOUT, Object, Record, Status, Summary, uninstall_rank};
+use crate::store::{Feed, Fleet, Origin, Provenance, Reach, RecordError, Release, ReleaseId};
 use crate::text::{count, some_of};
 
 pub async fn plan(context: &Context, request: &Cleanup, plan: &mut Plan) -> anyhow::Result<()> {
@@ -40,8 +40,8 @@ pub async fn plan(context: &Context, request: &Cleanup, plan: &mut Plan) -> anyh
             );
         }
         match context.records.body(&newest).await {
-            Ok((record, summary)) => {
-                plan.mask.absorb(&summary.mask);
+            Ok(loaded) => {
+                let (record, summary) = plan.secrets.open(loaded);
                 plan.is_second_try |= context.journal().has_unfinished_cleanup(&newest.uid);
                 let origin = trace_origin(context, &fleet, &summary).await?;
                 check_left_over(context, &fleet, &release, &summary, origin.as_ref(), request, plan)?;

@@ -10,10 +10,11 @@ use tokio::sync::OnceCell;
 use super::journal::Journal;
 use super::plan::Plan;
 use crate::cluster::{Address, Client, Error, Read, Resource};
-use crate::fleet::{Access, Feed, Fleet, RecordError, Records, Release, ReleaseId, read_desired};
 use crate::flux::HelmRelease;
-use crate::helm::{Record, RecordMeta, Status, Summary};
+use crate::helm::{Driver, Record, RecordMeta, Status, Summary};
 use crate::json::Json;
+use crate::secrets::Secrets;
+use crate::store::{Access, Feed, Fleet, RecordError, Records, References, Release, ReleaseId};
 
 /// How many requests an action has in flight while it reads.
 pub const CONCURRENCY: usize = 8;
@@ -21,6 +22,7 @@ pub const CONCURRENCY: usize = 8;
 pub struct Context {
     pub access: Access,
     pub records: Arc<Records>,
+    pub references: Arc<References>,
     /// The kubeconfig context.
     pub name: String,
     pub server: String,
@@ -83,7 +85,7 @@ impl Context {
             bail!("{id} deploys to another cluster, where its records are; run hrtop against that one");
         }
         let Some(newest) = release.newest().cloned() else {
-            let reach = fleet.reach(Feed::Records(crate::helm::Driver::Secret));
+            let reach = fleet.reach(Feed::Records(Driver::Secret));
             match reach.error().filter(|_| !reach.covers(release.storage_namespace())) {
                 Some(error) => bail!("the Helm records of {id} cannot be read: {error}"),
                 None => bail!("{id} has no Helm records that can be read"),
@@ -93,7 +95,7 @@ impl Context {
         plan.helm_releases.extend(release.claimants.iter().map(|hr| hr.uid.clone()));
         plan.newest.push(newest.clone());
         for hr in &release.claimants {
-            plan.mask.absorb(&read_desired(self.client(), hr, None, false).await.mask);
+            plan.secrets.add(&self.references.secrets_of(hr).await);
         }
         Ok((release, newest))
     }
@@ -108,7 +110,7 @@ impl Context {
             .get(&resource.at(&key.namespace, &key.name))
             .await?
             .ok_or_else(|| anyhow!("HelmRelease {key} no longer exists"))?;
-        Ok(HelmRelease::new(&resource, &object, self.access.rules.clone()))
+        Ok(HelmRelease::new(&resource, &object))
     }
 
     /// A Flux object at the newest version that is served. `None` if it does not exist.
@@ -127,16 +129,46 @@ impl Context {
         Ok(self.client().get(&address).await?.map(|object| (address, object)))
     }
 
-    /// Also teaches the plan that revision's secrets.
     pub(super) async fn body(&self, meta: &RecordMeta, plan: &mut Plan) -> anyhow::Result<(Arc<Record>, Arc<Summary>)> {
-        let (record, summary) = self
-            .records
-            .body(meta)
-            .await
-            .with_context(|| format!("revision {} of {} cannot be read", meta.revision, meta.key))?;
-        plan.mask.absorb(&summary.mask);
-        plan.mask.learn_values(record.values());
+        let loaded = self.records.body(meta).await;
+        let loaded = loaded.with_context(|| format!("revision {} of {} cannot be read", meta.revision, meta.key))?;
+        let (record, summary) = plan.secrets.open(loaded);
+        plan.secrets.add(&Secrets::among_values(Arc::new(record.values().clone())));
         Ok((record, summary))
+    }
+
+    /// For facts that can hold no secret, such as a revision's status, its times and the names of its objects.
+    pub(super) async fn facts_of(&self, meta: &RecordMeta) -> Result<Arc<Summary>, RecordError> {
+        let (summary, _) = self.records.summary(meta).await?.into_unredacted();
+        Ok(summary)
+    }
+
+    /// Makes the plan one about this HelmRelease, whose conditions it may then quote.
+    pub(super) async fn concerns(&self, hr: &HelmRelease, plan: &mut Plan) {
+        plan.concerns(hr);
+        plan.secrets.add(&self.references.secrets_of(hr).await);
+        // A chart can make a secret of any value, by putting it into a Secret.
+        if let Some(newest) = self.newest_record_of(hr).await
+            && let Ok(summary) = self.records.summary(&newest).await
+        {
+            plan.secrets.add(summary.secrets());
+        }
+    }
+
+    async fn newest_record_of(&self, hr: &HelmRelease) -> Option<RecordMeta> {
+        let claim = hr.recorded.as_ref().filter(|_| !hr.is_remote)?;
+        let name = format!("sh.helm.release.v1.{}.v{}", claim.release, hr.known_revision?);
+        let text = self.client().get_text(&Resource::SECRET.at(&claim.storage_namespace, &name), &Read::Metadata).await;
+        RecordMeta::parse(Driver::Secret, &text.ok()?)
+    }
+
+    /// A Secret that was edited by hand holds values that no record knows.
+    pub(super) fn note_live(&self, live: Option<&Value>, plan: &mut Plan) {
+        if let Some(live) = live
+            && live.kind() == "Secret"
+        {
+            plan.secrets.add(&self.references.secrets_in(live));
+        }
     }
 
     /// The Secret or ConfigMap itself.

@@ -42,6 +42,13 @@ pub struct Entry {
     pub error: Option<String>,
 }
 
+impl Entry {
+    /// Only the backup of a cleanup can be restored.
+    pub fn restorable_backup(&self) -> Option<&std::path::Path> {
+        if self.action == "cleanup" { self.backup.as_deref() } else { None }
+    }
+}
+
 pub struct Journal {
     folder: Option<PathBuf>,
 }
@@ -78,7 +85,8 @@ impl Journal {
         Ok(Running { path, _lock: lock })
     }
 
-    pub(super) fn append(&self, entry: &Entry) -> std::io::Result<()> {
+    /// Only `redact` calls this, after it has hidden the secrets that an error can quote.
+    pub fn append_unredacted(&self, entry: &Entry) -> std::io::Result<()> {
         let path = self.path("journal.jsonl")?;
         // A process that died while writing may have left half a line.
         let lead = if std::fs::read(&path).is_ok_and(|bytes| bytes.last().is_some_and(|last| *last != b'\n')) {

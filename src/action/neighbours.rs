@@ -8,9 +8,9 @@ use futures::StreamExt;
 
 use super::context::{CONCURRENCY, Context};
 use crate::cluster::{Address, BlindSpot};
-use crate::fleet::{Feed, Fleet, RecordError, Release};
 use crate::flux::Owner;
 use crate::helm::{Driver, Object, ObjectId, RecordMeta, Status, StorageKey, Summary};
+use crate::store::{Feed, Fleet, RecordError, Release};
 
 #[derive(Default)]
 pub struct Neighbours {
@@ -44,7 +44,7 @@ impl Neighbours {
             let is_near = namespaces.contains(other.storage_namespace())
                 || other.claim().is_some_and(|claim| namespaces.contains(claim.target_namespace.as_str()));
             for meta in records_in_force(&other) {
-                reads.push(async move { (context.records.summary(&meta).await, meta.key, is_near) });
+                reads.push(async move { (context.facts_of(&meta).await, meta.key, is_near) });
             }
         }
         let results: Vec<_> = futures::stream::iter(reads).buffered(CONCURRENCY).collect().await;

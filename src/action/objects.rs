@@ -46,7 +46,7 @@ impl Update<'_> {
         let mut addresses = Vec::new();
         for (rehearsal, autoscaler) in rehearsals {
             let address = rehearsal.apply.address.clone();
-            plan.learn_live(rehearsal.live.as_ref(), self.target);
+            self.context.note_live(rehearsal.live.as_ref(), plan);
             if let Some(autoscaler) = autoscaler {
                 plan.warn(format!("autoscaler {autoscaler} owns the replicas of {address}, so they stay as they are"));
             }

@@ -15,12 +15,11 @@ use super::recheck::{Footprint, Preparation};
 use super::request::Request;
 use super::version::{Digest, content};
 use crate::cluster::{Address, BlindSpot};
-use crate::diff::{Diff, changes};
+use crate::diff::{Diff, Sentence, Wording, changes};
 use crate::flux::HelmRelease;
 use crate::helm::{DEFAULT_TIMEOUT, RecordMeta, workload};
 use crate::json::Json;
-use crate::mask::{Mask, Rules};
-use crate::text::{one_line, some_of};
+use crate::secrets::Secrets;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -72,15 +71,15 @@ pub struct Step {
     /// `Kind/name`.
     pub object: String,
     pub namespace: String,
-    pub detail: String,
+    pub detail: Sentence,
     pub status: Status,
     #[serde(skip)]
     pub restarts_pods: bool,
     #[serde(skip)]
     pub(super) op: Arc<Op>,
-    /// Of the unmasked change, and of whatever else the detail was made from.
+    /// Of the change itself, and of whatever else the detail was made from.
     #[serde(skip)]
-    digest: Digest,
+    pub(super) digest: Digest,
 }
 
 #[derive(Clone)]
@@ -88,11 +87,11 @@ pub struct Plan {
     pub request: Request,
     pub title: String,
     pub steps: Vec<Step>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Sentence>,
     pub blind_spots: Vec<BlindSpot>,
     /// What the user has to type to confirm, for a plan that destroys.
     pub name_to_type: Option<String>,
-    pub diff: Option<Arc<Diff>>,
+    pub diff: Option<Diff>,
     /// Each as `namespace/name`.
     pub releases: Vec<String>,
     /// How long each wait may take, unless the user says otherwise.
@@ -116,11 +115,12 @@ pub struct Plan {
     pub(super) newest_run: Option<String>,
     /// An earlier run of ours stopped halfway through this, so the hooks that it left are ours to replace.
     pub(super) is_second_try: bool,
-    pub(super) mask: Mask,
+    /// Of everything that was read to make it.
+    pub(super) secrets: Secrets,
 }
 
 impl Plan {
-    pub(super) fn new(request: Request, made_at: Timestamp, rules: &Arc<Rules>) -> Self {
+    pub(super) fn new(request: Request, made_at: Timestamp) -> Self {
         Self {
             request,
             title: String::new(),
@@ -142,11 +142,11 @@ impl Plan {
             newest: Vec::new(),
             newest_run: None,
             is_second_try: false,
-            mask: Mask::new(rules.clone()),
+            secrets: Secrets::default(),
         }
     }
 
-    pub(super) fn step(&mut self, verb: Verb, address: &Address, detail: impl Into<String>, op: Op) {
+    pub(super) fn step(&mut self, verb: Verb, address: &Address, detail: impl Into<Sentence>, op: Op) {
         // A record's name holds its number, which a running controller may still move on.
         let place = if matches!(verb, Verb::Record | Verb::Wait) {
             Value::Null
@@ -183,26 +183,12 @@ impl Plan {
         }
         let restarts_pods = workload::restarts_pods(&live, result);
         let lead = if restarts_pods { "restarts pods; " } else { "" };
-        let detail = format!("{lead}{}", self.changed_fields(&live, result));
+        let detail = Sentence::from(lead).and(changed_fields(&live, result));
         self.step(Verb::Update, &address, detail, Op::Apply(Box::new(apply)));
         if let Some(step) = self.steps.last_mut() {
             step.restarts_pods = restarts_pods;
         }
         self.back_up(live);
-    }
-
-    fn changed_fields(&self, live: &Value, result: &Value) -> String {
-        let mut found = changes(&self.mask.value(&content(live)), &self.mask.value(&content(result)));
-        if found.is_empty() {
-            return "a list changes its order".into();
-        }
-        found.retain(|change| !change.is_version_label());
-        if found.is_empty() {
-            return "chart version labels".into();
-        }
-        found
-            .sort_by_key(|change| (change.path.keys().any(|key| key == "metadata"), change.path.last_key() != "image"));
-        some_of(found.iter().map(|change| change.describe(1)), 2)
     }
 
     /// Makes the steps so far the preparation, if there are any.
@@ -214,22 +200,14 @@ impl Plan {
     }
 
     /// Puts a warning ahead of the others.
-    pub(super) fn warn_first(&mut self, warning: impl Into<String>) {
+    pub(super) fn warn_first(&mut self, warning: impl Into<Sentence>) {
         self.warnings.insert(0, warning.into());
     }
 
-    pub(super) fn warn(&mut self, warning: impl Into<String>) {
+    pub(super) fn warn(&mut self, warning: impl Into<Sentence>) {
         let warning = warning.into();
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
-        }
-    }
-
-    /// A Secret that was edited by hand holds values that no record knows.
-    pub(super) fn learn_live(&mut self, live: Option<&Value>, record: &crate::helm::Record) {
-        if let Some(secret) = live.filter(|live| live.get("kind").is_some_and(|kind| kind == "Secret")) {
-            self.mask.learn(secret);
-            self.mask.exempt(record.public_names());
         }
     }
 
@@ -242,10 +220,9 @@ impl Plan {
     pub(super) fn concerns(&mut self, hr: &HelmRelease) {
         self.helm_releases.push(hr.uid.clone());
         self.releases.push(hr.key.to_string());
-        self.mask.absorb(&hr.mask);
     }
 
-    /// Takes the footprint of the unmasked plan, and then masks it.
+    /// Takes the footprint that the recheck compares.
     pub(super) fn finished(mut self) -> Self {
         let (preparing, rest) = self.steps.split_at(self.preparing_steps);
         let only_marks = |step: &&Step| step.verb == Verb::Record && !matches!(*step.op, Op::OpenRecord(_));
@@ -254,14 +231,10 @@ impl Plan {
             preparation: self.preparation,
             preparing_steps: preparing.iter().map(|step| step.digest).collect(),
             effects: rest.iter().filter(|step| !only_marks(step)).map(|step| step.digest).collect(),
-            warnings: self.warnings.iter().map(|warning| Digest::of(&json!(warning))).collect(),
+            warnings: self.warnings.iter().map(|warning| Digest::of(&warning.spelled().into())).collect(),
             records: self.newest.iter().map(|record| (record.uid.clone(), record.status)).collect(),
             has_rival: self.newest_run.is_some() && !self.is_second_try,
         };
-        let details = self.steps.iter_mut().map(|step| &mut step.detail);
-        for text in details.chain(&mut self.warnings) {
-            *text = one_line(&self.mask.text(text));
-        }
         self
     }
 
@@ -273,4 +246,17 @@ impl Plan {
     pub fn is_empty(&self) -> bool {
         self.steps.iter().all(|step| matches!(*step.op, Op::Nothing))
     }
+}
+
+fn changed_fields(live: &Value, result: &Value) -> Sentence {
+    let mut found = changes(&content(live), &content(result));
+    if found.is_empty() {
+        return "a list changes its order".into();
+    }
+    found.retain(|change| !change.is_version_label());
+    if found.is_empty() {
+        return "chart version labels".into();
+    }
+    found.sort_by_key(|change| (change.path.keys().any(|key| key == "metadata"), change.path.last_key() != "image"));
+    Sentence::of_changes(&found, 2, Wording::LastSteps(1))
 }

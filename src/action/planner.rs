@@ -8,28 +8,28 @@ use super::plan::Plan;
 use super::request::Request;
 use super::{cleanup, reconcile, repair, restore, resume, rights, rollback, suspend, unlock, values};
 use crate::cluster::Error;
-use crate::fleet::RecordError;
+use crate::secrets::Loaded;
+use crate::store::RecordError;
 
 const TRIES: usize = 3;
 
 /// Reads the cluster afresh and works out what the request would do. An error is a refusal: nothing was written.
-pub async fn plan(context: &Context, request: &Request) -> anyhow::Result<Plan> {
+/// A refusal has secrets too, because the server's errors quote the values that it rejects.
+pub async fn plan(context: &Context, request: &Request) -> Loaded<anyhow::Result<Plan>> {
     plan_as_of(context, request, Timestamp::now()).await
 }
 
-pub async fn plan_as_of(context: &Context, request: &Request, made_at: Timestamp) -> anyhow::Result<Plan> {
-    if context.client().is_readonly() {
-        bail!(Error::ReadOnly);
-    }
+pub async fn plan_as_of(context: &Context, request: &Request, made_at: Timestamp) -> Loaded<anyhow::Result<Plan>> {
     let mut tries = 1;
     loop {
-        let mut plan = Plan::new(request.clone(), made_at, &context.access.rules);
-        match fill(context, request, &mut plan).await {
-            Ok(()) => return Ok(plan.finished()),
-            Err(error) if is_pruned(&error) && tries < TRIES => tries += 1,
-            // The server's errors quote the values that it rejects.
-            Err(error) => bail!(plan.mask.string(&format!("{error:#}"))),
+        let mut plan = Plan::new(request.clone(), made_at);
+        let outcome = fill(context, request, &mut plan).await;
+        if outcome.as_ref().is_err_and(is_pruned) && tries < TRIES {
+            tries += 1;
+            continue;
         }
+        let secrets = plan.secrets.clone();
+        return Loaded::new(outcome.map(|()| plan.finished()), secrets);
     }
 }
 
@@ -39,7 +39,11 @@ fn is_pruned(error: &anyhow::Error) -> bool {
 }
 
 async fn fill(context: &Context, request: &Request, plan: &mut Plan) -> anyhow::Result<()> {
+    if context.client().is_readonly() {
+        bail!(Error::ReadOnly);
+    }
     context.client().forget_discovery().await;
+    context.references.forget_substitutions();
     match request {
         Request::Reconcile(reconcile) => reconcile::plan(context, reconcile, plan).await?,
         Request::Suspend { releases, reason, hold } => suspend::plan(context, releases, reason, *hold, plan).await?,

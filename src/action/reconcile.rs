@@ -9,9 +9,9 @@ use super::op::{Asked, Op, Patch, Wait};
 use super::plan::{Plan, Step, Verb};
 use super::request::Reconcile;
 use crate::cluster::{Address, Query, Resource};
-use crate::fleet::{Feed, Fleet};
 use crate::flux::{FORCE_AT, Generation, HelmRelease, REQUESTED_AT, RESET_AT, Source, SourceKey};
 use crate::json::Json;
+use crate::store::{Feed, Fleet};
 use crate::text::some_of;
 
 pub async fn plan(context: &Context, request: &Reconcile, plan: &mut Plan) -> anyhow::Result<()> {
@@ -21,7 +21,7 @@ pub async fn plan(context: &Context, request: &Reconcile, plan: &mut Plan) -> an
     let mut asked = Vec::new();
     for id in &request.releases {
         let hr = context.helm_release(id).await?;
-        plan.concerns(&hr);
+        context.concerns(&hr, plan).await;
         refuse_if_unable(&hr, request)?;
         if request.with_source {
             plan_sources(context, &hr, plan).await?;

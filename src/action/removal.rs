@@ -13,10 +13,10 @@ use super::op::{Op, Patch};
 use super::plan::{Plan, Verb};
 use super::version::Version;
 use crate::cluster::{Address, Resource};
-use crate::fleet::read_live;
 use crate::flux::{Owner, Ownership};
 use crate::helm::{Object, RELEASE_NAME, RELEASE_NAMESPACE, RecordMeta, Summary, managed_fields, merge, workload};
 use crate::json::Json;
+use crate::store::read_live;
 
 /// What happens to each of some objects, in their order.
 pub struct Removal(Vec<Verdict>);

@@ -12,13 +12,13 @@ use super::plan::{Plan, Verb};
 use super::rehearsal::Rehearsal;
 use super::rights;
 use crate::cluster::{self, Address, BlindSpot};
-use crate::diff::changes;
 use crate::diff::live::{Compared, attribute};
-use crate::fleet::{Release, ReleaseId, locate, read_live};
+use crate::diff::{Sentence, Wording, changes};
 use crate::flux::{DriftRules, Ownership};
 use crate::helm::{Object, ObjectId, Record, Status, managed_fields, merge, workload};
 use crate::json::{FieldPath, Json, remove_pointer};
-use crate::text::{some_of, stamp};
+use crate::store::{Release, ReleaseId, locate, read_live};
+use crate::text::stamp;
 
 /// An object that is no longer what its manifest says.
 struct Drifted<'a> {
@@ -62,7 +62,7 @@ pub async fn describe_drift(
     release: &Release,
     record: &Record,
     plan: &mut Plan,
-) -> anyhow::Result<Vec<String>> {
+) -> anyhow::Result<Vec<Sentence>> {
     let mut sentences = Vec::new();
     for (object, drifted) in read_drift(context, release, record).await {
         let Drifted { address, live, compared, .. } = match drifted {
@@ -75,16 +75,20 @@ pub async fn describe_drift(
             Err(error) => return Err(error).with_context(|| format!("cannot read {}", object.id)),
         };
         let Some((live, shaped)) = live.zip(compared.live) else {
-            sentences.push(format!("{address} was deleted, and comes back"));
+            sentences.push(format!("{address} was deleted, and comes back").into());
             continue;
         };
-        plan.learn_live(Some(&live), record);
-        let mut found = changes(&plan.mask.value(&shaped), &plan.mask.value(&compared.deployed));
+        context.note_live(Some(&live), plan);
+        let mut found = changes(&shaped, &compared.deployed);
         attribute(&mut found, &live);
         // What a webhook rewrote or an autoscaler chose is nobody's hotfix.
         found.retain(|change| change.owner.as_ref().is_none_or(|owner| !owner.is_autoscaler() && !owner.is_helm()));
         if !found.is_empty() {
-            sentences.push(format!("{address} {}", some_of(found.iter().map(|change| change.describe(2)), 4)));
+            sentences.push(Sentence::from(format!("{address} ")).and(Sentence::of_changes(
+                &found,
+                4,
+                Wording::LastSteps(2),
+            )));
             let undone: Value = found.iter().map(|change| json!([change.path, change.path.find(&shaped)])).collect();
             plan.last_step_rests_on(&undone);
         }
@@ -106,7 +110,7 @@ pub async fn plan_drift(context: &Context, id: &ReleaseId, plan: &mut Plan) -> a
     let ours = owners(&release, &summary);
     for (object, drifted) in read_drift(context, &release, &record).await {
         let Some(drifted) = drifted.with_context(|| format!("cannot read {}", object.id))? else { continue };
-        plan.learn_live(drifted.live.as_ref(), &record);
+        context.note_live(drifted.live.as_ref(), plan);
         if let Some(Ownership::Other(owner)) = drifted.live.as_ref().map(|live| Ownership::of(live, &ours)) {
             plan.step(Verb::Keep, &drifted.address, format!("{owner} owns it"), Op::Nothing);
             continue;

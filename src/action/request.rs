@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::fleet::ReleaseId;
 use crate::helm::{ObjectId, RecordMeta, StorageKey};
 use crate::json::FieldPath;
+use crate::store::ReleaseId;
 
 #[derive(Clone, PartialEq)]
 pub enum Request {

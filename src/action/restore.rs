@@ -57,7 +57,7 @@ pub async fn plan(context: &Context, path: &Path, plan: &mut Plan) -> anyhow::Re
     let saved = Saved { defined, namespaces, is_cleanup: header.action == "cleanup" };
     let mut addresses = Vec::new();
     for item in items {
-        plan.mask.learn(&item);
+        plan.secrets.add(&context.references.secrets_in(&item));
         addresses.push(plan_item(context, item, &saved, plan).await?);
     }
     if !plan.is_empty()

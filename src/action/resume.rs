@@ -1,7 +1,5 @@
 //! Hands HelmReleases back to Git and then to Flux, and says what Flux will do with them.
 
-use std::sync::Arc;
-
 use anyhow::bail;
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -15,11 +13,11 @@ use super::recheck::Preparation;
 use super::reconcile::request_patch;
 use super::repair;
 use super::suspend::refuse_legacy;
-use crate::diff::desired_diff;
-use crate::fleet::{Fleet, Release, ReleaseId, read_desired};
+use crate::diff::{Change, Sentence, Wording, desired_diff};
 use crate::flux::{Desired, Generation, HelmRelease, KUSTOMIZE_RECONCILE, NextChart, Notes, Source, SourceKey};
 use crate::helm::{ChartRef, Record, Status, Summary};
 use crate::json::Json;
+use crate::store::{Fleet, Release, ReleaseId};
 use crate::text::some_of;
 
 /// How far back to look for a failure with the same inputs.
@@ -40,7 +38,7 @@ pub async fn plan(context: &Context, ids: &[ReleaseId], skips_git: bool, plan: &
     for id in ids {
         let hr = context.helm_release(id).await?;
         refuse_legacy(&hr)?;
-        plan.concerns(&hr);
+        context.concerns(&hr, plan).await;
         let release = fleet.release(id).filter(|release| release.newest().is_some());
         let newest = release.as_ref().and_then(Release::newest);
         let is_rolled_back = newest.zip(hr.known_revision).is_some_and(|(newest, known)| newest.revision > known);
@@ -80,7 +78,7 @@ async fn refuse_during_rollback(context: &Context, hr: &HelmRelease, release: &R
     if newest.status == Status::PendingRollback {
         let stored = context.stored(newest).await?;
         let run = stored.annotation(RUN_ANNOTATION);
-        let deadline = context.records.summary(newest).await?.deadline(hr.timeout);
+        let deadline = context.facts_of(newest).await?.deadline(hr.timeout);
         let is_in_time = deadline.is_some_and(|deadline| deadline > Timestamp::now());
         is_running |= journal.is_rolling_back(&newest.uid, run);
         is_running |= is_in_time && hr.is_suspended() && !run.is_some_and(|run| journal.is_abandoned(run));
@@ -144,17 +142,19 @@ async fn plan_resume(
             Err(error) => plan.warn(format!("{error:#}")),
         }
     }
-    let desired = read_desired(context.client(), hr, deployed.as_deref(), fleet.inline_values_win()).await;
-    plan.mask.absorb(&desired.mask);
+    let desired = context.references.desired(hr, deployed.as_deref(), fleet.inline_values_win()).await;
+    let desired = plan.secrets.open(desired);
     let source = chart_source(context, hr).await?;
-    let diff = desired_diff(hr, &desired, deployed.as_deref(), source.as_ref(), &plan.mask);
+    let diff = desired_diff(hr, &desired, deployed.as_deref(), source.as_ref());
     let next_chart = deployed.as_deref().map(|record| NextChart::of(hr, source.as_ref(), &ChartRef::of(record)));
-    let changes = some_of(diff.changes().map(|(_, change)| change.describe(3)), 3);
+    let changes: Vec<Change> = diff.changes().map(|(_, change)| change.clone()).collect();
     let detail = match &next_chart {
-        None => "Flux acts on it again".to_owned(),
-        Some(_) if !changes.is_empty() => format!("Flux will then upgrade: {changes}"),
-        Some(NextChart::Unknown(_)) => "its values are the deployed ones".to_owned(),
-        Some(NextChart::Same | NextChart::Other(_)) => "its chart version and values are the deployed ones".to_owned(),
+        None => "Flux acts on it again".into(),
+        Some(_) if !changes.is_empty() => {
+            Sentence::from("Flux will then upgrade: ").and(Sentence::of_changes(&changes, 3, Wording::LastSteps(3)))
+        }
+        Some(NextChart::Unknown(_)) => "its values are the deployed ones".into(),
+        Some(NextChart::Same | NextChart::Other(_)) => "its chart version and values are the deployed ones".into(),
     };
 
     // From 1.5 the controller can miss a revision that it did not write, unless it is forced.
@@ -191,13 +191,13 @@ async fn plan_resume(
         if (upgrades || hr.corrects_drift) && record.status() == Status::Deployed {
             let undoer = if upgrades { "the upgrade" } else { "drift correction" };
             for change in repair::describe_drift(context, release, record, plan).await? {
-                plan.warn(format!("{undoer} will undo a change made by hand: {change}"));
+                plan.warn(Sentence::from(format!("{undoer} will undo a change made by hand: ")).and(change));
             }
         }
     }
     plan.blind_spots.extend(diff.blind_spots.iter().cloned());
     if deployed.is_some() {
-        plan.diff = Some(Arc::new(diff));
+        plan.diff = Some(diff);
     }
     Ok(())
 }
@@ -227,12 +227,12 @@ async fn warn_of_earlier_failure(
     for meta in release.records.iter().rev().take(REVISIONS_COMPARED) {
         // A revision that cannot be read tells nothing either way.
         let Ok(earlier) = context.records.summary(meta).await else { continue };
+        let earlier = plan.secrets.open(earlier);
         if earlier.values_hash != values_hash || !earlier.chart.is_version(&version) {
             continue;
         }
         let (id, revision) = (&release.id, earlier.revision());
         if earlier.has_failed() {
-            plan.mask.absorb(&earlier.mask);
             let error = &earlier.description;
             plan.warn_first(format!(
                 "the same chart and values of {id} already failed as revision {revision}: {error}"

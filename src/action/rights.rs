@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt};
 use super::context::{CONCURRENCY, Context};
 use super::plan::Plan;
 use crate::cluster::{self, Address};
-use crate::fleet::Release;
+use crate::store::Release;
 use crate::text::some_of;
 
 type Right = (&'static str, Address);

@@ -17,11 +17,11 @@ use super::removal::Removal;
 use super::request::{Holding, Request, Rollback};
 use super::{rights, standstill};
 use crate::cluster::Address;
-use crate::diff::Diff;
-use crate::fleet::{Fleet, RecordError, Release};
+use crate::diff::manifest_diff;
 use crate::flux::{Family, Generation, HelmRelease, HrKey};
 use crate::helm::{Object, Record, RecordMeta, Status, Summary};
 use crate::json::Json;
+use crate::store::{Fleet, RecordError, Release};
 use crate::text::{count, some_of};
 
 pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> anyhow::Result<()> {
@@ -38,7 +38,7 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> any
     let (target, target_summary) = context.body(&target_meta, plan).await?;
     refuse_unparsed(originals.iter().copied().chain([target.as_ref()]))?;
     plan.title = format!("Roll back {} to revision {}", request.release, target.revision());
-    plan.diff = Some(Arc::new(Diff::of_manifests(Some(current), &target, &plan.mask)));
+    plan.diff = Some(manifest_diff(Some(current), &target));
     warn_about_target(&target_summary, plan);
     if release.claimants.is_empty() {
         warn_about_unseen_flux(&fleet, &revisions, plan);
@@ -171,7 +171,7 @@ async fn choose_target(
         return found.cloned().ok_or_else(|| anyhow!("{id} has no revision {revision} (it has {kept})"));
     }
     for meta in release.records.iter().rev().skip(1) {
-        match context.records.summary(meta).await {
+        match context.facts_of(meta).await {
             Ok(earlier) if is_way_back(current, &earlier) => return Ok(meta.clone()),
             Ok(_) | Err(RecordError::Unreadable(_)) => {}
             Err(error) => return Err(error.into()),
@@ -255,7 +255,7 @@ async fn plan_hooks(
 
 async fn supersede(context: &Context, release: &Release, manager: &str, plan: &mut Plan) -> anyhow::Result<()> {
     for record in release.records.iter().filter(|record| record.status == Status::Deployed) {
-        if matches!(context.records.summary(record).await, Err(RecordError::Unreadable(_))) {
+        if matches!(context.facts_of(record).await, Err(RecordError::Unreadable(_))) {
             continue;
         }
         let op = Op::SetStatus {

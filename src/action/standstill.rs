@@ -12,10 +12,10 @@ use super::plan::{Plan, Verb};
 use super::recheck::Preparation;
 use super::request::Holding;
 use super::suspend::suspend;
-use crate::fleet::Release;
 use crate::flux::{Generation, HelmRelease};
 use crate::helm::{DEFAULT_TIMEOUT, Status, Summary};
 use crate::json::Json;
+use crate::store::Release;
 
 const CLOCK_SLACK: Duration = Duration::from_secs(60);
 

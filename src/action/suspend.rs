@@ -8,8 +8,8 @@ use super::git::{Git, Threat};
 use super::op::{Op, Patch};
 use super::plan::{Plan, Verb};
 use super::request::{Holding, Request};
-use crate::fleet::ReleaseId;
 use crate::flux::{Generation, HELD_BY, HELD_REASON, HELD_SINCE, HelmRelease};
+use crate::store::ReleaseId;
 use crate::text::{some_of, stamp};
 
 pub async fn plan(
@@ -24,7 +24,7 @@ pub async fn plan(
     for id in releases {
         let hr = context.helm_release(id).await?;
         refuse_legacy(&hr)?;
-        plan.concerns(&hr);
+        context.concerns(&hr, plan).await;
         if hr.is_suspended() {
             plan.step(Verb::Unchanged, &hr.address, "already suspended", Op::Nothing);
         }

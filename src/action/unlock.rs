@@ -9,9 +9,9 @@ use super::journal::RUN_ANNOTATION;
 use super::op::Op;
 use super::plan::{Plan, Verb};
 use super::removal::forget;
-use crate::fleet::{RecordError, ReleaseId};
 use crate::helm::{DEFAULT_TIMEOUT, DecodeError, Status};
 use crate::json::Json;
+use crate::store::{RecordError, ReleaseId};
 use crate::text::{ago, span};
 
 /// Marks a pending or uninstalling record failed, once whoever wrote it must have given up.
@@ -54,7 +54,7 @@ pub async fn plan_drop(context: &Context, id: &ReleaseId, revision: u32, plan: &
     let fleet = context.fleet(plan).await?;
     let (release, _) = context.stored_release(&fleet, id, plan).await?;
     let record = release.record(revision).ok_or_else(|| anyhow!("{id} no longer has a revision {revision}"))?;
-    let damage = match context.records.summary(record).await {
+    let damage = match context.facts_of(record).await {
         Err(RecordError::Unreadable(error @ (DecodeError::Corrupt(_) | DecodeError::NoPayload))) => error.to_string(),
         Err(error) => bail!("revision {revision} cannot be read, but that does not make it corrupt: {error}"),
         Ok(_) => bail!("revision {revision} can be read now"),

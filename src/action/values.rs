@@ -1,7 +1,5 @@
 //! Changes a HelmRelease's inline values.
 
-use std::sync::Arc;
-
 use anyhow::bail;
 use serde_json::{Value, json};
 
@@ -12,10 +10,10 @@ use super::plan::{Plan, Verb};
 use super::recheck::Preparation;
 use super::request::Holding;
 use crate::cluster::Change;
-use crate::diff::{Diff, Section, differing_paths};
-use crate::fleet::{ReleaseId, read_desired};
+use crate::diff::{Diff, Section, Sentence, Wording, differing_paths};
 use crate::flux::{EDIT, Edit, HelmRelease, Unowned};
 use crate::json::{FieldPath, Json, is_empty, same};
+use crate::store::ReleaseId;
 use crate::text::{some_of, stamp};
 
 /// How many of an edit's paths are noted on the HelmRelease, to tell later whether it was undone.
@@ -31,7 +29,7 @@ pub async fn plan_edit(
 ) -> anyhow::Result<()> {
     plan.title = format!("Edit the values of {id}");
     let hr = context.helm_release(id).await?;
-    plan.concerns(&hr);
+    context.concerns(&hr, plan).await;
     let current = hr.inline_values();
     if !same(&current, base) {
         plan.warn("someone changed spec.values while you were editing; your changes are laid over theirs");
@@ -42,11 +40,11 @@ pub async fn plan_edit(
     let holds = !paths.is_empty() && git.will_hold(holding, true, plan);
     if holds {
         let reason = format!("edited {}", some_of(&paths, 3));
-        let marks = git.hold_marks(context, &plan.mask.text(&reason), false, plan).await;
+        let marks = git.hold_marks(context, &reason, false, plan).await;
         let patch = Patch::merge(&hr.address, &hr.uid, json!({"metadata": {"annotations": marks}}));
         plan.step(Verb::Hold, &hr.address, git.hold_detail(), Op::Patch(patch));
     }
-    replace_values(context, &hr, &wanted, plan).await;
+    replace_values(context, &hr, &wanted, plan);
     if paths.is_empty() {
         return Ok(());
     }
@@ -115,7 +113,7 @@ pub async fn plan_removal(
 ) -> anyhow::Result<()> {
     plan.title = format!("Remove stale values from {id}");
     let hr = context.helm_release(id).await?;
-    plan.concerns(&hr);
+    context.concerns(&hr, plan).await;
     let applier = &hr.applier;
     let stale: Vec<&Unowned> = applier.unowned.iter().filter(|key| paths.contains(&key.path)).collect();
     if !is_git_applied {
@@ -135,7 +133,7 @@ pub async fn plan_removal(
             }
         }
     }
-    replace_values(context, &hr, &wanted, plan).await;
+    replace_values(context, &hr, &wanted, plan);
     Ok(())
 }
 
@@ -166,24 +164,22 @@ async fn plan_proof(context: &Context, hr: &HelmRelease, stale: &[&Unowned], pla
     Ok(())
 }
 
-async fn replace_values(context: &Context, hr: &HelmRelease, wanted: &Value, plan: &mut Plan) {
+fn replace_values(context: &Context, hr: &HelmRelease, wanted: &Value, plan: &mut Plan) {
     let current = hr.inline_values();
-    plan.mask.absorb(&read_desired(context.client(), hr, None, false).await.mask);
-    plan.mask.learn(wanted);
-    let section = Section::of_values(&plan.mask.value(&current), &plan.mask.value(wanted));
-    // The paths come from the real values: two that differ can look alike once they are masked.
-    let describe = |path: FieldPath| match section.changes.iter().find(|change| change.path == path) {
-        Some(change) => change.describe(usize::MAX),
-        None => format!("{path} changed"),
+    plan.secrets.add(&context.references.secrets_in(wanted));
+    let section = Section::of_values(&current, wanted);
+    let describe = |path: &FieldPath| match section.changes.iter().find(|change| change.path == *path) {
+        Some(change) => Sentence::about(change, Wording::WholePath),
+        None => format!("{path} changed").into(),
     };
-    let changes: Vec<String> = differing_paths(&current, wanted).into_iter().map(describe).collect();
+    let changes = Sentence::some_of(&differing_paths(&current, wanted), usize::MAX, describe);
     let diff = Diff {
         before: "spec.values now".into(),
         after: "after this".into(),
         sections: vec![section],
         ..Diff::default()
     };
-    plan.diff = Some(Arc::new(diff));
+    plan.diff = Some(diff);
     if changes.is_empty() {
         return plan.step(Verb::Unchanged, &hr.address, "the values are already these", Op::Nothing);
     }
@@ -191,7 +187,7 @@ async fn replace_values(context: &Context, hr: &HelmRelease, wanted: &Value, pla
     // A merge patch could not set a value to null.
     let change = Change::JsonPatch(json!([{"op": "add", "path": "/spec/values", "value": wanted}]));
     let patch = Patch { change, ..Patch::merge(&hr.address, &hr.uid, Value::Null) };
-    plan.step(Verb::Update, &hr.address, changes.join(", "), Op::Patch(patch.expecting(&object, &["spec", "values"])));
+    plan.step(Verb::Update, &hr.address, changes, Op::Patch(patch.expecting(&object, &["spec", "values"])));
     if hr.is_suspended() {
         plan.warn("it is suspended, so nothing is deployed until it is resumed");
     } else {

@@ -2,104 +2,76 @@
 
 use std::collections::HashSet;
 use std::io::{IsTerminal, Write};
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use anyhow::{anyhow, bail};
+use anyhow::{bail, ensure};
 use rustix::termios::{QueueSelector, tcflush};
-use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::Outcome;
-use super::args::{Action, Confirm, Format, Global, Hold};
-use super::connect::App;
-use super::fix::Fix;
-use super::output::{Spinner, print_lines, say, say_lines};
-use crate::action::{self, Cleanup, Holding, Plan, Reconcile, Report, Request, Rollback, Status};
-use crate::engine::pages::{plan_lines, step_line};
-use crate::engine::{Depth, Naming, Purpose};
-use crate::fleet::ReleaseId;
+use super::app::App;
+use super::args::{Action, Format, Global};
+use super::output::{Outcome, Spinner, print_lines, say, say_lines};
+use crate::action::{Cancel, Plan, Report, Request, Status};
+use crate::cluster::Error;
 use crate::helm::DEFAULT_TIMEOUT;
+use crate::redact::{Redacted, Redactor};
+use crate::session::{Depth, Purpose};
 use crate::text::{Line, Tone, shell_word, visible};
-
-impl Action {
-    fn confirm(&self) -> &Confirm {
-        match self {
-            Self::Reconcile { target, .. }
-            | Self::Suspend { target, .. }
-            | Self::Resume { target, .. }
-            | Self::Cleanup { target, .. } => &target.confirm,
-            Self::Rollback { target, .. } | Self::Unlock(target) | Self::Fix { target, .. } => &target.confirm,
-            Self::Restore { confirm, .. } => confirm,
-        }
-    }
-}
-
-impl Hold {
-    fn or(&self, default: Holding) -> Holding {
-        if self.hold {
-            Holding::Always
-        } else if self.no_hold {
-            Holding::Never
-        } else {
-            default
-        }
-    }
-}
+use crate::view::diff::DiffLayout;
+use crate::view::{self, plan_lines, step_line};
 
 pub async fn run(global: &Global, action: &Action) -> anyhow::Result<Outcome> {
     let mut report = None;
     let outcome = carry_out(global, action, &mut report).await;
     if global.output != Format::Table {
-        let plan = report.as_ref().map(|report| &report.plan);
-        let mut data = json!({"title": plan.map(|plan| &plan.title), "steps": plan.map_or(&[][..], |plan| &plan.steps), "warnings": plan.map_or(&[][..], |plan| &plan.warnings)});
-        let extras = [
-            ("backup", json!(report.as_ref().and_then(|report| report.backup.as_ref()))),
-            ("error", json!(outcome.as_ref().err().map(|error| format!("{error:#}")))),
-        ];
-        extras
-            .into_iter()
-            .filter(|(_, value)| !value.is_null())
-            .for_each(|(key, value)| crate::json::Json::put(&mut data, &[key], value));
-        global.output.print(plan.map_or(&[], |plan| &plan.blind_spots), || data, Vec::new)?;
+        let error = outcome.as_ref().err().map(|error| Redactor::default().error(error));
+        let blind_spots = report.as_ref().map_or(&[][..], |report| &report.plan.blind_spots);
+        global.output.print(blind_spots, || view::json::action(report.as_ref(), error.as_ref()), Vec::new)?;
     }
     outcome.map(|()| Outcome::Fine)
 }
 
 /// Leaves in `latest` the last state of the plan, however it ends.
-async fn carry_out(global: &Global, action: &Action, latest: &mut Option<Report>) -> anyhow::Result<()> {
+async fn carry_out(global: &Global, action: &Action, latest: &mut Option<Redacted<Report>>) -> anyhow::Result<()> {
     let confirm = action.confirm();
     let purpose = if matches!(action, Action::Fix { .. }) { Purpose::Diagnose } else { Purpose::Lookup };
     let app = App::start(global, purpose, Depth::Nothing).await?;
-    if app.session.is_readonly() {
-        bail!(crate::cluster::Error::ReadOnly);
+    ensure!(!app.workspace.is_readonly(), Error::ReadOnly);
+    let asks = !confirm.yes && !confirm.dry_run;
+    if asks {
+        ensure!(
+            std::io::stdin().is_terminal() && std::io::stderr().is_terminal(),
+            "there is no terminal to confirm on; pass --dry-run to see the plan, or --yes to apply it"
+        );
+    } else if !confirm.dry_run {
+        action.refuse_to_guess(global)?;
     }
-    refuse_to_guess(global, action, confirm)?;
-    let mut fix = None;
-    let request = request(&app, action, &mut fix).await?;
-    let mut plan = {
-        let _spinner = Spinner::new("making a plan");
-        action::plan(&app.session.actions, &request).await?
-    };
+    let (request, fix) = action.request(&app).await?;
+    let spinner = Spinner::new("making a plan");
+    let mut plan = app.redactor.plan(&app.workspace, app.workspace.home_cluster(), &request).await?;
+    drop(spinner);
     loop {
-        *latest = Some(Report::of(plan.clone()));
-        let asks = !confirm.yes && !confirm.dry_run && !plan.is_empty();
-        show(&app, &plan, asks)?;
-        if plan.is_empty() && !confirm.dry_run && fix.is_some() {
-            bail!("the fix has nothing that it can change");
-        } else if confirm.dry_run || plan.is_empty() {
+        *latest = Some(plan.part(|plan| Report::of(plan.clone())));
+        show(&app, &plan, asks && !plan.is_empty())?;
+        if confirm.dry_run {
             return Ok(());
-        } else if asks {
+        }
+        if plan.is_empty() {
+            ensure!(fix.is_none(), "the fix has nothing that it can change");
+            return Ok(());
+        }
+        if asks {
             ask(&plan)?;
         }
         let report = latest.insert(execute(&app, plan, confirm.timeout).await?);
-        match (report.error.take(), report.replanned.take()) {
-            (None, _) => break,
-            (Some(error), Some(replanned)) if asks || report.is_only_settled => {
-                say(&visible(&error));
-                plan = *replanned;
+        let Some(error) = &report.error else { break };
+        match report.part(|report| report.replanned.as_deref().cloned()).transpose() {
+            Some(replanned) if asks || report.is_only_settled => {
+                say(error);
+                plan = replanned;
             }
-            (Some(error), _) => bail!(error),
+            _ => bail!("{error}"),
         }
     }
     match fix {
@@ -108,166 +80,109 @@ async fn carry_out(global: &Global, action: &Action, latest: &mut Option<Report>
     }
 }
 
-fn refuse_to_guess(global: &Global, action: &Action, confirm: &Confirm) -> anyhow::Result<()> {
-    let can_ask = std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
-    match action {
-        _ if confirm.dry_run => Ok(()),
-        _ if !confirm.yes && !can_ask => {
-            bail!("there is no terminal to confirm on; pass --dry-run to see the plan, or --yes to apply it")
-        }
-        Action::Restore { .. } => Ok(()),
-        _ if confirm.yes && global.view().namespaces.is_empty() => {
-            bail!("--yes guesses nothing: name the namespace with -n")
-        }
-        Action::Rollback { revision: None, .. } if confirm.yes => {
-            bail!("--yes guesses nothing: name the REVISION to roll back to")
-        }
-        _ => Ok(()),
-    }
-}
-
-/// For `hrtop fix`, leaves in `fix` the finding to follow afterwards.
-async fn request(app: &App, action: &Action, fix: &mut Option<Fix>) -> anyhow::Result<Request> {
-    let rows = async |names: &[String], naming: Naming| {
-        let mut rows: Vec<std::sync::Arc<crate::engine::Row>> = Vec::new();
-        for name in names {
-            let row = app.find(name, naming).await?;
-            rows.extend((!rows.iter().any(|other| other.release.id == row.release.id)).then_some(row));
-        }
-        anyhow::Ok(rows)
-    };
-    let ids = async |names: &[String]| {
-        anyhow::Ok(
-            rows(names, Naming::Writing).await?.iter().map(|row| row.release.id.clone()).collect::<Vec<ReleaseId>>(),
-        )
-    };
-    let id = async |name: &str| anyhow::Ok(app.find(name, Naming::Writing).await?.release.id.clone());
-    Ok(match action {
-        Action::Reconcile { target, force, reset, with_source } => Request::Reconcile(Reconcile {
-            releases: ids(&target.names).await?,
-            force: *force,
-            reset: *reset,
-            with_source: *with_source,
-        }),
-        Action::Suspend { target, reason, hold } => Request::Suspend {
-            releases: ids(&target.names).await?,
-            reason: reason.clone(),
-            hold: hold.or(Holding::Never),
-        },
-        Action::Resume { target, skip_git } => {
-            Request::Resume { releases: ids(&target.names).await?, skips_git: *skip_git }
-        }
-        Action::Rollback { target, revision, removal, wait, hold } => Request::Rollback(Rollback {
-            hold: hold.or(Holding::IfNeeded),
-            no_hooks: removal.no_hooks,
-            delete_data: removal.delete_data,
-            wait: *wait,
-            ..Rollback::new(id(&target.name).await?, *revision)
-        }),
-        Action::Cleanup { target, records_only, removal, unmanaged } => {
-            let key = |row: &std::sync::Arc<crate::engine::Row>| {
-                row.release.storage().cloned().ok_or_else(|| anyhow!("{} has no Helm records here", row.release.id))
-            };
-            let releases =
-                rows(&target.names, Naming::HelmOnly).await?.iter().map(key).collect::<anyhow::Result<_>>()?;
-            Request::Cleanup(Cleanup {
-                releases,
-                records_only: *records_only,
-                no_hooks: removal.no_hooks,
-                delete_data: removal.delete_data,
-                unmanaged: *unmanaged,
-            })
-        }
-        Action::Unlock(target) => Request::Unlock(id(&target.name).await?),
-        Action::Restore { backup, .. } => Request::Restore(backup.clone()),
-        Action::Fix { target, code } => fix.insert(Fix::find(app, &target.name, *code).await?).request.clone(),
-    })
-}
-
 /// Someone who is asked sees the plan even when standard output is going elsewhere.
-fn show(app: &App, plan: &Plan, asks: bool) -> anyhow::Result<()> {
-    let title =
-        Line::of(Tone::Strong, &plan.title).and(Tone::Dim, format!("  in context {}", app.session.actions.name));
-    let diff = plan
-        .diff
-        .iter()
-        .filter(|diff| diff.has_differences())
-        .flat_map(|diff| diff.unified(&HashSet::new()).into_iter().chain([Line::default()]));
-    let lines = diff.chain([title]).chain(plan_lines(plan));
-    match app.format {
-        _ if asks => say_lines(lines),
-        Format::Table => print_lines(lines)?,
-        _ => {}
+fn show(app: &App, plan: &Redacted<Plan>, asks: bool) -> anyhow::Result<()> {
+    let mut lines = Vec::new();
+    if let Some(diff) = plan.part(|plan| plan.diff.clone()).transpose()
+        && diff.has_differences()
+    {
+        lines = DiffLayout::new(diff).unified(&HashSet::new());
+        lines.push(Line::default());
+    }
+    let context = app.workspace.home_cluster().name();
+    lines.push(Line::of(Tone::Strong, &plan.title).and(Tone::Dim, format!("  in context {context}")));
+    lines.extend(plan_lines(plan));
+    if asks {
+        say_lines(lines);
+    } else if app.format == Format::Table {
+        print_lines(lines)?;
     }
     Ok(())
 }
 
 fn ask(plan: &Plan) -> anyhow::Result<()> {
-    let question = plan
-        .name_to_type
-        .as_ref()
-        .map_or_else(|| "Apply this? [y/N] ".into(), |name| format!("Type {} to confirm: ", visible(name)));
+    let question = match &plan.name_to_type {
+        Some(name) => format!("Type {} to confirm: ", visible(name)),
+        None => "Apply this? [y/N] ".into(),
+    };
     // Whatever was typed before the plan was on screen cannot be an answer to it.
     tcflush(std::io::stdin(), QueueSelector::IFlush)?;
     write!(std::io::stderr(), "\n{question}")?;
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer)?;
-    let is_confirmed = plan
-        .name_to_type
-        .as_ref()
-        .map_or_else(|| matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), |name| answer.trim() == name);
-    is_confirmed.then_some(()).ok_or_else(|| anyhow!("not confirmed, so nothing was done"))
+    let is_confirmed = match &plan.name_to_type {
+        Some(name) => answer.trim() == name,
+        None => matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"),
+    };
+    ensure!(is_confirmed, "not confirmed, so nothing was done");
+    Ok(())
 }
 
-async fn execute(app: &App, plan: Plan, timeout: Option<Duration>) -> anyhow::Result<Report> {
-    let [mut interrupt, mut terminate, mut hangup] =
-        [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?];
-    let cancel = Box::pin(async move {
-        drop(futures::future::select_all([interrupt.recv(), terminate.recv(), hangup.recv()].map(Box::pin)).await)
-    });
-    let (spinner, printed, warned) =
-        (Spinner::new("checking that nothing has moved"), Mutex::new(0), plan.warnings.clone());
-    // A failure to print must not stop an action halfway.
-    let tell = |lines: Vec<Line>| {
-        spinner.pause(|| drop(print_lines(lines.into_iter().filter(|_| app.format == Format::Table))))
+async fn execute(app: &App, plan: Redacted<Plan>, timeout: Option<Duration>) -> anyhow::Result<Redacted<Report>> {
+    let cancel = on_signal()?;
+    let earlier_warnings = plan.warnings.clone();
+    let progress = Progress {
+        spinner: Spinner::new("checking that nothing has moved"),
+        prints: app.format == Format::Table,
+        steps_printed: AtomicUsize::new(0),
     };
-    let progress = |report: &Report| {
-        let Ok(mut printed) = printed.lock() else { return };
-        let ended: Vec<Line> = report
-            .plan
-            .steps
-            .iter()
-            .skip(*printed)
-            .take_while(|step| !matches!(step.status, Status::Planned | Status::Running))
-            .map(step_line)
-            .collect();
-        *printed += ended.len();
-        tell(ended);
-        report
-            .plan
-            .steps
-            .get(*printed)
-            .inspect(|step| spinner.say(visible(&format!("{} {} {}", step.verb, step.object, step.detail)).into()));
-    };
-    tell(vec![Line::default()]);
-    let report = action::execute(&app.session.actions, plan, timeout, cancel, progress).await;
-    progress(&report);
-    tell(
-        report
-            .plan
-            .warnings
-            .iter()
-            .filter(|warning| !warned.contains(warning))
-            .map(|warning| Line::of(Tone::Warn, format!("▲ {warning}")))
-            .collect(),
-    );
-    let undo = if matches!(report.plan.request, Request::Cleanup(_)) { "To undo: hrtop restore" } else { "Backup:" };
-    tell(
-        report
-            .backup
-            .iter()
-            .map(|path| Line::plain(format!("{undo} {}", shell_word(&path.to_string_lossy()))))
-            .collect(),
-    );
+    progress.print(vec![Line::default()]);
+    let cluster = app.workspace.home_cluster();
+    let report =
+        app.redactor.execute(&app.workspace, cluster, plan, timeout, cancel, |plan| progress.update(&plan)).await;
+    progress.update(&report.plan);
+
+    let new_warnings = report.plan.warnings.iter().filter(|warning| !earlier_warnings.contains(warning));
+    let mut lines: Vec<Line> = new_warnings.map(|warning| Line::of(Tone::Warn, format!("▲ {warning}"))).collect();
+    if let Some(path) = &report.backup {
+        let lead =
+            if matches!(report.plan.request, Request::Cleanup(_)) { "To undo: hrtop restore" } else { "Backup:" };
+        lines.push(Line::plain(format!("{lead} {}", shell_word(&path.to_string_lossy()))));
+    }
+    progress.print(lines);
     Ok(report)
+}
+
+fn on_signal() -> std::io::Result<Cancel> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    Ok(Box::pin(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    }))
+}
+
+/// Prints each step once it has ended, and shows the running one beside a spinner.
+struct Progress {
+    spinner: Spinner,
+    prints: bool,
+    steps_printed: AtomicUsize,
+}
+
+impl Progress {
+    fn update(&self, plan: &Plan) {
+        let printed = self.steps_printed.load(Ordering::Relaxed);
+        let unprinted = plan.steps.iter().skip(printed);
+        let ended = unprinted.take_while(|step| !matches!(step.status, Status::Planned | Status::Running));
+        let lines: Vec<Line> = ended.map(step_line).collect();
+        let next = printed + lines.len();
+        self.steps_printed.store(next, Ordering::Relaxed);
+        self.print(lines);
+        if let Some(step) = plan.steps.get(next) {
+            self.spinner.say(format!("{} {} {}", step.verb, step.object, step.detail));
+        }
+    }
+
+    fn print(&self, lines: Vec<Line>) {
+        if self.prints {
+            self.spinner.pause(|| {
+                // A failure to print must not stop an action halfway.
+                print_lines(lines).ok();
+            });
+        }
+    }
 }

@@ -82,6 +82,9 @@ pub struct Global {
     /// The settings file [default: ~/.config/hrtop/config.yaml]
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
+    /// Append a log of requests, watches and the steps of actions to this file; HRTOP_LOG sets its level
+    #[arg(long, global = true, value_name = "FILE")]
+    pub log_file: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -126,7 +129,7 @@ pub enum Command {
         name: String,
     },
     /// Compare two revisions, or what is deployed with what is desired or live
-    Diff(Diff),
+    Diff(DiffArgs),
     /// Say what is wrong, with the evidence and a next step
     Doctor {
         /// One release, whose live objects are then checked too
@@ -158,7 +161,7 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-pub struct Diff {
+pub struct DiffArgs {
     /// What to compare
     pub what: What,
     /// A release, or one of its objects such as deployment/NAME

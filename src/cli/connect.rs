@@ -1,27 +1,24 @@
-//! From the global flags to a running session.
+//! From the global flags to a connection and a log.
 
 use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::{Context as _, ensure};
 use jiff::Timestamp;
+use serde_json::Value;
+use tracing::level_filters::LevelFilter;
 
-use super::args::{Format, Global};
-use super::output::Spinner;
+use super::args::Global;
 use crate::cluster::{self, Connection, Login, Memory};
-use crate::config::{Config, state_dir};
-use crate::engine::{Depth, Interest, Naming, Options, Purpose, Row, Session, Snapshot, View};
+use crate::config::state_dir;
+use crate::demo;
 use crate::json::Json;
-use crate::{demo, engine};
+use crate::redact::{Redactor, start_log};
+use crate::session::{Purpose, Selection, newest_time};
 
 const NO_LIMIT: Duration = Duration::from_secs(365 * 86_400);
-
-pub struct App {
-    pub session: Session,
-    pub view: View,
-    pub format: Format,
-    pub reveal: bool,
-}
 
 impl Global {
     pub fn login(&self) -> Login {
@@ -35,95 +32,62 @@ impl Global {
         }
     }
 
-    pub fn view(&self) -> View {
-        let named = self
-            .namespace
-            .iter()
-            .map(|name| name.trim().to_owned())
-            .filter(|name| !name.is_empty() && !self.all_namespaces);
-        View { namespaces: named.collect(), selector: self.selector.clone().unwrap_or_default() }
-    }
-
-    async fn connection(&self, purpose: Purpose) -> anyhow::Result<(Connection, Option<Timestamp>)> {
-        if let Some(path) = &self.from_file {
-            let objects = cluster::read_dump(path)?;
-            anyhow::ensure!(
-                objects.iter().any(is_about_a_release),
-                "{}: no HelmReleases or Helm records in it; save some with `kubectl get helmreleases,secrets -A -o yaml`",
-                path.display()
-            );
-            let (newest, name) =
-                (engine::newest_time(&objects), path.file_name().unwrap_or_default().to_string_lossy());
-            let connection = Connection {
-                cluster: Arc::new(Memory::of_dump(objects)),
-                context: name.into(),
-                namespace: "default".into(),
-                url: "file".into(),
-            };
-            return Ok((connection, newest));
+    pub fn selection(&self) -> Selection {
+        let named = if self.all_namespaces { &[] } else { self.namespace.as_slice() };
+        Selection {
+            namespaces: named.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect(),
+            selector: self.selector.clone().unwrap_or_default(),
         }
-        Ok((
-            if self.demo {
-                demo::start(purpose == Purpose::Dashboard)?
-            } else {
-                cluster::connect(&self.login()).await?
-            },
-            None,
-        ))
+    }
+
+    /// For a dump, also returns the moment that counts as now.
+    pub async fn connect(&self, purpose: Purpose) -> anyhow::Result<(Connection, Option<Timestamp>)> {
+        if let Some(path) = &self.from_file {
+            open_dump(path)
+        } else if self.demo {
+            Ok((demo::start(purpose == Purpose::Dashboard)?, None))
+        } else {
+            Ok((cluster::connect(&self.login()).await?, None))
+        }
+    }
+
+    /// `HRTOP_LOG` holds a level or the name of a file. `--log-file` wins over a file that is named there.
+    pub fn start_log(&self, redactor: &Redactor) -> anyhow::Result<()> {
+        let setting = std::env::var_os("HRTOP_LOG").filter(|setting| !setting.is_empty());
+        let level: Option<LevelFilter> = setting.as_ref().and_then(|setting| setting.to_str()?.parse().ok());
+        let path = match (&self.log_file, setting, level) {
+            (_, _, Some(LevelFilter::OFF)) | (None, None, _) => return Ok(()),
+            (Some(path), ..) => path.clone(),
+            (None, Some(path), None) => path.into(),
+            (None, Some(_), Some(_)) => default_log_file()?,
+        };
+        start_log(&path, level.unwrap_or(LevelFilter::DEBUG), redactor)
     }
 }
 
-fn is_about_a_release(object: &serde_json::Value) -> bool {
+fn default_log_file() -> anyhow::Result<PathBuf> {
+    let folder = state_dir().context("there is no home folder for the log; name a file with --log-file")?;
+    std::fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    Ok(folder.join("hrtop.log"))
+}
+
+fn open_dump(path: &Path) -> anyhow::Result<(Connection, Option<Timestamp>)> {
+    let objects = cluster::read_dump(path)?;
+    ensure!(
+        objects.iter().any(is_about_a_release),
+        "{}: no HelmReleases or Helm records in it; save some with `kubectl get helmreleases,secrets -A -o yaml`",
+        path.display()
+    );
+    let newest = newest_time(&objects);
+    let connection = Connection {
+        cluster: Arc::new(Memory::of_dump(objects)),
+        context: path.file_name().unwrap_or_default().to_string_lossy().into(),
+        namespace: "default".into(),
+        url: "file".into(),
+    };
+    Ok((connection, newest))
+}
+
+fn is_about_a_release(object: &Value) -> bool {
     object.kind() == "HelmRelease" || object.label("owner") == Some("helm") || object.label("OWNER") == Some("TILLER")
-}
-
-impl App {
-    pub async fn lookup(global: &Global) -> anyhow::Result<Self> {
-        Self::start(global, Purpose::Lookup, Depth::Nothing).await
-    }
-
-    pub async fn start(global: &Global, purpose: Purpose, depth: Depth) -> anyhow::Result<Self> {
-        Self::with_config(global, purpose, depth, Config::load(global.config.as_deref())?).await
-    }
-
-    pub async fn with_config(global: &Global, purpose: Purpose, depth: Depth, config: Config) -> anyhow::Result<Self> {
-        let ((connection, frozen_at), view) = (global.connection(purpose).await?, global.view());
-        let options = Options {
-            purpose,
-            interest: Interest { view: view.clone(), depth, ..Interest::default() },
-            tiller_namespace: global.tiller_namespace.clone(),
-            readonly: global.readonly,
-            config: Arc::new(config),
-            // What is done in the demo should not be mistaken for what was done to a cluster.
-            state_dir: state_dir().map(|folder| if global.demo { folder.join("demo") } else { folder }),
-            frozen_at,
-        };
-        Ok(Self {
-            session: Session::start(connection, options),
-            view,
-            format: global.output,
-            reveal: global.show_secrets,
-        })
-    }
-
-    pub async fn settled(&self) -> anyhow::Result<Arc<Snapshot>> {
-        let spinner = Spinner::new("listing releases");
-        let progress = |snapshot: &Snapshot| {
-            let total = snapshot.rows.len();
-            (snapshot.is_loaded && snapshot.unexamined > 0)
-                .then(|| spinner.say(format!("examining {}/{total}", total - snapshot.unexamined)));
-        };
-        self.session.settled(progress).await
-    }
-
-    pub async fn find(&self, name: &str, naming: Naming) -> anyhow::Result<Arc<Row>> {
-        self.session.resolve(&*self.settled().await?, &self.view, name, naming).await
-    }
-
-    /// The release with every check run on it, live ones included.
-    pub async fn examine(&self, name: &str, naming: Naming) -> anyhow::Result<Arc<Row>> {
-        let id = self.find(name, naming).await?.release.id.clone();
-        self.session.look_at(Interest { depth: Depth::Objects, focus: Some(id.clone()), ..Interest::default() });
-        self.settled().await?.row(&id).cloned().ok_or_else(|| anyhow::anyhow!("{id} no longer exists"))
-    }
 }

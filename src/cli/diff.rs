@@ -2,69 +2,51 @@
 
 use std::collections::HashSet;
 
-use anyhow::bail;
-use serde_json::{Value, json};
+use anyhow::ensure;
 
-use super::Outcome;
-use super::args::{Diff, Format, Global, What};
-use super::connect::App;
-use crate::diff::{Change, Fold, Section};
-use crate::engine::{Comparison, Depth, Naming, Purpose};
-use crate::json::Json;
+use super::app::App;
+use super::args::{DiffArgs, Format, Global, What};
+use super::output::{Outcome, print_lines};
+use crate::query::{self, Aspect, Comparison, Naming};
+use crate::session::{Depth, Purpose, ReleaseRef};
+use crate::view;
+use crate::view::diff::{DiffLayout, Fold};
 
-pub async fn run(global: &Global, args: &Diff) -> anyhow::Result<Outcome> {
-    let comparison = match args.what {
-        What::Desired | What::Live if args.from.or(args.to).is_some() => {
-            bail!("--from and --to do not apply here: this compares with what is deployed")
-        }
-        What::Values if args.all => Comparison::AllValues,
-        _ if args.all => bail!("--all applies to `diff values` only"),
-        What::Values => Comparison::Values,
-        What::Manifest => Comparison::Manifest,
-        What::Chart => Comparison::Chart,
-        What::Desired => Comparison::Desired,
-        What::Live => Comparison::Live,
-    };
+pub async fn run(global: &Global, args: &DiffArgs) -> anyhow::Result<Outcome> {
+    let names_revisions = args.from.is_some() || args.to.is_some();
+    ensure!(
+        !names_revisions || !matches!(args.what, What::Desired | What::Live),
+        "--from and --to do not apply here: this compares with what is deployed"
+    );
+    ensure!(!args.all || args.what == What::Values, "--all applies to `diff values` only");
     // What is desired depends on the controller's version and on what the source resolved.
-    let app = App::start(
-        global,
-        if comparison == Comparison::Desired { Purpose::Diagnose } else { Purpose::Lookup },
-        Depth::Nothing,
-    )
-    .await?;
-    let row = app.find(&args.name, Naming::Reading).await?;
-    let mut diff = app.session.compare(&row, comparison, args.from, args.to, app.reveal).await?;
-    diff.ignore(&args.ignore);
-    let listed = |is_folded: bool| {
-        diff.changes()
-            .filter(|(_, change)| (change.noise.is_some() && !args.unfold) == is_folded)
-            .map(change_data)
-            .collect::<Value>()
-    };
-    let notes = diff
-        .sections
-        .iter()
-        .flat_map(|section| section.notes.iter().map(|note| format!("{} {note}", section.title()).trim().to_owned()));
-    let notes: Vec<String> = diff.notes.iter().cloned().chain(notes).collect();
-    let data = || json!({"from": diff.before, "to": diff.after, "changes": listed(false), "folded": listed(true), "notes": notes});
-    let opened: HashSet<Fold> = args.unfold.then_some(Fold::Noise).into_iter().collect();
-    // The lines already say what is partial.
-    app.format
-        .print(if app.format == Format::Table { &[] } else { &diff.blind_spots }, data, || diff.unified(&opened))?;
-    Ok(if diff.has_differences() { Outcome::Found } else { Outcome::Fine })
+    let purpose = if args.what == What::Desired { Purpose::Diagnose } else { Purpose::Lookup };
+    let app = App::start(global, purpose, Depth::Nothing).await?;
+    let id = app.find(&args.name, Naming::Reading).await?;
+    let loaded = query::compare(&app.workspace, &comparison(&id, args)).await?.map(|mut diff| {
+        diff.ignore(&args.ignore);
+        diff
+    });
+    let diff = app.document_redactor.redact(loaded);
+    let outcome = if diff.has_differences() { Outcome::Found } else { Outcome::Fine };
+    if app.format == Format::Table {
+        let opened: HashSet<Fold> = args.unfold.then_some(Fold::Noise).into_iter().collect();
+        // These lines already say what could not be read.
+        print_lines(DiffLayout::new(diff).unified(&opened))?;
+    } else {
+        app.format.print(&diff.blind_spots, || view::json::diff(&diff, args.unfold), Vec::new)?;
+    }
+    Ok(outcome)
 }
 
-fn change_data((section, change): (&Section, &Change)) -> Value {
-    let mut data = json!({"path": change.path, "kind": change.kind, "before": change.before, "after": change.after});
-    let optional = [
-        ("object", json!(Some(&section.object).filter(|object| !object.is_empty()))),
-        ("namespace", json!(Some(&section.namespace).filter(|namespace| !namespace.is_empty()))),
-        ("hook", json!(section.is_hook.then_some(true))),
-        ("restartsPods", json!(change.restarts_pods.then_some(true))),
-        ("source", json!(change.source)),
-        ("manager", json!(change.owner.as_ref().map(|owner| &owner.manager))),
-        ("time", json!(change.owner.as_ref().and_then(|owner| owner.time))),
-    ];
-    optional.into_iter().filter(|(_, value)| !value.is_null()).for_each(|(key, value)| data.put(&[key], value));
-    data
+fn comparison(id: &ReleaseRef, args: &DiffArgs) -> Comparison {
+    let aspect = match args.what {
+        What::Desired => return Comparison::desired(id),
+        What::Live => return Comparison::live(id),
+        What::Values if args.all => Aspect::AllValues,
+        What::Values => Aspect::Values,
+        What::Manifest => Aspect::Manifest,
+        What::Chart => Aspect::Chart,
+    };
+    Comparison::revisions(id, aspect, args.from, args.to)
 }

@@ -2,65 +2,73 @@
 
 use std::time::Duration;
 
-use anyhow::{anyhow, bail};
+use anyhow::{Context as _, bail};
 
+use super::app::App;
 use super::args::Global;
-use super::connect::App;
 use super::output::{Spinner, say};
 use crate::action::Request;
 use crate::diagnose::{Code, Finding, Remedy, Severity, State};
-use crate::engine::{Depth, Interest, Naming, Purpose, Row, Snapshot, fix_request};
-use crate::fleet::ReleaseId;
-use crate::text::{some_of, visible};
+use crate::query::{Naming, fix_request};
+use crate::redact::{ListFeed, ReleaseList};
+use crate::session::{Depth, Interest, Purpose, ReleaseRef, Row};
+use crate::text::some_of;
 
 /// A fix that needs no controller shows as soon as the watches have caught up.
 const DIRECT_PATIENCE: Duration = Duration::from_secs(15);
 
 pub struct Fix {
     pub request: Request,
-    release: ReleaseId,
+    release: ReleaseRef,
     finding: Finding,
 }
 
 impl Fix {
     pub async fn find(app: &App, name: &str, code: Code) -> anyhow::Result<Self> {
         let row = app.examine(name, Naming::Writing).await?;
-        let Some(finding) = row.findings.iter().find(|finding| finding.code == code) else {
+        let Some(finding) = row.finding(code) else {
             let others = some_of(row.findings.iter().map(|finding| finding.code), 8);
             let others = if others.is_empty() { "none" } else { &others };
-            bail!("{} has no {code} finding (it has {others})", row.release.id);
+            bail!("{} has no {code} finding (it has {others})", row.id);
         };
-        let request = fix_request(&row, finding)
-            .ok_or_else(|| anyhow!("no fix for this is safe to automate. {}", finding.fix))?;
-        Ok(Self { request, release: row.release.id.clone(), finding: finding.clone() })
+        let request = fix_request(&row, finding);
+        let request = request.with_context(|| format!("no fix for this is safe to automate. {}", finding.fix))?;
+        Ok(Self { request, release: row.id.clone(), finding: finding.clone() })
     }
 
     /// Watches the release until there is something to say about the finding.
     pub async fn follow(&self, global: &Global, timeout: Duration) -> anyhow::Result<()> {
-        // Each session of the demo starts from the same cluster.
+        // Each connection to the demo starts from the same cluster.
         if global.demo {
             return Ok(());
         }
         let app = App::start(global, Purpose::Dashboard, Depth::Nothing).await?;
-        app.session.look_at(Interest { focus: Some(self.release.clone()), ..Interest::default() });
-        app.settled().await?;
-        let mut snapshots = app.session.snapshots.clone();
-        let mut verdict = None;
+        app.workspace.look_at(Interest { focus: Some(self.release.clone()), ..Interest::default() });
+        app.settle().await?;
         let spinner = Spinner::new("waiting for the finding to clear");
-        let decided = snapshots.wait_for(|snapshot| {
-            verdict = self.verdict(snapshot).filter(|_| snapshot.is_settled);
-            verdict.is_some()
-        });
         let patience = if self.needs_controller() { timeout } else { timeout.min(DIRECT_PATIENCE) };
-        drop(tokio::time::timeout(patience, decided).await);
+        let verdict =
+            tokio::time::timeout(patience, self.await_verdict(app.redactor.follow_list(&app.workspace))).await;
         drop(spinner);
-        let Some(verdict) = verdict else {
-            let snapshot = app.session.snapshot();
-            let summary = &self.remaining(&snapshot).unwrap_or(&self.finding).summary;
+        let Ok(verdict) = verdict else {
+            let row = app.row(&self.release)?;
+            let summary = &row.finding(self.finding.code).unwrap_or(&self.finding).summary;
             bail!("the fix was applied, but the finding has not cleared: {summary}");
         };
-        say(&visible(&verdict));
+        say(&verdict?);
         Ok(())
+    }
+
+    async fn await_verdict(&self, mut feed: ListFeed) -> anyhow::Result<String> {
+        loop {
+            feed.lists.changed().await?;
+            let list = feed.lists.borrow_and_update().clone();
+            if list.is_settled
+                && let Some(verdict) = self.verdict(&list)
+            {
+                return Ok(verdict);
+            }
+        }
     }
 
     fn needs_controller(&self) -> bool {
@@ -72,52 +80,47 @@ impl Fix {
 
     /// Whether the fix did what it was for, although a finding of the same code is left.
     fn has_taken_effect(&self, row: &Row, left: &Finding) -> bool {
-        match &self.finding.remedy {
-            Some(Remedy::Suspend) => row.release.hr.as_ref().is_some_and(|hr| hr.is_suspended()),
-            Some(Remedy::DropRecord(revision)) => row.release.record(*revision).is_none(),
-            Some(Remedy::RestoreDrift) => left.severity == Severity::Info || left.cause != self.finding.cause,
-            Some(Remedy::RemoveValues(paths)) => row
-                .release
-                .hr
-                .as_ref()
-                .is_some_and(|hr| hr.applier.unowned.iter().all(|key| !paths.contains(&key.path))),
-            Some(
-                Remedy::Resume
-                | Remedy::Reconcile
-                | Remedy::ResetRetries
-                | Remedy::ReconcileWithSource(_)
-                | Remedy::RollBack(_)
-                | Remedy::Restart(_)
-                | Remedy::Unlock
-                | Remedy::CleanUp { .. },
-            )
-            | None => false,
+        let Some(remedy) = &self.finding.remedy else { return false };
+        match remedy {
+            Remedy::Suspend => row.is_suspended(),
+            Remedy::DropRecord(revision) => row.records().iter().all(|record| record.revision != *revision),
+            Remedy::RestoreDrift => left.severity == Severity::Info || left.cause != self.finding.cause,
+            Remedy::RemoveValues(paths) => !paths.iter().any(|path| row.has_stale_value(path)),
+            Remedy::Resume
+            | Remedy::Reconcile
+            | Remedy::ResetRetries
+            | Remedy::ReconcileWithSource(_)
+            | Remedy::RollBack(_)
+            | Remedy::Restart(_)
+            | Remedy::Unlock
+            | Remedy::CleanUp { .. } => false,
         }
     }
 
-    fn remaining<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Finding> {
-        snapshot.row(&self.release)?.findings.iter().find(|finding| finding.code == self.finding.code)
+    /// Returns `None` while waiting may still help.
+    fn verdict(&self, list: &ReleaseList) -> Option<String> {
+        let id = &self.release;
+        let code = self.finding.code;
+        let Some(row) = list.row(id) else { return Some(format!("The {code} finding has cleared: {id} is gone.")) };
+        let Some(left) = row.finding(code) else { return Some(self.cleared(row)) };
+        if self.has_taken_effect(row, left) {
+            return Some(format!("The fix took effect. What remains of {code}: {}. {}", left.summary, left.fix));
+        }
+        let is_controller_down = row.finding(Code::ControllerDown).is_some_and(|finding| finding.is_proved);
+        (is_controller_down && self.needs_controller()).then(|| {
+            format!("The {code} finding cannot clear until a helm-controller is ready. The request will wait for one.")
+        })
     }
 
-    /// `None` while waiting may still help.
-    fn verdict(&self, snapshot: &Snapshot) -> Option<String> {
-        let (id, code) = (&self.release, self.finding.code);
-        let Some(row) = snapshot.row(id) else { return Some(format!("The {code} finding has cleared: {id} is gone.")) };
+    fn cleared(&self, row: &Row) -> String {
+        let code = self.finding.code;
+        if let Some(spot) = row.blind_spots.first() {
+            return format!("The {code} finding no longer shows, but {} cannot be read.", spot.what);
+        }
+        if row.state == State::Ready {
+            return format!("The {code} finding has cleared.");
+        }
         let why = if row.why.is_empty() { String::new() } else { format!(": {}", row.why) };
-        let is_down = row.findings.iter().any(|finding| finding.code == Code::ControllerDown && finding.is_proved);
-        Some(match (self.remaining(snapshot), row.seen.blind_spots.first()) {
-            (None, Some(spot)) => format!("The {code} finding no longer shows, but {} cannot be read.", spot.what),
-            (None, None) if row.state == State::Ready => format!("The {code} finding has cleared."),
-            (None, None) => format!("The {code} finding has cleared. {id} is now {:?}{why}", row.state),
-            (Some(left), _) if self.has_taken_effect(row, left) => {
-                format!("The fix took effect. What remains of {code}: {}. {}", left.summary, left.fix)
-            }
-            (Some(_), _) if is_down && self.needs_controller() => {
-                format!(
-                    "The {code} finding cannot clear until a helm-controller is ready. The request will wait for one."
-                )
-            }
-            (Some(_), _) => return None,
-        })
+        format!("The {code} finding has cleared. {} is now {:?}{why}", row.id, row.state)
     }
 }

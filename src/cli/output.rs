@@ -7,12 +7,20 @@ use crossterm::style::{ContentStyle, Stylize};
 use indicatif::ProgressBar;
 use serde_json::Value;
 
-use super::Outcome;
 use super::args::Format;
 use crate::cluster::BlindSpot;
-use crate::engine::pages::blind_spot_lines;
 use crate::json::Json;
-use crate::text::{Line, Tone, is_unsafe};
+use crate::redact::Redacted;
+use crate::text::{Line, Tone, is_unsafe, visible};
+use crate::view::blind_spot_lines;
+
+/// Exit status 0 and 1. An error or a refusal is 2.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    Fine,
+    /// `diff` found differences, or `doctor` something above a note.
+    Found,
+}
 
 /// A closed pipe means that the reader has what it wanted.
 pub fn print(text: &str) -> anyhow::Result<()> {
@@ -24,7 +32,11 @@ pub fn print(text: &str) -> anyhow::Result<()> {
 
 /// A line on standard error. If that fails there is nowhere left to say so.
 pub fn say(text: &str) {
-    writeln!(std::io::stderr(), "{text}").ok();
+    writeln!(std::io::stderr(), "{}", visible(text)).ok();
+}
+
+pub fn say_error(error: &Redacted<String>) {
+    say(&format!("hrtop: {error}"));
 }
 
 pub fn generated(write: impl FnOnce(&mut Vec<u8>) -> std::io::Result<()>) -> anyhow::Result<Outcome> {
@@ -57,7 +69,10 @@ pub fn print_lines(lines: impl IntoIterator<Item = Line>) -> anyhow::Result<()> 
 }
 
 pub fn say_lines(lines: impl IntoIterator<Item = Line>) {
-    lines.into_iter().for_each(|line| say(&painted(&line, std::io::stderr().is_terminal())));
+    let is_terminal = std::io::stderr().is_terminal();
+    for line in lines {
+        writeln!(std::io::stderr(), "{}", painted(&line, is_terminal)).ok();
+    }
 }
 
 impl Format {
@@ -101,7 +116,7 @@ impl Spinner {
     }
 
     pub fn say(&self, message: String) {
-        self.0.set_message(message);
+        self.0.set_message(visible(&message).into_owned());
     }
 
     /// Runs something that prints, with the spinner out of its way.

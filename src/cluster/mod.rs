@@ -18,6 +18,7 @@ mod server;
 mod transport;
 mod wire;
 
+pub use api::Listing;
 pub use backoff::Backoff;
 pub use client::{Client, parse_object};
 pub use connection::{Connection, connect};

@@ -5,5 +5,4 @@ mod pattern;
 mod settings;
 
 pub use folders::state_dir;
-pub use pattern::Pattern;
 pub use settings::{Config, ThemeName};

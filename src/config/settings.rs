@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::folders::default_config_file;
 use super::pattern::Pattern;
+use crate::secrets::Rules;
 use crate::text::{matches_glob, read_text};
 
 const MAX_BYTES: usize = 1 << 20;
@@ -73,6 +74,12 @@ impl Config {
         let Some(file) = &self.file else { return anyhow!("{problem}") };
         let index = file.text.lines().position(|line| mentions(line, word)).unwrap_or_default();
         anyhow!("{}: {problem} at line {}", file.path.display(), index + 1)
+    }
+
+    /// What the settings add to the built-in rules for recognising secrets.
+    pub fn secret_rules(&self) -> Rules {
+        let regexes = |patterns: &[Pattern]| patterns.iter().map(|pattern| pattern.0.clone()).collect();
+        Rules { keys: regexes(&self.mask.keys), values: regexes(&self.mask.values) }
     }
 
     pub fn is_readonly(&self, context: &str) -> bool {

@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 use crate::action::PROBE;
 use crate::cluster::{Address, Change, Client, Read, Resource, Selector, Write};
 use crate::diff::live::Compared;
-use crate::fleet::{read_desired, read_live};
 use crate::flux::{FORCE_AT, Family, Generation, HelmRelease, Kustomization, REQUESTED_AT, SourceKey};
 use crate::helm::{Driver, Record, RecordMeta, Status, encode, workload};
 use crate::json::{Json, parse_time, same};
+use crate::store::{read_desired, read_live};
 use crate::text::stamp;
 
 const ROUND_INTERVAL: Duration = Duration::from_millis(400);
@@ -47,7 +47,7 @@ impl Controllers {
             self.sync_kustomization(&address, &kustomization).await?;
         }
         for (address, object) in self.list(Family::Flux.group(), "HelmRelease").await? {
-            let hr = HelmRelease::new(&address.resource, &object, Default::default());
+            let hr = HelmRelease::new(&address.resource, &object);
             self.reconcile(&hr, &object).await?;
             self.acknowledge_request(&address, &object).await?;
         }

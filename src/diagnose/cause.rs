@@ -121,7 +121,7 @@ impl Failure {
 
     /// Completes a finding whose summary is the lead-in to the cause.
     pub fn explain(&self, mut finding: Finding) -> Finding {
-        finding.summary = format!("{}: {}", finding.summary, self.sentence);
+        finding.summary = finding.summary.and(format!(": {}", self.sentence));
         finding.cause(self.cause).evidence(&self.evidence)
     }
 }

@@ -9,11 +9,10 @@ use jiff::{SignedDuration, Timestamp};
 use super::checks::{config_not_rolled, upgrade_loop};
 use crate::cluster::BlindSpot;
 use crate::diff::Change;
-use crate::fleet::{Fleet, Origin, Provenance, Release};
 use crate::flux::HelmRelease;
 use crate::helm::{DEFAULT_TIMEOUT, DecodeError, ObjectId, Pod, Status, StorageKey, Summary};
 use crate::json::FieldPath;
-use crate::mask::Mask;
+use crate::store::{Fleet, Origin, Provenance, Release};
 use crate::text;
 
 /// Helm keeps this many by default, and no check needs more.
@@ -39,7 +38,6 @@ pub struct Examination {
     pub rerender: Option<Rerender>,
     pub desired: Option<DesiredFacts>,
     pub live: Option<Live>,
-    pub mask: Mask,
     pub blind_spots: Vec<BlindSpot>,
 }
 
@@ -56,7 +54,7 @@ pub struct DesiredFacts {
     pub changed_at: Option<Timestamp>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Live {
     pub objects: Vec<LiveObject>,
     /// The pods of a hook that failed or is running.
@@ -70,10 +68,11 @@ pub enum Presence {
     Unreadable,
 }
 
+#[derive(Clone)]
 pub struct LiveObject {
     pub id: ObjectId,
     pub presence: Presence,
-    /// Masked. An object that is gone has one change, with an empty path.
+    /// An object that is gone has one change, with an empty path.
     pub drift: Vec<Change>,
     pub unready: Option<String>,
     /// Ready and wanted.
@@ -124,6 +123,10 @@ impl Sharing {
             }
         }
         sharing
+    }
+
+    pub fn concerns(&self, release: &Release) -> bool {
+        release.storage().is_some_and(|key| self.0.contains_key(key))
     }
 }
 

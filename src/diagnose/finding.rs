@@ -4,11 +4,10 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::fleet::ReleaseId;
+use crate::diff::Sentence;
 use crate::helm::ObjectId;
 use crate::json::FieldPath;
-use crate::mask::Mask;
-use crate::text::one_line;
+use crate::store::ReleaseId;
 
 /// In the order in which they explain a release: of two findings that are as severe, the earlier is the cause.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
@@ -82,15 +81,16 @@ pub struct Root {
     pub release: Option<ReleaseId>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Finding {
     pub code: Code,
     pub cause: Option<&'static str>,
     pub severity: Severity,
     /// Whether the cluster shows it outright, or only makes it likely.
     pub is_proved: bool,
-    pub summary: String,
-    pub evidence: Vec<String>,
+    pub summary: Sentence,
+    /// Checks quote the cluster whole, so that nothing cuts a secret before it has been hidden.
+    pub evidence: Vec<Sentence>,
     /// The next step, and what is still owed in Git.
     pub fix: String,
     pub remedy: Option<Remedy>,
@@ -98,7 +98,7 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub fn new(code: Code, severity: Severity, summary: impl Into<String>) -> Self {
+    pub fn new(code: Code, severity: Severity, summary: impl Into<Sentence>) -> Self {
         Self {
             code,
             cause: None,
@@ -120,7 +120,7 @@ impl Finding {
         Self { is_proved, ..self }
     }
 
-    pub fn evidence(mut self, facts: impl IntoIterator<Item = impl Into<String>>) -> Self {
+    pub fn evidence(mut self, facts: impl IntoIterator<Item = impl Into<Sentence>>) -> Self {
         self.evidence.extend(facts.into_iter().map(Into::into));
         self
     }
@@ -135,14 +135,5 @@ impl Finding {
 
     pub fn confidence(&self) -> &'static str {
         if self.is_proved { "proved" } else { "likely" }
-    }
-
-    /// Checks quote the cluster whole, so that a secret is masked before anything cuts it.
-    pub fn masked(mut self, mask: &Mask) -> Self {
-        let root = self.root.as_mut().map(|root| &mut root.label);
-        for text in [&mut self.summary, &mut self.fix].into_iter().chain(&mut self.evidence).chain(root) {
-            *text = one_line(&mask.text(text));
-        }
-        self
     }
 }

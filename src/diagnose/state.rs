@@ -1,12 +1,10 @@
 //! The one word that sums a release up.
 
-use std::fmt;
-
 use serde::Serialize;
 
 use super::{Code, Facts, Finding, Severity};
+use crate::diff::Sentence;
 use crate::helm::Status;
-use crate::text::Tone;
 
 /// Worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -34,15 +32,15 @@ pub enum State {
 }
 
 impl State {
-    /// With the reason in plain words, not masked yet. `findings` are worst first.
-    pub fn of(facts: &Facts, findings: &[Finding]) -> (Self, String) {
+    /// With the reason in plain words. `findings` are worst first.
+    pub fn of(facts: &Facts, findings: &[Finding]) -> (Self, Sentence) {
         match findings.first() {
             Some(finding) if finding.severity != Severity::Info => {
                 (Self::for_code(finding.code), finding.summary.clone())
             }
             note => {
                 let (state, why) = Self::without_findings(facts);
-                (state, note.map_or(why, |note| note.summary.clone()))
+                (state, note.map_or(why.into(), |note| note.summary.clone()))
             }
         }
     }
@@ -99,36 +97,6 @@ impl State {
         )
     }
 
-    pub fn glyph(self) -> &'static str {
-        match self {
-            Self::Stalled | Self::Failed | Self::Stuck => "✖",
-            Self::Looping | Self::Contested => "↻",
-            Self::Blocked => "■",
-            Self::Unreadable | Self::Unknown | Self::Stale => "?",
-            Self::Held | Self::Suspended => "‖",
-            Self::Duplicate | Self::Orphaned | Self::Uninstalled => "◌",
-            Self::Drifted | Self::Outdated => "≠",
-            Self::Risky => "▲",
-            Self::Progressing => "◐",
-            Self::Ready => "✔",
-        }
-    }
-
-    /// The columns that it takes when shown.
-    pub fn width(self) -> usize {
-        self.to_string().chars().count()
-    }
-
-    pub fn tone(self) -> Tone {
-        match self {
-            _ if self <= Self::Looping => Tone::Bad,
-            _ if self.needs_attention() => Tone::Warn,
-            Self::Progressing => Tone::Accent,
-            Self::Ready => Tone::Good,
-            _ => Tone::Dim,
-        }
-    }
-
     /// Whether a new version cannot get out, whatever the running one is doing.
     pub fn blocks_deploys(self) -> bool {
         matches!(self, Self::Stalled | Self::Failed | Self::Stuck | Self::Blocked)
@@ -136,11 +104,5 @@ impl State {
 
     pub fn needs_attention(self) -> bool {
         self <= Self::Stale
-    }
-}
-
-impl fmt::Display for State {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {self:?}", self.glyph())
     }
 }

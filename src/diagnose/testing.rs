@@ -5,11 +5,11 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::*;
-use crate::fleet::{Feed, Fleet, Item, Origin, Reach, Update};
 pub use crate::flux::testing::HrBuilder as Hr;
 use crate::flux::{Controller, Family, HrKey, Source};
 pub use crate::helm::testing::{RecordBuilder as Rev, config_map, deployment, minutes_ago, now};
 use crate::helm::{Object, Summary};
+use crate::store::{Feed, Fleet, Item, Origin, Reach, Update};
 
 /// A cluster in which everything can be read and a controller is ready. The release under test is `shop/web`.
 pub struct Scene {
@@ -53,20 +53,20 @@ impl Scene {
     }
 
     pub fn source(mut self, source: Value) -> Self {
-        self.add(Item::Source(Box::new(Source::new(&source))));
+        self.add(Item::Source(Arc::new(Source::new(&source))));
         self
     }
 
     pub fn controller(mut self, ready: i64) -> Self {
         let (namespace, name) = ("flux-system".into(), "helm-controller".into());
-        self.add(Item::Controller(Controller {
+        self.add(Item::Controller(Arc::new(Controller {
             namespace,
             name,
             ready,
             wanted: 1,
             version: "v1.6.3".into(),
             selector: String::new(),
-        }));
+        })));
         self
     }
 

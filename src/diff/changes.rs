@@ -1,130 +1,118 @@
-//! The fields in which two documents differ.
+//! Finds the fields in which two documents differ.
 
-use serde::Serialize;
-use serde_json::Value;
+use std::sync::Arc;
 
-use super::Noise;
-use super::pairing::{is_reordered, list_items, pick};
-use crate::helm::managed_fields::Owner;
-use crate::json::{FieldPath, Step, plain, same};
-use crate::yaml::inline;
+use serde_json::{Map, Value};
 
-/// Longer values are left out of a one-line description. Cutting one could expose the start of a secret.
-const LONGEST_SHOWN: usize = 60;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    Added,
-    Removed,
-    Changed,
-    /// The same text with another type: `1` and `"1"`.
-    Retyped,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Change {
-    pub path: FieldPath,
-    pub kind: Kind,
-    pub before: Value,
-    pub after: Value,
-    pub noise: Option<Noise>,
-    pub restarts_pods: bool,
-    /// For a desired value, where it comes from.
-    pub source: Option<String>,
-    /// For a live value, who set it.
-    pub owner: Option<Owner>,
-}
-
-impl Change {
-    pub(super) fn new(path: FieldPath, before: Option<&Value>, after: Option<&Value>) -> Self {
-        let is_scalar = |value: &Value| !value.is_object() && !value.is_array();
-        let kind = match (before, after) {
-            (None, _) => Kind::Added,
-            (_, None) => Kind::Removed,
-            (Some(old), Some(new)) if is_scalar(old) && is_scalar(new) && plain(old) == plain(new) => Kind::Retyped,
-            _ => Kind::Changed,
-        };
-        let (before, after) = (before.cloned().unwrap_or_default(), after.cloned().unwrap_or_default());
-        Self { path, kind, before, after, noise: None, restarts_pods: false, source: None, owner: None }
-    }
-
-    /// A label that every new chart version changes.
-    pub fn is_version_label(&self) -> bool {
-        const LABELS: [&str; 3] = ["helm.sh/chart", "chart", "app.kubernetes.io/version"];
-        matches!(self.path.0.as_slice(), [.., Step::Key(parent), Step::Key(label)] if parent == "labels" && LABELS.contains(&label.as_str()))
-    }
-
-    /// A value short enough to put in a sentence.
-    pub fn brief(value: &Value) -> Option<String> {
-        Some(inline(value))
-            .filter(|text| text.chars().count() <= LONGEST_SHOWN && !text.contains("\\n") && !value.is_object())
-    }
-
-    /// `image.tag 1.0 → 1.1`, with the path cut to its last `steps`.
-    pub fn describe(&self, steps: usize) -> String {
-        let path = self.path.tail(steps);
-        let described = match (self.kind, Self::brief(&self.before), Self::brief(&self.after)) {
-            (Kind::Added, _, Some(after)) => format!("{path} set to {after}"),
-            (Kind::Added, ..) => format!("{path} added"),
-            (Kind::Removed, ..) => format!("{path} removed"),
-            (_, Some(before), Some(after)) if !after.starts_with('‹') => format!("{path} {before} → {after}"),
-            _ => format!("{path} changed"),
-        };
-        described.trim_start().into()
-    }
-}
+use super::change::{Change, Excerpt};
+use super::pairing::{is_reordered, list_items};
+use crate::json::{FieldPath, Step, same};
+use crate::yaml::key_order;
 
 /// A map that comes or goes counts key by key, so that a path means the same whether or not its parent existed.
 pub fn changes(before: &Value, after: &Value) -> Vec<Change> {
-    Comparison::of(before, after).changes
+    Differences::of(before, after).changes
 }
 
 /// Every path at which the two differ, including lists whose items only changed places.
 pub fn differing_paths(before: &Value, after: &Value) -> Vec<FieldPath> {
-    let comparison = Comparison::of(before, after);
-    comparison.changes.into_iter().map(|change| change.path).chain(comparison.reordered).collect()
+    let differences = Differences::of(before, after);
+    differences.changes.into_iter().map(|change| change.path).chain(differences.reordered).collect()
 }
 
 #[derive(Default)]
-pub(super) struct Comparison {
+pub(super) struct Differences {
     pub changes: Vec<Change>,
     /// Lists whose named items changed places.
     pub reordered: Vec<FieldPath>,
 }
 
-impl Comparison {
-    pub fn of(before: &Value, after: &Value) -> Self {
-        let mut comparison = Self::default();
-        comparison.compare(&FieldPath::default(), Some(before), Some(after));
-        comparison
+/// A value, and the way to it from the top of its document.
+#[derive(Clone)]
+struct Node<'a> {
+    value: &'a Value,
+    document: &'a Arc<Value>,
+    position: Vec<Step>,
+}
+
+impl<'a> Node<'a> {
+    fn root(document: &'a Arc<Value>) -> Self {
+        Self { value: document, document, position: Vec::new() }
     }
 
-    fn compare(&mut self, path: &FieldPath, before: Option<&Value>, after: Option<&Value>) {
-        let is_keyed = matches!(path.0.last(), Some(Step::Key(_)));
-        match (before, after) {
-            (Some(before), Some(after)) if same(before, after) => {}
-            (Some(Value::Object(before)), Some(Value::Object(after))) => {
-                let mut keys: Vec<&String> =
-                    before.keys().chain(after.keys().filter(|key| !before.contains_key(*key))).collect();
-                keys.sort_by_key(|key| crate::yaml::key_order(key));
-                keys.into_iter()
-                    .for_each(|key| self.compare(&path.join(Step::Key(key.clone())), before.get(key), after.get(key)));
+    fn child(&self, step: Step) -> Option<Self> {
+        let value = step.find(self.value)?;
+        let mut position = self.position.clone();
+        position.push(step);
+        Some(Self { value, document: self.document, position })
+    }
+
+    fn excerpt(self) -> Excerpt {
+        Excerpt { document: self.document.clone(), position: self.position }
+    }
+}
+
+impl Differences {
+    fn of(before: &Value, after: &Value) -> Self {
+        if same(before, after) {
+            return Self::default();
+        }
+        Self::between(Some(&Arc::new(before.clone())), Some(&Arc::new(after.clone())))
+    }
+
+    /// If one document is missing, the whole of the other is a single change.
+    pub fn between(before: Option<&Arc<Value>>, after: Option<&Arc<Value>>) -> Self {
+        let mut differences = Self::default();
+        differences.compare(&FieldPath::default(), before.map(Node::root), after.map(Node::root));
+        differences
+    }
+
+    fn compare(&mut self, path: &FieldPath, before: Option<Node>, after: Option<Node>) {
+        let old = before.as_ref().map(|node| node.value);
+        let new = after.as_ref().map(|node| node.value);
+        let is_under_key = matches!(path.0.last(), Some(Step::Key(_)));
+        match (old, new) {
+            (Some(old), Some(new)) if same(old, new) => {}
+            (Some(Value::Object(old)), Some(Value::Object(new))) => {
+                self.compare_keys(path, keys_of_both(old, new), before, after);
             }
-            (Some(Value::Array(before)), Some(Value::Array(after))) => {
-                let pairs = list_items(before, after);
-                self.reordered.extend(is_reordered(&pairs).then(|| path.clone()));
-                for (step, pair) in pairs {
-                    let (before, after) = pick(pair, before, after);
-                    self.compare(&path.join(step), before, after);
+            (Some(Value::Object(only)), None) | (None, Some(Value::Object(only)))
+                if is_under_key && !only.is_empty() =>
+            {
+                self.compare_keys(path, only.keys().collect(), before, after);
+            }
+            (Some(Value::Array(old)), Some(Value::Array(new))) => {
+                let pairs = list_items(old, new);
+                if is_reordered(&pairs) {
+                    self.reordered.push(path.clone());
+                }
+                let item = |list: &Option<_>, index: Option<usize>| Node::child(list.as_ref()?, Step::Index(index?));
+                for (step, (old_index, new_index)) in pairs {
+                    self.compare(&path.join(step), item(&before, old_index), item(&after, new_index));
                 }
             }
-            (Some(Value::Object(only)), None) | (None, Some(Value::Object(only))) if is_keyed && !only.is_empty() => {
-                for (key, child) in only {
-                    self.compare(&path.join(Step::Key(key.clone())), before.and(Some(child)), after.and(Some(child)));
-                }
-            }
-            _ => self.changes.push(Change::new(path.clone(), before, after)),
+            _ => self.changes.push(Change {
+                before_in: before.map(Node::excerpt),
+                after_in: after.map(Node::excerpt),
+                ..Change::new(path.clone(), old, new)
+            }),
         }
     }
+
+    fn compare_keys(&mut self, path: &FieldPath, keys: Vec<&String>, before: Option<Node>, after: Option<Node>) {
+        for key in keys {
+            let step = Step::Key(key.clone());
+            let old = before.as_ref().and_then(|map| map.child(step.clone()));
+            let new = after.as_ref().and_then(|map| map.child(step.clone()));
+            self.compare(&path.join(step), old, new);
+        }
+    }
+}
+
+/// In the order in which YAML shows them.
+fn keys_of_both<'a>(before: &'a Map<String, Value>, after: &'a Map<String, Value>) -> Vec<&'a String> {
+    let added = after.keys().filter(|key| !before.contains_key(*key));
+    let mut keys: Vec<&String> = before.keys().chain(added).collect();
+    keys.sort_by_key(|key| key_order(key));
+    keys
 }

@@ -1,50 +1,59 @@
 //! Compares the charts that two revisions stored: metadata, defaults, templates and files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::*;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::Section;
+use super::report::Diff;
+use super::section::{Content, Section};
 use crate::helm::Record;
 use crate::json::Json;
-use crate::mask::Mask;
 use crate::text::hex;
 
-/// The sections that differ, and how many files do not.
-pub fn chart_sections(before: Option<&Record>, after: &Record, mask: &Mask) -> (Vec<Section>, usize) {
-    let document = |name: &str, path: &str| {
-        let part = |record: &Record| {
-            Some(record.body.at(path))
-                .filter(|part| part.is_object())
-                .map_or_else(|| serde_json::json!({}), |part| mask.value(part))
-        };
-        Section::new(name, before.map(part).as_ref(), Some(&part(after)))
-    };
-    let mut sections = vec![document("Chart.yaml", "chart.metadata"), document("values.yaml", "chart.values")];
-    let (old, new) = (before.map(files).unwrap_or_default(), files(after));
-    let names: std::collections::BTreeSet<&str> = old.keys().chain(new.keys()).copied().collect();
+pub fn chart_diff(before: Option<&Record>, after: &Record) -> Diff {
+    let mut sections = Vec::new();
+    for (name, path) in [("Chart.yaml", "chart.metadata"), ("values.yaml", "chart.values")] {
+        let old = before.map(|record| map_at(record, path));
+        sections.push(Section::new(name, old.as_ref(), Some(&map_at(after, path))));
+    }
+    let old_files = before.map(files).unwrap_or_default();
+    let new_files = files(after);
+    let names: BTreeSet<&str> = old_files.keys().chain(new_files.keys()).copied().collect();
     let total = names.len() + sections.len();
-    for name in names.into_iter().filter(|name| old.get(name) != new.get(name)) {
-        let text = |files: &BTreeMap<&str, &str>| files.get(name).map(|encoded| readable(encoded, mask));
-        sections.push(Section::of_text(name, text(&old).as_deref(), text(&new).as_deref()));
+    for name in names {
+        let old = old_files.get(name).copied();
+        let new = new_files.get(name).copied();
+        if old != new {
+            let content = Content::File { before: old.map(readable), after: new.map(readable) };
+            sections.push(Section::of_content(name.into(), content));
+        }
     }
     sections.retain(|section| !section.is_unchanged());
-    let unchanged = total - sections.len();
-    (sections, unchanged)
+    Diff { unchanged: total - sections.len(), sections, ..Diff::between(before, after) }
 }
 
+fn map_at(record: &Record, path: &str) -> Value {
+    let part = record.body.at(path);
+    if part.is_object() { part.clone() } else { json!({}) }
+}
+
+/// The base64 content of each file, by name.
 fn files(record: &Record) -> BTreeMap<&str, &str> {
     let chart = record.body.at("chart");
-    let listed =
-        chart.items("templates").iter().chain(chart.items("files")).map(|file| (file.text("name"), file.text("data")));
-    listed.chain(chart.some_text("schema").map(|schema| ("values.schema.json", schema))).collect()
+    let listed = chart.items("templates").iter().chain(chart.items("files"));
+    let mut files: BTreeMap<&str, &str> = listed.map(|file| (file.text("name"), file.text("data"))).collect();
+    if let Some(schema) = chart.some_text("schema") {
+        files.insert("values.schema.json", schema);
+    }
+    files
 }
 
-fn readable(encoded: &str, mask: &Mask) -> String {
+fn readable(encoded: &str) -> String {
     let bytes = BASE64_STANDARD.decode(encoded).unwrap_or_default();
     match str::from_utf8(&bytes) {
-        Ok(text) if !text.contains('\0') => mask.string(text),
+        Ok(text) if !text.contains('\0') => text.into(),
         _ => format!("binary file, {} bytes, sha256 {:.16}", bytes.len(), hex(&Sha256::digest(&bytes))),
     }
 }

@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{Diff, Section};
+use super::report::Diff;
+use super::section::Section;
 use crate::flux::{Desired, HelmRelease, NextChart, Source};
 use crate::helm::{ChartRef, Record};
 use crate::json::{Json, map_scalars};
-use crate::mask::Mask;
 
 /// Values pass through floats on the way to Helm, so a very large integer is stored rounded.
 pub fn as_stored(values: &Value) -> Value {
@@ -17,15 +17,9 @@ pub fn as_stored(values: &Value) -> Value {
 }
 
 /// `source` holds the chart. It is `None` if it was not read.
-pub fn desired_diff(
-    hr: &HelmRelease,
-    desired: &Desired,
-    deployed: Option<&Record>,
-    source: Option<&Source>,
-    mask: &Mask,
-) -> Diff {
+pub fn desired_diff(hr: &HelmRelease, desired: &Desired, deployed: Option<&Record>, source: Option<&Source>) -> Diff {
     let before = deployed.map_or_else(|| json!({}), |record| record.values().clone());
-    let mut values = Section::of_values(&mask.value(&as_stored(&before)), &mask.value(&as_stored(&desired.values)));
+    let mut values = Section::of_values(&as_stored(&before), &as_stored(&desired.values));
     for change in &mut values.changes {
         change.source = desired.source_of(&change.path).map(str::to_owned);
     }
@@ -65,8 +59,7 @@ pub fn desired_diff(
     }
     sections.push(values);
     Diff {
-        before: deployed
-            .map_or_else(|| "nothing deployed".into(), |record| format!("#{} {}", record.revision(), record.status())),
+        before: deployed.map_or_else(|| "nothing deployed".into(), Diff::title_of),
         after: "desired".into(),
         sections,
         notes,

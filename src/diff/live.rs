@@ -8,7 +8,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Change, changes, quantity};
+use super::change::Change;
+use super::changes::changes;
+use super::quantity;
 use crate::helm::managed_fields::owner_of;
 use crate::helm::{MANAGED_BY, Object, RELEASE_NAME, RELEASE_NAMESPACE, merge};
 use crate::json::{FieldPath, Json, Step, is_empty, remove_pointer, same};
@@ -18,7 +20,7 @@ const OPEN_LISTS: [&str; 3] = ["tolerations", "clusterIPs", "ipFamilies"];
 /// Lists in which order is meaning.
 const ORDERED_LISTS: [&str; 2] = ["args", "command"];
 
-/// Not masked yet.
+/// A manifest's object, and the live object cut down to the same shape.
 pub struct Compared {
     pub deployed: Value,
     /// `None` if the object is gone.
@@ -70,7 +72,9 @@ impl Compared {
 
 /// Names who is behind each change.
 pub fn attribute(changes: &mut [Change], live: &Value) {
-    changes.iter_mut().for_each(|change| change.owner = owner_of(live, &change.path));
+    for change in changes {
+        change.owner = owner_of(live, &change.path);
+    }
 }
 
 struct Projection<'a> {

@@ -1,107 +1,148 @@
 //! Compares two revisions' objects, matched by identity.
 
+use std::collections::HashMap;
+
+use serde_json::json;
+
+use super::change::{Change, Noise};
+use super::changes::changes;
 use super::pairing::{by_key, pick};
-use super::{Change, Noise, Section, changes};
-use crate::helm::{Manifest, Object, ObjectId, Record, workload};
+use super::report::Diff;
+use super::section::{Content, Section};
+use crate::helm::{Manifest, Object, ObjectId, Record, Unparsed, workload};
 use crate::json::{FieldPath, same};
-use crate::mask::Mask;
 
-/// An object, and whether it is a hook.
-type Entry<'a> = (&'a Object, bool);
+/// One object, as each of two revisions has it.
+struct Versions<'a> {
+    id: &'a ObjectId,
+    is_hook: bool,
+    before: Option<&'a Object>,
+    after: Option<&'a Object>,
+}
 
-/// The sections that differ, and how many objects do not.
-pub fn manifest_sections(before: Option<&Record>, after: &Record, mask: &Mask) -> (Vec<Section>, usize) {
-    let (mut sections, mut unchanged) = (Vec::new(), 0);
-    for (old, new) in paired(before, after) {
-        let Some((object, is_hook)) = new.or(old) else { continue };
-        let (old, new) = (old.map(|(object, _)| object), new.map(|(object, _)| object));
-        if old.zip(new).is_some_and(|(old, new)| same(&old.body, &new.body)) {
-            unchanged += 1;
+impl Versions<'_> {
+    fn is_unchanged(&self) -> bool {
+        self.before.zip(self.after).is_some_and(|(before, after)| same(&before.body, &after.body))
+    }
+}
+
+/// Without the earlier revision, every object is new.
+pub fn manifest_diff(before: Option<&Record>, after: &Record) -> Diff {
+    let mut diff = Diff::between(before, after);
+    for versions in paired(before, after) {
+        if versions.is_unchanged() {
+            diff.unchanged += 1;
+        } else {
+            diff.sections.push(object_section(&versions, after.namespace()));
+        }
+    }
+    // What restarts pods is the likeliest cause of trouble, and a whole new object takes the longest to read.
+    diff.sections.sort_by_key(|section| (!section.restarts_pods(), section.changes.iter().any(Change::is_whole)));
+    diff.sections.extend(unparsed_section(before, after));
+    diff
+}
+
+fn object_section(versions: &Versions, release_namespace: &str) -> Section {
+    let before = versions.before.map(|object| &object.body);
+    let after = versions.after.map(|object| &object.body);
+    let mut section = Section::new(versions.id.to_string(), before, after);
+    section.is_hook = versions.is_hook;
+    if versions.id.namespace != release_namespace {
+        section.namespace.clone_from(&versions.id.namespace);
+    }
+    classify(&mut section.changes, versions);
+    if let (Some(before), Some(after)) = (before, after)
+        && workload::restarts_pods(before, after)
+        && !section.restarts_pods()
+    {
+        section.notes.push("a new order in the pod template restarts pods".into());
+    }
+    section
+}
+
+/// The same comparison without hooks, as a flat list for a summary.
+pub fn manifest_changes(before: &Record, after: &Record) -> Vec<(ObjectId, Change)> {
+    let mut all = Vec::new();
+    for versions in paired(Some(before), after) {
+        if versions.is_hook {
             continue;
         }
-        let masked = |object: Option<&Object>| object.map(|object| mask.value(&object.body));
-        let mut section = Section::new(mask.string(&object.id.to_string()), masked(old).as_ref(), masked(new).as_ref());
-        section.is_hook = is_hook;
-        section.namespace =
-            Some(&object.id.namespace).filter(|own| *own != after.namespace()).cloned().unwrap_or_default();
-        classify(&mut section.changes, &object.id, is_hook);
-        if old.zip(new).is_some_and(|(old, new)| workload::restarts_pods(&old.body, &new.body))
-            && !section.changes.iter().any(|change| change.restarts_pods)
-        {
-            section.notes.push("a new order in the pod template restarts pods".into());
-        }
-        sections.push(section);
+        let mut found = match (versions.before, versions.after) {
+            (Some(before), Some(after)) => changes(&before.body, &after.body),
+            (None, _) => vec![Change::new(FieldPath::default(), None, Some(&json!({})))],
+            (_, None) => vec![Change::new(FieldPath::default(), Some(&json!({})), None)],
+        };
+        classify(&mut found, &versions);
+        all.extend(found.into_iter().map(|change| (versions.id.clone(), change)));
     }
-    // What restarts pods is the likeliest cause of trouble, and a whole new object the longest read.
-    sections.sort_by_key(|section| {
-        let any = |test: fn(&Change) -> bool| section.changes.iter().any(test);
-        (!any(|change| change.restarts_pods), any(|change| change.path.0.is_empty()))
-    });
-    sections.extend(unparsed_section(before, after, mask));
-    (sections, unchanged)
+    all
 }
 
-/// The same comparison without rows or hooks, for a summary.
-pub fn manifest_changes(before: &Record, after: &Record, mask: &Mask) -> Vec<(ObjectId, Change)> {
-    let compare = |(old, new): (Option<Entry>, Option<Entry>)| {
-        let (object, _) = new.or(old).filter(|(_, is_hook)| !is_hook)?;
-        let mut found = match old.zip(new) {
-            Some(((old, _), (new, _))) if same(&old.body, &new.body) => return None,
-            Some(((old, _), (new, _))) => changes(&mask.value(&old.body), &mask.value(&new.body)),
-            None => {
-                let whole = serde_json::json!({});
-                vec![Change::new(FieldPath::default(), old.and(Some(&whole)), new.and(Some(&whole)))]
-            }
-        };
-        classify(&mut found, &object.id, false);
-        Some(found.into_iter().map(|change| (object.id.clone(), change)).collect::<Vec<_>>())
-    };
-    paired(Some(before), after).into_iter().filter_map(compare).flatten().collect()
-}
-
+/// Each manifest of a revision, with whether it is a hook's.
 fn manifests(record: &Record) -> impl Iterator<Item = (&Manifest, bool)> {
-    [(record.manifest(), false)].into_iter().chain(record.hooks().iter().map(|hook| (&hook.manifest, true)))
+    let hooks = record.hooks().iter().map(|hook| (&hook.manifest, true));
+    [(record.manifest(), false)].into_iter().chain(hooks)
 }
 
-fn paired<'a>(before: Option<&'a Record>, after: &'a Record) -> Vec<(Option<Entry<'a>>, Option<Entry<'a>>)> {
-    let entries = |record: &'a Record| {
-        manifests(record).flat_map(|(manifest, is_hook)| manifest.objects.iter().map(move |object| (object, is_hook)))
-    };
-    let (old, new): (Vec<Entry>, Vec<Entry>) =
-        (before.into_iter().flat_map(entries).collect(), entries(after).collect());
-    // Hooks for different events may share a name, so repeats are told apart by count.
-    let keys = |entries: &[Entry<'a>]| {
-        let mut seen = std::collections::HashMap::new();
-        let key = |(object, is_hook): &Entry<'a>| {
-            (&object.id, *is_hook, *seen.entry((&object.id, *is_hook)).and_modify(|count| *count += 1).or_insert(0))
-        };
-        entries.iter().map(key).collect::<Vec<_>>()
-    };
-    by_key(&keys(&old), &keys(&new))
-        .into_iter()
-        .map(|pair| pick(pair, &old, &new))
-        .map(|(old, new)| (old.copied(), new.copied()))
-        .collect()
+/// Hooks for different events may share a name, so repeats are told apart by counting them.
+#[derive(PartialEq, Eq, Hash)]
+struct Identity<'a> {
+    id: &'a ObjectId,
+    is_hook: bool,
+    repeat: usize,
 }
 
-fn classify(changes: &mut [Change], id: &ObjectId, is_hook: bool) {
+fn identified(record: Option<&Record>) -> (Vec<Identity<'_>>, Vec<&Object>) {
+    let mut counts = HashMap::new();
+    let mut identities = Vec::new();
+    let mut objects = Vec::new();
+    for (manifest, is_hook) in record.into_iter().flat_map(manifests) {
+        for object in &manifest.objects {
+            let count = counts.entry((&object.id, is_hook)).or_insert(0);
+            identities.push(Identity { id: &object.id, is_hook, repeat: *count });
+            objects.push(object);
+            *count += 1;
+        }
+    }
+    (identities, objects)
+}
+
+fn paired<'a>(before: Option<&'a Record>, after: &'a Record) -> Vec<Versions<'a>> {
+    let (old_identities, old_objects) = identified(before);
+    let (new_identities, new_objects) = identified(Some(after));
+    let mut paired = Vec::new();
+    for pair in by_key(&old_identities, &new_identities) {
+        let (old_identity, new_identity) = pick(pair, &old_identities, &new_identities);
+        let (before, after) = pick(pair, &old_objects, &new_objects);
+        if let Some(Identity { id, is_hook, .. }) = new_identity.or(old_identity) {
+            paired.push(Versions { id, is_hook: *is_hook, before: before.copied(), after: after.copied() });
+        }
+    }
+    paired
+}
+
+fn classify(changes: &mut [Change], versions: &Versions) {
     let template = FieldPath::of_keys(["spec", "template"]);
+    let rolls_pods = !versions.is_hook && workload::rolls_pods(&versions.id.kind);
     for change in changes {
-        change.restarts_pods = !is_hook && workload::rolls_pods(&id.kind) && change.path.starts_with(&template);
+        change.restarts_pods = rolls_pods && change.path.starts_with(&template);
         if change.is_version_label() && !change.restarts_pods {
             change.noise = Some(Noise::ChartVersion);
         }
     }
 }
 
-fn unparsed_section(before: Option<&Record>, after: &Record, mask: &Mask) -> Option<Section> {
-    let documents = |record| manifests(record).flat_map(|(manifest, _)| &manifest.unparsed).collect::<Vec<_>>();
-    let (old, new) = (before.map(documents).unwrap_or_default(), documents(after));
+fn unparsed_documents(record: Option<&Record>) -> Vec<&Unparsed> {
+    record.into_iter().flat_map(manifests).flat_map(|(manifest, _)| &manifest.unparsed).collect()
+}
+
+fn unparsed_section(before: Option<&Record>, after: &Record) -> Option<Section> {
+    let old = unparsed_documents(before);
+    let new = unparsed_documents(Some(after));
     let first = new.first().or(old.first())?;
-    let text = |documents: &[&crate::helm::Unparsed]| {
-        documents.iter().map(|document| mask.unparsed(&document.text)).collect::<Vec<_>>().join("---\n")
-    };
-    let mut section = Section::of_text(first.source.clone(), Some(&text(&old)), Some(&text(&new)));
+    let texts = |documents: &[&Unparsed]| documents.iter().map(|document| document.text.clone()).collect();
+    let content = Content::Unparsed { before: texts(&old), after: texts(&new) };
+    let mut section = Section::of_content(first.source.clone(), content);
     section.notes.push(format!("compared as text, because it does not parse ({})", first.cause));
     Some(section)
 }

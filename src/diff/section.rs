@@ -1,90 +1,143 @@
 //! The comparison of one object, file or values document.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
-use super::changes::Comparison;
-use super::{Change, Row, align};
+use super::change::{Change, Noise};
+use super::changes::Differences;
 use crate::json::FieldPath;
 use crate::text::matches_glob;
 
-/// Why a change is folded away.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Noise {
-    ChartVersion,
-    Ignored,
+/// The two things that were compared. A side is `None` if the object or file is not there.
+#[derive(Clone)]
+pub enum Content {
+    Object {
+        before: Option<Arc<Value>>,
+        after: Option<Arc<Value>>,
+    },
+    Values {
+        before: Arc<Value>,
+        after: Arc<Value>,
+    },
+    File {
+        before: Option<String>,
+        after: Option<String>,
+    },
+    /// The documents of a manifest that do not parse.
+    Unparsed {
+        before: Vec<String>,
+        after: Vec<String>,
+    },
 }
 
-#[derive(Default)]
+#[derive(Clone)]
 pub struct Section {
     /// `Kind/name`, or a file's name. Empty for values.
     pub object: String,
-    /// Set when the object is not where the release is.
+    /// Set when the object is not in the release's namespace.
     pub namespace: String,
     pub is_hook: bool,
-    pub rows: Vec<Row>,
+    pub content: Content,
     pub changes: Vec<Change>,
     pub notes: Vec<String>,
 }
 
 impl Section {
-    /// Both documents must be masked already. A missing one makes the whole a single change.
+    /// If one side is missing, the whole object is a single change.
     pub fn new(object: impl Into<String>, before: Option<&Value>, after: Option<&Value>) -> Self {
-        let comparison = match before.zip(after) {
-            Some((before, after)) => Comparison::of(before, after),
-            None => {
-                Comparison { changes: vec![Change::new(FieldPath::default(), before, after)], reordered: Vec::new() }
-            }
-        };
-        let notes = comparison.reordered.iter().map(|path| format!("the items of {path} changed places")).collect();
-        Self {
-            object: object.into(),
-            rows: align::documents(before, after),
-            changes: comparison.changes,
-            notes,
-            ..Self::default()
-        }
+        let before = before.cloned().map(Arc::new);
+        let after = after.cloned().map(Arc::new);
+        Self::of_content(object.into(), Content::Object { before, after })
     }
 
-    /// Values are always there to compare, and an empty side shows as nothing rather than as `{}`.
     pub fn of_values(before: &Value, after: &Value) -> Self {
-        let [left, right] = [before, after].map(|values| (!crate::json::is_empty(values)).then_some(values));
-        Self { rows: align::documents(left, right), ..Self::new("", Some(before), Some(after)) }
+        let content = Content::Values { before: Arc::new(before.clone()), after: Arc::new(after.clone()) };
+        Self::of_content(String::new(), content)
     }
 
-    pub fn of_text(object: impl Into<String>, before: Option<&str>, after: Option<&str>) -> Self {
-        let rows = align::texts(before.unwrap_or_default(), after.unwrap_or_default());
-        let differs = before.is_none() || after.is_none() || rows.iter().any(|row| row.differs);
-        let change = differs.then(|| {
-            Change::new(FieldPath::default(), before.map(Value::from).as_ref(), after.map(Value::from).as_ref())
-        });
-        Self { object: object.into(), rows, changes: change.into_iter().collect(), ..Self::default() }
+    pub fn of_content(object: String, content: Content) -> Self {
+        let differences = match &content {
+            Content::Object { before, after } => Differences::between(before.as_ref(), after.as_ref()),
+            Content::Values { before, after } => Differences::between(Some(before), Some(after)),
+            Content::File { .. } | Content::Unparsed { .. } => text_differences(&content),
+        };
+        let notes = differences.reordered.iter().map(|path| format!("the items of {path} changed places")).collect();
+        Self { object, namespace: String::new(), is_hook: false, content, changes: differences.changes, notes }
     }
 
     pub fn is_unchanged(&self) -> bool {
         self.changes.is_empty() && self.notes.is_empty()
     }
 
-    /// A pattern is a path, optionally after `Kind/name:`. It covers whatever is below it.
+    pub fn is_only_noise(&self) -> bool {
+        self.notes.is_empty() && self.changes.iter().all(|change| change.noise.is_some())
+    }
+
+    pub fn restarts_pods(&self) -> bool {
+        self.changes.iter().any(|change| change.restarts_pods)
+    }
+
     pub(super) fn ignore(&mut self, patterns: &[String]) {
         for change in &mut self.changes {
-            let is_match = |pattern: &String| {
-                let (object, glob) =
-                    pattern.split_once(':').filter(|(object, _)| object.contains('/')).unwrap_or(("*", pattern));
-                let spellings =
-                    |path: FieldPath| [path.to_string(), path.to_string().replace("[\"", ".").replace("\"]", "")];
-                let ancestors = (0..=change.path.0.len())
-                    .map(|length| FieldPath(change.path.0.iter().take(length).cloned().collect()));
-                matches_glob(object, &self.object)
-                    && ancestors.flat_map(spellings).any(|path| matches_glob(glob, &path))
-            };
-            if patterns.iter().any(is_match) {
+            if patterns.iter().any(|pattern| is_covered(&self.object, &change.path, pattern)) {
                 change.noise = Some(Noise::Ignored);
             }
         }
     }
 
-    pub fn title(&self) -> String {
-        let place = if self.namespace.is_empty() { String::new() } else { format!(" in {}", self.namespace) };
-        format!("{}{place}{}", self.object, if self.is_hook { " (hook)" } else { "" })
+    /// Its notes, each with the title in front.
+    pub fn titled_notes(&self) -> impl Iterator<Item = String> {
+        self.notes.iter().map(|note| format!("{} {note}", self.title()).trim_start().to_owned())
     }
+
+    pub fn title(&self) -> String {
+        let mut title = self.object.clone();
+        if !self.namespace.is_empty() {
+            title += &format!(" in {}", self.namespace);
+        }
+        if self.is_hook {
+            title += " (hook)";
+        }
+        title
+    }
+}
+
+impl Content {
+    /// The two sides, for content that is compared line by line.
+    pub fn texts(&self) -> Option<(Option<String>, Option<String>)> {
+        match self {
+            Content::File { before, after } => Some((before.clone(), after.clone())),
+            Content::Unparsed { before, after } => Some((Some(before.join("---\n")), Some(after.join("---\n")))),
+            Content::Object { .. } | Content::Values { .. } => None,
+        }
+    }
+}
+
+/// A text that differs is a single change.
+fn text_differences(content: &Content) -> Differences {
+    let (before, after) = content.texts().unwrap_or_default();
+    if let (Some(before), Some(after)) = (&before, &after)
+        && before.lines().eq(after.lines())
+    {
+        return Differences::default();
+    }
+    let change = Change::new(FieldPath::default(), before.map(Value::from).as_ref(), after.map(Value::from).as_ref());
+    Differences { changes: vec![change], reordered: Vec::new() }
+}
+
+/// A pattern is a path, optionally after `Kind/name:`. It covers whatever is below that path.
+fn is_covered(object: &str, path: &FieldPath, pattern: &str) -> bool {
+    let (object_glob, path_glob) = match pattern.split_once(':') {
+        Some((object_glob, path_glob)) if object_glob.contains('/') => (object_glob, path_glob),
+        _ => ("*", pattern),
+    };
+    if !matches_glob(object_glob, object) {
+        return false;
+    }
+    (0..=path.0.len()).any(|length| {
+        let ancestor = FieldPath(path.0.iter().take(length).cloned().collect()).to_string();
+        let without_brackets = ancestor.replace("[\"", ".").replace("\"]", "");
+        matches_glob(path_glob, &ancestor) || matches_glob(path_glob, &without_brackets)
+    })
 }

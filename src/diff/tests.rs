@@ -1,6 +1,3 @@
-use std::collections::HashSet;
-
-use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::live::Compared;
@@ -8,27 +5,14 @@ use super::*;
 use crate::helm::Object;
 use crate::helm::testing::{RecordBuilder, config_map, deployment};
 use crate::json::Json;
-use crate::mask::Mask;
-use crate::text::visible;
-use crate::yaml::{self, tests::document, tests::seeded};
 
 fn described(before: Value, after: Value) -> Vec<String> {
     changes(&before, &after).iter().map(|change| format!("{:?} {}", change.kind, change.path)).collect()
 }
 
-fn shown(diff: &Diff) -> Vec<String> {
-    let text = |item: Item| match item {
-        Item::Note(line) | Item::Fold { label: line, .. } => Some(line.text()),
-        Item::Heading { title, counts, .. } => Some(format!("{} {}", title.text(), counts.text())),
-        Item::Row { .. } => None,
-    };
-    diff.outline(&HashSet::new()).into_iter().filter_map(text).collect()
-}
-
-fn manifest_diff(before: Vec<Value>, after: Vec<Value>) -> Diff {
+fn diff_of(before: Vec<Value>, after: Vec<Value>) -> Diff {
     let record = |objects| RecordBuilder::new(1).objects(objects).record();
-    let (sections, unchanged) = manifest_sections(Some(&record(before)), &record(after), &Mask::default());
-    Diff { sections, unchanged, ..Diff::default() }
+    manifest_diff(Some(&record(before)), &record(after))
 }
 
 fn drift(manifest: Value, live: Value, ignored: &[&str]) -> Vec<String> {
@@ -63,53 +47,14 @@ fn list_items_match_by_name_or_else_by_content() {
 }
 
 #[test]
-fn version_labels_fold_and_a_restart_is_marked() {
-    let labelled = |mut object: Value, version: &str| {
-        object.put(&["metadata", "labels", "helm.sh/chart"], version);
-        object
-    };
-    let diff = manifest_diff(
-        vec![labelled(config_map("a"), "app-1"), labelled(deployment("app:1"), "app-1")],
-        vec![labelled(deployment("app:2"), "app-2"), labelled(config_map("a"), "app-2")],
-    );
-    let lines = shown(&diff);
-    assert_eq!(lines[0], "Deployment/web  spec.template.spec.containers[app].image ↻ restarts pods  +1 −1");
-    assert_eq!(
-        lines.last().unwrap(),
-        "⋯ 1 object changed only chart version labels; chart version labels also changed on 1 object"
-    );
-}
-
-#[test]
-fn a_multi_line_string_diffs_by_line_with_the_word_marked() {
-    let diff = manifest_diff(vec![config_map("a = 1\nlevel = info\n")], vec![config_map("a = 1\nlevel = debug\n")]);
-    let changed: Vec<_> =
-        diff.sections[0].rows.iter().filter(|row| row.differs).map(|row| row.right.clone().unwrap()).collect();
-    assert_eq!((changed.len(), &changed[0].text[changed[0].emphasis[0].clone()]), (1, "debug"));
-}
-
-#[test]
 fn an_ignored_path_is_no_difference() {
     for (pattern, is_ignored) in
         [("data", true), ("ConfigMap/*:data.c*", true), ("Secret/*:data", false), ("dat", false)]
     {
-        let mut diff = manifest_diff(vec![config_map("a")], vec![config_map("b")]);
+        let mut diff = diff_of(vec![config_map("a")], vec![config_map("b")]);
         diff.ignore(&[pattern.into()]);
         assert_eq!(diff.has_differences(), !is_ignored, "{pattern}");
     }
-}
-
-#[test]
-fn a_secret_that_does_not_parse_is_compared_as_masked_text() {
-    let record = |value: &str| {
-        let builder =
-            RecordBuilder::new(1).with("manifest", format!("kind: Secret\ndata:\n  login: {value}\n  a: b: c\n"));
-        crate::helm::Record::new(builder.meta(), builder.body, 0)
-    };
-    let (sections, _) = manifest_sections(Some(&record("first")), &record("second"), &Mask::default());
-    let changed: Vec<_> = sections[0].rows.iter().filter(|row| row.differs).collect();
-    assert!(sections[0].notes[0].contains("compared as text"));
-    assert!(changed.len() == 1 && changed[0].right.as_ref().unwrap().text.starts_with("  login: ‹masked"));
 }
 
 #[test]
@@ -137,22 +82,18 @@ fn an_edit_or_a_removal_is_drift_unless_it_is_ignored() {
     assert_eq!(drift(manifest, live, &["/spec/template/spec/containers"]), [""; 0]);
 }
 
-proptest! {
-    #![proptest_config(seeded(3000))]
+#[test]
+fn a_sentence_names_values_only_when_it_is_spelled() {
+    let found = changes(&json!({"a": 1, "b": {"c": 2}, "d": 3}), &json!({"a": 5, "b": {"c": 6}}));
+    let sentence = Sentence::from("then ").and(Sentence::of_changes(&found, 2, Wording::WholePath));
+    assert_eq!(sentence, "then a changed, b.c changed and 1 more");
+    assert_eq!(sentence.spelled(), "then a 1 → 5, b.c 2 → 6 and 1 more");
+}
 
-    #[test]
-    fn the_rows_rebuild_both_sides(before in document(), after in document()) {
-        let section = Section::new("", Some(&before), Some(&after));
-        type Pick = fn(&Row) -> Option<&Cell>;
-        let sides: [(Pick, _); 2] = [(|row| row.left.as_ref(), &before), (|row| row.right.as_ref(), &after)];
-        for (side, document) in sides {
-            let mut cells: Vec<&Cell> = section.rows.iter().filter_map(side).collect();
-            // Only a named item that moved is shown out of order, and then a note says so.
-            prop_assert!(!section.notes.is_empty() || cells.is_sorted_by_key(|cell| cell.number));
-            cells.sort_by_key(|cell| cell.number);
-            let text = yaml::to_string(document);
-            prop_assert_eq!(cells.iter().map(|cell| cell.text.as_str()).collect::<Vec<_>>(), text.lines().map(visible).collect::<Vec<_>>());
-        }
-        prop_assert_eq!(section.rows.iter().any(|row| row.differs), !section.changes.is_empty());
-    }
+#[test]
+fn a_trimmed_change_keeps_its_place_and_the_scalars_beside_it() {
+    let pod = |value: &str| json!({"other": {"big": 1}, "env": [{"name": "A"}, {"name": "PIN", "value": value}]});
+    let excerpt = changes(&pod("1"), &pod("2"))[0].trimmed().after_in.unwrap();
+    assert_eq!(*excerpt.document, json!({"other": null, "env": [null, {"name": "PIN", "value": "2"}]}));
+    assert_eq!(crate::json::FieldPath(excerpt.position).to_string(), "env[1].value");
 }

@@ -1,7 +1,6 @@
 //! A HelmRelease of any API group and version.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -23,7 +22,6 @@ use crate::cluster::{Address, Resource};
 use crate::helm::{DEFAULT_TIMEOUT, RecordMeta};
 use crate::json::{Json, plain};
 use crate::k8s::{lenient, managed_fields, non_empty};
-use crate::mask::{Mask, Rules};
 
 const LEGACY_SYNC_INTERVAL: Duration = Duration::from_secs(180);
 const FINALIZER: &str = "finalizers.fluxcd.io";
@@ -51,6 +49,7 @@ pub struct HelmRelease {
     pub observed_version: i64,
     /// The latest write by any manager of the spec. That write may have changed something else.
     pub spec_changed: Option<Timestamp>,
+    pub status_changed: Option<Timestamp>,
     pub notes: Notes,
     /// Its release and records are in another cluster.
     pub is_remote: bool,
@@ -93,23 +92,18 @@ pub struct HelmRelease {
     /// The legacy operator's phase as it wrote it. Decisions use `legacy_phase`.
     pub phase: String,
     pub applier: Applier,
-    /// Knows the secrets in `spec.values`.
-    pub mask: Mask,
     /// The whole object as JSON. Text takes a tenth of the memory of a parsed object.
     text: Box<str>,
 }
 
 impl HelmRelease {
-    pub fn new(resource: &Resource, object: &Value, rules: Arc<Rules>) -> Self {
+    pub fn new(resource: &Resource, object: &Value) -> Self {
         let family = if resource.group() == Family::Legacy.group() { Family::Legacy } else { Family::Flux };
         let key = HrKey { namespace: object.namespace().into(), name: object.name().into(), family };
         let Stored { api_version, metadata, spec, status } = lenient(object);
         let history = Snapshot::newest_first(&status.history);
         let generation = Generation::detect(family, &api_version, &status);
         let wanted = Claim::wanted(&key, &spec, generation);
-        let mut mask = Mask::new(rules);
-        mask.learn(object.at("spec.values"));
-        mask.exempt([object.name(), object.namespace(), &wanted.release]);
         Self {
             address: resource.at(&key.namespace, &key.name),
             generation,
@@ -120,7 +114,8 @@ impl HelmRelease {
             has_finalizer: metadata.finalizers.iter().any(|name| name == FINALIZER),
             spec_version: metadata.generation,
             observed_version: status.observed_generation.unwrap_or(-1),
-            spec_changed: last_write_to_spec(object),
+            spec_changed: last_write_to(object, "spec"),
+            status_changed: last_write_to(object, "status"),
             notes: Notes::of(object),
             is_remote: spec.kube_config.is_some(),
             recorded: wanted.recorded(&status, history.first()),
@@ -150,7 +145,6 @@ impl HelmRelease {
             history,
             phase: status.phase,
             applier: Applier::of(object),
-            mask,
             text: object.to_string().into(),
             key,
         }
@@ -193,6 +187,11 @@ impl HelmRelease {
             Some(ready) => ready.is_true(),
             None => self.legacy_phase() == Some(LegacyPhase::Succeeded),
         }
+    }
+
+    /// Whether a condition reports an error. An error can quote any of the release's values.
+    pub fn has_error(&self) -> bool {
+        self.conditions.iter().any(Condition::is_bad)
     }
 
     pub fn has_failed_phase(&self) -> bool {
@@ -257,8 +256,8 @@ fn is_exact_version(version: &str) -> bool {
     has_three_parts && is_numeric && !version.contains(' ')
 }
 
-fn last_write_to_spec(object: &Value) -> Option<Timestamp> {
-    managed_fields::entries(object).filter(|entry| entry.owns_keys(["spec"])).filter_map(|entry| entry.time).max()
+fn last_write_to(object: &Value, part: &str) -> Option<Timestamp> {
+    managed_fields::entries(object).filter(|entry| entry.owns_keys([part])).filter_map(|entry| entry.time).max()
 }
 
 fn dependencies(key: &HrKey, spec: &Spec) -> Vec<HrKey> {

@@ -1,7 +1,5 @@
 //! HelmReleases for unit tests, in namespace `shop`.
 
-use std::sync::Arc;
-
 use serde_json::{Value, json};
 
 use super::helm_release::HelmRelease;
@@ -57,6 +55,6 @@ impl HrBuilder {
             plural: "helmreleases".into(),
             namespaced: true,
         };
-        HelmRelease::new(&resource, &self.0, Arc::default())
+        HelmRelease::new(&resource, &self.0)
     }
 }

@@ -10,7 +10,6 @@ use super::set_path::{assign, assignments};
 use super::{Generation, HelmRelease};
 use crate::cluster::{self, Address, BlindSpot, Resource};
 use crate::json::{FieldPath, Json, Step, leaves, same};
-use crate::mask::Mask;
 use crate::yaml;
 
 #[derive(Clone, Debug)]
@@ -78,6 +77,19 @@ impl ValuesRef {
     }
 }
 
+/// The part of the values that came out of Secrets.
+#[derive(Default)]
+pub struct FromSecrets {
+    /// The text of each referenced key, and the values that it gave.
+    pub contents: Vec<Value>,
+    /// The places in the values that a Secret fills, and so filled in earlier revisions too.
+    pub paths: Vec<FieldPath>,
+    /// Set if a Secret could not be read: the places that are known to be filled from elsewhere.
+    pub other_paths: Option<Vec<FieldPath>>,
+    /// The latest write to one of the Secrets.
+    pub changed_at: Option<Timestamp>,
+}
+
 pub struct Desired {
     pub values: Value,
     /// References that the controller will fail on too.
@@ -86,8 +98,7 @@ pub struct Desired {
     pub blind_spots: Vec<BlindSpot>,
     /// The latest write to the spec or to a referenced object.
     pub changed_at: Option<Timestamp>,
-    /// Knows what came out of Secrets.
-    pub mask: Mask,
+    pub from_secrets: FromSecrets,
     /// What each source gave, in order.
     layers: Vec<(String, Value)>,
     /// An upgrade keeps the keys that the previous revision had.
@@ -109,7 +120,7 @@ impl Desired {
             problems: Vec::new(),
             blind_spots: Vec::new(),
             changed_at: hr.spec_changed,
-            mask: hr.mask.clone(),
+            from_secrets: FromSecrets::default(),
             layers: Vec::new(),
             preserves: object.flag("spec.upgrade.preserveValues") || object.at("spec.resetValues") == false,
         };
@@ -123,7 +134,7 @@ impl Desired {
                     .blind_spots
                     .push(BlindSpot::new(format!("values from {place}"), "they are not in the cluster")),
                 (ValuesRef::Object(reference), Err(error)) => {
-                    desired.learn_target(reference);
+                    desired.note_target(reference);
                     has_unread_secret |= reference.is_secret_document();
                     desired.blind_spots.push(BlindSpot::new(format!("values from {reference}"), error))
                 }
@@ -149,22 +160,21 @@ impl Desired {
         for path in secret_paths {
             let mut above = (1..path.0.len()).map(|length| FieldPath(path.0.iter().take(length).cloned().collect()));
             let own = above.find(|above| !open_paths.iter().any(|open| open.starts_with(above)));
-            own.into_iter().for_each(|own| desired.mask.learn_path(own));
+            desired.from_secrets.paths.extend(own);
         }
         if has_unread_secret {
-            desired.mask.suspect_all_but(open_paths);
+            desired.from_secrets.other_paths = Some(open_paths);
         }
         merge(&mut desired.values, &inline);
         desired.layers.push(("spec.values".into(), written_inline));
-        desired.mask.learn(&desired.values);
-        deployed.inspect(|deployed| desired.lay_over(deployed));
-        desired.mask.exempt([hr.key.name.as_str(), &hr.key.namespace, &hr.wanted.release, &hr.chart_name]);
+        if let Some(deployed) = deployed {
+            desired.lay_over(deployed);
+        }
         desired
     }
 
     /// Takes account of the values that are deployed now.
     pub fn lay_over(&mut self, deployed: &Value) {
-        self.mask.learn_values(deployed);
         if self.preserves {
             let composed = std::mem::replace(&mut self.values, deployed.clone());
             merge(&mut self.values, &composed);
@@ -172,10 +182,10 @@ impl Desired {
         }
     }
 
-    fn learn_target(&mut self, reference: &ObjectRef) {
+    fn note_target(&mut self, reference: &ObjectRef) {
         let target = reference.target_path.as_ref().filter(|_| reference.is_secret());
         let paths = target.and_then(|target| assignments(target, "", true).ok());
-        paths.into_iter().flatten().for_each(|(path, _)| self.mask.learn_path(path));
+        self.from_secrets.paths.extend(paths.into_iter().flatten().map(|(path, _)| path));
     }
 
     fn add(
@@ -185,10 +195,14 @@ impl Desired {
         inline: Option<&mut Value>,
     ) -> Result<(), Failure> {
         let is_secret = reference.is_secret();
-        self.learn_target(reference);
+        self.note_target(reference);
         let object = object.ok_or(Failure::NoObject)?;
         let writes = object.items("metadata.managedFields").iter().filter_map(|entry| entry.time("time"));
-        self.changed_at = writes.chain(self.changed_at).chain(object.time("metadata.creationTimestamp")).max();
+        let changed_at = writes.chain(object.time("metadata.creationTimestamp")).max();
+        self.changed_at = self.changed_at.max(changed_at);
+        if is_secret {
+            self.from_secrets.changed_at = self.from_secrets.changed_at.max(changed_at);
+        }
         let stored = object.at("data").get(&reference.key).and_then(Value::as_str).ok_or(Failure::NoKey)?;
         let content = if is_secret {
             String::from_utf8_lossy(&BASE64_STANDARD.decode(stored).unwrap_or_default()).into()
@@ -196,7 +210,7 @@ impl Desired {
             stored.to_owned()
         };
         if is_secret {
-            self.mask.learn_all(&content.as_str().into());
+            self.from_secrets.contents.push(content.as_str().into());
         }
         let mut layer = json!({});
         if let Some(target) = &reference.target_path {
@@ -210,8 +224,8 @@ impl Desired {
             merge(&mut self.values, &layer);
         }
         if is_secret {
-            self.mask.learn_all(&layer);
-            leaves(&layer).into_iter().for_each(|path| self.mask.learn_path(path));
+            self.from_secrets.paths.extend(leaves(&layer));
+            self.from_secrets.contents.push(layer.clone());
         }
         self.layers.push((reference.to_string(), layer));
         Ok(())

@@ -141,7 +141,7 @@ mod tests {
                 if let Ok((body, _)) = decode(driver, &BASE64_STANDARD.encode(&bytes)) {
                     let version = body["chart"]["metadata"]["version"].as_str().unwrap_or_default().to_owned();
                     let record = Record::new(RecordBuilder::new(1).meta(), body, 0);
-                    prop_assert_eq!(Summary::of(&record, Default::default()).chart.version, version);
+                    prop_assert_eq!(Summary::of(&record).chart.version, version);
                 }
             }
         }

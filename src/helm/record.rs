@@ -1,7 +1,7 @@
 //! One revision of a release, decoded. The body stays untyped so that fields we do not know survive a rewrite.
 
 use std::borrow::Cow;
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{LazyLock, OnceLock};
 use std::time::Instant;
 
 use jiff::Timestamp;
@@ -10,7 +10,6 @@ use serde_json::{Value, json};
 
 use super::{DecodeError, Hook, Manifest, RecordMeta, Status, decode};
 use crate::json::{self, Json};
-use crate::mask::{Mask, Rules};
 
 static NO_VALUES: LazyLock<Value> = LazyLock::new(|| json!({}));
 
@@ -112,16 +111,9 @@ impl Record {
         self.hooks.get_or_init(|| Hook::all(&self.body, self.namespace()))
     }
 
-    /// Knows this revision's secrets.
-    pub fn mask(&self, rules: Arc<Rules>) -> Mask {
-        let mut mask = Mask::new(rules);
-        mask.learn(self.values());
-        mask.learn(self.body.at("chart.values"));
-        let manifests = || [self.manifest()].into_iter().chain(self.hooks().iter().map(|hook| &hook.manifest));
-        manifests().flat_map(|manifest| &manifest.objects).for_each(|object| mask.learn(&object.body));
-        manifests().flat_map(|manifest| &manifest.unparsed).for_each(|document| mask.learn_text(&document.text));
-        mask.exempt(self.public_names());
-        mask
+    /// Its own manifest, and then each hook's.
+    pub fn all_manifests(&self) -> impl Iterator<Item = &Manifest> {
+        [self.manifest()].into_iter().chain(self.hooks().iter().map(|hook| &hook.manifest))
     }
 
     /// Names, which say what things are: of the release, its objects, their entries and their images.
@@ -144,8 +136,7 @@ impl Record {
 
     /// Roughly the memory it takes once its manifests are parsed.
     pub fn weight(&self) -> usize {
-        let manifests = [self.manifest()].into_iter().chain(self.hooks().iter().map(|hook| &hook.manifest));
-        json::weight(&self.body)
-            + manifests.flat_map(|manifest| &manifest.objects).map(|object| json::weight(&object.body)).sum::<usize>()
+        let objects = self.all_manifests().flat_map(|manifest| &manifest.objects);
+        json::weight(&self.body) + objects.map(|object| json::weight(&object.body)).sum::<usize>()
     }
 }

@@ -1,6 +1,5 @@
 //! The little that background checks keep of a record once its body is dropped.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -8,7 +7,6 @@ use serde_json::Value;
 
 use super::{Object, ObjectId, Record, RecordMeta, Status, workload};
 use crate::json::{Json, hash_of, map_scalars, plain};
-use crate::mask::{Mask, Rules};
 
 /// Flux's post-renderer puts these on every object, so they are in the stored manifest.
 const ORIGIN_NAME: &str = "helm.toolkit.fluxcd.io/name";
@@ -68,7 +66,6 @@ pub struct Summary {
     /// The same for a whole pass of Flux, which may upgrade, test and then roll back.
     pub waits_in_a_pass: u32,
     pub has_failed_test: bool,
-    pub mask: Mask,
 }
 
 pub struct Listed {
@@ -89,7 +86,7 @@ pub struct Workload {
 }
 
 impl Summary {
-    pub fn of(record: &Record, rules: Arc<Rules>) -> Self {
+    pub fn of(record: &Record) -> Self {
         let (manifest, chart) = (record.manifest(), record.body.at("chart"));
         let origin = |object: &Object| {
             Some((object.body.label(ORIGIN_NAMESPACE)?.into(), object.body.label(ORIGIN_NAME)?.into()))
@@ -141,7 +138,6 @@ impl Summary {
             waits,
             waits_in_a_pass,
             has_failed_test: record.hooks().iter().any(|hook| hook.runs_on("test") && hook.phase == "Failed"),
-            mask: record.mask(rules),
         }
     }
 

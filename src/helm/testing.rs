@@ -96,7 +96,7 @@ impl RecordBuilder {
     }
 
     pub fn summary(&self) -> Arc<Summary> {
-        Arc::new(Summary::of(&self.record(), Arc::default()))
+        Arc::new(Summary::of(&self.record()))
     }
 
     /// The Secret that Helm would store.

@@ -10,5 +10,5 @@ pub mod workload;
 
 pub use event::Event;
 pub use group::is_built_in;
-pub use pod::{Pod, PodFault};
+pub use pod::Pod;
 pub use read::{lenient, non_empty, optional_duration, optional_time};

@@ -1,8 +1,21 @@
 //! The only place where secrets are hidden or put back.
+//!
+//! Every read returns `Loaded<T>`: data, with the secrets that it may hold. Only a `Redactor` can turn that into a
+//! `Redacted<T>`, and `view` and the front ends get at data in no other way.
 
+mod actions;
+mod diffs;
+mod editing;
 mod fingerprint;
+mod list;
+mod log;
 mod mask;
+mod queries;
+mod redactor;
 mod restore;
+mod rows;
 
-pub use mask::Mask;
-pub use restore::{BrokenMask, restore};
+pub use editing::{Edited, Editing};
+pub use list::{ListFeed, ReleaseList, ShownRow};
+pub use log::start_log;
+pub use redactor::{Redacted, Redactor};

@@ -9,6 +9,14 @@ pub struct Loaded<T> {
     secrets: Secrets,
 }
 
+impl Secrets {
+    /// Takes the data out of a read, and keeps its secrets for whatever is made from it.
+    pub fn open<T>(&mut self, loaded: Loaded<T>) -> T {
+        self.add(&loaded.secrets);
+        loaded.data
+    }
+}
+
 impl<T> Loaded<T> {
     pub fn new(data: T, secrets: Secrets) -> Self {
         Self { data, secrets }

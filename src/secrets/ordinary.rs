@@ -10,7 +10,7 @@ use crate::text::pattern;
 /// Words that settings and messages are made of.
 const COMMON_WORDS: &str = "\
     active all alpha alpine always amd64 and any api app application arm64 auto automatic aws azure backend backup \
-    balanced basic bearer beta blue cache canary central client cluster clusterip com common config configmap console \
+    balanced basic bearer beta blue cache canary central changed client cluster clusterip com common config configmap console \
     controller cookie created critical custom daily data database debug default delete deleted deployment dev \
     development disable disabled dynamic east enable enabled env environment error europe expired external failed \
     false fatal file filesystem flag for forbidden from frontend full gateway gcp gcs global green grpc header high \

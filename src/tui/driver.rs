@@ -1,48 +1,69 @@
 //! Carries out what the state asks for: loads, actions and a change of context. It knows nothing of the terminal.
 
 use std::collections::HashMap;
+use std::fs::OpenOptions;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::sync::Arc;
 
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{mpsc, oneshot};
 use tokio::task::{AbortHandle, JoinSet};
 
-use super::load::{Slot, Want, load};
+use super::launch::Launch;
+use super::load::{Loader, Offer};
+use super::message::{Effect, Message, TerminalEffect};
 use super::state::App;
-use super::update::{Effect, Message};
-use super::{Launch, Look};
-use crate::action;
+use super::want::{Slot, Want};
+use crate::action::Plan;
 use crate::cluster::{self, Login};
-use crate::engine::{Interest, Options, Session, Snapshot};
+use crate::redact::{ListFeed, Redacted};
+use crate::session::{ClusterId, Selection};
 use crate::text::{Line, Tone};
+use crate::workspace::Workspace;
 
 /// Everything that belongs to one context. Switching drops it whole, so no late reply can reach the next.
 pub struct Driver {
     pub app: App,
-    session: Arc<Session>,
+    loader: Arc<Loader>,
     login: Option<Login>,
-    snapshots: watch::Receiver<Arc<Snapshot>>,
-    outbox: mpsc::UnboundedSender<Message>,
+    feed: ListFeed,
+    outbox: Outbox,
     inbox: mpsc::UnboundedReceiver<Message>,
-    /// What each slot last started, and its task while that runs.
-    loads: HashMap<Slot, (Want, Option<AbortHandle>)>,
+    loads: HashMap<Slot, Load>,
     tasks: JoinSet<()>,
+    /// Dropping one of these stops its run.
     stops: HashMap<u64, oneshot::Sender<()>>,
+}
+
+/// What a slot last started.
+struct Load {
+    want: Want,
+    /// `None` once it has ended.
+    task: Option<AbortHandle>,
+}
+
+#[derive(Clone)]
+struct Outbox(mpsc::UnboundedSender<Message>);
+
+impl Outbox {
+    fn send(&self, message: Message) {
+        // Sending fails only once the driver is gone, and then nobody is waiting.
+        self.0.send(message).ok();
+    }
 }
 
 impl Driver {
     pub fn new(launch: Launch) -> Self {
         let (outbox, inbox) = mpsc::unbounded_channel();
         let contexts = launch.login.as_ref().map(cluster::context_names).unwrap_or_default();
-        let mut snapshots = launch.session.snapshots.clone();
-        snapshots.mark_changed();
+        let app = App::new(&launch, contexts);
+        let loader = Arc::new(Loader::new(launch.workspace));
         Self {
-            app: App::new(&launch, contexts),
-            snapshots,
-            session: Arc::new(launch.session),
+            app,
+            feed: loader.redactor.follow_list(&loader.workspace),
+            loader,
             login: launch.login,
-            outbox,
+            outbox: Outbox(outbox),
             inbox,
             loads: HashMap::new(),
             tasks: JoinSet::new(),
@@ -54,50 +75,56 @@ impl Driver {
     pub async fn next(&mut self) -> Message {
         tokio::select! {
             Some(message) = self.inbox.recv() => message,
-            Ok(()) = self.snapshots.changed() => Message::Snapshot(self.snapshots.borrow_and_update().clone()),
+            Ok(()) = self.feed.lists.changed() => Message::Releases(self.feed.lists.borrow_and_update().clone()),
         }
     }
 
-    /// Returns the effects that need the terminal.
-    pub fn handle(&mut self, message: Message) -> Vec<Effect> {
-        let message = match message {
-            Message::Connected(Ok(connected)) if self.app.running.is_empty() => {
-                let (session, login) = *connected;
-                let look: Look = self.app.look.clone();
-                *self = Self::new(Launch {
-                    session,
-                    look,
-                    login: Some(login),
-                    is_demo: false,
-                    open: None,
-                    reveal: self.app.always_reveals,
-                });
-                return Vec::new();
+    pub fn handle(&mut self, message: Message) -> Vec<TerminalEffect> {
+        if self.app.running.is_empty()
+            && let Message::Connected(Ok(connected)) = message
+        {
+            let (workspace, login) = *connected;
+            self.switch_to(workspace, login);
+            return Vec::new();
+        }
+        if let Message::Loaded(slot, want, _) = &message
+            && let Some(load) = self.loads.get_mut(slot)
+            && load.want == **want
+        {
+            load.task = None;
+        }
+        self.app.now = self.loader.workspace.now();
+        let mut for_terminal = Vec::new();
+        for effect in self.app.update(message) {
+            match effect {
+                Effect::Refresh(id) => self.loader.workspace.refresh(&id),
+                Effect::Stop(run) => {
+                    self.stops.remove(&run);
+                }
+                Effect::Execute(run, cluster, plan) => self.execute(run, cluster, *plan),
+                Effect::Save(path, text) => self.save(path, text),
+                Effect::Connect(context, selection) => self.connect(context, selection),
+                Effect::Terminal(effect) => for_terminal.push(effect),
             }
-            Message::Loaded(slot, want, result) => {
-                self.loads
-                    .get_mut(&slot)
-                    .filter(|(started, _)| *started == *want)
-                    .into_iter()
-                    .for_each(|(_, task)| *task = None);
-                Message::Loaded(slot, want, result)
-            }
-            message => message,
-        };
-        self.app.now = self.session.now();
-        let effects = self.app.update(message).into_iter().filter_map(|effect| self.carry_out(effect)).collect();
-        self.session.look_at(self.app.interest());
+        }
+        self.loader.workspace.look_at(self.app.interest());
         self.start_loads();
-        effects
+        for_terminal
     }
 
     #[cfg(test)]
     pub fn is_idle(&self) -> bool {
-        let snapshot = &self.app.snapshot;
-        self.loads.values().all(|(_, task)| task.is_none())
+        let releases = &self.app.releases;
+        self.loads.values().all(|load| load.task.is_none())
             && self.app.running.is_empty()
-            && snapshot.is_settled
-            && snapshot.interest == self.app.interest()
+            && releases.is_settled
+            && releases.interest == self.app.interest()
+    }
+
+    fn switch_to(&mut self, workspace: Workspace, login: Login) {
+        let look = self.app.look.clone();
+        let reveal = self.app.always_reveals;
+        *self = Self::new(Launch { workspace, look, login: Some(login), is_demo: false, open: None, reveal });
     }
 
     /// One load runs in each slot and only the newest waits, unless the user has moved on to something else.
@@ -105,70 +132,72 @@ impl Driver {
         while self.tasks.try_join_next().is_some() {}
         for slot in [Slot::History, Slot::Pane, Slot::Plan] {
             let wanted = self.app.wanted(slot);
-            match (self.loads.get(&slot), &wanted) {
-                (Some((started, None)), Some(want)) if started == want => continue,
-                (Some((started, Some(_))), Some(want)) if started.is_like(want) => continue,
-                _ => self.loads.remove(&slot).and_then(|(_, task)| task).inspect(AbortHandle::abort),
-            };
+            if let (Some(load), Some(want)) = (self.loads.get(&slot), &wanted)
+                && (load.want == *want || (load.task.is_some() && load.want.is_like(want)))
+            {
+                continue;
+            }
+            if let Some(Load { task: Some(task), .. }) = self.loads.remove(&slot) {
+                task.abort();
+            }
             if let Some(want) = wanted {
-                let (session, outbox, own) = (self.session.clone(), self.outbox.clone(), want.clone());
-                let task = self.tasks.spawn(async move {
-                    let result = load(&session, &own).await.map_err(|error| format!("{error:#}"));
-                    outbox.send(Message::Loaded(slot, Box::new(own), result)).ok();
-                });
-                self.loads.insert(slot, (want, Some(task)));
+                self.start_load(slot, want);
             }
         }
     }
 
-    fn carry_out(&mut self, effect: Effect) -> Option<Effect> {
+    fn start_load(&mut self, slot: Slot, want: Want) {
+        let loader = self.loader.clone();
         let outbox = self.outbox.clone();
-        // Sending fails only once this driver is gone, and then nobody is waiting.
-        let send = move |message: Message| drop(outbox.send(message));
-        match effect {
-            Effect::Refresh(id) => self.session.refresh(id),
-            Effect::Stop(run) => drop(self.stops.remove(&run)),
-            Effect::Execute(run, plan) => {
-                let ((stop, stopped), context) = (oneshot::channel(), self.session.actions.clone());
-                self.stops.retain(|_, stop| !stop.is_closed());
-                self.stops.insert(run, stop);
-                // Not among `tasks`: nothing may abort an action halfway through a write.
-                tokio::spawn(async move {
-                    let cancel = Box::pin(async move { stopped.await.unwrap_or_default() });
-                    let report = action::execute(&context, *plan, None, cancel, |report| {
-                        send(Message::Progress(run, Box::new(report.clone())))
-                    })
-                    .await;
-                    send(Message::Ended(run, Box::new(report)));
-                });
-            }
-            Effect::Save(path, text) => drop(self.tasks.spawn_blocking(move || {
-                let written = std::fs::OpenOptions::new()
-                    .write(true)
-                    .create_new(true)
-                    .mode(0o600)
-                    .open(&path)
-                    .and_then(|mut file| file.write_all(text.as_bytes()));
-                send(Message::Said(written.map_or_else(
-                    |error| Line::of(Tone::Bad, format!("cannot save {path}: {error}")),
-                    |()| Line::of(Tone::Good, format!("saved {path}")),
-                )));
-            })),
-            Effect::Connect(context, view) => {
-                let login = Login { context: Some(context), may_prompt: false, ..self.login.clone()? };
-                let options = Options {
-                    interest: Interest { view, ..self.session.options.interest.clone() },
-                    ..self.session.options.clone()
-                };
-                self.tasks.spawn(async move {
-                    let connected = cluster::connect(&login)
-                        .await
-                        .map(|connection| Box::new((Session::start(connection, options), login)));
-                    send(Message::Connected(connected.map_err(|error| format!("{error:#}"))));
-                });
-            }
-            for_terminal => return Some(for_terminal),
-        }
-        None
+        let own = Box::new(want.clone());
+        let task = self.tasks.spawn(async move {
+            let result = loader.load(&own).await;
+            outbox.send(Message::Loaded(slot, own, result));
+        });
+        self.loads.insert(slot, Load { want, task: Some(task) });
+    }
+
+    fn execute(&mut self, run: u64, cluster: ClusterId, plan: Redacted<Plan>) {
+        let (stop, stopped) = oneshot::channel();
+        self.stops.retain(|_, stop| !stop.is_closed());
+        self.stops.insert(run, stop);
+        let loader = self.loader.clone();
+        let outbox = self.outbox.clone();
+        // This is not among `tasks`, because nothing may abort an action halfway through a write.
+        tokio::spawn(async move {
+            let cancel = Box::pin(async move { stopped.await.unwrap_or_default() });
+            let progress = |plan| outbox.send(Message::Progress(run, Box::new(plan)));
+            let report = loader.redactor.execute(&loader.workspace, &cluster, plan, None, cancel, progress).await;
+            let replanned = report.part(|report| report.replanned.as_deref().cloned()).transpose();
+            outbox.send(Message::Ended(run, Box::new(report), replanned.map(Offer::new).map(Box::new)));
+        });
+    }
+
+    fn save(&mut self, path: String, text: String) {
+        let outbox = self.outbox.clone();
+        self.tasks.spawn_blocking(move || {
+            let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path);
+            let outcome = match file.and_then(|mut file| file.write_all(text.as_bytes())) {
+                Ok(()) => Line::of(Tone::Good, format!("saved {path}")),
+                Err(error) => Line::of(Tone::Bad, format!("cannot save {path}: {error}")),
+            };
+            outbox.send(Message::Said(outcome));
+        });
+    }
+
+    fn connect(&mut self, context: String, selection: Selection) {
+        let Some(login) = self.login.clone() else { return };
+        let login = Login { context: Some(context), may_prompt: false, ..login };
+        let mut options = self.loader.workspace.options().clone();
+        options.interest.selection = selection;
+        let redactor = self.loader.redactor.clone();
+        let outbox = self.outbox.clone();
+        self.tasks.spawn(async move {
+            let connected = match cluster::connect(&login).await {
+                Ok(connection) => Ok(Box::new((Workspace::start(connection, options), login))),
+                Err(error) => Err(redactor.error(&error)),
+            };
+            outbox.send(Message::Connected(connected));
+        });
     }
 }

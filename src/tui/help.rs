@@ -1,8 +1,8 @@
 //! The help page, made from the keymap for the screen that it was opened on.
 
 use super::keymap::{Keymap, Scope};
-use crate::engine::pages::Page;
 use crate::text::{Line, Tone};
+use crate::view::Page;
 
 pub fn page(keymap: &Keymap, scopes: &[Scope], is_readonly: bool) -> Page {
     let mut page = Page::default();

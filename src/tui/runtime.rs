@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 use crossterm::event::Event;
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::draw;
 use super::driver::Driver;
+use super::launch::Launch;
+use super::message::{Message, TerminalEffect};
 use super::terminal::{Terminal, read_input};
-use super::update::{Effect, Message};
-use super::{Launch, draw};
 
 /// Ages count in seconds.
 const TICK: Duration = Duration::from_secs(1);
@@ -45,7 +46,7 @@ pub async fn run(launch: Launch) -> anyhow::Result<()> {
             _ = interrupt.recv() => Message::Terminate,
             _ = hangup.recv() => Message::Terminate,
             _ = stop.recv() => {
-                effects.push(Effect::Pause);
+                effects.push(TerminalEffect::Pause);
                 Message::Tick
             }
             () = tokio::time::sleep_until(wake.into()) => Message::Tick,
@@ -58,9 +59,8 @@ pub async fn run(launch: Launch) -> anyhow::Result<()> {
         }
         for effect in effects {
             match effect {
-                Effect::Copy(text) => terminal.copy(&text)?,
-                Effect::Pause => terminal.pause()?,
-                _ => {}
+                TerminalEffect::Copy(text) => terminal.copy(&text)?,
+                TerminalEffect::Pause => terminal.pause()?,
             }
         }
         if driver.app.can_exit() {

@@ -3,7 +3,6 @@
 //! No crate reads scalars, duplicate keys and merge keys the way Helm does, so this module applies
 //! those rules to a parser's events, and writes text that Helm reads back unchanged.
 
-mod colour;
 mod read;
 mod scalar;
 mod split;
@@ -11,7 +10,6 @@ mod split;
 pub mod tests;
 mod write;
 
-pub use colour::colour;
 pub use read::{Error, Reader, parse, parse_map};
 pub use scalar::is_literal;
 pub use split::{DocumentText, split};

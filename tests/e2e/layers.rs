@@ -4,9 +4,28 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-const TOP_DOWN: [&str; 19] = [
-    "cli", "tui", "demo", "redact", "engine", "action", "diagnose", "diff", "fleet", "flux", "helm", "k8s", "cluster",
-    "config", "mask", "secrets", "yaml", "json", "text",
+const TOP_DOWN: [&str; 21] = [
+    "cli",
+    "tui",
+    "demo",
+    "view",
+    "redact",
+    "query",
+    "workspace",
+    "session",
+    "action",
+    "diagnose",
+    "diff",
+    "store",
+    "flux",
+    "helm",
+    "k8s",
+    "cluster",
+    "config",
+    "secrets",
+    "yaml",
+    "json",
+    "text",
 ];
 /// Crates that only these modules may name.
 const CONFINED: [(&str, &[&str]); 3] = [("ratatui", &["tui"]), ("crossterm", &["tui", "cli"]), ("kube", &["cluster"])];

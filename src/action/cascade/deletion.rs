@@ -12,11 +12,11 @@ use super::fate::{Consequences, Detached, Fate, Found, Obstacle};
 use crate::action::context::Context;
 use crate::action::neighbours::{Neighbours, owner_of, records_in_force};
 use crate::cluster::{Address, BlindSpot, Error, Resource};
-use crate::fleet::Fleet;
 use crate::flux::{KUSTOMIZE_RECONCILE, Owner, Ownership};
 use crate::helm::merge::is_built_in;
 use crate::helm::{StorageKey, workload};
 use crate::json::Json;
+use crate::store::Fleet;
 
 /// What a plan knows about the rest of the cluster, and how far it may go.
 #[derive(Clone, Copy)]
@@ -226,7 +226,7 @@ impl Walk<'_> {
                 let Some(release) = release else { return unknown("its HelmRelease could not be listed") };
                 let mut deployed = Vec::new();
                 for meta in records_in_force(release) {
-                    let summary = match self.scope.context.records.summary(&meta).await {
+                    let summary = match self.scope.context.facts_of(&meta).await {
                         Ok(summary) => summary,
                         Err(error) => return unknown(&error.to_string()),
                     };

@@ -12,10 +12,10 @@ use crate::action::op::{Guard, Op};
 use crate::action::plan::{Plan, Step};
 use crate::action::retry::patiently;
 use crate::action::version::{Version, is_terminating};
-use crate::fleet::{Feed, Fleet, ReleaseId};
 use crate::flux::KUSTOMIZE_RECONCILE;
 use crate::helm::{RecordMeta, StorageKey};
 use crate::json::Json;
+use crate::store::{Feed, Fleet, ReleaseId};
 
 impl Run<'_> {
     /// `index` is the step that has just ended.

@@ -18,7 +18,7 @@ use crate::action::planner::plan_as_of;
 use crate::action::recheck::{Preparation, Stage, Verdict, recheck};
 use crate::action::request::Request;
 use crate::cluster::Error;
-use crate::text::one_line;
+use crate::secrets::{Loaded, Secrets};
 
 #[derive(Clone)]
 pub struct Report {
@@ -33,10 +33,21 @@ pub struct Report {
 }
 
 impl Report {
-    /// Nothing has been done yet.
+    /// The report of a plan of which nothing has been done yet.
     pub fn of(plan: Plan) -> Self {
         Self { plan, backup: None, error: None, replanned: None, is_only_settled: false }
     }
+}
+
+/// Hears of a run as it goes. All that it is given may hold secrets.
+pub trait Observer: Sync {
+    /// The plan was made again, and its steps replace those that were reported before.
+    fn plan(&self, plan: Loaded<Plan>);
+
+    /// A step of the latest plan has started, is waiting for something else, or has ended.
+    fn step(&self, index: usize, step: &Step);
+
+    fn write_journal(&self, entry: Loaded<Entry>) -> std::io::Result<()>;
 }
 
 /// Resolves when the user wants the action to stop.
@@ -46,20 +57,20 @@ pub type Cancel = Pin<Box<dyn Future<Output = ()> + Send>>;
 #[error("stopped by the user")]
 struct Stopped;
 
-/// `timeout` bounds each wait, in place of the plan's own. `progress` sees the report whenever a step starts,
-/// waits for something else, or ends.
+/// `timeout` bounds each wait, in place of the plan's own.
 pub async fn execute(
     context: &Context,
     confirmed: Plan,
     timeout: Option<Duration>,
     cancel: Cancel,
-    progress: impl Fn(&Report) + Send + Sync,
-) -> Report {
+    observer: &dyn Observer,
+) -> Loaded<Report> {
     let mut executor = Executor {
         run: Run::new(context, timeout, confirmed.timeout),
+        secrets: confirmed.secrets.clone(),
         report: Report::of(confirmed),
         cancel,
-        progress: &progress,
+        observer,
         has_started: false,
         _running: None,
     };
@@ -71,7 +82,9 @@ struct Executor<'a> {
     run: Run<'a>,
     report: Report,
     cancel: Cancel,
-    progress: &'a (dyn Fn(&Report) + Send + Sync),
+    observer: &'a dyn Observer,
+    /// Of every plan that this run has made.
+    secrets: Secrets,
     /// The journal has been told that the action started.
     has_started: bool,
     _running: Option<journal::Running>,
@@ -85,7 +98,7 @@ impl Executor<'_> {
         if verdict != Verdict::Proceed {
             return Err(self.ask_again(fresh, verdict));
         }
-        self.report.plan = fresh;
+        self.adopt(fresh);
         self.back_up().await?;
         self._running = self.run.context.journal().begin(&self.run.id).ok();
         self.has_started = true;
@@ -104,7 +117,7 @@ impl Executor<'_> {
             settled.steps.splice(0..0, self.report.plan.steps.drain(..prepared));
             settled.preparing_steps = prepared;
             settled.warnings = confirmed.warnings;
-            self.report.plan = settled;
+            self.adopt(settled);
             if needs_new_backup {
                 self.back_up().await?;
             }
@@ -112,9 +125,14 @@ impl Executor<'_> {
         self.perform(prepared..self.report.plan.steps.len()).await
     }
 
+    fn adopt(&mut self, plan: Plan) {
+        self.observer.plan(Loaded::new(plan.clone(), self.secrets.clone()));
+        self.report.plan = plan;
+    }
+
     async fn replan(&mut self, request: &Request) -> anyhow::Result<Plan> {
         tokio::select! {
-            plan = plan_as_of(self.run.context, request, self.report.plan.made_at) => plan,
+            plan = plan_as_of(self.run.context, request, self.report.plan.made_at) => self.secrets.open(plan),
             () = &mut self.cancel => Err(Stopped.into()),
         }
     }
@@ -149,7 +167,7 @@ impl Executor<'_> {
             let outcome = self.follow(index, &step).await;
             if let Some(shown) = self.report.plan.steps.get_mut(index) {
                 shown.detail = match &outcome {
-                    Ok(Some(answer)) => one_line(&self.report.plan.mask.text(answer)),
+                    Ok(Some(answer)) => answer.into(),
                     Ok(None) | Err(_) => step.detail,
                 };
             }
@@ -183,11 +201,8 @@ impl Executor<'_> {
                 outcome = &mut performing => return outcome,
                 Ok(()) = waiting.changed() => {}
             }
-            let detail = one_line(&self.report.plan.mask.text(&format!("{}: {}", step.detail, *waiting.borrow())));
-            if let Some(shown) = self.report.plan.steps.get_mut(index) {
-                shown.detail = detail;
-            }
-            (self.progress)(&self.report);
+            let detail = step.detail.clone().and(format!(": {}", *waiting.borrow()));
+            self.observer.step(index, &Step { detail, ..step.clone() });
         }
     }
 
@@ -195,14 +210,16 @@ impl Executor<'_> {
         let step = self.report.plan.steps.get_mut(index)?;
         step.status = status;
         let step = step.clone();
-        (self.progress)(&self.report);
+        self.observer.step(index, &step);
         Some(step)
     }
 
-    async fn finish(mut self, outcome: anyhow::Result<()>) -> Report {
+    async fn finish(mut self, outcome: anyhow::Result<()>) -> Loaded<Report> {
         if let Err(error) = outcome {
-            let error = one_line(&self.report.plan.mask.text(&format!("{error:#}")));
-            self.report.plan.warnings.extend(self.run.fail_record(&error).await);
+            let error = format!("{error:#}");
+            if let Some(warning) = self.run.fail_record(&error).await {
+                self.report.plan.warn(warning);
+            }
             for step in &mut self.report.plan.steps {
                 if step.status == Status::Planned {
                     step.status = Status::NotDone;
@@ -215,7 +232,7 @@ impl Executor<'_> {
             let has_synced = self.report.is_only_settled && self.report.plan.preparation == Preparation::ApplyGit;
             self.note(if self.report.error.is_none() || has_synced { Phase::Done } else { Phase::Failed }).await;
         }
-        self.report
+        Loaded::new(self.report, self.secrets)
     }
 
     /// A journal that cannot be written is no reason to keep someone from ending an outage.
@@ -237,7 +254,7 @@ impl Executor<'_> {
             backup: self.report.backup.clone(),
             error: if phase == Phase::Failed { self.report.error.clone() } else { None },
         };
-        if let Err(error) = context.journal().append(&entry) {
+        if let Err(error) = self.observer.write_journal(Loaded::new(entry, self.secrets.clone())) {
             self.report.plan.warn(format!("the journal cannot be written: {error}"));
         }
     }

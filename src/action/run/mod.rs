@@ -10,4 +10,4 @@ mod step;
 mod wait;
 mod write;
 
-pub use executor::{Report, execute};
+pub use executor::{Cancel, Observer, Report, execute};

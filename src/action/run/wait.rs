@@ -61,7 +61,7 @@ impl Run<'_> {
         let timeout = if self.is_timeout_chosen { self.timeout } else { longest_pass };
         self.poll_for(timeout, || async {
             let object = self.existing(address).await?;
-            let hr = HelmRelease::new(&address.resource, &object, self.context.access.rules.clone());
+            let hr = HelmRelease::new(&address.resource, &object);
             let newest = self.newest_record(key).await?;
             let running =
                 newest.filter(|record| record.status.is_in_flight() && Some(record.uid.as_str()) != abandoned);

@@ -5,8 +5,11 @@ use crate::flux::Family;
 
 pub fn check(facts: &Facts) -> Option<Finding> {
     facts.active_hr().filter(|hr| hr.key.family == Family::Flux)?;
-    let controllers = || facts.fleet.controllers.values();
-    let exists = facts.fleet.has_controller().filter(|_| controllers().all(|controller| controller.ready == 0))?;
+    let controllers = || facts.fleet.controllers.values().map(AsRef::as_ref);
+    let exists = facts
+        .fleet
+        .has_controller()
+        .filter(|_| controllers().all(|controller: &crate::flux::Controller| controller.ready == 0))?;
     let fact = |found: &crate::flux::Controller| {
         format!("Deployment {}/{} has {} of {} pods ready", found.namespace, found.name, found.ready, found.wanted)
     };

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use super::source_not_ready;
 use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
-use crate::fleet::{Feed, ReleaseId};
 use crate::flux::{HelmRelease, HrKey};
+use crate::store::{Feed, ReleaseId};
 
 fn is_waiting(hr: &HelmRelease) -> bool {
     hr.ready().is_some_and(|ready| ready.is_false() && ready.reason == "DependencyNotReady")

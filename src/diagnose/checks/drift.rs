@@ -1,9 +1,9 @@
 //! Live objects that are no longer what the release deployed.
 
 use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
-use crate::diff::{Change, Kind};
-use crate::fleet::Provenance;
+use crate::diff::{Change, Kind, Sentence, Wording};
 use crate::helm::{ObjectId, Status};
+use crate::store::Provenance;
 
 const SHOWN: usize = 6;
 
@@ -29,20 +29,19 @@ fn excuse(change: &Change) -> Option<(&'static str, &'static str)> {
     (owner.is_helm() && matches!(change.kind, Kind::Changed | Kind::Retyped)).then_some(("rewritten", advice))
 }
 
-fn sentence(facts: &Facts, (id, change): (&ObjectId, &Change)) -> String {
-    let what = match (change.kind, Change::brief(&change.after).zip(Change::brief(&change.before))) {
-        _ if change.path.0.is_empty() => return format!("{id} is gone"),
-        (Kind::Removed, _) => "was removed".into(),
-        (Kind::Added, _) => "was added".into(),
-        (_, Some((live, deployed))) => format!("is {live} live, {deployed} in Helm"),
-        _ => "differs from Helm's".into(),
-    };
-    let who = change.owner.as_ref().map(|owner| format!(", set by {} {}", owner.manager, facts.ago(owner.time)));
-    format!("{id} {} {what}{}", change.path, who.unwrap_or_default())
+fn sentence(facts: &Facts, (id, change): (&ObjectId, &Change)) -> Sentence {
+    if change.is_whole() {
+        return format!("{id} is gone").into();
+    }
+    let sentence = Sentence::from(format!("{id} ")).and(Sentence::about(change, Wording::Drift));
+    match &change.owner {
+        Some(owner) => sentence.and(format!(", set by {} {}", owner.manager, facts.ago(owner.time))),
+        None => sentence,
+    }
 }
 
 /// A sentence for each of the first few differences that restoring would end.
-pub fn restorable(facts: &Facts) -> Vec<String> {
+pub fn restorable(facts: &Facts) -> Vec<Sentence> {
     let restorable = drifted(facts).into_iter().filter(|(_, change)| excuse(change).is_none());
     restorable.take(SHOWN).map(|drift| sentence(facts, drift)).collect()
 }
@@ -51,7 +50,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let (drifted, revision) = (drifted(facts), facts.newest()?.revision());
     let (id, change) = *drifted.first()?;
     let more = if drifted.len() > 1 { format!(" (and {} more)", drifted.len() - 1) } else { String::new() };
-    let summary = format!("{}{more}", sentence(facts, (id, change)));
+    let summary = sentence(facts, (id, change)).and(more);
     let finding = match excuse(change) {
         Some((cause, advice)) => Finding::new(Code::Drift, Severity::Info, summary).cause(cause).fix(advice, None),
         None => Finding::new(Code::Drift, Severity::Warning, summary)
@@ -84,7 +83,7 @@ mod tests {
     #[test]
     fn drift_names_the_field_and_who_changed_it() {
         assert_eq!(
-            finding("deployed").unwrap().summary,
+            finding("deployed").unwrap().summary.spelled(),
             "Deployment/web spec.replicas is 5 live, 2 in Helm, set by kubectl-edit 1h ago"
         );
     }

@@ -1,7 +1,7 @@
 //! A second copy, left behind when a HelmRelease came to mean another release.
 
 use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
-use crate::fleet::Provenance;
+use crate::store::Provenance;
 use crate::text::some_of;
 
 pub fn check(facts: &Facts) -> Option<Finding> {

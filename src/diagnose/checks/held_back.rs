@@ -155,7 +155,7 @@ mod tests {
             .find(Code::HeldBack)
             .unwrap();
         assert_eq!(
-            (finding.severity, finding.summary.as_str()),
+            (finding.severity, &*finding.summary),
             (Severity::Warning, "suspended; resuming changes chart 1.0.0 → 2.0.0")
         );
     }

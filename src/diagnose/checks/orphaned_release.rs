@@ -1,7 +1,7 @@
 //! A release that Flux made, whose HelmRelease is gone.
 
 use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
-use crate::fleet::Provenance;
+use crate::store::Provenance;
 
 pub fn check(facts: &Facts) -> Option<Finding> {
     let origin = facts.seen.origin.as_ref()?;
@@ -32,8 +32,8 @@ mod tests {
     use super::*;
     use crate::cluster::Error;
     use crate::diagnose::testing::*;
-    use crate::fleet::{Feed, Reach, Update};
     use crate::flux::Family;
+    use crate::store::{Feed, Reach, Update};
 
     fn severity(reach: Reach) -> Option<Severity> {
         let mut scene = Scene::new([Rev::new(1).made_by("web")]);

@@ -73,7 +73,7 @@ mod tests {
             .find(Code::ReleaseFailed)
             .unwrap();
         assert_eq!(
-            (finding.cause, finding.summary.as_str()),
+            (finding.cause, &*finding.summary),
             (Some("ownership-conflict"), "failed: invalid ownership metadata")
         );
     }

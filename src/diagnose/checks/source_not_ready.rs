@@ -1,8 +1,8 @@
 //! A chart that cannot be fetched. The HelmRelease's own message is vague, so the error comes from the source.
 
 use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
-use crate::fleet::ReleaseId;
 use crate::flux::{Condition, Generation, HelmRelease, Source};
+use crate::store::ReleaseId;
 
 pub fn reported(hr: &HelmRelease) -> Option<&Condition> {
     let fetch = hr.condition("ChartFetched").filter(|fetched| fetched.is_false() && hr.phase == "ChartFetchFailed");

@@ -53,7 +53,7 @@ mod tests {
 
     fn scene(second: Rev) -> Scene {
         let (first, second) = (Rev::new(1), second.objects(vec![config_map("a"), deployment("app:random")]));
-        let manifest = crate::diff::manifest_changes(&first.record(), &second.record(), &Default::default());
+        let manifest = crate::diff::manifest_changes(&first.record(), &second.record());
         Scene::new([first, second]).seeing(|seen| seen.rerender = Some(Rerender { values: Vec::new(), manifest }))
     }
 

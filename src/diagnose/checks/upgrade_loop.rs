@@ -7,10 +7,11 @@ use jiff::{SignedDuration, Timestamp};
 use super::drift;
 use crate::diagnose::cause::Failure;
 use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
+use crate::diff::{Sentence, Wording};
 use crate::flux::Generation;
 use crate::helm::Summary;
 use crate::json::hash_of;
-use crate::text::{some_of, span};
+use crate::text::span;
 
 /// Revisions further apart than an hourly interval allows are separate events.
 const LONGEST_GAP: SignedDuration = SignedDuration::from_mins(75);
@@ -133,24 +134,25 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     }
     let drifted = drift::restorable(facts);
     let cause = if cause == "no-change" && !drifted.is_empty() { "drift" } else { cause };
-    let flipping =
-        facts.seen.rerender.iter().flat_map(|rerender| &rerender.values).map(|change| change.describe(usize::MAX));
+    let flipping = facts.seen.rerender.as_ref().map_or(&[][..], |rerender| &rerender.values);
     let (what, detail, advice) = match cause {
         "drift" => (
             "over drift that no upgrade undoes",
             drifted,
             "Restore the drifted fields directly, or put the edit in Git.",
         ),
-        "type-flip" => {
-            ("as a value flips between types", vec![some_of(flipping, 3)], "Write the value with one type in Git.")
-        }
+        "type-flip" => (
+            "as a value flips between types",
+            vec![Sentence::of_changes(flipping, 3, Wording::WholePath)],
+            "Write the value with one type in Git.",
+        ),
         "remediation" => {
             ("to retry a failure", Vec::new(), "Revert or fix the change in Git, and cap the remediation's retries.")
         }
         "contested" => ("between two configurations", Vec::new(), "Find the second writer and leave only one."),
         "chart-churn" => (
             "on a new chart version with the same content",
-            vec![format!("the newest chart version is {}", newest.chart.version)],
+            vec![format!("the newest chart version is {}", newest.chart.version).into()],
             "Set reconcileStrategy to ChartVersion in Git, or publish the chart with real versions.",
         ),
         _ => (

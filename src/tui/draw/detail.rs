@@ -3,18 +3,22 @@
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::canvas::{Canvas, Fit, columns, row, strips};
-use crate::engine::pages::{blind_spot_lines, finding_lines, health_line};
-use crate::engine::{Revision, Row};
 use crate::flux::Condition;
+use crate::query::Revision;
+use crate::session::Row;
 use crate::text::{Line, Tone, age, one_line, table};
 use crate::tui::state::App;
+use crate::view::blind_spot_lines;
+use crate::view::finding_lines;
+use crate::view::health_line;
+use crate::view::revision_glyph;
 
 const NARROWEST_WITH_REVISIONS: u16 = 110;
 
 pub fn draw(canvas: &mut Canvas, area: Rect, app: &App, release: &Row) {
     let side = if area.width >= NARROWEST_WITH_REVISIONS { area.width / 3 } else { 0 };
     let [main, side] = Layout::horizontal([Constraint::Fill(1), Constraint::Length(side)]).areas(area);
-    let title = Line::of(Tone::Strong, release.release.id.to_string())
+    let title = Line::of(Tone::Strong, release.id.to_string())
         .and(Tone::Dim, format!(" · {} {}", release.chart.name, release.chart.version).trim_end_matches([' ', '·']));
     let inner = canvas.frame(main, &title, false);
     let inner = columns(inner, 1, usize::from(inner.width).saturating_sub(2));
@@ -22,7 +26,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, app: &App, release: &Row) {
     canvas.corner(main, &health_line(release));
     if side.width > 0 {
         let inner = canvas.frame(side, &Line::of(Tone::Strong, "Revisions"), false);
-        for (index, line) in revisions(app.revisions_of(&release.release.id), app).iter().enumerate() {
+        for (index, line) in revisions(app.revisions_of(&release.id), app).iter().enumerate() {
             canvas.line(row(inner, index), line);
         }
     }
@@ -41,19 +45,20 @@ fn fitted(release: &Row, app: &App, area: Rect) -> Vec<Line> {
     }
     if release.findings.is_empty() {
         let verdict = if !release.why.is_empty() {
-            &release.why
+            &*release.why
         } else if release.is_examined() {
             "nothing wrong was found"
         } else {
             "not examined yet"
         };
         lines.push(
-            Line::of(release.state.tone(), format!("{} ", release.state))
+            crate::view::state_label(release.state)
+                .and(Tone::Plain, " ")
                 .hanging()
                 .and(Tone::Dim, format!(" {verdict}")),
         );
     }
-    lines.extend(others.into_iter().chain(blind_spot_lines(&release.seen.blind_spots)));
+    lines.extend(others.into_iter().chain(blind_spot_lines(&release.blind_spots)));
     let condition = |condition: &Condition| {
         let tone = if condition.is_bad() { Tone::Bad } else { Tone::Plain };
         vec![
@@ -74,7 +79,7 @@ fn fitted(release: &Row, app: &App, area: Rect) -> Vec<Line> {
 fn revisions(revisions: &[Revision], app: &App) -> Vec<Line> {
     let read = revisions.iter().take_while(|revision| !revision.change.is_empty());
     let cells = |revision: &Revision| {
-        let (glyph, tone) = revision.glyph();
+        let (glyph, tone) = revision_glyph(revision);
         vec![
             Line::of(tone, format!("{glyph} {}", revision.number)),
             Line::of(Tone::Dim, age(revision.updated, app.now)),

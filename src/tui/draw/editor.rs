@@ -18,7 +18,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, editor: &mut Editor) {
         .parsed
         .as_ref()
         .and_then(|(_, parsed)| parsed.as_ref().err())
-        .map(|error| Line::of(Tone::Bad, "✖ ").hanging().and(Tone::Bad, error));
+        .map(|error| Line::of(Tone::Bad, "✖ ").hanging().and(Tone::Bad, error.as_str()));
     let [input, message] =
         Layout::vertical([Constraint::Fill(1), Constraint::Length(if error.is_some() { 2 } else { 0 })]).areas(inner);
     editor.area.set_line_number_style(canvas.theme.tone(Tone::Dim));

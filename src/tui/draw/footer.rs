@@ -4,12 +4,12 @@ use ratatui::layout::Rect;
 
 use super::canvas::{Canvas, Fit, columns, strips};
 use crate::diagnose::{Code, State};
-use crate::engine::Row;
+use crate::session::Row;
 use crate::text::{Line, Tone};
 use crate::tui::keymap::{Command, Scope};
-use crate::tui::load::Topic;
 use crate::tui::state::{App, Overlay, Prompt, Question, Screen, Tab};
 use crate::tui::update::completions;
+use crate::tui::want::Topic;
 
 const TALLEST_MESSAGE: usize = 4;
 
@@ -149,21 +149,17 @@ fn suggested(app: &App) -> Vec<(Command, &'static str)> {
 
 /// What makes sense for this release, most useful first.
 fn actions(row: &Row) -> Vec<(Command, &'static str)> {
-    let (hr, has) = (row.release.hr.as_ref(), |code: Code| row.findings.iter().any(|finding| finding.code == code));
-    let is_suspended = hr.is_some_and(|hr| hr.is_suspended());
+    let has = |code: Code| row.finding(code).is_some();
+    let is_suspended = row.is_suspended();
     let candidates = [
         (row.findings.iter().any(|finding| finding.remedy.is_some()), Command::Fix, ""),
         (matches!(row.state, State::Duplicate | State::Orphaned), Command::CleanUp, ""),
         (has(Code::UpgradeLoop), Command::Watch, ""),
         (has(Code::DependencyBlocked), Command::Root, ""),
-        (row.release.records.iter().filter(|meta| !meta.key.driver.is_helm2()).count() > 1, Command::RollBack, ""),
+        (row.records().iter().filter(|meta| !meta.key.driver.is_helm2()).count() > 1, Command::RollBack, ""),
         (matches!(row.state, State::Stalled | State::Failed), Command::Logs, ""),
-        (hr.is_some() && !is_suspended, Command::Reconcile, ""),
-        (
-            hr.is_some_and(|hr| hr.key.family == crate::flux::Family::Flux),
-            Command::Suspend,
-            if is_suspended { "resume" } else { "" },
-        ),
+        (row.has_helm_release() && !is_suspended, Command::Reconcile, ""),
+        (row.can_be_suspended(), Command::Suspend, if is_suspended { "resume" } else { "" }),
     ];
     candidates.into_iter().filter(|(applies, ..)| *applies).map(|(_, command, word)| (command, word)).collect()
 }

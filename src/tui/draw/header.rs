@@ -6,6 +6,7 @@ use super::canvas::{Canvas, columns};
 use crate::diagnose::State;
 use crate::text::{Line, Tone, age, clip, count};
 use crate::tui::state::{App, Source};
+use crate::view::state_glyph;
 
 /// States that are counted together, under the glyph of the first.
 const GROUPS: [(&[State], &str); 5] = [
@@ -18,7 +19,7 @@ const GROUPS: [(&[State], &str); 5] = [
 
 pub fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
     let (width, trust) = (usize::from(area.width), trust(app));
-    let total = Line::plain(if app.snapshot.is_loaded && app.snapshot.fleet.failure().is_none() {
+    let total = Line::plain(if app.releases.is_loaded && app.releases.cluster.failure.as_ref().is_none() {
         format!("  {}", count(app.list.counts.values().sum(), "release"))
     } else {
         String::new()
@@ -46,13 +47,14 @@ pub fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
 }
 
 fn place(app: &App, is_full: bool) -> Line {
-    let namespaces = match app.view.namespaces.join(",") {
+    let namespaces = match app.selection.namespaces.join(",") {
         all if all.is_empty() && is_full => " · all namespaces".into(),
         all if all.is_empty() => all,
         named => format!(" · {}", clip(&named, if is_full { 60 } else { 20 })),
     };
     // The end of a cloud provider's long context name is the part that tells clusters apart.
-    let context = if is_full { &app.context } else { app.context.rsplit(['/', ':']).next().unwrap_or(&app.context) };
+    let name = app.cluster.name();
+    let context = if is_full { name } else { name.rsplit(['/', ':']).next().unwrap_or(name) };
     let badge = |is_on: bool, text: &str| if is_on { format!(" [{text}]") } else { String::new() };
     Line::of(Tone::Accent, " hrtop  ")
         .and(Tone::Strong, context)
@@ -67,8 +69,12 @@ fn counts(app: &App, with_words: bool) -> Line {
         let number: usize = states.iter().filter_map(|state| app.list.counts.get(state)).sum();
         match states.first().filter(|_| number > 0) {
             Some(state) => line.and(
-                state.tone(),
-                format!("  {} {number}{}", state.glyph(), if with_words { format!(" {word}") } else { String::new() }),
+                crate::view::state_tone(*state),
+                format!(
+                    "  {} {number}{}",
+                    state_glyph(*state),
+                    if with_words { format!(" {word}") } else { String::new() }
+                ),
             ),
             None => line,
         }
@@ -76,8 +82,8 @@ fn counts(app: &App, with_words: bool) -> Line {
 }
 
 fn trust(app: &App) -> Line {
-    let (snapshot, total) = (&app.snapshot, app.snapshot.rows.len());
-    if snapshot.fleet.failure().is_some() {
+    let (releases, total) = (&app.releases, app.releases.rows.len());
+    if releases.cluster.failure.as_ref().is_some() {
         return Line::of(Tone::Bad, "✖ not connected");
     }
     let blind = Line::of(
@@ -88,14 +94,14 @@ fn trust(app: &App) -> Line {
             String::new()
         },
     );
-    match snapshot.fleet.stale() {
+    match releases.cluster.stale.as_ref() {
         Some(lost) => blind.and(
             Tone::Bad,
             format!("○ stale since {} ({})", lost.since.strftime("%H:%M:%SZ"), age(Some(lost.since), app.now)),
         ),
-        None if !snapshot.is_loaded => blind.and(Tone::Accent, "◐ loading"),
-        None if snapshot.unexamined > 1 => {
-            blind.and(Tone::Accent, format!("◐ examining {}/{total}", total - snapshot.unexamined))
+        None if !releases.is_loaded => blind.and(Tone::Accent, "◐ loading"),
+        None if releases.unexamined > 1 => {
+            blind.and(Tone::Accent, format!("◐ examining {}/{total}", total - releases.unexamined))
         }
         None if app.source == Source::File => {
             blind.and(Tone::Dim, format!("file of {}", app.now.strftime("%Y-%m-%d %H:%MZ")))

@@ -5,11 +5,11 @@ use unicode_width::UnicodeWidthStr;
 
 use super::canvas::{Canvas, columns, row, scrolled};
 use super::detail;
-use crate::diagnose::State;
-use crate::engine::Row;
+use crate::session::Row;
 use crate::text::{Line, Tone, age, count};
 use crate::tui::keymap::Command;
 use crate::tui::state::{App, List, Sort, Target};
+use crate::view::state_label;
 
 const GAP: usize = 2;
 const MOST_INCIDENTS: usize = 2;
@@ -47,21 +47,24 @@ impl Column {
     }
 
     fn cell(self, row: &Row, app: &App) -> Line {
-        let (id, name_tone) = (&row.release.id, if row.state.needs_attention() { Tone::Strong } else { Tone::Plain });
+        let (id, name_tone) = (&row.id, if row.state.needs_attention() { Tone::Strong } else { Tone::Plain });
         match self {
-            Column::State => Line::of(row.state.tone(), row.state.to_string()),
+            Column::State => state_label(row.state),
             Column::Namespace => Line::of(Tone::Dim, id.namespace()),
             Column::Name => Line::of(name_tone, id.name()),
             Column::Release => Line::of(Tone::Dim, format!("{}/", id.namespace())).and(name_tone, id.name()),
             Column::Chart => Line::plain(&row.chart.name).and(Tone::Dim, format!(" {}", row.chart.version)),
             Column::Revision => Line::plain(row.revision.map(|revision| revision.to_string()).unwrap_or_default()),
-            Column::Activity => Line::of(Tone::Accent, &row.activity),
+            Column::Activity => Line::of(Tone::Accent, crate::view::activity(row, app.now)),
             Column::Age => Line::of(Tone::Dim, age(row.updated, app.now)),
             Column::Why => match app.list.folded(row) {
                 Some(incident) => Line::of(Tone::Warn, format!("[{}] ", count(incident.releases, "release")))
-                    .and(Tone::Plain, &row.why),
+                    .and(Tone::Plain, crate::text::one_line(&row.why)),
                 None if row.why.is_empty() && !row.is_examined() => Line::of(Tone::Dim, "not examined yet"),
-                None => Line::of(if row.state.needs_attention() { Tone::Plain } else { Tone::Dim }, &row.why),
+                None => Line::of(
+                    if row.state.needs_attention() { Tone::Plain } else { Tone::Dim },
+                    crate::text::one_line(&row.why),
+                ),
             },
         }
     }
@@ -73,17 +76,14 @@ fn lay_out(list: &List, width: usize) -> Vec<(Column, usize)> {
     let widest = |of: &dyn Fn(&Row) -> usize, least: usize, most: usize| {
         rows.iter().map(|row| of(row)).max().unwrap_or_default().clamp(least, most.max(least))
     };
-    let state = states.map(State::width).max().unwrap_or_default().max(7);
+    let state = states.map(|state| state_label(state).width()).max().unwrap_or_default().max(7);
     let revision = widest(&|row| row.revision.map_or(0, |revision| revision.max(1).ilog10() as usize + 1), 3, 10);
     let names = if width < 100 {
-        vec![(
-            Column::Release,
-            widest(&|row| row.release.id.namespace().width() + row.release.id.name().width() + 1, 7, width / 3),
-        )]
+        vec![(Column::Release, widest(&|row| row.id.namespace().width() + row.id.name().width() + 1, 7, width / 3))]
     } else {
         vec![
-            (Column::Namespace, widest(&|row| row.release.id.namespace().width(), 9, width / 6)),
-            (Column::Name, widest(&|row| row.release.id.name().width(), 4, width / 5)),
+            (Column::Namespace, widest(&|row| row.id.namespace().width(), 9, width / 6)),
+            (Column::Name, widest(&|row| row.id.name().width(), 4, width / 5)),
         ]
     };
     let mut shown =
@@ -165,7 +165,7 @@ fn rows(canvas: &mut Canvas, area: Rect, app: &App) {
     for (index, release) in list.rows.iter().enumerate().skip(list.top).take(list.height) {
         let line = row(area, index - list.top + 1);
         cells(canvas, line, &|column| column.cell(release, app));
-        let is_marked = list.marked.contains(&release.release.id);
+        let is_marked = list.marked.contains(&release.id);
         canvas.line(
             columns(line, 0, 1),
             &Line::of(
@@ -182,7 +182,7 @@ fn rows(canvas: &mut Canvas, area: Rect, app: &App) {
         if index == list.cursor {
             canvas.fill(line, canvas.theme.selection);
         }
-        canvas.targets.push((line, Target::Row(release.release.id.clone())));
+        canvas.targets.push((line, Target::Row(release.id.clone())));
     }
 }
 
@@ -194,7 +194,7 @@ fn title(app: &App) -> Line {
         (list.sort != Sort::State).then(|| format!("by {}", list.sort.name())),
         (!list.marked.is_empty()).then(|| format!("{} marked", list.marked.len())),
     ];
-    let no_flux = if app.snapshot.fleet.has_flux() { "" } else { " · Flux is not installed" };
+    let no_flux = if app.releases.cluster.has_flux { "" } else { " · Flux is not installed" };
     notes.into_iter().flatten().fold(Line::of(Tone::Strong, "Releases").and(Tone::Dim, no_flux), |line, note| {
         line.and(Tone::Dim, " · ").and(Tone::Accent, note)
     })
@@ -202,7 +202,7 @@ fn title(app: &App) -> Line {
 
 fn why_empty(app: &App) -> Vec<Line> {
     let key = |command: Command| app.look.keymap.key(command);
-    let (tone, what, next) = match app.snapshot.fleet.failure() {
+    let (tone, what, next) = match app.releases.cluster.failure.as_ref() {
         Some(error) if error.is_forbidden() => (
             Tone::Bad,
             error.to_string(),
@@ -213,8 +213,8 @@ fn why_empty(app: &App) -> Vec<Line> {
             error.to_string(),
             "hrtop keeps trying. Switch context with :ctx, or quit and try `hrtop --demo`.".to_owned(),
         ),
-        None if !app.snapshot.is_loaded => {
-            (Tone::Plain, format!("Listing the releases in {}…", app.context), String::new())
+        None if !app.releases.is_loaded => {
+            (Tone::Plain, format!("Listing the releases in {}…", app.cluster.name()), String::new())
         }
         None if !app.list.filter.is_empty() => (
             Tone::Plain,
@@ -231,12 +231,12 @@ fn why_empty(app: &App) -> Vec<Line> {
             "No release among what could be read.".into(),
             format!("{} says what could not.", key(Command::BlindSpots)),
         ),
-        None if !app.view.namespaces.is_empty() => (
+        None if !app.selection.namespaces.is_empty() => (
             Tone::Plain,
-            format!("No release in {}.", app.view.namespaces.join(", ")),
+            format!("No release in {}.", app.selection.namespaces.join(", ")),
             format!("{} shows all namespaces.", key(Command::AllNamespaces)),
         ),
-        None if !app.snapshot.rows.is_empty() => {
+        None if !app.releases.rows.is_empty() => {
             (Tone::Plain, "No release has those labels.".into(), "Start hrtop without -l to see them all.".into())
         }
         None => (

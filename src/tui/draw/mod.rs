@@ -13,9 +13,9 @@ mod release;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout};
 
-use super::load::{Subject, Topic};
 use super::state::{App, Screen};
-use crate::engine::pages::Part;
+use super::want::{Subject, Topic};
+use crate::query::Part;
 use crate::text::{Line, Tone};
 use canvas::Canvas;
 

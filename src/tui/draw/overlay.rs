@@ -52,7 +52,7 @@ fn dialog(canvas: &mut Canvas, area: Rect, app: &App, dialog: &mut Dialog) {
     let controls_height = controls(app, dialog, room).len();
     let body_height = pane::height(&dialog.pane, Rect { width: width - 2, ..area }, canvas.theme);
     let area = centred(canvas, area, width.into(), body_height.max(3) + controls_height + 3);
-    let title = Line::of(Tone::Strong, &dialog.title).and(Tone::Dim, " in ").and(Tone::Warn, &app.context);
+    let title = Line::of(Tone::Strong, &dialog.title).and(Tone::Dim, " in ").and(Tone::Warn, dialog.cluster.name());
     let inner = canvas.frame(area, &title, true);
     let [body, rule, bottom] =
         Layout::vertical([Constraint::Fill(1), Constraint::Length(1), Constraint::Length(controls_height as u16)])

@@ -6,11 +6,11 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 
 use super::canvas::{Canvas, Fit, Strip, columns, row, strips};
-use crate::diff::{Cell, Side};
 use crate::text::{Line, Tone};
 use crate::tui::state::{Entry, Pane, Target};
 use crate::tui::theme::{Theme, Tint};
-use crate::yaml;
+use crate::view::colour;
+use crate::view::diff::{Cell, Side};
 
 /// A line number, a space, a sign and a space.
 const GUTTER: usize = 7;
@@ -30,15 +30,15 @@ pub fn boxed(canvas: &mut Canvas, area: Rect, pane: &mut Pane, title: Line, is_f
     let is_split = pane.diff.is_some() && !pane.is_unified;
     let sides = pane.diff.as_ref().map(|diff| {
         Line::of(Tone::Dim, " · ")
-            .and(Tone::Plain, &diff.before)
+            .and(Tone::Plain, &diff.diff.before)
             .and(Tone::Dim, if is_split { "" } else { " → " })
-            .and(Tone::Plain, if is_split { "" } else { &diff.after })
+            .and(Tone::Plain, if is_split { "" } else { &diff.diff.after })
     });
     let inner = canvas.frame(area, &title.append(sides.unwrap_or_default()), is_focused);
     if let Some(diff) = pane.diff.as_ref().filter(|_| is_split) {
         canvas.label(
             columns(row(area, 0), usize::from(inner.width) / 2 + 2, usize::from(inner.width) / 2 - 1),
-            &Line::plain(&diff.after),
+            &Line::plain(&diff.diff.after),
         );
     }
     draw(canvas, inner, pane, is_focused);
@@ -164,8 +164,7 @@ fn pieces(pane: &Pane, index: usize, area: Rect, theme: &Theme) -> Vec<Piece> {
     let side = |area: Rect, cell: Option<&Cell>, change: Option<(Tint, Tone, &str)>| {
         let Some(cell) = cell else { return piece(area, Line::default(), Line::default(), fit) };
         let (tone, sign) = change.map_or((Tone::Dim, " "), |(_, tone, sign)| (tone, sign));
-        let mut piece =
-            piece(area, Line::of(tone, format!("{:>4} {sign} ", cell.number)), yaml::colour(&cell.text), fit);
+        let mut piece = piece(area, Line::of(tone, format!("{:>4} {sign} ", cell.number)), colour(&cell.text), fit);
         piece.tint = change.map(|(tint, ..)| tint);
         piece.marks.splice(
             0..0,

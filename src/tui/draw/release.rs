@@ -4,9 +4,11 @@ use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::canvas::{Canvas, columns, row, scrolled};
 use super::pane;
-use crate::engine::Revision;
+use crate::query::Revision;
 use crate::text::{Line, Tone, age, clip};
 use crate::tui::state::{App, Entry, ReleaseScreen, Tab, Target};
+use crate::view::revision_glyph;
+use crate::view::state_label;
 
 /// Below this the rail goes above the pane, where it takes rows and leaves the columns to the diff.
 const NARROWEST_BESIDE: u16 = 110;
@@ -57,10 +59,7 @@ fn tabs(canvas: &mut Canvas, area: Rect, app: &App, screen: &ReleaseScreen) {
     let width = |is_short: bool| Tab::ALL.into_iter().map(|tab| label(tab, is_short).width()).sum::<usize>();
     let is_short = width(false) + 4 > area.width.into();
     let spare = usize::from(area.width).saturating_sub(width(is_short) + 1);
-    let state = app
-        .snapshot
-        .row(&screen.id)
-        .map_or_else(|| Line::of(Tone::Warn, "gone"), |row| Line::of(row.state.tone(), row.state.to_string()));
+    let state = app.releases.row(&screen.id).map_or_else(|| Line::of(Tone::Warn, "gone"), |row| state_label(row.state));
     let name = Line::of(Tone::Strong, format!("{} ", screen.id)).append(state).and(Tone::Plain, "   ");
     // Where the name does not fit here, the rail's title has it.
     let name = if name.width() + Tab::ALL.len() <= spare { name } else { Line::default() };
@@ -84,7 +83,7 @@ fn rail(canvas: &mut Canvas, area: Rect, app: &App, screen: &mut ReleaseScreen, 
     let inner = canvas.frame(area, &Line::of(Tone::Strong, title), !screen.is_pane_focused);
     if revisions.is_empty() {
         let is_read =
-            app.history.as_ref().is_some_and(|(id, _)| *id == screen.id) || app.snapshot.row(&screen.id).is_none();
+            app.history.as_ref().is_some_and(|(id, _)| *id == screen.id) || app.releases.row(&screen.id).is_none();
         return canvas.line(row(inner, 0), &Line::of(Tone::Dim, if is_read { " none to show" } else { " loading…" }));
     }
     let (each, cursor) = (if is_tall { 2 } else { 1 }, screen.position(revisions));
@@ -93,7 +92,7 @@ fn rail(canvas: &mut Canvas, area: Rect, app: &App, screen: &mut ReleaseScreen, 
     screen.rail_top = scrolled(screen.rail_top, cursor, room, revisions.len());
     for (index, revision) in revisions.iter().enumerate().skip(screen.rail_top).take(room) {
         let first = row(inner, (index - screen.rail_top) * each);
-        let (whole, (glyph, tone)) = (Rect { height: each as u16, ..first }, revision.glyph());
+        let (whole, (glyph, tone)) = (Rect { height: each as u16, ..first }, revision_glyph(revision));
         let marker = if screen.base == Some(revision.number) {
             "◆"
         } else if index == cursor {

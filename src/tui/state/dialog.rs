@@ -1,13 +1,19 @@
 //! An action from its plan to its report.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Pane;
 use crate::action::{Plan, Report, Request, Switch};
 use crate::diagnose::Code;
-use crate::engine::pages::{Page, plan_lines};
-use crate::fleet::ReleaseId;
+use crate::redact::Redacted;
+use crate::session::ClusterId;
+use crate::session::ReleaseRef;
 use crate::text::{Line, Tone};
+use crate::tui::load::Offer;
+use crate::view::Page;
+use crate::view::diff::DiffLayout;
+use crate::view::plan_lines;
 
 /// How long a plan is on screen, with no key pressed, before one key can confirm it. A word such as "sync",
 /// typed in the list by mistake, would otherwise open a plan with its first letter and confirm it with its second.
@@ -24,12 +30,13 @@ pub enum Guard {
 pub enum Phase {
     Planning,
     Refused,
-    Confirming(Box<Plan>),
+    Confirming(Box<Redacted<Plan>>),
     Running,
-    Ended(Box<Report>),
+    Ended(Box<Redacted<Report>>),
 }
 
 pub struct Dialog {
+    pub cluster: ClusterId,
     pub request: Request,
     /// Tells this plan, and then its run, from every other.
     pub serial: u64,
@@ -38,14 +45,15 @@ pub struct Dialog {
     pub typed: String,
     pub guard: Guard,
     pub option: usize,
-    pub fixes: Option<(ReleaseId, Code)>,
+    pub fixes: Option<(ReleaseRef, Code)>,
     pub pane: Pane,
 }
 
 impl Dialog {
-    pub fn new(request: Request, serial: u64, fixes: Option<(ReleaseId, Code)>) -> Self {
+    pub fn new(cluster: ClusterId, request: Request, serial: u64, fixes: Option<(ReleaseRef, Code)>) -> Self {
         let mut dialog = Self {
             title: request.name().replace('-', " "),
+            cluster,
             request,
             serial,
             phase: Phase::Planning,
@@ -70,23 +78,25 @@ impl Dialog {
     }
 
     /// `lead` says why there is a new plan, or how this one ended.
-    pub fn show(&mut self, plan: &Plan, lead: Option<Line>, with_diff: bool) {
+    pub fn show(&mut self, plan: &Redacted<Plan>, lead: Option<Line>, diff: Option<Arc<DiffLayout>>) {
         let mut page: Page =
             lead.into_iter().flat_map(|lead| [lead, Line::default()]).chain(plan_lines(plan)).collect();
-        let diff = plan.diff.clone().filter(|diff| with_diff && diff.has_differences());
-        diff.as_ref().inspect(|diff| page.heading(&format!("{} → {}", diff.before, diff.after)));
+        if let Some(layout) = &diff {
+            page.heading(&format!("{} → {}", layout.diff.before, layout.diff.after));
+        }
         self.title.clone_from(&plan.title);
         self.pane.fill(page, diff, !matches!(self.phase, Phase::Running));
     }
 
-    pub fn offer(&mut self, plan: Box<Plan>, lead: Option<Line>) {
+    pub fn offer(&mut self, offer: Offer, lead: Option<Line>) {
+        let Offer { plan, diff } = offer;
         self.request = plan.request.clone();
         self.typed.clear();
         self.guard = Guard::NotDrawn;
         self.phase = Phase::Refused;
-        self.show(&plan, lead, true);
+        self.show(&plan, lead, diff);
         if !plan.is_empty() {
-            self.phase = Phase::Confirming(plan);
+            self.phase = Phase::Confirming(Box::new(plan));
         }
     }
 

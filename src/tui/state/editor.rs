@@ -1,19 +1,19 @@
 //! A text area over `spec.values`.
 
-use serde_json::Value;
 use tui_textarea::TextArea;
 
 use super::Pane;
-use crate::fleet::ReleaseId;
-use crate::tui::load::{Original, Topic};
+use crate::redact::{Edited, Redacted};
+use crate::session::ReleaseRef;
+use crate::tui::want::{Original, Topic};
 
 pub struct Editor {
-    pub id: ReleaseId,
+    pub id: ReleaseRef,
     /// With the text that it was first shown as. `None` until it has loaded.
     pub original: Option<(Original, String)>,
     pub area: TextArea<'static>,
     /// What the text last parsed to, or why it did not, and the text that this is about.
-    pub parsed: Option<(String, Result<Value, String>)>,
+    pub parsed: Option<(String, Result<Edited, Redacted<String>>)>,
     /// The plan opens as soon as the newest text has been parsed.
     pub wants_plan: bool,
     pub was_warned: bool,
@@ -21,7 +21,7 @@ pub struct Editor {
 }
 
 impl Editor {
-    pub fn new(id: ReleaseId) -> Self {
+    pub fn new(id: ReleaseRef) -> Self {
         Self {
             id,
             original: None,

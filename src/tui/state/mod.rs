@@ -22,12 +22,19 @@ pub use pane::{Entry, Pane};
 pub use screen::{PageScreen, ReleaseScreen, Screen, Tab};
 
 use super::keymap::Scope;
-use super::load::{Slot, Subject, Topic, Want};
-use super::{Launch, Look};
+use super::launch::{Launch, Look};
+use super::want::{Inputs, Slot, Subject, Topic, Want};
 use crate::diagnose::Code;
-use crate::engine::{Depth, History, Interest, Revision, Row, Snapshot, View};
-use crate::fleet::ReleaseId;
-use crate::json::hash_of;
+use crate::query::History;
+use crate::query::Revision;
+use crate::redact::Redacted;
+use crate::redact::ReleaseList;
+use crate::redact::ShownRow;
+use crate::session::ClusterId;
+use crate::session::Depth;
+use crate::session::Interest;
+use crate::session::ReleaseRef;
+use crate::session::Selection;
 use crate::text::Line;
 
 /// The list shows this many of the selected release's revisions.
@@ -45,7 +52,7 @@ pub enum Source {
 /// What a click on part of the screen means.
 #[derive(Clone, PartialEq)]
 pub enum Target {
-    Row(ReleaseId),
+    Row(ReleaseRef),
     Revision(u32),
     Tab(Tab),
     Entry(usize),
@@ -54,18 +61,18 @@ pub enum Target {
 /// An action that is under way, whether or not its dialog is still open.
 pub struct Running {
     pub title: String,
-    pub fixes: Option<(ReleaseId, Code)>,
+    pub fixes: Option<(ReleaseRef, Code)>,
 }
 
 pub struct App {
     pub look: Look,
-    pub context: String,
+    pub cluster: ClusterId,
     pub contexts: Vec<String>,
     pub source: Source,
     pub is_readonly: bool,
-    pub snapshot: Arc<Snapshot>,
+    pub releases: Arc<ReleaseList>,
     pub now: Timestamp,
-    pub view: View,
+    pub selection: Selection,
     pub depth: Depth,
     pub reveal: bool,
     pub always_reveals: bool,
@@ -73,14 +80,16 @@ pub struct App {
     /// Over the list, the last one on top.
     pub screens: Vec<Screen>,
     pub overlay: Option<Overlay>,
-    pub history: Option<(ReleaseId, History)>,
+    pub history: Option<(ReleaseRef, Redacted<History>)>,
     pub status: Option<(Line, Instant)>,
     pub running: HashMap<u64, Running>,
     /// A finding whose fix has been applied, until it clears.
-    pub following: Option<(ReleaseId, Code)>,
+    pub following: Option<(ReleaseRef, Code)>,
     /// Numbers plans, runs and reloads.
     pub serial: u64,
     pub is_quitting: bool,
+    /// The last key asked to quit while an action was running.
+    pub was_warned_of_quitting: bool,
     /// Filled in by each frame.
     pub targets: Vec<(Rect, Target)>,
     pub records_arrived: Option<Instant>,
@@ -88,7 +97,8 @@ pub struct App {
 
 impl App {
     pub fn new(launch: &Launch, contexts: Vec<String>) -> Self {
-        let (session, interest) = (&launch.session, &launch.session.options.interest);
+        let workspace = &launch.workspace;
+        let interest = &workspace.options().interest;
         let source = match (launch.is_demo, &launch.login) {
             (true, _) => Source::Demo,
             (_, Some(_)) => Source::Cluster,
@@ -96,13 +106,13 @@ impl App {
         };
         Self {
             look: launch.look.clone(),
-            context: session.actions.name.clone(),
+            cluster: workspace.home_cluster().clone(),
             contexts,
             source,
-            is_readonly: session.is_readonly(),
-            snapshot: session.snapshot(),
-            now: session.now(),
-            view: interest.view.clone(),
+            is_readonly: workspace.is_readonly(),
+            releases: Arc::default(),
+            now: workspace.now(),
+            selection: interest.selection.clone(),
             depth: interest.depth,
             reveal: launch.reveal,
             always_reveals: launch.reveal,
@@ -119,6 +129,7 @@ impl App {
             following: None,
             serial: 0,
             is_quitting: false,
+            was_warned_of_quitting: false,
             targets: Vec::new(),
             records_arrived: None,
         }
@@ -129,9 +140,9 @@ impl App {
     }
 
     /// The release that keys apply to.
-    pub fn subject(&self) -> Option<&Arc<Row>> {
+    pub fn subject(&self) -> Option<&ShownRow> {
         match self.screens.last() {
-            Some(screen) => self.snapshot.row(screen.release()?),
+            Some(screen) => self.releases.row(screen.release()?),
             None => self.list.selected(),
         }
     }
@@ -147,34 +158,34 @@ impl App {
     }
 
     /// Newest first, and empty until they have been read.
-    pub fn revisions_of(&self, id: &ReleaseId) -> &[Revision] {
+    pub fn revisions_of(&self, id: &ReleaseRef) -> &[Revision] {
         self.history.as_ref().filter(|(of, _)| of == id).map_or(&[], |(_, history)| &history.revisions)
     }
 
     pub fn interest(&self) -> Interest {
-        let on_screen = if self.snapshot.unexamined > 0 { self.list.on_screen() } else { Vec::new() };
+        let on_screen = if self.releases.unexamined > 0 { self.list.on_screen() } else { Vec::new() };
         let open = self.screens.iter().rev().find_map(Screen::release).cloned();
         // A diff of revisions needs no live objects, so reading and watching them starts once it is on screen.
         let awaits_diff = matches!(
             self.screens.last(),
             Some(top @ Screen::Release(screen)) if screen.tab.follows_rail() && top.pane().shown.is_none()
         );
-        let focus = open.filter(|open| !awaits_diff || self.snapshot.interest.focus.as_ref() == Some(open));
-        Interest { view: self.view.clone(), depth: self.depth, focus, on_screen }
+        let focus = open.filter(|open| !awaits_diff || self.releases.interest.focus.as_ref() == Some(open));
+        Interest { selection: self.selection.clone(), depth: self.depth, focus, on_screen }
     }
 
     pub fn wanted(&self, slot: Slot) -> Option<Want> {
         match slot {
             Slot::Plan => match &self.overlay {
                 Some(Overlay::Dialog(dialog)) if matches!(dialog.phase, Phase::Planning) => Some(Want {
-                    subject: Subject::Plan(Box::new(dialog.request.clone())),
+                    subject: Subject::Plan(dialog.cluster.clone(), Box::new(dialog.request.clone())),
                     reveal: false,
-                    stamp: dialog.serial,
+                    inputs: Inputs { serial: dialog.serial, ..Inputs::default() },
                 }),
                 _ => None,
             },
             Slot::History => {
-                let row = self.subject().filter(|_| self.snapshot.is_loaded)?;
+                let row = self.subject().filter(|_| self.releases.is_loaded)?;
                 let topic = match self.screens.last() {
                     None => Topic::History { depth: REVISIONS_IN_LIST, is_passing: true },
                     Some(Screen::Release(screen)) => {
@@ -187,16 +198,16 @@ impl App {
                     Some(_) => return None,
                 };
                 Some(Want {
-                    subject: Subject::Release(row.release.id.clone(), topic),
+                    subject: Subject::Release(row.id.clone(), topic),
                     reveal: false,
-                    stamp: row.release.stamp(),
+                    inputs: Inputs { release: Some(row.version.release.clone()), ..Inputs::default() },
                 })
             }
             Slot::Pane => {
-                let screen = self.screens.last().filter(|_| self.snapshot.is_loaded)?;
-                let subject = screen.subject(self.subject().map(Arc::as_ref))?;
+                let screen = self.screens.last().filter(|_| self.releases.is_loaded)?;
+                let subject = screen.subject(self.subject())?;
                 Some(Want {
-                    stamp: hash_of(&(self.stamp(&subject), screen.pane().reloads)),
+                    inputs: Inputs { reloads: screen.pane().reloads, ..self.inputs(&subject) },
                     subject,
                     reveal: self.reveal,
                 })
@@ -204,26 +215,36 @@ impl App {
         }
     }
 
-    /// Changes when what the subject shows may have.
-    fn stamp(&self, subject: &Subject) -> u64 {
-        let every = |seconds: i64| self.now.as_second() / seconds;
-        let row = self.subject();
+    fn inputs(&self, subject: &Subject) -> Inputs {
+        let mut inputs = Inputs::default();
         match subject {
-            Subject::Release(_, Topic::InlineValues | Topic::Edited(..)) | Subject::Plan(_) => 0,
-            Subject::Release(_, Topic::Loop) => hash_of(&(row.map(|row| row.stamp), every(1))),
-            Subject::Release(_, Topic::Overview | Topic::Events) => {
-                hash_of(&(row.map(|row| (row.stamp, row.state, row.findings.len())), every(60)))
+            Subject::Release(_, topic) => return self.inputs_of_topic(topic),
+            Subject::Timeline(..) => {
+                inputs.revisions = self.releases.rows.iter().map(|row| (row.revision, row.status)).collect();
+                inputs.period = self.now.as_second() / 10;
             }
-            Subject::Release(_, Topic::Diff { to: Some(_), .. } | Topic::Document(..)) => {
-                hash_of(&row.map(|row| row.release.stamp()))
+            Subject::Journal => {
+                inputs.serial = self.serial;
+                inputs.running_actions = self.running.len();
             }
-            Subject::Release(..) => hash_of(&row.map(|row| row.stamp)),
-            Subject::Timeline(..) => self
-                .snapshot
-                .rows
-                .iter()
-                .fold(hash_of(&every(10)), |sum, row| sum.wrapping_add(hash_of(&(row.revision, row.status)))),
-            Subject::Journal => hash_of(&(self.running.len(), self.serial)),
+            Subject::Plan(..) => {}
+        }
+        inputs
+    }
+
+    fn inputs_of_topic(&self, topic: &Topic) -> Inputs {
+        let Some(row) = self.subject() else { return Inputs::default() };
+        let on_records = Inputs { release: Some(row.version.release.clone()), ..Inputs::default() };
+        let on_row = Inputs { row: Some(row.version.clone()), ..Inputs::default() };
+        match topic {
+            Topic::InlineValues | Topic::Edited(..) => Inputs::default(),
+            Topic::Diff(comparison) if comparison.is_fixed() => on_records,
+            Topic::Document(..) | Topic::History { .. } => on_records,
+            Topic::Diff(_) | Topic::Log(_) | Topic::Report => on_row,
+            Topic::Loop => Inputs { period: self.now.as_second(), ..on_row },
+            Topic::Overview | Topic::Events => {
+                Inputs { verdict: Some((row.state, row.findings.len())), period: self.now.as_second() / 60, ..on_row }
+            }
         }
     }
 }

@@ -3,8 +3,8 @@
 use super::Dialog;
 use crate::action::Request;
 use crate::diagnose::Code;
-use crate::engine::pages::LogSource;
-use crate::fleet::ReleaseId;
+use crate::query::LogSource;
+use crate::session::ReleaseRef;
 use crate::text::Line;
 
 pub enum Overlay {
@@ -31,7 +31,7 @@ pub enum Choice {
     /// As if typed after the colon.
     Command(String),
     Entry(usize),
-    Fix(Box<Request>, ReleaseId, Code),
+    Fix(Box<Request>, ReleaseRef, Code),
     Log(LogSource),
 }
 

@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::diff::{Diff, Fold, Item, Row, Side};
-use crate::engine::pages::{Link, Page};
 use crate::text::{Line, Tone};
-use crate::tui::load::Want;
+use crate::tui::want::Want;
+use crate::view::Link;
+use crate::view::Page;
+use crate::view::diff::{DiffLayout, DiffRow, Fold, Item, Side};
 
 /// Two columns of YAML need about this much room.
 const NARROWEST_SIDE_BY_SIDE: u16 = 88;
@@ -16,7 +17,7 @@ pub struct Pane {
     /// What the content was loaded for.
     pub shown: Option<Want>,
     page: Page,
-    pub diff: Option<Arc<Diff>>,
+    pub diff: Option<Arc<DiffLayout>>,
     items: Vec<Item>,
     opened: HashSet<Fold>,
     pub is_unified: bool,
@@ -37,7 +38,7 @@ pub struct Pane {
 pub enum Entry<'a> {
     Line(&'a Line),
     Heading { title: &'a Line, counts: &'a Line },
-    Row(&'a Row, Side),
+    Row(&'a DiffRow, Side),
 }
 
 impl Pane {
@@ -50,7 +51,7 @@ impl Pane {
     }
 
     /// Keeps the reader's place, unless `is_new` says that this is something else.
-    pub fn fill(&mut self, page: Page, diff: Option<Arc<Diff>>, is_new: bool) {
+    pub fn fill(&mut self, page: Page, diff: Option<Arc<DiffLayout>>, is_new: bool) {
         if is_new {
             (self.cursor, self.top, self.left) = (0, 0, 0);
             self.opened.clear();
@@ -73,7 +74,7 @@ impl Pane {
     }
 
     fn lay_out(&mut self) {
-        let outline = |diff: &Arc<Diff>| {
+        let outline = |diff: &Arc<DiffLayout>| {
             if self.is_unified { diff.unified_outline(&self.opened) } else { diff.outline(&self.opened) }
         };
         self.items = self.diff.as_ref().map(outline).unwrap_or_default();
@@ -152,10 +153,10 @@ impl Pane {
     /// Opens every fold that hides a match, and goes to the first from here.
     pub fn search_for(&mut self, text: &str) -> bool {
         self.search = text.to_lowercase();
-        let hidden = |fold: &Fold, diff: &Diff| match fold {
-            Fold::Lines { section, start } => diff.sections.get(*section).is_some_and(|section| {
-                section.rows.iter().skip(*start).take_while(|row| !row.differs).any(|row| self.is_in_row(row))
-            }),
+        let hidden = |fold: &Fold, diff: &DiffLayout| match fold {
+            Fold::Lines { section, start } => {
+                diff.rows(*section).iter().skip(*start).take_while(|row| !row.differs).any(|row| self.is_in_row(row))
+            }
             Fold::Noise => false,
         };
         let folds =
@@ -168,7 +169,7 @@ impl Pane {
         self.search.is_empty() || self.is_stop(self.cursor) || self.go_to_next(true)
     }
 
-    fn is_in_row(&self, row: &Row) -> bool {
+    fn is_in_row(&self, row: &DiffRow) -> bool {
         [&row.left, &row.right].into_iter().flatten().any(|cell| cell.text.to_lowercase().contains(&self.search))
     }
 

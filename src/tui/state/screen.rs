@@ -1,11 +1,14 @@
 //! The screens that open over the list.
 
 use super::{Editor, Pane};
-use crate::engine::pages::Page;
-use crate::engine::{Comparison, Revision, Row};
-use crate::fleet::ReleaseId;
+use crate::query::Aspect;
+use crate::query::Comparison;
+use crate::query::Revision;
+use crate::redact::ShownRow;
+use crate::session::ReleaseRef;
 use crate::tui::keymap::Command;
-use crate::tui::load::{Subject, Topic};
+use crate::tui::want::{Subject, Topic};
+use crate::view::Page;
 
 pub enum Screen {
     Release(ReleaseScreen),
@@ -41,7 +44,7 @@ impl Tab {
 }
 
 pub struct ReleaseScreen {
-    pub id: ReleaseId,
+    pub id: ReleaseRef,
     pub tab: Tab,
     /// `None` follows the newest.
     pub revision: Option<u32>,
@@ -54,7 +57,7 @@ pub struct ReleaseScreen {
 }
 
 impl ReleaseScreen {
-    pub fn new(id: ReleaseId, tab: Tab) -> Self {
+    pub fn new(id: ReleaseRef, tab: Tab) -> Self {
         Self {
             id,
             tab,
@@ -80,18 +83,20 @@ impl ReleaseScreen {
         self.revision = revisions.get(position).filter(|_| position > 0).map(|revision| revision.number);
     }
 
-    fn topic(&self, row: Option<&Row>) -> Topic {
-        let to = self.revision.or_else(|| Some(row?.release.newest()?.revision));
-        let between = |comparison| Topic::Diff { comparison, from: self.base.filter(|base| Some(*base) != to), to };
-        match self.tab {
-            Tab::Overview => Topic::Overview,
-            Tab::Events => Topic::Events,
-            Tab::Values => between(if self.is_merged { Comparison::AllValues } else { Comparison::Values }),
-            Tab::Manifest => between(Comparison::Manifest),
-            Tab::Chart => between(Comparison::Chart),
-            Tab::Desired => Topic::Diff { comparison: Comparison::Desired, from: None, to: None },
-            Tab::Live => Topic::Diff { comparison: Comparison::Live, from: None, to: None },
-        }
+    fn topic(&self, row: Option<&ShownRow>) -> Topic {
+        let to = self.revision.or_else(|| Some(row?.records().last()?.revision));
+        let from = if self.base == to { None } else { self.base };
+        let between = |aspect| Comparison::revisions(&self.id, aspect, from, to);
+        let comparison = match self.tab {
+            Tab::Overview => return Topic::Overview,
+            Tab::Events => return Topic::Events,
+            Tab::Values => between(if self.is_merged { Aspect::AllValues } else { Aspect::Values }),
+            Tab::Manifest => between(Aspect::Manifest),
+            Tab::Chart => between(Aspect::Chart),
+            Tab::Desired => Comparison::desired(&self.id),
+            Tab::Live => Comparison::live(&self.id),
+        };
+        Topic::Diff(Box::new(comparison))
     }
 }
 
@@ -99,16 +104,21 @@ pub struct PageScreen {
     pub title: String,
     /// `None` for a page that needs no loading.
     pub subject: Option<Subject>,
+    pub is_help: bool,
     pub pane: Pane,
 }
 
 impl PageScreen {
     pub fn loading(title: impl Into<String>, subject: Subject) -> Screen {
-        Screen::Page(Self { title: title.into(), subject: Some(subject), pane: Pane::default() })
+        Screen::Page(Self { title: title.into(), subject: Some(subject), is_help: false, pane: Pane::default() })
     }
 
     pub fn fixed(title: &str, page: Page) -> Screen {
-        Screen::Page(Self { title: title.into(), subject: None, pane: Pane::of(page) })
+        Screen::Page(Self { title: title.into(), subject: None, is_help: false, pane: Pane::of(page) })
+    }
+
+    pub fn help(page: Page) -> Screen {
+        Screen::Page(Self { title: "Help".into(), subject: None, is_help: true, pane: Pane::of(page) })
     }
 
     pub fn topic(&self) -> Option<&Topic> {
@@ -117,7 +127,7 @@ impl PageScreen {
 }
 
 impl Screen {
-    pub fn release(&self) -> Option<&ReleaseId> {
+    pub fn release(&self) -> Option<&ReleaseRef> {
         match self {
             Screen::Release(ReleaseScreen { id, .. })
             | Screen::Page(PageScreen { subject: Some(Subject::Release(id, _)), .. }) => Some(id),
@@ -126,7 +136,7 @@ impl Screen {
         }
     }
 
-    pub fn subject(&self, row: Option<&Row>) -> Option<Subject> {
+    pub fn subject(&self, row: Option<&ShownRow>) -> Option<Subject> {
         match self {
             Screen::Release(screen) => Some(Subject::Release(screen.id.clone(), screen.topic(row))),
             Screen::Page(screen) => screen.subject.clone(),

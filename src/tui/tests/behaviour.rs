@@ -224,7 +224,7 @@ async fn ascii_mode_has_a_stand_in_for_every_glyph() {
 #[tokio::test]
 async fn commands_complete_and_narrow_the_view() {
     let mut dashboard = Dashboard::open(120, 35).await;
-    assert_eq!(dashboard.press(":n tab mon tab enter").await.driver.app.view.namespaces, ["monitoring"]);
+    assert_eq!(dashboard.press(":n tab mon tab enter").await.driver.app.selection.namespaces, ["monitoring"]);
     assert!(dashboard.press("0").await.screen().contains("25 releases"));
 }
 

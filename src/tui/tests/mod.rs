@@ -1,7 +1,6 @@
 //! Drives the dashboard over the demo's cluster, at a fixed time, and looks at what it draws.
 
 mod behaviour;
-mod editor;
 mod random;
 mod screens;
 
@@ -13,13 +12,17 @@ use ratatui::backend::TestBackend;
 
 use super::driver::Driver;
 use super::keymap::Keymap;
+use super::message::{Message, TerminalEffect};
 use super::theme::{Colours, Theme};
-use super::update::{Effect, Message};
 use super::{Launch, Look, draw};
 use crate::cluster::{Change, Client, Resource, Write};
 use crate::config::Config;
-use crate::engine::{Depth, Interest, Options, Purpose, Session};
 use crate::helm::testing::{RecordBuilder, now};
+use crate::session::Depth;
+use crate::session::Interest;
+use crate::session::Options;
+use crate::session::Purpose;
+use crate::workspace::Workspace;
 
 struct Dashboard {
     driver: Driver,
@@ -54,7 +57,7 @@ impl Dashboard {
             frozen_at: Some(now()),
         };
         let launch = Launch {
-            session: Session::start(connection, options),
+            workspace: Workspace::start(connection, options),
             look,
             login: None,
             is_demo: true,
@@ -69,7 +72,7 @@ impl Dashboard {
 
     fn send(&mut self, message: Message) {
         for effect in self.driver.handle(message) {
-            if let Effect::Copy(text) = effect {
+            if let TerminalEffect::Copy(text) = effect {
                 self.copied = Some(text);
             }
         }
@@ -110,7 +113,7 @@ impl Dashboard {
     }
 
     fn selected(&self) -> String {
-        self.driver.app.subject().unwrap().release.id.to_string()
+        self.driver.app.subject().unwrap().id.to_string()
     }
 
     /// Stores a revision of `shop/web`, as Helm in another terminal would.

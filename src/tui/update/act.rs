@@ -1,11 +1,11 @@
 //! The keys that start an action. Each only opens a plan.
 
-use std::sync::Arc;
-
 use crate::action::{Cleanup, Holding, Reconcile, Request, Rollback};
 use crate::diagnose::{Code, Remedy};
-use crate::engine::{Row, fix_request};
-use crate::fleet::ReleaseId;
+use crate::query::fix_request;
+use crate::redact::ShownRow;
+use crate::session::ReleaseRef;
+use crate::session::Row;
 use crate::text::{Line, Tone};
 use crate::tui::keymap::Command;
 use crate::tui::state::{App, Choice, Dialog, Editor, Overlay, Screen};
@@ -16,27 +16,27 @@ impl App {
         if self.is_readonly {
             return self.say(Tone::Warn, "hrtop is read-only here");
         }
-        let marked: Vec<Arc<Row>> = self
+        let marked: Vec<ShownRow> = self
             .list
             .marked
             .iter()
             .filter(|_| self.screens.is_empty())
-            .filter_map(|id| self.snapshot.row(id).cloned())
+            .filter_map(|id| self.releases.row(id).cloned())
             .collect();
         let rows = if marked.is_empty() { vec![row.clone()] } else { marked };
-        let (id, releases) = (row.release.id.clone(), rows.iter().map(|row| row.release.id.clone()).collect());
+        let (id, releases) = (row.id.clone(), rows.iter().map(|row| row.id.release.clone()).collect());
         let request = match command {
             Command::Reconcile => Request::Reconcile(Reconcile { releases, ..Reconcile::default() }),
-            Command::Suspend if rows.iter().all(|row| row.release.hr.as_ref().is_some_and(|hr| hr.is_suspended())) => {
+            Command::Suspend if rows.iter().all(|row| row.is_suspended()) => {
                 Request::Resume { releases, skips_git: false }
             }
             Command::Suspend => Request::Suspend { releases, reason: String::new(), hold: Holding::Never },
             Command::RollBack => {
                 let revision = self.chosen_revision().filter(|chosen| Some(*chosen) != row.revision);
-                Request::Rollback(Rollback::new(id, revision))
+                Request::Rollback(Rollback::new(id.release, revision))
             }
             Command::CleanUp => {
-                let Some(releases) = rows.iter().map(|row| row.release.storage().cloned()).collect() else {
+                let Some(releases) = rows.iter().map(|row| row.storage().cloned()).collect() else {
                     return self.say(Tone::Warn, "there are no Helm records to clean up");
                 };
                 let records_only = rows.iter().any(|row| {
@@ -44,7 +44,7 @@ impl App {
                 });
                 Request::Cleanup(Cleanup { releases, records_only, ..Cleanup::default() })
             }
-            Command::Edit if row.release.hr.is_none() => {
+            Command::Edit if !row.has_helm_release() => {
                 return self.say(Tone::Warn, "a plain Helm release has no spec.values to edit");
             }
             Command::Edit => return self.open(Screen::Editor(Box::new(Editor::new(id)))),
@@ -68,7 +68,7 @@ impl App {
                 )
             }));
         }
-        let id = row.release.id.clone();
+        let id = row.id.clone();
         match (fixes.as_slice(), row.findings.first()) {
             ([], None) => self.say(
                 Tone::Dim,
@@ -87,8 +87,9 @@ impl App {
         }
     }
 
-    pub(super) fn propose(&mut self, request: Request, fixes: Option<(ReleaseId, Code)>) {
-        self.overlay = Some(Overlay::Dialog(Box::new(Dialog::new(request, self.next_serial(), fixes))));
+    pub(super) fn propose(&mut self, request: Request, fixes: Option<(ReleaseRef, Code)>) {
+        let cluster = self.subject().map_or(&self.cluster, |row| &row.id.cluster).clone();
+        self.overlay = Some(Overlay::Dialog(Box::new(Dialog::new(cluster, request, self.next_serial(), fixes))));
     }
 }
 

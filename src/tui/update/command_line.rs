@@ -2,20 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use super::{Effect, Effects};
-use crate::engine::View;
-use crate::fleet::Feed;
+use crate::session::Selection;
 use crate::text::{Line, Tone, parse_duration};
 use crate::tui::keymap::Command;
-use crate::tui::load::Subject;
+use crate::tui::message::{Effect, Effects};
 use crate::tui::state::{App, Choice, PageScreen, Sort, Source};
+use crate::tui::want::Subject;
 
 const COMMANDS: [&str; 7] = ["ns ", "ctx ", "sort ", "timeline ", "journal", "help", "quit"];
 
 fn arguments(app: &App, command: &str) -> Vec<String> {
     match command {
         "ns" => {
-            let namespaces: BTreeSet<&str> = app.snapshot.rows.iter().map(|row| row.release.id.namespace()).collect();
+            let namespaces: BTreeSet<&str> = app.releases.rows.iter().map(|row| row.id.namespace()).collect();
             ["all"].into_iter().chain(namespaces).map(str::to_owned).collect()
         }
         "ctx" => app.contexts.clone(),
@@ -52,7 +51,7 @@ impl App {
                 Ok(window) => {
                     let title =
                         format!("Timeline · the last {}", crate::text::span(window.try_into().unwrap_or_default()));
-                    self.open(PageScreen::loading(title, Subject::Timeline(self.view.clone(), window)));
+                    self.open(PageScreen::loading(title, Subject::Timeline(self.selection.clone(), window)));
                 }
                 Err(error) => self.say(Tone::Bad, error),
             },
@@ -69,39 +68,35 @@ impl App {
                 );
             }
             ("ns", names) => self.show_namespaces(names, effects),
-            ("ctx", name) => self.connect(name.into(), View { namespaces: Vec::new(), ..self.view.clone() }, effects),
+            ("ctx", name) => {
+                self.connect(name.into(), Selection { namespaces: Vec::new(), ..self.selection.clone() }, effects)
+            }
             ("sort", column) => match Sort::ALL.into_iter().find(|sort| sort.name() == column) {
                 Some(sort) => self.list.sort = sort,
                 None => self.say(Tone::Bad, format!("sort by one of {}", arguments(self, "sort").join(", "))),
             },
             _ => self.say(Tone::Bad, format!("no command {command}; there are {}", COMMANDS.map(str::trim).join(", "))),
         }
-        self.list.refresh(&self.snapshot, &self.view);
+        self.list.refresh(&self.releases, &self.selection);
     }
 
     fn show_namespaces(&mut self, names: &str, effects: &mut Effects) {
         let namespaces: Vec<String> =
             names.split([',', ' ']).filter(|name| !matches!(*name, "" | "all")).map(str::to_owned).collect();
-        let is_out_of_reach = |feed: Feed| {
-            let reach = self.snapshot.fleet.reach(feed);
-            reach.error().is_some_and(crate::cluster::Error::is_forbidden)
-                && namespaces.iter().any(|namespace| !reach.covers(namespace))
-        };
-        // A user who may not list the whole cluster has watches only where they started.
-        let needs_watches = Feed::RELEASES.into_iter().take(3).any(is_out_of_reach);
-        self.view.namespaces = namespaces;
+        let needs_watches = namespaces.iter().any(|namespace| !self.releases.cluster.is_watching(namespace));
+        self.selection.namespaces = namespaces;
         self.screens.clear();
         self.reveal = self.always_reveals;
         if needs_watches {
-            self.connect(self.context.clone(), self.view.clone(), effects);
+            self.connect(self.cluster.name().into(), self.selection.clone(), effects);
         }
     }
 
-    fn connect(&mut self, context: String, view: View, effects: &mut Effects) {
+    fn connect(&mut self, context: String, selection: Selection, effects: &mut Effects) {
         if let Some(running) = self.running.values().next() {
             return self.say(Tone::Warn, format!("wait until this has ended: {}", running.title));
         }
         self.say(Tone::Dim, format!("connecting to {context}…"));
-        effects.push(Effect::Connect(context, view));
+        effects.push(Effect::Connect(context, selection));
     }
 }

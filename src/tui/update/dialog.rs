@@ -3,10 +3,12 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::navigate::{distance, scroll};
-use super::{Effect, Effects};
-use crate::action::{Report, Request, Rollback};
+use crate::action::{Plan, Report, Request, Rollback};
+use crate::redact::Redacted;
 use crate::text::{Line, Tone, short_path};
 use crate::tui::keymap::{Command, Scope};
+use crate::tui::load::Offer;
+use crate::tui::message::{Effect, Effects};
 use crate::tui::state::{App, Dialog, Guard, Overlay, Phase, Running, Screen};
 
 impl App {
@@ -58,19 +60,19 @@ impl App {
     fn confirm(&mut self, dialog: &mut Dialog, effects: &mut Effects) {
         if let Phase::Confirming(plan) = &dialog.phase {
             let plan = plan.clone();
-            dialog.show(&plan, Some(Line::of(Tone::Dim, "Checking that nothing has moved…")), false);
+            dialog.show(&plan, Some(Line::of(Tone::Dim, "Checking that nothing has moved…")), None);
             (dialog.serial, dialog.phase) = (self.next_serial(), Phase::Running);
             self.running.insert(dialog.serial, Running { title: plan.title.clone(), fixes: dialog.fixes.clone() });
             self.list.marked.clear();
-            effects.push(Effect::Execute(dialog.serial, plan));
+            effects.push(Effect::Execute(dialog.serial, dialog.cluster.clone(), plan));
         }
     }
 
     fn retarget(&mut self, dialog: &mut Dialog, is_older: bool) {
         let Request::Rollback(rollback) = &mut dialog.request else { return };
-        let Some(row) = self.snapshot.row(&rollback.release) else { return };
+        let Some(row) = self.releases.row(&dialog.cluster.release(rollback.release.clone())) else { return };
         let (current, mut numbers) =
-            (rollback.revision.or(row.revision), row.release.records.iter().map(|record| record.revision));
+            (rollback.revision.or(row.revision), row.records().iter().map(|record| record.revision));
         let next = if is_older {
             numbers.rfind(|number| Some(*number) < current)
         } else {
@@ -89,15 +91,22 @@ impl App {
         }
     }
 
-    pub(super) fn progress(&mut self, run: u64, report: &Report) {
-        self.dialog_of(run).into_iter().for_each(|dialog| dialog.show(&report.plan, None, false));
+    pub(super) fn progress(&mut self, run: u64, plan: &Redacted<Plan>) {
+        if let Some(dialog) = self.dialog_of(run) {
+            dialog.show(plan, None, None);
+        }
     }
 
-    pub(super) fn ended(&mut self, run: u64, mut report: Box<Report>, effects: &mut Effects) {
+    pub(super) fn ended(
+        &mut self,
+        run: u64,
+        report: Box<Redacted<Report>>,
+        replanned: Option<Box<Offer>>,
+        effects: &mut Effects,
+    ) {
         let Some(running) = self.running.remove(&run) else { return };
-        let touched =
-            self.snapshot.rows.iter().filter(|row| report.plan.releases.contains(&row.release.id.to_string()));
-        effects.extend(touched.map(|row| Effect::Refresh(row.release.id.clone())));
+        let touched = self.releases.rows.iter().filter(|row| report.plan.releases.contains(&row.id.to_string()));
+        effects.extend(touched.map(|row| Effect::Refresh(row.id.clone())));
         let verdict = match &report.error {
             Some(error) => Line::of(Tone::Bad, "✖ ").hanging().and(Tone::Bad, error),
             None => Line::of(Tone::Good, "✔ Done.").and(
@@ -107,13 +116,13 @@ impl App {
         };
         if report.error.is_none() {
             self.following = running.fixes;
-            self.screens.pop_if(|screen| matches!((screen, &report.plan.request), (Screen::Editor(editor), Request::EditValues { release, .. }) if editor.id == *release));
+            self.screens.pop_if(|screen| matches!((screen, &report.plan.request), (Screen::Editor(editor), Request::EditValues { release, .. }) if editor.id.release == *release));
         }
-        match (self.dialog_of(run), report.replanned.take()) {
-            (Some(dialog), Some(replanned)) => dialog.offer(replanned, Some(verdict)),
+        match (self.dialog_of(run), replanned) {
+            (Some(dialog), Some(replanned)) => dialog.offer(*replanned, Some(verdict)),
             (Some(dialog), None) => {
                 dialog.phase = Phase::Refused;
-                dialog.show(&report.plan, Some(verdict), false);
+                dialog.show(&report.part(|report| report.plan.clone()), Some(verdict), None);
                 dialog.phase = Phase::Ended(report);
             }
             // A plan must never appear under fingers that are busy with something else.

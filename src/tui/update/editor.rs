@@ -1,16 +1,15 @@
 //! Editing `spec.values`. The text stays until the patch has gone through or the user gives it up.
 
-use std::sync::Arc;
-
 use crossterm::event::{KeyCode, KeyEvent};
 use tui_textarea::TextArea;
 
-use crate::action::{Holding, Request};
-use crate::engine::pages::Page;
+use crate::redact::Redacted;
 use crate::text::{Line, Tone};
 use crate::tui::keymap::{Command, Scope};
-use crate::tui::load::{Loaded, Subject, Topic, Want};
+use crate::tui::load::Content;
 use crate::tui::state::{App, Pane, Screen};
+use crate::tui::want::{Subject, Topic, Want};
+use crate::view::Page;
 
 impl App {
     pub(super) fn editor_key(&mut self, key: KeyEvent) {
@@ -29,17 +28,17 @@ impl App {
         }
     }
 
-    pub(super) fn editor_loaded(&mut self, want: Want, result: Result<Loaded, String>) {
+    pub(super) fn editor_loaded(&mut self, want: Want, result: Result<Content, Redacted<String>>) {
         let Some(Screen::Editor(editor)) = self.screens.last_mut() else { return };
         match (result, want.subject) {
-            (Ok(Loaded::InlineValues(original, text)), _) => {
+            (Ok(Content::InlineValues(original, text)), _) => {
                 editor.area = TextArea::from(text.lines());
                 editor.area.set_tab_length(2);
-                editor.original = Some((original, text));
+                editor.original = Some((original, text.into_inner()));
             }
-            (Ok(Loaded::Edited(values, diff)), Subject::Release(_, Topic::Edited(_, text))) => {
+            (Ok(Content::Edited(values, diff)), Subject::Release(_, Topic::Edited(_, text))) => {
                 editor.parsed = Some((text, Ok(values)));
-                editor.pane.fill(Page::default(), Some(Arc::new(diff)), false);
+                editor.pane.fill(Page::default(), Some(diff), false);
             }
             (Err(error), Subject::Release(_, Topic::Edited(_, text))) => {
                 editor.parsed = Some((text, Err(error)));
@@ -59,12 +58,7 @@ impl App {
         let Some(Screen::Editor(editor)) = self.screens.last_mut() else { return };
         let parsed = editor.parsed.as_ref().filter(|(text, _)| editor.wants_plan && *text == editor.text());
         let Some(((_, parsed), (original, _))) = parsed.zip(editor.original.as_ref()) else { return };
-        let request = parsed.clone().map(|edited| Request::EditValues {
-            release: editor.id.clone(),
-            base: original.0.0.clone(),
-            edited,
-            hold: Holding::Never,
-        });
+        let request = parsed.clone().map(|edited| original.0.request(editor.id.release.clone(), edited));
         editor.wants_plan = false;
         match request {
             Ok(request) => self.propose(request, None),

@@ -1,21 +1,21 @@
 //! Puts what has been loaded where it belongs, if it is still wanted.
 
-use std::sync::Arc;
-
-use crate::engine::pages::Page;
-use crate::tui::load::{Loaded, Slot, Subject, Topic, Want};
+use crate::redact::Redacted;
+use crate::tui::load::Content;
 use crate::tui::state::{App, Overlay, Pane, Phase, Screen};
+use crate::tui::want::{Slot, Subject, Topic, Want};
+use crate::view::Page;
 
 impl App {
-    pub(super) fn loaded(&mut self, slot: Slot, want: Want, result: Result<Loaded, String>) {
+    pub(super) fn loaded(&mut self, slot: Slot, want: Want, result: Result<Content, Redacted<String>>) {
         if !self.wanted(slot).is_some_and(|wanted| wanted.is_like(&want)) {
             return;
         }
         match (slot, result, &want.subject, &mut self.overlay) {
-            (Slot::History, Ok(Loaded::History(history)), Subject::Release(id, _), _) => {
+            (Slot::History, Ok(Content::History(history)), Subject::Release(id, _), _) => {
                 self.history = Some((id.clone(), history))
             }
-            (Slot::Plan, Ok(Loaded::Plan(plan)), _, Some(Overlay::Dialog(dialog))) => dialog.offer(plan, None),
+            (Slot::Plan, Ok(Content::Plan(plan)), _, Some(Overlay::Dialog(dialog))) => dialog.offer(*plan, None),
             (Slot::Plan, Err(refusal), _, Some(Overlay::Dialog(dialog))) => {
                 dialog.phase = Phase::Refused;
                 dialog.pane.fill(Pane::failure(&refusal), None, true);
@@ -28,23 +28,24 @@ impl App {
         }
     }
 
-    fn fill_pane(&mut self, want: Want, result: Result<Loaded, String>) {
+    fn fill_pane(&mut self, want: Want, result: Result<Content, Redacted<String>>) {
         let Some(pane) = self.screens.last_mut().map(Screen::pane_mut) else { return };
         let is_new = pane.shown.as_ref().is_none_or(|shown| shown.subject != want.subject);
         let follows_end =
             matches!(want.subject, Subject::Release(_, Topic::Log(_))) && (is_new || pane.cursor + 1 >= pane.len());
         match result {
-            Ok(Loaded::Page(page)) => pane.fill(page, None, is_new),
-            Ok(Loaded::Diff(diff)) => {
+            Ok(Content::Page(page)) => pane.fill(page, None, is_new),
+            Ok(Content::Diff(diff)) => {
                 self.records_arrived =
-                    diff.records_arrived.filter(|_| is_new).max(pane.asked_at.take().filter(|_| is_new));
-                pane.fill(Page::default(), Some(Arc::new(diff)), is_new);
+                    diff.diff.records_arrived.filter(|_| is_new).max(pane.asked_at.take().filter(|_| is_new));
+                pane.fill(Page::default(), Some(diff), is_new);
             }
             // Two revisions that Helm has since pruned still differ as they did.
             Err(_)
                 if !is_new
                     && pane.diff.is_some()
-                    && matches!(want.subject, Subject::Release(_, Topic::Diff { to: Some(_), .. })) => {}
+                    && matches!(&want.subject, Subject::Release(_, Topic::Diff(comparison)) if comparison.is_fixed()) =>
+                {}
             Err(error) => pane.fill(Pane::failure(&error), None, is_new),
             Ok(_) => {}
         }

@@ -17,42 +17,13 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
 pub use command_line::completions;
 
-use super::load::{Loaded, Slot, Want};
+use super::message::{Effect, Effects, Message, TerminalEffect};
 use super::state::{App, Overlay, Screen};
-use crate::action::{Plan, Report};
-use crate::cluster::Login;
-use crate::engine::{Session, Snapshot, View};
-use crate::fleet::ReleaseId;
+use crate::redact::ReleaseList;
+use crate::session::ReleaseRef;
 use crate::text::{Line, Tone};
 
 const STATUS_LASTS: Duration = Duration::from_secs(8);
-
-pub enum Message {
-    Input(Event),
-    Tick,
-    /// At this moment no key was waiting to be handled.
-    Quiet(Instant),
-    /// Quit, after letting running actions end cleanly.
-    Terminate,
-    Snapshot(Arc<Snapshot>),
-    Loaded(Slot, Box<Want>, Result<Loaded, String>),
-    Progress(u64, Box<Report>),
-    Ended(u64, Box<Report>),
-    Connected(Result<Box<(Session, Login)>, String>),
-    Said(Line),
-}
-
-pub enum Effect {
-    Execute(u64, Box<Plan>),
-    Stop(u64),
-    Refresh(ReleaseId),
-    Connect(String, View),
-    Save(String, String),
-    Copy(String),
-    Pause,
-}
-
-type Effects = Vec<Effect>;
 
 impl App {
     pub fn update(&mut self, message: Message) -> Effects {
@@ -69,13 +40,12 @@ impl App {
                 }
             }
             Message::Terminate => self.terminate(&mut effects),
-            Message::Snapshot(snapshot) => self.take_in(snapshot),
+            Message::Releases(releases) => self.take_in(releases),
             Message::Loaded(slot, want, result) => self.loaded(slot, *want, result),
-            Message::Progress(run, report) => self.progress(run, &report),
-            Message::Ended(run, report) => self.ended(run, report, &mut effects),
-            Message::Connected(result) => {
-                self.say(Tone::Bad, result.err().unwrap_or_else(|| "an action is running, so the context stays".into()))
-            }
+            Message::Progress(run, plan) => self.progress(run, &plan),
+            Message::Ended(run, report, replanned) => self.ended(run, report, replanned, &mut effects),
+            Message::Connected(Ok(_)) => self.say(Tone::Bad, "an action is running, so the context stays"),
+            Message::Connected(Err(error)) => self.say(Tone::Bad, error.as_str()),
             Message::Said(line) => self.status = Some((line, Instant::now())),
         }
         self.drop_outdated();
@@ -96,11 +66,11 @@ impl App {
         effects.extend(self.running.keys().map(|run| Effect::Stop(*run)));
     }
 
-    fn take_in(&mut self, snapshot: Arc<Snapshot>) {
-        self.snapshot = snapshot;
-        self.list.refresh(&self.snapshot, &self.view);
-        let is_cleared = |(id, code): &mut (ReleaseId, _)| {
-            self.snapshot.row(id).is_none_or(|row| row.findings.iter().all(|finding| finding.code != *code))
+    fn take_in(&mut self, releases: Arc<ReleaseList>) {
+        self.releases = releases;
+        self.list.refresh(&self.releases, &self.selection);
+        let is_cleared = |(id, code): &mut (ReleaseRef, _)| {
+            self.releases.row(id).is_none_or(|row| row.findings.iter().all(|finding| finding.code != *code))
         };
         if let Some((id, code)) = self.following.take_if(is_cleared) {
             self.say(Tone::Good, format!("✔ {id}: the {code} finding has cleared"));
@@ -110,7 +80,9 @@ impl App {
     fn press(&mut self, key: KeyEvent, effects: &mut Effects) {
         match (key.code, key.modifiers) {
             (KeyCode::Char('c'), KeyModifiers::CONTROL) => return self.terminate(effects),
-            (KeyCode::Char('z'), KeyModifiers::CONTROL) => return effects.push(Effect::Pause),
+            (KeyCode::Char('z'), KeyModifiers::CONTROL) => {
+                return effects.push(Effect::Terminal(TerminalEffect::Pause));
+            }
             // A terminal sends Esc and a quick next key as that key with Alt.
             (code @ KeyCode::Char(_), modifiers)
                 if modifiers.contains(KeyModifiers::ALT) && !matches!(self.screens.last(), Some(Screen::Editor(_))) =>
@@ -121,16 +93,15 @@ impl App {
             _ => {}
         }
         self.list.hold();
-        let warning = self.status.take();
+        let has_message = self.status.take().is_some();
+        let was_warned = std::mem::take(&mut self.was_warned_of_quitting) && has_message;
         match self.overlay.take() {
             Some(Overlay::Prompt(prompt)) => self.prompt_key(prompt, key, effects),
             Some(Overlay::Picker(picker)) => self.picker_key(picker, key, effects),
             Some(Overlay::Dialog(dialog)) => self.dialog_key(dialog, key, effects),
             None if matches!(self.screens.last(), Some(Screen::Editor(_))) => self.editor_key(key),
             None => match self.look.keymap.command(self.scopes(), key) {
-                Some(super::keymap::Command::Quit) => {
-                    self.quit(warning.is_some_and(|(line, _)| line.text().starts_with(STILL_RUNNING)), effects)
-                }
+                Some(super::keymap::Command::Quit) => self.quit(was_warned, effects),
                 Some(command) => self.run(command, effects),
                 None => {}
             },
@@ -138,9 +109,11 @@ impl App {
     }
 
     fn quit(&mut self, was_warned: bool, effects: &mut Effects) {
-        match self.running.values().next().filter(|_| !was_warned) {
-            Some(running) => self.say(Tone::Warn, format!("{STILL_RUNNING} {}. Quit again to stop it.", running.title)),
-            None => self.terminate(effects),
+        if !was_warned && let Some(running) = self.running.values().next() {
+            self.say(Tone::Warn, format!("Still running: {}. Quit again to stop it.", running.title));
+            self.was_warned_of_quitting = true;
+        } else {
+            self.terminate(effects);
         }
     }
 
@@ -159,5 +132,3 @@ impl App {
         }
     }
 }
-
-const STILL_RUNNING: &str = "Still running:";

@@ -3,8 +3,8 @@
 use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
 
-use super::Effects;
 use crate::tui::keymap::Command;
+use crate::tui::message::Effects;
 use crate::tui::state::{App, Overlay, Screen, Target};
 
 const WHEEL_LINES: isize = 3;
@@ -42,9 +42,7 @@ impl App {
     fn click(&mut self, target: Target, effects: &mut Effects) {
         let newest = self.subject().and_then(|row| row.revision);
         let is_again = match (target, self.screens.last_mut()) {
-            (Target::Row(id), None) => {
-                self.list.selected().is_some_and(|row| row.release.id == id) || !self.list.select(&id)
-            }
+            (Target::Row(id), None) => self.list.selected().is_some_and(|row| row.id == id) || !self.list.select(&id),
             (Target::Tab(tab), Some(Screen::Release(screen))) => return screen.tab = tab,
             (Target::Revision(number), Some(Screen::Release(screen))) => {
                 return (screen.revision, screen.is_pane_focused) =

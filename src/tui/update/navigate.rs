@@ -1,15 +1,19 @@
 //! The commands that move around: within the list, a release and a pane, and between screens.
 
-use super::{Effect, Effects};
 use crate::action::Request;
-use crate::diff::Section;
-use crate::engine::Depth;
-use crate::engine::pages::{Link, Page, Part, blind_spot_lines, finding_lines};
+use crate::query::Part;
+use crate::session::Depth;
 use crate::text::{Line, Tone};
 use crate::tui::help;
 use crate::tui::keymap::{Command, Scope};
-use crate::tui::load::{Subject, Topic};
+use crate::tui::message::{Effect, Effects, TerminalEffect};
 use crate::tui::state::{App, Choice, Overlay, PageScreen, Pane, Question, ReleaseScreen, Screen, Sort, Tab};
+use crate::tui::want::{Subject, Topic};
+use crate::view::Link;
+use crate::view::Page;
+use crate::view::blind_spot_lines;
+use crate::view::diff::line_counts;
+use crate::view::finding_lines;
 
 const SIDEWAYS: usize = 16;
 
@@ -48,11 +52,9 @@ impl App {
             Command::Search if self.screens.is_empty() => self.ask(Question::Filter, self.list.filter.clone()),
             Command::Search => self.ask(Question::Search, String::new()),
             Command::Prompt => self.ask(Question::Command, String::new()),
-            Command::Help if matches!(self.screens.last(), Some(Screen::Page(page)) if page.title == "Help") => {
-                self.back()
-            }
+            Command::Help if matches!(self.screens.last(), Some(Screen::Page(page)) if page.is_help) => self.back(),
             Command::Help => {
-                self.open(PageScreen::fixed("Help", help::page(&self.look.keymap, self.scopes(), self.is_readonly)))
+                self.open(PageScreen::help(help::page(&self.look.keymap, self.scopes(), self.is_readonly)))
             }
             Command::Reveal if self.screens.is_empty() => {
                 self.say(Tone::Dim, "the list is always masked; open a release to see its secrets")
@@ -71,12 +73,12 @@ impl App {
                         self.look.keymap.key(Command::Save)
                     ),
                 );
-                effects.push(Effect::Copy(text));
+                effects.push(Effect::Terminal(TerminalEffect::Copy(text)));
             }
             Command::Save => {
                 let name = self
                     .subject()
-                    .map(|row| row.release.id.name().replace(|c: char| !c.is_ascii_alphanumeric(), "-") + "-")
+                    .map(|row| row.id.name().replace(|c: char| !c.is_ascii_alphanumeric(), "-") + "-")
                     .unwrap_or_default();
                 let is_report =
                     matches!(self.screens.last(), Some(Screen::Page(page)) if page.topic() == Some(&Topic::Report));
@@ -86,17 +88,18 @@ impl App {
                 );
             }
             Command::Reload => {
-                effects.extend(self.subject().map(|row| Effect::Refresh(row.release.id.clone())));
+                effects.extend(self.subject().map(|row| Effect::Refresh(row.id.clone())));
                 self.screens.last_mut().into_iter().for_each(|screen| screen.pane_mut().reloads += 1);
             }
             Command::Timeline => self.command_line("timeline", effects),
             Command::Journal => self.command_line("journal", effects),
             Command::BlindSpots => {
-                let spots = self.snapshot.blind_spots(self.snapshot.in_view(&self.view));
+                let spots = self.releases.blind_spots(self.releases.selected(&self.selection));
                 let mut page: Page = self
-                    .snapshot
-                    .fleet
-                    .stale()
+                    .releases
+                    .cluster
+                    .stale
+                    .as_ref()
                     .map(|lost| {
                         Line::of(Tone::Bad, format!("Stale since {}: {}", crate::text::stamp(lost.since), lost.error))
                     })
@@ -119,7 +122,7 @@ impl App {
         match (self.screens.last(), self.subject()) {
             (Some(screen), _) => screen.pane().text(),
             (None, Some(row)) => {
-                let head = Line::plain(format!("{} {}", row.release.id, row.state));
+                let head = Line::plain(format!("{} ", row.id)).append(crate::view::state_label(row.state));
                 [head]
                     .into_iter()
                     .chain(row.findings.iter().flat_map(finding_lines))
@@ -149,7 +152,7 @@ impl App {
 
     fn in_list(&mut self, command: Command, effects: &mut Effects) {
         let list = &mut self.list;
-        match (command, list.selected().map(|row| row.release.id.clone())) {
+        match (command, list.selected().map(|row| row.id.clone())) {
             (Command::Open | Command::Right, Some(id)) => {
                 return self.open(Screen::Release(ReleaseScreen::new(id, Tab::Overview)));
             }
@@ -168,17 +171,14 @@ impl App {
             (Command::LiveChecks, _) => {
                 // Only the open release is watched, so asking again has to read again.
                 effects.extend(
-                    list.rows
-                        .iter()
-                        .filter(|row| row.depth == Depth::Live)
-                        .map(|row| Effect::Refresh(row.release.id.clone())),
+                    list.rows.iter().filter(|row| row.depth == Depth::Live).map(|row| Effect::Refresh(row.id.clone())),
                 );
                 self.depth = Depth::Live;
                 self.say(Tone::Dim, "checking the live objects of every release in view");
             }
             _ => return distance(command, list.height).into_iter().for_each(|rows| list.move_by(rows)),
         }
-        self.list.refresh(&self.snapshot, &self.view);
+        self.list.refresh(&self.releases, &self.selection);
     }
 
     /// False if the command is for the pane.
@@ -276,17 +276,16 @@ pub fn scroll(pane: &mut Pane, command: Command) {
 }
 
 fn changed_objects(pane: &Pane) -> Vec<(Line, Choice)> {
-    let sections = pane
-        .diff
-        .iter()
-        .flat_map(|diff| diff.sections.iter().enumerate())
-        .filter(|(_, section)| !section.object.is_empty());
-    let choice = |(index, section): (usize, &Section)| {
-        let restarts =
-            if section.changes.iter().any(|change| change.restarts_pods) { "  ↻ restarts pods" } else { "" };
-        let line =
-            Section::counts(section.rows.iter()).padded(12).and(Tone::Plain, section.title()).and(Tone::Warn, restarts);
-        Some((line, Choice::Entry(pane.heading_of(index)?)))
-    };
-    sections.filter_map(choice).collect()
+    let Some(layout) = &pane.diff else { return Vec::new() };
+    let mut choices = Vec::new();
+    for (index, section) in layout.diff.sections.iter().enumerate() {
+        if !section.object.is_empty()
+            && let Some(heading) = pane.heading_of(index)
+        {
+            let restarts = if section.restarts_pods() { "  ↻ restarts pods" } else { "" };
+            let line = line_counts(layout.rows(index)).padded(12).and(Tone::Plain, section.title());
+            choices.push((line.and(Tone::Warn, restarts), Choice::Entry(heading)));
+        }
+    }
+    choices
 }

@@ -2,12 +2,13 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
+use super::command_line::completions;
 use super::navigate::distance;
-use super::{Effect, Effects, completions};
 use crate::text::{Line, Tone};
 use crate::tui::keymap::{Command, Scope};
-use crate::tui::load::{Subject, Topic};
+use crate::tui::message::{Effect, Effects};
 use crate::tui::state::{App, Choice, Overlay, PageScreen, Picker, Prompt, Question, Screen};
+use crate::tui::want::{Subject, Topic};
 
 const PICKER_PAGE: usize = 10;
 
@@ -17,7 +18,7 @@ impl App {
             (KeyCode::Enter, _) => return self.answer(&prompt, effects),
             (KeyCode::Esc, _) if prompt.question == Question::Filter => {
                 self.list.filter.clear();
-                return self.list.refresh(&self.snapshot, &self.view);
+                return self.list.refresh(&self.releases, &self.selection);
             }
             (KeyCode::Esc, _) => return,
             (KeyCode::Up | KeyCode::Down, _) if prompt.question == Question::Filter => {
@@ -41,7 +42,7 @@ impl App {
             && *text != self.list.filter
         {
             self.list.filter.clone_from(text);
-            self.list.refresh(&self.snapshot, &self.view);
+            self.list.refresh(&self.releases, &self.selection);
             self.list.select_best_match();
         }
     }

@@ -1,17 +1,18 @@
 //! The commands that show something about the selected release.
 
 use crate::diagnose::Code;
-use crate::engine::Row;
-use crate::engine::pages::{LogSource, Part};
+use crate::query::LogSource;
+use crate::query::Part;
+use crate::session::Row;
 use crate::text::{Line, Tone};
 use crate::tui::keymap::Command;
-use crate::tui::load::{Subject, Topic};
 use crate::tui::state::{App, Choice, PageScreen, ReleaseScreen, Screen, Tab};
+use crate::tui::want::{Subject, Topic};
 
 impl App {
     pub(super) fn show_of_subject(&mut self, command: Command) {
         let Some(row) = self.subject().cloned() else { return };
-        let (id, revision) = (row.release.id.clone(), self.chosen_revision());
+        let (id, revision) = (row.id.clone(), self.chosen_revision());
         let is_on_log =
             matches!(self.screens.last(), Some(Screen::Page(page)) if matches!(page.topic(), Some(Topic::Log(_))));
         let (title, topic) = match command {
@@ -44,7 +45,7 @@ impl App {
 
     /// The revision under the rail's cursor, unless that is the newest.
     pub(super) fn chosen_revision(&self) -> Option<u32> {
-        let id = &self.subject()?.release.id;
+        let id = &self.subject()?.id;
         let mut same_release = self.screens.iter().rev().take_while(|screen| screen.release() == Some(id));
         same_release
             .find_map(|screen| if let Screen::Release(screen) = screen { Some(screen.revision) } else { None })
@@ -56,10 +57,10 @@ impl App {
             .root()
             .or(self.list.incidents.first().map(|incident| &incident.root).filter(|_| self.screens.is_empty()))
             .cloned();
-        match root.as_ref().map(|root| (&root.label, root.release.clone())) {
+        match root.as_ref().map(|root| (&root.label, root.release.clone().map(|id| row.id.cluster.release(id)))) {
             None => self.say(Tone::Dim, "no other release is behind its state"),
             Some((label, None)) => self.say(Tone::Warn, format!("the root cause is {label}")),
-            Some((label, Some(id))) if id == row.release.id => {
+            Some((label, Some(id))) if id == row.id => {
                 self.say(Tone::Warn, format!("this is the release nearest to the root cause, {label}"))
             }
             Some((_, Some(id))) if self.screens.is_empty() && self.list.select(&id) => {}
@@ -78,7 +79,7 @@ fn explaining_tab(row: &Row) -> Tab {
         Some(
             (Code::ContestedRelease | Code::StaleValues, _) | (Code::UpgradeLoop, Some("type-flip" | "contested")),
         ) => Tab::Values,
-        _ if row.release.records.is_empty() => Tab::Desired,
+        _ if row.records().is_empty() => Tab::Desired,
         _ => Tab::Manifest,
     }
 }

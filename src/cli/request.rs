@@ -1,0 +1,115 @@
+//! From a command's arguments to the request that it makes.
+
+use anyhow::{Context as _, bail};
+
+use super::app::App;
+use super::args::{Action, Confirm, Global, Hold};
+use super::fix::Fix;
+use crate::action::{Cleanup, Holding, Reconcile, Request, Rollback};
+use crate::helm::StorageKey;
+use crate::query::Naming;
+use crate::store::ReleaseId;
+
+impl Action {
+    pub fn confirm(&self) -> &Confirm {
+        match self {
+            Self::Reconcile { target, .. }
+            | Self::Suspend { target, .. }
+            | Self::Resume { target, .. }
+            | Self::Cleanup { target, .. } => &target.confirm,
+            Self::Rollback { target, .. } | Self::Unlock(target) | Self::Fix { target, .. } => &target.confirm,
+            Self::Restore { confirm, .. } => confirm,
+        }
+    }
+
+    /// With `--yes` nobody sees the plan first, so everything has to be spelled out.
+    pub fn refuse_to_guess(&self, global: &Global) -> anyhow::Result<()> {
+        if !matches!(self, Self::Restore { .. }) && global.selection().namespaces.is_empty() {
+            bail!("--yes guesses nothing: name the namespace with -n");
+        }
+        if matches!(self, Self::Rollback { revision: None, .. }) {
+            bail!("--yes guesses nothing: name the REVISION to roll back to");
+        }
+        Ok(())
+    }
+
+    /// For `hrtop fix`, also returns the finding to follow afterwards.
+    pub async fn request(&self, app: &App) -> anyhow::Result<(Request, Option<Fix>)> {
+        let request = match self {
+            Self::Reconcile { target, force, reset, with_source } => Request::Reconcile(Reconcile {
+                releases: releases(app, &target.names).await?,
+                force: *force,
+                reset: *reset,
+                with_source: *with_source,
+            }),
+            Self::Suspend { target, reason, hold } => Request::Suspend {
+                releases: releases(app, &target.names).await?,
+                reason: reason.clone(),
+                hold: hold.or(Holding::Never),
+            },
+            Self::Resume { target, skip_git } => {
+                Request::Resume { releases: releases(app, &target.names).await?, skips_git: *skip_git }
+            }
+            Self::Rollback { target, revision, removal, wait, hold } => Request::Rollback(Rollback {
+                hold: hold.or(Holding::IfNeeded),
+                no_hooks: removal.no_hooks,
+                delete_data: removal.delete_data,
+                wait: *wait,
+                ..Rollback::new(release(app, &target.name).await?, *revision)
+            }),
+            Self::Cleanup { target, records_only, removal, unmanaged } => Request::Cleanup(Cleanup {
+                releases: stored_releases(app, &target.names).await?,
+                records_only: *records_only,
+                no_hooks: removal.no_hooks,
+                delete_data: removal.delete_data,
+                unmanaged: *unmanaged,
+            }),
+            Self::Unlock(target) => Request::Unlock(release(app, &target.name).await?),
+            Self::Restore { backup, .. } => Request::Restore(backup.clone()),
+            Self::Fix { target, code } => {
+                let fix = Fix::find(app, &target.name, *code).await?;
+                return Ok((fix.request.clone(), Some(fix)));
+            }
+        };
+        Ok((request, None))
+    }
+}
+
+impl Hold {
+    fn or(&self, default: Holding) -> Holding {
+        if self.hold {
+            Holding::Always
+        } else if self.no_hold {
+            Holding::Never
+        } else {
+            default
+        }
+    }
+}
+
+async fn release(app: &App, name: &str) -> anyhow::Result<ReleaseId> {
+    Ok(app.find(name, Naming::Writing).await?.release)
+}
+
+async fn releases(app: &App, names: &[String]) -> anyhow::Result<Vec<ReleaseId>> {
+    let mut ids = Vec::new();
+    for name in names {
+        let id = release(app, name).await?;
+        if !ids.contains(&id) {
+            ids.push(id);
+        }
+    }
+    Ok(ids)
+}
+
+async fn stored_releases(app: &App, names: &[String]) -> anyhow::Result<Vec<StorageKey>> {
+    let mut keys = Vec::new();
+    for name in names {
+        let row = app.row(&app.find(name, Naming::HelmOnly).await?)?;
+        let key = row.storage().with_context(|| format!("{} has no Helm records here", row.id))?;
+        if !keys.contains(key) {
+            keys.push(key.clone());
+        }
+    }
+    Ok(keys)
+}

@@ -1,0 +1,98 @@
+//! One whole document of a release.
+
+use anyhow::bail;
+use serde_json::{Map, Value};
+
+use super::target::Target;
+use crate::flux::HelmRelease;
+use crate::helm::{Record, coalesce};
+use crate::json::Json;
+use crate::secrets::Loaded;
+use crate::session::ReleaseRef;
+use crate::workspace::Workspace;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    Values,
+    /// The values merged over the chart's defaults.
+    AllValues,
+    Manifest,
+    Notes,
+    /// The HelmRelease, or for a plain release what its record says of itself.
+    Yaml,
+}
+
+pub enum Document {
+    Yaml(Value),
+    Notes(Option<String>),
+    Manifest(Vec<ManifestPart>),
+}
+
+pub enum ManifestPart {
+    Object(Value),
+    Unparsed { cause: String, text: String },
+}
+
+/// Without a revision, it comes from the newest.
+pub async fn document(
+    workspace: &Workspace,
+    id: &ReleaseRef,
+    part: Part,
+    revision: Option<u32>,
+) -> anyhow::Result<Loaded<Document>> {
+    let target = Target::of(workspace, id)?;
+    let mut secrets = target.secrets().await;
+    if part == Part::Yaml
+        && let Some(hr) = &target.release().hr
+    {
+        return Ok(Loaded::new(Document::Yaml(readable_object(hr)), secrets));
+    }
+    let record = target.body(&target.record(revision)?, &mut secrets).await?;
+    let document = match part {
+        Part::Values => Document::Yaml(record.values().clone()),
+        Part::AllValues => Document::Yaml(coalesce(record.body.at("chart.values"), record.values())),
+        Part::Notes => Document::Notes(record.body.some_text("info.notes").map(str::to_owned)),
+        Part::Manifest => Document::Manifest(manifest_parts(&record)),
+        Part::Yaml => Document::Yaml(outline(&record)),
+    };
+    Ok(Loaded::new(document, secrets))
+}
+
+/// The HelmRelease's `spec.values`, to edit.
+pub async fn inline_values(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<Loaded<Value>> {
+    let target = Target::of(workspace, id)?;
+    let Some(hr) = &target.release().hr else {
+        bail!("{id} is a plain Helm release, so it has no spec.values to edit")
+    };
+    Ok(Loaded::new(hr.inline_values(), target.secrets().await))
+}
+
+fn readable_object(hr: &HelmRelease) -> Value {
+    let mut object = hr.object();
+    object.take_out(&["metadata", "managedFields"]);
+    // This is a second copy of the spec as one string, in which a short secret could not be recognised.
+    object.take_out(&["metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"]);
+    object
+}
+
+fn manifest_parts(record: &Record) -> Vec<ManifestPart> {
+    let mut parts = Vec::new();
+    for manifest in record.all_manifests() {
+        parts.extend(manifest.objects.iter().map(|object| ManifestPart::Object(object.body.clone())));
+        for document in &manifest.unparsed {
+            parts.push(ManifestPart::Unparsed { cause: document.cause.clone(), text: document.text.clone() });
+        }
+    }
+    parts
+}
+
+fn outline(record: &Record) -> Value {
+    let mut fields = Map::new();
+    for path in ["name", "namespace", "version", "apply_method", "info", "chart.metadata"] {
+        let value = record.body.at(path);
+        if !value.is_null() {
+            fields.insert(path.trim_end_matches(".metadata").into(), value.clone());
+        }
+    }
+    fields.into()
+}

@@ -1,0 +1,141 @@
+//! The events of a HelmRelease, its sources and its objects, with repeats folded.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+
+use super::target::Target;
+use crate::cluster::{BlindSpot, Resource, group_of};
+use crate::k8s::Event;
+use crate::secrets::Loaded;
+use crate::session::ReleaseRef;
+use crate::workspace::Workspace;
+
+#[derive(Default)]
+pub struct Events {
+    /// The newest comes first.
+    pub groups: Vec<EventGroup>,
+    pub blind_spots: Vec<BlindSpot>,
+}
+
+/// Events that say the same about one object.
+#[derive(Clone)]
+pub struct EventGroup {
+    /// `Kind/name`.
+    pub object: String,
+    pub reason: String,
+    pub message: String,
+    pub is_warning: bool,
+    pub count: i64,
+    pub last_seen: Option<Timestamp>,
+    /// A Secret of values has changed since, so the message may quote something that can no longer be known.
+    pub predates_secrets: bool,
+}
+
+pub async fn events(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<Loaded<Events>> {
+    let target = Target::of(workspace, id)?;
+    let mut secrets = target.secrets().await;
+    let mut secrets_changed = None;
+    if let Some(hr) = &target.release().hr {
+        let desired = secrets.open(target.reader().references.desired(hr, None, false).await);
+        secrets_changed = desired.from_secrets.changed_at;
+    }
+    let subjects = Subjects::of(&target);
+    let mut events = Events::default();
+    let mut groups = BTreeMap::new();
+    for namespace in subjects.namespaces() {
+        match target.reader().client().list(&Resource::EVENT.all().within(&namespace).cached()).await {
+            Ok(listed) => {
+                for event in listed.iter().filter_map(Event::new).filter(|event| subjects.include(event)) {
+                    fold(event, &mut groups);
+                }
+            }
+            Err(error) => events.blind_spots.push(BlindSpot::new(format!("events in {namespace}"), error)),
+        }
+    }
+    events.groups = groups.into_values().collect();
+    for group in &mut events.groups {
+        group.predates_secrets = group.is_warning && group.last_seen < secrets_changed;
+    }
+    events.groups.sort_by_key(|group| Reverse(group.last_seen));
+    Ok(Loaded::new(events, secrets))
+}
+
+fn fold(event: Event, groups: &mut BTreeMap<(String, String, String, bool), EventGroup>) {
+    let Event { object, reason, message, is_warning, count, last_seen, .. } = event;
+    let object = format!("{}/{}", object.kind, object.name);
+    let key = (object.clone(), reason.clone(), message.clone(), is_warning);
+    let first = EventGroup { object, reason, message, is_warning, count: 0, last_seen, predates_secrets: false };
+    let group = groups.entry(key).or_insert(first);
+    group.count = group.count.saturating_add(count);
+    group.last_seen = group.last_seen.max(last_seen);
+}
+
+/// The objects whose events belong to a release.
+#[derive(Default)]
+struct Subjects {
+    /// Each as its namespace, kind and name.
+    objects: BTreeSet<(String, String, String)>,
+    /// Two API groups have a kind called HelmRelease.
+    helm_release_group: &'static str,
+}
+
+impl Subjects {
+    fn of(target: &Target) -> Self {
+        let mut subjects = Self::default();
+        if let Some(hr) = &target.release().hr {
+            subjects.helm_release_group = hr.key.family.group();
+            subjects.add(&hr.key.namespace, "HelmRelease", &hr.key.name);
+            for (key, _) in target.snapshot.fleet.sources_of(hr) {
+                subjects.add(&key.namespace, &key.kind, &key.name);
+            }
+        }
+        let Some(seen) = target.diagnosed.seen() else { return subjects };
+        for listed in seen.revisions.iter().take(1).flat_map(|newest| &newest.objects) {
+            if !listed.id.namespace.is_empty() {
+                subjects.add(&listed.id.namespace, &listed.id.kind, &listed.id.name);
+            }
+        }
+        for pod in seen.live.iter().flat_map(|live| live.pods()) {
+            subjects.add(&pod.address.namespace, "Pod", &pod.address.name);
+        }
+        subjects
+    }
+
+    fn add(&mut self, namespace: &str, kind: &str, name: &str) {
+        self.objects.insert((namespace.into(), kind.into(), name.into()));
+    }
+
+    fn namespaces(&self) -> BTreeSet<String> {
+        self.objects.iter().map(|(namespace, ..)| namespace.clone()).collect()
+    }
+
+    fn include(&self, event: &Event) -> bool {
+        let object = &event.object;
+        let has = |kinds: &[&str], name: &str| {
+            kinds.iter().any(|kind| self.objects.contains(&(event.namespace.clone(), (*kind).into(), name.into())))
+        };
+        if object.kind == "HelmRelease" {
+            let is_in_group = object.api_version.is_empty() || group_of(&object.api_version) == self.helm_release_group;
+            return is_in_group && has(&["HelmRelease"], &object.name);
+        }
+        if has(&[&object.kind], &object.name) {
+            return true;
+        }
+        // A controller names what it makes after its owner, with one more part.
+        let parent = without_last_part(&object.name);
+        match object.kind.as_str() {
+            "ReplicaSet" | "Job" => has(&["Deployment", "CronJob"], parent),
+            "Pod" => {
+                has(&["StatefulSet", "DaemonSet", "Job"], parent)
+                    || has(&["Deployment", "CronJob"], without_last_part(parent))
+            }
+            _ => false,
+        }
+    }
+}
+
+fn without_last_part(name: &str) -> &str {
+    name.rsplit_once('-').map_or("", |(rest, _)| rest)
+}

@@ -1,0 +1,38 @@
+//! From a finding to the action that fixes it.
+
+use crate::action::{Cleanup, Holding, Reconcile, Request, Rollback};
+use crate::diagnose::{Finding, Remedy};
+use crate::session::Row;
+use crate::text::shell_word;
+
+pub fn fix_request(row: &Row, finding: &Finding) -> Option<Request> {
+    let id = row.id.release.clone();
+    let reconcile = Reconcile { releases: vec![id.clone()], ..Reconcile::default() };
+    Some(match finding.remedy.clone()? {
+        Remedy::Suspend => {
+            Request::Suspend { releases: vec![id], reason: finding.code.to_string(), hold: Holding::IfNeeded }
+        }
+        Remedy::Resume => Request::Resume { releases: vec![id], skips_git: false },
+        Remedy::Reconcile => Request::Reconcile(reconcile),
+        Remedy::ResetRetries => Request::Reconcile(Reconcile { reset: true, ..reconcile }),
+        Remedy::ReconcileWithSource(root) => {
+            Request::Reconcile(Reconcile { releases: vec![root], with_source: true, ..reconcile })
+        }
+        Remedy::RollBack(revision) => Request::Rollback(Rollback::new(id, Some(revision))),
+        Remedy::RestoreDrift => Request::RestoreDrift(id),
+        Remedy::Restart(workloads) => Request::Restart(id, workloads),
+        Remedy::RemoveValues(paths) => Request::RemoveValues { release: id, paths, is_git_applied: false },
+        Remedy::Unlock => Request::Unlock(id),
+        Remedy::CleanUp { records_only } => {
+            Request::Cleanup(Cleanup { releases: vec![row.storage()?.clone()], records_only, ..Cleanup::default() })
+        }
+        Remedy::DropRecord(revision) => Request::DropRecord(id, revision),
+    })
+}
+
+/// The command that does the same, to paste into a shell.
+pub fn fix_command(row: &Row, finding: &Finding) -> Option<String> {
+    finding.remedy.as_ref()?;
+    let name = row.id.reference();
+    Some(format!("hrtop fix {} {} -n {}", shell_word(&name), finding.code, shell_word(row.id.namespace())))
+}

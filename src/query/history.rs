@@ -1,0 +1,208 @@
+//! A release's revisions, each with a line on what it changed.
+
+use std::sync::Arc;
+
+use futures::StreamExt;
+use futures::future::join_all;
+use jiff::Timestamp;
+
+use super::target::{CONCURRENCY, Target};
+use crate::cluster::BlindSpot;
+use crate::diff::{Sentence, Wording, changes, manifest_changes};
+use crate::helm::{ChartRef, RecordMeta, Status, Summary};
+use crate::json::FieldPath;
+use crate::secrets::{Loaded, Secrets};
+use crate::session::{Reader, ReleaseRef, RevisionChange};
+use crate::store::RecordError;
+use crate::workspace::Workspace;
+
+/// How many changes a revision's line names.
+const CHANGES_NAMED: usize = 3;
+const NOTHING_CHANGED: &str = "nothing changed";
+const FROM_STATUS: &str = "known from the status only";
+
+#[derive(Clone, Default)]
+pub struct Revision {
+    pub number: u32,
+    pub status: Status,
+    pub chart: ChartRef,
+    pub updated: Option<Timestamp>,
+    pub description: String,
+    /// A later rollback relabels a failed revision as superseded, so the status alone does not tell.
+    pub has_failed: bool,
+    /// Empty until its body has been read.
+    pub change: Sentence,
+    pub rollback_of: Option<u32>,
+    /// The values that it changed.
+    pub value_paths: Arc<[FieldPath]>,
+    /// Helm has removed it, and only this run still holds it.
+    pub is_pruned: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct History {
+    /// The newest comes first.
+    pub revisions: Vec<Revision>,
+    pub blind_spots: Vec<BlindSpot>,
+}
+
+/// Every revision is listed, and the newest `depth` of them are read.
+pub async fn history(workspace: &Workspace, id: &ReleaseRef, depth: usize) -> anyhow::Result<Loaded<History>> {
+    Ok(history_of(&Target::of(workspace, id)?, depth).await)
+}
+
+pub(super) async fn history_of(target: &Target, depth: usize) -> Loaded<History> {
+    let mut records = target.records();
+    if records.is_empty() {
+        return Loaded::new(history_from_status(target), Secrets::default());
+    }
+    records.reverse();
+    let reader = target.reader();
+    // The newest two make the diff that opens first, so they are the ones to keep decoded.
+    join_all(records.iter().take(2).map(|meta| reader.records.body(meta))).await;
+    let mut secrets = target.secrets_back_to(depth.saturating_add(1)).await;
+    let has_paths = secrets.has_paths();
+
+    let to_read = records.iter().enumerate().take(depth);
+    let reads: Vec<_> =
+        to_read.map(|(index, meta)| revision(reader, meta, records.get(index + 1), has_paths)).collect();
+    let mut answers = futures::stream::iter(reads).buffered(CONCURRENCY).collect::<Vec<_>>().await.into_iter();
+    let mut history = History::default();
+    for meta in &records {
+        let listed = Revision { number: meta.revision, status: meta.status, ..Revision::default() };
+        let revision = match answers.next() {
+            None => listed,
+            Some(Ok(loaded)) => secrets.open(loaded),
+            Some(Err(error)) => {
+                let what = format!("revision {} of {}", meta.revision, target.release().id);
+                history.blind_spots.push(BlindSpot::new(what, &error));
+                Revision { change: format!("cannot be read: {error}").into(), ..listed }
+            }
+        };
+        let is_pruned = target.release().record(meta.revision).is_none();
+        history.revisions.push(Revision { is_pruned, ..revision });
+    }
+    Loaded::new(history, secrets)
+}
+
+/// `has_paths` says that a Secret fills some of the release's values, so they have to be read as well.
+pub(super) async fn revision(
+    reader: &Reader,
+    meta: &RecordMeta,
+    before: Option<&RecordMeta>,
+    has_paths: bool,
+) -> Result<Loaded<Revision>, RecordError> {
+    let mut secrets = Secrets::default();
+    let summary = secrets.open(reader.records.summary_keeping_body(meta).await?);
+    let change = match before {
+        None if meta.revision == 1 => RevisionChange::saying("installed"),
+        None => RevisionChange::saying("the oldest revision kept"),
+        Some(before) => match change_since(reader, before, &summary, &mut secrets).await {
+            Ok(change) => change,
+            Err(_) => RevisionChange::saying(format!("revision {} cannot be read", before.revision)),
+        },
+    };
+    if has_paths {
+        for meta in [meta].into_iter().chain(before) {
+            if let Ok(loaded) = reader.records.values(meta).await {
+                let (values, _) = secrets.open(loaded);
+                secrets.add(&Secrets::among_values(values));
+            }
+        }
+    }
+    let lead = summary.rollback_of().map(|target| format!("rollback to {target}: ")).unwrap_or_default();
+    let revision = Revision {
+        number: meta.revision,
+        status: summary.status,
+        chart: summary.chart.clone(),
+        updated: summary.deployed_at,
+        description: summary.description.clone(),
+        has_failed: summary.has_failed(),
+        change: Sentence::from(lead).and(change.summary),
+        rollback_of: summary.rollback_of(),
+        value_paths: change.value_paths,
+        is_pruned: false,
+    };
+    Ok(Loaded::new(revision, secrets))
+}
+
+async fn change_since(
+    reader: &Reader,
+    before: &RecordMeta,
+    after: &Summary,
+    secrets: &mut Secrets,
+) -> Result<RevisionChange, RecordError> {
+    let before = secrets.open(reader.records.summary_keeping_body(before).await?);
+    if let Some(change) = reader.changes.get(&before.meta, &after.meta) {
+        return Ok(change);
+    }
+    let change = if before.inputs() == after.inputs() && before.manifest_hash == after.manifest_hash {
+        RevisionChange::saying(NOTHING_CHANGED)
+    } else {
+        describe(reader, &before, after, secrets).await?
+    };
+    reader.changes.put(&before.meta, &after.meta, change.clone());
+    Ok(change)
+}
+
+/// Goes by chart and values. The manifests are compared only when those explain nothing.
+async fn describe(
+    reader: &Reader,
+    before: &Summary,
+    after: &Summary,
+    secrets: &mut Secrets,
+) -> Result<RevisionChange, RecordError> {
+    let (old_values, _) = secrets.open(reader.records.values(&before.meta).await?);
+    let (new_values, _) = secrets.open(reader.records.values(&after.meta).await?);
+    let in_values = changes(&old_values, &new_values);
+    let summary = match chart_change(&before.chart, &after.chart) {
+        Some(chart) if in_values.is_empty() => chart.into(),
+        Some(chart) => {
+            Sentence::from(chart + ", ").and(Sentence::of_changes(&in_values, CHANGES_NAMED - 1, Wording::WholePath))
+        }
+        None if !in_values.is_empty() => Sentence::of_changes(&in_values, CHANGES_NAMED, Wording::WholePath),
+        None => {
+            let (old, _) = secrets.open(reader.records.body(&before.meta).await?);
+            let (new, _) = secrets.open(reader.records.body(&after.meta).await?);
+            Sentence::some_of(&manifest_changes(&old, &new), CHANGES_NAMED, |(id, change)| {
+                Sentence::from(format!("{id} ")).and(Sentence::about(change, Wording::LastSteps(1)))
+            })
+        }
+    };
+    Ok(RevisionChange {
+        summary: if summary.is_empty() { NOTHING_CHANGED.into() } else { summary },
+        value_paths: in_values.into_iter().map(|change| change.path).collect(),
+    })
+}
+
+/// What the controller remembers, for a release whose records are elsewhere or out of reach.
+fn history_from_status(target: &Target) -> History {
+    let mut history = History { revisions: Vec::new(), blind_spots: Vec::from_iter(target.why_no_records()) };
+    let Some(hr) = &target.release().hr else { return history };
+    for (index, snapshot) in hr.history.iter().enumerate() {
+        let change = hr.history.get(index + 1).and_then(|before| chart_change(&before.chart, &snapshot.chart));
+        history.revisions.push(Revision {
+            number: snapshot.revision,
+            status: snapshot.status,
+            chart: snapshot.chart.clone(),
+            updated: snapshot.deployed_at,
+            description: "from the HelmRelease's status".into(),
+            change: change.unwrap_or(FROM_STATUS.into()).into(),
+            ..Revision::default()
+        });
+    }
+    // Older controllers remember a number and nothing else.
+    if hr.history.is_empty()
+        && let Some(number) = hr.known_revision
+    {
+        history.revisions.push(Revision { number, change: FROM_STATUS.into(), ..Revision::default() });
+    }
+    history
+}
+
+fn chart_change(before: &ChartRef, after: &ChartRef) -> Option<String> {
+    if before.name != after.name {
+        return Some(format!("chart {} {} → {} {}", before.name, before.version, after.name, after.version));
+    }
+    (before.version != after.version).then(|| format!("chart {} → {}", before.version, after.version))
+}

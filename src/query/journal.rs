@@ -1,0 +1,13 @@
+//! What has been done from this machine.
+
+use crate::action::Entry;
+use crate::secrets::{Loaded, Secrets};
+use crate::workspace::Workspace;
+
+/// The newest comes first.
+pub async fn journal(workspace: &Workspace) -> Loaded<Vec<Entry>> {
+    let journal = workspace.home_session().actions.journal();
+    let entries = tokio::task::spawn_blocking(move || journal.runs()).await.unwrap_or_default();
+    // Each entry was redacted before it was written.
+    Loaded::new(entries, Secrets::default())
+}

@@ -1,0 +1,220 @@
+//! Follows an upgrade loop for as long as it lasts, in bounded memory.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use jiff::Timestamp;
+
+use super::history::{Revision, revision};
+use super::target::Target;
+use crate::diagnose::Rhythm;
+use crate::diff::{Change, changes, manifest_changes};
+use crate::helm::{Record, RecordMeta, Status, Summary};
+use crate::secrets::{Loaded, Secrets};
+use crate::session::{ReleaseRef, Row};
+use crate::store::Release;
+use crate::workspace::Workspace;
+
+const KEPT_GROUPS: usize = 200;
+const KEPT_FIELDS: usize = 200;
+const KEPT_CHANGES: usize = 5;
+const KEPT_TIMES: usize = 12;
+const FIELDS_REPORTED: usize = 10;
+/// How far back the watch starts.
+const BACKLOG: usize = 10;
+
+pub struct LoopReport {
+    pub row: Row,
+    /// How many revisions have been taken in.
+    pub total: usize,
+    pub last_at: Option<Timestamp>,
+    pub rhythm: Option<Rhythm>,
+    pub pruning: Option<Pruning>,
+    /// The one that changes most often comes first.
+    pub fields: Vec<ChangingField>,
+    /// The newest comes first.
+    pub groups: Vec<RevisionGroup>,
+}
+
+/// What Helm's history limit does to the last good revision.
+#[derive(Clone, Copy)]
+pub enum Pruning {
+    Done { revision: u32 },
+    Coming { revision: u32, upgrades_left: usize },
+}
+
+pub struct ChangingField {
+    pub name: String,
+    pub times: usize,
+    /// Its latest changes, oldest first.
+    pub changes: Vec<Change>,
+}
+
+/// Consecutive revisions that did the same.
+#[derive(Clone)]
+pub struct RevisionGroup {
+    pub newest: Revision,
+    pub oldest: u32,
+    pub size: usize,
+}
+
+/// Remembers the loop of the release that it was last asked about.
+#[derive(Default)]
+pub struct LoopWatcher(Mutex<LoopLog>);
+
+/// Everything in here that can be shown is kept with the secrets of the revisions that it came from.
+#[derive(Clone, Default)]
+struct LoopLog {
+    release: Option<ReleaseRef>,
+    last: Option<(Arc<Record>, Arc<Summary>)>,
+    /// The newest comes first, as it does among the times and each field's changes.
+    groups: VecDeque<Loaded<RevisionGroup>>,
+    times: VecDeque<Timestamp>,
+    fields: HashMap<String, FieldLog>,
+    total: usize,
+    last_good: Option<u32>,
+}
+
+#[derive(Clone, Default)]
+struct FieldLog {
+    times: usize,
+    changes: VecDeque<Loaded<Change>>,
+}
+
+impl LoopWatcher {
+    /// Takes in the revisions that have come since the last call.
+    pub async fn update(&self, workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<Loaded<LoopReport>> {
+        let target = Target::of(workspace, id)?;
+        let reader = target.reader();
+        let newest = target.release().newest().map_or(0, |newest| newest.revision);
+        let mut log = self.stored().clone();
+        if log.release.as_ref() != Some(id) || log.last_revision() > newest {
+            log = LoopLog { release: Some(id.clone()), ..LoopLog::default() };
+        }
+        let secrets = target.secrets().await;
+        for meta in unseen_records(target.release(), log.last_revision()) {
+            let before = log.last.as_ref().map(|(record, _)| &record.meta);
+            let Ok(body) = reader.records.body(meta).await else { continue };
+            let Ok(described) = revision(reader, meta, before, secrets.has_paths()).await else { continue };
+            let (revision, mut own_secrets) = described.into_unredacted();
+            let (record, summary) = own_secrets.open(body);
+            if let Some(good) = log.new_last_good(&record, &summary) {
+                log.last_good = Some(good.revision());
+                reader.records.pin(good);
+            }
+            log.add(record, summary, revision, &own_secrets);
+        }
+        let report = log.report(&target, secrets);
+        *self.stored() = log;
+        Ok(report)
+    }
+
+    fn stored(&self) -> MutexGuard<'_, LoopLog> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A revision is taken in once its outcome is known.
+fn unseen_records(release: &Release, last_seen: u32) -> Vec<&RecordMeta> {
+    let mut unseen: Vec<&RecordMeta> = release.records.iter().filter(|meta| meta.revision > last_seen).collect();
+    unseen.pop_if(|newest| newest.status.is_in_flight());
+    unseen.split_off(unseen.len().saturating_sub(BACKLOG))
+}
+
+impl LoopLog {
+    fn last_revision(&self) -> u32 {
+        self.last.as_ref().map_or(0, |(record, _)| record.revision())
+    }
+
+    /// The last good revision is the newest that worked and that the loop does not merely repeat.
+    fn new_last_good(&self, record: &Arc<Record>, summary: &Summary) -> Option<Arc<Record>> {
+        let Some((earlier_record, earlier)) = &self.last else {
+            return summary.has_worked().then(|| record.clone());
+        };
+        let is_repeated = earlier.chart.plain_version() == summary.chart.plain_version()
+            && earlier.untyped_values_hash == summary.untyped_values_hash;
+        (earlier.has_worked() && !is_repeated).then(|| earlier_record.clone())
+    }
+
+    fn add(&mut self, record: Arc<Record>, summary: Arc<Summary>, revision: Revision, secrets: &Secrets) {
+        if let Some((before, _)) = self.last.take() {
+            for change in changes(before.values(), record.values()) {
+                self.count(format!("values {}", change.path), &change, secrets);
+            }
+            for (id, change) in manifest_changes(&before, &record) {
+                self.count(format!("{id} {}", change.path.tail(2)), &change, secrets);
+            }
+        }
+        if let Some(time) = summary.deployed_at {
+            self.times.push_front(time);
+            self.times.truncate(KEPT_TIMES);
+        }
+        self.total += 1;
+        self.add_to_groups(revision, secrets);
+        self.last = Some((record, summary));
+    }
+
+    fn add_to_groups(&mut self, revision: Revision, secrets: &Secrets) {
+        let mut group = RevisionGroup { oldest: revision.number, newest: revision, size: 1 };
+        if let Some(front) = self.groups.front().map(Loaded::unredacted)
+            && !group.newest.has_failed
+            && front.newest.change.spelled() == group.newest.change.spelled()
+        {
+            group.oldest = front.oldest;
+            group.size += front.size;
+            self.groups.pop_front();
+        }
+        self.groups.push_front(Loaded::new(group, secrets.clone()));
+        self.groups.truncate(KEPT_GROUPS);
+    }
+
+    fn count(&mut self, field: String, change: &Change, secrets: &Secrets) {
+        if self.fields.len() >= KEPT_FIELDS && !self.fields.contains_key(&field) {
+            return;
+        }
+        let log = self.fields.entry(field).or_default();
+        log.times += 1;
+        log.changes.push_front(Loaded::new(change.trimmed(), secrets.clone()));
+        log.changes.truncate(KEPT_CHANGES);
+    }
+
+    fn report(&self, target: &Target, mut secrets: Secrets) -> Loaded<LoopReport> {
+        let mut busiest: Vec<(&String, &FieldLog)> = self.fields.iter().collect();
+        busiest.sort_by_key(|(name, log)| (Reverse(log.times), !name.starts_with("values"), *name));
+        let mut fields = Vec::new();
+        for (name, log) in busiest.into_iter().take(FIELDS_REPORTED) {
+            let changes = log.changes.iter().rev().map(|change| secrets.open(change.clone())).collect();
+            fields.push(ChangingField { name: name.clone(), times: log.times, changes });
+        }
+        let report = LoopReport {
+            row: target.row().clone(),
+            total: self.total,
+            last_at: self.times.front().copied(),
+            rhythm: Rhythm::of(&Vec::from(self.times.clone())),
+            pruning: self.pruning(target.release()),
+            fields,
+            groups: self.groups.iter().map(|group| secrets.open(group.clone())).collect(),
+        };
+        Loaded::new(report, secrets)
+    }
+
+    fn pruning(&self, release: &Release) -> Option<Pruning> {
+        let revision = self.last_good?;
+        let Some(meta) = release.record(revision) else { return Some(Pruning::Done { revision }) };
+        let limit = history_limit(release)?;
+        if limit == 0 || meta.status == Status::Deployed {
+            return None;
+        }
+        let kept_since = release.records.iter().filter(|record| record.revision >= revision).count();
+        Some(Pruning::Coming { revision, upgrades_left: (limit + 1).saturating_sub(kept_since).max(1) })
+    }
+}
+
+fn history_limit(release: &Release) -> Option<usize> {
+    if let Some(hr) = &release.hr {
+        return Some(hr.max_history as usize);
+    }
+    // Helm does not store its limit, but a history that has lost its start is at it.
+    (release.records.first()?.revision > 1).then_some(release.records.len())
+}

@@ -1,0 +1,29 @@
+//! Reads that return data. Each result is `Loaded`: it comes with the secrets that it may hold.
+
+mod compare;
+mod documents;
+mod events;
+mod fix;
+mod history;
+mod journal;
+mod logs;
+mod loop_watch;
+mod overview;
+mod report;
+mod resolve;
+mod target;
+mod timeline;
+
+pub use compare::{Aspect, Comparison, compare};
+pub use documents::{Document, ManifestPart, Part, document, inline_values};
+pub use events::{EventGroup, Events, events};
+pub use fix::{fix_command, fix_request};
+pub use history::{History, Revision, history};
+pub use journal::journal;
+pub use logs::{Log, LogSource, log};
+pub use loop_watch::{ChangingField, LoopReport, LoopWatcher, Pruning, RevisionGroup};
+pub use overview::{AppliedBy, Overview, Related, SourceStatus, overview};
+pub use report::{HandOver, hand_over};
+pub use resolve::{Naming, resolve};
+pub use target::row;
+pub use timeline::{TimelinePart, timeline};

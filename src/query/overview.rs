@@ -1,0 +1,103 @@
+//! A release at a glance: its verdict, its objects, the way back to Git, and the releases around it.
+
+use std::time::Duration;
+
+use super::target::Target;
+use crate::cluster::{self, Client};
+use crate::diagnose::{Live, State};
+use crate::flux::{HelmRelease, Kustomization, Source, SourceKey};
+use crate::json::Json;
+use crate::secrets::Loaded;
+use crate::session::{ReleaseRef, Row};
+use crate::store::ReleaseId;
+use crate::workspace::Workspace;
+
+pub struct Overview {
+    pub row: Row,
+    pub live: Option<Live>,
+    /// The API version and the interval of its HelmRelease.
+    pub managed: Option<(String, Duration)>,
+    /// From the repository to the chart.
+    pub sources: Vec<SourceStatus>,
+    pub applied_by: Option<AppliedBy>,
+    pub dependencies: Vec<Related>,
+    pub dependants: Vec<Related>,
+}
+
+pub struct SourceStatus {
+    pub key: SourceKey,
+    /// `None` if it was not seen.
+    pub source: Option<Source>,
+}
+
+/// The Kustomization that applies the HelmRelease.
+pub struct AppliedBy {
+    pub name: String,
+    /// Holds `None` if it no longer exists.
+    pub details: cluster::Result<Option<AppliedFrom>>,
+}
+
+pub struct AppliedFrom {
+    pub is_suspended: bool,
+    pub repository: Option<String>,
+    pub path: String,
+    pub commit: String,
+}
+
+pub struct Related {
+    pub id: ReleaseRef,
+    /// `None` if it was not seen.
+    pub state: Option<State>,
+}
+
+pub async fn overview(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<Loaded<Overview>> {
+    let target = Target::of(workspace, id)?;
+    let mut overview = Overview {
+        row: target.row().clone(),
+        live: target.diagnosed.seen().and_then(|seen| seen.live.clone()),
+        managed: None,
+        sources: Vec::new(),
+        applied_by: None,
+        dependencies: Vec::new(),
+        dependants: Vec::new(),
+    };
+    if let Some(hr) = &target.release().hr {
+        overview.managed = Some((hr.address.resource.api_version.to_string(), hr.interval));
+        for (key, source) in target.snapshot.fleet.sources_of(hr).into_iter().rev() {
+            overview.sources.push(SourceStatus { key: key.clone(), source: source.cloned() });
+        }
+        if let Some((namespace, name)) = &hr.applier.kustomization {
+            let details = applied_from(&target, namespace, name).await;
+            overview.applied_by = Some(AppliedBy { name: format!("{namespace}/{name}"), details });
+        }
+        overview.dependencies =
+            hr.depends_on.iter().map(|key| related(&target, ReleaseId::Managed(key.clone()))).collect();
+        overview.dependants = dependants(&target, hr);
+    }
+    Ok(Loaded::new(overview, target.secrets_back_to(1).await))
+}
+
+async fn applied_from(target: &Target, namespace: &str, name: &str) -> cluster::Result<Option<AppliedFrom>> {
+    let client: &Client = target.reader().client();
+    let resource = client.newest_resource(Kustomization::GROUP, "Kustomization").await?;
+    let Some(object) = client.get(&resource.at(namespace, name)).await? else { return Ok(None) };
+    let kustomization = Kustomization::new(&object);
+    let source = kustomization.source.as_ref().and_then(|key| target.snapshot.fleet.source(key));
+    Ok(Some(AppliedFrom {
+        is_suspended: kustomization.is_suspended,
+        repository: source.map(|source| source.url.clone()),
+        path: object.some_text("spec.path").unwrap_or("./").into(),
+        commit: kustomization.applied_revision,
+    }))
+}
+
+fn related(target: &Target, id: ReleaseId) -> Related {
+    let state = target.snapshot.find(&id).map(|diagnosed| diagnosed.row.state);
+    Related { id: target.row().id.cluster.release(id), state }
+}
+
+fn dependants(target: &Target, hr: &HelmRelease) -> Vec<Related> {
+    let releases = target.snapshot.releases.iter();
+    let waiting = releases.filter(|it| it.release.hr.as_ref().is_some_and(|other| other.depends_on.contains(&hr.key)));
+    waiting.map(|it| Related { id: it.row.id.clone(), state: Some(it.row.state) }).collect()
+}

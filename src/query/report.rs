@@ -1,0 +1,80 @@
+//! All that a hand-over says about one release.
+
+use jiff::Timestamp;
+
+use super::compare::{Aspect, Comparison, compare};
+use super::history::{Revision, history_of};
+use super::journal::journal;
+use super::target::Target;
+use crate::action::Entry;
+use crate::cluster::BlindSpot;
+use crate::diagnose::Code;
+use crate::diff::Diff;
+use crate::secrets::Loaded;
+use crate::session::{ReleaseRef, Row};
+use crate::workspace::Workspace;
+
+/// How many revisions and how many actions a hand-over lists.
+const MOST_LISTED: usize = 10;
+
+pub struct HandOver {
+    pub row: Row,
+    pub now: Timestamp,
+    /// The newest comes first, as it does among the actions.
+    pub revisions: Vec<Revision>,
+    pub actions: Vec<Entry>,
+    /// Only those that found differences, each with its title.
+    pub diffs: Vec<(&'static str, Diff)>,
+    pub blind_spots: Vec<BlindSpot>,
+}
+
+pub async fn hand_over(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<Loaded<HandOver>> {
+    let target = Target::of(workspace, id)?;
+    let row = target.row().clone();
+    let mut secrets = target.diagnosed.secrets();
+    let mut history = secrets.open(history_of(&target, MOST_LISTED).await);
+    history.revisions.truncate(MOST_LISTED);
+
+    let mut diffs = Vec::new();
+    for (title, comparison) in comparisons(&target) {
+        if let Ok(loaded) = compare(workspace, &comparison).await {
+            diffs.push((title, secrets.open(loaded)));
+        }
+    }
+    diffs.retain(|(_, diff)| diff.has_differences());
+
+    let names = [id.to_string(), row.storage().map(ToString::to_string).unwrap_or_default()];
+    let mut actions = secrets.open(journal(workspace).await);
+    actions.retain(|entry| {
+        entry.server == target.session.actions.server && entry.releases.iter().any(|release| names.contains(release))
+    });
+    actions.truncate(MOST_LISTED);
+
+    let mut blind_spots = target.snapshot.fleet.blind_spots();
+    for spot in row.blind_spots.iter().chain(&history.blind_spots) {
+        if !blind_spots.contains(spot) {
+            blind_spots.push(spot.clone());
+        }
+    }
+    let hand_over = HandOver { row, now: workspace.now(), revisions: history.revisions, actions, diffs, blind_spots };
+    Ok(Loaded::new(hand_over, secrets))
+}
+
+fn comparisons(target: &Target) -> Vec<(&'static str, Comparison)> {
+    let row = target.row();
+    let mut comparisons = Vec::new();
+    if row.records().len() > 1 {
+        let mut earlier = target.diagnosed.seen().into_iter().flat_map(|seen| seen.revisions.iter().skip(1));
+        let last_good = earlier.find(|revision| revision.has_worked()).map(|good| good.revision());
+        let since_last_good = |aspect| Comparison::revisions(&row.id, aspect, last_good, None);
+        comparisons.push(("Values since the last good revision", since_last_good(Aspect::Values)));
+        comparisons.push(("Manifest since the last good revision", since_last_good(Aspect::Manifest)));
+    }
+    if row.finding(Code::ValuesNotApplied).is_some() || row.finding(Code::HeldBack).is_some() {
+        comparisons.push(("Desired against deployed", Comparison::desired(&row.id)));
+    }
+    if row.finding(Code::Drift).is_some() {
+        comparisons.push(("Live against deployed", Comparison::live(&row.id)));
+    }
+    comparisons
+}

@@ -1,0 +1,130 @@
+//! Plans and runs actions for the front ends. Whatever a run says reaches them, the journal and the log redacted.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use super::mask::Mask;
+use super::redactor::{Redact, Redacted, Redactor};
+use crate::action::{self, Cancel, Entry, Journal, Observer, Plan, Report, Request, Step};
+use crate::secrets::Loaded;
+use crate::session::ClusterId;
+use crate::workspace::Workspace;
+
+impl Redact for Step {
+    fn hide(&mut self, mask: &Mask) {
+        self.detail.hide(mask);
+    }
+}
+
+/// The request and the operations stay as they are. Nothing shows them, and the executor needs them.
+impl Redact for Plan {
+    fn hide(&mut self, mask: &Mask) {
+        self.title.hide(mask);
+        self.steps.hide(mask);
+        self.warnings.hide(mask);
+        self.blind_spots.hide(mask);
+        self.diff.hide(mask);
+    }
+}
+
+impl Redact for Report {
+    fn hide(&mut self, mask: &Mask) {
+        self.plan.hide(mask);
+        self.error.hide(mask);
+        if let Some(plan) = &mut self.replanned {
+            plan.hide(mask);
+        }
+    }
+}
+
+impl Redact for Entry {
+    fn hide(&mut self, mask: &Mask) {
+        self.title.hide(mask);
+        self.error.hide(mask);
+    }
+}
+
+impl Redactor {
+    /// An error is a refusal: nothing was written.
+    pub async fn plan(
+        &self,
+        workspace: &Workspace,
+        cluster: &ClusterId,
+        request: &Request,
+    ) -> Result<Redacted<Plan>, Redacted<String>> {
+        let session = workspace.session(cluster).map_err(|error| self.error(&error))?;
+        let (planned, secrets) = action::plan(&session.actions, request).await.into_unredacted();
+        match planned {
+            Ok(plan) => Ok(self.redact(Loaded::new(plan, secrets))),
+            Err(error) => {
+                let refusal = self.redact(Loaded::new(format!("{error:#}"), secrets));
+                tracing::info!(action = request.name(), reason = refusal.as_str(), "plan refused");
+                Err(refusal)
+            }
+        }
+    }
+
+    /// Carries out a confirmed plan. `progress` sees the plan again whenever one of its steps has moved on.
+    pub async fn execute(
+        &self,
+        workspace: &Workspace,
+        cluster: &ClusterId,
+        confirmed: Redacted<Plan>,
+        timeout: Option<Duration>,
+        cancel: Cancel,
+        progress: impl Fn(Redacted<Plan>) + Sync,
+    ) -> Redacted<Report> {
+        let confirmed = confirmed.into_inner();
+        let session = match workspace.session(cluster) {
+            Ok(session) => session,
+            Err(error) => {
+                let error = Some(self.error(&error).into_inner());
+                return Redacted::vouch(Report { error, ..Report::of(confirmed) });
+            }
+        };
+        // The journal and the log never show secrets, whatever the screen does.
+        let redactor = self.revealing(false);
+        let relay = Relay { redactor, journal: session.actions.journal(), running: Mutex::new(None), progress };
+        self.redact(action::execute(&session.actions, confirmed, timeout, cancel, &relay).await)
+    }
+}
+
+struct Relay<F> {
+    redactor: Redactor,
+    journal: Journal,
+    /// The redacted plan, and the mask for what its steps will say.
+    running: Mutex<Option<(Plan, Mask)>>,
+    progress: F,
+}
+
+impl<F: Fn(Redacted<Plan>) + Sync> Observer for Relay<F> {
+    fn plan(&self, plan: Loaded<Plan>) {
+        let (mut plan, secrets) = plan.into_unredacted();
+        let mask = self.redactor.mask(&secrets);
+        plan.hide(&mask);
+        *self.running.lock().unwrap_or_else(PoisonError::into_inner) = Some((plan, mask));
+    }
+
+    fn step(&self, index: usize, step: &Step) {
+        let mut running = self.running.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some((plan, mask)) = running.as_mut() else { return };
+        let Some(shown) = plan.steps.get_mut(index) else { return };
+        *shown = step.clone();
+        shown.hide(mask);
+        tracing::info!(
+            verb = %shown.verb,
+            namespace = shown.namespace,
+            object = shown.object,
+            status = ?shown.status,
+            detail = &*shown.detail,
+            "step"
+        );
+        (self.progress)(Redacted::vouch(plan.clone()));
+    }
+
+    fn write_journal(&self, entry: Loaded<Entry>) -> std::io::Result<()> {
+        let entry = self.redactor.redact(entry);
+        tracing::info!(run = entry.run, title = entry.title, phase = ?entry.phase, error = entry.error, "action");
+        self.journal.append_unredacted(&entry)
+    }
+}

@@ -1,0 +1,63 @@
+//! Lets values be edited as masked text, and puts the real values back afterwards.
+
+use anyhow::bail;
+use serde_json::Value;
+
+use super::mask::Mask;
+use super::redactor::{Redact, Redacted, Redactor};
+use super::restore::restore;
+use crate::action::{Holding, Request};
+use crate::diff::{Diff, Section};
+use crate::json::is_empty;
+use crate::secrets::Loaded;
+use crate::store::ReleaseId;
+use crate::yaml;
+
+/// `spec.values` as the editor found it, and the mask that its text was written under.
+pub struct Editing {
+    original: Value,
+    mask: Mask,
+}
+
+/// The values that some text stands for.
+#[derive(Clone)]
+pub struct Edited(Value);
+
+impl Redactor {
+    pub fn start_editing(&self, values: Loaded<Value>) -> Editing {
+        let (original, secrets) = values.into_unredacted();
+        Editing { original, mask: self.mask(&secrets) }
+    }
+}
+
+impl Editing {
+    pub fn text(&self) -> Redacted<String> {
+        if is_empty(&self.original) {
+            return Redacted::default();
+        }
+        Redacted::vouch(yaml::to_string(&self.mask.value(&self.original)))
+    }
+
+    /// An error quotes nothing but the text, which is on screen already.
+    pub fn parse(&self, text: &str) -> anyhow::Result<Edited> {
+        // Only the first document would be read, and the rest silently lost.
+        if let Some(second) = yaml::split(text).get(1) {
+            bail!("line {}: values are one document, so remove the ---", second.lines_before);
+        }
+        Ok(Edited(restore(&self.mask, &self.original, &yaml::parse_map(text)?)?))
+    }
+
+    pub fn diff(&self, edited: &Edited) -> Redacted<Diff> {
+        let sections = vec![Section::of_values(&self.original, &edited.0)];
+        let mut diff = Diff { before: "spec.values".into(), after: "edited".into(), sections, ..Diff::default() };
+        diff.hide(&self.mask);
+        Redacted::vouch(diff)
+    }
+
+    pub fn request(&self, release: ReleaseId, edited: Edited) -> Request {
+        Request::EditValues { release, base: self.original.clone(), edited: edited.0, hold: Holding::Never }
+    }
+}
+
+#[cfg(test)]
+mod tests;

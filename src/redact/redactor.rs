@@ -1,0 +1,137 @@
+//! The door from `Loaded` to `Redacted`.
+
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::mask::Mask;
+use crate::cluster::{self, BlindSpot};
+use crate::secrets::{Loaded, Rules, Secrets};
+
+/// Data that is safe to show. Its field is private, so nothing outside this module can make one from scratch.
+#[derive(Clone, Debug, Default)]
+pub struct Redacted<T>(T);
+
+impl<T> Redacted<T> {
+    /// Vouches for data that has been through a mask.
+    pub(super) fn vouch(data: T) -> Self {
+        Self(data)
+    }
+
+    /// Any part of redacted data is redacted too.
+    pub fn part<U>(&self, pick: impl FnOnce(&T) -> U) -> Redacted<U> {
+        Redacted(pick(&self.0))
+    }
+
+    pub fn into_inner(self) -> T {
+        self.0
+    }
+}
+
+impl<T> Redacted<Option<T>> {
+    pub fn transpose(self) -> Option<Redacted<T>> {
+        self.0.map(Redacted)
+    }
+}
+
+impl<T> Deref for Redacted<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl fmt::Display for Redacted<String> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Redacted<String> {}
+
+/// Data that knows where in it a secret can be.
+pub trait Redact {
+    fn hide(&mut self, mask: &Mask);
+}
+
+#[derive(Clone, Default)]
+pub struct Redactor {
+    rules: Arc<Rules>,
+    reveals: bool,
+}
+
+impl Redactor {
+    pub fn new(rules: Rules) -> Self {
+        Self { rules: Arc::new(rules), reveals: false }
+    }
+
+    /// Returns one that hides nothing if the user has asked to see secrets.
+    pub fn revealing(&self, reveals: bool) -> Self {
+        Self { rules: self.rules.clone(), reveals }
+    }
+
+    pub fn redact<T: Redact>(&self, loaded: Loaded<T>) -> Redacted<T> {
+        let (mut data, secrets) = loaded.into_unredacted();
+        data.hide(&self.mask(&secrets));
+        Redacted(data)
+    }
+
+    /// For an error of a read. It quotes no object, but it can name a server whose address holds a password.
+    pub fn error(&self, error: &anyhow::Error) -> Redacted<String> {
+        self.redact(Loaded::new(format!("{error:#}"), Secrets::default()))
+    }
+
+    pub(super) fn mask(&self, secrets: &Secrets) -> Mask {
+        if self.reveals { Mask::revealing() } else { Mask::new(secrets, self.rules.clone()) }
+    }
+}
+
+impl Redact for String {
+    fn hide(&mut self, mask: &Mask) {
+        *self = mask.string(self);
+    }
+}
+
+impl Redact for Value {
+    fn hide(&mut self, mask: &Mask) {
+        *self = mask.value(self);
+    }
+}
+
+impl<T: Redact> Redact for Option<T> {
+    fn hide(&mut self, mask: &Mask) {
+        if let Some(data) = self {
+            data.hide(mask);
+        }
+    }
+}
+
+impl<T: Redact> Redact for Vec<T> {
+    fn hide(&mut self, mask: &Mask) {
+        for item in self {
+            item.hide(mask);
+        }
+    }
+}
+
+impl Redact for BlindSpot {
+    fn hide(&mut self, mask: &Mask) {
+        self.what.hide(mask);
+        self.why.hide(mask);
+    }
+}
+
+impl Redact for cluster::Error {
+    fn hide(&mut self, mask: &Mask) {
+        match self {
+            Self::Api { message, .. }
+            | Self::Busy { message, .. }
+            | Self::Unreachable(message)
+            | Self::BadReply(message) => message.hide(mask),
+            Self::Unauthorized | Self::NotServed(_) | Self::NotInFile | Self::ReadOnly => {}
+        }
+    }
+}

@@ -1,0 +1,316 @@
+//! Reads what the checks need to know about one release.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::inspect::inspect;
+use super::interest::Depth;
+use super::reader::Reader;
+use crate::cluster::{BlindSpot, Error};
+use crate::diagnose::{Code, DesiredFacts, Examination, Facts, Rerender, Sharing, diagnose, needs_older};
+use crate::diff::{Change, as_stored, changes, manifest_changes};
+use crate::flux::{Desired, Family, HelmRelease};
+use crate::helm::{Record, RecordMeta, Summary};
+use crate::json::FieldPath;
+use crate::k8s::is_built_in;
+use crate::secrets::{Loaded, Secrets};
+use crate::store::{Feed, Fleet, Origin, Reach, RecordError, Release};
+
+/// The open release has this many of its records read, for their secrets and for any that is corrupt.
+pub const DEEP_REVISIONS: usize = 20;
+/// The findings that live objects confirm, clear or explain.
+const EXPLAINED_BY_LIVE_OBJECTS: [Code; 5] =
+    [Code::UpgradeLoop, Code::ConfigNotRolled, Code::RetriesExhausted, Code::ReleaseFailed, Code::StuckPending];
+
+/// The result of reading one release.
+pub struct Examined {
+    /// The release as it was when the reading began.
+    pub release: Release,
+    pub seen: Examination,
+    pub secrets: Secrets,
+    /// A Secret of values has changed since the status was written, so the status may quote what it held before.
+    pub has_lost_secrets: bool,
+    /// This may be deeper than was asked for.
+    pub depth: Depth,
+    pub ended: Instant,
+    /// Something could not be read just now, and may be readable next time.
+    pub should_retry: bool,
+}
+
+impl Examined {
+    fn empty(release: &Release, depth: Depth) -> Self {
+        Self {
+            release: release.clone(),
+            seen: Examination::default(),
+            secrets: Secrets::default(),
+            has_lost_secrets: false,
+            depth,
+            ended: Instant::now(),
+            should_retry: false,
+        }
+    }
+
+    /// Stands for an examination that panicked, so that it spoils one row and nothing waits for it for ever.
+    pub fn failed(release: &Release, depth: Depth) -> Self {
+        let mut examined = Self { has_lost_secrets: true, ..Self::empty(release, depth) };
+        examined.seen.blind_spots.push(BlindSpot::new(release.id.to_string(), "hrtop had an internal error"));
+        examined
+    }
+}
+
+/// Whether examining the release at this depth would read anything.
+pub fn needs_reading(release: &Release, depth: Depth) -> bool {
+    match depth {
+        Depth::Nothing => false,
+        Depth::Listing => !is_described_by_status(release) || release.hr.as_deref().is_some_and(HelmRelease::has_error),
+        Depth::Objects | Depth::Checks | Depth::Live => true,
+    }
+}
+
+fn is_described_by_status(release: &Release) -> bool {
+    let Some(newest) = release.newest() else { return true };
+    release.hr.as_ref().is_some_and(|hr| hr.snapshot_of(newest).is_some())
+}
+
+pub async fn examine(reader: &Reader, fleet: &Fleet, release: &Release, depth: Depth, is_focus: bool) -> Examined {
+    let mut examiner = Examiner { reader, fleet, release, is_focus, result: Examined::empty(release, depth) };
+    examiner.read_revisions().await;
+    examiner.read_origin().await;
+    if let Some(hr) = &release.hr
+        && (depth >= Depth::Checks || hr.has_error())
+    {
+        examiner.read_values(hr).await;
+    }
+    if depth >= Depth::Checks {
+        examiner.compare_renders().await;
+        examiner.find_unserved_kinds().await;
+        if depth == Depth::Live || examiner.needs_live_objects() {
+            examiner.read_live_objects().await;
+        }
+    }
+    examiner.read_earlier_secrets().await;
+    Examined { ended: Instant::now(), ..examiner.result }
+}
+
+struct Examiner<'a> {
+    reader: &'a Reader,
+    fleet: &'a Fleet,
+    release: &'a Release,
+    is_focus: bool,
+    result: Examined,
+}
+
+impl Examiner<'_> {
+    fn note_unread(&mut self, what: &str, error: impl Into<RecordError>) {
+        let error = error.into();
+        if let RecordError::Unavailable(error) = &error {
+            // A record that was pruned a moment ago is no gap: the watch is about to say so.
+            if error.is_not_found() {
+                return;
+            }
+            self.result.should_retry |= error.is_passing();
+        }
+        self.result.seen.blind_spots.push(BlindSpot::new(format!("{what} of {}", self.release.id), error));
+    }
+
+    fn newest(&self) -> Option<Arc<Summary>> {
+        self.result.seen.revisions.first().cloned()
+    }
+
+    /// Notes a blind spot if it cannot be read.
+    async fn body(&mut self, meta: &RecordMeta) -> Option<Arc<Record>> {
+        match self.reader.records.body(meta).await {
+            Ok(loaded) => {
+                let (record, _) = self.result.secrets.open(loaded);
+                self.result.secrets.add(&Secrets::among_values(Arc::new(record.values().clone())));
+                Some(record)
+            }
+            Err(error) => {
+                self.note_unread("the records", error);
+                None
+            }
+        }
+    }
+
+    async fn read_revisions(&mut self) {
+        for meta in self.release.records.iter().rev().take(DEEP_REVISIONS) {
+            if !self.wants_older_revision() {
+                break;
+            }
+            match self.summary(meta).await {
+                Ok(loaded) => {
+                    let summary = self.result.secrets.open(loaded);
+                    self.result.seen.revisions.push(summary);
+                }
+                Err(RecordError::Unreadable(error)) => {
+                    self.note_unread(&format!("revision {}", meta.revision), error.clone());
+                    self.result.seen.unreadable.push((meta.revision, error));
+                }
+                Err(error @ (RecordError::Unavailable(_) | RecordError::Internal)) => {
+                    return self.note_unread("the records", error);
+                }
+            }
+        }
+    }
+
+    fn wants_older_revision(&self) -> bool {
+        let revisions = &self.result.seen.revisions;
+        // Helm lists a release by its newest readable record, and so do we.
+        revisions.is_empty()
+            || self.is_focus
+            || (self.result.depth >= Depth::Checks && needs_older(revisions, self.reader.now()))
+    }
+
+    /// Keeps as much of the record as is likely to be asked for next.
+    async fn summary(&self, meta: &RecordMeta) -> Result<Loaded<Arc<Summary>>, RecordError> {
+        let records = &self.reader.records;
+        if let Some(summary) = records.cached_summary(meta) {
+            return summary;
+        }
+        let is_newest = self.release.newest().is_some_and(|newest| newest.uid == meta.uid);
+        if is_newest && self.result.depth == Depth::Live {
+            Ok(records.body(meta).await?.map(|(_, summary)| summary))
+        } else if self.is_focus {
+            records.summary_keeping_body(meta).await
+        } else {
+            records.summary(meta).await
+        }
+    }
+
+    async fn read_origin(&mut self) {
+        let depth = self.result.depth;
+        if !self.release.claimants.is_empty() || depth == Depth::Objects {
+            return;
+        }
+        let Some(newest) = self.newest() else { return };
+        let may_be_legacy = if depth == Depth::Listing {
+            self.fleet.helm_releases.keys().any(|key| key.family == Family::Legacy)
+        } else {
+            *self.fleet.reach(Feed::HelmReleases(Family::Legacy)) == Reach::Everywhere
+        };
+        match Origin::trace(self.reader.client(), &newest, may_be_legacy).await {
+            Ok(origin) => self.result.seen.origin = origin,
+            Err(error) => self.note_unread("the live objects", error),
+        }
+    }
+
+    /// Reads the values that the HelmRelease asks for. Its errors can quote any of them.
+    async fn read_values(&mut self, hr: &HelmRelease) {
+        let references = &self.reader.references;
+        let desired = self.result.secrets.open(references.desired(hr, None, self.fleet.inline_values_win()).await);
+        self.result.has_lost_secrets =
+            hr.has_error() && hr.status_changed.is_some() && desired.from_secrets.changed_at > hr.status_changed;
+        // A finding about a release that waits quotes the error of the one that it waits for.
+        for dependency in self.fleet.failing_dependencies(hr) {
+            self.result.secrets.add(&references.secrets_of(dependency).await);
+        }
+        if self.result.depth >= Depth::Checks {
+            self.compare_values(hr, desired).await;
+        }
+    }
+
+    async fn compare_values(&mut self, hr: &HelmRelease, mut desired: Desired) {
+        let differing = self.differing_values(&mut desired).await;
+        let seen = &mut self.result.seen;
+        if self.reader.client().is_dump() && !hr.applier.has_managed_fields {
+            let why = "not in the file; kubectl leaves them out without --show-managed-fields";
+            seen.blind_spots.push(BlindSpot::new("managedFields", why));
+        }
+        for spot in &desired.blind_spots {
+            seen.blind_spots.push(BlindSpot::new(format!("{} of {}", spot.what, self.release.id), &spot.why));
+        }
+        seen.desired = Some(DesiredFacts { differing, problems: desired.problems, changed_at: desired.changed_at });
+    }
+
+    async fn differing_values(&mut self, desired: &mut Desired) -> Vec<FieldPath> {
+        let Some(newest) = self.newest() else { return Vec::new() };
+        if !desired.is_complete() || newest.values_hash == Summary::hash_values(&desired.values) {
+            return Vec::new();
+        }
+        let Some(record) = self.body(&newest.meta).await else { return Vec::new() };
+        desired.lay_over(record.values());
+        let differences = changes(&as_stored(record.values()), &as_stored(&desired.values));
+        differences.into_iter().map(|change| change.path).collect()
+    }
+
+    /// Finds out how the two newest revisions differ, if they were made from the same chart and values.
+    async fn compare_renders(&mut self) {
+        let [newest, previous, ..] = self.result.seen.revisions.as_slice() else { return };
+        let has_same_inputs =
+            newest.chart == previous.chart && newest.untyped_values_hash == previous.untyped_values_hash;
+        let is_identical = newest.manifest_hash == previous.manifest_hash && newest.values_hash == previous.values_hash;
+        if !has_same_inputs || is_identical {
+            return;
+        }
+        let newest = newest.meta.clone();
+        let previous = previous.meta.clone();
+        let Some(before) = self.body(&previous).await else { return };
+        let Some(after) = self.body(&newest).await else { return };
+        let values = changes(before.values(), after.values()).iter().map(Change::trimmed).collect();
+        let mut manifest = manifest_changes(&before, &after);
+        for (_, change) in &mut manifest {
+            *change = change.trimmed();
+        }
+        manifest.sort_by_key(|(_, change)| change.restarts_pods);
+        self.result.seen.rerender = Some(Rerender { values, manifest });
+    }
+
+    async fn find_unserved_kinds(&mut self) {
+        let client = self.reader.client();
+        if client.is_dump() {
+            return;
+        }
+        let Some(newest) = self.newest() else { return };
+        let kinds: BTreeSet<(&String, &String, &String)> =
+            newest.objects.iter().map(|listed| (&listed.api_version, &listed.id.kind, &listed.id.group)).collect();
+        let mut unserved = Vec::new();
+        for (api_version, kind, group) in Vec::from_iter(kinds) {
+            match client.resource(api_version, kind).await {
+                Ok(_) => {}
+                Err(Error::NotServed(_)) => {
+                    // A custom kind that no version serves is a CRD that is not installed, which is another matter.
+                    if is_built_in(group) || client.newest_resource(group, kind).await.is_ok() {
+                        unserved.push((api_version, kind));
+                    }
+                }
+                Err(error) => {
+                    let spot = BlindSpot::new(format!("the kinds that {api_version} serves"), error);
+                    self.result.seen.blind_spots.push(spot);
+                }
+            }
+        }
+        for listed in &newest.objects {
+            if unserved.contains(&(&listed.api_version, &listed.id.kind)) {
+                self.result.seen.unserved.push(format!("{} at {}", listed.id, listed.api_version));
+            }
+        }
+    }
+
+    fn needs_live_objects(&self) -> bool {
+        let facts = Facts {
+            now: self.reader.now(),
+            release: self.release,
+            seen: &self.result.seen,
+            fleet: self.fleet,
+            sharing: &Sharing::default(),
+        };
+        diagnose(&facts).iter().any(|finding| EXPLAINED_BY_LIVE_OBJECTS.contains(&finding.code))
+    }
+
+    async fn read_live_objects(&mut self) {
+        self.result.depth = Depth::Live;
+        let Some(newest) = self.newest() else { return };
+        let Some(record) = self.body(&newest.meta).await else { return };
+        let inspection = self.result.secrets.open(inspect(self.reader, self.release, &record, self.is_focus).await);
+        self.result.seen.live = Some(inspection.live);
+        self.result.seen.blind_spots.extend(inspection.blind_spots);
+    }
+
+    /// A failure's message may quote what a Secret held at the time, which only that revision still knows.
+    async fn read_earlier_secrets(&mut self) {
+        let failed = self.result.seen.revisions.iter().filter(|revision| revision.has_failed());
+        let failed: Vec<RecordMeta> = failed.map(|revision| revision.meta.clone()).collect();
+        self.reader.records.add_earlier_secrets(&failed, &mut self.result.secrets).await;
+    }
+}

@@ -1,0 +1,124 @@
+//! One connection to one cluster. Dropping it ends every watch and read, so nothing can land in the next one.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use tokio::sync::{OnceCell, mpsc, watch};
+use tokio::task::JoinSet;
+
+use super::changes::ChangeCache;
+use super::interest::{ClusterId, Interest, Purpose};
+use super::live::LiveObjects;
+use super::monitor::{Channels, Monitor};
+use super::reader::Reader;
+use super::snapshot::Snapshot;
+use super::watches::Signal;
+use crate::action;
+use crate::cluster::{Client, Connection};
+use crate::config::Config;
+use crate::store::{Access, Records, References, ReleaseId};
+
+#[derive(Clone)]
+pub struct Options {
+    pub purpose: Purpose,
+    pub interest: Interest,
+    pub tiller_namespace: String,
+    pub readonly: bool,
+    pub config: Arc<Config>,
+    pub state_dir: Option<PathBuf>,
+    /// For a dump, the moment that counts as now.
+    pub frozen_at: Option<Timestamp>,
+}
+
+pub struct Session {
+    pub reader: Arc<Reader>,
+    pub actions: Arc<action::Context>,
+    snapshots: watch::Receiver<Arc<Snapshot>>,
+    interest: watch::Sender<Interest>,
+    signals: mpsc::UnboundedSender<Signal>,
+    _monitor: JoinSet<()>,
+}
+
+impl Session {
+    pub fn start(connection: Connection, options: &Options) -> Self {
+        let rules = Arc::new(options.config.secret_rules());
+        let is_readonly = options.readonly || options.config.is_readonly(&connection.context);
+        let client = Client::new(connection.cluster, is_readonly);
+        let named = &options.interest.selection.namespaces;
+        let access = Access {
+            client: client.clone(),
+            fallback_namespaces: if named.is_empty() { vec![connection.namespace] } else { named.clone() },
+            tiller_namespace: options.tiller_namespace.clone(),
+        };
+        let reader = Arc::new(Reader {
+            cluster: ClusterId::new(&connection.context),
+            access: access.clone(),
+            records: Arc::new(Records::new(client.clone(), rules.clone())),
+            references: Arc::new(References::new(client.clone(), rules.clone())),
+            live: LiveObjects::new(client, rules),
+            changes: ChangeCache::default(),
+            frozen_at: options.frozen_at,
+        });
+        let actions = Arc::new(action::Context {
+            access,
+            records: reader.records.clone(),
+            references: reader.references.clone(),
+            name: connection.context,
+            server: connection.url,
+            state_dir: options.state_dir.clone(),
+            user: OnceCell::new(),
+        });
+
+        let (interest, interests) = watch::channel(options.interest.clone());
+        let (publisher, snapshots) = watch::channel(Arc::default());
+        let (signals, inbox) = mpsc::unbounded_channel();
+        let channels = Channels { interests, publisher, signals: signals.clone(), inbox };
+        let mut monitor = JoinSet::new();
+        monitor.spawn(Monitor::new(reader.clone(), options.purpose, channels).run());
+        Self { reader, actions, snapshots, interest, signals, _monitor: monitor }
+    }
+
+    pub fn snapshot(&self) -> Arc<Snapshot> {
+        self.snapshots.borrow().clone()
+    }
+
+    pub fn snapshots(&self) -> watch::Receiver<Arc<Snapshot>> {
+        self.snapshots.clone()
+    }
+
+    pub fn look_at(&self, interest: Interest) {
+        if *self.interest.borrow() != interest {
+            self.interest.send_replace(interest);
+        }
+    }
+
+    /// Reads a release's references and live objects again, as is needed after an action.
+    pub fn refresh(&self, id: ReleaseId) {
+        // Sending fails only while the session is being dropped.
+        self.signals.send(Signal::Refresh(id)).ok();
+    }
+
+    /// Waits until all that the current interest asks for has been read. `progress` sees each snapshot on the way.
+    pub async fn settled(&self, progress: impl Fn(&Snapshot)) -> anyhow::Result<Arc<Snapshot>> {
+        let wanted = self.interest.borrow().clone();
+        self.wait_for(|snapshot| {
+            progress(snapshot);
+            snapshot.is_settled && snapshot.interest == wanted
+        })
+        .await
+    }
+
+    /// Waits until the releases have been listed.
+    pub async fn loaded(&self) -> anyhow::Result<Arc<Snapshot>> {
+        self.wait_for(|snapshot| snapshot.is_loaded).await
+    }
+
+    async fn wait_for(&self, is_ready: impl Fn(&Snapshot) -> bool) -> anyhow::Result<Arc<Snapshot>> {
+        let snapshot = self.snapshots().wait_for(|snapshot| is_ready(snapshot)).await?.clone();
+        match snapshot.fleet.failure() {
+            Some(error) => Err(error.clone().into()),
+            None => Ok(snapshot),
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Compares a release's live objects with its manifest, and reads their pods.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::live::Found;
+use super::reader::Reader;
+use crate::cluster::{BlindSpot, Query, Resource, Selector};
+use crate::diagnose::{Live, LiveObject, Presence};
+use crate::diff::live::{Compared, attribute};
+use crate::diff::{Change, changes};
+use crate::flux::DriftRules;
+use crate::helm::{HookPhase, Object, ObjectId, Record};
+use crate::json::{FieldPath, Json, parse_time};
+use crate::k8s::{Pod, workload};
+use crate::secrets::Loaded;
+use crate::store::Release;
+
+pub struct Inspection {
+    pub live: Live,
+    pub blind_spots: Vec<BlindSpot>,
+}
+
+pub async fn inspect(reader: &Reader, release: &Release, record: &Record, is_focus: bool) -> Loaded<Inspection> {
+    let objects = &record.manifest().objects;
+    let (found, secrets) = reader.live.read(objects, is_focus).await.into_unredacted();
+    let rules = drift_rules(release);
+    let mut pods = PodReader { reader, release, blind_spots: unreadable_kinds(release, objects, &found) };
+    let mut live = Live::default();
+    for (object, found) in objects.iter().zip(&found) {
+        let (presence, body) = match found {
+            Ok(Some(body)) => (Presence::Present, Some(body.as_ref())),
+            Ok(None) => (Presence::Gone, None),
+            Err(_) => (Presence::Unreadable, None),
+        };
+        live.objects.push(LiveObject {
+            id: object.id.clone(),
+            presence,
+            drift: if found.is_ok() { drift(object, body, &rules) } else { Vec::new() },
+            unready: body.and_then(workload::unready),
+            replicas: body.and_then(workload::replicas),
+            restarted_at: body.and_then(restarted_at),
+            pods: pods.read(body.and_then(pod_query)).await,
+        });
+    }
+    for hook in record.hooks() {
+        if !matches!(hook.last_phase(), Some(HookPhase::Failed | HookPhase::Running)) {
+            continue;
+        }
+        for object in &hook.manifest.objects {
+            live.hook_pods.extend(pods.read(hook_pod_query(&object.id)).await);
+        }
+    }
+    let mut blind_spots = pods.blind_spots;
+    blind_spots.dedup();
+    Loaded::new(Inspection { live, blind_spots }, secrets)
+}
+
+struct PodReader<'a> {
+    reader: &'a Reader,
+    release: &'a Release,
+    blind_spots: Vec<BlindSpot>,
+}
+
+impl PodReader<'_> {
+    /// Leaves out the pods that are being deleted.
+    async fn read(&mut self, query: Option<Query>) -> Vec<Pod> {
+        let Some(query) = query else { return Vec::new() };
+        match self.reader.client().list(&query).await {
+            Ok(pods) => {
+                pods.iter().filter(|pod| pod.at("metadata.deletionTimestamp").is_null()).map(Pod::new).collect()
+            }
+            Err(error) => {
+                self.blind_spots.push(BlindSpot::new(format!("the pods of {}", self.release.id), error));
+                Vec::new()
+            }
+        }
+    }
+}
+
+fn drift(object: &Object, live: Option<&Value>, rules: &DriftRules) -> Vec<Change> {
+    let Some(compared) = Compared::new(object, live, &rules.ignored(object, live)) else { return Vec::new() };
+    let (Some(shaped), Some(live)) = (&compared.live, live) else {
+        return vec![Change::new(FieldPath::default(), Some(&Value::Null), None)];
+    };
+    let mut drift: Vec<Change> = changes(&compared.deployed, shaped).iter().map(Change::trimmed).collect();
+    attribute(&mut drift, live);
+    drift
+}
+
+fn restarted_at(live: &Value) -> Option<jiff::Timestamp> {
+    parse_time(workload::pod_template(live).annotation(workload::RESTARTED_AT)?)
+}
+
+pub fn drift_rules(release: &Release) -> DriftRules {
+    release.hr.as_ref().map(|hr| DriftRules::of(&hr.object())).unwrap_or_default()
+}
+
+/// Returns one blind spot for each kind that could not be read.
+pub fn unreadable_kinds(release: &Release, objects: &[Object], found: &[Found]) -> Vec<BlindSpot> {
+    let mut errors = BTreeMap::new();
+    for (object, found) in objects.iter().zip(found) {
+        if let Err(error) = found {
+            errors.insert(&object.id.kind, error);
+        }
+    }
+    let spots = errors.into_iter();
+    spots.map(|(kind, error)| BlindSpot::new(format!("live {kind} objects of {}", release.id), error)).collect()
+}
+
+fn pod_query(live: &Value) -> Option<Query> {
+    let selector = Selector::text_of(live.at("spec.selector"));
+    if selector.is_empty() || workload::pod_template(live).is_null() {
+        return None;
+    }
+    Some(Resource::POD.all().within(live.namespace()).labelled(selector).cached())
+}
+
+fn hook_pod_query(hook: &ObjectId) -> Option<Query> {
+    let pods = Resource::POD.all().within(&hook.namespace).cached();
+    match hook.kind.as_str() {
+        "Job" => Some(pods.labelled(format!("job-name={}", hook.name))),
+        "Pod" => Some(pods.having(format!("metadata.name={}", hook.name))),
+        _ => None,
+    }
+}

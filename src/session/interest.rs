@@ -1,0 +1,126 @@
+//! What a front end is looking at, which decides how much is read about each release.
+
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use crate::cluster::Selector;
+use crate::store::{Release, ReleaseId};
+
+/// The name of a cluster's kubeconfig context.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ClusterId(Arc<str>);
+
+impl ClusterId {
+    pub fn new(context: &str) -> Self {
+        Self(context.into())
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0
+    }
+
+    pub fn release(&self, release: ReleaseId) -> ReleaseRef {
+        ReleaseRef { cluster: self.clone(), release }
+    }
+}
+
+/// Names one release in one cluster.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ReleaseRef {
+    pub cluster: ClusterId,
+    pub release: ReleaseId,
+}
+
+impl Deref for ReleaseRef {
+    type Target = ReleaseId;
+
+    fn deref(&self) -> &ReleaseId {
+        &self.release
+    }
+}
+
+impl fmt::Display for ReleaseRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.release.fmt(f)
+    }
+}
+
+/// What a session is for, which decides what is listed and whether it is watched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Purpose {
+    /// Finding one release.
+    Lookup,
+    List,
+    Diagnose,
+    Dashboard,
+}
+
+/// How much is read about a release.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Depth {
+    #[default]
+    Nothing,
+    /// The newest record, and only where the HelmRelease's status is not enough for a row.
+    Listing,
+    /// The newest record, to know which objects it lists.
+    Objects,
+    /// Every check that needs no live object, and those too if a finding points at them.
+    Checks,
+    Live,
+}
+
+/// The releases that `-n` and `-l` leave in sight.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Selection {
+    /// Empty for all of them.
+    pub namespaces: Vec<String>,
+    pub selector: Selector,
+}
+
+impl Selection {
+    pub fn has_namespace(&self, namespace: &str) -> bool {
+        self.namespaces.is_empty() || self.namespaces.iter().any(|own| own == namespace)
+    }
+
+    /// The selector goes by the HelmRelease's labels, or else by those of the newest record.
+    pub fn includes(&self, release: &Release) -> bool {
+        let label = |key: &str| match &release.hr {
+            Some(hr) => hr.labels.get(key).map(String::as_str),
+            None => release.newest()?.label(key),
+        };
+        let is_in_namespace =
+            self.has_namespace(release.id.namespace()) || self.has_namespace(release.storage_namespace());
+        is_in_namespace && self.selector.matches(label)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Interest {
+    pub selection: Selection,
+    /// How much is read about the releases in the selection.
+    pub depth: Depth,
+    /// The open or named release. Its live objects are read, and in the dashboard watched.
+    pub focus: Option<ReleaseRef>,
+    /// These are examined first.
+    pub on_screen: Vec<ReleaseRef>,
+}
+
+impl Interest {
+    pub(super) fn is_focus(&self, cluster: &ClusterId, id: &ReleaseId) -> bool {
+        self.focus.as_ref().is_some_and(|focus| focus.cluster == *cluster && focus.release == *id)
+    }
+
+    pub(super) fn depth_for(&self, cluster: &ClusterId, release: &Release) -> Depth {
+        if self.is_focus(cluster, &release.id) {
+            Depth::Live
+        } else if self.selection.includes(release) {
+            self.depth
+        } else if self.depth >= Depth::Objects {
+            // A release outside the selection may list the same object as one inside it.
+            Depth::Objects
+        } else {
+            Depth::Nothing
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! One cluster: what is known about each of its releases, and the task that keeps that current.
+
+mod changes;
+mod clock;
+mod examine;
+mod handle;
+mod inspect;
+mod interest;
+mod live;
+mod monitor;
+mod reader;
+mod row;
+mod rows;
+mod scheduler;
+mod snapshot;
+mod watches;
+
+pub use changes::RevisionChange;
+pub use clock::newest_time;
+pub use examine::DEEP_REVISIONS;
+pub use handle::{Options, Session};
+pub use inspect::{drift_rules, unreadable_kinds};
+pub use interest::{ClusterId, Depth, Interest, Purpose, ReleaseRef, Selection};
+pub use reader::Reader;
+pub use row::{Row, RowVersion, Secrecy};
+pub use snapshot::{ClusterStatus, Diagnosed, Snapshot};

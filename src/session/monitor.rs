@@ -1,0 +1,304 @@
+//! The task that owns the fleet: it takes in updates, runs the scheduler's jobs and publishes snapshots.
+
+use std::collections::{HashMap, HashSet};
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use tokio::sync::{mpsc, watch};
+use tokio::task::{AbortHandle, JoinSet};
+use tokio::time::Instant;
+
+use super::examine::{Examined, examine, needs_reading};
+use super::interest::{Interest, Purpose};
+use super::reader::Reader;
+use super::rows::{Basis, Rows};
+use super::scheduler::{Event, Freshness, Inputs, Job, Need, Priority, Scheduler};
+use super::snapshot::Snapshot;
+use super::watches::{Signal, Watchlist, watch_live, watch_references};
+use crate::cluster::{Address, Resource};
+use crate::flux::{Family, HelmRelease};
+use crate::store::{Feed, Fleet, Item, Release, ReleaseId, Update};
+
+/// How many releases are being read at once.
+const CONCURRENCY: usize = 8;
+/// Findings that depend on the time are worked out again this often. That sends no request.
+const TICK: Duration = Duration::from_secs(10);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
+
+/// The ends of the channels between a session and its monitor.
+pub struct Channels {
+    pub interests: watch::Receiver<Interest>,
+    pub publisher: watch::Sender<Arc<Snapshot>>,
+    pub signals: mpsc::UnboundedSender<Signal>,
+    pub inbox: mpsc::UnboundedReceiver<Signal>,
+}
+
+pub struct Monitor {
+    reader: Arc<Reader>,
+    purpose: Purpose,
+    channels: Channels,
+    update_sender: mpsc::UnboundedSender<(Feed, Update)>,
+    updates: mpsc::UnboundedReceiver<(Feed, Update)>,
+    fleet: Arc<Fleet>,
+    started_feeds: Vec<Feed>,
+    is_watching_references: bool,
+    focus_watch: Option<(Watchlist, AbortHandle)>,
+    watches: JoinSet<()>,
+    scheduler: Scheduler,
+    /// The releases as they were when the scheduler was last told what they need.
+    needy: HashMap<ReleaseId, Release>,
+    examinations: JoinSet<(ReleaseId, Examined)>,
+    rows: Rows,
+}
+
+impl Monitor {
+    pub fn new(reader: Arc<Reader>, purpose: Purpose, channels: Channels) -> Self {
+        let (update_sender, updates) = mpsc::unbounded_channel();
+        Self {
+            fleet: Arc::new(Fleet::of(reader.client())),
+            reader,
+            purpose,
+            channels,
+            update_sender,
+            updates,
+            started_feeds: Vec::new(),
+            is_watching_references: false,
+            focus_watch: None,
+            watches: JoinSet::new(),
+            scheduler: Scheduler::new(CONCURRENCY),
+            needy: HashMap::new(),
+            examinations: JoinSet::new(),
+            rows: Rows::default(),
+        }
+    }
+
+    pub async fn run(mut self) {
+        self.start_feeds(Feed::RELEASES);
+        let mut ticks = tokio::time::interval_at(Instant::now() + TICK, TICK);
+        let mut has_news = false;
+        let mut not_before = Instant::now();
+        loop {
+            tokio::select! {
+                Some((feed, update)) = self.updates.recv() => {
+                    // The first rows should not wait out a pause.
+                    if matches!(&update, Update::Preview(items) | Update::Listed(items, _) if !items.is_empty()) {
+                        not_before = Instant::now();
+                    }
+                    self.apply(feed, update);
+                }
+                Some(signal) = self.channels.inbox.recv() => self.take_signal(signal),
+                Some(Ok((id, examined))) = self.examinations.join_next() => self.finish(id, examined),
+                Ok(()) = self.channels.interests.changed() => {}
+                _ = ticks.tick() => self.tick(),
+                () = tokio::time::sleep_until(not_before), if has_news => {
+                    let started = Instant::now();
+                    self.start_later_feeds();
+                    self.publish();
+                    has_news = false;
+                    // However large the fleet, publishing takes no more than a tenth of a core.
+                    not_before = Instant::now() + (started.elapsed() * 9).max(SHORTEST_PAUSE);
+                    continue;
+                }
+            }
+            has_news = true;
+        }
+    }
+
+    fn start_feeds(&mut self, feeds: impl IntoIterator<Item = Feed>) {
+        for feed in feeds {
+            if self.started_feeds.contains(&feed) {
+                continue;
+            }
+            self.started_feeds.push(feed);
+            let access = self.reader.access.clone();
+            if self.purpose == Purpose::Dashboard {
+                self.watches.spawn(access.follow(feed, self.update_sender.clone()));
+            } else {
+                self.watches.spawn(access.list_once(feed, self.update_sender.clone()));
+            }
+        }
+    }
+
+    /// What only Flux has is not asked for until Flux is known to be there.
+    fn start_later_feeds(&mut self) {
+        let has_flux = self.fleet.has_loaded([Feed::HelmReleases(Family::Flux)]) && self.fleet.has_flux();
+        if self.purpose >= Purpose::List && has_flux {
+            self.start_feeds(Feed::CONTROLLERS);
+        }
+        let uses_sources = self.fleet.helm_releases.values().any(|hr| !hr.sources.is_empty());
+        if self.purpose >= Purpose::Diagnose && self.fleet.has_loaded(Feed::RELEASES) && uses_sources {
+            self.start_feeds(Feed::sources());
+        }
+        let uses_references = self.fleet.helm_releases.values().any(|hr| !hr.values_from.is_empty());
+        if self.purpose == Purpose::Dashboard && !self.is_watching_references && uses_references {
+            self.is_watching_references = true;
+            for resource in [Resource::CONFIG_MAP, Resource::SECRET] {
+                self.watches.spawn(watch_references(self.reader.clone(), resource, self.channels.signals.clone()));
+            }
+        }
+    }
+
+    fn apply(&mut self, feed: Feed, update: Update) {
+        match &update {
+            Update::Applied(item) | Update::Deleted(item) => self.invalidate_for(item),
+            Update::Preview(_) | Update::Listed(..) | Update::Failed(_) => self.rows.invalidate(|_| true),
+        }
+        Arc::make_mut(&mut self.fleet).apply(feed, update);
+    }
+
+    /// A row notices a change to its own HelmRelease and records by their versions. This is for the other rows.
+    fn invalidate_for(&mut self, changed: &Item) {
+        match changed {
+            Item::Record(_) => {}
+            Item::HelmRelease(hr) => {
+                let earlier = self.fleet.helm_releases.get(&hr.key);
+                if earlier.is_none_or(|earlier| earlier.spec_version != hr.spec_version) {
+                    self.reader.references.forget_substitutions();
+                }
+                self.rows.invalidate(|release| release.hr.as_ref().is_none_or(|hr| !hr.depends_on.is_empty()));
+            }
+            Item::Controller(_) | Item::Source(_) => self.rows.invalidate(|_| true),
+        }
+    }
+
+    fn take_signal(&mut self, signal: Signal) {
+        let touched = match signal {
+            Signal::Refresh(id) => vec![id],
+            Signal::Reference(changed) => {
+                let users = self.fleet.helm_releases.values().filter(|hr| refers_to(hr, changed.as_ref()));
+                users.map(|hr| ReleaseId::Managed(hr.key.clone())).collect()
+            }
+        };
+        for id in touched {
+            self.schedule(Event::Invalidated(id));
+        }
+    }
+
+    fn tick(&mut self) {
+        self.rows.invalidate(|_| true);
+        self.schedule(Event::RetryDue);
+        let records = self.fleet.records.values().flat_map(|records| records.iter());
+        let existing: HashSet<&str> = records.map(|record| record.uid.as_str()).collect();
+        self.reader.records.forget_all_but(|uid| existing.contains(uid));
+        self.reader.references.forget_all_but(|key| self.fleet.helm_releases.contains_key(key));
+        while self.watches.try_join_next().is_some() {}
+    }
+
+    fn finish(&mut self, id: ReleaseId, examined: Examined) {
+        let event = Event::Finished { id: id.clone(), depth: examined.depth, should_retry: examined.should_retry };
+        self.rows.add_examination(id, examined);
+        self.schedule(event);
+    }
+
+    fn schedule(&mut self, event: Event) {
+        for Job { id, depth, is_focus } in self.scheduler.step(event) {
+            let Some(release) = self.needy.get(&id).cloned() else { continue };
+            let reader = self.reader.clone();
+            let fleet = self.fleet.clone();
+            self.examinations.spawn(async move {
+                let examination = AssertUnwindSafe(examine(&reader, &fleet, &release, depth, is_focus));
+                let examined = examination.catch_unwind().await.unwrap_or_else(|_| Examined::failed(&release, depth));
+                (id, examined)
+            });
+        }
+    }
+
+    fn publish(&mut self) {
+        let interest = self.channels.interests.borrow_and_update().clone();
+        let is_loaded = self.fleet.has_loaded(Feed::RELEASES);
+        let releases = self.releases();
+        let existing: HashSet<ReleaseId> = releases.iter().map(|release| release.id.clone()).collect();
+        self.rows.forget_all_but(&existing);
+        self.schedule(Event::Existing(existing));
+        self.watch_focus(&interest, &releases);
+        let sharing = self.rows.update_sharing();
+
+        let mut snapshot = Snapshot { fleet: self.fleet.clone(), is_loaded, ..Snapshot::default() };
+        let mut needs = Vec::new();
+        self.needy.clear();
+        for release in releases {
+            let depth = interest.depth_for(&self.reader.cluster, &release);
+            let inputs = self.inputs(&release, &interest);
+            let is_needy = needs_reading(&release, depth);
+            let basis = match self.scheduler.freshness(&release.id, &inputs) {
+                Freshness::Current => Basis::Current,
+                Freshness::Outdated if is_needy => Basis::Earlier,
+                Freshness::Outdated | Freshness::NeverExamined => Basis::Nothing,
+            };
+            let diagnosed = self.rows.diagnose(&self.reader, &self.fleet, &sharing, &release, basis);
+            let has_reached_depth = self.scheduler.has_reached(&release.id, depth);
+            if is_needy && !has_reached_depth {
+                snapshot.unexamined += 1;
+            }
+            if is_needy && is_loaded && !(has_reached_depth && basis == Basis::Current) {
+                let row = &diagnosed.row;
+                let priority = if inputs.is_focus {
+                    Priority::Focus
+                } else if has_reached_depth || row.state.needs_attention() || interest.on_screen.contains(&row.id) {
+                    Priority::Soon
+                } else {
+                    Priority::Background
+                };
+                needs.push(Need { id: release.id.clone(), depth, inputs, priority });
+                self.needy.insert(release.id.clone(), release);
+            }
+            snapshot.releases.push(diagnosed);
+        }
+        self.schedule(Event::Needed(needs));
+
+        snapshot.releases.sort_by(|a, b| a.row.rank().cmp(&b.row.rank()));
+        snapshot.is_settled = self.fleet.has_loaded(self.started_feeds.iter().copied()) && self.scheduler.is_idle();
+        snapshot.interest = interest;
+        self.channels.publisher.send_replace(Arc::new(snapshot));
+    }
+
+    fn releases(&self) -> Vec<Release> {
+        let mut releases = self.fleet.releases();
+        // Until the HelmReleases are in, every record would look as if nothing claimed it.
+        if !self.fleet.has_loaded([Family::Flux, Family::Legacy].map(Feed::HelmReleases)) {
+            releases.retain(|release| release.hr.is_some());
+        }
+        releases
+    }
+
+    fn inputs(&self, release: &Release, interest: &Interest) -> Inputs {
+        let dependencies = release.hr.iter().flat_map(|hr| self.fleet.failing_dependencies(hr));
+        let errors = dependencies.flat_map(|dependency| &dependency.conditions).filter(|condition| condition.is_bad());
+        Inputs {
+            release: release.version(),
+            is_focus: interest.is_focus(&self.reader.cluster, &release.id),
+            dependency_errors: errors.map(|condition| condition.message.clone()).collect(),
+        }
+    }
+
+    fn watch_focus(&mut self, interest: &Interest, releases: &[Release]) {
+        let wanted = self.focus_watchlist(interest, releases);
+        if wanted.as_ref() == self.focus_watch.as_ref().map(|(list, _)| list) {
+            return;
+        }
+        if let Some((_, task)) = self.focus_watch.take() {
+            task.abort();
+        }
+        self.reader.live.forget_all();
+        if let Some(list) = wanted {
+            let task = self.watches.spawn(watch_live(self.reader.clone(), list.clone(), self.channels.signals.clone()));
+            self.focus_watch = Some((list, task));
+        }
+    }
+
+    fn focus_watchlist(&self, interest: &Interest, releases: &[Release]) -> Option<Watchlist> {
+        if self.purpose != Purpose::Dashboard {
+            return None;
+        }
+        let focus = releases.iter().find(|release| interest.is_focus(&self.reader.cluster, &release.id))?;
+        let seen = self.rows.examination(&focus.id)?;
+        Some(Watchlist::of(focus, seen.revisions.first().map(Arc::as_ref)))
+    }
+}
+
+/// Without an address, asks whether the HelmRelease refers to any object.
+fn refers_to(hr: &HelmRelease, address: Option<&Address>) -> bool {
+    hr.values_from.iter().any(|reference| address.is_none() || reference.address() == address)
+}

@@ -1,0 +1,32 @@
+//! The ways to read one cluster, shared by the monitor's tasks and by queries.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::changes::ChangeCache;
+use super::interest::ClusterId;
+use super::live::LiveObjects;
+use crate::cluster::Client;
+use crate::store::{Access, Records, References};
+
+pub struct Reader {
+    pub cluster: ClusterId,
+    pub access: Access,
+    pub records: Arc<Records>,
+    pub references: Arc<References>,
+    pub live: LiveObjects,
+    pub changes: ChangeCache,
+    /// For a dump, the moment that counts as now.
+    pub frozen_at: Option<Timestamp>,
+}
+
+impl Reader {
+    pub fn client(&self) -> &Client {
+        &self.access.client
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.frozen_at.unwrap_or_else(Timestamp::now)
+    }
+}

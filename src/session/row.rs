@@ -1,0 +1,247 @@
+//! One release as the list shows it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use jiff::Timestamp;
+
+use super::interest::{ClusterId, Depth, ReleaseRef, Selection};
+use crate::cluster::BlindSpot;
+use crate::diagnose::{Code, Facts, Finding, Root, Severity, State, diagnose};
+use crate::diff::Sentence;
+use crate::flux::{Condition, Snapshot};
+use crate::helm::{ChartRef, ObjectId, RecordMeta, Status, StorageKey, Summary};
+use crate::json::FieldPath;
+use crate::store::{Release, ReleaseVersion};
+
+/// How much is known of the secrets that a row's messages may quote.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Secrecy {
+    Known,
+    /// They have not been read yet, so the messages must be withheld.
+    Pending,
+    /// A Secret has changed since the messages were written, and what it held before may be lost.
+    Incomplete,
+}
+
+/// Differs whenever a page about the release may have changed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RowVersion {
+    pub release: ReleaseVersion,
+    pub examined_at: Option<Instant>,
+}
+
+/// What the live objects say about a release's pods.
+#[derive(Clone, Default)]
+pub struct PodSummary {
+    /// A workload that has no ready pod.
+    pub down: Option<ObjectId>,
+    /// How many are ready and how many are wanted, if it has workloads.
+    pub counts: Option<(i64, i64)>,
+    /// The pods that have a fault, and then the others.
+    pub troubled: Vec<String>,
+    pub healthy: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct Row {
+    pub id: ReleaseRef,
+    pub version: RowVersion,
+    pub depth: Depth,
+    pub secrecy: Secrecy,
+    pub state: State,
+    pub why: Sentence,
+    /// The worst comes first.
+    pub findings: Vec<Finding>,
+    pub conditions: Vec<Condition>,
+    pub blind_spots: Vec<BlindSpot>,
+    pub revision: Option<u32>,
+    pub status: Option<Status>,
+    pub chart: ChartRef,
+    pub updated: Option<Timestamp>,
+    pub target_namespace: String,
+    /// When each known revision was deployed.
+    pub deploy_times: BTreeMap<u32, Timestamp>,
+    /// `None` if the live objects were not read.
+    pub pods: Option<PodSummary>,
+    /// These two hold secrets, so only the methods below give out parts of them.
+    release: Release,
+    newest: Option<Arc<Summary>>,
+}
+
+impl Row {
+    pub(super) fn new(cluster: &ClusterId, facts: &Facts, depth: Depth, version: RowVersion, secrecy: Secrecy) -> Self {
+        let release = facts.release;
+        let hr = facts.hr();
+        let newest = facts.newest();
+        let reported = reported_revision(release);
+        let findings = diagnose(facts);
+        let (state, why) = State::of(facts, &findings);
+        let has_revision = release.newest().is_some() || reported.is_some();
+        Self {
+            id: cluster.release(release.id.clone()),
+            version,
+            depth,
+            secrecy,
+            state,
+            why,
+            findings,
+            conditions: hr.map(|hr| hr.conditions.clone()).unwrap_or_default(),
+            blind_spots: facts.seen.blind_spots.clone(),
+            revision: release.newest().map(|record| record.revision).or(hr.and_then(|hr| hr.known_revision)),
+            status: has_revision.then(|| facts.status()),
+            chart: chart(facts, reported),
+            updated: newest.and_then(|newest| newest.deployed_at).or(reported.and_then(|it| it.deployed_at)),
+            target_namespace: target_namespace(facts).into(),
+            deploy_times: deploy_times(facts),
+            pods: pod_summary(facts),
+            release: release.clone(),
+            newest: facts.seen.revisions.first().cloned(),
+        }
+    }
+
+    /// Keeps what an earlier row said, while the examination that will replace it is on its way.
+    pub(super) fn with_verdict_of(self, earlier: &Row) -> Self {
+        Self {
+            secrecy: earlier.secrecy,
+            state: earlier.state,
+            why: earlier.why.clone(),
+            findings: earlier.findings.clone(),
+            conditions: earlier.conditions.clone(),
+            updated: self.updated.or(earlier.updated),
+            ..self
+        }
+    }
+
+    /// Whether showing one in place of the other would change nothing.
+    pub(super) fn says_the_same_as(&self, other: &Row) -> bool {
+        self.version == other.version
+            && self.secrecy == other.secrecy
+            && self.state == other.state
+            && self.why == other.why
+            && self.findings == other.findings
+            && self.conditions == other.conditions
+    }
+
+    pub fn is_examined(&self) -> bool {
+        self.depth >= Depth::Checks
+    }
+
+    pub fn is_in(&self, selection: &Selection) -> bool {
+        selection.includes(&self.release)
+    }
+
+    pub fn finding(&self, code: Code) -> Option<&Finding> {
+        self.findings.iter().find(|finding| finding.code == code)
+    }
+
+    /// The shared cause of its worst finding.
+    pub fn root(&self) -> Option<&Root> {
+        let worst = self.findings.first()?;
+        if worst.severity == Severity::Info { None } else { worst.root.as_ref() }
+    }
+
+    /// Sorts the worst first, and keeps the releases of one incident together.
+    pub fn rank(&self) -> impl Ord + '_ {
+        let root = self.root().map(|root| &root.label);
+        let code = self.findings.first().map(|finding| finding.code);
+        (self.state, root, code, self.id.namespace(), self.id.name(), &self.id)
+    }
+
+    /// Whether one of its workloads, pods or images has this in its name. `word` is in lower case.
+    pub fn runs(&self, word: &str) -> bool {
+        self.newest.iter().flat_map(|newest| &newest.workloads).any(|workload| {
+            let is_its_pod = word.strip_prefix(workload.id.name.as_str()).is_some_and(|rest| rest.starts_with('-'));
+            is_its_pod
+                || workload.id.to_string().to_lowercase().contains(word)
+                || workload.images.iter().any(|image| image.to_lowercase().contains(word))
+        })
+    }
+
+    pub fn has_helm_release(&self) -> bool {
+        self.release.hr.is_some()
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        self.release.hr.as_ref().is_some_and(|hr| hr.is_suspended())
+    }
+
+    pub fn can_be_suspended(&self) -> bool {
+        self.release.hr.as_ref().is_some_and(|hr| hr.generation.can_be_suspended())
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.release.hr.as_ref().is_some_and(|hr| hr.is_remote)
+    }
+
+    /// Whether `spec.values` has this key although its applier does not set it.
+    pub fn has_stale_value(&self, path: &FieldPath) -> bool {
+        self.release.hr.as_ref().is_some_and(|hr| hr.applier.unowned.iter().any(|key| key.path == *path))
+    }
+
+    pub fn helm_name(&self) -> &str {
+        self.release.helm_name()
+    }
+
+    pub fn storage(&self) -> Option<&StorageKey> {
+        self.release.storage()
+    }
+
+    pub fn storage_namespace(&self) -> &str {
+        self.release.storage_namespace()
+    }
+
+    /// The oldest comes first.
+    pub fn records(&self) -> &[RecordMeta] {
+        &self.release.records
+    }
+}
+
+/// What the HelmRelease's status says about the newest revision.
+fn reported_revision(release: &Release) -> Option<&Snapshot> {
+    let hr = release.hr.as_ref()?;
+    match release.newest() {
+        Some(record) => hr.snapshot_of(record),
+        None => hr.history.first(),
+    }
+}
+
+fn chart(facts: &Facts, reported: Option<&Snapshot>) -> ChartRef {
+    let newest = facts.newest().map(|newest| &newest.chart);
+    let newest_readable = facts.seen.revisions.first().map(|readable| &readable.chart);
+    if let Some(chart) = newest.or(reported.map(|reported| &reported.chart)).or(newest_readable) {
+        return chart.clone();
+    }
+    match facts.hr() {
+        Some(hr) if facts.release.records.is_empty() => ChartRef { name: hr.chart_name.clone(), ..ChartRef::default() },
+        _ => ChartRef::default(),
+    }
+}
+
+fn target_namespace<'a>(facts: &'a Facts) -> &'a str {
+    if let Some(newest) = facts.newest() {
+        return &newest.namespace;
+    }
+    match facts.release.claim() {
+        Some(claim) => &claim.target_namespace,
+        None => facts.release.storage_namespace(),
+    }
+}
+
+fn deploy_times(facts: &Facts) -> BTreeMap<u32, Timestamp> {
+    let reported = facts.hr().into_iter().flat_map(|hr| &hr.history).map(|it| (it.revision, it.deployed_at));
+    let read = facts.seen.revisions.iter().map(|it| (it.revision(), it.deployed_at));
+    reported.chain(read).filter_map(|(revision, time)| Some((revision, time?))).collect()
+}
+
+fn pod_summary(facts: &Facts) -> Option<PodSummary> {
+    let live = facts.seen.live.as_ref()?;
+    let mut summary =
+        PodSummary { down: live.down().map(|down| down.id.clone()), counts: live.replicas(), ..PodSummary::default() };
+    for pod in live.pods() {
+        let names = if pod.fault.is_some() { &mut summary.troubled } else { &mut summary.healthy };
+        names.push(pod.address.name.clone());
+    }
+    Some(summary)
+}

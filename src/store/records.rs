@@ -1,0 +1,232 @@
+//! Fetches Helm's records on demand. Summaries are small and kept. Bodies go in caches that are bounded by bytes.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use bytes::Bytes;
+use serde_json::Value;
+
+use super::cache::Cache;
+use super::heavy;
+use crate::cluster::{self, Client, Read};
+use crate::helm::{DecodeError, Record, RecordMeta, StorageKey, Summary};
+use crate::json::{Json, hash_of, weight};
+use crate::secrets::{Loaded, Rules, Secrets};
+
+/// A record takes about seven times the memory once decoded, so most are held as they came.
+const FETCHED_BYTES: usize = 8 << 20;
+const DECODED_BYTES: usize = 8 << 20;
+const FETCH_LOCKS: usize = 64;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum RecordError {
+    #[error(transparent)]
+    Unreadable(#[from] DecodeError),
+    #[error(transparent)]
+    Unavailable(#[from] cluster::Error),
+    /// Decoding panicked. That says nothing about the record, so nobody may be told to delete it.
+    #[error("an internal error in hrtop stopped it from being decoded")]
+    Internal,
+}
+
+type Answer<T> = Result<Loaded<T>, RecordError>;
+
+pub struct Records {
+    client: Client,
+    rules: Arc<Rules>,
+    caches: Mutex<Caches>,
+    /// Whoever wants a record that is being fetched waits for that fetch instead of starting another.
+    fetch_locks: Vec<tokio::sync::Mutex<()>>,
+}
+
+/// All by the record's UID.
+struct Caches {
+    summaries: HashMap<String, CachedSummary>,
+    fetched: Cache<(Fetched, Arc<Value>)>,
+    decoded: Cache<Arc<Record>>,
+    pinned: Option<Arc<Record>>,
+}
+
+struct CachedSummary {
+    resource_version: String,
+    summary: Answer<Arc<Summary>>,
+}
+
+/// A record as the server sent it.
+#[derive(Clone)]
+struct Fetched {
+    meta: RecordMeta,
+    text: Bytes,
+    arrived: Instant,
+}
+
+impl Records {
+    pub fn new(client: Client, rules: Arc<Rules>) -> Self {
+        let caches = Caches {
+            summaries: HashMap::new(),
+            fetched: Cache::new(FETCHED_BYTES),
+            decoded: Cache::new(DECODED_BYTES),
+            pinned: None,
+        };
+        let fetch_locks = (0..FETCH_LOCKS).map(|_| tokio::sync::Mutex::new(())).collect();
+        Self { client, rules, caches: Mutex::new(caches), fetch_locks }
+    }
+
+    fn caches(&self) -> MutexGuard<'_, Caches> {
+        self.caches.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn lock(&self, meta: &RecordMeta) -> Option<tokio::sync::MutexGuard<'_, ()>> {
+        let lock = self.fetch_locks.get(hash_of(&meta.uid) as usize % FETCH_LOCKS)?;
+        Some(lock.lock().await)
+    }
+
+    /// If it has to fetch the body, it drops that again.
+    pub async fn summary(&self, meta: &RecordMeta) -> Answer<Arc<Summary>> {
+        let _lock = self.lock(meta).await;
+        if let Some(summary) = self.cached_summary(meta) {
+            return summary;
+        }
+        let (_, summary) = self.decode(self.fetch(meta).await?).await?;
+        Ok(summary)
+    }
+
+    /// For someone who is likely to want the body next: a body that has to be fetched is kept.
+    pub async fn summary_keeping_body(&self, meta: &RecordMeta) -> Answer<Arc<Summary>> {
+        match self.cached_summary(meta) {
+            Some(summary) => summary,
+            None => Ok(self.values(meta).await?.map(|(_, summary)| summary)),
+        }
+    }
+
+    /// For reading through a history, which should not push out the decoded records that are on screen.
+    pub async fn values(&self, meta: &RecordMeta) -> Answer<(Arc<Value>, Arc<Summary>)> {
+        let _lock = self.lock(meta).await;
+        if let Some(summary) = self.cached_summary(meta).transpose()?
+            && let Some((_, values)) = self.cached_text(meta)
+        {
+            return Ok(summary.map(|summary| (values, summary)));
+        }
+        let (record, summary) = self.decode_and_keep(self.fetch(meta).await?).await?;
+        Ok(summary.map(|summary| (Arc::new(record.values().clone()), summary)))
+    }
+
+    /// A body that Helm has since pruned is still served while it is cached.
+    pub async fn body(&self, meta: &RecordMeta) -> Answer<(Arc<Record>, Arc<Summary>)> {
+        let _lock = self.lock(meta).await;
+        // Asked first, so that it counts as used even when the decoded record is at hand.
+        let text = self.cached_text(meta);
+        if let Some(summary) = self.cached_summary(meta).transpose()?
+            && let Some(record) = self.cached_record(meta)
+        {
+            return Ok(summary.map(|summary| (record, summary)));
+        }
+        let fetched = match text {
+            Some((fetched, _)) => fetched,
+            None => self.fetch(meta).await?,
+        };
+        let (record, summary) = self.decode_and_keep(fetched).await?;
+        let bytes = record.weight();
+        self.caches().decoded.put(&meta.uid, record.clone(), bytes);
+        Ok(summary.map(|summary| (record, summary)))
+    }
+
+    /// A Secret of values may have been changed since a revision was made. Then only that revision knows what the
+    /// Secret held, so its values are read too, and searched at the places that a Secret fills.
+    pub async fn add_earlier_secrets(&self, revisions: &[RecordMeta], secrets: &mut Secrets) {
+        if !secrets.has_paths() {
+            return;
+        }
+        for meta in revisions {
+            // What cannot be read cannot be shown either.
+            if let Ok(loaded) = self.values(meta).await {
+                let (values, _) = secrets.open(loaded);
+                secrets.add(&Secrets::among_values(values));
+            }
+        }
+    }
+
+    fn cached_text(&self, meta: &RecordMeta) -> Option<(Fetched, Arc<Value>)> {
+        self.caches().fetched.get(&meta.uid).filter(|(fetched, _)| is_same_version(&fetched.meta, meta)).cloned()
+    }
+
+    fn cached_record(&self, meta: &RecordMeta) -> Option<Arc<Record>> {
+        let Caches { decoded, pinned, .. } = &mut *self.caches();
+        decoded.get(&meta.uid).into_iter().chain(&*pinned).find(|record| is_same_version(&record.meta, meta)).cloned()
+    }
+
+    pub fn cached_summary(&self, meta: &RecordMeta) -> Option<Answer<Arc<Summary>>> {
+        let caches = self.caches();
+        let cached = caches.summaries.get(&meta.uid)?;
+        (cached.resource_version == meta.resource_version).then(|| cached.summary.clone())
+    }
+
+    async fn fetch(&self, meta: &RecordMeta) -> cluster::Result<Fetched> {
+        let text = self.client.get_text(&meta.address(), &Read::NotOlderThan(meta.resource_version.clone())).await?;
+        // It is copied because a small reply would keep the connection's whole read buffer alive.
+        Ok(Fetched { meta: meta.clone(), text: Bytes::copy_from_slice(&text), arrived: Instant::now() })
+    }
+
+    async fn decode_and_keep(&self, fetched: Fetched) -> Result<(Arc<Record>, Loaded<Arc<Summary>>), RecordError> {
+        let (record, summary) = self.decode(fetched.clone()).await?;
+        let values = Arc::new(record.values().clone());
+        let bytes = fetched.text.len() + weight(&values);
+        self.caches().fetched.put(&record.meta.uid, (fetched, values), bytes);
+        Ok((record, summary))
+    }
+
+    async fn decode(&self, fetched: Fetched) -> Result<(Arc<Record>, Loaded<Arc<Summary>>), RecordError> {
+        let meta = fetched.meta.clone();
+        let rules = self.rules.clone();
+        let cached = self.cached_summary(&meta).transpose()?;
+        let decoding = heavy::run(move || {
+            let mut record = Record::parse(fetched.meta, &fetched.text)?;
+            record.arrived = fetched.arrived;
+            // These are parsed here even when the summary is known, so that no caller does it on its own thread.
+            record.manifest();
+            record.hooks();
+            let summary = cached.unwrap_or_else(|| summarise(&record, &rules));
+            Ok((Arc::new(record), summary))
+        });
+        let decoded = decoding.await.unwrap_or(Err(RecordError::Internal));
+        let summary = decoded.clone().map(|(_, summary)| summary);
+        self.caches().summaries.insert(meta.uid, CachedSummary { resource_version: meta.resource_version, summary });
+        decoded
+    }
+
+    /// Keeps one body whatever else is fetched: the last good revision of a release that is looping.
+    pub fn pin(&self, record: Arc<Record>) {
+        self.caches().pinned = Some(record);
+    }
+
+    /// The records of a release whose bodies are held, whether or not the cluster still has them.
+    pub fn remembered(&self, key: &StorageKey) -> Vec<RecordMeta> {
+        let caches = self.caches();
+        let fetched = caches.fetched.values().map(|(fetched, _)| &fetched.meta);
+        let pinned = caches.pinned.iter().map(|record| &record.meta);
+        fetched.chain(pinned).filter(|meta| meta.key == *key).cloned().collect()
+    }
+
+    /// Drops the summaries of records that are gone, unless their bodies are held.
+    pub fn forget_all_but(&self, exists: impl Fn(&str) -> bool) {
+        let Caches { summaries, fetched, pinned, .. } = &mut *self.caches();
+        let is_pinned = |uid: &str| pinned.as_ref().is_some_and(|record| record.meta.uid == uid);
+        summaries.retain(|uid, _| exists(uid) || fetched.contains(uid) || is_pinned(uid));
+    }
+}
+
+fn summarise(record: &Record, rules: &Rules) -> Loaded<Arc<Summary>> {
+    let objects = record.all_manifests().flat_map(|manifest| &manifest.objects);
+    let bodies: Vec<&Value> = objects.map(|object| &object.body).collect();
+    let mut secrets = Secrets::of_revision(record.values(), record.body.at("chart.values"), &bodies, rules);
+    for document in record.all_manifests().flat_map(|manifest| &manifest.unparsed) {
+        secrets.add(&Secrets::in_text(&document.text, rules));
+    }
+    secrets.add(&Secrets::public(record.public_names()));
+    Loaded::new(Arc::new(Summary::of(record)), secrets)
+}
+
+fn is_same_version(one: &RecordMeta, other: &RecordMeta) -> bool {
+    one.uid == other.uid && one.resource_version == other.resource_version
+}

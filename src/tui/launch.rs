@@ -1,0 +1,33 @@
+//! What the dashboard is started with.
+
+use super::keymap::Keymap;
+use super::theme::{Colours, Theme};
+use crate::cluster::Login;
+use crate::config::Config;
+use crate::session::ReleaseRef;
+use crate::workspace::Workspace;
+
+/// What the user's settings decide about the dashboard.
+#[derive(Clone)]
+pub struct Look {
+    pub(super) theme: Theme,
+    pub(super) keymap: Keymap,
+    pub(super) uses_mouse: bool,
+}
+
+impl Look {
+    pub fn new(config: &Config) -> anyhow::Result<Self> {
+        let theme = Theme::load(config.theme, Colours::of_terminal(), config.ascii)?;
+        Ok(Self { theme, keymap: Keymap::new(config)?, uses_mouse: config.mouse.unwrap_or(true) })
+    }
+}
+
+pub struct Launch {
+    pub workspace: Workspace,
+    pub look: Look,
+    /// How to reach other contexts. `None` for the demo and for files.
+    pub login: Option<Login>,
+    pub is_demo: bool,
+    pub open: Option<ReleaseRef>,
+    pub reveal: bool,
+}

@@ -1,0 +1,182 @@
+//! One section of a diff: its changed rows under their paths, with the unchanged runs folded away.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::Range;
+
+use serde_json::Value;
+
+use super::align::DiffRow;
+use super::item::{Fold, Item, Side};
+use crate::diff::{Change, Kind, Section};
+use crate::json::{FieldPath, Step};
+use crate::text::{Line, Tone, count, some_of, stamp};
+
+/// How many unchanged rows are shown on each side of a change.
+const CONTEXT: usize = 3;
+
+pub struct Hunks<'a> {
+    index: usize,
+    section: &'a Section,
+    rows: &'a [DiffRow],
+    /// The change that each row belongs to, if it differs.
+    changes: Vec<Option<&'a Change>>,
+    opened: &'a HashSet<Fold>,
+}
+
+impl<'a> Hunks<'a> {
+    pub fn new(index: usize, section: &'a Section, rows: &'a [DiffRow], opened: &'a HashSet<Fold>) -> Self {
+        Self { index, section, rows, changes: changes_by_row(section, rows), opened }
+    }
+
+    pub fn add_to(&self, items: &mut Vec<Item>) {
+        items.extend(self.section.titled_notes().map(|note| Item::Note(Line::of(Tone::Warn, note))));
+        let changed: Vec<usize> = (0..self.rows.len()).filter(|row| self.is_shown_as_changed(*row)).collect();
+        let mut done = 0;
+        for hunk in changed.chunk_by(|a, b| b - a <= 2 * CONTEXT + 1) {
+            let (Some(first), Some(last)) = (hunk.first(), hunk.last()) else { continue };
+            let start = first.saturating_sub(CONTEXT);
+            let end = (last + CONTEXT + 1).min(self.rows.len());
+            // An object's first heading also stands for the lines above its first hunk.
+            if done == 0 {
+                items.push(self.heading(hunk));
+                self.add_gap(done..start, items);
+            } else {
+                self.add_gap(done..start, items);
+                items.push(self.heading(hunk));
+            }
+            self.add_rows(start..end, items);
+            done = end;
+        }
+        if !changed.is_empty() || self.section.object.is_empty() {
+            self.add_gap(done..self.rows.len(), items);
+        }
+    }
+
+    fn change_of(&self, row: usize) -> Option<&'a Change> {
+        *self.changes.get(row)?
+    }
+
+    fn is_shown_as_changed(&self, row: usize) -> bool {
+        let is_noise = self.change_of(row).is_some_and(|change| change.noise.is_some());
+        self.rows.get(row).is_some_and(|row| row.differs) && (!is_noise || self.opened.contains(&Fold::Noise))
+    }
+
+    fn row_item(&self, row: usize) -> Item {
+        Item::Row { section: self.index, row, side: Side::Both }
+    }
+
+    fn add_gap(&self, rows: Range<usize>, items: &mut Vec<Item>) {
+        let fold = Fold::Lines { section: self.index, start: rows.start };
+        if rows.len() <= 1 || self.opened.contains(&fold) {
+            items.extend(rows.map(|row| self.row_item(row)));
+        } else {
+            items.push(Item::Fold { fold, label: Line::of(Tone::Dim, format!("⋯ {}", count(rows.len(), "line"))) });
+        }
+    }
+
+    fn add_rows(&self, rows: Range<usize>, items: &mut Vec<Item>) {
+        for row in rows {
+            items.push(self.row_item(row));
+            let Some(change) = self.change_of(row) else { continue };
+            let goes_on = self.change_of(row + 1).is_some_and(|next| std::ptr::eq(change, next));
+            if !goes_on && let Some(remark) = remark(change) {
+                items.push(Item::Note(Line::indent(7).and(Tone::Accent, format!("↳ {remark}"))));
+            }
+        }
+    }
+
+    fn heading(&self, hunk: &[usize]) -> Item {
+        let rows: Vec<&DiffRow> = hunk.iter().filter_map(|row| self.rows.get(*row)).collect();
+        let mut title = Line::of(Tone::Strong, self.section.title());
+        if !self.section.object.is_empty() {
+            title = title.and(Tone::Plain, "  ");
+        }
+        let mut counts = Line::default();
+        if hunk.iter().filter_map(|row| self.change_of(*row)).any(|change| change.restarts_pods) {
+            counts = counts.and(Tone::Warn, "↻ restarts pods  ");
+        }
+        Item::Heading {
+            section: self.index,
+            title: title.and(Tone::Accent, self.place_of(&rows)),
+            counts: counts.append(line_counts(rows)),
+        }
+    }
+
+    /// Where in the document these rows are.
+    fn place_of(&self, rows: &[&DiffRow]) -> String {
+        match self.section.changes.first().filter(|change| change.is_whole()).map(|change| change.kind) {
+            Some(Kind::Added) => return "added".into(),
+            Some(Kind::Removed) => return "removed".into(),
+            Some(Kind::Changed | Kind::Retyped) | None => {}
+        }
+        let common = rows.iter().map(|row| FieldPath::clone(&row.path)).reduce(common_start).unwrap_or_default();
+        if !common.0.is_empty() {
+            return common.to_string();
+        }
+        let top_keys: BTreeSet<&str> = rows.iter().filter_map(|row| row.path.keys().next()).collect();
+        some_of(top_keys, 4)
+    }
+}
+
+/// `+3 −1`, counting lines.
+pub fn line_counts<'a>(rows: impl IntoIterator<Item = &'a DiffRow>) -> Line {
+    let mut added = 0;
+    let mut removed = 0;
+    for row in rows.into_iter().filter(|row| row.differs) {
+        added += usize::from(row.right.is_some());
+        removed += usize::from(row.left.is_some());
+    }
+    Line::of(Tone::Good, format!("+{added}")).and(Tone::Bad, format!(" −{removed}"))
+}
+
+fn common_start(a: FieldPath, b: FieldPath) -> FieldPath {
+    FieldPath(a.0.into_iter().zip(b.0).take_while(|(a, b)| a == b).map(|(step, _)| step).collect())
+}
+
+fn changes_by_row<'a>(section: &'a Section, rows: &[DiffRow]) -> Vec<Option<&'a Change>> {
+    let mut at: HashMap<&[Step], &Change> = HashMap::new();
+    // For each map or list, a change inside it. One that is not noise is preferred.
+    let mut inside: HashMap<&[Step], &Change> = HashMap::new();
+    for change in &section.changes {
+        let steps = change.path.0.as_slice();
+        at.insert(steps, change);
+        for ancestor in (0..steps.len()).filter_map(|length| steps.get(..length)) {
+            let kept = inside.entry(ancestor).or_insert(change);
+            if kept.noise.is_some() {
+                *kept = change;
+            }
+        }
+    }
+    let find = |row: &DiffRow| {
+        let steps = row.path.0.as_slice();
+        let around = (0..=steps.len()).rev().find_map(|length| at.get(steps.get(..length)?));
+        around.or(inside.get(steps)).copied()
+    };
+    rows.iter().map(|row| if row.differs { find(row) } else { None }).collect()
+}
+
+fn remark(change: &Change) -> Option<String> {
+    let mut parts = Vec::new();
+    if change.kind == Kind::Retyped {
+        parts.push(format!("only the type changed: {} → {}", type_of(&change.before), type_of(&change.after)));
+    }
+    if let Some(source) = &change.source {
+        parts.push(format!("from {source}"));
+    }
+    if let Some(owner) = &change.owner {
+        let time = owner.time.map(|time| format!(" at {}", stamp(time))).unwrap_or_default();
+        parts.push(format!("set by {}{time}", owner.manager));
+    }
+    (!parts.is_empty()).then(|| parts.join(", "))
+}
+
+fn type_of(value: &Value) -> &'static str {
+    match value {
+        Value::String(_) => "string",
+        Value::Number(_) => "number",
+        Value::Bool(_) => "boolean",
+        Value::Null => "null",
+        Value::Array(_) => "list",
+        Value::Object(_) => "map",
+    }
+}

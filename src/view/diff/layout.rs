@@ -1,0 +1,138 @@
+//! A whole diff as a list of items, side by side or in one column.
+
+use std::collections::HashSet;
+
+use super::align::{self, Cell, DiffRow};
+use super::hunks::Hunks;
+use super::item::{Fold, Item, Side};
+use crate::diff::{Diff, Noise, Section};
+use crate::redact::Redacted;
+use crate::text::{Line, Tone, count};
+
+pub struct DiffLayout {
+    pub diff: Redacted<Diff>,
+    /// The aligned rows of each section.
+    rows: Vec<Vec<DiffRow>>,
+}
+
+impl DiffLayout {
+    /// Aligning takes time, so this is not for the drawing path.
+    pub fn new(diff: Redacted<Diff>) -> Self {
+        Self { rows: diff.sections.iter().map(|section| align::rows(&section.content)).collect(), diff }
+    }
+
+    pub fn rows(&self, section: usize) -> &[DiffRow] {
+        self.rows.get(section).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn row(&self, section: usize, row: usize) -> Option<&DiffRow> {
+        self.rows(section).get(row)
+    }
+
+    fn cell(&self, section: usize, row: usize, side: Side) -> Option<&Cell> {
+        let row = self.row(section, row)?;
+        match side {
+            Side::Left => row.left.as_ref(),
+            Side::Right | Side::Both => row.right.as_ref(),
+        }
+    }
+
+    pub fn outline(&self, opened: &HashSet<Fold>) -> Vec<Item> {
+        let diff = &self.diff;
+        let mut items = Vec::new();
+        for spot in &diff.blind_spots {
+            items.push(Item::Note(Line::of(Tone::Warn, format!("partial: cannot read {}: {}", spot.what, spot.why))));
+        }
+        items.extend(diff.notes.iter().map(|note| Item::Note(Line::of(Tone::Warn, note))));
+        if diff.changes().next().is_none() {
+            let is_complete = diff.blind_spots.is_empty();
+            let verdict = if is_complete { "No differences." } else { "No differences in what could be read." };
+            items.push(Item::Note(Line::of(Tone::Good, verdict)));
+        }
+        let shows_noise = opened.contains(&Fold::Noise);
+        for (index, section) in diff.sections.iter().enumerate() {
+            if shows_noise || !section.is_only_noise() || section.object.is_empty() {
+                Hunks::new(index, section, self.rows(index), opened).add_to(&mut items);
+            }
+        }
+        if !shows_noise && let Some(label) = noise_label(diff) {
+            items.push(Item::Fold { fold: Fold::Noise, label: Line::of(Tone::Dim, label) });
+        }
+        if diff.unchanged > 0 {
+            items.push(Item::Note(Line::of(Tone::Dim, format!("⋯ {} unchanged", diff.unchanged))));
+        }
+        items
+    }
+
+    /// The outline with each run of changed rows split into what went and then what came.
+    pub fn unified_outline(&self, opened: &HashSet<Fold>) -> Vec<Item> {
+        let mut items = Vec::new();
+        for run in self.outline(opened).chunk_by(|a, b| self.differs(a) && self.differs(b)) {
+            if run.iter().any(|item| self.differs(item)) {
+                items.extend(run.iter().filter_map(|item| self.one_side(item, Side::Left)));
+                items.extend(run.iter().filter_map(|item| self.one_side(item, Side::Right)));
+            } else {
+                items.extend_from_slice(run);
+            }
+        }
+        items
+    }
+
+    fn differs(&self, item: &Item) -> bool {
+        let Item::Row { section, row, .. } = *item else { return false };
+        self.row(section, row).is_some_and(|row| row.differs)
+    }
+
+    fn one_side(&self, item: &Item, side: Side) -> Option<Item> {
+        let Item::Row { section, row, .. } = *item else { return None };
+        self.cell(section, row, side)?;
+        Some(Item::Row { section, row, side })
+    }
+
+    /// The diff in one column, for pipes, the clipboard and reports.
+    pub fn unified(&self, opened: &HashSet<Fold>) -> Vec<Line> {
+        let mut lines = vec![
+            Line::of(Tone::Strong, format!("--- {}", self.diff.before)),
+            Line::of(Tone::Strong, format!("+++ {}", self.diff.after)),
+        ];
+        lines.extend(self.unified_outline(opened).into_iter().filter_map(|item| self.unified_line(item)));
+        lines
+    }
+
+    fn unified_line(&self, item: Item) -> Option<Line> {
+        match item {
+            Item::Note(line) | Item::Fold { label: line, .. } => Some(line),
+            Item::Heading { title, counts, .. } => {
+                Some(Line::of(Tone::Dim, "@@ ").append(title).and(Tone::Plain, "  ").append(counts))
+            }
+            Item::Row { section, row, side } => {
+                let (tone, sign) = match side {
+                    Side::Both => (Tone::Plain, " "),
+                    Side::Left => (Tone::Bad, "-"),
+                    Side::Right => (Tone::Good, "+"),
+                };
+                let cell = self.cell(section, row, side)?;
+                Some(Line::of(tone, format!("{sign} {}", cell.text).trim_end()))
+            }
+        }
+    }
+}
+
+fn noise_label(diff: &Diff) -> Option<String> {
+    let has_new_labels = |section: &&Section| section.changes.iter().any(|it| it.noise == Some(Noise::ChartVersion));
+    let relabelled: Vec<&Section> = diff.sections.iter().filter(has_new_labels).collect();
+    let only = relabelled.iter().filter(|section| section.is_only_noise()).count();
+    let also = relabelled.len() - only;
+    let ignored = diff.changes().filter(|(_, change)| change.noise == Some(Noise::Ignored)).count();
+    let mut parts = Vec::new();
+    if only > 0 {
+        parts.push(format!("{} changed only chart version labels", count(only, "object")));
+    }
+    if also > 0 {
+        parts.push(format!("chart version labels also changed on {}", count(also, "object")));
+    }
+    if ignored > 0 {
+        parts.push(format!("{} at ignored paths", count(ignored, "change")));
+    }
+    (!parts.is_empty()).then(|| format!("⋯ {}", parts.join("; ")))
+}

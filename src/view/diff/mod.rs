@@ -1,0 +1,14 @@
+//! Lays a diff out: aligned rows, hunks under their paths, and folds.
+
+mod align;
+mod emphasis;
+mod hunks;
+mod item;
+mod layout;
+#[cfg(test)]
+mod tests;
+
+pub use align::{Cell, DiffRow};
+pub use hunks::line_counts;
+pub use item::{Fold, Item, Side};
+pub use layout::DiffLayout;

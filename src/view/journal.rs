@@ -1,0 +1,38 @@
+//! What has been done from this machine.
+
+use jiff::Timestamp;
+
+use super::page::{Link, Page};
+use crate::action::{Entry, Phase};
+use crate::redact::Redacted;
+use crate::text::{Line, Tone, age};
+
+pub fn journal_page(entries: &Redacted<Vec<Entry>>, is_readonly: bool, now: Timestamp) -> Page {
+    let mut page = Page::default();
+    if entries.is_empty() {
+        page.push(Line::of(Tone::Dim, "Nothing has been done from this machine yet."));
+    }
+    page.push_table(entries.iter().map(|entry| table_row(entry, is_readonly, now)).collect(), 0);
+    page
+}
+
+fn table_row(entry: &Entry, is_readonly: bool, now: Timestamp) -> (Vec<Line>, Option<Link>) {
+    let outcome = match entry.phase {
+        Phase::Done => Line::of(Tone::Good, "✔ done"),
+        Phase::Failed => Line::of(Tone::Bad, "✖ failed"),
+        Phase::Started => Line::of(Tone::Warn, "◐ unfinished"),
+    };
+    let mut what = Line::of(Tone::Strong, &entry.title);
+    if let Some(error) = &entry.error {
+        what = what.and(Tone::Bad, format!(": {error}"));
+    }
+    let mut link = None;
+    if let Some(backup) = entry.restorable_backup()
+        && !is_readonly
+    {
+        what = what.and(Tone::Accent, "  (can be undone)");
+        link = Some(Link::Backup(backup.into()));
+    }
+    let when = Line::of(Tone::Dim, age(Some(entry.time), now));
+    (vec![when, outcome, Line::plain(&entry.user), Line::plain(&entry.context), what], link)
+}

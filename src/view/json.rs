@@ -1,0 +1,141 @@
+//! What the commands print as JSON or YAML. These fields are a promise: add to them, and rename none.
+
+use serde_json::{Value, json};
+
+use super::timeline::Timeline;
+use crate::action::Report;
+use crate::diagnose::Finding;
+use crate::diff::{Change, Diff, Section};
+use crate::json::Json;
+use crate::k8s::non_empty;
+use crate::query::{History, Revision, fix_command};
+use crate::redact::{Redacted, ShownRow};
+use crate::session::{Depth, ReleaseRef, Row};
+
+/// Adds the fields that say which release some data is about.
+pub fn about(id: &ReleaseRef, mut data: Value) -> Value {
+    data.put(&["ref"], id.reference());
+    data.put(&["namespace"], id.namespace());
+    data.put(&["name"], id.name());
+    data
+}
+
+/// Adds the fields that have a value.
+fn with_optional<const N: usize>(mut data: Value, fields: [(&str, Value); N]) -> Value {
+    for (key, value) in fields {
+        if !value.is_null() {
+            data.put(&[key], value);
+        }
+    }
+    data
+}
+
+pub fn list(rows: &[ShownRow]) -> Value {
+    json!({"releases": rows.iter().map(|row| release(row)).collect::<Value>()})
+}
+
+fn release(row: &Row) -> Value {
+    let fields = json!({
+        "owner": row.id.owner(),
+        "release": row.helm_name(),
+        "storageNamespace": row.storage_namespace(),
+        "targetNamespace": row.target_namespace,
+        "state": row.state,
+        "why": row.why,
+        "examined": row.is_examined(),
+        "suspended": row.is_suspended(),
+        "remote": row.is_remote(),
+        "revision": row.revision,
+        "status": row.status,
+        "updated": row.updated,
+        "conditions": row.conditions,
+        "chart": non_empty(&row.chart.name),
+        "chartVersion": non_empty(&row.chart.version),
+        "appVersion": non_empty(&row.chart.app_version),
+    });
+    about(&row.id, fields)
+}
+
+pub fn doctor(rows: &[ShownRow]) -> Value {
+    let findings = rows.iter().flat_map(|row| row.findings.iter().map(|it| finding(row, it)));
+    json!({
+        "findings": findings.collect::<Value>(),
+        "examined": rows.len(),
+        "examinedLive": rows.iter().filter(|row| row.depth == Depth::Live).count(),
+    })
+}
+
+fn finding(row: &Row, finding: &Finding) -> Value {
+    let fields = json!({
+        "code": finding.code,
+        "cause": finding.cause,
+        "severity": finding.severity,
+        "confidence": finding.confidence(),
+        "summary": finding.summary,
+        "evidence": finding.evidence,
+        "fix": finding.fix,
+        "command": fix_command(row, finding),
+    });
+    about(&row.id, fields)
+}
+
+pub fn history(id: &ReleaseRef, history: &Redacted<History>) -> Value {
+    about(id, json!({"revisions": history.revisions.iter().rev().map(revision).collect::<Value>()}))
+}
+
+pub fn timeline(timeline: &Timeline) -> Value {
+    json!({"revisions": timeline.revisions().iter().map(|(id, it)| about(id, revision(it))).collect::<Value>()})
+}
+
+fn revision(revision: &Revision) -> Value {
+    json!({
+        "revision": revision.number,
+        "status": revision.status,
+        "updated": revision.updated,
+        "chart": non_empty(&revision.chart.name),
+        "chartVersion": non_empty(&revision.chart.version),
+        "appVersion": non_empty(&revision.chart.app_version),
+        "description": revision.description,
+        "change": revision.change,
+    })
+}
+
+/// With `unfolds`, noise is listed among the changes.
+pub fn diff(diff: &Redacted<Diff>, unfolds: bool) -> Value {
+    let mut changes = Vec::new();
+    let mut folded = Vec::new();
+    for (section, it) in diff.changes() {
+        let list = if it.noise.is_some() && !unfolds { &mut folded } else { &mut changes };
+        list.push(change(section, it));
+    }
+    let mut notes = diff.notes.clone();
+    for section in &diff.sections {
+        notes.extend(section.titled_notes());
+    }
+    json!({"from": diff.before, "to": diff.after, "changes": changes, "folded": folded, "notes": notes})
+}
+
+fn change(section: &Section, change: &Change) -> Value {
+    with_optional(
+        json!({"path": change.path, "kind": change.kind, "before": change.before, "after": change.after}),
+        [
+            ("object", json!(non_empty(&section.object))),
+            ("namespace", json!(non_empty(&section.namespace))),
+            ("hook", json!(section.is_hook.then_some(true))),
+            ("restartsPods", json!(change.restarts_pods.then_some(true))),
+            ("source", json!(change.source)),
+            ("manager", json!(change.owner.as_ref().map(|owner| &owner.manager))),
+            ("time", json!(change.owner.as_ref().and_then(|owner| owner.time))),
+        ],
+    )
+}
+
+/// There is no report if the plan was refused.
+pub fn action(report: Option<&Redacted<Report>>, error: Option<&Redacted<String>>) -> Value {
+    let data = match report.map(|report| &report.plan) {
+        Some(plan) => json!({"title": plan.title, "steps": plan.steps, "warnings": plan.warnings}),
+        None => json!({"title": null, "steps": [], "warnings": []}),
+    };
+    let backup = report.and_then(|report| report.backup.as_ref());
+    with_optional(data, [("backup", json!(backup)), ("error", json!(error.map(|error| error.as_str())))])
+}

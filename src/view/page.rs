@@ -1,0 +1,72 @@
+//! Lines of styled text, some of which lead somewhere.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use crate::session::ReleaseRef;
+use crate::text::{Line, Tone, table};
+
+/// Where Enter leads from a line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Link {
+    Release(ReleaseRef),
+    Revision(ReleaseRef, u32),
+    Backup(PathBuf),
+}
+
+#[derive(Default)]
+pub struct Page {
+    pub lines: Vec<Line>,
+    /// By the index of the line.
+    pub links: BTreeMap<usize, Link>,
+}
+
+impl Page {
+    pub fn push(&mut self, line: Line) {
+        self.lines.push(line);
+    }
+
+    pub fn push_blank(&mut self) {
+        self.push(Line::default());
+    }
+
+    pub(super) fn push_linked(&mut self, line: Line, link: Option<Link>) {
+        if let Some(link) = link {
+            self.links.insert(self.lines.len(), link);
+        }
+        self.push(line);
+    }
+
+    /// Adds a text that may have several lines.
+    pub(super) fn push_text(&mut self, tone: Tone, indent: usize, text: &str) {
+        self.lines.extend(text.lines().map(|line| Line::indent(indent).and(tone, line)));
+    }
+
+    /// Adds a table, each of whose rows may have a link.
+    pub(super) fn push_table(&mut self, rows: Vec<(Vec<Line>, Option<Link>)>, indent: usize) {
+        let (cells, links): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
+        for (line, link) in table(cells, indent).into_iter().zip(links) {
+            self.push_linked(line, link);
+        }
+    }
+
+    pub fn heading(&mut self, title: &str) {
+        if !self.lines.is_empty() {
+            self.push_blank();
+        }
+        self.push(Line::of(Tone::Accent, title));
+    }
+}
+
+impl FromIterator<Line> for Page {
+    fn from_iter<T: IntoIterator<Item = Line>>(lines: T) -> Self {
+        Self { lines: lines.into_iter().collect(), links: BTreeMap::new() }
+    }
+}
+
+/// A table under a line of titles.
+pub fn titled_table(titles: &[&str], rows: impl Iterator<Item = Vec<Line>>) -> Vec<Line> {
+    let mut all = vec![titles.iter().map(|title| Line::of(Tone::Dim, title)).collect()];
+    all.extend(rows);
+    table(all, 0)
+}

@@ -1,0 +1,92 @@
+//! A plan, before it is confirmed and as it runs.
+
+use super::findings::blind_spot_lines;
+use crate::action::{Plan, Status, Step, Verb};
+use crate::redact::Redacted;
+use crate::text::{Line, Tone, count, some_of, table};
+
+/// A plan of this many steps fits any screen.
+const SHORT_PLAN: usize = 8;
+/// A plan of no more steps than this lists its unchanged objects too.
+const TINY_PLAN: usize = 3;
+
+/// Warnings come first, so that no one has to scroll to them.
+pub fn plan_lines(plan: &Redacted<Plan>) -> Vec<Line> {
+    let mut lines = Vec::new();
+    let has_started = plan.steps.iter().any(|step| step.status != Status::Planned);
+    if plan.steps.len() > SHORT_PLAN && !has_started {
+        lines.extend(gist(plan));
+    }
+    for warning in &plan.warnings {
+        lines.push(Line::of(Tone::Warn, "▲ ").hanging().and(Tone::Warn, warning));
+    }
+    lines.extend(blind_spot_lines(&plan.blind_spots));
+    if !lines.is_empty() {
+        lines.push(Line::default());
+    }
+
+    let is_dull = |step: &&Step| step.verb == Verb::Unchanged && step.status != Status::Failed;
+    let (folded, shown): (Vec<&Step>, Vec<&Step>) =
+        plan.steps.iter().partition(|step| plan.steps.len() > TINY_PLAN && is_dull(step));
+    let home = plan.releases.first().and_then(|release| release.split('/').next());
+    lines.extend(table(shown.into_iter().map(|step| cells(step, Some(step.namespace.as_str()) != home)).collect(), 0));
+    if !folded.is_empty() {
+        lines.push(Line::of(Tone::Dim, format!("⋯ {} unchanged", count(folded.len(), "object"))));
+    }
+    if plan.is_empty() {
+        lines.push(Line::of(Tone::Good, "There is nothing to do."));
+    }
+    lines
+}
+
+pub fn step_line(step: &Step) -> Line {
+    table(vec![cells(step, true)], 0).pop().unwrap_or_default()
+}
+
+fn cells(step: &Step, shows_namespace: bool) -> Vec<Line> {
+    let status = match step.status {
+        Status::Planned => Line::default(),
+        Status::Running => Line::of(Tone::Accent, "◐ running"),
+        Status::Done => Line::of(Tone::Good, "✔ done"),
+        Status::Failed => Line::of(Tone::Bad, "✖ failed"),
+        Status::NotDone => Line::of(Tone::Warn, "· not done"),
+    };
+    // A record's name is long, and its detail says which revision it is.
+    let mut object = Line::plain(step.object.replace("/sh.helm.release.v1.", "/…"));
+    if shows_namespace && !step.namespace.is_empty() {
+        object = object.and(Tone::Dim, format!(" in {}", step.namespace));
+    }
+    vec![status, Line::of(verb_tone(step.verb), step.verb.to_string()), object, Line::of(Tone::Dim, &step.detail)]
+}
+
+fn verb_tone(verb: Verb) -> Tone {
+    match verb {
+        Verb::Delete | Verb::Forget => Tone::Bad,
+        Verb::Keep | Verb::Detach | Verb::Create | Verb::Restore | Verb::Resume | Verb::HandBack => Tone::Good,
+        Verb::Gone | Verb::Unchanged | Verb::Record | Verb::Wait => Tone::Dim,
+        Verb::Suspend
+        | Verb::Hold
+        | Verb::Reconcile
+        | Verb::Hook
+        | Verb::Update
+        | Verb::HandOver
+        | Verb::Unlock
+        | Verb::Restart => Tone::Warn,
+    }
+}
+
+/// What matters most in a long plan, so that none of it is confirmed unseen below the fold.
+fn gist(plan: &Plan) -> Option<Line> {
+    let objects = |is_wanted: fn(&Step) -> bool| {
+        some_of(plan.steps.iter().filter(|step| is_wanted(step)).map(|step| &step.object), 2)
+    };
+    let parts = [
+        ("deletes", Tone::Bad, objects(|step| step.verb == Verb::Delete)),
+        ("restarts", Tone::Warn, objects(|step| step.restarts_pods)),
+        ("runs", Tone::Warn, objects(|step| step.verb == Verb::Hook)),
+        ("keeps", Tone::Good, objects(|step| matches!(step.verb, Verb::Keep | Verb::Detach))),
+    ];
+    let named = parts.into_iter().filter(|(.., objects)| !objects.is_empty());
+    let lines = named.map(|(verb, tone, objects)| Line::of(tone, verb).and(Tone::Plain, format!(" {objects}")));
+    lines.reduce(|gist, part| gist.and(Tone::Dim, " · ").append(part))
+}
