@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 
 use super::retry::Tries;
 use super::version::{Digest, Outdated, Version, content, guarded};
-use crate::cluster::{Address, Change, Client, Result, Write};
+use crate::cluster::{Address, Client, Mutation, Result, Write};
 use crate::diff::changes;
-use crate::helm::managed_fields;
 use crate::helm::merge::{is_built_in, three_way, without_dropped};
 use crate::json::{Json, is_empty, merge_patch};
+use crate::k8s::managed_fields;
 
 const SERVER_SET: [&str; 3] = ["managedFields", "resourceVersion", "generation"];
 
@@ -90,7 +90,7 @@ impl Apply {
         if self.method != Method::ServerSide || managed_fields::migrated(live, &self.manager).is_some() {
             return self.rehearse_patch(client, live, &self.merged(&target, live)).await;
         }
-        let applied = self.rehearse(client, Change::Apply(target.clone())).await?;
+        let applied = self.rehearse(client, Mutation::Apply(target.clone())).await?;
         let cleaned = without_dropped(&self.originals(), &target, &applied);
         if cleaned == applied {
             return Ok(applied);
@@ -105,13 +105,13 @@ impl Apply {
     }
 
     /// A dry run changes nothing, so it has no preconditions and cannot lose a race with a status write.
-    async fn rehearse(&self, client: &Client, change: Change) -> Result<Value> {
+    async fn rehearse(&self, client: &Client, change: Mutation) -> Result<Value> {
         client.write(&Write::new(&self.address, change).by(&self.manager).dry_run(true)).await
     }
 
     async fn rehearse_patch(&self, client: &Client, live: &Value, wanted: &Value) -> Result<Value> {
         match patch(live, wanted) {
-            Some(patch) => self.rehearse(client, Change::MergePatch(patch)).await,
+            Some(patch) => self.rehearse(client, Mutation::MergePatch(patch)).await,
             None => Ok(live.clone()),
         }
     }
@@ -159,7 +159,7 @@ impl Apply {
     async fn is_applied(&self, client: &Client, live: &Value) -> Result<bool> {
         let target = self.target_over(live);
         let result = if self.method == Method::ServerSide {
-            self.rehearse(client, Change::Apply(target)).await?
+            self.rehearse(client, Mutation::Apply(target)).await?
         } else {
             self.rehearse_patch(client, live, &self.merged(&target, live)).await?
         };
@@ -174,29 +174,29 @@ impl Apply {
                     {"op": "replace", "path": "/metadata/managedFields", "value": entries},
                     {"op": "replace", "path": "/metadata/resourceVersion", "value": live.resource_version()},
                 ]);
-                live = self.write(client, Change::JsonPatch(migration), may_have_written).await?;
+                live = self.write(client, Mutation::JsonPatch(migration), may_have_written).await?;
             }
-            live = self.write(client, Change::Apply(guarded(target.clone(), &live)), may_have_written).await?;
+            live = self.write(client, Mutation::Apply(guarded(target.clone(), &live)), may_have_written).await?;
             // An apply leaves a field that another manager co-owns, and a Secret key that came from `stringData`.
             without_dropped(&self.originals(), &target, &live)
         } else {
             self.merged(&target, &live)
         };
         if let Some(patch) = patch(&live, &wanted) {
-            self.write(client, Change::MergePatch(guarded(patch, &live)), may_have_written).await?;
+            self.write(client, Mutation::MergePatch(guarded(patch, &live)), may_have_written).await?;
         }
         Ok(())
     }
 
-    async fn write(&self, client: &Client, change: Change, may_have_written: &mut bool) -> Result<Value> {
+    async fn write(&self, client: &Client, change: Mutation, may_have_written: &mut bool) -> Result<Value> {
         let outcome = client.write(&Write::new(&self.address, change).by(&self.manager)).await;
         *may_have_written |= outcome.as_ref().err().is_none_or(|error| error.is_passing());
         outcome
     }
 
-    fn creation(&self) -> Change {
+    fn creation(&self) -> Mutation {
         let target = self.target.clone();
-        if self.method == Method::ServerSide { Change::Apply(target) } else { Change::Create(target) }
+        if self.method == Method::ServerSide { Mutation::Apply(target) } else { Mutation::Create(target) }
     }
 
     fn originals(&self) -> Vec<&Value> {
@@ -229,10 +229,10 @@ impl Apply {
 }
 
 /// Makes an apply conflict if the object exists. The server compares this version only then, and no object has it.
-fn create_only(change: Change) -> Change {
-    let Change::Apply(mut body) = change else { return change };
+fn create_only(change: Mutation) -> Mutation {
+    let Mutation::Apply(mut body) = change else { return change };
     body.put(&["metadata", "resourceVersion"], "1");
-    Change::Apply(body)
+    Mutation::Apply(body)
 }
 
 fn patch(live: &Value, wanted: &Value) -> Option<Value> {

@@ -188,7 +188,7 @@ impl<'a> Git<'a> {
         let is_askable = SourceKey::KINDS.contains(&key.kind.as_str()) && !source.is_suspended;
         if is_askable && context.client().may("patch", &address).await? {
             let asked = ask(&address, &object, "fetch the newest commit", plan);
-            let wait = Wait::Answer { asked, generation: None, forced_after: None };
+            let wait = Wait::Answer { asked, controller: None, forced_after: None };
             plan.step(Verb::Wait, &address, "until it is fetched", Op::Wait(wait));
         } else {
             plan.warn(unfetched);

@@ -7,7 +7,7 @@ use super::cascade::{self, Fate, Found, Scope, add_detaches};
 use super::op::{HookObject, HookRun, Op};
 use super::plan::{Plan, Verb};
 use super::version::Version;
-use crate::cluster::{Change, Write};
+use crate::cluster::{Mutation, Write};
 use crate::flux::Ownership;
 use crate::helm::{Hook, Record, merge};
 
@@ -107,7 +107,7 @@ async fn check_leftover(
 async fn rehearse(scope: &Scope<'_>, run: &HookRun, object: &HookObject) -> anyhow::Result<()> {
     let is_applied_over = object.leftover.is_some() && !run.deletes(object, HookRun::BEFORE_CREATION);
     let body = object.body.clone();
-    let change = if is_applied_over { Change::Apply(body) } else { Change::Create(body) };
+    let change = if is_applied_over { Mutation::Apply(body) } else { Mutation::Create(body) };
     match scope.context.client().write(&Write::new(&object.address, change).by(&run.manager).dry_run(true)).await {
         Err(error) if matches!(error.code(), Some(400 | 422)) || error.is_passing() => {
             bail!("hook {} would be rejected: {error}", object.address)

@@ -16,7 +16,7 @@ pub const RUN_ANNOTATION: &str = "hrtop.dev/run";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Phase {
+pub enum RunPhase {
     Started,
     Done,
     Failed,
@@ -24,12 +24,12 @@ pub enum Phase {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Entry {
+pub struct JournalEntry {
     pub version: u32,
     /// The same in both of an action's lines, and on a record that it writes.
     pub run: String,
     pub time: Timestamp,
-    pub phase: Phase,
+    pub phase: RunPhase,
     pub user: String,
     pub context: String,
     pub server: String,
@@ -42,7 +42,7 @@ pub struct Entry {
     pub error: Option<String>,
 }
 
-impl Entry {
+impl JournalEntry {
     /// Only the backup of a cleanup can be restored.
     pub fn restorable_backup(&self) -> Option<&std::path::Path> {
         if self.action == "cleanup" { self.backup.as_deref() } else { None }
@@ -86,7 +86,7 @@ impl Journal {
     }
 
     /// Only `redact` calls this, after it has hidden the secrets that an error can quote.
-    pub fn append_unredacted(&self, entry: &Entry) -> std::io::Result<()> {
+    pub fn append_unredacted(&self, entry: &JournalEntry) -> std::io::Result<()> {
         let path = self.path("journal.jsonl")?;
         // A process that died while writing may have left half a line.
         let lead = if std::fs::read(&path).is_ok_and(|bytes| bytes.last().is_some_and(|last| *last != b'\n')) {
@@ -100,19 +100,19 @@ impl Journal {
     }
 
     /// The last word on each run, newest first. Lines that cannot be read are passed over and left in place.
-    pub fn runs(&self) -> Vec<Entry> {
+    pub fn runs(&self) -> Vec<JournalEntry> {
         let text = decode(&self.path("journal.jsonl").and_then(std::fs::read).unwrap_or_default());
         let mut seen = std::collections::HashSet::new();
         text.lines()
             .rev()
-            .filter_map(|line| serde_json::from_str::<Entry>(line).ok())
+            .filter_map(|line| serde_json::from_str::<JournalEntry>(line).ok())
             .filter(|entry| seen.insert(entry.run.clone()))
             .collect()
     }
 
     /// Whether this journal knows the run, and its process is no longer at it.
     pub fn is_abandoned(&self, run: &str) -> bool {
-        self.runs().iter().any(|entry| entry.run == run && entry.phase != Phase::Done) && !self.is_running(run)
+        self.runs().iter().any(|entry| entry.run == run && entry.phase != RunPhase::Done) && !self.is_running(run)
     }
 
     fn is_running(&self, run: &str) -> bool {
@@ -129,7 +129,9 @@ impl Journal {
 
     pub(super) fn has_unfinished_cleanup(&self, record_uid: &str) -> bool {
         self.runs().iter().any(|entry| {
-            entry.action == "cleanup" && entry.phase != Phase::Done && entry.records.iter().any(|uid| uid == record_uid)
+            entry.action == "cleanup"
+                && entry.phase != RunPhase::Done
+                && entry.records.iter().any(|uid| uid == record_uid)
         })
     }
 }

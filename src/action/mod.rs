@@ -35,8 +35,8 @@ mod version;
 
 pub use context::Context;
 pub use git::PROBE;
-pub use journal::{Entry, Journal, Phase};
-pub use plan::{Plan, Status, Step, Verb};
+pub use journal::{Journal, JournalEntry, RunPhase};
+pub use plan::{Plan, Step, StepStatus, Verb};
 pub use planner::plan;
 pub use request::{Cleanup, Holding, Reconcile, Request, Rollback, Switch};
 pub use run::{Cancel, Observer, Report, execute};

@@ -11,8 +11,9 @@ use super::rehearsal::Rehearsal;
 use super::version::is_terminating;
 use crate::cluster::{Address, Error, Resource};
 use crate::flux::{Owner, Ownership};
-use crate::helm::{Object, Record, managed_fields, merge};
+use crate::helm::{Object, Record, merge};
 use crate::json::{FieldPath, Json};
+use crate::k8s::managed_fields;
 
 /// One rollback's way from some revisions to another.
 pub struct Update<'a> {

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::apply::Apply;
 use super::version::{Digest, Outdated, Version};
-use crate::cluster::{Address, Change, Resource, Write};
-use crate::flux::Generation;
+use crate::cluster::{Address, Mutation, Resource, Write};
+use crate::flux::ControllerKind;
 use crate::helm::{RecordMeta, Status, StorageKey};
 use crate::json::{FieldPath, Json};
 
@@ -46,7 +46,7 @@ pub struct Patch {
     pub uid: String,
     /// It is refused unless these fields still have these values.
     pub expected: Vec<(FieldPath, Value)>,
-    pub change: Change,
+    pub change: Mutation,
     pub manager: String,
 }
 
@@ -90,7 +90,7 @@ pub enum Wait {
     /// Until a controller acts on a request. `generation` is `None` for a source.
     Answer {
         asked: Asked,
-        generation: Option<Generation>,
+        controller: Option<ControllerKind>,
         forced_after: Option<u32>,
     },
     /// Until a Kustomization has applied the revision that its source has fetched.
@@ -135,7 +135,7 @@ impl Patch {
             address: address.clone(),
             uid: uid.into(),
             expected: Vec::new(),
-            change: Change::MergePatch(patch),
+            change: Mutation::MergePatch(patch),
             manager: Write::MANAGER.into(),
         }
     }
@@ -167,14 +167,14 @@ impl Patch {
     pub fn is_applied(&self, live: &Value) -> bool {
         let mut patched = live.clone();
         match &self.change {
-            Change::MergePatch(patch) => json_patch::merge(&mut patched, patch),
-            Change::JsonPatch(patch) => {
+            Mutation::MergePatch(patch) => json_patch::merge(&mut patched, patch),
+            Mutation::JsonPatch(patch) => {
                 let Ok(patch) = serde_json::from_value::<json_patch::Patch>(patch.clone()) else { return false };
                 if json_patch::patch(&mut patched, &patch).is_err() {
                     return false;
                 }
             }
-            Change::Create(_) | Change::Replace(_) | Change::Apply(_) | Change::Delete { .. } => return false,
+            Mutation::Create(_) | Mutation::Replace(_) | Mutation::Apply(_) | Mutation::Delete { .. } => return false,
         }
         live.uid() == self.uid && super::version::content(&patched) == super::version::content(live)
     }

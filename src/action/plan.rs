@@ -17,8 +17,9 @@ use super::version::{Digest, content};
 use crate::cluster::{Address, BlindSpot};
 use crate::diff::{Diff, Sentence, Wording, changes};
 use crate::flux::HelmRelease;
-use crate::helm::{DEFAULT_TIMEOUT, RecordMeta, workload};
+use crate::helm::{DEFAULT_TIMEOUT, RecordMeta};
 use crate::json::Json;
+use crate::k8s::workload;
 use crate::secrets::Secrets;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -56,7 +57,7 @@ impl fmt::Display for Verb {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Status {
+pub enum StepStatus {
     Planned,
     Running,
     Done,
@@ -72,7 +73,7 @@ pub struct Step {
     pub object: String,
     pub namespace: String,
     pub detail: Sentence,
-    pub status: Status,
+    pub status: StepStatus,
     #[serde(skip)]
     pub restarts_pods: bool,
     #[serde(skip)]
@@ -160,7 +161,7 @@ impl Plan {
             object: address.to_string(),
             namespace: address.namespace.clone(),
             detail: detail.into(),
-            status: Status::Planned,
+            status: StepStatus::Planned,
             restarts_pods: false,
             digest: change.and(&json!([verb, place])),
             op: Arc::new(op),

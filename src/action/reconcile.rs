@@ -9,7 +9,7 @@ use super::op::{Asked, Op, Patch, Wait};
 use super::plan::{Plan, Step, Verb};
 use super::request::Reconcile;
 use crate::cluster::{Address, Query, Resource};
-use crate::flux::{FORCE_AT, Generation, HelmRelease, REQUESTED_AT, RESET_AT, Source, SourceKey};
+use crate::flux::{ControllerKind, FORCE_AT, HelmRelease, REQUESTED_AT, RESET_AT, Source, SourceKey};
 use crate::json::Json;
 use crate::store::{Feed, Fleet};
 use crate::text::some_of;
@@ -43,11 +43,11 @@ pub async fn plan(context: &Context, request: &Reconcile, plan: &mut Plan) -> an
         asked.push(hr);
     }
     for hr in asked {
-        if is_down && hr.generation != Generation::Legacy {
+        if is_down && hr.controller != ControllerKind::Legacy {
             plan.warn("no helm-controller is ready, so the request will wait until one is");
             continue;
         }
-        let handled_before = if hr.generation == Generation::Legacy {
+        let handled_before = if hr.controller == ControllerKind::Legacy {
             match context.client().list(&events_about(&hr.address)).await {
                 Err(error) if error.is_forbidden() => {
                     plan.warn("the legacy operator answers only with an event, and you may not list those");
@@ -60,7 +60,7 @@ pub async fn plan(context: &Context, request: &Reconcile, plan: &mut Plan) -> an
         };
         let forced_after = request.force.then(|| hr.known_revision.unwrap_or_default());
         let asked = Asked { address: hr.address.clone(), handled_before };
-        let wait = Wait::Answer { asked, generation: Some(hr.generation), forced_after };
+        let wait = Wait::Answer { asked, controller: Some(hr.controller), forced_after };
         plan.step(Verb::Wait, &hr.address, "until the controller answers", Op::Wait(wait));
     }
     Ok(())
@@ -102,14 +102,14 @@ pub fn request_patch(time: Timestamp, force: bool, reset: bool) -> Value {
 
 fn refuse_if_unable(hr: &HelmRelease, request: &Reconcile) -> anyhow::Result<()> {
     let key = &hr.key;
-    match hr.generation {
+    match hr.controller {
         _ if hr.is_suspended() => {
             bail!("{key} is suspended, so its controller would ignore the request; resume it first")
         }
-        Generation::Legacy if request.force || request.reset || request.with_source => {
+        ControllerKind::Legacy if request.force || request.reset || request.with_source => {
             bail!("{key} belongs to the legacy operator, which has no force, no reset and no source objects")
         }
-        Generation::Old if request.force || request.reset => {
+        ControllerKind::Old if request.force || request.reset => {
             bail!(
                 "the controller of {key} is older than Flux 2.2 and has no force or reset; suspending and resuming makes it upgrade again"
             )
@@ -150,7 +150,7 @@ async fn plan_sources(context: &Context, hr: &HelmRelease, plan: &mut Plan) -> a
             continue;
         }
         let asked = ask(&address, &object, "fetch it now", plan);
-        let wait = Wait::Answer { asked, generation: None, forced_after: None };
+        let wait = Wait::Answer { asked, controller: None, forced_after: None };
         plan.step(Verb::Wait, &address, "until it is fetched", Op::Wait(wait));
     }
     Ok(())

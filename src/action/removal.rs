@@ -14,8 +14,9 @@ use super::plan::{Plan, Verb};
 use super::version::Version;
 use crate::cluster::{Address, Resource};
 use crate::flux::{Owner, Ownership};
-use crate::helm::{Object, RELEASE_NAME, RELEASE_NAMESPACE, RecordMeta, Summary, managed_fields, merge, workload};
+use crate::helm::{Object, RELEASE_NAME, RELEASE_NAMESPACE, RecordMeta, Summary, merge};
 use crate::json::Json;
+use crate::k8s::{managed_fields, workload};
 use crate::store::read_live;
 
 /// What happens to each of some objects, in their order.

@@ -15,8 +15,9 @@ use crate::cluster::{self, Address, BlindSpot};
 use crate::diff::live::{Compared, attribute};
 use crate::diff::{Sentence, Wording, changes};
 use crate::flux::{DriftRules, Ownership};
-use crate::helm::{Object, ObjectId, Record, Status, managed_fields, merge, workload};
+use crate::helm::{Object, ObjectId, Record, Status, merge};
 use crate::json::{FieldPath, Json, remove_pointer};
+use crate::k8s::{managed_fields, workload};
 use crate::store::{Release, ReleaseId, locate, read_live};
 use crate::text::stamp;
 

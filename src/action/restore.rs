@@ -11,7 +11,7 @@ use super::context::Context;
 use super::op::{Op, Wait};
 use super::plan::{Plan, Verb};
 use super::presence::{Presence, presence};
-use crate::cluster::{Address, Change, Error, Resource, Write};
+use crate::cluster::{Address, Error, Mutation, Resource, Write};
 use crate::helm::{Driver, RecordMeta, uninstall_rank};
 use crate::json::Json;
 use crate::text::{count, some_of, stamp};
@@ -147,7 +147,7 @@ async fn plan_item(context: &Context, item: Value, saved: &Saved, plan: &mut Pla
         }
         Presence::Leaving(why) => detail = format!("once it is gone: {why}"),
         Presence::Absent => {
-            let outcome = client.write(&Write::new(&address, Change::Create(item.clone())).dry_run(true)).await;
+            let outcome = client.write(&Write::new(&address, Mutation::Create(item.clone())).dry_run(true)).await;
             // Its namespace or CRD may be among what is restored, and a Service can do without its old address.
             let waits_for_backup = restored.is_some() || saved.namespaces.contains(&address.namespace);
             let will_pass = |error: &Error| {

@@ -14,7 +14,7 @@ use super::reconcile::request_patch;
 use super::repair;
 use super::suspend::refuse_legacy;
 use crate::diff::{Change, Sentence, Wording, desired_diff};
-use crate::flux::{Desired, Generation, HelmRelease, KUSTOMIZE_RECONCILE, NextChart, Notes, Source, SourceKey};
+use crate::flux::{ControllerKind, Desired, HelmRelease, KUSTOMIZE_RECONCILE, NextChart, Notes, Source, SourceKey};
 use crate::helm::{ChartRef, Record, Status, Summary};
 use crate::json::Json;
 use crate::store::{Fleet, Release, ReleaseId};
@@ -158,7 +158,7 @@ async fn plan_resume(
     };
 
     // From 1.5 the controller can miss a revision that it did not write, unless it is forced.
-    let is_forced = *is_rolled_back && hr.generation == Generation::Current;
+    let is_forced = *is_rolled_back && hr.controller == ControllerKind::Current;
     let mut patch = if is_forced { request_patch(plan.made_at, true, false) } else { json!({}) };
     patch.put(&["spec", "suspend"], Value::Null);
     let patch = without_notes(patch, hr.notes.git_hold.is_some() && !is_lifted);
@@ -172,11 +172,11 @@ async fn plan_resume(
     }
     if is_forced {
         plan.warn(format!("the newest revision of {id} was made by hand, and Flux will upgrade over it"));
-    } else if hr.generation == Generation::Old {
+    } else if hr.controller == ControllerKind::Old {
         plan.warn(format!("the controller of {id} upgrades on every resume, even with nothing to change"));
     }
     let is_renamed = hr.recorded.as_ref().is_some_and(|recorded| *recorded != hr.wanted);
-    if hr.generation == Generation::Current && is_renamed {
+    if hr.controller == ControllerKind::Current && is_renamed {
         plan.warn(format!("the spec of {id} now names another release, so Flux will uninstall this one first"));
     }
     if hr.applier.declared_suspend == Some(true) && Git::of(context, hr).await?.enforces("/spec/suspend") {
@@ -187,7 +187,7 @@ async fn plan_resume(
         if let Some(next_chart) = &next_chart {
             warn_of_earlier_failure(context, release, record, &desired, next_chart, plan).await;
         }
-        let upgrades = is_forced || !changes.is_empty() || hr.generation == Generation::Old;
+        let upgrades = is_forced || !changes.is_empty() || hr.controller == ControllerKind::Old;
         if (upgrades || hr.corrects_drift) && record.status() == Status::Deployed {
             let undoer = if upgrades { "the upgrade" } else { "drift correction" };
             for change in repair::describe_drift(context, release, record, plan).await? {

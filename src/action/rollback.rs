@@ -18,7 +18,7 @@ use super::request::{Holding, Request, Rollback};
 use super::{rights, standstill};
 use crate::cluster::Address;
 use crate::diff::manifest_diff;
-use crate::flux::{Family, Generation, HelmRelease, HrKey};
+use crate::flux::{ControllerKind, Family, HelmRelease, HrKey};
 use crate::helm::{Object, Record, RecordMeta, Status, Summary};
 use crate::json::Json;
 use crate::store::{Fleet, RecordError, Release};
@@ -44,7 +44,7 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> any
         warn_about_unseen_flux(&fleet, &revisions, plan);
     }
 
-    let flux = release.claimants.iter().map(Arc::as_ref).find(|hr| hr.generation != Generation::Legacy);
+    let flux = release.claimants.iter().map(Arc::as_ref).find(|hr| hr.controller != ControllerKind::Legacy);
     // Fields written under another name than the next upgrade's would outlive it.
     let manager = if flux.is_some() || current.creator == "helm-controller" { "helm-controller" } else { "helm" };
     let is_server_side = flux.and_then(|hr| hr.rollback.is_server_side).unwrap_or(target.is_server_side());

@@ -12,7 +12,7 @@ use super::plan::{Plan, Verb};
 use super::recheck::Preparation;
 use super::request::Holding;
 use super::suspend::suspend;
-use crate::flux::{Generation, HelmRelease};
+use crate::flux::{ControllerKind, HelmRelease};
 use crate::helm::{DEFAULT_TIMEOUT, Status, Summary};
 use crate::json::Json;
 use crate::store::Release;
@@ -45,7 +45,7 @@ pub async fn plan(
     let mut holds_any = false;
     let mut awaits_any = false;
     for hr in &release.claimants {
-        if hr.generation == Generation::Legacy {
+        if hr.controller == ControllerKind::Legacy {
             plan.warn(format!(
                 "the legacy operator cannot be suspended, and will undo this at its next sync of {}; \
                  revert the change in Git, or scale the operator down",
@@ -61,7 +61,7 @@ pub async fn plan(
         holds_any |= suspend(context, hr, reason, holding, plan).await?;
         // Suspending does not interrupt an action, so one may be running even if that was done earlier.
         let longest_pass = hr.timeout.max(hr.test_timeout) * current.waits_in_a_pass + CLOCK_SLACK;
-        let is_busy = hr.observed_version < hr.spec_version && (is_locked || is_reconciling(hr, longest_pass));
+        let is_busy = hr.observed_generation < hr.generation && (is_locked || is_reconciling(hr, longest_pass));
         if !hr.is_suspended() || is_busy {
             let key = current.meta.key.clone();
             let wait = Wait::Idle { address: hr.address.clone(), key, abandoned: abandoned.clone(), longest_pass };
@@ -91,9 +91,9 @@ pub async fn plan(
 
 /// Whether the status shows a pass under way. A controller that died in one leaves that showing, so it expires.
 pub fn is_reconciling(hr: &HelmRelease, longest_pass: Duration) -> bool {
-    let condition = match hr.generation {
-        Generation::Current => hr.condition("Reconciling").filter(|condition| condition.is_true()),
-        Generation::Old | Generation::Legacy => hr.ready().filter(|ready| ready.status == "Unknown"),
+    let condition = match hr.controller {
+        ControllerKind::Current => hr.condition("Reconciling").filter(|condition| condition.is_true()),
+        ControllerKind::Old | ControllerKind::Legacy => hr.ready().filter(|ready| ready.status == "Unknown"),
     };
     let since = condition.filter(|condition| condition.reason == "Progressing").and_then(|condition| condition.since);
     since.and_then(|since| since.checked_add(longest_pass).ok()).is_some_and(|end| end > Timestamp::now())

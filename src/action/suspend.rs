@@ -8,7 +8,7 @@ use super::git::{Git, Threat};
 use super::op::{Op, Patch};
 use super::plan::{Plan, Verb};
 use super::request::{Holding, Request};
-use crate::flux::{Generation, HELD_BY, HELD_REASON, HELD_SINCE, HelmRelease};
+use crate::flux::{ControllerKind, HELD_BY, HELD_REASON, HELD_SINCE, HelmRelease};
 use crate::store::ReleaseId;
 use crate::text::{some_of, stamp};
 
@@ -71,7 +71,7 @@ pub async fn suspend(
 }
 
 pub fn refuse_legacy(hr: &HelmRelease) -> anyhow::Result<()> {
-    if hr.generation == Generation::Legacy {
+    if hr.controller == ControllerKind::Legacy {
         bail!(
             "{} belongs to the legacy operator, which cannot suspend a release; only scaling the operator down stops it",
             hr.key

@@ -9,7 +9,7 @@ use super::op::{Op, Patch};
 use super::plan::{Plan, Verb};
 use super::recheck::Preparation;
 use super::request::Holding;
-use crate::cluster::Change;
+use crate::cluster::Mutation;
 use crate::diff::{Diff, Section, Sentence, Wording, differing_paths};
 use crate::flux::{EDIT, Edit, HelmRelease, Unowned};
 use crate::json::{FieldPath, Json, is_empty, same};
@@ -185,7 +185,7 @@ fn replace_values(context: &Context, hr: &HelmRelease, wanted: &Value, plan: &mu
     }
     let object = hr.object();
     // A merge patch could not set a value to null.
-    let change = Change::JsonPatch(json!([{"op": "add", "path": "/spec/values", "value": wanted}]));
+    let change = Mutation::JsonPatch(json!([{"op": "add", "path": "/spec/values", "value": wanted}]));
     let patch = Patch { change, ..Patch::merge(&hr.address, &hr.uid, Value::Null) };
     plan.step(Verb::Update, &hr.address, changes, Op::Patch(patch.expecting(&object, &["spec", "values"])));
     if hr.is_suspended() {

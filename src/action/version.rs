@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
 
-use crate::helm::managed_fields::owner_of;
 use crate::json::{FieldPath, Json, is_empty};
+use crate::k8s::managed_fields::owner_of;
 
 /// Fields that the server and controllers keep up by themselves. A change to these is not an edit.
 const BOOKKEEPING: [&[&str]; 7] = [

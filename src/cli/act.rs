@@ -12,7 +12,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::app::App;
 use super::args::{Action, Format, Global};
 use super::output::{Outcome, Spinner, print_lines, say, say_lines};
-use crate::action::{Cancel, Plan, Report, Request, Status};
+use crate::action::{Cancel, Plan, Report, Request, StepStatus};
 use crate::cluster::Error;
 use crate::helm::DEFAULT_TIMEOUT;
 use crate::redact::{Redacted, Redactor};
@@ -167,7 +167,7 @@ impl Progress {
     fn update(&self, plan: &Plan) {
         let printed = self.steps_printed.load(Ordering::Relaxed);
         let unprinted = plan.steps.iter().skip(printed);
-        let ended = unprinted.take_while(|step| !matches!(step.status, Status::Planned | Status::Running));
+        let ended = unprinted.take_while(|step| !matches!(step.status, StepStatus::Planned | StepStatus::Running));
         let lines: Vec<Line> = ended.map(step_line).collect();
         let next = printed + lines.len();
         self.steps_printed.store(next, Ordering::Relaxed);

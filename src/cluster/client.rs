@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::api::{Cluster, Listing, WatchStream};
 use super::discovery::Discovery;
 use super::error::{Error, Result};
-use super::request::{Address, Change, Query, Read, Resource, Write};
+use super::request::{Address, Mutation, Query, Read, Resource, Write};
 use crate::json::Json;
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -136,7 +136,7 @@ impl Client {
         if !spec.is_null() {
             body.put(&["spec"], spec);
         }
-        self.write(&Write::new(&resource.at("", ""), Change::Create(body))).await
+        self.write(&Write::new(&resource.at("", ""), Mutation::Create(body))).await
     }
 }
 
@@ -179,7 +179,7 @@ mod tests {
     async fn a_read_only_client_refuses_even_a_dry_run() {
         let client = client(true);
         let address = Resource::SECRET.at("n", "a");
-        let write = Write::new(&address, Change::MergePatch(json!({"x": 1})));
+        let write = Write::new(&address, Mutation::MergePatch(json!({"x": 1})));
         assert_eq!(client.write(&write).await, Err(Error::ReadOnly));
         assert_eq!(client.write(&write.dry_run(true)).await, Err(Error::ReadOnly));
         assert_eq!(client.may("get", &address).await, Err(Error::ReadOnly));

@@ -13,7 +13,7 @@ use tokio::sync::broadcast;
 
 use super::api::{Cluster, Listing, ServedKind, WatchEvent, WatchStream};
 use super::error::{Error, Result};
-use super::request::{Address, Change, Query, Read, Resource, Write, group_of};
+use super::request::{Address, Mutation, Query, Read, Resource, Write, group_of};
 use super::selector::Selector;
 use crate::json::Json;
 use crate::text::stamp;
@@ -186,20 +186,20 @@ fn watch_expired() -> Error {
 }
 
 /// The object that results from a change to an existing one.
-fn apply_change(current: &Value, change: &Change) -> Result<Value> {
+fn apply_change(current: &Value, change: &Mutation) -> Result<Value> {
     let mut next = current.clone();
     match change {
-        Change::Create(_) => {
+        Mutation::Create(_) => {
             return Err(Error::api(409, format!("{}/{} already exists", current.kind(), current.name())));
         }
-        Change::Apply(_) => return Err(Error::api(415, "server-side apply needs a real API server")),
-        Change::Replace(object) => next = object.clone(),
-        Change::MergePatch(patch) => json_patch::merge(&mut next, patch),
-        Change::JsonPatch(patch) => {
+        Mutation::Apply(_) => return Err(Error::api(415, "server-side apply needs a real API server")),
+        Mutation::Replace(object) => next = object.clone(),
+        Mutation::MergePatch(patch) => json_patch::merge(&mut next, patch),
+        Mutation::JsonPatch(patch) => {
             let patch: json_patch::Patch = serde_json::from_value(patch.clone())?;
             json_patch::patch(&mut next, &patch).map_err(|error| Error::api(422, error.to_string()))?;
         }
-        Change::Delete { uid, resource_version } => {
+        Mutation::Delete { uid, resource_version } => {
             next.put(&["metadata", "uid"], uid.as_str());
             next.put(&["metadata", "resourceVersion"], resource_version.as_str());
         }
@@ -289,7 +289,7 @@ impl Cluster for Memory {
         let mut contents = self.lock();
         let object = if let Some(current) = contents.objects.get(&StorageKey::of(&write.address)) {
             apply_change(current, &write.change)?
-        } else if let Change::Create(object) = &write.change {
+        } else if let Mutation::Create(object) = &write.change {
             let mut object = object.clone();
             object.put(&["metadata", "creationTimestamp"], stamp(Timestamp::now()));
             object
@@ -299,7 +299,7 @@ impl Cluster for Memory {
         if write.dry_run {
             return Ok(object);
         }
-        let is_deletion = matches!(write.change, Change::Delete { .. });
+        let is_deletion = matches!(write.change, Mutation::Delete { .. });
         let saved = contents.save(object, is_deletion);
         Ok(Value::clone(&saved))
     }

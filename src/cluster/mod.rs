@@ -27,5 +27,5 @@ pub use error::{BlindSpot, Error, Result};
 pub use follow::Lost;
 pub use kubeconfig::{Login, context_names};
 pub use memory::Memory;
-pub use request::{Address, Change, Query, Read, Resource, Write, group_of};
+pub use request::{Address, Mutation, Query, Read, Resource, Write, group_of};
 pub use selector::Selector;

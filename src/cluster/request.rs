@@ -154,7 +154,7 @@ impl Query {
 
 /// What a write does to its object.
 #[derive(Clone, PartialEq)]
-pub enum Change {
+pub enum Mutation {
     Create(Value),
     Replace(Value),
     MergePatch(Value),
@@ -169,7 +169,7 @@ pub enum Change {
     },
 }
 
-impl Change {
+impl Mutation {
     /// The object or patch that is sent. A deletion has none.
     pub fn body(&self) -> Option<&Value> {
         match self {
@@ -186,7 +186,7 @@ impl Change {
 #[derive(Clone)]
 pub struct Write {
     pub address: Address,
-    pub change: Change,
+    pub change: Mutation,
     pub manager: String,
     pub dry_run: bool,
 }
@@ -196,7 +196,7 @@ impl Write {
     /// managers and removes them.
     pub const MANAGER: &str = "hrtop";
 
-    pub fn new(address: &Address, change: Change) -> Self {
+    pub fn new(address: &Address, change: Mutation) -> Self {
         Self { address: address.clone(), change, manager: Self::MANAGER.into(), dry_run: false }
     }
 

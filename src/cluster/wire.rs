@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::api::{Listing, ServedKind, WatchEvent};
 use super::error::{Error, Result};
-use super::request::{Address, Change, Query, Read, Resource, Write};
+use super::request::{Address, Mutation, Query, Read, Resource, Write};
 use crate::json::Json;
 
 const JSON: &str = "application/json";
@@ -156,12 +156,12 @@ pub fn pod_log_request(pod: &Address, container: &str, previous: bool) -> Result
 pub fn write_request(write: &Write) -> Result<HttpRequest> {
     let Write { address, change, manager, dry_run } = write;
     let (method, content_type, body) = match change {
-        Change::Create(body) => (Method::POST, JSON, body.to_string()),
-        Change::Replace(body) => (Method::PUT, JSON, body.to_string()),
-        Change::MergePatch(body) => (Method::PATCH, "application/merge-patch+json", body.to_string()),
-        Change::JsonPatch(body) => (Method::PATCH, "application/json-patch+json", body.to_string()),
-        Change::Apply(body) => (Method::PATCH, "application/apply-patch+yaml", body.to_string()),
-        Change::Delete { uid, resource_version } => {
+        Mutation::Create(body) => (Method::POST, JSON, body.to_string()),
+        Mutation::Replace(body) => (Method::PUT, JSON, body.to_string()),
+        Mutation::MergePatch(body) => (Method::PATCH, "application/merge-patch+json", body.to_string()),
+        Mutation::JsonPatch(body) => (Method::PATCH, "application/json-patch+json", body.to_string()),
+        Mutation::Apply(body) => (Method::PATCH, "application/apply-patch+yaml", body.to_string()),
+        Mutation::Delete { uid, resource_version } => {
             (Method::DELETE, JSON, delete_options(uid, resource_version, *dry_run).to_string())
         }
     };
@@ -174,7 +174,7 @@ pub fn write_request(write: &Write) -> Result<HttpRequest> {
     if method != Method::DELETE {
         url.set("fieldManager", manager);
     }
-    if let Change::Apply(_) = change {
+    if let Mutation::Apply(_) = change {
         url.set("force", "true");
     }
     if *dry_run {
@@ -300,7 +300,7 @@ mod tests {
 
     #[test]
     fn a_dry_run_of_a_delete_says_so_in_its_body() {
-        let change = Change::Delete { uid: "u".into(), resource_version: String::new() };
+        let change = Mutation::Delete { uid: "u".into(), resource_version: String::new() };
         let request = write_request(&Write::new(&Resource::SECRET.at("n", "a"), change).dry_run(true)).unwrap();
         let body: Value = serde_json::from_slice(request.body()).unwrap();
         assert_eq!(request.uri(), "/api/v1/namespaces/n/secrets/a?dryRun=All");

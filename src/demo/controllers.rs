@@ -7,11 +7,12 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::action::PROBE;
-use crate::cluster::{Address, Change, Client, Read, Resource, Selector, Write};
+use crate::cluster::{Address, Client, Mutation, Read, Resource, Selector, Write};
 use crate::diff::live::Compared;
-use crate::flux::{FORCE_AT, Family, Generation, HelmRelease, Kustomization, REQUESTED_AT, SourceKey};
-use crate::helm::{Driver, Record, RecordMeta, Status, encode, workload};
+use crate::flux::{ControllerKind, FORCE_AT, Family, HelmRelease, Kustomization, REQUESTED_AT, SourceKey};
+use crate::helm::{Driver, Record, RecordMeta, Status, encode};
 use crate::json::{Json, parse_time, same};
+use crate::k8s::workload;
 use crate::store::{read_desired, read_live};
 use crate::text::stamp;
 
@@ -131,14 +132,14 @@ impl Controllers {
     /// Upgrades a release if that is forced, if its values have changed, or if it is in the upgrade loop.
     async fn reconcile(&self, hr: &HelmRelease, object: &Value) -> anyhow::Result<()> {
         let is_requested = pending_request(object).is_some();
-        let is_changed = hr.observed_version >= 0 && hr.observed_version < hr.spec_version;
+        let is_changed = hr.observed_generation >= 0 && hr.observed_generation < hr.generation;
         if is_changed {
-            self.patch_status(&hr.address, json!({"observedGeneration": hr.spec_version})).await?;
+            self.patch_status(&hr.address, json!({"observedGeneration": hr.generation})).await?;
         }
         if hr.is_suspended() || !hr.is_ready() {
             return Ok(());
         }
-        let may_loop = self.keeps_looping && hr.generation == Generation::Old;
+        let may_loop = self.keeps_looping && hr.controller == ControllerKind::Old;
         if !is_requested && !is_changed && !may_loop {
             return Ok(());
         }
@@ -209,7 +210,7 @@ impl Controllers {
             },
         });
         json_patch::merge(&mut secret, &record_fields(&body));
-        self.write(&address, Change::Create(secret)).await?;
+        self.write(&address, Mutation::Create(secret)).await?;
         self.patch(&newest.meta.address(), superseded).await?;
 
         let status = if let Some(latest) = object.items("status.history").first() {
@@ -242,7 +243,7 @@ impl Controllers {
             "message": "managed release synchronized",
             "lastTimestamp": stamp(Timestamp::now()),
         });
-        self.write(&event, Change::Create(body)).await
+        self.write(&event, Mutation::Create(body)).await
     }
 
     /// Every object of a kind, with its address. The list is empty if the demo does not have that kind.
@@ -257,14 +258,14 @@ impl Controllers {
     }
 
     async fn patch(&self, address: &Address, patch: Value) -> anyhow::Result<()> {
-        self.write(address, Change::MergePatch(patch)).await
+        self.write(address, Mutation::MergePatch(patch)).await
     }
 
     async fn delete(&self, address: &Address) -> anyhow::Result<()> {
-        self.write(address, Change::Delete { uid: String::new(), resource_version: String::new() }).await
+        self.write(address, Mutation::Delete { uid: String::new(), resource_version: String::new() }).await
     }
 
-    async fn write(&self, address: &Address, change: Change) -> anyhow::Result<()> {
+    async fn write(&self, address: &Address, change: Mutation) -> anyhow::Result<()> {
         self.client.write(&Write::new(address, change)).await?;
         Ok(())
     }

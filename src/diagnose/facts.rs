@@ -10,8 +10,9 @@ use super::checks::{config_not_rolled, upgrade_loop};
 use crate::cluster::BlindSpot;
 use crate::diff::Change;
 use crate::flux::HelmRelease;
-use crate::helm::{DEFAULT_TIMEOUT, DecodeError, ObjectId, Pod, Status, StorageKey, Summary};
+use crate::helm::{DEFAULT_TIMEOUT, DecodeError, ObjectId, Status, StorageKey, Summary};
 use crate::json::FieldPath;
+use crate::k8s::Pod;
 use crate::store::{Fleet, Origin, Provenance, Release};
 use crate::text;
 

@@ -84,7 +84,7 @@ impl State {
             _ if hr.deleting_since.is_some() => (Self::Progressing, "being deleted".into()),
             _ if status.is_in_flight() => (Self::Progressing, format!("Helm is at work ({status})")),
             _ if hr.is_acting() => (Self::Progressing, said),
-            _ if hr.is_ready() && (0..hr.spec_version).contains(&hr.observed_version) => {
+            _ if hr.is_ready() && (0..hr.generation).contains(&hr.observed_generation) => {
                 (Self::Progressing, "the controller has not seen the newest spec yet".into())
             }
             _ if hr.is_ready() => (Self::Ready, String::new()),

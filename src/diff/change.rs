@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::helm::managed_fields::Owner;
-use crate::json::{FieldPath, Step, plain};
+use crate::json::{FieldPath, Segment, plain};
+use crate::k8s::managed_fields::FieldOwner;
 use crate::yaml::inline;
 
 /// Longer values are left out of a one-line description. Cutting one could expose the start of a secret.
@@ -34,7 +34,7 @@ pub enum Noise {
 pub struct Excerpt {
     pub document: Arc<Value>,
     /// Made of keys and indexes only.
-    pub position: Vec<Step>,
+    pub position: Vec<Segment>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -52,7 +52,7 @@ pub struct Change {
     /// For a desired value, where it comes from.
     pub source: Option<String>,
     /// For a live value, who set it.
-    pub owner: Option<Owner>,
+    pub owner: Option<FieldOwner>,
 }
 
 impl Change {
@@ -86,7 +86,7 @@ impl Change {
     /// Whether it is to a label that every new chart version changes.
     pub fn is_version_label(&self) -> bool {
         const LABELS: [&str; 3] = ["helm.sh/chart", "chart", "app.kubernetes.io/version"];
-        let [.., Step::Key(parent), Step::Key(label)] = self.path.0.as_slice() else {
+        let [.., Segment::Key(parent), Segment::Key(label)] = self.path.0.as_slice() else {
             return false;
         };
         parent == "labels" && LABELS.contains(&label.as_str())
@@ -119,7 +119,7 @@ impl Excerpt {
 }
 
 /// The value at `position`, the maps and lists that lead to it, and the scalars beside those.
-fn surroundings(node: &Value, position: &[Step]) -> Value {
+fn surroundings(node: &Value, position: &[Segment]) -> Value {
     let Some((step, rest)) = position.split_first() else {
         return node.clone();
     };
@@ -137,7 +137,7 @@ fn surroundings(node: &Value, position: &[Step]) -> Value {
             map.iter().map(|(key, child)| (key.clone(), keep(child, step.key() == Some(key)))).collect()
         }
         Value::Array(items) => {
-            items.iter().enumerate().map(|(index, item)| keep(item, *step == Step::Index(index))).collect()
+            items.iter().enumerate().map(|(index, item)| keep(item, *step == Segment::Index(index))).collect()
         }
         scalar => scalar.clone(),
     }

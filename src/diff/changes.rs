@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::change::{Change, Excerpt};
 use super::pairing::{is_reordered, list_items};
-use crate::json::{FieldPath, Step, same};
+use crate::json::{FieldPath, Segment, same};
 use crate::yaml::key_order;
 
 /// A map that comes or goes counts key by key, so that a path means the same whether or not its parent existed.
@@ -32,7 +32,7 @@ pub(super) struct Differences {
 struct Node<'a> {
     value: &'a Value,
     document: &'a Arc<Value>,
-    position: Vec<Step>,
+    position: Vec<Segment>,
 }
 
 impl<'a> Node<'a> {
@@ -40,7 +40,7 @@ impl<'a> Node<'a> {
         Self { value: document, document, position: Vec::new() }
     }
 
-    fn child(&self, step: Step) -> Option<Self> {
+    fn child(&self, step: Segment) -> Option<Self> {
         let value = step.find(self.value)?;
         let mut position = self.position.clone();
         position.push(step);
@@ -70,7 +70,7 @@ impl Differences {
     fn compare(&mut self, path: &FieldPath, before: Option<Node>, after: Option<Node>) {
         let old = before.as_ref().map(|node| node.value);
         let new = after.as_ref().map(|node| node.value);
-        let is_under_key = matches!(path.0.last(), Some(Step::Key(_)));
+        let is_under_key = matches!(path.0.last(), Some(Segment::Key(_)));
         match (old, new) {
             (Some(old), Some(new)) if same(old, new) => {}
             (Some(Value::Object(old)), Some(Value::Object(new))) => {
@@ -86,7 +86,7 @@ impl Differences {
                 if is_reordered(&pairs) {
                     self.reordered.push(path.clone());
                 }
-                let item = |list: &Option<_>, index: Option<usize>| Node::child(list.as_ref()?, Step::Index(index?));
+                let item = |list: &Option<_>, index: Option<usize>| Node::child(list.as_ref()?, Segment::Index(index?));
                 for (step, (old_index, new_index)) in pairs {
                     self.compare(&path.join(step), item(&before, old_index), item(&after, new_index));
                 }
@@ -101,7 +101,7 @@ impl Differences {
 
     fn compare_keys(&mut self, path: &FieldPath, keys: Vec<&String>, before: Option<Node>, after: Option<Node>) {
         for key in keys {
-            let step = Step::Key(key.clone());
+            let step = Segment::Key(key.clone());
             let old = before.as_ref().and_then(|map| map.child(step.clone()));
             let new = after.as_ref().and_then(|map| map.child(step.clone()));
             self.compare(&path.join(step), old, new);

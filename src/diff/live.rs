@@ -11,9 +11,9 @@ use serde_json::Value;
 use super::change::Change;
 use super::changes::changes;
 use super::quantity;
-use crate::helm::managed_fields::owner_of;
 use crate::helm::{MANAGED_BY, Object, RELEASE_NAME, RELEASE_NAMESPACE, merge};
-use crate::json::{FieldPath, Json, Step, is_empty, remove_pointer, same};
+use crate::json::{FieldPath, Json, Segment, is_empty, remove_pointer, same};
+use crate::k8s::managed_fields::owner_of;
 
 /// Lists in which an admission plugin adds items of its own.
 const OPEN_LISTS: [&str; 3] = ["tolerations", "clusterIPs", "ipFamilies"];
@@ -102,8 +102,12 @@ impl Projection<'_> {
             (Value::Object(map), live) if live.is_none_or(Value::is_object) => {
                 let field = |(key, wanted): (&'a String, &'a Value)| {
                     keys.push(key);
-                    let found =
-                        self.of(keys, &path.join(Step::Key(key.clone())), wanted, live.and_then(|live| live.get(key)));
+                    let found = self.of(
+                        keys,
+                        &path.join(Segment::Key(key.clone())),
+                        wanted,
+                        live.and_then(|live| live.get(key)),
+                    );
                     keys.pop();
                     Some((key.clone(), found?))
                 };
@@ -141,7 +145,7 @@ impl Projection<'_> {
     fn list<'a>(&self, keys: &mut Vec<&'a str>, path: &FieldPath, wanted: &'a [Value], live: &[Value]) -> Value {
         let (name, item_keys) = (path.last_key(), merge::item_keys(keys, wanted).zip(merge::item_keys(keys, live)));
         let mut shape = |index: usize, wanted: &'a Value, live: Option<&Value>| {
-            self.of(keys, &path.join(Step::Index(index)), wanted, Some(live?))
+            self.of(keys, &path.join(Segment::Index(index)), wanted, Some(live?))
         };
         if let Some((wanted_keys, live_keys)) = item_keys {
             let facing = |key: &String| live.get(live_keys.iter().position(|other| other == key)?);

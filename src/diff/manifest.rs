@@ -9,8 +9,9 @@ use super::changes::changes;
 use super::pairing::{by_key, pick};
 use super::report::Diff;
 use super::section::{Content, Section};
-use crate::helm::{Manifest, Object, ObjectId, Record, Unparsed, workload};
+use crate::helm::{Manifest, Object, ObjectId, Record, Unparsed};
 use crate::json::{FieldPath, same};
+use crate::k8s::workload;
 
 /// One object, as each of two revisions has it.
 struct Versions<'a> {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use similar::{Algorithm, DiffTag};
 
-use crate::json::{Step, hash_of};
+use crate::json::{Segment, hash_of};
 
 /// Past this, a comparison settles for a coarser answer that is still correct.
 const PATIENCE: Duration = Duration::from_millis(200);
@@ -50,15 +50,15 @@ pub fn by_key<K: Eq + Hash>(before: &[K], after: &[K]) -> Vec<Pair> {
 }
 
 /// By name where every item has its own, and otherwise by content.
-pub fn list_items(before: &[Value], after: &[Value]) -> Vec<(Step, Pair)> {
+pub fn list_items(before: &[Value], after: &[Value]) -> Vec<(Segment, Pair)> {
     let Some((old, new)) = names(before).zip(names(after)) else {
         let hashes = |items: &[Value]| items.iter().map(hash_of).collect::<Vec<_>>();
-        let step = |(old, new): Pair| Step::Index(new.or(old).unwrap_or_default());
+        let step = |(old, new): Pair| Segment::Index(new.or(old).unwrap_or_default());
         return in_order(&hashes(before), &hashes(after)).into_iter().map(|pair| (step(pair), pair)).collect();
     };
     let name =
         |(left, right): Pair| right.and_then(|index| new.get(index)).or(left.and_then(|index| old.get(index))).copied();
-    by_key(&old, &new).into_iter().map(|pair| (Step::Named(name(pair).unwrap_or_default().into()), pair)).collect()
+    by_key(&old, &new).into_iter().map(|pair| (Segment::Named(name(pair).unwrap_or_default().into()), pair)).collect()
 }
 
 fn names(items: &[Value]) -> Option<Vec<&str>> {
@@ -66,7 +66,7 @@ fn names(items: &[Value]) -> Option<Vec<&str>> {
     (names.iter().collect::<std::collections::HashSet<_>>().len() == names.len()).then_some(names)
 }
 
-pub fn is_reordered(pairs: &[(Step, Pair)]) -> bool {
+pub fn is_reordered(pairs: &[(Segment, Pair)]) -> bool {
     !pairs.iter().filter_map(|(_, (before, after))| after.and(*before)).is_sorted()
 }
 

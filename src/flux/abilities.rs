@@ -1,9 +1,9 @@
 //! What each generation of controller can do. Code elsewhere asks here, and does not test the generation itself.
 
 use super::condition::ConditionType;
-use super::generation::Generation;
+use super::controller_kind::ControllerKind;
 
-impl Generation {
+impl ControllerKind {
     /// Whether the controller obeys `spec.suspend`.
     pub fn can_be_suspended(self) -> bool {
         match self {
@@ -164,36 +164,36 @@ mod tests {
     use super::*;
     use crate::flux::testing::HrBuilder;
 
-    type Ability = fn(Generation) -> bool;
+    type Ability = fn(ControllerKind) -> bool;
 
     #[test]
     fn a_helm_release_has_the_abilities_of_the_controller_that_wrote_its_status() {
         let current = HrBuilder::new("web").with("apiVersion", "helm.toolkit.fluxcd.io/v2beta1").build();
         let old = HrBuilder::new("web").with("status", json!({"lastReleaseRevision": 3})).build();
         let legacy = HrBuilder::new("web").with("apiVersion", "helm.fluxcd.io/v1").build();
-        let generations = [current.generation, old.generation, legacy.generation];
+        let controllers = [current.controller, old.controller, legacy.controller];
         let table: &[(Ability, [bool; 3])] = &[
-            (Generation::can_be_suspended, [true, true, false]),
-            (Generation::can_be_forced, [true, false, false]),
-            (Generation::can_reset_retries, [true, false, false]),
-            (Generation::has_source_objects, [true, true, false]),
-            (Generation::is_run_by_helm_controller, [true, true, false]),
-            (Generation::acknowledges_requests, [true, true, false]),
-            (Generation::upgrades_on_every_resume, [false, true, false]),
-            (Generation::can_miss_foreign_revisions, [true, false, false]),
-            (Generation::reinstalls_on_rename, [true, false, false]),
-            (Generation::reports_reconciling, [true, false, false]),
-            (Generation::reports_revision, [true, true, false]),
-            (Generation::can_use_helm2, [false, false, true]),
-            (Generation::stores_in_target_namespace, [false, false, true]),
-            (Generation::shortens_release_names, [true, false, false]),
-            (Generation::tolerates_missing_values_key, [true, false, true]),
-            (Generation::tolerates_invalid_values, [false, false, true]),
-            (Generation::target_path_can_beat_inline_values, [true, false, false]),
+            (ControllerKind::can_be_suspended, [true, true, false]),
+            (ControllerKind::can_be_forced, [true, false, false]),
+            (ControllerKind::can_reset_retries, [true, false, false]),
+            (ControllerKind::has_source_objects, [true, true, false]),
+            (ControllerKind::is_run_by_helm_controller, [true, true, false]),
+            (ControllerKind::acknowledges_requests, [true, true, false]),
+            (ControllerKind::upgrades_on_every_resume, [false, true, false]),
+            (ControllerKind::can_miss_foreign_revisions, [true, false, false]),
+            (ControllerKind::reinstalls_on_rename, [true, false, false]),
+            (ControllerKind::reports_reconciling, [true, false, false]),
+            (ControllerKind::reports_revision, [true, true, false]),
+            (ControllerKind::can_use_helm2, [false, false, true]),
+            (ControllerKind::stores_in_target_namespace, [false, false, true]),
+            (ControllerKind::shortens_release_names, [true, false, false]),
+            (ControllerKind::tolerates_missing_values_key, [true, false, true]),
+            (ControllerKind::tolerates_invalid_values, [false, false, true]),
+            (ControllerKind::target_path_can_beat_inline_values, [true, false, false]),
         ];
         for (row, (ability, expected)) in table.iter().enumerate() {
-            assert_eq!(generations.map(ability), *expected, "row {row}");
+            assert_eq!(controllers.map(ability), *expected, "row {row}");
         }
-        assert_eq!(generations.map(Generation::default_max_history), [5, 10, 10]);
+        assert_eq!(controllers.map(ControllerKind::default_max_history), [5, 10, 10]);
     }
 }

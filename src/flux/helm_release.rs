@@ -8,14 +8,14 @@ use serde_json::{Value, json};
 
 use super::applier::Applier;
 use super::condition::{Condition, ConditionStatus, ConditionType};
-use super::generation::Generation;
+use super::controller_kind::ControllerKind;
 use super::hold::Notes;
 use super::key::{Family, HrKey};
 use super::naming::Claim;
 use super::phase::LegacyPhase;
 use super::rendering::changed_settings;
+use super::reported_revision::ReportedRevision;
 use super::schema::{ChartNameChange, DriftMode, HelmVersion, ServerSideApply, Spec, Stored};
-use super::snapshot::Snapshot;
 use super::source::{SourceKey, SourceKind};
 use super::values::ValuesRef;
 use crate::cluster::{Address, Resource};
@@ -38,15 +38,15 @@ pub struct RollbackSettings {
 pub struct HelmRelease {
     pub key: HrKey,
     pub address: Address,
-    pub generation: Generation,
+    pub controller: ControllerKind,
     pub uid: String,
     pub resource_version: String,
     pub labels: BTreeMap<String, String>,
     pub deleting_since: Option<Timestamp>,
     pub has_finalizer: bool,
     /// `metadata.generation`, which counts changes to the spec.
-    pub spec_version: i64,
-    pub observed_version: i64,
+    pub generation: i64,
+    pub observed_generation: i64,
     /// The latest write by any manager of the spec. That write may have changed something else.
     pub spec_changed: Option<Timestamp>,
     pub status_changed: Option<Timestamp>,
@@ -86,7 +86,7 @@ pub struct HelmRelease {
     pub values_from: Vec<ValuesRef>,
     pub conditions: Vec<Condition>,
     /// The newest snapshot comes first.
-    pub history: Vec<Snapshot>,
+    pub history: Vec<ReportedRevision>,
     /// The newest revision that the controller knows of.
     pub known_revision: Option<u32>,
     /// The legacy operator's phase as it wrote it. Decisions use `legacy_phase`.
@@ -101,19 +101,19 @@ impl HelmRelease {
         let family = if resource.group() == Family::Legacy.group() { Family::Legacy } else { Family::Flux };
         let key = HrKey { namespace: object.namespace().into(), name: object.name().into(), family };
         let Stored { api_version, metadata, spec, status } = lenient(object);
-        let history = Snapshot::newest_first(&status.history);
-        let generation = Generation::detect(family, &api_version, &status);
-        let wanted = Claim::wanted(&key, &spec, generation);
+        let history = ReportedRevision::newest_first(&status.history);
+        let controller = ControllerKind::detect(family, &api_version, &status);
+        let wanted = Claim::wanted(&key, &spec, controller);
         Self {
             address: resource.at(&key.namespace, &key.name),
-            generation,
+            controller,
             uid: object.uid().into(),
             resource_version: object.resource_version().into(),
             labels: metadata.labels.into_iter().map(|(name, value)| (name, plain(&value))).collect(),
             deleting_since: metadata.deletion_timestamp,
             has_finalizer: metadata.finalizers.iter().any(|name| name == FINALIZER),
-            spec_version: metadata.generation,
-            observed_version: status.observed_generation.unwrap_or(-1),
+            generation: metadata.generation,
+            observed_generation: status.observed_generation.unwrap_or(-1),
             spec_changed: last_write_to(object, "spec"),
             status_changed: last_write_to(object, "status"),
             notes: Notes::of(object),
@@ -137,8 +137,8 @@ impl HelmRelease {
             depends_on: dependencies(&key, &spec),
             interval: spec.interval.unwrap_or(LEGACY_SYNC_INTERVAL),
             timeout: longest_timeout(&spec),
-            max_history: spec.max_history.unwrap_or(generation.default_max_history()),
-            values_from: ValuesRef::all(object, generation),
+            max_history: spec.max_history.unwrap_or(controller.default_max_history()),
+            values_from: ValuesRef::all(object, controller),
             // A vector that was grown item by item has spare room, and a thousand of these stay in memory.
             conditions: status.conditions.into_boxed_slice().into_vec(),
             known_revision: history.first().map(|snapshot| snapshot.revision).or(status.last_release_revision),
@@ -172,7 +172,7 @@ impl HelmRelease {
 
     /// The condition that sums up its state, which for the legacy operator is not called Ready.
     pub fn ready(&self) -> Option<&Condition> {
-        self.condition(self.generation.ready_condition())
+        self.condition(self.controller.ready_condition())
     }
 
     pub fn legacy_phase(&self) -> Option<LegacyPhase> {
@@ -214,7 +214,7 @@ impl HelmRelease {
 
     /// The condition by which the controller says that a pass has begun and has not ended.
     pub fn progress(&self) -> Option<&Condition> {
-        if self.generation.reports_reconciling() {
+        if self.controller.reports_reconciling() {
             self.condition(ConditionType::Reconciling).filter(|reconciling| reconciling.is_true())
         } else {
             self.ready().filter(|ready| ready.is_unknown())
@@ -222,7 +222,7 @@ impl HelmRelease {
     }
 
     /// The newest snapshot, if it describes this record in its present state.
-    pub fn snapshot_of(&self, record: &RecordMeta) -> Option<&Snapshot> {
+    pub fn snapshot_of(&self, record: &RecordMeta) -> Option<&ReportedRevision> {
         self.history.first().filter(|snapshot| {
             snapshot.release == record.key.name
                 && snapshot.revision == record.revision
@@ -315,7 +315,7 @@ mod tests {
             .with("status.conditions", conditions)
             .build();
         assert_eq!(hr.key.to_string(), "shop/web");
-        assert_eq!((hr.spec_version, hr.observed_version), (0, 1));
+        assert_eq!((hr.generation, hr.observed_generation), (0, 1));
         assert_eq!((hr.interval, hr.timeout), (LEGACY_SYNC_INTERVAL, Duration::from_secs(1200)));
         assert_eq!((hr.max_history, hr.known_revision), (5, Some(3)));
         assert_eq!((hr.chart_name.as_str(), hr.chart_version.as_str()), ("app", ""));

@@ -2,10 +2,10 @@
 
 use sha2::{Digest, Sha256};
 
-use super::generation::Generation;
+use super::controller_kind::ControllerKind;
 use super::key::HrKey;
+use super::reported_revision::ReportedRevision;
 use super::schema::{Spec, Status};
-use super::snapshot::Snapshot;
 use crate::k8s::non_empty;
 use crate::text::hex;
 
@@ -20,25 +20,25 @@ pub struct Claim {
 
 impl Claim {
     /// The release that the spec asks for.
-    pub(super) fn wanted(key: &HrKey, spec: &Spec, generation: Generation) -> Self {
+    pub(super) fn wanted(key: &HrKey, spec: &Spec, controller: ControllerKind) -> Self {
         let target = non_empty(&spec.target_namespace).unwrap_or(&key.namespace);
-        let storage = if generation.stores_in_target_namespace() {
+        let storage = if controller.stores_in_target_namespace() {
             target
         } else {
             non_empty(&spec.storage_namespace).unwrap_or(&key.namespace)
         };
         let mut release = match non_empty(&spec.release_name) {
             Some(name) => name.to_owned(),
-            None => default_name(key, non_empty(&spec.target_namespace), generation),
+            None => default_name(key, non_empty(&spec.target_namespace), controller),
         };
-        if generation.shortens_release_names() {
+        if controller.shortens_release_names() {
             release = shortened(release);
         }
         Self { release, storage_namespace: storage.into(), target_namespace: target.into() }
     }
 
     /// The release that the status says exists now, which differs while a rename is pending.
-    pub(super) fn recorded(&self, status: &Status, newest: Option<&Snapshot>) -> Option<Self> {
+    pub(super) fn recorded(&self, status: &Status, newest: Option<&ReportedRevision>) -> Option<Self> {
         let storage_namespace = non_empty(&status.storage_namespace).unwrap_or(&self.storage_namespace).to_owned();
         if let Some(snapshot) = newest {
             let release = snapshot.release.clone();
@@ -49,13 +49,13 @@ impl Claim {
     }
 }
 
-fn default_name(key: &HrKey, target: Option<&str>, generation: Generation) -> String {
+fn default_name(key: &HrKey, target: Option<&str>, controller: ControllerKind) -> String {
     let HrKey { namespace, name, .. } = key;
-    match (generation, target) {
-        (Generation::Current | Generation::Old, Some(target)) => format!("{target}-{name}"),
-        (Generation::Current | Generation::Old, None) => name.clone(),
-        (Generation::Legacy, Some(target)) if target != namespace => format!("{namespace}-{target}-{name}"),
-        (Generation::Legacy, _) => format!("{namespace}-{name}"),
+    match (controller, target) {
+        (ControllerKind::Current | ControllerKind::Old, Some(target)) => format!("{target}-{name}"),
+        (ControllerKind::Current | ControllerKind::Old, None) => name.clone(),
+        (ControllerKind::Legacy, Some(target)) if target != namespace => format!("{namespace}-{target}-{name}"),
+        (ControllerKind::Legacy, _) => format!("{namespace}-{name}"),
     }
 }
 
@@ -79,22 +79,22 @@ mod tests {
     #[test]
     fn each_generation_names_its_release_its_own_way() {
         let long = "release-name-with-very-long-name-which-is-longer-than-53-characters";
-        for (generation, spec, release, storage) in [
-            (Generation::Current, json!({}), "web", "own"),
-            (Generation::Current, json!({"targetNamespace": "own"}), "own-web", "own"),
-            (Generation::Current, json!({"targetNamespace": "t", "storageNamespace": "s"}), "t-web", "s"),
+        for (controller, spec, release, storage) in [
+            (ControllerKind::Current, json!({}), "web", "own"),
+            (ControllerKind::Current, json!({"targetNamespace": "own"}), "own-web", "own"),
+            (ControllerKind::Current, json!({"targetNamespace": "t", "storageNamespace": "s"}), "t-web", "s"),
             (
-                Generation::Current,
+                ControllerKind::Current,
                 json!({"releaseName": long}),
                 "release-name-with-very-long-name-which-i-788ca0d0d7b0",
                 "own",
             ),
-            (Generation::Old, json!({"releaseName": long}), long, "own"),
-            (Generation::Legacy, json!({}), "own-web", "own"),
-            (Generation::Legacy, json!({"targetNamespace": "t"}), "own-t-web", "t"),
+            (ControllerKind::Old, json!({"releaseName": long}), long, "own"),
+            (ControllerKind::Legacy, json!({}), "own-web", "own"),
+            (ControllerKind::Legacy, json!({"targetNamespace": "t"}), "own-t-web", "t"),
         ] {
             let key = HrKey { namespace: "own".into(), name: "web".into(), family: Family::Flux };
-            let claim = Claim::wanted(&key, &lenient(&spec), generation);
+            let claim = Claim::wanted(&key, &lenient(&spec), controller);
             assert_eq!((claim.release.as_str(), claim.storage_namespace.as_str()), (release, storage));
         }
     }

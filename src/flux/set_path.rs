@@ -5,7 +5,7 @@ use std::str::Chars;
 
 use serde_json::{Value, json};
 
-use crate::json::{FieldPath, Step};
+use crate::json::{FieldPath, Segment};
 
 /// These two limits are Helm's own.
 const MAX_INDEX: usize = 65_536;
@@ -37,15 +37,15 @@ pub fn assignments(path: &str, content: &str, is_literal: bool) -> Result<Vec<(F
     Ok(found)
 }
 
-pub fn assign(values: &mut Value, steps: &[Step], value: Value) -> Result<()> {
+pub fn assign(values: &mut Value, steps: &[Segment], value: Value) -> Result<()> {
     let Some((step, rest)) = steps.split_first() else {
         *values = value;
         return Ok(());
     };
-    let fresh = || if matches!(rest.first(), Some(Step::Index(_))) { json!([]) } else { json!({}) };
+    let fresh = || if matches!(rest.first(), Some(Segment::Index(_))) { json!([]) } else { json!({}) };
     let below = match (step, values) {
-        (Step::Key(key), Value::Object(map)) => map.entry(key).or_insert_with(fresh),
-        (Step::Index(index), Value::Array(items)) => {
+        (Segment::Key(key), Value::Object(map)) => map.entry(key).or_insert_with(fresh),
+        (Segment::Index(index), Value::Array(items)) => {
             items.resize(items.len().max(index + 1), Value::Null);
             let item = items.get_mut(*index).ok_or("the index is out of range")?;
             if item.is_null() {
@@ -53,8 +53,8 @@ pub fn assign(values: &mut Value, steps: &[Step], value: Value) -> Result<()> {
             }
             item
         }
-        (Step::Index(_), _) => return Err("the path indexes something that is not a list"),
-        (Step::Key(_) | Step::Named(_), _) => return Err("the path goes through something that is not a map"),
+        (Segment::Index(_), _) => return Err("the path indexes something that is not a list"),
+        (Segment::Key(_) | Segment::Named(_), _) => return Err("the path goes through something that is not a map"),
     };
     assign(below, rest, value)
 }
@@ -90,7 +90,7 @@ impl Parser<'_> {
             }
             // A key must come first and after each dot, and must not come straight after an index.
             match (is_after_index, key.is_empty()) {
-                (false, false) => steps.push(Step::Key(key)),
+                (false, false) => steps.push(Segment::Key(key)),
                 (true, true) => {}
                 (false, true) | (true, false) => return Err("the path is malformed"),
             }
@@ -100,7 +100,7 @@ impl Parser<'_> {
             is_after_index = stop == Some('[');
             if is_after_index {
                 let index = self.index()?;
-                steps.push(Step::Index(index));
+                steps.push(Segment::Index(index));
             }
         }
         Err("the path is nested deeper than the limit of 30 levels")

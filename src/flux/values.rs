@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::set_path::{assign, assignments};
-use super::{Generation, HelmRelease};
+use super::{ControllerKind, HelmRelease};
 use crate::cluster::{self, Address, BlindSpot, Resource};
-use crate::json::{FieldPath, Json, Step, leaves, same};
+use crate::json::{FieldPath, Json, Segment, leaves, same};
 use crate::yaml;
 
 #[derive(Clone, Debug)]
@@ -46,7 +46,7 @@ impl fmt::Display for ObjectRef {
 }
 
 impl ValuesRef {
-    pub(super) fn all(object: &Value, generation: Generation) -> Vec<Self> {
+    pub(super) fn all(object: &Value, controller: ControllerKind) -> Vec<Self> {
         let reference = |is_secret: bool, entry: &Value, key_field: &str| {
             let resource = if is_secret { Resource::SECRET } else { Resource::CONFIG_MAP };
             Self::Object(ObjectRef {
@@ -58,7 +58,7 @@ impl ValuesRef {
             })
         };
         let read = |entry: &Value| match (entry.get("secretKeyRef"), entry.get("configMapKeyRef")) {
-            _ if generation != Generation::Legacy => reference(entry.kind() == "Secret", entry, "valuesKey"),
+            _ if controller != ControllerKind::Legacy => reference(entry.kind() == "Secret", entry, "valuesKey"),
             (Some(secret), _) => reference(true, secret, "key"),
             (_, Some(config_map)) => reference(false, config_map, "key"),
             _ => Self::Elsewhere(
@@ -125,7 +125,7 @@ impl Desired {
             preserves: object.flag("spec.upgrade.preserveValues") || object.at("spec.resetValues") == false,
         };
         let inline_wins =
-            inline_wins || !object.text("apiVersion").ends_with("/v2") || hr.generation != Generation::Current;
+            inline_wins || !object.text("apiVersion").ends_with("/v2") || hr.controller != ControllerKind::Current;
         let (mut open_paths, mut secret_paths) = (leaves(&inline), Vec::new());
         let mut has_unread_secret = false;
         for (reference, fetched) in hr.values_from.iter().zip(fetched) {
@@ -140,10 +140,10 @@ impl Desired {
                 }
                 (ValuesRef::Object(reference), Ok(found)) => {
                     let added = desired.add(reference, found.as_ref(), (!inline_wins).then_some(&mut inline));
-                    let forgiven = |failure: &Failure| match hr.generation {
-                        Generation::Legacy => true,
-                        Generation::Current => !matches!(failure, Failure::Content(_)),
-                        Generation::Old => matches!(failure, Failure::NoObject),
+                    let forgiven = |failure: &Failure| match hr.controller {
+                        ControllerKind::Legacy => true,
+                        ControllerKind::Current => !matches!(failure, Failure::Content(_)),
+                        ControllerKind::Old => matches!(failure, Failure::NoObject),
                     };
                     match desired.layers.last().filter(|_| added.is_ok()) {
                         Some((_, layer)) if reference.is_secret_document() => secret_paths.extend(leaves(layer)),
@@ -268,12 +268,12 @@ enum Failure {
 }
 
 /// Whether a write at `steps` lands inside something that merging `inline` over `before` took whole from `inline`.
-fn is_shared(before: &Value, inline: &Value, steps: &[Step]) -> bool {
-    let [Step::Key(key), rest @ ..] = steps else { return false };
+fn is_shared(before: &Value, inline: &Value, steps: &[Segment]) -> bool {
+    let [Segment::Key(key), rest @ ..] = steps else { return false };
     match (before.get(key), inline.get(key), rest.first()) {
         (Some(before @ Value::Object(_)), Some(inline @ Value::Object(_)), _) => is_shared(before, inline, rest),
         (_, Some(Value::Object(_)), Some(_)) => true,
-        (_, Some(Value::Array(items)), Some(Step::Index(index))) => *index < items.len(),
+        (_, Some(Value::Array(items)), Some(Segment::Index(index))) => *index < items.len(),
         _ => false,
     }
 }

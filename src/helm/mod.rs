@@ -25,5 +25,3 @@ pub use storage::{Driver, RecordMeta, Status, StorageKey};
 pub use summary::{ChartRef, Summary, Workload};
 pub use timeout::DEFAULT_TIMEOUT;
 pub use values::coalesce;
-
-pub use crate::k8s::{Pod, managed_fields, workload};

@@ -120,8 +120,8 @@ impl Record {
     pub fn public_names<'a>(&'a self) -> impl Iterator<Item = &'a str> {
         let names = |object: &'a super::Object| {
             let body = &object.body;
-            let repositories =
-                super::workload::images(body).filter_map(|image| image.rsplit('/').next()?.split([':', '@']).next());
+            let repositories = crate::k8s::workload::images(body)
+                .filter_map(|image| image.rsplit('/').next()?.split([':', '@']).next());
             let entries = body.entries("data").chain(body.entries("stringData")).map(|(key, _)| key.as_str());
             // Only plain words: a key with anything else in it may have been made from a secret.
             let entries = entries.filter(|key| key.chars().all(|c| c.is_ascii_lowercase() || "-_.".contains(c)));

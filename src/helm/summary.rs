@@ -5,8 +5,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Object, ObjectId, Record, RecordMeta, Status, workload};
+use super::{Object, ObjectId, Record, RecordMeta, Status};
 use crate::json::{Json, hash_of, map_scalars, plain};
+use crate::k8s::workload;
 
 /// Flux's post-renderer puts these on every object, so they are in the stored manifest.
 const ORIGIN_NAME: &str = "helm.toolkit.fluxcd.io/name";

@@ -8,7 +8,7 @@ use super::pointer::{escape_key, unescape_key};
 
 /// One segment of a path.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Step {
+pub enum Segment {
     Key(String),
     Index(usize),
     /// The list item with this `name`.
@@ -16,14 +16,14 @@ pub enum Step {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct FieldPath(pub Vec<Step>);
+pub struct FieldPath(pub Vec<Segment>);
 
-impl Step {
+impl Segment {
     pub fn find<'a>(&self, parent: &'a Value) -> Option<&'a Value> {
         match self {
-            Step::Key(key) => parent.get(key),
-            Step::Index(index) => parent.get(index),
-            Step::Named(name) => {
+            Segment::Key(key) => parent.get(key),
+            Segment::Index(index) => parent.get(index),
+            Segment::Named(name) => {
                 let items = parent.as_array()?;
                 items.iter().find(|item| item.get("name").is_some_and(|found| found == name))
             }
@@ -32,23 +32,23 @@ impl Step {
 
     pub fn key(&self) -> Option<&str> {
         match self {
-            Step::Key(key) => Some(key),
-            Step::Index(_) | Step::Named(_) => None,
+            Segment::Key(key) => Some(key),
+            Segment::Index(_) | Segment::Named(_) => None,
         }
     }
 
     /// Whether a reader needs the segment before this one to know which field is meant.
     fn needs_parent(&self) -> bool {
         match self {
-            Step::Key(key) => matches!(key.as_str(), "value" | "name" | "type" | "enabled"),
-            Step::Index(_) | Step::Named(_) => true,
+            Segment::Key(key) => matches!(key.as_str(), "value" | "name" | "type" | "enabled"),
+            Segment::Index(_) | Segment::Named(_) => true,
         }
     }
 }
 
 impl FieldPath {
     pub fn of_keys<S: AsRef<str>>(keys: impl IntoIterator<Item = S>) -> Self {
-        Self(keys.into_iter().map(|key| Step::Key(key.as_ref().to_owned())).collect())
+        Self(keys.into_iter().map(|key| Segment::Key(key.as_ref().to_owned())).collect())
     }
 
     /// The place that a JSON Pointer means in `document`. List items go by name where they have one,
@@ -60,11 +60,11 @@ impl FieldPath {
             let step = if let Value::Array(items) = node {
                 let index: usize = part.parse().ok()?;
                 match items.get(index)?.get("name").and_then(Value::as_str) {
-                    Some(name) => Step::Named(name.into()),
-                    None => Step::Index(index),
+                    Some(name) => Segment::Named(name.into()),
+                    None => Segment::Index(index),
                 }
             } else {
-                Step::Key(unescape_key(part))
+                Segment::Key(unescape_key(part))
             };
             node = step.find(node)?;
             steps.push(step);
@@ -72,7 +72,7 @@ impl FieldPath {
         Some(Self(steps))
     }
 
-    pub fn join(&self, step: Step) -> Self {
+    pub fn join(&self, step: Segment) -> Self {
         let mut steps = Vec::with_capacity(self.0.len() + 1);
         steps.extend_from_slice(&self.0);
         steps.push(step);
@@ -97,7 +97,7 @@ impl FieldPath {
     }
 
     pub fn keys(&self) -> impl DoubleEndedIterator<Item = &str> {
-        self.0.iter().filter_map(Step::key)
+        self.0.iter().filter_map(Segment::key)
     }
 
     pub fn last_key(&self) -> &str {
@@ -107,7 +107,7 @@ impl FieldPath {
     /// The last steps alone, for places with little room: `containers[app].image`.
     pub fn tail(&self, steps: usize) -> Self {
         let mut start = self.0.len().saturating_sub(steps);
-        while start > 0 && self.0.get(start).is_some_and(Step::needs_parent) {
+        while start > 0 && self.0.get(start).is_some_and(Segment::needs_parent) {
             start -= 1;
         }
         Self(self.0.iter().skip(start).cloned().collect())
@@ -123,7 +123,7 @@ impl fmt::Display for FieldPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (position, step) in self.0.iter().enumerate() {
             match step {
-                Step::Key(key) => {
+                Segment::Key(key) => {
                     if key.is_empty() || key.contains(['.', '[', ' ']) {
                         write!(f, "[\"{key}\"]")?;
                     } else if position == 0 {
@@ -132,8 +132,8 @@ impl fmt::Display for FieldPath {
                         write!(f, ".{key}")?;
                     }
                 }
-                Step::Index(index) => write!(f, "[{index}]")?,
-                Step::Named(name) => write!(f, "[{name}]")?,
+                Segment::Index(index) => write!(f, "[{index}]")?,
+                Segment::Named(name) => write!(f, "[{name}]")?,
             }
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::path::{FieldPath, Step};
+use super::path::{FieldPath, Segment};
 
 /// A map is a B-tree, which allocates room for this many entries at a time.
 const ENTRIES_PER_BLOCK: usize = 11;
@@ -45,7 +45,7 @@ pub fn leaves(value: &Value) -> Vec<FieldPath> {
 fn collect_leaves(value: &Value, path: &FieldPath, found: &mut Vec<FieldPath>) {
     let Value::Object(map) = value else { return };
     for (key, child) in map {
-        let child_path = path.join(Step::Key(key.clone()));
+        let child_path = path.join(Segment::Key(key.clone()));
         if child.is_object() {
             collect_leaves(child, &child_path, found);
         } else {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::json::{FieldPath, Json, Step, is_empty};
+use crate::json::{FieldPath, Json, Segment, is_empty};
 
 const HELM_MANAGERS: [&str; 4] = ["helm", "helm-controller", "helm-operator", "Helm"];
 
@@ -69,14 +69,14 @@ pub fn entries(live: &Value) -> impl Iterator<Item = Entry<'_>> {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Owner {
+pub struct FieldOwner {
     pub manager: String,
     /// When that manager last wrote to the object, which need not have been this field.
     pub time: Option<Timestamp>,
     pub subresource: String,
 }
 
-impl Owner {
+impl FieldOwner {
     pub fn is_autoscaler(&self) -> bool {
         self.subresource == "scale" && !self.manager.starts_with("kubectl")
     }
@@ -87,17 +87,21 @@ impl Owner {
 }
 
 /// The manager of a field. Of several, one that is not Helm is preferred, and then the latest.
-pub fn owner_of(live: &Value, path: &FieldPath) -> Option<Owner> {
+pub fn owner_of(live: &Value, path: &FieldPath) -> Option<FieldOwner> {
     entries(live)
         .filter(|entry| owns(entry.fields, live, &path.0))
-        .map(|entry| Owner { manager: entry.manager.into(), time: entry.time, subresource: entry.subresource.into() })
+        .map(|entry| FieldOwner {
+            manager: entry.manager.into(),
+            time: entry.time,
+            subresource: entry.subresource.into(),
+        })
         .max_by_key(|owner| (!owner.is_helm(), owner.time))
 }
 
-fn owns(fields: &Value, live: &Value, steps: &[Step]) -> bool {
+fn owns(fields: &Value, live: &Value, steps: &[Segment]) -> bool {
     let Some((step, rest)) = steps.split_first() else { return true };
     let Some(value) = step.find(live) else { return false };
-    let below = if let Step::Key(key) = step {
+    let below = if let Segment::Key(key) = step {
         fields.get(format!("f:{key}"))
     } else {
         fields.entries("").find(|(key, _)| names_item(key, value)).map(|(_, below)| below)
@@ -180,7 +184,7 @@ mod tests {
             "containers": [{"name": "app", "image": "x", "tty": true}],
         });
         let path = |key: &str| {
-            FieldPath(vec![Step::Key("containers".into()), Step::Named("app".into()), Step::Key(key.into())])
+            FieldPath(vec![Segment::Key("containers".into()), Segment::Named("app".into()), Segment::Key(key.into())])
         };
         assert_eq!(owner_of(&live, &path("image")).unwrap().manager, "kubectl-set");
         assert_eq!(owner_of(&live, &path("tty")), None);

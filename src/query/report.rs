@@ -6,7 +6,7 @@ use super::compare::{Aspect, Comparison, compare};
 use super::history::{Revision, history_of};
 use super::journal::journal;
 use super::target::Target;
-use crate::action::Entry;
+use crate::action::JournalEntry;
 use crate::cluster::BlindSpot;
 use crate::diagnose::Code;
 use crate::diff::Diff;
@@ -22,7 +22,7 @@ pub struct HandOver {
     pub now: Timestamp,
     /// The newest comes first, as it does among the actions.
     pub revisions: Vec<Revision>,
-    pub actions: Vec<Entry>,
+    pub actions: Vec<JournalEntry>,
     /// Only those that found differences, each with its title.
     pub diffs: Vec<(&'static str, Diff)>,
     pub blind_spots: Vec<BlindSpot>,

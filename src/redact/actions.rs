@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::mask::Mask;
 use super::redactor::{Redact, Redacted, Redactor};
-use crate::action::{self, Cancel, Entry, Journal, Observer, Plan, Report, Request, Step};
+use crate::action::{self, Cancel, Journal, JournalEntry, Observer, Plan, Report, Request, Step};
 use crate::secrets::Loaded;
 use crate::session::ClusterId;
 use crate::workspace::Workspace;
@@ -37,7 +37,7 @@ impl Redact for Report {
     }
 }
 
-impl Redact for Entry {
+impl Redact for JournalEntry {
     fn hide(&mut self, mask: &Mask) {
         self.title.hide(mask);
         self.error.hide(mask);
@@ -122,7 +122,7 @@ impl<F: Fn(Redacted<Plan>) + Sync> Observer for Relay<F> {
         (self.progress)(Redacted::vouch(plan.clone()));
     }
 
-    fn write_journal(&self, entry: Loaded<Entry>) -> std::io::Result<()> {
+    fn write_journal(&self, entry: Loaded<JournalEntry>) -> std::io::Result<()> {
         let entry = self.redactor.redact(entry);
         tracing::info!(run = entry.run, title = entry.title, phase = ?entry.phase, error = entry.error, "action");
         self.journal.append_unredacted(&entry)

@@ -7,16 +7,16 @@ use serde_json::Value;
 use super::mask::Mask;
 use super::redactor::Redact;
 use crate::diff::{Change, Content, Diff, Excerpt, Kind, Section, Sentence};
-use crate::json::{FieldPath, Step};
+use crate::json::{FieldPath, Segment};
 use crate::secrets::MASK_OPENING;
 
 impl Redact for FieldPath {
     fn hide(&mut self, mask: &Mask) {
         for step in &mut self.0 {
             match step {
-                Step::Key(key) => *key = mask.key(key),
-                Step::Named(name) => name.hide(mask),
-                Step::Index(_) => {}
+                Segment::Key(key) => *key = mask.key(key),
+                Segment::Named(name) => name.hide(mask),
+                Segment::Index(_) => {}
             }
         }
     }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::fingerprint::token;
-use crate::json::Step;
+use crate::json::Segment;
 use crate::secrets::{self, Place, Rules, Secrets, decode_text};
 use known::Known;
 
@@ -79,23 +79,23 @@ impl Mask {
 
     /// What `value` gives at one position, without the cost of masking the rest. The position is one in the real
     /// document, and is made of keys and indexes. Null if there is nothing.
-    pub fn value_at(&self, document: &Value, position: &[Step]) -> Value {
+    pub fn value_at(&self, document: &Value, position: &[Segment]) -> Value {
         self.descend(document, position).unwrap_or_default()
     }
 
-    fn descend(&self, document: &Value, position: &[Step]) -> Option<Value> {
+    fn descend(&self, document: &Value, position: &[Segment]) -> Option<Value> {
         let mut node = document;
         let mut last_key = "";
         let mut place = Place::Open;
         for step in position {
             match step {
-                Step::Key(key) => {
+                Segment::Key(key) => {
                     place = place.below(node.as_object()?, key, &self.rules);
                     node = node.get(key)?;
                     last_key = key;
                 }
-                Step::Index(index) => (node, place) = place.items(node.as_array()?, &self.rules).nth(*index)?,
-                Step::Named(_) => return None,
+                Segment::Index(index) => (node, place) = place.items(node.as_array()?, &self.rules).nth(*index)?,
+                Segment::Named(_) => return None,
             }
         }
         Some(self.node(node, last_key, place))

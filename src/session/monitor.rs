@@ -154,7 +154,7 @@ impl Monitor {
             Item::Record(_) => {}
             Item::HelmRelease(hr) => {
                 let earlier = self.fleet.helm_releases.get(&hr.key);
-                if earlier.is_none_or(|earlier| earlier.spec_version != hr.spec_version) {
+                if earlier.is_none_or(|earlier| earlier.generation != hr.generation) {
                     self.reader.references.forget_substitutions();
                 }
                 self.rows.invalidate(|release| release.hr.as_ref().is_none_or(|hr| !hr.depends_on.is_empty()));

@@ -10,7 +10,7 @@ use super::interest::{ClusterId, Depth, ReleaseRef, Selection};
 use crate::cluster::BlindSpot;
 use crate::diagnose::{Code, Facts, Finding, Root, Severity, State, diagnose};
 use crate::diff::Sentence;
-use crate::flux::{Condition, Snapshot};
+use crate::flux::{Condition, ReportedRevision};
 use crate::helm::{ChartRef, ObjectId, RecordMeta, Status, StorageKey, Summary};
 use crate::json::FieldPath;
 use crate::store::{Release, ReleaseVersion};
@@ -168,7 +168,7 @@ impl Row {
     }
 
     pub fn can_be_suspended(&self) -> bool {
-        self.release.hr.as_ref().is_some_and(|hr| hr.generation.can_be_suspended())
+        self.release.hr.as_ref().is_some_and(|hr| hr.controller.can_be_suspended())
     }
 
     pub fn is_remote(&self) -> bool {
@@ -199,7 +199,7 @@ impl Row {
 }
 
 /// What the HelmRelease's status says about the newest revision.
-fn reported_revision(release: &Release) -> Option<&Snapshot> {
+fn reported_revision(release: &Release) -> Option<&ReportedRevision> {
     let hr = release.hr.as_ref()?;
     match release.newest() {
         Some(record) => hr.snapshot_of(record),
@@ -207,7 +207,7 @@ fn reported_revision(release: &Release) -> Option<&Snapshot> {
     }
 }
 
-fn chart(facts: &Facts, reported: Option<&Snapshot>) -> ChartRef {
+fn chart(facts: &Facts, reported: Option<&ReportedRevision>) -> ChartRef {
     let newest = facts.newest().map(|newest| &newest.chart);
     let newest_readable = facts.seen.revisions.first().map(|readable| &readable.chart);
     if let Some(chart) = newest.or(reported.map(|reported| &reported.chart)).or(newest_readable) {

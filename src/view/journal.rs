@@ -3,11 +3,11 @@
 use jiff::Timestamp;
 
 use super::page::{Link, Page};
-use crate::action::{Entry, Phase};
+use crate::action::{JournalEntry, RunPhase};
 use crate::redact::Redacted;
 use crate::text::{Line, Tone, age};
 
-pub fn journal_page(entries: &Redacted<Vec<Entry>>, is_readonly: bool, now: Timestamp) -> Page {
+pub fn journal_page(entries: &Redacted<Vec<JournalEntry>>, is_readonly: bool, now: Timestamp) -> Page {
     let mut page = Page::default();
     if entries.is_empty() {
         page.push(Line::of(Tone::Dim, "Nothing has been done from this machine yet."));
@@ -16,11 +16,11 @@ pub fn journal_page(entries: &Redacted<Vec<Entry>>, is_readonly: bool, now: Time
     page
 }
 
-fn table_row(entry: &Entry, is_readonly: bool, now: Timestamp) -> (Vec<Line>, Option<Link>) {
+fn table_row(entry: &JournalEntry, is_readonly: bool, now: Timestamp) -> (Vec<Line>, Option<Link>) {
     let outcome = match entry.phase {
-        Phase::Done => Line::of(Tone::Good, "✔ done"),
-        Phase::Failed => Line::of(Tone::Bad, "✖ failed"),
-        Phase::Started => Line::of(Tone::Warn, "◐ unfinished"),
+        RunPhase::Done => Line::of(Tone::Good, "✔ done"),
+        RunPhase::Failed => Line::of(Tone::Bad, "✖ failed"),
+        RunPhase::Started => Line::of(Tone::Warn, "◐ unfinished"),
     };
     let mut what = Line::of(Tone::Strong, &entry.title);
     if let Some(error) = &entry.error {

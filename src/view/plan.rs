@@ -1,7 +1,7 @@
 //! A plan, before it is confirmed and as it runs.
 
 use super::findings::blind_spot_lines;
-use crate::action::{Plan, Status, Step, Verb};
+use crate::action::{Plan, Step, StepStatus, Verb};
 use crate::redact::Redacted;
 use crate::text::{Line, Tone, count, some_of, table};
 
@@ -13,7 +13,7 @@ const TINY_PLAN: usize = 3;
 /// Warnings come first, so that no one has to scroll to them.
 pub fn plan_lines(plan: &Redacted<Plan>) -> Vec<Line> {
     let mut lines = Vec::new();
-    let has_started = plan.steps.iter().any(|step| step.status != Status::Planned);
+    let has_started = plan.steps.iter().any(|step| step.status != StepStatus::Planned);
     if plan.steps.len() > SHORT_PLAN && !has_started {
         lines.extend(gist(plan));
     }
@@ -25,7 +25,7 @@ pub fn plan_lines(plan: &Redacted<Plan>) -> Vec<Line> {
         lines.push(Line::default());
     }
 
-    let is_dull = |step: &&Step| step.verb == Verb::Unchanged && step.status != Status::Failed;
+    let is_dull = |step: &&Step| step.verb == Verb::Unchanged && step.status != StepStatus::Failed;
     let (folded, shown): (Vec<&Step>, Vec<&Step>) =
         plan.steps.iter().partition(|step| plan.steps.len() > TINY_PLAN && is_dull(step));
     let home = plan.releases.first().and_then(|release| release.split('/').next());
@@ -45,11 +45,11 @@ pub fn step_line(step: &Step) -> Line {
 
 fn cells(step: &Step, shows_namespace: bool) -> Vec<Line> {
     let status = match step.status {
-        Status::Planned => Line::default(),
-        Status::Running => Line::of(Tone::Accent, "◐ running"),
-        Status::Done => Line::of(Tone::Good, "✔ done"),
-        Status::Failed => Line::of(Tone::Bad, "✖ failed"),
-        Status::NotDone => Line::of(Tone::Warn, "· not done"),
+        StepStatus::Planned => Line::default(),
+        StepStatus::Running => Line::of(Tone::Accent, "◐ running"),
+        StepStatus::Done => Line::of(Tone::Good, "✔ done"),
+        StepStatus::Failed => Line::of(Tone::Bad, "✖ failed"),
+        StepStatus::NotDone => Line::of(Tone::Warn, "· not done"),
     };
     // A record's name is long, and its detail says which revision it is.
     let mut object = Line::plain(step.object.replace("/sh.helm.release.v1.", "/…"));

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::diff::DiffLayout;
 use super::page::Page;
 use super::row::health_line;
-use crate::action::Entry;
+use crate::action::JournalEntry;
 use crate::diff::Diff;
 use crate::query::{HandOver, Revision, fix_command};
 use crate::redact::Redacted;
@@ -82,8 +82,8 @@ fn diff_block(diff: Redacted<Diff>) -> String {
     format!("{fence}diff\n{text}\n{fence}")
 }
 
-fn action(entry: &Entry) -> String {
-    let Entry { time, title, user, phase, error, .. } = entry;
+fn action(entry: &JournalEntry) -> String {
+    let JournalEntry { time, title, user, phase, error, .. } = entry;
     let error = error.as_ref().map(|error| format!(" {}", code(error))).unwrap_or_default();
     format!("- {} {} by {}: {phase:?}{error}", stamp(*time), code(title), code(user))
 }

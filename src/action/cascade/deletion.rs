@@ -13,9 +13,10 @@ use crate::action::context::Context;
 use crate::action::neighbours::{Neighbours, owner_of, records_in_force};
 use crate::cluster::{Address, BlindSpot, Error, Resource};
 use crate::flux::{KUSTOMIZE_RECONCILE, Owner, Ownership};
+use crate::helm::StorageKey;
 use crate::helm::merge::is_built_in;
-use crate::helm::{StorageKey, workload};
 use crate::json::Json;
+use crate::k8s::workload;
 use crate::store::Fleet;
 
 /// What a plan knows about the rest of the cluster, and how far it may go.

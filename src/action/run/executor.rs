@@ -11,9 +11,9 @@ use jiff::Timestamp;
 use super::state::Run;
 use crate::action::backup::Backup;
 use crate::action::context::Context;
-use crate::action::journal::{self, Entry, Phase};
+use crate::action::journal::{self, JournalEntry, RunPhase};
 use crate::action::op::Op;
-use crate::action::plan::{Plan, Status, Step};
+use crate::action::plan::{Plan, Step, StepStatus};
 use crate::action::planner::plan_as_of;
 use crate::action::recheck::{Preparation, Stage, Verdict, recheck};
 use crate::action::request::Request;
@@ -47,7 +47,7 @@ pub trait Observer: Sync {
     /// A step of the latest plan has started, is waiting for something else, or has ended.
     fn step(&self, index: usize, step: &Step);
 
-    fn write_journal(&self, entry: Loaded<Entry>) -> std::io::Result<()>;
+    fn write_journal(&self, entry: Loaded<JournalEntry>) -> std::io::Result<()>;
 }
 
 /// Resolves when the user wants the action to stop.
@@ -102,7 +102,7 @@ impl Executor<'_> {
         self.back_up().await?;
         self._running = self.run.context.journal().begin(&self.run.id).ok();
         self.has_started = true;
-        self.note(Phase::Started).await;
+        self.note(RunPhase::Started).await;
 
         let prepared = self.report.plan.preparing_steps;
         if prepared > 0 {
@@ -163,7 +163,7 @@ impl Executor<'_> {
     async fn perform(&mut self, steps: Range<usize>) -> anyhow::Result<()> {
         let is_preparation = steps.start < self.report.plan.preparing_steps;
         for index in steps {
-            let Some(step) = self.set_status(index, Status::Running) else { break };
+            let Some(step) = self.set_status(index, StepStatus::Running) else { break };
             let outcome = self.follow(index, &step).await;
             if let Some(shown) = self.report.plan.steps.get_mut(index) {
                 shown.detail = match &outcome {
@@ -171,7 +171,7 @@ impl Executor<'_> {
                     Ok(None) | Err(_) => step.detail,
                 };
             }
-            self.set_status(index, if outcome.is_ok() { Status::Done } else { Status::Failed });
+            self.set_status(index, if outcome.is_ok() { StepStatus::Done } else { StepStatus::Failed });
             if let Err(error) = outcome {
                 let is_unknown = error.is::<Stopped>() || error.downcast_ref().is_some_and(Error::is_passing);
                 let is_write = !matches!(*step.op, Op::Wait(_));
@@ -206,7 +206,7 @@ impl Executor<'_> {
         }
     }
 
-    fn set_status(&mut self, index: usize, status: Status) -> Option<Step> {
+    fn set_status(&mut self, index: usize, status: StepStatus) -> Option<Step> {
         let step = self.report.plan.steps.get_mut(index)?;
         step.status = status;
         let step = step.clone();
@@ -221,8 +221,8 @@ impl Executor<'_> {
                 self.report.plan.warn(warning);
             }
             for step in &mut self.report.plan.steps {
-                if step.status == Status::Planned {
-                    step.status = Status::NotDone;
+                if step.status == StepStatus::Planned {
+                    step.status = StepStatus::NotDone;
                 }
             }
             self.report.error = Some(error);
@@ -230,16 +230,16 @@ impl Executor<'_> {
         if self.has_started {
             // A sync that leaves something new to confirm has done its own part.
             let has_synced = self.report.is_only_settled && self.report.plan.preparation == Preparation::ApplyGit;
-            self.note(if self.report.error.is_none() || has_synced { Phase::Done } else { Phase::Failed }).await;
+            self.note(if self.report.error.is_none() || has_synced { RunPhase::Done } else { RunPhase::Failed }).await;
         }
         Loaded::new(self.report, self.secrets)
     }
 
     /// A journal that cannot be written is no reason to keep someone from ending an outage.
-    async fn note(&mut self, phase: Phase) {
+    async fn note(&mut self, phase: RunPhase) {
         let context = self.run.context;
         let plan = &self.report.plan;
-        let entry = Entry {
+        let entry = JournalEntry {
             version: journal::VERSION,
             run: self.run.id.clone(),
             time: Timestamp::now(),
@@ -252,7 +252,7 @@ impl Executor<'_> {
             releases: plan.releases.clone(),
             records: plan.newest.iter().map(|record| record.uid.clone()).collect(),
             backup: self.report.backup.clone(),
-            error: if phase == Phase::Failed { self.report.error.clone() } else { None },
+            error: if phase == RunPhase::Failed { self.report.error.clone() } else { None },
         };
         if let Err(error) = self.observer.write_journal(Loaded::new(entry, self.secrets.clone())) {
             self.report.plan.warn(format!("the journal cannot be written: {error}"));

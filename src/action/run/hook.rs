@@ -9,9 +9,10 @@ use crate::action::apply::{Apply, Method};
 use crate::action::op::{HookObject, HookRun};
 use crate::action::retry::patiently;
 use crate::action::version::{Outdated, Version, is_terminating};
-use crate::cluster::{Address, Change, Resource, Write};
-use crate::helm::{Pod, Status};
+use crate::cluster::{Address, Mutation, Resource, Write};
+use crate::helm::Status;
 use crate::json::Json;
+use crate::k8s::Pod;
 
 impl Run<'_> {
     pub async fn run_hook(&mut self, hook: &HookRun) -> anyhow::Result<()> {
@@ -93,7 +94,7 @@ impl Run<'_> {
                 return Ok(None);
             }
             self.check_leftover(address, confirmed, live)?;
-            Ok(Some(Change::Delete { uid: live.uid().into(), resource_version: live.resource_version().into() }))
+            Ok(Some(Mutation::Delete { uid: live.uid().into(), resource_version: live.resource_version().into() }))
         };
         if !self.rewrite(address, Write::MANAGER, delete).await? {
             return Ok(());

@@ -10,7 +10,7 @@ use super::state::{OpenRecord, Run};
 use crate::action::journal::RUN_ANNOTATION;
 use crate::action::op::NewRecord;
 use crate::action::version::Outdated;
-use crate::cluster::{Change, Resource};
+use crate::cluster::{Mutation, Resource};
 use crate::helm::{Driver, RecordMeta, Status, decode, encode};
 use crate::json::Json;
 
@@ -23,11 +23,11 @@ fn with_body(mut stored: Value, driver: Driver, body: &Value) -> Value {
     stored
 }
 
-fn modified(stored: &Value, driver: Driver, body: &Value) -> Change {
+fn modified(stored: &Value, driver: Driver, body: &Value) -> Mutation {
     let mut stored = with_body(stored.clone(), driver, body);
     stored.take_out(&["metadata", "labels", "createdAt"]);
     stored.put(&["metadata", "labels", "modifiedAt"], Timestamp::now().as_second().to_string());
-    Change::Replace(stored)
+    Mutation::Replace(stored)
 }
 
 impl Run<'_> {

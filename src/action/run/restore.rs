@@ -7,7 +7,7 @@ use super::state::{Progress, Run};
 use crate::action::presence::{OwnerNow, Presence, owner_now, presence};
 use crate::action::retry::patiently;
 use crate::action::version::guarded;
-use crate::cluster::{Address, Change, Error, Write};
+use crate::cluster::{Address, Error, Mutation, Write};
 use crate::flux::Owner;
 use crate::helm::merge::is_built_in;
 use crate::json::Json;
@@ -38,7 +38,7 @@ impl Run<'_> {
         let owners = saved.items("metadata.managedFields");
         if owners.iter().any(|owner| owner.text("operation") == "Apply") {
             let patch = json!({"metadata": {"managedFields": owners}});
-            self.rewrite(address, Write::MANAGER, |live| Ok(Some(Change::MergePatch(guarded(patch.clone(), live)))))
+            self.rewrite(address, Write::MANAGER, |live| Ok(Some(Mutation::MergePatch(guarded(patch.clone(), live)))))
                 .await?;
         }
         Ok(remark)

@@ -11,10 +11,11 @@ use crate::action::op::{Asked, Wait};
 use crate::action::reconcile::events_about;
 use crate::action::standstill::is_reconciling;
 use crate::cluster::Address;
-use crate::flux::{Generation, HelmRelease, Kustomization, Source};
+use crate::flux::{ControllerKind, HelmRelease, Kustomization, Source};
+use crate::helm::StorageKey;
 use crate::helm::merge::is_built_in;
-use crate::helm::{StorageKey, workload};
 use crate::json::Json;
+use crate::k8s::workload;
 
 /// How long a controller with nothing in flight gets to notice a suspend. One that is dead never will.
 const NOTICE: Duration = Duration::from_secs(3);
@@ -34,8 +35,8 @@ impl Run<'_> {
             Wait::Idle { address, key, abandoned, longest_pass } => {
                 self.await_idle(address, key, abandoned.as_deref(), *longest_pass).await.map(Some)
             }
-            Wait::Answer { asked, generation, forced_after } => {
-                self.await_answer(asked, *generation, *forced_after).await.map(Some)
+            Wait::Answer { asked, controller, forced_after } => {
+                self.await_answer(asked, *controller, *forced_after).await.map(Some)
             }
             Wait::Commit { kustomization, source } => self.await_commit(kustomization, source).await.map(Some),
             Wait::Applied { address, kustomization, has_probe } => {
@@ -67,7 +68,7 @@ impl Run<'_> {
                 newest.filter(|record| record.status.is_in_flight() && Some(record.uid.as_str()) != abandoned);
             Ok(if let Some(record) = running {
                 Progress::Waiting(format!("revision {} is still {}", record.revision, record.status))
-            } else if hr.observed_version >= hr.spec_version {
+            } else if hr.observed_generation >= hr.generation {
                 Progress::Done("the controller has stopped".into())
             } else if is_reconciling(&hr, longest_pass) {
                 Progress::Waiting("the controller is still reconciling".into())
@@ -127,10 +128,10 @@ impl Run<'_> {
     async fn await_answer(
         &self,
         asked: &Asked,
-        generation: Option<Generation>,
+        controller: Option<ControllerKind>,
         forced_after: Option<u32>,
     ) -> anyhow::Result<String> {
-        if generation == Some(Generation::Legacy) {
+        if controller == Some(ControllerKind::Legacy) {
             return self.poll(|| self.legacy_answer(&asked.address, &asked.handled_before)).await;
         }
         self.poll(|| async {
@@ -148,7 +149,7 @@ impl Run<'_> {
                 "False" => bail!("{}: {}", ready.text("reason"), ready.text("message")),
                 _ => return Ok(Progress::Waiting(format!("the controller is at work: {}", ready.text("message")))),
             }
-            let revision = crate::flux::Snapshot::all(&object).first().map(|snapshot| snapshot.revision);
+            let revision = crate::flux::ReportedRevision::all(&object).first().map(|snapshot| snapshot.revision);
             if forced_after.is_some() && revision <= forced_after {
                 bail!("the controller answered, but made no new revision");
             }

@@ -6,7 +6,7 @@ use super::state::Run;
 use crate::action::op::Patch;
 use crate::action::retry::Tries;
 use crate::action::version::{Outdated, Version, guarded, is_terminating};
-use crate::cluster::{Address, Change, Write};
+use crate::cluster::{Address, Mutation, Write};
 use crate::json::Json;
 
 impl Run<'_> {
@@ -16,7 +16,7 @@ impl Run<'_> {
         &self,
         address: &Address,
         manager: &str,
-        change: impl Fn(&Value) -> anyhow::Result<Option<Change>>,
+        change: impl Fn(&Value) -> anyhow::Result<Option<Mutation>>,
     ) -> anyhow::Result<bool> {
         let (client, mut tries) = (self.context.client(), Tries::default());
         loop {
@@ -48,7 +48,7 @@ impl Run<'_> {
     ) -> anyhow::Result<bool> {
         let (client, mut tries) = (self.context.client(), Tries::default());
         loop {
-            let Err(error) = client.write(&Write::new(address, Change::Create(object.clone())).by(manager)).await
+            let Err(error) = client.write(&Write::new(address, Mutation::Create(object.clone())).by(manager)).await
             else {
                 return Ok(true);
             };
@@ -70,13 +70,13 @@ impl Run<'_> {
                 checked => checked?,
             }
             Ok(Some(match &patch.change {
-                Change::MergePatch(body) => Change::MergePatch(guarded(body.clone(), live)),
-                Change::JsonPatch(operations) => {
+                Mutation::MergePatch(body) => Mutation::MergePatch(guarded(body.clone(), live)),
+                Mutation::JsonPatch(operations) => {
                     let version =
                         json!({"op": "replace", "path": "/metadata/resourceVersion", "value": live.resource_version()});
-                    Change::JsonPatch(operations.items("").iter().cloned().chain([version]).collect())
+                    Mutation::JsonPatch(operations.items("").iter().cloned().chain([version]).collect())
                 }
-                other @ (Change::Create(_) | Change::Replace(_) | Change::Apply(_) | Change::Delete { .. }) => {
+                other @ (Mutation::Create(_) | Mutation::Replace(_) | Mutation::Apply(_) | Mutation::Delete { .. }) => {
                     other.clone()
                 }
             }))
@@ -90,7 +90,7 @@ impl Run<'_> {
                 return Ok(None);
             }
             version.check(live)?;
-            Ok(Some(Change::Delete { uid: version.uid.clone(), resource_version: live.resource_version().into() }))
+            Ok(Some(Mutation::Delete { uid: version.uid.clone(), resource_version: live.resource_version().into() }))
         };
         self.rewrite(address, Write::MANAGER, change).await?;
         Ok(())

@@ -1,7 +1,7 @@
 //! Two HelmReleases that drive one Helm release.
 
 use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
-use crate::flux::Generation;
+use crate::flux::ControllerKind;
 use crate::text::some_of;
 
 pub fn check(facts: &Facts) -> Option<Finding> {
@@ -24,7 +24,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
             .root(format!("release {storage} has {} owners", claimants.len()), None)
             .fix(
                 "Suspend the one that should lose, then remove it in Git while it is suspended: deleting an active one uninstalls the release.",
-                (is_fight && !hr.is_suspended() && hr.generation != Generation::Legacy).then_some(Remedy::Suspend),
+                (is_fight && !hr.is_suspended() && hr.controller != ControllerKind::Legacy).then_some(Remedy::Suspend),
             ),
     )
 }

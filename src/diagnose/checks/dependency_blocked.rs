@@ -12,7 +12,7 @@ fn is_waiting(hr: &HelmRelease) -> bool {
 }
 
 fn satisfies(dependency: &HelmRelease) -> bool {
-    dependency.is_ready() && dependency.observed_version == dependency.spec_version
+    dependency.is_ready() && dependency.observed_generation == dependency.generation
 }
 
 pub fn check(facts: &Facts) -> Option<Finding> {

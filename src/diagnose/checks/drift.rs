@@ -72,7 +72,7 @@ mod tests {
 
     fn set_by(manager: &str, status: &str) -> Option<Finding> {
         let mut drift = crate::diff::changes(&json!({"spec": {"replicas": 2}}), &json!({"spec": {"replicas": 5}}));
-        drift[0].owner = Some(crate::helm::managed_fields::Owner {
+        drift[0].owner = Some(crate::k8s::managed_fields::FieldOwner {
             manager: manager.into(),
             time: Some(minutes_ago(60)),
             subresource: String::new(),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
-use crate::flux::{Generation, HelmRelease, Hold, KUSTOMIZE_RECONCILE, NextChart, Undone};
+use crate::flux::{ControllerKind, HelmRelease, Hold, KUSTOMIZE_RECONCILE, NextChart, Undone};
 use crate::helm::Summary;
 use crate::text::{age, some_of};
 
@@ -13,8 +13,8 @@ const UNDONE_IS_NEWS: Duration = Duration::from_secs(24 * 3600);
 /// The newest revision and the one it went back to, if a person and not the controller made it.
 pub fn manual_rollback<'a>(facts: &'a Facts) -> Option<(&'a Summary, u32)> {
     let (hr, newest) = (facts.hr()?, facts.newest().filter(|newest| newest.has_worked())?);
-    let is_manual = match hr.generation {
-        Generation::Legacy => !hr.phase.starts_with("Roll"),
+    let is_manual = match hr.controller {
+        ControllerKind::Legacy => !hr.phase.starts_with("Roll"),
         _ => hr.known_revision.is_some_and(|known| known < newest.revision()) && !hr.is_acting(),
     };
     Some((newest, newest.rollback_of().filter(|_| is_manual)?))
@@ -105,7 +105,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
             .evidence(Some(format!("the next sync changes {changes}")).filter(|_| !changes.is_empty()))
             .fix(
                 "Suspend it so that the rollback holds, then make the same change in Git.",
-                (hr.generation != Generation::Legacy).then_some(Remedy::Suspend),
+                (hr.controller != ControllerKind::Legacy).then_some(Remedy::Suspend),
             ),
         );
     };

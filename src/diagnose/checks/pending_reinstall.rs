@@ -1,10 +1,10 @@
 //! A spec that names another release or chart, which the controller answers by uninstalling this one.
 
 use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
-use crate::flux::Generation;
+use crate::flux::ControllerKind;
 
 pub fn check(facts: &Facts) -> Option<Finding> {
-    let hr = facts.hr().filter(|hr| hr.generation == Generation::Current && hr.deleting_since.is_none())?;
+    let hr = facts.hr().filter(|hr| hr.controller == ControllerKind::Current && hr.deleting_since.is_none())?;
     let (now, wanted, deployed) = (hr.recorded.as_ref()?, &hr.wanted, hr.history.first()?);
     let wanted_chart = hr.wanted_chart().filter(|_| !hr.renames_chart_in_place).unwrap_or(&deployed.chart.name);
     let pairs = [

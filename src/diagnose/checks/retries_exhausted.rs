@@ -3,7 +3,7 @@
 use super::held_back;
 use crate::diagnose::cause::Failure;
 use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
-use crate::flux::{Condition, Generation, HelmRelease};
+use crate::flux::{Condition, ControllerKind, HelmRelease};
 
 fn given_up(hr: &HelmRelease) -> Option<&Condition> {
     let stalled = hr.condition("Stalled").filter(|stalled| {
@@ -16,7 +16,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let hr = facts.hr().filter(|hr| !(hr.is_suspended() && held_back::manual_rollback(facts).is_some()))?;
     // A newer spec resets the counters, so the condition then describes the past.
     let condition = given_up(hr)
-        .filter(|_| hr.is_suspended() || hr.observed_version >= hr.spec_version || hr.observed_version < 0)?;
+        .filter(|_| hr.is_suspended() || hr.observed_generation >= hr.generation || hr.observed_generation < 0)?;
     let reported = hr.condition("Released").or(hr.ready()).unwrap_or(condition);
     let failure = Failure::of(facts, &reported.message);
     let lead = if condition.reason == "MissingRollbackTarget" {
@@ -29,9 +29,9 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let back = back
         .map(|good| format!(" To stop the damage first, roll back to revision {}.", good.revision()))
         .unwrap_or_default();
-    let (next, remedy) = match hr.generation {
+    let (next, remedy) = match hr.controller {
         _ if failure.must_repeat() => ("Until then another attempt fails the same way.", way_back),
-        Generation::Current if !hr.is_suspended() => ("Then reset the retries.", Some(Remedy::ResetRetries)),
+        ControllerKind::Current if !hr.is_suspended() => ("Then reset the retries.", Some(Remedy::ResetRetries)),
         _ => ("Resuming after a suspend makes it try again.", None),
     };
     let finding = failure.explain(Finding::new(Code::RetriesExhausted, Severity::Critical, lead));
@@ -60,7 +60,7 @@ mod tests {
     fn the_pods_reason_replaces_the_timeout() {
         let status = json!({"name": "app", "image": "app:2", "state": {"waiting": {"reason": "ImagePullBackOff"}}});
         let pod =
-            crate::helm::Pod::new(&json!({"metadata": {"name": "web-1"}, "status": {"containerStatuses": [status]}}));
+            crate::k8s::Pod::new(&json!({"metadata": {"name": "web-1"}, "status": {"containerStatuses": [status]}}));
         let finding =
             stalled(Hr::new("web")).live(|object| object.pods = vec![pod]).find(Code::RetriesExhausted).unwrap();
         assert_eq!(finding.summary, "retries used up: a pod cannot pull image app:2 (ImagePullBackOff)");

@@ -1,7 +1,7 @@
 //! A chart that cannot be fetched. The HelmRelease's own message is vague, so the error comes from the source.
 
 use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
-use crate::flux::{Condition, Generation, HelmRelease, Source};
+use crate::flux::{Condition, ControllerKind, HelmRelease, Source};
 use crate::store::ReleaseId;
 
 pub fn reported(hr: &HelmRelease) -> Option<&Condition> {
@@ -20,7 +20,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let hr = facts.active_hr()?;
     let (reported, failing) = (reported(hr), failing(facts, hr));
     let id = ReleaseId::Managed(hr.key.clone());
-    let remedy = (hr.generation != Generation::Legacy).then(|| Remedy::ReconcileWithSource(id.clone()));
+    let remedy = (hr.controller != ControllerKind::Legacy).then(|| Remedy::ReconcileWithSource(id.clone()));
     let finding = match (failing, reported) {
         (Some((source, failure)), _) => {
             // A source that fails does not stop what is running, only the next change.
@@ -32,7 +32,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
         // A source takes a moment to catch up with a new spec.
         (None, Some(ready))
             if facts.is_older_than(ready.since, std::time::Duration::from_secs(120))
-                || hr.generation == Generation::Legacy =>
+                || hr.controller == ControllerKind::Legacy =>
         {
             Finding::new(
                 Code::SourceNotReady,

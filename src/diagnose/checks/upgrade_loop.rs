@@ -8,7 +8,7 @@ use super::drift;
 use crate::diagnose::cause::Failure;
 use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
 use crate::diff::{Sentence, Wording};
-use crate::flux::Generation;
+use crate::flux::ControllerKind;
 use crate::helm::Summary;
 use crate::json::hash_of;
 use crate::text::span;
@@ -161,9 +161,11 @@ pub fn check(facts: &Facts) -> Option<Finding> {
             "Find what keeps starting upgrades: the controller's log or the pipeline says.",
         ),
     };
-    let (stop, remedy) = match facts.hr().map(|hr| hr.generation) {
+    let (stop, remedy) = match facts.hr().map(|hr| hr.controller) {
         _ if cause == "drift" => ("", Some(Remedy::RestoreDrift)),
-        Some(Generation::Legacy) => ("The legacy operator cannot be suspended; only scaling it down stops it. ", None),
+        Some(ControllerKind::Legacy) => {
+            ("The legacy operator cannot be suspended; only scaling it down stops it. ", None)
+        }
         Some(_) => ("Suspend it to stop the loop. ", Some(Remedy::Suspend)),
         None => ("", None),
     };

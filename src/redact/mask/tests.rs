@@ -363,16 +363,16 @@ fn a_value_at_a_position_is_what_the_whole_document_has_there() {
     fn compare(mask: &Mask, document: &Value, position: &FieldPath, masked: &Value) {
         assert_eq!(&mask.value_at(document, &position.0), masked, "{position}");
         for (key, child) in masked.as_object().into_iter().flatten() {
-            compare(mask, document, &position.join(Step::Key(key.clone())), child);
+            compare(mask, document, &position.join(Segment::Key(key.clone())), child);
         }
         for (index, item) in masked.as_array().into_iter().flatten().enumerate() {
-            compare(mask, document, &position.join(Step::Index(index)), item);
+            compare(mask, document, &position.join(Segment::Index(index)), item);
         }
     }
     for document in corpus::to_hide(corpus::SECRET) {
         let mask = knowing(&document);
         compare(&mask, &document, &FieldPath::default(), &mask.value(&document));
-        assert_eq!(mask.value_at(&document, &[Step::Key("absent".into())]), Value::Null);
+        assert_eq!(mask.value_at(&document, &[Segment::Key("absent".into())]), Value::Null);
     }
 }
 

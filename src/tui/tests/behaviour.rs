@@ -51,7 +51,7 @@ async fn a_pruned_revision_stays_diffable() {
     dashboard.deploy(running(2, "app:2")).await;
     dashboard.shows("26 releases").await;
     dashboard.press("/shop/web enter enter").await;
-    let delete = Change::Delete { uid: String::new(), resource_version: String::new() };
+    let delete = Mutation::Delete { uid: String::new(), resource_version: String::new() };
     dashboard
         .other
         .write(&Write::new(&Resource::SECRET.at("shop", "sh.helm.release.v1.web.v1"), delete))
@@ -192,7 +192,7 @@ async fn an_edit_keeps_masked_values_and_other_peoples_changes() {
     dashboard.press("backspace backspace enter").await;
     dashboard
         .other
-        .write(&Write::new(&address, Change::MergePatch(json!({"spec": {"values": {"theirs": 1}}}))))
+        .write(&Write::new(&address, Mutation::MergePatch(json!({"spec": {"values": {"theirs": 1}}}))))
         .await
         .unwrap();
     assert!(dashboard.press("ctrl-s").await.screen().contains("will never remove a"));

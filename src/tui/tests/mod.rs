@@ -15,7 +15,7 @@ use super::keymap::Keymap;
 use super::message::{Message, TerminalEffect};
 use super::theme::{Colours, Theme};
 use super::{Launch, Look, draw};
-use crate::cluster::{Change, Client, Resource, Write};
+use crate::cluster::{Client, Mutation, Resource, Write};
 use crate::config::Config;
 use crate::helm::testing::{RecordBuilder, now};
 use crate::session::Depth;
@@ -119,7 +119,7 @@ impl Dashboard {
     /// Stores a revision of `shop/web`, as Helm in another terminal would.
     async fn deploy(&self, revision: RecordBuilder) {
         let address = Resource::SECRET.at("shop", &revision.meta().object_name);
-        self.other.write(&Write::new(&address, Change::Create(revision.secret()))).await.unwrap();
+        self.other.write(&Write::new(&address, Mutation::Create(revision.secret()))).await.unwrap();
     }
 }
 

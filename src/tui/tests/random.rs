@@ -63,7 +63,7 @@ async fn play(happenings: Vec<Happening>) {
                     .other
                     .write(&Write::new(
                         &Resource::SECRET.at("shop", crate::json::Json::name(&secret)),
-                        Change::Create(secret.clone()),
+                        Mutation::Create(secret.clone()),
                     ))
                     .await
                     .ok();
@@ -76,7 +76,7 @@ async fn play(happenings: Vec<Happening>) {
                     .other
                     .write(&Write::new(
                         &address,
-                        Change::Delete { uid: String::new(), resource_version: String::new() },
+                        Mutation::Delete { uid: String::new(), resource_version: String::new() },
                     ))
                     .await
                     .ok();

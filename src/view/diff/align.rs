@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::emphasis::emphasise;
 use crate::diff::Content;
 use crate::diff::pairing::{self, Pair, pick};
-use crate::json::{FieldPath, Step, is_empty, same};
+use crate::json::{FieldPath, Segment, is_empty, same};
 use crate::text::visible;
 use crate::yaml::{Layout, Node};
 
@@ -114,7 +114,7 @@ fn children<'a, 'v>(node: Option<&'a Node<'v>>) -> &'a [Node<'v>] {
     node.map_or(&[], |node| &node.children)
 }
 
-fn paired_children(left: Option<&Node>, right: Option<&Node>) -> Vec<(Step, Pair)> {
+fn paired_children(left: Option<&Node>, right: Option<&Node>) -> Vec<(Segment, Pair)> {
     match (left.map(|node| node.value), right.map(|node| node.value)) {
         (Some(Value::Array(before)), Some(Value::Array(after))) => pairing::list_items(before, after),
         (Some(Value::Object(_)), Some(Value::Object(_))) => {
@@ -135,9 +135,9 @@ fn paired_children(left: Option<&Node>, right: Option<&Node>) -> Vec<(Step, Pair
 }
 
 /// The step to each child of a node.
-fn steps(node: Option<&Node>) -> Vec<Step> {
+fn steps(node: Option<&Node>) -> Vec<Segment> {
     match node.map(|node| node.value) {
         Some(Value::Array(items)) => pairing::list_items(&[], items).into_iter().map(|(step, _)| step).collect(),
-        _ => children(node).iter().map(|child| Step::Key(child.key.into())).collect(),
+        _ => children(node).iter().map(|child| Segment::Key(child.key.into())).collect(),
     }
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::align::DiffRow;
 use super::item::{Fold, Item, Side};
 use crate::diff::{Change, Kind, Section};
-use crate::json::{FieldPath, Step};
+use crate::json::{FieldPath, Segment};
 use crate::text::{Line, Tone, count, some_of, stamp};
 
 /// How many unchanged rows are shown on each side of a change.
@@ -134,9 +134,9 @@ fn common_start(a: FieldPath, b: FieldPath) -> FieldPath {
 }
 
 fn changes_by_row<'a>(section: &'a Section, rows: &[DiffRow]) -> Vec<Option<&'a Change>> {
-    let mut at: HashMap<&[Step], &Change> = HashMap::new();
+    let mut at: HashMap<&[Segment], &Change> = HashMap::new();
     // For each map or list, a change inside it. One that is not noise is preferred.
-    let mut inside: HashMap<&[Step], &Change> = HashMap::new();
+    let mut inside: HashMap<&[Segment], &Change> = HashMap::new();
     for change in &section.changes {
         let steps = change.path.0.as_slice();
         at.insert(steps, change);
