@@ -19,12 +19,15 @@ rules:
     resources: [helmreleases]
     verbs: [get, list, watch, patch]
   - apiGroups: [source.toolkit.fluxcd.io]
-    resources: [helmcharts, helmrepositories, gitrepositories, ocirepositories, buckets]
+    resources: [helmcharts, helmrepositories, gitrepositories, ocirepositories, buckets, externalartifacts]
     verbs: [get, list, watch, patch]
-  # Resume and the fix for stale values have Git applied first.
+  # Reconcile from Git, and suspend or resume a Kustomization. Resume and the fix for stale values apply Git first.
   - apiGroups: [kustomize.toolkit.fluxcd.io]
     resources: [kustomizations]
     verbs: [get, list, watch, patch]
+  - apiGroups: [fluxcd.controlplane.io]
+    resources: [resourcesets]
+    verbs: [get, list, watch]
   # To warn when a plan goes beyond the service account that Flux deploys a release as.
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
@@ -46,7 +49,7 @@ rules:
   - apiGroups: [apps]
     resources: [replicasets]
     verbs: [get, list, watch]
-  # Roll back, clean up and restore. Detaching an object from its owner takes `get` and `patch` on its kind.
+  # Restart, roll back, clean up and restore. Detaching an object from its owner takes `get` and `patch` on its kind.
   - apiGroups: [""]
     resources: [services, serviceaccounts, persistentvolumeclaims]
     verbs: [get, list, watch, create, patch, delete]
