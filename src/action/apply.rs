@@ -6,9 +6,9 @@ use super::retry::Tries;
 use super::version::{Digest, Outdated, Version, content, guarded};
 use crate::cluster::{Address, Client, Mutation, Result, Write};
 use crate::diff::changes;
-use crate::helm::merge::{is_built_in, three_way, without_dropped};
-use crate::json::{Json, is_empty, merge_patch};
-use crate::k8s::managed_fields;
+use crate::helm::merge::{three_way, without_dropped};
+use crate::json::{Json, is_empty, merge_patch, same};
+use crate::k8s::{is_built_in, managed_fields};
 
 const SERVER_SET: [&str; 3] = ["managedFields", "resourceVersion", "generation"];
 
@@ -59,16 +59,15 @@ impl Apply {
         self.version = Some(Version::new(live, true));
     }
 
-    /// Notes what the dry run showed. Returns false if it changes nothing.
-    pub fn note_result(&mut self, live: &Value, result: &Value) -> bool {
+    /// Notes what the dry run showed that it replaces.
+    pub fn note_result(&mut self, live: &Value, result: &Value) {
         let before = content(live);
         let after = content(result);
         self.replaced = changes(&before, &after).iter().map(|change| json!([change.path, change.before])).collect();
-        // A list whose items only change places.
-        if self.replaced.is_empty() && !crate::json::same(&before, &after) {
+        // A diff does not report a list whose items only change places.
+        if self.replaced.is_empty() && !same(&before, &after) {
             self.replaced.push(before);
         }
-        !self.replaced.is_empty()
     }
 
     /// The plan shows it as unchanged. It may still be written, to move its fields to Helm's manager.
@@ -96,12 +95,15 @@ impl Apply {
             return Ok(applied);
         }
         // Only the server knows which of the removed fields it fills in again.
-        self.rehearse_patch(client, live, &settable(cleaned, live)).await
+        self.rehearse_patch(client, live, &with_server_fields(cleaned, live)).await
     }
 
     /// What it would become, worked out here, for when the server cannot be asked.
     pub fn estimate(&self, live: Option<&Value>) -> Value {
-        live.map_or_else(|| self.target.clone(), |live| self.merged(&self.target_over(live), live))
+        match live {
+            Some(live) => self.merged(&self.target_over(live), live),
+            None => self.target.clone(),
+        }
     }
 
     /// A dry run changes nothing, so it has no preconditions and cannot lose a race with a status write.
@@ -136,13 +138,12 @@ impl Apply {
         let live = client.get(&self.address).await?;
         if let Err(outdated) = Version::compare(self.version.as_ref(), live.as_ref()) {
             // An earlier try may be what changed it.
-            let is_our_own_write = match (&live, outdated) {
-                (Some(live), Outdated::Edited | Outdated::Created) if *may_have_written => {
-                    self.is_applied(client, live).await?
-                }
-                _ => false,
+            let may_be_our_write = *may_have_written && matches!(outdated, Outdated::Edited | Outdated::Created);
+            let is_our_write = match &live {
+                Some(live) if may_be_our_write => self.is_applied(client, live).await?,
+                Some(_) | None => false,
             };
-            if !is_our_own_write {
+            if !is_our_write {
                 return Ok(Err(outdated));
             }
         }
@@ -190,7 +191,10 @@ impl Apply {
 
     async fn write(&self, client: &Client, change: Mutation, may_have_written: &mut bool) -> Result<Value> {
         let outcome = client.write(&Write::new(&self.address, change).by(&self.manager)).await;
-        *may_have_written |= outcome.as_ref().err().is_none_or(|error| error.is_passing());
+        let was_refused = outcome.as_ref().is_err_and(|error| !error.is_passing());
+        if !was_refused {
+            *may_have_written = true;
+        }
         outcome
     }
 
@@ -240,8 +244,8 @@ fn patch(live: &Value, wanted: &Value) -> Option<Value> {
     if is_empty(&patch) { None } else { Some(patch) }
 }
 
-/// `object` with the fields that only the server sets as `live` has them, so that a patch between the two leaves them out.
-fn settable(mut object: Value, live: &Value) -> Value {
+/// Copies from `live` the fields that only the server sets, so that a patch between the two leaves them out.
+fn with_server_fields(mut object: Value, live: &Value) -> Value {
     for field in SERVER_SET {
         if let Some(value) = live.at("metadata").get(field) {
             object.put(&["metadata", field], value.clone());

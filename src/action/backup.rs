@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::context::Context;
 use super::files::write_private;
 use super::plan::Plan;
+use super::request::ActionKind;
 use crate::json::Json;
 use crate::text::read_text;
 
@@ -26,6 +27,20 @@ pub struct Header {
     pub context: String,
     pub server: String,
     pub cluster_id: Option<String>,
+}
+
+impl Header {
+    /// Returns `None` for an action that only a newer hrtop has.
+    pub fn kind(&self) -> Option<ActionKind> {
+        self.action.parse().ok()
+    }
+
+    fn file_name(&self, run: &str) -> String {
+        let time = self.time.strftime("%Y%m%dT%H%M%SZ");
+        let release = self.releases.first().map(String::as_str).unwrap_or_default();
+        let release = release.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        format!("{time}-{}-{release:.80}-{run:.6}.json", self.action)
+    }
 }
 
 pub struct Backup {
@@ -45,19 +60,13 @@ impl Backup {
             server: context.server.clone(),
             cluster_id: context.cluster_id().await?,
         };
-        let subject = plan
-            .releases
-            .first()
-            .map(|release| release.replace(|c: char| !c.is_ascii_alphanumeric(), "-"))
-            .unwrap_or_default();
-        let name = format!("{}-{}-{subject:.80}-{run:.6}.json", header.time.strftime("%Y%m%dT%H%M%SZ"), header.action);
-        let path = context
-            .state_dir
-            .as_ref()
-            .ok_or_else(|| anyhow!("there is no home folder; set XDG_STATE_HOME"))?
-            .join("backups")
-            .join(name);
-        let path = earlier.map_or(path, Path::to_owned);
+        let path = match earlier {
+            Some(earlier) => earlier.to_owned(),
+            None => {
+                let state_dir = context.state_dir.as_ref().context("there is no home folder; set XDG_STATE_HOME")?;
+                state_dir.join("backups").join(header.file_name(run))
+            }
+        };
         let items: Value = plan.backup.iter().map(creatable).collect();
         let list = json!({"apiVersion": "v1", "kind": "List", "hrtop": header, "items": items});
         write_private(&path, &format!("{list:#}\n")).with_context(|| format!("cannot write {}", path.display()))?;
@@ -72,12 +81,17 @@ impl Backup {
         if list.int("hrtop.version").is_some_and(|version| version > VERSION.into()) {
             bail!("{name} was made by a newer hrtop; this one reads backups up to version {VERSION}");
         }
-        match (Header::deserialize(list.at("hrtop")), list.take_out(&["items"])) {
-            (Ok(header), Some(Value::Array(items))) => Ok(Self { header, items }),
-            (Err(error), _) if list.at("hrtop").is_object() => bail!("{name}: its `hrtop` header is damaged: {error}"),
-            (Ok(_), _) => bail!("{name} is damaged: it has no list of `items`"),
-            _ => bail!("{name} is not an hrtop backup: it does not say which cluster it came from"),
+        if !list.at("hrtop").is_object() {
+            bail!("{name} is not an hrtop backup: it does not say which cluster it came from");
         }
+        let header = match Header::deserialize(list.at("hrtop")) {
+            Ok(header) => header,
+            Err(error) => bail!("{name}: its `hrtop` header is damaged: {error}"),
+        };
+        let Some(Value::Array(items)) = list.take_out(&["items"]) else {
+            bail!("{name} is damaged: it has no list of `items`");
+        };
+        Ok(Self { header, items })
     }
 }
 

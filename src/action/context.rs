@@ -7,11 +7,13 @@ use anyhow::{Context as _, anyhow, bail};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
+use super::cluster_object::ClusterObject;
+use super::in_force::{records_in_force, refuse_while_in_flight};
 use super::journal::Journal;
 use super::plan::Plan;
-use crate::cluster::{Address, Client, Error, Read, Resource};
-use crate::flux::HelmRelease;
-use crate::helm::{Driver, Record, RecordMeta, Status, Summary};
+use crate::cluster::{Client, Error, Read, Resource};
+use crate::flux::{HelmRelease, SourceKey};
+use crate::helm::{Driver, ObjectId, Record, RecordMeta, Status, Summary};
 use crate::json::Json;
 use crate::secrets::Secrets;
 use crate::store::{Access, Feed, Fleet, RecordError, Records, References, Release, ReleaseId};
@@ -42,13 +44,7 @@ impl Context {
 
     /// The cluster's name for the user, or else the local one.
     pub(super) async fn user(&self) -> &str {
-        let local = || {
-            ["USER", "LOGNAME"]
-                .into_iter()
-                .find_map(|name| std::env::var(name).ok())
-                .unwrap_or_else(|| "unknown".into())
-        };
-        self.user.get_or_init(async || self.client().user().await.unwrap_or_else(local)).await
+        self.user.get_or_init(async || self.client().user().await.unwrap_or_else(local_user)).await
     }
 
     /// The UID of `kube-system`, which tells clusters apart whatever they are called. `None` if we may not read it.
@@ -60,12 +56,14 @@ impl Context {
         }
     }
 
-    /// Every HelmRelease and record, whatever the view is narrowed to. A list that may work next time is an error.
+    /// Every HelmRelease and record, whatever the view is narrowed to. Only a forbidden list may be missing from it.
     pub(super) async fn fleet(&self, plan: &mut Plan) -> anyhow::Result<Fleet> {
         let feeds = || Feed::RELEASES.into_iter().chain(Feed::CONTROLLERS);
         let fleet = Fleet::read(&self.access, feeds()).await;
         for feed in feeds() {
-            if let Some(error) = fleet.reach(feed).error().filter(|error| !error.is_forbidden()) {
+            if let Some(error) = fleet.reach(feed).error()
+                && !error.is_forbidden()
+            {
                 bail!("cannot list {feed}: {error}");
             }
         }
@@ -86,10 +84,12 @@ impl Context {
         }
         let Some(newest) = release.newest().cloned() else {
             let reach = fleet.reach(Feed::Records(Driver::Secret));
-            match reach.error().filter(|_| !reach.covers(release.storage_namespace())) {
-                Some(error) => bail!("the Helm records of {id} cannot be read: {error}"),
-                None => bail!("{id} has no Helm records that can be read"),
+            if let Some(error) = reach.error()
+                && !reach.covers(release.storage_namespace())
+            {
+                bail!("the Helm records of {id} cannot be read: {error}");
             }
+            bail!("{id} has no Helm records that can be read");
         };
         plan.releases.push(id.to_string());
         plan.helm_releases.extend(release.claimants.iter().map(|hr| hr.uid.clone()));
@@ -105,30 +105,47 @@ impl Context {
             bail!("{id} is a plain Helm release: it has no HelmRelease for a controller to act on")
         };
         let resource = self.client().newest_resource(key.family.group(), "HelmRelease").await?;
-        let object = self
-            .client()
-            .get(&resource.at(&key.namespace, &key.name))
-            .await?
-            .ok_or_else(|| anyhow!("HelmRelease {key} no longer exists"))?;
+        let Some(object) = self.client().get(&resource.at(&key.namespace, &key.name)).await? else {
+            bail!("HelmRelease {key} no longer exists");
+        };
         Ok(HelmRelease::new(&resource, &object))
     }
 
-    /// A Flux object at the newest version that is served. `None` if it does not exist.
-    pub(super) async fn flux_object(
+    /// An object at the newest version that is served. `None` if it does not exist.
+    pub(super) async fn object(
         &self,
         group: &str,
         kind: &str,
         namespace: &str,
         name: &str,
-    ) -> Result<Option<(Address, Value)>, Error> {
+    ) -> Result<Option<ClusterObject>, Error> {
         let address = match self.client().newest_resource(group, kind).await {
             Ok(resource) => resource.at(namespace, name),
             Err(Error::NotServed(_)) => return Ok(None),
             Err(error) => return Err(error),
         };
-        Ok(self.client().get(&address).await?.map(|object| (address, object)))
+        Ok(self.client().get(&address).await?.map(|live| ClusterObject { address, live }))
     }
 
+    /// The same, but also `None` if we may not read it.
+    pub(super) async fn visible_object(
+        &self,
+        group: &str,
+        kind: &str,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<ClusterObject>, Error> {
+        match self.object(group, kind, namespace, name).await {
+            Err(error) if error.is_forbidden() => Ok(None),
+            found => found,
+        }
+    }
+
+    pub(super) async fn visible_source(&self, key: &SourceKey) -> Result<Option<ClusterObject>, Error> {
+        self.visible_object(SourceKey::GROUP, &key.kind, &key.namespace, &key.name).await
+    }
+
+    /// Reads a revision, and gives its secrets to the plan, which may then quote it.
     pub(super) async fn body(&self, meta: &RecordMeta, plan: &mut Plan) -> anyhow::Result<(Arc<Record>, Arc<Summary>)> {
         let loaded = self.records.body(meta).await;
         let loaded = loaded.with_context(|| format!("revision {} of {} cannot be read", meta.revision, meta.key))?;
@@ -146,6 +163,11 @@ impl Context {
     /// Makes the plan one about this HelmRelease, whose conditions it may then quote.
     pub(super) async fn concerns(&self, hr: &HelmRelease, plan: &mut Plan) {
         plan.concerns(hr);
+        self.note_secrets_of(hr, plan).await;
+    }
+
+    /// Gives the plan the secrets that this HelmRelease's conditions can quote.
+    pub(super) async fn note_secrets_of(&self, hr: &HelmRelease, plan: &mut Plan) {
         plan.secrets.add(&self.references.secrets_of(hr).await);
         // A chart can make a secret of any value, by putting it into a Secret.
         if let Some(newest) = self.newest_record_of(hr).await
@@ -156,13 +178,16 @@ impl Context {
     }
 
     async fn newest_record_of(&self, hr: &HelmRelease) -> Option<RecordMeta> {
-        let claim = hr.recorded.as_ref().filter(|_| !hr.is_remote)?;
+        if hr.is_remote {
+            return None;
+        }
+        let claim = hr.recorded.as_ref()?;
         let name = format!("sh.helm.release.v1.{}.v{}", claim.release, hr.known_revision?);
         let text = self.client().get_text(&Resource::SECRET.at(&claim.storage_namespace, &name), &Read::Metadata).await;
         RecordMeta::parse(Driver::Secret, &text.ok()?)
     }
 
-    /// A Secret that was edited by hand holds values that no record knows.
+    /// Gives a live Secret's values to the plan. One that was edited by hand holds values that no record knows.
     pub(super) fn note_live(&self, live: Option<&Value>, plan: &mut Plan) {
         if let Some(live) = live
             && live.kind() == "Secret"
@@ -171,12 +196,37 @@ impl Context {
         }
     }
 
-    /// The Secret or ConfigMap itself.
+    /// The Secret or ConfigMap that holds a record.
     pub(super) async fn stored(&self, meta: &RecordMeta) -> anyhow::Result<Value> {
         let stored = self.client().get(&meta.address()).await?;
         stored
             .ok_or_else(|| RecordError::Unavailable(Error::api(404, "it was removed just now")))
             .with_context(|| format!("revision {} of {} cannot be read", meta.revision, meta.key))
+    }
+
+    /// The revisions in force, oldest first, for an action that must know all that they list. It refuses while Helm
+    /// is at work, and if any part of them cannot be read.
+    pub(super) async fn settled_revisions(
+        &self,
+        release: &Release,
+        plan: &mut Plan,
+    ) -> anyhow::Result<Vec<(Arc<Record>, Arc<Summary>)>> {
+        refuse_while_in_flight(release)?;
+        let mut revisions = Vec::new();
+        for meta in records_in_force(release) {
+            let (record, summary) = self.body(&meta, plan).await?;
+            if let Some(cause) = &summary.unparsed {
+                bail!("part of the manifest of revision {} cannot be read ({cause})", meta.revision);
+            }
+            revisions.push((record, summary));
+        }
+        Ok(revisions)
+    }
+
+    /// `None` if it does not exist.
+    pub(super) async fn live_object(&self, id: &ObjectId) -> anyhow::Result<Option<ClusterObject>> {
+        let found = self.object(&id.group, &id.kind, &id.namespace, &id.name).await;
+        found.with_context(|| format!("cannot read {id}"))
     }
 
     /// Every revision that the cluster may hold parts of, oldest first: from the last one that worked to the newest.
@@ -203,4 +253,8 @@ impl Context {
         }
         Ok(found)
     }
+}
+
+fn local_user() -> String {
+    std::env::var("USER").or_else(|_| std::env::var("LOGNAME")).unwrap_or_else(|_| "unknown".into())
 }

@@ -3,15 +3,14 @@
 use anyhow::bail;
 use serde_json::{Value, json};
 
+use super::cluster_object::ClusterObject;
 use super::context::Context;
-use super::op::{Op, Patch, Wait};
+use super::op::{GuardedPatch, Op, Wait};
 use super::plan::{Plan, Verb};
-use super::reconcile::ask;
 use super::request::Holding;
+use super::trigger::{ask, ask_and_await};
 use crate::cluster::Address;
-use crate::flux::{
-    GIT_HOLD, GitHold, HelmRelease, Hold, KUSTOMIZE_RECONCILE, Kustomization, OptOut, Source, SourceKey,
-};
+use crate::flux::{GIT_HOLD, GitHold, HelmRelease, Hold, KUSTOMIZE_RECONCILE, Kustomization, OptOut, Source};
 use crate::helm::Object;
 use crate::json::Json;
 use crate::text::stamp;
@@ -35,7 +34,7 @@ struct Parent {
 }
 
 /// What the next sync does to a suspend.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Threat {
     None,
     /// A suspend takes the field from the applier, and so hides whether Git sets it.
@@ -46,12 +45,12 @@ pub enum Threat {
 impl<'a> Git<'a> {
     pub async fn of(context: &Context, hr: &'a HelmRelease) -> anyhow::Result<Self> {
         let Some((namespace, name)) = &hr.applier.kustomization else { return Ok(Self { hr, parent: None }) };
-        let found = match context.flux_object(Kustomization::GROUP, "Kustomization", namespace, name).await {
-            Err(error) if error.is_forbidden() => None,
-            found => found?,
-        };
-        let parent =
-            found.map(|(address, object)| Parent { address, kustomization: Kustomization::new(&object), object });
+        let found = context.visible_object(Kustomization::GROUP, "Kustomization", namespace, name).await?;
+        let parent = found.map(|ClusterObject { address, live }| Parent {
+            address,
+            kustomization: Kustomization::new(&live),
+            object: live,
+        });
         Ok(Self { hr, parent })
     }
 
@@ -65,70 +64,82 @@ impl<'a> Git<'a> {
 
     /// The same, leaving aside a hold of ours.
     fn why_stopped(&self) -> Option<String> {
-        let is_ours = |opt_out: OptOut| opt_out == OptOut::ReconcileDisabled && self.hr.notes.git_hold.is_some();
-        if let Some(opt_out) = self.hr.applier.opt_out.filter(|opt_out| !is_ours(*opt_out)) {
-            return Some(format!("{} is marked {}", self.hr.key, opt_out.mark()));
+        if let Some(opt_out) = self.hr.applier.opt_out {
+            let is_our_hold = opt_out == OptOut::ReconcileDisabled && self.hr.notes.git_hold.is_some();
+            if !is_our_hold {
+                return Some(format!("{} is marked {}", self.hr.key, opt_out.mark()));
+            }
         }
-        let is_suspended = self.parent.as_ref().is_some_and(|parent| parent.kustomization.is_suspended);
-        is_suspended.then(|| format!("{} is suspended", self.hr.applier.name()))
+        if self.parent.as_ref().is_some_and(|parent| parent.kustomization.is_suspended) {
+            return Some(format!("{} is suspended", self.hr.applier.name()));
+        }
+        None
     }
 
     /// Whether the next sync sets this field to what Git says. `pointer` is a JSON Pointer.
     pub fn enforces(&self, pointer: &str) -> bool {
-        let object = Object::new(self.hr.object(), &self.hr.key.namespace);
-        let ignored = self.parent.iter().flat_map(|parent| parent.kustomization.ignore.pointers_for(&object));
-        let mut covering = ignored.filter(|ignored| format!("{pointer}/").starts_with(&format!("{ignored}/")));
-        self.why_not_applying().is_none() && covering.next().is_none()
+        if self.why_not_applying().is_some() {
+            return false;
+        }
+        match &self.parent {
+            Some(parent) => !is_ignored(&parent.kustomization, self.hr.object(), pointer),
+            None => true,
+        }
     }
 
     pub fn threat_to_suspend(&self) -> Threat {
+        if !self.enforces("/spec/suspend") {
+            return Threat::None;
+        }
         let applier = &self.hr.applier;
-        let by_kubectl = self.hr.notes.suspension.as_ref().is_some_and(|hold| hold.by.starts_with("kubectl"));
+        let is_by_kubectl = self.hr.notes.suspension.as_ref().is_some_and(|hold| hold.by.starts_with("kubectl"));
         match applier.declared_suspend {
-            _ if !self.enforces("/spec/suspend") => Threat::None,
             Some(true) => Threat::None,
             Some(false) => Threat::Certain,
-            None if by_kubectl && applier.reverts_kubectl => Threat::Certain,
+            None if is_by_kubectl && applier.reverts_kubectl => Threat::Certain,
             None if self.hr.is_suspended() && applier.kustomization.is_some() => Threat::Possible,
             None => Threat::None,
         }
     }
 
     /// Whether a hold is wanted, can be made, and is not there already.
-    pub fn will_hold(&self, holding: Holding, is_needed: bool, plan: &mut Plan) -> bool {
-        let applier = &self.hr.applier;
-        if holding == Holding::Always && applier.kustomization.is_none() {
+    pub fn will_hold(&self, holding: Holding, is_needed: bool) -> bool {
+        let is_wanted = match holding {
+            Holding::Never => false,
+            Holding::IfNeeded => is_needed,
+            Holding::Always => true,
+        };
+        is_wanted && self.hr.applier.kustomization.is_some() && self.hr.applier.opt_out.is_none()
+    }
+
+    pub fn warn_if_unable_to_hold(&self, holding: Holding, plan: &mut Plan) {
+        if holding == Holding::Always && self.hr.applier.kustomization.is_none() {
             plan.warn(format!("no Kustomization applies {}, so it cannot be held out of Git", self.hr.key));
         }
-        let is_wanted = holding == Holding::Always || (holding == Holding::IfNeeded && is_needed);
-        is_wanted && applier.kustomization.is_some() && applier.opt_out.is_none()
     }
 
-    /// The annotations that make a hold.
-    pub async fn hold_marks(&self, context: &Context, reason: &str, protects_suspend: bool, plan: &Plan) -> Value {
-        let since = stamp(plan.made_at).parse().ok();
+    /// Adds the step that makes a hold.
+    pub async fn plan_hold(&self, context: &Context, reason: &str, protects_suspend: bool, plan: &mut Plan) {
+        let hr = self.hr;
+        let commit = self.parent.as_ref().map(|parent| parent.kustomization.applied_revision.clone());
         let hold = GitHold {
-            hold: Hold { by: context.user().await.into(), reason: reason.into(), since },
+            hold: Hold { by: context.user().await.into(), reason: reason.into(), since: plan.noted_time() },
             protects_suspend,
-            commit: self
-                .parent
-                .as_ref()
-                .map(|parent| parent.kustomization.applied_revision.clone())
-                .unwrap_or_default(),
+            commit: commit.unwrap_or_default(),
         };
-        json!({KUSTOMIZE_RECONCILE: "disabled", GIT_HOLD: json!(hold).to_string()})
-    }
-
-    pub fn hold_detail(&self) -> String {
-        format!("{} leaves it alone until it is resumed", self.hr.applier.name())
+        let annotations = json!({KUSTOMIZE_RECONCILE: "disabled", GIT_HOLD: json!(hold).to_string()});
+        let patch = GuardedPatch::merge(&hr.address, &hr.uid, json!({"metadata": {"annotations": annotations}}));
+        let detail = format!("{} leaves it alone until it is resumed", hr.applier.name());
+        plan.step(Verb::Hold, &hr.address, detail, Op::Patch(patch));
     }
 
     /// Whether `plan_sync` can make the Kustomization run now.
     pub async fn can_sync(&self, context: &Context) -> anyhow::Result<bool> {
-        match &self.parent {
-            Some(parent) if self.why_stopped().is_none() => Ok(context.client().may("patch", &parent.address).await?),
-            _ => Ok(false),
+        let Some(parent) = &self.parent else { return Ok(false) };
+        if self.why_stopped().is_some() {
+            return Ok(false);
         }
+        Ok(context.client().may("patch", &parent.address).await?)
     }
 
     /// Adds the steps that have Git's newest commit applied to the HelmRelease. `lifted` are annotations to remove
@@ -157,11 +168,14 @@ impl<'a> Git<'a> {
             annotations.put(&[PROBE], stamp(plan.made_at));
         }
         if has_probe || !lifted.is_empty() {
-            let patch = Patch::merge(&hr.address, &hr.uid, json!({"metadata": {"annotations": annotations}}));
+            let patch = GuardedPatch::merge(&hr.address, &hr.uid, json!({"metadata": {"annotations": annotations}}));
             let detail = format!("to {}, which applies what Git says now", hr.applier.name());
             plan.step(Verb::HandBack, &hr.address, detail, Op::Patch(patch.by(PROBE_MANAGER)));
         }
-        let kustomization = parent.map(|parent| ask(&parent.address, &parent.object, "apply it now", plan));
+        let mut kustomization = None;
+        if let Some(parent) = parent {
+            kustomization = Some(ask(&parent.address, &parent.object, "apply it now", plan));
+        }
         let wait = Wait::Applied { address: hr.address.clone(), kustomization, has_probe };
         plan.step(Verb::Wait, &hr.address, "until Git has been applied, then plan again", Op::Wait(wait));
         Ok(())
@@ -169,27 +183,22 @@ impl<'a> Git<'a> {
 
     async fn plan_newest_commit(&self, context: &Context, parent: &Parent, plan: &mut Plan) -> anyhow::Result<()> {
         let Some(key) = &parent.kustomization.source else { return Ok(()) };
-        let found = match context.flux_object(SourceKey::GROUP, &key.kind, &key.namespace, &key.name).await {
-            Err(error) if error.is_forbidden() => None,
-            found => found?,
-        };
         let unfetched = format!("{key} cannot be asked to fetch, so a commit from the last few minutes may be missed");
-        let Some((address, object)) = found else {
+        let Some(ClusterObject { address, live }) = context.visible_source(key).await? else {
             plan.warn(unfetched);
             return Ok(());
         };
-        let source = Source::new(&object);
+        let source = Source::new(&live);
         if self.hr.notes.git_hold.as_ref().is_some_and(|hold| hold.commit == source.revision) {
             plan.warn(format!(
-                "Flux has fetched no commit since {} was held; unless one was pushed just now, Git still asks for what it did then",
+                "Flux has fetched no commit since {} was held; \
+                 unless one was pushed just now, Git still asks for what it did then",
                 self.hr.key
             ));
         }
-        let is_askable = SourceKey::KINDS.contains(&key.kind.as_str()) && !source.is_suspended;
+        let is_askable = key.known_kind().is_some() && !source.is_suspended;
         if is_askable && context.client().may("patch", &address).await? {
-            let asked = ask(&address, &object, "fetch the newest commit", plan);
-            let wait = Wait::Answer { asked, controller: None, forced_after: None };
-            plan.step(Verb::Wait, &address, "until it is fetched", Op::Wait(wait));
+            ask_and_await(&address, &live, "fetch the newest commit", "until it is fetched", plan);
         } else {
             plan.warn(unfetched);
         }
@@ -197,5 +206,80 @@ impl<'a> Git<'a> {
         let wait = Wait::Commit { kustomization, source: address };
         plan.step(Verb::Wait, &parent.address, "until the commit is applied", Op::Wait(wait));
         Ok(())
+    }
+}
+
+/// Whether the Kustomization's `spec.ignore` covers this field of an object. `pointer` is a JSON Pointer.
+pub fn is_ignored(kustomization: &Kustomization, object: Value, pointer: &str) -> bool {
+    let object = Object::new(object, "");
+    let field = format!("{pointer}/");
+    kustomization.ignore.pointers_for(&object).into_iter().any(|ignored| field.starts_with(&format!("{ignored}/")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cluster::Resource;
+    use crate::flux::testing::HrBuilder;
+
+    /// A HelmRelease that Kustomization `apps` applies. `owner` is the field manager of its `spec.suspend`.
+    fn applied(suspend: Option<bool>, owner: &str) -> HrBuilder {
+        let labels =
+            json!({"kustomize.toolkit.fluxcd.io/name": "apps", "kustomize.toolkit.fluxcd.io/namespace": "shop"});
+        let entry = |manager: &str, operation: &str, spec: Value| json!({"manager": manager, "operation": operation, "fieldsV1": {"f:spec": spec}});
+        let entries = if owner == "kustomize-controller" {
+            json!([entry(owner, "Apply", json!({"f:suspend": {}}))])
+        } else {
+            json!([entry("kustomize-controller", "Apply", json!({})), entry(owner, "Update", json!({"f:suspend": {}}))])
+        };
+        HrBuilder::new("web")
+            .with("metadata.labels", labels)
+            .with("metadata.managedFields", entries)
+            .with("spec.suspend", suspend)
+    }
+
+    fn parent(spec: Value) -> Option<Parent> {
+        let object = json!({"spec": spec});
+        Some(Parent { address: Resource::POD.at("shop", "apps"), kustomization: Kustomization::new(&object), object })
+    }
+
+    #[test]
+    fn git_threatens_a_suspend_only_while_it_enforces_that_field() {
+        let declared = |suspend| applied(Some(suspend), "kustomize-controller");
+        let opted_out = declared(false).with("metadata.annotations", json!({KUSTOMIZE_RECONCILE: "disabled"}));
+        for (case, hr, spec, expected) in [
+            ("Git says nothing", applied(None, "hrtop"), json!({}), Threat::None),
+            ("Git says false", declared(false), json!({}), Threat::Certain),
+            ("Git says true", declared(true), json!({}), Threat::None),
+            ("kubectl suspended it", applied(Some(true), "kubectl-patch"), json!({}), Threat::Certain),
+            ("a suspend hides what Git says", applied(Some(true), "flux"), json!({}), Threat::Possible),
+            ("the Kustomization is suspended", declared(false), json!({"suspend": true}), Threat::None),
+            ("it ignores the spec", declared(false), json!({"ignore": [{"paths": ["/spec"]}]}), Threat::None),
+            (
+                "it ignores another field",
+                declared(false),
+                json!({"ignore": [{"paths": ["/spec/sus"]}]}),
+                Threat::Certain,
+            ),
+            ("the HelmRelease has opted out", opted_out, json!({}), Threat::None),
+        ] {
+            let hr = hr.build();
+            assert_eq!(Git { hr: &hr, parent: parent(spec) }.threat_to_suspend(), expected, "{case}");
+        }
+    }
+
+    #[test]
+    fn a_hold_takes_a_kustomization_and_a_wish_or_a_need() {
+        let from_git = applied(None, "hrtop").build();
+        let by_hand = HrBuilder::new("web").build();
+        for (hr, holding, is_needed, expected) in [
+            (&from_git, Holding::Always, false, true),
+            (&from_git, Holding::IfNeeded, true, true),
+            (&from_git, Holding::IfNeeded, false, false),
+            (&from_git, Holding::Never, true, false),
+            (&by_hand, Holding::Always, true, false),
+        ] {
+            assert_eq!(Git { hr, parent: None }.will_hold(holding, is_needed), expected, "{holding:?}, {is_needed}");
+        }
     }
 }

@@ -3,30 +3,31 @@
 use anyhow::{Context as _, bail};
 use serde_json::Value;
 
-use super::cascade::{self, Fate, Found, Scope, add_detaches};
+use super::cascade::{self, DeletionScope, Fate, add_detaches};
+use super::cluster_object::ClusterObject;
 use super::op::{HookObject, HookRun, Op};
 use super::plan::{Plan, Verb};
 use super::version::Version;
 use crate::cluster::{Mutation, Write};
 use crate::flux::Ownership;
-use crate::helm::{Hook, Record, merge};
+use crate::helm::{DeletePolicy, Hook, HookEvent, Record, merge};
 
 /// How the hooks' objects are written.
 #[derive(Clone, Copy)]
-pub struct Writer<'a> {
+pub struct HookWriter<'a> {
     pub manager: &'a str,
     pub is_server_side: bool,
 }
 
-pub fn of<'a>(record: &'a Record, event: &'a str) -> impl Iterator<Item = &'a Hook> {
+pub fn of(record: &Record, event: HookEvent) -> impl Iterator<Item = &Hook> {
     record.hooks().iter().filter(move |hook| hook.runs_on(event))
 }
 
 pub async fn plan(
-    scope: &Scope<'_>,
+    scope: &DeletionScope<'_>,
     record: &Record,
-    event: &str,
-    writer: Writer<'_>,
+    event: HookEvent,
+    writer: HookWriter<'_>,
     plan: &mut Plan,
 ) -> anyhow::Result<()> {
     let hooks: Vec<&Hook> = of(record, event).collect();
@@ -53,7 +54,8 @@ pub async fn plan(
             let object =
                 HookObject { address, body: merge::prepared(&object.body), leftover: live.as_ref().map(Version::of) };
             if let Some(live) = live {
-                fates.extend(check_leftover(scope, &run, &object, live, plan).await?);
+                let fate = check_leftover(scope, &run, &object, live, plan).await?;
+                fates.extend(fate);
             }
             rehearse(scope, &run, &object).await?;
             run.objects.push(object);
@@ -72,7 +74,7 @@ pub async fn plan(
 
 /// Helm deletes or overwrites whatever has a hook's name. That must not be data, or another release's object.
 async fn check_leftover(
-    scope: &Scope<'_>,
+    scope: &DeletionScope<'_>,
     run: &HookRun,
     object: &HookObject,
     live: Value,
@@ -83,7 +85,7 @@ async fn check_leftover(
     if let Ownership::Other(owner) = Ownership::of(&live, scope.ours) {
         bail!("hook {address} would replace an object of {owner}; {WAY_OUT}");
     }
-    if !run.deletes(object, HookRun::BEFORE_CREATION) {
+    if !run.deletes(object, DeletePolicy::BeforeHookCreation) {
         if !run.is_server_side {
             bail!("hook {address} is still there from an earlier run, and its policy does not replace it; {WAY_OUT}");
         }
@@ -95,23 +97,23 @@ async fn check_leftover(
     if !run.ever_deletes(object) {
         return Ok(None);
     }
-    match cascade::assess(scope, &[Found { address: address.clone(), live }]).await?.pop() {
-        Some(Fate::Keep(obstacle)) => {
-            bail!("hook {address} would be deleted and made again, but {obstacle}; {WAY_OUT}")
-        }
-        fate => Ok(fate),
+    let fate = cascade::assess(scope, &[ClusterObject { address: address.clone(), live }]).await?.pop();
+    if let Some(Fate::Keep(obstacle)) = &fate {
+        bail!("hook {address} would be deleted and made again, but {obstacle}; {WAY_OUT}");
     }
+    Ok(fate)
 }
 
 /// Only a malformed object is sure to fail later too: an earlier hook may create what this one needs.
-async fn rehearse(scope: &Scope<'_>, run: &HookRun, object: &HookObject) -> anyhow::Result<()> {
-    let is_applied_over = object.leftover.is_some() && !run.deletes(object, HookRun::BEFORE_CREATION);
+async fn rehearse(scope: &DeletionScope<'_>, run: &HookRun, object: &HookObject) -> anyhow::Result<()> {
+    let is_applied_over = object.leftover.is_some() && !run.deletes(object, DeletePolicy::BeforeHookCreation);
     let body = object.body.clone();
     let change = if is_applied_over { Mutation::Apply(body) } else { Mutation::Create(body) };
-    match scope.context.client().write(&Write::new(&object.address, change).by(&run.manager).dry_run(true)).await {
-        Err(error) if matches!(error.code(), Some(400 | 422)) || error.is_passing() => {
-            bail!("hook {} would be rejected: {error}", object.address)
-        }
-        _ => Ok(()),
+    let dry_run = Write::new(&object.address, change).by(&run.manager).dry_run(true);
+    if let Err(error) = scope.context.client().write(&dry_run).await
+        && (matches!(error.code(), Some(400 | 422)) || error.is_passing())
+    {
+        bail!("hook {} would be rejected: {error}", object.address);
     }
+    Ok(())
 }

@@ -1,13 +1,15 @@
 //! The journal: one JSON line when an action starts and one when it ends.
 
+use std::collections::HashSet;
 use std::fs::{File, OpenOptions};
-use std::io::Write;
-use std::path::PathBuf;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::files::open_private;
+use super::request::ActionKind;
 use crate::text::decode;
 
 pub(super) const VERSION: u32 = 1;
@@ -43,9 +45,18 @@ pub struct JournalEntry {
 }
 
 impl JournalEntry {
-    /// Only the backup of a cleanup can be restored.
-    pub fn restorable_backup(&self) -> Option<&std::path::Path> {
-        if self.action == "cleanup" { self.backup.as_deref() } else { None }
+    /// Returns `None` for an action that only a newer hrtop has.
+    fn kind(&self) -> Option<ActionKind> {
+        self.action.parse().ok()
+    }
+
+    /// Its backup, if restoring that undoes the action.
+    pub fn restorable_backup(&self) -> Option<&Path> {
+        if self.kind()?.is_undone_by_restore() { self.backup.as_deref() } else { None }
+    }
+
+    fn is_about(&self, record_uid: &str) -> bool {
+        self.records.iter().any(|uid| uid == record_uid)
     }
 }
 
@@ -54,12 +65,12 @@ pub struct Journal {
 }
 
 /// Held for as long as a run lasts. The system lets go of it if the process dies.
-pub struct Running {
+pub struct RunLock {
     path: PathBuf,
     _lock: File,
 }
 
-impl Drop for Running {
+impl Drop for RunLock {
     fn drop(&mut self) {
         // A file left behind is harmless: it is no longer locked.
         std::fs::remove_file(&self.path).ok();
@@ -71,67 +82,67 @@ impl Journal {
         Self { folder }
     }
 
-    fn path(&self, name: &str) -> std::io::Result<PathBuf> {
-        self.folder
-            .as_ref()
-            .map(|folder| folder.join(name))
-            .ok_or_else(|| std::io::Error::other("there is no home folder"))
+    fn path(&self, name: &str) -> io::Result<PathBuf> {
+        match &self.folder {
+            Some(folder) => Ok(folder.join(name)),
+            None => Err(io::Error::other("there is no home folder")),
+        }
     }
 
-    pub(super) fn begin(&self, run: &str) -> std::io::Result<Running> {
+    pub(super) fn begin(&self, run: &str) -> io::Result<RunLock> {
         let path = self.path(&format!("running/{run}"))?;
         let lock = open_private(&path, OpenOptions::new().write(true).create_new(true))?;
         lock.lock()?;
-        Ok(Running { path, _lock: lock })
+        Ok(RunLock { path, _lock: lock })
     }
 
     /// Only `redact` calls this, after it has hidden the secrets that an error can quote.
-    pub fn append_unredacted(&self, entry: &JournalEntry) -> std::io::Result<()> {
+    pub fn append_unredacted(&self, entry: &JournalEntry) -> io::Result<()> {
         let path = self.path("journal.jsonl")?;
         // A process that died while writing may have left half a line.
-        let lead = if std::fs::read(&path).is_ok_and(|bytes| bytes.last().is_some_and(|last| *last != b'\n')) {
-            "\n"
-        } else {
-            ""
-        };
+        let earlier = std::fs::read(&path).unwrap_or_default();
+        let lead = if earlier.is_empty() || earlier.ends_with(b"\n") { "" } else { "\n" };
         let mut file = open_private(&path, OpenOptions::new().append(true).create(true))?;
         file.write_all(format!("{lead}{}\n", serde_json::to_string(entry)?).as_bytes())?;
         file.sync_data()
     }
 
-    /// The last word on each run, newest first. Lines that cannot be read are passed over and left in place.
+    /// The latest entry of each run, newest first. Lines that cannot be read are skipped and left in place.
     pub fn runs(&self) -> Vec<JournalEntry> {
-        let text = decode(&self.path("journal.jsonl").and_then(std::fs::read).unwrap_or_default());
-        let mut seen = std::collections::HashSet::new();
-        text.lines()
-            .rev()
-            .filter_map(|line| serde_json::from_str::<JournalEntry>(line).ok())
-            .filter(|entry| seen.insert(entry.run.clone()))
-            .collect()
+        let bytes = self.path("journal.jsonl").and_then(std::fs::read).unwrap_or_default();
+        let mut seen = HashSet::new();
+        let mut runs = Vec::new();
+        for line in decode(&bytes).lines().rev() {
+            let Ok(entry) = serde_json::from_str::<JournalEntry>(line) else { continue };
+            let is_latest = seen.insert(entry.run.clone());
+            if is_latest {
+                runs.push(entry);
+            }
+        }
+        runs
     }
 
-    /// Whether this journal knows the run, and its process is no longer at it.
+    /// Whether this journal shows that the run did not finish, and its process is gone.
     pub fn is_abandoned(&self, run: &str) -> bool {
         self.runs().iter().any(|entry| entry.run == run && entry.phase != RunPhase::Done) && !self.is_running(run)
     }
 
     fn is_running(&self, run: &str) -> bool {
-        self.path(&format!("running/{run}")).and_then(File::open).is_ok_and(|file| file.try_lock_shared().is_err())
+        let Ok(lock) = self.path(&format!("running/{run}")).and_then(File::open) else { return false };
+        lock.try_lock_shared().is_err()
     }
 
     /// Whether a process on this machine is rolling back the release that has this record.
     pub(super) fn is_rolling_back(&self, record_uid: &str, run: Option<&str>) -> bool {
         self.runs().iter().any(|entry| {
-            let is_about_it = entry.records.iter().any(|uid| uid == record_uid) || Some(entry.run.as_str()) == run;
-            entry.action == "rollback" && is_about_it && self.is_running(&entry.run)
+            let is_about_it = entry.is_about(record_uid) || Some(entry.run.as_str()) == run;
+            entry.kind() == Some(ActionKind::Rollback) && is_about_it && self.is_running(&entry.run)
         })
     }
 
     pub(super) fn has_unfinished_cleanup(&self, record_uid: &str) -> bool {
         self.runs().iter().any(|entry| {
-            entry.action == "cleanup"
-                && entry.phase != RunPhase::Done
-                && entry.records.iter().any(|uid| uid == record_uid)
+            entry.kind() == Some(ActionKind::Cleanup) && entry.phase != RunPhase::Done && entry.is_about(record_uid)
         })
     }
 }

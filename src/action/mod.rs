@@ -1,42 +1,40 @@
-//! Everything that writes. Each action makes a `Plan`; one executor rechecks it, applies it and reports.
+//! Everything that writes. Each action in `plans` makes a `Plan`; the executor in `run` rechecks, applies and reports.
 
 mod apply;
 mod backup;
 mod cascade;
-mod cleanup;
+mod cluster_object;
 mod context;
+mod drift;
+mod existence;
 mod files;
 mod git;
+mod git_chain;
 mod hooks;
+mod in_force;
+mod inline_values;
 mod journal;
 mod neighbours;
-mod objects;
+mod next_attempt;
 mod op;
 mod plan;
 mod planner;
-mod presence;
+mod plans;
 mod recheck;
-mod reconcile;
 mod rehearsal;
 mod removal;
-mod repair;
 mod request;
-mod restore;
-mod resume;
 mod retry;
 mod rights;
-mod rollback;
 mod run;
-mod standstill;
-mod suspend;
-mod unlock;
-mod values;
+mod sources;
+mod trigger;
 mod version;
 
 pub use context::Context;
 pub use git::PROBE;
 pub use journal::{Journal, JournalEntry, RunPhase};
-pub use plan::{Plan, Step, StepStatus, Verb};
+pub use plan::{Plan, Step, StepEffect, StepStatus, Verb};
 pub use planner::plan;
 pub use request::{Cleanup, Holding, Reconcile, Request, Rollback, Switch};
 pub use run::{Cancel, Observer, Report, execute};

@@ -1,15 +1,18 @@
 //! The other releases in the cluster, and which objects they list.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::Context as _;
 use futures::StreamExt;
 
 use super::context::{CONCURRENCY, Context};
+use super::in_force::records_in_force;
+use super::plan::Plan;
 use crate::cluster::{Address, BlindSpot};
 use crate::flux::Owner;
-use crate::helm::{Driver, Object, ObjectId, RecordMeta, Status, StorageKey, Summary};
+use crate::helm::{Driver, Object, ObjectId, Status, StorageKey, Summary};
+use crate::k8s::is_built_in;
 use crate::store::{Feed, Fleet, RecordError, Release};
 
 #[derive(Default)]
@@ -70,16 +73,27 @@ impl Neighbours {
         Ok(neighbours)
     }
 
+    /// For an action that goes on although some releases could not be read.
+    pub fn warn_of_unread(&self, plan: &mut Plan) {
+        for spot in &self.unread {
+            plan.warn(format!(
+                "cannot read {}, so an object is deleted on the strength of its own annotations",
+                spot.what
+            ));
+        }
+        plan.blind_spots.extend(self.unread.iter().cloned());
+    }
+
     /// The release with the best claim to an object, among those that list it and are not in `except`.
-    pub fn lister(&self, address: &Address, except: &[Owner]) -> Option<&Arc<Summary>> {
+    pub fn release_listing(&self, address: &Address, except: &[Owner]) -> Option<&Arc<Summary>> {
         let candidates = self.revisions.iter().filter(|other| !except.contains(&owner_of(other)));
-        let listers = candidates.filter(|other| other.objects.iter().any(|listed| is_at(&listed.id, address)));
-        listers.max_by_key(|other| (!other.meta.key.driver.is_helm2(), other.origin.is_some(), other.deployed_at))
+        let listing = candidates.filter(|other| other.objects.iter().any(|listed| is_at(&listed.id, address)));
+        listing.max_by_key(|other| (!other.meta.key.driver.is_helm2(), other.origin.is_some(), other.deployed_at))
     }
 
     /// The releases that list one of these objects too, and whose newest revision is not deployed.
-    pub fn undeployed_sharers(&self, fleet: &Fleet, objects: &[&Object]) -> BTreeSet<(StorageKey, &'static str)> {
-        let mut sharers = BTreeSet::new();
+    pub fn undeployed_sharers(&self, fleet: &Fleet, objects: &[&Object]) -> BTreeMap<StorageKey, Status> {
+        let mut sharers = BTreeMap::new();
         for other in &self.revisions {
             let shares = other.objects.iter().any(|listed| objects.iter().any(|own| own.id == listed.id));
             let newest = fleet.records.get(&other.meta.key).and_then(|records| records.last());
@@ -87,7 +101,7 @@ impl Neighbours {
                 && let Some(newest) = newest
                 && newest.status != Status::Deployed
             {
-                sharers.insert((newest.key.clone(), newest.status.name()));
+                sharers.insert(newest.key.clone(), newest.status);
             }
         }
         sharers
@@ -98,25 +112,18 @@ pub fn owner_of(revision: &Summary) -> Owner {
     Owner::release(&revision.namespace, &revision.meta.key.name)
 }
 
-/// The marks that count as this release's own.
+/// The owners that this release's own objects may be marked with.
 pub fn owners(release: &Release, revision: &Summary) -> Vec<Owner> {
     let claimants = release.claimants.iter().map(|hr| Owner::Legacy(hr.key.clone()));
     claimants.chain([owner_of(revision)]).collect()
 }
 
-/// Back to the last one that was applied whole, because a failed upgrade leaves the objects of the one before.
-pub fn records_in_force(release: &Release) -> Vec<RecordMeta> {
-    let is_whole =
-        |meta: &RecordMeta| matches!(meta.status, Status::Deployed | Status::Superseded | Status::Uninstalled);
-    let start = release.records.iter().rposition(is_whole).unwrap_or(0);
-    let counts = |(index, meta): &(usize, &RecordMeta)| *index >= start || Some(*meta) == release.deployed();
-    release.records.iter().enumerate().filter(counts).map(|(_, meta)| meta.clone()).collect()
-}
-
-/// A manifest gives a namespace to a cluster-scoped custom kind too, so that one is not compared.
-fn is_at(id: &ObjectId, address: &Address) -> bool {
-    id.name == address.name
-        && id.kind == address.resource.kind
-        && id.group == address.resource.group()
-        && (!address.resource.namespaced || id.namespace == address.namespace)
+/// Whether a manifest's object is the one at this address.
+pub fn is_at(id: &ObjectId, address: &Address) -> bool {
+    let group = address.resource.group();
+    // Built-in kinds have moved between groups, as Ingress did, and stayed the same objects.
+    let is_same_group = id.group == group || (is_built_in(&id.group) && is_built_in(group));
+    // A manifest gives a namespace to a cluster-scoped custom kind too.
+    let is_same_namespace = !address.resource.namespaced || id.namespace == address.namespace;
+    id.name == address.name && id.kind == address.resource.kind && is_same_group && is_same_namespace
 }

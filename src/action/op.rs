@@ -5,19 +5,23 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::apply::Apply;
-use super::version::{Digest, Outdated, Version};
+use super::version::{Digest, Outdated, Version, content};
 use crate::cluster::{Address, Mutation, Resource, Write};
-use crate::flux::ControllerKind;
-use crate::helm::{RecordMeta, Status, StorageKey};
+use crate::helm::{DeletePolicy, RecordMeta, Status, StorageKey};
 use crate::json::{FieldPath, Json};
 
 pub enum Op {
     Nothing,
-    Patch(Patch),
+    Patch(GuardedPatch),
     /// Creates an object from a backup.
     Restore {
         address: Address,
         object: Value,
+    },
+    /// Takes away a field manager's claim on an object's fields, and leaves their values.
+    Disown {
+        address: Address,
+        manager: &'static str,
     },
     Apply(Box<Apply>),
     Delete {
@@ -41,7 +45,7 @@ pub enum Op {
 }
 
 /// A merge or JSON patch. Applying it twice gives the same result as applying it once.
-pub struct Patch {
+pub struct GuardedPatch {
     pub address: Address,
     pub uid: String,
     /// It is refused unless these fields still have these values.
@@ -87,13 +91,21 @@ pub enum Wait {
         abandoned: Option<String>,
         longest_pass: Duration,
     },
-    /// Until a controller acts on a request. `generation` is `None` for a source.
-    Answer {
+    /// Until the controller of a source or a ResourceSet has acted on a request.
+    Answer(Asked),
+    /// Until helm-controller has acted on a request.
+    Released {
         asked: Asked,
-        controller: Option<ControllerKind>,
+        /// For a forced upgrade, the revision that it has to go beyond.
         forced_after: Option<u32>,
+        /// Git may just have asked for another chart, which then has yet to be fetched.
+        awaits_chart: bool,
     },
-    /// Until a Kustomization has applied the revision that its source has fetched.
+    /// Until the legacy operator reports a sync.
+    LegacySync(Asked),
+    /// Until a Kustomization has acted on a request, and has applied the revision that its source has fetched.
+    Synced(Asked),
+    /// Until a Kustomization has applied that revision, whether or not it has seen the request yet.
     Commit {
         kustomization: Asked,
         source: Address,
@@ -105,6 +117,11 @@ pub enum Wait {
         has_probe: bool,
     },
     Rollout(Vec<Address>),
+    /// Until an object that was deleted has left its name free.
+    Gone {
+        address: Address,
+        uid: String,
+    },
     /// Fails unless all these objects exist and will stay.
     Restored(Vec<Address>),
 }
@@ -119,7 +136,7 @@ pub struct Asked {
 
 /// Something that must still be true after each wait.
 #[derive(Clone)]
-pub enum Guard {
+pub enum Invariant {
     Suspended(Address),
     /// The HelmRelease is still out of its Kustomization's hands.
     Held(Address),
@@ -129,7 +146,31 @@ pub enum Guard {
     Unclaimed(StorageKey),
 }
 
-impl Patch {
+/// A verb of the Kubernetes API, as RBAC names it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::AsRefStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum ApiVerb {
+    Create,
+    Delete,
+    Get,
+    Patch,
+    Update,
+}
+
+/// Permission to use a verb on an object.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Right {
+    pub verb: ApiVerb,
+    pub address: Address,
+}
+
+impl ApiVerb {
+    fn on(self, address: &Address) -> Right {
+        Right { verb: self, address: address.clone() }
+    }
+}
+
+impl GuardedPatch {
     pub fn merge(address: &Address, uid: &str, patch: Value) -> Self {
         Self {
             address: address.clone(),
@@ -170,58 +211,57 @@ impl Patch {
             Mutation::MergePatch(patch) => json_patch::merge(&mut patched, patch),
             Mutation::JsonPatch(patch) => {
                 let Ok(patch) = serde_json::from_value::<json_patch::Patch>(patch.clone()) else { return false };
-                if json_patch::patch(&mut patched, &patch).is_err() {
+                let outcome = json_patch::patch(&mut patched, &patch);
+                if outcome.is_err() {
                     return false;
                 }
             }
             Mutation::Create(_) | Mutation::Replace(_) | Mutation::Apply(_) | Mutation::Delete { .. } => return false,
         }
-        live.uid() == self.uid && super::version::content(&patched) == super::version::content(live)
+        live.uid() == self.uid && content(&patched) == content(live)
     }
 }
 
 impl HookRun {
     /// Whether this object is deleted under this policy. Helm never deletes a CRD.
-    pub fn deletes(&self, object: &HookObject, policy: &str) -> bool {
-        let is_forced = self.is_second_try && policy == Self::BEFORE_CREATION;
-        let has_policy = self.delete_policies.iter().any(|own| own == policy);
+    pub fn deletes(&self, object: &HookObject, policy: DeletePolicy) -> bool {
+        let is_forced = self.is_second_try && policy == DeletePolicy::BeforeHookCreation;
+        let has_policy = self.delete_policies.iter().any(|own| own == policy.as_ref());
         (has_policy || is_forced) && object.address.resource.kind != Resource::CRD.kind
     }
 
     pub fn ever_deletes(&self, object: &HookObject) -> bool {
-        [Self::BEFORE_CREATION, Self::SUCCEEDED, Self::FAILED].into_iter().any(|policy| self.deletes(object, policy))
+        let policies = [DeletePolicy::BeforeHookCreation, DeletePolicy::HookSucceeded, DeletePolicy::HookFailed];
+        policies.into_iter().any(|policy| self.deletes(object, policy))
     }
 
-    pub const BEFORE_CREATION: &str = "before-hook-creation";
-    pub const SUCCEEDED: &str = "hook-succeeded";
-    pub const FAILED: &str = "hook-failed";
-
-    fn rights(&self) -> Vec<(&'static str, Address)> {
+    fn rights(&self) -> Vec<Right> {
         let mut rights = Vec::new();
         for object in &self.objects {
-            let mut verbs = vec!["create", "get"];
+            rights.push(ApiVerb::Create.on(&object.address));
+            rights.push(ApiVerb::Get.on(&object.address));
             if self.is_server_side {
-                verbs.push("patch");
+                rights.push(ApiVerb::Patch.on(&object.address));
             }
             if self.ever_deletes(object) {
-                verbs.push("delete");
+                rights.push(ApiVerb::Delete.on(&object.address));
             }
-            rights.extend(verbs.into_iter().map(|verb| (verb, object.address.clone())));
         }
         rights
     }
 }
 
 impl Op {
-    /// The verbs that it needs, beyond those that planning has already used.
-    pub fn rights(&self) -> Vec<(&'static str, Address)> {
+    /// The rights that it needs, beyond those that planning has already used.
+    pub fn rights(&self) -> Vec<Right> {
         match self {
-            Op::Patch(patch) => vec![("patch", patch.address.clone())],
-            Op::Restore { address, .. } => vec![("create", address.clone())],
-            Op::OpenRecord(record) => vec![("create", record.address.clone())],
-            Op::Delete { address, .. } => vec![("delete", address.clone())],
-            Op::CloseRecord(address) => vec![("update", address.clone())],
-            Op::SetStatus { record, .. } => vec![("update", record.address())],
+            Op::Patch(patch) => vec![ApiVerb::Patch.on(&patch.address)],
+            Op::Disown { address, .. } => vec![ApiVerb::Patch.on(address)],
+            Op::Restore { address, .. } => vec![ApiVerb::Create.on(address)],
+            Op::OpenRecord(record) => vec![ApiVerb::Create.on(&record.address)],
+            Op::Delete { address, .. } => vec![ApiVerb::Delete.on(address)],
+            Op::CloseRecord(address) => vec![ApiVerb::Update.on(address)],
+            Op::SetStatus { record, .. } => vec![ApiVerb::Update.on(&record.address())],
             Op::Hook(hook) => hook.rights(),
             // A dry run takes the same right as the write.
             Op::Apply(apply) if apply.is_rehearsed => Vec::new(),
@@ -230,15 +270,16 @@ impl Op {
         }
     }
 
-    /// What it does to the objects of a chart, as verbs.
-    pub fn object_writes(&self) -> Vec<(&'static str, Address)> {
+    /// The rights that it needs on the objects of a chart.
+    pub fn object_writes(&self) -> Vec<Right> {
         match self {
             Op::Apply(apply) if apply.is_unchanged() => Vec::new(),
-            Op::Apply(apply) if apply.version.is_some() => vec![("patch", apply.address.clone())],
-            Op::Apply(apply) => vec![("create", apply.address.clone())],
+            Op::Apply(apply) if apply.version.is_some() => vec![ApiVerb::Patch.on(&apply.address)],
+            Op::Apply(apply) => vec![ApiVerb::Create.on(&apply.address)],
             Op::Delete { .. } | Op::Hook(_) => self.rights(),
             Op::Nothing
             | Op::Patch(_)
+            | Op::Disown { .. }
             | Op::Restore { .. }
             | Op::Collected(_)
             | Op::OpenRecord(_)
@@ -253,7 +294,7 @@ impl Op {
         matches!(self, Op::Wait(_) | Op::Hook(_))
     }
 
-    /// Of the unmasked change that it makes.
+    /// A digest of the unmasked change that it makes.
     pub fn digest(&self) -> Digest {
         match self {
             Op::Patch(patch) => {
@@ -273,7 +314,54 @@ impl Op {
                 Digest::of(&json!(["manifest", "config", "apply_method"].map(|field| record.body.at(field))))
             }
             Op::SetStatus { record, status, .. } => Digest::of(&json!([record.uid, status])),
-            Op::Nothing | Op::CloseRecord(_) | Op::Wait(_) => Digest::of(&Value::Null),
+            Op::Nothing | Op::Disown { .. } | Op::CloseRecord(_) | Op::Wait(_) => Digest::of(&Value::Null),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hook_is_deleted_by_its_policies_or_on_a_second_try_but_a_crd_never_is() {
+        use DeletePolicy::{BeforeHookCreation, HookFailed, HookSucceeded};
+        for (resource, is_second_try, policy, expected) in [
+            (Resource::JOB, false, HookSucceeded, true),
+            (Resource::JOB, false, HookFailed, false),
+            (Resource::JOB, false, BeforeHookCreation, false),
+            (Resource::JOB, true, BeforeHookCreation, true),
+            (Resource::JOB, true, HookFailed, false),
+            (Resource::CRD, true, BeforeHookCreation, false),
+            (Resource::CRD, false, HookSucceeded, false),
+        ] {
+            let object = HookObject { address: resource.at("shop", "chore"), body: Value::Null, leftover: None };
+            let run = HookRun {
+                index: 0,
+                objects: Vec::new(),
+                delete_policies: vec![HookSucceeded.to_string()],
+                manager: "helm".into(),
+                is_server_side: false,
+                is_last: true,
+                is_second_try,
+            };
+            assert_eq!(run.deletes(&object, policy), expected, "{}, {is_second_try}, {policy}", object.address);
+        }
+    }
+
+    #[test]
+    fn a_patch_holds_for_one_object_and_the_fields_that_it_expects() {
+        let object = |uid: &str, spec: Value| json!({"metadata": {"uid": uid}, "spec": spec});
+        let patch = GuardedPatch::merge(&Resource::POD.at("shop", "web"), "a", json!({"spec": {"x": 2}}));
+        let patch = patch.expecting(&object("a", json!({"x": 1})), &["spec", "x"]);
+        for (live, expected, is_applied) in [
+            (object("a", json!({"x": 1, "y": 9})), Ok(()), false),
+            (object("a", json!({"x": 3})), Err(Outdated::Edited), false),
+            (object("a", json!({"x": 2})), Err(Outdated::Edited), true),
+            (object("b", json!({"x": 2})), Err(Outdated::Replaced), false),
+        ] {
+            assert_eq!(patch.check(&live), expected, "{live}");
+            assert_eq!(patch.is_applied(&live), is_applied, "{live}");
         }
     }
 }

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::apply::Apply;
-use super::op::{Guard, Op};
+use super::op::{Invariant, Op};
 use super::recheck::{Footprint, Preparation};
 use super::request::Request;
 use super::version::{Digest, content};
@@ -55,6 +55,42 @@ impl fmt::Display for Verb {
     }
 }
 
+/// What a step does that a person must not overlook in a long plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StepEffect {
+    Deletes,
+    RestartsPods,
+    RunsHook,
+    Keeps,
+}
+
+impl Verb {
+    /// The effect that every step with this verb has.
+    fn effect(self) -> Option<StepEffect> {
+        match self {
+            Self::Delete => Some(StepEffect::Deletes),
+            Self::Restart => Some(StepEffect::RestartsPods),
+            Self::Hook => Some(StepEffect::RunsHook),
+            Self::Keep | Self::Detach => Some(StepEffect::Keeps),
+            Self::Suspend
+            | Self::Resume
+            | Self::Hold
+            | Self::HandBack
+            | Self::Reconcile
+            | Self::Record
+            | Self::Create
+            | Self::Update
+            | Self::Unchanged
+            | Self::Gone
+            | Self::HandOver
+            | Self::Forget
+            | Self::Unlock
+            | Self::Restore
+            | Self::Wait => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum StepStatus {
@@ -75,10 +111,10 @@ pub struct Step {
     pub detail: Sentence,
     pub status: StepStatus,
     #[serde(skip)]
-    pub restarts_pods: bool,
+    pub effect: Option<StepEffect>,
     #[serde(skip)]
     pub(super) op: Arc<Op>,
-    /// Of the change itself, and of whatever else the detail was made from.
+    /// A digest of the change itself, and of whatever else the detail was made from.
     #[serde(skip)]
     pub(super) digest: Digest,
 }
@@ -106,7 +142,7 @@ pub struct Plan {
     pub(super) preparation: Preparation,
     /// How many of the first steps are the preparation.
     pub(super) preparing_steps: usize,
-    pub(super) guards: Vec<Guard>,
+    pub(super) invariants: Vec<Invariant>,
     /// The UIDs of the objects that it detaches from their owners.
     pub(super) detached: BTreeSet<String>,
     pub(super) footprint: Footprint,
@@ -116,7 +152,7 @@ pub struct Plan {
     pub(super) newest_run: Option<String>,
     /// An earlier run of ours stopped halfway through this, so the hooks that it left are ours to replace.
     pub(super) is_second_try: bool,
-    /// Of everything that was read to make it.
+    /// The secrets of everything that was read to make it.
     pub(super) secrets: Secrets,
 }
 
@@ -137,7 +173,7 @@ impl Plan {
             helm_releases: Vec::new(),
             preparation: Preparation::None,
             preparing_steps: 0,
-            guards: Vec::new(),
+            invariants: Vec::new(),
             detached: BTreeSet::new(),
             footprint: Footprint::default(),
             newest: Vec::new(),
@@ -162,14 +198,14 @@ impl Plan {
             namespace: address.namespace.clone(),
             detail: detail.into(),
             status: StepStatus::Planned,
-            restarts_pods: false,
+            effect: verb.effect(),
             digest: change.and(&json!([verb, place])),
             op: Arc::new(op),
         });
     }
 
     /// Makes the last step's confirmation depend on data that it does not write itself.
-    pub(super) fn last_step_rests_on(&mut self, data: &Value) {
+    pub(super) fn last_step_depends_on(&mut self, data: &Value) {
         if let Some(step) = self.steps.last_mut() {
             step.digest = step.digest.and(data);
         }
@@ -178,16 +214,21 @@ impl Plan {
     /// Adds the step that takes an object from `live` to `result`, and backs up what it replaces.
     pub(super) fn apply_step(&mut self, mut apply: Apply, live: Option<Value>, result: &Value) {
         let address = apply.address.clone();
-        let Some(live) = live else { return self.step(Verb::Create, &address, "", Op::Apply(Box::new(apply))) };
-        if !apply.note_result(&live, result) {
-            return self.step(Verb::Unchanged, &address, "already matches", Op::Apply(Box::new(apply)));
+        let Some(live) = live else {
+            self.step(Verb::Create, &address, "", Op::Apply(Box::new(apply)));
+            return;
+        };
+        apply.note_result(&live, result);
+        if apply.is_unchanged() {
+            self.step(Verb::Unchanged, &address, "already matches", Op::Apply(Box::new(apply)));
+            return;
         }
         let restarts_pods = workload::restarts_pods(&live, result);
         let lead = if restarts_pods { "restarts pods; " } else { "" };
         let detail = Sentence::from(lead).and(changed_fields(&live, result));
         self.step(Verb::Update, &address, detail, Op::Apply(Box::new(apply)));
-        if let Some(step) = self.steps.last_mut() {
-            step.restarts_pods = restarts_pods;
+        if restarts_pods && let Some(step) = self.steps.last_mut() {
+            step.effect = Some(StepEffect::RestartsPods);
         }
         self.back_up(live);
     }
@@ -212,6 +253,17 @@ impl Plan {
         }
     }
 
+    pub(super) fn note_blind_spot(&mut self, spot: BlindSpot) {
+        if !self.blind_spots.contains(&spot) {
+            self.blind_spots.push(spot);
+        }
+    }
+
+    /// The time to write into a note on an object, in whole seconds like the times of Kubernetes.
+    pub(super) fn noted_time(&self) -> Option<Timestamp> {
+        Timestamp::from_second(self.made_at.as_second()).ok()
+    }
+
     pub(super) fn back_up(&mut self, object: Value) {
         if self.backup.iter().all(|saved| saved.uid() != object.uid()) {
             Arc::make_mut(&mut self.backup).push(object);
@@ -226,12 +278,12 @@ impl Plan {
     /// Takes the footprint that the recheck compares.
     pub(super) fn finished(mut self) -> Self {
         let (preparing, rest) = self.steps.split_at(self.preparing_steps);
-        let only_marks = |step: &&Step| step.verb == Verb::Record && !matches!(*step.op, Op::OpenRecord(_));
+        let is_bookkeeping = |step: &Step| step.verb == Verb::Record && !matches!(*step.op, Op::OpenRecord(_));
         self.footprint = Footprint {
             helm_releases: self.helm_releases.clone(),
             preparation: self.preparation,
             preparing_steps: preparing.iter().map(|step| step.digest).collect(),
-            effects: rest.iter().filter(|step| !only_marks(step)).map(|step| step.digest).collect(),
+            effects: rest.iter().filter(|step| !is_bookkeeping(step)).map(|step| step.digest).collect(),
             warnings: self.warnings.iter().map(|warning| Digest::of(&warning.spelled().into())).collect(),
             records: self.newest.iter().map(|record| (record.uid.clone(), record.status)).collect(),
             has_rival: self.newest_run.is_some() && !self.is_second_try,
@@ -243,7 +295,7 @@ impl Plan {
         !self.backup.is_empty()
     }
 
-    /// Whether it would write anything at all.
+    /// Whether it has nothing to do.
     pub fn is_empty(&self) -> bool {
         self.steps.iter().all(|step| matches!(*step.op, Op::Nothing))
     }
@@ -258,6 +310,7 @@ fn changed_fields(live: &Value, result: &Value) -> Sentence {
     if found.is_empty() {
         return "chart version labels".into();
     }
+    // An image comes first, and metadata last.
     found.sort_by_key(|change| (change.path.keys().any(|key| key == "metadata"), change.path.last_key() != "image"));
     Sentence::of_changes(&found, 2, Wording::LastSteps(1))
 }

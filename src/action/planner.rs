@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use super::context::Context;
 use super::plan::Plan;
 use super::request::Request;
-use super::{cleanup, reconcile, repair, restore, resume, rights, rollback, suspend, unlock, values};
+use super::{plans, rights};
 use crate::cluster::Error;
 use crate::secrets::Loaded;
 use crate::store::RecordError;
@@ -44,23 +44,6 @@ async fn fill(context: &Context, request: &Request, plan: &mut Plan) -> anyhow::
     }
     context.client().forget_discovery().await;
     context.references.forget_substitutions();
-    match request {
-        Request::Reconcile(reconcile) => reconcile::plan(context, reconcile, plan).await?,
-        Request::Suspend { releases, reason, hold } => suspend::plan(context, releases, reason, *hold, plan).await?,
-        Request::Resume { releases, skips_git } => resume::plan(context, releases, *skips_git, plan).await?,
-        Request::Rollback(rollback) => rollback::plan(context, rollback, plan).await?,
-        Request::Cleanup(cleanup) => cleanup::plan(context, cleanup, plan).await?,
-        Request::Unlock(release) => unlock::plan(context, release, plan).await?,
-        Request::DropRecord(release, revision) => unlock::plan_drop(context, release, *revision, plan).await?,
-        Request::Restore(path) => restore::plan(context, path, plan).await?,
-        Request::EditValues { release, base, edited, hold } => {
-            values::plan_edit(context, release, base, edited, *hold, plan).await?
-        }
-        Request::RemoveValues { release, paths, is_git_applied } => {
-            values::plan_removal(context, release, paths, *is_git_applied, plan).await?
-        }
-        Request::RestoreDrift(release) => repair::plan_drift(context, release, plan).await?,
-        Request::Restart(release, workloads) => repair::plan_restart(context, release, workloads, plan).await?,
-    }
+    plans::add_steps(context, request, plan).await?;
     rights::check_own(context, plan).await
 }

@@ -55,10 +55,10 @@ pub fn recheck(stage: Stage, confirmed: &Footprint, fresh: &Footprint) -> Verdic
     match stage {
         Stage::BeforeWriting => {
             // A running controller keeps adding revisions, so the rest is compared once it has been stopped.
-            let is_too_early = fresh.preparation == Preparation::StopFlux;
+            let is_compared_later = fresh.preparation == Preparation::StopFlux;
             if !is_within(&fresh.preparing_steps, &confirmed.preparing_steps) {
                 Verdict::Moved
-            } else if is_too_early || (does_the_same && has_same_records) {
+            } else if is_compared_later || (does_the_same && has_same_records) {
                 Verdict::Proceed
             } else {
                 Verdict::Moved

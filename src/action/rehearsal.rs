@@ -7,7 +7,7 @@ use super::cascade::{Hazard, has_keep_policy, hazard_of_change};
 use super::op::Op;
 use super::plan::{Plan, Verb};
 use super::version::Version;
-use crate::cluster::{Client, Result};
+use crate::cluster::{Client, Error, Result};
 use crate::json::Json;
 
 pub struct Rehearsal {
@@ -17,11 +17,29 @@ pub struct Rehearsal {
     hazard: Option<(Hazard, Response)>,
 }
 
-#[derive(Clone, Copy)]
+/// What a plan does about a change that loses data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Response {
     Accept,
     KeepReplicas,
     KeepObject,
+}
+
+impl Response {
+    /// A StatefulSet whose ordinals start elsewhere loses pods even if it keeps its number of replicas.
+    fn to(hazard: &Hazard, delete_data: bool, keeps_ordinals: bool) -> Self {
+        let is_protected = match hazard {
+            Hazard::ScaledDown(claims) => claims.iter().any(|claim| has_keep_policy(&claim.live)),
+            Hazard::Other(_) => false,
+        };
+        if delete_data && !is_protected {
+            return Self::Accept;
+        }
+        match hazard {
+            Hazard::ScaledDown(_) if keeps_ordinals => Self::KeepReplicas,
+            Hazard::ScaledDown(_) | Hazard::Other(_) => Self::KeepObject,
+        }
+    }
 }
 
 impl Rehearsal {
@@ -31,7 +49,7 @@ impl Rehearsal {
         mut apply: Apply,
         live: Option<Value>,
         delete_data: bool,
-        is_expected: impl Fn(&crate::cluster::Error) -> bool,
+        is_expected: impl Fn(&Error) -> bool,
     ) -> Result<Self> {
         let mut result = match apply.dry_run(client, live.as_ref()).await {
             Err(error) if is_expected(&error) => {
@@ -44,24 +62,21 @@ impl Rehearsal {
         let Some(hazard) = hazard_of_change(client, current, &result).await? else {
             return Ok(Self { apply, live, result, hazard: None });
         };
-        let response = match &hazard {
-            Hazard::ScaledDown(claims) if delete_data && !claims.iter().any(|claim| has_keep_policy(&claim.live)) => {
-                Response::Accept
-            }
-            Hazard::ScaledDown(_) if current.at("spec.ordinals") == result.at("spec.ordinals") => {
-                apply.keeps_replicas = true;
-                result = apply.dry_run(client, Some(current)).await?;
-                Response::KeepReplicas
-            }
-            Hazard::Other(_) if delete_data => Response::Accept,
-            Hazard::ScaledDown(_) | Hazard::Other(_) => Response::KeepObject,
-        };
+        let keeps_ordinals = current.at("spec.ordinals") == result.at("spec.ordinals");
+        let response = Response::to(&hazard, delete_data, keeps_ordinals);
+        if response == Response::KeepReplicas {
+            apply.keeps_replicas = true;
+            result = apply.dry_run(client, Some(current)).await?;
+        }
         Ok(Self { apply, live, result, hazard: Some((hazard, response)) })
     }
 
     pub fn add_to(self, plan: &mut Plan) {
         let address = self.apply.address.clone();
-        let Some((hazard, response)) = self.hazard else { return plan.apply_step(self.apply, self.live, &self.result) };
+        let Some((hazard, response)) = self.hazard else {
+            plan.apply_step(self.apply, self.live, &self.result);
+            return;
+        };
         let reason = hazard.describe();
         match response {
             Response::KeepObject => {
@@ -82,6 +97,36 @@ impl Rehearsal {
                     plan.back_up(claim.live);
                 }
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::action::cluster_object::ClusterObject;
+    use crate::cluster::Resource;
+
+    fn scaled_down(policy: &str) -> Hazard {
+        let live = json!({"metadata": {"annotations": {"helm.sh/resource-policy": policy}}});
+        Hazard::ScaledDown(vec![ClusterObject { address: Resource::CLAIM.at("shop", "data-db-1"), live }])
+    }
+
+    #[test]
+    fn data_is_lost_only_when_that_was_asked_for_and_nothing_protects_it() {
+        for (hazard, delete_data, keeps_ordinals, expected) in [
+            (scaled_down(""), false, true, Response::KeepReplicas),
+            (scaled_down(""), false, false, Response::KeepObject),
+            (scaled_down(""), true, false, Response::Accept),
+            (scaled_down("keep"), true, true, Response::KeepReplicas),
+            (scaled_down("keep"), true, false, Response::KeepObject),
+            (Hazard::Other("it would be uninstalled".into()), false, true, Response::KeepObject),
+            (Hazard::Other("it would be uninstalled".into()), true, true, Response::Accept),
+        ] {
+            let response = Response::to(&hazard, delete_data, keeps_ordinals);
+            assert_eq!(response, expected, "{}, {delete_data}, {keeps_ordinals}", hazard.describe());
         }
     }
 }

@@ -1,41 +1,43 @@
 //! Decides which of a release's objects and records may be deleted. Cleanup and rollback both ask here.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context as _, bail};
 use futures::{StreamExt, TryStreamExt};
 use serde_json::json;
 
-use super::cascade::{self, Fate, Found, Obstacle, Scope, add_detaches, has_keep_policy};
+use super::cascade::{self, DeletionScope, Fate, Obstacle, add_detaches, has_keep_policy};
+use super::cluster_object::ClusterObject;
 use super::context::CONCURRENCY;
 use super::neighbours::Neighbours;
-use super::op::{Op, Patch};
+use super::op::{GuardedPatch, Op};
 use super::plan::{Plan, Verb};
 use super::version::Version;
 use crate::cluster::{Address, Resource};
 use crate::flux::{Owner, Ownership};
-use crate::helm::{Object, RELEASE_NAME, RELEASE_NAMESPACE, RecordMeta, Summary, merge};
+use crate::helm::{Object, ObjectId, RELEASE_NAME, RELEASE_NAMESPACE, RecordMeta, Summary, merge};
 use crate::json::Json;
 use crate::k8s::{managed_fields, workload};
 use crate::store::read_live;
 
 /// What happens to each of some objects, in their order.
-pub struct Removal(Vec<Verdict>);
+pub struct Removal(Vec<Disposal>);
 
-enum Verdict {
+enum Disposal {
     Gone(Address),
     /// It is not this release's to delete.
     Keep {
-        found: Found,
+        found: ClusterObject,
         reason: String,
         new_owner: Option<Arc<Summary>>,
     },
-    /// It is, so it depends on what would go with it.
-    Assessed(Found, Fate),
+    /// It is this release's, so its fate depends on what would go with it.
+    Assessed(ClusterObject, Fate),
 }
 
 impl Removal {
-    pub async fn of(scope: &Scope<'_>, objects: &[&Object]) -> anyhow::Result<Self> {
+    pub async fn of(scope: &DeletionScope<'_>, objects: &[&Object]) -> anyhow::Result<Self> {
         let client = scope.context.client();
         let mut reads = Vec::new();
         for object in objects {
@@ -45,62 +47,62 @@ impl Removal {
         }
         let lives: Vec<_> = futures::stream::iter(reads).buffered(CONCURRENCY).try_collect().await?;
 
-        // `None` stands for the next candidate.
-        let mut verdicts: Vec<Option<Verdict>> = Vec::new();
+        // The keys are the objects' places in the order.
+        let mut disposals: BTreeMap<usize, Disposal> = BTreeMap::new();
         let mut candidates = Vec::new();
+        let mut candidate_places = Vec::new();
         let mut kept = scope.kept.to_vec();
-        for (object, live) in objects.iter().zip(lives) {
+        for (place, (object, live)) in objects.iter().zip(lives).enumerate() {
             let Some((address, live)) = live else {
-                let resource = Resource { kind: object.id.kind.clone().into(), ..Resource::POD };
-                verdicts.push(Some(Verdict::Gone(resource.at(&object.id.namespace, &object.id.name))));
+                disposals.insert(place, Disposal::Gone(shown_address(&object.id)));
                 continue;
             };
-            let found = Found { address, live };
+            let found = ClusterObject { address, live };
             if let Some((reason, new_owner)) = reason_to_keep(object, &found, scope.neighbours, scope.ours) {
                 kept.push(found.address.clone());
-                verdicts.push(Some(Verdict::Keep { found, reason, new_owner }));
+                disposals.insert(place, Disposal::Keep { found, reason, new_owner });
             } else {
                 candidates.push(found);
-                verdicts.push(None);
+                candidate_places.push(place);
             }
         }
-        let fates = cascade::assess(&Scope { kept: &kept, ..*scope }, &candidates).await?;
-        let mut assessed = candidates.into_iter().zip(fates).map(|(found, fate)| Verdict::Assessed(found, fate));
-        Ok(Self(verdicts.into_iter().filter_map(|verdict| verdict.or_else(|| assessed.next())).collect()))
+        let fates = cascade::assess(&DeletionScope { kept: &kept, ..*scope }, &candidates).await?;
+        for ((place, found), fate) in candidate_places.into_iter().zip(candidates).zip(fates) {
+            disposals.insert(place, Disposal::Assessed(found, fate));
+        }
+        Ok(Self(disposals.into_values().collect()))
     }
 
     pub fn spares_anything(&self) -> bool {
-        self.0.iter().any(|verdict| match verdict {
-            Verdict::Gone(_) => false,
-            Verdict::Keep { .. } | Verdict::Assessed(_, Fate::Keep(_)) => true,
-            Verdict::Assessed(_, Fate::Delete(consequences)) => !consequences.detached.is_empty(),
+        self.0.iter().any(|disposal| match disposal {
+            Disposal::Gone(_) => false,
+            Disposal::Keep { .. } | Disposal::Assessed(_, Fate::Keep(_)) => true,
+            Disposal::Assessed(_, Fate::Delete(consequences)) => !consequences.detached.is_empty(),
         })
     }
 
     pub fn add_to(self, plan: &mut Plan) {
-        let fates = self.0.iter().filter_map(|verdict| match verdict {
-            Verdict::Assessed(_, fate) => Some(fate),
-            Verdict::Gone(_) | Verdict::Keep { .. } => None,
+        let fates = self.0.iter().filter_map(|disposal| match disposal {
+            Disposal::Assessed(_, fate) => Some(fate),
+            Disposal::Gone(_) | Disposal::Keep { .. } => None,
         });
         add_detaches(fates, plan);
-        for verdict in self.0 {
-            match verdict {
-                Verdict::Gone(address) => plan.step(Verb::Gone, &address, "already gone", Op::Nothing),
-                Verdict::Keep { found, reason, new_owner } => {
+        for disposal in self.0 {
+            match disposal {
+                Disposal::Gone(address) => plan.step(Verb::Gone, &address, "already gone", Op::Nothing),
+                Disposal::Keep { found, reason, new_owner } => {
                     plan.step(Verb::Keep, &found.address, reason, Op::Nothing);
                     if let Some(new_owner) = new_owner {
                         hand_over(found, &new_owner, plan);
                     }
                 }
-                Verdict::Assessed(found, Fate::Keep(obstacle)) => {
+                Disposal::Assessed(found, Fate::Keep(obstacle)) => {
                     plan.step(Verb::Keep, &found.address, obstacle.to_string(), Op::Nothing);
-                    if let Obstacle::Unread(spot) = obstacle
-                        && !plan.blind_spots.contains(&spot)
-                    {
-                        plan.blind_spots.push(spot);
+                    if let Obstacle::Unread(spot) = obstacle {
+                        plan.note_blind_spot(spot);
                     }
                 }
-                Verdict::Assessed(found, Fate::Delete(consequences)) => {
+                Disposal::Assessed(found, Fate::Delete(consequences)) => {
                     let detail = match workload::replicas(&found.live) {
                         Some((ready, wanted)) => format!("{ready} of {wanted} pods are ready and will stop"),
                         None => String::new(),
@@ -113,10 +115,15 @@ impl Removal {
     }
 }
 
-/// With the release to hand it over to, if there is one.
+/// Names an object that is gone in a step. Its kind may no longer be served, so this is no address to send to.
+pub fn shown_address(id: &ObjectId) -> Address {
+    Resource { kind: id.kind.clone().into(), ..Resource::POD }.at(&id.namespace, &id.name)
+}
+
+/// Why an object is not this release's to delete, and the release to hand it over to if there is one.
 fn reason_to_keep(
     object: &Object,
-    found: &Found,
+    found: &ClusterObject,
     neighbours: &Neighbours,
     ours: &[Owner],
 ) -> Option<(String, Option<Arc<Summary>>)> {
@@ -124,7 +131,7 @@ fn reason_to_keep(
     if let Ownership::Other(owner) = &ownership {
         return Some((format!("{owner} owns it"), None));
     }
-    if let Some(other) = neighbours.lister(&found.address, &[]) {
+    if let Some(other) = neighbours.release_listing(&found.address, &[]) {
         // Helm 2 has no marks to set.
         let new_owner = if other.meta.key.driver.is_helm2() { None } else { Some(other.clone()) };
         return Some((format!("release {} lists it too", other.meta.key), new_owner));
@@ -138,10 +145,11 @@ fn reason_to_keep(
     None
 }
 
-fn hand_over(Found { address, live }: Found, new_owner: &Summary, plan: &mut Plan) {
+fn hand_over(found: ClusterObject, new_owner: &Summary, plan: &mut Plan) {
+    let ClusterObject { address, live } = found;
     let mut marks = json!({});
     merge::stamp(&mut marks, &new_owner.meta.key.name, &new_owner.namespace);
-    let patch = Patch::merge(&address, live.uid(), marks)
+    let patch = GuardedPatch::merge(&address, live.uid(), marks)
         .by(managed_fields::helm_manager(&live).unwrap_or("helm"))
         .expecting(&live, &["metadata", "annotations", RELEASE_NAME])
         .expecting(&live, &["metadata", "annotations", RELEASE_NAMESPACE]);
@@ -150,16 +158,22 @@ fn hand_over(Found { address, live }: Found, new_owner: &Summary, plan: &mut Pla
     plan.back_up(live);
 }
 
-fn delete(verb: Verb, Found { address, live }: Found, detail: String, plan: &mut Plan) {
+/// Adds the step that deletes an object whose fate has been assessed, and backs it up.
+pub fn delete(verb: Verb, found: ClusterObject, detail: String, plan: &mut Plan) {
+    let ClusterObject { address, live } = found;
     plan.step(verb, &address, detail, Op::Delete { address: address.clone(), version: Version::of(&live) });
     plan.back_up(live);
 }
 
 /// Deletes Helm records, each with its detail, in this order.
-pub async fn forget(scope: &Scope<'_>, records: Vec<(&RecordMeta, String)>, plan: &mut Plan) -> anyhow::Result<()> {
+pub async fn forget(
+    scope: &DeletionScope<'_>,
+    records: Vec<(&RecordMeta, String)>,
+    plan: &mut Plan,
+) -> anyhow::Result<()> {
     let mut candidates = Vec::new();
     for (meta, _) in &records {
-        candidates.push(Found { address: meta.address(), live: scope.context.stored(meta).await? });
+        candidates.push(ClusterObject { address: meta.address(), live: scope.context.stored(meta).await? });
     }
     let fates = cascade::assess(scope, &candidates).await?;
     add_detaches(&fates, plan);
@@ -175,4 +189,40 @@ pub async fn forget(scope: &Scope<'_>, records: Vec<(&RecordMeta, String)>, plan
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::*;
+    use crate::helm::testing::RecordBuilder;
+
+    fn config_map(name: &str, annotations: Value) -> Value {
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "annotations": annotations}})
+    }
+
+    #[test]
+    fn only_an_object_that_is_marked_as_ours_and_that_nothing_protects_may_go() {
+        let marked = |release: &str| json!({RELEASE_NAME: release, RELEASE_NAMESPACE: "shop"});
+        let mut protected = marked("old");
+        protected["helm.sh/resource-policy"] = json!("keep");
+        let neighbour = RecordBuilder::new(1).objects(vec![config_map("shared", json!({}))]).summary();
+        let neighbours = Neighbours { revisions: vec![neighbour], unread: Vec::new() };
+        for (name, annotations, is_kept, is_handed_over) in [
+            ("own", marked("old"), false, false),
+            ("own", marked("other"), true, false),
+            ("own", json!({}), true, false),
+            ("own", protected, true, false),
+            ("shared", marked("old"), true, true),
+            ("shared", marked("other"), true, false),
+        ] {
+            let object = Object::new(config_map(name, json!({})), "shop");
+            let found =
+                ClusterObject { address: Resource::CONFIG_MAP.at("shop", name), live: config_map(name, annotations) };
+            let kept = reason_to_keep(&object, &found, &neighbours, &[Owner::release("shop", "old")]);
+            assert_eq!(kept.is_some(), is_kept, "{}", found.live);
+            assert_eq!(kept.is_some_and(|(_, new_owner)| new_owner.is_some()), is_handed_over, "{}", found.live);
+        }
+    }
 }

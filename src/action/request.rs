@@ -3,12 +3,15 @@
 use std::path::PathBuf;
 
 use serde_json::Value;
+use strum::{EnumDiscriminants, EnumString, IntoStaticStr};
 
 use crate::helm::{ObjectId, RecordMeta, StorageKey};
 use crate::json::FieldPath;
 use crate::store::ReleaseId;
 
-#[derive(Clone, PartialEq)]
+/// The journal and backups store a variant's name in kebab case, so none can be renamed.
+#[derive(Clone, PartialEq, EnumDiscriminants)]
+#[strum_discriminants(name(ActionKind), derive(EnumString, IntoStaticStr), strum(serialize_all = "kebab-case"))]
 pub enum Request {
     Reconcile(Reconcile),
     Suspend {
@@ -41,7 +44,29 @@ pub enum Request {
         is_git_applied: bool,
     },
     RestoreDrift(ReleaseId),
+    /// No workloads means all of them. A workload without a namespace is looked for in every one that the release uses.
     Restart(ReleaseId, Vec<ObjectId>),
+    /// Deletes objects that are marked as the release's, and that none of its manifests lists.
+    DeleteStrays(Deletion),
+    /// Deletes what earlier runs of hooks left, and has Flux try again.
+    DeleteHooks(Deletion),
+    /// Gives live workloads the update strategy that the last upgrade could not switch to, and has Flux try again.
+    SwitchStrategy(ReleaseId),
+    /// Rewrites the API versions in stored manifests that the cluster no longer serves, and has Flux try again.
+    MapRemovedApis(ReleaseId),
+    /// Suspends the Kustomizations that apply these releases.
+    SuspendKustomization {
+        releases: Vec<ReleaseId>,
+        reason: String,
+    },
+    ResumeKustomization(Vec<ReleaseId>),
+}
+
+impl ActionKind {
+    /// Whether the action only deletes, so that restoring its backup undoes it.
+    pub fn is_undone_by_restore(self) -> bool {
+        matches!(self, Self::Cleanup | Self::DeleteStrays)
+    }
 }
 
 /// Whether to take a HelmRelease out of its Kustomization's hands.
@@ -60,6 +85,7 @@ pub enum Switch {
     Force,
     Reset,
     WithSource,
+    FromGit,
     Wait,
     NoHooks,
     DeleteData,
@@ -81,6 +107,8 @@ pub struct Reconcile {
     pub force: bool,
     pub reset: bool,
     pub with_source: bool,
+    /// First has all that stands between Git and the HelmRelease apply the newest commit.
+    pub from_git: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -119,83 +147,136 @@ pub struct Cleanup {
     pub unmanaged: bool,
 }
 
+/// Some of a release's live objects, to be deleted.
+#[derive(Clone, PartialEq)]
+pub struct Deletion {
+    pub release: ReleaseId,
+    pub objects: Vec<ObjectId>,
+    pub delete_data: bool,
+}
+
+/// The field of a request that a switch turns.
+enum SwitchField<'a> {
+    Flag(&'a mut bool),
+    Hold(&'a mut Holding),
+}
+
 impl Request {
-    /// Its switches, each with whether it is on.
-    pub fn switches(&self) -> Vec<(Switch, bool)> {
-        let held = |hold: &Holding| (Switch::Hold, *hold != Holding::Never);
+    fn switch_fields(&mut self) -> Vec<(Switch, SwitchField<'_>)> {
+        use SwitchField::{Flag, Hold};
         match self {
-            Self::Reconcile(it) => {
-                vec![(Switch::Force, it.force), (Switch::Reset, it.reset), (Switch::WithSource, it.with_source)]
+            Self::Reconcile(reconcile) => vec![
+                (Switch::Force, Flag(&mut reconcile.force)),
+                (Switch::Reset, Flag(&mut reconcile.reset)),
+                (Switch::WithSource, Flag(&mut reconcile.with_source)),
+                (Switch::FromGit, Flag(&mut reconcile.from_git)),
+            ],
+            Self::Rollback(rollback) => vec![
+                (Switch::Wait, Flag(&mut rollback.wait)),
+                (Switch::NoHooks, Flag(&mut rollback.no_hooks)),
+                (Switch::DeleteData, Flag(&mut rollback.delete_data)),
+                (Switch::Hold, Hold(&mut rollback.hold)),
+            ],
+            Self::Cleanup(cleanup) => vec![
+                (Switch::RecordsOnly, Flag(&mut cleanup.records_only)),
+                (Switch::NoHooks, Flag(&mut cleanup.no_hooks)),
+                (Switch::DeleteData, Flag(&mut cleanup.delete_data)),
+                (Switch::Unmanaged, Flag(&mut cleanup.unmanaged)),
+            ],
+            Self::DeleteStrays(deletion) | Self::DeleteHooks(deletion) => {
+                vec![(Switch::DeleteData, Flag(&mut deletion.delete_data))]
             }
-            Self::Rollback(it) => vec![
-                (Switch::Wait, it.wait),
-                (Switch::NoHooks, it.no_hooks),
-                (Switch::DeleteData, it.delete_data),
-                held(&it.hold),
-            ],
-            Self::Cleanup(it) => vec![
-                (Switch::RecordsOnly, it.records_only),
-                (Switch::NoHooks, it.no_hooks),
-                (Switch::DeleteData, it.delete_data),
-                (Switch::Unmanaged, it.unmanaged),
-            ],
-            Self::Suspend { hold, .. } | Self::EditValues { hold, .. } => vec![held(hold)],
-            Self::Resume { skips_git, .. } => vec![(Switch::SkipGit, *skips_git)],
+            Self::Suspend { hold, .. } | Self::EditValues { hold, .. } => vec![(Switch::Hold, Hold(hold))],
+            Self::Resume { skips_git, .. } => vec![(Switch::SkipGit, Flag(skips_git))],
             Self::Unlock(_)
             | Self::DropRecord(..)
             | Self::Restore(_)
             | Self::RemoveValues { .. }
             | Self::RestoreDrift(_)
-            | Self::Restart(..) => Vec::new(),
+            | Self::Restart(..)
+            | Self::SwitchStrategy(_)
+            | Self::MapRemovedApis(_)
+            | Self::SuspendKustomization { .. }
+            | Self::ResumeKustomization(_) => Vec::new(),
         }
+    }
+
+    /// Its switches, each with whether it is on.
+    pub fn switches(&self) -> Vec<(Switch, bool)> {
+        let mut copy = self.clone();
+        let mut switches = Vec::new();
+        for (switch, field) in copy.switch_fields() {
+            let is_on = match field {
+                SwitchField::Flag(flag) => *flag,
+                SwitchField::Hold(hold) => *hold != Holding::Never,
+            };
+            switches.push((switch, is_on));
+        }
+        switches
     }
 
     /// Does nothing for a switch that it does not have.
     pub fn set(&mut self, switch: Switch, is_on: bool) {
-        match (self, switch) {
-            (Self::Reconcile(Reconcile { force: flag, .. }), Switch::Force)
-            | (Self::Reconcile(Reconcile { reset: flag, .. }), Switch::Reset)
-            | (Self::Reconcile(Reconcile { with_source: flag, .. }), Switch::WithSource)
-            | (Self::Rollback(Rollback { wait: flag, .. }), Switch::Wait)
-            | (Self::Rollback(Rollback { no_hooks: flag, .. }), Switch::NoHooks)
-            | (Self::Rollback(Rollback { delete_data: flag, .. }), Switch::DeleteData)
-            | (Self::Cleanup(Cleanup { records_only: flag, .. }), Switch::RecordsOnly)
-            | (Self::Cleanup(Cleanup { no_hooks: flag, .. }), Switch::NoHooks)
-            | (Self::Cleanup(Cleanup { delete_data: flag, .. }), Switch::DeleteData)
-            | (Self::Cleanup(Cleanup { unmanaged: flag, .. }), Switch::Unmanaged)
-            | (Self::Resume { skips_git: flag, .. }, Switch::SkipGit) => *flag = is_on,
-            (Self::Rollback(Rollback { hold, .. }), Switch::Hold)
-            | (Self::Suspend { hold, .. } | Self::EditValues { hold, .. }, Switch::Hold) => {
-                *hold = if is_on { Holding::Always } else { Holding::Never };
-            }
-            _ => {}
+        let Some((_, field)) = self.switch_fields().into_iter().find(|(own, _)| *own == switch) else { return };
+        match field {
+            SwitchField::Flag(flag) => *flag = is_on,
+            SwitchField::Hold(hold) => *hold = if is_on { Holding::Always } else { Holding::Never },
         }
     }
 
     /// The request for what is left once a plan's preparation has run.
     pub(super) fn after_preparation(&self) -> Self {
         let mut rest = self.clone();
-        if let Self::Resume { skips_git: flag, .. } | Self::RemoveValues { is_git_applied: flag, .. } = &mut rest {
-            *flag = true;
+        if let Self::Resume { skips_git, .. } = &mut rest {
+            *skips_git = true;
+        }
+        if let Self::RemoveValues { is_git_applied, .. } = &mut rest {
+            *is_git_applied = true;
         }
         rest
     }
 
+    pub fn kind(&self) -> ActionKind {
+        self.into()
+    }
+
     /// How the journal and backups name it.
     pub fn name(&self) -> &'static str {
-        match self {
-            Self::Reconcile(_) => "reconcile",
-            Self::Suspend { .. } => "suspend",
-            Self::Resume { .. } => "resume",
-            Self::Rollback(_) => "rollback",
-            Self::Cleanup(_) => "cleanup",
-            Self::Unlock(_) => "unlock",
-            Self::DropRecord(..) => "drop-record",
-            Self::Restore(_) => "restore",
-            Self::EditValues { .. } => "edit-values",
-            Self::RemoveValues { .. } => "remove-values",
-            Self::RestoreDrift(_) => "restore-drift",
-            Self::Restart(..) => "restart",
+        self.kind().into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::flux::testing::HrBuilder;
+
+    #[test]
+    fn the_names_in_stored_journals_and_backups_still_name_actions() {
+        let names = "reconcile suspend resume rollback cleanup unlock drop-record restore edit-values remove-values \
+                     restore-drift restart delete-strays delete-hooks switch-strategy map-removed-apis \
+                     suspend-kustomization resume-kustomization";
+        for name in names.split_whitespace() {
+            assert_eq!(name.parse::<ActionKind>().map(<&str>::from), Ok(name));
+        }
+    }
+
+    #[test]
+    fn a_switch_turns_only_itself() {
+        let release = ReleaseId::Managed(HrBuilder::new("web").build().key);
+        let rollback = Rollback { hold: Holding::Never, ..Rollback::new(release, None) };
+        for request in [
+            Request::Reconcile(Reconcile::default()),
+            Request::Cleanup(Cleanup::default()),
+            Request::Rollback(rollback),
+        ] {
+            for (switch, _) in request.switches() {
+                let mut turned = request.clone();
+                turned.set(switch, true);
+                turned.set(Switch::SkipGit, true);
+                let on: Vec<(Switch, bool)> = turned.switches().into_iter().filter(|(_, is_on)| *is_on).collect();
+                assert_eq!(on, [(switch, true)]);
+            }
         }
     }
 }

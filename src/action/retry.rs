@@ -39,7 +39,7 @@ impl Tries {
     }
 
     /// The failure that leaves open whether an earlier try went through.
-    pub fn doubt(&self) -> Option<&Error> {
+    pub fn uncertain_failure(&self) -> Option<&Error> {
         self.last_outage.as_ref()
     }
 }

@@ -4,12 +4,11 @@ use anyhow::bail;
 use futures::{StreamExt, TryStreamExt};
 
 use super::context::{CONCURRENCY, Context};
+use super::op::Right;
 use super::plan::Plan;
-use crate::cluster::{self, Address};
+use crate::cluster;
 use crate::store::Release;
 use crate::text::some_of;
-
-type Right = (&'static str, Address);
 
 /// A missing right should stop an action before its first write, not halfway through.
 pub async fn check_own(context: &Context, plan: &Plan) -> anyhow::Result<()> {
@@ -53,22 +52,19 @@ async fn missing(
     let questions: Vec<_> = needed.iter().map(|right| is_allowed(context, account, right)).collect();
     let answers: Vec<bool> = futures::stream::iter(questions).buffered(CONCURRENCY).try_collect().await?;
     let mut missing = Vec::new();
-    for ((verb, address), is_allowed) in needed.iter().zip(answers) {
+    for (Right { verb, address }, is_allowed) in needed.iter().zip(answers) {
         if !is_allowed {
             let place = if address.namespace.is_empty() { String::new() } else { format!(" in {}", address.namespace) };
-            missing.push(format!("{verb} {address}{place}"));
+            missing.push(format!("{} {address}{place}", verb.as_ref()));
         }
     }
     Ok(missing)
 }
 
-async fn is_allowed(
-    context: &Context,
-    account: Option<(&str, &str)>,
-    (verb, address): &Right,
-) -> cluster::Result<bool> {
+async fn is_allowed(context: &Context, account: Option<(&str, &str)>, right: &Right) -> cluster::Result<bool> {
+    let verb = right.verb.as_ref();
     match account {
-        Some((namespace, name)) => context.client().may_account(namespace, name, verb, address).await,
-        None => context.client().may(verb, address).await,
+        Some((namespace, name)) => context.client().may_account(namespace, name, verb, &right.address).await,
+        None => context.client().may(verb, &right.address).await,
     }
 }

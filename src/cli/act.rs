@@ -10,9 +10,9 @@ use rustix::termios::{QueueSelector, tcflush};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::app::App;
-use super::args::{Action, Format, Global};
+use super::args::{Format, Global, WriteCommand};
 use super::output::{Outcome, Spinner, print_lines, say, say_lines};
-use crate::action::{Cancel, Plan, Report, Request, StepStatus};
+use crate::action::{Cancel, Plan, Report, StepStatus};
 use crate::cluster::Error;
 use crate::helm::DEFAULT_TIMEOUT;
 use crate::redact::{Redacted, Redactor};
@@ -21,7 +21,7 @@ use crate::text::{Line, Tone, shell_word, visible};
 use crate::view::diff::DiffLayout;
 use crate::view::{self, plan_lines, step_line};
 
-pub async fn run(global: &Global, action: &Action) -> anyhow::Result<Outcome> {
+pub async fn run(global: &Global, action: &WriteCommand) -> anyhow::Result<Outcome> {
     let mut report = None;
     let outcome = carry_out(global, action, &mut report).await;
     if global.output != Format::Table {
@@ -33,9 +33,13 @@ pub async fn run(global: &Global, action: &Action) -> anyhow::Result<Outcome> {
 }
 
 /// Leaves in `latest` the last state of the plan, however it ends.
-async fn carry_out(global: &Global, action: &Action, latest: &mut Option<Redacted<Report>>) -> anyhow::Result<()> {
+async fn carry_out(
+    global: &Global,
+    action: &WriteCommand,
+    latest: &mut Option<Redacted<Report>>,
+) -> anyhow::Result<()> {
     let confirm = action.confirm();
-    let purpose = if matches!(action, Action::Fix { .. }) { Purpose::Diagnose } else { Purpose::Lookup };
+    let purpose = if matches!(action, WriteCommand::Fix { .. }) { Purpose::Diagnose } else { Purpose::Lookup };
     let app = App::start(global, purpose, Depth::Nothing).await?;
     ensure!(!app.workspace.is_readonly(), Error::ReadOnly);
     let asks = !confirm.yes && !confirm.dry_run;
@@ -64,14 +68,15 @@ async fn carry_out(global: &Global, action: &Action, latest: &mut Option<Redacte
         if asks {
             ask(&plan)?;
         }
-        let report = latest.insert(execute(&app, plan, confirm.timeout).await?);
+        let report = execute(&app, plan, confirm.timeout).await?;
+        let report = latest.insert(report);
         let Some(error) = &report.error else { break };
         match report.part(|report| report.replanned.as_deref().cloned()).transpose() {
             Some(replanned) if asks || report.is_only_settled => {
                 say(error);
                 plan = replanned;
             }
-            _ => bail!("{error}"),
+            Some(_) | None => bail!("{error}"),
         }
     }
     match fix {
@@ -121,25 +126,25 @@ fn ask(plan: &Plan) -> anyhow::Result<()> {
 async fn execute(app: &App, plan: Redacted<Plan>, timeout: Option<Duration>) -> anyhow::Result<Redacted<Report>> {
     let cancel = on_signal()?;
     let earlier_warnings = plan.warnings.clone();
-    let progress = Progress {
+    let printer = StepPrinter {
         spinner: Spinner::new("checking that nothing has moved"),
         prints: app.format == Format::Table,
         steps_printed: AtomicUsize::new(0),
     };
-    progress.print(vec![Line::default()]);
+    printer.print(vec![Line::default()]);
     let cluster = app.workspace.home_cluster();
     let report =
-        app.redactor.execute(&app.workspace, cluster, plan, timeout, cancel, |plan| progress.update(&plan)).await;
-    progress.update(&report.plan);
+        app.redactor.execute(&app.workspace, cluster, plan, timeout, cancel, |plan| printer.update(&plan)).await;
+    printer.update(&report.plan);
 
     let new_warnings = report.plan.warnings.iter().filter(|warning| !earlier_warnings.contains(warning));
     let mut lines: Vec<Line> = new_warnings.map(|warning| Line::of(Tone::Warn, format!("▲ {warning}"))).collect();
     if let Some(path) = &report.backup {
-        let lead =
-            if matches!(report.plan.request, Request::Cleanup(_)) { "To undo: hrtop restore" } else { "Backup:" };
+        let can_undo = report.plan.request.kind().is_undone_by_restore();
+        let lead = if can_undo { "To undo: hrtop restore" } else { "Backup:" };
         lines.push(Line::plain(format!("{lead} {}", shell_word(&path.to_string_lossy()))));
     }
-    progress.print(lines);
+    printer.print(lines);
     Ok(report)
 }
 
@@ -157,13 +162,13 @@ fn on_signal() -> std::io::Result<Cancel> {
 }
 
 /// Prints each step once it has ended, and shows the running one beside a spinner.
-struct Progress {
+struct StepPrinter {
     spinner: Spinner,
     prints: bool,
     steps_printed: AtomicUsize,
 }
 
-impl Progress {
+impl StepPrinter {
     fn update(&self, plan: &Plan) {
         let printed = self.steps_printed.load(Ordering::Relaxed);
         let unprinted = plan.steps.iter().skip(printed);

@@ -8,6 +8,7 @@ use clap::{Parser, Subcommand, ValueEnum};
 use crate::cluster::Selector;
 use crate::config::ThemeName;
 use crate::diagnose::Code;
+use crate::helm::ObjectId;
 use crate::text::parse_duration;
 
 const EXAMPLES: &str = "\
@@ -150,7 +151,7 @@ pub enum Command {
         name: String,
     },
     #[command(flatten)]
-    Act(Action),
+    Act(WriteCommand),
     /// Print a completion script
     Completions {
         /// The shell to complete in
@@ -193,7 +194,7 @@ pub enum What {
 }
 
 #[derive(Subcommand)]
-pub enum Action {
+pub enum WriteCommand {
     /// Ask Flux to act on a HelmRelease now, and wait for its answer
     Reconcile {
         #[command(flatten)]
@@ -207,6 +208,9 @@ pub enum Action {
         /// Fetch the chart's source first
         #[arg(long)]
         with_source: bool,
+        /// First fetch the newest commit, and have it applied all the way down to the HelmRelease
+        #[arg(long)]
+        from_git: bool,
     },
     /// Make Flux leave a HelmRelease alone
     Suspend {
@@ -216,7 +220,10 @@ pub enum Action {
         #[arg(long, default_value = "", hide_default_value = true)]
         reason: String,
         #[command(flatten)]
-        hold: Hold,
+        hold: HoldFlags,
+        /// Suspend the Kustomization that applies it, and not the HelmRelease
+        #[arg(long, conflicts_with_all = ["hold", "no_hold"])]
+        kustomization: bool,
     },
     /// Hand a HelmRelease back to Git and Flux, showing what that will change
     Resume {
@@ -225,6 +232,9 @@ pub enum Action {
         /// Resume the spec that is in the cluster, without having Git applied first
         #[arg(long)]
         skip_git: bool,
+        /// Resume the Kustomization that applies it, and not the HelmRelease
+        #[arg(long, conflicts_with = "skip_git")]
+        kustomization: bool,
     },
     /// Go back to an earlier revision, suspending Flux first
     Rollback {
@@ -233,12 +243,20 @@ pub enum Action {
         /// The revision to go back to [default: the last one known to have worked]
         revision: Option<u32>,
         #[command(flatten)]
-        removal: Removal,
+        deletion: DeletionFlags,
         /// Wait until the rollout is complete
         #[arg(long)]
         wait: bool,
         #[command(flatten)]
-        hold: Hold,
+        hold: HoldFlags,
+    },
+    /// Replace the pods of a release's workloads, as `kubectl rollout restart` does
+    Restart {
+        #[command(flatten)]
+        target: One,
+        /// Such as deployment/web [default: all its Deployments, StatefulSets and DaemonSets]
+        #[arg(value_name = "KIND/NAME", value_parser = parse_workload)]
+        workloads: Vec<ObjectId>,
     },
     /// Remove duplicate or orphaned Helm releases, keeping shared objects and data
     Cleanup {
@@ -248,7 +266,7 @@ pub enum Action {
         #[arg(long)]
         records_only: bool,
         #[command(flatten)]
-        removal: Removal,
+        deletion: DeletionFlags,
         /// Go on although nothing proves that the release is left over
         #[arg(long)]
         unmanaged: bool,
@@ -262,6 +280,9 @@ pub enum Action {
         /// The finding's code, as `hrtop doctor` prints it
         #[arg(hide_possible_values = true)]
         code: Code,
+        /// Let a fix that deletes objects also delete those that hold data
+        #[arg(long)]
+        delete_data: bool,
     },
     /// Undo a cleanup from its backup
     Restore {
@@ -290,7 +311,7 @@ pub struct Several {
 }
 
 #[derive(clap::Args)]
-pub struct Removal {
+pub struct DeletionFlags {
     /// Do not run the chart's hooks
     #[arg(long)]
     pub no_hooks: bool,
@@ -300,7 +321,7 @@ pub struct Removal {
 }
 
 #[derive(clap::Args)]
-pub struct Hold {
+pub struct HoldFlags {
     /// Make its Kustomization leave the HelmRelease alone until it is resumed; a rollback does if Git would undo it
     #[arg(long, conflicts_with = "no_hold")]
     pub hold: bool,
@@ -320,4 +341,17 @@ pub struct Confirm {
     /// How long each wait may take [default: 5m, or for a rollback the HelmRelease's own timeout]
     #[arg(long, value_parser = parse_duration, value_name = "DURATION")]
     pub timeout: Option<Duration>,
+}
+
+/// Takes the spellings that kubectl does. The plan finds the namespace in the release's manifest.
+fn parse_workload(text: &str) -> Result<ObjectId, &'static str> {
+    const EXPECTED: &str = "write deployment/NAME, statefulset/NAME or daemonset/NAME";
+    let (kind, name) = text.split_once('/').ok_or(EXPECTED)?;
+    let kind = match kind.to_lowercase().trim_end_matches(".apps") {
+        "deployment" | "deployments" | "deploy" => "Deployment",
+        "statefulset" | "statefulsets" | "sts" => "StatefulSet",
+        "daemonset" | "daemonsets" | "ds" => "DaemonSet",
+        _ => return Err(EXPECTED),
+    };
+    Ok(ObjectId { group: "apps".into(), kind: kind.into(), name: name.into(), namespace: String::new() })
 }

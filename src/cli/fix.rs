@@ -17,13 +17,14 @@ use crate::text::some_of;
 /// A fix that needs no controller shows as soon as the watches have caught up.
 const DIRECT_PATIENCE: Duration = Duration::from_secs(15);
 
-pub struct Fix {
+/// The fix that one finding of one release offers.
+pub struct ChosenFix {
     pub request: Request,
     release: ReleaseRef,
     finding: Finding,
 }
 
-impl Fix {
+impl ChosenFix {
     pub async fn find(app: &App, name: &str, code: Code) -> anyhow::Result<Self> {
         let row = app.examine(name, Naming::Writing).await?;
         let Some(finding) = row.finding(code) else {
@@ -107,9 +108,12 @@ impl Fix {
             return Some(format!("The fix took effect. What remains of {code}: {}. {}", left.summary, left.fix));
         }
         let is_controller_down = row.finding(Code::ControllerDown).is_some_and(|finding| finding.is_proved);
-        (is_controller_down && self.needs_controller()).then(|| {
-            format!("The {code} finding cannot clear until a helm-controller is ready. The request will wait for one.")
-        })
+        if is_controller_down && self.needs_controller() {
+            return Some(format!(
+                "The {code} finding cannot clear until a helm-controller is ready. The request will wait for one."
+            ));
+        }
+        None
     }
 
     fn cleared(&self, row: &Row) -> String {

@@ -1,23 +1,26 @@
 //! From a command's arguments to the request that it makes.
 
-use anyhow::{Context as _, bail};
+use anyhow::{Context as _, bail, ensure};
 
 use super::app::App;
-use super::args::{Action, Confirm, Global, Hold};
-use super::fix::Fix;
-use crate::action::{Cleanup, Holding, Reconcile, Request, Rollback};
+use super::args::{Confirm, Global, HoldFlags, WriteCommand};
+use super::fix::ChosenFix;
+use crate::action::{Cleanup, Holding, Reconcile, Request, Rollback, Switch};
 use crate::helm::StorageKey;
 use crate::query::Naming;
 use crate::store::ReleaseId;
 
-impl Action {
+impl WriteCommand {
     pub fn confirm(&self) -> &Confirm {
         match self {
             Self::Reconcile { target, .. }
             | Self::Suspend { target, .. }
             | Self::Resume { target, .. }
             | Self::Cleanup { target, .. } => &target.confirm,
-            Self::Rollback { target, .. } | Self::Unlock(target) | Self::Fix { target, .. } => &target.confirm,
+            Self::Rollback { target, .. }
+            | Self::Restart { target, .. }
+            | Self::Unlock(target)
+            | Self::Fix { target, .. } => &target.confirm,
             Self::Restore { confirm, .. } => confirm,
         }
     }
@@ -34,48 +37,64 @@ impl Action {
     }
 
     /// For `hrtop fix`, also returns the finding to follow afterwards.
-    pub async fn request(&self, app: &App) -> anyhow::Result<(Request, Option<Fix>)> {
+    pub async fn request(&self, app: &App) -> anyhow::Result<(Request, Option<ChosenFix>)> {
         let request = match self {
-            Self::Reconcile { target, force, reset, with_source } => Request::Reconcile(Reconcile {
+            Self::Reconcile { target, force, reset, with_source, from_git } => Request::Reconcile(Reconcile {
                 releases: releases(app, &target.names).await?,
                 force: *force,
                 reset: *reset,
                 with_source: *with_source,
+                from_git: *from_git,
             }),
-            Self::Suspend { target, reason, hold } => Request::Suspend {
+            Self::Suspend { target, reason, kustomization: true, .. } => {
+                Request::SuspendKustomization { releases: releases(app, &target.names).await?, reason: reason.clone() }
+            }
+            Self::Resume { target, kustomization: true, .. } => {
+                Request::ResumeKustomization(releases(app, &target.names).await?)
+            }
+            Self::Suspend { target, reason, hold, kustomization: false } => Request::Suspend {
                 releases: releases(app, &target.names).await?,
                 reason: reason.clone(),
                 hold: hold.or(Holding::Never),
             },
-            Self::Resume { target, skip_git } => {
+            Self::Resume { target, skip_git, kustomization: false } => {
                 Request::Resume { releases: releases(app, &target.names).await?, skips_git: *skip_git }
             }
-            Self::Rollback { target, revision, removal, wait, hold } => Request::Rollback(Rollback {
+            Self::Rollback { target, revision, deletion, wait, hold } => Request::Rollback(Rollback {
                 hold: hold.or(Holding::IfNeeded),
-                no_hooks: removal.no_hooks,
-                delete_data: removal.delete_data,
+                no_hooks: deletion.no_hooks,
+                delete_data: deletion.delete_data,
                 wait: *wait,
                 ..Rollback::new(release(app, &target.name).await?, *revision)
             }),
-            Self::Cleanup { target, records_only, removal, unmanaged } => Request::Cleanup(Cleanup {
+            Self::Cleanup { target, records_only, deletion, unmanaged } => Request::Cleanup(Cleanup {
                 releases: stored_releases(app, &target.names).await?,
                 records_only: *records_only,
-                no_hooks: removal.no_hooks,
-                delete_data: removal.delete_data,
+                no_hooks: deletion.no_hooks,
+                delete_data: deletion.delete_data,
                 unmanaged: *unmanaged,
             }),
+            Self::Restart { target, workloads } => {
+                Request::Restart(release(app, &target.name).await?, workloads.clone())
+            }
             Self::Unlock(target) => Request::Unlock(release(app, &target.name).await?),
             Self::Restore { backup, .. } => Request::Restore(backup.clone()),
-            Self::Fix { target, code } => {
-                let fix = Fix::find(app, &target.name, *code).await?;
-                return Ok((fix.request.clone(), Some(fix)));
+            Self::Fix { target, code, delete_data } => {
+                let fix = ChosenFix::find(app, &target.name, *code).await?;
+                let mut request = fix.request.clone();
+                if *delete_data {
+                    let has_switch = request.switches().iter().any(|(switch, _)| *switch == Switch::DeleteData);
+                    ensure!(has_switch, "the fix for {code} deletes nothing, so it takes no --delete-data");
+                    request.set(Switch::DeleteData, true);
+                }
+                return Ok((request, Some(fix)));
             }
         };
         Ok((request, None))
     }
 }
 
-impl Hold {
+impl HoldFlags {
     fn or(&self, default: Holding) -> Holding {
         if self.hold {
             Holding::Always

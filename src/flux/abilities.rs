@@ -68,6 +68,14 @@ impl ControllerKind {
         }
     }
 
+    /// Whether the controller keeps a digest of the newest record, and upgrades when that record has been changed.
+    pub fn verifies_records(self) -> bool {
+        match self {
+            Self::Current => true,
+            Self::Old | Self::Legacy => false,
+        }
+    }
+
     /// Whether the controller uninstalls the release when the spec names another release or chart.
     pub fn reinstalls_on_rename(self) -> bool {
         match self {
@@ -181,6 +189,7 @@ mod tests {
             (ControllerKind::acknowledges_requests, [true, true, false]),
             (ControllerKind::upgrades_on_every_resume, [false, true, false]),
             (ControllerKind::can_miss_foreign_revisions, [true, false, false]),
+            (ControllerKind::verifies_records, [true, false, false]),
             (ControllerKind::reinstalls_on_rename, [true, false, false]),
             (ControllerKind::reports_reconciling, [true, false, false]),
             (ControllerKind::reports_revision, [true, true, false]),

@@ -24,8 +24,8 @@ mod source;
 pub mod testing;
 mod values;
 
-pub use applier::{KUSTOMIZE_RECONCILE, OptOut, Unowned};
-pub use condition::Condition;
+pub use applier::{Applier, KUSTOMIZE_RECONCILE, OptOut, Unowned};
+pub use condition::{Condition, ConditionType};
 pub use controller::Controller;
 pub use controller_kind::ControllerKind;
 pub use drift::DriftRules;

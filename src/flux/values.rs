@@ -124,8 +124,9 @@ impl Desired {
             layers: Vec::new(),
             preserves: object.flag("spec.upgrade.preserveValues") || object.at("spec.resetValues") == false,
         };
-        let inline_wins =
-            inline_wins || !object.text("apiVersion").ends_with("/v2") || hr.controller != ControllerKind::Current;
+        let inline_wins = inline_wins
+            || !object.text("apiVersion").ends_with("/v2")
+            || !hr.controller.target_path_can_beat_inline_values();
         let (mut open_paths, mut secret_paths) = (leaves(&inline), Vec::new());
         let mut has_unread_secret = false;
         for (reference, fetched) in hr.values_from.iter().zip(fetched) {
@@ -140,10 +141,10 @@ impl Desired {
                 }
                 (ValuesRef::Object(reference), Ok(found)) => {
                     let added = desired.add(reference, found.as_ref(), (!inline_wins).then_some(&mut inline));
-                    let forgiven = |failure: &Failure| match hr.controller {
-                        ControllerKind::Legacy => true,
-                        ControllerKind::Current => !matches!(failure, Failure::Content(_)),
-                        ControllerKind::Old => matches!(failure, Failure::NoObject),
+                    let forgiven = |failure: &Failure| match failure {
+                        Failure::NoObject => true,
+                        Failure::NoKey => hr.controller.tolerates_missing_values_key(),
+                        Failure::Content(_) => hr.controller.tolerates_invalid_values(),
                     };
                     match desired.layers.last().filter(|_| added.is_ok()) {
                         Some((_, layer)) if reference.is_secret_document() => secret_paths.extend(leaves(layer)),

@@ -7,7 +7,6 @@ use serde_json::{Map, Value};
 
 use super::marks::{MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE};
 use crate::json::{Json, is_empty, plain, same};
-pub use crate::k8s::is_built_in;
 
 /// A manifest's object as the server will store it, where that is known to differ from how it was written.
 pub fn prepared(object: &Value) -> Value {

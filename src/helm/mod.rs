@@ -16,7 +16,7 @@ mod timeout;
 mod values;
 
 pub use codec::{DecodeError, decode, encode};
-pub use hook::{Hook, HookPhase};
+pub use hook::{DeletePolicy, Hook, HookEvent, HookPhase};
 pub use manifest::{Manifest, Object, ObjectId, Unparsed};
 pub use marks::{MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE};
 pub use order::uninstall_rank;

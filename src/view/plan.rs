@@ -1,7 +1,7 @@
 //! A plan, before it is confirmed and as it runs.
 
 use super::findings::blind_spot_lines;
-use crate::action::{Plan, Step, StepStatus, Verb};
+use crate::action::{Plan, Step, StepEffect, StepStatus, Verb};
 use crate::redact::Redacted;
 use crate::text::{Line, Tone, count, some_of, table};
 
@@ -15,7 +15,7 @@ pub fn plan_lines(plan: &Redacted<Plan>) -> Vec<Line> {
     let mut lines = Vec::new();
     let has_started = plan.steps.iter().any(|step| step.status != StepStatus::Planned);
     if plan.steps.len() > SHORT_PLAN && !has_started {
-        lines.extend(gist(plan));
+        lines.extend(main_effects(plan));
     }
     for warning in &plan.warnings {
         lines.push(Line::of(Tone::Warn, "▲ ").hanging().and(Tone::Warn, warning));
@@ -25,13 +25,20 @@ pub fn plan_lines(plan: &Redacted<Plan>) -> Vec<Line> {
         lines.push(Line::default());
     }
 
-    let is_dull = |step: &&Step| step.verb == Verb::Unchanged && step.status != StepStatus::Failed;
-    let (folded, shown): (Vec<&Step>, Vec<&Step>) =
-        plan.steps.iter().partition(|step| plan.steps.len() > TINY_PLAN && is_dull(step));
-    let home = plan.releases.first().and_then(|release| release.split('/').next());
-    lines.extend(table(shown.into_iter().map(|step| cells(step, Some(step.namespace.as_str()) != home)).collect(), 0));
-    if !folded.is_empty() {
-        lines.push(Line::of(Tone::Dim, format!("⋯ {} unchanged", count(folded.len(), "object"))));
+    let home_namespace = plan.releases.first().and_then(|release| release.split('/').next());
+    let mut rows = Vec::new();
+    let mut folded = 0;
+    for step in &plan.steps {
+        if plan.steps.len() > TINY_PLAN && step.verb == Verb::Unchanged && step.status != StepStatus::Failed {
+            folded += 1;
+        } else {
+            let is_elsewhere = Some(step.namespace.as_str()) != home_namespace;
+            rows.push(cells(step, is_elsewhere));
+        }
+    }
+    lines.extend(table(rows, 0));
+    if folded > 0 {
+        lines.push(Line::of(Tone::Dim, format!("⋯ {} unchanged", count(folded, "object"))));
     }
     if plan.is_empty() {
         lines.push(Line::of(Tone::Good, "There is nothing to do."));
@@ -76,17 +83,19 @@ fn verb_tone(verb: Verb) -> Tone {
 }
 
 /// What matters most in a long plan, so that none of it is confirmed unseen below the fold.
-fn gist(plan: &Plan) -> Option<Line> {
-    let objects = |is_wanted: fn(&Step) -> bool| {
-        some_of(plan.steps.iter().filter(|step| is_wanted(step)).map(|step| &step.object), 2)
-    };
-    let parts = [
-        ("deletes", Tone::Bad, objects(|step| step.verb == Verb::Delete)),
-        ("restarts", Tone::Warn, objects(|step| step.restarts_pods)),
-        ("runs", Tone::Warn, objects(|step| step.verb == Verb::Hook)),
-        ("keeps", Tone::Good, objects(|step| matches!(step.verb, Verb::Keep | Verb::Detach))),
-    ];
-    let named = parts.into_iter().filter(|(.., objects)| !objects.is_empty());
-    let lines = named.map(|(verb, tone, objects)| Line::of(tone, verb).and(Tone::Plain, format!(" {objects}")));
-    lines.reduce(|gist, part| gist.and(Tone::Dim, " · ").append(part))
+fn main_effects(plan: &Plan) -> Option<Line> {
+    let mut parts = Vec::new();
+    for (effect, verb, tone) in [
+        (StepEffect::Deletes, "deletes", Tone::Bad),
+        (StepEffect::RestartsPods, "restarts", Tone::Warn),
+        (StepEffect::RunsHook, "runs", Tone::Warn),
+        (StepEffect::Keeps, "keeps", Tone::Good),
+    ] {
+        let steps = plan.steps.iter().filter(|step| step.effect == Some(effect));
+        let objects = some_of(steps.map(|step| &step.object), 2);
+        if !objects.is_empty() {
+            parts.push(Line::of(tone, verb).and(Tone::Plain, format!(" {objects}")));
+        }
+    }
+    parts.into_iter().reduce(|line, part| line.and(Tone::Dim, " · ").append(part))
 }

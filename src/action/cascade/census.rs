@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::action::retry::patiently;
 use crate::cluster::{Address, BlindSpot, Client, Resource, Result, group_of};
-use crate::helm::merge::is_built_in;
+use crate::k8s::is_built_in;
 
 /// Lists of metadata are small, and a cluster has many kinds.
 const CONCURRENCY: usize = 24;
@@ -32,9 +32,10 @@ pub struct OwnerRef {
     controller: bool,
 }
 
+/// The part of an object's metadata that says who it is and who owns it.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Metadata {
+struct Ancestry {
     name: String,
     namespace: String,
     uid: String,
@@ -42,47 +43,47 @@ struct Metadata {
 }
 
 #[derive(Deserialize)]
-struct Listed {
-    metadata: Metadata,
+struct ListedMetadata {
+    metadata: Ancestry,
 }
 
 #[derive(Clone)]
-pub struct Node {
+pub struct CensusEntry {
     pub address: Address,
     pub uid: String,
     pub owners: Vec<OwnerRef>,
 }
 
-impl Node {
+impl CensusEntry {
     /// Whether it is only part of how its owner runs, and comes and goes with every rollout anyway.
     pub fn is_transient(&self) -> bool {
+        self.owners.iter().any(|owner| self.is_part_of(owner))
+    }
+
+    fn is_part_of(&self, owner: &OwnerRef) -> bool {
         let resource = &self.address.resource;
-        self.owners.iter().any(|owner| {
-            let owner_kind = if is_built_in(group_of(&owner.api_version)) { owner.kind.as_str() } else { "" };
-            // Network plugins and scanners keep a record of their own for each pod.
-            if !is_built_in(resource.group()) {
-                return matches!(owner_kind, "Pod" | "ReplicaSet");
+        let owner_kind = if is_built_in(group_of(&owner.api_version)) { owner.kind.as_str() } else { "" };
+        // Network plugins and scanners keep a record of their own for each pod.
+        if !is_built_in(resource.group()) {
+            return matches!(owner_kind, "Pod" | "ReplicaSet");
+        }
+        match (&*resource.kind, owner_kind) {
+            ("ControllerRevision" | "EndpointSlice", _) | ("Endpoints", "Service") => true,
+            ("ReplicaSet", "Deployment") | ("Job", "CronJob") => owner.controller,
+            ("Pod", "ReplicaSet" | "StatefulSet" | "DaemonSet" | "Job" | "ReplicationController") => owner.controller,
+            // An ephemeral volume's claim starts with its pod's name. A StatefulSet's claim ends with it.
+            ("PersistentVolumeClaim", "Pod") => {
+                let name = &self.address.name;
+                name.starts_with(&format!("{}-", owner.name)) && !name.ends_with(&format!("-{}", owner.name))
             }
-            match (&*resource.kind, owner_kind) {
-                ("ControllerRevision" | "EndpointSlice", _) | ("Endpoints", "Service") => true,
-                ("ReplicaSet", "Deployment") | ("Job", "CronJob") => owner.controller,
-                ("Pod", "ReplicaSet" | "StatefulSet" | "DaemonSet" | "Job" | "ReplicationController") => {
-                    owner.controller
-                }
-                // An ephemeral volume's claim is named after its pod. A StatefulSet's claim ends with that name instead.
-                ("PersistentVolumeClaim", "Pod") => {
-                    self.address.name.starts_with(&format!("{}-", owner.name))
-                        && !self.address.name.ends_with(&format!("-{}", owner.name))
-                }
-                _ => false,
-            }
-        })
+            _ => false,
+        }
     }
 }
 
 #[derive(Default)]
 pub struct Census {
-    nodes: HashMap<String, Node>,
+    entries: HashMap<String, CensusEntry>,
     /// By the owner's UID.
     dependents: HashMap<String, BTreeSet<String>>,
     /// By namespace, what could not be listed there. The empty namespace stands for the whole cluster.
@@ -111,7 +112,7 @@ impl Census {
             match listings.next().await {
                 Some(Ok(listing)) => {
                     for text in &listing.items {
-                        self.add(kind, serde_json::from_slice::<Listed>(text)?.metadata);
+                        self.add(kind, serde_json::from_slice::<ListedMetadata>(text)?.metadata);
                     }
                 }
                 // A kind that has just been removed has no objects.
@@ -124,44 +125,48 @@ impl Census {
         Ok(gaps)
     }
 
-    fn add(&mut self, kind: &Resource, metadata: Metadata) {
+    fn add(&mut self, kind: &Resource, metadata: Ancestry) {
         for owner in &metadata.owner_references {
             self.dependents.entry(owner.uid.clone()).or_default().insert(metadata.uid.clone());
         }
         let address = kind.at(&metadata.namespace, &metadata.name);
-        self.nodes.insert(metadata.uid.clone(), Node { address, uid: metadata.uid, owners: metadata.owner_references });
+        self.entries.insert(
+            metadata.uid.clone(),
+            CensusEntry { address, uid: metadata.uid, owners: metadata.owner_references },
+        );
     }
 
     /// What the garbage collector takes once this owner is gone. An object stays for as long as any owner does.
-    pub fn orphaned_by(&self, owner_uid: &str, going: &HashSet<String>) -> Vec<Node> {
-        let dependents = self.dependents.get(owner_uid).into_iter().flatten().filter_map(|uid| self.nodes.get(uid));
-        let orphans = dependents.filter(|node| !going.contains(&node.uid) && self.lost_owners(node, going).is_some());
+    pub fn orphaned_by(&self, owner_uid: &str, going: &HashSet<String>) -> Vec<CensusEntry> {
+        let dependents = self.dependents.get(owner_uid).into_iter().flatten().filter_map(|uid| self.entries.get(uid));
+        let orphans =
+            dependents.filter(|entry| !going.contains(&entry.uid) && self.lost_owners(entry, going).is_some());
         sorted(orphans)
     }
 
     /// The UIDs of its owners, unless one of them is known to stay.
-    pub fn lost_owners(&self, node: &Node, going: &HashSet<String>) -> Option<Vec<String>> {
-        let stays = |owner: &OwnerRef| self.nodes.contains_key(&owner.uid) && !going.contains(&owner.uid);
-        if node.owners.iter().any(stays) {
+    pub fn lost_owners(&self, entry: &CensusEntry, going: &HashSet<String>) -> Option<Vec<String>> {
+        let stays = |owner: &OwnerRef| self.entries.contains_key(&owner.uid) && !going.contains(&owner.uid);
+        if entry.owners.iter().any(stays) {
             return None;
         }
-        Some(node.owners.iter().map(|owner| owner.uid.clone()).collect())
+        Some(entry.owners.iter().map(|owner| owner.uid.clone()).collect())
     }
 
-    pub fn matching(&self, is_wanted: impl Fn(&Node) -> bool) -> Vec<Node> {
-        sorted(self.nodes.values().filter(|node| is_wanted(node)))
+    pub fn matching(&self, is_wanted: impl Fn(&CensusEntry) -> bool) -> Vec<CensusEntry> {
+        sorted(self.entries.values().filter(|entry| is_wanted(entry)))
     }
 
-    /// An object that deleting those in `going` would take, although it is in neither set.
+    /// An object that would go with those in `going`, and that the plan neither deletes nor detaches.
     pub fn first_unexpected(&self, mut going: HashSet<String>, detached: &BTreeSet<String>) -> Option<Address> {
         let mut queue: Vec<String> = going.iter().cloned().collect();
         while let Some(uid) = queue.pop() {
-            for node in self.orphaned_by(&uid, &going) {
-                if node.is_transient() {
-                    going.insert(node.uid.clone());
-                    queue.push(node.uid);
-                } else if !detached.contains(&node.uid) {
-                    return Some(node.address);
+            for entry in self.orphaned_by(&uid, &going) {
+                if entry.is_transient() {
+                    going.insert(entry.uid.clone());
+                    queue.push(entry.uid);
+                } else if !detached.contains(&entry.uid) {
+                    return Some(entry.address);
                 }
             }
         }
@@ -170,10 +175,10 @@ impl Census {
 }
 
 /// The order of a plan's steps must not depend on chance.
-fn sorted<'a>(nodes: impl Iterator<Item = &'a Node>) -> Vec<Node> {
-    let mut nodes: Vec<Node> = nodes.cloned().collect();
-    nodes.sort_by(|a, b| a.address.cmp(&b.address));
-    nodes
+fn sorted<'a>(entries: impl Iterator<Item = &'a CensusEntry>) -> Vec<CensusEntry> {
+    let mut entries: Vec<CensusEntry> = entries.cloned().collect();
+    entries.sort_by(|a, b| a.address.cmp(&b.address));
+    entries
 }
 
 /// Each kind once, and the API groups that did not say which kinds they have.
@@ -207,7 +212,7 @@ async fn stored_kinds(client: &Client) -> Result<(Vec<Resource>, Vec<BlindSpot>)
 mod tests {
     use super::*;
 
-    fn node(api_version: &'static str, kind: &'static str, name: &str, owner: (&str, &str)) -> Node {
+    fn entry(api_version: &'static str, kind: &'static str, name: &str, owner: (&str, &str)) -> CensusEntry {
         let resource = Resource { api_version: api_version.into(), kind: kind.into(), ..Resource::POD };
         let (owner_version, owner_kind) = owner;
         let owner = OwnerRef {
@@ -217,23 +222,23 @@ mod tests {
             uid: "owner".into(),
             controller: true,
         };
-        Node { address: resource.at("shop", name), uid: name.into(), owners: vec![owner] }
+        CensusEntry { address: resource.at("shop", name), uid: name.into(), owners: vec![owner] }
     }
 
     #[test]
     fn only_what_a_rollout_replaces_anyway_is_transient() {
-        for (node, expected) in [
-            (node("apps/v1", "ReplicaSet", "a", ("apps/v1", "Deployment")), true),
-            (node("v1", "Pod", "a", ("apps/v1", "StatefulSet")), true),
-            (node("v1", "Pod", "a", ("db.example.com/v1", "Cluster")), false),
-            (node("v1", "Pod", "a", ("db.example.com/v1", "StatefulSet")), false),
-            (node("net.example.com/v1", "Endpoint", "a", ("v1", "Pod")), true),
-            (node("v1", "Secret", "a", ("v1", "Pod")), false),
-            (node("v1", "PersistentVolumeClaim", "web-0-scratch", ("v1", "Pod")), true),
-            (node("v1", "PersistentVolumeClaim", "data-web-0", ("v1", "Pod")), false),
-            (node("v1", "PersistentVolumeClaim", "web-0-web-0", ("v1", "Pod")), false),
+        for (entry, expected) in [
+            (entry("apps/v1", "ReplicaSet", "a", ("apps/v1", "Deployment")), true),
+            (entry("v1", "Pod", "a", ("apps/v1", "StatefulSet")), true),
+            (entry("v1", "Pod", "a", ("db.example.com/v1", "Cluster")), false),
+            (entry("v1", "Pod", "a", ("db.example.com/v1", "StatefulSet")), false),
+            (entry("net.example.com/v1", "Endpoint", "a", ("v1", "Pod")), true),
+            (entry("v1", "Secret", "a", ("v1", "Pod")), false),
+            (entry("v1", "PersistentVolumeClaim", "web-0-scratch", ("v1", "Pod")), true),
+            (entry("v1", "PersistentVolumeClaim", "data-web-0", ("v1", "Pod")), false),
+            (entry("v1", "PersistentVolumeClaim", "web-0-web-0", ("v1", "Pod")), false),
         ] {
-            assert_eq!(node.is_transient(), expected, "{} of {}", node.address, node.owners[0].kind);
+            assert_eq!(entry.is_transient(), expected, "{} of {}", entry.address, entry.owners[0].kind);
         }
     }
 }

@@ -5,16 +5,34 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::data::Deployer;
-use super::fate::Found;
-use crate::action::presence::has_lost_its_owners;
+use crate::action::cluster_object::ClusterObject;
+use crate::action::existence::has_lost_its_owners;
 use crate::cluster::{self, Client, Resource};
 use crate::json::Json;
 use crate::text::some_of;
 
+/// For each kind of deployer, the fields of its spec that decide what it has deployed.
+const HELM_RELEASE_IDENTITY: [&str; 5] =
+    ["releaseName", "targetNamespace", "storageNamespace", "chart.spec.chart", "chartRef"];
+const INVENTORY_INPUTS: [&str; 11] = [
+    "path",
+    "sourceRef",
+    "targetNamespace",
+    "namePrefix",
+    "nameSuffix",
+    "components",
+    "inputs",
+    "inputsFrom",
+    "resources",
+    "resourcesTemplate",
+    "sync",
+];
+const ARGO_INPUTS: [&str; 4] = ["source.repoURL", "source.path", "source.chart", "destination"];
+
 pub enum Hazard {
     /// A StatefulSet loses pods, and its controller deletes their claims.
-    ScaledDown(Vec<Found>),
-    /// Says what a controller or the garbage collector would do.
+    ScaledDown(Vec<ClusterObject>),
+    /// The text says what a controller or the garbage collector would do.
     Other(String),
 }
 
@@ -50,7 +68,7 @@ pub async fn hazard_of_change(client: &Client, live: &Value, result: &Value) -> 
     for name in names {
         let address = Resource::CLAIM.at(live.namespace(), &name);
         match client.get(&address).await {
-            Ok(Some(live)) => claims.push(Found { address, live }),
+            Ok(Some(live)) => claims.push(ClusterObject { address, live }),
             Ok(None) => {}
             Err(error) if error.is_forbidden() => return Ok(Some(Hazard::ScaledDown(Vec::new()))),
             Err(error) => return Err(error),
@@ -61,8 +79,8 @@ pub async fn hazard_of_change(client: &Client, live: &Value, result: &Value) -> 
 
 /// The names of the claims that a StatefulSet's controller would delete. `None` if it would delete none.
 fn dropped_claims(live: &Value, result: &Value) -> Option<Vec<String>> {
-    if result.kind() != "StatefulSet" || result.text("spec.persistentVolumeClaimRetentionPolicy.whenScaled") != "Delete"
-    {
+    let when_scaled = result.text("spec.persistentVolumeClaimRetentionPolicy.whenScaled");
+    if result.kind() != "StatefulSet" || when_scaled != "Delete" {
         return None;
     }
     let staying = ordinals(result);
@@ -82,33 +100,19 @@ fn ordinals(set: &Value) -> Range<i64> {
 
 /// Why a controller would remove what this object has deployed.
 fn redeploys(live: &Value, result: &Value) -> Option<String> {
-    let (fields, consequence): (&[&str], _) = match Deployer::of(live)? {
-        Deployer::HelmRelease => (
-            &["releaseName", "targetNamespace", "storageNamespace", "chart.spec.chart", "chartRef"],
-            "Flux would uninstall its release, data included",
-        ),
+    let deployer = Deployer::of(live)?;
+    let fields: &[&str] = match deployer {
+        Deployer::HelmRelease => &HELM_RELEASE_IDENTITY,
         Deployer::Inventory if live.kind() == "Kustomization" && !result.flag("spec.prune") => return None,
-        Deployer::Inventory => (
-            &[
-                "path",
-                "sourceRef",
-                "targetNamespace",
-                "namePrefix",
-                "nameSuffix",
-                "components",
-                "inputs",
-                "inputsFrom",
-                "resources",
-                "resourcesTemplate",
-                "sync",
-            ],
-            "its controller may delete what it has applied, data included",
-        ),
+        Deployer::Inventory => &INVENTORY_INPUTS,
         Deployer::ArgoApplication if !result.flag("spec.syncPolicy.automated.prune") => return None,
-        Deployer::ArgoApplication => (
-            &["source.repoURL", "source.path", "source.chart", "destination"],
-            "its controller may delete what it has applied, data included",
-        ),
+        Deployer::ArgoApplication => &ARGO_INPUTS,
+    };
+    let consequence = match deployer {
+        Deployer::HelmRelease => "Flux would uninstall its release, data included",
+        Deployer::Inventory | Deployer::ArgoApplication => {
+            "its controller may delete what it has applied, data included"
+        }
     };
     let field = fields.iter().find(|field| live.at("spec").at(field) != result.at("spec").at(field))?;
     Some(format!("spec.{field} would change, and {consequence}"))

@@ -6,22 +6,26 @@ use anyhow::Context as _;
 use serde_json::Value;
 use tokio::sync::Mutex;
 
-use super::census::{Census, Node};
+use super::census::{Census, CensusEntry};
 use super::data::{Deployer, contains, data_in, has_keep_policy};
-use super::fate::{Consequences, Detached, Fate, Found, Obstacle};
+use super::fate::{Consequences, Detached, Fate, Obstacle};
+use crate::action::cluster_object::ClusterObject;
 use crate::action::context::Context;
-use crate::action::neighbours::{Neighbours, owner_of, records_in_force};
+use crate::action::in_force::records_in_force;
+use crate::action::neighbours::{Neighbours, owner_of};
 use crate::cluster::{Address, BlindSpot, Error, Resource};
 use crate::flux::{KUSTOMIZE_RECONCILE, Owner, Ownership};
-use crate::helm::StorageKey;
-use crate::helm::merge::is_built_in;
+use crate::helm::{ObjectId, StorageKey};
 use crate::json::Json;
+use crate::k8s::is_built_in;
 use crate::k8s::workload;
 use crate::store::Fleet;
 
+const KUSTOMIZE_PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
+
 /// What a plan knows about the rest of the cluster, and how far it may go.
 #[derive(Clone, Copy)]
-pub struct Scope<'a> {
+pub struct DeletionScope<'a> {
     pub context: &'a Context,
     pub fleet: &'a Fleet,
     /// Shared by all that one plan asks, so that each namespace is listed once.
@@ -37,7 +41,7 @@ pub struct Scope<'a> {
 }
 
 /// The fate of each candidate, if all those that can go are deleted together.
-pub async fn assess(scope: &Scope<'_>, candidates: &[Found]) -> anyhow::Result<Vec<Fate>> {
+pub async fn assess(scope: &DeletionScope<'_>, candidates: &[ClusterObject]) -> anyhow::Result<Vec<Fate>> {
     let mut census = scope.census.lock().await;
     let mut obstacles: BTreeMap<usize, Obstacle> = BTreeMap::new();
     // A candidate that is kept must be spared by the others too, so this repeats until no more are kept.
@@ -77,13 +81,13 @@ pub async fn assess(scope: &Scope<'_>, candidates: &[Found]) -> anyhow::Result<V
 
 /// How one object's deletion reaches another.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Link {
+enum Route {
     Owner,
     Container,
     Controller,
 }
 
-/// An object that is going. A transient one is not read.
+/// An object that will be deleted. A transient one is not read, and so has no `live`.
 struct Going {
     address: Address,
     uid: String,
@@ -91,7 +95,7 @@ struct Going {
 }
 
 struct Walk<'a> {
-    scope: &'a Scope<'a>,
+    scope: &'a DeletionScope<'a>,
     census: &'a mut Census,
     /// By UID.
     going: HashSet<String>,
@@ -102,7 +106,7 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    async fn follow(&mut self, root: &Found) -> anyhow::Result<Fate> {
+    async fn follow(&mut self, root: &ClusterObject) -> anyhow::Result<Fate> {
         if let Some(obstacle) = self.obstacle_within(&root.live) {
             return Ok(Fate::Keep(obstacle));
         }
@@ -117,36 +121,40 @@ impl Walk<'_> {
                 }
                 consequences.unread = Some(spot);
             }
-            for (node, link) in reached {
-                if self.going.contains(&node.uid) {
+            for (entry, route) in reached {
+                if self.going.contains(&entry.uid) {
                     continue;
                 }
-                if node.is_transient() {
-                    self.going.insert(node.uid.clone());
-                    queue.push_back(Going { address: node.address, uid: node.uid, live: None });
+                if entry.is_transient() {
+                    self.going.insert(entry.uid.clone());
+                    queue.push_back(Going { address: entry.address, uid: entry.uid, live: None });
                     continue;
                 }
-                let live = match self.scope.context.client().get(&node.address).await {
+                let live = match self.scope.context.client().get(&entry.address).await {
                     Ok(Some(live)) => live,
                     Ok(None) => continue,
                     Err(error) if error.is_forbidden() => {
-                        return Ok(Fate::Keep(Obstacle::Unread(BlindSpot::new(node.address.to_string(), error))));
+                        return Ok(Fate::Keep(Obstacle::Unread(BlindSpot::new(entry.address.to_string(), error))));
                     }
-                    Err(error) => return Err(error).with_context(|| format!("cannot read {}", node.address)),
+                    Err(error) => return Err(error).with_context(|| format!("cannot read {}", entry.address)),
                 };
-                let found = Found { address: node.address.clone(), live };
-                match self.decide(root, &parent, &found, link).await? {
+                let found = ClusterObject { address: entry.address.clone(), live };
+                match self.decide(root, &parent, &found, route).await? {
                     Decision::Stays => {}
                     Decision::KeepRoot(obstacle) => return Ok(Fate::Keep(obstacle)),
                     Decision::Detach(reason) => consequences.detached.push(Detached {
-                        owners: self.census.lost_owners(&node, &self.going).unwrap_or_default(),
+                        owners: self.census.lost_owners(&entry, &self.going).unwrap_or_default(),
                         detail: format!("from {}, so that it stays: {reason}", parent.address),
                         found,
                     }),
                     Decision::Goes => {
-                        self.going.insert(node.uid.clone());
-                        queue.push_back(Going { address: node.address, uid: node.uid, live: Some(found.live.clone()) });
-                        consequences.taken.push((found, cause(link, &parent.address)));
+                        self.going.insert(entry.uid.clone());
+                        queue.push_back(Going {
+                            address: entry.address,
+                            uid: entry.uid,
+                            live: Some(found.live.clone()),
+                        });
+                        consequences.taken.push((found, cause(route, &parent.address)));
                     }
                 }
             }
@@ -163,48 +171,46 @@ impl Walk<'_> {
                 return Some(Obstacle::Protected(format!("objects of release {} would go with it", other.meta.key)));
             }
         }
-        let is_inside = |kept: &&Address| contains(live, &kept.namespace, kept.resource.group(), &kept.resource.kind);
         if let Some(reason) = data_in(live)
             && !self.scope.delete_data
         {
             return Some(Obstacle::Data(reason.into()));
         }
-        let kept = self.kept.iter().find(is_inside)?;
+        let kept = self.kept.iter().find(|kept| is_inside(kept, live))?;
         Some(Obstacle::Protected(format!("{kept} is kept, and would go with it")))
     }
 
     /// What goes because `parent` does, and the first part of that which could not be read.
-    async fn reached_from(&mut self, parent: &Going) -> anyhow::Result<(Vec<(Node, Link)>, Option<BlindSpot>)> {
+    async fn reached_from(&mut self, parent: &Going) -> anyhow::Result<(Vec<(CensusEntry, Route)>, Option<BlindSpot>)> {
         let client = self.scope.context.client();
         let mut unread = self.census.cover(client, &parent.address.namespace).await?.cloned();
         let mut reached = Vec::new();
         if let Some(live) = &parent.live {
             if matches!(live.kind(), "Namespace" | "CustomResourceDefinition") {
-                let inside = self.census.matching(|Node { address, .. }| {
-                    contains(live, &address.namespace, address.resource.group(), &address.resource.kind)
-                });
-                reached.extend(inside.into_iter().map(|node| (node, Link::Container)));
+                let inside = self.census.matching(|entry| is_inside(&entry.address, live));
+                reached.extend(inside.into_iter().map(|entry| (entry, Route::Container)));
             }
             let (deployed, unread_deployed) = self.deployed_by(&parent.address, live).await;
             unread = unread.or(unread_deployed);
-            for (group, kind, namespace, name) in deployed {
-                let resource = match client.newest_resource(&group, &kind).await {
+            for id in deployed {
+                let resource = match client.newest_resource(&id.group, &id.kind).await {
                     Err(Error::NotServed(_)) => continue,
                     resource => resource?,
                 };
-                let address = resource.at(&namespace, &name);
+                let address = resource.at(&id.namespace, &id.name);
                 let gap = self.census.cover(client, &address.namespace).await?.cloned();
                 unread = unread.or(gap);
-                let found = self.census.matching(|node| is_same_object(&node.address, &address));
-                reached.extend(found.into_iter().map(|node| (node, Link::Controller)));
+                let found = self.census.matching(|entry| is_same_object(&entry.address, &address));
+                reached.extend(found.into_iter().map(|entry| (entry, Route::Controller)));
             }
         }
-        reached.extend(self.census.orphaned_by(&parent.uid, &self.going).into_iter().map(|node| (node, Link::Owner)));
+        reached
+            .extend(self.census.orphaned_by(&parent.uid, &self.going).into_iter().map(|entry| (entry, Route::Owner)));
         Ok((reached, unread))
     }
 
-    /// The group, kind, namespace and name of what its controller deletes along with it.
-    async fn deployed_by(&mut self, address: &Address, live: &Value) -> (Vec<Identity>, Option<BlindSpot>) {
+    /// What its controller deletes along with it, and the part of that which could not be read.
+    async fn deployed_by(&mut self, address: &Address, live: &Value) -> (Vec<ObjectId>, Option<BlindSpot>) {
         let unknown = |why: &str| (Vec::new(), Some(BlindSpot::new(format!("what {address} has deployed"), why)));
         let Some(deployer) = Deployer::of(live) else { return (Vec::new(), None) };
         // A controller leaves everything in place when a suspended object is deleted.
@@ -218,7 +224,7 @@ impl Walk<'_> {
             Deployer::ArgoApplication => unknown("hrtop does not read Argo CD's status"),
             Deployer::Inventory => {
                 let entries = live.items("status.inventory.entries").iter();
-                (entries.filter_map(|entry| inventory_identity(entry.text("id"))).collect(), None)
+                (entries.filter_map(|entry| inventory_entry(entry.text("id"))).collect(), None)
             }
             Deployer::HelmRelease => {
                 let releases = self.scope.fleet.releases();
@@ -232,49 +238,63 @@ impl Walk<'_> {
                         Err(error) => return unknown(&error.to_string()),
                     };
                     self.uninstalled.push(owner_of(&summary));
-                    for id in summary.objects.iter().map(|listed| listed.id.clone()) {
-                        deployed.push((id.group, id.kind, id.namespace, id.name));
-                    }
+                    deployed.extend(summary.objects.iter().map(|listed| listed.id.clone()));
                 }
                 self.forgotten.extend(release.storage().cloned());
                 for record in release.records.iter().map(|meta| meta.address()) {
-                    deployed.push((String::new(), record.resource.kind.into(), record.namespace, record.name));
+                    let kind = record.resource.kind.into();
+                    deployed.push(ObjectId {
+                        group: String::new(),
+                        kind,
+                        namespace: record.namespace,
+                        name: record.name,
+                    });
                 }
                 (deployed, None)
             }
         }
     }
 
-    async fn decide(&self, root: &Found, parent: &Going, found: &Found, link: Link) -> anyhow::Result<Decision> {
-        let Found { address, live } = found;
-        if link == Link::Controller && is_left_by_controller(&parent.address, live) {
+    async fn decide(
+        &self,
+        root: &ClusterObject,
+        parent: &Going,
+        found: &ClusterObject,
+        route: Route,
+    ) -> anyhow::Result<Decision> {
+        let ClusterObject { address, live } = found;
+        if route == Route::Controller && is_left_by_controller(&parent.address, live) {
             return Ok(Decision::Stays);
         }
         let protection = self.protection(found);
         let keep_root = |reason: &str| format!("{address} would go with it, and {reason}");
-        if self.scope.delete_data && protection.is_none() {
-            return Ok(Decision::Goes);
-        }
-        if !self.scope.delete_data {
+        if self.scope.delete_data {
+            if protection.is_none() {
+                return Ok(Decision::Goes);
+            }
+        } else {
             if let Some(reason) = data_in(live) {
                 return Ok(Decision::KeepRoot(Obstacle::Data(keep_root(reason))));
             }
-            // An operator may attach an object again or delete it itself, and nothing would manage a detached workload.
-            let is_operated = !is_built_in(root.address.resource.group());
-            if is_operated || (protection.is_none() && !workload::pod_template(live).is_null()) {
+            // An operator may attach an object again or delete it itself.
+            let has_operator = !is_built_in(root.address.resource.group());
+            // Nothing would manage a workload that was detached.
+            let is_unprotected_workload = protection.is_none() && !workload::pod_template(live).is_null();
+            if has_operator || is_unprotected_workload {
                 let reason = protection.as_deref().unwrap_or("it may hold data");
                 return Ok(Decision::KeepRoot(Obstacle::Data(keep_root(reason))));
             }
         }
         let reason = protection.unwrap_or_else(|| "it may hold data".into());
-        if link == Link::Owner && self.scope.context.client().may("patch", address).await? {
+        if route == Route::Owner && self.scope.context.client().may("patch", address).await? {
             return Ok(Decision::Detach(reason));
         }
         Ok(Decision::KeepRoot(Obstacle::Protected(keep_root(&reason))))
     }
 
     /// Why an object must stay even when data may be deleted.
-    fn protection(&self, Found { address, live }: &Found) -> Option<String> {
+    fn protection(&self, found: &ClusterObject) -> Option<String> {
+        let ClusterObject { address, live } = found;
         let leaving = [self.scope.ours, &self.uninstalled].concat();
         if has_keep_policy(live) {
             return Some("it has Helm's keep policy".into());
@@ -285,7 +305,7 @@ impl Walk<'_> {
         if let Ownership::Other(owner) = Ownership::of(live, &leaving) {
             return Some(format!("{owner} owns it"));
         }
-        if let Some(other) = self.scope.neighbours.lister(address, &self.uninstalled) {
+        if let Some(other) = self.scope.neighbours.release_listing(address, &self.uninstalled) {
             return Some(format!("release {} lists it", other.meta.key));
         }
         let is_record =
@@ -302,27 +322,37 @@ impl Walk<'_> {
 enum Decision {
     Goes,
     Stays,
-    /// Says why it is spared.
+    /// The text says why it is spared.
     Detach(String),
     KeepRoot(Obstacle),
 }
 
-type Identity = (String, String, String, String);
-
 /// An inventory entry is `namespace_name_group_kind`. A colon in an RBAC name is written as two underscores.
-fn inventory_identity(id: &str) -> Option<Identity> {
+fn inventory_entry(id: &str) -> Option<ObjectId> {
     let (namespace, rest) = id.split_once('_')?;
     let (rest, kind) = rest.rsplit_once('_')?;
     let (name, group) = rest.rsplit_once('_')?;
-    Some((group.into(), kind.into(), namespace.into(), name.replace("__", ":")))
+    Some(ObjectId {
+        group: group.into(),
+        kind: kind.into(),
+        namespace: namespace.into(),
+        name: name.replace("__", ":"),
+    })
 }
 
 fn is_left_by_controller(deployer: &Address, live: &Value) -> bool {
-    if deployer.resource.kind == "HelmRelease" {
-        return has_keep_policy(live);
+    match &*deployer.resource.kind {
+        "HelmRelease" => has_keep_policy(live),
+        "Kustomization" => {
+            live.is_marked(KUSTOMIZE_PRUNE, "disabled") || live.is_marked(KUSTOMIZE_RECONCILE, "disabled")
+        }
+        _ => false,
     }
-    ["kustomize.toolkit.fluxcd.io/prune", KUSTOMIZE_RECONCILE].into_iter().any(|key| live.is_marked(key, "disabled"))
-        && deployer.resource.kind == "Kustomization"
+}
+
+/// Whether deleting `container`, a Namespace or a CRD, deletes the object at this address.
+fn is_inside(address: &Address, container: &Value) -> bool {
+    contains(container, &address.namespace, address.resource.group(), &address.resource.kind)
 }
 
 fn is_same_object(a: &Address, b: &Address) -> bool {
@@ -332,11 +362,11 @@ fn is_same_object(a: &Address, b: &Address) -> bool {
         && a.resource.group() == b.resource.group()
 }
 
-fn cause(link: Link, parent: &Address) -> String {
-    match link {
-        Link::Owner => format!("by the garbage collector, with its owner {parent}"),
-        Link::Container => format!("by Kubernetes, with {parent}"),
-        Link::Controller => format!("by the controller of {parent}"),
+fn cause(route: Route, parent: &Address) -> String {
+    match route {
+        Route::Owner => format!("by the garbage collector, with its owner {parent}"),
+        Route::Container => format!("by Kubernetes, with {parent}"),
+        Route::Controller => format!("by the controller of {parent}"),
     }
 }
 
@@ -346,7 +376,7 @@ mod tests {
 
     #[test]
     fn inventory_entries_may_lack_a_namespace_or_a_group() {
-        let parts = |id| inventory_identity(id).map(|(group, kind, namespace, name)| [group, kind, namespace, name]);
+        let parts = |id| inventory_entry(id).map(|id| [id.group, id.kind, id.namespace, id.name]);
         assert_eq!(parts("shop_data__PersistentVolumeClaim").unwrap(), ["", "PersistentVolumeClaim", "shop", "data"]);
         assert_eq!(parts("_a__b_rbac.k8s.io_ClusterRole").unwrap(), ["rbac.k8s.io", "ClusterRole", "", "a:b"]);
     }

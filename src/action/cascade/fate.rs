@@ -4,18 +4,12 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
-use crate::action::op::{Op, Patch};
+use crate::action::cluster_object::ClusterObject;
+use crate::action::op::{GuardedPatch, Op};
 use crate::action::plan::{Plan, Verb};
 use crate::action::version::Version;
-use crate::cluster::{Address, BlindSpot};
+use crate::cluster::BlindSpot;
 use crate::json::Json;
-
-/// A live object.
-#[derive(Clone)]
-pub struct Found {
-    pub address: Address,
-    pub live: Value,
-}
 
 pub enum Fate {
     Delete(Consequences),
@@ -24,9 +18,9 @@ pub enum Fate {
 
 #[derive(Clone)]
 pub enum Obstacle {
-    /// Says what would be lost. Deleting data too overrides it.
+    /// The text says what would be lost. `--delete-data` overrides it.
     Data(String),
-    /// Says what must stay and would go. Nothing overrides it.
+    /// The text names what must stay and would go. Nothing overrides it.
     Protected(String),
     Unread(BlindSpot),
 }
@@ -45,13 +39,13 @@ pub struct Consequences {
     /// What would go too, and is spared by removing its owner references first.
     pub detached: Vec<Detached>,
     /// What goes too, each with how that comes about. Pods and their like are left out.
-    pub taken: Vec<(Found, String)>,
+    pub taken: Vec<(ClusterObject, String)>,
     /// More may go than is known.
     pub unread: Option<BlindSpot>,
 }
 
 pub struct Detached {
-    pub found: Found,
+    pub found: ClusterObject,
     /// The UIDs of the owners to remove.
     pub owners: Vec<String>,
     pub detail: String,
@@ -66,9 +60,7 @@ impl Consequences {
         }
         if let Some(spot) = self.unread {
             plan.warn(format!("{} cannot be read, so more may be deleted than this plan lists", spot.what));
-            if !plan.blind_spots.contains(&spot) {
-                plan.blind_spots.push(spot);
-            }
+            plan.note_blind_spot(spot);
         }
     }
 }
@@ -77,22 +69,25 @@ impl Consequences {
 pub fn add_detaches<'a>(fates: impl IntoIterator<Item = &'a Fate>, plan: &mut Plan) {
     for fate in fates {
         let Fate::Delete(consequences) = fate else { continue };
-        for Detached { found: Found { address, live }, owners, detail } in &consequences.detached {
-            if !plan.detached.insert(live.uid().into()) {
-                continue;
-            }
-            let references = live.items("metadata.ownerReferences").iter();
-            let staying: Vec<&Value> =
-                references.filter(|owner| !owners.iter().any(|uid| uid == owner.text("uid"))).collect();
-            let staying = if staying.is_empty() { Value::Null } else { json!(staying) };
-            let patch = Patch::merge(address, live.uid(), json!({"metadata": {"ownerReferences": staying}}));
-            plan.step(
-                Verb::Detach,
-                address,
-                detail,
-                Op::Patch(patch.expecting(live, &["metadata", "ownerReferences"])),
-            );
-            plan.back_up(live.clone());
+        for detached in &consequences.detached {
+            detached.add_to(plan);
         }
+    }
+}
+
+impl Detached {
+    fn add_to(&self, plan: &mut Plan) {
+        let ClusterObject { address, live } = &self.found;
+        if plan.detached.contains(live.uid()) {
+            return;
+        }
+        plan.detached.insert(live.uid().into());
+        let mut staying = live.items("metadata.ownerReferences").to_vec();
+        staying.retain(|owner| !self.owners.iter().any(|uid| uid == owner.text("uid")));
+        let staying = if staying.is_empty() { Value::Null } else { json!(staying) };
+        let patch = GuardedPatch::merge(address, live.uid(), json!({"metadata": {"ownerReferences": staying}}));
+        let patch = patch.expecting(live, &["metadata", "ownerReferences"]);
+        plan.step(Verb::Detach, address, &self.detail, Op::Patch(patch));
+        plan.back_up(live.clone());
     }
 }

@@ -11,5 +11,5 @@ mod fate;
 pub use census::Census;
 pub use change::{Hazard, hazard_of_change};
 pub use data::has_keep_policy;
-pub use deletion::{Scope, assess};
-pub use fate::{Fate, Found, Obstacle, add_detaches};
+pub use deletion::{DeletionScope, assess};
+pub use fate::{Fate, Obstacle, add_detaches};

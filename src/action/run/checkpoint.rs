@@ -8,10 +8,11 @@ use futures::{StreamExt, TryStreamExt};
 use super::state::Run;
 use crate::action::cascade::Census;
 use crate::action::context::CONCURRENCY;
-use crate::action::op::{Guard, Op};
+use crate::action::op::{Invariant, Op};
 use crate::action::plan::{Plan, Step};
 use crate::action::retry::patiently;
 use crate::action::version::{Version, is_terminating};
+use crate::cluster;
 use crate::flux::KUSTOMIZE_RECONCILE;
 use crate::helm::{RecordMeta, StorageKey};
 use crate::json::Json;
@@ -24,10 +25,10 @@ impl Run<'_> {
         let Some(next) = rest.iter().find(|step| !matches!(*step.op, Op::Nothing | Op::Collected(_))) else {
             return Ok(());
         };
-        // A resume can get in until the pending record exists, because that is what refuses it.
+        // `resume` is refused only once the pending record exists, so someone may have resumed until then.
         if ended.op.takes_time() || matches!(*ended.op, Op::OpenRecord(_)) {
-            for guard in &plan.guards {
-                self.check_guard(guard).await?;
+            for invariant in &plan.invariants {
+                self.check_invariant(invariant).await?;
             }
         }
         if ended.op.takes_time() {
@@ -42,35 +43,35 @@ impl Run<'_> {
         Ok(())
     }
 
-    pub async fn newest_record(&self, key: &StorageKey) -> crate::cluster::Result<Option<RecordMeta>> {
+    pub async fn newest_record(&self, key: &StorageKey) -> cluster::Result<Option<RecordMeta>> {
         let query = key.driver.query().within(&key.namespace).labelled(format!("owner=helm,name={}", key.name));
         let listing = patiently(|| self.context.client().list_text(&query)).await?;
         let records = listing.items.iter().filter_map(|text| RecordMeta::parse(key.driver, text));
         Ok(records.max_by_key(|record| record.revision))
     }
 
-    async fn check_guard(&self, guard: &Guard) -> anyhow::Result<()> {
-        match guard {
-            Guard::Suspended(address) => {
+    async fn check_invariant(&self, invariant: &Invariant) -> anyhow::Result<()> {
+        match invariant {
+            Invariant::Suspended(address) => {
                 let hr = patiently(|| self.context.client().get(address)).await?;
                 if hr.is_some_and(|hr| !hr.flag("spec.suspend")) {
                     bail!("{address} was resumed meanwhile, so Flux has taken the release back");
                 }
             }
-            Guard::Held(address) => {
+            Invariant::Held(address) => {
                 let hr = patiently(|| self.context.client().get(address)).await?;
                 if hr.is_some_and(|hr| !hr.is_marked(KUSTOMIZE_RECONCILE, "disabled")) {
                     bail!("the hold on {address} was lifted meanwhile, so Git can undo this");
                 }
             }
-            Guard::Newest(record) => {
+            Invariant::Newest(record) => {
                 if let Some(newest) = self.newest_record(&record.key).await?
                     && newest.uid != record.uid
                 {
                     bail!("someone else wrote revision {} of {} meanwhile", newest.revision, record.key);
                 }
             }
-            Guard::Unclaimed(key) => {
+            Invariant::Unclaimed(key) => {
                 let fleet = Fleet::read(&self.context.access, Feed::RELEASES).await;
                 let release = fleet.release(&ReleaseId::Helm(key.clone()));
                 if let Some(hr) = release.as_ref().and_then(|release| release.claimants.first()) {
@@ -99,11 +100,15 @@ impl Run<'_> {
             }
             Op::Delete { address, version } => match read(address).await? {
                 Some(live) if !is_terminating(&live) => version.check(&live),
-                _ => Ok(()),
+                Some(_) | None => Ok(()),
             },
-            Op::Patch(patch) => read(&patch.address).await?.map_or(Ok(()), |live| patch.check(&live)),
+            Op::Patch(patch) => match read(&patch.address).await? {
+                Some(live) => patch.check(&live),
+                None => Ok(()),
+            },
             Op::Apply(_)
             | Op::Nothing
+            | Op::Disown { .. }
             | Op::Restore { .. }
             | Op::Collected(_)
             | Op::Hook(_)

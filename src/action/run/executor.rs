@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use super::state::Run;
 use crate::action::backup::Backup;
 use crate::action::context::Context;
-use crate::action::journal::{self, JournalEntry, RunPhase};
+use crate::action::journal::{self, JournalEntry, RunLock, RunPhase};
 use crate::action::op::Op;
 use crate::action::plan::{Plan, Step, StepStatus};
 use crate::action::planner::plan_as_of;
@@ -72,7 +72,7 @@ pub async fn execute(
         cancel,
         observer,
         has_started: false,
-        _running: None,
+        _lock: None,
     };
     let outcome = executor.execute().await;
     executor.finish(outcome).await
@@ -83,11 +83,12 @@ struct Executor<'a> {
     report: Report,
     cancel: Cancel,
     observer: &'a dyn Observer,
-    /// Of every plan that this run has made.
+    /// The secrets of every plan that this run has made.
     secrets: Secrets,
     /// The journal has been told that the action started.
     has_started: bool,
-    _running: Option<journal::Running>,
+    /// Tells other processes that this run is alive.
+    _lock: Option<RunLock>,
 }
 
 impl Executor<'_> {
@@ -100,29 +101,35 @@ impl Executor<'_> {
         }
         self.adopt(fresh);
         self.back_up().await?;
-        self._running = self.run.context.journal().begin(&self.run.id).ok();
+        self._lock = self.run.context.journal().begin(&self.run.id).ok();
         self.has_started = true;
-        self.note(RunPhase::Started).await;
+        self.write_journal(RunPhase::Started).await;
 
         let prepared = self.report.plan.preparing_steps;
         if prepared > 0 {
             self.perform(0..prepared).await?;
-            let mut settled = self.replan(&confirmed.request.after_preparation()).await?;
-            let verdict = recheck(Stage::AfterPreparation, &confirmed.footprint, &settled.footprint);
-            // Git may have done all that was left to do.
-            if verdict != Verdict::Proceed && !settled.is_empty() {
-                return Err(self.ask_again(settled, verdict));
-            }
-            let needs_new_backup = settled.backup != self.report.plan.backup;
-            settled.steps.splice(0..0, self.report.plan.steps.drain(..prepared));
-            settled.preparing_steps = prepared;
-            settled.warnings = confirmed.warnings;
-            self.adopt(settled);
-            if needs_new_backup {
-                self.back_up().await?;
-            }
+            self.replan_after_preparation(confirmed).await?;
         }
         self.perform(prepared..self.report.plan.steps.len()).await
+    }
+
+    /// Replaces the steps that follow the preparation with those that are needed now.
+    async fn replan_after_preparation(&mut self, confirmed: Plan) -> anyhow::Result<()> {
+        let mut fresh = self.replan(&confirmed.request.after_preparation()).await?;
+        let verdict = recheck(Stage::AfterPreparation, &confirmed.footprint, &fresh.footprint);
+        // Git may have done all that was left to do.
+        if verdict != Verdict::Proceed && !fresh.is_empty() {
+            return Err(self.ask_again(fresh, verdict));
+        }
+        let needs_new_backup = fresh.backup != self.report.plan.backup;
+        let prepared = self.report.plan.preparing_steps;
+        let mut steps: Vec<Step> = self.report.plan.steps.iter().take(prepared).cloned().collect();
+        steps.append(&mut fresh.steps);
+        self.adopt(Plan { steps, preparing_steps: prepared, warnings: confirmed.warnings, ..fresh });
+        if needs_new_backup {
+            self.back_up().await?;
+        }
+        Ok(())
     }
 
     fn adopt(&mut self, plan: Plan) {
@@ -151,19 +158,21 @@ impl Executor<'_> {
     }
 
     async fn back_up(&mut self) -> anyhow::Result<()> {
-        if self.report.plan.makes_backup() {
-            let saved = Backup::save(self.run.context, &self.report.plan, &self.run.id, self.report.backup.as_deref())
-                .await
-                .context("no backup could be made, so nothing was deleted or overwritten")?;
-            self.report.backup = Some(saved);
+        if !self.report.plan.makes_backup() {
+            return Ok(());
         }
+        let earlier = self.report.backup.as_deref();
+        let saved = Backup::save(self.run.context, &self.report.plan, &self.run.id, earlier).await;
+        let path = saved.context("no backup could be made, so nothing was deleted or overwritten")?;
+        self.report.backup = Some(path);
         Ok(())
     }
 
     async fn perform(&mut self, steps: Range<usize>) -> anyhow::Result<()> {
         let is_preparation = steps.start < self.report.plan.preparing_steps;
         for index in steps {
-            let Some(step) = self.set_status(index, StepStatus::Running) else { break };
+            self.set_status(index, StepStatus::Running);
+            let Some(step) = self.report.plan.steps.get(index).cloned() else { break };
             let outcome = self.follow(index, &step).await;
             if let Some(shown) = self.report.plan.steps.get_mut(index) {
                 shown.detail = match &outcome {
@@ -206,12 +215,11 @@ impl Executor<'_> {
         }
     }
 
-    fn set_status(&mut self, index: usize, status: StepStatus) -> Option<Step> {
-        let step = self.report.plan.steps.get_mut(index)?;
-        step.status = status;
-        let step = step.clone();
-        self.observer.step(index, &step);
-        Some(step)
+    fn set_status(&mut self, index: usize, status: StepStatus) {
+        if let Some(step) = self.report.plan.steps.get_mut(index) {
+            step.status = status;
+            self.observer.step(index, step);
+        }
     }
 
     async fn finish(mut self, outcome: anyhow::Result<()>) -> Loaded<Report> {
@@ -230,13 +238,14 @@ impl Executor<'_> {
         if self.has_started {
             // A sync that leaves something new to confirm has done its own part.
             let has_synced = self.report.is_only_settled && self.report.plan.preparation == Preparation::ApplyGit;
-            self.note(if self.report.error.is_none() || has_synced { RunPhase::Done } else { RunPhase::Failed }).await;
+            let phase = if self.report.error.is_none() || has_synced { RunPhase::Done } else { RunPhase::Failed };
+            self.write_journal(phase).await;
         }
         Loaded::new(self.report, self.secrets)
     }
 
     /// A journal that cannot be written is no reason to keep someone from ending an outage.
-    async fn note(&mut self, phase: RunPhase) {
+    async fn write_journal(&mut self, phase: RunPhase) {
         let context = self.run.context;
         let plan = &self.report.plan;
         let entry = JournalEntry {

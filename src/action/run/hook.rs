@@ -10,26 +10,28 @@ use crate::action::op::{HookObject, HookRun};
 use crate::action::retry::patiently;
 use crate::action::version::{Outdated, Version, is_terminating};
 use crate::cluster::{Address, Mutation, Resource, Write};
-use crate::helm::Status;
+use crate::helm::{DeletePolicy, HookPhase, Status};
 use crate::json::Json;
 use crate::k8s::Pod;
 
 impl Run<'_> {
     pub async fn run_hook(&mut self, hook: &HookRun) -> anyhow::Result<()> {
-        for object in hook.objects.iter().filter(|object| hook.deletes(object, HookRun::BEFORE_CREATION)) {
+        for object in hook.objects.iter().filter(|object| hook.deletes(object, DeletePolicy::BeforeHookCreation)) {
             self.delete_hook(&object.address, object.leftover.as_ref()).await?;
         }
         let started = Timestamp::now();
-        self.note_hook(hook.index, json!({"started_at": started, "completed_at": "", "phase": "Running"}));
+        let running = json!({"started_at": started, "completed_at": "", "phase": HookPhase::Running.as_ref()});
+        self.note_hook(hook.index, running);
         self.update_record(Status::PendingRollback).await?;
         for object in &hook.objects {
             self.make_hook(hook, object).await?;
             self.made.insert(object.address.clone());
         }
         let outcome = self.await_hook(hook).await;
-        let (phase, policy) =
-            if outcome.is_ok() { ("Succeeded", HookRun::SUCCEEDED) } else { ("Failed", HookRun::FAILED) };
-        self.note_hook(hook.index, json!({"started_at": started, "completed_at": Timestamp::now(), "phase": phase}));
+        let phase = if outcome.is_ok() { HookPhase::Succeeded } else { HookPhase::Failed };
+        let ended = json!({"started_at": started, "completed_at": Timestamp::now(), "phase": phase.as_ref()});
+        self.note_hook(hook.index, ended);
+        let policy = if outcome.is_ok() { DeletePolicy::HookSucceeded } else { DeletePolicy::HookFailed };
         let finished = hook.objects.iter().filter(|object| hook.deletes(object, policy));
         self.finished_hooks.extend(finished.map(|object| object.address.clone()));
         if outcome.is_err() || hook.is_last {
@@ -42,7 +44,8 @@ impl Run<'_> {
     async fn make_hook(&self, hook: &HookRun, object: &HookObject) -> anyhow::Result<()> {
         let address = &object.address;
         if !hook.is_server_side {
-            if !self.create(address, &object.body, &hook.manager, |_| true).await? {
+            let is_created = self.create(address, &object.body, &hook.manager, |_| true).await?;
+            if !is_created {
                 bail!("{address} already exists");
             }
             return Ok(());
@@ -73,11 +76,11 @@ impl Run<'_> {
     }
 
     fn note_hook(&mut self, index: usize, last_run: Value) {
-        if let Some(hook) = self.record.as_mut().and_then(|record| record.body.get_mut("hooks")?.get_mut(index)) {
-            hook.put(&["last_run"], last_run);
-            if hook.items("delete_policies").is_empty() {
-                hook.put(&["delete_policies"], json!(["before-hook-creation"]));
-            }
+        let Some(record) = &mut self.record else { return };
+        let Some(hook) = record.body.pointer_mut(&format!("/hooks/{index}")) else { return };
+        hook.put(&["last_run"], last_run);
+        if hook.items("delete_policies").is_empty() {
+            hook.put(&["delete_policies"], json!([DeletePolicy::BeforeHookCreation.as_ref()]));
         }
     }
 
@@ -96,7 +99,8 @@ impl Run<'_> {
             self.check_leftover(address, confirmed, live)?;
             Ok(Some(Mutation::Delete { uid: live.uid().into(), resource_version: live.resource_version().into() }))
         };
-        if !self.rewrite(address, Write::MANAGER, delete).await? {
+        let existed = self.rewrite(address, Write::MANAGER, delete).await?;
+        if !existed {
             return Ok(());
         }
         self.poll(|| async {
@@ -124,12 +128,37 @@ impl Run<'_> {
 fn progress(live: Option<Value>) -> anyhow::Result<Progress<()>> {
     // A Job with a short time to live can be gone before we look, and Helm 3 counts that as success.
     let Some(live) = live else { return Ok(Progress::Done(())) };
-    let (failed, phase) = (live.condition("Failed"), live.text("status.phase"));
+    let failed = live.condition("Failed");
+    let phase = live.text("status.phase");
     if failed.text("status") == "True" {
         bail!("the Job failed: {} {}", failed.text("reason"), failed.text("message"));
-    } else if phase == "Failed" {
+    }
+    if phase == "Failed" {
         bail!("the Pod failed: {}", live.some_text("status.message").unwrap_or("it exited with an error"));
     }
     let has_succeeded = live.condition("Complete").text("status") == "True" || phase == "Succeeded";
     Ok(if has_succeeded { Progress::Done(()) } else { Progress::Waiting("it has not finished".into()) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hook_has_ended_when_its_job_or_pod_says_so_or_is_gone() {
+        let job = |kind: &str| Some(json!({"status": {"conditions": [{"type": kind, "status": "True"}]}}));
+        let pod = |phase: &str| Some(json!({"status": {"phase": phase}}));
+        for (live, has_succeeded) in [
+            (None, Some(true)),
+            (job("Complete"), Some(true)),
+            (job("Suspended"), Some(false)),
+            (job("Failed"), None),
+            (pod("Succeeded"), Some(true)),
+            (pod("Running"), Some(false)),
+            (pod("Failed"), None),
+        ] {
+            let outcome = progress(live.clone()).ok().map(|progress| matches!(progress, Progress::Done(())));
+            assert_eq!(outcome, has_succeeded, "{live:?}");
+        }
+    }
 }

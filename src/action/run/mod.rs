@@ -1,5 +1,6 @@
 //! Carries out a plan that has been confirmed.
 
+mod answer;
 mod checkpoint;
 mod executor;
 mod hook;
@@ -7,6 +8,7 @@ mod record;
 mod restore;
 mod state;
 mod step;
+mod sync;
 mod wait;
 mod write;
 

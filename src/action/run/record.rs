@@ -33,9 +33,15 @@ fn modified(stored: &Value, driver: Driver, body: &Value) -> Mutation {
 impl Run<'_> {
     pub async fn open_record(&mut self, record: &NewRecord) -> anyhow::Result<()> {
         let NewRecord { key, address, labels, body, manager } = record;
-        let (mut body, now) = (body.clone(), Timestamp::now());
+        let now = Timestamp::now();
+        let mut body = body.clone();
         body.put(&["info", "last_deployed"], now.to_string());
-        let metadata = json!({"name": address.name, "namespace": address.namespace, "labels": labels, "annotations": {RUN_ANNOTATION: self.id}});
+        let metadata = json!({
+            "name": address.name,
+            "namespace": address.namespace,
+            "labels": labels,
+            "annotations": {RUN_ANNOTATION: self.id},
+        });
         let mut stored = json!({"apiVersion": "v1", "kind": address.resource.kind, "metadata": metadata});
         for (label, value) in [
             ("name", key.name.clone()),
@@ -48,10 +54,12 @@ impl Run<'_> {
         if address.resource == Resource::SECRET {
             stored.put(&["type"], "helm.sh/release.v1");
         }
-        let (stored, revision) = (with_body(stored, key.driver, &body), body.at("version").clone());
-        // Noted first: a reply can be lost after the record was stored.
+        let stored = with_body(stored, key.driver, &body);
+        let revision = body.at("version").clone();
+        // This is noted before the write, because a reply can be lost after the record was stored.
         self.record = Some(OpenRecord { key: key.clone(), address: address.clone(), manager: manager.into(), body });
-        if !self.create(address, &stored, manager, |stored| self.has_written(stored)).await? {
+        let is_created = self.create(address, &stored, manager, |stored| self.has_written(stored)).await?;
+        if !is_created {
             bail!("someone else wrote revision {revision} first, so this rollback has not begun");
         }
         Ok(())
@@ -70,12 +78,21 @@ impl Run<'_> {
         let Some(open) = &self.record else { return Ok(false) };
         let mut body = open.body.clone();
         body.put(&["info", "status"], status.name());
-        description.inspect(|description| body.put(&["info", "description"], *description));
-        let change = |stored: &Value| match Status::parse(stored.label("status").unwrap_or_default()) {
-            _ if !self.has_written(stored) => Err(NotOurs.into()),
-            current if current.is_pending() => Ok(Some(modified(stored, open.key.driver, &body))),
-            current if current == status => Ok(None),
-            _ => Err(NotOurs.into()),
+        if let Some(description) = description {
+            body.put(&["info", "description"], description);
+        }
+        let change = |stored: &Value| {
+            if !self.has_written(stored) {
+                return Err(NotOurs.into());
+            }
+            let current = Status::parse(stored.label("status").unwrap_or_default());
+            if current.is_pending() {
+                Ok(Some(modified(stored, open.key.driver, &body)))
+            } else if current == status {
+                Ok(None)
+            } else {
+                Err(NotOurs.into())
+            }
         };
         match self.rewrite(&open.address, &open.manager, change).await {
             Err(error) if error.is::<NotOurs>() => Ok(false),
@@ -85,7 +102,11 @@ impl Run<'_> {
 
     /// Saves the open record, if there is one. It is also the lock, so losing it ends the run.
     pub async fn update_record(&self, status: Status) -> anyhow::Result<()> {
-        if self.record.is_some() && !self.save_record(status, None).await? {
+        if self.record.is_none() {
+            return Ok(());
+        }
+        let is_saved = self.save_record(status, None).await?;
+        if !is_saved {
             bail!("someone else ended or removed the pending revision");
         }
         Ok(())
@@ -104,9 +125,8 @@ impl Run<'_> {
         let description = format!("Rollback \"{}\" failed: {error}", open.body.text("name"));
         let saved = tokio::time::timeout(ENDING_LIMIT, self.save_record(Status::Failed, Some(&description))).await;
         match saved.unwrap_or_else(|_| Err(anyhow!("no answer"))) {
-            Ok(was_ours) => {
-                was_ours.then(|| format!("revision {revision} is marked failed; run the rollback again to finish it"))
-            }
+            Ok(true) => Some(format!("revision {revision} is marked failed; run the rollback again to finish it")),
+            Ok(false) => None,
             Err(error) => Some(format!(
                 "revision {revision} may be left pending ({error}); running the rollback again from here takes it over"
             )),
@@ -128,13 +148,17 @@ impl Run<'_> {
             let current = Status::parse(body.text("info.status"));
             if current == status && stored.label("status") == Some(status.name()) {
                 return Ok(None);
-            } else if status == Status::Failed && !current.is_in_flight() {
+            }
+            if status == Status::Failed && !current.is_in_flight() {
                 return Err(anyhow!("it ended by itself just now, as {}", body.text("info.status")));
             }
             body.put(&["info", "status"], status.name());
-            description.inspect(|description| body.put(&["info", "description"], *description));
+            if let Some(description) = description {
+                body.put(&["info", "description"], description);
+            }
             Ok(Some(modified(stored, record.key.driver, &body)))
         };
-        self.rewrite(&record.address(), manager, change).await.map(drop)
+        self.rewrite(&record.address(), manager, change).await?;
+        Ok(())
     }
 }

@@ -4,13 +4,13 @@ use anyhow::bail;
 use serde_json::{Value, json};
 
 use super::state::{Progress, Run};
-use crate::action::presence::{OwnerNow, Presence, owner_now, presence};
+use crate::action::existence::{Existence, OwnerNow, existence, owner_now};
 use crate::action::retry::patiently;
 use crate::action::version::guarded;
 use crate::cluster::{Address, Error, Mutation, Write};
 use crate::flux::Owner;
-use crate::helm::merge::is_built_in;
 use crate::json::Json;
+use crate::k8s::is_built_in;
 
 impl Run<'_> {
     pub async fn restore(&self, address: &Address, saved: &Value) -> anyhow::Result<Option<String>> {
@@ -27,7 +27,8 @@ impl Run<'_> {
             created = self.create(address, &without_allocations(&object), Write::MANAGER, |_| true).await;
             remark = Some("with a new cluster IP and node ports, because the old ones are taken".into());
         }
-        if !created? {
+        let is_created = created?;
+        if !is_created {
             // A controller makes what it owns again as soon as its own object is back.
             if Owner::of(saved).is_none() && saved.label("owner") != Some("helm") {
                 return Ok(Some("something else has made it again, and it stays as it is".into()));
@@ -38,8 +39,8 @@ impl Run<'_> {
         let owners = saved.items("metadata.managedFields");
         if owners.iter().any(|owner| owner.text("operation") == "Apply") {
             let patch = json!({"metadata": {"managedFields": owners}});
-            self.rewrite(address, Write::MANAGER, |live| Ok(Some(Mutation::MergePatch(guarded(patch.clone(), live)))))
-                .await?;
+            let change = |live: &Value| Ok(Some(Mutation::MergePatch(guarded(patch.clone(), live))));
+            self.rewrite(address, Write::MANAGER, change).await?;
         }
         Ok(remark)
     }
@@ -47,9 +48,9 @@ impl Run<'_> {
     /// An object that is still being deleted would take the restored one's place, and then vanish.
     async fn await_departure(&self, address: &Address) -> anyhow::Result<()> {
         self.poll(|| async {
-            Ok(match presence(self.context.client(), address).await? {
-                Presence::Leaving(why) => Progress::Waiting(why),
-                Presence::Absent | Presence::Staying(_) => Progress::Done(()),
+            Ok(match existence(self.context.client(), address).await? {
+                Existence::Leaving(why) => Progress::Waiting(why),
+                Existence::Absent | Existence::Staying(_) => Progress::Done(()),
             })
         })
         .await
@@ -76,10 +77,10 @@ impl Run<'_> {
 
     pub async fn check_restored(&self, addresses: &[Address]) -> anyhow::Result<()> {
         for address in addresses {
-            match patiently(|| presence(self.context.client(), address)).await? {
-                Presence::Staying(_) => {}
-                Presence::Absent => bail!("{address} is not there; restore again to bring it back"),
-                Presence::Leaving(why) => bail!("{address} will not stay: {why}; restore again to bring it back"),
+            match patiently(|| existence(self.context.client(), address)).await? {
+                Existence::Staying(_) => {}
+                Existence::Absent => bail!("{address} is not there; restore again to bring it back"),
+                Existence::Leaving(why) => bail!("{address} will not stay: {why}; restore again to bring it back"),
             }
         }
         Ok(())
@@ -87,7 +88,8 @@ impl Run<'_> {
 
     /// Its CRD may have been restored a moment ago.
     async fn await_served(&self, address: &Address) -> anyhow::Result<()> {
-        let (client, resource) = (self.context.client(), &address.resource);
+        let client = self.context.client();
+        let resource = &address.resource;
         self.poll(|| async {
             match client.resource(&resource.api_version, &resource.kind).await {
                 Ok(_) => Ok(Progress::Done(())),
@@ -107,8 +109,10 @@ fn without_allocations(service: &Value) -> Value {
     for field in ["clusterIP", "clusterIPs", "healthCheckNodePort"] {
         service.take_out(&["spec", field]);
     }
-    for port in service.pointer_mut("/spec/ports").and_then(Value::as_array_mut).into_iter().flatten() {
-        port.take_out(&["nodePort"]);
+    if let Some(Value::Array(ports)) = service.pointer_mut("/spec/ports") {
+        for port in ports {
+            port.take_out(&["nodePort"]);
+        }
     }
     service
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use anyhow::bail;
+use anyhow::{anyhow, bail};
 use jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::watch;
@@ -19,8 +19,9 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 pub struct Run<'a> {
     pub context: &'a Context,
     pub id: String,
-    /// For each wait.
+    /// How long each wait may take.
     pub timeout: Duration,
+    /// The user gave the timeout, so it also replaces the longer one that some waits have.
     pub is_timeout_chosen: bool,
     /// What the running step is waiting for.
     pub waiting: watch::Sender<String>,
@@ -39,6 +40,7 @@ pub struct OpenRecord {
     pub body: Value,
 }
 
+#[derive(Debug)]
 pub enum Progress<T> {
     Done(T),
     /// What it is waiting for, to say if the time runs out.
@@ -62,6 +64,11 @@ impl<'a> Run<'a> {
             made: HashSet::new(),
             finished_hooks: Vec::new(),
         }
+    }
+
+    /// Reads an object that a wait cannot do without.
+    pub async fn existing(&self, address: &Address) -> anyhow::Result<Value> {
+        self.context.client().get(address).await?.ok_or_else(|| anyhow!("{address} was deleted"))
     }
 
     pub async fn poll<T, F: Future<Output = anyhow::Result<Progress<T>>>>(

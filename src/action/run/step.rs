@@ -10,6 +10,7 @@ impl Run<'_> {
         match op {
             Op::Nothing | Op::Collected(_) => {}
             Op::Patch(patch) => self.patch(patch).await?,
+            Op::Disown { address, manager } => self.disown(address, manager).await?,
             Op::Restore { address, object } => return self.restore(address, object).await,
             Op::Apply(apply) => match apply.run(self.context.client()).await {
                 // Nothing was going to change, so there is nothing to lose by leaving it.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::state::Run;
-use crate::action::op::Patch;
+use crate::action::op::GuardedPatch;
 use crate::action::retry::Tries;
 use crate::action::version::{Outdated, Version, guarded, is_terminating};
 use crate::cluster::{Address, Mutation, Write};
@@ -18,23 +18,27 @@ impl Run<'_> {
         manager: &str,
         change: impl Fn(&Value) -> anyhow::Result<Option<Mutation>>,
     ) -> anyhow::Result<bool> {
-        let (client, mut tries) = (self.context.client(), Tries::default());
+        let client = self.context.client();
+        let mut tries = Tries::default();
         loop {
-            let error = match client.get(address).await {
+            let live = match client.get(address).await {
+                Ok(Some(live)) => live,
                 Ok(None) => return Ok(false),
-                Ok(Some(live)) => {
-                    let Some(change) = change(&live).map_err(|refusal| doubted(refusal, &tries))? else {
-                        return Ok(true);
-                    };
-                    match client.write(&Write::new(address, change).by(manager)).await {
-                        Ok(_) => return Ok(true),
-                        Err(error) if error.is_not_found() => return Ok(false),
-                        Err(error) => error,
-                    }
+                Err(error) => {
+                    tries.after(error).await?;
+                    continue;
                 }
-                Err(error) => error,
             };
-            tries.after(error).await?;
+            let mutation = match change(&live) {
+                Ok(Some(mutation)) => mutation,
+                Ok(None) => return Ok(true),
+                Err(refusal) => return Err(with_earlier_failure(refusal, &tries)),
+            };
+            match client.write(&Write::new(address, mutation).by(manager)).await {
+                Ok(_) => return Ok(true),
+                Err(error) if error.is_not_found() => return Ok(false),
+                Err(error) => tries.after(error).await?,
+            }
         }
     }
 
@@ -46,42 +50,49 @@ impl Run<'_> {
         manager: &str,
         is_ours: impl Fn(&Value) -> bool,
     ) -> anyhow::Result<bool> {
-        let (client, mut tries) = (self.context.client(), Tries::default());
+        let client = self.context.client();
+        let write = Write::new(address, Mutation::Create(object.clone())).by(manager);
+        let mut tries = Tries::default();
         loop {
-            let Err(error) = client.write(&Write::new(address, Mutation::Create(object.clone())).by(manager)).await
-            else {
-                return Ok(true);
-            };
-            // Looking first matters for a Job: one that has run and gone must not be started twice if that can be helped.
+            let Err(error) = client.write(&write).await else { return Ok(true) };
+            // Look before trying again, so that a Job whose creation went through is not started twice.
             if (error.is_conflict() || error.is_passing())
                 && let Ok(Some(live)) = client.get(address).await
             {
-                return Ok((error.is_passing() || tries.doubt().is_some()) && is_ours(&live));
+                let may_have_written = error.is_passing() || tries.uncertain_failure().is_some();
+                return Ok(may_have_written && is_ours(&live));
             }
             tries.after(error).await?;
         }
     }
 
-    pub async fn patch(&self, patch: &Patch) -> anyhow::Result<()> {
-        let change = |live: &Value| {
-            match patch.check(live) {
-                // What differs may be our own write, whose reply was lost.
-                Err(_) if patch.is_applied(live) => return Ok(None),
-                checked => checked?,
-            }
-            Ok(Some(match &patch.change {
-                Mutation::MergePatch(body) => Mutation::MergePatch(guarded(body.clone(), live)),
-                Mutation::JsonPatch(operations) => {
-                    let version =
-                        json!({"op": "replace", "path": "/metadata/resourceVersion", "value": live.resource_version()});
-                    Mutation::JsonPatch(operations.items("").iter().cloned().chain([version]).collect())
-                }
-                other @ (Mutation::Create(_) | Mutation::Replace(_) | Mutation::Apply(_) | Mutation::Delete { .. }) => {
-                    other.clone()
-                }
-            }))
+    pub async fn patch(&self, patch: &GuardedPatch) -> anyhow::Result<()> {
+        let change = |live: &Value| match patch.check(live) {
+            Ok(()) => Ok(Some(only_over(&patch.change, live))),
+            // What differs may be our own write, whose reply was lost.
+            Err(_) if patch.is_applied(live) => Ok(None),
+            Err(outdated) => Err(outdated.into()),
         };
-        if self.rewrite(&patch.address, &patch.manager, change).await? { Ok(()) } else { Err(Outdated::Deleted.into()) }
+        let exists = self.rewrite(&patch.address, &patch.manager, change).await?;
+        if exists { Ok(()) } else { Err(Outdated::Deleted.into()) }
+    }
+
+    pub async fn disown(&self, address: &Address, manager: &str) -> anyhow::Result<()> {
+        let change = |live: &Value| {
+            let entries = live.items("metadata.managedFields");
+            let mut others: Vec<Value> =
+                entries.iter().filter(|entry| entry.text("manager") != manager).cloned().collect();
+            if others.len() == entries.len() {
+                return Ok(None);
+            }
+            // The server takes an empty list to mean no change, and one empty entry to mean no managers.
+            if others.is_empty() {
+                others.push(json!({}));
+            }
+            Ok(Some(Mutation::MergePatch(guarded(json!({"metadata": {"managedFields": others}}), live))))
+        };
+        self.rewrite(address, manager, change).await?;
+        Ok(())
     }
 
     pub async fn delete(&self, address: &Address, version: &Version) -> anyhow::Result<()> {
@@ -97,9 +108,23 @@ impl Run<'_> {
     }
 }
 
-/// What a guard objects to may be our own earlier try, if its reply was lost.
-fn doubted(refusal: anyhow::Error, tries: &Tries) -> anyhow::Error {
-    match tries.doubt() {
+/// Makes a patch fail unless the object is still exactly `live`.
+fn only_over(change: &Mutation, live: &Value) -> Mutation {
+    match change {
+        Mutation::MergePatch(body) => Mutation::MergePatch(guarded(body.clone(), live)),
+        Mutation::JsonPatch(operations) => {
+            let mut operations = operations.items("").to_vec();
+            operations
+                .push(json!({"op": "replace", "path": "/metadata/resourceVersion", "value": live.resource_version()}));
+            Mutation::JsonPatch(operations.into())
+        }
+        Mutation::Create(_) | Mutation::Replace(_) | Mutation::Apply(_) | Mutation::Delete { .. } => change.clone(),
+    }
+}
+
+/// The change that a check objects to may be our own earlier try, if its reply was lost.
+fn with_earlier_failure(refusal: anyhow::Error, tries: &Tries) -> anyhow::Error {
+    match tries.uncertain_failure() {
         Some(error) => anyhow::Error::from(error.clone()).context(format!("{refusal}, after a try that failed")),
         None => refusal,
     }

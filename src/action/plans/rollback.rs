@@ -1,25 +1,28 @@
 //! Rolls a release back as Helm would, after checking everything that Helm finds out halfway.
 
+mod objects;
+mod standstill;
+
 use std::sync::Arc;
 
 use anyhow::{anyhow, bail};
 use serde_json::{Value, json};
 
-use super::apply::Method;
-use super::cascade::Scope;
-use super::context::Context;
-use super::hooks::{self, Writer};
-use super::neighbours::{Neighbours, owners};
-use super::objects::Update;
-use super::op::{NewRecord, Op, Wait};
-use super::plan::{Plan, Verb};
-use super::removal::Removal;
-use super::request::{Holding, Request, Rollback};
-use super::{rights, standstill};
+use self::objects::ObjectUpdates;
+use crate::action::apply::Method;
+use crate::action::cascade::DeletionScope;
+use crate::action::context::Context;
+use crate::action::hooks::{self, HookWriter};
+use crate::action::neighbours::{Neighbours, owners};
+use crate::action::op::{NewRecord, Op, Wait};
+use crate::action::plan::{Plan, Verb};
+use crate::action::removal::Removal;
+use crate::action::request::{Holding, Request, Rollback};
+use crate::action::rights;
 use crate::cluster::Address;
 use crate::diff::manifest_diff;
-use crate::flux::{ControllerKind, Family, HelmRelease, HrKey};
-use crate::helm::{Object, Record, RecordMeta, Status, Summary};
+use crate::flux::{Family, HelmRelease, HrKey};
+use crate::helm::{HookEvent, Object, Record, RecordMeta, Status, Summary};
 use crate::json::Json;
 use crate::store::{Fleet, RecordError, Release};
 use crate::text::{count, some_of};
@@ -44,11 +47,11 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> any
         warn_about_unseen_flux(&fleet, &revisions, plan);
     }
 
-    let flux = release.claimants.iter().map(Arc::as_ref).find(|hr| hr.controller != ControllerKind::Legacy);
+    let flux = release.claimants.iter().map(Arc::as_ref).find(|hr| hr.controller.is_run_by_helm_controller());
     // Fields written under another name than the next upgrade's would outlive it.
     let manager = if flux.is_some() || current.creator == "helm-controller" { "helm-controller" } else { "helm" };
     let is_server_side = flux.and_then(|hr| hr.rollback.is_server_side).unwrap_or(target.is_server_side());
-    let writer = Writer { manager, is_server_side };
+    let writer = HookWriter { manager, is_server_side };
     if let Some(hr) = flux {
         plan.timeout = hr.rollback.timeout;
     }
@@ -63,14 +66,11 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> any
 
     let extra = objects_to_remove(&originals, &target);
     let mut neighbours = Neighbours::read(context, &fleet, std::slice::from_ref(&newest.key), &extra).await?;
-    for spot in &neighbours.unread {
-        plan.warn(format!("cannot read {}, so an object is deleted on the strength of its own annotations", spot.what));
-    }
-    plan.blind_spots.extend(neighbours.unread.iter().cloned());
+    neighbours.warn_of_unread(plan);
     // The target's objects stay, and so must their namespaces and CRDs.
     neighbours.revisions.push(target_summary.clone());
     let ours = owners(&release, current_summary);
-    let scope = Scope {
+    let scope = DeletionScope {
         context,
         fleet: &fleet,
         census: &Default::default(),
@@ -88,7 +88,7 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> any
         // A two-way patch from an older revision would miss what the unreadable one changed.
         Method::Direct
     };
-    let update = Update {
+    let update = ObjectUpdates {
         context,
         originals: &originals,
         target: &target,
@@ -98,22 +98,24 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> any
         delete_data: request.delete_data,
     };
 
-    let address = open_record(newest.revision.saturating_add(1), current, &target, writer, plan);
-    plan_hooks(&scope, request, flux, &target, "pre-rollback", writer, plan).await?;
+    let new_revision = newest.revision.saturating_add(1);
+    let address = open_record(new_revision, current, &target, writer, plan);
+    plan_hooks(&scope, request, flux, &target, HookEvent::PreRollback, writer, plan).await?;
     let addresses = update.plan(plan).await?;
-    Removal::of(&scope, &extra).await?.add_to(plan);
+    let removal = Removal::of(&scope, &extra).await?;
+    removal.add_to(plan);
     if request.wait {
         plan.step(Verb::Wait, &address, "until the rollout is complete", Op::Wait(Wait::Rollout(addresses)));
         if flux.is_some_and(|hr| hr.has_health_expressions) {
             plan.warn("the wait does not evaluate spec.healthCheckExprs; custom resources count by their conditions");
         }
     }
-    plan_hooks(&scope, request, flux, &target, "post-rollback", writer, plan).await?;
+    plan_hooks(&scope, request, flux, &target, HookEvent::PostRollback, writer, plan).await?;
     // Helm supersedes first. This way round, a failure in between still leaves a deployed revision.
-    let detail = format!("mark revision {} deployed", newest.revision.saturating_add(1));
+    let detail = format!("mark revision {new_revision} deployed");
     plan.step(Verb::Record, &address, detail, Op::CloseRecord(address.clone()));
     supersede(context, &release, manager, plan).await?;
-    if hooks::of(current, "pre-upgrade").chain(hooks::of(current, "post-upgrade")).next().is_some() {
+    if hooks::of(current, HookEvent::PreUpgrade).chain(hooks::of(current, HookEvent::PostUpgrade)).next().is_some() {
         plan.warn("this chart has upgrade hooks: a rollback does not undo a migration that they ran");
     }
     rights::warn_beyond_account(context, &release, plan).await
@@ -149,7 +151,7 @@ fn warn_about_unseen_flux(fleet: &Fleet, revisions: &[(Arc<Record>, Arc<Summary>
     }
     let Some((namespace, name)) = revisions.last().and_then(|(_, summary)| summary.origin.clone()) else { return };
     let key = HrKey { namespace, name, family: Family::Flux };
-    // One here that means another release has left this one behind.
+    // If that HelmRelease is in this cluster, it has moved on to another release, and will not undo this.
     if fleet.helm_releases.get(&key).is_none_or(|hr| hr.is_remote) {
         plan.warn_first(format!(
             "HelmRelease {key} made this release; if it manages it from another cluster, suspend it there first, \
@@ -172,18 +174,19 @@ async fn choose_target(
     }
     for meta in release.records.iter().rev().skip(1) {
         match context.facts_of(meta).await {
-            Ok(earlier) if is_way_back(current, &earlier) => return Ok(meta.clone()),
+            Ok(earlier) if is_default_target(current, &earlier) => return Ok(meta.clone()),
             Ok(_) | Err(RecordError::Unreadable(_)) => {}
             Err(error) => return Err(error.into()),
         }
     }
     bail!(
-        "no earlier revision of {id} is known to have worked and differs from this one; name one to go back to it anyway"
+        "no earlier revision of {id} is known to have worked and differs from this one; \
+         name one to go back to it anyway"
     )
 }
 
 /// Whether an earlier revision can be the default target.
-fn is_way_back(current: &Summary, earlier: &Summary) -> bool {
+fn is_default_target(current: &Summary, earlier: &Summary) -> bool {
     let was_rolled_back_from = current.rollback_of().is_some_and(|kept| earlier.revision() > kept);
     // The newest readable revision is a way back from an unreadable one.
     let is_what_runs = current.has_worked()
@@ -203,7 +206,7 @@ fn objects_to_remove<'a>(originals: &[&'a Record], target: &Record) -> Vec<&'a O
     extra
 }
 
-fn open_record(revision: u32, current: &Record, target: &Record, writer: Writer, plan: &mut Plan) -> Address {
+fn open_record(revision: u32, current: &Record, target: &Record, writer: HookWriter, plan: &mut Plan) -> Address {
     let key = &target.meta.key;
     let mut body = target.body.clone();
     body.put(&["version"], revision);
@@ -231,19 +234,20 @@ fn open_record(revision: u32, current: &Record, target: &Record, writer: Writer,
 }
 
 async fn plan_hooks(
-    scope: &Scope<'_>,
+    scope: &DeletionScope<'_>,
     request: &Rollback,
     flux: Option<&HelmRelease>,
     target: &Record,
-    event: &str,
-    writer: Writer<'_>,
+    event: HookEvent,
+    writer: HookWriter<'_>,
     plan: &mut Plan,
 ) -> anyhow::Result<()> {
     let number = hooks::of(target, event).count();
     let skipped = format!("{} skipped", count(number, &format!("{event} hook")));
     if number == 0 {
         return Ok(());
-    } else if request.no_hooks {
+    }
+    if request.no_hooks {
         plan.warn(skipped);
     } else if flux.is_some_and(|hr| hr.rollback.disables_hooks) {
         plan.warn(format!("{skipped}, because the HelmRelease sets spec.rollback.disableHooks"));
@@ -290,7 +294,7 @@ mod tests {
             ("it was rolled back from", rolled_back(), earlier(3), false),
             ("it is older than the rollback's target", rolled_back(), earlier(1), true),
         ] {
-            assert_eq!(is_way_back(&current.summary(), &earlier.summary()), expected, "{case}");
+            assert_eq!(is_default_target(&current.summary(), &earlier.summary()), expected, "{case}");
         }
     }
 }

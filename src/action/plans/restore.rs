@@ -6,14 +6,16 @@ use std::path::Path;
 use anyhow::{Context as _, bail};
 use serde_json::Value;
 
-use super::backup::Backup;
-use super::context::Context;
-use super::op::{Op, Wait};
-use super::plan::{Plan, Verb};
-use super::presence::{Presence, presence};
+use crate::action::backup::Backup;
+use crate::action::context::Context;
+use crate::action::existence::{Existence, existence};
+use crate::action::op::{Op, Wait};
+use crate::action::plan::{Plan, Verb};
+use crate::action::request::ActionKind;
 use crate::cluster::{Address, Error, Mutation, Resource, Write};
 use crate::helm::{Driver, RecordMeta, uninstall_rank};
 use crate::json::Json;
+use crate::store::Fleet;
 use crate::text::{count, some_of, stamp};
 
 pub async fn plan(context: &Context, path: &Path, plan: &mut Plan) -> anyhow::Result<()> {
@@ -32,15 +34,40 @@ pub async fn plan(context: &Context, path: &Path, plan: &mut Plan) -> anyhow::Re
             header.server
         );
     }
-    if header.action != "cleanup" {
+    let is_cleanup = header.kind() == Some(ActionKind::Cleanup);
+    if !header.kind().is_some_and(ActionKind::is_undone_by_restore) {
         plan.warn(format!(
             "this backup is from a {}: only what it deleted comes back, and what it changed stays changed",
             header.action
         ));
     }
     let fleet = context.fleet(plan).await?;
+    if is_cleanup {
+        refuse_if_installed_again(&fleet, &items)?;
+    }
+    let items = in_creation_order(items);
+    let defined: Vec<Resource> = items.iter().flat_map(defined_resources).collect();
+    let namespaces: Vec<String> =
+        items.iter().filter(|item| item.kind() == "Namespace").map(|item| item.name().into()).collect();
+    let saved = Saved { defined, namespaces, is_cleanup };
+    let mut addresses = Vec::new();
+    for item in items {
+        plan.secrets.add(&context.references.secrets_in(&item));
+        let address = plan_item(context, item, &saved, plan).await?;
+        addresses.push(address);
+    }
+    if !plan.is_empty()
+        && let Some(last) = addresses.last().cloned()
+    {
+        let detail = format!("check that all {} are there", count(addresses.len(), "object"));
+        plan.step(Verb::Wait, &last, detail, Op::Wait(Wait::Restored(addresses)));
+    }
+    Ok(())
+}
+
+fn refuse_if_installed_again(fleet: &Fleet, items: &[Value]) -> anyhow::Result<()> {
     let saved: Vec<RecordMeta> = items.iter().filter_map(as_record).collect();
-    for record in saved.iter().filter(|_| header.action == "cleanup") {
+    for record in &saved {
         let mut current = fleet.records.get(&record.key).into_iter().flat_map(|records| records.iter());
         if let Some(other) = current.find(|other| !saved.iter().any(|own| own.address() == other.address())) {
             bail!(
@@ -49,22 +76,6 @@ pub async fn plan(context: &Context, path: &Path, plan: &mut Plan) -> anyhow::Re
                 other.revision
             );
         }
-    }
-    let items = in_creation_order(items);
-    let defined: Vec<Resource> = items.iter().flat_map(defined_resources).collect();
-    let namespaces: Vec<String> =
-        items.iter().filter(|item| item.kind() == "Namespace").map(|item| item.name().into()).collect();
-    let saved = Saved { defined, namespaces, is_cleanup: header.action == "cleanup" };
-    let mut addresses = Vec::new();
-    for item in items {
-        plan.secrets.add(&context.references.secrets_in(&item));
-        addresses.push(plan_item(context, item, &saved, plan).await?);
-    }
-    if !plan.is_empty()
-        && let Some(last) = addresses.last().cloned()
-    {
-        let detail = format!("check that all {} are there", count(addresses.len(), "object"));
-        plan.step(Verb::Wait, &last, detail, Op::Wait(Wait::Restored(addresses)));
     }
     Ok(())
 }
@@ -106,19 +117,16 @@ fn in_creation_order(mut items: Vec<Value>) -> Vec<Value> {
 
 fn as_record(item: &Value) -> Option<RecordMeta> {
     let is_for = |driver: &Driver| {
-        driver.resource().kind == item.kind()
-            && if driver.is_helm2() {
-                item.label("OWNER") == Some("TILLER")
-            } else {
-                item.label("owner") == Some("helm")
-            }
+        let (label, owner) = if driver.is_helm2() { ("OWNER", "TILLER") } else { ("owner", "helm") };
+        driver.resource().kind == item.kind() && item.label(label) == Some(owner)
     };
     RecordMeta::parse(Driver::ALL.into_iter().find(is_for)?, item.to_string().as_bytes())
 }
 
 /// What a CRD makes the cluster serve.
 fn defined_resources(item: &Value) -> impl Iterator<Item = Resource> {
-    item.items("spec.versions").iter().filter(|_| item.kind() == Resource::CRD.kind).map(|version| Resource {
+    let versions = if item.kind() == Resource::CRD.kind { item.items("spec.versions") } else { &[] };
+    versions.iter().map(|version| Resource {
         api_version: format!("{}/{}", item.text("spec.group"), version.text("name")).into(),
         kind: item.text("spec.names.kind").to_owned().into(),
         plural: item.text("spec.names.plural").to_owned().into(),
@@ -137,16 +145,16 @@ async fn plan_item(context: &Context, item: Value, saved: &Saved, plan: &mut Pla
     };
     let address = resource.at(item.namespace(), item.name());
     let mut detail = String::new();
-    match presence(client, &address).await? {
-        Presence::Staying(live) => {
+    match existence(client, &address).await? {
+        Existence::Staying(live) => {
             if saved.is_cleanup && as_record(&item).is_some() && live.at("data") != item.at("data") {
                 bail!("{address} exists with other content, so the release has been installed again since");
             }
             plan.step(Verb::Keep, &address, "it exists, and stays as it is", Op::Nothing);
             return Ok(address);
         }
-        Presence::Leaving(why) => detail = format!("once it is gone: {why}"),
-        Presence::Absent => {
+        Existence::Leaving(why) => detail = format!("once it is gone: {why}"),
+        Existence::Absent => {
             let outcome = client.write(&Write::new(&address, Mutation::Create(item.clone())).dry_run(true)).await;
             // Its namespace or CRD may be among what is restored, and a Service can do without its old address.
             let waits_for_backup = restored.is_some() || saved.namespaces.contains(&address.namespace);
@@ -154,7 +162,9 @@ async fn plan_item(context: &Context, item: Value, saved: &Saved, plan: &mut Pla
                 (waits_for_backup && matches!(error.code(), Some(403..=405)))
                     || (kind == "Service" && error.code() == Some(422))
             };
-            if let Some(error) = outcome.err().filter(|error| !will_pass(error)) {
+            if let Err(error) = outcome
+                && !will_pass(&error)
+            {
                 bail!("the server would reject {address}: {error}");
             }
         }

@@ -1,14 +1,14 @@
 //! Suspends HelmReleases, noting who did it and why, and keeps Git from undoing that.
 
 use anyhow::bail;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::context::Context;
-use super::git::{Git, Threat};
-use super::op::{Op, Patch};
-use super::plan::{Plan, Verb};
-use super::request::{Holding, Request};
-use crate::flux::{ControllerKind, HELD_BY, HELD_REASON, HELD_SINCE, HelmRelease};
+use crate::action::context::Context;
+use crate::action::git::{Git, Threat};
+use crate::action::op::{GuardedPatch, Op};
+use crate::action::plan::{Plan, Verb};
+use crate::action::request::{Holding, Request};
+use crate::flux::{HELD_BY, HELD_REASON, HELD_SINCE, HelmRelease};
 use crate::store::ReleaseId;
 use crate::text::{some_of, stamp};
 
@@ -23,12 +23,13 @@ pub async fn plan(
     let mut holds_any = false;
     for id in releases {
         let hr = context.helm_release(id).await?;
-        refuse_legacy(&hr)?;
+        refuse_unless_suspendable(&hr)?;
         context.concerns(&hr, plan).await;
         if hr.is_suspended() {
             plan.step(Verb::Unchanged, &hr.address, "already suspended", Op::Nothing);
         }
-        holds_any |= suspend(context, &hr, reason, holding, plan).await?;
+        let holds = suspend(context, &hr, reason, holding, plan).await?;
+        holds_any |= holds;
     }
     if holding == Holding::IfNeeded && !holds_any {
         plan.request = Request::Suspend { releases: releases.into(), reason: reason.into(), hold: Holding::Never };
@@ -46,12 +47,11 @@ pub async fn suspend(
 ) -> anyhow::Result<bool> {
     let git = Git::of(context, hr).await?;
     let threat = git.threat_to_suspend();
-    let holds = git.will_hold(holding, threat != Threat::None, plan);
+    git.warn_if_unable_to_hold(holding, plan);
+    let holds = git.will_hold(holding, threat != Threat::None);
     // The hold comes first, so that no sync can get in between the two.
     if holds {
-        let marks = git.hold_marks(context, reason, true, plan).await;
-        let patch = Patch::merge(&hr.address, &hr.uid, json!({"metadata": {"annotations": marks}}));
-        plan.step(Verb::Hold, &hr.address, git.hold_detail(), Op::Patch(patch));
+        git.plan_hold(context, reason, true, plan).await;
     } else if threat == Threat::Certain {
         let way_out = if hr.applier.kustomization.is_some() { "hold it with --hold, or " } else { "" };
         plan.warn(format!(
@@ -61,19 +61,25 @@ pub async fn suspend(
         ));
     }
     if !hr.is_suspended() {
-        let reason = if reason.is_empty() { None } else { Some(reason) };
-        let notes = json!({HELD_BY: context.user().await, HELD_REASON: reason, HELD_SINCE: stamp(plan.made_at)});
-        let patch = json!({"metadata": {"annotations": notes}, "spec": {"suspend": true}});
-        let op = Op::Patch(Patch::merge(&hr.address, &hr.uid, patch));
+        let patch = suspending_patch(context.user().await, reason, plan);
+        let op = Op::Patch(GuardedPatch::merge(&hr.address, &hr.uid, patch));
         plan.step(Verb::Suspend, &hr.address, "Flux leaves it alone until it is resumed", op);
     }
     Ok(holds)
 }
 
-pub fn refuse_legacy(hr: &HelmRelease) -> anyhow::Result<()> {
-    if hr.controller == ControllerKind::Legacy {
+/// Sets `spec.suspend` on a Flux object, and notes who did it, why and when.
+pub fn suspending_patch(user: &str, reason: &str, plan: &Plan) -> Value {
+    let reason = if reason.is_empty() { None } else { Some(reason) };
+    let notes = json!({HELD_BY: user, HELD_REASON: reason, HELD_SINCE: stamp(plan.made_at)});
+    json!({"metadata": {"annotations": notes}, "spec": {"suspend": true}})
+}
+
+pub fn refuse_unless_suspendable(hr: &HelmRelease) -> anyhow::Result<()> {
+    if !hr.controller.can_be_suspended() {
         bail!(
-            "{} belongs to the legacy operator, which cannot suspend a release; only scaling the operator down stops it",
+            "{} belongs to the legacy operator, which cannot suspend a release; \
+             only scaling the operator down stops it",
             hr.key
         );
     }

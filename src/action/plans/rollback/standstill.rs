@@ -5,14 +5,14 @@ use std::time::Duration;
 use anyhow::bail;
 use jiff::Timestamp;
 
-use super::context::Context;
-use super::journal::RUN_ANNOTATION;
-use super::op::{Guard, Op, Wait};
-use super::plan::{Plan, Verb};
-use super::recheck::Preparation;
-use super::request::Holding;
-use super::suspend::suspend;
-use crate::flux::{ControllerKind, HelmRelease};
+use crate::action::context::Context;
+use crate::action::journal::RUN_ANNOTATION;
+use crate::action::op::{Invariant, Op, Wait};
+use crate::action::plan::{Plan, Verb};
+use crate::action::plans::suspend::suspend;
+use crate::action::recheck::Preparation;
+use crate::action::request::Holding;
+use crate::action::trigger::is_reconciling;
 use crate::helm::{DEFAULT_TIMEOUT, Status, Summary};
 use crate::json::Json;
 use crate::store::Release;
@@ -35,7 +35,7 @@ pub async fn plan(
     let revision = current.revision();
     let status = current.status;
     let is_in_flight = status.is_in_flight() && stored.uid() == current.meta.uid;
-    let abandoned = (is_in_flight && plan.is_second_try).then(|| current.meta.uid.clone());
+    let abandoned = if is_in_flight && plan.is_second_try { Some(current.meta.uid.clone()) } else { None };
     let is_locked = is_in_flight && abandoned.is_none();
 
     let timeout = release.claimants.iter().map(|hr| hr.timeout).max().unwrap_or(DEFAULT_TIMEOUT);
@@ -45,7 +45,7 @@ pub async fn plan(
     let mut holds_any = false;
     let mut awaits_any = false;
     for hr in &release.claimants {
-        if hr.controller == ControllerKind::Legacy {
+        if !hr.controller.can_be_suspended() {
             plan.warn(format!(
                 "the legacy operator cannot be suspended, and will undo this at its next sync of {}; \
                  revert the change in Git, or scale the operator down",
@@ -54,11 +54,12 @@ pub async fn plan(
             continue;
         }
         plan.warn(format!("{} stays suspended: make Git ask for what should run, then resume it", hr.key));
-        plan.guards.push(Guard::Suspended(hr.address.clone()));
+        plan.invariants.push(Invariant::Suspended(hr.address.clone()));
         if hr.notes.git_hold.is_some() {
-            plan.guards.push(Guard::Held(hr.address.clone()));
+            plan.invariants.push(Invariant::Held(hr.address.clone()));
         }
-        holds_any |= suspend(context, hr, reason, holding, plan).await?;
+        let holds = suspend(context, hr, reason, holding, plan).await?;
+        holds_any |= holds;
         // Suspending does not interrupt an action, so one may be running even if that was done earlier.
         let longest_pass = hr.timeout.max(hr.test_timeout) * current.waits_in_a_pass + CLOCK_SLACK;
         let is_busy = hr.observed_generation < hr.generation && (is_locked || is_reconciling(hr, longest_pass));
@@ -87,14 +88,4 @@ pub async fn plan(
         plan.back_up(stored);
     }
     Ok(holds_any)
-}
-
-/// Whether the status shows a pass under way. A controller that died in one leaves that showing, so it expires.
-pub fn is_reconciling(hr: &HelmRelease, longest_pass: Duration) -> bool {
-    let condition = match hr.controller {
-        ControllerKind::Current => hr.condition("Reconciling").filter(|condition| condition.is_true()),
-        ControllerKind::Old | ControllerKind::Legacy => hr.ready().filter(|ready| ready.status == "Unknown"),
-    };
-    let since = condition.filter(|condition| condition.reason == "Progressing").and_then(|condition| condition.since);
-    since.and_then(|since| since.checked_add(longest_pass).ok()).is_some_and(|end| end > Timestamp::now())
 }

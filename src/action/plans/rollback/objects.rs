@@ -4,19 +4,19 @@ use anyhow::Context as _;
 use futures::{StreamExt, TryStreamExt};
 use serde_json::Value;
 
-use super::apply::{Apply, Method};
-use super::context::{CONCURRENCY, Context};
-use super::plan::Plan;
-use super::rehearsal::Rehearsal;
-use super::version::is_terminating;
+use crate::action::apply::{Apply, Method};
+use crate::action::context::{CONCURRENCY, Context};
+use crate::action::plan::Plan;
+use crate::action::rehearsal::Rehearsal;
+use crate::action::version::is_terminating;
 use crate::cluster::{Address, Error, Resource};
 use crate::flux::{Owner, Ownership};
 use crate::helm::{Object, Record, merge};
 use crate::json::{FieldPath, Json};
 use crate::k8s::managed_fields;
 
-/// One rollback's way from some revisions to another.
-pub struct Update<'a> {
+/// Takes a release's objects from the revisions in force to the target.
+pub struct ObjectUpdates<'a> {
     pub context: &'a Context,
     /// The revisions that the cluster may hold parts of, oldest first.
     pub originals: &'a [&'a Record],
@@ -27,7 +27,7 @@ pub struct Update<'a> {
     pub delete_data: bool,
 }
 
-impl Update<'_> {
+impl ObjectUpdates<'_> {
     /// Returns where the target's objects are.
     pub async fn plan(&self, plan: &mut Plan) -> anyhow::Result<Vec<Address>> {
         let query = Resource::AUTOSCALER.all().within(self.target.namespace());
@@ -68,7 +68,9 @@ impl Update<'_> {
         if is_terminating(live) {
             plan.warn(format!("{address} is being deleted; roll back again once it is gone, to bring it back"));
         }
-        if let Some((now, then)) = live.int("spec.replicas").zip(rehearsal.result.int("spec.replicas")) {
+        if let Some(now) = live.int("spec.replicas")
+            && let Some(then) = rehearsal.result.int("spec.replicas")
+        {
             let was_deployed = |original: &Value| original.int("spec.replicas").unwrap_or(1) == now;
             if now != then && !rehearsal.apply.originals.iter().any(was_deployed) {
                 plan.warn_first(format!("{address} was scaled by hand to {now} replicas, and this sets it to {then}"));
@@ -76,7 +78,7 @@ impl Update<'_> {
         }
     }
 
-    /// Also names the autoscaler that owns its replicas.
+    /// Also returns the name of the autoscaler that owns its replicas, if one does.
     async fn rehearse(
         &self,
         object: &Object,
@@ -132,7 +134,7 @@ fn sendable(object: &Object, address: &Address) -> Value {
     body
 }
 
-/// `autoscalers` is `None` if they may not be listed. The manager of the field then still gives one away.
+/// `autoscalers` is `None` if they may not be listed. The manager of the field then shows whether there is one.
 fn autoscaler_of(apply: &Apply, live: &Value, autoscalers: Option<&[Value]>) -> Option<String> {
     let sets_replicas = apply.originals.iter().chain([&apply.target]).any(|body| body.int("spec.replicas").is_some());
     // An autoscaler leaves a workload at zero alone, so keeping that count would keep it down.
@@ -142,7 +144,7 @@ fn autoscaler_of(apply: &Apply, live: &Value, autoscalers: Option<&[Value]>) -> 
     }
     let Some(autoscalers) = autoscalers else {
         let owner = managed_fields::owner_of(live, &FieldPath::of_keys(["spec", "replicas"]))?;
-        return owner.is_autoscaler().then_some(owner.manager);
+        return if owner.is_autoscaler() { Some(owner.manager) } else { None };
     };
     let scales_it = |autoscaler: &&Value| {
         autoscaler.text("spec.scaleTargetRef.kind") == live.kind()

@@ -4,17 +4,17 @@ use anyhow::bail;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::context::Context;
-use super::git::{Git, PROBE};
-use super::journal::RUN_ANNOTATION;
-use super::op::{Op, Patch};
-use super::plan::{Plan, Verb};
-use super::recheck::Preparation;
-use super::reconcile::request_patch;
-use super::repair;
-use super::suspend::refuse_legacy;
+use super::suspend::refuse_unless_suspendable;
+use crate::action::context::Context;
+use crate::action::drift::describe_drift;
+use crate::action::git::{Git, PROBE};
+use crate::action::journal::RUN_ANNOTATION;
+use crate::action::op::{GuardedPatch, Op};
+use crate::action::plan::{Plan, Verb};
+use crate::action::recheck::Preparation;
+use crate::action::trigger::Trigger;
 use crate::diff::{Change, Sentence, Wording, desired_diff};
-use crate::flux::{ControllerKind, Desired, HelmRelease, KUSTOMIZE_RECONCILE, NextChart, Notes, Source, SourceKey};
+use crate::flux::{Desired, HelmRelease, KUSTOMIZE_RECONCILE, NextChart, Notes, Source};
 use crate::helm::{ChartRef, Record, Status, Summary};
 use crate::json::Json;
 use crate::store::{Fleet, Release, ReleaseId};
@@ -23,7 +23,7 @@ use crate::text::some_of;
 /// How far back to look for a failure with the same inputs.
 const REVISIONS_COMPARED: usize = 10;
 
-struct Subject {
+struct ResumedRelease {
     hr: HelmRelease,
     /// `None` if it has no records here.
     release: Option<Release>,
@@ -34,10 +34,10 @@ struct Subject {
 pub async fn plan(context: &Context, ids: &[ReleaseId], skips_git: bool, plan: &mut Plan) -> anyhow::Result<()> {
     plan.title = format!("Resume {}", some_of(ids, 3));
     let fleet = context.fleet(plan).await?;
-    let mut subjects = Vec::new();
+    let mut releases = Vec::new();
     for id in ids {
         let hr = context.helm_release(id).await?;
-        refuse_legacy(&hr)?;
+        refuse_unless_suspendable(&hr)?;
         context.concerns(&hr, plan).await;
         let release = fleet.release(id).filter(|release| release.newest().is_some());
         let newest = release.as_ref().and_then(Release::newest);
@@ -45,20 +45,24 @@ pub async fn plan(context: &Context, ids: &[ReleaseId], skips_git: bool, plan: &
         if let Some(release) = &release {
             refuse_during_rollback(context, &hr, release).await?;
         }
-        subjects.push(Subject { hr, release, is_rolled_back });
+        releases.push(ResumedRelease { hr, release, is_rolled_back });
     }
-    let mut lifted = Vec::new();
-    for subject in &subjects {
-        lifted.push(!skips_git && plan_git_first(context, subject, plan).await?);
+    if !skips_git {
+        for resumed in &releases {
+            plan_git_first(context, resumed, plan).await?;
+        }
     }
     plan.end_preparation(Preparation::ApplyGit);
-    for (subject, is_lifted) in subjects.iter().zip(lifted) {
-        let hr = &subject.hr;
+    for resumed in &releases {
+        let hr = &resumed.hr;
+        // Having Git applied lifts a hold on the way.
+        let is_lifted = !skips_git && hr.notes.git_hold.is_some();
         let has_notes = hr.notes.git_hold.is_some() || hr.notes.undone.is_some() || awaits_git(hr);
         if hr.is_suspended() {
-            plan_resume(context, &fleet, subject, is_lifted, plan).await?;
+            plan_resume(context, &fleet, resumed, is_lifted, plan).await?;
         } else if has_notes && !is_lifted {
-            let patch = Patch::merge(&hr.address, &hr.uid, without_notes(json!({}), hr.notes.git_hold.is_some()));
+            let patch =
+                GuardedPatch::merge(&hr.address, &hr.uid, without_notes(json!({}), hr.notes.git_hold.is_some()));
             plan.step(Verb::HandBack, &hr.address, "not suspended; remove what hrtop left on it", Op::Patch(patch));
         } else {
             plan.step(Verb::Unchanged, &hr.address, "not suspended", Op::Nothing);
@@ -89,20 +93,23 @@ async fn refuse_during_rollback(context: &Context, hr: &HelmRelease, release: &R
     Ok(())
 }
 
-/// The spec in the cluster may still be the one that was rolled back from. Returns whether a hold is lifted.
-async fn plan_git_first(context: &Context, subject: &Subject, plan: &mut Plan) -> anyhow::Result<bool> {
-    let hr = &subject.hr;
+/// The spec in the cluster may still be the one that was rolled back from.
+async fn plan_git_first(context: &Context, resumed: &ResumedRelease, plan: &mut Plan) -> anyhow::Result<()> {
+    let hr = &resumed.hr;
     let git = Git::of(context, hr).await?;
-    let is_held = hr.notes.git_hold.is_some();
-    if is_held {
-        git.plan_sync(context, &[&Notes::ALL[..], &[KUSTOMIZE_RECONCILE]].concat(), plan).await?;
-    } else if hr.is_suspended() && (awaits_git(hr) || (subject.is_rolled_back && git.can_sync(context).await?)) {
+    if hr.notes.git_hold.is_some() {
+        let mut lifted = Notes::ALL.to_vec();
+        lifted.push(KUSTOMIZE_RECONCILE);
+        git.plan_sync(context, &lifted, plan).await?;
+    } else if hr.is_suspended() && (awaits_git(hr) || (resumed.is_rolled_back && git.can_sync(context).await?)) {
         git.plan_sync(context, &[], plan).await?;
     } else {
-        if let Some(why) = git.why_not_applying().filter(|_| hr.is_suspended()) {
+        if hr.is_suspended()
+            && let Some(why) = git.why_not_applying()
+        {
             plan.warn(format!("{why}, so Flux deploys the spec that is in the cluster, whatever Git says now"));
         }
-        return Ok(false);
+        return Ok(());
     }
     plan.warn(format!(
         "Flux then deploys what Git says now; this plan can show only the spec that {} has before the sync",
@@ -112,7 +119,7 @@ async fn plan_git_first(context: &Context, subject: &Subject, plan: &mut Plan) -
     if !added.is_empty() {
         plan.warn(format!("Git takes back {added} only if it sets them; otherwise they stay until they are removed"));
     }
-    Ok(is_held)
+    Ok(())
 }
 
 /// Whether an earlier run handed it back to Git, and stopped before it saw Git applied.
@@ -121,7 +128,12 @@ fn awaits_git(hr: &HelmRelease) -> bool {
 }
 
 fn without_notes(mut patch: Value, lifts_hold: bool) -> Value {
-    for key in Notes::ALL.into_iter().chain([PROBE]).chain(lifts_hold.then_some(KUSTOMIZE_RECONCILE)) {
+    let mut keys = Notes::ALL.to_vec();
+    keys.push(PROBE);
+    if lifts_hold {
+        keys.push(KUSTOMIZE_RECONCILE);
+    }
+    for key in keys {
         patch.put(&["metadata", "annotations", key], Value::Null);
     }
     patch
@@ -130,11 +142,11 @@ fn without_notes(mut patch: Value, lifts_hold: bool) -> Value {
 async fn plan_resume(
     context: &Context,
     fleet: &Fleet,
-    subject: &Subject,
+    resumed: &ResumedRelease,
     is_lifted: bool,
     plan: &mut Plan,
 ) -> anyhow::Result<()> {
-    let Subject { hr, release, is_rolled_back } = subject;
+    let ResumedRelease { hr, release, is_rolled_back } = resumed;
     let mut deployed = None;
     if let Some(newest) = release.as_ref().and_then(Release::newest) {
         match context.body(newest, plan).await {
@@ -158,13 +170,14 @@ async fn plan_resume(
     };
 
     // From 1.5 the controller can miss a revision that it did not write, unless it is forced.
-    let is_forced = *is_rolled_back && hr.controller == ControllerKind::Current;
-    let mut patch = if is_forced { request_patch(plan.made_at, true, false) } else { json!({}) };
+    let is_forced = *is_rolled_back && hr.controller.can_miss_foreign_revisions();
+    let mut patch =
+        if is_forced { Trigger { force: true, ..Trigger::default() }.patch(plan.made_at) } else { json!({}) };
     patch.put(&["spec", "suspend"], Value::Null);
     let patch = without_notes(patch, hr.notes.git_hold.is_some() && !is_lifted);
-    let patch = Patch::merge(&hr.address, &hr.uid, patch).expecting(&hr.object(), &["spec"]);
+    let patch = GuardedPatch::merge(&hr.address, &hr.uid, patch).expecting(&hr.object(), &["spec"]);
     plan.step(Verb::Resume, &hr.address, detail, Op::Patch(patch));
-    plan.last_step_rests_on(&json!([desired.values, source.as_ref().map(|source| &source.revision)]));
+    plan.last_step_depends_on(&json!([desired.values, source.as_ref().map(|source| &source.revision)]));
 
     let id = &hr.key;
     if let Some(NextChart::Unknown(why)) = &next_chart {
@@ -172,25 +185,27 @@ async fn plan_resume(
     }
     if is_forced {
         plan.warn(format!("the newest revision of {id} was made by hand, and Flux will upgrade over it"));
-    } else if hr.controller == ControllerKind::Old {
+    } else if hr.controller.upgrades_on_every_resume() {
         plan.warn(format!("the controller of {id} upgrades on every resume, even with nothing to change"));
     }
     let is_renamed = hr.recorded.as_ref().is_some_and(|recorded| *recorded != hr.wanted);
-    if hr.controller == ControllerKind::Current && is_renamed {
+    if hr.controller.reinstalls_on_rename() && is_renamed {
         plan.warn(format!("the spec of {id} now names another release, so Flux will uninstall this one first"));
     }
     if hr.applier.declared_suspend == Some(true) && Git::of(context, hr).await?.enforces("/spec/suspend") {
         let applier = hr.applier.name();
         plan.warn(format!("Git sets spec.suspend for {id}, so {applier} will undo this resume at its next sync"));
     }
-    if let Some((release, record)) = release.as_ref().zip(deployed.as_deref()) {
+    if let Some(release) = release
+        && let Some(record) = &deployed
+    {
         if let Some(next_chart) = &next_chart {
             warn_of_earlier_failure(context, release, record, &desired, next_chart, plan).await;
         }
-        let upgrades = is_forced || !changes.is_empty() || hr.controller == ControllerKind::Old;
+        let upgrades = is_forced || !changes.is_empty() || hr.controller.upgrades_on_every_resume();
         if (upgrades || hr.corrects_drift) && record.status() == Status::Deployed {
             let undoer = if upgrades { "the upgrade" } else { "drift correction" };
-            for change in repair::describe_drift(context, release, record, plan).await? {
+            for change in describe_drift(context, release, record, plan).await? {
                 plan.warn(Sentence::from(format!("{undoer} will undo a change made by hand: ")).and(change));
             }
         }
@@ -204,10 +219,8 @@ async fn plan_resume(
 
 async fn chart_source(context: &Context, hr: &HelmRelease) -> anyhow::Result<Option<Source>> {
     let Some(key) = hr.sources.first() else { return Ok(None) };
-    match context.flux_object(SourceKey::GROUP, &key.kind, &key.namespace, &key.name).await {
-        Err(error) if error.is_forbidden() => Ok(None),
-        found => Ok(found?.map(|(_, object)| Source::new(&object))),
-    }
+    let found = context.visible_source(key).await?;
+    Ok(found.map(|found| Source::new(&found.live)))
 }
 
 async fn warn_of_earlier_failure(
@@ -231,7 +244,8 @@ async fn warn_of_earlier_failure(
         if earlier.values_hash != values_hash || !earlier.chart.is_version(&version) {
             continue;
         }
-        let (id, revision) = (&release.id, earlier.revision());
+        let id = &release.id;
+        let revision = earlier.revision();
         if earlier.has_failed() {
             let error = &earlier.description;
             plan.warn_first(format!(

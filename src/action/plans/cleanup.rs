@@ -5,25 +5,27 @@ use std::sync::Arc;
 use anyhow::bail;
 use jiff::Timestamp;
 
-use super::cascade::Scope;
-use super::context::Context;
-use super::hooks::{self, Writer};
-use super::neighbours::{Neighbours, owner_of};
-use super::op::Guard;
-use super::plan::Plan;
-use super::removal::{Removal, forget};
-use super::request::Cleanup;
+use crate::action::cascade::DeletionScope;
+use crate::action::context::Context;
+use crate::action::hooks::{self, HookWriter};
+use crate::action::neighbours::{Neighbours, owner_of};
+use crate::action::op::Invariant;
+use crate::action::plan::Plan;
+use crate::action::removal::{Removal, forget};
+use crate::action::request::Cleanup;
 use crate::flux::{Family, Owner};
-use crate::helm::{DEFAULT_TIMEOUT, Object, Record, Status, Summary, uninstall_rank};
+use crate::helm::{DEFAULT_TIMEOUT, HookEvent, Object, Record, Status, Summary, uninstall_rank};
 use crate::store::{Feed, Fleet, Origin, Provenance, Reach, RecordError, Release, ReleaseId};
 use crate::text::{count, some_of};
 
 pub async fn plan(context: &Context, request: &Cleanup, plan: &mut Plan) -> anyhow::Result<()> {
-    plan.title =
-        format!("{} {}", if request.records_only { "Forget" } else { "Clean up" }, some_of(&request.releases, 3));
+    let verb = if request.records_only { "Forget" } else { "Clean up" };
+    plan.title = format!("{verb} {}", some_of(&request.releases, 3));
+    if request.unmanaged && request.releases.len() != 1 {
+        bail!("--unmanaged takes one release at a time, not {}", request.releases.len());
+    }
     plan.name_to_type = Some(match request.releases.as_slice() {
         [only] => only.name.clone(),
-        several if request.unmanaged => bail!("--unmanaged takes one release at a time, not {}", several.len()),
         several => format!("{}-releases", several.len()),
     });
     let fleet = context.fleet(plan).await?;
@@ -49,12 +51,12 @@ pub async fn plan(context: &Context, request: &Cleanup, plan: &mut Plan) -> anyh
                 ours.extend(origin.map(|origin| Owner::Legacy(origin.key)));
                 if !request.records_only && summary.status != Status::Uninstalled {
                     // After a failed upgrade, objects that only the revision before it lists are still there.
-                    let revisions = context.live_revisions(&release, plan).await?.into_iter().rev().skip(1);
-                    earlier.extend(
-                        revisions
-                            .filter(|(_, summary)| summary.status != Status::Uninstalled)
-                            .map(|(record, _)| record),
-                    );
+                    let revisions = context.live_revisions(&release, plan).await?;
+                    for (older, summary) in revisions.into_iter().rev().skip(1) {
+                        if summary.status != Status::Uninstalled {
+                            earlier.push(older);
+                        }
+                    }
                     installed.push(record);
                 }
             }
@@ -62,16 +64,17 @@ pub async fn plan(context: &Context, request: &Cleanup, plan: &mut Plan) -> anyh
                 plan.warn(format!("the newest record of {key} cannot be read, so nothing is known about it"))
             }
             Err(RecordError::Unreadable(error)) => bail!(
-                "the newest record of {key} cannot be read ({error}); it can only be forgotten, with --records-only --unmanaged"
+                "the newest record of {key} cannot be read ({error}); \
+                 it can only be forgotten, with --records-only --unmanaged"
             ),
             Err(error) => bail!("cannot read {key}: {error}"),
         }
-        plan.guards.extend([Guard::Newest(newest), Guard::Unclaimed(key.clone())]);
+        plan.invariants.extend([Invariant::Newest(newest), Invariant::Unclaimed(key.clone())]);
         releases.push(release);
     }
     let objects = objects_of(installed.iter().chain(&earlier))?;
     let neighbours = Neighbours::read(context, &fleet, &request.releases, &objects).await?;
-    let scope = Scope {
+    let scope = DeletionScope {
         context,
         fleet: &fleet,
         census: &Default::default(),
@@ -121,8 +124,12 @@ fn check_left_over(
     let doubt = match fleet.provenance(release, newest, origin) {
         Provenance::Renamed(hr) => {
             let survivor = fleet.release(&ReleaseId::Managed(hr.clone()));
-            if survivor.and_then(|survivor| survivor.newest().map(|record| record.status)) != Some(Status::Deployed) {
-                plan.warn(format!("the release that HelmRelease {hr} now means is not deployed, so {key} may be the only copy that works"));
+            let newest = survivor.as_ref().and_then(Release::newest);
+            if !newest.is_some_and(|newest| newest.status == Status::Deployed) {
+                plan.warn(format!(
+                    "the release that HelmRelease {hr} now means is not deployed, \
+                     so {key} may be the only copy that works"
+                ));
             }
             return Ok(());
         }
@@ -168,7 +175,7 @@ fn objects_of<'a>(records: impl Iterator<Item = &'a Arc<Record>>) -> anyhow::Res
 
 /// `records` has the newest revision of each release that is installed.
 async fn plan_objects(
-    scope: &Scope<'_>,
+    scope: &DeletionScope<'_>,
     records: &[Arc<Record>],
     objects: &[&Object],
     request: &Cleanup,
@@ -186,26 +193,33 @@ async fn plan_objects(
 
     // A delete hook expects the whole release to go, and may wipe what is being kept.
     let runs_hooks = !request.no_hooks && !removal.spares_anything();
-    let hooks_of =
-        |record: &Arc<Record>| hooks::of(record, "pre-delete").chain(hooks::of(record, "post-delete")).count();
-    let hook_count: usize = records.iter().map(hooks_of).sum();
+    let mut hook_count = 0;
+    for record in records {
+        hook_count +=
+            hooks::of(record, HookEvent::PreDelete).count() + hooks::of(record, HookEvent::PostDelete).count();
+    }
     if hook_count > 0 && !runs_hooks {
         let why = if request.no_hooks { "" } else { ", because some objects are kept" };
         plan.warn(format!("{} skipped{why}", count(hook_count, "delete hook")));
     }
     let hooked = if runs_hooks { records } else { &[] };
-    plan_hooks(scope, hooked, "pre-delete", plan).await?;
+    plan_hooks(scope, hooked, HookEvent::PreDelete, plan).await?;
     removal.add_to(plan);
-    plan_hooks(scope, hooked, "post-delete", plan).await?;
+    plan_hooks(scope, hooked, HookEvent::PostDelete, plan).await?;
     if request.delete_data {
         plan.warn("data is deleted too, and no backup holds what is inside a volume");
     }
     Ok(())
 }
 
-async fn plan_hooks(scope: &Scope<'_>, records: &[Arc<Record>], event: &str, plan: &mut Plan) -> anyhow::Result<()> {
+async fn plan_hooks(
+    scope: &DeletionScope<'_>,
+    records: &[Arc<Record>],
+    event: HookEvent,
+    plan: &mut Plan,
+) -> anyhow::Result<()> {
     for record in records {
-        let writer = Writer { manager: "helm", is_server_side: record.is_server_side() };
+        let writer = HookWriter { manager: "helm", is_server_side: record.is_server_side() };
         hooks::plan(scope, record, event, writer, plan).await?;
     }
     Ok(())

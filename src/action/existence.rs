@@ -1,4 +1,4 @@
-//! Whether an object is there to stay. One that is only still there will be gone in a moment.
+//! Whether an object exists, and whether the cluster is about to delete it.
 
 use serde_json::Value;
 
@@ -6,9 +6,9 @@ use super::version::is_terminating;
 use crate::cluster::{Address, Client, Error, Read, Resource, Result};
 use crate::json::Json;
 
-pub enum Presence {
+pub enum Existence {
     Absent,
-    /// Says why it will go.
+    /// The text says why it will be deleted.
     Leaving(String),
     Staying(Value),
 }
@@ -22,24 +22,24 @@ pub enum OwnerNow {
     Unknown,
 }
 
-pub async fn presence(client: &Client, address: &Address) -> Result<Presence> {
-    let Some(live) = client.get(address).await? else { return Ok(Presence::Absent) };
+pub async fn existence(client: &Client, address: &Address) -> Result<Existence> {
+    let Some(live) = client.get(address).await? else { return Ok(Existence::Absent) };
     if is_terminating(&live) {
-        return Ok(Presence::Leaving("it is still being deleted".into()));
+        return Ok(Existence::Leaving("it is still being deleted".into()));
     }
     if has_lost_its_owners(client, &live).await? {
-        return Ok(Presence::Leaving("its owners are gone, so the garbage collector will delete it".into()));
+        return Ok(Existence::Leaving("its owners are gone, so the garbage collector will delete it".into()));
     }
     if address.resource.namespaced {
         match client.read(&Resource::NAMESPACE.at("", &address.namespace), &Read::Metadata).await {
             Ok(Some(namespace)) if is_terminating(&namespace) => {
-                return Ok(Presence::Leaving("its namespace is being deleted".into()));
+                return Ok(Existence::Leaving("its namespace is being deleted".into()));
             }
             Err(error) if !error.is_forbidden() => return Err(error),
-            _ => {}
+            Ok(_) | Err(_) => {}
         }
     }
-    Ok(Presence::Staying(live))
+    Ok(Existence::Staying(live))
 }
 
 pub async fn has_lost_its_owners(client: &Client, object: &Value) -> Result<bool> {

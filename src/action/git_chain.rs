@@ -1,0 +1,235 @@
+//! Has everything between Git and a HelmRelease apply the newest commit, from the top down.
+
+use std::fmt;
+
+use anyhow::bail;
+use serde_json::Value;
+
+use super::cluster_object::ClusterObject;
+use super::context::Context;
+use super::op::{Op, Wait};
+use super::plan::{Plan, Verb};
+use super::sources::{plan_chart_fetch, plan_commit_fetch};
+use super::trigger::{ask, ask_and_await, is_asked};
+use crate::flux::{Applier, Family, HelmRelease, Kustomization, Source};
+use crate::json::Json;
+
+const OPERATOR_GROUP: &str = "fluxcd.controlplane.io";
+/// Set to `disabled`, it suspends a ResourceSet.
+const OPERATOR_RECONCILE: &str = "fluxcd.controlplane.io/reconcile";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::AsRefStr)]
+pub enum ParentKind {
+    Kustomization,
+    ResourceSet,
+    /// An umbrella release, whose chart renders the object.
+    HelmRelease,
+}
+
+impl ParentKind {
+    fn group(self) -> &'static str {
+        match self {
+            Self::Kustomization => Kustomization::GROUP,
+            Self::ResourceSet => OPERATOR_GROUP,
+            Self::HelmRelease => Family::Flux.group(),
+        }
+    }
+
+    /// What comes before `/name` and `/namespace` in the labels that it puts on its objects.
+    fn label_prefix(self) -> &'static str {
+        match self {
+            Self::Kustomization | Self::HelmRelease => self.group(),
+            Self::ResourceSet => "resourceset.fluxcd.controlplane.io",
+        }
+    }
+}
+
+/// Names the Flux object that applies another.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ParentKey {
+    pub kind: ParentKind,
+    pub namespace: String,
+    pub name: String,
+}
+
+impl ParentKey {
+    pub fn of(object: &Value) -> Option<Self> {
+        for kind in [ParentKind::Kustomization, ParentKind::ResourceSet, ParentKind::HelmRelease] {
+            let label = |part: &str| object.label(&format!("{}/{part}", kind.label_prefix()));
+            if let Some(namespace) = label("namespace")
+                && let Some(name) = label("name")
+            {
+                return Some(Self { kind, namespace: namespace.into(), name: name.into() });
+            }
+        }
+        None
+    }
+
+    /// Returns `None` if it is not in this cluster, or if we may not read it.
+    pub async fn read(&self, context: &Context) -> anyhow::Result<Option<ClusterObject>> {
+        Ok(context.visible_object(self.kind.group(), self.kind.as_ref(), &self.namespace, &self.name).await?)
+    }
+
+    /// Why this parent, which is `live` now, does not apply `child`.
+    pub fn why_not_applying(&self, live: &Value, child: &Value) -> Option<String> {
+        let is_suspended = match self.kind {
+            ParentKind::Kustomization | ParentKind::HelmRelease => live.flag("spec.suspend"),
+            ParentKind::ResourceSet => live.is_marked(OPERATOR_RECONCILE, "disabled"),
+        };
+        if is_suspended {
+            return Some(format!("{self} is suspended"));
+        }
+        if self.kind == ParentKind::Kustomization
+            && let Some(opt_out) = Applier::of(child).opt_out
+        {
+            return Some(format!(
+                "{} {}/{} is marked {}",
+                child.kind(),
+                child.namespace(),
+                child.name(),
+                opt_out.mark()
+            ));
+        }
+        None
+    }
+}
+
+impl fmt::Display for ParentKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}/{}", self.kind.as_ref(), self.namespace, self.name)
+    }
+}
+
+/// Adds the steps that bring the newest commit to this HelmRelease. They do not ask the HelmRelease itself.
+pub async fn plan_from_git(context: &Context, hr: &HelmRelease, plan: &mut Plan) -> anyhow::Result<()> {
+    for (key, parent) in parents(context, hr, plan).await?.into_iter().rev() {
+        let ClusterObject { address, live } = &parent;
+        if is_asked(live.uid(), plan) {
+            continue;
+        }
+        match key.kind {
+            ParentKind::Kustomization => {
+                plan_fetch(context, &parent, plan).await?;
+                plan_apply(&parent, plan);
+            }
+            ParentKind::ResourceSet => {
+                ask_and_await(address, live, "apply its objects now", "until they are applied", plan)
+            }
+            ParentKind::HelmRelease => {
+                let umbrella = HelmRelease::new(&address.resource, live);
+                context.note_secrets_of(&umbrella, plan).await;
+                plan_chart_fetch(context, &umbrella, plan).await?;
+                let asked = ask(address, live, "deploy its chart now", plan);
+                let wait = Wait::Released { asked, forced_after: None, awaits_chart: true };
+                plan.step(Verb::Wait, address, "until the controller answers", Op::Wait(wait));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Adds the steps that have a Kustomization's source fetch the newest commit.
+pub async fn plan_fetch(context: &Context, kustomization: &ClusterObject, plan: &mut Plan) -> anyhow::Result<()> {
+    match Kustomization::new(&kustomization.live).source {
+        Some(source) => plan_commit_fetch(context, &source, plan).await,
+        None => Ok(()),
+    }
+}
+
+/// Adds the steps that have a Kustomization apply what its source has fetched.
+pub fn plan_apply(kustomization: &ClusterObject, plan: &mut Plan) {
+    let asked = ask(&kustomization.address, &kustomization.live, "apply all of that commit", plan);
+    plan.step(Verb::Wait, &kustomization.address, "until the commit is applied", Op::Wait(Wait::Synced(asked)));
+}
+
+/// What applies the HelmRelease, then what applies that, and so on. The first must be able to bring Git's changes.
+/// One further up that cannot is only a warning, because those below it have sources of their own.
+async fn parents(
+    context: &Context,
+    hr: &HelmRelease,
+    plan: &mut Plan,
+) -> anyhow::Result<Vec<(ParentKey, ClusterObject)>> {
+    let mut child = hr.object();
+    if ParentKey::of(&child).is_none() {
+        bail!("no Kustomization, ResourceSet or umbrella release applies {}; reconcile it without --from-git", hr.key);
+    }
+    let mut parents: Vec<(ParentKey, ClusterObject)> = Vec::new();
+    while let Some(key) = ParentKey::of(&child) {
+        // The Kustomization at the top usually applies itself.
+        if parents.iter().any(|(known, _)| *known == key) {
+            break;
+        }
+        match read_parent(context, &key, &child).await? {
+            Ok(parent) => {
+                child = parent.live.clone();
+                parents.push((key, parent));
+            }
+            Err(why) if parents.is_empty() => bail!("Git cannot be applied to {}, because {why}", hr.key),
+            Err(why) => {
+                plan.warn(format!(
+                    "{why}, so Git's changes to {}/{} itself are not applied",
+                    child.kind(),
+                    child.name()
+                ));
+                break;
+            }
+        }
+    }
+    Ok(parents)
+}
+
+/// The inner error says why this parent cannot be made to apply Git to `child`.
+async fn read_parent(
+    context: &Context,
+    key: &ParentKey,
+    child: &Value,
+) -> anyhow::Result<Result<ClusterObject, String>> {
+    let Some(parent) = key.read(context).await? else {
+        return Ok(Err(format!("{key} is not in this cluster, or you may not read it")));
+    };
+    if let Some(why) = key.why_not_applying(&parent.live, child) {
+        return Ok(Err(why));
+    }
+    if !context.client().may("patch", &parent.address).await? {
+        return Ok(Err(format!("you are not allowed to patch {key}")));
+    }
+    if key.kind == ParentKind::Kustomization
+        && let Some(source_key) = Kustomization::new(&parent.live).source
+        && let Some(source) = context.visible_source(&source_key).await?
+        && Source::new(&source.live).is_suspended
+    {
+        return Ok(Err(format!("{source_key} is suspended")));
+    }
+    Ok(Ok(parent))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn labelled(prefix: &str) -> Value {
+        let labels = json!({format!("{prefix}/name"): "apps", format!("{prefix}/namespace"): "infra"});
+        json!({"kind": "HelmRelease", "metadata": {"name": "web", "namespace": "shop", "labels": labels}})
+    }
+
+    #[test]
+    fn each_kind_of_parent_has_its_own_labels_and_its_own_way_to_stop() {
+        let by_field = json!({"spec": {"suspend": true}});
+        let by_annotation = json!({"metadata": {"annotations": {OPERATOR_RECONCILE: "disabled"}}});
+        for (prefix, name, suspended, running, obeys_opt_out) in [
+            ("kustomize.toolkit.fluxcd.io", "Kustomization infra/apps", &by_field, &by_annotation, true),
+            ("resourceset.fluxcd.controlplane.io", "ResourceSet infra/apps", &by_annotation, &by_field, false),
+            ("helm.toolkit.fluxcd.io", "HelmRelease infra/apps", &by_field, &by_annotation, false),
+        ] {
+            let mut child = labelled(prefix);
+            let key = ParentKey::of(&child).unwrap();
+            assert_eq!(key.why_not_applying(suspended, &child), Some(format!("{name} is suspended")));
+            assert_eq!(key.why_not_applying(running, &child), None);
+            child.put(&["metadata", "annotations", "kustomize.toolkit.fluxcd.io/reconcile"], "disabled");
+            assert_eq!(key.why_not_applying(running, &child).is_some(), obeys_opt_out, "{name}");
+        }
+        assert_eq!(ParentKey::of(&labelled("example.com")), None);
+    }
+}

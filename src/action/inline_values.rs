@@ -1,0 +1,44 @@
+//! The step that replaces a HelmRelease's `spec.values`.
+
+use serde_json::{Value, json};
+
+use super::context::Context;
+use super::op::{GuardedPatch, Op};
+use super::plan::{Plan, Verb};
+use crate::cluster::Mutation;
+use crate::diff::{Diff, Section, Sentence, Wording, differing_paths};
+use crate::flux::HelmRelease;
+use crate::json::FieldPath;
+
+pub fn replace_values(context: &Context, hr: &HelmRelease, wanted: &Value, plan: &mut Plan) {
+    let current = hr.inline_values();
+    plan.secrets.add(&context.references.secrets_in(wanted));
+    let section = Section::of_values(&current, wanted);
+    let describe = |path: &FieldPath| match section.changes.iter().find(|change| change.path == *path) {
+        Some(change) => Sentence::about(change, Wording::WholePath),
+        None => format!("{path} changed").into(),
+    };
+    let changes = Sentence::some_of(&differing_paths(&current, wanted), usize::MAX, describe);
+    let diff = Diff {
+        before: "spec.values now".into(),
+        after: "after this".into(),
+        sections: vec![section],
+        ..Diff::default()
+    };
+    plan.diff = Some(diff);
+    if changes.is_empty() {
+        plan.step(Verb::Unchanged, &hr.address, "the values are already these", Op::Nothing);
+        return;
+    }
+    let object = hr.object();
+    // A merge patch could not set a value to null.
+    let change = Mutation::JsonPatch(json!([{"op": "add", "path": "/spec/values", "value": wanted}]));
+    let patch = GuardedPatch { change, ..GuardedPatch::merge(&hr.address, &hr.uid, Value::Null) };
+    plan.step(Verb::Update, &hr.address, changes, Op::Patch(patch.expecting(&object, &["spec", "values"])));
+    if hr.is_suspended() {
+        plan.warn("it is suspended, so nothing is deployed until it is resumed");
+    } else {
+        plan.warn("this starts an upgrade");
+    }
+    plan.back_up(object);
+}

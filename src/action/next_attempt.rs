@@ -1,0 +1,89 @@
+//! What comes after a fix that takes an obstacle out of Helm's way.
+
+use super::context::Context;
+use super::plan::Plan;
+use super::trigger::Trigger;
+use crate::flux::HelmRelease;
+use crate::store::{Fleet, Release};
+
+#[derive(Debug, PartialEq, Eq)]
+enum NextAttempt {
+    /// Nothing has failed, or the controller never gives up.
+    NeedsNoHelp,
+    ByHand,
+    OnResume,
+    AfterSuspendAndResume,
+    AfterReset,
+}
+
+impl NextAttempt {
+    fn of(hr: Option<&HelmRelease>) -> Self {
+        let Some(hr) = hr else { return Self::ByHand };
+        if hr.is_ready() || hr.deleting_since.is_some() {
+            Self::NeedsNoHelp
+        } else if hr.is_suspended() {
+            Self::OnResume
+        } else if hr.controller.can_reset_retries() {
+            Self::AfterReset
+        } else if hr.controller.upgrades_on_every_resume() {
+            Self::AfterSuspendAndResume
+        } else {
+            Self::NeedsNoHelp
+        }
+    }
+}
+
+/// Has Flux try again if it has failed, or says what will. It adds nothing to a plan that changes nothing.
+pub async fn plan_next_attempt(
+    context: &Context,
+    fleet: &Fleet,
+    release: &Release,
+    plan: &mut Plan,
+) -> anyhow::Result<()> {
+    if plan.is_empty() {
+        return Ok(());
+    }
+    let id = &release.id;
+    match NextAttempt::of(release.hr.as_deref()) {
+        NextAttempt::NeedsNoHelp => {}
+        NextAttempt::ByHand => plan.warn(format!("this does not upgrade {id}; run helm upgrade afterwards")),
+        NextAttempt::OnResume => plan.warn(format!("{id} is suspended, so Flux tries again only once it is resumed")),
+        NextAttempt::AfterSuspendAndResume => plan.warn(format!(
+            "the controller of {id} is older than Flux 2.2; if it has given up, suspend and resume it afterwards"
+        )),
+        NextAttempt::AfterReset => {
+            if let Some(hr) = &release.hr {
+                let reset = Trigger { reset: true, ..Trigger::default() };
+                reset.ask(hr, plan);
+                reset.await_answer(context, fleet, hr, plan).await?;
+            }
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::flux::testing::HrBuilder;
+
+    #[test]
+    fn only_a_failed_helm_release_that_can_be_reset_is_reset() {
+        let fail = |hr: HrBuilder| hr.condition("Ready", "False", "UpgradeFailed", "no", 1);
+        let failed = || fail(HrBuilder::new("web"));
+        let old = fail(HrBuilder::new("web").with("status", json!({"lastReleaseRevision": 3})));
+        assert_eq!(NextAttempt::of(None), NextAttempt::ByHand);
+        for (hr, expected) in [
+            (HrBuilder::new("web"), NextAttempt::NeedsNoHelp),
+            (failed(), NextAttempt::AfterReset),
+            (failed().with("spec.suspend", true), NextAttempt::OnResume),
+            (failed().with("metadata.deletionTimestamp", "2026-03-01T00:00:00Z"), NextAttempt::NeedsNoHelp),
+            (failed().with("apiVersion", "helm.fluxcd.io/v1"), NextAttempt::NeedsNoHelp),
+            (old, NextAttempt::AfterSuspendAndResume),
+        ] {
+            assert_eq!(NextAttempt::of(Some(&hr.build())), expected, "{}", hr.0);
+        }
+    }
+}

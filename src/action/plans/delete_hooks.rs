@@ -1,0 +1,135 @@
+//! Deletes what an earlier run of a hook left under the name that the next run needs.
+
+use anyhow::bail;
+use serde_json::Value;
+
+use crate::action::cascade::{self, DeletionScope, Fate, add_detaches, has_keep_policy};
+use crate::action::cluster_object::ClusterObject;
+use crate::action::context::Context;
+use crate::action::neighbours::{Neighbours, is_at, owners};
+use crate::action::next_attempt::plan_next_attempt;
+use crate::action::op::{Op, Wait};
+use crate::action::plan::{Plan, Verb};
+use crate::action::removal::{delete, shown_address};
+use crate::action::request::Deletion;
+use crate::action::rights;
+use crate::cluster::Resource;
+use crate::flux::Ownership;
+use crate::helm::Object;
+use crate::json::Json;
+use crate::store::Release;
+
+const HOOK_ANNOTATION: &str = "helm.sh/hook";
+/// A rollback puts the revision whose hook failed out of force, so older ones are searched too.
+const REVISIONS_SEARCHED: usize = 10;
+
+pub async fn plan(context: &Context, request: &Deletion, plan: &mut Plan) -> anyhow::Result<()> {
+    let id = &request.release;
+    plan.title = format!("Delete the left-over hooks of {id}");
+    let fleet = context.fleet(plan).await?;
+    let (release, newest) = context.stored_release(&fleet, id, plan).await?;
+    let in_force = context.settled_revisions(&release, plan).await?;
+    let Some((_, current)) = in_force.last() else { bail!("no revision of {id} can be read") };
+    let ours = owners(&release, current);
+
+    let mut leftovers = Vec::new();
+    let mut objects = Vec::new();
+    for object_id in &request.objects {
+        let Some(found) = context.live_object(object_id).await? else {
+            plan.step(Verb::Gone, &shown_address(object_id), "already gone", Op::Nothing);
+            continue;
+        };
+        if !is_hook_of(context, &release, &found, plan).await? {
+            bail!("{object_id} is not a hook of {id}");
+        }
+        objects.push(Object { id: object_id.clone(), body: found.live.clone() });
+        leftovers.push(found);
+    }
+    let objects: Vec<&Object> = objects.iter().collect();
+    let mut neighbours = Neighbours::read(context, &fleet, std::slice::from_ref(&newest.key), &objects).await?;
+    neighbours.revisions.extend(in_force.into_iter().map(|(_, summary)| summary));
+    let scope = DeletionScope {
+        context,
+        fleet: &fleet,
+        census: &Default::default(),
+        neighbours: &neighbours,
+        ours: &ours,
+        forgotten: &[],
+        kept: &[],
+        delete_data: request.delete_data,
+    };
+    for found in &leftovers {
+        refuse_if_protected(&scope, found)?;
+    }
+    let fates = cascade::assess(&scope, &leftovers).await?;
+    add_detaches(&fates, plan);
+    for (found, fate) in leftovers.into_iter().zip(fates) {
+        plan_deletion(found, fate, request, plan)?;
+    }
+    rights::warn_beyond_account(context, &release, plan).await?;
+    plan_next_attempt(context, &fleet, &release, plan).await
+}
+
+/// Helm does not mark a hook's objects with their release, so the object and a record must both call it a hook.
+async fn is_hook_of(
+    context: &Context,
+    release: &Release,
+    found: &ClusterObject,
+    plan: &mut Plan,
+) -> anyhow::Result<bool> {
+    if found.live.annotation(HOOK_ANNOTATION).is_none() {
+        return Ok(false);
+    }
+    for meta in release.records.iter().rev().take(REVISIONS_SEARCHED) {
+        let (record, _) = context.body(meta, plan).await?;
+        let mut objects = record.hooks().iter().flat_map(|hook| &hook.manifest.objects);
+        if objects.any(|object| is_at(&object.id, &found.address)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn refuse_if_protected(scope: &DeletionScope, found: &ClusterObject) -> anyhow::Result<()> {
+    let ClusterObject { address, live } = found;
+    if let Ownership::Other(owner) = Ownership::of(live, scope.ours) {
+        bail!("{address} is kept, because {owner} owns it");
+    }
+    if let Some(listing) = scope.neighbours.release_listing(address, &[]) {
+        bail!("{address} is kept, because the manifest of release {} lists it", listing.meta.key);
+    }
+    if has_keep_policy(live) {
+        bail!("{address} is kept, because it has Helm's keep policy");
+    }
+    Ok(())
+}
+
+fn plan_deletion(found: ClusterObject, fate: Fate, request: &Deletion, plan: &mut Plan) -> anyhow::Result<()> {
+    let address = found.address.clone();
+    let consequences = match fate {
+        Fate::Delete(consequences) => consequences,
+        Fate::Keep(obstacle) => bail!("{address} is kept: {obstacle}"),
+    };
+    if [Resource::JOB, Resource::POD].contains(&address.resource) {
+        if !has_ended(&found.live) {
+            plan.warn_first(format!("{address} has not ended, and this stops it in the middle of its work"));
+            plan.name_to_type = Some(request.release.name().into());
+        }
+        plan.warn(format!("the log of {address} goes with it, and no backup holds that"));
+    }
+    if request.delete_data {
+        plan.warn("data is deleted too, and no backup holds what is inside a volume");
+        plan.name_to_type = Some(request.release.name().into());
+    }
+    let gone = Wait::Gone { address: address.clone(), uid: found.live.uid().into() };
+    delete(Verb::Delete, found, "left by an earlier run of the hook".into(), plan);
+    consequences.add_taken(plan);
+    plan.step(Verb::Wait, &address, "until it is gone", Op::Wait(gone));
+    Ok(())
+}
+
+/// For a Job or a Pod.
+fn has_ended(live: &Value) -> bool {
+    let has_condition = |kind: &str| live.condition(kind).text("status") == "True";
+    has_condition("Complete") || has_condition("Failed") || matches!(live.text("status.phase"), "Succeeded" | "Failed")
+}

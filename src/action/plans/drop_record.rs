@@ -1,0 +1,34 @@
+//! Removes a record that is corrupt, so that Helm can use its number again.
+
+use anyhow::{anyhow, bail};
+
+use crate::action::cascade::DeletionScope;
+use crate::action::context::Context;
+use crate::action::plan::Plan;
+use crate::action::removal::forget;
+use crate::helm::DecodeError;
+use crate::store::{RecordError, ReleaseId};
+
+pub async fn plan(context: &Context, id: &ReleaseId, revision: u32, plan: &mut Plan) -> anyhow::Result<()> {
+    plan.title = format!("Remove the corrupt revision {revision} of {id}");
+    let fleet = context.fleet(plan).await?;
+    let (release, _) = context.stored_release(&fleet, id, plan).await?;
+    let record = release.record(revision).ok_or_else(|| anyhow!("{id} no longer has a revision {revision}"))?;
+    let damage = match context.facts_of(record).await {
+        Err(RecordError::Unreadable(error @ (DecodeError::Corrupt(_) | DecodeError::NoPayload))) => error.to_string(),
+        Err(error) => bail!("revision {revision} cannot be read, but that does not make it corrupt: {error}"),
+        Ok(_) => bail!("revision {revision} can be read now"),
+    };
+    plan.warn("the objects stay as that revision left them; upgrade again so that Helm knows what is running");
+    let scope = DeletionScope {
+        context,
+        fleet: &fleet,
+        census: &Default::default(),
+        neighbours: &Default::default(),
+        ours: &[],
+        forgotten: &[],
+        kept: &[],
+        delete_data: false,
+    };
+    forget(&scope, vec![(record, damage)], plan).await
+}

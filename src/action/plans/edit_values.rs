@@ -1,0 +1,143 @@
+//! Changes a HelmRelease's inline values as a person has edited them.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Map, Value, json};
+
+use crate::action::context::Context;
+use crate::action::git::Git;
+use crate::action::inline_values::replace_values;
+use crate::action::op::{GuardedPatch, Op};
+use crate::action::plan::{Plan, Verb};
+use crate::action::request::Holding;
+use crate::diff::differing_paths;
+use crate::flux::{EDIT, Edit, HelmRelease};
+use crate::json::{FieldPath, same};
+use crate::store::ReleaseId;
+use crate::text::some_of;
+
+/// How many of an edit's paths are noted on the HelmRelease, to tell later whether it was undone.
+const NOTED_PATHS: usize = 20;
+
+pub async fn plan(
+    context: &Context,
+    id: &ReleaseId,
+    base: &Value,
+    edited: &Value,
+    holding: Holding,
+    plan: &mut Plan,
+) -> anyhow::Result<()> {
+    plan.title = format!("Edit the values of {id}");
+    let hr = context.helm_release(id).await?;
+    context.concerns(&hr, plan).await;
+    let current = hr.inline_values();
+    if !same(&current, base) {
+        plan.warn("someone changed spec.values while you were editing; your changes are laid over theirs");
+    }
+    let wanted = rebase(Some(base), Some(edited), Some(&current)).unwrap_or_default();
+    let paths = differing_paths(&current, &wanted);
+    let git = Git::of(context, &hr).await?;
+    if paths.is_empty() {
+        replace_values(context, &hr, &wanted, plan);
+        return Ok(());
+    }
+    git.warn_if_unable_to_hold(holding, plan);
+    let holds = git.will_hold(holding, true);
+    if holds {
+        let reason = format!("edited {}", some_of(&paths, 3));
+        git.plan_hold(context, &reason, false, plan).await;
+    }
+    replace_values(context, &hr, &wanted, plan);
+    let note = note_of_edit(context.user().await, &paths, &wanted, plan);
+    let patch = GuardedPatch::merge(
+        &hr.address,
+        &hr.uid,
+        json!({"metadata": {"annotations": {EDIT: json!(note).to_string()}}}),
+    );
+    plan.step(Verb::Record, &hr.address, "note who edited it, to tell if that is undone", Op::Patch(patch));
+    if holds || hr.notes.git_hold.is_some() {
+        plan.warn(format!("no change in Git reaches {id} until it is resumed; make the same edit in Git first"));
+    } else {
+        warn_about_git(&git, &hr, &paths, plan);
+    }
+    Ok(())
+}
+
+/// Lists count as single values, as they do for field ownership.
+fn keys_of(path: &FieldPath) -> Vec<String> {
+    path.0.iter().map_while(|step| step.key().map(str::to_owned)).collect()
+}
+
+fn note_of_edit(user: &str, paths: &[FieldPath], wanted: &Value, plan: &Plan) -> Edit {
+    let mut note = Edit { by: user.into(), since: plan.noted_time(), ..Edit::default() };
+    let mut keys: Vec<Vec<String>> = paths.iter().map(keys_of).collect();
+    keys.dedup();
+    for keys in keys.into_iter().take(NOTED_PATHS) {
+        match FieldPath::of_keys(&keys).find(wanted) {
+            // The server records no owner for these, or does not keep them.
+            Some(value) if value.is_null() || value.is_object() => {}
+            Some(_) => note.set.push(keys),
+            None => note.removed.push(keys),
+        }
+    }
+    note
+}
+
+fn warn_about_git(git: &Git, hr: &HelmRelease, paths: &[FieldPath], plan: &mut Plan) {
+    if let Some(why) = git.why_not_applying() {
+        plan.warn(format!("{why}, so Git puts its own values back only once that has changed"));
+        return;
+    }
+    let current = hr.inline_values();
+    let mut put_back = Vec::new();
+    let mut left = Vec::new();
+    for path in paths {
+        let keys = FieldPath::of_keys(keys_of(path));
+        let is_from_git = keys.find(&current).is_some() && !hr.applier.unowned.iter().any(|key| key.path == keys);
+        if is_from_git && git.enforces(&format!("/spec/values{}", keys.pointer())) {
+            put_back.push(path);
+        } else {
+            left.push(path);
+        }
+    }
+    for (paths, fate) in [(put_back, "will put back"), (left, "will never remove")] {
+        if !paths.is_empty() {
+            plan.warn(format!("Git still has the old values: {} {fate} {}", hr.applier.name(), some_of(paths, 4)));
+        }
+    }
+}
+
+/// `current` with the changes that led from `base` to `edited`.
+fn rebase(base: Option<&Value>, edited: Option<&Value>, current: Option<&Value>) -> Option<Value> {
+    if base == edited {
+        return current.cloned();
+    }
+    let (Some(Value::Object(edited_map)), Some(Value::Object(current_map))) = (edited, current) else {
+        return edited.cloned();
+    };
+    let keys: BTreeSet<&String> = edited_map.keys().chain(current_map.keys()).collect();
+    let mut merged = Map::new();
+    for key in keys {
+        let base_value = base.and_then(|base| base.get(key));
+        if let Some(value) = rebase(base_value, edited_map.get(key), current_map.get(key)) {
+            merged.insert(key.clone(), value);
+        }
+    }
+    Some(merged.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_edit_keeps_what_someone_else_changed_meanwhile() {
+        let base = json!({"a": {"x": 1, "y": 1}, "gone": 1});
+        let edited = json!({"a": {"x": 2, "y": 1}, "mine": null});
+        let current = json!({"a": {"x": 1, "y": 3}, "gone": 1, "theirs": 1});
+        assert_eq!(
+            rebase(Some(&base), Some(&edited), Some(&current)),
+            Some(json!({"a": {"x": 2, "y": 3}, "mine": null, "theirs": 1}))
+        );
+    }
+}

@@ -1,0 +1,52 @@
+//! A file for each action. Each reads the cluster afresh and adds steps to a plan. An error is a refusal.
+
+mod cleanup;
+mod delete_hooks;
+mod delete_strays;
+mod drop_record;
+mod edit_values;
+mod kustomization;
+mod map_removed_apis;
+mod reconcile;
+mod remove_values;
+mod restart;
+mod restore;
+mod restore_drift;
+mod resume;
+mod rollback;
+mod suspend;
+mod switch_strategy;
+mod unlock;
+
+use super::context::Context;
+use super::plan::Plan;
+use super::request::Request;
+
+pub async fn add_steps(context: &Context, request: &Request, plan: &mut Plan) -> anyhow::Result<()> {
+    match request {
+        Request::Reconcile(reconcile) => reconcile::plan(context, reconcile, plan).await,
+        Request::Suspend { releases, reason, hold } => suspend::plan(context, releases, reason, *hold, plan).await,
+        Request::Resume { releases, skips_git } => resume::plan(context, releases, *skips_git, plan).await,
+        Request::Rollback(rollback) => rollback::plan(context, rollback, plan).await,
+        Request::Cleanup(cleanup) => cleanup::plan(context, cleanup, plan).await,
+        Request::Unlock(release) => unlock::plan(context, release, plan).await,
+        Request::DropRecord(release, revision) => drop_record::plan(context, release, *revision, plan).await,
+        Request::Restore(path) => restore::plan(context, path, plan).await,
+        Request::EditValues { release, base, edited, hold } => {
+            edit_values::plan(context, release, base, edited, *hold, plan).await
+        }
+        Request::RemoveValues { release, paths, is_git_applied } => {
+            remove_values::plan(context, release, paths, *is_git_applied, plan).await
+        }
+        Request::RestoreDrift(release) => restore_drift::plan(context, release, plan).await,
+        Request::Restart(release, workloads) => restart::plan(context, release, workloads, plan).await,
+        Request::DeleteStrays(deletion) => delete_strays::plan(context, deletion, plan).await,
+        Request::DeleteHooks(deletion) => delete_hooks::plan(context, deletion, plan).await,
+        Request::SwitchStrategy(release) => switch_strategy::plan(context, release, plan).await,
+        Request::MapRemovedApis(release) => map_removed_apis::plan(context, release, plan).await,
+        Request::SuspendKustomization { releases, reason } => {
+            kustomization::plan_suspend(context, releases, reason, plan).await
+        }
+        Request::ResumeKustomization(releases) => kustomization::plan_resume(context, releases, plan).await,
+    }
+}

@@ -1,0 +1,98 @@
+//! Puts back the fields and objects of the deployed manifest, without a new revision.
+
+use anyhow::{Context as _, bail};
+use serde_json::Value;
+
+use crate::action::apply::{Apply, Method};
+use crate::action::context::Context;
+use crate::action::drift::{Drifted, read_drift};
+use crate::action::neighbours::owners;
+use crate::action::op::Op;
+use crate::action::plan::{Plan, Verb};
+use crate::action::rehearsal::Rehearsal;
+use crate::action::rights;
+use crate::flux::Ownership;
+use crate::helm::{Record, Status, merge};
+use crate::json::{FieldPath, Json, remove_pointer};
+use crate::k8s::managed_fields;
+use crate::store::ReleaseId;
+
+/// Unlike a Helm 3 upgrade, this restores custom resources too.
+pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut Plan) -> anyhow::Result<()> {
+    plan.title = format!("Restore what Helm deployed for {id}");
+    let fleet = context.fleet(plan).await?;
+    let (release, newest) = context.stored_release(&fleet, id, plan).await?;
+    let (record, summary) = context.body(&newest, plan).await?;
+    if record.status() != Status::Deployed {
+        bail!("revision {} is {}, so there is no one manifest to go by", newest.revision, record.status());
+    }
+    // The steps say all that matters, and a release that loops over its drift adds revisions all the time.
+    plan.newest.clear();
+    let ours = owners(&release, &summary);
+    for (object, drifted) in read_drift(context, &release, &record).await {
+        let Some(drifted) = drifted.with_context(|| format!("cannot read {}", object.id))? else { continue };
+        context.note_live(drifted.live.as_ref(), plan);
+        if let Some(live) = &drifted.live
+            && let Ownership::Other(owner) = Ownership::of(live, &ours)
+        {
+            plan.step(Verb::Keep, &drifted.address, format!("{owner} owns it"), Op::Nothing);
+            continue;
+        }
+        let apply = apply_of_manifest(&drifted, &record);
+        let rehearsal = Rehearsal::run(context.client(), apply, drifted.live, false, |_| false).await;
+        let rehearsal = rehearsal.with_context(|| format!("the server would reject {}", drifted.address))?;
+        rehearsal.add_to(plan);
+    }
+    plan.steps.retain(|step| step.verb != Verb::Unchanged);
+    plan.warn("whoever made the change may make it again; if it was meant, put it in Git instead");
+    rights::warn_beyond_account(context, &release, plan).await
+}
+
+fn apply_of_manifest(drifted: &Drifted, record: &Record) -> Apply {
+    let mut target = merge::prepared(&drifted.object.body);
+    target.put(&["apiVersion"], &*drifted.address.resource.api_version);
+    if !record.meta.key.driver.is_helm2() {
+        merge::stamp(&mut target, &record.meta.key.name, record.namespace());
+    }
+    if let Some(live) = &drifted.live {
+        leave_ignored(&mut target, live, &drifted.ignored);
+    }
+    let method = if record.is_server_side() { Method::ServerSide } else { Method::Direct };
+    let manager = if record.creator == "helm-controller" { "helm-controller" } else { "helm" };
+    let mut apply = Apply::new(drifted.address.clone(), drifted.live.as_ref(), target, method, manager);
+    if let Some(live) = &drifted.live
+        && let Some(owner) = managed_fields::owner_of(live, &FieldPath::of_keys(["spec", "replicas"]))
+        && owner.is_autoscaler()
+        && apply.target.int("spec.replicas").is_some()
+    {
+        apply.leave_replicas(live);
+    }
+    apply
+}
+
+/// Gives the ignored fields of `target` their live values. The pointers count list items as the manifest has them.
+fn leave_ignored(target: &mut Value, live: &Value, ignored: &[String]) {
+    // Last first, so that removing one list item does not shift the next.
+    for pointer in ignored.iter().rev() {
+        let Some(path) = FieldPath::of_pointer(target, pointer) else { continue };
+        match (path.find(live), target.pointer_mut(pointer)) {
+            (Some(actual), Some(wanted)) => *wanted = actual.clone(),
+            _ => remove_pointer(target, pointer),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_ignored_field_comes_from_the_container_of_the_same_name() {
+        let mut target = json!({"containers": [{"name": "app", "image": "app:1", "tty": true}]});
+        let live = json!({"containers": [{"name": "proxy", "image": "proxy:9"}, {"name": "app", "image": "app:2"}]});
+        leave_ignored(&mut target, &live, &["/containers/0/image".into(), "/containers/0/tty".into()]);
+        assert_eq!(target, json!({"containers": [{"name": "app", "image": "app:2"}]}));
+    }
+}

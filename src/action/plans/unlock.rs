@@ -1,0 +1,51 @@
+//! Marks a pending or uninstalling record failed, once whoever wrote it must have given up.
+
+use anyhow::bail;
+use jiff::Timestamp;
+
+use crate::action::context::Context;
+use crate::action::journal::RUN_ANNOTATION;
+use crate::action::op::Op;
+use crate::action::plan::{Plan, Verb};
+use crate::helm::{DEFAULT_TIMEOUT, Status};
+use crate::json::Json;
+use crate::store::ReleaseId;
+use crate::text::{ago, span};
+
+pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut Plan) -> anyhow::Result<()> {
+    plan.title = format!("Unlock {id}");
+    let fleet = context.fleet(plan).await?;
+    let (release, newest) = context.stored_release(&fleet, id, plan).await?;
+    if newest.key.driver.is_helm2() {
+        bail!("{id} is a Helm 2 release, whose records hrtop does not rewrite");
+    }
+    let (_, summary) = context.body(&newest, plan).await?;
+    let revision = newest.revision;
+    let status = summary.status;
+    if !status.is_in_flight() {
+        bail!("{id} is not locked: revision {revision} is {status}");
+    }
+    let stored = context.stored(&newest).await?;
+    let is_our_dead_run = stored.annotation(RUN_ANNOTATION).is_some_and(|run| context.journal().is_abandoned(run));
+    let timeout = release.hr.as_ref().map_or(DEFAULT_TIMEOUT, |hr| hr.timeout);
+    let now = Timestamp::now();
+    if let Some(deadline) = summary.deadline(timeout)
+        && deadline > now
+        && !is_our_dead_run
+    {
+        bail!(
+            "revision {revision} became {status} {} and may still be running; its timeout ends in {}",
+            ago(summary.began_at(), now),
+            span(deadline.duration_since(now))
+        );
+    }
+    plan.warn("a helm command started with a longer --timeout leaves no trace of it; make sure that none is running");
+    if status == Status::Uninstalling {
+        plan.warn("the uninstall may have deleted some objects; the next upgrade brings them back");
+    }
+    let description = Some(format!("Release unlocked from stale '{status}' state by hrtop"));
+    let op = Op::SetStatus { record: newest.clone(), status: Status::Failed, description, manager: "helm".into() };
+    plan.step(Verb::Unlock, &newest.address(), format!("mark revision {revision} failed instead of {status}"), op);
+    plan.back_up(stored);
+    Ok(())
+}

@@ -1,0 +1,191 @@
+//! Reads how far a Kustomization has come with a commit.
+
+use anyhow::bail;
+use serde_json::Value;
+
+use super::answer::UNANSWERED;
+use super::state::{Progress, Run};
+use crate::action::git::PROBE;
+use crate::action::op::Asked;
+use crate::cluster::Address;
+use crate::flux::{Condition, ConditionType, Kustomization, Source};
+use crate::json::Json;
+
+const DEPENDENCY_NOT_READY: &str = "DependencyNotReady";
+const HEALTH_CHECK_FAILED: &str = "HealthCheckFailed";
+
+#[derive(Debug, PartialEq, Eq)]
+enum SyncState<'a> {
+    Applied,
+    /// The objects are in the cluster, and their health checks are running or have failed.
+    AppliedButUnhealthy,
+    Suspended,
+    WaitingForDependency(&'a Condition),
+    Failed(&'a Condition),
+    NotYet,
+}
+
+impl<'a> SyncState<'a> {
+    fn of(kustomization: &'a Kustomization, fetched: &str, is_answered: bool) -> Self {
+        if kustomization.is_suspended {
+            return Self::Suspended;
+        }
+        let has_applied = kustomization.has_applied(fetched);
+        // A request is answered only after the health checks, which may be waiting for this very HelmRelease.
+        if has_applied && kustomization.condition(ConditionType::Healthy).is_some_and(Condition::is_unknown) {
+            return Self::AppliedButUnhealthy;
+        }
+        let Some(ready) = kustomization.condition(ConditionType::Ready) else { return Self::NotYet };
+        if !is_answered || ready.is_unknown() {
+            return Self::NotYet;
+        }
+        if ready.is_true() {
+            return if has_applied { Self::Applied } else { Self::NotYet };
+        }
+        match ready.reason.as_str() {
+            HEALTH_CHECK_FAILED if has_applied => Self::AppliedButUnhealthy,
+            HEALTH_CHECK_FAILED => Self::NotYet,
+            DEPENDENCY_NOT_READY => Self::WaitingForDependency(ready),
+            _ => Self::Failed(ready),
+        }
+    }
+}
+
+impl Run<'_> {
+    /// The source is looked up each time, because an earlier step may have pointed the Kustomization at another.
+    pub async fn sync_progress(&self, asked: &Asked) -> anyhow::Result<Progress<String>> {
+        let object = self.existing(&asked.address).await?;
+        let kustomization = Kustomization::new(&object);
+        let fetched = self.fetched_revision(&kustomization).await?;
+        match SyncState::of(&kustomization, &fetched, asked.is_answered(&object)) {
+            SyncState::Applied => Ok(Progress::Done(format!("applied {fetched}"))),
+            SyncState::AppliedButUnhealthy => {
+                Ok(Progress::Done(format!("applied {fetched}; its health checks have not passed")))
+            }
+            SyncState::Suspended => bail!("it has been suspended since the plan was made"),
+            SyncState::WaitingForDependency(ready) => {
+                self.check_dependencies(&object).await?;
+                Ok(Progress::Waiting(ready.message.clone()))
+            }
+            SyncState::Failed(ready) => bail!("{}: {}", ready.reason, ready.message),
+            SyncState::NotYet => Ok(Progress::Waiting(format!("it has not applied {fetched} yet"))),
+        }
+    }
+
+    /// Where its source cannot be read, the revision that it last tried is the newest that is known.
+    async fn fetched_revision(&self, kustomization: &Kustomization) -> anyhow::Result<String> {
+        if let Some(key) = &kustomization.source
+            && let Some(source) = self.context.visible_source(key).await?
+        {
+            return Ok(Source::new(&source.live).revision);
+        }
+        Ok(kustomization.attempted_revision.clone())
+    }
+
+    /// A dependency needs a moment to apply a new commit too. This fails only for one that has tried and failed.
+    async fn check_dependencies(&self, object: &Value) -> anyhow::Result<()> {
+        for reference in object.items("spec.dependsOn") {
+            let namespace = reference.some_text("namespace").unwrap_or(object.namespace());
+            let name = reference.text("name");
+            let found = self.context.visible_object(Kustomization::GROUP, "Kustomization", namespace, name).await?;
+            let Some(found) = found else { continue };
+            let dependency = Kustomization::new(&found.live);
+            let fetched = self.fetched_revision(&dependency).await?;
+            if let Some(ready) = dependency.condition(ConditionType::Ready)
+                && ready.is_false()
+                && ready.reason != DEPENDENCY_NOT_READY
+                && dependency.attempted_revision == fetched
+            {
+                bail!("it depends on Kustomization {namespace}/{name}: {}: {}", ready.reason, ready.message);
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn commit_progress(&self, asked: &Asked, source: &Address) -> anyhow::Result<Progress<String>> {
+        let fetched = Source::new(&self.existing(source).await?).revision;
+        let object = self.existing(&asked.address).await?;
+        let kustomization = Kustomization::new(&object);
+        if kustomization.has_applied(&fetched) {
+            return Ok(Progress::Done(format!("applied {fetched}")));
+        }
+        if asked.is_answered(&object) {
+            fail_if_failed(&kustomization)?;
+        }
+        Ok(Progress::Waiting(format!("it has not applied {fetched} yet")))
+    }
+
+    /// Whether Git has been applied to the HelmRelease at `address`.
+    pub async fn hand_back_progress(
+        &self,
+        address: &Address,
+        asked: Option<&Asked>,
+        has_probe: bool,
+    ) -> anyhow::Result<Progress<String>> {
+        // The Kustomization is read first, so that a pass which has ended has had its effect on the HelmRelease.
+        let mut answered = None;
+        if let Some(asked) = asked {
+            let object = self.existing(&asked.address).await?;
+            if asked.is_answered(&object) {
+                answered = Some(Kustomization::new(&object));
+            }
+        }
+        let is_applied = if has_probe {
+            self.existing(address).await?.annotation(PROBE).is_none()
+        } else {
+            answered.as_ref().is_some_and(|answered| answered.has_applied(&answered.attempted_revision))
+        };
+        if is_applied {
+            return Ok(Progress::Done("Git has been applied".into()));
+        }
+        let Some(answered) = answered else { return Ok(Progress::Waiting(UNANSWERED.into())) };
+        fail_if_failed(&answered)?;
+        bail!("its Kustomization ran and did not apply it, so Git may no longer have it")
+    }
+}
+
+fn fail_if_failed(kustomization: &Kustomization) -> anyhow::Result<()> {
+    if let Some(ready) = kustomization.condition(ConditionType::Ready)
+        && ready.is_false()
+    {
+        bail!("{}: {}", ready.reason, ready.message);
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn kustomization(applied: &str, attempted: &str, ready: &str, reason: &str, healthy: &str) -> Kustomization {
+        let conditions =
+            json!([{"type": "Ready", "status": ready, "reason": reason}, {"type": "Healthy", "status": healthy}]);
+        let status =
+            json!({"lastAppliedRevision": applied, "lastAttemptedRevision": attempted, "conditions": conditions});
+        Kustomization::new(&json!({"status": status}))
+    }
+
+    #[test]
+    fn a_sync_is_done_once_the_fetched_commit_is_in_the_cluster() {
+        for (kustomization, is_answered, expected) in [
+            (kustomization("new", "new", "True", "", "True"), true, "Applied"),
+            (kustomization("new", "new", "True", "", "True"), false, "NotYet"),
+            (kustomization("old", "old", "True", "", "True"), true, "NotYet"),
+            (kustomization("old", "new", "Unknown", "", "True"), true, "NotYet"),
+            (kustomization("old", "new", "Unknown", "", "Unknown"), false, "AppliedButUnhealthy"),
+            (kustomization("old", "old", "Unknown", "", "Unknown"), true, "NotYet"),
+            (kustomization("old", "new", "False", HEALTH_CHECK_FAILED, "False"), true, "AppliedButUnhealthy"),
+            (kustomization("old", "old", "False", HEALTH_CHECK_FAILED, "False"), true, "NotYet"),
+            (kustomization("old", "new", "False", "BuildFailed", "True"), false, "NotYet"),
+            (kustomization("old", "new", "False", "BuildFailed", "True"), true, "Failed"),
+            (kustomization("new", "new", "False", "BuildFailed", "True"), true, "Failed"),
+            (kustomization("old", "old", "False", DEPENDENCY_NOT_READY, "True"), true, "WaitingForDependency"),
+            (Kustomization::new(&json!({"spec": {"suspend": true}})), false, "Suspended"),
+        ] {
+            let state = format!("{:?}", SyncState::of(&kustomization, "new", is_answered));
+            assert_eq!(state.split('(').next(), Some(expected), "{:?}, {is_answered}", kustomization.conditions);
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Asks Flux's controllers to act now, and tells whether one is at work.
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+
+use super::context::Context;
+use super::op::{Asked, GuardedPatch, Op, Wait};
+use super::plan::{Plan, Verb};
+use crate::cluster::{Address, Query, Resource};
+use crate::flux::{FORCE_AT, HelmRelease, REQUESTED_AT, RESET_AT};
+use crate::json::Json;
+use crate::store::Fleet;
+
+/// What a request to a HelmRelease asks for, beyond a pass of its controller.
+#[derive(Clone, Copy, Default)]
+pub struct Trigger {
+    pub force: bool,
+    pub reset: bool,
+    /// Earlier steps apply Git, which may change the spec.
+    pub follows_git: bool,
+}
+
+impl Trigger {
+    /// Force and reset count only when they carry the same token as the request.
+    pub fn patch(self, time: Timestamp) -> Value {
+        let token = time.to_string();
+        let mut annotations = json!({REQUESTED_AT: token});
+        if self.force {
+            annotations.put(&[FORCE_AT], token.as_str());
+        }
+        if self.reset {
+            annotations.put(&[RESET_AT], token.as_str());
+        }
+        json!({"metadata": {"annotations": annotations}})
+    }
+
+    /// Adds the step that makes the request.
+    pub fn ask(self, hr: &HelmRelease, plan: &mut Plan) {
+        let detail = match (self.force, self.reset) {
+            (true, true) => "reset its failure counts and force an upgrade",
+            (true, false) => "force an upgrade, even if nothing changed",
+            (false, true) => "reset its failure counts, so that it tries again",
+            (false, false) => "ask the controller to look at it now",
+        };
+        let patch = GuardedPatch::merge(&hr.address, &hr.uid, self.patch(plan.made_at));
+        plan.step(Verb::Reconcile, &hr.address, detail, Op::Patch(patch));
+    }
+
+    /// Adds the step that waits for the answer, or a warning if none can be expected.
+    pub async fn await_answer(
+        self,
+        context: &Context,
+        fleet: &Fleet,
+        hr: &HelmRelease,
+        plan: &mut Plan,
+    ) -> anyhow::Result<()> {
+        if hr.controller.is_run_by_helm_controller() && is_helm_controller_down(fleet) {
+            plan.warn("no helm-controller is ready, so the request will wait until one is");
+            return Ok(());
+        }
+        let address = hr.address.clone();
+        let wait = if hr.controller.acknowledges_requests() {
+            let asked = Asked { address, handled_before: earlier_tokens(&hr.object()) };
+            let forced_after = if self.force { Some(hr.known_revision.unwrap_or_default()) } else { None };
+            Wait::Released { asked, forced_after, awaits_chart: self.follows_git }
+        } else {
+            let events = match context.client().list(&events_about(&address)).await {
+                Err(error) if error.is_forbidden() => {
+                    plan.warn("the legacy operator answers only with an event, and you may not list those");
+                    return Ok(());
+                }
+                events => events?,
+            };
+            let handled_before = events.iter().map(|event| event.resource_version().into()).collect();
+            Wait::LegacySync(Asked { address, handled_before })
+        };
+        plan.step(Verb::Wait, &hr.address, "until the controller answers", Op::Wait(wait));
+        Ok(())
+    }
+}
+
+fn is_helm_controller_down(fleet: &Fleet) -> bool {
+    !fleet.controllers.is_empty() && fleet.controllers.values().all(|controller| controller.ready == 0)
+}
+
+/// Adds a step that asks a source, a Kustomization or a ResourceSet to reconcile.
+pub fn ask(address: &Address, object: &Value, detail: &str, plan: &mut Plan) -> Asked {
+    // A plan may ask one object twice, so each step's token is a nanosecond later than the one before.
+    let token = |step: usize| plan.made_at + SignedDuration::from_nanos(step as i64);
+    let mut handled_before = earlier_tokens(object);
+    handled_before.extend((0..plan.steps.len()).map(|step| token(step).to_string()));
+    let patch = Trigger::default().patch(token(plan.steps.len()));
+    plan.step(Verb::Reconcile, address, detail, Op::Patch(GuardedPatch::merge(address, object.uid(), patch)));
+    Asked { address: address.clone(), handled_before }
+}
+
+/// The same, followed by a step that waits for the answer.
+pub fn ask_and_await(address: &Address, object: &Value, detail: &str, wait_detail: &str, plan: &mut Plan) {
+    let asked = ask(address, object, detail, plan);
+    plan.step(Verb::Wait, address, wait_detail, Op::Wait(Wait::Answer(asked)));
+}
+
+/// Whether the plan already asks the object with this UID. Releases can share a source or a Kustomization.
+pub fn is_asked(uid: &str, plan: &Plan) -> bool {
+    let mut requests = plan.steps.iter().filter(|step| step.verb == Verb::Reconcile);
+    requests.any(|step| matches!(&*step.op, Op::Patch(patch) if patch.uid == uid))
+}
+
+/// A request that is still unanswered counts too: the pass that answers it may have begun before ours.
+fn earlier_tokens(object: &Value) -> Vec<String> {
+    let mut tokens = vec![object.text("status.lastHandledReconcileAt").to_owned()];
+    tokens.extend(object.annotation(REQUESTED_AT).map(str::to_owned));
+    tokens
+}
+
+pub fn events_about(hr: &Address) -> Query {
+    let fields = format!("involvedObject.kind=HelmRelease,involvedObject.name={}", hr.name);
+    Resource::EVENT.all().within(&hr.namespace).having(fields)
+}
+
+/// Whether the status shows a pass under way. A controller that died in one leaves that showing, so it expires.
+pub fn is_reconciling(hr: &HelmRelease, longest_pass: Duration) -> bool {
+    let Some(progress) = hr.progress() else { return false };
+    let Some(since) = progress.since else { return false };
+    progress.reason == "Progressing" && since.checked_add(longest_pass).is_ok_and(|end| end > Timestamp::now())
+}
