@@ -69,7 +69,7 @@ impl Controllers {
     }
 
     async fn roll_out_workloads(&self) -> anyhow::Result<()> {
-        for kind in ["Deployment", "StatefulSet"] {
+        for kind in ["Deployment", "StatefulSet", "DaemonSet"] {
             for (address, live) in self.list("apps", kind).await? {
                 let is_new = live.at("status").is_null();
                 let is_changed = live.int("status.observedGeneration") < live.int("metadata.generation");
@@ -81,27 +81,24 @@ impl Controllers {
         Ok(())
     }
 
-    /// Restarts the pods that run the workload's images, deletes the others, and reports every replica as ready.
+    /// Restarts the pods that run the workload's images, and deletes the others. A restart cures no crash, so the
+    /// workload is as ready as the pods that remain.
     async fn roll_out(&self, address: &Address, live: &Value) -> anyhow::Result<()> {
         let selector = Selector::text_of(live.at("spec.selector"));
         let pods = Resource::POD.all().within(&address.namespace).labelled(selector);
+        let mut is_crashing = false;
         for pod in self.client.list(&pods).await? {
             let pod_address = Resource::POD.at(pod.namespace(), pod.name());
             if workload::images(&pod).eq(workload::images(live)) {
                 let restarted = json!({"metadata": {"creationTimestamp": stamp(Timestamp::now())}});
                 self.patch(&pod_address, restarted).await?;
+                is_crashing |= pod.items("status.containerStatuses").iter().any(|container| !container.flag("ready"));
             } else {
                 self.delete(&pod_address).await?;
             }
         }
-        let replicas = live.int("spec.replicas").unwrap_or(1);
-        let status = json!({
-            "observedGeneration": live.at("metadata.generation"),
-            "replicas": replicas,
-            "readyReplicas": replicas,
-            "updatedReplicas": replicas,
-            "conditions": null,
-        });
+        let mut status = if is_crashing { json!({}) } else { rolled_out_status(live) };
+        status.put(&["observedGeneration"], live.at("metadata.generation").clone());
         self.patch_status(address, status).await
     }
 
@@ -121,10 +118,6 @@ impl Controllers {
             if object.annotation(PROBE).is_some() {
                 self.patch(&hr_address, json!({"metadata": {"annotations": {PROBE: null}}})).await?;
             }
-        }
-        let applied = kustomization.at("status.lastAppliedRevision");
-        if kustomization.at("status.lastAttemptedRevision") != applied {
-            self.patch_status(address, json!({"lastAttemptedRevision": applied})).await?;
         }
         self.acknowledge_request(address, kustomization).await
     }
@@ -269,6 +262,23 @@ impl Controllers {
         self.client.write(&Write::new(address, change)).await?;
         Ok(())
     }
+}
+
+/// The patch for the status of a workload whose pods are all new and ready.
+fn rolled_out_status(workload: &Value) -> Value {
+    if workload.kind() == "DaemonSet" {
+        // It counts nodes, and the demo's never change.
+        return json!({});
+    }
+    let replicas = workload.int("spec.replicas").unwrap_or(1);
+    json!({
+        "replicas": replicas,
+        "readyReplicas": replicas,
+        "availableReplicas": replicas,
+        "updatedReplicas": replicas,
+        "unavailableReplicas": null,
+        "conditions": null,
+    })
 }
 
 /// The token of a reconcile request that has not been acknowledged yet.

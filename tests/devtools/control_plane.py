@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import urlparse
 
 from . import process, project
-from .objects import Json, collection_path, collection_path_of, path_of
+from .objects import Json, collection_path, collection_path_of, path_of, plural, resource
 from .process import Environment, ProgramError
 
 SCRIPT = project.ROOT / "tests" / "control-plane"
@@ -87,19 +87,37 @@ class ControlPlane:
     def set_status(self, obj: Json, status: Json, manager: str) -> Json:
         return self.patch(obj, {"status": status}, manager, "/status")
 
+    def define_kind(self, api_version: str, kind: str) -> None:
+        """Installs a CRD that allows any fields, unless the kind has one already."""
+        group, version = api_version.split("/")
+        name = f"{plural(kind)}.{group}"
+        installed = self.find("apiextensions.k8s.io/v1", "CustomResourceDefinition")
+        if any(definition["metadata"]["name"] == name for definition in installed):
+            return
+        schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+        spec = {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural(kind)},
+            "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
+        }
+        self.apply(resource("apiextensions.k8s.io/v1", "CustomResourceDefinition", None, name, spec=spec), USER_AGENT)
+        self.run(self.kubectl, "wait", "--for=condition=established", f"crd/{name}")
+
     def delete(self, obj: Json) -> None:
         # With a grace period, a pod would stay until a kubelet confirmed that it had stopped.
         self.request("DELETE", f"{path_of(obj)}?gracePeriodSeconds=0")
 
 
 @contextmanager
-def running(directory: Path) -> Iterator[ControlPlane]:
-    """Starts a control plane, or resumes the one whose data is in `directory`."""
+def running(directory: Path, *, is_live: bool = False) -> Iterator[ControlPlane]:
+    """Starts a control plane, or resumes the one whose data is in `directory`. A live one rolls out workloads."""
     directory.mkdir(parents=True, exist_ok=True)
     # The script prints shell code, so a shell evaluates it and prints the environment that results.
-    load_exports = 'exports=$("$0" up "$1") && eval "$exports" && env -0'
+    load_exports = 'exports=$("$0" "$1" "$2") && eval "$exports" && env -0'
+    verb = "live" if is_live else "up"
     try:
-        variables = process.output(["bash", "-c", load_exports, str(SCRIPT), str(directory)])
+        variables = process.output(["bash", "-c", load_exports, str(SCRIPT), verb, str(directory)])
         env = dict(entry.split("=", 1) for entry in variables.split("\0") if entry)
         yield ControlPlane(directory, env)
     finally:

@@ -20,7 +20,7 @@ async fn the_selection_stays_on_its_release_when_rows_move() {
     let mut dashboard = Dashboard::open(120, 35).await;
     let selected = dashboard.press("j j j").await.selected();
     dashboard.deploy(RecordBuilder::new(1).status("failed")).await;
-    dashboard.shows("26 releases").await;
+    dashboard.shows("27 releases").await;
     dashboard.settle().await;
     assert_eq!((dashboard.selected(), dashboard.driver.app.list.cursor), (selected, 4));
 }
@@ -29,7 +29,7 @@ async fn the_selection_stays_on_its_release_when_rows_move() {
 async fn the_view_follows_new_revisions_only_from_the_newest() {
     let mut dashboard = Dashboard::open(140, 35).await;
     dashboard.deploy(running(1, "app:1")).await;
-    dashboard.shows("26 releases").await;
+    dashboard.shows("27 releases").await;
     dashboard.press("/shop/web enter enter 3").await;
     dashboard.deploy(running(2, "app:2")).await;
     dashboard.shows("image: app:2").await;
@@ -49,7 +49,7 @@ async fn a_pruned_revision_stays_diffable() {
     let mut dashboard = Dashboard::open(140, 35).await;
     dashboard.deploy(running(1, "app:1")).await;
     dashboard.deploy(running(2, "app:2")).await;
-    dashboard.shows("26 releases").await;
+    dashboard.shows("27 releases").await;
     dashboard.press("/shop/web enter enter").await;
     let delete = Mutation::Delete { uid: String::new(), resource_version: String::new() };
     dashboard
@@ -86,7 +86,7 @@ async fn control_characters_are_shown_and_wide_ones_keep_the_columns() {
                 .objects(vec![config_map("日本語です\nsame\n")]),
         )
         .await;
-    dashboard.shows("26 releases").await;
+    dashboard.shows("27 releases").await;
     let screen = dashboard.press("/shop/web enter d").await.screen();
     let dividers = |text: &str| {
         screen
@@ -142,8 +142,8 @@ async fn nothing_is_written_by_enter_a_paste_or_a_wrong_name() {
 #[tokio::test]
 async fn a_cleanup_can_be_undone_from_its_report_and_is_in_the_journal() {
     let mut dashboard = Dashboard::open(120, 35).await;
-    dashboard.press("/airflow-airflow enter D airflow-airflow enter").await.shows("24 releases").await;
-    dashboard.press("u y").await.shows("25 releases").await;
+    dashboard.press("/airflow-airflow enter D airflow-airflow enter").await.shows("25 releases").await;
+    dashboard.press("u y").await.shows("26 releases").await;
     let journal = dashboard.press("esc J").await.screen();
     assert!(
         journal.contains("Clean up airflow/airflow-airflow") && journal.contains("Restore airflow/airflow-airflow"),
@@ -157,7 +157,7 @@ async fn marked_rows_share_one_plan() {
     dashboard
         .press("/duplicate enter space esc /orphaned enter space esc D 2-releases enter")
         .await
-        .shows("23 releases")
+        .shows("24 releases")
         .await;
 }
 
@@ -173,7 +173,7 @@ async fn a_plan_that_the_cluster_outran_is_offered_again() {
     for revision in 1..=2 {
         dashboard.deploy(running(revision, &format!("app:{revision}"))).await;
     }
-    dashboard.shows("26 releases").await;
+    dashboard.shows("27 releases").await;
     dashboard.press("/shop/web enter b").await.deploy(running(3, "app:3")).await;
     let screen = dashboard.press("y").await.screen();
     assert!(
@@ -225,7 +225,7 @@ async fn ascii_mode_has_a_stand_in_for_every_glyph() {
 async fn commands_complete_and_narrow_the_view() {
     let mut dashboard = Dashboard::open(120, 35).await;
     assert_eq!(dashboard.press(":n tab mon tab enter").await.driver.app.selection.namespaces, ["monitoring"]);
-    assert!(dashboard.press("0").await.screen().contains("25 releases"));
+    assert!(dashboard.press("0").await.screen().contains("26 releases"));
 }
 
 #[tokio::test]

@@ -67,7 +67,17 @@ impl Dashboard {
         let terminal = ratatui::Terminal::new(TestBackend::new(columns, rows)).unwrap();
         let mut dashboard = Self { driver: Driver::new(launch), terminal, other, copied: None, _state: state };
         dashboard.settle().await;
+        dashboard.select("shop/checkout").await;
         dashboard
+    }
+
+    /// Moves the cursor down the list to a release.
+    async fn select(&mut self, release: &str) {
+        while self.selected() != release {
+            let before = self.selected();
+            self.press("down").await;
+            assert_ne!(self.selected(), before, "{release} is not in the list");
+        }
     }
 
     fn send(&mut self, message: Message) {

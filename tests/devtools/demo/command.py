@@ -9,7 +9,6 @@ import tempfile
 from pathlib import Path
 
 from .. import control_plane, project
-from ..control_plane import ControlPlane
 from ..objects import resource
 from ..staging.clock import ago
 from ..staging.flux import Flux
@@ -32,21 +31,6 @@ NAMESPACES = [
 ]
 
 
-def _define_monitor(cluster: ControlPlane) -> None:
-    """Installs the custom resource that the upgrade loop drifts on."""
-    name = "monitors.example.com"
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    spec = {
-        "group": "example.com",
-        "scope": "Namespaced",
-        "names": {"kind": "Monitor", "plural": "monitors"},
-        "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
-    }
-    definition = resource("apiextensions.k8s.io/v1", "CustomResourceDefinition", None, name, spec=spec)
-    cluster.apply(definition, "staging")
-    cluster.run(cluster.kubectl, "wait", "--for=condition=established", f"crd/{name}")
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--output",
@@ -61,7 +45,8 @@ def run(options: argparse.Namespace) -> None:
     options.output.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="hrtop-demo-") as scratch, control_plane.running(Path(scratch)) as cluster:
         stage = Stage(cluster)
-        _define_monitor(cluster)
+        # The upgrade loop drifts on this custom resource.
+        cluster.define_kind("example.com/v1", "Monitor")
         for name in NAMESPACES:
             namespace = cluster.apply(resource("v1", "Namespace", None, name), "staging")
             stage.add_to_dump(namespace, ago(days=413))

@@ -1,4 +1,4 @@
-"""The demo's releases with nothing wrong. A finding on any of them is a false alarm."""
+"""The demo's releases with nothing wrong of their own. The broken Kustomization holds back those in `ingress`."""
 
 import zlib
 

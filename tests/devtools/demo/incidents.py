@@ -7,7 +7,18 @@ from ..objects import Json, resource
 from ..staging import workloads
 from ..staging.charts import Chart
 from ..staging.clock import after, ago, timestamp
-from ..staging.flux import FLUX_NAMESPACE, KUSTOMIZE_CONTROLLER, SOURCE_API, Flux, helmrelease, kustomization_metadata
+from ..staging.flux import (
+    COMMIT,
+    FLUX_NAMESPACE,
+    KUSTOMIZE_API,
+    KUSTOMIZE_CONTROLLER,
+    PUSHED,
+    SOURCE_API,
+    SOURCE_CONTROLLER,
+    Flux,
+    helmrelease,
+    kustomization_metadata,
+)
 from ..staging.release import HELM_CLI, HELM_CONTROLLER, Release
 from ..staging.status import condition
 from .healthy import run_in_sync
@@ -67,6 +78,42 @@ def failed_upgrade(flux: Flux) -> None:
     flux.log(stalled, gave_up, "release is in a failed state")
     terminal = "terminal error: exceeded maximum retries: cannot remediate failed release"
     flux.log(stalled, gave_up, "Reconciler error", terminal)
+
+
+def out_of_memory(flux: Flux) -> None:
+    """Nothing was deployed, and Flux says Ready. The data has outgrown the limit."""
+    release = Release(flux.stage, "shop/recommender", Chart("recommender", "5.2.0", "5.2.0"))
+    release.deploy(ago(days=61), replicaCount=3, resources={"limits": {"memory": "512Mi"}})
+    release.deploy(ago(days=6, hours=2), image={"tag": "5.2.4"})
+    release.backdate_records()
+    for pod in workloads.run_out_of_memory(release, since=ago(minutes=14), restarts=7):
+        lines = [
+            f"{timestamp(ago(seconds=172))} INFO  starting recommender 5.2.4",
+            f"{timestamp(ago(seconds=171))} INFO  loading the nightly model, 1,840,112 products",
+        ]
+        flux.stage.log(pod, lines)
+    flux.log_in_sync(flux.add_helmrelease(release), ago(minutes=4))
+
+
+def broken_kustomization(flux: Flux) -> None:
+    """It applies the releases in `ingress`, which stay Ready and get no changes."""
+    stage = flux.stage
+    last_attempt = after(PUSHED, 1)
+    error = (
+        "failed to decode Kubernetes YAML from /tmp/kustomization-2716043958/network/external-dns.yaml: "
+        "MalformedYAMLError: yaml: line 23: did not find expected key"
+    )
+    building = f"Building manifests for revision {COMMIT} with a timeout of 9m30s"
+    status = {
+        "lastAppliedRevision": "main@sha1:3b9e60d1c7f24a58e0d6b2917c45fa83d10e72c6",
+        "conditions": [
+            condition("Reconciling", True, "ProgressingWithRetry", building, last_attempt),
+            condition("Ready", False, "BuildFailed", error, last_attempt),
+        ],
+    }
+    network = resource(KUSTOMIZE_API, "Kustomization", FLUX_NAMESPACE, "network")
+    broken = stage.cluster.set_status(network, status, KUSTOMIZE_CONTROLLER)
+    stage.event(broken, KUSTOMIZE_CONTROLLER, "BuildFailed", error, last_attempt, warning=True)
 
 
 def upgrade_loop(flux: Flux) -> None:
@@ -167,8 +214,8 @@ def blocked_chain(flux: Flux) -> None:
         condition("Ready", False, "Failed", error, since),
         condition("FetchFailed", True, "Failed", error, since),
     ]
-    stage.cluster.set_status(vendor, {"artifact": None, "conditions": failing}, "source-controller")
-    stage.event(vendor, "source-controller", "Failed", error, ago(minutes=3), warning=True, count=21, since=since)
+    stage.cluster.set_status(vendor, {"artifact": None, "conditions": failing}, SOURCE_CONTROLLER)
+    stage.event(vendor, SOURCE_CONTROLLER, "Failed", error, ago(minutes=3), warning=True, count=21, since=since)
 
     kafka = Release(stage, "data/kafka", Chart("kafka", "31.1.0", "3.9.0", ("datastore",)))
     kafka.deploy(ago(days=83), port=9092)
@@ -179,7 +226,7 @@ def blocked_chain(flux: Flux) -> None:
     blocked = flux.add_helmrelease(kafka, "vendor")
     no_chart = [condition("Ready", False, "NoSourceArtifact", no_index, since)]
     helm_chart = resource(SOURCE_API, "HelmChart", FLUX_NAMESPACE, "data-kafka")
-    stage.cluster.set_status(helm_chart, {"artifact": None, "conditions": no_chart}, "source-controller")
+    stage.cluster.set_status(helm_chart, {"artifact": None, "conditions": no_chart}, SOURCE_CONTROLLER)
     message = f"HelmChart '{FLUX_NAMESPACE}/data-kafka' is not ready: {no_index}"
     _mark_waiting(flux, blocked, "SourceNotReady", message, since)
 
@@ -274,6 +321,8 @@ def stuck_pending(flux: Flux) -> None:
 
 STORIES = [
     failed_upgrade,
+    out_of_memory,
+    broken_kustomization,
     upgrade_loop,
     rename,
     orphan,

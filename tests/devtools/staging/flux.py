@@ -1,4 +1,4 @@
-"""Flux's objects: its controller, sources, Kustomizations and HelmReleases."""
+"""Flux's objects: its controllers, sources, Kustomizations and HelmReleases."""
 
 import json
 from datetime import datetime
@@ -13,16 +13,25 @@ from .status import condition, digest, released
 
 HELM_API = "helm.toolkit.fluxcd.io/v2"
 SOURCE_API = "source.toolkit.fluxcd.io/v1"
+KUSTOMIZE_API = "kustomize.toolkit.fluxcd.io/v1"
 KUSTOMIZE_CONTROLLER = "kustomize-controller"
+SOURCE_CONTROLLER = "source-controller"
 FLUX_NAMESPACE = "flux-system"
 BOOTSTRAPPED = ago(days=412)
 COMMIT = "main@sha1:8f41c7d2a95e03b6c1d47fa0e2b9586d3c7a1e94"
-INFRASTRUCTURE_NAMESPACES = {"ingress", "monitoring", "platform", "data"}
+PUSHED = ago(minutes=9, seconds=20)
+# Kustomization `apps` applies every other namespace.
+KUSTOMIZATION_OF_NAMESPACE = {
+    "data": "infrastructure",
+    "ingress": "network",
+    "monitoring": "infrastructure",
+    "platform": "infrastructure",
+}
 
 
 def kustomization_metadata(namespace: str) -> Json:
     """The metadata of an object that a Kustomization applied."""
-    name = "infrastructure" if namespace in INFRASTRUCTURE_NAMESPACES else "apps"
+    name = KUSTOMIZATION_OF_NAMESPACE.get(namespace, "apps")
     prefix = "kustomize.toolkit.fluxcd.io"
     return {"labels": {f"{prefix}/name": name, f"{prefix}/namespace": FLUX_NAMESPACE}}
 
@@ -60,8 +69,10 @@ class Flux:
 
     @classmethod
     def install(cls, stage: Stage) -> "Flux":
-        """Creates helm-controller, the Git source with its Kustomizations, and two chart repositories."""
-        flux = cls(stage, _start_controller(stage))
+        """Creates the controllers, the Git source with its Kustomizations, and two chart repositories."""
+        flux = cls(stage, _start_controller(stage, HELM_CONTROLLER, "v1.3.0"))
+        _start_controller(stage, KUSTOMIZE_CONTROLLER, "v1.6.1")
+        _start_controller(stage, SOURCE_CONTROLLER, "v1.6.2")
         _create_git_source(stage)
         flux.add_repository("charts")
         flux.add_repository("community")
@@ -145,14 +156,14 @@ class Flux:
         return self.stage.create(helm_chart, created, status)
 
 
-def _start_controller(stage: Stage) -> Json:
+def _start_controller(stage: Stage, name: str, version: str) -> Json:
     """Returns its pod."""
-    container = {"name": "manager", "image": "registry.example.com/helm-controller:v1.3.0"}
-    labels = {"app.kubernetes.io/component": HELM_CONTROLLER, "app.kubernetes.io/part-of": "flux"}
-    template = {"metadata": {"labels": {"app": HELM_CONTROLLER}}, "spec": {"containers": [container]}}
-    spec = {"replicas": 1, "selector": {"matchLabels": {"app": HELM_CONTROLLER}}, "template": template}
+    container = {"name": "manager", "image": f"registry.example.com/{name}:{version}"}
+    labels = {"app.kubernetes.io/component": name, "app.kubernetes.io/part-of": "flux"}
+    template = {"metadata": {"labels": {"app": name}}, "spec": {"containers": [container]}}
+    spec = {"replicas": 1, "selector": {"matchLabels": {"app": name}}, "template": template}
     deployment = stage.create(
-        resource("apps/v1", "Deployment", FLUX_NAMESPACE, HELM_CONTROLLER, metadata={"labels": labels}, spec=spec),
+        resource("apps/v1", "Deployment", FLUX_NAMESPACE, name, metadata={"labels": labels}, spec=spec),
         BOOTSTRAPPED,
     )
     rollout = Rollout(deployment["spec"]["template"], ago(days=23))
@@ -160,18 +171,22 @@ def _start_controller(stage: Stage) -> Json:
 
 
 def _create_git_source(stage: Stage) -> None:
-    pushed = ago(minutes=9, seconds=20)
     spec: Json = {"url": "https://git.example.com/platform/prod-eu.git", "ref": {"branch": "main"}, "interval": "1m"}
     message = f"stored artifact for revision '{COMMIT}'"
     stage.create(
         resource(SOURCE_API, "GitRepository", FLUX_NAMESPACE, FLUX_NAMESPACE, spec=spec),
         BOOTSTRAPPED,
-        _stored_artifact("prod-eu.tar.gz", COMMIT, message, pushed),
+        _stored_artifact("prod-eu.tar.gz", COMMIT, message, PUSHED),
     )
-    applied = condition("Ready", True, "ReconciliationSucceeded", f"Applied revision: {COMMIT}", pushed)
-    status = {"observedGeneration": 1, "lastAppliedRevision": COMMIT, "conditions": [applied]}
+    applied = condition("Ready", True, "ReconciliationSucceeded", f"Applied revision: {COMMIT}", PUSHED)
+    status = {
+        "observedGeneration": 1,
+        "lastAppliedRevision": COMMIT,
+        "lastAttemptedRevision": COMMIT,
+        "conditions": [applied],
+    }
     source = {"kind": "GitRepository", "name": FLUX_NAMESPACE}
-    for name in ("apps", "infrastructure"):
+    for name in ("apps", "infrastructure", "network"):
         spec = {"path": f"./{name}", "sourceRef": source, "interval": "10m", "prune": True}
-        kustomization = resource("kustomize.toolkit.fluxcd.io/v1", "Kustomization", FLUX_NAMESPACE, name, spec=spec)
+        kustomization = resource(KUSTOMIZE_API, "Kustomization", FLUX_NAMESPACE, name, spec=spec)
         stage.create(kustomization, BOOTSTRAPPED, status)

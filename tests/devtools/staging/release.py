@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 from .. import process
-from ..objects import Json
+from ..objects import Json, merged
 from . import records
 from .charts import Chart, origin_post_renderer
 from .clock import after, timestamp
@@ -39,18 +39,11 @@ HOOK_END_SECONDS = 31
 
 @dataclass(frozen=True)
 class Rollout:
-    """A pod template, and when the workload was given it."""
+    """A pod template, when the workload was given it, and which of the workload's rollouts that was."""
 
     template: Json
     at: datetime
-
-
-def merged(base: Json, change: Json) -> Json:
-    result = dict(base)
-    for key, value in change.items():
-        both_maps = isinstance(value, dict) and isinstance(base.get(key), dict)
-        result[key] = merged(base[key], value) if both_maps else value
-    return result
+    number: int = 1
 
 
 class Release:
@@ -181,7 +174,7 @@ class Release:
         for obj in self.objects():
             self.stage.add_to_dump(obj, after(at, HOOK_START_SECONDS) if obj["kind"] == "Job" else at)
         if self._pod_template_changed():
-            self.rollouts.append(Rollout(self.workload()["spec"]["template"], at))
+            self.rollouts.append(Rollout(self.workload()["spec"]["template"], at, len(self.rollouts) + 1))
 
     def _pod_template_changed(self) -> bool:
         template = self.workload()["spec"]["template"]

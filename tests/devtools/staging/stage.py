@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from ..control_plane import ControlPlane
-from ..objects import Json, resource
+from ..objects import Json, list_text, resource
 from .clock import timestamp
 
 
@@ -85,14 +85,13 @@ class Stage:
 
     def dump(self, folder: Path) -> None:
         """Writes cluster.json and logs.json."""
-        lines = [
-            json.dumps(self._backdated(obj), separators=(",", ":"))
+        objects = [
+            self._backdated(obj)
             for api_version, kind in sorted(self._kinds)
             for obj in self.cluster.find(api_version, kind)
             if obj["metadata"]["uid"] in self._created
         ]
-        items = ",\n".join(lines)
-        (folder / "cluster.json").write_text(f'{{"apiVersion":"v1","kind":"List","items":[\n{items}\n]}}\n')
+        (folder / "cluster.json").write_text(list_text(objects))
         logs = {pod: "\n".join(lines) + "\n" for pod, lines in sorted(self.logs.items())}
         (folder / "logs.json").write_text(json.dumps(logs, indent=1) + "\n")
 

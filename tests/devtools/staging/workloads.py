@@ -45,9 +45,30 @@ def run_workload(stage: Stage, workload: Json, rollout: Rollout) -> list[Json]:
         done = f'ReplicaSet "{_owner_name(pods[0])}" has successfully progressed.'
         status["conditions"] = [
             _available(ready_at),
-            condition("Progressing", True, "NewReplicaSetAvailable", done, ready_at),
+            _deployment_condition("Progressing", True, "NewReplicaSetAvailable", done, ready_at),
         ]
-    _set_observed_status(stage, workload, status)
+    _set_rollout_status(stage, workload, rollout, status)
+    return pods
+
+
+def run_out_of_memory(release: Release, since: datetime, restarts: int) -> list[Json]:
+    """Finishes a Deployment's rollout, and has every pod killed for memory from `since` on. Returns the pods."""
+    stage = release.stage
+    pods = finish_rollout(release)
+    for pod in pods:
+        crashing = _crash_loop(pod, restarts, {"exitCode": 137, "reason": "OOMKilled"})
+        status = _pod_status(pod, after(release.rollouts[-1].at, 1), False, crashing)
+        status["conditions"][0]["lastTransitionTime"] = timestamp(since)
+        stage.cluster.set_status(pod, status, "kubelet")
+        _add_back_off_event(stage, pod, since, count=5 * restarts)
+    none_ready = {"readyReplicas": None, "availableReplicas": None}
+    replica_set = resource("apps/v1", "ReplicaSet", release.namespace, _owner_name(pods[0]))
+    stage.cluster.set_status(replica_set, none_ready, CONTROLLER_MANAGER)
+    workload = release.workload()
+    message = "Deployment does not have minimum availability."
+    _, progressing = workload["status"]["conditions"]
+    conditions = [_deployment_condition("Available", False, "MinimumReplicasUnavailable", message, since), progressing]
+    _set_observed_status(stage, workload, none_ready | {"unavailableReplicas": len(pods), "conditions": conditions})
     return pods
 
 
@@ -69,10 +90,10 @@ def stall_rollout(release: Release) -> tuple[list[Json], list[Json]]:
         "unavailableReplicas": surge,
         "conditions": [
             _available(after(before.at, 20)),
-            condition("Progressing", True, "ReplicaSetUpdated", progress, newest.at),
+            _deployment_condition("Progressing", True, "ReplicaSetUpdated", progress, newest.at),
         ],
     }
-    _set_observed_status(stage, workload, status)
+    _set_rollout_status(stage, workload, newest, status)
     _set_status_of_other_objects(release)
     scaled = f"Scaled up replica set {_owner_name(new[0])} from 0 to {surge}"
     stage.event(workload, "deployment-controller", "ScalingReplicaSet", scaled, newest.at)
@@ -80,16 +101,7 @@ def stall_rollout(release: Release) -> tuple[list[Json], list[Json]]:
         container = pod["spec"]["containers"][0]
         pulled = f'Successfully pulled image "{container["image"]}" in 2.81s'
         stage.event(pod, "kubelet", "Pulled", pulled, after(newest.at, 5))
-        stage.event(
-            pod,
-            "kubelet",
-            "BackOff",
-            f"Back-off restarting failed container {container['name']} in pod {_pod_id(pod)}",
-            ago(),
-            warning=True,
-            count=38,
-            since=after(newest.at, 12),
-        )
+        _add_back_off_event(stage, pod, after(newest.at, 12), count=38)
     return old, new
 
 
@@ -100,6 +112,12 @@ def delete_pods(cluster: ControlPlane, deployment: Json) -> None:
     for api_version, kind in (("v1", "Pod"), ("apps/v1", "ReplicaSet")):
         for obj in cluster.find(api_version, kind, namespace, selector):
             cluster.delete(obj)
+
+
+def _add_back_off_event(stage: Stage, pod: Json, since: datetime, count: int) -> None:
+    container = pod["spec"]["containers"][0]["name"]
+    message = f"Back-off restarting failed container {container} in pod {_pod_id(pod)}"
+    stage.event(pod, "kubelet", "BackOff", message, ago(), warning=True, count=count, since=since)
 
 
 def _pod_id(pod: Json) -> str:
@@ -120,9 +138,25 @@ def _template_hash(rollout: Rollout) -> str:
     return short_hash(str(rollout.template), 10)
 
 
+def _revision_annotation(rollout: Rollout) -> Json:
+    return {"deployment.kubernetes.io/revision": str(rollout.number)}
+
+
+def _set_rollout_status(stage: Stage, workload: Json, rollout: Rollout, status: Json) -> None:
+    """The controller writes a Deployment's revision with its status, so that the generation stays."""
+    change: Json = {"status": status | {"observedGeneration": workload["metadata"]["generation"]}}
+    if workload["kind"] == "Deployment":
+        change["metadata"] = {"annotations": _revision_annotation(rollout)}
+    stage.cluster.patch(workload, change, CONTROLLER_MANAGER, "/status")
+
+
 def _available(since: datetime) -> Json:
     message = "Deployment has minimum availability."
-    return condition("Available", True, "MinimumReplicasAvailable", message, since)
+    return _deployment_condition("Available", True, "MinimumReplicasAvailable", message, since)
+
+
+def _deployment_condition(kind: str, is_true: bool, reason: str, message: str, at: datetime) -> Json:
+    return condition(kind, is_true, reason, message, at) | {"lastUpdateTime": timestamp(at)}
 
 
 def _set_observed_status(stage: Stage, obj: Json, status: Json) -> None:
@@ -141,12 +175,14 @@ def _create_pods(stage: Stage, workload: Json, rollout: Rollout, count: int, sta
         name = f"{name}-{_template_hash(rollout)}"
         labels = metadata["labels"] | {"pod-template-hash": _template_hash(rollout)}
         metadata["labels"] = labels
+        # The controller copies a Deployment's annotations, Helm's included, to its ReplicaSets.
+        annotations = workload["metadata"].get("annotations", {}) | _revision_annotation(rollout)
         replica_set = resource(
             "apps/v1",
             "ReplicaSet",
             namespace,
             name,
-            metadata={"labels": labels} | _owned_by(workload),
+            metadata={"labels": labels, "annotations": annotations} | _owned_by(workload),
             spec={
                 "replicas": count,
                 "selector": {"matchLabels": labels},
@@ -193,16 +229,20 @@ def _running_status(pod: Json, started: datetime) -> Json:
 
 
 def _crash_looping_status(pod: Json, started: datetime) -> Json:
+    return _pod_status(pod, started, False, _crash_loop(pod, 6, {"exitCode": 1, "reason": "Error"}))
+
+
+def _crash_loop(pod: Json, restarts: int, ending: Json) -> Json:
+    """The status of a container that waits for its next restart."""
     container = pod["spec"]["containers"][0]["name"]
     message = f"back-off 5m0s restarting failed container={container} pod={pod['metadata']['name']}"
     last_run = {"startedAt": timestamp(ago(seconds=172)), "finishedAt": timestamp(ago(seconds=170))}
-    container_status = {
+    return {
         "started": False,
-        "restartCount": 6,
+        "restartCount": restarts,
         "state": {"waiting": {"reason": "CrashLoopBackOff", "message": message}},
-        "lastState": {"terminated": {"exitCode": 1, "reason": "Error"} | last_run},
+        "lastState": {"terminated": ending | last_run},
     }
-    return _pod_status(pod, started, False, container_status)
 
 
 def _set_status_of_other_objects(release: Release) -> None:
