@@ -8,8 +8,9 @@ from .benchmark import command as benchmark
 from .camera import command as screenshots
 from .demo import command as demo
 from .process import ProgramError
+from .recording import command as record
 
-COMMANDS = {"demo": demo, "screenshots": screenshots, "benchmark": benchmark}
+COMMANDS = {"demo": demo, "screenshots": screenshots, "benchmark": benchmark, "record": record}
 INTERRUPTED = 130
 
 

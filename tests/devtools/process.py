@@ -50,6 +50,14 @@ def output(command: list[str], env: Environment | None = None, *, cwd: Path | No
     return printed
 
 
+def pipe(command: list[str], env: Environment, data: bytes) -> bytes:
+    """Feeds `data` to a command that must succeed, and returns the bytes that it printed."""
+    finished = subprocess.run(command, env=env, input=data, capture_output=True, check=False)
+    if finished.returncode != 0:
+        raise failure(command, finished.returncode, finished.stderr.decode(errors="replace"))
+    return finished.stdout
+
+
 def failure(command: list[str], status: int, errors: str) -> ProgramError:
     return ProgramError(f"{shlex.join(command)} exited with status {status}: {errors.strip()}")
 
