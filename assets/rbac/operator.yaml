@@ -27,7 +27,10 @@ rules:
     verbs: [get, list, watch, patch]
   - apiGroups: [fluxcd.controlplane.io]
     resources: [resourcesets]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [source.extensions.fluxcd.io]
+    resources: [artifactgenerators]
+    verbs: [get, patch]
   # To warn when a plan goes beyond the service account that Flux deploys a release as.
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use super::*;
 
 /// Release `web` at the tag `bad`, which is what Git asks for.
-fn from_git(spec: Value) -> (Namespace, Git) {
+pub fn from_git(spec: Value) -> (Namespace, Git) {
     let ns = Namespace::new("git");
     good_then_bad(&ns, Helm::V3, &flux_app(&ns));
     let git = Git::new(&ns, spec);
@@ -23,7 +23,7 @@ fn values(ns: &Namespace) -> Value {
 }
 
 /// Runs an action while the controllers answer its requests.
-fn served(ns: &Namespace, git: &Git, words: &str) -> Output {
+pub fn served(ns: &Namespace, git: &Git, words: &str) -> Output {
     let proxy = Proxy::new(&ns.plane);
     git.serve(&proxy);
     start(&ns.hrtop.through(&proxy), ns, words).wait()

@@ -2,7 +2,7 @@
 
 use super::*;
 
-const REQUESTED: &str = "reconcile.fluxcd.io/requestedAt";
+pub const REQUESTED: &str = "reconcile.fluxcd.io/requestedAt";
 
 fn managed(engine: Engine, spec: Value) -> Namespace {
     let ns = Namespace::new("trigger");
@@ -11,19 +11,19 @@ fn managed(engine: Engine, spec: Value) -> Namespace {
     ns
 }
 
-fn annotations(ns: &Namespace, kind: &str, name: &str) -> Value {
+pub fn annotations(ns: &Namespace, kind: &str, name: &str) -> Value {
     ns.get(kind, name)["metadata"]["annotations"].clone()
 }
 
 /// Waits for a request, then handles it with these conditions.
-fn answer(ns: &Namespace, kind: &str, name: &str, conditions: Value) {
+pub fn answer(ns: &Namespace, kind: &str, name: &str, conditions: Value) {
     let token = wait_for("a request", || annotations(ns, kind, name).get(REQUESTED).cloned());
     let generation = &ns.get(kind, name)["metadata"]["generation"];
     let status = json!({"lastHandledReconcileAt": token, "observedGeneration": generation, "conditions": conditions});
     ns.set_status(kind, name, status);
 }
 
-fn ready(message: &str) -> Value {
+pub fn ready(message: &str) -> Value {
     json!([condition("Ready", "True", "Succeeded", message)])
 }
 
