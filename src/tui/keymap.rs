@@ -1,219 +1,87 @@
 //! The one table of keys. Dispatch, help, the footer's hints and the manual all come from it.
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use serde::Serialize;
+use strum::IntoEnumIterator;
 
+use super::command::KeyCommand::{self, Action, ApplyEdit, Dialog, Global, List, Move, Pane, Release, Show};
+use super::command::{ActionKey, DialogKey, GlobalKey, KeyGroup, ListKey, MoveKey, PaneKey, ReleaseKey, ShowKey};
+use super::tab::Tab;
 use crate::config::Config;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Command {
-    Down,
-    Up,
-    PageDown,
-    PageUp,
-    Top,
-    Bottom,
-    Left,
-    Right,
-    Open,
-    Back,
-    Search,
-    Prompt,
-    Help,
-    Quit,
-    Reveal,
-    Copy,
-    Save,
-    Reload,
-    Timeline,
-    Journal,
-    BlindSpots,
-    AllNamespaces,
-    Attention,
-    Mark,
-    Sort,
-    LiveChecks,
-    Unfold,
-    Diff,
-    Logs,
-    Yaml,
-    Values,
-    Manifest,
-    Notes,
-    Watch,
-    Report,
-    Root,
-    Reconcile,
-    Suspend,
-    RollBack,
-    CleanUp,
-    Fix,
-    Edit,
-    TabOverview,
-    TabValues,
-    TabManifest,
-    TabDesired,
-    TabLive,
-    TabChart,
-    TabEvents,
-    NextTab,
-    PreviousTab,
-    Pin,
-    Older,
-    Newer,
-    Zoom,
-    Next,
-    Previous,
-    Objects,
-    Merged,
-    Wrap,
-    Layout,
-    Confirm,
-    NextOption,
-    Toggle,
-    Stop,
-    Undo,
-    Apply,
-}
-
-impl std::fmt::Display for Command {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scope {
-    Moving,
-    Anywhere,
-    List,
-    /// Wherever one release is selected or open.
-    Subject,
-    /// The same, unless the dashboard is read-only.
-    Action,
-    Release,
-    Pane,
-    Dialog,
-    Editor,
-}
-
-impl Scope {
-    pub const LIST: &[Scope] = &[Scope::Action, Scope::List, Scope::Subject, Scope::Moving, Scope::Anywhere];
-    pub const RELEASE: &[Scope] =
-        &[Scope::Action, Scope::Release, Scope::Pane, Scope::Subject, Scope::Moving, Scope::Anywhere];
-    pub const RELEASE_PAGE: &[Scope] = &[Scope::Action, Scope::Pane, Scope::Subject, Scope::Moving, Scope::Anywhere];
-    pub const PAGE: &[Scope] = &[Scope::Pane, Scope::Moving, Scope::Anywhere];
-    pub const DIALOG: &[Scope] = &[Scope::Dialog, Scope::Moving];
-
-    pub fn title(self) -> &'static str {
-        match self {
-            Scope::Moving => "Moving",
-            Scope::Anywhere => "Anywhere",
-            Scope::List => "The list",
-            Scope::Subject => "The selected release",
-            Scope::Action => "Actions (each shows a plan first)",
-            Scope::Release => "An open release",
-            Scope::Pane => "Diffs and pages",
-            Scope::Dialog => "A plan",
-            Scope::Editor => "The values editor",
-        }
-    }
-}
-
-/// Default keys, the word for the footer, and the sentence for help.
-type Entry = (Command, &'static str, &'static str, &'static str);
-
+/// Each command with its default keys, its word in the footer, and its sentence in the help. Tabs add their own.
 #[rustfmt::skip]
-const TABLE: [(Scope, &[Entry]); 9] = [
-    (Scope::Moving, &[
-        (Command::Down, "j down", "", "Down"),
-        (Command::Up, "k up", "", "Up"),
-        (Command::PageDown, "pgdn ctrl-f ctrl-d", "scroll", "Down a page"),
-        (Command::PageUp, "pgup ctrl-b ctrl-u", "", "Up a page"),
-        (Command::Top, "g home", "", "To the top"),
-        (Command::Bottom, "G end", "", "To the bottom"),
-        (Command::Left, "left h", "revisions", "To the revisions, or scroll left; in a rollback plan, an older target"),
-        (Command::Right, "right", "", "To the diff, or scroll right; in a rollback plan, a newer target"),
-        (Command::Open, "enter", "open", "Open the release, the fold or the link"),
-        (Command::Back, "esc", "back", "Clear the search, or go back"),
-    ]),
-    (Scope::Anywhere, &[
-        (Command::Search, "/", "search", "Filter the list by name, state, workload or image; search a page"),
-        (Command::Prompt, ":", "", "Command line: ns, ctx, sort, timeline, journal, q"),
-        (Command::Help, "?", "help", "Help"),
-        (Command::Quit, "q", "quit", "Quit"),
-        (Command::Reveal, "x", "reveal", "Show or mask secrets"),
-        (Command::Copy, "c", "copy", "Copy this pane"),
-        (Command::Save, "S", "save", "Save this pane to a file"),
-        (Command::Reload, "r", "reload", "Read this release and page again"),
-        (Command::Timeline, "T", "timeline", "What changed in the last hour"),
-        (Command::Journal, "J", "journal", "The journal of actions, and undoing a cleanup"),
-        (Command::BlindSpots, "B", "blind spots", "What could not be read"),
-    ]),
-    (Scope::List, &[
-        (Command::AllNamespaces, "0", "all namespaces", "All namespaces"),
-        (Command::Attention, "!", "problems", "Only what needs attention"),
-        (Command::Mark, "space", "mark", "Mark, to act on several at once"),
-        (Command::Sort, "o", "sort", "Sort by the next column"),
-        (Command::LiveChecks, "L", "check live", "Check the live objects of every release"),
-        (Command::Unfold, "z", "unfold", "Show or fold the releases of a large incident"),
-    ]),
-    (Scope::Subject, &[
-        (Command::Diff, "d", "diff", "The diff that explains its state"),
-        (Command::Logs, "l", "logs", "The log of a failed pod or hook, or the controller's; again to choose"),
-        (Command::Yaml, "y", "YAML", "Its YAML"),
-        (Command::Values, "v", "values", "Its values, whole"),
-        (Command::Manifest, "m", "manifest", "Its manifest, whole"),
-        (Command::Notes, "i", "notes", "Its chart's notes"),
-        (Command::Watch, "w", "watch", "Watch its revisions come in"),
-        (Command::Report, "H", "hand-over", "A Markdown hand-over"),
-        (Command::Root, "p", "root cause", "Go to the release at the root of its problem"),
-    ]),
-    (Scope::Action, &[
-        (Command::Fix, "f", "fix", "The finding's fix"),
-        (Command::Reconcile, "R", "reconcile", "Reconcile"),
-        (Command::Suspend, "s", "suspend", "Suspend or resume"),
-        (Command::RollBack, "b", "roll back", "Roll back"),
-        (Command::CleanUp, "D", "clean up", "Clean up a duplicate or an orphan"),
-        (Command::Edit, "e", "edit", "Edit spec.values"),
-    ]),
-    (Scope::Release, &[
-        (Command::TabOverview, "1", "", "Overview"),
-        (Command::TabValues, "2", "", "Values diff"),
-        (Command::TabManifest, "3", "", "Manifest diff"),
-        (Command::TabDesired, "4", "", "Desired against deployed"),
-        (Command::TabLive, "5", "", "Live against deployed"),
-        (Command::TabChart, "6", "", "Chart diff"),
-        (Command::TabEvents, "7", "", "Events"),
-        (Command::NextTab, "tab", "next tab", "Next tab"),
-        (Command::PreviousTab, "backtab", "", "Previous tab"),
-        (Command::Pin, "space", "pin base", "Compare with this revision, or stop"),
-        (Command::Older, "]", "", "Older revision"),
-        (Command::Newer, "[", "", "Newer revision"),
-        (Command::Zoom, "z", "zoom", "Hide or show the revisions"),
-    ]),
-    (Scope::Pane, &[
-        (Command::Next, "n", "next", "Next match, or next change"),
-        (Command::Previous, "N", "", "Previous match, or previous change"),
-        (Command::Objects, "o", "objects", "List the changed objects"),
-        (Command::Merged, "a", "with defaults", "Values as given, or merged over the chart's defaults"),
-        (Command::Wrap, "W", "wrap", "Wrap long lines, or scroll them"),
-        (Command::Layout, "u", "unified", "Side by side, or in one column"),
-    ]),
-    (Scope::Dialog, &[
-        (Command::Confirm, "y", "apply", "Apply it; a cleanup needs the name typed and Enter instead"),
-        (Command::NextOption, "tab", "next option", "Next option"),
-        (Command::Toggle, "space", "toggle", "Turn the option on or off"),
-        (Command::Stop, "X", "stop", "Stop a running action"),
-        (Command::Undo, "u", "undo", "Undo the cleanup that just ran"),
-    ]),
-    (Scope::Editor, &[
-        (Command::Apply, "ctrl-s", "review", "See the plan for these values"),
-    ]),
+const DEFAULTS: &[(KeyCommand, &str, &str, &str)] = &[
+    (Move(MoveKey::Down), "j down", "", "Down"),
+    (Move(MoveKey::Up), "k up", "", "Up"),
+    (Move(MoveKey::PageDown), "pgdn ctrl-f ctrl-d", "scroll", "Down a page"),
+    (Move(MoveKey::PageUp), "pgup ctrl-b ctrl-u", "", "Up a page"),
+    (Move(MoveKey::Top), "g home", "", "To the top"),
+    (Move(MoveKey::Bottom), "G end", "", "To the bottom"),
+    (Move(MoveKey::Left), "left h", "revisions", "To the revisions, or scroll left; in a rollback plan, an older target"),
+    (Move(MoveKey::Right), "right", "", "To the diff, or scroll right; in a rollback plan, a newer target"),
+    (Move(MoveKey::Open), "enter", "open", "Open the release, the fold or the link"),
+    (Move(MoveKey::Back), "esc", "back", "Clear the search, or go back"),
+
+    (Global(GlobalKey::Search), "/", "search", "Filter the list by name, state, workload or image; search a page"),
+    (Global(GlobalKey::Prompt), ":", "", "Command line: ns, ctx, sort, timeline, journal, q"),
+    (Global(GlobalKey::Help), "?", "help", "Help"),
+    (Global(GlobalKey::Quit), "q", "quit", "Quit"),
+    (Global(GlobalKey::Reveal), "x", "reveal", "Show or mask secrets"),
+    (Global(GlobalKey::Copy), "c", "copy", "Copy this pane"),
+    (Global(GlobalKey::Save), "S", "save", "Save this pane to a file"),
+    (Global(GlobalKey::Reload), "r", "reload", "Read this release and page again"),
+    (Global(GlobalKey::Timeline), "T", "timeline", "What changed in the last hour"),
+    (Global(GlobalKey::Journal), "J", "journal", "The journal of actions, and undoing a cleanup"),
+    (Global(GlobalKey::BlindSpots), "B", "blind spots", "What could not be read"),
+
+    (List(ListKey::AllNamespaces), "0", "all namespaces", "All namespaces"),
+    (List(ListKey::Attention), "!", "problems", "Only what needs attention"),
+    (List(ListKey::Mark), "space", "mark", "Mark, to act on several at once"),
+    (List(ListKey::Sort), "o", "sort", "Sort by the next column"),
+    (List(ListKey::LiveChecks), "L", "check live", "Check the live objects of every release"),
+    (List(ListKey::Unfold), "z", "unfold", "Show or fold the releases of a large incident"),
+
+    (Show(ShowKey::Diff), "d", "diff", "The diff that explains its state"),
+    (Show(ShowKey::Logs), "l", "logs", "The log of a failed pod or hook, or the controller's; again to choose"),
+    (Show(ShowKey::Yaml), "y", "YAML", "Its YAML"),
+    (Show(ShowKey::Values), "v", "values", "Its values, whole"),
+    (Show(ShowKey::Manifest), "m", "manifest", "Its manifest, whole"),
+    (Show(ShowKey::Notes), "i", "notes", "Its chart's notes"),
+    (Show(ShowKey::Watch), "w", "watch", "Watch its revisions come in"),
+    (Show(ShowKey::Report), "H", "hand-over", "A Markdown hand-over"),
+    (Show(ShowKey::Root), "p", "root cause", "Go to the release at the root of its problem"),
+
+    (Action(ActionKey::Fix), "f", "fix", "The finding's fix"),
+    (Action(ActionKey::Reconcile), "R", "reconcile", "Reconcile"),
+    (Action(ActionKey::Suspend), "s", "suspend", "Suspend or resume"),
+    (Action(ActionKey::RollBack), "b", "roll back", "Roll back"),
+    (Action(ActionKey::CleanUp), "D", "clean up", "Clean up a duplicate or an orphan"),
+    (Action(ActionKey::Edit), "e", "edit", "Edit spec.values"),
+
+    (Release(ReleaseKey::NextTab), "tab", "next tab", "Next tab"),
+    (Release(ReleaseKey::PreviousTab), "backtab", "", "Previous tab"),
+    (Release(ReleaseKey::Pin), "space", "pin base", "Compare with this revision, or stop"),
+    (Release(ReleaseKey::Older), "]", "", "Older revision"),
+    (Release(ReleaseKey::Newer), "[", "", "Newer revision"),
+    (Release(ReleaseKey::Zoom), "z", "zoom", "Hide or show the revisions"),
+
+    (Pane(PaneKey::Next), "n", "next", "Next match, or next change"),
+    (Pane(PaneKey::Previous), "N", "", "Previous match, or previous change"),
+    (Pane(PaneKey::Objects), "o", "objects", "List the changed objects"),
+    (Pane(PaneKey::Merged), "a", "with defaults", "Values as given, or merged over the chart's defaults"),
+    (Pane(PaneKey::Wrap), "W", "wrap", "Wrap long lines, or scroll them"),
+    (Pane(PaneKey::Layout), "u", "unified", "Side by side, or in one column"),
+
+    (Dialog(DialogKey::Confirm), "y", "apply", "Apply it; a cleanup needs the name typed and Enter instead"),
+    (Dialog(DialogKey::NextOption), "tab", "next option", "Next option"),
+    (Dialog(DialogKey::Toggle), "space", "toggle", "Turn the option on or off"),
+    (Dialog(DialogKey::Stop), "X", "stop", "Stop a running action"),
+    (Dialog(DialogKey::Undo), "u", "undo", "Undo the cleanup that just ran"),
+
+    (ApplyEdit, "ctrl-s", "review", "See the plan for these values"),
 ];
 
-const NAMED: [(KeyCode, &str); 15] = [
+const NAMED_KEYS: [(KeyCode, &str); 15] = [
     (KeyCode::Char(' '), "space"),
     (KeyCode::Enter, "enter"),
     (KeyCode::Esc, "esc"),
@@ -233,107 +101,126 @@ const NAMED: [(KeyCode, &str); 15] = [
 
 #[derive(Clone)]
 pub struct Binding {
-    pub scope: Scope,
-    pub command: Command,
+    pub command: KeyCommand,
     pub keys: Vec<String>,
     pub hint: &'static str,
     pub help: &'static str,
 }
 
 #[derive(Clone)]
-pub struct Keymap(pub Vec<Binding>);
+pub struct Keymap(Vec<Binding>);
 
 impl Keymap {
     pub fn new(config: &Config) -> anyhow::Result<Self> {
-        let bindings = TABLE.iter().flat_map(|(scope, entries)| {
-            entries.iter().map(|(command, keys, hint, help)| Binding {
-                scope: *scope,
-                command: *command,
-                keys: keys.split(' ').map(str::to_owned).collect(),
-                hint,
-                help,
-            })
-        });
-        let mut keymap = Self(bindings.collect());
-        let commands = keymap.0.iter().map(|binding| binding.command.to_string()).collect::<Vec<_>>().join(", ");
+        let mut keymap = Self::of_defaults();
         for (name, keys) in &config.keys {
-            let binding = keymap.0.iter_mut().find(|binding| binding.command.to_string() == *name);
-            binding
-                .ok_or_else(|| {
-                    config.mistake(name, &format!("keys: unknown command `{name}`, expected one of {commands}"))
-                })?
-                .keys
-                .clone_from(keys);
-            if let Some(key) = keys.iter().find(|key| !is_key(key)) {
-                let named = NAMED.map(|(_, name)| name).join(", ");
-                return Err(config.mistake(name, &format!("keys: `{key}` is not a key; use one character, ctrl-<letter> (not c or z), f1 to f12, or one of {named}")));
-            }
+            keymap.rebind(name, keys).map_err(|mistake| config.mistake(name, &mistake))?;
         }
-        match keymap.conflict() {
-            None => Ok(keymap),
-            Some((key, first, second)) => {
-                let changed = [first, second]
-                    .map(|command| command.to_string())
-                    .into_iter()
-                    .find(|name| config.keys.contains_key(name));
-                Err(config.mistake(
-                    &changed.unwrap_or_default(),
-                    &format!("keys: `{key}` would mean both {first} and {second}; give one of them another key"),
-                ))
-            }
+        keymap.check_for_conflicts(config)?;
+        Ok(keymap)
+    }
+
+    fn of_defaults() -> Self {
+        let mut bindings = Vec::new();
+        for (index, tab) in Tab::iter().enumerate() {
+            let keys = vec![(index + 1).to_string()];
+            bindings.push(Binding { command: KeyCommand::Tab(tab), keys, hint: "", help: tab.help() });
         }
+        for &(command, keys, hint, help) in DEFAULTS {
+            bindings.push(Binding { command, keys: keys.split(' ').map(str::to_owned).collect(), hint, help });
+        }
+        Self(bindings)
     }
 
-    fn conflict(&self) -> Option<(&str, Command, Command)> {
-        [Scope::LIST, Scope::RELEASE, Scope::DIALOG].into_iter().find_map(|scopes| {
-            let mut keys =
-                self.within(scopes).flat_map(|binding| binding.keys.iter().map(|key| (key.as_str(), binding.command)));
-            keys.find_map(|(key, command)| {
-                Some((key, self.find(scopes, key).filter(|first| *first != command)?, command))
-            })
-        })
-    }
-
-    pub fn within<'a>(&'a self, scopes: &'a [Scope]) -> impl Iterator<Item = &'a Binding> {
-        scopes.iter().flat_map(|scope| self.0.iter().filter(move |binding| binding.scope == *scope))
-    }
-
-    fn find(&self, scopes: &[Scope], key: &str) -> Option<Command> {
-        self.within(scopes).find(|binding| binding.keys.iter().any(|own| own == key)).map(|binding| binding.command)
-    }
-
-    pub fn command(&self, scopes: &[Scope], event: KeyEvent) -> Option<Command> {
-        let name = match (NAMED.iter().find(|(code, _)| *code == event.code), event.code) {
-            _ if event.modifiers.contains(KeyModifiers::ALT) => return None,
-            (Some((_, name)), _) => (*name).to_owned(),
-            (None, KeyCode::Char(c)) if event.modifiers.contains(KeyModifiers::CONTROL) => format!("ctrl-{c}"),
-            (None, KeyCode::Char(c)) => c.into(),
-            (None, KeyCode::F(number)) => format!("f{number}"),
-            _ => return None,
+    fn rebind(&mut self, name: &str, keys: &[String]) -> Result<(), String> {
+        let Some(binding) = self.0.iter_mut().find(|binding| binding.command.to_string() == name) else {
+            let names: Vec<String> = self.0.iter().map(|binding| binding.command.to_string()).collect();
+            return Err(format!("keys: unknown command `{name}`, expected one of {}", names.join(", ")));
         };
-        self.find(scopes, &name)
+        if let Some(key) = keys.iter().find(|key| !is_key(key)) {
+            let forms = "one character, ctrl-<letter> (not c or z), f1 to f12";
+            let named = NAMED_KEYS.map(|(_, name)| name).join(", ");
+            return Err(format!("keys: `{key}` is not a key; use {forms}, or one of {named}"));
+        }
+        binding.keys = keys.to_vec();
+        Ok(())
     }
 
-    pub fn binding(&self, command: Command) -> Option<&Binding> {
+    fn check_for_conflicts(&self, config: &Config) -> anyhow::Result<()> {
+        // Every other screen has only some of the groups of one of these.
+        for groups in [KeyGroup::IN_LIST, KeyGroup::IN_RELEASE, KeyGroup::IN_DIALOG] {
+            for binding in self.within(groups) {
+                for key in &binding.keys {
+                    if let Some(first) = self.find(groups, key)
+                        && first != binding.command
+                    {
+                        return Err(conflict(config, key, first, binding.command));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn within<'a>(&'a self, groups: &'a [KeyGroup]) -> impl Iterator<Item = &'a Binding> {
+        groups.iter().flat_map(|group| self.0.iter().filter(move |binding| binding.command.group() == *group))
+    }
+
+    fn find(&self, groups: &[KeyGroup], key: &str) -> Option<KeyCommand> {
+        let binding = self.within(groups).find(|binding| binding.keys.iter().any(|own| own == key))?;
+        Some(binding.command)
+    }
+
+    /// What a key press means where these groups work.
+    pub fn command(&self, groups: &[KeyGroup], event: KeyEvent) -> Option<KeyCommand> {
+        self.find(groups, &key_name(event)?)
+    }
+
+    pub fn binding(&self, command: KeyCommand) -> Option<&Binding> {
         self.0.iter().find(|binding| binding.command == command)
     }
 
     /// The first key of a command, to name in a sentence.
-    pub fn key(&self, command: Command) -> &str {
+    pub fn key(&self, command: KeyCommand) -> &str {
         self.binding(command).and_then(|binding| binding.keys.first()).map_or("(unbound)", String::as_str)
     }
 }
 
+/// The error points at the line of whichever command the user changed.
+fn conflict(config: &Config, key: &str, first: KeyCommand, second: KeyCommand) -> anyhow::Error {
+    let changed = if config.keys.contains_key(&first.to_string()) { first } else { second };
+    let mistake = format!("keys: `{key}` would mean both {first} and {second}; give one of them another key");
+    config.mistake(&changed.to_string(), &mistake)
+}
+
+/// The name that the settings file uses for a key press.
+fn key_name(event: KeyEvent) -> Option<String> {
+    if event.modifiers.contains(KeyModifiers::ALT) {
+        return None;
+    }
+    if let Some((_, name)) = NAMED_KEYS.iter().find(|(code, _)| *code == event.code) {
+        return Some((*name).to_owned());
+    }
+    match event.code {
+        KeyCode::Char(letter) if event.modifiers.contains(KeyModifiers::CONTROL) => Some(format!("ctrl-{letter}")),
+        KeyCode::Char(letter) => Some(letter.into()),
+        KeyCode::F(number) => Some(format!("f{number}")),
+        _ => None,
+    }
+}
+
 fn is_key(name: &str) -> bool {
-    name.chars().count() == 1 && name != " "
-        || NAMED.iter().any(|(_, named)| *named == name)
-        || name.strip_prefix("ctrl-").is_some_and(|letter| {
-            letter.len() == 1 && letter.chars().all(|c| c.is_ascii_lowercase() && !"cz".contains(c))
-        })
-        || name
-            .strip_prefix('f')
-            .and_then(|number| number.parse::<u8>().ok())
-            .is_some_and(|number| (1..=12).contains(&number))
+    if name.chars().count() == 1 {
+        return name != " ";
+    }
+    if let Some(letter) = name.strip_prefix("ctrl-") {
+        // Ctrl-C always quits, and Ctrl-Z always pauses.
+        return matches!(letter.as_bytes(), [b'a' | b'b' | b'd'..=b'y']);
+    }
+    if let Some(number) = name.strip_prefix('f') {
+        return matches!(number.parse::<u8>(), Ok(1..=12));
+    }
+    NAMED_KEYS.iter().any(|(_, named)| *named == name)
 }
 
 #[cfg(test)]
@@ -347,14 +234,15 @@ mod tests {
     #[test]
     fn keys_that_other_tools_use_to_write_never_do() {
         for key in ["r", "ctrl-d"] {
-            assert_eq!(keymap("").unwrap().find(&[Scope::Action, Scope::Dialog, Scope::Editor], key), None);
+            assert_eq!(keymap("").unwrap().find(&[KeyGroup::Action, KeyGroup::Dialog, KeyGroup::Editor], key), None);
         }
     }
 
     #[test]
     fn a_key_can_be_moved() {
         let keymap = keymap("keys: {roll-back: [ctrl-r, f5]}").unwrap();
-        assert_eq!((keymap.find(Scope::LIST, "f5"), keymap.find(Scope::LIST, "b")), (Some(Command::RollBack), None));
+        assert_eq!(keymap.find(KeyGroup::IN_LIST, "f5"), Some(Action(ActionKey::RollBack)));
+        assert_eq!(keymap.find(KeyGroup::IN_LIST, "b"), None);
     }
 
     #[test]
@@ -371,9 +259,11 @@ mod tests {
     fn the_manual_has_every_key() {
         let manual = include_str!("../../docs/keys.md");
         let rows: Vec<&str> = manual.lines().filter(|line| line.starts_with("| `") && line.ends_with("` |")).collect();
+        let mut bindings = keymap("").unwrap().0;
+        bindings.sort_by_key(|binding| binding.command.group() as usize);
         let row = |binding: &Binding| {
             format!("| `{}` | {} | `{}` |", binding.keys.join("` `"), binding.help, binding.command)
         };
-        assert_eq!(rows, keymap("").unwrap().0.iter().map(row).collect::<Vec<_>>());
+        assert_eq!(rows, bindings.iter().map(row).collect::<Vec<_>>());
     }
 }

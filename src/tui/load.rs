@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::want::{Original, Subject, Topic, Want};
+use super::want::{OriginalValues, Topic, View, Want};
 use crate::action::Plan;
 use crate::query::{self, History, LoopWatcher};
 use crate::redact::{Edited, Redacted, Redactor};
@@ -22,7 +22,7 @@ const SETTLE: Duration = Duration::from_millis(70);
 #[derive(Clone)]
 pub struct Offer {
     pub plan: Redacted<Plan>,
-    /// Only if there are differences.
+    /// `None` if there are no differences.
     pub diff: Option<Arc<DiffLayout>>,
 }
 
@@ -33,12 +33,14 @@ impl Offer {
     }
 }
 
-pub enum Content {
+pub type LoadResult = Result<SlotContent, Redacted<String>>;
+
+pub enum SlotContent {
     History(Redacted<History>),
     Page(Page),
     Diff(Arc<DiffLayout>),
     Plan(Box<Offer>),
-    InlineValues(Original, Redacted<String>),
+    InlineValues(OriginalValues, Redacted<String>),
     Edited(Edited, Arc<DiffLayout>),
 }
 
@@ -54,32 +56,33 @@ impl Loader {
         Self { workspace, redactor, loop_watcher: LoopWatcher::default() }
     }
 
-    pub async fn load(&self, want: &Want) -> Result<Content, Redacted<String>> {
+    pub async fn load(&self, want: &Want) -> LoadResult {
         let workspace = &self.workspace;
         let redactor = &self.redactor;
-        match &want.subject {
-            Subject::Release(id, topic) => self
-                .load_topic(id, topic, redactor.revealing(want.reveal))
-                .await
-                .map_err(|error| redactor.error(&error)),
-            Subject::Timeline(selection, window) => {
+        match &want.view {
+            View::Release(id, topic) => {
+                let content = self.load_topic(id, topic, redactor.revealing(want.reveal)).await;
+                content.map_err(|error| redactor.error(&error))
+            }
+            View::Timeline(selection, window) => {
                 let parts = query::timeline(workspace, selection, *window).await;
                 let timeline = Timeline::new(parts.into_iter().map(|part| redactor.redact(part)));
                 let mut page = timeline.page(*window, workspace.now());
                 page.lines.extend(view::blind_spot_lines(timeline.blind_spots()));
-                Ok(Content::Page(page))
+                Ok(SlotContent::Page(page))
             }
-            Subject::Journal => {
+            View::Journal => {
                 let entries = redactor.redact(query::journal(workspace).await);
-                Ok(Content::Page(view::journal_page(&entries, workspace.is_readonly(), Timestamp::now())))
+                Ok(SlotContent::Page(view::journal_page(&entries, workspace.is_readonly(), Timestamp::now())))
             }
-            Subject::Plan(cluster, request) => {
-                Ok(Content::Plan(Box::new(Offer::new(redactor.plan(workspace, cluster, request).await?))))
+            View::Plan(cluster, request) => {
+                let plan = redactor.plan(workspace, cluster, request).await?;
+                Ok(SlotContent::Plan(Box::new(Offer::new(plan))))
             }
         }
     }
 
-    async fn load_topic(&self, id: &ReleaseRef, topic: &Topic, redactor: Redactor) -> anyhow::Result<Content> {
+    async fn load_topic(&self, id: &ReleaseRef, topic: &Topic, redactor: Redactor) -> anyhow::Result<SlotContent> {
         let workspace = &self.workspace;
         let now = workspace.now();
         let page = match topic {
@@ -87,22 +90,22 @@ impl Loader {
                 if *is_passing {
                     tokio::time::sleep(SETTLE).await;
                 }
-                return Ok(Content::History(redactor.redact(query::history(workspace, id, *depth).await?)));
+                return Ok(SlotContent::History(redactor.redact(query::history(workspace, id, *depth).await?)));
             }
             Topic::Diff(comparison) => {
                 let diff = query::compare(workspace, comparison).await?;
                 let layout = heavy::run(move || DiffLayout::new(redactor.redact(diff))).await?;
-                return Ok(Content::Diff(Arc::new(layout)));
+                return Ok(SlotContent::Diff(Arc::new(layout)));
             }
             Topic::InlineValues => {
                 let editing = redactor.start_editing(query::inline_values(workspace, id).await?);
                 let text = editing.text();
-                return Ok(Content::InlineValues(Original(Arc::new(editing)), text));
+                return Ok(SlotContent::InlineValues(OriginalValues(Arc::new(editing)), text));
             }
-            Topic::Edited(Original(editing), text) => {
+            Topic::Edited(OriginalValues(editing), text) => {
                 let edited = editing.parse(text)?;
                 let layout = DiffLayout::new(editing.diff(&edited));
-                return Ok(Content::Edited(edited, Arc::new(layout)));
+                return Ok(SlotContent::Edited(edited, Arc::new(layout)));
             }
             Topic::Overview => view::overview_page(&redactor.redact(query::overview(workspace, id).await?), now),
             Topic::Events => view::events_page(&redactor.redact(query::events(workspace, id).await?), now),
@@ -114,6 +117,6 @@ impl Loader {
             Topic::Loop => view::loop_page(&redactor.redact(self.loop_watcher.update(workspace, id).await?), now),
             Topic::Report => view::report_page(&redactor.redact(query::hand_over(workspace, id).await?)),
         };
-        Ok(Content::Page(page))
+        Ok(SlotContent::Page(page))
     }
 }

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use crossterm::event::Event;
 
-use super::load::{Content, Offer};
+use super::load::{LoadResult, Offer};
 use super::want::{Slot, Want};
 use crate::action::{Plan, Report};
 use crate::cluster::Login;
@@ -22,24 +22,29 @@ pub enum Message {
     /// Quit, after letting running actions end cleanly.
     Terminate,
     Releases(Arc<ReleaseList>),
-    Loaded(Slot, Box<Want>, Result<Content, Redacted<String>>),
-    /// A run, by its number, has moved on.
-    Progress(u64, Box<Redacted<Plan>>),
-    /// A run has ended. If the cluster had moved, there is a new plan to confirm.
-    Ended(u64, Box<Redacted<Report>>, Option<Box<Offer>>),
-    Connected(Result<Box<(Workspace, Login)>, Redacted<String>>),
-    Said(Line),
+    Loaded(Slot, Box<Want>, LoadResult),
+    /// A step of a running action has moved on.
+    Progress {
+        run: u64,
+        plan: Box<Redacted<Plan>>,
+    },
+    Ended {
+        run: u64,
+        report: Box<Redacted<Report>>,
+        /// If the cluster had moved, this is the new plan to confirm.
+        replanned: Option<Box<Offer>>,
+    },
+    Connected(Box<Workspace>, Box<Login>),
+    /// A line for the footer.
+    Status(Line),
 }
 
 pub enum Effect {
-    /// Start a run under this number.
-    Execute(u64, ClusterId, Box<Redacted<Plan>>),
-    Stop(u64),
+    Execute { run: u64, cluster: ClusterId, plan: Box<Redacted<Plan>> },
+    Stop { run: u64 },
     Refresh(ReleaseRef),
-    /// Switch to this context.
-    Connect(String, Selection),
-    /// Write a new file of this name, with this text.
-    Save(String, String),
+    SwitchContext { context: String, selection: Selection },
+    SaveNewFile { path: String, text: String },
     Terminal(TerminalEffect),
 }
 
@@ -48,5 +53,3 @@ pub enum TerminalEffect {
     /// Give the terminal back to the shell, until the job is resumed.
     Pause,
 }
-
-pub type Effects = Vec<Effect>;

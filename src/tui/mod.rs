@@ -1,14 +1,16 @@
 //! The dashboard: one state, an update that takes a message and returns effects, and drawing that does no I/O.
 
+mod command;
 mod draw;
-mod driver;
 mod help;
 mod keymap;
 mod launch;
 mod load;
 mod message;
+mod runner;
 mod runtime;
 mod state;
+mod tab;
 mod terminal;
 #[cfg(test)]
 mod tests;

@@ -1,16 +1,17 @@
 //! The loop: sleep until something happens, take input first, and draw once.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use crossterm::event::Event;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::draw;
-use super::driver::Driver;
 use super::launch::Launch;
 use super::message::{Message, TerminalEffect};
+use super::runner::EffectRunner;
 use super::terminal::{Terminal, read_input};
 
 /// Ages count in seconds.
@@ -22,60 +23,157 @@ const FRAME: Duration = Duration::from_millis(16);
 const LONGEST_BATCH: usize = 64;
 
 pub async fn run(launch: Launch) -> anyhow::Result<()> {
-    let [mut terminate, mut interrupt, mut hangup] =
-        [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?, signal(SignalKind::hangup())?];
-    let mut stop = signal(SignalKind::from_raw(signal_hook::consts::SIGTSTP))?;
-    let mut terminal = Terminal::enter(launch.look.uses_mouse)?;
-    let (mut driver, mut input, mut frame_log) = (Driver::new(launch), read_input(), FrameLog::open());
-    let (mut drawn, mut is_dirty, mut has_terminal) = (Instant::now(), true, true);
-    loop {
-        let (mut events, mut pressed, mut effects) = (Vec::new(), Vec::new(), Vec::new());
-        let tick = if driver.app.overlay.is_some() { DIALOG_TICK } else { TICK };
-        let wake = drawn + if is_dirty { FRAME } else { tick };
-        let message = tokio::select! {
-            biased;
-            read = input.recv_many(&mut events, LONGEST_BATCH), if has_terminal => {
-                for (event, came) in events {
-                    pressed.extend(matches!(event, Event::Key(_)).then_some(came));
-                    effects.extend(driver.handle(Message::Input(event)));
+    let mut event_loop = EventLoop::start(launch)?;
+    while !event_loop.runner.ui.can_exit() {
+        event_loop.turn().await?;
+    }
+    Ok(())
+}
+
+struct EventLoop {
+    signals: Signals,
+    terminal: Terminal,
+    /// Once the terminal is gone, the loop goes on only so that running actions can end cleanly.
+    has_terminal: bool,
+    runner: EffectRunner,
+    input: UnboundedReceiver<(Event, Instant)>,
+    frame_log: FrameLog,
+    drawn_at: Instant,
+    /// Something has changed that is not on screen yet.
+    is_dirty: bool,
+}
+
+/// Why the loop woke up.
+enum Wakeup {
+    /// Each event comes with the moment at which it was read.
+    Input(Vec<(Event, Instant)>),
+    TerminalGone,
+    Pause,
+    Message(Message),
+}
+
+impl EventLoop {
+    fn start(launch: Launch) -> io::Result<Self> {
+        Ok(Self {
+            signals: Signals::listen()?,
+            terminal: Terminal::enter(launch.look.uses_mouse)?,
+            has_terminal: true,
+            runner: EffectRunner::new(launch),
+            input: read_input(),
+            frame_log: FrameLog::open(),
+            drawn_at: Instant::now(),
+            is_dirty: true,
+        })
+    }
+
+    async fn turn(&mut self) -> io::Result<()> {
+        let mut keys_read_at = Vec::new();
+        let message = match self.sleep().await {
+            Wakeup::Input(events) => {
+                for (event, read_at) in events {
+                    if matches!(event, Event::Key(_)) {
+                        keys_read_at.push(read_at);
+                    }
+                    self.handle(Message::Input(event))?;
                 }
-                has_terminal = read > 0;
-                if has_terminal { Message::Tick } else { Message::Terminate }
-            }
-            _ = terminate.recv() => Message::Terminate,
-            _ = interrupt.recv() => Message::Terminate,
-            _ = hangup.recv() => Message::Terminate,
-            _ = stop.recv() => {
-                effects.push(TerminalEffect::Pause);
                 Message::Tick
             }
-            () = tokio::time::sleep_until(wake.into()) => Message::Tick,
-            message = driver.next() => message,
-        };
-        let is_urgent = matches!(message, Message::Tick | Message::Loaded(..)) || drawn.elapsed() >= FRAME;
-        effects.extend(driver.handle(message));
-        if is_urgent && input.is_empty() && driver.app.overlay.is_some() {
-            driver.handle(Message::Quiet(Instant::now()));
-        }
-        for effect in effects {
-            match effect {
-                TerminalEffect::Copy(text) => terminal.copy(&text)?,
-                TerminalEffect::Pause => terminal.pause()?,
+            Wakeup::TerminalGone => {
+                self.has_terminal = false;
+                Message::Terminate
             }
-        }
-        if driver.app.can_exit() {
+            Wakeup::Pause => {
+                self.terminal.pause()?;
+                Message::Tick
+            }
+            Wakeup::Message(message) => message,
+        };
+        let draws_now = matches!(message, Message::Tick | Message::Loaded(..)) || self.drawn_at.elapsed() >= FRAME;
+        self.handle(message)?;
+        self.is_dirty = !draws_now;
+        if !draws_now || self.runner.ui.can_exit() {
             return Ok(());
         }
-        is_dirty = !is_urgent;
-        if is_urgent {
-            // Without a terminal, running actions still get to end cleanly.
-            if has_terminal && terminal.draw(|frame| draw::draw(frame, &mut driver.app)).is_err() {
-                has_terminal = false;
-                driver.handle(Message::Terminate);
+        if self.input.is_empty() && self.runner.ui.overlay.is_some() {
+            self.handle(Message::Quiet(Instant::now()))?;
+        }
+        self.draw()?;
+        self.frame_log.note("key", keys_read_at);
+        self.frame_log.note("diff", self.runner.ui.records_arrived.take());
+        Ok(())
+    }
+
+    async fn sleep(&mut self) -> Wakeup {
+        let next_frame = self.drawn_at + self.time_between_frames();
+        let mut events = Vec::new();
+        tokio::select! {
+            biased;
+            read = self.input.recv_many(&mut events, LONGEST_BATCH), if self.has_terminal => {
+                if read == 0 { Wakeup::TerminalGone } else { Wakeup::Input(events) }
             }
-            drawn = Instant::now();
-            frame_log.note("key", pressed);
-            frame_log.note("diff", driver.app.records_arrived.take());
+            wakeup = self.signals.next() => wakeup,
+            () = tokio::time::sleep_until(next_frame.into()) => Wakeup::Message(Message::Tick),
+            message = self.runner.next() => Wakeup::Message(message),
+        }
+    }
+
+    fn time_between_frames(&self) -> Duration {
+        if self.is_dirty {
+            FRAME
+        } else if self.runner.ui.overlay.is_some() {
+            DIALOG_TICK
+        } else {
+            TICK
+        }
+    }
+
+    fn handle(&mut self, message: Message) -> io::Result<()> {
+        for effect in self.runner.handle(message) {
+            match effect {
+                TerminalEffect::Copy(text) => self.terminal.copy(&text)?,
+                TerminalEffect::Pause => self.terminal.pause()?,
+            }
+        }
+        Ok(())
+    }
+
+    fn draw(&mut self) -> io::Result<()> {
+        if self.has_terminal {
+            let drawn = self.terminal.draw(|frame| draw::draw(frame, &mut self.runner.ui));
+            if drawn.is_err() {
+                self.has_terminal = false;
+                self.handle(Message::Terminate)?;
+            }
+        }
+        self.drawn_at = Instant::now();
+        Ok(())
+    }
+}
+
+struct Signals {
+    terminate: Signal,
+    interrupt: Signal,
+    hangup: Signal,
+    stop: Signal,
+}
+
+impl Signals {
+    fn listen() -> io::Result<Self> {
+        Ok(Self {
+            terminate: signal(SignalKind::terminate())?,
+            interrupt: signal(SignalKind::interrupt())?,
+            hangup: signal(SignalKind::hangup())?,
+            stop: signal(SignalKind::from_raw(signal_hook::consts::SIGTSTP))?,
+        })
+    }
+
+    async fn next(&mut self) -> Wakeup {
+        tokio::select! {
+            biased;
+            _ = self.terminate.recv() => Wakeup::Message(Message::Terminate),
+            _ = self.interrupt.recv() => Wakeup::Message(Message::Terminate),
+            _ = self.hangup.recv() => Wakeup::Message(Message::Terminate),
+            _ = self.stop.recv() => Wakeup::Pause,
         }
     }
 }
@@ -85,17 +183,14 @@ struct FrameLog(Option<File>);
 
 impl FrameLog {
     fn open() -> Self {
-        Self(
-            std::env::var_os("HRTOP_FRAME_LOG")
-                .and_then(|path| File::options().append(true).create(true).open(path).ok()),
-        )
+        let Some(path) = std::env::var_os("HRTOP_FRAME_LOG") else { return Self(None) };
+        Self(File::options().append(true).create(true).open(path).ok())
     }
 
-    fn note(&mut self, what: &str, since: impl IntoIterator<Item = Instant>) {
-        if let Some(file) = &mut self.0 {
-            let lines: String =
-                since.into_iter().map(|since| format!("{what} {}\n", since.elapsed().as_micros())).collect();
-            file.write_all(lines.as_bytes()).ok();
-        }
+    fn note(&mut self, what: &str, starts: impl IntoIterator<Item = Instant>) {
+        let Some(file) = &mut self.0 else { return };
+        let lines: String =
+            starts.into_iter().map(|start| format!("{what} {}\n", start.elapsed().as_micros())).collect();
+        file.write_all(lines.as_bytes()).ok();
     }
 }

@@ -16,6 +16,8 @@ use tokio::sync::mpsc;
 
 /// Clicks and the wheel. crossterm's own command also asks for every movement, which would wake us for nothing.
 const REPORT_BUTTONS: &str = "\x1b[?1000h\x1b[?1006h";
+/// Enough for a whole frame to go out in one write.
+const FRAME_BUFFER_BYTES: usize = 1 << 16;
 
 pub struct Terminal {
     inner: ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>,
@@ -31,10 +33,8 @@ impl Terminal {
             // A panic in a task would otherwise leave the dashboard drawing on a terminal that it has given back.
             std::process::exit(101);
         }));
-        let terminal = Self {
-            inner: ratatui::Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, stdout())))?,
-            uses_mouse,
-        };
+        let backend = CrosstermBackend::new(BufWriter::with_capacity(FRAME_BUFFER_BYTES, stdout()));
+        let terminal = Self { inner: ratatui::Terminal::new(backend)?, uses_mouse };
         terminal.take_over()?;
         Ok(terminal)
     }
@@ -42,12 +42,11 @@ impl Terminal {
     fn take_over(&self) -> std::io::Result<()> {
         enable_raw_mode()?;
         // Pasted text then arrives as text, and cannot press keys.
-        execute!(
-            stdout(),
-            EnterAlternateScreen,
-            EnableBracketedPaste,
-            Print(if self.uses_mouse { REPORT_BUTTONS } else { "" })
-        )
+        execute!(stdout(), EnterAlternateScreen, EnableBracketedPaste)?;
+        if self.uses_mouse {
+            execute!(stdout(), Print(REPORT_BUTTONS))?;
+        }
+        Ok(())
     }
 
     pub fn draw(&mut self, draw: impl FnOnce(&mut Frame)) -> std::io::Result<()> {
@@ -82,7 +81,11 @@ impl Drop for Terminal {
 pub fn read_input() -> mpsc::UnboundedReceiver<(Event, Instant)> {
     let (sender, input) = mpsc::unbounded_channel();
     std::thread::spawn(move || {
-        while crossterm::event::read().is_ok_and(|event| sender.send((event, Instant::now())).is_ok()) {}
+        while let Ok(event) = crossterm::event::read() {
+            if sender.send((event, Instant::now())).is_err() {
+                break;
+            }
+        }
     });
     input
 }

@@ -9,7 +9,8 @@ use serde::Deserialize;
 use crate::config::ThemeName;
 use crate::text::Tone;
 
-const GLYPHS: [(&str, &str); 19] = [
+/// Each of the glyphs on the left is drawn as the character on the right.
+const ASCII_STAND_INS: [(&str, &str); 19] = [
     ("─−", "-"),
     ("│┃", "|"),
     ("╭╮╰╯┬┴├┤✔", "+"),
@@ -42,15 +43,40 @@ pub enum Colours {
 impl Colours {
     pub fn of_terminal() -> Self {
         let variable = |name: &str| std::env::var(name).unwrap_or_default();
-        match (variable("COLORTERM").as_str(), variable("TERM")) {
-            (_, term) if !variable("NO_COLOR").is_empty() || term == "dumb" => Self::None,
-            ("truecolor" | "24bit", _) => Self::True,
-            (_, term) if term.contains("256") || term.contains("direct") => Self::Indexed,
-            _ => Self::Basic,
+        let term = variable("TERM");
+        if !variable("NO_COLOR").is_empty() || term == "dumb" {
+            Self::None
+        } else if matches!(variable("COLORTERM").as_str(), "truecolor" | "24bit") {
+            Self::True
+        } else if term.contains("256") || term.contains("direct") {
+            Self::Indexed
+        } else {
+            Self::Basic
         }
+    }
+
+    /// Returns `None` where the terminal's own colour is to stay.
+    fn pick(self, shades: &Shades) -> Option<Color> {
+        let [true_colour, indexed, basic] = shades;
+        let shade = match self {
+            Self::True => true_colour,
+            Self::Indexed => indexed,
+            Self::Basic => basic,
+            Self::None => return None,
+        };
+        shade.parse().ok().filter(|colour| *colour != Color::Reset)
+    }
+
+    fn foreground(self, shades: &Shades) -> Style {
+        self.pick(shades).map_or(Style::new(), |colour| Style::new().fg(colour))
+    }
+
+    fn background(self, shades: &Shades) -> Option<Style> {
+        self.pick(shades).map(|colour| Style::new().bg(colour))
     }
 }
 
+/// One colour, as a terminal with true colour, 256 colours and 16 colours shows it.
 type Shades = [String; 3];
 
 #[derive(Deserialize)]
@@ -86,31 +112,32 @@ pub struct Theme {
 
 impl Theme {
     pub fn load(name: ThemeName, colours: Colours, is_ascii: bool) -> anyhow::Result<Self> {
-        let palette: Palette = serde_yaml::from_str(match name {
+        let text = match name {
             ThemeName::Dark => include_str!("../../assets/themes/dark.yaml"),
             ThemeName::Light => include_str!("../../assets/themes/light.yaml"),
             ThemeName::ColourBlind => include_str!("../../assets/themes/colour-blind.yaml"),
-        })?;
-        let colour = |shades: &Shades| {
-            shades.get(colours as usize).and_then(|shade| shade.parse().ok()).filter(|colour| *colour != Color::Reset)
         };
-        let text = |shades: &Shades| colour(shades).map_or(Style::new(), |colour| Style::new().fg(colour));
-        let behind = |shades: &Shades, without: Style| colour(shades).map_or(without, |colour| Style::new().bg(colour));
-        let mut tones: HashMap<Tone, Style> = palette.text.iter().map(|(tone, shades)| (*tone, text(shades))).collect();
+        let palette: Palette = serde_yaml::from_str(text)?;
+        let mut tones = HashMap::new();
+        for (tone, shades) in &palette.text {
+            tones.insert(*tone, colours.foreground(shades));
+        }
         tones.insert(Tone::Strong, Style::new().bold());
         if colours == Colours::None {
-            tones.extend([(Tone::Dim, Style::new().dim()), (Tone::Bad, Style::new().bold())]);
+            tones.insert(Tone::Dim, Style::new().dim());
+            tones.insert(Tone::Bad, Style::new().bold());
         }
+        let reversed = Style::new().reversed();
         let tint = |line: &Shades, word: &Shades, tone: Tone| Tint {
-            line: behind(line, tones.get(&tone).copied().unwrap_or_default()),
-            word: behind(word, Style::new().reversed()),
+            line: colours.background(line).or(tones.get(&tone).copied()).unwrap_or_default(),
+            word: colours.background(word).unwrap_or(reversed),
         };
         Ok(Self {
-            border: text(&palette.border),
-            selection: behind(&palette.selection, Style::new().reversed()),
+            border: colours.foreground(&palette.border),
+            selection: colours.background(&palette.selection).unwrap_or(reversed),
             added: tint(&palette.added, &palette.added_word, Tone::Good),
             removed: tint(&palette.removed, &palette.removed_word, Tone::Bad),
-            on_tint: text(&palette.on_tint),
+            on_tint: colours.foreground(&palette.on_tint),
             tones,
             is_ascii,
         })
@@ -122,15 +149,19 @@ impl Theme {
 
     /// Done to the finished frame, so that nothing that draws has to know about tints or ASCII mode.
     pub fn finish(&self, buffer: &mut Buffer) {
-        for cell in buffer.content.iter_mut().filter(|cell| cell.bg != Color::Reset && cell.fg == Color::Reset) {
-            cell.set_style(self.on_tint);
-        }
-        for cell in buffer.content.iter_mut().filter(|cell| self.is_ascii && !cell.symbol().is_ascii()) {
-            cell.set_symbol(
-                GLYPHS.iter().find(|(glyphs, _)| glyphs.contains(cell.symbol())).map_or("?", |(_, plain)| plain),
-            );
+        for cell in &mut buffer.content {
+            if cell.bg != Color::Reset && cell.fg == Color::Reset {
+                cell.set_style(self.on_tint);
+            }
+            if self.is_ascii && !cell.symbol().is_ascii() {
+                cell.set_symbol(ascii_stand_in(cell.symbol()));
+            }
         }
     }
+}
+
+fn ascii_stand_in(glyph: &str) -> &'static str {
+    ASCII_STAND_INS.iter().find(|(glyphs, _)| glyphs.contains(glyph)).map_or("?", |(_, stand_in)| stand_in)
 }
 
 #[cfg(test)]

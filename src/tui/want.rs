@@ -3,12 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use crate::action::Request;
 use crate::diagnose::State;
 use crate::helm::Status;
 use crate::query::{Comparison, LogSource, Part};
 use crate::redact::Editing;
-use crate::session::{ClusterId, ReleaseRef, RowVersion, Selection};
+use crate::session::{ClusterId, ReleaseRef, Row, RowVersion, Selection};
 use crate::store::ReleaseVersion;
 
 /// Each slot has at most one load running.
@@ -19,16 +21,22 @@ pub enum Slot {
     Plan,
 }
 
-/// The values that an editor was opened on. Two are equal only if they are the same opening.
-#[derive(Clone)]
-pub struct Original(pub Arc<Editing>);
-
-impl PartialEq for Original {
-    fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-    }
+#[derive(Clone, PartialEq)]
+pub struct Want {
+    pub view: View,
+    pub reveal: bool,
+    pub inputs: ViewInputs,
 }
 
+#[derive(Clone, PartialEq)]
+pub enum View {
+    Release(ReleaseRef, Topic),
+    Timeline(Selection, Duration),
+    Journal,
+    Plan(ClusterId, Box<Request>),
+}
+
+/// Something to show about one release.
 #[derive(Clone, PartialEq)]
 pub enum Topic {
     History {
@@ -39,26 +47,31 @@ pub enum Topic {
     Overview,
     Events,
     Diff(Box<Comparison>),
+    /// Without a revision, it comes from the newest.
     Document(Part, Option<u32>),
-    /// The likeliest one, if none is chosen.
+    /// Without a source, it is the likeliest one.
     Log(Option<LogSource>),
     Loop,
     Report,
+    /// The text to open the editor with.
     InlineValues,
-    Edited(Original, String),
+    /// What the editor's text changes.
+    Edited(OriginalValues, String),
 }
 
-#[derive(Clone, PartialEq)]
-pub enum Subject {
-    Release(ReleaseRef, Topic),
-    Timeline(Selection, Duration),
-    Journal,
-    Plan(ClusterId, Box<Request>),
+/// The values that an editor was opened on. Two are equal only if they are the same opening.
+#[derive(Clone)]
+pub struct OriginalValues(pub Arc<Editing>);
+
+impl PartialEq for OriginalValues {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
 }
 
-/// What a subject's content rests on. A field that it does not rest on stays at its default.
+/// What a view's content rests on. A field that it does not rest on stays at its default.
 #[derive(Clone, Default, PartialEq)]
-pub struct Inputs {
+pub struct ViewInputs {
     pub release: Option<ReleaseVersion>,
     pub row: Option<RowVersion>,
     /// The release's state and its number of findings, which other releases can change.
@@ -74,32 +87,59 @@ pub struct Inputs {
     pub reloads: u64,
 }
 
-#[derive(Clone, PartialEq)]
-pub struct Want {
-    pub subject: Subject,
-    pub reveal: bool,
-    pub inputs: Inputs,
-}
-
 impl Want {
     /// Whether one is a fair stand-in for the other while that loads: the same view of the same release.
     pub fn is_like(&self, other: &Self) -> bool {
-        let is_same_view = match (&self.subject, &other.subject) {
-            (Subject::Release(a, own), Subject::Release(b, theirs)) => a == b && own.is_like(theirs),
-            (Subject::Plan(..), _) => self == other,
-            (a, b) => a == b,
-        };
-        is_same_view && self.reveal == other.reveal
+        if self.reveal != other.reveal {
+            return false;
+        }
+        match (&self.view, &other.view) {
+            (View::Release(id, topic), View::Release(other_id, other_topic)) => {
+                id == other_id && topic.is_like(other_topic)
+            }
+            // An older plan must never stand in for a newer one.
+            (View::Plan(..), _) => self == other,
+            (view, other_view) => view == other_view,
+        }
+    }
+}
+
+impl View {
+    pub fn topic(&self) -> Option<&Topic> {
+        match self {
+            View::Release(_, topic) => Some(topic),
+            View::Timeline(..) | View::Journal | View::Plan(..) => None,
+        }
     }
 }
 
 impl Topic {
     fn is_like(&self, other: &Self) -> bool {
         match (self, other) {
-            (Topic::Diff(a), Topic::Diff(b)) => a.is_like(b),
+            (Topic::Diff(comparison), Topic::Diff(other)) => comparison.is_like(other),
             (Topic::History { .. }, Topic::History { .. }) => true,
-            (Topic::Edited(a, _), Topic::Edited(b, _)) => a == b,
-            (a, b) => a == b,
+            (Topic::Edited(original, _), Topic::Edited(other, _)) => original == other,
+            (topic, other) => topic == other,
+        }
+    }
+
+    /// Whether it compares two revisions that were given by number, whose content cannot change.
+    pub fn is_fixed_diff(&self) -> bool {
+        matches!(self, Topic::Diff(comparison) if comparison.is_fixed())
+    }
+
+    pub fn inputs(&self, row: &Row, now: Timestamp) -> ViewInputs {
+        let on_records = ViewInputs { release: Some(row.version.release.clone()), ..ViewInputs::default() };
+        let on_row = ViewInputs { row: Some(row.version.clone()), ..ViewInputs::default() };
+        match self {
+            Topic::InlineValues | Topic::Edited(..) => ViewInputs::default(),
+            Topic::Diff(comparison) if comparison.is_fixed() => on_records,
+            Topic::Document(..) | Topic::History { .. } => on_records,
+            Topic::Diff(_) | Topic::Log(_) | Topic::Report => on_row,
+            Topic::Loop => ViewInputs { period: now.as_second(), ..on_row },
+            Topic::Overview | Topic::Events => {
+                ViewInputs { verdict: Some((row.state, row.findings.len())), period: now.as_second() / 60, ..on_row }
+            }
         }
     }
 }

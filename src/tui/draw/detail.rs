@@ -1,93 +1,103 @@
 //! Below the list: why the selected release is as it is, and its last few revisions.
 
+use jiff::Timestamp;
 use ratatui::layout::{Constraint, Layout, Rect};
 
-use super::canvas::{Canvas, Fit, columns, row, strips};
+use super::canvas::{Canvas, inset, row};
+use super::wrap::wrapped_height;
 use crate::flux::Condition;
 use crate::query::Revision;
 use crate::session::Row;
 use crate::text::{Line, Tone, age, one_line, table};
-use crate::tui::state::App;
-use crate::view::blind_spot_lines;
-use crate::view::finding_lines;
-use crate::view::health_line;
-use crate::view::revision_glyph;
+use crate::tui::state::UiState;
+use crate::view::{blind_spot_lines, finding_lines, health_line, revision_glyph, state_label};
 
 const NARROWEST_WITH_REVISIONS: u16 = 110;
 
-pub fn draw(canvas: &mut Canvas, area: Rect, app: &App, release: &Row) {
-    let side = if area.width >= NARROWEST_WITH_REVISIONS { area.width / 3 } else { 0 };
-    let [main, side] = Layout::horizontal([Constraint::Fill(1), Constraint::Length(side)]).areas(area);
-    let title = Line::of(Tone::Strong, release.id.to_string())
-        .and(Tone::Dim, format!(" · {} {}", release.chart.name, release.chart.version).trim_end_matches([' ', '·']));
-    let inner = canvas.frame(main, &title, false);
-    let inner = columns(inner, 1, usize::from(inner.width).saturating_sub(2));
-    canvas.lines(inner, &fitted(release, app, inner));
+pub fn draw(canvas: &mut Canvas, area: Rect, ui: &UiState, release: &Row) {
+    let side_width = if area.width >= NARROWEST_WITH_REVISIONS { area.width / 3 } else { 0 };
+    let [main, side] = Layout::horizontal([Constraint::Fill(1), Constraint::Length(side_width)]).areas(area);
+    let inner = inset(canvas.frame(main, &title(release), false), 1, 1);
+    canvas.lines(inner, &explanation(release, ui.now, inner));
     canvas.corner(main, &health_line(release));
-    if side.width > 0 {
+    if side_width > 0 {
         let inner = canvas.frame(side, &Line::of(Tone::Strong, "Revisions"), false);
-        for (index, line) in revisions(app.revisions_of(&release.id), app).iter().enumerate() {
+        for (index, line) in revision_lines(ui.revisions_of(&release.id), ui.now).iter().enumerate() {
             canvas.line(row(inner, index), line);
         }
     }
 }
 
+fn title(release: &Row) -> Line {
+    let name = Line::of(Tone::Strong, release.id.to_string());
+    let chart = format!("{} {}", release.chart.name, release.chart.version);
+    match chart.trim() {
+        "" => name,
+        chart => name.and(Tone::Dim, format!(" · {chart}")),
+    }
+}
+
 /// Evidence gives way first, so that the cause and the next step are always there.
-fn fitted(release: &Row, app: &App, area: Rect) -> Vec<Line> {
-    let height = |lines: &[Line]| {
-        lines.iter().map(|line| strips(line, area.width, Fit::Wrap(area.height.into())).len()).sum::<usize>()
+fn explanation(release: &Row, now: Timestamp, area: Rect) -> Vec<Line> {
+    let room = usize::from(area.height);
+    let height = |lines: &[Line]| wrapped_height(lines, area.width, room);
+    let conditions = table(release.conditions.iter().map(|condition| condition_cells(condition, now)).collect(), 2);
+    let Some((worst, others)) = release.findings.split_first() else {
+        let mut lines = vec![verdict_without_findings(release)];
+        lines.extend(blind_spot_lines(&release.blind_spots));
+        lines.extend(conditions);
+        return lines;
     };
-    let mut lines = release.findings.first().map(finding_lines).unwrap_or_default();
-    let others: Vec<Line> =
-        release.findings.iter().skip(1).filter_map(|finding| finding_lines(finding).into_iter().next()).collect();
-    while lines.len() > 2 && height(&lines) > area.height.into() {
+    let mut lines = finding_lines(worst);
+    while lines.len() > 2 && height(&lines) > room {
         lines.remove(lines.len() - 2);
     }
-    if release.findings.is_empty() {
-        let verdict = if !release.why.is_empty() {
-            &*release.why
-        } else if release.is_examined() {
-            "nothing wrong was found"
-        } else {
-            "not examined yet"
-        };
-        lines.push(
-            crate::view::state_label(release.state)
-                .and(Tone::Plain, " ")
-                .hanging()
-                .and(Tone::Dim, format!(" {verdict}")),
-        );
+    for finding in others {
+        lines.extend(finding_lines(finding).into_iter().take(1));
     }
-    lines.extend(others.into_iter().chain(blind_spot_lines(&release.blind_spots)));
-    let condition = |condition: &Condition| {
-        let tone = if condition.is_bad() { Tone::Bad } else { Tone::Plain };
-        vec![
-            Line::of(tone, format!("{} {}", condition.kind, condition.status)),
-            Line::of(Tone::Dim, age(condition.since, app.now)),
-            Line::of(Tone::Dim, one_line(&condition.message)),
-        ]
-    };
-    let conditions = table(release.conditions.iter().map(condition).collect(), 2);
-    if release.findings.is_empty() {
+    lines.extend(blind_spot_lines(&release.blind_spots));
+    if height(&lines) + height(&conditions) < room {
+        lines.push(Line::default());
         lines.extend(conditions);
-    } else if height(&lines) + height(&conditions) < area.height.into() {
-        lines.extend([Line::default()].into_iter().chain(conditions));
     }
     lines
 }
 
-fn revisions(revisions: &[Revision], app: &App) -> Vec<Line> {
-    let read = revisions.iter().take_while(|revision| !revision.change.is_empty());
-    let cells = |revision: &Revision| {
-        let (glyph, tone) = revision_glyph(revision);
-        vec![
-            Line::of(tone, format!("{glyph} {}", revision.number)),
-            Line::of(Tone::Dim, age(revision.updated, app.now)),
-            Line::plain(&revision.change),
-        ]
+fn verdict_without_findings(release: &Row) -> Line {
+    let verdict = if !release.why.is_empty() {
+        &*release.why
+    } else if release.is_examined() {
+        "nothing wrong was found"
+    } else {
+        "not examined yet"
     };
-    let mut lines = table(read.map(cells).collect(), 1);
-    let older = revisions.len() - lines.len();
-    lines.extend((older > 0).then(|| Line::of(Tone::Dim, format!(" ⋯ {older} older"))));
+    state_label(release.state).and(Tone::Plain, " ").hanging().and(Tone::Dim, format!(" {verdict}"))
+}
+
+fn condition_cells(condition: &Condition, now: Timestamp) -> Vec<Line> {
+    let tone = if condition.is_bad() { Tone::Bad } else { Tone::Plain };
+    vec![
+        Line::of(tone, format!("{} {}", condition.kind, condition.status)),
+        Line::of(Tone::Dim, age(condition.since, now)),
+        Line::of(Tone::Dim, one_line(&condition.message)),
+    ]
+}
+
+fn revision_lines(revisions: &[Revision], now: Timestamp) -> Vec<Line> {
+    let mut rows = Vec::new();
+    // A revision that has not been read has no description of its change.
+    for revision in revisions.iter().take_while(|revision| !revision.change.is_empty()) {
+        let (glyph, tone) = revision_glyph(revision);
+        rows.push(vec![
+            Line::of(tone, format!("{glyph} {}", revision.number)),
+            Line::of(Tone::Dim, age(revision.updated, now)),
+            Line::plain(&revision.change),
+        ]);
+    }
+    let older = revisions.len() - rows.len();
+    let mut lines = table(rows, 1);
+    if older > 0 {
+        lines.push(Line::of(Tone::Dim, format!(" ⋯ {older} older")));
+    }
     lines
 }

@@ -1,111 +1,153 @@
 //! The top line: where you are, how bad it is, and how far the data can be trusted.
 
+use std::collections::BTreeMap;
+
 use ratatui::layout::Rect;
 
-use super::canvas::{Canvas, columns};
+use super::canvas::{Canvas, columns, inset};
 use crate::diagnose::State;
 use crate::text::{Line, Tone, age, clip, count};
-use crate::tui::state::{App, Source};
-use crate::view::state_glyph;
+use crate::tui::state::{DataSource, UiState};
+use crate::view::{state_glyph, state_tone};
 
-/// States that are counted together, under the glyph of the first.
-const GROUPS: [(&[State], &str); 5] = [
-    (&[State::Stalled, State::Failed, State::Stuck], "failing"),
-    (&[State::Looping, State::Contested], "looping"),
-    (&[State::Blocked], "blocked"),
-    (&[State::Duplicate, State::Orphaned], "left over"),
-    (&[State::Risky, State::Unreadable, State::Held, State::Drifted, State::Outdated, State::Stale], "other"),
-];
-
-pub fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
-    let (width, trust) = (usize::from(area.width), trust(app));
-    let total = Line::plain(if app.releases.is_loaded && app.releases.cluster.failure.as_ref().is_none() {
-        format!("  {}", count(app.list.counts.values().sum(), "release"))
-    } else {
-        String::new()
-    });
-    // Each is shorter than the one before. The context and the warnings are the last to go.
-    let candidates = [
-        (true, true, Some(true)),
-        (false, true, Some(true)),
-        (false, true, Some(false)),
-        (false, true, None),
-        (false, false, None),
-    ];
-    let lines = candidates.map(|(is_full, has_total, words)| {
-        let total = if has_total { total.clone() } else { Line::default() };
-        place(app, is_full).append(total).append(words.map(|words| counts(app, words)).unwrap_or_default())
-    });
-    let room = width.saturating_sub(trust.width() + 2);
-    lines
-        .iter()
-        .find(|line| line.width() <= room)
-        .or(lines.last())
-        .into_iter()
-        .for_each(|line| canvas.line(columns(area, 0, room), line));
-    canvas.right_aligned(columns(area, 0, width.saturating_sub(1)), &trust);
+/// States that are counted together. The header lists them in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Tally {
+    Failing,
+    Looping,
+    Blocked,
+    LeftOver,
+    Other,
 }
 
-fn place(app: &App, is_full: bool) -> Line {
-    let namespaces = match app.selection.namespaces.join(",") {
-        all if all.is_empty() && is_full => " · all namespaces".into(),
-        all if all.is_empty() => all,
-        named => format!(" · {}", clip(&named, if is_full { 60 } else { 20 })),
-    };
-    // The end of a cloud provider's long context name is the part that tells clusters apart.
-    let name = app.cluster.name();
-    let context = if is_full { name } else { name.rsplit(['/', ':']).next().unwrap_or(name) };
-    let badge = |is_on: bool, text: &str| if is_on { format!(" [{text}]") } else { String::new() };
-    Line::of(Tone::Accent, " hrtop  ")
-        .and(Tone::Strong, context)
-        .and(Tone::Warn, badge(app.source == Source::Demo, "demo"))
-        .and(Tone::Warn, badge(app.is_readonly, "read-only"))
-        .and(Tone::Bad, badge(app.reveal, "secrets shown"))
-        .and(Tone::Dim, namespaces)
-}
-
-fn counts(app: &App, with_words: bool) -> Line {
-    GROUPS.iter().fold(Line::default(), |line, (states, word)| {
-        let number: usize = states.iter().filter_map(|state| app.list.counts.get(state)).sum();
-        match states.first().filter(|_| number > 0) {
-            Some(state) => line.and(
-                crate::view::state_tone(*state),
-                format!(
-                    "  {} {number}{}",
-                    state_glyph(*state),
-                    if with_words { format!(" {word}") } else { String::new() }
-                ),
-            ),
-            None => line,
+impl Tally {
+    /// Returns `None` for a state that needs no attention.
+    fn of(state: State) -> Option<Self> {
+        match state {
+            State::Stalled | State::Failed | State::Stuck => Some(Self::Failing),
+            State::Looping | State::Contested => Some(Self::Looping),
+            State::Blocked => Some(Self::Blocked),
+            State::Duplicate | State::Orphaned => Some(Self::LeftOver),
+            State::Risky | State::Unreadable | State::Held | State::Drifted | State::Outdated | State::Stale => {
+                Some(Self::Other)
+            }
+            State::Progressing | State::Suspended | State::Unknown | State::Uninstalled | State::Ready => None,
         }
-    })
+    }
+
+    /// Its word, and the state whose glyph it is shown with.
+    fn look(self) -> (&'static str, State) {
+        match self {
+            Self::Failing => ("failing", State::Failed),
+            Self::Looping => ("looping", State::Looping),
+            Self::Blocked => ("blocked", State::Blocked),
+            Self::LeftOver => ("left over", State::Orphaned),
+            Self::Other => ("other", State::Risky),
+        }
+    }
 }
 
-fn trust(app: &App) -> Line {
-    let (releases, total) = (&app.releases, app.releases.rows.len());
-    if releases.cluster.failure.as_ref().is_some() {
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Length {
+    Long,
+    Short,
+}
+
+pub fn draw(canvas: &mut Canvas, area: Rect, ui: &UiState) {
+    let trust = trust(ui);
+    let room = usize::from(area.width).saturating_sub(trust.width() + 2);
+    canvas.line(columns(area, 0, room), &summary(ui, room));
+    canvas.right_aligned(inset(area, 0, 1), &trust);
+}
+
+/// The longest form that fits. The context and its warnings are the last to go.
+fn summary(ui: &UiState, room: usize) -> Line {
+    let long = place(ui, Length::Long).append(total(ui));
+    let short = place(ui, Length::Short).append(total(ui));
+    let candidates = [
+        long.append(counts(ui, Length::Long)),
+        short.clone().append(counts(ui, Length::Long)),
+        short.clone().append(counts(ui, Length::Short)),
+        short,
+    ];
+    candidates.into_iter().find(|line| line.width() <= room).unwrap_or_else(|| place(ui, Length::Short))
+}
+
+fn place(ui: &UiState, length: Length) -> Line {
+    let name = ui.cluster.name();
+    let context = match length {
+        Length::Long => name,
+        // The end of a cloud provider's long context name is the part that tells clusters apart.
+        Length::Short => name.rsplit(['/', ':']).next().unwrap_or(name),
+    };
+    let mut line = Line::of(Tone::Accent, " hrtop  ").and(Tone::Strong, context);
+    if ui.source == DataSource::Demo {
+        line = line.and(Tone::Warn, " [demo]");
+    }
+    if ui.is_readonly {
+        line = line.and(Tone::Warn, " [read-only]");
+    }
+    if ui.reveal {
+        line = line.and(Tone::Bad, " [secrets shown]");
+    }
+    let namespaces = ui.selection.namespaces.join(",");
+    match length {
+        Length::Long if namespaces.is_empty() => line.and(Tone::Dim, " · all namespaces"),
+        Length::Short if namespaces.is_empty() => line,
+        Length::Long => line.and(Tone::Dim, format!(" · {}", clip(&namespaces, 60))),
+        Length::Short => line.and(Tone::Dim, format!(" · {}", clip(&namespaces, 20))),
+    }
+}
+
+fn total(ui: &UiState) -> Line {
+    if !ui.releases.is_loaded || ui.releases.cluster.failure.is_some() {
+        return Line::default();
+    }
+    Line::plain(format!("  {}", count(ui.list.counts.values().sum(), "release")))
+}
+
+fn counts(ui: &UiState, length: Length) -> Line {
+    let mut tallies: BTreeMap<Tally, usize> = BTreeMap::new();
+    for (state, releases) in &ui.list.counts {
+        if let Some(tally) = Tally::of(*state) {
+            *tallies.entry(tally).or_default() += releases;
+        }
+    }
+    let mut line = Line::default();
+    for (tally, releases) in tallies {
+        let (word, state) = tally.look();
+        let mut text = format!("  {} {releases}", state_glyph(state));
+        if length == Length::Long {
+            text += &format!(" {word}");
+        }
+        line = line.and(state_tone(state), text);
+    }
+    line
+}
+
+fn trust(ui: &UiState) -> Line {
+    if ui.releases.cluster.failure.is_some() {
         return Line::of(Tone::Bad, "✖ not connected");
     }
-    let blind = Line::of(
-        Tone::Warn,
-        if app.list.blind_spots > 0 {
-            format!("? {}  ", count(app.list.blind_spots, "blind spot"))
-        } else {
-            String::new()
-        },
-    );
-    match releases.cluster.stale.as_ref() {
-        Some(lost) => blind.and(
-            Tone::Bad,
-            format!("○ stale since {} ({})", lost.since.strftime("%H:%M:%SZ"), age(Some(lost.since), app.now)),
-        ),
-        None if !releases.is_loaded => blind.and(Tone::Accent, "◐ loading"),
-        None if releases.unexamined > 1 => {
-            blind.and(Tone::Accent, format!("◐ examining {}/{total}", total - releases.unexamined))
-        }
-        None if app.source == Source::File => {
-            blind.and(Tone::Dim, format!("file of {}", app.now.strftime("%Y-%m-%d %H:%MZ")))
-        }
-        None => blind.and(Tone::Good, "● live"),
+    match ui.list.blind_spots {
+        0 => freshness(ui),
+        spots => Line::of(Tone::Warn, format!("? {}  ", count(spots, "blind spot"))).append(freshness(ui)),
+    }
+}
+
+fn freshness(ui: &UiState) -> Line {
+    let releases = &ui.releases;
+    if let Some(lost) = &releases.cluster.stale {
+        let since = lost.since.strftime("%H:%M:%SZ");
+        Line::of(Tone::Bad, format!("○ stale since {since} ({})", age(Some(lost.since), ui.now)))
+    } else if !releases.is_loaded {
+        Line::of(Tone::Accent, "◐ loading")
+    } else if releases.unexamined > 1 {
+        let total = releases.rows.len();
+        Line::of(Tone::Accent, format!("◐ examining {}/{total}", total.saturating_sub(releases.unexamined)))
+    } else if ui.source == DataSource::File {
+        Line::of(Tone::Dim, format!("file of {}", ui.now.strftime("%Y-%m-%d %H:%MZ")))
+    } else {
+        Line::of(Tone::Good, "● live")
     }
 }

@@ -3,123 +3,142 @@
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 
-use super::canvas::{Canvas, columns, row, scrolled};
-use super::footer::hints;
+use super::canvas::{Canvas, cells, inset, row, scrolled};
+use super::hints::{Hint, hint, hint_as, hint_line};
 use super::pane;
-use crate::action::{Request, Switch};
+use crate::action::Request;
 use crate::text::{Line, Tone};
-use crate::tui::keymap::Command;
-use crate::tui::state::{App, Dialog, Guard, Overlay, Phase, Picker};
+use crate::tui::command::KeyCommand::{self, Move};
+use crate::tui::command::{DialogKey, MoveKey};
+use crate::tui::state::{Dialog, DialogPhase, Overlay, Picker, UiState};
 
 const WIDEST_DIALOG: u16 = 150;
+/// On a screen that is no wider than this, a plan takes the whole width.
+const WIDEST_WITHOUT_MARGIN: u16 = 100;
+const NARROWEST_CHOICE: usize = 30;
 
-pub fn draw(canvas: &mut Canvas, area: Rect, app: &mut App) {
-    let mut overlay = app.overlay.take();
+pub fn draw(canvas: &mut Canvas, area: Rect, ui: &mut UiState) {
+    // The overlay is lifted out so that it can note its scrolling while it reads the rest of the state.
+    let mut overlay = ui.overlay.take();
     match &mut overlay {
-        Some(Overlay::Dialog(open)) => dialog(canvas, area, app, open),
-        Some(Overlay::Picker(open)) => picker(canvas, area, app, open),
+        Some(Overlay::Dialog(dialog)) => draw_dialog(canvas, area, ui, dialog),
+        Some(Overlay::Picker(picker)) => draw_picker(canvas, area, ui, picker),
         Some(Overlay::Prompt(_)) | None => {}
     }
-    app.overlay = overlay;
+    ui.overlay = overlay;
 }
 
-fn centred(canvas: &mut Canvas, area: Rect, width: usize, height: usize) -> Rect {
+/// Dims the screen, and draws a box in the middle of it. Returns the box and its inside.
+fn draw_box(canvas: &mut Canvas, area: Rect, title: &Line, width: u16, height: usize) -> (Rect, Rect) {
     canvas.fill(area, Style::new().dim());
-    let fitted = |wanted: usize, most: u16| Constraint::Length(u16::try_from(wanted).unwrap_or(most).min(most));
-    area.centered(fitted(width, area.width), fitted(height, area.height))
+    let outer =
+        area.centered(Constraint::Length(width.min(area.width)), Constraint::Length(cells(height).min(area.height)));
+    (outer, canvas.frame(outer, title, true))
 }
 
-fn picker(canvas: &mut Canvas, area: Rect, app: &App, picker: &Picker) {
+fn draw_picker(canvas: &mut Canvas, area: Rect, ui: &UiState, picker: &Picker) {
     let widest = picker.choices.iter().map(|(line, _)| line.width()).max().unwrap_or_default();
-    let area = centred(canvas, area, widest.max(30) + 5, picker.choices.len() + 2);
-    let inner = canvas.frame(area, &Line::of(Tone::Strong, picker.title), true);
+    let width = cells(widest.max(NARROWEST_CHOICE) + 5);
+    let (outer, inner) = draw_box(canvas, area, &Line::of(Tone::Strong, picker.title), width, picker.choices.len() + 2);
     let top = scrolled(0, picker.cursor, inner.height.into(), picker.choices.len());
     for (index, (line, _)) in picker.choices.iter().enumerate().skip(top) {
-        canvas.line(
-            row(inner, index - top),
-            &Line::of(Tone::Accent, if index == picker.cursor { "▸ " } else { "  " }).append(line.clone()),
-        );
+        let marker = Line::of(Tone::Accent, if index == picker.cursor { "▸ " } else { "  " });
+        canvas.line(row(inner, index - top), &marker.append(line.clone()));
     }
     canvas.fill(row(inner, picker.cursor - top), canvas.theme.selection);
-    canvas.corner(area, &hints(app, &[(Command::Open, "choose"), (Command::Back, "")], area.width.into()));
+    let hints = [hint_as(Move(MoveKey::Open), "choose"), hint(Move(MoveKey::Back))];
+    canvas.corner(outer, &hint_line(ui, &hints, outer.width.into()));
 }
 
-fn dialog(canvas: &mut Canvas, area: Rect, app: &App, dialog: &mut Dialog) {
-    let width = if area.width <= 100 { area.width } else { (area.width - 8).min(WIDEST_DIALOG) };
+fn draw_dialog(canvas: &mut Canvas, area: Rect, ui: &UiState, dialog: &mut Dialog) {
+    let width = if area.width <= WIDEST_WITHOUT_MARGIN { area.width } else { (area.width - 8).min(WIDEST_DIALOG) };
     dialog.pane.fit(width);
     dialog.note_drawn();
     let room = usize::from(width) - 4;
-    let controls_height = controls(app, dialog, room).len();
-    let body_height = pane::height(&dialog.pane, Rect { width: width - 2, ..area }, canvas.theme);
-    let area = centred(canvas, area, width.into(), body_height.max(3) + controls_height + 3);
+    let controls_height = controls(ui, dialog, room).len();
+    let body_height = pane::height(&dialog.pane, Rect { width: width - 2, ..area }, canvas.theme).max(3);
     let title = Line::of(Tone::Strong, &dialog.title).and(Tone::Dim, " in ").and(Tone::Warn, dialog.cluster.name());
-    let inner = canvas.frame(area, &title, true);
-    let [body, rule, bottom] =
-        Layout::vertical([Constraint::Fill(1), Constraint::Length(1), Constraint::Length(controls_height as u16)])
-            .areas(inner);
+    // The box's two borders and the rule take a row each.
+    let (outer, inner) = draw_box(canvas, area, &title, width, body_height + controls_height + 3);
+    let rows = [Constraint::Fill(1), Constraint::Length(1), Constraint::Length(cells(controls_height))];
+    let [body, rule, bottom] = Layout::vertical(rows).areas(inner);
     pane::draw(canvas, body, &mut dialog.pane, false);
-    canvas.buffer.set_stringn(
-        area.x,
-        rule.y,
-        format!("├{}┤", "─".repeat(rule.width.into())),
-        area.width.into(),
-        canvas.theme.tone(Tone::Dim),
-    );
-    canvas.corner(Rect { height: rule.bottom() - area.y, ..area }, &pane::position(&dialog.pane));
-    // Made again, because only now is it known whether the plan needs scrolling.
-    for (index, line) in controls(app, dialog, room).iter().enumerate() {
-        canvas.line(columns(row(bottom, index), 1, usize::MAX), line);
+
+    let whole_rule = Rect { x: outer.x, width: outer.width, ..rule };
+    canvas.write(whole_rule, &format!("├{}┤", "─".repeat(rule.width.into())), canvas.theme.tone(Tone::Dim));
+    canvas.corner(whole_rule, &pane::position(&dialog.pane));
+    // The controls are made again, because only now is it known whether the plan needs scrolling.
+    for (index, line) in controls(ui, dialog, room).iter().enumerate() {
+        canvas.line(inset(row(bottom, index), 1, 0), line);
     }
 }
 
-fn controls(app: &App, dialog: &Dialog, room: usize) -> Vec<Line> {
-    let chosen = dialog.option;
-    let option = |line: Line, (index, (name, is_on)): (usize, (Switch, bool))| {
-        line.and(Tone::Accent, if index == chosen { "▸" } else { " " })
-            .and(if is_on { Tone::Warn } else { Tone::Plain }, format!("[{}] {name} ", if is_on { "x" } else { " " }))
-    };
-    let options = dialog.options().into_iter().enumerate().fold(Line::default(), option);
-    let mut keys = match &dialog.phase {
-        Phase::Confirming(plan) if plan.name_to_type.is_none() && dialog.guard == Guard::Lifted => {
-            vec![(Command::Confirm, "")]
-        }
-        Phase::Running => vec![(Command::Stop, "")],
-        _ => Vec::from_iter(dialog.undo().map(|_| (Command::Undo, ""))),
-    };
-    if options.width() > 0 {
-        keys.extend(
-            matches!(dialog.request, Request::Rollback(_))
-                .then_some([(Command::Left, "older"), (Command::Right, "newer")])
-                .into_iter()
-                .flatten(),
-        );
-        keys.extend([(Command::Toggle, ""), (Command::NextOption, "")]);
+fn controls(ui: &UiState, dialog: &Dialog, room: usize) -> Vec<Line> {
+    let mut lines = Vec::new();
+    if !dialog.options().is_empty() {
+        lines.push(options_line(dialog));
     }
-    keys.extend((dialog.pane.visible < dialog.pane.len()).then_some((Command::PageDown, "")));
-    keys.push((
-        Command::Back,
-        match dialog.phase {
-            Phase::Running => "hide",
-            Phase::Ended(_) | Phase::Refused => "close",
-            _ => "cancel",
-        },
-    ));
-    let typing = dialog.name_to_type().map(|name| {
-        let tone = if name == dialog.typed {
-            Tone::Good
-        } else if name.starts_with(&dialog.typed) {
-            Tone::Plain
+    if let Some(name) = dialog.name_to_type() {
+        lines.push(typing_line(name, &dialog.typed));
+    }
+    lines.push(hint_line(ui, &dialog_hints(dialog), room));
+    lines
+}
+
+fn options_line(dialog: &Dialog) -> Line {
+    let mut line = Line::default();
+    for (index, (switch, is_on)) in dialog.options().into_iter().enumerate() {
+        line = line.and(Tone::Accent, if index == dialog.option { "▸" } else { " " });
+        line = if is_on {
+            line.and(Tone::Warn, format!("[x] {switch} "))
         } else {
-            Tone::Bad
+            line.and(Tone::Plain, format!("[ ] {switch} "))
         };
-        Line::plain("Type ")
-            .and(Tone::Strong, name)
-            .and(Tone::Plain, " and press enter: ")
-            .and(tone, &dialog.typed)
-            .and(Tone::Accent, "█")
-    });
-    [Some(options).filter(|options| options.width() > 0), typing, Some(hints(app, &keys, room))]
-        .into_iter()
-        .flatten()
-        .collect()
+    }
+    line
+}
+
+fn typing_line(name: &str, typed: &str) -> Line {
+    let tone = if name == typed {
+        Tone::Good
+    } else if name.starts_with(typed) {
+        Tone::Plain
+    } else {
+        Tone::Bad
+    };
+    Line::plain("Type ")
+        .and(Tone::Strong, name)
+        .and(Tone::Plain, " and press enter: ")
+        .and(tone, typed)
+        .and(Tone::Accent, "█")
+}
+
+fn dialog_hints(dialog: &Dialog) -> Vec<Hint> {
+    let own = |key: DialogKey| hint(KeyCommand::Dialog(key));
+    let mut hints = Vec::new();
+    if dialog.takes_confirm_key() {
+        hints.push(own(DialogKey::Confirm));
+    }
+    if matches!(dialog.phase, DialogPhase::Running) {
+        hints.push(own(DialogKey::Stop));
+    }
+    if dialog.undo().is_some() {
+        hints.push(own(DialogKey::Undo));
+    }
+    if matches!(dialog.request, Request::Rollback(_)) && !dialog.has_started() {
+        hints.extend([hint_as(Move(MoveKey::Left), "older"), hint_as(Move(MoveKey::Right), "newer")]);
+    }
+    if !dialog.options().is_empty() {
+        hints.extend([own(DialogKey::Toggle), own(DialogKey::NextOption)]);
+    }
+    if dialog.pane.visible < dialog.pane.len() {
+        hints.push(hint(Move(MoveKey::PageDown)));
+    }
+    let leaving = match dialog.phase {
+        DialogPhase::Planning | DialogPhase::Confirming(_) => "cancel",
+        DialogPhase::Running => "hide",
+        DialogPhase::Ended(_) | DialogPhase::NothingToConfirm => "close",
+    };
+    hints.push(hint_as(Move(MoveKey::Back), leaving));
+    hints
 }

@@ -1,202 +1,244 @@
 //! Draws a pane. Only the entries on screen are looked at, so scrolling costs the same at any size.
 
-use std::ops::Range;
-
 use ratatui::layout::Rect;
-use ratatui::style::Style;
 
-use super::canvas::{Canvas, Fit, Strip, columns, row, strips};
+use super::canvas::{Canvas, Highlight, cells, columns, inset, row};
+use super::wrap::{Fit, Strip, strips};
 use crate::text::{Line, Tone};
-use crate::tui::state::{Entry, Pane, Target};
+use crate::tui::state::{ClickTarget, Pane, PaneEntry};
 use crate::tui::theme::{Theme, Tint};
 use crate::view::colour;
-use crate::view::diff::{Cell, Side};
+use crate::view::diff::{Cell, DiffRow, ShownSide};
 
 /// A line number, a space, a sign and a space.
 const GUTTER: usize = 7;
+const MOST_MATCHES_IN_LINE: usize = 200;
 
-/// One column of an entry, laid out.
-struct Piece {
-    area: Rect,
-    gutter: Line,
-    line: Line,
-    strips: Vec<Strip>,
-    marks: Vec<(Range<usize>, Style)>,
-    tint: Option<Tint>,
-}
-
-pub fn boxed(canvas: &mut Canvas, area: Rect, pane: &mut Pane, title: Line, is_focused: bool) {
+pub fn draw_boxed(canvas: &mut Canvas, area: Rect, pane: &mut Pane, mut title: Line, is_focused: bool) {
     pane.fit(area.width);
-    let is_split = pane.diff.is_some() && !pane.is_unified;
-    let sides = pane.diff.as_ref().map(|diff| {
-        Line::of(Tone::Dim, " · ")
-            .and(Tone::Plain, &diff.diff.before)
-            .and(Tone::Dim, if is_split { "" } else { " → " })
-            .and(Tone::Plain, if is_split { "" } else { &diff.diff.after })
-    });
-    let inner = canvas.frame(area, &title.append(sides.unwrap_or_default()), is_focused);
-    if let Some(diff) = pane.diff.as_ref().filter(|_| is_split) {
-        canvas.label(
-            columns(row(area, 0), usize::from(inner.width) / 2 + 2, usize::from(inner.width) / 2 - 1),
-            &Line::plain(&diff.diff.after),
-        );
+    if let Some(layout) = &pane.diff {
+        title = title.and(Tone::Dim, " · ").and(Tone::Plain, &layout.diff.before);
+        if pane.is_unified {
+            title = title.and(Tone::Dim, " → ").and(Tone::Plain, &layout.diff.after);
+        }
+    }
+    let inner = canvas.frame(area, &title, is_focused);
+    if let Some(layout) = &pane.diff
+        && !pane.is_unified
+    {
+        let half = usize::from(inner.width) / 2;
+        canvas.label(columns(row(area, 0), half + 2, half.saturating_sub(1)), &Line::plain(&layout.diff.after));
     }
     draw(canvas, inner, pane, is_focused);
     let search = if pane.search.is_empty() { String::new() } else { format!("/{} ", pane.search) };
     canvas.corner(area, &Line::of(Tone::Accent, search).append(position(pane)));
 }
 
-/// Empty when all of it is on screen.
+/// How much is out of sight. It is empty when all of the pane is on screen.
 pub fn position(pane: &Pane) -> Line {
     let below = pane.len().saturating_sub(pane.top + pane.visible);
-    Line::of(
-        Tone::Dim,
-        if below > 0 {
-            format!("↓ {below} more")
-        } else if pane.top > 0 {
-            "end".into()
-        } else {
-            String::new()
-        },
-    )
+    if below > 0 {
+        Line::of(Tone::Dim, format!("↓ {below} more"))
+    } else if pane.top > 0 {
+        Line::of(Tone::Dim, "end")
+    } else {
+        Line::default()
+    }
 }
 
 /// The rows that it would fill, counted no further than the area has.
 pub fn height(pane: &Pane, area: Rect, theme: &Theme) -> usize {
-    (0..pane.len()).take(area.height.into()).map(|index| rows(&pieces(pane, index, area, theme))).sum()
-}
-
-fn rows(pieces: &[Piece]) -> usize {
-    pieces.iter().map(|piece| piece.strips.len()).max().unwrap_or(1)
+    let layout = PaneLayout { pane, area, theme };
+    (0..pane.len()).take(area.height.into()).map(|index| rows_of(&layout.blocks(index))).sum()
 }
 
 pub fn draw(canvas: &mut Canvas, area: Rect, pane: &mut Pane, is_focused: bool) {
-    if pane.len() == 0 || area.is_empty() {
-        return canvas.line(row(area, 0), &Line::of(Tone::Dim, " loading…"));
+    if pane.is_empty() || area.is_empty() {
+        canvas.line(row(area, 0), &Line::of(Tone::Dim, " loading…"));
+        return;
     }
-    let (theme, room) = (canvas.theme, usize::from(area.height));
-    let height = |index: usize| rows(&pieces(pane, index, area, theme));
-    // The highest entry from which everything down to `last` fits.
-    let top_for = |last: usize| {
-        let mut used = 0;
-        let fits = |index: &usize| {
-            used += height(*index);
-            used <= room
-        };
-        (0..=last).rev().take_while(fits).last().unwrap_or(last)
-    };
-    let (last, mut top) = (pane.len() - 1, pane.top.min(pane.cursor));
-    if pane.cursor > top {
-        top = top.max(top_for(pane.cursor.min(last)));
-    }
-    if top + room > last {
-        top = top.min(top_for(last));
-    }
-    let (mut used, mut visible) = (0, 0);
-    for index in (top..=last).take(room) {
-        let pieces = pieces(pane, index, area, theme);
-        let rows = rows(&pieces);
-        let whole = Rect { height: rows.min(room - used) as u16, ..row(area, used) };
-        entry(canvas, whole, pane.entry(index), pieces);
+    let layout = PaneLayout { pane, area, theme: canvas.theme };
+    let room = usize::from(area.height);
+    let top = layout.top();
+    let mut used = 0;
+    let mut wholly_visible = 0;
+    for index in top..pane.len() {
+        let Some(entry) = pane.entry(index) else { break };
+        let blocks = layout.blocks(index);
+        let rows = rows_of(&blocks);
+        let entry_area = Rect { height: cells(rows.min(room - used)), ..row(area, used) };
+        draw_entry(canvas, entry_area, &entry, &blocks);
         if index == pane.cursor && is_focused && pane.has_cursor() {
-            canvas.line(columns(row(whole, 0), 0, 1), &Line::of(Tone::Accent, "▸"));
-            canvas.fill(
-                columns(
-                    whole,
-                    0,
-                    if matches!(pane.entry(index), Some(Entry::Row(..))) { GUTTER - 1 } else { usize::MAX },
-                ),
-                theme.selection,
-            );
+            draw_cursor(canvas, entry_area, &entry);
         }
-        canvas.targets.push((whole, Target::Entry(index)));
+        canvas.click_targets.push((entry_area, ClickTarget::PaneEntry(index)));
         used += rows;
-        visible += usize::from(used <= room);
+        if used <= room {
+            wholly_visible += 1;
+        }
         if used >= room {
             break;
         }
     }
-    (pane.top, pane.visible) = (top, visible);
+    pane.top = top;
+    pane.visible = wholly_visible;
 }
 
-fn entry(canvas: &mut Canvas, area: Rect, entry: Option<Entry>, pieces: Vec<Piece>) {
-    match entry {
-        Some(Entry::Heading { counts, .. }) => {
-            canvas.right_aligned(columns(row(area, 0), 0, usize::from(area.width) - 1), counts)
-        }
-        Some(Entry::Row(..)) if pieces.len() == 2 => {
-            for y in area.rows() {
-                canvas.buffer.set_string(area.x + area.width / 2, y.y, "│", canvas.theme.border);
-            }
-        }
-        _ => {}
+fn draw_entry(canvas: &mut Canvas, area: Rect, entry: &PaneEntry, blocks: &[TextBlock]) {
+    if let PaneEntry::Heading { counts, .. } = entry {
+        canvas.right_aligned(inset(row(area, 0), 0, 1), counts);
     }
-    for piece in pieces {
-        let own = Rect { y: area.y, height: area.height, ..piece.area };
-        piece.tint.inspect(|tint| canvas.fill(own, tint.line));
-        canvas.line(columns(row(own, 0), 0, piece.gutter.width()), &piece.gutter);
-        for (index, strip) in piece.strips.iter().enumerate() {
-            canvas.strip(columns(row(own, index), piece.gutter.width(), usize::MAX), &piece.line, strip, &piece.marks);
+    if blocks.len() > 1 {
+        for divider in columns(area, usize::from(area.width) / 2, 1).rows() {
+            canvas.write(divider, "│", canvas.theme.border);
+        }
+    }
+    for block in blocks {
+        let own = Rect { y: area.y, height: area.height, ..block.area };
+        if let Some(tint) = block.tint {
+            canvas.fill(own, tint.line);
+        }
+        canvas.line(row(own, 0), &block.gutter);
+        for (index, strip) in block.strips.iter().enumerate() {
+            canvas.strip(inset(row(own, index), block.gutter.width(), 0), &block.line, strip, &block.highlights);
         }
     }
 }
 
-fn pieces(pane: &Pane, index: usize, area: Rect, theme: &Theme) -> Vec<Piece> {
-    let (width, wrap) = (usize::from(area.width), Fit::Wrap(area.height.into()));
-    let fit = if pane.is_unwrapped { Fit::Scroll(pane.left) } else { wrap };
-    let piece = |area: Rect, gutter: Line, line: Line, fit: Fit| {
-        // Lower case can change a text's length, and then its matches are found but not marked.
-        let lower = Some(&pane.search)
-            .filter(|search| !search.is_empty())
-            .map(|_| line.text().to_ascii_lowercase())
-            .unwrap_or_default();
-        let found = lower.match_indices(&pane.search).filter(|(_, found)| !found.is_empty()).take(200);
-        let marks = found.map(|(at, found)| (at..at + found.len(), theme.tone(Tone::Warn).reversed())).collect();
-        Piece {
-            strips: strips(&line, area.width.saturating_sub(gutter.width() as u16), fit),
-            area,
-            gutter,
-            line,
-            marks,
-            tint: None,
-        }
+fn draw_cursor(canvas: &mut Canvas, area: Rect, entry: &PaneEntry) {
+    canvas.line(row(area, 0), &Line::of(Tone::Accent, "▸"));
+    let selected = match entry {
+        // The selection would hide the tint that says what changed.
+        PaneEntry::Row(..) => columns(area, 0, GUTTER - 1),
+        PaneEntry::Line(_) | PaneEntry::Heading { .. } => area,
     };
-    let side = |area: Rect, cell: Option<&Cell>, change: Option<(Tint, Tone, &str)>| {
-        let Some(cell) = cell else { return piece(area, Line::default(), Line::default(), fit) };
-        let (tone, sign) = change.map_or((Tone::Dim, " "), |(_, tone, sign)| (tone, sign));
-        let mut piece = piece(area, Line::of(tone, format!("{:>4} {sign} ", cell.number)), colour(&cell.text), fit);
-        piece.tint = change.map(|(tint, ..)| tint);
-        piece.marks.splice(
-            0..0,
-            piece.tint.iter().flat_map(|tint| cell.emphasis.iter().map(|range| (range.clone(), tint.word))),
-        );
-        piece
-    };
-    match pane.entry(index) {
-        None => Vec::new(),
-        Some(Entry::Line(line)) => {
-            vec![piece(columns(area, 1, width.saturating_sub(2)), Line::default(), line.clone(), fit)]
+    canvas.fill(selected, canvas.theme.selection);
+}
+
+/// One column of an entry, wrapped. Only a row of a side-by-side diff has two.
+struct TextBlock {
+    /// Only its columns count.
+    area: Rect,
+    gutter: Line,
+    line: Line,
+    strips: Vec<Strip>,
+    highlights: Vec<Highlight>,
+    tint: Option<Tint>,
+}
+
+fn rows_of(blocks: &[TextBlock]) -> usize {
+    blocks.iter().map(|block| block.strips.len()).max().unwrap_or(1)
+}
+
+/// How one side of a row that differs is marked.
+struct ChangeMark {
+    tint: Tint,
+    tone: Tone,
+    sign: char,
+}
+
+struct PaneLayout<'a> {
+    pane: &'a Pane,
+    area: Rect,
+    theme: &'a Theme,
+}
+
+impl PaneLayout<'_> {
+    /// The first entry to draw. It moves only to keep the cursor in sight and the area full.
+    fn top(&self) -> usize {
+        let last = self.pane.last_index();
+        let mut top = self.pane.top.min(self.pane.cursor);
+        if self.pane.cursor > top {
+            top = top.max(self.top_ending_at(self.pane.cursor.min(last)));
         }
-        Some(Entry::Heading { title, counts }) => vec![piece(
-            columns(area, 1, width.saturating_sub(counts.width() + 4).max(8)),
-            Line::default(),
-            title.clone(),
-            wrap,
-        )],
-        Some(Entry::Row(row, shown)) => {
-            let (removed, added) = (
-                row.differs.then_some((theme.removed, Tone::Bad, "-")),
-                row.differs.then_some((theme.added, Tone::Good, "+")),
-            );
-            match shown {
-                // Of one width, so that equal lines wrap alike.
-                Side::Both if !pane.is_unified => vec![
-                    side(columns(area, 1, width / 2 - 1), row.left.as_ref(), removed),
-                    side(columns(area, width / 2 + 1, width / 2 - 1), row.right.as_ref(), added),
-                ],
-                Side::Left => vec![side(columns(area, 1, width), row.left.as_ref(), removed)],
-                _ => vec![side(columns(area, 1, width), row.right.as_ref(), added)],
+        if top + usize::from(self.area.height) > last {
+            top = top.min(self.top_ending_at(last));
+        }
+        top
+    }
+
+    /// The highest entry from which everything down to `last` fits.
+    fn top_ending_at(&self, last: usize) -> usize {
+        let mut top = last;
+        let mut used = 0;
+        for index in (0..=last).rev() {
+            used += rows_of(&self.blocks(index));
+            if used > self.area.height.into() {
+                break;
             }
+            top = index;
         }
+        top
+    }
+
+    fn wrapped(&self) -> Fit {
+        Fit::Wrap { most_rows: self.area.height.into() }
+    }
+
+    fn chosen_fit(&self) -> Fit {
+        if self.pane.is_unwrapped { Fit::Scroll { first_column: self.pane.left } } else { self.wrapped() }
+    }
+
+    fn blocks(&self, index: usize) -> Vec<TextBlock> {
+        match self.pane.entry(index) {
+            None => Vec::new(),
+            Some(PaneEntry::Line(line)) => {
+                vec![self.block(inset(self.area, 1, 1), Line::default(), line.clone(), self.chosen_fit())]
+            }
+            Some(PaneEntry::Heading { title, counts }) => {
+                let width = usize::from(self.area.width).saturating_sub(counts.width() + 4).max(8);
+                vec![self.block(columns(self.area, 1, width), Line::default(), title.clone(), self.wrapped())]
+            }
+            Some(PaneEntry::Row(row, side)) => self.row_blocks(row, side),
+        }
+    }
+
+    fn row_blocks(&self, row: &DiffRow, side: ShownSide) -> Vec<TextBlock> {
+        let removed = ChangeMark { tint: self.theme.removed, tone: Tone::Bad, sign: '-' };
+        let added = ChangeMark { tint: self.theme.added, tone: Tone::Good, sign: '+' };
+        let left = |area| self.cell_block(area, row.left.as_ref(), row.differs.then_some(&removed));
+        let right = |area| self.cell_block(area, row.right.as_ref(), row.differs.then_some(&added));
+        let whole = inset(self.area, 1, 0);
+        match side {
+            ShownSide::Both if !self.pane.is_unified => {
+                // Both halves have one width, so that equal lines wrap alike.
+                let middle = usize::from(self.area.width) / 2;
+                let width = middle.saturating_sub(1);
+                vec![left(columns(self.area, 1, width)), right(columns(self.area, middle + 1, width))]
+            }
+            ShownSide::Left => vec![left(whole)],
+            ShownSide::Right | ShownSide::Both => vec![right(whole)],
+        }
+    }
+
+    fn cell_block(&self, area: Rect, cell: Option<&Cell>, mark: Option<&ChangeMark>) -> TextBlock {
+        let fit = self.chosen_fit();
+        let Some(cell) = cell else { return self.block(area, Line::default(), Line::default(), fit) };
+        let Some(mark) = mark else {
+            return self.block(area, Line::of(Tone::Dim, format!("{:>4}   ", cell.number)), colour(&cell.text), fit);
+        };
+        let gutter = Line::of(mark.tone, format!("{:>4} {} ", cell.number, mark.sign));
+        let mut block = self.block(area, gutter, colour(&cell.text), fit);
+        block.tint = Some(mark.tint);
+        // The changed words go first, so that a match is drawn over them.
+        let words = cell.emphasis.iter().map(|bytes| Highlight { bytes: bytes.clone(), style: mark.tint.word });
+        block.highlights = words.chain(block.highlights).collect();
+        block
+    }
+
+    fn block(&self, area: Rect, gutter: Line, line: Line, fit: Fit) -> TextBlock {
+        let strips = strips(&line, area.width.saturating_sub(cells(gutter.width())), fit);
+        TextBlock { area, gutter, highlights: self.matches_in(&line), line, strips, tint: None }
+    }
+
+    fn matches_in(&self, line: &Line) -> Vec<Highlight> {
+        if self.pane.search.is_empty() {
+            return Vec::new();
+        }
+        // Lower case can change the length of other letters, so their matches are found but not marked.
+        let text = line.text().to_ascii_lowercase();
+        let style = self.theme.tone(Tone::Warn).reversed();
+        let matches = text.match_indices(&self.pane.search).take(MOST_MATCHES_IN_LINE);
+        matches.map(|(start, found)| Highlight { bytes: start..start + found.len(), style }).collect()
     }
 }

@@ -3,33 +3,39 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::Pane;
+use super::pane::Pane;
 use crate::action::{Plan, Report, Request, Switch};
 use crate::diagnose::Code;
 use crate::redact::Redacted;
-use crate::session::ClusterId;
-use crate::session::ReleaseRef;
+use crate::session::{ClusterId, ReleaseRef};
 use crate::text::{Line, Tone};
 use crate::tui::load::Offer;
-use crate::view::Page;
 use crate::view::diff::DiffLayout;
-use crate::view::plan_lines;
+use crate::view::{Page, plan_lines};
 
 /// How long a plan is on screen, with no key pressed, before one key can confirm it. A word such as "sync",
 /// typed in the list by mistake, would otherwise open a plan with its first letter and confirm it with its second.
 const READING_TIME: Duration = Duration::from_secs(1);
 
+/// One finding of one release.
+#[derive(Clone)]
+pub struct FindingRef {
+    pub release: ReleaseRef,
+    pub code: Code,
+}
+
 /// Whether the key that confirms counts yet.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Guard {
+enum ConfirmGuard {
     NotDrawn,
     QuietSince(Instant),
     Lifted,
 }
 
-pub enum Phase {
+pub enum DialogPhase {
     Planning,
-    Refused,
+    /// The request was refused, or its plan has nothing to do.
+    NothingToConfirm,
     Confirming(Box<Redacted<Plan>>),
     Running,
     Ended(Box<Redacted<Report>>),
@@ -41,24 +47,26 @@ pub struct Dialog {
     /// Tells this plan, and then its run, from every other.
     pub serial: u64,
     pub title: String,
-    pub phase: Phase,
+    pub phase: DialogPhase,
+    /// What has been typed of the name that a dangerous plan asks for.
     pub typed: String,
-    pub guard: Guard,
+    guard: ConfirmGuard,
+    /// The index of the switch under the cursor.
     pub option: usize,
-    pub fixes: Option<(ReleaseRef, Code)>,
+    pub fixes: Option<FindingRef>,
     pub pane: Pane,
 }
 
 impl Dialog {
-    pub fn new(cluster: ClusterId, request: Request, serial: u64, fixes: Option<(ReleaseRef, Code)>) -> Self {
+    pub fn new(cluster: ClusterId, request: Request, serial: u64, fixes: Option<FindingRef>) -> Self {
         let mut dialog = Self {
             title: request.name().replace('-', " "),
             cluster,
             request,
             serial,
-            phase: Phase::Planning,
+            phase: DialogPhase::Planning,
             typed: String::new(),
-            guard: Guard::NotDrawn,
+            guard: ConfirmGuard::NotDrawn,
             option: 0,
             fixes,
             pane: Pane::default(),
@@ -68,63 +76,125 @@ impl Dialog {
     }
 
     pub fn plan_again(&mut self, serial: u64) {
-        (self.serial, self.phase) = (serial, Phase::Planning);
+        self.serial = serial;
+        self.phase = DialogPhase::Planning;
         self.typed.clear();
-        self.pane.fill(
-            [Line::of(Tone::Dim, "Reading the cluster and making a plan…")].into_iter().collect(),
-            None,
-            true,
-        );
+        self.pane.rewind();
+        self.pane.fill(Page::from_iter([Line::of(Tone::Dim, "Reading the cluster and making a plan…")]), None);
     }
 
-    /// `lead` says why there is a new plan, or how this one ended.
-    pub fn show(&mut self, plan: &Redacted<Plan>, lead: Option<Line>, diff: Option<Arc<DiffLayout>>) {
-        let mut page: Page =
-            lead.into_iter().flat_map(|lead| [lead, Line::default()]).chain(plan_lines(plan)).collect();
-        if let Some(layout) = &diff {
-            page.heading(&format!("{} → {}", layout.diff.before, layout.diff.after));
-        }
-        self.title.clone_from(&plan.title);
-        self.pane.fill(page, diff, !matches!(self.phase, Phase::Running));
+    pub fn refuse(&mut self, reason: &Redacted<String>) {
+        self.phase = DialogPhase::NothingToConfirm;
+        self.pane.rewind();
+        self.pane.fill(Pane::failure(reason), None);
     }
 
+    /// `lead` says why there is a new plan.
     pub fn offer(&mut self, offer: Offer, lead: Option<Line>) {
         let Offer { plan, diff } = offer;
         self.request = plan.request.clone();
         self.typed.clear();
-        self.guard = Guard::NotDrawn;
-        self.phase = Phase::Refused;
+        self.guard = ConfirmGuard::NotDrawn;
+        self.pane.rewind();
         self.show(&plan, lead, diff);
-        if !plan.is_empty() {
-            self.phase = Phase::Confirming(Box::new(plan));
+        self.phase =
+            if plan.is_empty() { DialogPhase::NothingToConfirm } else { DialogPhase::Confirming(Box::new(plan)) };
+    }
+
+    pub fn start(&mut self, run: u64, plan: &Redacted<Plan>) {
+        self.serial = run;
+        self.phase = DialogPhase::Running;
+        self.pane.rewind();
+        self.show(plan, Some(Line::of(Tone::Dim, "Checking that nothing has moved…")), None);
+    }
+
+    /// Keeps the reader's place.
+    pub fn show_progress(&mut self, plan: &Redacted<Plan>) {
+        self.show(plan, None, None);
+    }
+
+    pub fn end(&mut self, report: Box<Redacted<Report>>, verdict: Line) {
+        self.pane.rewind();
+        self.show(&report.part(|report| report.plan.clone()), Some(verdict), None);
+        self.phase = DialogPhase::Ended(report);
+    }
+
+    fn show(&mut self, plan: &Redacted<Plan>, lead: Option<Line>, diff: Option<Arc<DiffLayout>>) {
+        let mut page = Page::default();
+        if let Some(lead) = lead {
+            page.push(lead);
+            page.push_blank();
         }
+        page.lines.extend(plan_lines(plan));
+        if let Some(layout) = &diff {
+            page.heading(&format!("{} → {}", layout.diff.before, layout.diff.after));
+        }
+        self.title.clone_from(&plan.title);
+        self.pane.fill(page, diff);
     }
 
     /// The request that undoes a cleanup that has run.
     pub fn undo(&self) -> Option<Request> {
-        let (Phase::Ended(report), Request::Cleanup(_)) = (&self.phase, &self.request) else { return None };
+        let DialogPhase::Ended(report) = &self.phase else { return None };
+        let Request::Cleanup(_) = &self.request else { return None };
         report.backup.clone().map(Request::Restore)
     }
 
+    pub fn plan_to_confirm(&self) -> Option<&Redacted<Plan>> {
+        if let DialogPhase::Confirming(plan) = &self.phase { Some(plan) } else { None }
+    }
+
     pub fn name_to_type(&self) -> Option<&str> {
-        if let Phase::Confirming(plan) = &self.phase { plan.name_to_type.as_deref() } else { None }
+        self.plan_to_confirm()?.name_to_type.as_deref()
+    }
+
+    /// Whether it has been on screen for long enough to have been read.
+    pub fn has_been_read(&self) -> bool {
+        self.guard == ConfirmGuard::Lifted
+    }
+
+    /// Whether one key press would now apply the plan.
+    pub fn takes_confirm_key(&self) -> bool {
+        self.has_been_read() && self.plan_to_confirm().is_some_and(|plan| plan.name_to_type.is_none())
     }
 
     pub fn note_drawn(&mut self) {
-        if self.guard == Guard::NotDrawn && matches!(self.phase, Phase::Confirming(_)) {
-            self.guard = Guard::QuietSince(Instant::now());
+        if self.guard == ConfirmGuard::NotDrawn && self.plan_to_confirm().is_some() {
+            self.guard = ConfirmGuard::QuietSince(Instant::now());
         }
+    }
+
+    /// Someone is typing and not reading, so the reading time starts again.
+    pub fn note_typing(&mut self) {
+        self.guard = ConfirmGuard::NotDrawn;
     }
 
     /// For when no key is waiting to be handled: one that is may have been pressed long before.
     pub fn note_quiet(&mut self, now: Instant) {
-        if matches!(self.guard, Guard::QuietSince(since) if now.duration_since(since) >= READING_TIME) {
-            self.guard = Guard::Lifted;
+        if let ConfirmGuard::QuietSince(since) = self.guard
+            && now.duration_since(since) >= READING_TIME
+        {
+            self.guard = ConfirmGuard::Lifted;
+        }
+    }
+
+    pub fn has_started(&self) -> bool {
+        match self.phase {
+            DialogPhase::Running | DialogPhase::Ended(_) => true,
+            DialogPhase::Planning | DialogPhase::NothingToConfirm | DialogPhase::Confirming(_) => false,
+        }
+    }
+
+    /// Whether nothing is left to do but to close it.
+    pub fn is_over(&self) -> bool {
+        match self.phase {
+            DialogPhase::NothingToConfirm | DialogPhase::Ended(_) => true,
+            DialogPhase::Planning | DialogPhase::Confirming(_) | DialogPhase::Running => false,
         }
     }
 
     /// The switches that can still be turned, each with whether it is on.
     pub fn options(&self) -> Vec<(Switch, bool)> {
-        if matches!(self.phase, Phase::Running | Phase::Ended(_)) { Vec::new() } else { self.request.switches() }
+        if self.has_started() { Vec::new() } else { self.request.switches() }
     }
 }

@@ -2,29 +2,41 @@
 
 use tui_textarea::TextArea;
 
-use super::Pane;
+use super::pane::Pane;
 use crate::redact::{Edited, Redacted};
 use crate::session::ReleaseRef;
-use crate::tui::want::{Original, Topic};
+use crate::tui::want::{OriginalValues, Topic};
 
 pub struct Editor {
     pub id: ReleaseRef,
-    /// With the text that it was first shown as. `None` until it has loaded.
-    pub original: Option<(Original, String)>,
+    /// `None` until the values have loaded.
+    pub opened: Option<OpenedValues>,
     pub area: TextArea<'static>,
-    /// What the text last parsed to, or why it did not, and the text that this is about.
-    pub parsed: Option<(String, Result<Edited, Redacted<String>>)>,
+    pub parsed: Option<ParsedValues>,
     /// The plan opens as soon as the newest text has been parsed.
     pub wants_plan: bool,
+    /// The last key asked to leave although the text was modified.
     pub was_warned: bool,
     pub pane: Pane,
+}
+
+/// The values as they were when the editor opened.
+pub struct OpenedValues {
+    pub original: OriginalValues,
+    pub text: String,
+}
+
+/// The last text to have been parsed, which may be a few keys behind the text area.
+pub struct ParsedValues {
+    pub text: String,
+    pub result: Result<Edited, Redacted<String>>,
 }
 
 impl Editor {
     pub fn new(id: ReleaseRef) -> Self {
         Self {
             id,
-            original: None,
+            opened: None,
             area: TextArea::default(),
             parsed: None,
             wants_plan: false,
@@ -38,10 +50,17 @@ impl Editor {
     }
 
     pub fn is_modified(&self) -> bool {
-        self.original.as_ref().is_some_and(|(_, text)| text.trim_end() != self.text().trim_end())
+        self.opened.as_ref().is_some_and(|opened| opened.text.trim_end() != self.text().trim_end())
+    }
+
+    pub fn parse_error(&self) -> Option<&Redacted<String>> {
+        self.parsed.as_ref()?.result.as_ref().err()
     }
 
     pub fn topic(&self) -> Topic {
-        self.original.as_ref().map_or(Topic::InlineValues, |(original, _)| Topic::Edited(original.clone(), self.text()))
+        match &self.opened {
+            Some(opened) => Topic::Edited(opened.original.clone(), self.text()),
+            None => Topic::InlineValues,
+        }
     }
 }

@@ -1,19 +1,21 @@
 //! The list of releases: what it shows, in which order, and which row is selected.
 
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 
+use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
+
+use super::filter::matches_filter;
 use crate::diagnose::State;
-use crate::redact::ReleaseList;
-use crate::redact::ShownRow;
-use crate::session::ReleaseRef;
-use crate::session::Row;
-use crate::session::Selection;
-use crate::view::Incident;
+use crate::redact::{ReleaseList, ShownRow};
+use crate::session::{ReleaseRef, Row, Selection};
+use crate::view::{Incident, incidents};
 
 /// An incident that blocks more releases than this is folded into one row.
 const LARGEST_UNFOLDED: usize = 3;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumIter, EnumString)]
+#[strum(serialize_all = "lowercase")]
 pub enum Sort {
     #[default]
     State,
@@ -24,10 +26,24 @@ pub enum Sort {
 }
 
 impl Sort {
-    pub const ALL: [Sort; 5] = [Sort::State, Sort::Namespace, Sort::Name, Sort::Chart, Sort::Age];
+    /// After the last comes the first.
+    pub fn next(self) -> Self {
+        Sort::iter().skip_while(|sort| *sort != self).nth(1).unwrap_or_default()
+    }
 
-    pub fn name(self) -> String {
-        format!("{self:?}").to_lowercase()
+    fn apply(self, rows: &mut [ShownRow]) {
+        match self {
+            // They arrive with the worst first.
+            Sort::State => {}
+            Sort::Namespace => {
+                rows.sort_by(|a, b| (a.id.namespace(), a.id.name()).cmp(&(b.id.namespace(), b.id.name())));
+            }
+            Sort::Name => rows.sort_by(|a, b| (a.id.name(), a.id.namespace()).cmp(&(b.id.name(), b.id.namespace()))),
+            Sort::Chart => {
+                rows.sort_by(|a, b| (&a.chart.name, &a.chart.version).cmp(&(&b.chart.name, &b.chart.version)));
+            }
+            Sort::Age => rows.sort_by_key(|row| Reverse(row.updated)),
+        }
     }
 }
 
@@ -36,18 +52,19 @@ pub struct List {
     pub rows: Vec<ShownRow>,
     pub incidents: Vec<Incident>,
     /// How many releases in view are in each state, whatever the filter.
-    pub counts: std::collections::BTreeMap<State, usize>,
+    pub counts: BTreeMap<State, usize>,
     pub blind_spots: usize,
     pub cursor: usize,
-    /// `None` keeps the cursor on the worst release, until the user does something.
+    /// The release that the cursor stays on when rows move. `None` keeps it on the worst one.
     anchor: Option<ReleaseRef>,
     pub marked: BTreeSet<ReleaseRef>,
     pub filter: String,
     pub only_attention: bool,
     pub sort: Sort,
     pub is_unfolded: bool,
-    /// Where the last frame started, and how many rows it had room for.
+    /// The first row of the last frame.
     pub top: usize,
+    /// How many rows the last frame had room for.
     pub height: usize,
 }
 
@@ -65,83 +82,107 @@ impl List {
     }
 
     /// From now on the selection stays on its release, wherever the row moves.
-    pub fn hold(&mut self) {
-        self.anchor = self.selected().map(|row| row.id.clone()).or(self.anchor.take());
+    pub fn anchor_selection(&mut self) {
+        if let Some(row) = self.selected() {
+            self.anchor = Some(row.id.clone());
+        }
     }
 
     pub fn move_by(&mut self, rows: isize) {
-        self.cursor = self.cursor.saturating_add_signed(rows).min(self.rows.len().saturating_sub(1));
-        self.hold();
+        self.cursor = self.cursor.saturating_add_signed(rows).min(self.last_index());
+        self.anchor_selection();
     }
 
-    pub fn select(&mut self, id: &ReleaseRef) -> bool {
-        let position = self.rows.iter().position(|row| row.id == *id);
-        position.inspect(|position| (self.cursor, self.anchor) = (*position, Some(id.clone()))).is_some()
+    fn last_index(&self) -> usize {
+        self.rows.len().saturating_sub(1)
     }
 
-    /// How many releases a row stands for, if its incident is folded.
+    fn position_of(&self, id: &ReleaseRef) -> Option<usize> {
+        self.rows.iter().position(|row| row.id == *id)
+    }
+
+    pub fn shows(&self, id: &ReleaseRef) -> bool {
+        self.position_of(id).is_some()
+    }
+
+    /// Does nothing if the release has no row.
+    pub fn select(&mut self, id: &ReleaseRef) {
+        if let Some(position) = self.position_of(id) {
+            self.cursor = position;
+            self.anchor_selection();
+        }
+    }
+
+    pub fn toggle_mark(&mut self) {
+        let Some(row) = self.selected() else { return };
+        let id = row.id.clone();
+        if self.marked.contains(&id) {
+            self.marked.remove(&id);
+        } else {
+            self.marked.insert(id);
+        }
+        self.move_by(1);
+    }
+
+    /// The incident that a row stands for, if that is folded.
     pub fn folded(&self, row: &Row) -> Option<&Incident> {
-        let root = row.root().filter(|_| row.state == State::Blocked && !self.is_unfolded && self.filter.is_empty())?;
+        if row.state != State::Blocked || self.is_unfolded || !self.filter.is_empty() {
+            return None;
+        }
+        let root = row.root()?;
         self.incidents.iter().find(|incident| incident.root.label == root.label && incident.releases > LARGEST_UNFOLDED)
     }
 
     pub fn refresh(&mut self, releases: &ReleaseList, selection: &Selection) {
-        let mut rows: Vec<ShownRow> = releases.selected(selection).cloned().collect();
+        let in_view: Vec<ShownRow> = releases.selected(selection).cloned().collect();
         self.counts.clear();
-        rows.iter().for_each(|row| *self.counts.entry(row.state).or_default() += 1);
-        self.blind_spots = releases.blind_spots(&rows).len();
-        self.incidents = crate::view::incidents(&rows);
-        self.marked.retain(|id| rows.iter().any(|row| row.id == *id));
-        let (filter, mut shown) = (self.filter.to_lowercase(), BTreeSet::new());
-        rows.retain(|row| {
-            let is_first_of_its_fold = self.folded(row).is_none_or(|incident| shown.insert(&incident.root.label));
-            let is_kept =
-                is_first_of_its_fold || self.anchor.as_ref() == Some(&row.id) || self.marked.contains(&row.id);
-            is_kept
-                && (!self.only_attention || row.state.needs_attention())
-                && filter.split_whitespace().all(|word| matches(row, word))
-        });
-        match self.sort {
-            Sort::State => {}
-            Sort::Namespace => {
-                rows.sort_by(|a, b| (a.id.namespace(), a.id.name()).cmp(&(b.id.namespace(), b.id.name())))
-            }
-            Sort::Name => rows.sort_by(|a, b| (a.id.name(), a.id.namespace()).cmp(&(b.id.name(), b.id.namespace()))),
-            Sort::Chart => {
-                rows.sort_by(|a, b| (&a.chart.name, &a.chart.version).cmp(&(&b.chart.name, &b.chart.version)))
-            }
-            Sort::Age => rows.sort_by_key(|row| std::cmp::Reverse(row.updated)),
+        for row in &in_view {
+            *self.counts.entry(row.state).or_default() += 1;
         }
-        self.rows = rows;
-        if !self.anchor.clone().is_some_and(|id| self.select(&id)) {
-            self.cursor = self.cursor.min(self.rows.len().saturating_sub(1));
-        }
+        self.blind_spots = releases.blind_spots(&in_view).len();
+        self.incidents = incidents(&in_view);
+        self.marked.retain(|id| in_view.iter().any(|row| row.id == *id));
+        self.rows = self.narrowed(in_view);
+        self.sort.apply(&mut self.rows);
+        let anchored = self.anchor.as_ref().and_then(|id| self.position_of(id));
+        self.cursor = anchored.unwrap_or(self.cursor).min(self.last_index());
+        // Until every release has been examined, a worse one may yet come to the top.
         if releases.is_settled {
-            self.hold();
+            self.anchor_selection();
         }
+    }
+
+    /// The rows that folding and filtering leave.
+    fn narrowed(&self, rows: Vec<ShownRow>) -> Vec<ShownRow> {
+        let mut folds_shown = BTreeSet::new();
+        let mut kept = Vec::new();
+        for row in rows {
+            if let Some(incident) = self.folded(&row) {
+                let is_first_of_fold = folds_shown.insert(&incident.root.label);
+                let is_singled_out = self.anchor.as_ref() == Some(&row.id) || self.marked.contains(&row.id);
+                if !is_first_of_fold && !is_singled_out {
+                    continue;
+                }
+            }
+            if self.only_attention && !row.state.needs_attention() {
+                continue;
+            }
+            if matches_filter(&row, &self.filter) {
+                kept.push(row);
+            }
+        }
+        kept
     }
 
     /// The best match for a new filter is a release of that very name.
     pub fn select_best_match(&mut self) {
         let filter = self.filter.trim().to_lowercase();
-        if !filter.is_empty() {
-            let named = |row: &ShownRow| row.id.name() == filter || row.id.to_string() == filter;
-            self.cursor = self
-                .rows
-                .iter()
-                .position(named)
-                .or_else(|| self.rows.iter().position(|row| row.id.name().contains(&filter)))
-                .unwrap_or_default();
-            self.hold();
+        if filter.is_empty() {
+            return;
         }
+        let exact = self.rows.iter().position(|row| row.id.name() == filter || row.id.to_string() == filter);
+        let partial = self.rows.iter().position(|row| row.id.name().contains(&filter));
+        self.cursor = exact.or(partial).unwrap_or_default();
+        self.anchor_selection();
     }
-}
-
-/// A word that starts with `!` excludes.
-fn matches(row: &Row, word: &str) -> bool {
-    if let Some(unwanted) = word.strip_prefix('!') {
-        return unwanted.is_empty() || !matches(row, unwanted);
-    }
-    let text = format!("{} {} {} {:?}", row.id, row.helm_name(), row.chart.name, row.state);
-    text.to_lowercase().contains(word) || row.runs(word)
 }

@@ -1,10 +1,8 @@
 //! What takes the keys while it is open over a screen.
 
-use super::Dialog;
+use super::dialog::{Dialog, FindingRef};
 use crate::action::Request;
-use crate::diagnose::Code;
 use crate::query::LogSource;
-use crate::session::ReleaseRef;
 use crate::text::Line;
 
 pub enum Overlay {
@@ -26,12 +24,15 @@ pub struct Prompt {
     pub text: String,
 }
 
+/// What choosing a line of a picker does.
 #[derive(Clone)]
 pub enum Choice {
-    /// As if typed after the colon.
+    /// Runs this as if it had been typed after the colon.
     Command(String),
-    Entry(usize),
-    Fix(Box<Request>, ReleaseRef, Code),
+    /// Goes to this entry of the pane.
+    JumpTo(usize),
+    /// Opens a plan, which may be the fix for a finding.
+    Plan(Box<Request>, Option<FindingRef>),
     Log(LogSource),
 }
 

@@ -2,15 +2,19 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Instant;
 
-use crate::text::{Line, Tone};
+use crate::text::{Line, Tone, one_line};
+use crate::tui::command::MoveKey;
 use crate::tui::want::Want;
-use crate::view::Link;
-use crate::view::Page;
-use crate::view::diff::{DiffLayout, DiffRow, Fold, Item, Side};
+use crate::view::diff::{DiffItem, DiffLayout, DiffRow, Fold, ShownSide};
+use crate::view::{Link, Page};
 
 /// Two columns of YAML need about this much room.
 const NARROWEST_SIDE_BY_SIDE: u16 = 88;
+/// A jump leaves this many entries in sight above its target.
+const CONTEXT_ABOVE: usize = 2;
+const SIDEWAYS_STEP: usize = 16;
 
 #[derive(Default)]
 pub struct Pane {
@@ -18,27 +22,37 @@ pub struct Pane {
     pub shown: Option<Want>,
     page: Page,
     pub diff: Option<Arc<DiffLayout>>,
-    items: Vec<Item>,
+    items: Vec<DiffItem>,
     opened: HashSet<Fold>,
     pub is_unified: bool,
     /// The user's choice, which beats the width.
     pub wants_unified: Option<bool>,
     pub is_unwrapped: bool,
+    /// In lower case.
     pub search: String,
     pub cursor: usize,
+    /// How many columns it is scrolled sideways.
     pub left: usize,
     pub reloads: u64,
-    /// Since when it has been waiting for a new subject.
-    pub asked_at: Option<std::time::Instant>,
-    /// Where the last frame started, and how many entries it had room for.
+    /// Since when it has been waiting for a new view.
+    pub asked_at: Option<Instant>,
+    /// The first entry of the last frame.
     pub top: usize,
+    /// How many entries the last frame had room for.
     pub visible: usize,
 }
 
-pub enum Entry<'a> {
+/// What the cursor moves over. The page's lines come first, and then the diff's items.
+pub enum PaneEntry<'a> {
     Line(&'a Line),
     Heading { title: &'a Line, counts: &'a Line },
-    Row(&'a DiffRow, Side),
+    Row(&'a DiffRow, ShownSide),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Forward,
+    Backward,
 }
 
 impl Pane {
@@ -47,22 +61,27 @@ impl Pane {
     }
 
     pub fn failure(message: &str) -> Page {
-        [Line::of(Tone::Warn, "▲ ").hanging().and(Tone::Plain, crate::text::one_line(message))].into_iter().collect()
+        Page::from_iter([Line::of(Tone::Warn, "▲ ").hanging().and(Tone::Plain, one_line(message))])
     }
 
-    /// Keeps the reader's place, unless `is_new` says that this is something else.
-    pub fn fill(&mut self, page: Page, diff: Option<Arc<DiffLayout>>, is_new: bool) {
-        if is_new {
-            (self.cursor, self.top, self.left) = (0, 0, 0);
-            self.opened.clear();
-        }
-        (self.page, self.diff) = (page, diff);
+    /// Replaces the content, and keeps the reader's place.
+    pub fn fill(&mut self, page: Page, diff: Option<Arc<DiffLayout>>) {
+        self.page = page;
+        self.diff = diff;
         self.lay_out();
     }
 
-    /// Empties it, and keeps the reader's place in case the same subject comes back.
+    /// Forgets the reader's place, for content that is about something else.
+    pub fn rewind(&mut self) {
+        self.cursor = 0;
+        self.top = 0;
+        self.left = 0;
+        self.opened.clear();
+    }
+
+    /// Empties it, and keeps the reader's place in case the same view comes back.
     pub fn blank(&mut self) {
-        self.fill(Page::default(), None, false);
+        self.fill(Page::default(), None);
     }
 
     pub fn fit(&mut self, width: u16) {
@@ -74,12 +93,13 @@ impl Pane {
     }
 
     fn lay_out(&mut self) {
-        let outline = |diff: &Arc<DiffLayout>| {
-            if self.is_unified { diff.unified_outline(&self.opened) } else { diff.outline(&self.opened) }
+        self.items = match &self.diff {
+            Some(diff) if self.is_unified => diff.unified_outline(&self.opened),
+            Some(diff) => diff.outline(&self.opened),
+            None => Vec::new(),
         };
-        self.items = self.diff.as_ref().map(outline).unwrap_or_default();
-        if self.len() > 0 {
-            self.move_by(0);
+        if !self.is_empty() {
+            self.cursor = self.cursor.min(self.last_index());
         }
     }
 
@@ -87,20 +107,35 @@ impl Pane {
         self.page.lines.len() + self.items.len()
     }
 
-    fn item(&self, index: usize) -> Option<&Item> {
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn last_index(&self) -> usize {
+        self.len().saturating_sub(1)
+    }
+
+    fn item(&self, index: usize) -> Option<&DiffItem> {
         self.items.get(index.checked_sub(self.page.lines.len())?)
     }
 
-    pub fn entry(&self, index: usize) -> Option<Entry<'_>> {
-        Some(match self.item(index) {
-            None => Entry::Line(self.page.lines.get(index)?),
-            Some(Item::Note(line) | Item::Fold { label: line, .. }) => Entry::Line(line),
-            Some(Item::Heading { title, counts, .. }) => Entry::Heading { title, counts },
-            Some(Item::Row { section, row, side }) => Entry::Row(self.diff.as_ref()?.row(*section, *row)?, *side),
-        })
+    pub fn entry(&self, index: usize) -> Option<PaneEntry<'_>> {
+        let entry = match self.item(index) {
+            None => PaneEntry::Line(self.page.lines.get(index)?),
+            Some(DiffItem::Note(line) | DiffItem::Fold { label: line, .. }) => PaneEntry::Line(line),
+            Some(DiffItem::Heading { title, counts, .. }) => PaneEntry::Heading { title, counts },
+            Some(DiffItem::Row { section, row, side }) => {
+                PaneEntry::Row(self.diff.as_ref()?.row(*section, *row)?, *side)
+            }
+        };
+        Some(entry)
     }
 
-    pub fn link(&self) -> Option<&Link> {
+    fn is_heading(&self, index: usize) -> bool {
+        matches!(self.item(index), Some(DiffItem::Heading { .. }))
+    }
+
+    pub fn link_at_cursor(&self) -> Option<&Link> {
         self.page.links.get(&self.cursor)
     }
 
@@ -113,83 +148,108 @@ impl Pane {
         self.has_links() || self.diff.is_some() || !self.search.is_empty()
     }
 
-    pub fn move_by(&mut self, entries: isize) {
-        self.cursor = self.cursor.saturating_add_signed(entries).min(self.len().saturating_sub(1));
+    /// The cursor walks where there is something to stop at. Plain text only scrolls.
+    pub fn move_with(&mut self, key: MoveKey) {
+        let entries = key.distance(self.visible);
+        match key {
+            MoveKey::Top | MoveKey::Bottom => self.move_by(entries),
+            MoveKey::Down | MoveKey::Up if self.has_cursor() => self.move_by(entries),
+            MoveKey::Down | MoveKey::Up | MoveKey::PageDown | MoveKey::PageUp => self.scroll_by(entries),
+            MoveKey::Left => self.left = self.left.saturating_sub(SIDEWAYS_STEP),
+            MoveKey::Right if self.is_unwrapped => self.left += SIDEWAYS_STEP,
+            MoveKey::Right | MoveKey::Open | MoveKey::Back => {}
+        }
     }
 
-    /// Moves the view, and the cursor with it.
+    fn move_by(&mut self, entries: isize) {
+        self.cursor = self.cursor.saturating_add_signed(entries).min(self.last_index());
+    }
+
+    /// Moves the view, and the cursor with it. Where the view can go no further, the cursor goes on alone.
     pub fn scroll_by(&mut self, entries: isize) {
         let is_at_end = self.top + self.visible >= self.len();
-        let top = if entries > 0 && is_at_end {
-            self.top
+        let top = self.top.saturating_add_signed(entries).min(self.last_index());
+        if top == self.top || (entries > 0 && is_at_end) {
+            self.move_by(entries);
         } else {
-            self.top.saturating_add_signed(entries).min(self.len().saturating_sub(1))
-        };
-        self.cursor = if top == self.top {
-            self.cursor.saturating_add_signed(entries).min(self.len().saturating_sub(1))
-        } else {
-            top
-        };
-        self.top = top;
+            self.top = top;
+            self.cursor = top;
+        }
     }
 
     pub fn jump_to(&mut self, index: usize) {
-        (self.cursor, self.top) =
-            (index, index.saturating_sub(if matches!(self.entry(index), Some(Entry::Heading { .. })) { 0 } else { 2 }));
+        self.cursor = index;
+        self.top = if self.is_heading(index) { index } else { index.saturating_sub(CONTEXT_ABOVE) };
     }
 
-    pub fn open_fold(&mut self) -> bool {
-        let Some(&Item::Fold { fold, .. }) = self.item(self.cursor) else { return false };
+    pub fn fold_at_cursor(&self) -> Option<Fold> {
+        if let DiffItem::Fold { fold, .. } = self.item(self.cursor)? { Some(*fold) } else { None }
+    }
+
+    pub fn open_fold(&mut self, fold: Fold) {
         self.opened.insert(fold);
         self.lay_out();
-        true
     }
 
+    /// The index of the first heading of one of the diff's sections.
     pub fn heading_of(&self, wanted: usize) -> Option<usize> {
         (0..self.len())
-            .find(|index| matches!(self.item(*index), Some(Item::Heading { section, .. }) if *section == wanted))
+            .find(|index| matches!(self.item(*index), Some(DiffItem::Heading { section, .. }) if *section == wanted))
     }
 
-    /// Opens every fold that hides a match, and goes to the first from here.
-    pub fn search_for(&mut self, text: &str) -> bool {
+    /// Also opens every fold that hides a match.
+    pub fn set_search(&mut self, text: &str) {
         self.search = text.to_lowercase();
-        let hidden = |fold: &Fold, diff: &DiffLayout| match fold {
+        if self.search.is_empty() {
+            return;
+        }
+        for item in &self.items {
+            if let DiffItem::Fold { fold, .. } = item
+                && self.hides_match(*fold)
+            {
+                self.opened.insert(*fold);
+            }
+        }
+        self.lay_out();
+    }
+
+    fn hides_match(&self, fold: Fold) -> bool {
+        let Some(diff) = &self.diff else { return false };
+        match fold {
             Fold::Lines { section, start } => {
-                diff.rows(*section).iter().skip(*start).take_while(|row| !row.differs).any(|row| self.is_in_row(row))
+                let mut hidden = diff.rows(section).iter().skip(start).take_while(|row| !row.differs);
+                hidden.any(|row| self.matches_row(row))
             }
             Fold::Noise => false,
-        };
-        let folds =
-            self.items.iter().filter_map(|item| if let Item::Fold { fold, .. } = item { Some(*fold) } else { None });
-        let hiding: Vec<Fold> = folds
-            .filter(|fold| !self.search.is_empty() && self.diff.as_ref().is_some_and(|diff| hidden(fold, diff)))
-            .collect();
-        self.opened.extend(hiding);
-        self.lay_out();
-        self.search.is_empty() || self.is_stop(self.cursor) || self.go_to_next(true)
+        }
     }
 
-    fn is_in_row(&self, row: &DiffRow) -> bool {
+    fn matches_row(&self, row: &DiffRow) -> bool {
         [&row.left, &row.right].into_iter().flatten().any(|cell| cell.text.to_lowercase().contains(&self.search))
     }
 
-    fn is_stop(&self, index: usize) -> bool {
+    /// Whether `n` stops here: at a match, or without a search at a change or a link.
+    pub fn is_stop(&self, index: usize) -> bool {
+        if self.search.is_empty() {
+            return self.is_heading(index) || self.page.links.contains_key(&index);
+        }
         match self.entry(index) {
-            entry if self.search.is_empty() => matches!(entry, Some(Entry::Heading { .. })),
-            Some(Entry::Line(line) | Entry::Heading { title: line, .. }) => {
+            Some(PaneEntry::Line(line) | PaneEntry::Heading { title: line, .. }) => {
                 line.text().to_lowercase().contains(&self.search)
             }
-            Some(Entry::Row(row, _)) => self.is_in_row(row),
+            Some(PaneEntry::Row(row, _)) => self.matches_row(row),
             None => false,
         }
     }
 
-    /// To the next match, or without a search to the next change. It goes round at the end.
-    pub fn go_to_next(&mut self, is_forward: bool) -> bool {
+    /// The nearest stop from the cursor. The search goes round at the end.
+    pub fn next_stop(&self, direction: Direction) -> Option<usize> {
         let length = self.len();
-        let mut candidates =
-            (1..=length).map(|step| (self.cursor + if is_forward { step } else { length - step }) % length);
-        candidates.find(|index| self.is_stop(*index)).map(|index| self.jump_to(index)).is_some()
+        let index_after = |steps: usize| match direction {
+            Direction::Forward => (self.cursor + steps) % length,
+            Direction::Backward => (self.cursor + length - steps) % length,
+        };
+        (1..=length).map(index_after).find(|index| self.is_stop(*index))
     }
 
     /// All of it, masked as it is on screen.

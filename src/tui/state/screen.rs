@@ -1,13 +1,12 @@
 //! The screens that open over the list.
 
-use super::{Editor, Pane};
-use crate::query::Aspect;
-use crate::query::Comparison;
+use super::editor::Editor;
+use super::pane::Pane;
 use crate::query::Revision;
 use crate::redact::ShownRow;
 use crate::session::ReleaseRef;
-use crate::tui::keymap::Command;
-use crate::tui::want::{Subject, Topic};
+use crate::tui::tab::{RailChoice, Tab};
+use crate::tui::want::{Topic, View};
 use crate::view::Page;
 
 pub enum Screen {
@@ -16,41 +15,17 @@ pub enum Screen {
     Editor(Box<Editor>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tab {
-    Overview,
-    Values,
-    Manifest,
-    Desired,
-    Live,
-    Chart,
-    Events,
-}
-
-impl Tab {
-    pub const ALL: [(Tab, Command); 7] = [
-        (Tab::Overview, Command::TabOverview),
-        (Tab::Values, Command::TabValues),
-        (Tab::Manifest, Command::TabManifest),
-        (Tab::Desired, Command::TabDesired),
-        (Tab::Live, Command::TabLive),
-        (Tab::Chart, Command::TabChart),
-        (Tab::Events, Command::TabEvents),
-    ];
-
-    pub fn follows_rail(self) -> bool {
-        matches!(self, Tab::Values | Tab::Manifest | Tab::Chart)
-    }
-}
-
+/// An open release: its tabs, its pane, and the rail, which is the list of revisions beside the pane.
 pub struct ReleaseScreen {
     pub id: ReleaseRef,
     pub tab: Tab,
-    /// `None` follows the newest.
+    /// The revision under the rail's cursor. `None` follows the newest.
     pub revision: Option<u32>,
+    /// The revision that was pinned to compare with. `None` compares with the one before.
     pub base: Option<u32>,
     pub is_merged: bool,
     pub is_pane_focused: bool,
+    /// The rail is hidden.
     pub is_zoomed: bool,
     pub pane: Pane,
     pub rail_top: usize,
@@ -71,90 +46,130 @@ impl ReleaseScreen {
         }
     }
 
-    /// The cursor's place in the rail.
-    pub fn position(&self, revisions: &[Revision]) -> usize {
-        self.revision.map_or(0, |number| {
-            revisions.iter().position(|revision| revision.number <= number).unwrap_or(revisions.len().saturating_sub(1))
-        })
+    /// Whether the keys that move go to the rail, and not to the pane.
+    pub fn is_on_rail(&self) -> bool {
+        !self.is_pane_focused && !self.is_zoomed
     }
 
-    pub fn move_rail(&mut self, revisions: &[Revision], by: isize) {
-        let position = self.position(revisions).saturating_add_signed(by).min(revisions.len().saturating_sub(1));
-        self.revision = revisions.get(position).filter(|_| position > 0).map(|revision| revision.number);
+    pub fn rail_position(&self, revisions: &[Revision]) -> usize {
+        let Some(number) = self.revision else { return 0 };
+        let position = revisions.iter().position(|revision| revision.number <= number);
+        position.unwrap_or(revisions.len().saturating_sub(1))
+    }
+
+    /// The revision that the rail's cursor would be on after moving down by `rows`. `None` is the newest.
+    pub fn revision_after(&self, revisions: &[Revision], rows: isize) -> Option<u32> {
+        let last = revisions.len().saturating_sub(1);
+        let position = self.rail_position(revisions).saturating_add_signed(rows).min(last);
+        if position == 0 {
+            return None;
+        }
+        Some(revisions.get(position)?.number)
     }
 
     fn topic(&self, row: Option<&ShownRow>) -> Topic {
-        let to = self.revision.or_else(|| Some(row?.records().last()?.revision));
+        let newest = row.and_then(|row| row.records().last()).map(|record| record.revision);
+        let to = self.revision.or(newest);
         let from = if self.base == to { None } else { self.base };
-        let between = |aspect| Comparison::revisions(&self.id, aspect, from, to);
-        let comparison = match self.tab {
-            Tab::Overview => return Topic::Overview,
-            Tab::Events => return Topic::Events,
-            Tab::Values => between(if self.is_merged { Aspect::AllValues } else { Aspect::Values }),
-            Tab::Manifest => between(Aspect::Manifest),
-            Tab::Chart => between(Aspect::Chart),
-            Tab::Desired => Comparison::desired(&self.id),
-            Tab::Live => Comparison::live(&self.id),
-        };
-        Topic::Diff(Box::new(comparison))
+        self.tab.topic(&self.id, &RailChoice { from, to, is_merged: self.is_merged })
     }
 }
 
+/// A pane that has the screen to itself.
 pub struct PageScreen {
     pub title: String,
-    /// `None` for a page that needs no loading.
-    pub subject: Option<Subject>,
-    pub is_help: bool,
+    pub source: PageSource,
     pub pane: Pane,
 }
 
+pub enum PageSource {
+    Help,
+    /// It was made from what the dashboard knew when it opened.
+    Fixed,
+    Loaded(View),
+}
+
 impl PageScreen {
-    pub fn loading(title: impl Into<String>, subject: Subject) -> Screen {
-        Screen::Page(Self { title: title.into(), subject: Some(subject), is_help: false, pane: Pane::default() })
+    fn view(&self) -> Option<&View> {
+        match &self.source {
+            PageSource::Loaded(view) => Some(view),
+            PageSource::Help | PageSource::Fixed => None,
+        }
     }
 
-    pub fn fixed(title: &str, page: Page) -> Screen {
-        Screen::Page(Self { title: title.into(), subject: None, is_help: false, pane: Pane::of(page) })
-    }
-
-    pub fn help(page: Page) -> Screen {
-        Screen::Page(Self { title: "Help".into(), subject: None, is_help: true, pane: Pane::of(page) })
-    }
-
+    /// Returns `None` for a page that is not about one release.
     pub fn topic(&self) -> Option<&Topic> {
-        if let Some(Subject::Release(_, topic)) = &self.subject { Some(topic) } else { None }
+        self.view()?.topic()
+    }
+
+    pub fn topic_mut(&mut self) -> Option<&mut Topic> {
+        if let PageSource::Loaded(View::Release(_, topic)) = &mut self.source { Some(topic) } else { None }
+    }
+
+    fn release(&self) -> Option<&ReleaseRef> {
+        if let View::Release(id, _) = self.view()? { Some(id) } else { None }
     }
 }
 
 impl Screen {
+    pub fn of_release(id: ReleaseRef, tab: Tab) -> Self {
+        Self::Release(ReleaseScreen::new(id, tab))
+    }
+
+    pub fn of_view(title: impl Into<String>, view: View) -> Self {
+        Self::Page(PageScreen { title: title.into(), source: PageSource::Loaded(view), pane: Pane::default() })
+    }
+
+    pub fn of_page(title: &str, source: PageSource, page: Page) -> Self {
+        Self::Page(PageScreen { title: title.into(), source, pane: Pane::of(page) })
+    }
+
     pub fn release(&self) -> Option<&ReleaseRef> {
         match self {
-            Screen::Release(ReleaseScreen { id, .. })
-            | Screen::Page(PageScreen { subject: Some(Subject::Release(id, _)), .. }) => Some(id),
-            Screen::Editor(editor) => Some(&editor.id),
-            Screen::Page(_) => None,
+            Self::Release(screen) => Some(&screen.id),
+            Self::Page(page) => page.release(),
+            Self::Editor(editor) => Some(&editor.id),
         }
     }
 
-    pub fn subject(&self, row: Option<&ShownRow>) -> Option<Subject> {
+    /// What has to be loaded into its pane, if anything has.
+    pub fn view(&self, row: Option<&ShownRow>) -> Option<View> {
         match self {
-            Screen::Release(screen) => Some(Subject::Release(screen.id.clone(), screen.topic(row))),
-            Screen::Page(screen) => screen.subject.clone(),
-            Screen::Editor(editor) => Some(Subject::Release(editor.id.clone(), editor.topic())),
+            Self::Release(screen) => Some(View::Release(screen.id.clone(), screen.topic(row))),
+            Self::Page(page) => page.view().cloned(),
+            Self::Editor(editor) => Some(View::Release(editor.id.clone(), editor.topic())),
+        }
+    }
+
+    /// Returns `None` unless this is a page about one release.
+    pub fn page_topic(&self) -> Option<&Topic> {
+        match self {
+            Self::Page(page) => page.topic(),
+            Self::Release(_) | Self::Editor(_) => None,
         }
     }
 
     pub fn pane(&self) -> &Pane {
         match self {
-            Screen::Release(ReleaseScreen { pane, .. }) | Screen::Page(PageScreen { pane, .. }) => pane,
-            Screen::Editor(editor) => &editor.pane,
+            Self::Release(screen) => &screen.pane,
+            Self::Page(page) => &page.pane,
+            Self::Editor(editor) => &editor.pane,
         }
     }
 
     pub fn pane_mut(&mut self) -> &mut Pane {
         match self {
-            Screen::Release(ReleaseScreen { pane, .. }) | Screen::Page(PageScreen { pane, .. }) => pane,
-            Screen::Editor(editor) => &mut editor.pane,
+            Self::Release(screen) => &mut screen.pane,
+            Self::Page(page) => &mut page.pane,
+            Self::Editor(editor) => &mut editor.pane,
         }
+    }
+
+    /// Gives the keys to the pane, and returns it.
+    pub fn focus_pane(&mut self) -> &mut Pane {
+        if let Self::Release(screen) = self {
+            screen.is_pane_focused = true;
+        }
+        self.pane_mut()
     }
 }

@@ -5,7 +5,7 @@ use super::*;
 use crate::helm::testing::{config_map, deployment};
 use crate::json::Json;
 
-async fn checkout(dashboard: &Dashboard) -> (crate::cluster::Address, serde_json::Value) {
+async fn checkout(dashboard: &TestDashboard) -> (crate::cluster::Address, serde_json::Value) {
     let address =
         dashboard.other.newest_resource("helm.toolkit.fluxcd.io", "HelmRelease").await.unwrap().at("shop", "checkout");
     (address.clone(), dashboard.other.get(&address).await.unwrap().unwrap())
@@ -17,17 +17,17 @@ fn running(revision: u32, image: &str) -> RecordBuilder {
 
 #[tokio::test]
 async fn the_selection_stays_on_its_release_when_rows_move() {
-    let mut dashboard = Dashboard::open(120, 35).await;
+    let mut dashboard = TestDashboard::open(120, 35).await;
     let selected = dashboard.press("j j j").await.selected();
     dashboard.deploy(RecordBuilder::new(1).status("failed")).await;
     dashboard.shows("27 releases").await;
     dashboard.settle().await;
-    assert_eq!((dashboard.selected(), dashboard.driver.app.list.cursor), (selected, 4));
+    assert_eq!((dashboard.selected(), dashboard.runner.ui.list.cursor), (selected, 4));
 }
 
 #[tokio::test]
 async fn the_view_follows_new_revisions_only_from_the_newest() {
-    let mut dashboard = Dashboard::open(140, 35).await;
+    let mut dashboard = TestDashboard::open(140, 35).await;
     dashboard.deploy(running(1, "app:1")).await;
     dashboard.shows("27 releases").await;
     dashboard.press("/shop/web enter enter 3").await;
@@ -46,7 +46,7 @@ async fn the_view_follows_new_revisions_only_from_the_newest() {
 
 #[tokio::test]
 async fn a_pruned_revision_stays_diffable() {
-    let mut dashboard = Dashboard::open(140, 35).await;
+    let mut dashboard = TestDashboard::open(140, 35).await;
     dashboard.deploy(running(1, "app:1")).await;
     dashboard.deploy(running(2, "app:2")).await;
     dashboard.shows("27 releases").await;
@@ -63,7 +63,7 @@ async fn a_pruned_revision_stays_diffable() {
 
 #[tokio::test]
 async fn secrets_show_only_while_revealed_and_only_for_that_release() {
-    let mut dashboard = Dashboard::open(140, 35).await;
+    let mut dashboard = TestDashboard::open(140, 35).await;
     let password = checkout(&dashboard).await.1.text("spec.values.auth.password").to_owned();
     assert!(!dashboard.press("enter 2 c").await.screen().contains(&password));
     assert!(dashboard.copied.as_ref().is_some_and(|text| text.contains("‹masked") && !text.contains(&password)));
@@ -77,7 +77,7 @@ async fn secrets_show_only_while_revealed_and_only_for_that_release() {
 
 #[tokio::test]
 async fn control_characters_are_shown_and_wide_ones_keep_the_columns() {
-    let mut dashboard = Dashboard::open(140, 35).await;
+    let mut dashboard = TestDashboard::open(140, 35).await;
     dashboard.deploy(RecordBuilder::new(1).objects(vec![config_map("日本語\nsame\n")])).await;
     dashboard
         .deploy(
@@ -105,20 +105,20 @@ async fn control_characters_are_shown_and_wide_ones_keep_the_columns() {
 
 #[tokio::test]
 async fn search_opens_the_fold_that_hides_a_match() {
-    let mut dashboard = Dashboard::open(140, 45).await;
+    let mut dashboard = TestDashboard::open(140, 45).await;
     assert!(!dashboard.press("d").await.screen().contains("kind: Deployment"));
     assert!(dashboard.press("/kind: space deployment enter").await.screen().contains("kind: Deployment"));
 }
 
 #[tokio::test]
 async fn a_value_names_the_revision_that_last_changed_it() {
-    let mut dashboard = Dashboard::open(140, 35).await;
+    let mut dashboard = TestDashboard::open(140, 35).await;
     assert!(dashboard.press("enter 2 /replicaCount enter").await.screen().contains("replicaCount last changed in #17"));
 }
 
 #[tokio::test]
 async fn an_image_or_a_pod_name_finds_its_release() {
-    let mut dashboard = Dashboard::open(120, 35).await;
+    let mut dashboard = TestDashboard::open(120, 35).await;
     for filter in ["/checkout:4.2.0 enter", "/checkout-7d9f-abcde enter"] {
         assert_eq!(dashboard.press("esc G").await.press(filter).await.selected(), "shop/checkout");
     }
@@ -126,13 +126,13 @@ async fn an_image_or_a_pod_name_finds_its_release() {
 
 #[tokio::test]
 async fn a_key_goes_to_the_root_of_an_incident() {
-    let mut dashboard = Dashboard::open(120, 35).await;
+    let mut dashboard = TestDashboard::open(120, 35).await;
     assert_eq!(dashboard.press("/order-events enter esc p").await.selected(), "data/kafka");
 }
 
 #[tokio::test]
 async fn nothing_is_written_by_enter_a_paste_or_a_wrong_name() {
-    let mut dashboard = Dashboard::open(120, 35).await;
+    let mut dashboard = TestDashboard::open(120, 35).await;
     dashboard.press("s enter enter").await.send(Message::Input(Event::Paste("y".into())));
     dashboard.press("esc /airflow-airflow enter D y enter airflow enter esc").await;
     assert!(!checkout(&dashboard).await.1.flag("spec.suspend"));
@@ -141,7 +141,7 @@ async fn nothing_is_written_by_enter_a_paste_or_a_wrong_name() {
 
 #[tokio::test]
 async fn a_cleanup_can_be_undone_from_its_report_and_is_in_the_journal() {
-    let mut dashboard = Dashboard::open(120, 35).await;
+    let mut dashboard = TestDashboard::open(120, 35).await;
     dashboard.press("/airflow-airflow enter D airflow-airflow enter").await.shows("25 releases").await;
     dashboard.press("u y").await.shows("26 releases").await;
     let journal = dashboard.press("esc J").await.screen();
@@ -153,7 +153,7 @@ async fn a_cleanup_can_be_undone_from_its_report_and_is_in_the_journal() {
 
 #[tokio::test]
 async fn marked_rows_share_one_plan() {
-    let mut dashboard = Dashboard::open(120, 35).await;
+    let mut dashboard = TestDashboard::open(120, 35).await;
     dashboard
         .press("/duplicate enter space esc /orphaned enter space esc D 2-releases enter")
         .await
@@ -163,13 +163,13 @@ async fn marked_rows_share_one_plan() {
 
 #[tokio::test]
 async fn a_fix_is_followed_until_its_finding_clears() {
-    let mut dashboard = Dashboard::open(120, 35).await;
+    let mut dashboard = TestDashboard::open(120, 35).await;
     dashboard.press("/shop/mysql enter f y").await.shows("the config-not-rolled finding has cleared").await;
 }
 
 #[tokio::test]
 async fn a_plan_that_the_cluster_outran_is_offered_again() {
-    let mut dashboard = Dashboard::open(120, 35).await;
+    let mut dashboard = TestDashboard::open(120, 35).await;
     for revision in 1..=2 {
         dashboard.deploy(running(revision, &format!("app:{revision}"))).await;
     }
@@ -186,7 +186,7 @@ async fn a_plan_that_the_cluster_outran_is_offered_again() {
 
 #[tokio::test]
 async fn an_edit_keeps_masked_values_and_other_peoples_changes() {
-    let mut dashboard = Dashboard::open(140, 35).await;
+    let mut dashboard = TestDashboard::open(140, 35).await;
     let (address, before) = checkout(&dashboard).await;
     assert!(dashboard.press("e a: space b: space").await.screen().contains("✖ line 1"));
     dashboard.press("backspace backspace enter").await;
@@ -205,7 +205,7 @@ async fn an_edit_keeps_masked_values_and_other_peoples_changes() {
 
 #[tokio::test]
 async fn read_only_mode_advertises_no_action() {
-    let mut dashboard = Dashboard::configured(200, 80, "readonlyContexts: [prod-*]").await;
+    let mut dashboard = TestDashboard::configured(200, 80, "readonlyContexts: [prod-*]").await;
     let footer = dashboard.screen().lines().last().unwrap().to_owned();
     assert!(footer.contains("enter open") && !footer.contains("roll back") && !footer.contains("fix"), "{footer}");
     assert!(dashboard.press("b").await.screen().contains("hrtop is read-only here"));
@@ -214,7 +214,7 @@ async fn read_only_mode_advertises_no_action() {
 
 #[tokio::test]
 async fn ascii_mode_has_a_stand_in_for_every_glyph() {
-    let mut dashboard = Dashboard::configured(160, 45, "ascii: true").await;
+    let mut dashboard = TestDashboard::configured(160, 45, "ascii: true").await;
     for keys in ["j", "k d", "b", "esc 1", "esc /search enter w"] {
         let screen = dashboard.press(keys).await.screen();
         assert!(screen.is_ascii() && screen.matches('?').count() <= 1, "{screen}");
@@ -223,14 +223,14 @@ async fn ascii_mode_has_a_stand_in_for_every_glyph() {
 
 #[tokio::test]
 async fn commands_complete_and_narrow_the_view() {
-    let mut dashboard = Dashboard::open(120, 35).await;
-    assert_eq!(dashboard.press(":n tab mon tab enter").await.driver.app.selection.namespaces, ["monitoring"]);
+    let mut dashboard = TestDashboard::open(120, 35).await;
+    assert_eq!(dashboard.press(":n tab mon tab enter").await.runner.ui.selection.namespaces, ["monitoring"]);
     assert!(dashboard.press("0").await.screen().contains("26 releases"));
 }
 
 #[tokio::test]
 async fn a_click_selects_and_a_second_opens() {
-    let mut dashboard = Dashboard::open(120, 35).await;
+    let mut dashboard = TestDashboard::open(120, 35).await;
     let row = dashboard.screen().lines().position(|line| line.contains("keycloak")).unwrap() as u16;
     let click = || {
         Message::Input(Event::Mouse(MouseEvent {
@@ -241,9 +241,9 @@ async fn a_click_selects_and_a_second_opens() {
         }))
     };
     dashboard.send(click());
-    assert_eq!((dashboard.selected().as_str(), dashboard.driver.app.screens.len()), ("platform/keycloak", 0));
+    assert_eq!((dashboard.selected().as_str(), dashboard.runner.ui.screens.len()), ("platform/keycloak", 0));
     dashboard.send(click());
-    assert_eq!(dashboard.driver.app.screens.len(), 1);
+    assert_eq!(dashboard.runner.ui.screens.len(), 1);
 }
 
 #[test]
@@ -259,7 +259,7 @@ fn every_theme_marks_changed_words_at_every_colour_depth() {
 
 #[tokio::test]
 async fn a_plan_offers_scrolling_only_when_it_does_not_fit_from_its_first_frame() {
-    let mut dashboard = Dashboard::open(140, 35).await;
+    let mut dashboard = TestDashboard::open(140, 35).await;
     dashboard.send(Message::Input(Event::Key(KeyCode::Char('R').into())));
     dashboard.shows("ask the controller").await;
     assert!(!dashboard.screen().contains("pgdn scroll"), "{}", dashboard.screen());
@@ -269,19 +269,19 @@ async fn a_plan_offers_scrolling_only_when_it_does_not_fit_from_its_first_frame(
 #[tokio::test]
 async fn a_word_typed_in_the_list_confirms_nothing_even_if_its_plan_is_already_on_screen() {
     for word in ["sync", "busy", "fly", "Ry"] {
-        let mut dashboard = Dashboard::open(120, 35).await;
+        let mut dashboard = TestDashboard::open(120, 35).await;
         for letter in word.chars() {
             dashboard.send(Message::Input(Event::Key(KeyCode::Char(letter).into())));
-            dashboard.until(|dashboard| dashboard.driver.is_idle()).await;
+            dashboard.until(|dashboard| dashboard.runner.is_idle()).await;
         }
-        assert!(dashboard.driver.app.overlay.is_some(), "{word} opens a plan");
+        assert!(dashboard.runner.ui.overlay.is_some(), "{word} opens a plan");
         assert!(dashboard.press("esc J").await.screen().contains("Nothing has been done"), "{word}");
     }
 }
 
 #[tokio::test]
 async fn an_edit_can_be_held_out_of_git_and_the_row_says_so() {
-    let mut dashboard = Dashboard::open(140, 35).await;
+    let mut dashboard = TestDashboard::open(140, 35).await;
     dashboard.press("e a: space b enter ctrl-s space y esc").await;
     let object = checkout(&dashboard).await.1;
     assert_eq!(object.annotation("kustomize.toolkit.fluxcd.io/reconcile"), Some("disabled"));

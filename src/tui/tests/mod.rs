@@ -10,22 +10,19 @@ use std::time::Duration;
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use ratatui::backend::TestBackend;
 
-use super::driver::Driver;
 use super::keymap::Keymap;
 use super::message::{Message, TerminalEffect};
+use super::runner::EffectRunner;
 use super::theme::{Colours, Theme};
 use super::{Launch, Look, draw};
 use crate::cluster::{Client, Mutation, Resource, Write};
 use crate::config::Config;
 use crate::helm::testing::{RecordBuilder, now};
-use crate::session::Depth;
-use crate::session::Interest;
-use crate::session::Options;
-use crate::session::Purpose;
+use crate::session::{Depth, Interest, Options, Purpose};
 use crate::workspace::Workspace;
 
-struct Dashboard {
-    driver: Driver,
+struct TestDashboard {
+    runner: EffectRunner,
     terminal: ratatui::Terminal<TestBackend>,
     /// Someone else's connection to the same cluster.
     other: Client,
@@ -33,14 +30,15 @@ struct Dashboard {
     _state: tempfile::TempDir,
 }
 
-impl Dashboard {
+impl TestDashboard {
     async fn open(columns: u16, rows: u16) -> Self {
         Self::configured(columns, rows, "").await
     }
 
     async fn configured(columns: u16, rows: u16, settings: &str) -> Self {
         let config = Config::parse(std::path::Path::new("config.yaml"), settings.into()).unwrap();
-        let (connection, state) = (crate::demo::load(now()).unwrap(), tempfile::tempdir().unwrap());
+        let connection = crate::demo::load(now()).unwrap();
+        let state = tempfile::tempdir().unwrap();
         let other = Client::new(connection.cluster.clone(), false);
         let look = Look {
             theme: Theme::load(config.theme, Colours::True, config.ascii).unwrap(),
@@ -65,7 +63,7 @@ impl Dashboard {
             reveal: false,
         };
         let terminal = ratatui::Terminal::new(TestBackend::new(columns, rows)).unwrap();
-        let mut dashboard = Self { driver: Driver::new(launch), terminal, other, copied: None, _state: state };
+        let mut dashboard = Self { runner: EffectRunner::new(launch), terminal, other, copied: None, _state: state };
         dashboard.settle().await;
         dashboard.select("shop/checkout").await;
         dashboard
@@ -81,25 +79,25 @@ impl Dashboard {
     }
 
     fn send(&mut self, message: Message) {
-        for effect in self.driver.handle(message) {
+        for effect in self.runner.handle(message) {
             if let TerminalEffect::Copy(text) = effect {
                 self.copied = Some(text);
             }
         }
-        self.terminal.draw(|frame| draw::draw(frame, &mut self.driver.app)).unwrap();
+        self.terminal.draw(|frame| draw::draw(frame, &mut self.runner.ui)).unwrap();
     }
 
     async fn until(&mut self, is_done: impl Fn(&Self) -> bool) {
         self.send(Message::Tick);
         while !is_done(self) {
-            let message = tokio::time::timeout(Duration::from_secs(60), self.driver.next()).await;
+            let message = tokio::time::timeout(Duration::from_secs(60), self.runner.next()).await;
             let message = message.unwrap_or_else(|_| panic!("nothing more happened:\n{}", self.screen()));
             self.send(message);
         }
     }
 
     async fn settle(&mut self) {
-        self.until(|dashboard| dashboard.driver.is_idle()).await;
+        self.until(|dashboard| dashboard.runner.is_idle()).await;
         self.send(Message::Quiet(std::time::Instant::now() + Duration::from_secs(5)));
     }
 
@@ -110,10 +108,17 @@ impl Dashboard {
     /// Words between spaces: a key's name, or characters to type.
     async fn press(&mut self, keys: &str) -> &mut Self {
         for word in keys.split(' ') {
-            key_events(word).into_iter().for_each(|key| self.send(Message::Input(Event::Key(key))));
+            self.type_word(word);
             self.settle().await;
         }
         self
+    }
+
+    /// Does not wait for what the keys set off.
+    fn type_word(&mut self, word: &str) {
+        for key in key_events(word) {
+            self.send(Message::Input(Event::Key(key)));
+        }
     }
 
     fn screen(&self) -> String {
@@ -123,7 +128,7 @@ impl Dashboard {
     }
 
     fn selected(&self) -> String {
-        self.driver.app.subject().unwrap().id.to_string()
+        self.runner.ui.selected_release().unwrap().id.to_string()
     }
 
     /// Stores a revision of `shop/web`, as Helm in another terminal would.

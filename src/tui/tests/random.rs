@@ -10,8 +10,8 @@ use crate::yaml::tests::seeded;
 
 const CANARY: &str = "c4nary-7hq2";
 /// Every key but those that reveal, save a file or quit.
-const KEYS: &str = "j k g G enter enter enter esc esc esc tab space left right down end pgdn pgup backspace ctrl-s 0 1 2 3 4 5 6 7 \
-    / : ? ! [ ] a b c d e f i l m n o p r s u v w y z B D H J L N R T W 日";
+const KEYS: &str = "j k g G enter enter enter esc esc esc tab space left right down end pgdn pgup backspace ctrl-s \
+    0 1 2 3 4 5 6 7 / : ? ! [ ] a b c d e f i l m n o p r s u v w y z B D H J L N R T W 日";
 
 #[derive(Clone, Debug)]
 enum Happening {
@@ -37,53 +37,50 @@ fn happening() -> impl Strategy<Value = Happening> {
     ]
 }
 
+/// Another writer may have taken the revision, as a rollback does.
+async fn try_to_deploy(dashboard: &TestDashboard, revision: u32, status: &str) {
+    let text = format!("{CANARY} {revision} \x1b[2J 日本語{}", "語 ".repeat(90));
+    let record = RecordBuilder::new(revision)
+        .status(status)
+        .with("config.password", CANARY)
+        .with("info.description", text.as_str())
+        .objects(vec![config_map(&text)]);
+    let create = Mutation::Create(record.secret());
+    dashboard.other.write(&Write::new(&record_address(revision), create)).await.ok();
+}
+
+async fn try_to_prune(dashboard: &TestDashboard, revision: u32) {
+    let delete = Mutation::Delete { uid: String::new(), resource_version: String::new() };
+    dashboard.other.write(&Write::new(&record_address(revision), delete)).await.ok();
+}
+
+fn record_address(revision: u32) -> crate::cluster::Address {
+    Resource::SECRET.at("shop", &format!("sh.helm.release.v1.web.v{revision}"))
+}
+
 async fn play(happenings: Vec<Happening>) {
-    let (mut dashboard, mut kept) = (Dashboard::open(100, 30).await, 1..1);
+    let mut dashboard = TestDashboard::open(100, 30).await;
+    let mut kept = 1..1;
     for happening in [Happening::Deploy("failed"), Happening::Pause].into_iter().chain(happenings) {
         match happening {
-            Happening::Key(word) => {
-                key_events(word).into_iter().for_each(|key| dashboard.send(Message::Input(Event::Key(key))))
+            Happening::Key(word) => dashboard.type_word(word),
+            Happening::Mouse(kind, column, row) => {
+                let event = MouseEvent { kind, column, row, modifiers: KeyModifiers::NONE };
+                dashboard.send(Message::Input(Event::Mouse(event)));
             }
-            Happening::Mouse(kind, column, row) => dashboard.send(Message::Input(Event::Mouse(MouseEvent {
-                kind,
-                column,
-                row,
-                modifiers: KeyModifiers::NONE,
-            }))),
             Happening::Resize(columns, rows) => dashboard.terminal.backend_mut().resize(columns, rows),
             Happening::Deploy(status) => {
-                let text = format!("{CANARY} {} \x1b[2J 日本語{}", kept.end, "語 ".repeat(90));
-                let revision = RecordBuilder::new(kept.end)
-                    .status(status)
-                    .with("config.password", CANARY)
-                    .with("info.description", text.as_str());
-                let secret = revision.objects(vec![config_map(&text)]).secret();
-                // A rollback may have taken that revision.
-                dashboard
-                    .other
-                    .write(&Write::new(
-                        &Resource::SECRET.at("shop", crate::json::Json::name(&secret)),
-                        Mutation::Create(secret.clone()),
-                    ))
-                    .await
-                    .ok();
+                try_to_deploy(&dashboard, kept.end, status).await;
                 kept.end += 1;
             }
             Happening::Prune => {
-                let address = Resource::SECRET
-                    .at("shop", &format!("sh.helm.release.v1.web.v{}", kept.next().unwrap_or_default()));
-                dashboard
-                    .other
-                    .write(&Write::new(
-                        &address,
-                        Mutation::Delete { uid: String::new(), resource_version: String::new() },
-                    ))
-                    .await
-                    .ok();
+                if let Some(oldest) = kept.next() {
+                    try_to_prune(&dashboard, oldest).await;
+                }
             }
             Happening::Pause => tokio::time::sleep(Duration::from_millis(15)).await,
         }
-        while let Some(message) = dashboard.driver.next().now_or_never() {
+        while let Some(message) = dashboard.runner.next().now_or_never() {
             dashboard.send(message);
         }
         dashboard.send(Message::Tick);
@@ -91,7 +88,7 @@ async fn play(happenings: Vec<Happening>) {
         assert!(!screen.contains(CANARY) && !screen.contains('\x1b'), "{screen}");
     }
     dashboard.send(Message::Terminate);
-    dashboard.until(|dashboard| dashboard.driver.app.can_exit()).await;
+    dashboard.until(|dashboard| dashboard.runner.ui.can_exit()).await;
 }
 
 proptest! {

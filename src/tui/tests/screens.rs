@@ -1,13 +1,15 @@
 //! Snapshots of whole screens. To accept a change, run the tests with `INSTA_UPDATE=always`.
 
-use super::Dashboard;
+use super::TestDashboard;
 
 macro_rules! screens {
     ($($name:ident: $columns:literal x $rows:literal, $keys:literal;)*) => {$(
         #[tokio::test]
         async fn $name() {
-            let screen = Dashboard::open($columns, $rows).await.press($keys).await.screen();
-            insta::with_settings!({omit_expression => true, prepend_module_to_snapshot => false}, { insta::assert_snapshot!(screen) });
+            let screen = TestDashboard::open($columns, $rows).await.press($keys).await.screen();
+            insta::with_settings!({omit_expression => true, prepend_module_to_snapshot => false}, {
+                insta::assert_snapshot!(screen)
+            });
         }
     )*};
 }

@@ -1,96 +1,115 @@
 //! The keys that start an action. Each only opens a plan.
 
 use crate::action::{Cleanup, Holding, Reconcile, Request, Rollback};
-use crate::diagnose::{Code, Remedy};
+use crate::diagnose::{Finding, Remedy};
 use crate::query::fix_request;
 use crate::redact::ShownRow;
-use crate::session::ReleaseRef;
 use crate::session::Row;
+use crate::store::ReleaseId;
 use crate::text::{Line, Tone};
-use crate::tui::keymap::Command;
-use crate::tui::state::{App, Choice, Dialog, Editor, Overlay, Screen};
+use crate::tui::command::ActionKey;
+use crate::tui::state::{Choice, Dialog, Editor, FindingRef, Overlay, Screen, UiState};
 
-impl App {
-    pub(super) fn act(&mut self, command: Command) {
-        let Some(row) = self.subject().cloned() else { return };
+const ACTION_COLUMN: usize = 16;
+
+impl UiState {
+    pub(super) fn action_key(&mut self, key: ActionKey) {
+        let Some(row) = self.selected_release().cloned() else { return };
         if self.is_readonly {
-            return self.say(Tone::Warn, "hrtop is read-only here");
+            self.say(Tone::Warn, "hrtop is read-only here");
+            return;
         }
-        let marked: Vec<ShownRow> = self
-            .list
-            .marked
-            .iter()
-            .filter(|_| self.screens.is_empty())
-            .filter_map(|id| self.releases.row(id).cloned())
-            .collect();
-        let rows = if marked.is_empty() { vec![row.clone()] } else { marked };
-        let (id, releases) = (row.id.clone(), rows.iter().map(|row| row.id.release.clone()).collect());
-        let request = match command {
-            Command::Reconcile => Request::Reconcile(Reconcile { releases, ..Reconcile::default() }),
-            Command::Suspend if rows.iter().all(|row| row.is_suspended()) => {
-                Request::Resume { releases, skips_git: false }
+        let rows = self.marked_or(&row);
+        match key {
+            ActionKey::Fix => self.fix(&row),
+            ActionKey::Reconcile => {
+                let reconcile = Reconcile { releases: release_ids(&rows), ..Reconcile::default() };
+                self.propose(Request::Reconcile(reconcile), None);
             }
-            Command::Suspend => Request::Suspend { releases, reason: String::new(), hold: Holding::Never },
-            Command::RollBack => {
+            ActionKey::Suspend => self.propose(suspend_or_resume(&rows), None),
+            ActionKey::RollBack => {
                 let revision = self.chosen_revision().filter(|chosen| Some(*chosen) != row.revision);
-                Request::Rollback(Rollback::new(id.release, revision))
+                self.propose(Request::Rollback(Rollback::new(row.id.release.clone(), revision)), None);
             }
-            Command::CleanUp => {
-                let Some(releases) = rows.iter().map(|row| row.storage().cloned()).collect() else {
-                    return self.say(Tone::Warn, "there are no Helm records to clean up");
-                };
-                let records_only = rows.iter().any(|row| {
-                    row.findings.iter().any(|finding| finding.remedy == Some(Remedy::CleanUp { records_only: true }))
-                });
-                Request::Cleanup(Cleanup { releases, records_only, ..Cleanup::default() })
+            ActionKey::CleanUp => match cleanup(&rows) {
+                Some(request) => self.propose(request, None),
+                None => self.say(Tone::Warn, "there are no Helm records to clean up"),
+            },
+            ActionKey::Edit if row.has_helm_release() => {
+                self.open(Screen::Editor(Box::new(Editor::new(row.id.clone()))));
             }
-            Command::Edit if !row.has_helm_release() => {
-                return self.say(Tone::Warn, "a plain Helm release has no spec.values to edit");
-            }
-            Command::Edit => return self.open(Screen::Editor(Box::new(Editor::new(id)))),
-            _ => return self.fix(&row),
-        };
-        self.propose(request, None);
+            ActionKey::Edit => self.say(Tone::Warn, "a plain Helm release has no spec.values to edit"),
+        }
+    }
+
+    /// The releases for an action that can take several. Marks count only while the list is in sight.
+    fn marked_or(&self, selected: &ShownRow) -> Vec<ShownRow> {
+        let marked: Vec<ShownRow> = self.list.marked.iter().filter_map(|id| self.releases.row(id).cloned()).collect();
+        if self.is_in_list() && !marked.is_empty() { marked } else { vec![selected.clone()] }
     }
 
     fn fix(&mut self, row: &Row) {
-        let mut fixes: Vec<(Line, Request, Code)> = Vec::new();
-        for finding in &row.findings {
-            let request = fix_request(row, finding)
-                .filter(|request| !fixes.iter().any(|(_, other, _)| has_same_effect(other, request)));
-            fixes.extend(request.map(|request| {
-                (
-                    Line::of(Tone::Strong, request.name().replace('-', " "))
-                        .padded(16)
-                        .and(Tone::Plain, &finding.summary),
-                    request,
-                    finding.code,
-                )
-            }));
+        let Some(worst) = row.findings.first() else {
+            let said =
+                if row.is_examined() { "nothing was found that needs fixing" } else { "it has not been examined yet" };
+            self.say(Tone::Dim, said);
+            return;
+        };
+        let mut choices = Vec::new();
+        for (request, finding) in distinct_fixes(row) {
+            let action = Line::of(Tone::Strong, request.name().replace('-', " ")).padded(ACTION_COLUMN);
+            let fixes = FindingRef { release: row.id.clone(), code: finding.code };
+            choices.push((action.and(Tone::Plain, &finding.summary), Choice::Plan(Box::new(request), Some(fixes))));
         }
-        let id = row.id.clone();
-        match (fixes.as_slice(), row.findings.first()) {
-            ([], None) => self.say(
-                Tone::Dim,
-                if row.is_examined() { "nothing was found that needs fixing" } else { "it has not been examined yet" },
-            ),
-            ([], Some(finding)) => self.say(Tone::Warn, format!("No fix is safe to automate. {}", finding.fix)),
-            ([(_, request, code)], _) => self.propose(request.clone(), Some((id, *code))),
-            _ => self.pick(
-                "Fixes",
-                fixes
-                    .into_iter()
-                    .map(|(line, request, code)| (line, Choice::Fix(Box::new(request), id.clone(), code)))
-                    .collect(),
-                "",
-            ),
+        match choices.as_slice() {
+            [] => self.say(Tone::Warn, format!("No fix is safe to automate. {}", worst.fix)),
+            [(_, only)] => self.choose(only.clone()),
+            _ => self.open_picker("Fixes", choices),
         }
     }
 
-    pub(super) fn propose(&mut self, request: Request, fixes: Option<(ReleaseRef, Code)>) {
-        let cluster = self.subject().map_or(&self.cluster, |row| &row.id.cluster).clone();
-        self.overlay = Some(Overlay::Dialog(Box::new(Dialog::new(cluster, request, self.next_serial(), fixes))));
+    pub(super) fn propose(&mut self, request: Request, fixes: Option<FindingRef>) {
+        let cluster = self.selected_release().map_or(&self.cluster, |row| &row.id.cluster).clone();
+        let serial = self.next_serial();
+        self.overlay = Some(Overlay::Dialog(Box::new(Dialog::new(cluster, request, serial, fixes))));
     }
+}
+
+fn release_ids(rows: &[ShownRow]) -> Vec<ReleaseId> {
+    rows.iter().map(|row| row.id.release.clone()).collect()
+}
+
+fn suspend_or_resume(rows: &[ShownRow]) -> Request {
+    let releases = release_ids(rows);
+    if rows.iter().all(|row| row.is_suspended()) {
+        Request::Resume { releases, skips_git: false }
+    } else {
+        Request::Suspend { releases, reason: String::new(), hold: Holding::Never }
+    }
+}
+
+/// Returns `None` if one of the releases has no records.
+fn cleanup(rows: &[ShownRow]) -> Option<Request> {
+    let mut releases = Vec::new();
+    for row in rows {
+        releases.push(row.storage()?.clone());
+    }
+    let mut findings = rows.iter().flat_map(|row| &row.findings);
+    let records_only = findings.any(|finding| finding.remedy == Some(Remedy::CleanUp { records_only: true }));
+    Some(Request::Cleanup(Cleanup { releases, records_only, ..Cleanup::default() }))
+}
+
+/// Of several findings with the same fix, only the worst is listed.
+fn distinct_fixes(row: &Row) -> Vec<(Request, &Finding)> {
+    let mut fixes: Vec<(Request, &Finding)> = Vec::new();
+    for finding in &row.findings {
+        if let Some(request) = fix_request(row, finding)
+            && !fixes.iter().any(|(earlier, _)| has_same_effect(earlier, &request))
+        {
+            fixes.push((request, finding));
+        }
+    }
+    fixes
 }
 
 /// Two suspends differ only in the reason that they note.

@@ -1,102 +1,150 @@
 //! The commands after a colon.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
+
+use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
 
 use crate::session::Selection;
-use crate::text::{Line, Tone, parse_duration};
-use crate::tui::keymap::Command;
-use crate::tui::message::{Effect, Effects};
-use crate::tui::state::{App, Choice, PageScreen, Sort, Source};
-use crate::tui::want::Subject;
+use crate::text::{Line, Tone, parse_duration, span};
+use crate::tui::command::GlobalKey;
+use crate::tui::message::Effect;
+use crate::tui::state::{Choice, DataSource, Screen, Sort, UiState};
+use crate::tui::want::View;
 
-const COMMANDS: [&str; 7] = ["ns ", "ctx ", "sort ", "timeline ", "journal", "help", "quit"];
+pub const DEFAULT_TIMELINE: Duration = Duration::from_secs(3600);
 
-fn arguments(app: &App, command: &str) -> Vec<String> {
-    match command {
-        "ns" => {
-            let namespaces: BTreeSet<&str> = app.releases.rows.iter().map(|row| row.id.namespace()).collect();
-            ["all"].into_iter().chain(namespaces).map(str::to_owned).collect()
+/// The first word of a command line.
+#[derive(Clone, Copy, PartialEq, Eq, Display, EnumIter, EnumString)]
+#[strum(serialize_all = "kebab-case")]
+enum ColonCommand {
+    #[strum(to_string = "ns", serialize = "namespace", serialize = "namespaces")]
+    Namespace,
+    #[strum(to_string = "ctx", serialize = "context", serialize = "contexts")]
+    Context,
+    Sort,
+    Timeline,
+    Journal,
+    Help,
+    #[strum(to_string = "quit", serialize = "q")]
+    Quit,
+}
+
+impl ColonCommand {
+    /// What may come after it. Returns `None` for a command that takes nothing.
+    fn arguments(self, ui: &UiState) -> Option<Vec<String>> {
+        match self {
+            Self::Namespace => {
+                let namespaces: BTreeSet<&str> = ui.releases.rows.iter().map(|row| row.id.namespace()).collect();
+                Some(["all"].into_iter().chain(namespaces).map(str::to_owned).collect())
+            }
+            Self::Context => Some(ui.contexts.clone()),
+            Self::Sort => Some(Sort::iter().map(|sort| sort.to_string()).collect()),
+            Self::Timeline => Some(["15m", "1h", "6h", "1d", "7d"].map(str::to_owned).into()),
+            Self::Journal | Self::Help | Self::Quit => None,
         }
-        "ctx" => app.contexts.clone(),
-        "sort" => Sort::ALL.map(Sort::name).into(),
-        "timeline" => ["15m", "1h", "6h", "1d", "7d"].map(str::to_owned).into(),
-        _ => Vec::new(),
     }
 }
 
-/// Every whole command line that starts this way.
-pub fn completions(app: &App, typed: &str) -> Vec<String> {
-    let lines = match typed.split_once(' ') {
-        Some((command, _)) => arguments(app, command).iter().map(|argument| format!("{command} {argument}")).collect(),
-        None => Vec::from(COMMANDS.map(str::to_owned)),
-    };
-    lines.into_iter().filter(|line| line.starts_with(typed)).collect()
+/// Every command line that starts this way.
+pub fn completions(ui: &UiState, typed: &str) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Some((word, _)) = typed.split_once(' ') {
+        let arguments = word.parse::<ColonCommand>().ok().and_then(|command| command.arguments(ui));
+        lines.extend(arguments.unwrap_or_default().iter().map(|argument| format!("{word} {argument}")));
+    } else {
+        for command in ColonCommand::iter() {
+            let space = if command.arguments(ui).is_some() { " " } else { "" };
+            lines.push(format!("{command}{space}"));
+        }
+    }
+    lines.retain(|line| line.starts_with(typed));
+    lines
 }
 
-impl App {
-    pub(super) fn command_line(&mut self, text: &str, effects: &mut Effects) {
-        let (command, argument) =
-            text.trim().split_once(' ').map_or((text.trim(), ""), |(command, argument)| (command, argument.trim()));
-        let command = match command {
-            "namespace" | "namespaces" => "ns",
-            "context" | "contexts" => "ctx",
-            other => other,
+impl UiState {
+    pub(super) fn run_command_line(&mut self, text: &str) {
+        let text = text.trim();
+        let (word, argument) = text.split_once(' ').unwrap_or((text, ""));
+        if word.is_empty() {
+            return;
+        }
+        if word == "q!" {
+            self.terminate();
+            return;
+        }
+        let Ok(command) = word.parse() else {
+            let known: Vec<String> = ColonCommand::iter().map(|command| command.to_string()).collect();
+            self.say(Tone::Bad, format!("no command {word}; there are {}", known.join(", ")));
+            return;
         };
-        match (command, argument) {
-            ("", _) => {}
-            ("q" | "q!" | "quit", _) => self.quit(command == "q!", effects),
-            ("help", _) => self.run(Command::Help, effects),
-            ("journal", _) => self.open(PageScreen::loading("Journal", Subject::Journal)),
-            ("timeline", window) => match parse_duration(if window.is_empty() { "1h" } else { window }) {
-                Ok(window) => {
-                    let title =
-                        format!("Timeline · the last {}", crate::text::span(window.try_into().unwrap_or_default()));
-                    self.open(PageScreen::loading(title, Subject::Timeline(self.selection.clone(), window)));
+        self.run_colon_command(command, argument.trim());
+        self.refresh_list();
+    }
+
+    fn run_colon_command(&mut self, command: ColonCommand, argument: &str) {
+        match command {
+            ColonCommand::Context if self.source != DataSource::Cluster => {
+                self.say(Tone::Warn, "there are no other contexts here; start hrtop on a cluster");
+            }
+            ColonCommand::Namespace | ColonCommand::Context | ColonCommand::Sort if argument.is_empty() => {
+                self.pick_argument(command);
+            }
+            ColonCommand::Namespace => {
+                let names = argument.split([',', ' ']).filter(|name| !matches!(*name, "" | "all"));
+                self.show_namespaces(names.map(str::to_owned).collect());
+            }
+            ColonCommand::Context => {
+                self.connect(argument.into(), Selection { namespaces: Vec::new(), ..self.selection.clone() });
+            }
+            ColonCommand::Sort => match argument.parse() {
+                Ok(sort) => self.list.sort = sort,
+                Err(_) => {
+                    let columns = command.arguments(self).unwrap_or_default();
+                    self.say(Tone::Bad, format!("sort by one of {}", columns.join(", ")));
                 }
+            },
+            ColonCommand::Timeline if argument.is_empty() => self.open_timeline(DEFAULT_TIMELINE),
+            ColonCommand::Timeline => match parse_duration(argument) {
+                Ok(window) => self.open_timeline(window),
                 Err(error) => self.say(Tone::Bad, error),
             },
-            ("ctx", _) if self.source != Source::Cluster => {
-                self.say(Tone::Warn, "there are no other contexts here; start hrtop on a cluster")
-            }
-            ("ns" | "ctx" | "sort", "") => {
-                let choice =
-                    |argument: String| (Line::plain(&argument), Choice::Command(format!("{command} {argument}")));
-                self.pick(
-                    "Choose",
-                    arguments(self, command).into_iter().map(choice).collect(),
-                    "there is nothing to choose from",
-                );
-            }
-            ("ns", names) => self.show_namespaces(names, effects),
-            ("ctx", name) => {
-                self.connect(name.into(), Selection { namespaces: Vec::new(), ..self.selection.clone() }, effects)
-            }
-            ("sort", column) => match Sort::ALL.into_iter().find(|sort| sort.name() == column) {
-                Some(sort) => self.list.sort = sort,
-                None => self.say(Tone::Bad, format!("sort by one of {}", arguments(self, "sort").join(", "))),
-            },
-            _ => self.say(Tone::Bad, format!("no command {command}; there are {}", COMMANDS.map(str::trim).join(", "))),
+            ColonCommand::Journal => self.global_key(GlobalKey::Journal),
+            ColonCommand::Help => self.global_key(GlobalKey::Help),
+            ColonCommand::Quit => self.quit(),
         }
-        self.list.refresh(&self.releases, &self.selection);
     }
 
-    fn show_namespaces(&mut self, names: &str, effects: &mut Effects) {
-        let namespaces: Vec<String> =
-            names.split([',', ' ']).filter(|name| !matches!(*name, "" | "all")).map(str::to_owned).collect();
+    fn pick_argument(&mut self, command: ColonCommand) {
+        let mut choices = Vec::new();
+        for argument in command.arguments(self).unwrap_or_default() {
+            choices.push((Line::plain(&argument), Choice::Command(format!("{command} {argument}"))));
+        }
+        self.pick("Choose", choices, "there is nothing to choose from");
+    }
+
+    pub(super) fn open_timeline(&mut self, window: Duration) {
+        let title = format!("Timeline · the last {}", span(window.try_into().unwrap_or_default()));
+        self.open(Screen::of_view(title, View::Timeline(self.selection.clone(), window)));
+    }
+
+    /// No namespaces means all of them.
+    pub(super) fn show_namespaces(&mut self, namespaces: Vec<String>) {
         let needs_watches = namespaces.iter().any(|namespace| !self.releases.cluster.is_watching(namespace));
         self.selection.namespaces = namespaces;
         self.screens.clear();
         self.reveal = self.always_reveals;
         if needs_watches {
-            self.connect(self.cluster.name().into(), self.selection.clone(), effects);
+            self.connect(self.cluster.name().into(), self.selection.clone());
         }
     }
 
-    fn connect(&mut self, context: String, selection: Selection, effects: &mut Effects) {
+    fn connect(&mut self, context: String, selection: Selection) {
         if let Some(running) = self.running.values().next() {
-            return self.say(Tone::Warn, format!("wait until this has ended: {}", running.title));
+            self.say(Tone::Warn, format!("wait until this has ended: {}", running.title));
+            return;
         }
         self.say(Tone::Dim, format!("connecting to {context}…"));
-        effects.push(Effect::Connect(context, selection));
+        self.effects.push(Effect::SwitchContext { context, selection });
     }
 }

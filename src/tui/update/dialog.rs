@@ -2,136 +2,191 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::navigate::{distance, scroll};
-use crate::action::{Plan, Report, Request, Rollback};
+use crate::action::{Plan, Report, Request};
 use crate::redact::Redacted;
 use crate::text::{Line, Tone, short_path};
-use crate::tui::keymap::{Command, Scope};
+use crate::tui::command::{DialogKey, KeyCommand, KeyGroup, MoveKey};
 use crate::tui::load::Offer;
-use crate::tui::message::{Effect, Effects};
-use crate::tui::state::{App, Dialog, Guard, Overlay, Phase, Running, Screen};
+use crate::tui::message::Effect;
+use crate::tui::state::{Dialog, DialogPhase, Direction, Overlay, RunningAction, Screen, UiState};
 
-impl App {
-    pub(super) fn dialog_key(&mut self, mut dialog: Box<Dialog>, key: KeyEvent, effects: &mut Effects) {
-        let name = dialog.name_to_type().map(str::to_owned);
-        let command = self.look.keymap.command(Scope::DIALOG, key);
-        let is_ready = dialog.guard == Guard::Lifted;
-        // A letter that means nothing here shows that someone is typing, and not reading.
-        if matches!(key.code, KeyCode::Char(_)) && (!is_ready || command.is_none()) {
-            dialog.guard = Guard::NotDrawn;
+/// What becomes of a dialog after a key.
+#[derive(PartialEq, Eq)]
+enum AfterKey {
+    Stays,
+    Closes,
+}
+
+impl UiState {
+    pub(super) fn dialog_key(&mut self, mut dialog: Box<Dialog>, key: KeyEvent) {
+        let command = self.look.keymap.command(KeyGroup::IN_DIALOG, key);
+        // A letter that comes too soon, or that means nothing here, shows that someone is typing and not reading.
+        if key.code.as_char().is_some() && (!dialog.has_been_read() || command.is_none()) {
+            dialog.note_typing();
         }
-        match (key.code, command, &dialog.phase) {
-            (KeyCode::Char(c), ..) if name.is_some() && c != ' ' && !key.modifiers.contains(KeyModifiers::CONTROL) => {
-                dialog.typed.push(c)
+        let after = if dialog.name_to_type().is_some() && is_part_of_typing(key) {
+            self.type_name(&mut dialog, key.code);
+            AfterKey::Stays
+        } else if let Some(KeyCommand::Dialog(command)) = command {
+            self.run_in_dialog(&mut dialog, command)
+        } else if let Some(KeyCommand::Move(command)) = command {
+            self.move_in_dialog(&mut dialog, command)
+        } else {
+            AfterKey::Stays
+        };
+        if after == AfterKey::Stays {
+            self.overlay = Some(Overlay::Dialog(dialog));
+        }
+    }
+
+    fn type_name(&mut self, dialog: &mut Dialog, code: KeyCode) {
+        if let KeyCode::Char(letter) = code {
+            dialog.typed.push(letter);
+        } else if code == KeyCode::Backspace {
+            dialog.typed.pop();
+        } else if code == KeyCode::Enter && dialog.name_to_type() == Some(&dialog.typed) {
+            self.confirm(dialog);
+        }
+    }
+
+    fn run_in_dialog(&mut self, dialog: &mut Dialog, key: DialogKey) -> AfterKey {
+        match key {
+            DialogKey::Confirm if dialog.takes_confirm_key() => self.confirm(dialog),
+            DialogKey::Confirm => {
+                if matches!(dialog.phase, DialogPhase::Planning | DialogPhase::Confirming(_)) {
+                    self.say(Tone::Warn, "That came too soon to count. Read the plan, then confirm it.");
+                }
             }
-            (KeyCode::Backspace, ..) => drop(dialog.typed.pop()),
-            (KeyCode::Enter, ..) if name.as_ref() == Some(&dialog.typed) => self.confirm(&mut dialog, effects),
-            (_, Some(Command::Confirm), _) if name.is_none() && is_ready => self.confirm(&mut dialog, effects),
-            (_, Some(Command::Confirm), Phase::Planning | Phase::Confirming(_)) => {
-                self.say(Tone::Warn, "That came too soon to count. Read the plan, then confirm it.")
-            }
-            (_, Some(Command::Back), Phase::Running) => return self.say(Tone::Dim, "it goes on in the background"),
-            (_, Some(Command::Back), _) | (_, Some(Command::Open), Phase::Ended(_) | Phase::Refused) => return,
-            (_, Some(Command::Stop), Phase::Running) => effects.push(Effect::Stop(dialog.serial)),
-            (_, Some(Command::Undo), _) if dialog.undo().is_some() => {
-                return dialog.undo().into_iter().for_each(|request| self.propose(request, None));
-            }
-            (_, Some(Command::NextOption), _) => dialog.option = (dialog.option + 1) % dialog.options().len().max(1),
-            (_, Some(Command::Toggle), _) => {
+            DialogKey::NextOption => dialog.option = (dialog.option + 1) % dialog.options().len().max(1),
+            DialogKey::Toggle => {
                 if let Some(&(switch, is_on)) = dialog.options().get(dialog.option) {
                     dialog.request.set(switch, !is_on);
                     dialog.plan_again(self.next_serial());
                 }
             }
-            (
-                _,
-                Some(command @ (Command::Left | Command::Right)),
-                Phase::Planning | Phase::Refused | Phase::Confirming(_),
-            ) => self.retarget(&mut dialog, command == Command::Left),
-            (_, Some(command @ (Command::Down | Command::Up)), _) => {
-                dialog.pane.scroll_by(distance(command, 0).unwrap_or_default())
+            DialogKey::Stop => {
+                if matches!(dialog.phase, DialogPhase::Running) {
+                    self.effects.push(Effect::Stop { run: dialog.serial });
+                }
             }
-            (_, Some(command), _) => scroll(&mut dialog.pane, command),
-            _ => {}
+            DialogKey::Undo => {
+                if let Some(request) = dialog.undo() {
+                    self.propose(request, None);
+                    return AfterKey::Closes;
+                }
+            }
         }
-        self.overlay = Some(Overlay::Dialog(dialog));
+        AfterKey::Stays
     }
 
-    fn confirm(&mut self, dialog: &mut Dialog, effects: &mut Effects) {
-        if let Phase::Confirming(plan) = &dialog.phase {
-            let plan = plan.clone();
-            dialog.show(&plan, Some(Line::of(Tone::Dim, "Checking that nothing has moved…")), None);
-            (dialog.serial, dialog.phase) = (self.next_serial(), Phase::Running);
-            self.running.insert(dialog.serial, Running { title: plan.title.clone(), fixes: dialog.fixes.clone() });
-            self.list.marked.clear();
-            effects.push(Effect::Execute(dialog.serial, dialog.cluster.clone(), plan));
+    fn move_in_dialog(&mut self, dialog: &mut Dialog, key: MoveKey) -> AfterKey {
+        match key {
+            MoveKey::Back => {
+                if matches!(dialog.phase, DialogPhase::Running) {
+                    self.say(Tone::Dim, "it goes on in the background");
+                }
+                return AfterKey::Closes;
+            }
+            MoveKey::Open if dialog.is_over() => return AfterKey::Closes,
+            MoveKey::Open => {}
+            MoveKey::Left => self.retarget_rollback(dialog, Direction::Backward),
+            MoveKey::Right => self.retarget_rollback(dialog, Direction::Forward),
+            MoveKey::Down | MoveKey::Up => dialog.pane.scroll_by(key.distance(0)),
+            MoveKey::PageDown | MoveKey::PageUp | MoveKey::Top | MoveKey::Bottom => dialog.pane.move_with(key),
         }
+        AfterKey::Stays
     }
 
-    fn retarget(&mut self, dialog: &mut Dialog, is_older: bool) {
+    fn confirm(&mut self, dialog: &mut Dialog) {
+        let Some(plan) = dialog.plan_to_confirm().cloned() else { return };
+        let run = self.next_serial();
+        dialog.start(run, &plan);
+        self.running.insert(run, RunningAction { title: plan.title.clone(), fixes: dialog.fixes.clone() });
+        self.list.marked.clear();
+        self.effects.push(Effect::Execute { run, cluster: dialog.cluster.clone(), plan: Box::new(plan) });
+    }
+
+    /// Plans a rollback again, to the revision before or after its present target.
+    fn retarget_rollback(&mut self, dialog: &mut Dialog, direction: Direction) {
+        if dialog.has_started() {
+            return;
+        }
         let Request::Rollback(rollback) = &mut dialog.request else { return };
         let Some(row) = self.releases.row(&dialog.cluster.release(rollback.release.clone())) else { return };
-        let (current, mut numbers) =
-            (rollback.revision.or(row.revision), row.records().iter().map(|record| record.revision));
-        let next = if is_older {
-            numbers.rfind(|number| Some(*number) < current)
-        } else {
-            numbers.find(|number| Some(*number) > current)
+        let current = rollback.revision.or(row.revision);
+        let mut numbers = row.records().iter().map(|record| record.revision);
+        let next = match direction {
+            Direction::Backward => numbers.rfind(|number| Some(*number) < current),
+            Direction::Forward => numbers.find(|number| Some(*number) > current),
         };
         if next.is_some() {
-            *rollback = Rollback { revision: next, remembered: None, ..rollback.clone() };
+            rollback.revision = next;
+            rollback.remembered = None;
             dialog.plan_again(self.next_serial());
         }
     }
 
+    /// Returns `None` if the user has hidden it.
     fn dialog_of(&mut self, run: u64) -> Option<&mut Dialog> {
-        match &mut self.overlay {
-            Some(Overlay::Dialog(dialog)) if dialog.serial == run => Some(dialog),
-            _ => None,
-        }
+        let Some(Overlay::Dialog(dialog)) = &mut self.overlay else { return None };
+        if dialog.serial == run { Some(dialog) } else { None }
     }
 
-    pub(super) fn progress(&mut self, run: u64, plan: &Redacted<Plan>) {
+    pub(super) fn action_progressed(&mut self, run: u64, plan: &Redacted<Plan>) {
         if let Some(dialog) = self.dialog_of(run) {
-            dialog.show(plan, None, None);
+            dialog.show_progress(plan);
         }
     }
 
-    pub(super) fn ended(
-        &mut self,
-        run: u64,
-        report: Box<Redacted<Report>>,
-        replanned: Option<Box<Offer>>,
-        effects: &mut Effects,
-    ) {
+    pub(super) fn action_ended(&mut self, run: u64, report: Box<Redacted<Report>>, replanned: Option<Box<Offer>>) {
         let Some(running) = self.running.remove(&run) else { return };
-        let touched = self.releases.rows.iter().filter(|row| report.plan.releases.contains(&row.id.to_string()));
-        effects.extend(touched.map(|row| Effect::Refresh(row.id.clone())));
-        let verdict = match &report.error {
-            Some(error) => Line::of(Tone::Bad, "✖ ").hanging().and(Tone::Bad, error),
-            None => Line::of(Tone::Good, "✔ Done.").and(
-                Tone::Dim,
-                report.backup.as_ref().map(|path| format!(" Backup: {}", short_path(path))).unwrap_or_default(),
-            ),
-        };
+        for row in &self.releases.rows {
+            if report.plan.releases.contains(&row.id.to_string()) {
+                self.effects.push(Effect::Refresh(row.id.clone()));
+            }
+        }
         if report.error.is_none() {
             self.following = running.fixes;
-            self.screens.pop_if(|screen| matches!((screen, &report.plan.request), (Screen::Editor(editor), Request::EditValues { release, .. }) if editor.id.release == *release));
+            self.close_editor_of(&report.plan.request);
         }
-        match (self.dialog_of(run), replanned) {
-            (Some(dialog), Some(replanned)) => dialog.offer(*replanned, Some(verdict)),
-            (Some(dialog), None) => {
-                dialog.phase = Phase::Refused;
-                dialog.show(&report.part(|report| report.plan.clone()), Some(verdict), None);
-                dialog.phase = Phase::Ended(report);
-            }
-            // A plan must never appear under fingers that are busy with something else.
-            (None, _) => {
-                self.status = Some((
-                    Line::of(Tone::Strong, format!("{}: ", running.title)).append(verdict),
-                    std::time::Instant::now(),
-                ))
-            }
+        let verdict = verdict(&report);
+        let Some(dialog) = self.dialog_of(run) else {
+            // A new plan must never appear under fingers that are busy with something else.
+            self.set_status(Line::of(Tone::Strong, format!("{}: ", running.title)).append(verdict));
+            return;
+        };
+        match replanned {
+            Some(offer) => dialog.offer(*offer, Some(verdict)),
+            None => dialog.end(report, verdict),
         }
+    }
+
+    fn close_editor_of(&mut self, request: &Request) {
+        if let Request::EditValues { release, .. } = request
+            && let Some(Screen::Editor(editor)) = self.screens.last()
+            && editor.id.release == *release
+        {
+            self.close_screen();
+        }
+    }
+}
+
+/// No name has a space in it, so the space bar can still turn a switch.
+fn is_part_of_typing(key: KeyEvent) -> bool {
+    match key.code {
+        KeyCode::Char(letter) => letter != ' ' && !key.modifiers.contains(KeyModifiers::CONTROL),
+        KeyCode::Backspace | KeyCode::Enter => true,
+        _ => false,
+    }
+}
+
+fn verdict(report: &Report) -> Line {
+    if let Some(error) = &report.error {
+        return Line::of(Tone::Bad, "✖ ").hanging().and(Tone::Bad, error);
+    }
+    let done = Line::of(Tone::Good, "✔ Done.");
+    match &report.backup {
+        Some(path) => done.and(Tone::Dim, format!(" Backup: {}", short_path(path))),
+        None => done,
     }
 }

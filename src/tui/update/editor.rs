@@ -3,66 +3,75 @@
 use crossterm::event::{KeyCode, KeyEvent};
 use tui_textarea::TextArea;
 
-use crate::redact::Redacted;
 use crate::text::{Line, Tone};
-use crate::tui::keymap::{Command, Scope};
-use crate::tui::load::Content;
-use crate::tui::state::{App, Pane, Screen};
-use crate::tui::want::{Subject, Topic, Want};
+use crate::tui::command::{KeyCommand, KeyGroup};
+use crate::tui::load::{LoadResult, SlotContent};
+use crate::tui::state::{Editor, OpenedValues, Pane, ParsedValues, Screen, UiState};
+use crate::tui::want::{Topic, Want};
 use crate::view::Page;
 
-impl App {
+impl UiState {
     pub(super) fn editor_key(&mut self, key: KeyEvent) {
         let Some(Screen::Editor(editor)) = self.screens.last_mut() else { return };
-        let was_warned = std::mem::take(&mut editor.was_warned);
-        editor.wants_plan = self.look.keymap.command(&[Scope::Editor], key) == Some(Command::Apply);
-        match key.code {
-            _ if editor.wants_plan => self.plan_edit(),
-            KeyCode::Esc if was_warned || !editor.is_modified() => self.back(),
-            KeyCode::Esc => {
-                editor.was_warned = true;
-                self.say(Tone::Warn, "esc again throws your changes away");
-            }
-            _ if editor.original.is_some() => drop(editor.area.input(key)),
-            _ => {}
+        let may_leave = editor.was_warned || !editor.is_modified();
+        editor.was_warned = false;
+        editor.wants_plan = self.look.keymap.command(KeyGroup::IN_EDITOR, key) == Some(KeyCommand::ApplyEdit);
+        if editor.wants_plan {
+            self.plan_edit_if_parsed();
+        } else if key.code == KeyCode::Esc && may_leave {
+            self.close_screen();
+        } else if key.code == KeyCode::Esc {
+            editor.was_warned = true;
+            self.say(Tone::Warn, "esc again throws your changes away");
+        } else if editor.opened.is_some() {
+            editor.area.input(key);
         }
     }
 
-    pub(super) fn editor_loaded(&mut self, want: Want, result: Result<Content, Redacted<String>>) {
+    pub(super) fn editor_loaded(&mut self, want: &Want, result: LoadResult) {
         let Some(Screen::Editor(editor)) = self.screens.last_mut() else { return };
-        match (result, want.subject) {
-            (Ok(Content::InlineValues(original, text)), _) => {
-                editor.area = TextArea::from(text.lines());
-                editor.area.set_tab_length(2);
-                editor.original = Some((original, text.into_inner()));
-            }
-            (Ok(Content::Edited(values, diff)), Subject::Release(_, Topic::Edited(_, text))) => {
-                editor.parsed = Some((text, Ok(values)));
-                editor.pane.fill(Page::default(), Some(diff), false);
-            }
-            (Err(error), Subject::Release(_, Topic::Edited(_, text))) => {
-                editor.parsed = Some((text, Err(error)));
-                editor.pane.fill(
-                    [Line::of(Tone::Dim, "The changes show once the text parses.")].into_iter().collect(),
-                    None,
-                    false,
-                );
-            }
-            (Err(error), _) => editor.pane.fill(Pane::failure(&error), None, true),
-            _ => {}
+        if let Some(Topic::Edited(_, text)) = want.view.topic() {
+            show_changes(editor, text.clone(), result);
+        } else {
+            show_original(editor, result);
         }
-        self.plan_edit();
+        self.plan_edit_if_parsed();
     }
 
-    fn plan_edit(&mut self) {
+    fn plan_edit_if_parsed(&mut self) {
         let Some(Screen::Editor(editor)) = self.screens.last_mut() else { return };
-        let parsed = editor.parsed.as_ref().filter(|(text, _)| editor.wants_plan && *text == editor.text());
-        let Some(((_, parsed), (original, _))) = parsed.zip(editor.original.as_ref()) else { return };
-        let request = parsed.clone().map(|edited| original.0.request(editor.id.release.clone(), edited));
+        let Some(opened) = &editor.opened else { return };
+        let Some(parsed) = &editor.parsed else { return };
+        if !editor.wants_plan || parsed.text != editor.text() {
+            return;
+        }
         editor.wants_plan = false;
-        match request {
-            Ok(request) => self.propose(request, None),
+        match parsed.result.clone() {
+            Ok(edited) => {
+                let request = opened.original.0.request(editor.id.release.clone(), edited);
+                self.propose(request, None);
+            }
             Err(error) => self.say(Tone::Bad, format!("correct this first: {error}")),
         }
+    }
+}
+
+fn show_original(editor: &mut Editor, result: LoadResult) {
+    if let Ok(SlotContent::InlineValues(original, text)) = result {
+        editor.area = TextArea::from(text.lines());
+        editor.area.set_tab_length(2);
+        editor.opened = Some(OpenedValues { original, text: text.into_inner() });
+    } else if let Err(error) = result {
+        editor.pane.fill(Pane::failure(&error), None);
+    }
+}
+
+fn show_changes(editor: &mut Editor, text: String, result: LoadResult) {
+    if let Ok(SlotContent::Edited(values, diff)) = result {
+        editor.parsed = Some(ParsedValues { text, result: Ok(values) });
+        editor.pane.fill(Page::default(), Some(diff));
+    } else if let Err(error) = result {
+        editor.parsed = Some(ParsedValues { text, result: Err(error) });
+        editor.pane.fill(Page::from_iter([Line::of(Tone::Dim, "The changes show once the text parses.")]), None);
     }
 }

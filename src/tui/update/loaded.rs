@@ -1,77 +1,101 @@
 //! Puts what has been loaded where it belongs, if it is still wanted.
 
-use crate::redact::Redacted;
-use crate::tui::load::Content;
-use crate::tui::state::{App, Overlay, Pane, Phase, Screen};
-use crate::tui::want::{Slot, Subject, Topic, Want};
+use std::time::Instant;
+
+use crate::tui::load::{LoadResult, SlotContent};
+use crate::tui::state::{Overlay, Pane, Screen, UiState};
+use crate::tui::want::{Slot, Topic, View, Want};
 use crate::view::Page;
 
-impl App {
-    pub(super) fn loaded(&mut self, slot: Slot, want: Want, result: Result<Content, Redacted<String>>) {
+impl UiState {
+    pub(super) fn loaded(&mut self, slot: Slot, want: Want, result: LoadResult) {
         if !self.wanted(slot).is_some_and(|wanted| wanted.is_like(&want)) {
             return;
         }
-        match (slot, result, &want.subject, &mut self.overlay) {
-            (Slot::History, Ok(Content::History(history)), Subject::Release(id, _), _) => {
-                self.history = Some((id.clone(), history))
-            }
-            (Slot::Plan, Ok(Content::Plan(plan)), _, Some(Overlay::Dialog(dialog))) => dialog.offer(*plan, None),
-            (Slot::Plan, Err(refusal), _, Some(Overlay::Dialog(dialog))) => {
-                dialog.phase = Phase::Refused;
-                dialog.pane.fill(Pane::failure(&refusal), None, true);
-            }
-            (Slot::Pane, result, ..) if matches!(self.screens.last(), Some(Screen::Editor(_))) => {
-                self.editor_loaded(want, result)
-            }
-            (Slot::Pane, result, ..) => self.fill_pane(want, result),
-            _ => {}
+        match slot {
+            Slot::History => self.history_loaded(want, result),
+            Slot::Plan => self.plan_loaded(result),
+            Slot::Pane if self.is_editing() => self.editor_loaded(&want, result),
+            Slot::Pane => self.pane_loaded(want, result),
         }
     }
 
-    fn fill_pane(&mut self, want: Want, result: Result<Content, Redacted<String>>) {
+    fn history_loaded(&mut self, want: Want, result: LoadResult) {
+        if let View::Release(id, _) = want.view
+            && let Ok(SlotContent::History(history)) = result
+        {
+            self.history = Some((id, history));
+        }
+    }
+
+    fn plan_loaded(&mut self, result: LoadResult) {
+        let Some(Overlay::Dialog(dialog)) = &mut self.overlay else { return };
+        if let Ok(SlotContent::Plan(offer)) = result {
+            dialog.offer(*offer, None);
+        } else if let Err(reason) = result {
+            dialog.refuse(&reason);
+        }
+    }
+
+    fn pane_loaded(&mut self, want: Want, result: LoadResult) {
         let Some(pane) = self.screens.last_mut().map(Screen::pane_mut) else { return };
-        let is_new = pane.shown.as_ref().is_none_or(|shown| shown.subject != want.subject);
-        let follows_end =
-            matches!(want.subject, Subject::Release(_, Topic::Log(_))) && (is_new || pane.cursor + 1 >= pane.len());
+        let topic = want.view.topic();
+        let is_new = pane.shown.as_ref().is_none_or(|shown| shown.view != want.view);
+        // A log opens at its end, and stays there as it grows unless the user has scrolled up.
+        let follows_end = matches!(topic, Some(Topic::Log(_))) && (is_new || pane.cursor >= pane.last_index());
+        if is_new {
+            pane.rewind();
+        }
         match result {
-            Ok(Content::Page(page)) => pane.fill(page, None, is_new),
-            Ok(Content::Diff(diff)) => {
-                self.records_arrived =
-                    diff.diff.records_arrived.filter(|_| is_new).max(pane.asked_at.take().filter(|_| is_new));
-                pane.fill(Page::default(), Some(diff), is_new);
+            Ok(SlotContent::Page(page)) => pane.fill(page, None),
+            Ok(SlotContent::Diff(layout)) => {
+                if is_new {
+                    self.records_arrived = layout.diff.records_arrived.max(pane.asked_at);
+                }
+                pane.fill(Page::default(), Some(layout));
             }
+            // These are loaded only for the other slots and for the editor.
+            Ok(
+                SlotContent::History(_)
+                | SlotContent::Plan(_)
+                | SlotContent::InlineValues(..)
+                | SlotContent::Edited(..),
+            ) => {}
             // Two revisions that Helm has since pruned still differ as they did.
-            Err(_)
-                if !is_new
-                    && pane.diff.is_some()
-                    && matches!(&want.subject, Subject::Release(_, Topic::Diff(comparison)) if comparison.is_fixed()) =>
-                {}
-            Err(error) => pane.fill(Pane::failure(&error), None, is_new),
-            Ok(_) => {}
+            Err(_) if !is_new && pane.diff.is_some() && topic.is_some_and(Topic::is_fixed_diff) => {}
+            Err(error) => pane.fill(Pane::failure(&error), None),
         }
         if follows_end {
-            pane.move_by(isize::MAX);
+            pane.cursor = pane.last_index();
         }
         pane.shown = Some(want);
     }
 
     /// Takes off the screen what belongs to another view, and at once whatever was loaded with secrets showing.
     pub(super) fn drop_outdated(&mut self) {
-        let (wanted, reveal) = (self.wanted(Slot::Pane), self.reveal);
-        for screen in self.screens.iter_mut().filter(|screen| !matches!(screen, Screen::Editor(_))) {
-            let pane = screen.pane_mut();
-            if pane.shown.as_ref().is_some_and(|shown| shown.reveal && !reveal) {
+        if !self.reveal {
+            self.blank_revealed_panes();
+        }
+        let Some(wanted) = self.wanted(Slot::Pane) else { return };
+        let Some(pane) = self.screens.last_mut().map(Screen::pane_mut) else { return };
+        if pane.shown.as_ref().is_some_and(|shown| shown.view == wanted.view) {
+            pane.asked_at = None;
+        } else if pane.asked_at.is_none() {
+            pane.asked_at = Some(Instant::now());
+        }
+        // Masked content may stay while its revealed form loads.
+        if let Some(shown) = &pane.shown
+            && !shown.is_like(&Want { reveal: shown.reveal, ..wanted })
+        {
+            pane.blank();
+        }
+    }
+
+    fn blank_revealed_panes(&mut self) {
+        for pane in self.screens.iter_mut().map(Screen::pane_mut) {
+            if pane.shown.as_ref().is_some_and(|shown| shown.reveal) {
                 pane.blank();
             }
-        }
-        let Some((pane, wanted)) = self.screens.last_mut().map(Screen::pane_mut).zip(wanted) else { return };
-        if pane.shown.as_ref().is_none_or(|shown| shown.subject != wanted.subject) {
-            pane.asked_at.get_or_insert_with(std::time::Instant::now);
-        } else {
-            pane.asked_at = None;
-        }
-        if pane.shown.as_ref().is_some_and(|shown| !shown.is_like(&Want { reveal: shown.reveal, ..wanted })) {
-            pane.blank();
         }
     }
 }

@@ -3,58 +3,91 @@
 use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
 
-use crate::tui::keymap::Command;
-use crate::tui::message::Effects;
-use crate::tui::state::{App, Overlay, Screen, Target};
+use crate::session::ReleaseRef;
+use crate::tui::command::{MoveKey, ReleaseKey};
+use crate::tui::state::{ClickTarget, Overlay, Screen, UiState};
 
 const WHEEL_LINES: isize = 3;
 
-impl App {
-    pub(super) fn mouse(&mut self, event: MouseEvent, effects: &mut Effects) {
-        let target = self
-            .targets
-            .iter()
-            .rfind(|(area, _)| area.contains(Position::new(event.column, event.row)))
-            .map(|(_, target)| target.clone());
+impl UiState {
+    pub(super) fn mouse(&mut self, event: MouseEvent) {
+        let target = self.target_at(Position::new(event.column, event.row));
         match event.kind {
-            MouseEventKind::ScrollDown => self.wheel(1, target, effects),
-            MouseEventKind::ScrollUp => self.wheel(-1, target, effects),
+            MouseEventKind::ScrollDown => self.wheel(1, target),
+            MouseEventKind::ScrollUp => self.wheel(-1, target),
             MouseEventKind::Down(MouseButton::Left) if self.overlay.is_none() => {
-                target.into_iter().for_each(|target| self.click(target, effects))
+                if let Some(target) = target {
+                    self.click(target);
+                }
             }
             _ => {}
         }
     }
 
-    fn wheel(&mut self, direction: isize, over: Option<Target>, effects: &mut Effects) {
-        match (&mut self.overlay, self.screens.last_mut(), over) {
-            (Some(Overlay::Dialog(dialog)), ..) => dialog.pane.scroll_by(direction * WHEEL_LINES),
-            (Some(_), ..) => {}
-            (None, None, _) => self.list.move_by(direction),
-            (None, Some(Screen::Release(_)), Some(Target::Revision(_))) => {
-                self.run(if direction > 0 { Command::Older } else { Command::Newer }, effects)
-            }
-            (None, Some(screen), _) => screen.pane_mut().scroll_by(direction * WHEEL_LINES),
+    /// What was drawn last is on top.
+    fn target_at(&self, position: Position) -> Option<ClickTarget> {
+        let (_, target) = self.click_targets.iter().rfind(|(area, _)| area.contains(position))?;
+        Some(target.clone())
+    }
+
+    fn wheel(&mut self, notches_down: isize, over: Option<ClickTarget>) {
+        match &mut self.overlay {
+            Some(Overlay::Dialog(dialog)) => dialog.pane.scroll_by(notches_down * WHEEL_LINES),
+            Some(Overlay::Prompt(_) | Overlay::Picker(_)) => {}
+            None => match self.screens.last_mut() {
+                None => self.list.move_by(notches_down),
+                Some(Screen::Release(_)) if matches!(over, Some(ClickTarget::Revision(_))) => {
+                    self.release_key(if notches_down > 0 { ReleaseKey::Older } else { ReleaseKey::Newer });
+                }
+                Some(screen) => screen.pane_mut().scroll_by(notches_down * WHEEL_LINES),
+            },
         }
     }
 
-    /// A second click on the same thing opens it.
-    fn click(&mut self, target: Target, effects: &mut Effects) {
-        let newest = self.subject().and_then(|row| row.revision);
-        let is_again = match (target, self.screens.last_mut()) {
-            (Target::Row(id), None) => self.list.selected().is_some_and(|row| row.id == id) || !self.list.select(&id),
-            (Target::Tab(tab), Some(Screen::Release(screen))) => return screen.tab = tab,
-            (Target::Revision(number), Some(Screen::Release(screen))) => {
-                return (screen.revision, screen.is_pane_focused) =
-                    (Some(number).filter(|_| Some(number) != newest), false);
+    /// The targets are those of the last frame, so each handler checks that its screen is still on top.
+    fn click(&mut self, target: ClickTarget) {
+        match target {
+            ClickTarget::Row(id) => self.click_row(&id),
+            ClickTarget::Tab(tab) => {
+                if let Some(screen) = self.release_screen() {
+                    screen.tab = tab;
+                }
             }
-            (Target::Entry(index), Some(Screen::Release(_) | Screen::Page(_))) => {
-                self.focus_pane().is_some_and(|pane| std::mem::replace(&mut pane.cursor, index) == index)
-            }
-            _ => false,
+            ClickTarget::Revision(number) => self.click_revision(number),
+            ClickTarget::PaneEntry(index) => self.click_entry(index),
+        }
+    }
+
+    /// A second click on a row opens it.
+    fn click_row(&mut self, id: &ReleaseRef) {
+        if !self.is_in_list() {
+            return;
+        }
+        if self.list.selected().is_some_and(|row| row.id == *id) {
+            self.move_in_list(MoveKey::Open);
+        } else {
+            self.list.select(id);
+        }
+    }
+
+    fn click_revision(&mut self, number: u32) {
+        let is_newest = self.selected_release().is_some_and(|row| row.revision == Some(number));
+        if let Some(screen) = self.release_screen() {
+            screen.revision = if is_newest { None } else { Some(number) };
+            screen.is_pane_focused = false;
+        }
+    }
+
+    /// A second click on a fold or a link opens it.
+    fn click_entry(&mut self, index: usize) {
+        let pane = match self.screens.last_mut() {
+            Some(screen @ (Screen::Release(_) | Screen::Page(_))) => screen.focus_pane(),
+            Some(Screen::Editor(_)) | None => return,
         };
-        if is_again {
-            self.run(Command::Open, effects);
+        if pane.cursor == index {
+            self.move_in_pane(MoveKey::Open);
+        } else {
+            pane.cursor = index;
         }
     }
 }

@@ -3,37 +3,53 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::command_line::completions;
-use super::navigate::distance;
 use crate::text::{Line, Tone};
-use crate::tui::keymap::{Command, Scope};
-use crate::tui::message::{Effect, Effects};
-use crate::tui::state::{App, Choice, Overlay, PageScreen, Picker, Prompt, Question, Screen};
-use crate::tui::want::{Subject, Topic};
+use crate::tui::command::{KeyCommand, KeyGroup, MoveKey};
+use crate::tui::message::Effect;
+use crate::tui::state::{Choice, Overlay, Picker, Prompt, Question, Screen, UiState};
+use crate::tui::want::Topic;
 
 const PICKER_PAGE: usize = 10;
 
-impl App {
-    pub(super) fn prompt_key(&mut self, mut prompt: Prompt, key: KeyEvent, effects: &mut Effects) {
-        match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
-            (KeyCode::Enter, _) => return self.answer(&prompt, effects),
-            (KeyCode::Esc, _) if prompt.question == Question::Filter => {
+impl UiState {
+    pub(super) fn ask(&mut self, question: Question, text: String) {
+        self.overlay = Some(Overlay::Prompt(Prompt { question, text }));
+    }
+
+    pub(super) fn prompt_key(&mut self, mut prompt: Prompt, key: KeyEvent) {
+        match key.code {
+            KeyCode::Enter => self.answer(prompt),
+            KeyCode::Esc if prompt.question == Question::Filter => {
                 self.list.filter.clear();
-                return self.list.refresh(&self.releases, &self.selection);
+                self.refresh_list();
             }
-            (KeyCode::Esc, _) => return,
-            (KeyCode::Up | KeyCode::Down, _) if prompt.question == Question::Filter => {
-                self.list.move_by(if key.code == KeyCode::Up { -1 } else { 1 })
+            KeyCode::Esc => {}
+            _ => {
+                self.edit_prompt(&mut prompt, key);
+                self.overlay = Some(Overlay::Prompt(prompt));
+                self.prompt_changed();
             }
-            (KeyCode::Backspace, _) | (KeyCode::Char('h'), true) => drop(prompt.text.pop()),
-            (KeyCode::Char('u' | 'w'), true) => prompt.text.clear(),
-            (KeyCode::Char(c), false) => prompt.text.push(c),
-            (KeyCode::Tab, _) if prompt.question == Question::Command => {
-                prompt.text = completions(self, &prompt.text).into_iter().next().unwrap_or(prompt.text)
+        }
+    }
+
+    fn edit_prompt(&mut self, prompt: &mut Prompt, key: KeyEvent) {
+        let has_control = key.modifiers.contains(KeyModifiers::CONTROL);
+        match key.code {
+            KeyCode::Char(letter) if !has_control => prompt.text.push(letter),
+            // From here on, a letter came with Ctrl.
+            KeyCode::Backspace | KeyCode::Char('h') => {
+                prompt.text.pop();
+            }
+            KeyCode::Char('u' | 'w') => prompt.text.clear(),
+            KeyCode::Up if prompt.question == Question::Filter => self.list.move_by(-1),
+            KeyCode::Down if prompt.question == Question::Filter => self.list.move_by(1),
+            KeyCode::Tab if prompt.question == Question::Command => {
+                if let Some(first) = completions(self, &prompt.text).into_iter().next() {
+                    prompt.text = first;
+                }
             }
             _ => {}
         }
-        self.overlay = Some(Overlay::Prompt(prompt));
-        self.prompt_changed();
     }
 
     /// The list narrows as the filter is typed.
@@ -42,62 +58,61 @@ impl App {
             && *text != self.list.filter
         {
             self.list.filter.clone_from(text);
-            self.list.refresh(&self.releases, &self.selection);
+            self.refresh_list();
             self.list.select_best_match();
         }
     }
 
-    fn answer(&mut self, prompt: &Prompt, effects: &mut Effects) {
+    fn answer(&mut self, prompt: Prompt) {
         match prompt.question {
             Question::Filter => {}
-            Question::Command => self.command_line(&prompt.text, effects),
-            Question::FileName => effects.push(Effect::Save(prompt.text.clone(), self.pane_text())),
-            Question::Search if self.focus_pane().is_some_and(|pane| pane.search_for(&prompt.text)) => {}
-            Question::Search => self.say(Tone::Warn, format!("no match for {}", prompt.text)),
+            Question::Command => self.run_command_line(&prompt.text),
+            Question::FileName => self.effects.push(Effect::SaveNewFile { path: prompt.text, text: self.pane_text() }),
+            Question::Search => self.search_pane(&prompt.text),
         }
     }
 
-    pub(super) fn focus_pane(&mut self) -> Option<&mut crate::tui::state::Pane> {
-        let screen = self.screens.last_mut()?;
-        if let Screen::Release(screen) = screen {
-            screen.is_pane_focused = true;
-        }
-        Some(screen.pane_mut())
-    }
-
+    /// Says `if_none` in place of opening an empty picker.
     pub(super) fn pick(&mut self, title: &'static str, choices: Vec<(Line, Choice)>, if_none: &str) {
         if choices.is_empty() {
-            self.say(Tone::Dim, if_none)
+            self.say(Tone::Dim, if_none);
         } else {
-            self.overlay = Some(Overlay::Picker(Picker { title, choices, cursor: 0 }))
+            self.open_picker(title, choices);
         }
     }
 
-    pub(super) fn picker_key(&mut self, mut picker: Picker, key: KeyEvent, effects: &mut Effects) {
-        match self.look.keymap.command(&[Scope::Moving], key) {
-            Some(Command::Back) => {}
-            Some(Command::Open) => picker
-                .choices
-                .into_iter()
-                .nth(picker.cursor)
-                .into_iter()
-                .for_each(|(_, choice)| self.choose(choice, effects)),
-            command => {
-                let rows = command.and_then(|command| distance(command, PICKER_PAGE)).unwrap_or_default();
-                picker.cursor = picker.cursor.saturating_add_signed(rows).min(picker.choices.len().saturating_sub(1));
-                self.overlay = Some(Overlay::Picker(picker));
+    pub(super) fn open_picker(&mut self, title: &'static str, choices: Vec<(Line, Choice)>) {
+        self.overlay = Some(Overlay::Picker(Picker { title, choices, cursor: 0 }));
+    }
+
+    pub(super) fn picker_key(&mut self, mut picker: Picker, key: KeyEvent) {
+        let Some(KeyCommand::Move(key)) = self.look.keymap.command(KeyGroup::IN_PICKER, key) else {
+            self.overlay = Some(Overlay::Picker(picker));
+            return;
+        };
+        if key == MoveKey::Open {
+            if let Some((_, choice)) = picker.choices.get(picker.cursor) {
+                self.choose(choice.clone());
             }
+        } else if key != MoveKey::Back {
+            let last = picker.choices.len().saturating_sub(1);
+            picker.cursor = picker.cursor.saturating_add_signed(key.distance(PICKER_PAGE)).min(last);
+            self.overlay = Some(Overlay::Picker(picker));
         }
     }
 
-    fn choose(&mut self, choice: Choice, effects: &mut Effects) {
+    pub(super) fn choose(&mut self, choice: Choice) {
         match choice {
-            Choice::Command(text) => self.command_line(&text, effects),
-            Choice::Entry(index) => self.focus_pane().into_iter().for_each(|pane| pane.jump_to(index)),
-            Choice::Fix(request, id, code) => self.propose(*request, Some((id, code))),
+            Choice::Command(text) => self.run_command_line(&text),
+            Choice::JumpTo(index) => {
+                if let Some(screen) = self.screens.last_mut() {
+                    screen.focus_pane().jump_to(index);
+                }
+            }
+            Choice::Plan(request, fixes) => self.propose(*request, fixes),
             Choice::Log(source) => {
-                if let Some(Screen::Page(PageScreen { subject: Some(Subject::Release(_, topic)), .. })) =
-                    self.screens.last_mut()
+                if let Some(Screen::Page(page)) = self.screens.last_mut()
+                    && let Some(topic) = page.topic_mut()
                 {
                     *topic = Topic::Log(Some(source));
                 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::align::DiffRow;
-use super::item::{Fold, Item, Side};
+use super::item::{DiffItem, Fold, ShownSide};
 use crate::diff::{Change, Kind, Section};
 use crate::json::{FieldPath, Segment};
 use crate::text::{Line, Tone, count, some_of, stamp};
@@ -28,8 +28,8 @@ impl<'a> Hunks<'a> {
         Self { index, section, rows, changes: changes_by_row(section, rows), opened }
     }
 
-    pub fn add_to(&self, items: &mut Vec<Item>) {
-        items.extend(self.section.titled_notes().map(|note| Item::Note(Line::of(Tone::Warn, note))));
+    pub fn add_to(&self, items: &mut Vec<DiffItem>) {
+        items.extend(self.section.titled_notes().map(|note| DiffItem::Note(Line::of(Tone::Warn, note))));
         let changed: Vec<usize> = (0..self.rows.len()).filter(|row| self.is_shown_as_changed(*row)).collect();
         let mut done = 0;
         for hunk in changed.chunk_by(|a, b| b - a <= 2 * CONTEXT + 1) {
@@ -61,31 +61,33 @@ impl<'a> Hunks<'a> {
         self.rows.get(row).is_some_and(|row| row.differs) && (!is_noise || self.opened.contains(&Fold::Noise))
     }
 
-    fn row_item(&self, row: usize) -> Item {
-        Item::Row { section: self.index, row, side: Side::Both }
+    fn row_item(&self, row: usize) -> DiffItem {
+        DiffItem::Row { section: self.index, row, side: ShownSide::Both }
     }
 
-    fn add_gap(&self, rows: Range<usize>, items: &mut Vec<Item>) {
+    fn add_gap(&self, rows: Range<usize>, items: &mut Vec<DiffItem>) {
         let fold = Fold::Lines { section: self.index, start: rows.start };
         if rows.len() <= 1 || self.opened.contains(&fold) {
             items.extend(rows.map(|row| self.row_item(row)));
         } else {
-            items.push(Item::Fold { fold, label: Line::of(Tone::Dim, format!("⋯ {}", count(rows.len(), "line"))) });
+            items.push(DiffItem::Fold {
+                fold, label: Line::of(Tone::Dim, format!("⋯ {}", count(rows.len(), "line")))
+            });
         }
     }
 
-    fn add_rows(&self, rows: Range<usize>, items: &mut Vec<Item>) {
+    fn add_rows(&self, rows: Range<usize>, items: &mut Vec<DiffItem>) {
         for row in rows {
             items.push(self.row_item(row));
             let Some(change) = self.change_of(row) else { continue };
             let goes_on = self.change_of(row + 1).is_some_and(|next| std::ptr::eq(change, next));
             if !goes_on && let Some(remark) = remark(change) {
-                items.push(Item::Note(Line::indent(7).and(Tone::Accent, format!("↳ {remark}"))));
+                items.push(DiffItem::Note(Line::indent(7).and(Tone::Accent, format!("↳ {remark}"))));
             }
         }
     }
 
-    fn heading(&self, hunk: &[usize]) -> Item {
+    fn heading(&self, hunk: &[usize]) -> DiffItem {
         let rows: Vec<&DiffRow> = hunk.iter().filter_map(|row| self.rows.get(*row)).collect();
         let mut title = Line::of(Tone::Strong, self.section.title());
         if !self.section.object.is_empty() {
@@ -95,7 +97,7 @@ impl<'a> Hunks<'a> {
         if hunk.iter().filter_map(|row| self.change_of(*row)).any(|change| change.restarts_pods) {
             counts = counts.and(Tone::Warn, "↻ restarts pods  ");
         }
-        Item::Heading {
+        DiffItem::Heading {
             section: self.index,
             title: title.and(Tone::Accent, self.place_of(&rows)),
             counts: counts.append(line_counts(rows)),

@@ -12,14 +12,14 @@ pub enum Fold {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Side {
+pub enum ShownSide {
     Both,
     Left,
     Right,
 }
 
 #[derive(Clone, Debug)]
-pub enum Item {
+pub enum DiffItem {
     Note(Line),
     Heading {
         section: usize,
@@ -30,7 +30,7 @@ pub enum Item {
     Row {
         section: usize,
         row: usize,
-        side: Side,
+        side: ShownSide,
     },
     Fold {
         fold: Fold,

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::align::{self, Cell, DiffRow};
 use super::hunks::Hunks;
-use super::item::{Fold, Item, Side};
+use super::item::{DiffItem, Fold, ShownSide};
 use crate::diff::{Diff, Noise, Section};
 use crate::redact::Redacted;
 use crate::text::{Line, Tone, count};
@@ -29,25 +29,28 @@ impl DiffLayout {
         self.rows(section).get(row)
     }
 
-    fn cell(&self, section: usize, row: usize, side: Side) -> Option<&Cell> {
+    fn cell(&self, section: usize, row: usize, side: ShownSide) -> Option<&Cell> {
         let row = self.row(section, row)?;
         match side {
-            Side::Left => row.left.as_ref(),
-            Side::Right | Side::Both => row.right.as_ref(),
+            ShownSide::Left => row.left.as_ref(),
+            ShownSide::Right | ShownSide::Both => row.right.as_ref(),
         }
     }
 
-    pub fn outline(&self, opened: &HashSet<Fold>) -> Vec<Item> {
+    pub fn outline(&self, opened: &HashSet<Fold>) -> Vec<DiffItem> {
         let diff = &self.diff;
         let mut items = Vec::new();
         for spot in &diff.blind_spots {
-            items.push(Item::Note(Line::of(Tone::Warn, format!("partial: cannot read {}: {}", spot.what, spot.why))));
+            items.push(DiffItem::Note(Line::of(
+                Tone::Warn,
+                format!("partial: cannot read {}: {}", spot.what, spot.why),
+            )));
         }
-        items.extend(diff.notes.iter().map(|note| Item::Note(Line::of(Tone::Warn, note))));
+        items.extend(diff.notes.iter().map(|note| DiffItem::Note(Line::of(Tone::Warn, note))));
         if diff.changes().next().is_none() {
             let is_complete = diff.blind_spots.is_empty();
             let verdict = if is_complete { "No differences." } else { "No differences in what could be read." };
-            items.push(Item::Note(Line::of(Tone::Good, verdict)));
+            items.push(DiffItem::Note(Line::of(Tone::Good, verdict)));
         }
         let shows_noise = opened.contains(&Fold::Noise);
         for (index, section) in diff.sections.iter().enumerate() {
@@ -56,21 +59,21 @@ impl DiffLayout {
             }
         }
         if !shows_noise && let Some(label) = noise_label(diff) {
-            items.push(Item::Fold { fold: Fold::Noise, label: Line::of(Tone::Dim, label) });
+            items.push(DiffItem::Fold { fold: Fold::Noise, label: Line::of(Tone::Dim, label) });
         }
         if diff.unchanged > 0 {
-            items.push(Item::Note(Line::of(Tone::Dim, format!("⋯ {} unchanged", diff.unchanged))));
+            items.push(DiffItem::Note(Line::of(Tone::Dim, format!("⋯ {} unchanged", diff.unchanged))));
         }
         items
     }
 
     /// The outline with each run of changed rows split into what went and then what came.
-    pub fn unified_outline(&self, opened: &HashSet<Fold>) -> Vec<Item> {
+    pub fn unified_outline(&self, opened: &HashSet<Fold>) -> Vec<DiffItem> {
         let mut items = Vec::new();
         for run in self.outline(opened).chunk_by(|a, b| self.differs(a) && self.differs(b)) {
             if run.iter().any(|item| self.differs(item)) {
-                items.extend(run.iter().filter_map(|item| self.one_side(item, Side::Left)));
-                items.extend(run.iter().filter_map(|item| self.one_side(item, Side::Right)));
+                items.extend(run.iter().filter_map(|item| self.one_side(item, ShownSide::Left)));
+                items.extend(run.iter().filter_map(|item| self.one_side(item, ShownSide::Right)));
             } else {
                 items.extend_from_slice(run);
             }
@@ -78,15 +81,15 @@ impl DiffLayout {
         items
     }
 
-    fn differs(&self, item: &Item) -> bool {
-        let Item::Row { section, row, .. } = *item else { return false };
+    fn differs(&self, item: &DiffItem) -> bool {
+        let DiffItem::Row { section, row, .. } = *item else { return false };
         self.row(section, row).is_some_and(|row| row.differs)
     }
 
-    fn one_side(&self, item: &Item, side: Side) -> Option<Item> {
-        let Item::Row { section, row, .. } = *item else { return None };
+    fn one_side(&self, item: &DiffItem, side: ShownSide) -> Option<DiffItem> {
+        let DiffItem::Row { section, row, .. } = *item else { return None };
         self.cell(section, row, side)?;
-        Some(Item::Row { section, row, side })
+        Some(DiffItem::Row { section, row, side })
     }
 
     /// The diff in one column, for pipes, the clipboard and reports.
@@ -99,17 +102,17 @@ impl DiffLayout {
         lines
     }
 
-    fn unified_line(&self, item: Item) -> Option<Line> {
+    fn unified_line(&self, item: DiffItem) -> Option<Line> {
         match item {
-            Item::Note(line) | Item::Fold { label: line, .. } => Some(line),
-            Item::Heading { title, counts, .. } => {
+            DiffItem::Note(line) | DiffItem::Fold { label: line, .. } => Some(line),
+            DiffItem::Heading { title, counts, .. } => {
                 Some(Line::of(Tone::Dim, "@@ ").append(title).and(Tone::Plain, "  ").append(counts))
             }
-            Item::Row { section, row, side } => {
+            DiffItem::Row { section, row, side } => {
                 let (tone, sign) = match side {
-                    Side::Both => (Tone::Plain, " "),
-                    Side::Left => (Tone::Bad, "-"),
-                    Side::Right => (Tone::Good, "+"),
+                    ShownSide::Both => (Tone::Plain, " "),
+                    ShownSide::Left => (Tone::Bad, "-"),
+                    ShownSide::Right => (Tone::Good, "+"),
                 };
                 let cell = self.cell(section, row, side)?;
                 Some(Line::of(tone, format!("{sign} {}", cell.text).trim_end()))

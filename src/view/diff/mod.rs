@@ -10,5 +10,5 @@ mod tests;
 
 pub use align::{Cell, DiffRow};
 pub use hunks::line_counts;
-pub use item::{Fold, Item, Side};
+pub use item::{DiffItem, Fold, ShownSide};
 pub use layout::DiffLayout;

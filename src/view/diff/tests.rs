@@ -22,10 +22,10 @@ fn objects_diff(before: Vec<Value>, after: Vec<Value>) -> DiffLayout {
 }
 
 fn shown(diff: &DiffLayout) -> Vec<String> {
-    let text = |item: Item| match item {
-        Item::Note(line) | Item::Fold { label: line, .. } => Some(line.text()),
-        Item::Heading { title, counts, .. } => Some(format!("{} {}", title.text(), counts.text())),
-        Item::Row { .. } => None,
+    let text = |item: DiffItem| match item {
+        DiffItem::Note(line) | DiffItem::Fold { label: line, .. } => Some(line.text()),
+        DiffItem::Heading { title, counts, .. } => Some(format!("{} {}", title.text(), counts.text())),
+        DiffItem::Row { .. } => None,
     };
     diff.outline(&HashSet::new()).into_iter().filter_map(text).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::OpenOptions;
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use super::launch::Launch;
 use super::load::{Loader, Offer};
 use super::message::{Effect, Message, TerminalEffect};
-use super::state::App;
+use super::state::UiState;
 use super::want::{Slot, Want};
 use crate::action::Plan;
 use crate::cluster::{self, Login};
@@ -22,48 +22,55 @@ use crate::text::{Line, Tone};
 use crate::workspace::Workspace;
 
 /// Everything that belongs to one context. Switching drops it whole, so no late reply can reach the next.
-pub struct Driver {
-    pub app: App,
+pub struct EffectRunner {
+    pub ui: UiState,
     loader: Arc<Loader>,
     login: Option<Login>,
     feed: ListFeed,
-    outbox: Outbox,
+    sender: MessageSender,
     inbox: mpsc::UnboundedReceiver<Message>,
-    loads: HashMap<Slot, Load>,
+    loads: HashMap<Slot, SlotLoad>,
     tasks: JoinSet<()>,
     /// Dropping one of these stops its run.
     stops: HashMap<u64, oneshot::Sender<()>>,
 }
 
-/// What a slot last started.
-struct Load {
+/// The load that a slot last started.
+struct SlotLoad {
     want: Want,
     /// `None` once it has ended.
     task: Option<AbortHandle>,
 }
 
-#[derive(Clone)]
-struct Outbox(mpsc::UnboundedSender<Message>);
+impl SlotLoad {
+    /// A load that is nearly right may finish first. Otherwise a release that keeps changing would never show.
+    fn will_do_for(&self, want: &Want) -> bool {
+        self.want == *want || (self.task.is_some() && self.want.is_like(want))
+    }
+}
 
-impl Outbox {
+#[derive(Clone)]
+struct MessageSender(mpsc::UnboundedSender<Message>);
+
+impl MessageSender {
     fn send(&self, message: Message) {
-        // Sending fails only once the driver is gone, and then nobody is waiting.
+        // Sending fails only once the runner is gone, and then nobody is waiting.
         self.0.send(message).ok();
     }
 }
 
-impl Driver {
+impl EffectRunner {
     pub fn new(launch: Launch) -> Self {
-        let (outbox, inbox) = mpsc::unbounded_channel();
+        let (sender, inbox) = mpsc::unbounded_channel();
         let contexts = launch.login.as_ref().map(cluster::context_names).unwrap_or_default();
-        let app = App::new(&launch, contexts);
+        let ui = UiState::new(&launch, contexts);
         let loader = Arc::new(Loader::new(launch.workspace));
         Self {
-            app,
+            ui,
             feed: loader.redactor.follow_list(&loader.workspace),
             loader,
             login: launch.login,
-            outbox: Outbox(outbox),
+            sender: MessageSender(sender),
             inbox,
             loads: HashMap::new(),
             tasks: JoinSet::new(),
@@ -80,11 +87,10 @@ impl Driver {
     }
 
     pub fn handle(&mut self, message: Message) -> Vec<TerminalEffect> {
-        if self.app.running.is_empty()
-            && let Message::Connected(Ok(connected)) = message
+        if self.ui.running.is_empty()
+            && let Message::Connected(workspace, login) = message
         {
-            let (workspace, login) = *connected;
-            self.switch_to(workspace, login);
+            self.switch_to(*workspace, *login);
             return Vec::new();
         }
         if let Message::Loaded(slot, want, _) = &message
@@ -93,37 +99,37 @@ impl Driver {
         {
             load.task = None;
         }
-        self.app.now = self.loader.workspace.now();
+        self.ui.now = self.loader.workspace.now();
         let mut for_terminal = Vec::new();
-        for effect in self.app.update(message) {
+        for effect in self.ui.update(message) {
             match effect {
                 Effect::Refresh(id) => self.loader.workspace.refresh(&id),
-                Effect::Stop(run) => {
+                Effect::Stop { run } => {
                     self.stops.remove(&run);
                 }
-                Effect::Execute(run, cluster, plan) => self.execute(run, cluster, *plan),
-                Effect::Save(path, text) => self.save(path, text),
-                Effect::Connect(context, selection) => self.connect(context, selection),
+                Effect::Execute { run, cluster, plan } => self.execute(run, cluster, *plan),
+                Effect::SaveNewFile { path, text } => self.save(path, text),
+                Effect::SwitchContext { context, selection } => self.connect(context, selection),
                 Effect::Terminal(effect) => for_terminal.push(effect),
             }
         }
-        self.loader.workspace.look_at(self.app.interest());
+        self.loader.workspace.look_at(self.ui.interest());
         self.start_loads();
         for_terminal
     }
 
     #[cfg(test)]
     pub fn is_idle(&self) -> bool {
-        let releases = &self.app.releases;
+        let releases = &self.ui.releases;
         self.loads.values().all(|load| load.task.is_none())
-            && self.app.running.is_empty()
+            && self.ui.running.is_empty()
             && releases.is_settled
-            && releases.interest == self.app.interest()
+            && releases.interest == self.ui.interest()
     }
 
     fn switch_to(&mut self, workspace: Workspace, login: Login) {
-        let look = self.app.look.clone();
-        let reveal = self.app.always_reveals;
+        let look = self.ui.look.clone();
+        let reveal = self.ui.always_reveals;
         *self = Self::new(Launch { workspace, look, login: Some(login), is_demo: false, open: None, reveal });
     }
 
@@ -131,13 +137,13 @@ impl Driver {
     fn start_loads(&mut self) {
         while self.tasks.try_join_next().is_some() {}
         for slot in [Slot::History, Slot::Pane, Slot::Plan] {
-            let wanted = self.app.wanted(slot);
-            if let (Some(load), Some(want)) = (self.loads.get(&slot), &wanted)
-                && (load.want == *want || (load.task.is_some() && load.want.is_like(want)))
+            let wanted = self.ui.wanted(slot);
+            if let Some(want) = &wanted
+                && self.loads.get(&slot).is_some_and(|load| load.will_do_for(want))
             {
                 continue;
             }
-            if let Some(Load { task: Some(task), .. }) = self.loads.remove(&slot) {
+            if let Some(SlotLoad { task: Some(task), .. }) = self.loads.remove(&slot) {
                 task.abort();
             }
             if let Some(want) = wanted {
@@ -148,13 +154,13 @@ impl Driver {
 
     fn start_load(&mut self, slot: Slot, want: Want) {
         let loader = self.loader.clone();
-        let outbox = self.outbox.clone();
-        let own = Box::new(want.clone());
+        let sender = self.sender.clone();
+        let asked = Box::new(want.clone());
         let task = self.tasks.spawn(async move {
-            let result = loader.load(&own).await;
-            outbox.send(Message::Loaded(slot, own, result));
+            let result = loader.load(&asked).await;
+            sender.send(Message::Loaded(slot, asked, result));
         });
-        self.loads.insert(slot, Load { want, task: Some(task) });
+        self.loads.insert(slot, SlotLoad { want, task: Some(task) });
     }
 
     fn execute(&mut self, run: u64, cluster: ClusterId, plan: Redacted<Plan>) {
@@ -162,26 +168,26 @@ impl Driver {
         self.stops.retain(|_, stop| !stop.is_closed());
         self.stops.insert(run, stop);
         let loader = self.loader.clone();
-        let outbox = self.outbox.clone();
+        let sender = self.sender.clone();
         // This is not among `tasks`, because nothing may abort an action halfway through a write.
         tokio::spawn(async move {
             let cancel = Box::pin(async move { stopped.await.unwrap_or_default() });
-            let progress = |plan| outbox.send(Message::Progress(run, Box::new(plan)));
+            let progress = |plan| sender.send(Message::Progress { run, plan: Box::new(plan) });
             let report = loader.redactor.execute(&loader.workspace, &cluster, plan, None, cancel, progress).await;
-            let replanned = report.part(|report| report.replanned.as_deref().cloned()).transpose();
-            outbox.send(Message::Ended(run, Box::new(report), replanned.map(Offer::new).map(Box::new)));
+            let new_plan = report.part(|report| report.replanned.as_deref().cloned()).transpose();
+            let replanned = new_plan.map(|plan| Box::new(Offer::new(plan)));
+            sender.send(Message::Ended { run, report: Box::new(report), replanned });
         });
     }
 
     fn save(&mut self, path: String, text: String) {
-        let outbox = self.outbox.clone();
+        let sender = self.sender.clone();
         self.tasks.spawn_blocking(move || {
-            let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path);
-            let outcome = match file.and_then(|mut file| file.write_all(text.as_bytes())) {
+            let outcome = match write_new_file(&path, &text) {
                 Ok(()) => Line::of(Tone::Good, format!("saved {path}")),
                 Err(error) => Line::of(Tone::Bad, format!("cannot save {path}: {error}")),
             };
-            outbox.send(Message::Said(outcome));
+            sender.send(Message::Status(outcome));
         });
     }
 
@@ -191,13 +197,18 @@ impl Driver {
         let mut options = self.loader.workspace.options().clone();
         options.interest.selection = selection;
         let redactor = self.loader.redactor.clone();
-        let outbox = self.outbox.clone();
+        let sender = self.sender.clone();
         self.tasks.spawn(async move {
-            let connected = match cluster::connect(&login).await {
-                Ok(connection) => Ok(Box::new((Workspace::start(connection, options), login))),
-                Err(error) => Err(redactor.error(&error)),
+            let message = match cluster::connect(&login).await {
+                Ok(connection) => Message::Connected(Box::new(Workspace::start(connection, options)), Box::new(login)),
+                Err(error) => Message::Status(Line::of(Tone::Bad, redactor.error(&error).as_str())),
             };
-            outbox.send(Message::Connected(connected));
+            sender.send(message);
         });
     }
+}
+
+fn write_new_file(path: &str, text: &str) -> io::Result<()> {
+    let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)?;
+    file.write_all(text.as_bytes())
 }

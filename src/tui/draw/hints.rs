@@ -1,0 +1,175 @@
+//! Which keys to suggest on each screen, with the most useful first.
+
+use crate::diagnose::{Code, State};
+use crate::session::Row;
+use crate::text::{Line, Tone};
+use crate::tui::command::KeyCommand::{self, Action, ApplyEdit, Global, List, Move, Pane, Release, Show};
+use crate::tui::command::{ActionKey, GlobalKey, KeyGroup, ListKey, MoveKey, PaneKey, ReleaseKey, ShowKey};
+use crate::tui::state::{PageScreen, ReleaseScreen, Screen, UiState};
+use crate::tui::tab::TabKind;
+use crate::tui::want::Topic;
+
+/// An open release suggests this many of its actions ahead of the keys of its tab.
+const URGENT_ACTIONS: usize = 2;
+
+#[derive(Clone, Copy)]
+pub struct Hint {
+    command: KeyCommand,
+    /// A word that suits this screen better than the keymap's own.
+    word: Option<&'static str>,
+}
+
+pub fn hint(command: KeyCommand) -> Hint {
+    Hint { command, word: None }
+}
+
+pub fn hint_as(command: KeyCommand, word: &'static str) -> Hint {
+    Hint { command, word: Some(word) }
+}
+
+/// As many as fit, in order, and always the last.
+pub fn hint_line(ui: &UiState, hints: &[Hint], room: usize) -> Line {
+    let mut texts: Vec<Line> = hints.iter().filter_map(|hint| hint_text(ui, hint)).collect();
+    let last = texts.pop().unwrap_or_default();
+    let mut line = Line::default();
+    for text in texts {
+        if line.width() + text.width() + last.width() <= room {
+            line = line.append(text);
+        }
+    }
+    line.append(last)
+}
+
+/// Returns `None` for a command that cannot be used.
+fn hint_text(ui: &UiState, hint: &Hint) -> Option<Line> {
+    if ui.is_readonly && hint.command.group() == KeyGroup::Action {
+        return None;
+    }
+    let binding = ui.look.keymap.binding(hint.command)?;
+    let word = hint.word.unwrap_or(binding.hint);
+    Some(Line::of(Tone::Accent, binding.keys.first()?).and(Tone::Dim, format!(" {word}  ")))
+}
+
+pub fn screen_hints(ui: &UiState) -> Vec<Hint> {
+    let actions = ui.selected_release().map(|row| action_hints(row)).unwrap_or_default();
+    let mut hints = match ui.screens.last() {
+        None => list_hints(ui, actions),
+        Some(Screen::Release(screen)) => release_hints(screen, actions),
+        Some(Screen::Page(page)) => page_hints(page, actions),
+        // Every other key types itself, so there is no help here.
+        Some(Screen::Editor(_)) => return vec![hint(ApplyEdit), hint_as(Move(MoveKey::Back), "discard")],
+    };
+    hints.push(hint(Global(GlobalKey::Help)));
+    hints
+}
+
+fn list_hints(ui: &UiState, actions: Vec<Hint>) -> Vec<Hint> {
+    let filter = hint_as(Global(GlobalKey::Search), "filter");
+    if !ui.list.marked.is_empty() {
+        return vec![
+            hint(List(ListKey::Mark)),
+            hint(Action(ActionKey::Reconcile)),
+            hint(Action(ActionKey::Suspend)),
+            hint(Action(ActionKey::CleanUp)),
+            hint_as(Move(MoveKey::Back), "unmark"),
+        ];
+    }
+    if ui.list.selected().is_none() {
+        return vec![
+            filter,
+            hint(List(ListKey::AllNamespaces)),
+            hint(Global(GlobalKey::BlindSpots)),
+            hint(Global(GlobalKey::Quit)),
+        ];
+    }
+    let mut hints = vec![hint(Move(MoveKey::Open)), hint(Show(ShowKey::Diff))];
+    hints.extend(actions);
+    hints.extend([
+        filter,
+        hint(List(ListKey::Attention)),
+        hint(Global(GlobalKey::Timeline)),
+        hint(List(ListKey::Mark)),
+        hint(List(ListKey::Sort)),
+        hint(List(ListKey::LiveChecks)),
+        hint(Global(GlobalKey::Quit)),
+    ]);
+    hints
+}
+
+fn release_hints(screen: &ReleaseScreen, actions: Vec<Hint>) -> Vec<Hint> {
+    let (urgent, others) = actions.split_at(actions.len().min(URGENT_ACTIONS));
+    let mut hints = vec![hint(Move(MoveKey::Back))];
+    hints.extend(urgent);
+    hints.extend(tab_commands(screen.tab.kind()).iter().copied().map(hint));
+    hints.extend(others);
+    if screen.is_pane_focused {
+        hints.push(hint(Move(MoveKey::Left)));
+    } else {
+        hints.push(hint_as(Move(MoveKey::Right), "into the pane"));
+    }
+    hints.extend([Global(GlobalKey::Search), Global(GlobalKey::Copy), Release(ReleaseKey::Zoom)].map(hint));
+    hints
+}
+
+fn tab_commands(kind: TabKind) -> &'static [KeyCommand] {
+    match kind {
+        TabKind::Page => &[Show(ShowKey::Diff), Move(MoveKey::PageDown)],
+        TabKind::RevisionValues => &[
+            Pane(PaneKey::Next),
+            Release(ReleaseKey::Pin),
+            Pane(PaneKey::Merged),
+            Global(GlobalKey::Reveal),
+            Action(ActionKey::Edit),
+        ],
+        TabKind::RevisionObjects => {
+            &[Pane(PaneKey::Next), Pane(PaneKey::Objects), Release(ReleaseKey::Pin), Global(GlobalKey::Reveal)]
+        }
+        TabKind::AgainstDeployed => &[Pane(PaneKey::Next), Global(GlobalKey::Reveal)],
+    }
+}
+
+fn page_hints(page: &PageScreen, actions: Vec<Hint>) -> Vec<Hint> {
+    let mut hints = vec![hint(Move(MoveKey::Back))];
+    if page.pane.has_links() {
+        hints.push(hint(Move(MoveKey::Open)));
+    }
+    if let Some(Topic::Log(_)) = page.topic() {
+        hints.extend([hint_as(Show(ShowKey::Logs), "other logs"), hint(Global(GlobalKey::Reload))]);
+    } else if let Some(Topic::Loop) = page.topic() {
+        hints.extend(actions);
+    } else if let Some(Topic::Document(..)) = page.topic() {
+        hints.push(hint(Global(GlobalKey::Reveal)));
+    }
+    hints.extend([GlobalKey::Search, GlobalKey::Copy, GlobalKey::Save].map(|key| hint(Global(key))));
+    hints
+}
+
+/// What makes sense for this release.
+fn action_hints(row: &Row) -> Vec<Hint> {
+    let mut hints = Vec::new();
+    if row.findings.iter().any(|finding| finding.remedy.is_some()) {
+        hints.push(hint(Action(ActionKey::Fix)));
+    }
+    if matches!(row.state, State::Duplicate | State::Orphaned) {
+        hints.push(hint(Action(ActionKey::CleanUp)));
+    }
+    if row.finding(Code::UpgradeLoop).is_some() {
+        hints.push(hint(Show(ShowKey::Watch)));
+    }
+    if row.finding(Code::DependencyBlocked).is_some() {
+        hints.push(hint(Show(ShowKey::Root)));
+    }
+    if row.records().iter().filter(|record| !record.key.driver.is_helm2()).count() > 1 {
+        hints.push(hint(Action(ActionKey::RollBack)));
+    }
+    if matches!(row.state, State::Stalled | State::Failed) {
+        hints.push(hint(Show(ShowKey::Logs)));
+    }
+    if row.has_helm_release() && !row.is_suspended() {
+        hints.push(hint(Action(ActionKey::Reconcile)));
+    }
+    if row.can_be_suspended() {
+        hints.push(hint_as(Action(ActionKey::Suspend), if row.is_suspended() { "resume" } else { "suspend" }));
+    }
+    hints
+}

@@ -1,0 +1,179 @@
+//! The one owner of the dashboard's state.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use jiff::Timestamp;
+use ratatui::layout::Rect;
+
+use super::dialog::FindingRef;
+use super::list::List;
+use super::overlay::Overlay;
+use super::screen::Screen;
+use crate::query::{History, Revision};
+use crate::redact::{Redacted, ReleaseList, ShownRow};
+use crate::session::{ClusterId, Depth, ReleaseRef, Selection};
+use crate::text::Line;
+use crate::tui::command::KeyGroup;
+use crate::tui::launch::{Launch, Look};
+use crate::tui::message::Effect;
+use crate::tui::tab::Tab;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum DataSource {
+    Cluster,
+    Demo,
+    File,
+}
+
+/// What a click on part of the screen means.
+#[derive(Clone, PartialEq)]
+pub enum ClickTarget {
+    Row(ReleaseRef),
+    Revision(u32),
+    Tab(Tab),
+    PaneEntry(usize),
+}
+
+/// An action that is under way, whether or not its dialog is still open.
+pub struct RunningAction {
+    pub title: String,
+    pub fixes: Option<FindingRef>,
+}
+
+/// A message in the footer.
+pub struct StatusLine {
+    pub line: Line,
+    pub since: Instant,
+}
+
+pub struct UiState {
+    pub look: Look,
+    pub cluster: ClusterId,
+    pub contexts: Vec<String>,
+    pub source: DataSource,
+    pub is_readonly: bool,
+    pub releases: Arc<ReleaseList>,
+    pub now: Timestamp,
+    pub selection: Selection,
+    pub depth: Depth,
+    pub reveal: bool,
+    /// The dashboard was started with `--show-secrets`.
+    pub always_reveals: bool,
+    pub list: List,
+    /// The screens that are open over the list. The last one is on top.
+    pub screens: Vec<Screen>,
+    pub overlay: Option<Overlay>,
+    /// The revisions of the release that was last selected.
+    pub history: Option<(ReleaseRef, Redacted<History>)>,
+    pub status: Option<StatusLine>,
+    /// By the number of the run.
+    pub running: HashMap<u64, RunningAction>,
+    /// A finding whose fix has been applied, until it clears.
+    pub following: Option<FindingRef>,
+    /// The last number that was given to a plan or a run.
+    pub serial: u64,
+    pub is_quitting: bool,
+    /// The last key asked to quit while an action was running.
+    pub was_warned_of_quitting: bool,
+    /// What the message that is being handled has asked for so far.
+    pub effects: Vec<Effect>,
+    /// Each frame fills this in.
+    pub click_targets: Vec<(Rect, ClickTarget)>,
+    /// For the benchmark: when the diff that is about to be drawn could first have been made.
+    pub records_arrived: Option<Instant>,
+}
+
+impl UiState {
+    pub fn new(launch: &Launch, contexts: Vec<String>) -> Self {
+        let workspace = &launch.workspace;
+        let interest = &workspace.options().interest;
+        let source = if launch.is_demo {
+            DataSource::Demo
+        } else if launch.login.is_some() {
+            DataSource::Cluster
+        } else {
+            DataSource::File
+        };
+        Self {
+            look: launch.look.clone(),
+            cluster: workspace.home_cluster().clone(),
+            contexts,
+            source,
+            is_readonly: workspace.is_readonly(),
+            releases: Arc::default(),
+            now: workspace.now(),
+            selection: interest.selection.clone(),
+            depth: interest.depth,
+            reveal: launch.reveal,
+            always_reveals: launch.reveal,
+            list: List::starting_at(launch.open.clone()),
+            screens: launch.open.iter().map(|id| Screen::of_release(id.clone(), Tab::Overview)).collect(),
+            overlay: None,
+            history: None,
+            status: None,
+            running: HashMap::new(),
+            following: None,
+            serial: 0,
+            is_quitting: false,
+            was_warned_of_quitting: false,
+            effects: Vec::new(),
+            click_targets: Vec::new(),
+            records_arrived: None,
+        }
+    }
+
+    pub fn can_exit(&self) -> bool {
+        self.is_quitting && self.running.is_empty()
+    }
+
+    pub fn is_in_list(&self) -> bool {
+        self.screens.is_empty()
+    }
+
+    pub fn is_editing(&self) -> bool {
+        matches!(self.screens.last(), Some(Screen::Editor(_)))
+    }
+
+    /// The release that keys apply to: the one that is open, or else the one under the list's cursor.
+    pub fn selected_release(&self) -> Option<&ShownRow> {
+        match self.screens.last() {
+            Some(screen) => self.releases.row(screen.release()?),
+            None => self.list.selected(),
+        }
+    }
+
+    /// The revision under the rail's cursor, unless that is the newest. A page keeps the choice of the screen below it.
+    pub fn chosen_revision(&self) -> Option<u32> {
+        let id = &self.selected_release()?.id;
+        for screen in self.screens.iter().rev().take_while(|screen| screen.release() == Some(id)) {
+            if let Screen::Release(screen) = screen {
+                return screen.revision;
+            }
+        }
+        None
+    }
+
+    /// The groups of keys that work on the screen that is on top.
+    pub fn key_groups(&self) -> &'static [KeyGroup] {
+        match self.screens.last() {
+            None => KeyGroup::IN_LIST,
+            Some(Screen::Release(_)) => KeyGroup::IN_RELEASE,
+            Some(Screen::Editor(_)) => KeyGroup::IN_EDITOR,
+            Some(Screen::Page(page)) if page.topic().is_some() => KeyGroup::IN_RELEASE_PAGE,
+            Some(Screen::Page(_)) => KeyGroup::IN_PAGE,
+        }
+    }
+
+    /// Returns `None` until it has been read.
+    pub fn history_of(&self, id: &ReleaseRef) -> Option<&Redacted<History>> {
+        let (owner, history) = self.history.as_ref()?;
+        if owner == id { Some(history) } else { None }
+    }
+
+    /// The newest comes first. There are none until they have been read.
+    pub fn revisions_of(&self, id: &ReleaseRef) -> &[Revision] {
+        self.history_of(id).map_or(&[], |history| &history.revisions)
+    }
+}

@@ -1,0 +1,97 @@
+//! From the state to what has to be read for it.
+
+use super::dialog::DialogPhase;
+use super::overlay::Overlay;
+use super::screen::Screen;
+use super::ui::UiState;
+use crate::session::{Interest, ReleaseRef};
+use crate::tui::want::{Slot, Topic, View, ViewInputs, Want};
+
+/// The list shows this many of the selected release's revisions.
+const REVISIONS_IN_LIST: usize = 5;
+/// A long history is read this many revisions at a time, ahead of the cursor.
+const REVISIONS_AHEAD: usize = 40;
+const TIMELINE_REFRESH_SECONDS: i64 = 10;
+
+impl UiState {
+    /// What the session should examine, and what it should examine first.
+    pub fn interest(&self) -> Interest {
+        let on_screen = if self.releases.unexamined > 0 { self.list.on_screen() } else { Vec::new() };
+        Interest { selection: self.selection.clone(), depth: self.depth, focus: self.focus(), on_screen }
+    }
+
+    /// The release whose live objects are to be read and watched.
+    fn focus(&self) -> Option<ReleaseRef> {
+        let open = self.screens.iter().rev().find_map(Screen::release)?;
+        let is_focus_already = self.releases.interest.focus.as_ref() == Some(open);
+        // A diff of revisions needs no live objects, so they wait until it is on screen.
+        if !is_focus_already
+            && let Some(Screen::Release(screen)) = self.screens.last()
+            && screen.tab.follows_rail()
+            && screen.pane.shown.is_none()
+        {
+            return None;
+        }
+        Some(open.clone())
+    }
+
+    pub fn wanted(&self, slot: Slot) -> Option<Want> {
+        match slot {
+            Slot::Plan => self.wanted_plan(),
+            Slot::History | Slot::Pane if !self.releases.is_loaded => None,
+            Slot::History => self.wanted_history(),
+            Slot::Pane => self.wanted_in_pane(),
+        }
+    }
+
+    fn wanted_plan(&self) -> Option<Want> {
+        let Some(Overlay::Dialog(dialog)) = &self.overlay else { return None };
+        if !matches!(dialog.phase, DialogPhase::Planning) {
+            return None;
+        }
+        Some(Want {
+            view: View::Plan(dialog.cluster.clone(), Box::new(dialog.request.clone())),
+            reveal: false,
+            inputs: ViewInputs { serial: dialog.serial, ..ViewInputs::default() },
+        })
+    }
+
+    fn wanted_history(&self) -> Option<Want> {
+        let row = self.selected_release()?;
+        let topic = match self.screens.last() {
+            None => Topic::History { depth: REVISIONS_IN_LIST, is_passing: true },
+            Some(Screen::Release(screen)) => {
+                let position = screen.rail_position(self.revisions_of(&screen.id));
+                let depth = (position + REVISIONS_AHEAD).next_multiple_of(REVISIONS_AHEAD);
+                Topic::History { depth, is_passing: false }
+            }
+            Some(Screen::Page(_) | Screen::Editor(_)) => return None,
+        };
+        let inputs = topic.inputs(row, self.now);
+        Some(Want { view: View::Release(row.id.clone(), topic), reveal: false, inputs })
+    }
+
+    fn wanted_in_pane(&self) -> Option<Want> {
+        let screen = self.screens.last()?;
+        let view = screen.view(self.selected_release())?;
+        let inputs = ViewInputs { reloads: screen.pane().reloads, ..self.inputs_of(&view) };
+        Some(Want { view, reveal: self.reveal, inputs })
+    }
+
+    fn inputs_of(&self, view: &View) -> ViewInputs {
+        match view {
+            View::Release(id, topic) => {
+                self.releases.row(id).map(|row| topic.inputs(row, self.now)).unwrap_or_default()
+            }
+            View::Timeline(..) => ViewInputs {
+                revisions: self.releases.rows.iter().map(|row| (row.revision, row.status)).collect(),
+                period: self.now.as_second() / TIMELINE_REFRESH_SECONDS,
+                ..ViewInputs::default()
+            },
+            View::Journal => {
+                ViewInputs { serial: self.serial, running_actions: self.running.len(), ..ViewInputs::default() }
+            }
+            View::Plan(..) => ViewInputs::default(),
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! The keys that work on every screen.
+
+use super::command_line::DEFAULT_TIMELINE;
+use crate::text::{Line, Tone, count, stamp};
+use crate::tui::command::{GlobalKey, KeyCommand};
+use crate::tui::help;
+use crate::tui::message::{Effect, TerminalEffect};
+use crate::tui::state::{PageScreen, PageSource, Question, Screen, UiState};
+use crate::tui::want::{Topic, View};
+use crate::view::{Page, blind_spot_lines, finding_lines, state_label};
+
+impl UiState {
+    pub(super) fn global_key(&mut self, key: GlobalKey) {
+        match key {
+            GlobalKey::Search if self.is_in_list() => self.ask(Question::Filter, self.list.filter.clone()),
+            GlobalKey::Search => self.ask(Question::Search, String::new()),
+            GlobalKey::Prompt => self.ask(Question::Command, String::new()),
+            GlobalKey::Help => self.toggle_help(),
+            GlobalKey::Quit => self.quit(),
+            GlobalKey::Reveal if self.is_in_list() => {
+                self.say(Tone::Dim, "the list is always masked; open a release to see its secrets");
+            }
+            GlobalKey::Reveal => self.reveal = !self.reveal,
+            GlobalKey::Copy | GlobalKey::Save if self.pane_text().is_empty() => {
+                self.say(Tone::Dim, "there is nothing here yet");
+            }
+            GlobalKey::Copy => self.copy_pane(),
+            GlobalKey::Save => self.ask(Question::FileName, self.suggested_file_name()),
+            GlobalKey::Reload => self.reload(),
+            GlobalKey::Timeline => self.open_timeline(DEFAULT_TIMELINE),
+            GlobalKey::Journal => self.open(Screen::of_view("Journal", View::Journal)),
+            GlobalKey::BlindSpots => {
+                self.open(Screen::of_page("Blind spots", PageSource::Fixed, self.blind_spots_page()));
+            }
+        }
+    }
+
+    fn toggle_help(&mut self) {
+        if let Some(Screen::Page(PageScreen { source: PageSource::Help, .. })) = self.screens.last() {
+            self.close_screen();
+        } else {
+            let page = help::page(&self.look.keymap, self.key_groups(), self.is_readonly);
+            self.open(Screen::of_page("Help", PageSource::Help, page));
+        }
+    }
+
+    fn copy_pane(&mut self) {
+        let text = self.pane_text();
+        let lines = count(text.lines().count(), "line");
+        let save_key = self.look.keymap.key(KeyCommand::Global(GlobalKey::Save));
+        let said = format!("sent {lines} to the clipboard; if your terminal ignores that, {save_key} saves a file");
+        self.say(Tone::Good, said);
+        self.effects.push(Effect::Terminal(TerminalEffect::Copy(text)));
+    }
+
+    fn suggested_file_name(&self) -> String {
+        let mut name = String::from("hrtop-");
+        if let Some(row) = self.selected_release() {
+            name += &row.id.name().replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
+            name.push('-');
+        }
+        let is_report = self.screens.last().and_then(Screen::page_topic) == Some(&Topic::Report);
+        let extension = if is_report { "md" } else { "txt" };
+        format!("{name}{}.{extension}", self.now.strftime("%H%M%S"))
+    }
+
+    fn reload(&mut self) {
+        if let Some(row) = self.selected_release() {
+            self.effects.push(Effect::Refresh(row.id.clone()));
+        }
+        if let Some(screen) = self.screens.last_mut() {
+            screen.pane_mut().reloads += 1;
+        }
+    }
+
+    fn blind_spots_page(&self) -> Page {
+        let mut page = Page::default();
+        if let Some(lost) = &self.releases.cluster.stale {
+            page.push(Line::of(Tone::Bad, format!("Stale since {}: {}", stamp(lost.since), lost.error)));
+        }
+        let spots = self.releases.blind_spots(self.releases.selected(&self.selection));
+        page.lines.extend(blind_spot_lines(&spots));
+        if page.lines.is_empty() {
+            page.push(Line::of(Tone::Good, "Everything that hrtop asked for could be read."));
+        }
+        page
+    }
+
+    /// What is copied or saved. In the list, that is the selected release's findings.
+    pub(super) fn pane_text(&self) -> String {
+        if let Some(screen) = self.screens.last() {
+            return screen.pane().text();
+        }
+        let Some(row) = self.list.selected() else { return String::new() };
+        let mut lines = vec![Line::plain(format!("{} ", row.id)).append(state_label(row.state))];
+        lines.extend(row.findings.iter().flat_map(finding_lines));
+        lines.iter().map(|line| line.text() + "\n").collect()
+    }
+}

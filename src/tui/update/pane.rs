@@ -1,0 +1,129 @@
+//! Keys in a pane, whether it belongs to an open release or to a page.
+
+use crate::action::Request;
+use crate::query::Part;
+use crate::text::{Line, Tone};
+use crate::tui::command::{MoveKey, PaneKey};
+use crate::tui::state::{Choice, Direction, Pane, ReleaseScreen, Screen, UiState};
+use crate::tui::tab::Tab;
+use crate::tui::want::Topic;
+use crate::view::Link;
+use crate::view::diff::line_counts;
+
+const COUNTS_COLUMN: usize = 12;
+
+impl UiState {
+    pub(super) fn move_in_pane(&mut self, key: MoveKey) {
+        let Some(screen) = self.screens.last_mut() else { return };
+        let pane = screen.pane_mut();
+        match key {
+            MoveKey::Back if pane.search.is_empty() => self.close_screen(),
+            MoveKey::Back => pane.search.clear(),
+            MoveKey::Open => {
+                if let Some(fold) = pane.fold_at_cursor() {
+                    pane.open_fold(fold);
+                } else if let Some(link) = pane.link_at_cursor().cloned() {
+                    self.follow(link);
+                }
+            }
+            MoveKey::Down
+            | MoveKey::Up
+            | MoveKey::PageDown
+            | MoveKey::PageUp
+            | MoveKey::Top
+            | MoveKey::Bottom
+            | MoveKey::Left
+            | MoveKey::Right => pane.move_with(key),
+        }
+    }
+
+    pub(super) fn pane_key(&mut self, key: PaneKey) {
+        let Some(screen) = self.screens.last_mut() else { return };
+        let pane = screen.pane_mut();
+        match key {
+            PaneKey::Next => self.jump_to_next(Direction::Forward),
+            PaneKey::Previous => self.jump_to_next(Direction::Backward),
+            PaneKey::Objects => {
+                let choices = changed_objects(pane);
+                self.pick("Changed objects", choices, "no object changed here");
+            }
+            PaneKey::Merged => toggle_defaults(screen),
+            PaneKey::Wrap => {
+                pane.is_unwrapped = !pane.is_unwrapped;
+                pane.left = 0;
+            }
+            PaneKey::Layout => pane.wants_unified = Some(!pane.is_unified),
+        }
+    }
+
+    fn jump_to_next(&mut self, direction: Direction) {
+        let Some(screen) = self.screens.last_mut() else { return };
+        let pane = screen.focus_pane();
+        match pane.next_stop(direction) {
+            Some(index) => pane.jump_to(index),
+            None => self.say(Tone::Dim, "nothing to jump to"),
+        }
+    }
+
+    /// Goes to the first match from the cursor on.
+    pub(super) fn search_pane(&mut self, text: &str) {
+        let Some(screen) = self.screens.last_mut() else { return };
+        let pane = screen.focus_pane();
+        pane.set_search(text);
+        if text.is_empty() || pane.is_stop(pane.cursor) {
+            return;
+        }
+        match pane.next_stop(Direction::Forward) {
+            Some(index) => pane.jump_to(index),
+            None => self.say(Tone::Warn, format!("no match for {text}")),
+        }
+    }
+
+    pub(super) fn follow(&mut self, link: Link) {
+        match link {
+            Link::Release(id) => self.open(Screen::of_release(id, Tab::Overview)),
+            Link::Revision(id, revision) => {
+                let mut screen = ReleaseScreen::new(id, Tab::Manifest);
+                screen.revision = Some(revision);
+                self.open(Screen::Release(screen));
+            }
+            Link::Backup(path) => self.propose(Request::Restore(path), None),
+        }
+    }
+}
+
+/// Switches between the values as they were given and the values merged over the chart's defaults.
+fn toggle_defaults(screen: &mut Screen) {
+    match screen {
+        Screen::Release(screen) => {
+            screen.is_merged = !screen.is_merged;
+            screen.tab = Tab::Values;
+        }
+        Screen::Page(page) => {
+            let Some(Topic::Document(part, _)) = page.topic_mut() else { return };
+            match part {
+                Part::Values => *part = Part::AllValues,
+                Part::AllValues => *part = Part::Values,
+                Part::Manifest | Part::Notes | Part::Yaml => {}
+            }
+        }
+        Screen::Editor(_) => {}
+    }
+}
+
+fn changed_objects(pane: &Pane) -> Vec<(Line, Choice)> {
+    let Some(layout) = &pane.diff else { return Vec::new() };
+    let mut choices = Vec::new();
+    for (index, section) in layout.diff.sections.iter().enumerate() {
+        if !section.object.is_empty()
+            && let Some(heading) = pane.heading_of(index)
+        {
+            let mut line = line_counts(layout.rows(index)).padded(COUNTS_COLUMN).and(Tone::Plain, section.title());
+            if section.restarts_pods() {
+                line = line.and(Tone::Warn, "  ↻ restarts pods");
+            }
+            choices.push((line, Choice::JumpTo(heading)));
+        }
+    }
+    choices
+}
