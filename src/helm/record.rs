@@ -8,8 +8,12 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{DecodeError, Hook, Manifest, RecordMeta, Status, decode};
+use super::codec::{DecodeError, decode};
+use super::hook::Hook;
+use super::manifest::{Manifest, Object};
+use super::storage::{RecordMeta, Status};
 use crate::json::{self, Json};
+use crate::k8s::workload;
 
 static NO_VALUES: LazyLock<Value> = LazyLock::new(|| json!({}));
 
@@ -27,17 +31,17 @@ pub struct Record {
 }
 
 #[derive(Deserialize)]
-struct Stored<'a> {
+struct StoredRecord<'a> {
     #[serde(default)]
     metadata: Value,
     #[serde(default, rename = "type")]
     kind: String,
     #[serde(borrow)]
-    data: Option<Data<'a>>,
+    data: Option<StoredData<'a>>,
 }
 
 #[derive(Deserialize)]
-struct Data<'a> {
+struct StoredData<'a> {
     #[serde(borrow, default)]
     release: Cow<'a, str>,
 }
@@ -57,19 +61,16 @@ impl Record {
 
     /// Decodes the Secret or ConfigMap from the text that the API sent.
     pub fn parse(meta: RecordMeta, text: &[u8]) -> Result<Self, DecodeError> {
-        let stored: Stored = serde_json::from_slice(text).map_err(|_| DecodeError::NoPayload)?;
+        let stored: StoredRecord = serde_json::from_slice(text).map_err(|_| DecodeError::NoPayload)?;
         if stored.kind.starts_with("helm.sh/release.") && stored.kind != "helm.sh/release.v1" {
             return Err(DecodeError::Unsupported(stored.kind));
         }
-        let payload =
-            stored.data.map(|data| data.release).filter(|payload| !payload.is_empty()).ok_or(DecodeError::NoPayload)?;
+        let payload = stored.data.map(|data| data.release).unwrap_or_default();
+        if payload.is_empty() {
+            return Err(DecodeError::NoPayload);
+        }
         let (body, stored_bytes) = decode(meta.key.driver, &payload)?;
-        let managers = stored.metadata.items("managedFields");
-        let creator = managers.iter().find(|entry| entry.at("fieldsV1").get("f:type").is_some()).or(managers.first());
-        Ok(Self {
-            creator: creator.map(|entry| entry.text("manager").into()).unwrap_or_default(),
-            ..Self::new(meta, body, stored_bytes)
-        })
+        Ok(Self { creator: creator(&stored.metadata).into(), ..Self::new(meta, body, stored_bytes) })
     }
 
     pub fn revision(&self) -> u32 {
@@ -96,7 +97,8 @@ impl Record {
 
     /// The values that the user gave.
     pub fn values(&self) -> &Value {
-        Some(self.body.at("config")).filter(|values| values.is_object()).unwrap_or(&NO_VALUES)
+        let values = self.body.at("config");
+        if values.is_object() { values } else { &NO_VALUES }
     }
 
     pub fn is_server_side(&self) -> bool {
@@ -117,21 +119,9 @@ impl Record {
     }
 
     /// Names, which say what things are: of the release, its objects, their entries and their images.
-    pub fn public_names<'a>(&'a self) -> impl Iterator<Item = &'a str> {
-        let names = |object: &'a super::Object| {
-            let body = &object.body;
-            let repositories = crate::k8s::workload::images(body)
-                .filter_map(|image| image.rsplit('/').next()?.split([':', '@']).next());
-            let entries = body.entries("data").chain(body.entries("stringData")).map(|(key, _)| key.as_str());
-            // Only plain words: a key with anything else in it may have been made from a secret.
-            let entries = entries.filter(|key| key.chars().all(|c| c.is_ascii_lowercase() || "-_.".contains(c)));
-            repositories.chain(entries).chain([object.id.name.as_str()])
-        };
-        self.manifest().objects.iter().flat_map(names).chain([
-            &self.meta.key.name,
-            self.namespace(),
-            self.body.text("chart.metadata.name"),
-        ])
+    pub fn public_names(&self) -> impl Iterator<Item = &str> {
+        let own = [&self.meta.key.name, self.namespace(), self.body.text("chart.metadata.name")];
+        self.manifest().objects.iter().flat_map(names_in).chain(own)
     }
 
     /// Roughly the memory it takes once its manifests are parsed.
@@ -139,4 +129,29 @@ impl Record {
         let objects = self.all_manifests().flat_map(|manifest| &manifest.objects);
         json::weight(&self.body) + objects.map(|object| json::weight(&object.body)).sum::<usize>()
     }
+}
+
+/// A Secret's type cannot change, so whoever owns that field created it. A ConfigMap has no type.
+fn creator(metadata: &Value) -> &str {
+    let managers = metadata.items("managedFields");
+    let owner_of_type = managers.iter().find(|entry| entry.at("fieldsV1").get("f:type").is_some());
+    owner_of_type.or(managers.first()).map_or("", |entry| entry.text("manager"))
+}
+
+fn names_in(object: &Object) -> Vec<&str> {
+    let mut names: Vec<&str> = workload::images(&object.body).map(image_name).collect();
+    for (key, _) in object.body.entries("data").chain(object.body.entries("stringData")) {
+        // A key that has anything but plain words in it may have been made from a secret.
+        if key.chars().all(|letter| letter.is_ascii_lowercase() || "-_.".contains(letter)) {
+            names.push(key);
+        }
+    }
+    names.push(&object.id.name);
+    names
+}
+
+/// The `postgres` of `example.com/library/postgres:17`.
+fn image_name(image: &str) -> &str {
+    let last_segment = image.rsplit('/').next().unwrap_or(image);
+    last_segment.split([':', '@']).next().unwrap_or(last_segment)
 }

@@ -135,13 +135,13 @@ pub struct RecordMeta {
 
 /// Tens of thousands of these are read at start, so only these fields are kept, and never the annotations.
 #[derive(Deserialize)]
-struct Listed {
-    metadata: Metadata,
+struct ListedRecord {
+    metadata: ListedMetadata,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Metadata {
+struct ListedMetadata {
     name: String,
     namespace: String,
     uid: String,
@@ -153,8 +153,8 @@ struct Metadata {
 impl RecordMeta {
     /// Returns `None` for an object that has Helm's owner label but names no release and revision.
     pub fn parse(driver: Driver, text: &[u8]) -> Option<Self> {
-        let Metadata { name: object_name, namespace, uid, resource_version, creation_timestamp, mut labels } =
-            serde_json::from_slice::<Listed>(text).ok()?.metadata;
+        let ListedMetadata { name: object_name, namespace, uid, resource_version, creation_timestamp, mut labels } =
+            serde_json::from_slice::<ListedRecord>(text).ok()?.metadata;
         let system_labels = if driver.is_helm2() {
             ["NAME", "STATUS", "VERSION", "OWNER", "CREATED_AT", "MODIFIED_AT"]
         } else {

@@ -5,7 +5,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Object, ObjectId, Record, RecordMeta, Status};
+use super::hook::{Hook, HookEvent, HookPhase};
+use super::manifest::{Manifest, Object, ObjectId};
+use super::merge;
+use super::record::Record;
+use super::storage::{RecordMeta, Status};
 use crate::json::{Json, hash_of, map_scalars, plain};
 use crate::k8s::workload;
 
@@ -28,9 +32,8 @@ impl ChartRef {
 
     /// Flux may append a digest to the version that was asked for, and a leading `v` means nothing.
     pub fn is_version(&self, wanted: &str) -> bool {
-        [self.version.as_str(), self.plain_version()]
-            .iter()
-            .any(|own| own.trim_start_matches('v') == wanted.trim_start_matches('v'))
+        let wanted = wanted.trim_start_matches('v');
+        self.version.trim_start_matches('v') == wanted || self.plain_version().trim_start_matches('v') == wanted
     }
 
     /// The version without the commit or digest that Flux may append.
@@ -57,19 +60,19 @@ pub struct Summary {
     pub manifest_hash: u64,
     /// The namespace and name of the HelmRelease that rendered it.
     pub origin: Option<(String, String)>,
-    pub objects: Vec<Listed>,
+    pub objects: Vec<ListedObject>,
     pub workloads: Vec<Workload>,
     /// Why a document could not be read, if any could not.
     pub unparsed: Option<String>,
     pub failed_hook: Option<String>,
-    /// How many times over its action may use up the timeout: once for each hook it waits for, and once for the rollout.
+    /// How many times its action may use up the timeout: once for each hook it waits for, and once for the rollout.
     pub waits: u32,
     /// The same for a whole pass of Flux, which may upgrade, test and then roll back.
     pub waits_in_a_pass: u32,
     pub has_failed_test: bool,
 }
 
-pub struct Listed {
+pub struct ListedObject {
     pub id: ObjectId,
     pub api_version: String,
 }
@@ -88,32 +91,9 @@ pub struct Workload {
 
 impl Summary {
     pub fn of(record: &Record) -> Self {
-        let (manifest, chart) = (record.manifest(), record.body.at("chart"));
-        let origin = |object: &Object| {
-            Some((object.body.label(ORIGIN_NAMESPACE)?.into(), object.body.label(ORIGIN_NAME)?.into()))
-        };
-        let files = chart.items("templates").iter().chain(chart.items("files"));
-        let files: Vec<_> = files.map(|file| (file.text("name"), file.text("data"))).collect();
-        let mut objects: Vec<u64> = manifest.objects.iter().map(|object| hash_of(&object.body)).collect();
-        objects.extend(manifest.unparsed.iter().map(|document| hash_of(&document.text)));
-        objects.sort_unstable();
-        let failed_hook = record
-            .hooks()
-            .iter()
-            .find(|hook| !hook.runs_on("test") && matches!(hook.phase.as_str(), "Failed" | "Running"));
-        let action = if record.status() == Status::Uninstalling {
-            "delete"
-        } else {
-            record.status().name().trim_start_matches("pending-")
-        };
-        let mut waits = 1;
-        let mut waits_in_a_pass = 2;
-        for hook in record.hooks().iter().filter(|hook| matches!(hook.kind.as_str(), "Job" | "Pod")) {
-            for event in &hook.events {
-                waits += u32::from(event.ends_with(action));
-                waits_in_a_pass += 1;
-            }
-        }
+        let manifest = record.manifest();
+        let hooks = record.hooks();
+        let listed = |object: &Object| ListedObject { id: object.id.clone(), api_version: object.api_version().into() };
         Self {
             meta: record.meta.clone(),
             status: record.status(),
@@ -125,20 +105,19 @@ impl Summary {
             stored_bytes: record.stored_bytes,
             values_hash: Self::hash_values(record.values()),
             untyped_values_hash: hash_of(&map_scalars(record.values(), &|scalar| plain(scalar).into())),
-            chart_hash: hash_of(&(files, chart.at("values"))),
-            manifest_hash: hash_of(&objects),
+            chart_hash: chart_hash(record.body.at("chart")),
+            manifest_hash: manifest_hash(manifest),
             origin: manifest.objects.iter().find_map(origin),
-            objects: manifest
-                .objects
-                .iter()
-                .map(|object| Listed { id: object.id.clone(), api_version: object.api_version().into() })
-                .collect(),
-            workloads: manifest.objects.iter().filter_map(|object| Workload::of(object, record)).collect(),
+            objects: manifest.objects.iter().map(listed).collect(),
+            workloads: manifest.objects.iter().filter_map(|object| Workload::of(object, manifest)).collect(),
             unparsed: manifest.unparsed.first().map(|document| format!("{}: {}", document.source, document.cause)),
-            failed_hook: failed_hook.map(|hook| format!("{}/{}", hook.kind, hook.name)),
-            waits,
-            waits_in_a_pass,
-            has_failed_test: record.hooks().iter().any(|hook| hook.runs_on("test") && hook.phase == "Failed"),
+            failed_hook: hooks
+                .iter()
+                .find(|hook| held_up_release(hook))
+                .map(|hook| format!("{}/{}", hook.kind, hook.name)),
+            waits: 1 + awaited_runs_in_flight(hooks, record.status()),
+            waits_in_a_pass: 2 + awaited_runs(hooks),
+            has_failed_test: hooks.iter().any(is_failed_test),
         }
     }
 
@@ -169,7 +148,10 @@ impl Summary {
     }
 
     pub fn began_at(&self) -> Option<Timestamp> {
-        self.deleted_at.filter(|_| self.status == Status::Uninstalling).or(self.deployed_at).or(self.meta.created)
+        if self.status == Status::Uninstalling && self.deleted_at.is_some() {
+            return self.deleted_at;
+        }
+        self.deployed_at.or(self.meta.created)
     }
 
     /// When an action in flight must have given up, allowing a minute for clocks that disagree.
@@ -191,36 +173,108 @@ impl Summary {
     }
 }
 
+fn chart_hash(chart: &Value) -> u64 {
+    let files = chart.items("templates").iter().chain(chart.items("files"));
+    let files: Vec<(&str, &str)> = files.map(|file| (file.text("name"), file.text("data"))).collect();
+    hash_of(&(files, chart.at("values")))
+}
+
+/// The order of the documents does not count.
+fn manifest_hash(manifest: &Manifest) -> u64 {
+    let mut documents: Vec<u64> = manifest.objects.iter().map(|object| hash_of(&object.body)).collect();
+    documents.extend(manifest.unparsed.iter().map(|document| hash_of(&document.text)));
+    documents.sort_unstable();
+    hash_of(&documents)
+}
+
+fn origin(object: &Object) -> Option<(String, String)> {
+    let namespace = object.body.label(ORIGIN_NAMESPACE)?;
+    let name = object.body.label(ORIGIN_NAME)?;
+    Some((namespace.into(), name.into()))
+}
+
+fn held_up_release(hook: &Hook) -> bool {
+    !hook.runs_on(HookEvent::Test) && matches!(hook.last_phase(), Some(HookPhase::Failed | HookPhase::Running))
+}
+
+fn is_failed_test(hook: &Hook) -> bool {
+    hook.runs_on(HookEvent::Test) && hook.last_phase() == Some(HookPhase::Failed)
+}
+
+/// Helm waits only for hooks that run to an end.
+fn is_awaited(hook: &Hook) -> bool {
+    matches!(hook.kind.as_str(), "Job" | "Pod")
+}
+
+/// A hook runs once for each of its events.
+fn awaited_runs(hooks: &[Hook]) -> u32 {
+    let runs: usize = hooks.iter().filter(|hook| is_awaited(hook)).map(|hook| hook.events.len()).sum();
+    u32::try_from(runs).unwrap_or(u32::MAX / 2)
+}
+
+/// The same, but only for the events of the action that is under way.
+fn awaited_runs_in_flight(hooks: &[Hook], status: Status) -> u32 {
+    let events = match status {
+        Status::PendingInstall => [HookEvent::PreInstall, HookEvent::PostInstall],
+        Status::PendingUpgrade => [HookEvent::PreUpgrade, HookEvent::PostUpgrade],
+        Status::PendingRollback => [HookEvent::PreRollback, HookEvent::PostRollback],
+        Status::Uninstalling => [HookEvent::PreDelete, HookEvent::PostDelete],
+        Status::Unknown | Status::Deployed | Status::Superseded | Status::Failed | Status::Uninstalled => return 0,
+    };
+    let mut runs = 0;
+    for hook in hooks.iter().filter(|hook| is_awaited(hook)) {
+        for event in events {
+            runs += u32::from(hook.runs_on(event));
+        }
+    }
+    runs
+}
+
 impl Workload {
-    fn of(object: &Object, record: &Record) -> Option<Self> {
-        let template = Some(workload::pod_template(&object.body)).filter(|template| !template.is_null())?;
-        let config = |(kind, name): (&str, &str)| {
-            let id = ObjectId {
-                kind: kind.into(),
-                name: name.into(),
-                namespace: object.id.namespace.clone(),
-                group: String::new(),
-            };
-            let body = super::merge::prepared(&record.manifest().find(&id)?.body);
-            Some((id, hash_of(&(body.at("data"), body.at("binaryData")))))
-        };
-        let annotations = || object.body.entries("metadata.annotations").map(|(key, _)| key);
-        let has_reloader = annotations()
-            .any(|key| key.contains("reloader.stakater.com/") || key.starts_with("wave.pusher.com/"))
-            || template.items("spec.containers").iter().any(|container| container.text("name").contains("reload"));
+    /// Returns `None` for an object that runs no pods.
+    fn of(object: &Object, manifest: &Manifest) -> Option<Self> {
+        let template = workload::pod_template(&object.body);
+        if template.is_null() {
+            return None;
+        }
+        let is_restarted_by_helm =
+            workload::rolls_pods(&object.id.kind) && object.body.text("spec.updateStrategy.type") != "OnDelete";
         Some(Self {
             id: object.id.clone(),
             template_hash: hash_of(template),
             images: workload::images(&object.body).map(str::to_owned).collect(),
-            configs: workload::configs(&object.body).into_iter().filter_map(config).collect(),
-            misplaced_checksum: annotations()
-                .find(|key| key.contains("checksum") && template.annotation(key).is_none())
-                .cloned(),
-            restarts_itself: has_reloader
-                || !workload::rolls_pods(&object.id.kind)
-                || object.body.text("spec.updateStrategy.type") == "OnDelete",
+            configs: config_hashes(object, manifest),
+            misplaced_checksum: misplaced_checksum(&object.body, template),
+            restarts_itself: !is_restarted_by_helm || has_reloader(&object.body, template),
         })
     }
+}
+
+fn config_hashes(object: &Object, manifest: &Manifest) -> Vec<(ObjectId, u64)> {
+    let mut hashes = Vec::new();
+    for (kind, name) in workload::configs(&object.body) {
+        let namespace = object.id.namespace.clone();
+        let id = ObjectId { kind: kind.into(), name: name.into(), namespace, group: String::new() };
+        if let Some(config) = manifest.find(&id) {
+            let stored = merge::prepared(&config.body);
+            hashes.push((id, hash_of(&(stored.at("data"), stored.at("binaryData")))));
+        }
+    }
+    hashes
+}
+
+fn annotation_keys(object: &Value) -> impl Iterator<Item = &String> {
+    object.entries("metadata.annotations").map(|(key, _)| key)
+}
+
+fn misplaced_checksum(object: &Value, template: &Value) -> Option<String> {
+    annotation_keys(object).find(|key| key.contains("checksum") && template.annotation(key).is_none()).cloned()
+}
+
+/// Whether a controller or a sidecar looks after changes to its configuration.
+fn has_reloader(object: &Value, template: &Value) -> bool {
+    annotation_keys(object).any(|key| key.contains("reloader.stakater.com/") || key.starts_with("wave.pusher.com/"))
+        || template.items("spec.containers").iter().any(|container| container.text("name").contains("reload"))
 }
 
 #[cfg(test)]

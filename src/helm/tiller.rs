@@ -37,19 +37,19 @@ const HOOK_EVENTS: [&str; 12] = [
 ];
 
 #[derive(Message)]
-struct Release {
+struct TillerRelease {
     #[prost(string, tag = "1")]
     name: String,
     #[prost(message, optional, tag = "2")]
-    info: Option<Info>,
+    info: Option<TillerInfo>,
     #[prost(message, optional, tag = "3")]
-    chart: Option<Chart>,
+    chart: Option<TillerChart>,
     #[prost(message, optional, tag = "4")]
-    config: Option<Config>,
+    config: Option<TillerConfig>,
     #[prost(string, tag = "5")]
     manifest: String,
     #[prost(message, repeated, tag = "6")]
-    hooks: Vec<Hook>,
+    hooks: Vec<TillerHook>,
     #[prost(int32, tag = "7")]
     version: i32,
     #[prost(string, tag = "8")]
@@ -57,17 +57,17 @@ struct Release {
 }
 
 #[derive(Message)]
-struct Info {
+struct TillerInfo {
     #[prost(message, optional, tag = "1")]
-    status: Option<Status>,
+    status: Option<TillerStatus>,
     #[prost(message, optional, tag = "3")]
-    last_deployed: Option<Time>,
+    last_deployed: Option<TillerTime>,
     #[prost(string, tag = "5")]
     description: String,
 }
 
 #[derive(Message)]
-struct Status {
+struct TillerStatus {
     #[prost(uint32, tag = "1")]
     code: u32,
     #[prost(string, tag = "4")]
@@ -75,25 +75,25 @@ struct Status {
 }
 
 #[derive(Message)]
-struct Time {
+struct TillerTime {
     #[prost(int64, tag = "1")]
     seconds: i64,
 }
 
 #[derive(Message)]
-struct Chart {
+struct TillerChart {
     #[prost(message, optional, tag = "1")]
-    metadata: Option<Metadata>,
+    metadata: Option<TillerMetadata>,
     #[prost(message, repeated, tag = "2")]
-    templates: Vec<File>,
+    templates: Vec<TillerFile>,
     #[prost(message, optional, tag = "4")]
-    values: Option<Config>,
+    values: Option<TillerConfig>,
     #[prost(message, repeated, tag = "5")]
-    files: Vec<File>,
+    files: Vec<TillerFile>,
 }
 
 #[derive(Message)]
-struct Metadata {
+struct TillerMetadata {
     #[prost(string, tag = "1")]
     name: String,
     #[prost(string, tag = "4")]
@@ -105,7 +105,7 @@ struct Metadata {
 }
 
 #[derive(Message)]
-struct File {
+struct TillerFile {
     #[prost(string, tag = "1")]
     name: String,
     #[prost(bytes = "vec", tag = "2")]
@@ -113,13 +113,13 @@ struct File {
 }
 
 #[derive(Message)]
-struct Config {
+struct TillerConfig {
     #[prost(string, tag = "1")]
     raw: String,
 }
 
 #[derive(Message)]
-struct Hook {
+struct TillerHook {
     #[prost(string, tag = "1")]
     name: String,
     #[prost(string, tag = "2")]
@@ -160,7 +160,7 @@ pub fn count_values(bytes: &[u8]) -> usize {
 }
 
 pub fn decode(bytes: &[u8]) -> Option<Value> {
-    let release = Release::decode(bytes).ok()?;
+    let release = TillerRelease::decode(bytes).ok()?;
     if release.name.is_empty() {
         return None;
     }
@@ -197,11 +197,11 @@ pub fn decode(bytes: &[u8]) -> Option<Value> {
     Some(body)
 }
 
-fn files(files: &[File]) -> Value {
+fn files(files: &[TillerFile]) -> Value {
     files.iter().map(|file| json!({"name": file.name, "data": BASE64_STANDARD.encode(&file.data)})).collect()
 }
 
-fn hook(hook: &Hook) -> Value {
+fn hook(hook: &TillerHook) -> Value {
     let mut events = Vec::new();
     for (code, name) in (0..).zip(HOOK_EVENTS) {
         if hook.events.contains(&code) {
@@ -212,7 +212,7 @@ fn hook(hook: &Hook) -> Value {
 }
 
 /// Helm 2 keeps values as text. What does not parse is kept as it is, so that it can still be compared.
-fn values(config: Option<Config>) -> Value {
+fn values(config: Option<TillerConfig>) -> Value {
     let raw = config.unwrap_or_default().raw;
     yaml::parse_map(&raw).unwrap_or_else(|_| json!({"(not valid YAML)": raw}))
 }
