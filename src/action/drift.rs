@@ -20,7 +20,7 @@ pub struct Drifted<'a> {
     pub live: Option<Value>,
     /// JSON Pointers that the HelmRelease says are not drift.
     pub ignored: Vec<String>,
-    compared: Compared,
+    pub compared: Compared,
 }
 
 /// For each object of the manifest, how it has drifted, if it has.

@@ -29,13 +29,13 @@ pub(super) struct Differences {
 
 /// A value, and the way to it from the top of its document.
 #[derive(Clone)]
-struct Node<'a> {
+struct Located<'a> {
     value: &'a Value,
     document: &'a Arc<Value>,
     position: Vec<Segment>,
 }
 
-impl<'a> Node<'a> {
+impl<'a> Located<'a> {
     fn root(document: &'a Arc<Value>) -> Self {
         Self { value: document, document, position: Vec::new() }
     }
@@ -63,13 +63,13 @@ impl Differences {
     /// If one document is missing, the whole of the other is a single change.
     pub fn between(before: Option<&Arc<Value>>, after: Option<&Arc<Value>>) -> Self {
         let mut differences = Self::default();
-        differences.compare(&FieldPath::default(), before.map(Node::root), after.map(Node::root));
+        differences.compare(&FieldPath::default(), before.map(Located::root), after.map(Located::root));
         differences
     }
 
-    fn compare(&mut self, path: &FieldPath, before: Option<Node>, after: Option<Node>) {
-        let old = before.as_ref().map(|node| node.value);
-        let new = after.as_ref().map(|node| node.value);
+    fn compare(&mut self, path: &FieldPath, before: Option<Located>, after: Option<Located>) {
+        let old = before.as_ref().map(|side| side.value);
+        let new = after.as_ref().map(|side| side.value);
         let is_under_key = matches!(path.0.last(), Some(Segment::Key(_)));
         match (old, new) {
             (Some(old), Some(new)) if same(old, new) => {}
@@ -86,20 +86,21 @@ impl Differences {
                 if is_reordered(&pairs) {
                     self.reordered.push(path.clone());
                 }
-                let item = |list: &Option<_>, index: Option<usize>| Node::child(list.as_ref()?, Segment::Index(index?));
+                let item =
+                    |list: &Option<_>, index: Option<usize>| Located::child(list.as_ref()?, Segment::Index(index?));
                 for (step, (old_index, new_index)) in pairs {
                     self.compare(&path.join(step), item(&before, old_index), item(&after, new_index));
                 }
             }
             _ => self.changes.push(Change {
-                before_in: before.map(Node::excerpt),
-                after_in: after.map(Node::excerpt),
+                before_in: before.map(Located::excerpt),
+                after_in: after.map(Located::excerpt),
                 ..Change::new(path.clone(), old, new)
             }),
         }
     }
 
-    fn compare_keys(&mut self, path: &FieldPath, keys: Vec<&String>, before: Option<Node>, after: Option<Node>) {
+    fn compare_keys(&mut self, path: &FieldPath, keys: Vec<&String>, before: Option<Located>, after: Option<Located>) {
         for key in keys {
             let step = Segment::Key(key.clone());
             let old = before.as_ref().and_then(|map| map.child(step.clone()));

@@ -11,8 +11,9 @@ use crate::json::{Json, map_scalars};
 /// Values pass through floats on the way to Helm, so a very large integer is stored rounded.
 pub fn as_stored(values: &Value) -> Value {
     const EXACT: f64 = (1u64 << 53) as f64;
-    map_scalars(values, &|scalar| {
-        scalar.as_f64().filter(|number| number.abs() >= EXACT).map_or_else(|| scalar.clone(), Value::from)
+    map_scalars(values, &|scalar| match scalar.as_f64() {
+        Some(number) if number.abs() >= EXACT => Value::from(number),
+        _ => scalar.clone(),
     })
 }
 

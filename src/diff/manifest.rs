@@ -87,20 +87,20 @@ fn manifests(record: &Record) -> impl Iterator<Item = (&Manifest, bool)> {
 
 /// Hooks for different events may share a name, so repeats are told apart by counting them.
 #[derive(PartialEq, Eq, Hash)]
-struct Identity<'a> {
+struct Occurrence<'a> {
     id: &'a ObjectId,
     is_hook: bool,
     repeat: usize,
 }
 
-fn identified(record: Option<&Record>) -> (Vec<Identity<'_>>, Vec<&Object>) {
+fn identified(record: Option<&Record>) -> (Vec<Occurrence<'_>>, Vec<&Object>) {
     let mut counts = HashMap::new();
     let mut identities = Vec::new();
     let mut objects = Vec::new();
     for (manifest, is_hook) in record.into_iter().flat_map(manifests) {
         for object in &manifest.objects {
             let count = counts.entry((&object.id, is_hook)).or_insert(0);
-            identities.push(Identity { id: &object.id, is_hook, repeat: *count });
+            identities.push(Occurrence { id: &object.id, is_hook, repeat: *count });
             objects.push(object);
             *count += 1;
         }
@@ -115,7 +115,7 @@ fn paired<'a>(before: Option<&'a Record>, after: &'a Record) -> Vec<Versions<'a>
     for pair in by_key(&old_identities, &new_identities) {
         let (old_identity, new_identity) = pick(pair, &old_identities, &new_identities);
         let (before, after) = pick(pair, &old_objects, &new_objects);
-        if let Some(Identity { id, is_hook, .. }) = new_identity.or(old_identity) {
+        if let Some(Occurrence { id, is_hook, .. }) = new_identity.or(old_identity) {
             paired.push(Versions { id, is_hook: *is_hook, before: before.copied(), after: after.copied() });
         }
     }

@@ -7,8 +7,10 @@ mod desired;
 pub mod live;
 mod manifest;
 pub mod pairing;
+mod projection;
 mod quantity;
 mod report;
+mod schema;
 mod section;
 mod sentence;
 #[cfg(test)]

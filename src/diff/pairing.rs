@@ -1,6 +1,6 @@
 //! Decides which item of one list is which item of another.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 use std::time::{Duration, Instant};
 
@@ -24,8 +24,10 @@ pub fn in_order<T: Eq + Hash>(before: &[T], after: &[T]) -> Vec<Pair> {
         match tag {
             DiffTag::Delete => pairs.extend(old.map(|index| (Some(index), None))),
             DiffTag::Insert => pairs.extend(new.map(|index| (None, Some(index)))),
-            _ => {
-                pairs.extend(std::iter::from_fn(|| Some((old.next(), new.next())).filter(|pair| *pair != (None, None))))
+            DiffTag::Equal | DiffTag::Replace => {
+                for _ in 0..old.len().max(new.len()) {
+                    pairs.push((old.next(), new.next()));
+                }
             }
         }
     }
@@ -35,39 +37,52 @@ pub fn in_order<T: Eq + Hash>(before: &[T], after: &[T]) -> Vec<Pair> {
 /// Pairs equal keys wherever they stand, in the order of `after`. A removed one stays behind the one it followed.
 pub fn by_key<K: Eq + Hash>(before: &[K], after: &[K]) -> Vec<Pair> {
     let mut unmatched: HashMap<&K, usize> = before.iter().enumerate().map(|(index, key)| (key, index)).collect();
-    let matched: Vec<Pair> =
-        after.iter().enumerate().map(|(index, key)| (unmatched.remove(key), Some(index))).collect();
-    let mut is_kept = vec![false; before.len()];
-    for index in matched.iter().filter_map(|(index, _)| *index) {
-        is_kept.get_mut(index).into_iter().for_each(|kept| *kept = true);
+    let mut matched = Vec::with_capacity(after.len());
+    for (index, key) in after.iter().enumerate() {
+        matched.push((unmatched.remove(key), Some(index)));
     }
-    let removed_from = |start: usize| {
-        (start..).take_while(|index| is_kept.get(*index) == Some(&false)).map(|index| (Some(index), None))
-    };
-    let with_followers =
-        |pair: Pair| [pair].into_iter().chain(removed_from(pair.0.map_or(before.len(), |index| index + 1)));
-    removed_from(0).chain(matched.into_iter().flat_map(with_followers)).collect()
+    let kept: HashSet<usize> = matched.iter().filter_map(|(old, _)| *old).collect();
+    let removed_from =
+        |start: usize| (start..before.len()).take_while(|index| !kept.contains(index)).map(|index| (Some(index), None));
+    let mut pairs: Vec<Pair> = removed_from(0).collect();
+    for (old, new) in matched {
+        pairs.push((old, new));
+        if let Some(old) = old {
+            pairs.extend(removed_from(old + 1));
+        }
+    }
+    pairs
 }
 
-/// By name where every item has its own, and otherwise by content.
+/// Pairs by name where every item has its own, and otherwise by content. Each pair comes with the step to it.
 pub fn list_items(before: &[Value], after: &[Value]) -> Vec<(Segment, Pair)> {
-    let Some((old, new)) = names(before).zip(names(after)) else {
+    let mut items = Vec::new();
+    if let Some(old_names) = distinct_names(before)
+        && let Some(new_names) = distinct_names(after)
+    {
+        for pair in by_key(&old_names, &new_names) {
+            let (old, new) = pick(pair, &old_names, &new_names);
+            items.push((Segment::Named(new.or(old).copied().unwrap_or_default().into()), pair));
+        }
+    } else {
         let hashes = |items: &[Value]| items.iter().map(hash_of).collect::<Vec<_>>();
-        let step = |(old, new): Pair| Segment::Index(new.or(old).unwrap_or_default());
-        return in_order(&hashes(before), &hashes(after)).into_iter().map(|pair| (step(pair), pair)).collect();
-    };
-    let name =
-        |(left, right): Pair| right.and_then(|index| new.get(index)).or(left.and_then(|index| old.get(index))).copied();
-    by_key(&old, &new).into_iter().map(|pair| (Segment::Named(name(pair).unwrap_or_default().into()), pair)).collect()
+        for (old, new) in in_order(&hashes(before), &hashes(after)) {
+            items.push((Segment::Index(new.or(old).unwrap_or_default()), (old, new)));
+        }
+    }
+    items
 }
 
-fn names(items: &[Value]) -> Option<Vec<&str>> {
+/// Returns `None` if an item has no name, or shares it.
+fn distinct_names(items: &[Value]) -> Option<Vec<&str>> {
     let names: Vec<&str> = items.iter().map(|item| item.get("name")?.as_str()).collect::<Option<_>>()?;
-    (names.iter().collect::<std::collections::HashSet<_>>().len() == names.len()).then_some(names)
+    let distinct: HashSet<&&str> = names.iter().collect();
+    if distinct.len() == names.len() { Some(names) } else { None }
 }
 
 pub fn is_reordered(pairs: &[(Segment, Pair)]) -> bool {
-    !pairs.iter().filter_map(|(_, (before, after))| after.and(*before)).is_sorted()
+    let kept = pairs.iter().filter(|(_, (_, new))| new.is_some());
+    !kept.filter_map(|(_, (old, _))| *old).is_sorted()
 }
 
 /// The two things that a pair points at.

@@ -37,15 +37,25 @@ const HOLDERS: [&str; 14] = [
     "target",
 ];
 
-pub fn are_equal(path: &[&str], a: &Value, b: &Value) -> bool {
-    // The server rounds up to a thousandth.
-    path.iter().rev().take(2).any(|key| HOLDERS.contains(key))
-        && amount(a).zip(amount(b)).is_some_and(|(a, b)| (a - b).abs() < 0.00099)
+/// `field` is the keys that lead to the two values.
+pub fn are_equal(field: &[&str], a: &Value, b: &Value) -> bool {
+    let holds_quantity = field.iter().rev().take(2).any(|key| HOLDERS.contains(key));
+    if holds_quantity
+        && let Some(a) = amount(a)
+        && let Some(b) = amount(b)
+    {
+        // The server rounds up to a thousandth.
+        return (a - b).abs() < 0.00099;
+    }
+    false
 }
 
 fn amount(value: &Value) -> Option<f64> {
     let Some(text) = value.as_str() else { return value.as_f64() };
-    let (number, scale) =
-        SUFFIXES.iter().find_map(|(suffix, scale)| Some((text.strip_suffix(suffix)?, *scale))).unwrap_or((text, 1.0));
-    Some(number.trim().parse::<f64>().ok()? * scale)
+    for (suffix, scale) in SUFFIXES {
+        if let Some(number) = text.strip_suffix(suffix) {
+            return Some(number.trim().parse::<f64>().ok()? * scale);
+        }
+    }
+    text.trim().parse().ok()
 }

@@ -64,7 +64,8 @@ fn what_the_server_and_injectors_do_is_not_drift() {
         "resources": {"limits": {"cpu": "1000m", "memory": "0.5Gi"}}, "env": [{"name": "A", "value": ""}],
     }]));
     let live = with_container(json!([{"name": "proxy"}, {
-        "name": "app", "imagePullPolicy": "Always", "ports": [{"containerPort": 81, "protocol": "TCP"}, {"containerPort": 80, "protocol": "TCP"}],
+        "name": "app", "imagePullPolicy": "Always",
+        "ports": [{"containerPort": 81, "protocol": "TCP"}, {"containerPort": 80, "protocol": "TCP"}],
         "resources": {"limits": {"cpu": "1", "memory": "512Mi"}}, "env": [{"name": "INJECTED"}, {"name": "A"}],
     }]));
     assert_eq!(drift(manifest, live, &[]), [""; 0]);
@@ -96,4 +97,91 @@ fn a_trimmed_change_keeps_its_place_and_the_scalars_beside_it() {
     let excerpt = changes(&pod("1"), &pod("2"))[0].trimmed().after_in.unwrap();
     assert_eq!(*excerpt.document, json!({"other": null, "env": [null, {"name": "PIN", "value": "2"}]}));
     assert_eq!(crate::json::FieldPath(excerpt.position).to_string(), "env[1].value");
+}
+
+fn object(api_version: &str, kind: &str, spec: Value) -> Value {
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "web"}, "spec": spec})
+}
+
+fn owned_by(manager: &str, spec_fields: Value, mut live: Value) -> Value {
+    live.put(&["metadata", "managedFields"], json!([{"manager": manager, "fieldsV1": {"f:spec": spec_fields}}]));
+    live
+}
+
+#[test]
+fn a_key_added_to_an_atomic_map_is_drift() {
+    let pods = |selector: Value| json!({"template": {"spec": {"nodeSelector": selector}}});
+    let peer = |selector: Value| json!({"podSelector": {}, "ingress": [{"from": [{"namespaceSelector": selector}]}]});
+    let one = json!({"a": "1"});
+    let two = json!({"a": "1", "b": "2"});
+    let policy = ("networking.k8s.io/v1", "NetworkPolicy");
+    let cases = [
+        (("v1", "Service"), json!({"selector": one}), json!({"selector": two}), "spec.selector.b"),
+        (("apps/v1", "Deployment"), pods(one.clone()), pods(two.clone()), "spec.template.spec.nodeSelector.b"),
+        (
+            policy,
+            json!({"podSelector": {}}),
+            json!({"podSelector": {"matchLabels": one}}),
+            "spec.podSelector.matchLabels.a",
+        ),
+        (
+            ("policy/v1", "PodDisruptionBudget"),
+            json!({"selector": {"matchLabels": one}}),
+            json!({"selector": {"matchLabels": two}}),
+            "spec.selector.matchLabels.b",
+        ),
+        (
+            policy,
+            peer(json!({})),
+            peer(json!({"matchLabels": one})),
+            "spec.ingress[0].from[0].namespaceSelector.matchLabels.a",
+        ),
+    ];
+    for ((api_version, kind), wanted, live, path) in cases {
+        let found = drift(object(api_version, kind, wanted), object(api_version, kind, live), &[]);
+        assert_eq!(found, [format!("Added {path}")]);
+    }
+}
+
+#[test]
+fn an_atomic_map_that_helm_does_not_set_or_wrote_last_is_not_drift() {
+    let service = |selector: Value| object("v1", "Service", json!({"selector": selector}));
+    let live = service(json!({"a": "1", "b": "2"}));
+    for unset in [Value::Null, json!({})] {
+        assert_eq!(drift(service(unset), live.clone(), &[]), [""; 0]);
+    }
+    let by_webhook = owned_by("helm", json!({"f:selector": {}}), live);
+    assert_eq!(drift(service(json!({"a": "1"})), by_webhook, &[]), [""; 0]);
+}
+
+#[test]
+fn the_managers_of_a_custom_resource_show_which_map_is_atomic() {
+    let gadget = |selector: Value| object("example.com/v1", "Gadget", json!({"selector": selector}));
+    let found = |listed: Value| {
+        let live = owned_by("kubectl-edit", json!({"f:selector": listed}), gadget(json!({"a": "1", "b": "2"})));
+        drift(gadget(json!({"a": "1"})), live, &[])
+    };
+    assert_eq!(found(json!({})), ["Added spec.selector.b"]);
+    assert_eq!(found(json!({"f:b": {}})), [""; 0]);
+}
+
+#[test]
+fn a_removed_false_is_drift_where_the_server_would_have_kept_it() {
+    let context = json!({"allowPrivilegeEscalation": false, "runAsUser": 0});
+    let manifest = with_container(json!([{"name": "app", "stdin": false, "securityContext": context}]));
+    let live = with_container(json!([{"name": "app", "securityContext": {"runAsUser": 0}}]));
+    assert_eq!(
+        drift(manifest, live, &[]),
+        ["Removed spec.template.spec.containers[app].securityContext.allowPrivilegeEscalation"]
+    );
+}
+
+#[test]
+fn a_false_in_a_place_that_the_server_does_not_know_is_not_drift() {
+    let with_context = |context: Value| {
+        let mut object = with_container(json!([{"name": "app"}]));
+        object.put(&["spec", "template", "spec", "securityContext"], context);
+        object
+    };
+    assert_eq!(drift(with_context(json!({"privileged": false})), with_context(json!({})), &[]), [""; 0]);
 }

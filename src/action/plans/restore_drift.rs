@@ -60,6 +60,8 @@ fn apply_of_manifest(drifted: &Drifted, record: &Record) -> Apply {
     let method = if record.is_server_side() { Method::ServerSide } else { Method::Direct };
     let manager = if record.creator == "helm-controller" { "helm-controller" } else { "helm" };
     let mut apply = Apply::new(drifted.address.clone(), drifted.live.as_ref(), target, method, manager);
+    // A key that was added to an atomic map is in no manifest, and would otherwise stay.
+    apply.originals.extend(drifted.compared.live.clone());
     if let Some(live) = &drifted.live
         && let Some(owner) = managed_fields::owner_of(live, &FieldPath::of_keys(["spec", "replicas"]))
         && owner.is_autoscaler()

@@ -119,3 +119,53 @@ fn ignore_rules_and_the_opt_out_are_honoured_with_drift_detection_off() {
     assert_eq!(changes(&ns, "live web"), ["changed Secret/web data.password"]);
     assert!(text(&diff(&ns, "live web")["changes"][0]["after"]).starts_with("‹masked"));
 }
+
+const ATOMIC: &str = r#"apiVersion: v1
+kind: Service
+metadata: {name: web}
+spec: {selector: {app: web}, ports: [{port: 80}]}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {name: web}
+spec: {podSelector: {}, policyTypes: [Ingress]}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec:
+      nodeSelector: {pool: general}
+      containers: [{name: app, image: example.com/app:1, securityContext: {allowPrivilegeEscalation: false}}]
+"#;
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_narrowed_selector_and_a_removed_false_are_drift_that_the_fix_undoes() {
+    for helm in [Helm::V3, Helm::V4] {
+        let ns = Namespace::new("atomic");
+        ns.deploy(helm, "web", &Chart::empty().template("all.yaml", ATOMIC), json!({}));
+        assert_eq!(changes(&ns, "live web"), NONE);
+
+        ns.edit("Service", "web", json!({"spec": {"selector": {"track": "canary"}}}));
+        let narrowed = json!({"spec": {"podSelector": {"matchLabels": {"app": "other"}}}}).to_string();
+        ns.kubectl(&["patch", "networkpolicy", "web", "--type=merge", "-p", &narrowed]).ok();
+        let pod = json!({"nodeSelector": {"zone": "a"}, "containers": [{"name": "app", "image": "example.com/app:1"}]});
+        ns.edit("Deployment", "web", json!({"spec": {"template": {"spec": pod}}}));
+        assert_eq!(
+            changes(&ns, "live web"),
+            [
+                "added NetworkPolicy/web spec.podSelector.matchLabels.app",
+                "added Service/web spec.selector.track",
+                "removed Deployment/web spec.template.spec.containers[app].securityContext.allowPrivilegeEscalation",
+                "added Deployment/web spec.template.spec.nodeSelector.zone",
+            ]
+        );
+
+        ns.run("fix web drift --yes").ok();
+        assert_eq!(changes(&ns, "live web"), NONE);
+    }
+}
