@@ -36,5 +36,5 @@ pub use git::PROBE;
 pub use journal::{Journal, JournalEntry, RunPhase};
 pub use plan::{Plan, Step, StepEffect, StepStatus, Verb};
 pub use planner::plan;
-pub use request::{Cleanup, Holding, Reconcile, Request, Rollback, Switch};
+pub use request::{Cleanup, Deletion, Holding, Reconcile, Request, Rollback, Switch};
 pub use run::{Cancel, Observer, Report, execute};

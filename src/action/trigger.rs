@@ -9,7 +9,7 @@ use super::context::Context;
 use super::op::{Asked, GuardedPatch, Op, Wait};
 use super::plan::{Plan, Verb};
 use crate::cluster::{Address, Query, Resource};
-use crate::flux::{FORCE_AT, HelmRelease, REQUESTED_AT, RESET_AT};
+use crate::flux::{Component, FORCE_AT, HelmRelease, REQUESTED_AT, RESET_AT};
 use crate::json::Json;
 use crate::store::Fleet;
 
@@ -82,7 +82,7 @@ impl Trigger {
 }
 
 fn is_helm_controller_down(fleet: &Fleet) -> bool {
-    !fleet.controllers.is_empty() && fleet.controllers.values().all(|controller| controller.ready == 0)
+    fleet.has_controller() == Some(true) && fleet.controllers(Component::Helm).all(|controller| controller.ready == 0)
 }
 
 /// Adds a step that asks a source, a Kustomization or a ResourceSet to reconcile.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::args::{Format, Global};
 use super::output::Spinner;
 use crate::config::{Config, state_dir};
+use crate::diagnose::Acceptance;
 use crate::query::{self, Naming};
 use crate::redact::{Redactor, ShownRow};
 use crate::session::{Depth, Interest, Options, Purpose, ReleaseRef, Selection};
@@ -26,6 +27,8 @@ impl App {
     }
 
     pub async fn with_config(global: &Global, purpose: Purpose, depth: Depth, config: Config) -> anyhow::Result<Self> {
+        // This only checks the entries. Each session picks those for its own context.
+        Acceptance::all_in(&config, "")?;
         let redactor = Redactor::new(config.secret_rules());
         global.start_log(&redactor)?;
         let (connection, frozen_at) = global.connect(purpose).await?;

@@ -139,6 +139,11 @@ pub enum Command {
         #[arg(long)]
         live: bool,
     },
+    /// Show every stage from the source to the pods, and where a change stopped
+    Trace {
+        /// A release, or one of its objects such as deployment/NAME
+        name: String,
+    },
     /// Show what changed lately, across all releases
     Timeline {
         /// How far back to look

@@ -73,10 +73,29 @@ impl ChosenFix {
     }
 
     fn needs_controller(&self) -> bool {
-        matches!(
-            self.finding.remedy,
-            Some(Remedy::Resume | Remedy::Reconcile | Remedy::ResetRetries | Remedy::ReconcileWithSource(_))
-        )
+        let Some(remedy) = &self.finding.remedy else { return false };
+        match remedy {
+            Remedy::Resume
+            | Remedy::Reconcile
+            | Remedy::ResetRetries
+            | Remedy::ReconcileWithSource(_)
+            | Remedy::ReconcileFromGit
+            | Remedy::ResumeKustomization
+            | Remedy::DeleteHook(_)
+            | Remedy::SwitchStrategy => true,
+            // These clear once the pods that they bring back are ready.
+            Remedy::RollBack(_) | Remedy::RestoreDrift => {
+                matches!(self.finding.code, Code::ServiceDown | Code::ServiceDegraded | Code::RolloutFailing)
+            }
+            Remedy::Suspend
+            | Remedy::Restart(_)
+            | Remedy::RemoveValues(_)
+            | Remedy::Unlock
+            | Remedy::CleanUp { .. }
+            | Remedy::DropRecord(_)
+            | Remedy::DeleteStrays(_)
+            | Remedy::MapRemovedApis => false,
+        }
     }
 
     /// Whether the fix did what it was for, although a finding of the same code is left.
@@ -87,7 +106,13 @@ impl ChosenFix {
             Remedy::DropRecord(revision) => row.records().iter().all(|record| record.revision != *revision),
             Remedy::RestoreDrift => left.severity == Severity::Info || left.cause != self.finding.cause,
             Remedy::RemoveValues(paths) => !paths.iter().any(|path| row.has_stale_value(path)),
-            Remedy::Resume
+            // Without a controller, nothing runs the upgrade again.
+            Remedy::DeleteHook(_) | Remedy::SwitchStrategy => !row.has_helm_release() || row.is_suspended(),
+            Remedy::ReconcileFromGit
+            | Remedy::ResumeKustomization
+            | Remedy::DeleteStrays(_)
+            | Remedy::MapRemovedApis
+            | Remedy::Resume
             | Remedy::Reconcile
             | Remedy::ResetRetries
             | Remedy::ReconcileWithSource(_)

@@ -41,6 +41,7 @@ async fn dispatch(args: Args) -> anyhow::Result<Outcome> {
         Some(Command::History { name }) => read::history(global, name).await,
         Some(Command::Diff(diff)) => diff::run(global, diff).await,
         Some(Command::Doctor { name, live }) => read::doctor(global, name.as_deref(), *live).await,
+        Some(Command::Trace { name }) => read::trace(global, name).await,
         Some(Command::Timeline { since }) => read::timeline(global, *since).await,
         Some(Command::Report { name }) => read::report(global, name).await,
         Some(Command::Act(action)) => act::run(global, action).await,

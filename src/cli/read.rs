@@ -1,4 +1,4 @@
-//! The commands that only read: list, history, doctor, timeline and report.
+//! The commands that only read: list, history, doctor, trace, timeline and report.
 
 use std::time::Duration;
 
@@ -64,6 +64,14 @@ pub async fn doctor(global: &Global, name: Option<&str>, live: bool) -> anyhow::
     app.format.print(&list.blind_spots(&rows), || view::json::doctor(&rows), || view::doctor_lines(&rows))?;
     let has_problem = rows.iter().flat_map(|row| &row.findings).any(|finding| finding.severity != Severity::Info);
     Ok(if has_problem { Outcome::Found } else { Outcome::Fine })
+}
+
+pub async fn trace(global: &Global, name: &str) -> anyhow::Result<Outcome> {
+    let app = App::start(global, Purpose::Diagnose, Depth::Nothing).await?;
+    let row = app.examine(name, Naming::Reading).await?;
+    let blind_spots = app.redactor.list(&app.workspace).blind_spots([&row]);
+    app.format.print(&blind_spots, || view::json::trace(&row), || view::trace_table(&row))?;
+    Ok(Outcome::Fine)
 }
 
 pub async fn timeline(global: &Global, window: Duration) -> anyhow::Result<Outcome> {

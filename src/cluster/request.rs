@@ -22,6 +22,8 @@ impl Resource {
     pub const NAMESPACE: Self = Self::known("v1", "Namespace", "namespaces", false);
     pub const CLAIM: Self = Self::known("v1", "PersistentVolumeClaim", "persistentvolumeclaims", true);
     pub const DEPLOYMENT: Self = Self::known("apps/v1", "Deployment", "deployments", true);
+    pub const STATEFUL_SET: Self = Self::known("apps/v1", "StatefulSet", "statefulsets", true);
+    pub const DAEMON_SET: Self = Self::known("apps/v1", "DaemonSet", "daemonsets", true);
     pub const JOB: Self = Self::known("batch/v1", "Job", "jobs", true);
     pub const AUTOSCALER: Self =
         Self::known("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", true);

@@ -35,6 +35,8 @@ pub struct Config {
     pub ignore_paths: Vec<String>,
     pub mask: MaskSettings,
     pub readonly_contexts: Vec<String>,
+    /// The findings that count only as notes. The checks' module knows the codes, and checks them.
+    pub accept: Vec<AcceptSetting>,
     #[serde(skip)]
     file: Option<ConfigFile>,
 }
@@ -51,6 +53,16 @@ struct ConfigFile {
 pub struct MaskSettings {
     pub keys: Vec<Pattern>,
     pub values: Vec<Pattern>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AcceptSetting {
+    pub finding: String,
+    pub release: String,
+    pub context: Option<String>,
+    #[serde(default)]
+    pub reason: String,
 }
 
 impl Config {

@@ -1,49 +1,13 @@
 //! What a check reports.
 
-use std::fmt;
-
 use serde::Serialize;
 
+use super::cause::Cause;
+use super::code::Code;
 use crate::diff::Sentence;
 use crate::helm::ObjectId;
 use crate::json::FieldPath;
 use crate::store::ReleaseId;
-
-/// In the order in which they explain a release: of two findings that are as severe, the earlier is the cause.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-pub enum Code {
-    RetriesExhausted,
-    ContestedRelease,
-    UpgradeLoop,
-    ReleaseFailed,
-    StuckPending,
-    StuckDeleting,
-    UnreadableRecord,
-    PendingReinstall,
-    ValuesUnresolvable,
-    SourceNotReady,
-    DependencyBlocked,
-    HeldBack,
-    DuplicateRelease,
-    OrphanedRelease,
-    ConfigNotRolled,
-    Drift,
-    ValuesNotApplied,
-    StaleValues,
-    UnstableRender,
-    SharedObjects,
-    RemovedApi,
-    RecordNearLimit,
-    StaleCondition,
-    ControllerDown,
-}
-
-impl fmt::Display for Code {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -71,6 +35,17 @@ pub enum Remedy {
         records_only: bool,
     },
     DropRecord(u32),
+    /// Has the source fetch, and then each applier and the HelmRelease reconcile.
+    ReconcileFromGit,
+    /// Resumes the Kustomization that applies the HelmRelease.
+    ResumeKustomization,
+    DeleteStrays(Vec<ObjectId>),
+    /// Deletes a hook's object that an earlier attempt left, and tries again.
+    DeleteHook(ObjectId),
+    /// Removes the defaulted `rollingUpdate` from the live workloads, and tries again.
+    SwitchStrategy,
+    /// Rewrites the API versions in the stored manifest.
+    MapRemovedApis,
 }
 
 /// A cause that many releases can share.
@@ -84,10 +59,12 @@ pub struct Root {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Finding {
     pub code: Code,
-    pub cause: Option<&'static str>,
+    pub cause: Option<Cause>,
     pub severity: Severity,
     /// Whether the cluster shows it outright, or only makes it likely.
     pub is_proved: bool,
+    /// Someone has said that they know about it, so it is only a note.
+    pub is_accepted: bool,
     pub summary: Sentence,
     /// Checks quote the cluster whole, so that nothing cuts a secret before it has been hidden.
     pub evidence: Vec<Sentence>,
@@ -104,6 +81,7 @@ impl Finding {
             cause: None,
             severity,
             is_proved: true,
+            is_accepted: false,
             summary: summary.into(),
             evidence: Vec::new(),
             fix: String::new(),
@@ -112,8 +90,8 @@ impl Finding {
         }
     }
 
-    pub fn cause(self, cause: &'static str) -> Self {
-        Self { cause: Some(cause), ..self }
+    pub fn cause(self, cause: impl Into<Cause>) -> Self {
+        Self { cause: Some(cause.into()), ..self }
     }
 
     pub fn proved(self, is_proved: bool) -> Self {
@@ -131,6 +109,11 @@ impl Finding {
 
     pub fn root(self, label: impl Into<String>, release: Option<ReleaseId>) -> Self {
         Self { root: Some(Root { label: label.into(), release }), ..self }
+    }
+
+    /// Whether it is more than a note, or would be if it had not been accepted.
+    pub fn is_problem(&self) -> bool {
+        self.severity != Severity::Info || self.is_accepted
     }
 
     pub fn confidence(&self) -> &'static str {

@@ -1,21 +1,43 @@
 //! Says why a release is broken. Each check is a pure function from facts to a finding.
 
+mod accepted;
+mod attempt;
 mod cause;
 mod checks;
+mod code;
+mod drifted;
+mod examination;
 mod facts;
+mod failure;
 mod finding;
+mod git_chain;
+mod health;
+mod helm_error;
+mod hiding;
+mod outage;
+mod reading;
+mod repetition;
+mod rhythm;
+mod sharing;
 mod state;
 #[cfg(test)]
 mod testing;
+mod trace;
+mod verdict;
 
-pub use checks::upgrade_loop::Rhythm;
-pub use facts::{DesiredFacts, Examination, Facts, Live, LiveObject, Presence, Rerender, Sharing, needs_older};
-pub use finding::{Code, Finding, Remedy, Root, Severity};
+pub use accepted::Acceptance;
+pub use attempt::{attempted_objects, failed_attempts};
+pub use cause::Cause;
+pub use code::{Code, Stage};
+pub use examination::{
+    Attempt, DesiredFacts, Examination, HookRun, IdleSetting, Live, LiveObject, Presence, Rerender, Sighting, Stray,
+};
+pub use facts::Facts;
+pub use finding::{Finding, Remedy, Root, Severity};
+pub use health::{Serving, workloads_of};
+pub use reading::{needs_helm_release_events, needs_live_objects, needs_older};
+pub use rhythm::Rhythm;
+pub use sharing::Sharing;
 pub use state::State;
-
-/// Worst first.
-pub fn diagnose(facts: &Facts) -> Vec<Finding> {
-    let mut findings: Vec<Finding> = checks::ALL.iter().filter_map(|check| check(facts)).collect();
-    findings.sort_by_key(|finding| (finding.severity, finding.code));
-    findings
-}
+pub use trace::{StageState, TraceStep, trace};
+pub use verdict::diagnose;

@@ -2,27 +2,33 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use jiff::SignedDuration;
+use serde_json::{Value, json};
 
 use super::*;
 pub use crate::flux::testing::HrBuilder as Hr;
-use crate::flux::{Controller, Family, HrKey, Source};
+use crate::flux::{ApplierKind, ApplierStatus, Controller, Family, HrKey, Source};
 pub use crate::helm::testing::{RecordBuilder as Rev, config_map, deployment, minutes_ago, now};
 use crate::helm::{Object, Summary};
+use crate::k8s::{Event, LiveWorkload, Pod, WorkloadKey, WorkloadKind};
 use crate::store::{Feed, Fleet, Item, Origin, Reach, Update};
 
 /// A cluster in which everything can be read and a controller is ready. The release under test is `shop/web`.
 pub struct Scene {
     pub fleet: Fleet,
     pub seen: Examination,
+    pub accepted: Vec<Acceptance>,
     others: Vec<Arc<Summary>>,
 }
 
 impl Scene {
     /// Revisions oldest first.
     pub fn new(revisions: impl IntoIterator<Item = Rev>) -> Self {
-        let mut scene = Self { fleet: Fleet::default(), seen: Examination::default(), others: Vec::new() };
-        for feed in Feed::RELEASES.into_iter().chain(Feed::CONTROLLERS) {
+        let mut scene =
+            Self { fleet: Fleet::default(), seen: Examination::default(), accepted: Vec::new(), others: Vec::new() };
+        let others =
+            WorkloadKind::ALL.map(Feed::Workloads).into_iter().chain([Feed::Appliers(ApplierKind::Kustomization)]);
+        for feed in Feed::RELEASES.into_iter().chain(Feed::CONTROLLERS).chain(others) {
             scene.fleet.apply(feed, Update::Listed(Vec::new(), Reach::Everywhere));
         }
         for revision in revisions {
@@ -57,16 +63,45 @@ impl Scene {
         self
     }
 
-    pub fn controller(mut self, ready: i64) -> Self {
-        let (namespace, name) = ("flux-system".into(), "helm-controller".into());
-        self.add(Item::Controller(Arc::new(Controller {
-            namespace,
-            name,
-            ready,
-            wanted: 1,
-            version: "v1.6.3".into(),
-            selector: String::new(),
-        })));
+    pub fn controller(self, ready: i64) -> Self {
+        self.other_controller("helm-controller", "helm-controller", ready, "")
+    }
+
+    pub fn other_controller(mut self, component: &str, name: &str, ready: i64, watches: &str) -> Self {
+        let container = json!({"image": "controller:v1.6.3", "args": [format!("--watch-label-selector={watches}")]});
+        let deployment = json!({
+            "kind": "Deployment",
+            "metadata": {"namespace": "flux-system", "name": name, "labels": {"app.kubernetes.io/component": component}},
+            "spec": {"template": {"spec": {"containers": [container]}}},
+            "status": {"readyReplicas": ready},
+        });
+        self.add(Item::Controller(Arc::new(Controller::new(&deployment))));
+        self
+    }
+
+    pub fn kustomization(mut self, object: Value) -> Self {
+        self.add(Item::Applier(Arc::new(ApplierStatus::new(ApplierKind::Kustomization, &object))));
+        self
+    }
+
+    pub fn workload(mut self, deployment: Value) -> Self {
+        let workload = LiveWorkload::parse(WorkloadKind::Deployment, deployment.to_string().as_bytes());
+        self.add(Item::Workload(Arc::new(workload.unwrap())));
+        self
+    }
+
+    /// The pods of Deployment `web`.
+    pub fn pods(self, pods: impl IntoIterator<Item = Value>) -> Self {
+        let key = WorkloadKey::new("apps", "Deployment", "shop", "web").unwrap();
+        self.seeing(|seen| seen.pods = [(key, pods.into_iter().map(|pod| Pod::new(&pod)).collect())].into())
+    }
+
+    pub fn event(self, event: Event) -> Self {
+        self.seeing(|seen| seen.events.push(event))
+    }
+
+    pub fn drift_correction(mut self, event: Event) -> Self {
+        self.add(Item::DriftCorrection(Arc::new(event)));
         self
     }
 
@@ -97,14 +132,88 @@ impl Scene {
         self.seeing(|seen| seen.live = Some(Live { objects: vec![object], hook_pods: Vec::new() }))
     }
 
-    pub fn findings(&self) -> Vec<Finding> {
+    pub fn with_facts<T>(&self, read: impl FnOnce(&Facts) -> T) -> T {
         let releases = self.fleet.releases();
-        let release = releases.iter().find(|release| release.id.name() == "web").unwrap();
+        let release = releases.iter().find(|release| release.id.to_string() == "shop/web").unwrap();
         let sharing = Sharing::among(self.seen.revisions.first().into_iter().chain(&self.others).map(Arc::as_ref));
-        diagnose(&Facts { now: now(), release, seen: &self.seen, fleet: &self.fleet, sharing: &sharing })
+        read(&Facts::new(now(), release, &self.seen, &self.fleet).sharing(&sharing).accepting(&self.accepted))
+    }
+
+    pub fn findings(&self) -> Vec<Finding> {
+        self.with_facts(diagnose)
+    }
+
+    pub fn codes(&self) -> Vec<Code> {
+        self.findings().iter().map(|finding| finding.code).collect()
+    }
+
+    pub fn state(&self) -> State {
+        self.with_facts(|facts| State::of(facts, &diagnose(facts)).0)
     }
 
     pub fn find(&self, code: Code) -> Option<Finding> {
         self.findings().into_iter().find(|finding| finding.code == code)
     }
+}
+
+/// Deployment `web`, whose last rollout ended yesterday.
+pub fn serving(ready: i64, wanted: i64) -> Value {
+    let annotations = json!({"meta.helm.sh/release-name": "web", "meta.helm.sh/release-namespace": "shop"});
+    let progress = json!({
+        "type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable", "lastUpdateTime": minutes_ago(1440),
+    });
+    json!({
+        "metadata": {"namespace": "shop", "name": "web", "annotations": annotations},
+        "spec": {"replicas": wanted},
+        "status": {"observedGeneration": 1, "readyReplicas": ready, "conditions": [progress]},
+    })
+}
+
+pub fn rolling(ready: i64, wanted: i64) -> Value {
+    let mut deployment = serving(ready, wanted);
+    deployment["status"]["conditions"][0]["reason"] = "ReplicaSetUpdated".into();
+    deployment
+}
+
+/// A pod that has waited for this reason since it was made. Its last run, if it had one, ran out of memory.
+pub fn waiting_pod(reason: &str, restarts: i64, seconds: i64) -> Value {
+    let container = json!({
+        "name": "app", "image": "app:2", "restartCount": restarts, "state": {"waiting": {"reason": reason}},
+        "lastState": {"terminated": {"exitCode": 137, "reason": "OOMKilled"}},
+    });
+    let made = now() - SignedDuration::from_secs(seconds);
+    json!({
+        "metadata": {"namespace": "shop", "name": "web-5d8f-abcde", "creationTimestamp": made},
+        "status": {"containerStatuses": [container]},
+    })
+}
+
+pub fn warning(kind: &str, name: &str, reason: &str, message: &str, minutes: i64) -> Event {
+    let event = json!({
+        "metadata": {"namespace": "shop", "creationTimestamp": minutes_ago(minutes)},
+        "involvedObject": {"kind": kind, "name": name}, "type": "Warning", "reason": reason, "message": message,
+    });
+    Event::new(&event).unwrap()
+}
+
+/// The commit that every Kustomization has applied.
+pub const APPLIED: &str = "main@sha1:aaaaaaaaaa";
+
+/// The labels that a Kustomization puts on what it applies.
+pub fn applied_by(name: &str) -> Value {
+    json!({"kustomize.toolkit.fluxcd.io/name": name, "kustomize.toolkit.fluxcd.io/namespace": "shop"})
+}
+
+pub fn kustomization(name: &str, ready: &str, reason: &str) -> Value {
+    let ready = json!({"type": "Ready", "status": ready, "reason": reason, "lastTransitionTime": minutes_ago(1)});
+    json!({
+        "metadata": {"namespace": "shop", "name": name},
+        "spec": {"sourceRef": {"kind": "GitRepository", "name": "git"}},
+        "status": {"conditions": [ready], "lastAppliedRevision": APPLIED, "lastAttemptedRevision": APPLIED},
+    })
+}
+
+pub fn git_repository(revision: &str, minutes: i64) -> Value {
+    let artifact = json!({"revision": revision, "lastUpdateTime": minutes_ago(minutes)});
+    json!({"kind": "GitRepository", "metadata": {"namespace": "shop", "name": "git"}, "status": {"artifact": artifact}})
 }

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::applier_key::ApplierKey;
 use super::schema::suspend_of;
 use crate::json::{FieldPath, Json, is_empty, leaves};
 use crate::k8s::managed_fields::{self, Entry};
@@ -21,6 +22,8 @@ pub struct Applier {
     pub manager: String,
     /// When it last changed the object.
     pub applied_at: Option<Timestamp>,
+    /// The object that its labels name.
+    pub key: Option<ApplierKey>,
     /// The namespace and name of the Kustomization that the labels name.
     pub kustomization: Option<(String, String)>,
     /// What it sets `spec.suspend` to, if it is seen to set it.
@@ -80,6 +83,7 @@ impl Applier {
         let kustomization = kustomization_of(object);
         let mut applier = Self {
             reverts_kubectl: kustomization.is_some() && !object.is_marked(KUSTOMIZE_SSA, "Merge"),
+            key: ApplierKey::of(object),
             kustomization,
             opt_out: OptOut::of(object),
             has_managed_fields: object.at("metadata.managedFields").is_array(),
@@ -116,8 +120,8 @@ impl Applier {
 
     /// How a sentence refers to it.
     pub fn name(&self) -> String {
-        match &self.kustomization {
-            Some((namespace, name)) => format!("Kustomization {namespace}/{name}"),
+        match &self.key {
+            Some(key) => key.to_string(),
             None if self.manager.is_empty() => "whatever applies it from Git".into(),
             None => self.manager.clone(),
         }

@@ -1,13 +1,28 @@
-//! A helm-controller Deployment.
+//! The Deployment of one of Flux's controllers.
+
+use std::collections::BTreeMap;
 
 use serde_json::Value;
+use strum::{Display, EnumString};
 
 use crate::cluster::Selector;
 use crate::json::Json;
 use crate::k8s::workload::{self, PodCounts};
 
+/// It is displayed as the controller's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
+pub enum Component {
+    #[strum(serialize = "helm-controller")]
+    Helm,
+    #[strum(serialize = "source-controller")]
+    Source,
+    #[strum(serialize = "kustomize-controller")]
+    Kustomize,
+}
+
 #[derive(Clone, Debug)]
 pub struct Controller {
+    pub component: Component,
     pub namespace: String,
     pub name: String,
     pub ready: i64,
@@ -16,29 +31,60 @@ pub struct Controller {
     pub version: String,
     /// The label selector of its pods.
     pub selector: String,
+    /// The labels that an object must have for this controller to reconcile it.
+    watched_labels: Selector,
+    watches_all_namespaces: bool,
 }
 
 impl Controller {
-    pub const LABEL: &str = "app.kubernetes.io/component=helm-controller";
-    /// Some installers leave the label out, so it is also looked for by name.
+    pub const LABEL: &str = "app.kubernetes.io/component in (helm-controller,source-controller,kustomize-controller)";
+    /// Some installers leave the label out, so helm-controller is also looked for by name.
     pub const NAME: &str = "metadata.name=helm-controller";
+    /// The label that assigns an object to a shard.
+    pub const SHARD: &str = "sharding.fluxcd.io/key";
 
     pub fn new(deployment: &Value) -> Self {
         let pods = PodCounts::of(deployment).unwrap_or_default();
         let tag = workload::images(deployment).next().and_then(tag_of);
+        let component = deployment.label("app.kubernetes.io/component").and_then(|label| label.parse().ok());
+        let watched_labels = flag(deployment, "--watch-label-selector").and_then(|text| text.parse().ok());
         Self {
+            component: component.unwrap_or(Component::Helm),
             namespace: deployment.namespace().into(),
             name: deployment.name().into(),
             ready: pods.ready,
             wanted: pods.wanted,
             version: tag.unwrap_or_default().into(),
             selector: Selector::text_of(deployment.at("spec.selector")),
+            watched_labels: watched_labels.unwrap_or_default(),
+            watches_all_namespaces: flag(deployment, "--watch-all-namespaces").as_deref() != Some("false"),
         }
     }
 
-    /// Up to 1.0, inline values always beat a `targetPath`.
+    /// Up to 1.0, helm-controller lets inline values always beat a `targetPath`.
     pub fn is_before_1_1(&self) -> bool {
         self.version.starts_with("v0.") || self.version.starts_with("v1.0.")
+    }
+
+    pub fn watches(&self, namespace: &str, labels: &BTreeMap<String, String>) -> bool {
+        let is_in_sight = self.watches_all_namespaces || self.namespace == namespace;
+        is_in_sight && self.watched_labels.matches(|key| labels.get(key).map(String::as_str))
+    }
+
+    /// Whether it takes only the objects that are labelled for it.
+    pub fn is_shard(&self) -> bool {
+        !self.watched_labels.matches(|_| None)
+    }
+}
+
+/// The value of a flag, which may be written `--name=value` or `--name value`.
+fn flag(deployment: &Value, name: &str) -> Option<String> {
+    let containers = workload::pod_template(deployment).items("spec.containers");
+    let mut arguments = containers.iter().flat_map(|container| container.texts("args"));
+    let argument = arguments.find(|argument| argument.split('=').next() == Some(name))?;
+    match argument.split_once('=') {
+        Some((_, value)) => Some(value.into()),
+        None => arguments.next(),
     }
 }
 

@@ -39,7 +39,7 @@ impl DriftRules {
     }
 }
 
-fn selects(target: &Target, object: &Object) -> bool {
+pub(super) fn selects(target: &Target, object: &Object) -> bool {
     let Ok(labels) = target.label_selector.parse::<Selector>() else { return false };
     let Ok(annotations) = target.annotation_selector.parse::<Selector>() else { return false };
     let version = object.api_version().rsplit('/').next().unwrap_or_default();

@@ -15,15 +15,17 @@ use super::naming::Claim;
 use super::phase::LegacyPhase;
 use super::rendering::changed_settings;
 use super::reported_revision::ReportedRevision;
-use super::schema::{ChartNameChange, DriftMode, HelmVersion, ServerSideApply, Spec, Stored};
+use super::retries::Retries;
+use super::schema::{ChartNameChange, DriftMode, HelmVersion, Inventory, ServerSideApply, Spec, Stored};
 use super::source::{SourceKey, SourceKind};
 use super::values::ValuesRef;
 use crate::cluster::{Address, Resource};
 use crate::helm::{DEFAULT_TIMEOUT, RecordMeta};
 use crate::json::{Json, plain};
-use crate::k8s::{lenient, managed_fields, non_empty};
+use crate::k8s::{WorkloadKey, lenient, managed_fields, non_empty};
 
 const LEGACY_SYNC_INTERVAL: Duration = Duration::from_secs(180);
+pub const ACCEPT: &str = "hrtop.dev/accept";
 const FINALIZER: &str = "finalizers.fluxcd.io";
 
 /// How the HelmRelease wants its release rolled back.
@@ -42,6 +44,7 @@ pub struct HelmRelease {
     pub uid: String,
     pub resource_version: String,
     pub labels: BTreeMap<String, String>,
+    pub created: Option<Timestamp>,
     pub deleting_since: Option<Timestamp>,
     pub has_finalizer: bool,
     /// `metadata.generation`, which counts changes to the spec.
@@ -67,7 +70,13 @@ pub struct HelmRelease {
     pub attempted_digest: String,
     /// The settings that shape the manifest, and have changed since it was deployed.
     pub changed_settings: Vec<&'static str>,
+    pub detects_drift: bool,
     pub corrects_drift: bool,
+    pub retries: Retries,
+    /// The findings that its annotation accepts, separated by commas.
+    pub accepts: String,
+    /// The workloads in its inventory, which helm-controller keeps from 1.5.
+    pub workloads: Option<Box<[WorkloadKey]>>,
     pub has_health_expressions: bool,
     /// The account that the controller acts as.
     pub service_account: Option<String>,
@@ -104,12 +113,14 @@ impl HelmRelease {
         let history = ReportedRevision::newest_first(&status.history);
         let controller = ControllerKind::detect(family, &api_version, &status);
         let wanted = Claim::wanted(&key, &spec, controller);
+        let retries = Retries::of(&spec, &status);
         Self {
             address: resource.at(&key.namespace, &key.name),
             controller,
             uid: object.uid().into(),
             resource_version: object.resource_version().into(),
             labels: metadata.labels.into_iter().map(|(name, value)| (name, plain(&value))).collect(),
+            created: metadata.creation_timestamp,
             deleting_since: metadata.deletion_timestamp,
             has_finalizer: metadata.finalizers.iter().any(|name| name == FINALIZER),
             generation: metadata.generation,
@@ -126,6 +137,10 @@ impl HelmRelease {
             attempted_version: non_empty(&status.last_attempted_revision).unwrap_or(&status.revision).into(),
             changed_settings: changed_settings(&spec, &status),
             attempted_digest: status.last_attempted_revision_digest,
+            detects_drift: spec.drift_detection.mode != DriftMode::Disabled,
+            retries,
+            accepts: object.annotation(ACCEPT).unwrap_or_default().into(),
+            workloads: status.inventory.as_ref().map(workloads_in),
             corrects_drift: spec.drift_detection.mode == DriftMode::Enabled,
             has_health_expressions: !spec.health_check_exprs.is_empty(),
             service_account: non_empty(&spec.service_account_name).map(str::to_owned),
@@ -265,6 +280,15 @@ fn dependencies(key: &HrKey, spec: &Spec) -> Vec<HrKey> {
         namespace: non_empty(&dependency.namespace).unwrap_or(&key.namespace).into(),
         name: dependency.name.clone(),
         family: key.family,
+    });
+    keys.collect()
+}
+
+fn workloads_in(inventory: &Inventory) -> Box<[WorkloadKey]> {
+    let keys = inventory.entries.iter().filter_map(|entry| {
+        let parts: Vec<&str> = entry.id.split('_').collect();
+        let [namespace, name, group, kind] = parts.as_slice() else { return None };
+        WorkloadKey::new(group, kind, namespace, name)
     });
     keys.collect()
 }

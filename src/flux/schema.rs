@@ -30,6 +30,8 @@ pub struct Metadata {
     pub labels: BTreeMap<String, Value>,
     pub finalizers: Vec<String>,
     #[serde(deserialize_with = "optional_time")]
+    pub creation_timestamp: Option<Timestamp>,
+    #[serde(deserialize_with = "optional_time")]
     pub deletion_timestamp: Option<Timestamp>,
 }
 
@@ -108,6 +110,7 @@ pub struct Reference {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Action {
+    pub strategy: Strategy,
     #[serde(deserialize_with = "optional_duration")]
     pub timeout: Option<Duration>,
 }
@@ -115,9 +118,23 @@ pub struct Action {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Upgrade {
+    pub strategy: Strategy,
     #[serde(deserialize_with = "optional_duration")]
     pub timeout: Option<Duration>,
     pub chart_name_change_strategy: ChartNameChange,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Strategy {
+    pub name: StrategyName,
+}
+
+#[derive(Default, PartialEq, Eq, Deserialize)]
+pub enum StrategyName {
+    #[default]
+    RemediateOnFailure,
+    RetryOnFailure,
 }
 
 #[derive(Default, PartialEq, Eq, Deserialize)]
@@ -178,7 +195,7 @@ pub struct IgnoreRule {
 }
 
 /// Selects objects. The first five fields are regular expressions, and an empty field selects everything.
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Target {
     pub group: String,
@@ -197,10 +214,14 @@ pub struct Status {
     pub conditions: Vec<Condition>,
     /// This is a chart version, and not a Helm revision.
     pub last_attempted_revision: String,
+    pub install_failures: u32,
+    pub upgrade_failures: u32,
 
     // Only helm-controller 0.37 and later write these.
     pub history: Vec<HistoryEntry>,
+    pub inventory: Option<Inventory>,
     pub storage_namespace: String,
+    pub last_attempted_release_action: String,
     pub last_attempted_generation: Option<i64>,
     pub last_attempted_revision_digest: String,
     pub observed_post_renderers_digest: String,
@@ -213,6 +234,19 @@ pub struct Status {
     pub phase: String,
     pub release_name: String,
     pub revision: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Inventory {
+    pub entries: Vec<InventoryEntry>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct InventoryEntry {
+    /// `<namespace>_<name>_<group>_<kind>`.
+    pub id: String,
 }
 
 #[derive(Default, Deserialize)]

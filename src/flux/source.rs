@@ -1,19 +1,21 @@
 //! Where a HelmRelease's chart comes from.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
-use strum::{AsRefStr, EnumString};
+use strum::{AsRefStr, EnumString, IntoStaticStr};
 
 use super::condition::{Condition, ConditionType};
+use super::controller::Controller;
 use super::key::HrKey;
 use super::schema::{Reference, Spec};
 use crate::json::Json;
-use crate::k8s::{lenient, non_empty};
+use crate::k8s::{lenient, non_empty, optional_time};
 
-/// The kinds that source-controller reconciles. A reference may also name another, such as ExternalArtifact.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, AsRefStr, EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, AsRefStr, EnumString, IntoStaticStr)]
 pub enum SourceKind {
     HelmChart,
     HelmRepository,
@@ -21,6 +23,8 @@ pub enum SourceKind {
     OciRepository,
     GitRepository,
     Bucket,
+    /// Some other controller than source-controller makes this one.
+    ExternalArtifact,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -32,6 +36,7 @@ pub struct SourceKey {
 
 impl SourceKey {
     pub const GROUP: &str = "source.toolkit.fluxcd.io";
+    /// The kinds that source-controller reconciles.
     pub const KINDS: [&str; 5] = ["HelmChart", "HelmRepository", "OCIRepository", "GitRepository", "Bucket"];
 
     pub fn referenced(reference: &Value, default_namespace: &str) -> Option<Self> {
@@ -60,7 +65,7 @@ impl SourceKey {
         Self::resolve(&spec.chart_ref, &hr.namespace).into_iter().collect()
     }
 
-    /// Returns `None` for a kind that source-controller does not reconcile.
+    /// Returns `None` for a kind that is not one of Flux's sources.
     pub fn known_kind(&self) -> Option<SourceKind> {
         self.kind.parse().ok()
     }
@@ -76,9 +81,11 @@ impl fmt::Display for SourceKey {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Source {
     pub key: SourceKey,
+    /// The value of the label that assigns it to a shard.
+    shard: Option<String>,
     pub ready: Option<Condition>,
     pub is_suspended: bool,
     /// An OCI HelmRepository has no reconciler, so it has no status and answers no request.
@@ -90,6 +97,8 @@ pub struct Source {
     pub chart_version: String,
     /// A chart version, or a branch and commit.
     pub revision: String,
+    /// When that revision was fetched.
+    pub fetched_at: Option<Timestamp>,
 }
 
 #[derive(Default, Deserialize)]
@@ -126,9 +135,11 @@ struct SourceStatus {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Artifact {
     revision: String,
+    #[serde(deserialize_with = "optional_time")]
+    last_update_time: Option<Timestamp>,
 }
 
 impl Source {
@@ -146,11 +157,28 @@ impl Source {
             chart_version: spec.version,
             url: spec.url,
             revision: status.artifact.revision,
+            fetched_at: status.artifact.last_update_time,
+            shard: object.label(Controller::SHARD).map(str::to_owned),
             key,
         }
     }
 
+    /// The labels that decide which source-controller reconciles it.
+    pub fn shard_labels(&self) -> BTreeMap<String, String> {
+        self.shard.iter().map(|shard| (Controller::SHARD.into(), shard.clone())).collect()
+    }
+
     pub fn failure(&self) -> Option<&Condition> {
         self.ready.as_ref().filter(|ready| ready.is_false())
+    }
+}
+
+/// Shortens the digest in a revision such as `main@sha1:a78b4e4c…` to seven digits, as Git does.
+pub fn short_revision(revision: &str) -> String {
+    let Some((prefix, digest)) = revision.rsplit_once(':') else { return revision.into() };
+    let digest = digest.get(..7).unwrap_or(digest);
+    match prefix.rsplit_once('@') {
+        Some((name, _algorithm)) => format!("{name}@{digest}"),
+        None => digest.into(),
     }
 }

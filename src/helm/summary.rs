@@ -70,6 +70,8 @@ pub struct Summary {
     /// The same for a whole pass of Flux, which may upgrade, test and then roll back.
     pub waits_in_a_pass: u32,
     pub has_failed_test: bool,
+    /// Its chart has a `crds` folder.
+    pub has_crds: bool,
 }
 
 pub struct ListedObject {
@@ -117,6 +119,7 @@ impl Summary {
                 .map(|hook| format!("{}/{}", hook.kind, hook.name)),
             waits: 1 + awaited_runs_in_flight(hooks, record.status()),
             waits_in_a_pass: 2 + awaited_runs(hooks),
+            has_crds: record.body.items("chart.files").iter().any(|file| file.text("name").starts_with("crds/")),
             has_failed_test: hooks.iter().any(is_failed_test),
         }
     }

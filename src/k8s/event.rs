@@ -10,7 +10,7 @@ use super::read::lenient;
 
 /// The object that an event is about.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Subject {
+pub struct InvolvedObject {
     /// Some reporters leave this empty.
     pub api_version: String,
     pub kind: String,
@@ -19,14 +19,16 @@ pub struct Subject {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Event {
+    pub name: String,
     /// The event's namespace, which is also that of its subject unless the subject is cluster-scoped.
     pub namespace: String,
-    pub object: Subject,
+    pub object: InvolvedObject,
     pub reason: String,
     pub message: String,
     pub is_warning: bool,
     /// How many times it has happened.
     pub count: i64,
+    pub first_seen: Option<Timestamp>,
     pub last_seen: Option<Timestamp>,
     /// Flux's controllers note the revision here.
     pub annotations: BTreeMap<String, String>,
@@ -37,16 +39,20 @@ impl Event {
     pub fn new(event: &Value) -> Option<Self> {
         let event: core::Event = lenient(event);
         let series = event.series.unwrap_or_default();
+        let created = event.metadata.creation_timestamp.map(|time| time.0);
+        let first = event.first_timestamp.map(|time| time.0).filter(|time| time.as_second() > 0);
         // The API has had several ways to say when, and the best of them comes first.
         let times = [
             series.last_observed_time.map(|time| time.0),
             event.last_timestamp.map(|time| time.0),
             event.event_time.map(|time| time.0),
-            event.metadata.creation_timestamp.map(|time| time.0),
+            created,
         ];
         Some(Self {
+            name: event.metadata.name.unwrap_or_default(),
+            first_seen: first.or(created),
             namespace: event.metadata.namespace.unwrap_or_default(),
-            object: Subject {
+            object: InvolvedObject {
                 api_version: event.involved_object.api_version.unwrap_or_default(),
                 kind: event.involved_object.kind.unwrap_or_default(),
                 name: event.involved_object.name?,
@@ -60,6 +66,40 @@ impl Event {
             annotations: event.metadata.annotations.unwrap_or_default(),
         })
     }
+
+    /// Whether it is about this object, or about something that the object made, which is known by its name.
+    pub fn concerns(&self, kind: &str, namespace: &str, name: &str) -> bool {
+        let object = &self.object;
+        if self.namespace != namespace {
+            return false;
+        }
+        if object.kind == kind {
+            return object.name == name;
+        }
+        // A controller names what it makes after its owner, with one more part.
+        let parent = without_last_part(&object.name);
+        match (kind, object.kind.as_str()) {
+            ("Deployment", "ReplicaSet") | ("CronJob", "Job") | ("StatefulSet" | "DaemonSet" | "Job", "Pod") => {
+                parent == name
+            }
+            ("Deployment" | "CronJob", "Pod") => {
+                let is_cut_short = object.name.len() == LONGEST_NAME && object.name.starts_with(cut(name));
+                without_last_part(parent) == name || is_cut_short
+            }
+            _ => false,
+        }
+    }
+}
+
+/// A generated name is cut to this length, of which the last five characters are random.
+const LONGEST_NAME: usize = 63;
+
+fn cut(name: &str) -> &str {
+    name.get(..LONGEST_NAME - 5).unwrap_or(name)
+}
+
+fn without_last_part(name: &str) -> &str {
+    name.rsplit_once('-').map_or("", |(rest, _)| rest)
 }
 
 #[cfg(test)]

@@ -1,15 +1,18 @@
 //! A live pod, reduced to why it is not ready.
 
-use std::fmt;
-
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, PodCondition, PodStatus};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde::Deserialize;
 use serde_json::Value;
 use strum::EnumString;
 
+use super::fault::{Exit, PodFault};
 use super::read::{lenient, optional_time};
 use crate::cluster::{Address, Resource};
+
+/// The kubelet writes a pod's start time and its first conditions within this time of each other.
+const FIRST_REPORT: SignedDuration = SignedDuration::from_secs(2);
 
 #[derive(Clone, Debug)]
 pub struct Pod {
@@ -23,39 +26,16 @@ pub struct Pod {
     pub container: String,
     /// That container is between runs, so only its previous run has a log.
     pub is_restarting: bool,
-}
-
-/// Why a pod is not ready. It is displayed as the rest of a sentence that begins with the pod's name.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum PodFault {
-    Unschedulable {
-        message: String,
-    },
-    CrashLoop(Exit),
-    ImagePull {
-        image: String,
-        reason: String,
-    },
-    /// A container is waiting for something else, such as a missing Secret.
-    CannotStart {
-        reason: String,
-        message: String,
-    },
-    ContainerFailed(Exit),
-    /// The pod as a whole has failed, as it does when it is evicted.
-    Failed {
-        reason: String,
-        message: String,
-    },
-    NotReady,
-    NotStarted,
-}
-
-/// How a container's run ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Exit {
-    OutOfMemory,
-    Code(i32),
+    /// How often its containers have been restarted, in all.
+    pub restarts: i64,
+    /// When it stopped being ready, or else when it was made.
+    pub unready_since: Option<Timestamp>,
+    /// It was ready at some time, and is not now.
+    pub was_ready: bool,
+    /// It has ended for good, as a pod that was evicted has.
+    pub has_ended: bool,
+    /// The kind and name of the object that controls it.
+    controller: Option<(String, String)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, EnumString)]
@@ -81,6 +61,7 @@ struct StoredPod {
 struct Metadata {
     namespace: String,
     name: String,
+    owner_references: Vec<OwnerReference>,
     #[serde(deserialize_with = "optional_time")]
     creation_timestamp: Option<Timestamp>,
 }
@@ -107,6 +88,15 @@ impl Pod {
             None => spec.containers.first().map(|first| first.name.clone()).unwrap_or_default(),
         };
         let fault = pod_fault(&status, troubled);
+        let all_containers = status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
+        let started = status.start_time.as_ref().map(|time| time.0);
+        let changed = condition(&status, "Ready").and_then(|ready| ready.last_transition_time.as_ref());
+        let changed = changed.map(|time| time.0);
+        let has_changed_since_start = match (started, changed) {
+            (Some(started), Some(changed)) => changed.duration_since(started) > FIRST_REPORT,
+            _ => false,
+        };
+        let controller = metadata.owner_references.into_iter().find(|owner| owner.controller == Some(true));
         Self {
             address: Resource::POD.at(&metadata.namespace, &metadata.name),
             created: metadata.creation_timestamp,
@@ -114,7 +104,27 @@ impl Pod {
             fault,
             container,
             is_restarting: troubled.is_some_and(is_between_runs),
+            restarts: all_containers.map(|container| i64::from(container.restart_count)).sum(),
+            unready_since: changed.or(metadata.creation_timestamp),
+            was_ready: has_changed_since_start && !is_ready(&status),
+            has_ended: matches!(phase(&status), Phase::Succeeded | Phase::Failed),
+            controller: controller.map(|owner| (owner.kind, owner.name)),
         }
+    }
+
+    /// Whether this workload made it. A selector alone can also match the pods of another.
+    pub fn belongs_to(&self, kind: &str, name: &str) -> bool {
+        let Some((owner_kind, owner_name)) = &self.controller else { return false };
+        if owner_kind == kind {
+            return owner_name == name;
+        }
+        // These are made by a workload in turn, and named after it with one more part.
+        let is_intermediate = matches!(owner_kind.as_str(), "ReplicaSet" | "ReplicationController" | "Job");
+        is_intermediate && owner_name.rsplit_once('-').is_some_and(|(stem, _)| stem == name)
+    }
+
+    pub fn has_controller(&self) -> bool {
+        self.controller.is_some()
     }
 }
 
@@ -166,11 +176,11 @@ fn container_fault(container: &ContainerStatus) -> Option<PodFault> {
     let reason = waiting.reason.unwrap_or_default();
     match reason.as_str() {
         "" => match &state.terminated {
-            Some(run) if run.exit_code != 0 => Some(PodFault::ContainerFailed(Exit::of(run))),
+            Some(run) if run.exit_code != 0 => Some(PodFault::ContainerFailed(exit_of(run))),
             _ => None,
         },
         "ContainerCreating" | "PodInitializing" => None,
-        "CrashLoopBackOff" => Some(PodFault::CrashLoop(previous_run(container).map_or(Exit::Code(0), Exit::of))),
+        "CrashLoopBackOff" => Some(PodFault::CrashLoop(previous_run(container).map_or(Exit::Unknown, exit_of))),
         "ImagePullBackOff" | "ErrImagePull" | "InvalidImageName" => {
             Some(PodFault::ImagePull { image: container.image.clone(), reason })
         }
@@ -187,34 +197,8 @@ fn is_between_runs(container: &ContainerStatus) -> bool {
     is_waiting && previous_run(container).is_some()
 }
 
-impl Exit {
-    fn of(run: &ContainerStateTerminated) -> Self {
-        if run.reason.as_deref() == Some("OOMKilled") { Self::OutOfMemory } else { Self::Code(run.exit_code) }
-    }
-}
-
-impl fmt::Display for Exit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::OutOfMemory => write!(f, "out of memory"),
-            Self::Code(code) => write!(f, "exit code {code}"),
-        }
-    }
-}
-
-impl fmt::Display for PodFault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Unschedulable { message } => write!(f, "cannot be scheduled: {message}"),
-            Self::CrashLoop(exit) => write!(f, "is in a crash loop (CrashLoopBackOff, {exit})"),
-            Self::ImagePull { image, reason } => write!(f, "cannot pull image {image} ({reason})"),
-            Self::CannotStart { reason, message } => write!(f, "cannot start ({reason}): {message}"),
-            Self::ContainerFailed(exit) => write!(f, "failed ({exit})"),
-            Self::Failed { reason, message } => write!(f, "failed: {reason} {message}"),
-            Self::NotReady => write!(f, "is running but not ready"),
-            Self::NotStarted => write!(f, "has not started"),
-        }
-    }
+fn exit_of(run: &ContainerStateTerminated) -> Exit {
+    if run.reason.as_deref() == Some("OOMKilled") { Exit::OutOfMemory } else { Exit::Code(run.exit_code) }
 }
 
 #[cfg(test)]
@@ -249,6 +233,18 @@ mod tests {
         ] {
             assert_eq!(Pod::new(&json!({"status": status})).problem.as_deref(), expected, "{status}");
         }
+    }
+
+    #[test]
+    fn a_pod_belongs_to_its_controller_and_to_what_made_that() {
+        let made_by = |kind: &str, name: &str| {
+            Pod::new(&json!({"metadata": {"ownerReferences": [{"kind": kind, "name": name, "controller": true}]}}))
+        };
+        assert!(made_by("ReplicaSet", "web-5d8f").belongs_to("Deployment", "web"));
+        assert!(made_by("StatefulSet", "web").belongs_to("StatefulSet", "web"));
+        assert!(!made_by("ReplicaSet", "web-canary-5d8f").belongs_to("Deployment", "web"));
+        assert!(!made_by("StatefulSet", "web-2").belongs_to("StatefulSet", "web"));
+        assert!(!Pod::new(&json!({})).belongs_to("Deployment", "web"));
     }
 
     #[test]

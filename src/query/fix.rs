@@ -1,6 +1,6 @@
 //! From a finding to the action that fixes it.
 
-use crate::action::{Cleanup, Holding, Reconcile, Request, Rollback};
+use crate::action::{Cleanup, Deletion, Holding, Reconcile, Request, Rollback};
 use crate::diagnose::{Finding, Remedy};
 use crate::session::Row;
 use crate::text::shell_word;
@@ -26,6 +26,14 @@ pub fn fix_request(row: &Row, finding: &Finding) -> Option<Request> {
         Remedy::CleanUp { records_only } => {
             Request::Cleanup(Cleanup { releases: vec![row.storage()?.clone()], records_only, ..Cleanup::default() })
         }
+        Remedy::ReconcileFromGit => Request::Reconcile(Reconcile { from_git: true, ..reconcile }),
+        Remedy::ResumeKustomization => Request::ResumeKustomization(vec![id]),
+        Remedy::DeleteStrays(objects) => Request::DeleteStrays(Deletion { release: id, objects, delete_data: false }),
+        Remedy::DeleteHook(hook) => {
+            Request::DeleteHooks(Deletion { release: id, objects: vec![hook], delete_data: false })
+        }
+        Remedy::SwitchStrategy => Request::SwitchStrategy(id),
+        Remedy::MapRemovedApis => Request::MapRemovedApis(id),
         Remedy::DropRecord(revision) => Request::DropRecord(id, revision),
     })
 }

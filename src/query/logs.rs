@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::target::Target;
 use crate::cluster::{Client, Resource};
-use crate::flux::{Family, HelmRelease};
+use crate::flux::{Component, Family, HelmRelease};
 use crate::json::Json;
 use crate::k8s::Pod;
 use crate::secrets::Loaded;
@@ -58,10 +58,19 @@ pub async fn log(workspace: &Workspace, id: &ReleaseRef, source: Option<LogSourc
         LogSource::Pod(name) => {
             let live = target.diagnosed.seen().and_then(|seen| seen.live.as_ref());
             let pod = live.and_then(|live| live.pods().find(|pod| pod.address.name == *name));
-            pod_log(target.reader().client(), pod.context("that pod is gone")?).await?
+            match pod {
+                Some(pod) => pod_log(target.reader().client(), pod).await?,
+                None => remembered_log(&target, name).context("that pod is gone")?,
+            }
         }
     };
     Ok(Loaded::new(Log { source, text }, target.secrets().await))
+}
+
+/// The log of a hook's pod as it was last read, before the pod was deleted.
+fn remembered_log(target: &Target, pod: &str) -> Option<String> {
+    let sighting = target.diagnosed.seen()?.sightings.iter().find(|sighting| sighting.pod.address.name == pod)?;
+    sighting.hook.as_ref().map(|(_, log)| log.clone())
 }
 
 async fn pod_log(client: &Client, pod: &Pod) -> anyhow::Result<String> {
@@ -89,11 +98,11 @@ async fn controller_log(target: &Target) -> anyhow::Result<String> {
 
 /// Where to look for the controller's pods, as namespaces and label selectors.
 fn controller_pods<'a>(target: &'a Target, hr: &HelmRelease) -> Vec<(&'a str, &'a str)> {
-    let controllers = &target.snapshot.fleet.controllers;
+    let controllers = target.snapshot.fleet.controllers_of(Component::Helm, &hr.key.namespace, &hr.labels);
     match hr.key.family {
         Family::Legacy => vec![("", "app=helm-operator"), ("", "name=helm-operator")],
         Family::Flux if controllers.is_empty() => vec![("flux-system", "app=helm-controller")],
-        Family::Flux => controllers.values().map(|it| (it.namespace.as_str(), it.selector.as_str())).collect(),
+        Family::Flux => controllers.into_iter().map(|it| (it.namespace.as_str(), it.selector.as_str())).collect(),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::mask::Mask;
 use super::redactor::Redact;
-use crate::diagnose::Finding;
+use crate::diagnose::{Finding, StageState};
 use crate::diff::Sentence;
 use crate::flux::Condition;
 use crate::session::{ClusterStatus, Row, Secrecy};
@@ -32,6 +32,10 @@ impl Redact for Row {
         self.findings.hide(mask);
         self.conditions.hide(mask);
         self.blind_spots.hide(mask);
+        self.health.images.hide(mask);
+        for step in self.trace.iter_mut().filter(|step| !step.detail.is_empty()) {
+            step.detail.hide(mask);
+        }
         match self.secrecy {
             Secrecy::Known => {}
             Secrecy::Pending => rewrite_messages(self, |_| WITHHELD.into()),
@@ -47,6 +51,9 @@ fn rewrite_messages(row: &mut Row, rewrite: impl Fn(&str) -> String) {
         finding.summary = rewrite(&finding.summary).into();
         finding.evidence = finding.evidence.iter().map(|fact| Sentence::from(rewrite(fact))).collect();
         finding.evidence.dedup();
+    }
+    for step in row.trace.iter_mut().filter(|step| step.state == StageState::Stopped) {
+        step.detail = rewrite(&step.detail);
     }
     for condition in &mut row.conditions {
         condition.message = rewrite(&condition.message);

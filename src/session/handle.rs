@@ -12,11 +12,13 @@ use super::interest::{ClusterId, Interest, Purpose};
 use super::live::LiveObjects;
 use super::monitor::{Channels, Monitor};
 use super::reader::Reader;
+use super::sightings::Sightings;
 use super::snapshot::Snapshot;
 use super::watches::Signal;
 use crate::action;
 use crate::cluster::{Client, Connection};
 use crate::config::Config;
+use crate::diagnose::Acceptance;
 use crate::store::{Access, Records, References, ReleaseId};
 
 #[derive(Clone)]
@@ -58,6 +60,9 @@ impl Session {
             references: Arc::new(References::new(client.clone(), rules.clone())),
             live: LiveObjects::new(client, rules),
             changes: ChangeCache::default(),
+            sightings: Sightings::default(),
+            // A mistake in the settings has stopped the program before it connects.
+            accepted: Acceptance::all_in(&options.config, &connection.context).unwrap_or_default(),
             frozen_at: options.frozen_at,
         });
         let actions = Arc::new(action::Context {

@@ -6,12 +6,13 @@ use serde_json::Value;
 
 use super::live::Found;
 use super::reader::Reader;
+use super::symptoms::read_pods;
 use crate::cluster::{BlindSpot, Query, Resource, Selector};
 use crate::diagnose::{Live, LiveObject, Presence};
 use crate::diff::live::{Compared, attribute};
 use crate::diff::{Change, changes};
 use crate::flux::DriftRules;
-use crate::helm::{HookPhase, Object, ObjectId, Record};
+use crate::helm::{Object, ObjectId, Record};
 use crate::json::{FieldPath, Json, parse_time};
 use crate::k8s::{Pod, workload};
 use crate::secrets::Loaded;
@@ -41,16 +42,8 @@ pub async fn inspect(reader: &Reader, release: &Release, record: &Record, is_foc
             unready: body.and_then(workload::unready),
             replicas: body.and_then(workload::replicas),
             restarted_at: body.and_then(restarted_at),
-            pods: pods.read(body.and_then(pod_query)).await,
+            pods: pods.read(&object.id, body.and_then(pod_query)).await,
         });
-    }
-    for hook in record.hooks() {
-        if !matches!(hook.last_phase(), Some(HookPhase::Failed | HookPhase::Running)) {
-            continue;
-        }
-        for object in &hook.manifest.objects {
-            live.hook_pods.extend(pods.read(hook_pod_query(&object.id)).await);
-        }
     }
     let mut blind_spots = pods.blind_spots;
     blind_spots.dedup();
@@ -64,12 +57,15 @@ struct PodReader<'a> {
 }
 
 impl PodReader<'_> {
-    /// Leaves out the pods that are being deleted.
-    async fn read(&mut self, query: Option<Query>) -> Vec<Pod> {
+    async fn read(&mut self, owner: &ObjectId, query: Option<Query>) -> Vec<Pod> {
         let Some(query) = query else { return Vec::new() };
-        match self.reader.client().list(&query).await {
-            Ok(pods) => {
-                pods.iter().filter(|pod| pod.at("metadata.deletionTimestamp").is_null()).map(Pod::new).collect()
+        match read_pods(self.reader.client(), &query).await {
+            Ok(mut pods) => {
+                // A selector can match the pods of others. One that nothing controls may be waiting to be adopted.
+                let is_own = |pod: &Pod| pod.belongs_to(&owner.kind, &owner.name);
+                let has_own = pods.iter().any(is_own);
+                pods.retain(|pod| if has_own { is_own(pod) } else { !pod.has_controller() });
+                pods
             }
             Err(error) => {
                 self.blind_spots.push(BlindSpot::new(format!("the pods of {}", self.release.id), error));
@@ -115,13 +111,4 @@ fn pod_query(live: &Value) -> Option<Query> {
         return None;
     }
     Some(Resource::POD.all().within(live.namespace()).labelled(selector).cached())
-}
-
-fn hook_pod_query(hook: &ObjectId) -> Option<Query> {
-    let pods = Resource::POD.all().within(&hook.namespace).cached();
-    match hook.kind.as_str() {
-        "Job" => Some(pods.labelled(format!("job-name={}", hook.name))),
-        "Pod" => Some(pods.having(format!("metadata.name={}", hook.name))),
-        _ => None,
-    }
 }

@@ -1,18 +1,22 @@
 //! One cluster: what is known about each of its releases, and the task that keeps that current.
 
+mod attempt;
 mod changes;
 mod clock;
 mod examine;
 mod handle;
 mod inspect;
 mod interest;
+mod leftovers;
 mod live;
 mod monitor;
 mod reader;
 mod row;
 mod rows;
 mod scheduler;
+mod sightings;
 mod snapshot;
+mod symptoms;
 mod watches;
 
 pub use changes::RevisionChange;
@@ -22,5 +26,5 @@ pub use handle::{Options, Session};
 pub use inspect::{drift_rules, unreadable_kinds};
 pub use interest::{ClusterId, Depth, Interest, Purpose, ReleaseRef, Selection};
 pub use reader::Reader;
-pub use row::{Row, RowVersion, Secrecy};
+pub use row::{Row, RowHealth, RowVersion, Secrecy};
 pub use snapshot::{ClusterStatus, Diagnosed, Snapshot};

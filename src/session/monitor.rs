@@ -1,6 +1,6 @@
 //! The task that owns the fleet: it takes in updates, runs the scheduler's jobs and publishes snapshots.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,18 +13,22 @@ use tokio::time::Instant;
 use super::examine::{Examined, examine, needs_reading};
 use super::interest::{Interest, Purpose};
 use super::reader::Reader;
+use super::row::Row;
 use super::rows::{Basis, Rows};
 use super::scheduler::{Event, Freshness, Inputs, Job, Need, Priority, Scheduler};
 use super::snapshot::Snapshot;
 use super::watches::{Signal, Watchlist, watch_live, watch_references};
 use crate::cluster::{Address, Resource};
-use crate::flux::{Family, HelmRelease};
+use crate::flux::{ApplierKey, ApplierKind, Family, HelmRelease, SourceKey};
+use crate::k8s::{LiveWorkload, WorkloadKind};
 use crate::store::{Feed, Fleet, Item, Release, ReleaseId, Update};
 
 /// How many releases are being read at once.
 const CONCURRENCY: usize = 8;
-/// Findings that depend on the time are worked out again this often. That sends no request.
+/// Findings that depend on the time are worked out again this often. Only a rollout costs a request then.
 const TICK: Duration = Duration::from_secs(10);
+/// The pods of a release that is already known to be in trouble are read less often than those of a rollout.
+const TICKS_BETWEEN_LOOKS: u64 = 3;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
 
 /// The ends of the channels between a session and its monitor.
@@ -51,6 +55,7 @@ pub struct Monitor {
     needy: HashMap<ReleaseId, Release>,
     examinations: JoinSet<(ReleaseId, Examined)>,
     rows: Rows,
+    ticks: u64,
 }
 
 impl Monitor {
@@ -71,11 +76,16 @@ impl Monitor {
             needy: HashMap::new(),
             examinations: JoinSet::new(),
             rows: Rows::default(),
+            ticks: 0,
         }
     }
 
     pub async fn run(mut self) {
         self.start_feeds(Feed::RELEASES);
+        // The dashboard shows its first rows sooner if the workloads come after them.
+        if matches!(self.purpose, Purpose::List | Purpose::Diagnose) {
+            self.start_feeds(WorkloadKind::ALL.map(Feed::Workloads));
+        }
         let mut ticks = tokio::time::interval_at(Instant::now() + TICK, TICK);
         let mut has_news = false;
         let mut not_before = Instant::now();
@@ -127,9 +137,11 @@ impl Monitor {
         if self.purpose >= Purpose::List && has_flux {
             self.start_feeds(Feed::CONTROLLERS);
         }
-        let uses_sources = self.fleet.helm_releases.values().any(|hr| !hr.sources.is_empty());
-        if self.purpose >= Purpose::Diagnose && self.fleet.has_loaded(Feed::RELEASES) && uses_sources {
-            self.start_feeds(Feed::sources());
+        if self.purpose >= Purpose::List
+            && self.fleet.has_loaded([Family::Flux, Family::Legacy].map(Feed::HelmReleases))
+        {
+            self.start_feeds(WorkloadKind::ALL.map(Feed::Workloads));
+            self.start_feeds(feeds_in_use(&self.fleet, self.purpose));
         }
         let uses_references = self.fleet.helm_releases.values().any(|hr| !hr.values_from.is_empty());
         if self.purpose == Purpose::Dashboard && !self.is_watching_references && uses_references {
@@ -157,8 +169,26 @@ impl Monitor {
                 if earlier.is_none_or(|earlier| earlier.generation != hr.generation) {
                     self.reader.references.forget_substitutions();
                 }
-                self.rows.invalidate(|release| release.hr.as_ref().is_none_or(|hr| !hr.depends_on.is_empty()));
+                let is_about_others = |hr: &Arc<HelmRelease>| {
+                    let has_umbrella = hr.applier.key.as_ref().is_some_and(|key| key.kind == ApplierKind::HelmRelease);
+                    has_umbrella || !hr.depends_on.is_empty()
+                };
+                self.rows.invalidate(|release| release.hr.as_ref().is_none_or(is_about_others));
             }
+            Item::Applier(_) => {
+                self.rows.invalidate(|release| release.hr.as_ref().is_some_and(|hr| hr.applier.key.is_some()))
+            }
+            Item::Workload(workload) => {
+                let earlier = self.fleet.workloads.get(&workload.key);
+                let owners: Vec<_> = earlier.into_iter().chain([workload]).map(|it| it.release.as_ref()).collect();
+                self.rows.invalidate(|release| {
+                    owners.iter().any(|owner| match owner {
+                        Some((_, name)) => name == release.helm_name(),
+                        None => workload.key.namespace == release.target_namespace(),
+                    })
+                });
+            }
+            Item::DriftCorrection(event) => self.rows.invalidate(|release| release.id.name() == event.object.name),
             Item::Controller(_) | Item::Source(_) => self.rows.invalidate(|_| true),
         }
     }
@@ -179,6 +209,12 @@ impl Monitor {
     fn tick(&mut self) {
         self.rows.invalidate(|_| true);
         self.schedule(Event::RetryDue);
+        self.ticks += 1;
+        // Pods are not watched, and one can begin to fail without any change to its workload.
+        let is_due = |row: &Row| !row.state.needs_attention() || self.ticks.is_multiple_of(TICKS_BETWEEN_LOOKS);
+        for id in self.rows.ids_where(|row| row.has_pods_in_motion && is_due(row)) {
+            self.schedule(Event::Invalidated(id));
+        }
         let records = self.fleet.records.values().flat_map(|records| records.iter());
         let existing: HashSet<&str> = records.map(|record| record.uid.as_str()).collect();
         self.reader.records.forget_all_but(|uid| existing.contains(uid));
@@ -208,9 +244,13 @@ impl Monitor {
     fn publish(&mut self) {
         let interest = self.channels.interests.borrow_and_update().clone();
         let is_loaded = self.fleet.has_loaded(Feed::RELEASES);
+        // An examination rests on the other feeds too, so a command that began sooner would have to begin again.
+        let is_all_loaded = self.fleet.has_loaded(self.started_feeds.iter().copied());
+        let may_examine = if self.purpose == Purpose::Dashboard { is_loaded } else { is_all_loaded };
         let releases = self.releases();
         let existing: HashSet<ReleaseId> = releases.iter().map(|release| release.id.clone()).collect();
         self.rows.forget_all_but(&existing);
+        self.reader.sightings.forget_all_but(&existing);
         self.schedule(Event::Existing(existing));
         self.watch_focus(&interest, &releases);
         let sharing = self.rows.update_sharing();
@@ -221,7 +261,7 @@ impl Monitor {
         for release in releases {
             let depth = interest.depth_for(&self.reader.cluster, &release);
             let inputs = self.inputs(&release, &interest);
-            let is_needy = needs_reading(&release, depth);
+            let is_needy = needs_reading(&release, &self.fleet, depth);
             let basis = match self.scheduler.freshness(&release.id, &inputs) {
                 Freshness::Current => Basis::Current,
                 Freshness::Outdated if is_needy => Basis::Earlier,
@@ -232,7 +272,7 @@ impl Monitor {
             if is_needy && !has_reached_depth {
                 snapshot.unexamined += 1;
             }
-            if is_needy && is_loaded && !(has_reached_depth && basis == Basis::Current) {
+            if is_needy && may_examine && !(has_reached_depth && basis == Basis::Current) {
                 let row = &diagnosed.row;
                 let priority = if inputs.is_focus {
                     Priority::Focus
@@ -249,7 +289,7 @@ impl Monitor {
         self.schedule(Event::Needed(needs));
 
         snapshot.releases.sort_by(|a, b| a.row.rank().cmp(&b.row.rank()));
-        snapshot.is_settled = self.fleet.has_loaded(self.started_feeds.iter().copied()) && self.scheduler.is_idle();
+        snapshot.is_settled = is_all_loaded && self.scheduler.is_idle();
         snapshot.interest = interest;
         self.channels.publisher.send_replace(Arc::new(snapshot));
     }
@@ -264,12 +304,17 @@ impl Monitor {
     }
 
     fn inputs(&self, release: &Release, interest: &Interest) -> Inputs {
-        let dependencies = release.hr.iter().flat_map(|hr| self.fleet.failing_dependencies(hr));
-        let errors = dependencies.flat_map(|dependency| &dependency.conditions).filter(|condition| condition.is_bad());
+        let hr = release.hr.as_deref();
+        let errors = hr.into_iter().flat_map(|hr| self.fleet.errors_of_others(hr));
+        let corrections = hr.into_iter().flat_map(|hr| self.fleet.drift_corrections(&hr.key));
+        let workloads = self.fleet.workloads.annotated_for(release.target_namespace(), release.helm_name());
+        let progress = |workload: &LiveWorkload| workload.is_unsettled().then_some((workload.ready, workload.updated));
         Inputs {
             release: release.version(),
             is_focus: interest.is_focus(&self.reader.cluster, &release.id),
-            dependency_errors: errors.map(|condition| condition.message.clone()).collect(),
+            errors_of_others: errors.map(|condition| condition.message.clone()).collect(),
+            workloads: workloads.map(|workload| (workload.key.clone(), progress(workload))).collect(),
+            drift_corrections: corrections.map(|event| event.count).sum(),
         }
     }
 
@@ -301,4 +346,29 @@ impl Monitor {
 /// Without an address, asks whether the HelmRelease refers to any object.
 fn refers_to(hr: &HelmRelease, address: Option<&Address>) -> bool {
     hr.values_from.iter().any(|reference| address.is_none() || reference.address() == address)
+}
+
+/// The kinds that the HelmReleases and their appliers refer to.
+fn feeds_in_use(fleet: &Fleet, purpose: Purpose) -> BTreeSet<Feed> {
+    let mut feeds = BTreeSet::new();
+    let mut appliers: Vec<&ApplierKey> = Vec::new();
+    let mut sources: Vec<&SourceKey> = Vec::new();
+    for hr in fleet.helm_releases.values() {
+        appliers.extend(&hr.applier.key);
+        // There is a HelmChart for each HelmRelease, which is too many for a command that only lists.
+        if purpose >= Purpose::Diagnose {
+            sources.extend(fleet.sources_of(hr).into_iter().map(|(key, _)| key));
+        }
+        if purpose >= Purpose::Diagnose && hr.corrects_drift {
+            feeds.insert(Feed::DriftCorrections);
+        }
+    }
+    for applier in fleet.appliers.values() {
+        appliers.extend(applier.parent.iter().chain(&applier.depends_on));
+        sources.extend(&applier.source);
+    }
+    let appliers = appliers.into_iter().filter(|key| key.kind != ApplierKind::HelmRelease);
+    feeds.extend(appliers.map(|key| Feed::Appliers(key.kind)));
+    feeds.extend(sources.into_iter().filter_map(SourceKey::known_kind).map(Feed::Sources));
+    feeds
 }

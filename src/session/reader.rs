@@ -7,7 +7,9 @@ use jiff::Timestamp;
 use super::changes::ChangeCache;
 use super::interest::ClusterId;
 use super::live::LiveObjects;
+use super::sightings::Sightings;
 use crate::cluster::Client;
+use crate::diagnose::Acceptance;
 use crate::store::{Access, Records, References};
 
 pub struct Reader {
@@ -17,6 +19,9 @@ pub struct Reader {
     pub references: Arc<References>,
     pub live: LiveObjects,
     pub changes: ChangeCache,
+    pub sightings: Sightings,
+    /// The findings that the settings accept in this cluster.
+    pub accepted: Vec<Acceptance>,
     /// For a dump, the moment that counts as now.
     pub frozen_at: Option<Timestamp>,
 }

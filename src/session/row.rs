@@ -1,6 +1,6 @@
 //! One release as the list shows it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -8,10 +8,10 @@ use jiff::Timestamp;
 
 use super::interest::{ClusterId, Depth, ReleaseRef, Selection};
 use crate::cluster::BlindSpot;
-use crate::diagnose::{Code, Facts, Finding, Root, Severity, State, diagnose};
+use crate::diagnose::{Code, Facts, Finding, Root, Serving, Severity, State, TraceStep, diagnose, trace};
 use crate::diff::Sentence;
 use crate::flux::{Condition, ReportedRevision};
-use crate::helm::{ChartRef, ObjectId, RecordMeta, Status, StorageKey, Summary};
+use crate::helm::{ChartRef, RecordMeta, Status, StorageKey, Summary};
 use crate::json::FieldPath;
 use crate::store::{Release, ReleaseVersion};
 
@@ -32,14 +32,21 @@ pub struct RowVersion {
     pub examined_at: Option<Instant>,
 }
 
-/// What the live objects say about a release's pods.
+/// Whether a release is serving.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RowHealth {
+    /// `None` when it is not known.
+    pub serving: Option<Serving>,
+    pub unknown_because: &'static str,
+    pub ready: i64,
+    pub wanted: i64,
+    /// The images of its live workloads.
+    pub images: Vec<String>,
+}
+
+/// The names of the pods whose logs can be read.
 #[derive(Clone, Default)]
-pub struct PodSummary {
-    /// A workload that has no ready pod.
-    pub down: Option<ObjectId>,
-    /// How many are ready and how many are wanted, if it has workloads.
-    pub counts: Option<(i64, i64)>,
-    /// The pods that have a fault, and then the others.
+pub struct PodNames {
     pub troubled: Vec<String>,
     pub healthy: Vec<String>,
 }
@@ -63,8 +70,13 @@ pub struct Row {
     pub target_namespace: String,
     /// When each known revision was deployed.
     pub deploy_times: BTreeMap<u32, Timestamp>,
+    pub health: RowHealth,
+    /// From the source to the pods.
+    pub trace: Vec<TraceStep>,
     /// `None` if the live objects were not read.
-    pub pods: Option<PodSummary>,
+    pub pods: Option<PodNames>,
+    /// A workload is short of pods or rolling out, or Helm is waiting for something.
+    pub(super) has_pods_in_motion: bool,
     /// These two hold secrets, so only the methods below give out parts of them.
     release: Release,
     newest: Option<Arc<Summary>>,
@@ -86,6 +98,7 @@ impl Row {
             secrecy,
             state,
             why,
+            trace: trace(facts, &findings),
             findings,
             conditions: hr.map(|hr| hr.conditions.clone()).unwrap_or_default(),
             blind_spots: facts.seen.blind_spots.clone(),
@@ -95,7 +108,10 @@ impl Row {
             updated: newest.and_then(|newest| newest.deployed_at).or(reported.and_then(|it| it.deployed_at)),
             target_namespace: target_namespace(facts).into(),
             deploy_times: deploy_times(facts),
-            pods: pod_summary(facts),
+            health: health(facts),
+            pods: pod_names(facts),
+            has_pods_in_motion: !facts.health.is_settled()
+                || (facts.status().is_in_flight() && !state.needs_attention()),
             release: release.clone(),
             newest: facts.seen.revisions.first().cloned(),
         }
@@ -108,6 +124,7 @@ impl Row {
             state: earlier.state,
             why: earlier.why.clone(),
             findings: earlier.findings.clone(),
+            trace: earlier.trace.clone(),
             conditions: earlier.conditions.clone(),
             updated: self.updated.or(earlier.updated),
             ..self
@@ -121,6 +138,9 @@ impl Row {
             && self.state == other.state
             && self.why == other.why
             && self.findings == other.findings
+            && self.health == other.health
+            && self.trace == other.trace
+            && self.has_pods_in_motion == other.has_pods_in_motion
             && self.conditions == other.conditions
     }
 
@@ -223,10 +243,7 @@ fn target_namespace<'a>(facts: &'a Facts) -> &'a str {
     if let Some(newest) = facts.newest() {
         return &newest.namespace;
     }
-    match facts.release.claim() {
-        Some(claim) => &claim.target_namespace,
-        None => facts.release.storage_namespace(),
-    }
+    facts.release.target_namespace()
 }
 
 fn deploy_times(facts: &Facts) -> BTreeMap<u32, Timestamp> {
@@ -235,13 +252,26 @@ fn deploy_times(facts: &Facts) -> BTreeMap<u32, Timestamp> {
     reported.chain(read).filter_map(|(revision, time)| Some((revision, time?))).collect()
 }
 
-fn pod_summary(facts: &Facts) -> Option<PodSummary> {
-    let live = facts.seen.live.as_ref()?;
-    let mut summary =
-        PodSummary { down: live.down().map(|down| down.id.clone()), counts: live.replicas(), ..PodSummary::default() };
-    for pod in live.pods() {
-        let names = if pod.fault.is_some() { &mut summary.troubled } else { &mut summary.healthy };
-        names.push(pod.address.name.clone());
+fn health(facts: &Facts) -> RowHealth {
+    let health = &facts.health;
+    let (ready, wanted) = health.pods();
+    let images: BTreeSet<&String> = health.workloads.iter().flat_map(|it| &it.workload.images).collect();
+    let images = images.into_iter().cloned().collect();
+    RowHealth { serving: health.serving, unknown_because: health.unknown_because, ready, wanted, images }
+}
+
+fn pod_names(facts: &Facts) -> Option<PodNames> {
+    let mut names = PodNames::default();
+    for pod in facts.seen.live.as_ref()?.pods() {
+        let list = if pod.fault.is_some() { &mut names.troubled } else { &mut names.healthy };
+        list.push(pod.address.name.clone());
     }
-    Some(summary)
+    // The log of a hook's pod is remembered after the pod has been deleted.
+    for sighting in facts.seen.sightings.iter().filter(|sighting| sighting.hook.is_some()) {
+        let name = &sighting.pod.address.name;
+        if !names.troubled.contains(name) && !names.healthy.contains(name) {
+            names.troubled.push(name.clone());
+        }
+    }
+    Some(names)
 }

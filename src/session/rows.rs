@@ -55,6 +55,10 @@ impl Rows {
         }
     }
 
+    pub fn ids_where(&self, is_wanted: impl Fn(&Row) -> bool) -> Vec<ReleaseId> {
+        self.rows.iter().filter(|(_, cached)| is_wanted(&cached.diagnosed.row)).map(|(id, _)| id.clone()).collect()
+    }
+
     pub fn forget_all_but(&mut self, existing: &HashSet<ReleaseId>) {
         let examined_before = self.examinations.len();
         self.examinations.retain(|id, _| existing.contains(id));
@@ -105,7 +109,7 @@ impl Rows {
         let seen = examined.as_ref().map_or(&nothing_seen, |examined| &examined.seen);
         let depth = examined.as_ref().map_or(Depth::Nothing, |examined| examined.depth);
         let row_for = |release: &Release| {
-            let facts = Facts { now: reader.now(), release, seen, fleet, sharing };
+            let facts = Facts::new(reader.now(), release, seen, fleet).sharing(sharing).accepting(&reader.accepted);
             let secrecy = secrecy(release, fleet, examined.as_deref(), basis);
             Row::new(&reader.cluster, &facts, depth, version.clone(), secrecy)
         };
@@ -133,10 +137,10 @@ impl Rows {
 }
 
 fn secrecy(release: &Release, fleet: &Fleet, examined: Option<&Examined>, basis: Basis) -> Secrecy {
-    let Some(hr) = release.hr.as_ref().filter(|hr| hr.has_error()) else { return Secrecy::Known };
+    let Some(hr) = release.hr.as_ref().filter(|hr| fleet.has_errors_about(hr)) else { return Secrecy::Known };
     let Some(examined) = examined else { return Secrecy::Pending };
-    // The errors of its dependencies come from the fleet, so they may be newer than the examination.
-    if basis == Basis::Earlier && !fleet.failing_dependencies(hr).is_empty() {
+    // The errors of its dependencies and appliers come from the fleet, so they may be newer than the examination.
+    if basis == Basis::Earlier && !fleet.errors_of_others(hr).is_empty() {
         Secrecy::Pending
     } else if examined.has_lost_secrets {
         Secrecy::Incomplete

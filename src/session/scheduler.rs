@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::interest::Depth;
+use crate::k8s::WorkloadKey;
 use crate::store::{ReleaseId, ReleaseVersion};
 
 /// All that is watched and that an examination depends on. When any of it changes, the examination is out of date.
@@ -12,8 +13,12 @@ pub struct Inputs {
     pub release: ReleaseVersion,
     /// The open release has more of its records read.
     pub is_focus: bool,
-    /// The errors of the HelmReleases that it waits for. Each may quote a secret that has yet to be read.
-    pub dependency_errors: Vec<String>,
+    /// The errors of its dependencies and appliers. Each may quote a secret that has yet to be read.
+    pub errors_of_others: Vec<String>,
+    /// Each workload that is annotated for it. One that is short of pods or rolling out has its ready and updated pods.
+    pub workloads: Vec<(WorkloadKey, Option<(i64, i64)>)>,
+    /// How often Flux has corrected its drift.
+    pub drift_corrections: i64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -13,8 +13,9 @@ use super::feed::{Feed, Item, Update};
 use super::heavy;
 use super::reach::Reach;
 use crate::cluster::{Backoff, Client, Error, Listing, Lost, Query, Resource, Result, parse_object};
-use crate::flux::{Controller, HelmRelease, Source, SourceKey};
+use crate::flux::{ApplierStatus, Controller, HelmRelease, Source, SourceKey};
 use crate::helm::RecordMeta;
+use crate::k8s::{Event, LiveWorkload};
 
 /// How often to ask again for what was forbidden, or for a kind whose CRD we may not watch for.
 const RECHECK: Duration = Duration::from_secs(30);
@@ -189,7 +190,12 @@ impl Access {
         Ok(match feed {
             // Every served version lists the same objects, so the newest is enough.
             Feed::HelmReleases(family) => self.client.newest_resource(family.group(), "HelmRelease").await?.all(),
-            Feed::Sources(kind) => self.client.newest_resource(SourceKey::GROUP, kind).await?.all(),
+            Feed::Sources(kind) => self.client.newest_resource(SourceKey::GROUP, kind.into()).await?.all(),
+            Feed::Appliers(kind) => self.client.newest_resource(kind.group(), kind.into()).await?.all(),
+            Feed::Workloads(kind) => kind.resource().all(),
+            Feed::DriftCorrections => {
+                Resource::EVENT.all().having("reason=DriftCorrected,involvedObject.kind=HelmRelease")
+            }
             Feed::Records(driver) if driver.is_helm2() => driver.query().within(&self.tiller_namespace),
             Feed::Records(driver) => driver.query(),
             Feed::LabelledControllers => Resource::DEPLOYMENT.all().labelled(Controller::LABEL),
@@ -222,8 +228,13 @@ impl Access {
 fn custom_kind(feed: Feed) -> Option<(&'static str, &'static str)> {
     match feed {
         Feed::HelmReleases(family) => Some((family.group(), "HelmRelease")),
-        Feed::Sources(kind) => Some((SourceKey::GROUP, kind)),
-        Feed::Records(_) | Feed::LabelledControllers | Feed::NamedControllers => None,
+        Feed::Sources(kind) => Some((SourceKey::GROUP, kind.into())),
+        Feed::Appliers(kind) => Some((kind.group(), kind.into())),
+        Feed::Records(_)
+        | Feed::Workloads(_)
+        | Feed::DriftCorrections
+        | Feed::LabelledControllers
+        | Feed::NamedControllers => None,
     }
 }
 
@@ -241,6 +252,9 @@ fn parse(feed: Feed, resource: &Resource, text: &[u8]) -> Option<Item> {
         Feed::Records(driver) => Item::Record(RecordMeta::parse(driver, text)?),
         Feed::HelmReleases(_) => Item::HelmRelease(Arc::new(HelmRelease::new(resource, &object()?))),
         Feed::Sources(_) => Item::Source(Arc::new(Source::new(&object()?))),
+        Feed::Appliers(kind) => Item::Applier(Arc::new(ApplierStatus::new(kind, &object()?))),
+        Feed::Workloads(kind) => Item::Workload(Arc::new(LiveWorkload::parse(kind, text)?)),
+        Feed::DriftCorrections => Item::DriftCorrection(Arc::new(Event::new(&object()?)?)),
         Feed::LabelledControllers | Feed::NamedControllers => Item::Controller(Arc::new(Controller::new(&object()?))),
     })
 }

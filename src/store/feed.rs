@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::reach::Reach;
 use crate::cluster::Lost;
-use crate::flux::{Controller, Family, HelmRelease, Source, SourceKey};
+use crate::flux::{ApplierKind, ApplierStatus, Controller, Family, HelmRelease, Source, SourceKind};
 use crate::helm::{Driver, RecordMeta};
+use crate::k8s::{Event, LiveWorkload, WorkloadKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Feed {
@@ -14,7 +15,11 @@ pub enum Feed {
     Records(Driver),
     LabelledControllers,
     NamedControllers,
-    Sources(&'static str),
+    Sources(SourceKind),
+    Appliers(ApplierKind),
+    Workloads(WorkloadKind),
+    /// The events by which helm-controller says that it has corrected drift.
+    DriftCorrections,
 }
 
 impl Feed {
@@ -27,10 +32,6 @@ impl Feed {
         Feed::Records(Driver::TillerSecret),
     ];
     pub const CONTROLLERS: [Feed; 2] = [Feed::LabelledControllers, Feed::NamedControllers];
-
-    pub fn sources() -> [Feed; 5] {
-        SourceKey::KINDS.map(Feed::Sources)
-    }
 }
 
 impl fmt::Display for Feed {
@@ -42,7 +43,10 @@ impl fmt::Display for Feed {
                 write!(f, "Helm {}records in {}s", if driver.is_helm2() { "2 " } else { "" }, driver.resource().kind)
             }
             Feed::LabelledControllers | Feed::NamedControllers => write!(f, "the helm-controller Deployment"),
-            Feed::Sources(kind) => write!(f, "{kind} sources"),
+            Feed::Sources(kind) => write!(f, "{} sources", kind.as_ref()),
+            Feed::Appliers(kind) => write!(f, "{kind}s"),
+            Feed::Workloads(kind) => write!(f, "{kind}s"),
+            Feed::DriftCorrections => write!(f, "the events about corrected drift"),
         }
     }
 }
@@ -52,6 +56,9 @@ pub enum Item {
     Record(RecordMeta),
     Controller(Arc<Controller>),
     Source(Arc<Source>),
+    Applier(Arc<ApplierStatus>),
+    Workload(Arc<LiveWorkload>),
+    DriftCorrection(Arc<Event>),
 }
 
 pub enum Update {

@@ -9,15 +9,20 @@ use super::access::Access;
 use super::feed::{Feed, Item, Update};
 use super::reach::Reach;
 use super::watched::Store;
+use super::workloads::Workloads;
 use crate::cluster::{BlindSpot, Client, Error, Lost};
-use crate::flux::{Controller, Family, HelmRelease, Source, SourceKey};
+use crate::flux::{ApplierStatus, Component, Controller, Family, HelmRelease, HrKey, Source, SourceKey};
 use crate::helm::{Driver, RecordMeta, StorageKey};
+use crate::k8s::Event;
 
 #[derive(Clone, Default)]
 pub struct Fleet {
     pub helm_releases: Store<HelmRelease>,
     pub sources: Store<Source>,
-    pub controllers: Store<Controller>,
+    pub appliers: Store<ApplierStatus>,
+    pub workloads: Workloads,
+    pub(super) controllers: Store<Controller>,
+    drift_corrections: Store<Event>,
     /// Grouped by release, oldest first, so that a release's row shares its list instead of copying it.
     pub records: BTreeMap<StorageKey, Arc<Vec<RecordMeta>>>,
     reach: BTreeMap<Feed, Reach>,
@@ -71,6 +76,9 @@ impl Fleet {
         match feed {
             Feed::HelmReleases(_) => self.helm_releases.clear(feed),
             Feed::Sources(_) => self.sources.clear(feed),
+            Feed::Appliers(_) => self.appliers.clear(feed),
+            Feed::Workloads(_) => self.workloads.clear(feed),
+            Feed::DriftCorrections => self.drift_corrections.clear(feed),
             Feed::NamedControllers | Feed::LabelledControllers => self.controllers.clear(feed),
             Feed::Records(driver) => self.records.retain(|key, _| key.driver != driver),
         }
@@ -86,6 +94,9 @@ impl Fleet {
         match item {
             Item::HelmRelease(hr) => self.helm_releases.insert(hr),
             Item::Source(source) => self.sources.insert(source),
+            Item::Applier(applier) => self.appliers.insert(applier),
+            Item::Workload(workload) => self.workloads.insert(workload),
+            Item::DriftCorrection(event) => self.drift_corrections.insert(event),
             Item::Controller(controller) => self.controllers.insert(controller),
             Item::Record(record) => {
                 let records = Arc::make_mut(self.records.entry(record.key.clone()).or_default());
@@ -100,6 +111,9 @@ impl Fleet {
         match item {
             Item::HelmRelease(hr) => self.helm_releases.remove(hr),
             Item::Source(source) => self.sources.remove(source),
+            Item::Applier(applier) => self.appliers.remove(applier),
+            Item::Workload(workload) => self.workloads.remove(workload),
+            Item::DriftCorrection(event) => self.drift_corrections.remove(event),
             Item::Controller(controller) => self.controllers.remove(controller),
             Item::Record(record) => {
                 let Some(records) = self.records.get_mut(&record.key) else { return };
@@ -187,16 +201,30 @@ impl Fleet {
 
     /// `None` when none was found, but not every namespace could be searched.
     pub fn has_controller(&self) -> Option<bool> {
-        if !self.controllers.is_empty() {
+        if self.controllers(Component::Helm).next().is_some() {
             return Some(true);
         }
-        let searched_everywhere = Feed::CONTROLLERS.into_iter().all(|feed| *self.reach(feed) == Reach::Everywhere);
-        (searched_everywhere && !self.is_dump).then_some(false)
+        self.sees_all_controllers().then_some(false)
+    }
+
+    pub fn sees_all_controllers(&self) -> bool {
+        !self.is_dump && Feed::CONTROLLERS.into_iter().all(|feed| *self.reach(feed) == Reach::Everywhere)
     }
 
     /// Whether `spec.values` overrides a `targetPath`, as it does with controllers up to 1.0.
     pub fn inline_values_win(&self) -> bool {
-        self.controllers.values().any(|controller| controller.is_before_1_1())
+        self.controllers(Component::Helm).any(Controller::is_before_1_1)
+    }
+
+    /// The events that say that helm-controller has corrected this release's drift.
+    pub fn drift_corrections<'a>(&'a self, hr: &'a HrKey) -> impl Iterator<Item = &'a Event> {
+        let from = (hr.namespace.clone(), hr.name.clone(), String::new());
+        let events = self.drift_corrections.range(from..).map(|(_, event)| event.as_ref());
+        events.take_while(|event| event.namespace == hr.namespace && event.object.name == hr.name)
+    }
+
+    pub fn is_dump(&self) -> bool {
+        self.is_dump
     }
 }
 

@@ -12,7 +12,9 @@ mod reach;
 mod records;
 mod references;
 mod release;
+mod upstream;
 mod watched;
+mod workloads;
 
 pub use access::Access;
 pub use feed::{Feed, Item, Update};

@@ -80,12 +80,17 @@ impl References {
     }
 
     async fn substituted_into(&self, hr: &HelmRelease) -> Secrets {
-        let Some(key) = &hr.applier.kustomization else {
-            return Secrets::default();
-        };
-        let cell = self.memory().substitutions.entry(key.clone()).or_default().clone();
+        match &hr.applier.kustomization {
+            Some((namespace, name)) => self.substituted_by(namespace, name).await,
+            None => Secrets::default(),
+        }
+    }
+
+    /// What a Kustomization substitutes from Secrets. Its errors can quote any of it.
+    pub async fn substituted_by(&self, namespace: &str, name: &str) -> Secrets {
+        let cell = self.memory().substitutions.entry((namespace.into(), name.into())).or_default().clone();
         // After an error the cell stays empty, so the next caller tries again.
-        let read = cell.get_or_try_init(|| self.read_substitutions(&key.0, &key.1)).await;
+        let read = cell.get_or_try_init(|| self.read_substitutions(namespace, name)).await;
         read.cloned().unwrap_or_default()
     }
 

@@ -98,6 +98,14 @@ impl Release {
             .unwrap_or_default()
     }
 
+    /// The namespace that it deploys to, as far as that is known without reading a record.
+    pub fn target_namespace(&self) -> &str {
+        match self.claim() {
+            Some(claim) => &claim.target_namespace,
+            None => self.storage_namespace(),
+        }
+    }
+
     pub fn claim(&self) -> Option<&Claim> {
         self.hr.as_ref().map(|hr| hr.recorded.as_ref().unwrap_or(&hr.wanted))
     }

@@ -5,7 +5,8 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use super::feed::Feed;
-use crate::flux::{Controller, HelmRelease, HrKey, Source, SourceKey};
+use crate::flux::{ApplierKey, ApplierStatus, Controller, HelmRelease, HrKey, Source, SourceKey};
+use crate::k8s::{Event, LiveWorkload, WorkloadKey};
 
 /// A kind that is listed and watched across the cluster.
 pub trait Watched {
@@ -75,7 +76,7 @@ impl Watched for Source {
     }
 
     fn comes_from(&self, feed: Feed) -> bool {
-        matches!(feed, Feed::Sources(kind) if self.key.kind == kind)
+        matches!(feed, Feed::Sources(kind) if self.key.is(kind))
     }
 }
 
@@ -89,5 +90,42 @@ impl Watched for Controller {
 
     fn comes_from(&self, feed: Feed) -> bool {
         if self.name == "helm-controller" { feed == Feed::NamedControllers } else { feed == Feed::LabelledControllers }
+    }
+}
+
+impl Watched for ApplierStatus {
+    type Key = ApplierKey;
+
+    fn key(&self) -> ApplierKey {
+        self.key.clone()
+    }
+
+    fn comes_from(&self, feed: Feed) -> bool {
+        feed == Feed::Appliers(self.key.kind)
+    }
+}
+
+impl Watched for LiveWorkload {
+    type Key = WorkloadKey;
+
+    fn key(&self) -> WorkloadKey {
+        self.key.clone()
+    }
+
+    fn comes_from(&self, feed: Feed) -> bool {
+        feed == Feed::Workloads(self.key.kind)
+    }
+}
+
+impl Watched for Event {
+    /// The namespace, the name of the object that it is about, and its own name.
+    type Key = (String, String, String);
+
+    fn key(&self) -> Self::Key {
+        (self.namespace.clone(), self.object.name.clone(), self.name.clone())
+    }
+
+    fn comes_from(&self, feed: Feed) -> bool {
+        feed == Feed::DriftCorrections
     }
 }

@@ -13,5 +13,5 @@ pub use matching::{matches_glob, pattern};
 pub use shell::shell_word;
 pub use styled::{Line, Tone, table};
 pub use terminal::{clip, is_unsafe, one_line, visible};
-pub use time::{age, ago, parse_duration, span, stamp};
+pub use time::{age, ago, is_older_than, parse_duration, span, stamp};
 pub use wording::{count, hex, short_path, size, some_of};

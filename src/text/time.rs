@@ -35,6 +35,12 @@ pub fn ago(then: Option<Timestamp>, now: Timestamp) -> String {
     }
 }
 
+/// An unknown time is not old.
+pub fn is_older_than(time: Option<Timestamp>, limit: Duration, now: Timestamp) -> bool {
+    let limit = SignedDuration::try_from(limit).unwrap_or(SignedDuration::MAX);
+    time.is_some_and(|time| now.duration_since(time) > limit)
+}
+
 /// RFC 3339 in UTC, to the second.
 pub fn stamp(time: Timestamp) -> String {
     format!("{time:.0}")

@@ -10,7 +10,7 @@ use crate::config::ThemeName;
 use crate::text::Tone;
 
 /// Each of the glyphs on the left is drawn as the character on the right.
-const ASCII_STAND_INS: [(&str, &str); 19] = [
+const ASCII_STAND_INS: [(&str, &str); 20] = [
     ("─−", "-"),
     ("│┃", "|"),
     ("╭╮╰╯┬┴├┤✔", "+"),
@@ -21,6 +21,7 @@ const ASCII_STAND_INS: [(&str, &str); 19] = [
     ("◌○", "o"),
     ("≠", "~"),
     ("▲", "!"),
+    ("▼", "v"),
     ("◐", "%"),
     ("●◆", "*"),
     ("▸→›↳", ">"),

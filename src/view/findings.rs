@@ -1,12 +1,15 @@
 //! Findings with their evidence and next step, and the things that could not be read.
 
 use super::glyphs::{state_glyph, state_tone};
+use super::row::health_line;
 use crate::cluster::BlindSpot;
-use crate::diagnose::{Finding, Severity, State};
+use crate::diagnose::{Code, Finding, Root, Severity, State};
 use crate::query::fix_command;
 use crate::redact::ShownRow;
 use crate::session::Depth;
-use crate::text::{Line, Tone, count};
+use crate::text::{Line, Tone, count, some_of};
+
+const MOST_HELD_NAMED: usize = 50;
 
 /// The first line is the summary and the last is the next step, with the evidence between them.
 pub fn finding_lines(finding: &Finding) -> Vec<Line> {
@@ -16,7 +19,8 @@ pub fn finding_lines(finding: &Finding) -> Vec<Line> {
     } else {
         Line::of(state_tone(state), format!("{} ", state_glyph(state)))
     };
-    let label = format!("  {} · {}", finding.code, finding.confidence());
+    let standing = if finding.is_accepted { "accepted" } else { finding.confidence() };
+    let label = format!("  {} · {standing}", finding.code);
     let mut lines = vec![mark.hanging().and(Tone::Strong, &finding.summary).and(Tone::Dim, label)];
     for fact in &finding.evidence {
         lines.push(Line::of(Tone::Dim, "  · ").hanging().and(Tone::Plain, fact));
@@ -37,17 +41,41 @@ pub fn blind_spot_lines(spots: &[BlindSpot]) -> impl Iterator<Item = Line> {
 /// Every finding of these releases, and a line that counts them.
 pub fn doctor_lines(rows: &[ShownRow]) -> Vec<Line> {
     let mut lines = Vec::new();
-    for row in rows.iter().filter(|row| !row.findings.is_empty()) {
-        lines.push(Line::of(Tone::Accent, row.id.to_string()));
+    let mut shown_roots: Vec<&Root> = Vec::new();
+    for row in rows {
+        let mut own = Vec::new();
         for finding in &row.findings {
-            lines.extend(finding_lines(finding));
-            if let Some(command) = fix_command(row, finding) {
-                lines.push(Line::indent(4).and(Tone::Accent, command));
+            match shared_root(finding) {
+                Some(root) if shown_roots.contains(&root) => continue,
+                Some(root) => shown_roots.push(root),
+                None => {}
             }
+            own.extend(finding_with_command(row, finding, rows));
         }
-        lines.push(Line::default());
+        if !own.is_empty() {
+            lines.push(Line::of(Tone::Accent, row.id.to_string()).and(Tone::Dim, "  ").append(health_line(row)));
+            lines.extend(own);
+            lines.push(Line::default());
+        }
     }
     lines.push(Line::plain(tally(rows)));
+    lines
+}
+
+/// The root of a finding that is the same on every release that it holds back, and so is shown once.
+fn shared_root(finding: &Finding) -> Option<&Root> {
+    if finding.code == Code::GitNotApplied && !finding.is_accepted { finding.root.as_ref() } else { None }
+}
+
+fn finding_with_command(row: &ShownRow, finding: &Finding, rows: &[ShownRow]) -> Vec<Line> {
+    let mut lines = finding_lines(finding);
+    if let Some(root) = shared_root(finding) {
+        let is_held = |row: &&ShownRow| row.findings.iter().any(|other| shared_root(other) == Some(root));
+        let held: Vec<_> = rows.iter().filter(is_held).map(|row| &row.id).collect();
+        let sentence = format!("it holds back {}: {}", count(held.len(), "release"), some_of(held, MOST_HELD_NAMED));
+        lines.insert(1, Line::of(Tone::Dim, "  · ").hanging().and(Tone::Plain, sentence));
+    }
+    lines.extend(fix_command(row, finding).map(|command| Line::indent(4).and(Tone::Accent, command)));
     lines
 }
 
@@ -57,6 +85,10 @@ fn tally(rows: &[ShownRow]) -> String {
     let problems = findings().count() - notes;
     let mut tally =
         format!("{} and {} in {}.", count(problems, "problem"), count(notes, "note"), count(rows.len(), "release"));
+    let unknown = rows.iter().filter(|row| row.health.serving.is_none()).count();
+    if unknown > 0 {
+        tally += &format!(" The health of {unknown} is not known.");
+    }
     let unchecked = rows.iter().filter(|row| row.depth < Depth::Live).count();
     if unchecked > 0 {
         tally += &format!(" The live objects of {unchecked} were not checked; --live does that.");

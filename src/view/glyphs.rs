@@ -7,7 +7,9 @@ use crate::text::{Line, Tone};
 
 fn look(state: State) -> (&'static str, Tone) {
     match state {
-        State::Stalled | State::Failed | State::Stuck => ("✖", Tone::Bad),
+        State::Degraded => ("▼", Tone::Bad),
+        State::Accepted => ("▲", Tone::Dim),
+        State::Down | State::Stalled | State::Failed | State::Failing | State::Stuck => ("✖", Tone::Bad),
         State::Looping | State::Contested => ("↻", Tone::Bad),
         State::Blocked => ("■", Tone::Warn),
         State::Unreadable | State::Stale => ("?", Tone::Warn),

@@ -14,6 +14,7 @@ use crate::session::{Depth, ReleaseRef, Row};
 
 /// Adds the fields that say which release some data is about.
 pub fn about(id: &ReleaseRef, mut data: Value) -> Value {
+    data.put(&["context"], id.cluster.name());
     data.put(&["ref"], id.reference());
     data.put(&["namespace"], id.namespace());
     data.put(&["name"], id.name());
@@ -42,6 +43,9 @@ fn release(row: &Row) -> Value {
         "targetNamespace": row.target_namespace,
         "state": row.state,
         "why": row.why,
+        "health": row.health.serving,
+        "pods": pods(row),
+        "images": row.health.images,
         "examined": row.is_examined(),
         "suspended": row.is_suspended(),
         "remote": row.is_remote(),
@@ -54,6 +58,17 @@ fn release(row: &Row) -> Value {
         "appVersion": non_empty(&row.chart.app_version),
     });
     about(&row.id, fields)
+}
+
+fn pods(row: &Row) -> Value {
+    match row.health.serving {
+        Some(_) => json!({"ready": row.health.ready, "wanted": row.health.wanted}),
+        None => Value::Null,
+    }
+}
+
+pub fn trace(row: &ShownRow) -> Value {
+    about(&row.id, json!({"state": row.state, "health": row.health.serving, "stages": row.trace}))
 }
 
 pub fn doctor(rows: &[ShownRow]) -> Value {
@@ -70,6 +85,10 @@ fn finding(row: &Row, finding: &Finding) -> Value {
         "code": finding.code,
         "cause": finding.cause,
         "severity": finding.severity,
+        "accepted": finding.is_accepted,
+        "root": finding.root.as_ref().map(|root| &root.label),
+        "health": row.health.serving,
+        "pods": pods(row),
         "confidence": finding.confidence(),
         "summary": finding.summary,
         "evidence": finding.evidence,

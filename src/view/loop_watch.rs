@@ -10,9 +10,10 @@ use crate::diagnose::{Code, Rhythm};
 use crate::diff::Change;
 use crate::query::{ChangingField, LoopReport, Pruning, RevisionGroup};
 use crate::redact::Redacted;
+use crate::session::Row;
 use crate::text::{Line, Tone, age, ago, count, span, table};
 
-const ABOUT_LOOPS: [Code; 3] = [Code::UpgradeLoop, Code::ContestedRelease, Code::UnstableRender];
+const ABOUT_LOOPS: [Code; 4] = [Code::UpgradeLoop, Code::DriftFight, Code::ContestedRelease, Code::UnstableRender];
 /// Fewer revisions than this have no rhythm to speak of.
 const FEWEST_IN_LOOP: usize = 3;
 
@@ -33,7 +34,8 @@ pub fn loop_page(report: &Redacted<LoopReport>, now: Timestamp) -> Page {
     page.heading("Fields that keep changing");
     page.lines.extend(table(report.fields.iter().map(field_cells).collect(), 2));
     if report.fields.is_empty() {
-        page.push(Line::indent(2).and(Tone::Dim, "None: these revisions are identical."));
+        let why = if report.total > 1 { "these revisions are identical" } else { "there are no revisions to compare" };
+        page.push(Line::indent(2).and(Tone::Dim, format!("None: {why}.")));
     }
 
     page.heading(&format!("Revisions ({} seen)", report.total));
@@ -44,6 +46,9 @@ pub fn loop_page(report: &Redacted<LoopReport>, now: Timestamp) -> Page {
 
 fn verdict(report: &LoopReport, running: Option<Rhythm>, now: Timestamp) -> Line {
     let last = ago(report.last_at, now);
+    if running.is_none() && has_loop_without_revisions(&report.row) {
+        return Line::of(Tone::Bad, "↻ Running").and(Tone::Plain, "  Helm's history does not show this loop");
+    }
     match running {
         Some(rhythm) if rhythm.is_late(now) => {
             let every = span(rhythm.cadence);
@@ -60,6 +65,10 @@ fn verdict(report: &LoopReport, running: Option<Rhythm>, now: Timestamp) -> Line
             Line::of(Tone::Good, "✔ Stopped").and(Tone::Plain, format!("  {lead}the last revision came {last}"))
         }
     }
+}
+
+fn has_loop_without_revisions(row: &Row) -> bool {
+    row.finding(Code::UpgradeLoop).is_some() || row.finding(Code::DriftFight).is_some()
 }
 
 fn describe_pruning(pruning: Pruning, running: Option<Rhythm>) -> Option<String> {

@@ -17,6 +17,7 @@ mod plan;
 mod report;
 mod row;
 mod timeline;
+mod trace;
 mod yaml;
 
 pub use documents::document_page;
@@ -32,6 +33,7 @@ pub use overview::overview_page;
 pub use page::{Link, Page};
 pub use plan::{plan_lines, step_line};
 pub use report::{markdown, report_page};
-pub use row::{activity, health_line, list_table};
+pub use row::{activity, health_line, list_table, pods_cell};
 pub use timeline::Timeline;
+pub use trace::{trace_line, trace_table};
 pub use yaml::colour;

@@ -4,15 +4,16 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::glyphs::state_label;
 use super::page::titled_table;
+use crate::diagnose::Serving;
 use crate::k8s::non_empty;
 use crate::redact::ShownRow;
-use crate::session::Row;
+use crate::session::{Row, RowHealth};
 use crate::text::{Line, Tone, age, one_line};
 
 const ACTIVITY_BUCKETS: i32 = 8;
 
 pub fn list_table(rows: &[ShownRow], now: Timestamp) -> Vec<Line> {
-    let titles = ["STATE", "NAMESPACE", "NAME", "OWNER", "CHART", "REV", "AGE", "WHY"];
+    let titles = ["STATE", "NAMESPACE", "NAME", "OWNER", "CHART", "REV", "AGE", "PODS", "WHY"];
     titled_table(&titles, rows.iter().map(|row| cells(row, now)))
 }
 
@@ -26,23 +27,37 @@ fn cells(row: &Row, now: Timestamp) -> Vec<Line> {
         or_dash(&format!("{} {}", row.chart.name, row.chart.version)),
         or_dash(&row.revision.map(|revision| revision.to_string()).unwrap_or_default()),
         or_dash(&age(row.updated, now)),
+        pods_cell(row),
         Line::plain(one_line(&row.why)),
     ]
 }
 
+/// The ready and the wanted pods, for a column.
+pub fn pods_cell(row: &Row) -> Line {
+    let RowHealth { serving, ready, wanted, .. } = row.health;
+    let tone = match serving {
+        None => return Line::of(Tone::Dim, "?"),
+        Some(Serving::Idle) => return Line::of(Tone::Dim, "-"),
+        Some(Serving::Down | Serving::Degraded) => Tone::Bad,
+        Some(Serving::Up) if ready < wanted => Tone::Warn,
+        Some(Serving::Up) => Tone::Plain,
+    };
+    Line::of(tone, format!("{ready}/{wanted}"))
+}
+
 /// Whether users are hurt, which is a different question from whether the deploy worked.
 pub fn health_line(row: &Row) -> Line {
-    let Some(pods) = &row.pods else { return Line::of(Tone::Dim, "live objects not checked") };
-    if let Some(down) = &pods.down {
-        return Line::of(Tone::Bad, format!("service down: {down} has no ready pod"));
-    }
-    let Some((ready, wanted)) = pods.counts else { return Line::of(Tone::Dim, "no workloads seen") };
-    if ready < wanted {
-        Line::of(Tone::Warn, format!("degraded: pods {ready}/{wanted}"))
-    } else if row.state.blocks_deploys() {
-        Line::of(Tone::Warn, "deploy blocked").and(Tone::Good, format!(", service up: pods {ready}/{wanted}"))
-    } else {
-        Line::of(Tone::Good, format!("pods {ready}/{wanted}"))
+    let RowHealth { serving, unknown_because, ready, wanted, .. } = row.health;
+    let pods = format!("pods {ready}/{wanted}");
+    match serving {
+        None => Line::of(Tone::Dim, format!("health unknown: {unknown_because}")),
+        Some(Serving::Idle) => Line::of(Tone::Dim, "no pods wanted"),
+        Some(Serving::Down) => Line::of(Tone::Bad, format!("service down: {pods}")),
+        Some(Serving::Degraded) => Line::of(Tone::Warn, format!("degraded: {pods}")),
+        Some(Serving::Up) if row.state.blocks_deploys() => {
+            Line::of(Tone::Warn, "deploy blocked").and(Tone::Good, format!(", service up: {pods}"))
+        }
+        Some(Serving::Up) => Line::of(Tone::Good, pods),
     }
 }
 

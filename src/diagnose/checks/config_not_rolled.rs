@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::diagnose::{Code, Facts, Finding, LiveObject, Presence, Remedy, Severity};
+use crate::diagnose::{Cause, Code, Facts, Finding, LiveObject, Presence, Remedy, Severity};
 use crate::helm::{ObjectId, Status, Summary, Workload};
 use crate::text::some_of;
 
@@ -39,8 +39,9 @@ fn changed_since<'a>(
     started: Option<Timestamp>,
 ) -> Option<(&'a ObjectId, &'a Summary)> {
     // Creation times are in whole seconds.
-    let was_deployed = |revision: &Summary| {
-        started.zip(revision.deployed_at).is_some_and(|(started, deployed)| started.as_second() >= deployed.as_second())
+    let was_deployed = |revision: &Summary| match (started, revision.deployed_at) {
+        (Some(started), Some(deployed)) => started.as_second() >= deployed.as_second(),
+        _ => false,
     };
     let unrolled = || while_unrolled(workload, revisions);
     let (_, read) = unrolled().find(|(revision, _)| was_deployed(revision)).or_else(|| unrolled().last())?;
@@ -66,47 +67,60 @@ fn starts(live: Option<&LiveObject>, revisions: &[Arc<Summary>]) -> Vec<Option<T
     }
 }
 
-pub fn check(facts: &Facts) -> Option<Finding> {
-    facts.newest().filter(|newest| newest.status == Status::Deployed)?;
-    let revisions = &facts.seen.revisions;
-    let live = |workload: &Workload| facts.seen.live.as_ref()?.objects.iter().find(|object| object.id == workload.id);
-    let stale: Vec<_> = watched(revisions)
-        .filter_map(|workload| {
-            let mut starts = starts(live(workload), revisions).into_iter();
-            Some((workload, starts.find_map(|started| changed_since(workload, revisions, started))?))
-        })
-        .collect();
-    let (_, (config, _)) = stale.first()?;
-    let mut evidence = Vec::new();
-    for (workload, (config, revision)) in &stale {
-        let id = &workload.id;
-        evidence.push(format!(
-            "{config} changed in revision {}, {}; the pod template of {id} did not",
-            revision.revision(),
-            facts.ago(revision.deployed_at)
-        ));
-        evidence.extend(workload.misplaced_checksum.as_ref().map(|key| {
-            format!("the annotation {key} is on {id} itself, not on its pod template, so it restarts nothing")
-        }));
-        evidence.extend(
-            live(workload)
-                .and_then(|object| object.pods.iter().min_by_key(|pod| pod.created))
-                .map(|pod| format!("{} was created {}", pod.address, facts.ago(pod.created))),
-        );
+/// A workload whose pods read an earlier version of a ConfigMap or Secret.
+struct Outdated<'a> {
+    workload: &'a Workload,
+    live: Option<&'a LiveObject>,
+    config: &'a ObjectId,
+    changed_in: &'a Summary,
+}
+
+impl<'a> Outdated<'a> {
+    fn of(facts: &Facts<'a>, workload: &'a Workload) -> Option<Self> {
+        let revisions = &facts.seen.revisions;
+        let live = facts.seen.live.iter().flat_map(|live| &live.objects).find(|object| object.id == workload.id);
+        let mut starts = starts(live, revisions).into_iter();
+        let (config, changed_in) = starts.find_map(|started| changed_since(workload, revisions, started))?;
+        Some(Self { workload, live, config, changed_in })
     }
-    let workloads: Vec<ObjectId> = stale.iter().map(|(workload, _)| workload.id.clone()).collect();
-    let finding = Finding::new(
-        Code::ConfigNotRolled,
-        Severity::Warning,
-        format!("{config} changed but {} was not restarted", some_of(&workloads, 2)),
-    );
-    let finding = if stale.iter().any(|(workload, _)| workload.misplaced_checksum.is_some()) {
-        finding.cause("misplaced-checksum")
-    } else {
-        finding
-    };
-    let advice = "Restart the pods, unless the app reloads by itself. In the chart, put a checksum annotation on the pod template.";
-    Some(finding.proved(false).evidence(evidence).fix(advice, Remedy::Restart(workloads)))
+
+    fn evidence(&self, facts: &Facts) -> Vec<String> {
+        let Self { workload, live, config, changed_in } = self;
+        let id = &workload.id;
+        let revision = changed_in.revision();
+        let when = facts.ago(changed_in.deployed_at);
+        let mut evidence =
+            vec![format!("{config} changed in revision {revision}, {when}; the pod template of {id} did not")];
+        if let Some(key) = &workload.misplaced_checksum {
+            evidence.push(format!(
+                "the annotation {key} is on {id} itself, not on its pod template, so it restarts nothing"
+            ));
+        }
+        if let Some(oldest) = live.and_then(|object| object.pods.iter().min_by_key(|pod| pod.created)) {
+            evidence.push(format!("{} was created {}", oldest.address, facts.ago(oldest.created)));
+        }
+        evidence
+    }
+}
+
+pub fn check(facts: &Facts) -> Option<Finding> {
+    if facts.newest()?.status != Status::Deployed {
+        return None;
+    }
+    let outdated: Vec<Outdated> =
+        watched(&facts.seen.revisions).filter_map(|workload| Outdated::of(facts, workload)).collect();
+    let config = outdated.first()?.config;
+    let workloads: Vec<ObjectId> = outdated.iter().map(|it| it.workload.id.clone()).collect();
+    let summary = format!("{config} changed but {} was not restarted", some_of(&workloads, 2));
+    let mut finding = Finding::new(Code::ConfigNotRolled, Severity::Warning, summary)
+        .proved(false)
+        .evidence(outdated.iter().flat_map(|it| it.evidence(facts)));
+    if outdated.iter().any(|it| it.workload.misplaced_checksum.is_some()) {
+        finding = finding.cause(Cause::MisplacedChecksum);
+    }
+    let advice = "Restart the pods, unless the app reloads by itself. \
+                  In the chart, put a checksum annotation on the pod template.";
+    Some(finding.fix(advice, Remedy::Restart(workloads)))
 }
 
 #[cfg(test)]

@@ -1,32 +1,31 @@
 //! Two HelmReleases that drive one Helm release.
 
 use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
-use crate::flux::ControllerKind;
 use crate::text::some_of;
 
 pub fn check(facts: &Facts) -> Option<Finding> {
-    let (hr, storage, claimants) = (facts.hr()?, facts.release.storage()?, &facts.release.claimants);
-    let rivals = Some(some_of(claimants.iter().map(|other| &other.key).filter(|key| **key != hr.key), 3))
-        .filter(|rivals| !rivals.is_empty())?;
+    let hr = facts.hr()?;
+    let storage = facts.release.storage()?;
+    let claimants = &facts.release.claimants;
+    let rivals: Vec<_> = claimants.iter().map(|other| &other.key).filter(|key| **key != hr.key).collect();
+    if rivals.is_empty() {
+        return None;
+    }
     let is_fight = claimants.iter().filter(|claimant| !claimant.is_suspended()).count() > 1;
-    let (severity, lead) =
-        if is_fight { (Severity::Critical, "fights") } else { (Severity::Info, "will fight when resumed") };
-    let claim = |claimant: &std::sync::Arc<crate::flux::HelmRelease>| {
-        format!(
-            "HelmRelease {} means release {storage}{}",
-            claimant.key,
-            if claimant.is_suspended() { " (suspended)" } else { "" }
-        )
-    };
-    Some(
-        Finding::new(Code::ContestedRelease, severity, format!("{lead} with HelmRelease {rivals} over release {}", storage.name))
-            .evidence(claimants.iter().map(claim))
-            .root(format!("release {storage} has {} owners", claimants.len()), None)
-            .fix(
-                "Suspend the one that should lose, then remove it in Git while it is suspended: deleting an active one uninstalls the release.",
-                (is_fight && !hr.is_suspended() && hr.controller != ControllerKind::Legacy).then_some(Remedy::Suspend),
-            ),
-    )
+    let severity = if is_fight { Severity::Critical } else { Severity::Info };
+    let lead = if is_fight { "fights" } else { "will fight when resumed" };
+    let summary = format!("{lead} with HelmRelease {} over release {}", some_of(rivals, 3), storage.name);
+    let claims = claimants.iter().map(|claimant| {
+        let remark = if claimant.is_suspended() { " (suspended)" } else { "" };
+        format!("HelmRelease {} means release {storage}{remark}", claimant.key)
+    });
+    let advice = "Suspend the one that should lose, then remove it in Git while it is suspended: \
+                  deleting an active one uninstalls the release.";
+    let can_suspend = is_fight && !hr.is_suspended() && hr.controller.can_be_suspended();
+    let finding = Finding::new(Code::ContestedRelease, severity, summary)
+        .evidence(claims)
+        .root(format!("release {storage} has {} owners", claimants.len()), None);
+    Some(finding.fix(advice, can_suspend.then_some(Remedy::Suspend)))
 }
 
 #[cfg(test)]

@@ -1,30 +1,68 @@
-//! No helm-controller is ready, so no HelmRelease's status is being kept up.
+//! A controller that this release needs has no ready pod, so no change arrives and no status is kept up.
 
-use crate::diagnose::{Code, Facts, Finding, Severity};
-use crate::flux::Family;
+use crate::diagnose::git_chain::other_controllers_needed;
+use crate::diagnose::{Cause, Code, Facts, Finding, Severity};
+use crate::flux::{Component, Controller, HelmRelease};
+
+const ADVICE: &str = "Look at the controller's pods and log. Until it runs, nothing in Git is applied.";
 
 pub fn check(facts: &Facts) -> Option<Finding> {
-    facts.active_hr().filter(|hr| hr.key.family == Family::Flux)?;
-    let controllers = || facts.fleet.controllers.values().map(AsRef::as_ref);
-    let exists = facts
-        .fleet
-        .has_controller()
-        .filter(|_| controllers().all(|controller: &crate::flux::Controller| controller.ready == 0))?;
-    let fact = |found: &crate::flux::Controller| {
-        format!("Deployment {}/{} has {} of {} pods ready", found.namespace, found.name, found.ready, found.wanted)
+    let hr = facts.active_hr().filter(|hr| hr.controller.is_run_by_helm_controller())?;
+    helm_controller(facts, hr).or_else(|| other_controller(facts))
+}
+
+fn helm_controller(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
+    let exists = facts.fleet.has_controller()?;
+    let own = facts.fleet.controllers_of(Component::Helm, &hr.key.namespace, &hr.labels);
+    // Controllers that could not be listed may be the ones that watch it.
+    if own.iter().any(|controller| controller.ready > 0) || (own.is_empty() && !facts.fleet.sees_all_controllers()) {
+        return None;
+    }
+    let is_elsewhere = exists && own.iter().all(|controller| controller.is_shard());
+    let name = match hr.labels.get(Controller::SHARD) {
+        Some(shard) if is_elsewhere => format!("helm-controller of shard {shard}"),
+        None if is_elsewhere => "helm-controller that watches it".into(),
+        Some(_) | None => "helm-controller".into(),
     };
-    Some(
-        Finding::new(
-            Code::ControllerDown,
-            Severity::Warning,
-            "no helm-controller is ready, so this status may be out of date",
-        )
-        .proved(exists)
-        .evidence(controllers().map(fact))
-        .evidence((!exists).then_some("no Deployment is named or labelled helm-controller"))
-        .root("helm-controller being down", None)
-        .fix("Look at the controller's pods and log. Until it runs, nothing in Git is applied.", None),
-    )
+    let summary = format!("no {name} is ready, so this status may be out of date");
+    let mut finding = down(summary, &own).proved(exists).root(format!("{name} being down"), None);
+    if is_elsewhere {
+        finding = finding.cause(Cause::Shard);
+    }
+    Some(match (exists, own.is_empty()) {
+        (false, _) => finding.evidence(["no Deployment is named or labelled helm-controller"]),
+        (true, true) => finding.evidence(["no helm-controller's flags select this HelmRelease's labels and namespace"]),
+        (true, false) => finding,
+    })
+}
+
+/// These may run under any name or in another cluster, so finding none says nothing.
+fn other_controller(facts: &Facts) -> Option<Finding> {
+    let is_down = |controller: &Controller| controller.ready == 0;
+    let mut others = facts.fleet.controllers(Component::Source).chain(facts.fleet.controllers(Component::Kustomize));
+    if !others.any(is_down) {
+        return None;
+    }
+    for (component, namespace, labels) in other_controllers_needed(facts) {
+        let own = facts.fleet.controllers_of(component, &namespace, &labels);
+        if own.is_empty() || !own.iter().all(|controller| is_down(controller)) {
+            continue;
+        }
+        let (cause, effect) = match component {
+            Component::Source => (Cause::SourceController, "no new commit or chart is fetched"),
+            Component::Kustomize | Component::Helm => (Cause::KustomizeController, "no change in Git is applied"),
+        };
+        let finding = down(format!("no {component} is ready, so {effect}"), &own);
+        return Some(finding.cause(cause).root(format!("{component} being down"), None));
+    }
+    None
+}
+
+fn down(summary: String, controllers: &[&Controller]) -> Finding {
+    let pods = controllers.iter().map(|Controller { namespace, name, ready, wanted, .. }| {
+        format!("Deployment {namespace}/{name} has {ready} of {wanted} pods ready")
+    });
+    Finding::new(Code::ControllerDown, Severity::Warning, summary).evidence(pods).fix(ADVICE, None)
 }
 
 #[cfg(test)]
@@ -37,5 +75,28 @@ mod tests {
         assert!(Scene::managed(|hr| hr).controller(0).find(Code::ControllerDown).is_some());
         assert_eq!(Scene::managed(|hr| hr).findings(), []);
         assert_eq!(Scene::new([Rev::new(1)]).controller(0).findings(), []);
+    }
+
+    #[test]
+    fn a_release_depends_on_the_controller_of_its_own_shard() {
+        let shard = |key: &str| serde_json::json!({Controller::SHARD: key});
+        let cause = |labels| {
+            let scene = Scene::managed(|hr| hr.with("metadata.labels", labels))
+                .other_controller("helm-controller", "helm-controller", 1, "!sharding.fluxcd.io/key")
+                .other_controller("helm-controller", "one", 0, "sharding.fluxcd.io/key=one")
+                .other_controller("helm-controller", "two", 1, "sharding.fluxcd.io/key=two");
+            scene.find(Code::ControllerDown).and_then(|finding| finding.cause)
+        };
+        let causes = [serde_json::json!({}), shard("one"), shard("two"), shard("none")].map(cause);
+        assert_eq!(causes, [None, Some(Cause::Shard), None, Some(Cause::Shard)]);
+    }
+
+    #[test]
+    fn kustomize_controller_matters_only_to_what_a_kustomization_applies() {
+        let without = |name| move |scene: Scene| scene.other_controller(name, name, 0, "").find(Code::ControllerDown);
+        let applied = || Scene::managed(|hr| hr.with("metadata.labels", applied_by("apps")));
+        assert_eq!(without("kustomize-controller")(applied()).unwrap().cause, Some(Cause::KustomizeController));
+        assert_eq!(without("kustomize-controller")(Scene::managed(|hr| hr)), None);
+        assert_eq!(without("source-controller")(applied()).unwrap().cause, Some(Cause::SourceController));
     }
 }

@@ -1,80 +1,98 @@
 //! A HelmRelease that waits for another, traced to the root of the chain.
 
-use std::collections::HashSet;
-
-use super::source_not_ready;
-use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
-use crate::flux::{HelmRelease, HrKey};
+use crate::diagnose::{Cause, Code, Facts, Finding, Remedy, Severity};
+use crate::flux::{HelmRelease, HrKey, Obstacle};
 use crate::store::{Feed, ReleaseId};
 
-fn is_waiting(hr: &HelmRelease) -> bool {
-    hr.ready().is_some_and(|ready| ready.is_false() && ready.reason == "DependencyNotReady")
-}
-
-fn satisfies(dependency: &HelmRelease) -> bool {
-    dependency.is_ready() && dependency.observed_generation == dependency.generation
-}
-
 pub fn check(facts: &Facts) -> Option<Finding> {
-    let hr = facts.active_hr().filter(|hr| is_waiting(hr))?;
-    let find = |key: &HrKey| facts.fleet.helm_releases.get(key).map(AsRef::as_ref);
-    let (mut chain, mut met, mut current) = (vec![&hr.key], HashSet::from([&hr.key]), Some(hr));
-    let mut is_cycle = false;
-    while let Some(next) = current
-        .filter(|hr| is_waiting(hr) && !is_cycle)
-        .and_then(|hr| hr.depends_on.iter().find(|key| !find(key).is_some_and(satisfies)))
-    {
-        chain.push(next);
-        is_cycle = !met.insert(next);
-        current = find(next);
-    }
-    let root = *chain.last()?;
-    let root_id = ReleaseId::Managed(root.clone());
-    let is_overdue = facts.is_older_than(hr.ready()?.since, hr.timeout * 2);
-    let finding =
-        |cause, summary: String| Finding::new(Code::DependencyBlocked, Severity::Warning, summary).cause(cause);
-    let finding = match current {
-        _ if is_cycle => {
-            let first = chain.iter().skip_while(|key| **key != root).min()?;
-            finding("cycle", format!("waits on a dependency cycle through {root}"))
-                .root(format!("a dependency cycle through {first}"), Some(ReleaseId::Managed((*first).clone())))
-                .fix("Remove one dependsOn edge in Git.", None)
-        }
+    let hr = facts.active_hr()?;
+    let waiting = hr.blocked_by(Obstacle::Dependency)?;
+    let chain = chain_of_waits(facts, hr);
+    let (root, before_root) = chain.split_last()?;
+    let is_overdue = facts.is_older_than(waiting.since, hr.timeout * 2);
+    let finding = match find(facts, root) {
+        _ if before_root.contains(root) => cycle(&chain)?,
         None if facts.fleet.would_show(Feed::HelmReleases(root.family), &root.namespace) => {
-            finding("absent", format!("waits for {root}, which does not exist"))
+            blocked(Cause::Absent, format!("waits for {root}, which does not exist"))
                 .root(format!("missing HelmRelease {root}"), None)
                 .fix("Add the HelmRelease or correct dependsOn in Git.", None)
         }
         Some(blocker) if chain.len() > 1 && (is_overdue || blocker.is_suspended() || has_failed(facts, blocker)) => {
-            let source = source_not_ready::failing(facts, blocker).map(|(source, _)| source.key.to_string());
-            let why = match &source {
-                Some(source) => format!("which needs the failing {source}"),
-                None if blocker.is_suspended() => "which is suspended".into(),
-                None if blocker.is_ready() => "whose newest spec has not been reconciled".into(),
-                None => "which is not ready".into(),
-            };
-            finding("not-ready", format!("waits for {root}, {why}"))
-                .root(source.unwrap_or_else(|| format!("HelmRelease {root}")), Some(root_id.clone()))
-                .fix(
-                    format!("Fix {root} first; the rest follow by themselves."),
-                    (!blocker.is_suspended()).then_some(Remedy::ReconcileWithSource(root_id)),
-                )
+            not_ready(facts, blocker)
         }
-        _ if is_overdue => finding("unknown", format!("waits for a dependency: {}", hr.ready()?.message))
+        _ if is_overdue => blocked(Cause::Unknown, format!("waits for a dependency: {}", waiting.message))
             .proved(false)
             .fix("Check the dependency and any readyExpr.", None),
         // Waiting during a bootstrap or a rollout is normal.
         _ => return None,
     };
-    let path = chain.iter().map(ToString::to_string).collect::<Vec<_>>().join(" → ");
-    Some(finding.evidence([format!("dependsOn: {path}"), facts.quote(hr.ready()?)]))
+    let path: Vec<String> = chain.iter().map(ToString::to_string).collect();
+    Some(finding.evidence([format!("dependsOn: {}", path.join(" → ")), facts.quote(waiting)]))
+}
+
+fn blocked(cause: Cause, summary: String) -> Finding {
+    Finding::new(Code::DependencyBlocked, Severity::Warning, summary).cause(cause)
+}
+
+fn find<'a>(facts: &Facts<'a>, key: &HrKey) -> Option<&'a HelmRelease> {
+    facts.fleet.helm_releases.get(key).map(AsRef::as_ref)
+}
+
+/// The release, the one that it waits for, and so on. In a cycle the last one is also an earlier one.
+fn chain_of_waits<'a>(facts: &Facts<'a>, hr: &'a HelmRelease) -> Vec<&'a HrKey> {
+    let mut chain = vec![&hr.key];
+    let mut current = hr;
+    while let Some(next) = awaited(facts, current) {
+        let is_cycle = chain.contains(&next);
+        chain.push(next);
+        match find(facts, next) {
+            Some(dependency) if !is_cycle => current = dependency,
+            Some(_) | None => break,
+        }
+    }
+    chain
+}
+
+fn awaited<'a>(facts: &Facts, hr: &'a HelmRelease) -> Option<&'a HrKey> {
+    let waiting = hr.blocked_by(Obstacle::Dependency)?;
+    let is_ready =
+        |key: &HrKey| find(facts, key).is_some_and(|it| it.is_ready() && it.observed_generation == it.generation);
+    // With a readyExpr, only the controller knows which dependency counts as ready.
+    match hr.depends_on.iter().find(|key| waiting.message.contains(&format!("'{key}'"))) {
+        Some(named) if is_ready(named) => None,
+        Some(named) => Some(named),
+        None => hr.depends_on.iter().find(|key| !is_ready(key)),
+    }
+}
+
+fn cycle(chain: &[&HrKey]) -> Option<Finding> {
+    let last = *chain.last()?;
+    // Every member of the cycle must name the same root.
+    let first = *chain.iter().skip_while(|key| **key != last).min()?;
+    let finding = blocked(Cause::Cycle, format!("waits on a dependency cycle through {last}"))
+        .root(format!("a dependency cycle through {first}"), Some(ReleaseId::Managed(first.clone())));
+    Some(finding.fix("Remove one dependsOn edge in Git.", None))
+}
+
+fn not_ready(facts: &Facts, blocker: &HelmRelease) -> Finding {
+    let root = &blocker.key;
+    let source = facts.fleet.failing_source(blocker).map(|(source, _)| source.key.to_string());
+    let why = match &source {
+        Some(source) => format!("which needs the failing {source}"),
+        None if blocker.is_suspended() => "which is suspended".into(),
+        None if blocker.is_ready() => "whose newest spec has not been reconciled".into(),
+        None => "which is not ready".into(),
+    };
+    let id = ReleaseId::Managed(root.clone());
+    let remedy = if blocker.is_suspended() { None } else { Some(Remedy::ReconcileWithSource(id.clone())) };
+    blocked(Cause::NotReady, format!("waits for {root}, {why}"))
+        .root(source.unwrap_or_else(|| format!("HelmRelease {root}")), Some(id))
+        .fix(format!("Fix {root} first; the rest follow by themselves."), remedy)
 }
 
 fn has_failed(facts: &Facts, hr: &HelmRelease) -> bool {
-    source_not_ready::failing(facts, hr).is_some()
-        || !is_waiting(hr)
-            && source_not_ready::reported(hr).is_none()
-            && hr.ready().is_some_and(|ready| ready.is_false())
+    let is_failing = hr.obstacle().is_some_and(|(it, _)| !matches!(it, Obstacle::Dependency | Obstacle::Source));
+    is_failing || facts.fleet.failing_source(hr).is_some()
 }
 
 #[cfg(test)]
@@ -103,12 +121,22 @@ mod tests {
             behind(Hr::new("disk").condition("Ready", "False", "InstallFailed", "", 1)).unwrap().summary,
             "waits for shop/disk, which is not ready"
         );
-        assert_eq!(behind(waiting("disk", "db")).unwrap().cause, Some("cycle"));
-        assert_eq!(behind(waiting("disk", "nothing")).unwrap().cause, Some("absent"));
+        assert_eq!(behind(waiting("disk", "db")).unwrap().cause, Some(Cause::Cycle));
+        assert_eq!(behind(waiting("disk", "nothing")).unwrap().cause, Some(Cause::Absent));
     }
 
     #[test]
     fn waiting_for_a_rollout_is_normal() {
         assert_eq!(behind(Hr::new("disk").condition("Ready", "Unknown", "Progressing", "", 1)), None);
+    }
+
+    #[test]
+    fn the_dependency_that_the_controller_names_is_the_one() {
+        let failed = |name| Hr::new(name).condition("Ready", "False", "InstallFailed", "", 1);
+        let web = Hr::new("web")
+            .with("spec.dependsOn", json!([{"name": "optional", "readyExpr": "true"}, {"name": "db"}]))
+            .condition("Ready", "False", "DependencyNotReady", "dependency 'shop/db' is not ready", 1);
+        let finding = Scene::new([]).hr(web).hr(failed("optional")).hr(failed("db")).find(Code::DependencyBlocked);
+        assert_eq!(finding.unwrap().summary, "waits for shop/db, which is not ready");
     }
 }

@@ -1,63 +1,45 @@
 //! Live objects that are no longer what the release deployed.
 
-use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
-use crate::diff::{Change, Kind, Sentence, Wording};
-use crate::helm::{ObjectId, Status};
-use crate::store::Provenance;
+use crate::diagnose::drifted::{Drifted, SHOWN};
+use crate::diagnose::{Cause, Code, Facts, Finding, Presence, Remedy, Severity};
 
-const SHOWN: usize = 6;
-
-/// While an upgrade has failed or is running, the cluster is between two manifests and neither is the truth.
-/// If the newest record cannot be read, the manifest at hand is not the one that was deployed.
-fn drifted<'a>(facts: &'a Facts) -> Vec<(&'a ObjectId, &'a Change)> {
-    let is_left_over = matches!(facts.provenance(), Some(Provenance::Renamed(_) | Provenance::Migrated(_)));
-    let is_settled = facts.newest().is_some_and(|newest| newest.status == Status::Deployed);
-    let mut drifted: Vec<_> =
-        facts.seen.live.iter().filter(|_| is_settled && !is_left_over).flat_map(|live| live.drift()).collect();
-    drifted.sort_by_key(|(_, change)| excuse(change).is_some());
-    drifted
-}
-
-/// The cause and the advice for a difference that restoring would not end.
-fn excuse(change: &Change) -> Option<(&'static str, &'static str)> {
-    let owner = change.owner.as_ref()?;
-    if owner.is_autoscaler() {
-        let advice = "Each upgrade resets what the autoscaler chose. Ignore /spec/replicas in drift detection, then drop it from the chart.";
-        return Some(("autoscaled", advice));
-    }
-    let advice = "Helm wrote this value, so an admission webhook rewrote it on the way in, or another release set it. If that is meant, ignore the path.";
-    (owner.is_helm() && matches!(change.kind, Kind::Changed | Kind::Retyped)).then_some(("rewritten", advice))
-}
-
-fn sentence(facts: &Facts, (id, change): (&ObjectId, &Change)) -> Sentence {
-    if change.is_whole() {
-        return format!("{id} is gone").into();
-    }
-    let sentence = Sentence::from(format!("{id} ")).and(Sentence::about(change, Wording::Drift));
-    match &change.owner {
-        Some(owner) => sentence.and(format!(", set by {} {}", owner.manager, facts.ago(owner.time))),
-        None => sentence,
-    }
-}
-
-/// A sentence for each of the first few differences that restoring would end.
-pub fn restorable(facts: &Facts) -> Vec<Sentence> {
-    let restorable = drifted(facts).into_iter().filter(|(_, change)| excuse(change).is_none());
-    restorable.take(SHOWN).map(|drift| sentence(facts, drift)).collect()
-}
+const ADVICE: &str = "Restore what Helm deployed, or put the change in Git if it was meant.";
 
 pub fn check(facts: &Facts) -> Option<Finding> {
-    let (drifted, revision) = (drifted(facts), facts.newest()?.revision());
-    let (id, change) = *drifted.first()?;
-    let more = if drifted.len() > 1 { format!(" (and {} more)", drifted.len() - 1) } else { String::new() };
-    let summary = sentence(facts, (id, change)).and(more);
-    let finding = match excuse(change) {
+    let drifted = Drifted::all(facts);
+    let Some((first, others)) = drifted.split_first() else { return reported_by_flux(facts) };
+    let mut summary = first.sentence(facts);
+    let mut evidence = Vec::new();
+    if !others.is_empty() {
+        summary = summary.and(format!(" (and {} more)", others.len()));
+        evidence.extend(drifted.iter().take(SHOWN).map(|it| it.sentence(facts)));
+    }
+    evidence.push(format!("compared with the manifest of revision {}", facts.newest()?.revision()).into());
+    let finding = match first.excuse() {
         Some((cause, advice)) => Finding::new(Code::Drift, Severity::Info, summary).cause(cause).fix(advice, None),
-        None => Finding::new(Code::Drift, Severity::Warning, summary)
-            .fix("Restore what Helm deployed, or put the change in Git if it was meant.", Remedy::RestoreDrift),
+        None => Finding::new(Code::Drift, Severity::Warning, summary).fix(ADVICE, Remedy::RestoreDrift),
     };
-    let each = drifted.iter().take(SHOWN).filter(|_| drifted.len() > 1).map(|drift| sentence(facts, *drift));
-    Some(finding.evidence(each).evidence([format!("compared with the manifest of revision {revision}")]))
+    Some(finding.evidence(evidence))
+}
+
+/// Flux's own detection has found drift, and hrtop has not seen it.
+fn reported_by_flux(facts: &Facts) -> Option<Finding> {
+    // The condition also stays true for an interval after Flux has corrected the drift.
+    let hr = facts.active_hr().filter(|hr| !hr.corrects_drift && hr.is_ready())?;
+    let reported = hr.reported_drift()?;
+    let objects: Vec<&str> = reported.message.lines().skip(1).collect();
+    let objects = if objects.is_empty() { reported.message.clone() } else { objects.join("; ") };
+    let is_all_read =
+        facts.seen.live.as_ref().is_some_and(|live| live.objects.iter().all(|it| it.presence != Presence::Unreadable));
+    let finding = if is_all_read {
+        Finding::new(Code::Drift, Severity::Info, format!("Flux reported drift that hrtop does not see now: {objects}"))
+            .proved(false)
+            .fix("Reconcile, so that Flux compares again.", Remedy::Reconcile)
+    } else {
+        Finding::new(Code::Drift, Severity::Warning, format!("Flux reports drift: {objects}"))
+            .fix(ADVICE, Remedy::RestoreDrift)
+    };
+    Some(finding.cause(Cause::Reported).evidence([facts.quote(reported)]))
 }
 
 #[cfg(test)]
@@ -91,11 +73,24 @@ mod tests {
     #[test]
     fn a_value_rewritten_on_its_way_in_is_a_note_with_no_fix() {
         let finding = set_by("helm-controller", "deployed").unwrap();
-        assert_eq!((finding.severity, finding.cause, finding.remedy), (Severity::Info, Some("rewritten"), None));
+        assert_eq!((finding.severity, finding.cause, finding.remedy), (Severity::Info, Some(Cause::Rewritten), None));
     }
 
     #[test]
     fn an_upgrade_in_flight_is_not_drift() {
         assert_eq!(finding("pending-upgrade"), None);
+    }
+
+    #[test]
+    fn what_flux_reports_counts_until_the_live_objects_say_otherwise() {
+        let scene = |mode: &str| {
+            Scene::managed(|hr| {
+                let message = "has drifted:\nService/shop/web changed";
+                hr.with("spec.driftDetection.mode", mode).condition("Drifted", "True", "DriftDetected", message, 1)
+            })
+        };
+        assert_eq!(scene("warn").find(Code::Drift).unwrap().summary, "Flux reports drift: Service/shop/web changed");
+        assert_eq!(scene("warn").live(|_| ()).find(Code::Drift).unwrap().severity, Severity::Info);
+        assert_eq!(scene("disabled").find(Code::Drift), None);
     }
 }

@@ -1,48 +1,49 @@
 //! A second copy, left behind when a HelmRelease came to mean another release.
 
-use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
-use crate::store::Provenance;
+use crate::diagnose::{Cause, Code, Facts, Finding, Remedy, Severity};
+use crate::flux::HrKey;
+use crate::helm::StorageKey;
+use crate::store::{Provenance, ReleaseId};
 use crate::text::some_of;
 
 pub fn check(facts: &Facts) -> Option<Finding> {
-    let finding = |summary: String| Finding::new(Code::DuplicateRelease, Severity::Warning, summary);
     match facts.provenance()? {
-        Provenance::Renamed(key) => {
-            let now = &facts.fleet.helm_releases.get(&key)?.wanted;
-            let shared = Some(some_of(facts.shared().iter().map(|(id, _)| id), 4)).filter(|shared| !shared.is_empty());
-            let survivor = if now.storage_namespace == facts.release.storage_namespace() {
-                now.release.clone()
-            } else {
-                format!("{}/{}", now.storage_namespace, now.release)
-            };
-            Some(
-                finding(format!("left behind by a rename to {survivor}"))
-                    .cause("renamed")
-                    .evidence(facts.seen.origin.iter().map(|origin| &origin.evidence))
-                    .evidence([format!(
-                        "HelmRelease {key} now means release {}/{}",
-                        now.storage_namespace, now.release
-                    )])
-                    .evidence(shared.map(|shared| {
-                        format!("another release lists {shared} too, which `helm uninstall` would delete")
-                    }))
-                    .fix(
-                        "Clean it up. Shared objects and data are kept, and nothing is owed in Git.",
-                        Remedy::CleanUp { records_only: false },
-                    ),
-            )
-        }
-        Provenance::Migrated(successor) => Some(
-            finding(format!("Helm 2 records left behind by a migration to {successor}"))
-                .cause("migrated")
-                .evidence([format!("Helm 3 has a release of the same name in {}", successor.namespace)])
-                .fix(
-                    "Remove the old records only; the objects belong to the Helm 3 release.",
-                    Remedy::CleanUp { records_only: true },
-                ),
-        ),
-        _ => None,
+        Provenance::Renamed(key) => renamed(facts, key),
+        Provenance::Migrated(successor) => Some(migrated(&successor)),
+        Provenance::Claimed(_)
+        | Provenance::Orphaned(_)
+        | Provenance::Elsewhere(_)
+        | Provenance::Plain
+        | Provenance::Unknown(_) => None,
     }
+}
+
+fn renamed(facts: &Facts, key: HrKey) -> Option<Finding> {
+    let wanted = &facts.fleet.helm_releases.get(&key)?.wanted;
+    let full_name = format!("{}/{}", wanted.storage_namespace, wanted.release);
+    let is_beside_it = wanted.storage_namespace == facts.release.storage_namespace();
+    let summary = format!("left behind by a rename to {}", if is_beside_it { &wanted.release } else { &full_name });
+    let mut finding = Finding::new(Code::DuplicateRelease, Severity::Warning, summary)
+        .cause(Cause::Renamed)
+        .evidence(facts.seen.origin.iter().map(|origin| &origin.evidence))
+        .evidence([format!("HelmRelease {key} now means release {full_name}")]);
+    if !facts.shared.is_empty() {
+        let shared = some_of(facts.shared.iter().map(|(id, _)| id), 4);
+        finding =
+            finding.evidence([format!("another release lists {shared} too, which `helm uninstall` would delete")]);
+    }
+    let advice = "Clean it up. Shared objects and data are kept, and nothing is owed in Git.";
+    let finding = finding.root(format!("the move to {key}"), Some(ReleaseId::Managed(key)));
+    Some(finding.fix(advice, Remedy::CleanUp { records_only: false }))
+}
+
+fn migrated(successor: &StorageKey) -> Finding {
+    let summary = format!("Helm 2 records left behind by a migration to {successor}");
+    let advice = "Remove the old records only; the objects belong to the Helm 3 release.";
+    Finding::new(Code::DuplicateRelease, Severity::Warning, summary)
+        .cause(Cause::Migrated)
+        .evidence([format!("Helm 3 has a release of the same name in {}", successor.namespace)])
+        .fix(advice, Remedy::CleanUp { records_only: true })
 }
 
 #[cfg(test)]

@@ -2,66 +2,71 @@
 
 use std::time::Duration;
 
-use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
-use crate::flux::{ControllerKind, HelmRelease, Hold, KUSTOMIZE_RECONCILE, NextChart, Undone};
-use crate::helm::Summary;
+use crate::diagnose::{Cause, Code, Facts, Finding, Remedy, Severity};
+use crate::flux::{HelmRelease, Hold, KUSTOMIZE_RECONCILE, NextChart, Undone};
 use crate::text::{age, some_of};
 
 /// How long after an action its undoing is still worth a word.
 const UNDONE_IS_NEWS: Duration = Duration::from_secs(24 * 3600);
 
-/// The newest revision and the one it went back to, if a person and not the controller made it.
-pub fn manual_rollback<'a>(facts: &'a Facts) -> Option<(&'a Summary, u32)> {
-    let (hr, newest) = (facts.hr()?, facts.newest().filter(|newest| newest.has_worked())?);
-    let is_manual = match hr.controller {
-        ControllerKind::Legacy => !hr.phase.starts_with("Roll"),
-        _ => hr.known_revision.is_some_and(|known| known < newest.revision()) && !hr.is_acting(),
-    };
-    Some((newest, newest.rollback_of().filter(|_| is_manual)?))
+pub fn check(facts: &Facts) -> Option<Finding> {
+    let hr = facts.hr()?;
+    if let Some(hold) = &hr.notes.suspension {
+        return Some(suspended(facts, hr, hold));
+    }
+    held_out_of_git(facts, hr).or_else(|| rolled_back_unprotected(facts, hr)).or_else(|| undone(facts, hr))
 }
 
-fn pending_changes(facts: &Facts, hr: &HelmRelease) -> Vec<String> {
-    let deployed = facts.newest().map(|newest| &newest.chart).or(hr.history.first().map(|snapshot| &snapshot.chart));
-    let chart = deployed.and_then(|deployed| match NextChart::of(hr, facts.fleet.chart_source(hr), deployed) {
-        NextChart::Other(wanted) => Some(format!("chart {} → {wanted}", deployed.version)),
-        NextChart::Same | NextChart::Unknown(_) => None,
-    });
-    let settings = hr.changed_settings.iter().map(|setting| format!("its {setting}"));
-    let values = facts
-        .seen
-        .desired
-        .iter()
-        .filter(|desired| !desired.differing.is_empty())
-        .map(|desired| format!("values {}", some_of(&desired.differing, 3)));
-    chart.into_iter().chain(values).chain(settings).collect()
+fn suspended(facts: &Facts, hr: &HelmRelease, hold: &Hold) -> Finding {
+    let changes = pending_changes(facts, hr);
+    let rollback = describe_rollback(facts);
+    let is_held = hr.notes.git_hold.is_some();
+    let lead = if is_held { "suspended and held out of Git" } else { "suspended" };
+    let summary = format!("{lead}{}{}", particulars(hold, facts), part("; resuming changes ", &changes));
+    let is_behind = rollback.is_some() || !changes.is_empty() || is_held;
+    let severity = if is_behind { Severity::Warning } else { Severity::Info };
+    let cause = if rollback.is_some() { Cause::RolledBack } else { Cause::Suspended };
+
+    let mut evidence = vec!["spec.suspend is true, so changes in Git do not arrive".to_owned()];
+    evidence.extend(rollback);
+    if !changes.is_empty() {
+        evidence.push(format!("resuming changes {changes}"));
+    } else if facts.seen.desired.is_some() {
+        evidence.push("its values are the deployed ones".into());
+    }
+    if let Some(newest) = facts.newest()
+        && let NextChart::Unknown(why) = NextChart::of(hr, facts.fleet.chart_source(hr), &newest.chart)
+    {
+        evidence.push(format!("the chart version that resuming deploys is unknown: {why}"));
+    }
+    Finding::new(Code::HeldBack, severity, summary)
+        .cause(cause)
+        .evidence(evidence)
+        .fix("Make Git ask for what should be running, then resume.", Remedy::Resume)
 }
 
-/// ` for 5m by ana: the reason`, with whichever parts are known.
-fn particulars(hold: &Hold, facts: &Facts) -> String {
-    format!("{}{}{}", part(" for ", &age(hold.since, facts.now)), part(" by ", &hold.by), part(": ", &hold.reason))
-}
-
-fn part(lead: &str, text: &str) -> String {
-    if text.is_empty() { String::new() } else { format!("{lead}{text}") }
-}
-
-/// For a HelmRelease that is not suspended.
 fn held_out_of_git(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
     let git_hold = hr.notes.git_hold.as_ref()?;
     let held = format!("held out of Git{}", particulars(&git_hold.hold, facts));
     let summary = if git_hold.protects_suspend { format!("resumed, but still {held}") } else { held };
-    Some(
-        Finding::new(Code::HeldBack, Severity::Warning, summary)
-            .cause("git-hold")
-            .evidence([format!(
-                "it is marked {KUSTOMIZE_RECONCILE}: disabled, so {} leaves it alone",
-                hr.applier.name()
-            )])
-            .fix(
-                "Make Git ask for what should be running, then resume it with hrtop, which lifts the hold.",
-                Remedy::Resume,
-            ),
-    )
+    let mark = format!("it is marked {KUSTOMIZE_RECONCILE}: disabled, so {} leaves it alone", hr.applier.name());
+    let advice = "Make Git ask for what should be running, then resume it with hrtop, which lifts the hold.";
+    let finding = Finding::new(Code::HeldBack, Severity::Warning, summary).cause(Cause::GitHold).evidence([mark]);
+    Some(finding.fix(advice, Remedy::Resume))
+}
+
+fn rolled_back_unprotected(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
+    let (_, target) = facts.manual_rollback()?;
+    let summary = format!("rolled back to {target} by hand, which the controller will undo");
+    let mut finding = Finding::new(Code::HeldBack, Severity::Warning, summary)
+        .cause(Cause::RolledBack)
+        .evidence(describe_rollback(facts));
+    let changes = pending_changes(facts, hr);
+    if !changes.is_empty() {
+        finding = finding.evidence([format!("the next sync changes {changes}")]);
+    }
+    let advice = "Suspend it so that the rollback holds, then make the same change in Git.";
+    Some(finding.fix(advice, hr.controller.can_be_suspended().then_some(Remedy::Suspend)))
 }
 
 fn undone(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
@@ -73,65 +78,45 @@ fn undone(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
     let undoer = if is_git { hr.applier.name() } else { manager.clone().unwrap_or_else(|| "someone".into()) };
     let what = if paths.is_empty() { "the suspend".into() } else { format!("the edit of {}", some_of(paths, 2)) };
     let summary = format!("{undoer} undid {what}{}{}", part(" by ", &action.by), part(": ", &action.reason));
+    let severity = if is_git { Severity::Warning } else { Severity::Info };
     let advice =
         "If it is still needed, make the change in Git, or do it again with a hold. Resuming clears this note.";
-    Some(
-        Finding::new(Code::HeldBack, if is_git { Severity::Warning } else { Severity::Info }, summary)
-            .cause("undone")
-            .evidence([format!("hrtop noted {what} {}, and the spec no longer has it", facts.ago(action.since))])
-            .fix(advice, None),
-    )
+    let finding = Finding::new(Code::HeldBack, severity, summary)
+        .cause(Cause::Undone)
+        .evidence([format!("hrtop noted {what} {}, and the spec no longer has it", facts.ago(action.since))]);
+    Some(finding.fix(advice, None))
 }
 
-pub fn check(facts: &Facts) -> Option<Finding> {
-    let (hr, rollback) = (facts.hr()?, manual_rollback(facts));
-    let changes = pending_changes(facts, hr).join(" and ");
-    let rolled_back = rollback.map(|(newest, target)| {
-        format!("revision {} rolled back to {target} by hand {}", newest.revision(), facts.ago(newest.deployed_at))
-    });
-    let Some(hold) = &hr.notes.suspension else {
-        if let Some(finding) = held_out_of_git(facts, hr) {
-            return Some(finding);
-        }
-        let Some((_, target)) = rollback else { return undone(facts, hr) };
-        return Some(
-            Finding::new(
-                Code::HeldBack,
-                Severity::Warning,
-                format!("rolled back to {target} by hand, which the controller will undo"),
-            )
-            .cause("rolled-back")
-            .evidence(rolled_back)
-            .evidence(Some(format!("the next sync changes {changes}")).filter(|_| !changes.is_empty()))
-            .fix(
-                "Suspend it so that the rollback holds, then make the same change in Git.",
-                (hr.controller != ControllerKind::Legacy).then_some(Remedy::Suspend),
-            ),
-        );
-    };
-    let out_of_git = if hr.notes.git_hold.is_some() { " and held out of Git" } else { "" };
-    let held = format!("suspended{out_of_git}{}", particulars(hold, facts));
-    let resuming = match (changes.is_empty(), &facts.seen.desired) {
-        (false, _) => Some(format!("resuming changes {changes}")),
-        (true, Some(_)) => Some("its values are the deployed ones".into()),
-        (true, None) => None,
-    };
-    let chart = facts.newest().map(|newest| NextChart::of(hr, facts.fleet.chart_source(hr), &newest.chart));
-    let unknown_chart = match chart {
-        Some(NextChart::Unknown(why)) => Some(format!("the chart version that resuming deploys is unknown: {why}")),
-        Some(NextChart::Same | NextChart::Other(_)) | None => None,
-    };
-    let is_behind = rollback.is_some() || !changes.is_empty() || hr.notes.git_hold.is_some();
-    let summary = format!("{held}{}", part("; resuming changes ", &changes));
-    Some(
-        Finding::new(Code::HeldBack, if is_behind { Severity::Warning } else { Severity::Info }, summary)
-            .cause(if rollback.is_some() { "rolled-back" } else { "suspended" })
-            .evidence(["spec.suspend is true, so changes in Git do not arrive"])
-            .evidence(rolled_back)
-            .evidence(resuming)
-            .evidence(unknown_chart)
-            .fix("Make Git ask for what should be running, then resume.", Remedy::Resume),
-    )
+fn describe_rollback(facts: &Facts) -> Option<String> {
+    let (newest, target) = facts.manual_rollback()?;
+    Some(format!("revision {} rolled back to {target} by hand {}", newest.revision(), facts.ago(newest.deployed_at)))
+}
+
+/// What the controller would deploy that differs from what is deployed. It is empty if nothing does.
+fn pending_changes(facts: &Facts, hr: &HelmRelease) -> String {
+    let mut changes = Vec::new();
+    let deployed = facts.newest().map(|newest| &newest.chart).or(hr.history.first().map(|reported| &reported.chart));
+    if let Some(deployed) = deployed
+        && let NextChart::Other(wanted) = NextChart::of(hr, facts.fleet.chart_source(hr), deployed)
+    {
+        changes.push(format!("chart {} → {wanted}", deployed.version));
+    }
+    if let Some(desired) = &facts.seen.desired
+        && !desired.differing.is_empty()
+    {
+        changes.push(format!("values {}", some_of(&desired.differing, 3)));
+    }
+    changes.extend(hr.changed_settings.iter().map(|setting| format!("its {setting}")));
+    changes.join(" and ")
+}
+
+/// ` for 5m by ana: the reason`, with whichever parts are known.
+fn particulars(hold: &Hold, facts: &Facts) -> String {
+    format!("{}{}{}", part(" for ", &age(hold.since, facts.now)), part(" by ", &hold.by), part(": ", &hold.reason))
+}
+
+fn part(lead: &str, text: &str) -> String {
+    if text.is_empty() { String::new() } else { format!("{lead}{text}") }
 }
 
 #[cfg(test)]

@@ -1,30 +1,64 @@
 //! A release that Flux made, whose HelmRelease is gone.
 
-use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
-use crate::store::Provenance;
+use crate::diagnose::{Cause, Code, Facts, Finding, Remedy, Severity};
+use crate::flux::{HelmRelease, HrKey};
+use crate::store::{Provenance, ReleaseId};
 
 pub fn check(facts: &Facts) -> Option<Finding> {
     let origin = facts.seen.origin.as_ref()?;
     let finding = match facts.provenance()? {
-        Provenance::Orphaned(key) => Finding::new(
-            Code::OrphanedRelease,
-            Severity::Warning,
-            format!("its HelmRelease {key} is gone"),
-        )
-        .evidence([&origin.evidence, "no HelmRelease in any namespace claims it, though one in another cluster could"])
-        .fix(
-            "Bring the HelmRelease back in Git if the app is still wanted. Otherwise clean it up; data is kept.",
-            Remedy::CleanUp { records_only: false },
-        ),
+        Provenance::Orphaned(key) => orphaned(facts, &key, &origin.evidence),
         Provenance::Elsewhere(why) => {
             Finding::new(Code::OrphanedRelease, Severity::Info, "probably managed by Flux from another cluster")
-                .cause("managed-elsewhere")
+                .cause(Cause::ManagedElsewhere)
                 .evidence([&origin.evidence, &why])
                 .fix(format!("Look for HelmRelease {} in the cluster that manages this one.", origin.key), None)
         }
-        _ => return None,
+        Provenance::Claimed(_)
+        | Provenance::Renamed(_)
+        | Provenance::Migrated(_)
+        | Provenance::Plain
+        | Provenance::Unknown(_) => return None,
     };
     Some(finding.proved(false))
+}
+
+fn orphaned(facts: &Facts, key: &HrKey, origin: &str) -> Finding {
+    let clean_up = Remedy::CleanUp { records_only: false };
+    let evidence = [origin, "no HelmRelease in any namespace claims it, though one in another cluster could"];
+    let Some(HelmRelease { key: new, .. }) = new_copy(facts, key) else {
+        return Finding::new(Code::OrphanedRelease, Severity::Warning, format!("its HelmRelease {key} is gone"))
+            .evidence(evidence)
+            .fix(
+                "Bring the HelmRelease back in Git if the app is still wanted. Otherwise clean it up; data is kept.",
+                clean_up,
+            );
+    };
+    Finding::new(
+        Code::OrphanedRelease,
+        Severity::Warning,
+        format!("its HelmRelease {key} is gone, probably moved to {new}"),
+    )
+    .cause(Cause::Moved)
+    .evidence(evidence)
+    .evidence([format!("HelmRelease {new} is newer, and deploys the same chart")])
+    .root(format!("the move to {new}"), Some(ReleaseId::Managed(new.clone())))
+    .fix(format!("If {new} has taken over, clean this copy up. Its data is kept, and does not move."), clean_up)
+}
+
+/// The one younger HelmRelease of the same chart that has kept the name, the namespace or some of the objects.
+fn new_copy<'a>(facts: &Facts<'a>, old: &HrKey) -> Option<&'a HelmRelease> {
+    let newest = facts.newest()?;
+    let mut candidates = facts.fleet.helm_releases.values().filter(|hr| {
+        let chart = hr.history.first().map_or(&hr.chart_name, |reported| &reported.chart.name);
+        let has_adopted = facts.shared.iter().any(|(_, other)| other.name == hr.wanted.release);
+        let is_related = hr.key.name == old.name || hr.wanted.target_namespace == newest.namespace || has_adopted;
+        *chart == newest.chart.name
+            && is_related
+            && hr.created.map(|time| time.as_second()) >= newest.deployed_at.map(|time| time.as_second())
+    });
+    let first = candidates.next()?;
+    candidates.next().is_none().then_some(first)
 }
 
 #[cfg(test)]
@@ -52,5 +86,15 @@ mod tests {
     #[test]
     fn a_plain_helm_release_is_never_an_orphan() {
         assert_eq!(Scene::new([Rev::new(1)]).findings(), []);
+    }
+
+    #[test]
+    fn a_younger_helm_release_of_the_same_name_and_chart_is_its_new_copy() {
+        let cause = |minutes| {
+            let moved = Hr::new("web").with("metadata.namespace", "store");
+            let moved = moved.with("metadata.creationTimestamp", minutes_ago(minutes).to_string());
+            Scene::new([Rev::new(1).made_by("web")]).hr(moved).find(Code::OrphanedRelease).unwrap().cause
+        };
+        assert_eq!((cause(60), cause(9000)), (Some(Cause::Moved), None));
     }
 }

@@ -1,30 +1,44 @@
 //! A spec that names another release or chart, which the controller answers by uninstalling this one.
 
 use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
-use crate::flux::ControllerKind;
+use crate::flux::HelmRelease;
 
 pub fn check(facts: &Facts) -> Option<Finding> {
-    let hr = facts.hr().filter(|hr| hr.controller == ControllerKind::Current && hr.deleting_since.is_none())?;
-    let (now, wanted, deployed) = (hr.recorded.as_ref()?, &hr.wanted, hr.history.first()?);
-    let wanted_chart = hr.wanted_chart().filter(|_| !hr.renames_chart_in_place).unwrap_or(&deployed.chart.name);
-    let pairs = [
-        ("release name", now.release.as_str(), wanted.release.as_str()),
-        ("target namespace", &now.target_namespace, &wanted.target_namespace),
-        ("storage namespace", &now.storage_namespace, &wanted.storage_namespace),
-        ("chart", &deployed.chart.name, wanted_chart),
+    let hr = facts.hr().filter(|hr| hr.controller.reinstalls_on_rename() && hr.deleting_since.is_none())?;
+    let recorded = hr.recorded.as_ref()?;
+    let wanted = &hr.wanted;
+    let chart = &hr.history.first()?.chart.name;
+    let mut moved = vec![
+        ("release name", recorded.release.as_str(), wanted.release.as_str()),
+        ("target namespace", &recorded.target_namespace, &wanted.target_namespace),
+        ("storage namespace", &recorded.storage_namespace, &wanted.storage_namespace),
+        ("chart", chart, next_chart_name(facts, hr).unwrap_or(chart)),
     ];
-    let moved: Vec<_> = pairs.into_iter().filter(|(_, from, to)| from != to && !from.is_empty()).collect();
+    moved.retain(|(_, from, to)| from != to && !from.is_empty());
     let (what, from, to) = moved.first()?;
-    let (severity, when) = if hr.is_suspended() {
-        (Severity::Warning, "resuming uninstalls it")
-    } else {
-        (Severity::Critical, "about to be uninstalled")
-    };
-    Some(
-        Finding::new(Code::PendingReinstall, severity, format!("{when}: its {what} changed from {from} to {to}"))
-            .evidence(moved.iter().map(|(what, from, to)| format!("the {what} is {from} in the status and {to} in the spec")))
-            .fix("If that is not meant, keep it suspended until the change is reverted in Git. An uninstall deletes the chart's volume claims.", (!hr.is_suspended()).then_some(Remedy::Suspend)),
-    )
+    let severity = if hr.is_suspended() { Severity::Warning } else { Severity::Critical };
+    let when = if hr.is_suspended() { "resuming uninstalls it" } else { "about to be uninstalled" };
+    let summary = format!("{when}: its {what} changed from {from} to {to}");
+    let evidence =
+        moved.iter().map(|(what, from, to)| format!("the {what} is {from} in the status and {to} in the spec"));
+    let advice = "If that is not meant, keep it suspended until the change is reverted in Git. \
+                  An uninstall deletes the chart's volume claims.";
+    let remedy = if hr.is_suspended() { None } else { Some(Remedy::Suspend) };
+    Some(Finding::new(Code::PendingReinstall, severity, summary).evidence(evidence).fix(advice, remedy))
+}
+
+/// Returns `None` if the name in the spec is no reason for an uninstall.
+fn next_chart_name<'a>(facts: &Facts, hr: &'a HelmRelease) -> Option<&'a str> {
+    // In an OCI registry, a chart's path need not end in the name that its Chart.yaml has. If the controller has
+    // fetched the chart for this spec and has uninstalled nothing, the chart is the same.
+    let has_seen_chart = !hr.is_suspended() && hr.observed_generation >= hr.generation;
+    let is_oci = facts.fleet.sources_of(hr).iter().any(|(_, source)| source.is_some_and(|source| source.is_static));
+    let is_same_version =
+        hr.history.first().is_some_and(|it| hr.pinned_version().is_some_and(|v| it.chart.is_version(v)));
+    if hr.renames_chart_in_place || has_seen_chart || (is_oci && is_same_version) {
+        return None;
+    }
+    hr.wanted_chart()
 }
 
 #[cfg(test)]
@@ -36,7 +50,10 @@ mod tests {
     fn a_new_release_or_chart_name_means_an_uninstall() {
         for path in ["spec.releaseName", "spec.chart.spec.chart"] {
             assert_eq!(
-                Scene::managed(|hr| hr.with(path, "other")).find(Code::PendingReinstall).unwrap().remedy,
+                Scene::managed(|hr| hr.with(path, "other").with("metadata.generation", 2))
+                    .find(Code::PendingReinstall)
+                    .unwrap()
+                    .remedy,
                 Some(Remedy::Suspend)
             );
         }
@@ -48,5 +65,10 @@ mod tests {
             hr.with("spec.chart.spec.chart", "./deploy").with("spec.chart.spec.sourceRef.kind", "GitRepository")
         });
         assert_eq!(scene.findings(), []);
+    }
+
+    #[test]
+    fn a_chart_that_the_controller_has_accepted_under_another_name_is_the_same() {
+        assert_eq!(Scene::managed(|hr| hr.with("spec.chart.spec.chart", "team/app-chart")).findings(), []);
     }
 }

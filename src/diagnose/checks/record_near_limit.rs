@@ -4,29 +4,24 @@ use crate::diagnose::{Code, Facts, Finding, Severity};
 
 const LIMIT: usize = 1 << 20;
 const NEAR_PERCENT: usize = 85;
+const ALMOST_FULL_PERCENT: usize = 97;
 
 pub fn check(facts: &Facts) -> Option<Finding> {
     let newest = facts.newest()?;
-    let percent = Some(newest.stored_bytes * 100 / LIMIT).filter(|percent| *percent >= NEAR_PERCENT)?;
-    let growth =
-        facts.seen.revisions.get(1).map_or(0, |previous| newest.stored_bytes.saturating_sub(previous.stored_bytes));
-    let is_growing = growth > LIMIT / 100;
-    Some(
-        Finding::new(
-            Code::RecordNearLimit,
-            if is_growing || percent >= 97 { Severity::Warning } else { Severity::Info },
-            format!("its record uses {percent}% of the 1 MiB limit"),
-        )
-        .evidence([format!(
-            "{} holds {} bytes, {growth} more than the revision before",
-            newest.meta.address(),
-            newest.stored_bytes
-        )])
-        .fix(
-            "Leave stray files out with .helmignore, or move CRDs to their own chart. Trimming history does not help.",
-            None,
-        ),
-    )
+    let bytes = newest.stored_bytes;
+    let percent = bytes * 100 / LIMIT;
+    if percent < NEAR_PERCENT {
+        return None;
+    }
+    let growth = facts.seen.revisions.get(1).map_or(0, |previous| bytes.saturating_sub(previous.stored_bytes));
+    let is_urgent = growth > LIMIT / 100 || percent >= ALMOST_FULL_PERCENT;
+    let severity = if is_urgent { Severity::Warning } else { Severity::Info };
+    let size = format!("{} holds {bytes} bytes, {growth} more than the revision before", newest.meta.address());
+    let advice =
+        "Leave stray files out with .helmignore, or move CRDs to their own chart. Trimming history does not help.";
+    let finding =
+        Finding::new(Code::RecordNearLimit, severity, format!("its record uses {percent}% of the 1 MiB limit"));
+    Some(finding.evidence([size]).fix(advice, None))
 }
 
 #[cfg(test)]

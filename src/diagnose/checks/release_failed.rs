@@ -1,57 +1,67 @@
 //! The last attempt to install or upgrade failed.
 
-use super::{held_back, retries_exhausted, source_not_ready, stale_condition, values_unresolvable};
-use crate::diagnose::cause::Failure;
+use crate::diagnose::failure::{Failure, Outlook};
 use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
-use crate::flux::{Condition, HelmRelease};
+use crate::flux::{Condition, Obstacle};
 use crate::helm::Status;
 
-/// A failure that the HelmRelease reports and that no other check explains.
-fn reported<'a>(facts: &Facts, hr: &'a HelmRelease) -> Option<&'a Condition> {
-    let is_explained = source_not_ready::reported(hr).or(values_unresolvable::reported(hr)).is_some()
-        || stale_condition::check(facts).is_some()
-        || hr.is_suspended() && held_back::manual_rollback(facts).is_some();
-    let failing =
-        if hr.has_failed_phase() { hr.conditions.iter().find(|condition| condition.is_bad()) } else { hr.ready() };
-    failing.filter(|ready| {
-        ready.is_false() && !is_explained && !matches!(ready.reason.as_str(), "DependencyNotReady" | "Progressing")
-    })
-}
-
 pub fn check(facts: &Facts) -> Option<Finding> {
-    let reported = facts.hr().and_then(|hr| reported(facts, hr));
+    let reported = reported(facts);
     let has_failed_revision = facts.status() == Status::Failed;
-    if (reported.is_none() && !has_failed_revision) || retries_exhausted::check(facts).is_some() {
+    if reported.is_none() && !has_failed_revision && !facts.is_retrying() {
         return None;
     }
-    let is_remediated = facts.hr().and_then(|hr| hr.condition("Remediated")).is_some_and(Condition::is_true);
-    let error = facts
-        .hr()
-        .and_then(|hr| hr.condition("Released"))
-        .filter(|released| is_remediated && released.is_false())
-        .or(reported);
-    let failure = Failure::of(facts, error.map_or("its record could not be read", |condition| &condition.message));
-    let lead = if is_remediated && !has_failed_revision { "failed and was rolled back" } else { "failed" };
-    let back = facts
-        .last_good()
-        .filter(|good| has_failed_revision && !good.meta.key.driver.is_helm2())
-        .map(|good| good.revision());
-    let advice = back
-        .map(|revision| {
-            format!(" To stop the damage first, roll back to revision {revision}, unless a migration has run.")
-        })
-        .unwrap_or_default();
-    let finding = failure.explain(Finding::new(Code::ReleaseFailed, Severity::Critical, lead));
-    Some(
-        finding
-            .evidence(reported.map(|condition| facts.quote(condition)))
-            .fix(format!("{}{advice}", failure.advice), back.map(Remedy::RollBack)),
-    )
+    let failure = Failure::of(facts);
+    let (next_step, remedy) = next_step(facts, &failure);
+    let finding = failure.explain(Finding::new(Code::ReleaseFailed, Severity::Critical, outcome(facts)));
+    let finding = finding.evidence(reported.map(|condition| facts.quote(condition)));
+    Some(finding.fix(format!("{}{next_step}", failure.advice), remedy))
+}
+
+/// The failure of a Helm action, if the HelmRelease reports one.
+fn reported<'a>(facts: &Facts<'a>) -> Option<&'a Condition> {
+    let hr = facts.hr()?;
+    if facts.is_held_after_rollback() {
+        return None;
+    }
+    match hr.obstacle()?.0 {
+        Obstacle::Release | Obstacle::Test | Obstacle::Uninstall | Obstacle::Other => hr.error(),
+        Obstacle::Dependency | Obstacle::Source | Obstacle::Values => None,
+    }
+}
+
+fn outcome(facts: &Facts) -> &'static str {
+    let is_remediated = facts.hr().is_some_and(|hr| hr.is_remediated()) && facts.status() != Status::Failed;
+    let is_install = facts.hr().is_some_and(|hr| hr.retries.is_install && hr.retries.failures > 0);
+    if facts.is_retrying() {
+        "it failed, and Flux is trying again"
+    } else if is_remediated && is_install {
+        "the install failed and was uninstalled"
+    } else if is_remediated {
+        "the upgrade failed and was rolled back"
+    } else {
+        "the release failed"
+    }
+}
+
+fn next_step(facts: &Facts, failure: &Failure) -> (String, Option<Remedy>) {
+    let hr = facts.active_hr();
+    match (&failure.outlook, facts.way_back()) {
+        (Outlook::WorksAfter(remedy), _) => (String::new(), Some(remedy.clone())),
+        (Outlook::Works, _) if hr.is_some() => (" Reconcile to try again now.".into(), Some(Remedy::Reconcile)),
+        (Outlook::Works, _) => (" Run the upgrade again to have it marked as deployed.".into(), None),
+        (Outlook::FailsAgain | Outlook::MayWork, Some(revision)) => (
+            format!(" To stop the damage first, roll back to revision {revision}, unless a migration has run."),
+            Some(Remedy::RollBack(revision)),
+        ),
+        (Outlook::FailsAgain | Outlook::MayWork, None) => (String::new(), None),
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::diagnose::Cause;
     use crate::diagnose::testing::*;
 
     fn failed(revision: u32, error: &str) -> Rev {
@@ -63,7 +73,7 @@ mod tests {
         let finding = Scene::new([Rev::new(1), failed(2, "spec.selector: field is immutable"), failed(3, "timed out")])
             .find(Code::ReleaseFailed)
             .unwrap();
-        assert_eq!((finding.cause, finding.remedy), (Some("immutable-field"), Some(Remedy::RollBack(1))));
+        assert_eq!((finding.cause, finding.remedy), (Some(Cause::ImmutableField), Some(Remedy::RollBack(1))));
     }
 
     #[test]
@@ -74,12 +84,28 @@ mod tests {
             .unwrap();
         assert_eq!(
             (finding.cause, &*finding.summary),
-            (Some("ownership-conflict"), "failed: invalid ownership metadata")
+            (Some(Cause::OwnershipConflict), "invalid ownership metadata; the release failed")
         );
     }
 
     #[test]
     fn an_old_failure_is_only_history() {
         assert_eq!(Scene::new([failed(1, "timed out"), Rev::new(2)]).findings(), []);
+    }
+
+    #[test]
+    fn the_failure_stands_while_the_controller_tries_again() {
+        let retrying = |previous: Rev| {
+            let hr = Hr::new("web").condition("Ready", "Unknown", "Progressing", "Running 'upgrade' action", 0);
+            let again = Rev::new(3).status("pending-upgrade").minutes_ago(0);
+            Scene::new([Rev::new(1), previous, again]).hr(hr.with("status.upgradeFailures", 1)).codes()
+        };
+        assert_eq!(retrying(failed(2, "boom")), [Code::ReleaseFailed]);
+        assert_eq!(retrying(Rev::new(2)), []);
+    }
+
+    #[test]
+    fn a_wait_that_a_newer_spec_interrupted_is_no_failure() {
+        assert_eq!(Scene::managed(|hr| hr.condition("Ready", "False", "HealthCheckCanceled", "", 0)).codes(), []);
     }
 }

@@ -1,15 +1,20 @@
 //! A stored manifest that names an API version the cluster has dropped. It is dormant until the next upgrade.
 
-use crate::diagnose::{Code, Facts, Finding, Severity};
+use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
 use crate::helm::Status;
 
 pub fn check(facts: &Facts) -> Option<Finding> {
-    let first = facts.seen.unserved.first().filter(|_| facts.status() != Status::Uninstalled)?;
-    Some(
-        Finding::new(Code::RemovedApi, Severity::Warning, format!("its next upgrade will fail: {first} is no longer served"))
-            .evidence(facts.seen.unserved.iter().take(8).map(|object| format!("the stored manifest has {object}")))
-            .fix("Back the record up and map the old versions in it (the helm-mapkubeapis plugin does), then upgrade to a chart that uses the new ones.", None),
-    )
+    let unserved = &facts.seen.unserved;
+    let first = unserved.first()?;
+    if facts.status() == Status::Uninstalled {
+        return None;
+    }
+    let summary = format!("its next upgrade will fail: {first} is no longer served");
+    let advice = "Rewrite the old versions in the stored manifest, then upgrade to a chart that uses the new ones.";
+    let can_rewrite = facts.release.storage().is_some_and(|key| !key.driver.is_helm2());
+    let finding = Finding::new(Code::RemovedApi, Severity::Warning, summary)
+        .evidence(unserved.iter().take(8).map(|object| format!("the stored manifest has {object}")));
+    Some(finding.fix(advice, can_rewrite.then_some(Remedy::MapRemovedApis)))
 }
 
 #[cfg(test)]

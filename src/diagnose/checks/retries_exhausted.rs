@@ -1,41 +1,50 @@
 //! A controller that has given up, and will not try again until something changes.
 
-use super::held_back;
-use crate::diagnose::cause::Failure;
+use crate::diagnose::failure::{Failure, Outlook};
 use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
-use crate::flux::{Condition, ControllerKind, HelmRelease};
-
-fn given_up(hr: &HelmRelease) -> Option<&Condition> {
-    let stalled = hr.condition("Stalled").filter(|stalled| {
-        stalled.is_true() && matches!(stalled.reason.as_str(), "RetriesExceeded" | "MissingRollbackTarget")
-    });
-    stalled.or(hr.ready().filter(|ready| ready.is_false() && ready.message.contains("retries exhausted")))
-}
+use crate::flux::{HelmRelease, Obstacle};
 
 pub fn check(facts: &Facts) -> Option<Finding> {
-    let hr = facts.hr().filter(|hr| !(hr.is_suspended() && held_back::manual_rollback(facts).is_some()))?;
+    let hr = facts.hr()?;
+    let condition = hr.given_up()?;
     // A newer spec resets the counters, so the condition then describes the past.
-    let condition = given_up(hr)
-        .filter(|_| hr.is_suspended() || hr.observed_generation >= hr.generation || hr.observed_generation < 0)?;
-    let reported = hr.condition("Released").or(hr.ready()).unwrap_or(condition);
-    let failure = Failure::of(facts, &reported.message);
-    let lead = if condition.reason == "MissingRollbackTarget" {
-        "failed with nothing to roll back to"
+    let is_about_older_spec = !hr.is_suspended() && (0..hr.generation).contains(&hr.observed_generation);
+    if is_about_older_spec || facts.is_held_after_rollback() {
+        return None;
+    }
+    let outcome = if hr.blocked_by(Obstacle::Other).is_some() {
+        "Flux will not try again"
+    } else if condition.reason == "MissingRollbackTarget" {
+        "there is nothing to roll back to"
     } else {
         "retries used up"
     };
-    let back = facts.last_good().filter(|_| facts.newest().is_some_and(|newest| newest.has_failed()));
-    let way_back = back.filter(|good| !good.meta.key.driver.is_helm2()).map(|good| Remedy::RollBack(good.revision()));
-    let back = back
-        .map(|good| format!(" To stop the damage first, roll back to revision {}.", good.revision()))
+    let failure = Failure::of(facts);
+    let (next_step, remedy) = next_step(facts, hr, &failure.outlook);
+    let finding = failure.explain(Finding::new(Code::RetriesExhausted, Severity::Critical, outcome));
+    let evidence = hr.error().filter(|error| !failure.quotes(error)).into_iter().chain([condition]);
+    let finding = finding.evidence(evidence.map(|condition| facts.quote(condition)));
+    Some(finding.fix(format!("{} {next_step}", failure.advice).trim_end(), remedy))
+}
+
+fn next_step(facts: &Facts, hr: &HelmRelease, outlook: &Outlook) -> (String, Option<Remedy>) {
+    let can_reset = hr.controller.can_reset_retries() && !hr.is_suspended();
+    let reset = can_reset.then_some(Remedy::ResetRetries);
+    let resume = "Resuming after a suspend makes it try again.";
+    let way_back = facts.way_back();
+    let stop_damage = way_back
+        .map(|revision| format!(" To stop the damage first, roll back to revision {revision}."))
         .unwrap_or_default();
-    let (next, remedy) = match hr.controller {
-        _ if failure.must_repeat() => ("Until then another attempt fails the same way.", way_back),
-        ControllerKind::Current if !hr.is_suspended() => ("Then reset the retries.", Some(Remedy::ResetRetries)),
-        _ => ("Resuming after a suspend makes it try again.", None),
-    };
-    let finding = failure.explain(Finding::new(Code::RetriesExhausted, Severity::Critical, lead));
-    Some(finding.evidence([facts.quote(condition)]).fix(format!("{} {next}{back}", failure.advice), remedy))
+    match outlook {
+        Outlook::WorksAfter(remedy) => (String::new(), Some(remedy.clone())),
+        Outlook::Works if can_reset => ("Resetting the retries is now enough.".into(), reset),
+        Outlook::Works => (resume.into(), None),
+        Outlook::FailsAgain => {
+            (format!("Until then another attempt fails the same way.{stop_damage}"), way_back.map(Remedy::RollBack))
+        }
+        Outlook::MayWork if can_reset => (format!("Then reset the retries.{stop_damage}"), reset),
+        Outlook::MayWork => (format!("{resume}{stop_damage}"), None),
+    }
 }
 
 #[cfg(test)]
@@ -63,7 +72,7 @@ mod tests {
             crate::k8s::Pod::new(&json!({"metadata": {"name": "web-1"}, "status": {"containerStatuses": [status]}}));
         let finding =
             stalled(Hr::new("web")).live(|object| object.pods = vec![pod]).find(Code::RetriesExhausted).unwrap();
-        assert_eq!(finding.summary, "retries used up: a pod cannot pull image app:2 (ImagePullBackOff)");
+        assert_eq!(finding.summary, "a pod cannot pull image app:2 (ImagePullBackOff); retries used up");
         assert_eq!(finding.remedy, Some(Remedy::RollBack(1)), "a reset would fail again");
         assert!(finding.evidence.iter().any(|fact| fact.starts_with("deploy blocked, service up")));
     }
@@ -71,5 +80,21 @@ mod tests {
     #[test]
     fn a_condition_from_an_older_spec_is_only_history() {
         assert_eq!(stalled(Hr::new("web").with("metadata.generation", 2)).find(Code::RetriesExhausted), None);
+    }
+
+    #[test]
+    fn a_reset_is_enough_once_the_pods_are_ready() {
+        let finding =
+            stalled(Hr::new("web")).workload(serving(2, 2)).live(|_| ()).find(Code::RetriesExhausted).unwrap();
+        assert!(finding.fix.contains("now enough"), "{}", finding.fix);
+        assert_eq!(finding.remedy, Some(Remedy::ResetRetries));
+    }
+
+    #[test]
+    fn a_refused_reference_stalls_it_too() {
+        let denied = |hr: Hr, kind, status| hr.condition(kind, status, "AccessDenied", "references are not allowed", 1);
+        let scene = Scene::managed(|hr| denied(denied(hr, "Ready", "False"), "Stalled", "True"));
+        assert_eq!(scene.findings()[0].summary, "references are not allowed; Flux will not try again");
+        assert_eq!(scene.state(), crate::diagnose::State::Stalled);
     }
 }

@@ -1,18 +1,17 @@
 //! One object in the manifests of two releases.
 
-use super::duplicate_release;
 use crate::diagnose::{Code, Facts, Finding, Severity};
 use crate::text::some_of;
 
 pub fn check(facts: &Facts) -> Option<Finding> {
-    let shared = facts.shared();
-    let (_, other) = shared.first().filter(|_| duplicate_release::check(facts).is_none())?;
-    let objects = some_of(shared.iter().filter(|(_, with)| with == other).map(|(id, _)| id), 2);
-    Some(
-        Finding::new(Code::SharedObjects, Severity::Warning, format!("shares {objects} with release {}", other.name))
-            .evidence(shared.iter().take(8).map(|(id, other)| format!("{id} is also in the manifest of release {other}")))
-            .fix("Never `helm uninstall` either: that deletes what they share. Clean up the one that is left over with hrtop, or rename the objects in Git.", None),
-    )
+    let (_, other) = facts.shared.first()?;
+    let objects = some_of(facts.shared.iter().filter(|(_, with)| with == other).map(|(id, _)| id), 2);
+    let each =
+        facts.shared.iter().take(8).map(|(id, other)| format!("{id} is also in the manifest of release {other}"));
+    let advice = "Never `helm uninstall` either: that deletes what they share. \
+                  Clean up the one that is left over with hrtop, or rename the objects in Git.";
+    let summary = format!("shares {objects} with release {}", other.name);
+    Some(Finding::new(Code::SharedObjects, Severity::Warning, summary).evidence(each).fix(advice, None))
 }
 
 #[cfg(test)]

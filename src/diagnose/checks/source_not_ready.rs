@@ -1,52 +1,59 @@
 //! A chart that cannot be fetched. The HelmRelease's own message is vague, so the error comes from the source.
 
-use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
-use crate::flux::{Condition, ControllerKind, HelmRelease, Source};
+use std::time::Duration;
+
+use crate::diagnose::{Cause, Code, Facts, Finding, Remedy, Severity};
+use crate::flux::{HelmRelease, Obstacle};
 use crate::store::ReleaseId;
 
-pub fn reported(hr: &HelmRelease) -> Option<&Condition> {
-    let fetch = hr.condition("ChartFetched").filter(|fetched| fetched.is_false() && hr.phase == "ChartFetchFailed");
-    fetch.or(hr
-        .ready()
-        .filter(|ready| ready.is_false() && matches!(ready.reason.as_str(), "SourceNotReady" | "ArtifactFailed")))
-}
-
-/// The failing source furthest up the chain.
-pub fn failing<'a>(facts: &'a Facts, hr: &'a HelmRelease) -> Option<(&'a Source, &'a Condition)> {
-    facts.fleet.sources_of(hr).into_iter().rev().find_map(|(_, source)| Some((source?, source?.failure()?)))
-}
+/// A source takes a moment to catch up with a new spec.
+const CATCH_UP: Duration = Duration::from_secs(120);
 
 pub fn check(facts: &Facts) -> Option<Finding> {
     let hr = facts.active_hr()?;
-    let (reported, failing) = (reported(hr), failing(facts, hr));
-    let id = ReleaseId::Managed(hr.key.clone());
-    let remedy = (hr.controller != ControllerKind::Legacy).then(|| Remedy::ReconcileWithSource(id.clone()));
-    let finding = match (failing, reported) {
-        (Some((source, failure)), _) => {
-            // A source that fails does not stop what is running, only the next change.
-            let severity = if reported.is_some() { Severity::Critical } else { Severity::Warning };
-            Finding::new(Code::SourceNotReady, severity, format!("{} is failing: {}", source.key, failure.message))
-                .evidence([format!("{} has {}", source.key, facts.quote(failure))])
-                .root(source.key.to_string(), Some(id))
-        }
-        // A source takes a moment to catch up with a new spec.
-        (None, Some(ready))
-            if facts.is_older_than(ready.since, std::time::Duration::from_secs(120))
-                || hr.controller == ControllerKind::Legacy =>
-        {
-            Finding::new(
-                Code::SourceNotReady,
-                Severity::Critical,
-                format!("its chart is not available: {}", ready.message),
-            )
-        }
-        _ => return None,
+    let waiting = hr.blocked_by(Obstacle::Source);
+    let finding = failing(facts, hr).or_else(|| suspended(facts, hr)).or_else(|| unexplained(facts, hr))?;
+    Some(finding.evidence(waiting.map(|condition| facts.quote(condition))))
+}
+
+fn with_fix(finding: Finding, hr: &HelmRelease) -> Finding {
+    let remedy = Remedy::ReconcileWithSource(ReleaseId::Managed(hr.key.clone()));
+    let advice = "Correct the source's URL, credentials or chart version, then reconcile the source.";
+    finding.fix(advice, hr.controller.has_source_objects().then_some(remedy))
+}
+
+fn failing(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
+    let (source, failure) = facts.fleet.failing_source(hr)?;
+    // A source that fails does not stop what is running, only the next change.
+    let severity = if hr.blocked_by(Obstacle::Source).is_some() { Severity::Critical } else { Severity::Warning };
+    let finding =
+        Finding::new(Code::SourceNotReady, severity, format!("{} is failing: {}", source.key, failure.message))
+            .evidence([format!("{} has {}", source.key, facts.quote(failure))])
+            .root(source.key.to_string(), Some(ReleaseId::Managed(hr.key.clone())));
+    Some(with_fix(finding, hr))
+}
+
+fn suspended(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
+    let mut sources = facts.fleet.sources_of(hr).into_iter().rev().filter_map(|(_, source)| source);
+    let key = &sources.find(|source| source.is_suspended)?.key;
+    let (severity, effect) = match hr.blocked_by(Obstacle::Source) {
+        Some(_) => (Severity::Warning, "and this release waits for it"),
+        None => (Severity::Info, "so no new chart version arrives"),
     };
-    Some(
-        finding
-            .evidence(reported.map(|ready| facts.quote(ready)))
-            .fix("Correct the source's URL, credentials or chart version, then reconcile the source.", remedy),
-    )
+    let finding = Finding::new(Code::SourceNotReady, severity, format!("{key} is suspended, {effect}"))
+        .cause(Cause::Suspended)
+        .evidence([format!("spec.suspend is true on {key}")])
+        .root(key.to_string(), Some(ReleaseId::Managed(hr.key.clone())));
+    Some(finding.fix(format!("Find out why {key} was suspended, then resume it."), None))
+}
+
+fn unexplained(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
+    let waiting = hr.blocked_by(Obstacle::Source)?;
+    if hr.controller.has_source_objects() && !facts.is_older_than(waiting.since, CATCH_UP) {
+        return None;
+    }
+    let summary = format!("its chart is not available: {}", waiting.message);
+    Some(with_fix(Finding::new(Code::SourceNotReady, Severity::Critical, summary), hr))
 }
 
 #[cfg(test)]
@@ -73,5 +80,16 @@ mod tests {
     fn an_oci_repository_has_no_status_and_a_new_chart_gets_a_moment() {
         assert_eq!(with_repository(json!({"type": "oci"})), None);
         assert_eq!(Scene::managed(|hr| hr.condition("Ready", "False", "SourceNotReady", "not yet", 0)).findings(), []);
+    }
+
+    #[test]
+    fn a_suspended_source_is_a_note_until_something_waits_for_it() {
+        let severity = |status| {
+            let metadata = json!({"name": "charts", "namespace": "shop"});
+            let source = json!({"kind": "HelmRepository", "metadata": metadata, "spec": {"suspend": true}});
+            let scene = Scene::managed(|hr| hr.condition("Ready", status, "SourceNotReady", "", 0)).source(source);
+            scene.find(Code::SourceNotReady).unwrap().severity
+        };
+        assert_eq!((severity("True"), severity("False")), (Severity::Info, Severity::Warning));
     }
 }

@@ -1,35 +1,25 @@
 //! A failure condition that a later, successful revision has overtaken.
 
 use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
+use crate::flux::Obstacle;
 use crate::helm::Status;
 
 pub fn check(facts: &Facts) -> Option<Finding> {
-    // A rollback follows a failure without ending it, and a failed test follows a good revision.
+    // A rollback follows a failure without ending it.
     let newest = facts.newest().filter(|newest| newest.status == Status::Deployed && newest.rollback_of().is_none())?;
-    let hr = facts.active_hr().filter(|hr| hr.known_revision.is_none_or(|known| known < newest.revision()))?;
-    let condition = hr.ready().filter(|ready| {
-        ready.is_false()
-            && ready.reason.contains("Failed")
-            && !ready.reason.contains("Test")
-            && ready.reason != "ArtifactFailed"
-    })?;
-    condition.since.zip(newest.deployed_at).filter(|(failed, deployed)| failed.as_second() < deployed.as_second())?;
-    Some(
-        Finding::new(
-            Code::StaleCondition,
-            Severity::Warning,
-            format!("says it failed, but revision {} succeeded after that", newest.revision()),
-        )
-        .proved(false)
-        .evidence([
-            facts.quote(condition),
-            format!("revision {} was deployed {}", newest.revision(), facts.ago(newest.deployed_at)),
-        ])
-        .fix(
-            "Reconcile so that the status catches up. Do not roll back on the strength of this condition.",
-            Remedy::Reconcile,
-        ),
-    )
+    let revision = newest.revision();
+    let hr = facts.active_hr().filter(|hr| hr.known_revision.is_none_or(|known| known < revision))?;
+    let condition = hr.blocked_by(Obstacle::Release).or(hr.blocked_by(Obstacle::Other))?;
+    // A failed test follows a good revision. The legacy operator's reason for one is the only sign of it.
+    let is_failure = condition.reason.contains("Failed") && !condition.reason.contains("Test");
+    if !is_failure || condition.since?.as_second() >= newest.deployed_at?.as_second() {
+        return None;
+    }
+    let summary = format!("says it failed, but revision {revision} succeeded after that");
+    let deployed = format!("revision {revision} was deployed {}", facts.ago(newest.deployed_at));
+    let advice = "Reconcile so that the status catches up. Do not roll back on the strength of this condition.";
+    let finding = Finding::new(Code::StaleCondition, Severity::Warning, summary).proved(false);
+    Some(finding.evidence([facts.quote(condition), deployed]).fix(advice, Remedy::Reconcile))
 }
 
 #[cfg(test)]

@@ -1,49 +1,48 @@
 //! Values that Git can no longer remove, because its applier does not own them.
 
-use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
+use crate::diagnose::{Cause, Code, Facts, Finding, Remedy, Severity};
 use crate::flux::Unowned;
 use crate::text::some_of;
 
 pub fn check(facts: &Facts) -> Option<Finding> {
-    let applier = &facts.hr()?.applier;
+    let hr = facts.hr()?;
+    let applier = &hr.applier;
+    let manager = &applier.manager;
     if applier.owns_values_whole {
-        return Some(
-            Finding::new(Code::StaleValues, Severity::Info, "a key removed from its values in Git would stay in force")
-                .cause("at-risk")
-                .evidence([format!("{} owns spec.values only as a whole, and none of its keys", applier.manager)])
-                .fix("Make any harmless change to this HelmRelease in Git, so that each key gets an owner, then look again.", None),
-        );
+        return Some(at_risk(manager));
     }
     // The hold explains these keys, and Git has had no chance to take them back.
-    if applier.unowned.is_empty() || facts.hr()?.notes.git_hold.is_some() {
+    if applier.unowned.is_empty() || hr.notes.git_hold.is_some() {
         return None;
     }
     // A Kustomization can be made to show which keys it sets. Any other applier must have shown it already.
     let is_provable = applier.kustomization.is_some() || applier.unowned.iter().all(|key| applier.has_passed_over(key));
     let can_fix = applier.opt_out.is_none() && is_provable;
     let advice = if can_fix {
-        "Hand these keys back to Git. Those that Git does not set are removed, which starts an upgrade; to keep one, add it in Git."
+        "Hand these keys back to Git. Those that Git does not set are removed, which starts an upgrade; \
+         to keep one, add it in Git."
     } else {
         "Let Git be applied to it again, which takes back the keys that Git sets. Then look again."
     };
     let paths: Vec<_> = applier.unowned.iter().map(|unowned| unowned.path.clone()).collect();
-    let fact = |Unowned { path, manager, .. }: &Unowned| {
-        format!(
-            "spec.values.{path} is owned by {}, not by {}",
-            manager.as_deref().unwrap_or("no field manager"),
-            applier.manager
-        )
-    };
-    Some(
-        Finding::new(
-            Code::StaleValues,
-            Severity::Warning,
-            format!("Git does not control {} in its values", some_of(&paths, 2)),
-        )
-        .cause(if applier.unowned.iter().all(|unowned| unowned.manager.is_some()) { "set-by-hand" } else { "unowned" })
-        .evidence(applier.unowned.iter().take(8).map(fact))
-        .fix(advice, can_fix.then_some(Remedy::RemoveValues(paths))),
-    )
+    let owners = applier.unowned.iter().take(8).map(|Unowned { path, manager: owner, .. }| {
+        format!("spec.values.{path} is owned by {}, not by {manager}", owner.as_deref().unwrap_or("no field manager"))
+    });
+    let is_by_hand = applier.unowned.iter().all(|unowned| unowned.manager.is_some());
+    let summary = format!("Git does not control {} in its values", some_of(&paths, 2));
+    let finding = Finding::new(Code::StaleValues, Severity::Warning, summary)
+        .cause(if is_by_hand { Cause::SetByHand } else { Cause::Unowned })
+        .evidence(owners);
+    Some(finding.fix(advice, can_fix.then_some(Remedy::RemoveValues(paths))))
+}
+
+fn at_risk(manager: &str) -> Finding {
+    let advice =
+        "Make any harmless change to this HelmRelease in Git, so that each key gets an owner, then look again.";
+    Finding::new(Code::StaleValues, Severity::Info, "a key removed from its values in Git would stay in force")
+        .cause(Cause::AtRisk)
+        .evidence([format!("{manager} owns spec.values only as a whole, and none of its keys")])
+        .fix(advice, None)
 }
 
 #[cfg(test)]
@@ -66,7 +65,7 @@ mod tests {
             finding(json!({"f:a": {}})).unwrap().remedy,
             Some(Remedy::RemoveValues(vec![crate::json::FieldPath::of_keys(["b", "c.d"])]))
         );
-        assert_eq!(finding(json!({})).unwrap().cause, Some("at-risk"));
+        assert_eq!(finding(json!({})).unwrap().cause, Some(Cause::AtRisk));
     }
 
     #[test]

@@ -1,41 +1,70 @@
-//! An uninstall, or the deletion of a HelmRelease, that should have ended by now.
+//! An uninstall, or the deletion of a HelmRelease, that fails or should have ended by now.
 
-use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
+use crate::diagnose::failure::Failure;
+use crate::diagnose::{Cause, Code, Facts, Finding, Remedy, Severity};
+use crate::flux::Obstacle;
 use crate::helm::Status;
 use crate::text::age;
 
+const KEEPS_TRYING: &str = "Its HelmRelease was deleted, and Flux keeps trying to uninstall it.";
+
 pub fn check(facts: &Facts) -> Option<Finding> {
-    let finding = |summary: String| Finding::new(Code::StuckDeleting, Severity::Critical, summary).proved(false);
-    let is_late =
-        |newest: &&crate::helm::Summary| newest.deadline(facts.timeout()).is_some_and(|deadline| deadline < facts.now);
-    if let Some(newest) = facts.newest().filter(|newest| newest.status == Status::Uninstalling).filter(is_late) {
-        // Flux would start the uninstall again at once, and it would fail as before.
-        let is_retried = facts.hr().is_some_and(|hr| hr.deleting_since.is_some() && !hr.is_suspended());
-        let advice = if is_retried {
-            "Its HelmRelease was deleted, and Flux keeps trying to uninstall it. Correct what fails, or set spec.uninstall.disableHooks."
-        } else {
-            "To keep the app, unlock it and upgrade. To be rid of it, finish the uninstall with a cleanup."
-        };
+    failing_uninstall(facts).or_else(|| unfinished_uninstall(facts)).or_else(|| remaining_finalizer(facts))
+}
+
+fn stuck(summary: impl Into<String>) -> Finding {
+    Finding::new(Code::StuckDeleting, Severity::Critical, summary.into())
+}
+
+fn failing_uninstall(facts: &Facts) -> Option<Finding> {
+    let reported = facts.active_hr()?.blocked_by(Obstacle::Uninstall)?;
+    let failure = Failure::of(facts);
+    let way_out = if failure.cause == Cause::FailedHook {
+        "Correct the hook, or set spec.uninstall.disableHooks. That is safer than removing the finalizer, \
+         which leaves the release and its objects behind."
+    } else {
+        "Correct what the error names. Remove the finalizer last: that leaves the release and its objects behind."
+    };
+    let cause = if facts.status() == Status::Uninstalling { Cause::Uninstalling } else { Cause::Finalizer };
+    let finding = failure.explain(stuck("it cannot be uninstalled")).cause(cause).evidence([facts.quote(reported)]);
+    Some(finding.fix(format!("{KEEPS_TRYING} {way_out}"), None))
+}
+
+fn unfinished_uninstall(facts: &Facts) -> Option<Finding> {
+    let newest = facts.newest().filter(|newest| newest.status == Status::Uninstalling)?;
+    if newest.deadline(facts.timeout())? >= facts.now {
+        return None;
+    }
+    let began = newest.began_at();
+    let evidence =
+        format!("revision {} became uninstalling {}, and its timeout has passed", newest.revision(), facts.ago(began));
+    let finding = stuck(format!("uninstalling for {}; some objects may be gone", age(began, facts.now)))
+        .proved(false)
+        .cause(Cause::Uninstalling)
+        .evidence([evidence])
+        .evidence(newest.failed_hook.iter().map(|hook| format!("its hook {hook} did not succeed")));
+    // Flux would start the uninstall again at once, and it would fail as before.
+    if facts.active_hr().is_some_and(|hr| hr.deleting_since.is_some()) {
         return Some(
-            finding(format!("uninstalling for {}; some objects may be gone", age(newest.began_at(), facts.now)))
-                .cause("uninstalling")
-                .evidence([format!(
-                    "revision {} became uninstalling {}, and its timeout has passed",
-                    newest.revision(),
-                    facts.ago(newest.began_at())
-                )])
-                .fix(advice, (!is_retried).then_some(Remedy::Unlock)),
+            finding.fix(format!("{KEEPS_TRYING} Correct what fails, or set spec.uninstall.disableHooks."), None),
         );
     }
+    let advice = "To keep the app, unlock it and upgrade. To be rid of it, finish the uninstall with a cleanup.";
+    Some(finding.fix(advice, Remedy::Unlock))
+}
+
+fn remaining_finalizer(facts: &Facts) -> Option<Finding> {
     // An uninstall may wait for its hooks and then for its objects.
     let hr = facts.hr().filter(|hr| hr.has_finalizer && facts.is_older_than(hr.deleting_since, hr.timeout * 2))?;
-    Some(
-        finding(format!("deleted {}, but Flux's finalizer is still on it", facts.ago(hr.deleting_since)))
-            .cause("finalizer")
-            .evidence([format!("metadata.deletionTimestamp was set {}, and finalizers.fluxcd.io remains", facts.ago(hr.deleting_since))])
-            .evidence(hr.ready().filter(|ready| ready.is_false()).map(|ready| facts.quote(ready)))
-            .fix("Check that the controller runs and may uninstall. Remove the finalizer last: that leaves the release and its objects behind.", None),
-    )
+    let when = facts.ago(hr.deleting_since);
+    let advice = "Check that the controller runs and may uninstall. \
+                  Remove the finalizer last: that leaves the release and its objects behind.";
+    let finding = stuck(format!("deleted {when}, but Flux's finalizer is still on it"))
+        .proved(false)
+        .cause(Cause::Finalizer)
+        .evidence([format!("metadata.deletionTimestamp was set {when}, and finalizers.fluxcd.io remains")])
+        .evidence(hr.error().map(|error| facts.quote(error)));
+    Some(finding.fix(advice, None))
 }
 
 #[cfg(test)]
@@ -49,7 +78,7 @@ mod tests {
             Scene::new([Rev::new(1).status("uninstalling").with("info.deleted", minutes_ago(minutes).to_string())])
                 .find(Code::StuckDeleting)
         };
-        assert_eq!((since(60).unwrap().cause, since(1)), (Some("uninstalling"), None));
+        assert_eq!((since(60).unwrap().cause, since(1)), (Some(Cause::Uninstalling), None));
     }
 
     #[test]
@@ -63,7 +92,7 @@ mod tests {
         };
         assert_eq!(
             (held_by("finalizers.fluxcd.io").unwrap().cause, held_by("example.com/other")),
-            (Some("finalizer"), None)
+            (Some(Cause::Finalizer), None)
         );
     }
 }

@@ -5,15 +5,21 @@ use crate::text::age;
 
 pub fn check(facts: &Facts) -> Option<Finding> {
     let newest = facts.newest().filter(|newest| newest.status.is_pending())?;
-    newest.deadline(facts.timeout()).filter(|deadline| *deadline < facts.now)?;
-    let (revision, status) = (newest.revision(), newest.status);
-    Some(
-        Finding::new(Code::StuckPending, Severity::Critical, format!("{status} for {}, which blocks every upgrade", age(newest.began_at(), facts.now)))
-            .proved(false)
-            .evidence([format!("revision {revision} became {status} {}, and its timeout has passed", facts.ago(newest.began_at()))])
-            .evidence(newest.failed_hook.as_ref().map(|hook| format!("it was waiting for hook {hook}")))
-            .fix("Make sure that no helm command is still running, then unlock it: the revision is marked failed and nothing else changes.", Remedy::Unlock),
-    )
+    if newest.deadline(facts.timeout())? >= facts.now {
+        return None;
+    }
+    let status = newest.status;
+    let began = newest.began_at();
+    let summary = format!("{status} for {}, which blocks every upgrade", age(began, facts.now));
+    let since =
+        format!("revision {} became {status} {}, and its timeout has passed", newest.revision(), facts.ago(began));
+    let advice = "Make sure that no helm command is still running, then unlock it: \
+                  the revision is marked failed and nothing else changes.";
+    let finding = Finding::new(Code::StuckPending, Severity::Critical, summary)
+        .proved(false)
+        .evidence([since])
+        .evidence(newest.failed_hook.iter().map(|hook| format!("it was waiting for hook {hook}")));
+    Some(finding.fix(advice, Remedy::Unlock))
 }
 
 #[cfg(test)]

@@ -1,38 +1,34 @@
 //! A record that Helm cannot decode. Helm hides it, and then trips over its name.
 
-use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
+use crate::diagnose::{Cause, Code, Facts, Finding, Remedy, Severity};
 use crate::helm::DecodeError;
 
 pub fn check(facts: &Facts) -> Option<Finding> {
     let Some((revision, error)) = facts.seen.unreadable.first() else { return unparsed(facts) };
     let is_newest = facts.release.newest()?.revision == *revision;
-    let fact = |(revision, error): &(u32, DecodeError)| {
-        Some(format!("{}: {error}", facts.release.record(*revision)?.address()))
-    };
-    let finding = Finding::new(
-        Code::UnreadableRecord,
-        if is_newest { Severity::Critical } else { Severity::Warning },
-        format!("revision {revision} cannot be read: {error}"),
-    )
-    .evidence(facts.seen.unreadable.iter().filter_map(fact));
-    Some(match error {
-        DecodeError::NoPayload | DecodeError::Corrupt(_) => finding
-            .cause("corrupt")
-            .fix("Remove that one record, after a backup, then upgrade again.", Remedy::DropRecord(*revision)),
-        _ => finding
-            .cause("unsupported")
-            .fix("Helm may still read it. Look at it with `helm get` before changing anything.", None),
-    })
+    let severity = if is_newest { Severity::Critical } else { Severity::Warning };
+    let each = facts.seen.unreadable.iter().filter_map(|(revision, error)| {
+        let record = facts.release.record(*revision)?;
+        Some(format!("{}: {error}", record.address()))
+    });
+    let summary = format!("revision {revision} cannot be read: {error}");
+    let finding = Finding::new(Code::UnreadableRecord, severity, summary).evidence(each);
+    // Only a record that is certainly of no use to Helm may be removed.
+    if matches!(error, DecodeError::NoPayload | DecodeError::Corrupt(_)) {
+        let advice = "Remove that one record, after a backup, then upgrade again.";
+        return Some(finding.cause(Cause::Corrupt).fix(advice, Remedy::DropRecord(*revision)));
+    }
+    let advice = "Helm may still read it. Look at it with `helm get` before changing anything.";
+    Some(finding.cause(Cause::Unsupported).fix(advice, None))
 }
 
 fn unparsed(facts: &Facts) -> Option<Finding> {
-    let cause = facts.newest()?.unparsed.as_ref()?;
-    Some(
-        Finding::new(Code::UnreadableRecord, Severity::Warning, format!("part of its manifest cannot be read: {cause}"))
-            .cause("manifest")
-            .evidence([cause])
-            .fix("Correct the template. Until then that part is compared as text, and hrtop will not roll back or uninstall around it.", None),
-    )
+    let why = facts.newest()?.unparsed.as_ref()?;
+    let summary = format!("part of its manifest cannot be read: {why}");
+    let advice = "Correct the template. Until then that part is compared as text, \
+                  and hrtop will not roll back or uninstall around it.";
+    let finding = Finding::new(Code::UnreadableRecord, Severity::Warning, summary).cause(Cause::Manifest);
+    Some(finding.evidence([why]).fix(advice, None))
 }
 
 #[cfg(test)]

@@ -6,43 +6,42 @@ use crate::helm::Summary;
 use crate::json::plain;
 use crate::text::some_of;
 
-fn is_rerender(newer: &Summary, older: &Summary) -> bool {
-    (newer.inputs(), newer.chart_hash, &newer.origin) == (older.inputs(), older.chart_hash, &older.origin)
-        && newer.manifest_hash != older.manifest_hash
-        && newer.rollback_of().is_none()
-}
-
 pub fn check(facts: &Facts) -> Option<Finding> {
-    let (newest, revisions) = (facts.newest()?, &facts.seen.revisions);
-    let times =
-        revisions.iter().zip(revisions.iter().skip(1)).take_while(|(newer, older)| is_rerender(newer, older)).count();
+    let revision = facts.newest()?.revision();
+    let revisions = &facts.seen.revisions;
+    let pairs = revisions.iter().zip(revisions.iter().skip(1));
+    let times = pairs.take_while(|(newer, older)| is_rerender(newer, older)).count();
     // A new post-renderer changes the output once, with the same chart and values.
     let needed = if facts.hr().is_some_and(|hr| hr.post_renders) { 2 } else { 1 };
-    // `.Release.Revision` in a pod annotation is how a chart asks for a restart on every upgrade.
-    let counts_revisions = |change: &Change| {
-        let numbers = [newest.revision().saturating_sub(1), newest.revision()].map(|number| number.to_string());
-        [plain(&change.before), plain(&change.after)] == numbers
-    };
-    let changes: Vec<_> =
-        facts.seen.rerender.as_ref()?.manifest.iter().filter(|(_, change)| !counts_revisions(change)).collect();
+    let rendered = &facts.seen.rerender.as_ref()?.manifest;
+    let changes: Vec<_> = rendered.iter().filter(|(_, change)| !counts_revisions(change, revision)).collect();
     if times < needed || changes.is_empty() {
         return None;
     }
     let restarts = changes.iter().any(|(_, change)| change.restarts_pods);
     let is_harmful = restarts || changes.iter().any(|(id, _)| id.kind == "Secret");
-    let fields = || changes.iter().map(|(id, change)| format!("{id} {}", change.path));
-    let summary = format!(
-        "the same chart and values render differently{}: {}",
-        if restarts { " and restart pods" } else { "" },
-        some_of(fields(), 1)
-    );
-    Some(
-        Finding::new(Code::UnstableRender, if is_harmful { Severity::Warning } else { Severity::Info }, summary)
-            .proved(times > 1)
-            .evidence([format!("revision {} has the chart and values of the one before", newest.revision())])
-            .evidence(fields().take(6).map(|field| format!("{field} changed")))
-            .fix("In Git, pin the value that works now or use an existing Secret. Do not force an upgrade: it changes these again.", None),
-    )
+    let severity = if is_harmful { Severity::Warning } else { Severity::Info };
+    let fields: Vec<String> = changes.iter().map(|(id, change)| format!("{id} {}", change.path)).collect();
+    let effect = if restarts { " and restart pods" } else { "" };
+    let summary = format!("the same chart and values render differently{effect}: {}", some_of(&fields, 1));
+    let advice = "In Git, pin the value that works now or use an existing Secret. \
+                  Do not force an upgrade: it changes these again.";
+    let finding = Finding::new(Code::UnstableRender, severity, summary)
+        .proved(times > 1)
+        .evidence([format!("revision {revision} has the chart and values of the one before")])
+        .evidence(fields.iter().take(6).map(|field| format!("{field} changed")));
+    Some(finding.fix(advice, None))
+}
+
+fn is_rerender(newer: &Summary, older: &Summary) -> bool {
+    let has_same_inputs =
+        newer.inputs() == older.inputs() && newer.chart_hash == older.chart_hash && newer.origin == older.origin;
+    has_same_inputs && newer.manifest_hash != older.manifest_hash && newer.rollback_of().is_none()
+}
+
+/// `.Release.Revision` in a pod annotation is how a chart asks for a restart on every upgrade.
+fn counts_revisions(change: &Change, revision: u32) -> bool {
+    plain(&change.before) == revision.saturating_sub(1).to_string() && plain(&change.after) == revision.to_string()
 }
 
 #[cfg(test)]

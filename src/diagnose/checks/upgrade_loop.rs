@@ -1,188 +1,207 @@
-//! Revisions that keep coming although nobody is changing anything.
+//! Revisions or attempts that keep coming although nobody is changing anything.
 
 use std::sync::Arc;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
-use super::drift;
-use crate::diagnose::cause::Failure;
-use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
+use crate::diagnose::drifted::{Drifted, SHOWN};
+use crate::diagnose::failure::{Failure, Outlook};
+use crate::diagnose::repetition::{LONGEST_GAP, Repetition, classify, close_run, identity};
+use crate::diagnose::rhythm::{Rhythm, are_alike, is_steady};
+use crate::diagnose::{Cause, Code, Facts, Finding, Remedy, Severity};
 use crate::diff::{Sentence, Wording};
-use crate::flux::ControllerKind;
+use crate::flux::{HelmRelease, Obstacle};
 use crate::helm::Summary;
-use crate::json::hash_of;
+use crate::k8s::Event;
 use crate::text::span;
 
-/// Revisions further apart than an hourly interval allows are separate events.
-const LONGEST_GAP: SignedDuration = SignedDuration::from_mins(75);
-/// A quick loop counts as running until it has been quiet for this long, in case it is backing off.
-const SHORTEST_QUIET: SignedDuration = SignedDuration::from_mins(10);
-/// How much an upgrade's own duration may vary.
-const JITTER: SignedDuration = SignedDuration::from_mins(5);
+/// No pattern needs more revisions than this.
 const ENOUGH: usize = 6;
-
-/// How a run of revisions is spaced.
-#[derive(Clone, Copy)]
-pub struct Rhythm {
-    pub cadence: SignedDuration,
-    pub last: Timestamp,
-}
-
-impl Rhythm {
-    /// Times newest first. The median gap, so that one slow upgrade does not count.
-    pub fn of(times: &[Timestamp]) -> Option<Self> {
-        let mut gaps: Vec<_> =
-            times.iter().zip(times.iter().skip(1)).map(|(newer, older)| newer.duration_since(*older)).collect();
-        gaps.sort();
-        Some(Self {
-            cadence: gaps.get(gaps.len() / 2).copied()?.max(SignedDuration::from_secs(1)),
-            last: *times.first()?,
-        })
-    }
-
-    pub fn per_hour(self) -> i64 {
-        (3600.0 / self.cadence.as_secs_f64()).round() as i64
-    }
-
-    /// Two revisions are overdue.
-    pub fn is_late(self, now: Timestamp) -> bool {
-        now.duration_since(self.last) > self.cadence * 3
-    }
-
-    pub fn has_stopped(self, now: Timestamp) -> bool {
-        now.duration_since(self.last) > (self.cadence * 3).max(SHORTEST_QUIET)
-    }
-}
-
-fn is_steady(times: &[Timestamp]) -> bool {
-    let gaps = || times.iter().zip(times.iter().skip(1)).map(|(newer, older)| newer.duration_since(*older));
-    gaps().min().zip(gaps().max()).is_some_and(|(shortest, longest)| longest <= shortest * 2 + JITTER)
-}
-
-/// The newest revisions that follow each other closely.
-fn run(revisions: &[Arc<Summary>]) -> &[Arc<Summary>] {
-    let is_close = |newer: &Arc<Summary>, older: &Arc<Summary>| {
-        newer
-            .deployed_at
-            .zip(older.deployed_at)
-            .is_some_and(|(newer, older)| newer.duration_since(older) <= LONGEST_GAP)
-    };
-    revisions.chunk_by(is_close).next().unwrap_or_default()
-}
+/// This many of the same thing are a loop.
+const MANY: u32 = 3;
+const FIND_WRITER: &str = "Find what keeps starting upgrades: the controller's log or the pipeline says.";
 
 pub fn needs_older(revisions: &[Arc<Summary>], now: Timestamp) -> bool {
-    let is_recent = revisions
-        .first()
-        .and_then(|newest| newest.deployed_at)
-        .is_some_and(|time| now.duration_since(time) < LONGEST_GAP * 3);
-    is_recent && revisions.len() < ENOUGH && run(revisions).len() == revisions.len()
+    let newest = revisions.first().and_then(|newest| newest.deployed_at);
+    let is_recent = newest.is_some_and(|time| now.duration_since(time) < LONGEST_GAP * 3);
+    is_recent && revisions.len() < ENOUGH && close_run(revisions).len() == revisions.len()
 }
 
-/// How many of the newest revisions repeat with this period.
-fn repeating(run: &[Arc<Summary>], period: usize, key: impl Fn(&Summary) -> u64) -> usize {
-    let repeats = run.iter().zip(run.iter().skip(period)).take_while(|(newer, older)| key(newer) == key(older)).count();
-    if repeats == 0 { 0 } else { repeats + period }
-}
-
-fn classify(run: &[Arc<Summary>]) -> Option<(&'static str, usize)> {
-    let [newest, previous, ..] = run else { return None };
-    let identity = |revision: &Summary| hash_of(&(revision.inputs(), revision.chart_hash, &revision.origin));
-    let failures = |length: usize| run.iter().take(length).filter(|revision| revision.has_failed()).count();
-    let (equal, alternating) = (repeating(run, 1, identity), repeating(run, 2, identity));
-    let same_content = repeating(run, 1, |revision| {
-        let chart = &revision.chart;
-        hash_of(&(revision.values_hash, revision.chart_hash, &chart.name, chart.plain_version(), &chart.app_version))
-    });
-    if equal >= 3 {
-        Some((if failures(equal) >= 2 { "remediation" } else { "no-change" }, equal))
-    } else if alternating >= 3
-        && newest.origin.is_some()
-        && previous.origin.is_some()
-        && newest.origin != previous.origin
-    {
-        Some(("contested", alternating))
-    } else if alternating >= 3
-        && newest.chart == previous.chart
-        && newest.values_hash != previous.values_hash
-        && newest.untyped_values_hash == previous.untyped_values_hash
-    {
-        Some(("type-flip", alternating))
-    } else if alternating >= 3 && failures(alternating) >= 2 {
-        Some(("remediation", alternating))
-    } else if same_content >= 3 {
-        Some(("chart-churn", same_content))
-    } else {
-        // There and back is one rollback, and once more is a second try.
-        (alternating >= 5 && failures(alternating) == 0).then_some(("contested", alternating))
-    }
+/// Whether Helm keeps too few revisions to show a loop, and those that it keeps could be the end of one.
+pub fn may_be_hidden_by_pruning(facts: &Facts) -> bool {
+    let Some(newest) = facts.newest() else { return false };
+    let kept = &facts.seen.revisions;
+    let is_short = facts.active_hr().is_some_and(|hr| (1..MANY).contains(&hr.max_history));
+    let is_recent = newest.deployed_at.is_some_and(|time| facts.now.duration_since(time) < LONGEST_GAP * 3);
+    let is_repeated = kept.iter().all(|other| identity(other) == identity(newest) && !other.has_failed());
+    is_short && is_recent && is_repeated && newest.revision() >= MANY && close_run(kept).len() == kept.len()
 }
 
 pub fn check(facts: &Facts) -> Option<Finding> {
-    let is_stopped = |hr: &Arc<crate::flux::HelmRelease>| {
-        hr.is_suspended() || hr.condition("Stalled").is_some_and(|stalled| stalled.is_true())
-    };
-    if facts.release.hr.as_ref().is_some_and(is_stopped) {
+    if facts.hr().is_some_and(|hr| hr.is_suspended() || hr.given_up().is_some()) {
         return None;
     }
-    let (newest, run) = (facts.newest()?, run(&facts.seen.revisions));
-    let (cause, length) = classify(run)?;
-    let times: Vec<Timestamp> = run.iter().take(length).filter_map(|revision| revision.deployed_at).collect();
+    in_revisions(facts).or_else(|| in_failure_counts(facts)).or_else(|| behind_short_history(facts))
+}
+
+fn looping(facts: &Facts, summary: String) -> Finding {
+    let severity = if facts.hr().is_some() { Severity::Critical } else { Severity::Warning };
+    Finding::new(Code::UpgradeLoop, severity, summary)
+}
+
+/// Adds the advice, after the way to stop the loop meanwhile.
+fn with_stop(finding: Finding, facts: &Facts, advice: &str) -> Finding {
+    match facts.hr() {
+        Some(hr) if hr.controller.can_be_suspended() => {
+            finding.fix(format!("Suspend it to stop the loop. {advice}"), Remedy::Suspend)
+        }
+        Some(_) => finding
+            .fix(format!("The legacy operator cannot be suspended; only scaling it down stops it. {advice}"), None),
+        None => finding.fix(advice, None),
+    }
+}
+
+fn in_revisions(facts: &Facts) -> Option<Finding> {
+    let newest = facts.newest()?;
+    let run = close_run(&facts.seen.revisions);
+    let (repetition, length) = classify(run)?;
+    let run = run.get(..length)?;
+    let times: Vec<Timestamp> = run.iter().filter_map(|revision| revision.deployed_at).collect();
     let rhythm = Rhythm::of(&times).filter(|rhythm| !rhythm.has_stopped(facts.now))?;
     // With no controller behind it, uneven revisions are a pipeline that deploys on every commit, or a person retrying.
     if facts.hr().is_none() && !is_steady(&times) {
         return None;
     }
-    let drifted = drift::restorable(facts);
-    let cause = if cause == "no-change" && !drifted.is_empty() { "drift" } else { cause };
-    let flipping = facts.seen.rerender.as_ref().map_or(&[][..], |rerender| &rerender.values);
-    let (what, detail, advice) = match cause {
-        "drift" => (
-            "over drift that no upgrade undoes",
-            drifted,
-            "Restore the drifted fields directly, or put the edit in Git.",
-        ),
-        "type-flip" => (
-            "as a value flips between types",
-            vec![Sentence::of_changes(flipping, 3, Wording::WholePath)],
-            "Write the value with one type in Git.",
-        ),
-        "remediation" => {
-            ("to retry a failure", Vec::new(), "Revert or fix the change in Git, and cap the remediation's retries.")
+    let spacing =
+        describe_rhythm(facts, rhythm, &format!("revisions {} to {}", run.last()?.revision(), newest.revision()));
+    let upgrading =
+        |what: &str| looping(facts, format!("upgrading every {} {what}", span(rhythm.cadence))).evidence([&spacing]);
+    Some(match repetition {
+        Repetition::Failing => retried_failure(facts, upgrading("to retry the failure"), Cause::Remediation),
+        Repetition::NoChange => match restorable_drift(facts) {
+            drift if drift.is_empty() => {
+                with_stop(upgrading("with the same chart and values").cause(Cause::NoChange), facts, FIND_WRITER)
+            }
+            drift => upgrading("over drift that no upgrade undoes")
+                .cause(Cause::Drift)
+                .proved(false)
+                .evidence(drift)
+                .fix("Restore the drifted fields directly, or put the edit in Git.", Remedy::RestoreDrift),
+        },
+        Repetition::TypeFlip => {
+            let flips = facts.seen.rerender.iter().map(|it| Sentence::of_changes(&it.values, 3, Wording::WholePath));
+            let finding = upgrading("as a value flips between types").cause(Cause::TypeFlip);
+            with_stop(
+                finding.evidence(flips.filter(|it| !it.is_empty())),
+                facts,
+                "Write the value with one type in Git.",
+            )
         }
-        "contested" => ("between two configurations", Vec::new(), "Find the second writer and leave only one."),
-        "chart-churn" => (
-            "on a new chart version with the same content",
-            vec![format!("the newest chart version is {}", newest.chart.version).into()],
-            "Set reconcileStrategy to ChartVersion in Git, or publish the chart with real versions.",
-        ),
-        _ => (
-            "with the same chart and values",
-            Vec::new(),
-            "Find what keeps starting upgrades: the controller's log or the pipeline says.",
-        ),
-    };
-    let (stop, remedy) = match facts.hr().map(|hr| hr.controller) {
-        _ if cause == "drift" => ("", Some(Remedy::RestoreDrift)),
-        Some(ControllerKind::Legacy) => {
-            ("The legacy operator cannot be suspended; only scaling it down stops it. ", None)
+        Repetition::Contested => {
+            let finding = upgrading("between two configurations").cause(Cause::Contested);
+            with_stop(finding, facts, "Find the second writer and leave only one.")
         }
-        Some(_) => ("Suspend it to stop the loop. ", Some(Remedy::Suspend)),
-        None => ("", None),
+        Repetition::ChartChurn => {
+            let finding = upgrading("on a new chart version with the same content")
+                .cause(Cause::ChartChurn)
+                .evidence([format!("the newest chart version is {}", newest.chart.version)]);
+            let advice = "Set reconcileStrategy to ChartVersion in Git, or publish the chart with real versions.";
+            with_stop(finding, facts, advice)
+        }
+    })
+}
+
+fn describe_rhythm(facts: &Facts, rhythm: Rhythm, what: &str) -> String {
+    let last = facts.ago(Some(rhythm.last));
+    format!("{what} came {} apart (about {} an hour), the last {last}", span(rhythm.cadence), rhythm.per_hour())
+}
+
+fn restorable_drift(facts: &Facts) -> Vec<Sentence> {
+    let restorable = Drifted::all(facts).into_iter().filter(|drifted| drifted.excuse().is_none());
+    restorable.take(SHOWN).map(|drifted| drifted.sentence(facts)).collect()
+}
+
+fn retried_failure(facts: &Facts, finding: Finding, cause: Cause) -> Finding {
+    let failure = Failure::of(facts);
+    let finding = failure.explain(finding).cause(cause);
+    if let Outlook::WorksAfter(remedy) = failure.outlook {
+        return finding.fix(failure.advice, remedy);
+    }
+    let limit = match facts.hr() {
+        Some(hr) if hr.retries.retries_on_failure => " The strategy RetryOnFailure goes on until an attempt works.",
+        Some(_) => " To keep this from happening again, cap the remediation's retries.",
+        None => "",
     };
-    let oldest = run.get(length - 1)?.revision();
-    let seen = format!(
-        "revisions {oldest} to {} came {} apart (about {} an hour), the last {}",
-        newest.revision(),
-        span(rhythm.cadence),
-        rhythm.per_hour(),
-        facts.ago(newest.deployed_at)
-    );
-    let severity = if facts.hr().is_some() { Severity::Critical } else { Severity::Warning };
-    let finding = Finding::new(Code::UpgradeLoop, severity, format!("upgrading every {} {what}", span(rhythm.cadence)))
-        .evidence([seen]);
-    let finding = if cause == "remediation" { Failure::of(facts, "").explain(finding) } else { finding };
-    let detail = detail.into_iter().filter(|fact| !fact.is_empty());
-    Some(finding.cause(cause).proved(cause != "drift").evidence(detail).fix(format!("{stop}{advice}"), remedy))
+    with_stop(finding, facts, &format!("{}{limit}", failure.advice))
+}
+
+/// An install that is remediated starts at revision 1 each time, and a short history loses the earlier failures.
+fn in_failure_counts(facts: &Facts) -> Option<Finding> {
+    let hr = facts.hr()?;
+    let failures = hr.retries.failures;
+    let has_just_failed = hr.blocked_by(Obstacle::Release).or(hr.blocked_by(Obstacle::Test)).is_some();
+    if failures < MANY || !(has_just_failed || facts.is_retrying()) {
+        return None;
+    }
+    let (cause, summary) = if hr.retries.is_install && !hr.retries.retries_on_failure {
+        (Cause::Reinstall, format!("installed and uninstalled {failures} times, and Flux keeps trying"))
+    } else {
+        (Cause::Remediation, format!("it has failed {failures} times, and Flux keeps trying"))
+    };
+    let counted = format!("the status counts {failures} failures with this chart and these values");
+    Some(retried_failure(facts, looping(facts, summary).evidence([counted]), cause))
+}
+
+fn behind_short_history(facts: &Facts) -> Option<Finding> {
+    if !may_be_hidden_by_pruning(facts) {
+        return None;
+    }
+    let hr = facts.hr()?;
+    let (rhythm, evidence, is_proved) = match upgrades_in_events(facts) {
+        Some((rhythm, count)) => {
+            (rhythm, describe_rhythm(facts, rhythm, &format!("by its events, {count} upgrades")), true)
+        }
+        None => {
+            let rhythm = upgrades_by_number(facts, hr)?;
+            let what =
+                format!("its spec has changed too seldom to explain revision {}; they", facts.newest()?.revision());
+            (rhythm, describe_rhythm(facts, rhythm, &what), false)
+        }
+    };
+    if rhythm.has_stopped(facts.now) {
+        return None;
+    }
+    let finding = looping(facts, format!("upgrading every {} with the same chart and values", span(rhythm.cadence)))
+        .cause(Cause::ShortHistory)
+        .proved(is_proved)
+        .evidence([evidence, format!("maxHistory is {}, so Helm has pruned the earlier ones", hr.max_history)]);
+    Some(with_stop(finding, facts, FIND_WRITER))
+}
+
+/// The latest upgrades that had the same chart version and values, and how many those are.
+fn upgrades_in_events(facts: &Facts) -> Option<(Rhythm, i64)> {
+    let mut upgrades: Vec<&Event> = facts.seen.events.iter().filter(|it| it.reason == "UpgradeSucceeded").collect();
+    upgrades.sort_by_key(|event| event.last_seen);
+    let newest = *upgrades.last()?;
+    // Flux notes the chart's version and the digest of the values in an event's annotations.
+    let same = || upgrades.iter().rev().take_while(|event| event.annotations == newest.annotations);
+    let count: i64 = same().map(|event| event.count).sum();
+    if newest.annotations.is_empty() || count < MANY.into() {
+        return None;
+    }
+    let first = same().filter_map(|event| event.first_seen).min()?;
+    Some((Rhythm::between(first, facts.newest()?.deployed_at?.max(newest.last_seen?), count)?, count))
+}
+
+/// Events are gone after an hour. If only the spec can have changed the release, its generation bounds the revisions.
+fn upgrades_by_number(facts: &Facts, hr: &HelmRelease) -> Option<Rhythm> {
+    let [newest, previous, ..] = facts.seen.revisions.as_slice() else { return None };
+    let revisions = i64::from(newest.revision());
+    if hr.pinned_version().is_none() || !hr.values_from.is_empty() || revisions - hr.generation < MANY.into() {
+        return None;
+    }
+    let last_gap = newest.deployed_at?.duration_since(previous.deployed_at?);
+    Rhythm::between(hr.created?, newest.deployed_at?, revisions).filter(|rhythm| are_alike(rhythm.cadence, last_gap))
 }
 
 #[cfg(test)]
@@ -197,7 +216,7 @@ mod tests {
             .hr(Hr::new("web"))
     }
 
-    fn cause(scene: Scene) -> Option<&'static str> {
+    fn cause(scene: Scene) -> Option<Cause> {
         scene.find(Code::UpgradeLoop)?.cause
     }
 
@@ -207,19 +226,19 @@ mod tests {
 
     #[test]
     fn each_kind_of_loop_is_named() {
-        assert_eq!(cause(looping(3, 0, |_, rev| rev)), Some("no-change"));
+        assert_eq!(cause(looping(3, 0, |_, rev| rev)), Some(Cause::NoChange));
         assert_eq!(
             cause(looping(3, 0, |n, rev| rev.with("config.n", if n == 2 { json!("1") } else { json!(1) }))),
-            Some("type-flip")
+            Some(Cause::TypeFlip)
         );
-        assert_eq!(cause(looping(5, 0, failing_on_even)), Some("remediation"));
-        assert_eq!(cause(looping(3, 0, |n, rev| rev.made_by(["web", "twin"][n as usize % 2]))), Some("contested"));
+        assert_eq!(cause(looping(5, 0, failing_on_even)), Some(Cause::Remediation));
+        assert_eq!(cause(looping(3, 0, |n, rev| rev.made_by(["web", "twin"][n as usize % 2]))), Some(Cause::Contested));
         assert_eq!(
             cause(looping(3, 0, |n, rev| rev.with("chart.metadata.version", format!("1.0.0+{n}")))),
-            Some("chart-churn")
+            Some(Cause::ChartChurn)
         );
         let drift = crate::diff::changes(&json!({"a": 1}), &json!({"a": 2}));
-        assert_eq!(cause(looping(3, 0, |_, rev| rev).live(|object| object.drift = drift)), Some("drift"));
+        assert_eq!(cause(looping(3, 0, |_, rev| rev).live(|object| object.drift = drift)), Some(Cause::Drift));
     }
 
     #[test]
@@ -233,7 +252,7 @@ mod tests {
     #[test]
     fn a_plain_release_loops_only_at_a_steady_pace() {
         let deployed = |ago: [i64; 3]| Scene::new((1..).zip(ago).map(|(n, ago)| Rev::new(n).minutes_ago(ago)));
-        assert_eq!(cause(deployed([21, 10, 1])), Some("no-change"));
+        assert_eq!(cause(deployed([21, 10, 1])), Some(Cause::NoChange));
         assert_eq!(cause(deployed([60, 8, 1])), None);
     }
 
@@ -243,5 +262,41 @@ mod tests {
         assert_eq!(cause(looping(6, 30, |_, rev| rev)), None);
         assert_eq!(cause(looping(3, 0, failing_on_even)), None);
         assert_eq!(cause(looping(6, 0, |_, rev| rev).hr(Hr::new("web").with("spec.suspend", true))), None);
+    }
+
+    #[test]
+    fn failures_that_ended_in_a_success_are_over() {
+        assert_eq!(cause(looping(3, 0, |n, rev| if n < 3 { rev.status("failed") } else { rev })), None);
+        let at_last =
+            |n, rev| if n == 6 { failing_on_even(n, rev).status("deployed") } else { failing_on_even(n, rev) };
+        assert_eq!(cause(looping(6, 0, at_last)), None);
+    }
+
+    #[test]
+    fn an_install_loop_is_seen_between_attempts_and_during_them() {
+        let failing = || Hr::new("web").with("status.installFailures", 3);
+        let between = failing().condition("Ready", "False", "UninstallSucceeded", "", 0);
+        let during = failing().condition("Ready", "Unknown", "Progressing", "", 0);
+        assert_eq!(cause(Scene::new([]).hr(between)), Some(Cause::Reinstall));
+        assert_eq!(
+            cause(Scene::new([Rev::new(1).status("pending-install").minutes_ago(0)]).hr(during)),
+            Some(Cause::Reinstall)
+        );
+        assert_eq!(cause(Scene::new([Rev::new(1)]).hr(failing())), None);
+    }
+
+    #[test]
+    fn events_show_a_loop_that_a_short_history_hides() {
+        let with_values = |digests: [&str; 3]| {
+            let mut scene = Scene::new([Rev::new(8).minutes_ago(3), Rev::new(9).minutes_ago(1)])
+                .hr(Hr::new("web").with("spec.maxHistory", 2));
+            for (minutes, digest) in [5, 3, 1].into_iter().zip(digests) {
+                let mut event = warning("HelmRelease", "web", "UpgradeSucceeded", "", minutes);
+                event.annotations.insert("helm.toolkit.fluxcd.io/token".into(), digest.into());
+                scene = scene.event(event);
+            }
+            cause(scene)
+        };
+        assert_eq!((with_values(["a", "a", "a"]), with_values(["b", "a", "a"])), (Some(Cause::ShortHistory), None));
     }
 }

@@ -5,25 +5,27 @@ use crate::helm::Status;
 use crate::text::some_of;
 
 pub fn check(facts: &Facts) -> Option<Finding> {
+    let hr = facts.active_hr()?;
+    let newest = facts.newest()?;
+    let desired = facts.seen.desired.as_ref()?;
     // When it is not ready or has a rival, another finding says why the values have not arrived.
-    let hr = facts.active_hr().filter(|hr| hr.is_ready() && facts.release.claimants.len() == 1)?;
-    let newest = facts.newest().filter(|newest| newest.status == Status::Deployed)?;
-    let desired = facts.seen.desired.as_ref().filter(|desired| !desired.differing.is_empty())?;
+    let is_settled = hr.is_ready() && facts.release.claimants.len() == 1 && newest.status == Status::Deployed;
+    if !is_settled || desired.differing.is_empty() {
+        return None;
+    }
     // Whichever side moved last, the controller gets one interval to notice.
     let is_overdue = facts.is_older_than(desired.changed_at.max(newest.deployed_at), hr.interval);
-    let (severity, lead) = if is_overdue {
-        (Severity::Warning, "not applied")
-    } else {
-        (Severity::Info, "waiting for the next reconcile")
-    };
-    Some(
-        Finding::new(Code::ValuesNotApplied, severity, format!("new values {lead}: {}", some_of(&desired.differing, 3)))
-            .evidence([
-                format!("the desired values differ from revision {} in {}", newest.revision(), some_of(&desired.differing, 8)),
-                format!("they were last written {}; that revision was deployed {}", facts.ago(desired.changed_at), facts.ago(newest.deployed_at)),
-            ])
-            .fix("Reconcile to apply them. From Flux 2.7, the label reconcile.fluxcd.io/watch=Enabled on a referenced object applies its edits at once.", Remedy::Reconcile),
-    )
+    let severity = if is_overdue { Severity::Warning } else { Severity::Info };
+    let state = if is_overdue { "not applied" } else { "waiting for the next reconcile" };
+    let summary = format!("new values {state}: {}", some_of(&desired.differing, 3));
+    let written = facts.ago(desired.changed_at);
+    let evidence = [
+        format!("the desired values differ from revision {} in {}", newest.revision(), some_of(&desired.differing, 8)),
+        format!("they were last written {written}; that revision was deployed {}", facts.ago(newest.deployed_at)),
+    ];
+    let advice = "Reconcile to apply them. From Flux 2.7, the label reconcile.fluxcd.io/watch=Enabled \
+                  on a referenced object applies its edits at once.";
+    Some(Finding::new(Code::ValuesNotApplied, severity, summary).evidence(evidence).fix(advice, Remedy::Reconcile))
 }
 
 #[cfg(test)]

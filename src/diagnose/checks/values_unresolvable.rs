@@ -1,25 +1,23 @@
 //! A `valuesFrom` reference that the controller cannot use.
 
 use crate::diagnose::{Code, Facts, Finding, Severity};
-use crate::flux::{Condition, HelmRelease};
-
-pub fn reported(hr: &HelmRelease) -> Option<&Condition> {
-    hr.ready().filter(|ready| {
-        ready.is_false()
-            && (ready.reason == "ValuesError" || ready.reason == "InitFailed" && ready.message.contains("values"))
-    })
-}
+use crate::flux::Obstacle;
 
 pub fn check(facts: &Facts) -> Option<Finding> {
-    let (hr, problems) = (facts.active_hr()?, facts.seen.desired.as_ref().map_or(&[][..], |desired| &desired.problems));
-    let reported = reported(hr);
-    let first = problems.first().or(reported.map(|ready| &ready.message))?;
-    Some(
-        Finding::new(Code::ValuesUnresolvable, if reported.is_some() { Severity::Critical } else { Severity::Warning }, format!("its values cannot be built: {first}"))
-            .evidence(problems)
-            .evidence(reported.map(|ready| facts.quote(ready)))
-            .fix(format!("Create or correct the reference in namespace {}, then reconcile. Marking it optional would deploy without those values.", hr.key.namespace), None),
-    )
+    let hr = facts.active_hr()?;
+    let problems: Vec<&String> = facts.seen.desired.iter().flat_map(|desired| &desired.problems).collect();
+    let reported = hr.blocked_by(Obstacle::Values);
+    let first = problems.first().copied().or(reported.map(|ready| &ready.message))?;
+    let severity = if reported.is_some() { Severity::Critical } else { Severity::Warning };
+    let advice = format!(
+        "Create or correct the reference in namespace {}, then reconcile. \
+         Marking it optional would deploy without those values.",
+        hr.key.namespace
+    );
+    let finding = Finding::new(Code::ValuesUnresolvable, severity, format!("its values cannot be built: {first}"))
+        .evidence(problems)
+        .evidence(reported.map(|ready| facts.quote(ready)));
+    Some(finding.fix(advice, None))
 }
 
 #[cfg(test)]

@@ -13,6 +13,8 @@ use crate::view::{state_glyph, state_tone};
 /// States that are counted together. The header lists them in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Tally {
+    Down,
+    Degraded,
     Failing,
     Looping,
     Blocked,
@@ -24,20 +26,29 @@ impl Tally {
     /// Returns `None` for a state that needs no attention.
     fn of(state: State) -> Option<Self> {
         match state {
-            State::Stalled | State::Failed | State::Stuck => Some(Self::Failing),
+            State::Down => Some(Self::Down),
+            State::Degraded => Some(Self::Degraded),
+            State::Stalled | State::Failed | State::Failing | State::Stuck => Some(Self::Failing),
             State::Looping | State::Contested => Some(Self::Looping),
             State::Blocked => Some(Self::Blocked),
             State::Duplicate | State::Orphaned => Some(Self::LeftOver),
             State::Risky | State::Unreadable | State::Held | State::Drifted | State::Outdated | State::Stale => {
                 Some(Self::Other)
             }
-            State::Progressing | State::Suspended | State::Unknown | State::Uninstalled | State::Ready => None,
+            State::Progressing
+            | State::Suspended
+            | State::Accepted
+            | State::Unknown
+            | State::Uninstalled
+            | State::Ready => None,
         }
     }
 
     /// Its word, and the state whose glyph it is shown with.
     fn look(self) -> (&'static str, State) {
         match self {
+            Self::Down => ("down", State::Down),
+            Self::Degraded => ("degraded", State::Degraded),
             Self::Failing => ("failing", State::Failed),
             Self::Looping => ("looping", State::Looping),
             Self::Blocked => ("blocked", State::Blocked),

@@ -75,12 +75,13 @@ impl UiState {
 /// Where the gap behind its worst finding shows.
 fn explaining_tab(row: &Row) -> Tab {
     match row.findings.first().map(|finding| (finding.code, finding.cause)) {
-        Some((Code::Drift, _) | (Code::UpgradeLoop, Some("drift"))) => Tab::Live,
+        Some((Code::Drift, _) | (Code::UpgradeLoop, Some(Cause::Drift))) => Tab::Live,
         Some((Code::ValuesNotApplied | Code::ValuesUnresolvable | Code::HeldBack | Code::PendingReinstall, _)) => {
             Tab::Desired
         }
         Some(
-            (Code::ContestedRelease | Code::StaleValues, _) | (Code::UpgradeLoop, Some("type-flip" | "contested")),
+            (Code::ContestedRelease | Code::StaleValues, _)
+            | (Code::UpgradeLoop, Some(Cause::TypeFlip | Cause::Contested)),
         ) => Tab::Values,
         _ if row.records().is_empty() => Tab::Desired,
         _ => Tab::Manifest,

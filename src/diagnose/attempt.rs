@@ -1,0 +1,171 @@
+//! Finds the attempt that a failure is about, and the pods that belong to it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::facts::Facts;
+use super::helm_error::HelmError;
+use crate::flux::{Condition, HelmRelease, Obstacle};
+use crate::helm::{Status, Summary};
+use crate::k8s::{Event, Pod, PodFault};
+
+/// Helm stamps a revision with its own clock, and the API server rounds to the second.
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(5);
+
+/// The latest run of failed revisions with the same chart and values, newest first.
+///
+/// A retry that is in flight and the rollbacks that Flux remediates with do not end the run.
+pub fn failed_attempts(revisions: &[Arc<Summary>]) -> Vec<&Summary> {
+    let mut attempts: Vec<&Summary> = Vec::new();
+    for revision in revisions {
+        let has_failed = revision.has_failed() || revision.has_failed_test;
+        if !has_failed && (revision.rollback_of().is_some() || revision.status.is_in_flight()) {
+            continue;
+        }
+        if !has_failed || attempts.first().is_some_and(|last| last.inputs() != revision.inputs()) {
+            break;
+        }
+        attempts.push(revision);
+    }
+    attempts
+}
+
+/// The newest evidence of a failure.
+pub struct LastError<'a> {
+    /// It is empty if nothing that can be read holds it.
+    pub error: HelmError<'a>,
+    /// The revisions that failed with it, newest first. An error in a template writes none.
+    pub revisions: Vec<&'a Summary>,
+    /// When the first attempt with this chart and these values began.
+    pub since: Option<Timestamp>,
+}
+
+impl<'a> LastError<'a> {
+    pub fn of(facts: &Facts<'a>) -> Self {
+        let revisions = failed_attempts(&facts.seen.revisions);
+        let condition = facts.hr().and_then(failed_condition);
+        if let Some(newest) = revisions.first()
+            && condition.is_none_or(|condition| !is_newer(facts, condition, newest))
+        {
+            let since = revisions.last().and_then(|first| first.deployed_at);
+            return Self { error: error_of(&revisions, condition), revisions, since };
+        }
+        let message = match condition {
+            Some(condition) => Some(&condition.message),
+            None => failure_event(facts).map(|event| &event.message),
+        };
+        Self {
+            error: message.map(|message| HelmError::within(message)).unwrap_or_default(),
+            revisions: Vec::new(),
+            since: facts.hr().and_then(|hr| hr.spec_changed.or(hr.created)),
+        }
+    }
+
+    fn is_since_start(&self, time: Option<Timestamp>) -> bool {
+        match (time, self.since) {
+            (Some(time), Some(since)) => time.duration_since(since) >= -CLOCK_SKEW,
+            _ => true,
+        }
+    }
+
+    /// What is or was wrong with the attempt's pods, each with the place that says so. The most telling comes first.
+    pub fn pod_faults(&self, facts: &Facts) -> Vec<(PodFault, String)> {
+        let mut faults = Vec::new();
+        for pod in self.live_pods(facts) {
+            if let Some(fault) = &pod.fault {
+                faults.push((fault.clone(), format!("{} {fault}", pod.address)));
+            }
+        }
+        for sighting in facts.seen.sightings.iter().filter(|sighting| sighting.hook.is_none()) {
+            if let Some(fault) = &sighting.pod.fault {
+                let when = facts.ago(Some(sighting.at));
+                faults.push((fault.clone(), format!("hrtop saw this {when}: {} {fault}", sighting.pod.address)));
+            }
+        }
+        let objects = attempted_objects(facts);
+        let is_about_attempt = |event: &&Event| {
+            objects.iter().any(|(kind, namespace, name)| event.concerns(kind, namespace, name))
+                && self.is_since_start(event.last_seen)
+        };
+        for event in facts.seen.events.iter().filter(is_about_attempt) {
+            if let Some(fault) = PodFault::from_event(event) {
+                let object = &event.object;
+                let when = facts.ago(event.last_seen);
+                faults.push((fault, format!("an event of {}/{} {when}: {}", object.kind, object.name, event.message)));
+            }
+        }
+        // The sort is stable, so what is so now comes before what was so earlier.
+        faults.sort_by_key(|(fault, _)| !fault.is_definite());
+        let mut kinds = BTreeSet::new();
+        faults.retain(|(fault, _)| kinds.insert(fault.kind()));
+        faults
+    }
+
+    /// The pods that the attempt made. If it replaced none, they are the older ones that it waited for in vain.
+    fn live_pods<'f>(&self, facts: &Facts<'f>) -> Vec<&'f Pod> {
+        let in_objects = facts.seen.live.iter().flat_map(|live| &live.objects).flat_map(|object| &object.pods);
+        let is_evicted = |pod: &Pod| matches!(pod.fault, Some(PodFault::Failed { .. }));
+        let pods: Vec<&Pod> =
+            facts.seen.pods.values().flatten().chain(in_objects).filter(|pod| !is_evicted(pod)).collect();
+        let new: Vec<&Pod> = pods.iter().copied().filter(|pod| self.is_since_start(pod.created)).collect();
+        if new.is_empty() && facts.status() == Status::Failed { pods } else { new }
+    }
+}
+
+fn failed_condition(hr: &HelmRelease) -> Option<&Condition> {
+    match hr.obstacle()?.0 {
+        Obstacle::Release | Obstacle::Test | Obstacle::Uninstall | Obstacle::Other => hr.error(),
+        Obstacle::Dependency | Obstacle::Source | Obstacle::Values => None,
+    }
+}
+
+/// Whether the condition is about a later failure than the revision's.
+fn is_newer(facts: &Facts, condition: &Condition, revision: &Summary) -> bool {
+    if condition.since.is_some()
+        && condition.since < revision.deployed_at.and_then(|time| time.checked_sub(CLOCK_SKEW).ok())
+    {
+        return false;
+    }
+    if !HelmError::is_quoted_in(&condition.message) {
+        return facts.hr().is_some_and(|hr| hr.blocked_by(Obstacle::Other).is_some());
+    }
+    if revision.has_failed_test && !revision.has_failed() {
+        return facts.hr().is_none_or(|hr| hr.blocked_by(Obstacle::Test).is_none());
+    }
+    !HelmError::within(&condition.message).is_same_as(HelmError::within(&revision.description))
+}
+
+/// The newest attempt's error. If that is only a timeout, an earlier attempt at the same thing may say more.
+fn error_of<'a>(revisions: &[&'a Summary], condition: Option<&'a Condition>) -> HelmError<'a> {
+    let described = revisions.iter().filter(|revision| revision.has_failed());
+    let errors: Vec<HelmError> = described.map(|revision| HelmError::within(&revision.description)).collect();
+    let telling = errors.iter().find(|error| !error.is_wait()).or(errors.first()).copied();
+    telling.or(condition.map(|condition| HelmError::within(&condition.message))).unwrap_or_default()
+}
+
+/// While a retry runs, the conditions say only that it runs.
+fn failure_event<'a>(facts: &Facts<'a>) -> Option<&'a Event> {
+    let is_failure = |event: &&Event| {
+        event.object.kind == "HelmRelease" && matches!(event.reason.as_str(), "InstallFailed" | "UpgradeFailed")
+    };
+    facts.seen.events.iter().filter(is_failure).max_by_key(|event| event.last_seen)
+}
+
+/// The kind, namespace and name of everything that runs pods in the latest attempts.
+pub fn attempted_objects(facts: &Facts) -> BTreeSet<(String, String, String)> {
+    let failed = failed_attempts(&facts.seen.revisions);
+    let revisions = failed.first().copied().into_iter().chain(facts.newest());
+    let workloads = revisions.flat_map(|revision| &revision.workloads).map(|workload| &workload.id);
+    let hooks = facts.seen.attempt.iter().flat_map(|attempt| &attempt.hooks).map(|hook| &hook.id);
+    let mut objects: BTreeSet<_> =
+        workloads.chain(hooks).map(|id| (id.kind.clone(), id.namespace.clone(), id.name.clone())).collect();
+    // An install that was remediated leaves no record, and only its error names what it waited for.
+    if let Some(condition) = facts.hr().and_then(failed_condition) {
+        for [kind, namespace, name] in HelmError::within(&condition.message).workloads() {
+            objects.insert((kind.into(), namespace.into(), name.into()));
+        }
+    }
+    objects
+}

@@ -1,0 +1,95 @@
+//! Flux and another writer that keep overwriting each other. No revision shows it, so the events have to.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::diagnose::drifted::{Drifted, SHOWN};
+use crate::diagnose::{Code, Facts, Finding, Severity};
+use crate::flux::HelmRelease;
+
+/// Two corrections can be a person who tried something twice.
+const MANY: i64 = 3;
+const SHORTEST_QUIET: Duration = Duration::from_secs(600);
+
+#[derive(Default)]
+struct Corrections {
+    count: i64,
+    first: Option<Timestamp>,
+    last: Option<Timestamp>,
+}
+
+pub fn check(facts: &Facts) -> Option<Finding> {
+    let hr = facts.active_hr().filter(|hr| hr.corrects_drift)?;
+    let (object, corrections) = corrections_by_object(facts, hr).into_iter().max_by_key(|(_, it)| it.count)?;
+    let has_stopped = facts.is_older_than(corrections.last, (hr.interval * 2).max(SHORTEST_QUIET));
+    if corrections.count < MANY || has_stopped {
+        return None;
+    }
+    let mut fields = Drifted::all(facts);
+    fields.retain(|drifted| drifted.object.to_string() == object);
+    let field = fields.first().map(|drifted| drifted.change);
+    let rival = field.and_then(|change| change.owner.as_ref()).map_or("another writer", |owner| &owner.manager);
+    let what = match field {
+        Some(change) if !change.is_whole() => format!("{object} {}", change.path),
+        Some(_) | None => object.clone(),
+    };
+    let history = format!(
+        "Flux has corrected {object} {} times, first {} and last {}",
+        corrections.count,
+        facts.ago(corrections.first),
+        facts.ago(corrections.last)
+    );
+    let advice = "Decide who should set it. If that is the other writer, add the path to spec.driftDetection.ignore \
+                  in Git. Restoring it cannot last.";
+    let finding =
+        Finding::new(Code::DriftFight, Severity::Warning, format!("Flux and {rival} keep overwriting {what}"))
+            .evidence([history])
+            .evidence(fields.iter().take(SHOWN).map(|drifted| drifted.sentence(facts)));
+    Some(finding.fix(advice, None))
+}
+
+/// The objects are named `Kind/name`.
+fn corrections_by_object(facts: &Facts, hr: &HelmRelease) -> BTreeMap<String, Corrections> {
+    let mut by_object: BTreeMap<String, Corrections> = BTreeMap::new();
+    // A change to the spec may have been the cure.
+    for event in facts.fleet.drift_corrections(&hr.key).filter(|event| event.last_seen >= hr.spec_changed) {
+        for object in event.message.lines().skip(1).filter_map(corrected_object) {
+            let corrections = by_object.entry(object).or_default();
+            corrections.count = corrections.count.saturating_add(event.count);
+            corrections.first = corrections.first.into_iter().chain(event.first_seen).min();
+            corrections.last = corrections.last.max(event.last_seen);
+        }
+    }
+    by_object
+}
+
+/// A line of the event is `Kind/namespace/name configured`, without the namespace for a cluster-wide object.
+fn corrected_object(line: &str) -> Option<String> {
+    let (path, _action) = line.split_once(' ')?;
+    let (kind, _) = path.split_once('/')?;
+    let (_, name) = path.rsplit_once('/')?;
+    Some(format!("{kind}/{name}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::testing::*;
+
+    fn corrected(times: i64, minutes: i64) -> Scene {
+        let mut event =
+            warning("HelmRelease", "web", "DriftCorrected", "corrected:\nDeployment/shop/web configured", minutes);
+        event.count = times;
+        Scene::managed(|hr| hr.with("spec.driftDetection.mode", "enabled")).drift_correction(event)
+    }
+
+    #[test]
+    fn many_recent_corrections_are_a_fight_and_hide_the_drift_itself() {
+        let drift = crate::diff::changes(&serde_json::json!({"a": 1}), &serde_json::json!({"a": 2}));
+        let findings = corrected(4, 1).live(|object| object.drift = drift).findings();
+        let summaries: Vec<&str> = findings.iter().map(|finding| &*finding.summary).collect();
+        assert_eq!(summaries, ["Flux and another writer keep overwriting Deployment/web a"]);
+        assert_eq!((corrected(2, 1).codes(), corrected(4, 50).codes()), (vec![], vec![]));
+    }
+}

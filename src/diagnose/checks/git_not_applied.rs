@@ -1,0 +1,144 @@
+//! A HelmRelease that changes in Git do not reach, whatever it says about itself.
+
+use crate::diagnose::git_chain::{Blockage, blockage_of, lineage, source_of};
+use crate::diagnose::{Cause, Code, Facts, Finding, Remedy, Severity};
+use crate::flux::{ApplierKey, ApplierKind, HelmRelease, short_revision};
+
+pub fn check(facts: &Facts) -> Option<Finding> {
+    let hr = facts.hr().filter(|hr| hr.deleting_since.is_none())?;
+    if hr.applier.opt_out.is_some() {
+        return opted_out(hr);
+    }
+    let lineage = lineage(facts);
+    let own = *lineage.first()?;
+    let (applier, blockage) = lineage.iter().find_map(|key| Some((*key, blockage_of(facts, key)?)))?;
+    let way = if applier == own {
+        format!("{own} applies this HelmRelease")
+    } else {
+        format!("{own} applies this HelmRelease, and is itself applied through {applier}")
+    };
+    let (advice, remedy) = next_step(&blockage, own);
+    let finding = Finding::new(Code::GitNotApplied, Severity::Warning, blockage.sentence())
+        .cause(blockage.cause)
+        .evidence([way])
+        .evidence(commits(facts, applier))
+        .fix(advice, remedy);
+    Some(finding.root(blockage.root, blockage.release))
+}
+
+fn opted_out(hr: &HelmRelease) -> Option<Finding> {
+    let opt_out = hr.applier.opt_out?;
+    // A hold that hrtop made is reported with who made it and why.
+    if hr.applier.kustomization.is_none() || hr.notes.git_hold.is_some() {
+        return None;
+    }
+    let summary = format!("{} leaves this HelmRelease alone", hr.applier.name());
+    let finding = Finding::new(Code::GitNotApplied, Severity::Info, summary)
+        .cause(Cause::OptedOut)
+        .evidence([format!("it is marked {}", opt_out.mark())]);
+    Some(finding.fix("Remove that mark if changes in Git should arrive.", None))
+}
+
+fn commits(facts: &Facts, key: &ApplierKey) -> Option<String> {
+    let applier = facts.fleet.appliers.get(key)?;
+    let source = source_of(facts, key)?;
+    let describe = |revision: &str| if revision.is_empty() { "nothing".into() } else { short_revision(revision) };
+    let fetched = describe(&source.revision);
+    let applied = describe(&applier.applied_revision);
+    Some(format!(
+        "{} last fetched {fetched}, {}; {key} has applied {applied}",
+        source.key,
+        facts.ago(source.fetched_at)
+    ))
+}
+
+fn next_step(blockage: &Blockage, own: &ApplierKey) -> (String, Option<Remedy>) {
+    let root = &blockage.root;
+    let is_own_kustomization = own.kind == ApplierKind::Kustomization && *root == own.to_string();
+    let reconcile = blockage.release.is_none().then_some(Remedy::ReconcileFromGit);
+    match blockage.cause {
+        Cause::Suspended if is_own_kustomization => (
+            format!("Find out why {root} was suspended, then resume it. That applies every commit since."),
+            Some(Remedy::ResumeKustomization),
+        ),
+        Cause::Suspended | Cause::SourceSuspended => {
+            (format!("Find out why {root} was suspended, then resume it."), None)
+        }
+        Cause::SourceFailing => (
+            format!("Correct the URL, the reference or the credentials of {root}, then reconcile from Git."),
+            reconcile,
+        ),
+        Cause::Behind => {
+            ("Reconcile from Git. If that gets no answer, look at kustomize-controller.".into(), reconcile)
+        }
+        Cause::Cycle | Cause::Absent => ("Correct dependsOn in Git.".into(), None),
+        _ => (format!("Correct in Git what {root} reports. Until then no change reaches this release."), reconcile),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::diagnose::testing::*;
+
+    const NEW: &str = "main@sha1:bbbbbbbbbb";
+
+    fn root(appliers: Vec<Value>, source: Value) -> Option<(Cause, String)> {
+        let mut scene = Scene::managed(|hr| hr.with("metadata.labels", applied_by("apps"))).source(source);
+        for applier in appliers {
+            scene = scene.kustomization(applier);
+        }
+        scene.find(Code::GitNotApplied).map(|finding| (finding.cause.unwrap(), finding.root.unwrap().label))
+    }
+
+    fn with(mut object: Value, keys: &[&str], value: impl Into<Value>) -> Value {
+        crate::json::Json::put(&mut object, keys, value);
+        object
+    }
+
+    #[test]
+    fn the_root_is_where_a_change_stops() {
+        let fine = |name| kustomization(name, "True", "ReconciliationSucceeded");
+        let broken = |name| kustomization(name, "False", "BuildFailed");
+        let unhealthy = |name| kustomization(name, "False", "HealthCheckFailed");
+        let waiting = |name, on: &str| {
+            with(kustomization(name, "False", "DependencyNotReady"), &["spec", "dependsOn"], json!([{"name": on}]))
+        };
+        let child = with(fine("apps"), &["metadata", "labels"], applied_by("all"));
+        let git = || git_repository(APPLIED, 60);
+        let failing = with(git(), &["status", "conditions"], json!([{"type": "Ready", "status": "False"}]));
+        let at = |cause, root: &str| Some((cause, root.to_owned()));
+        let (apps, infra) = ("Kustomization shop/apps", "Kustomization shop/infra");
+        for (name, appliers, source, expected) in [
+            ("all is well", vec![fine("apps")], git(), None),
+            ("it does not build", vec![broken("apps")], git(), at(Cause::Failing, apps)),
+            ("suspended", vec![with(fine("apps"), &["spec", "suspend"], true)], git(), at(Cause::Suspended, apps)),
+            ("its source fails", vec![fine("apps")], failing, at(Cause::SourceFailing, "GitRepository shop/git")),
+            ("a commit just came", vec![fine("apps")], git_repository(NEW, 0), None),
+            ("a commit came long ago", vec![fine("apps")], git_repository(NEW, 60), at(Cause::Behind, apps)),
+            ("applied, but unhealthy", vec![unhealthy("apps")], git(), None),
+            (
+                "an unhealthy dependency",
+                vec![waiting("apps", "infra"), unhealthy("infra")],
+                git(),
+                at(Cause::Failing, infra),
+            ),
+            ("a short wait", vec![waiting("apps", "infra"), fine("infra")], git(), None),
+            ("a missing dependency", vec![waiting("apps", "infra")], git(), at(Cause::Absent, infra)),
+            ("a cycle", vec![waiting("apps", "infra"), waiting("infra", "apps")], git(), at(Cause::Cycle, apps)),
+            ("its parent", vec![child, broken("all")], git(), at(Cause::Failing, "Kustomization shop/all")),
+        ] {
+            assert_eq!(root(appliers, source), expected, "{name}");
+        }
+    }
+
+    #[test]
+    fn an_umbrella_release_is_followed_too() {
+        let labels = json!({"helm.toolkit.fluxcd.io/name": "all", "helm.toolkit.fluxcd.io/namespace": "shop"});
+        let scene =
+            Scene::managed(|hr| hr.with("metadata.labels", labels)).hr(Hr::new("all").with("spec.suspend", true));
+        assert_eq!(scene.find(Code::GitNotApplied).unwrap().summary, "HelmRelease shop/all is suspended");
+    }
+}

@@ -1,0 +1,51 @@
+//! Something that a HelmRelease or its chart asks for, and that has no effect.
+
+use crate::diagnose::{Cause, Code, Facts, Finding, IdleSetting, Severity};
+
+pub fn check(facts: &Facts) -> Option<Finding> {
+    let idle = &facts.seen.idle_settings;
+    let worst = idle.iter().find(|setting| matches!(setting, IdleSetting::SkippedCrd { .. })).or(idle.first())?;
+    let finding = match worst {
+        // One patch is often given to every HelmRelease, whether it has such an object or not.
+        IdleSetting::PostRenderer(_) => Finding::new(Code::IneffectiveSetting, Severity::Info, describe(worst))
+            .cause(Cause::PostRenderer)
+            .fix("Correct its target in Git, or remove it.", None),
+        IdleSetting::SkippedCrd { .. } => {
+            let advice = match facts.hr() {
+                Some(_) => "Upgrades skip a chart's crds folder. Set spec.upgrade.crds to CreateReplace in Git.",
+                None => "Upgrades skip a chart's crds folder. Apply the chart's CRDs with kubectl.",
+            };
+            Finding::new(Code::IneffectiveSetting, Severity::Warning, describe(worst))
+                .cause(Cause::SkippedCrds)
+                .fix(advice, None)
+        }
+    };
+    let compared = format!("compared with revision {}", facts.newest()?.revision());
+    let each = if idle.len() > 1 { idle.as_slice() } else { &[] };
+    Some(finding.evidence(each.iter().take(8).map(describe)).evidence([compared]))
+}
+
+fn describe(setting: &IdleSetting) -> String {
+    match setting {
+        IdleSetting::PostRenderer(what) => format!("{what} matches nothing"),
+        IdleSetting::SkippedCrd { name, lacks } => format!("CRD {name} is older than the chart's: it lacks {lacks}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::diagnose::testing::*;
+
+    #[test]
+    fn an_old_crd_outweighs_an_idle_patch() {
+        let patch = || IdleSetting::PostRenderer("a patch".into());
+        let crd = IdleSetting::SkippedCrd { name: "widgets.example.com".into(), lacks: "version v2".into() };
+        let verdict = |idle| {
+            let finding = Scene::managed(|hr| hr).seeing(|seen| seen.idle_settings = idle).findings().remove(0);
+            (finding.severity, finding.cause.unwrap())
+        };
+        assert_eq!(verdict(vec![patch()]), (Severity::Info, Cause::PostRenderer));
+        assert_eq!(verdict(vec![patch(), crd]), (Severity::Warning, Cause::SkippedCrds));
+    }
+}

@@ -1,0 +1,102 @@
+//! A rollout that has not been given up yet, although a pod already shows that it will not end.
+
+use crate::diagnose::cause::advice_for;
+use crate::diagnose::outage::{evidence, is_first_deploy, reason};
+use crate::diagnose::{Cause, Code, Facts, Finding, Remedy, Severity};
+use crate::helm::Status;
+use crate::k8s::Rollout;
+use crate::text::span;
+
+pub fn check(facts: &Facts) -> Option<Finding> {
+    let finding = failing_pods(facts).or_else(|| failing_hook(facts))?;
+    Some(finding.evidence(time_left(facts)))
+}
+
+fn failing_pods(facts: &Facts) -> Option<Finding> {
+    let is_waited_for = facts.status().is_pending();
+    // Without `--wait`, Helm calls a revision deployed while its rollout is still stuck behind the old pods.
+    let mut failing = facts.health.troubled().filter(|(it, _)| {
+        let is_rolling = !matches!(it.workload.rollout, Rollout::Finished(_));
+        is_waited_for || is_first_deploy(facts) || (is_rolling && !it.is_short())
+    });
+    let (workload, trouble) = failing.next()?;
+    let (ready, _) = facts.health.pods();
+    let effect = if workload.is_short() || ready == 0 { "will not finish" } else { "is stuck, and the old pods serve" };
+    let summary = format!("{}; the rollout of {} {effect}", reason(trouble), workload.workload.key);
+    let finding = Finding::new(Code::RolloutFailing, Severity::Critical, summary)
+        .cause(trouble.kind())
+        .proved(trouble.fault.as_ref().is_some_and(|fault| fault.is_definite()))
+        .evidence(evidence(workload, trouble));
+    let advice = advice_for(trouble.kind());
+    Some(match earlier_revision(facts) {
+        Some(good) => finding.fix(format!("{advice} Or roll back to revision {good}."), Remedy::RollBack(good)),
+        None => finding.fix(advice, None),
+    })
+}
+
+/// The revision to go back to, if Helm has finished with the newest one and it is the newest that changed the pods.
+fn earlier_revision(facts: &Facts) -> Option<u32> {
+    let [newest, previous, ..] = facts.seen.revisions.as_slice() else { return None };
+    let is_finished = newest.status == Status::Deployed && newest.rollback_of().is_none();
+    let has_new_pods = newest
+        .workloads
+        .iter()
+        .any(|workload| previous.workloads.iter().all(|earlier| earlier.template_hash != workload.template_hash));
+    (is_finished && has_new_pods && previous.is_good()).then(|| previous.revision())
+}
+
+fn failing_hook(facts: &Facts) -> Option<Finding> {
+    if !facts.status().is_pending() {
+        return None;
+    }
+    for hook in &facts.seen.attempt.as_ref()?.hooks {
+        // A Job tries again with a new pod, so only the newest counts.
+        let Some(pod) = hook.pods.iter().max_by_key(|pod| pod.created) else { continue };
+        let Some(fault) = pod.fault.as_ref().filter(|fault| fault.is_definite()) else { continue };
+        let summary = format!("hook {} is failing: its pod {fault}", hook.id);
+        let finding = Finding::new(Code::RolloutFailing, Severity::Critical, summary)
+            .cause(Cause::FailedHook)
+            .proved(false)
+            .evidence([format!("{} {fault}", pod.address), format!("the hook runs on {}", hook.events.join(", "))]);
+        return Some(finding.fix(advice_for(fault.kind()), None));
+    }
+    None
+}
+
+fn time_left(facts: &Facts) -> Option<String> {
+    let newest = facts.newest().filter(|newest| newest.status.is_pending())?;
+    let since =
+        format!("revision {} has been {} since {}", newest.revision(), newest.status, facts.ago(newest.began_at()));
+    Some(match facts.hr() {
+        Some(hr) => format!("{since}, and its timeout is {}", span(hr.timeout.try_into().ok()?)),
+        None => since,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::diagnose::testing::*;
+
+    fn rollout(status: &str, reason: &str) -> Option<Finding> {
+        let new = Rev::new(2).status(status).minutes_ago(1).objects(vec![deployment("app:2")]);
+        let scene = Scene::new([Rev::new(1), new]).workload(rolling(2, 2)).pods([waiting_pod(reason, 0, 50)]);
+        scene.find(Code::RolloutFailing)
+    }
+
+    #[test]
+    fn the_problem_is_named_while_helm_waits_and_when_it_did_not_wait() {
+        let waiting = rollout("pending-upgrade", "ImagePullBackOff").unwrap();
+        assert_eq!(
+            waiting.summary,
+            "cannot pull app:2; the rollout of Deployment/web is stuck, and the old pods serve"
+        );
+        assert_eq!((waiting.cause, waiting.remedy), (Some(Cause::ImagePull), None));
+        assert_eq!(rollout("deployed", "ImagePullBackOff").unwrap().remedy, Some(Remedy::RollBack(1)));
+    }
+
+    #[test]
+    fn a_pod_that_is_only_starting_is_no_fault() {
+        assert_eq!(rollout("pending-upgrade", "ContainerCreating"), None);
+    }
+}

@@ -1,0 +1,25 @@
+//! A workload that has some ready pods, and fewer than it should.
+
+use crate::diagnose::outage::{describe_outage, is_first_deploy};
+use crate::diagnose::{Code, Facts, Finding, Severity};
+
+pub fn check(facts: &Facts) -> Option<Finding> {
+    if is_first_deploy(facts) {
+        return None;
+    }
+    let short: Vec<_> = facts.health.troubled().filter(|(it, _)| it.is_short() && !it.has_no_ready_pod()).collect();
+    describe_outage(facts, Code::ServiceDegraded, Severity::Warning, &short)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::diagnose::testing::*;
+
+    #[test]
+    fn some_ready_pods_make_it_degraded_and_not_down() {
+        let scene = Scene::managed(|hr| hr).workload(serving(1, 3)).pods([waiting_pod("ImagePullBackOff", 0, 120)]);
+        assert_eq!(scene.codes(), [Code::ServiceDegraded]);
+        assert!(scene.findings()[0].summary.starts_with("cannot pull app:2; Deployment/web has 1 of 3 pods for 2m"));
+    }
+}

@@ -1,0 +1,57 @@
+//! A workload that should have pods, and has none that is ready.
+
+use crate::diagnose::outage::{describe_outage, is_first_deploy};
+use crate::diagnose::{Cause, Code, Facts, Finding, Remedy, Severity};
+use crate::text::some_of;
+
+pub fn check(facts: &Facts) -> Option<Finding> {
+    if is_first_deploy(facts) {
+        return None;
+    }
+    let down: Vec<_> = facts.health.troubled().filter(|(it, _)| it.has_no_ready_pod()).collect();
+    describe_outage(facts, Code::ServiceDown, Severity::Critical, &down).or_else(|| deleted(facts))
+}
+
+fn deleted(facts: &Facts) -> Option<Finding> {
+    let missing = &facts.health.missing;
+    let first = missing.first()?;
+    // A copy that was left behind is not expected to run.
+    if facts.is_left_over() {
+        return None;
+    }
+    let finding = Finding::new(Code::ServiceDown, Severity::Critical, format!("{first} has been deleted"))
+        .cause(Cause::Absent)
+        .evidence([format!("the deployed revision has {}, and the cluster does not", some_of(missing, 4))])
+        .fix("Restore what Helm deployed, or remove it from the chart if that was meant.", Remedy::RestoreDrift);
+    Some(finding)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::diagnose::State;
+    use crate::diagnose::testing::*;
+
+    fn crashing(scene: Scene) -> Scene {
+        scene.workload(serving(0, 2)).pods([waiting_pod("CrashLoopBackOff", 7, 120)])
+    }
+
+    #[test]
+    fn it_gives_the_reason_the_restarts_and_whether_a_deploy_came_first() {
+        let scene = crashing(Scene::managed(|hr| hr));
+        let finding = scene.find(Code::ServiceDown).unwrap();
+        assert_eq!(finding.summary, "out of memory, 7 restarts; Deployment/web is down for 2m, with no recent deploy");
+        assert_eq!((finding.cause, finding.remedy, scene.state()), (Some(Cause::OutOfMemory), None, State::Down));
+
+        let deployed = crashing(Scene::new([Rev::new(1).status("superseded"), Rev::new(2).minutes_ago(3)]));
+        let finding = deployed.find(Code::ServiceDown).unwrap();
+        assert!(finding.summary.ends_with("is down for 2m, just after revision 2"), "{}", finding.summary);
+        assert_eq!(finding.remedy, Some(Remedy::RollBack(1)));
+    }
+
+    #[test]
+    fn an_install_that_is_still_running_has_served_nobody_yet() {
+        let scene = crashing(Scene::new([Rev::new(1).status("pending-install").minutes_ago(3)]));
+        assert_eq!(scene.codes(), [Code::RolloutFailing]);
+    }
+}

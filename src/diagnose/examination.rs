@@ -1,0 +1,156 @@
+//! What has been read about one release. `None` always means "not looked at", never "fine".
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::cluster::BlindSpot;
+use crate::diff::Change;
+use crate::helm::{DecodeError, ObjectId, Summary};
+use crate::json::FieldPath;
+use crate::k8s::{Event, Pod, WorkloadKey};
+use crate::store::Origin;
+
+/// What reading a release's records, references and live objects turned up.
+#[derive(Default)]
+pub struct Examination {
+    /// Newest first, as far back as `needs_older` asked.
+    pub revisions: Vec<Arc<Summary>>,
+    pub unreadable: Vec<(u32, DecodeError)>,
+    pub origin: Option<Origin>,
+    /// Stored objects whose API version the cluster no longer serves.
+    pub unserved: Vec<String>,
+    pub rerender: Option<Rerender>,
+    pub desired: Option<DesiredFacts>,
+    pub live: Option<Live>,
+    /// The pods of each workload that is short of pods or is rolling out.
+    pub pods: BTreeMap<WorkloadKey, Vec<Pod>>,
+    /// The warnings about its workloads, hooks and pods, and the events of its HelmRelease.
+    pub events: Vec<Event>,
+    pub attempt: Option<Attempt>,
+    /// What earlier examinations saw of attempts with the same chart and values.
+    pub sightings: Vec<Sighting>,
+    pub strays: Vec<Stray>,
+    pub idle_settings: Vec<IdleSetting>,
+    pub blind_spots: Vec<BlindSpot>,
+}
+
+/// More about the newest revision that failed, failed its tests, or is still in flight.
+#[derive(Default)]
+pub struct Attempt {
+    /// The hooks and tests that failed or are running.
+    pub hooks: Vec<HookRun>,
+    /// The workloads that it gives a strategy other than RollingUpdate, with no `rollingUpdate` block.
+    pub without_rolling_update: Vec<ObjectId>,
+}
+
+#[derive(Clone)]
+pub struct HookRun {
+    pub id: ObjectId,
+    /// The events that it runs on.
+    pub events: Vec<String>,
+    pub has_failed: bool,
+    /// Helm deletes its earlier object before it runs it again.
+    pub is_replaced: bool,
+    /// When its live object was made. It is `None` if there is none.
+    pub created: Option<Timestamp>,
+    pub pods: Vec<Pod>,
+}
+
+impl HookRun {
+    pub fn is_test(&self) -> bool {
+        self.events.iter().any(|event| event.starts_with("test"))
+    }
+}
+
+/// A pod as it was once seen. Remediation and delete policies remove the pods that explain a failure.
+#[derive(Clone)]
+pub struct Sighting {
+    pub pod: Pod,
+    pub at: Timestamp,
+    /// The hook that made it, and the pod's log.
+    pub hook: Option<(ObjectId, String)>,
+}
+
+/// A live object that is annotated for the release, and that its manifest does not list.
+pub struct Stray {
+    pub id: ObjectId,
+    /// The failed revision that lists it, if one does.
+    pub made_by: Option<u32>,
+    /// It has Helm's `keep` policy, so it was left on purpose.
+    pub is_kept: bool,
+}
+
+pub enum IdleSetting {
+    /// Describes a patch or an image change that matches nothing.
+    PostRenderer(String),
+    /// A live CRD lacks something that the chart's copy has.
+    SkippedCrd { name: String, lacks: String },
+}
+
+/// How the two newest revisions differ, when their chart and values are the same or nearly so.
+pub struct Rerender {
+    pub values: Vec<Change>,
+    pub manifest: Vec<(ObjectId, Change)>,
+}
+
+pub struct DesiredFacts {
+    /// Against the newest revision. Empty when the values are partial.
+    pub differing: Vec<FieldPath>,
+    pub problems: Vec<String>,
+    pub changed_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Default)]
+pub struct Live {
+    pub objects: Vec<LiveObject>,
+    /// The pods of a hook that failed or is running.
+    pub hook_pods: Vec<Pod>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Presence {
+    Present,
+    Gone,
+    Unreadable,
+}
+
+#[derive(Clone)]
+pub struct LiveObject {
+    pub id: ObjectId,
+    pub presence: Presence,
+    /// An object that is gone has one change, with an empty path.
+    pub drift: Vec<Change>,
+    pub unready: Option<String>,
+    /// Ready and wanted.
+    pub replicas: Option<(i64, i64)>,
+    pub restarted_at: Option<Timestamp>,
+    pub pods: Vec<Pod>,
+}
+
+impl LiveObject {
+    pub fn is_ready(&self) -> bool {
+        self.presence == Presence::Present && self.unready.is_none()
+    }
+}
+
+impl Live {
+    pub fn pods(&self) -> impl Iterator<Item = &Pod> {
+        self.hook_pods.iter().chain(self.objects.iter().flat_map(|object| &object.pods))
+    }
+
+    /// Ready and wanted pods over all workloads, if it has any.
+    pub fn replicas(&self) -> Option<(i64, i64)> {
+        self.objects.iter().filter_map(|object| object.replicas).reduce(|a, b| (a.0 + b.0, a.1 + b.1))
+    }
+
+    /// A workload that should have pods and has none ready.
+    pub fn down(&self) -> Option<&LiveObject> {
+        self.objects.iter().find(|object| object.replicas.is_some_and(|(ready, wanted)| ready == 0 && wanted > 0))
+    }
+
+    pub fn drift(&self) -> impl Iterator<Item = (&ObjectId, &Change)> {
+        self.objects.iter().flat_map(|object| object.drift.iter().map(|change| (&object.id, change)))
+    }
+}

@@ -1,0 +1,417 @@
+//! The cause of a failed Helm action, from behind Helm's "timed out" and the controller's wrapping.
+
+use super::attempt::LastError;
+use super::cause::{Cause, advice_for};
+use super::examination::HookRun;
+use super::facts::Facts;
+use super::finding::{Finding, Remedy};
+use super::health::Serving;
+use super::helm_error::HelmError;
+use crate::flux::{Condition, Obstacle};
+use crate::helm::Status;
+use crate::k8s::{FaultKind, PodFault};
+use crate::text::some_of;
+
+const SHOWN_FAULTS: usize = 3;
+const SHOWN_LOG_LINES: usize = 3;
+
+pub struct Failure {
+    pub cause: Cause,
+    /// The cause in a few words.
+    pub sentence: String,
+    pub advice: String,
+    pub outlook: Outlook,
+    evidence: Vec<String>,
+}
+
+/// What another attempt with the same chart and values would do.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outlook {
+    FailsAgain,
+    MayWork,
+    /// The cause has gone.
+    Works,
+    /// It works once this has been done.
+    WorksAfter(Remedy),
+}
+
+impl Failure {
+    /// The one place that picks a cause. The first rule that fits decides.
+    pub fn of(facts: &Facts) -> Self {
+        let last = LastError::of(facts);
+        let mut failure = failed_test(facts, &last)
+            .or_else(|| leftover_hook(facts, &last))
+            .or_else(|| strategy_switch(facts, &last))
+            .or_else(|| known_error(&last))
+            .or_else(|| failed_hook(facts, &last))
+            .or_else(|| unready_pods(facts, &last))
+            .unwrap_or_else(|| other_error(&last));
+        if let Some(revision) = last.revisions.first().filter(|revision| revision.has_failed()) {
+            let when = facts.ago(revision.deployed_at);
+            failure.evidence.insert(0, format!("revision {} failed {when}: {}", revision.revision(), last.error.0));
+        }
+        failure.evidence.extend(effect_on_service(facts));
+        failure
+    }
+
+    fn new(cause: Cause, sentence: impl Into<String>, advice: impl Into<String>, outlook: Outlook) -> Self {
+        Self { cause, sentence: sentence.into(), advice: advice.into(), outlook, evidence: Vec::new() }
+    }
+
+    fn with_evidence(mut self, evidence: impl IntoIterator<Item = String>) -> Self {
+        self.evidence.extend(evidence);
+        self
+    }
+
+    /// Whether its evidence already has the error that this condition reports.
+    pub fn quotes(&self, condition: &Condition) -> bool {
+        let error = HelmError::within(&condition.message).0;
+        self.evidence.iter().any(|fact| fact.contains(error))
+    }
+
+    /// Puts the cause in front of a finding's summary, which says what became of the failure.
+    pub fn explain(&self, mut finding: Finding) -> Finding {
+        finding.summary = format!("{}; {}", self.sentence, finding.summary).into();
+        finding.cause(self.cause).evidence(&self.evidence)
+    }
+}
+
+/// The hooks of the attempt that the error is about.
+fn hooks<'a>(facts: &Facts<'a>, last: &LastError) -> &'a [HookRun] {
+    let is_in_record = !last.revisions.is_empty() || facts.status() == Status::Uninstalling;
+    match &facts.seen.attempt {
+        Some(attempt) if is_in_record => &attempt.hooks,
+        _ => &[],
+    }
+}
+
+fn failed_test(facts: &Facts, last: &LastError) -> Option<Failure> {
+    let is_reported = facts.hr().is_some_and(|hr| hr.blocked_by(Obstacle::Test).is_some());
+    let is_recorded = last.revisions.first().is_some_and(|revision| revision.has_failed_test && !revision.has_failed());
+    if !is_reported && !is_recorded {
+        return None;
+    }
+    let test = hooks(facts, last).iter().find(|hook| hook.is_test() && hook.has_failed);
+    let mut sentence = match test {
+        Some(test) => format!("test {} failed", test.id),
+        None => format!("a test failed ({})", last.error.0),
+    };
+    let is_live = facts.newest().is_some_and(|newest| newest.has_failed_test && newest.status == Status::Deployed);
+    if is_live {
+        sentence += ", and the new version is live";
+    }
+    let failure = Failure::new(Cause::FailedTest, sentence, "Read the test pod's log.", Outlook::MayWork);
+    Some(failure.with_evidence(test.into_iter().flat_map(|test| hook_evidence(facts, test))))
+}
+
+fn leftover_hook(facts: &Facts, last: &LastError) -> Option<Failure> {
+    let began = last.revisions.first()?.deployed_at?;
+    let is_leftover = |hook: &&HookRun| {
+        !hook.is_replaced && !hook.is_test() && hook.created.is_some_and(|made| made.as_second() < began.as_second())
+    };
+    let hook = hooks(facts, last).iter().find(is_leftover)?;
+    let sentence = format!("{} is left over from an earlier attempt", name_hook(hook, last));
+    let advice = "Save its log if you need it, then delete it and try again. \
+                  In the chart, add before-hook-creation to its delete policy.";
+    let outlook = Outlook::WorksAfter(Remedy::DeleteHook(hook.id.clone()));
+    let made = format!("the live {} was made {}, and its delete policy keeps it", hook.id, facts.ago(hook.created));
+    Some(Failure::new(Cause::LeftoverHook, sentence, advice, outlook).with_evidence([made]))
+}
+
+fn strategy_switch(facts: &Facts, last: &LastError) -> Option<Failure> {
+    if !last.error.forbids_rolling_update() || last.revisions.is_empty() {
+        return None;
+    }
+    let switched = facts.seen.attempt.as_ref()?.without_rolling_update.iter();
+    let workloads: Vec<_> = switched.filter(|id| last.error.0.contains(&format!("\"{}\"", id.name))).cloned().collect();
+    if workloads.is_empty() {
+        return None;
+    }
+    let sentence = format!("the new strategy of {} forbids its live, defaulted rollingUpdate", some_of(&workloads, 2));
+    let advice = "Remove rollingUpdate from the live object and try again. The chart does not set it, so Git is fine.";
+    let outlook = Outlook::WorksAfter(Remedy::SwitchStrategy);
+    Some(Failure::new(Cause::StrategySwitch, sentence, advice, outlook))
+}
+
+fn known_error(last: &LastError) -> Option<Failure> {
+    let known = last.error.known()?;
+    // Who owns an object or a field can change without a change in Git.
+    let is_in_cluster = matches!(known.cause, Cause::OwnershipConflict | Cause::Error);
+    let outlook = if is_in_cluster { Outlook::MayWork } else { Outlook::FailsAgain };
+    Some(Failure::new(known.cause, last.error.in_short(), known.advice, outlook))
+}
+
+fn failed_hook(facts: &Facts, last: &LastError) -> Option<Failure> {
+    let advice = "Read the hook's log and fix what it reports.";
+    let Some(hook) = hooks(facts, last).iter().find(|hook| !hook.is_test()) else {
+        let recorded = last.revisions.first().and_then(|revision| revision.failed_hook.as_ref());
+        let sentence = match (last.error.hook_event(), recorded) {
+            (Some(event), Some(hook)) => format!("{event} hook {hook} failed"),
+            (None, Some(hook)) => format!("hook {hook} failed"),
+            (Some(_), None) => last.error.0.into(),
+            (None, None) => return None,
+        };
+        return Some(Failure::new(Cause::FailedHook, sentence, advice, Outlook::MayWork));
+    };
+    let sentence = format!("{} failed", name_hook(hook, last));
+    let mut failure = Failure::new(Cause::FailedHook, sentence, advice, Outlook::MayWork);
+    if hook.created.is_some() && !hook.is_replaced {
+        failure.advice += &format!(" Then delete {}, which would block the next attempt.", hook.id);
+        failure.outlook = Outlook::WorksAfter(Remedy::DeleteHook(hook.id.clone()));
+    }
+    Some(failure.with_evidence(hook_evidence(facts, hook)))
+}
+
+/// `pre-upgrade hook Job/migrate`.
+fn name_hook(hook: &HookRun, last: &LastError) -> String {
+    let is_install = last.revisions.first().is_some_and(|revision| revision.description.starts_with("Release "));
+    let action = if is_install { "install" } else { "upgrade" };
+    let likeliest = hook.events.iter().find(|event| event.ends_with(action)).or(hook.events.first());
+    match last.error.hook_event().or(likeliest.map(String::as_str)) {
+        Some(event) => format!("{event} hook {}", hook.id),
+        None => format!("hook {}", hook.id),
+    }
+}
+
+/// What its pod and that pod's log say, even if they have been deleted since.
+fn hook_evidence(facts: &Facts, hook: &HookRun) -> Vec<String> {
+    let mut evidence = Vec::new();
+    let sightings = facts.seen.sightings.iter().filter(|it| it.hook.as_ref().is_some_and(|(id, _)| *id == hook.id));
+    if let Some(sighting) = sightings.max_by_key(|sighting| sighting.pod.created) {
+        let pod = &sighting.pod;
+        evidence.extend(pod.fault.iter().map(|fault| format!("{} {fault}", pod.address)));
+        let log = sighting.hook.as_ref().map_or("", |(_, log)| log.trim_end());
+        if !log.is_empty() {
+            evidence.push(format!("the log of {} ends: {}", pod.address, last_lines(log)));
+        }
+    } else {
+        let id = &hook.id;
+        let events = facts.seen.events.iter().filter(|event| event.concerns(&id.kind, &id.namespace, &id.name));
+        let newest = events.max_by_key(|event| (PodFault::from_event(event).is_some(), event.last_seen));
+        evidence
+            .extend(newest.map(|event| format!("an event of it {}: {}", facts.ago(event.last_seen), event.message)));
+    }
+    if hook.created.is_none() {
+        evidence.push(format!("{} no longer exists", hook.id));
+    }
+    evidence
+}
+
+fn last_lines(log: &str) -> &str {
+    let start = log.rmatch_indices('\n').nth(SHOWN_LOG_LINES - 1).map_or(0, |(index, _)| index + 1);
+    log.get(start..).unwrap_or(log)
+}
+
+/// Pods explain a wait that was given up, and no other error.
+fn unready_pods(facts: &Facts, last: &LastError) -> Option<Failure> {
+    if !last.error.is_wait() && !last.error.0.is_empty() {
+        return None;
+    }
+    let faults = last.pod_faults(facts);
+    let worst = faults.first().map(|(fault, _)| fault.clone());
+    let evidence = faults.into_iter().take(SHOWN_FAULTS).map(|(_, source)| source);
+    if has_recovered(facts) {
+        let sentence = "it timed out, but its pods have become ready since";
+        let advice = "The cause has gone.";
+        return Some(Failure::new(Cause::Timeout, sentence, advice, Outlook::Works).with_evidence(evidence));
+    }
+    if let Some(fault) = worst {
+        let outlook = match fault.kind() {
+            // Once the attempt's pods are gone, nothing shows whether these have been put right outside Git.
+            FaultKind::MissingConfig | FaultKind::Quota | FaultKind::Admission | FaultKind::Unschedulable
+                if facts.status() != Status::Failed =>
+            {
+                Outlook::MayWork
+            }
+            _ => Outlook::FailsAgain,
+        };
+        let failure = Failure::new(Cause::PodsNotReady, format!("a pod {fault}"), advice_for(fault.kind()), outlook);
+        return Some(failure.with_evidence(evidence));
+    }
+    if last.error.0.is_empty() {
+        return None;
+    }
+    let mut objects = facts.seen.live.iter().flat_map(|live| &live.objects);
+    let unready = objects.find_map(|object| Some(format!("timed out on {}: {}", object.id, object.unready.as_ref()?)));
+    let advice = "See what was not ready; raise the timeout only if it was making progress.";
+    Some(Failure::new(Cause::Timeout, unready.unwrap_or(last.error.0.into()), advice, Outlook::MayWork))
+}
+
+/// The failed revision is still in place, and all that it waited for is ready now.
+fn has_recovered(facts: &Facts) -> bool {
+    let Some(live) = &facts.seen.live else { return false };
+    let is_all_ready = live.objects.iter().all(|object| object.is_ready());
+    facts.status() == Status::Failed
+        && is_all_ready
+        && facts.health.serving == Some(Serving::Up)
+        && facts.health.is_settled()
+}
+
+fn other_error(last: &LastError) -> Failure {
+    if last.error.0.is_empty() {
+        let advice = "Read the HelmRelease's events and the controller's log.";
+        return Failure::new(Cause::Error, "the error could not be read", advice, Outlook::MayWork);
+    }
+    Failure::new(Cause::Error, last.error.in_short(), "Correct what the error names.", Outlook::MayWork)
+}
+
+fn effect_on_service(facts: &Facts) -> Option<String> {
+    let live = facts.seen.live.as_ref()?;
+    if let Some(down) = live.down() {
+        return Some(format!("service down: {} has no ready pod", down.id));
+    }
+    let (ready, wanted) = live.replicas()?;
+    Some(format!("deploy blocked, service up: {ready} of {wanted} pods are ready"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::diagnose::testing::*;
+    use crate::diagnose::{Attempt, Sighting};
+    use crate::helm::Object;
+    use crate::k8s::Pod;
+
+    const TIMEOUT: &str = "context deadline exceeded";
+
+    fn failed(revision: u32, minutes: i64, error: &str) -> Rev {
+        let description = format!("Upgrade \"web\" failed: {error}");
+        Rev::new(revision)
+            .status("failed")
+            .minutes_ago(minutes)
+            .with("config.new", 1)
+            .with("info.description", description)
+    }
+
+    fn rollback(revision: u32, minutes: i64) -> Rev {
+        Rev::new(revision).minutes_ago(minutes).with("info.description", "Rollback to 1")
+    }
+
+    fn reporting(error: &str) -> Hr {
+        let message = format!("Helm upgrade failed for release shop/web with chart app@1.0.0: {error}");
+        let hr = Hr::new("web").condition("Released", "False", "UpgradeFailed", &message, 1);
+        hr.condition("Ready", "False", "RetryAfterInterval", "Will retry after 3m0s", 1)
+    }
+
+    fn once(error: &str) -> Scene {
+        Scene::new([Rev::new(1), failed(2, 5, error)])
+    }
+
+    fn remediated() -> Scene {
+        Scene::new([Rev::new(1), failed(2, 5, TIMEOUT), rollback(3, 2)]).hr(reporting(TIMEOUT))
+    }
+
+    fn with_hook(scene: Scene, event: &str, made_minutes_ago: Option<i64>) -> Scene {
+        let id = Object::new(json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "db"}}), "shop").id;
+        let created = made_minutes_ago.map(minutes_ago);
+        let hook =
+            HookRun { id, events: vec![event.into()], has_failed: true, is_replaced: false, created, pods: vec![] };
+        scene.seeing(|seen| seen.attempt = Some(Attempt { hooks: vec![hook], ..Attempt::default() }))
+    }
+
+    #[test]
+    fn the_newest_evidence_gives_the_cause() {
+        let pull = || waiting_pod("ImagePullBackOff", 0, 200);
+        let cannot_pull = "a pod cannot pull image app:2 (ImagePullBackOff)";
+        let pull_event =
+            |minutes| warning("Pod", "web-5d8f-abcde", "Failed", "Failed to pull image \"app:2\"", minutes);
+        let sighting = Sighting { pod: Pod::new(&pull()), at: minutes_ago(4), hook: None };
+        let tested = json!([{"kind": "Job", "name": "db", "events": ["test"], "last_run": {"phase": "Failed"}}]);
+        let forbidden = r#"Deployment.apps "web" is invalid: spec.strategy.rollingUpdate: Forbidden"#;
+        let switched = Attempt { without_rolling_update: vec![Object::new(deployment(""), "shop").id], hooks: vec![] };
+        let cases = [
+            ("a pod explains a timeout", once(TIMEOUT).pods([pull()]), Cause::PodsNotReady, cannot_pull),
+            ("a pod explains no other error", once("boom").pods([pull()]), Cause::Error, "boom"),
+            (
+                "the rate limiter's deadline is a timeout",
+                once("client rate limiter Wait returned an error: would exceed context deadline").pods([pull()]),
+                Cause::PodsNotReady,
+                cannot_pull,
+            ),
+            (
+                "a newer condition beats an older revision",
+                Scene::new([Rev::new(1), failed(2, 90, TIMEOUT), rollback(3, 80)]).hr(reporting("host is required")),
+                Cause::Error,
+                "host is required",
+            ),
+            (
+                "a newer revision beats an older condition",
+                Scene::new([failed(2, 0, "boom")]).hr(reporting("host is required")),
+                Cause::Error,
+                "boom",
+            ),
+            (
+                "an earlier attempt at the same thing says more than a timeout",
+                Scene::new([failed(2, 9, "boom"), failed(3, 5, TIMEOUT)]),
+                Cause::Error,
+                "boom",
+            ),
+            (
+                "an attempt at something else says nothing",
+                Scene::new([failed(2, 9, "boom").with("config.new", 2), failed(3, 5, TIMEOUT)]),
+                Cause::Timeout,
+                TIMEOUT,
+            ),
+            (
+                "an event outlives the pod",
+                remediated().event(pull_event(4)),
+                Cause::PodsNotReady,
+                "a pod cannot pull image app:2 (ErrImagePull)",
+            ),
+            (
+                "an event from before the attempt is not about it",
+                remediated().event(pull_event(30)),
+                Cause::Timeout,
+                TIMEOUT,
+            ),
+            (
+                "nor is a pod from before it, after a rollback",
+                remediated().pods([waiting_pod("CrashLoopBackOff", 9, 9000)]),
+                Cause::Timeout,
+                TIMEOUT,
+            ),
+            (
+                "what the dashboard saw is remembered",
+                remediated().seeing(|seen| seen.sightings = vec![sighting]),
+                Cause::PodsNotReady,
+                cannot_pull,
+            ),
+            (
+                "ready pods mean that the cause has gone",
+                once(TIMEOUT).workload(serving(2, 2)).live(|_| ()).event(pull_event(4)),
+                Cause::Timeout,
+                "it timed out, but its pods have become ready since",
+            ),
+            (
+                "a hook is named with its event",
+                with_hook(once("pre-upgrade hooks failed: job db failed"), "pre-upgrade", None),
+                Cause::FailedHook,
+                "pre-upgrade hook Job/db failed",
+            ),
+            (
+                "a hook that is older than the attempt is left over",
+                with_hook(once("spec.template: field is immutable"), "pre-upgrade", Some(60)),
+                Cause::LeftoverHook,
+                "pre-upgrade hook Job/db is left over from an earlier attempt",
+            ),
+            (
+                "a failed test is a test",
+                with_hook(Scene::new([Rev::new(1).with("hooks", tested)]), "test", None),
+                Cause::FailedTest,
+                "test Job/db failed, and the new version is live",
+            ),
+            (
+                "a defaulted field blocks a new strategy",
+                once(forbidden).seeing(|seen| seen.attempt = Some(switched)),
+                Cause::StrategySwitch,
+                "the new strategy of Deployment/web forbids its live, defaulted rollingUpdate",
+            ),
+        ];
+        for (name, scene, cause, sentence) in cases {
+            let failure = scene.with_facts(Failure::of);
+            assert_eq!((failure.cause, failure.sentence.as_str()), (cause, sentence), "{name}");
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Puts into words why a workload is short of pods, since when, and whether a deploy came just before.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::cause::advice_for;
+use super::code::Code;
+use super::facts::Facts;
+use super::finding::{Finding, Remedy, Severity};
+use super::health::{Trouble, WorkloadHealth};
+use crate::helm::Status;
+use crate::k8s::{FaultKind, PodFault};
+use crate::text::{age, count, stamp};
+
+/// A deploy that began no longer than this before the trouble is a suspect.
+const JUST_BEFORE: SignedDuration = SignedDuration::from_mins(15);
+/// Helm stamps a revision with its own clock.
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(5);
+
+/// Whether the release is still being installed. Nobody has lost a service that never ran.
+pub fn is_first_deploy(facts: &Facts) -> bool {
+    let records = &facts.release.records;
+    let has_run = records.iter().any(|record| matches!(record.status, Status::Deployed | Status::Superseded));
+    let is_controller_trying = facts.active_hr().is_some_and(|hr| hr.given_up().is_none() && !hr.is_ready());
+    let is_leaving = facts.hr().is_some_and(|hr| hr.deleting_since.is_some());
+    !has_run && !is_leaving && (facts.status().is_in_flight() || is_controller_trying)
+}
+
+/// Returns `None` if no workload is given.
+pub fn describe_outage(
+    facts: &Facts,
+    code: Code,
+    severity: Severity,
+    troubled: &[(&WorkloadHealth, &Trouble)],
+) -> Option<Finding> {
+    let (worst, trouble) = troubled.iter().min_by_key(|(_, trouble)| trouble.kind())?;
+    let workload = &worst.workload;
+    let shortage = match workload.ready {
+        0 => "is down".into(),
+        ready => format!("has {ready} of {} pods", workload.wanted),
+    };
+    let mut summary = format!("{}; {} {shortage}", reason(trouble), workload.key);
+    if trouble.since.is_some() {
+        summary += &format!(" for {}", age(trouble.since, facts.now));
+    }
+    let deploy = last_deploy(facts);
+    let suspect = deploy.filter(|(_, began)| trouble.since.is_some_and(|since| is_just_before(*began, since)));
+    match (suspect, deploy) {
+        (Some((revision, _)), _) => summary += &format!(", just after revision {revision}"),
+        (None, Some((_, began))) if Some(began) < trouble.since => summary += ", with no recent deploy",
+        (None, Some((revision, _))) if trouble.since.is_some() => {
+            summary += &format!(", since before revision {revision}")
+        }
+        (None, _) => {}
+    }
+    let mut finding = Finding::new(code, severity, summary).cause(trouble.kind());
+    for (it, trouble) in troubled {
+        finding = finding.evidence(evidence(it, trouble));
+    }
+    if let Some((revision, began)) = deploy {
+        finding = finding.evidence([format!("revision {revision} was deployed {}", facts.ago(Some(began)))]);
+    }
+    let advice = advice_for(trouble.kind());
+    Some(match suspect.and_then(|(revision, _)| good_revision_before(facts, revision)) {
+        Some(good) => finding.fix(
+            format!("{advice} If the deploy caused it, roll back to revision {good}, unless a migration has run."),
+            Remedy::RollBack(good),
+        ),
+        None => finding.fix(advice, None),
+    })
+}
+
+/// The fault in a few words.
+pub fn reason(trouble: &Trouble) -> String {
+    let Some(fault) = &trouble.fault else { return "pods are not ready".into() };
+    let reason = match (fault, fault.kind()) {
+        (PodFault::ImagePull { image, .. }, _) => format!("cannot pull {image}"),
+        (PodFault::CrashLoop(exit) | PodFault::ContainerFailed(exit), FaultKind::Crash) => {
+            format!("crash loop ({exit})")
+        }
+        (PodFault::CannotStart { message, .. }, FaultKind::MissingConfig) => message.clone(),
+        (_, FaultKind::OutOfMemory) => "out of memory".into(),
+        (_, FaultKind::Quota) => "the namespace's quota refuses its pods".into(),
+        (_, FaultKind::UnboundClaim) => "a volume claim is not bound".into(),
+        (_, FaultKind::Unschedulable) => "its pods cannot be scheduled".into(),
+        _ => format!("a pod {fault}"),
+    };
+    match usize::try_from(trouble.restarts) {
+        Ok(restarts @ 1..) => format!("{reason}, {}", count(restarts, "restart")),
+        _ => reason,
+    }
+}
+
+pub fn evidence(health: &WorkloadHealth, trouble: &Trouble) -> Vec<String> {
+    let workload = &health.workload;
+    let since = trouble.since.map(|since| format!(" since {}", stamp(since))).unwrap_or_default();
+    let mut evidence = vec![format!("{} has {} of {} pods ready", workload.key, workload.ready, workload.wanted)];
+    match (&trouble.pod, &trouble.fault) {
+        (Some(pod), Some(fault)) => evidence.push(format!("Pod/{pod}, not ready{since}, {fault}")),
+        (None, Some(fault)) => evidence.push(format!("a pod {fault}")),
+        (_, None) => evidence.push(format!("no pod or event says why it has been so{since}")),
+    }
+    evidence
+}
+
+/// The newest revision's number, and when it began.
+fn last_deploy(facts: &Facts) -> Option<(u32, Timestamp)> {
+    let record = facts.release.newest()?;
+    let began = facts.newest().and_then(|newest| newest.deployed_at).or(record.created)?;
+    Some((record.revision, began))
+}
+
+fn is_just_before(deploy: Timestamp, trouble: Timestamp) -> bool {
+    (-CLOCK_SKEW..=JUST_BEFORE).contains(&trouble.duration_since(deploy))
+}
+
+/// Returns `None` after a rollback too, since the revision before that is the one that someone wanted rid of.
+fn good_revision_before(facts: &Facts, revision: u32) -> Option<u32> {
+    let newest = facts.newest()?;
+    if newest.rollback_of().is_some() || newest.meta.key.driver.is_helm2() {
+        return None;
+    }
+    let mut earlier = facts.seen.revisions.iter().filter(|earlier| earlier.revision() < revision);
+    earlier.find(|earlier| earlier.is_good()).map(|good| good.revision())
+}

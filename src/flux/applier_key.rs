@@ -1,0 +1,69 @@
+//! Names the object that applies another one to the cluster.
+
+use std::fmt;
+
+use serde_json::Value;
+use strum::{Display, IntoStaticStr};
+
+use super::key::{Family, HrKey};
+use crate::json::Json;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Display, IntoStaticStr)]
+pub enum ApplierKind {
+    /// Flux Operator's.
+    ResourceSet,
+    Kustomization,
+    /// An umbrella release, whose chart holds other Flux objects.
+    HelmRelease,
+}
+
+impl ApplierKind {
+    pub fn group(self) -> &'static str {
+        match self {
+            Self::ResourceSet => "fluxcd.controlplane.io",
+            Self::Kustomization => "kustomize.toolkit.fluxcd.io",
+            Self::HelmRelease => Family::Flux.group(),
+        }
+    }
+
+    /// Its controller labels what it applies with `<prefix>/name` and `<prefix>/namespace`.
+    fn label_prefix(self) -> &'static str {
+        match self {
+            Self::ResourceSet => "resourceset.fluxcd.controlplane.io",
+            Self::Kustomization | Self::HelmRelease => self.group(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ApplierKey {
+    pub kind: ApplierKind,
+    pub namespace: String,
+    pub name: String,
+}
+
+impl ApplierKey {
+    /// What an object's labels say applied it.
+    pub fn of(object: &Value) -> Option<Self> {
+        [ApplierKind::ResourceSet, ApplierKind::Kustomization, ApplierKind::HelmRelease].into_iter().find_map(|kind| {
+            let name = object.label(&format!("{}/name", kind.label_prefix()))?;
+            let namespace = object.label(&format!("{}/namespace", kind.label_prefix()))?;
+            Some(Self { kind, namespace: namespace.into(), name: name.into() })
+        })
+    }
+
+    pub fn as_helm_release(&self) -> Option<HrKey> {
+        match self.kind {
+            ApplierKind::HelmRelease => {
+                Some(HrKey { namespace: self.namespace.clone(), name: self.name.clone(), family: Family::Flux })
+            }
+            ApplierKind::ResourceSet | ApplierKind::Kustomization => None,
+        }
+    }
+}
+
+impl fmt::Display for ApplierKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}/{}", self.kind, self.namespace, self.name)
+    }
+}

@@ -1,0 +1,312 @@
+//! A live Deployment, StatefulSet or DaemonSet, cut down to what says whether it is serving.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use jiff::Timestamp;
+use k8s_openapi::api::apps::v1::DeploymentCondition;
+use serde::Deserialize;
+use serde_json::Value;
+use strum::{AsRefStr, Display, EnumString};
+
+use super::read::{lenient, optional_time};
+use crate::cluster::{Resource, Selector};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, AsRefStr, Display, EnumString)]
+pub enum WorkloadKind {
+    Deployment,
+    StatefulSet,
+    DaemonSet,
+}
+
+impl WorkloadKind {
+    pub const ALL: [Self; 3] = [Self::Deployment, Self::StatefulSet, Self::DaemonSet];
+
+    pub fn resource(self) -> Resource {
+        match self {
+            Self::Deployment => Resource::DEPLOYMENT,
+            Self::StatefulSet => Resource::STATEFUL_SET,
+            Self::DaemonSet => Resource::DAEMON_SET,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct WorkloadKey {
+    pub kind: WorkloadKind,
+    pub namespace: String,
+    pub name: String,
+}
+
+impl WorkloadKey {
+    /// Returns `None` for an object of any other kind. Old manifests have these kinds in the group `extensions`.
+    pub fn new(group: &str, kind: &str, namespace: &str, name: &str) -> Option<Self> {
+        if !matches!(group, "apps" | "extensions") {
+            return None;
+        }
+        Some(Self { kind: kind.parse().ok()?, namespace: namespace.into(), name: name.into() })
+    }
+}
+
+impl fmt::Display for WorkloadKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.kind, self.name)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rollout {
+    /// Every pod runs the newest template, or nothing is going to replace the others. Only a Deployment gives a time.
+    Finished(Option<Timestamp>),
+    Running,
+    /// A Deployment has made no progress within its deadline.
+    TimedOut,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LiveWorkload {
+    pub key: WorkloadKey,
+    /// The namespace and name of the release in Helm's annotations.
+    pub release: Option<(String, String)>,
+    /// Another object controls it. Operators copy annotations onto what they make, so those prove nothing.
+    pub is_controlled: bool,
+    pub is_deleting: bool,
+    /// Its controller has written a status at least once.
+    pub is_reported: bool,
+    pub wanted: i64,
+    pub ready: i64,
+    /// The pods that run the newest template.
+    pub updated: i64,
+    pub rollout: Rollout,
+    /// When a Deployment fell below its minimum of available pods.
+    pub unavailable_since: Option<Timestamp>,
+    /// When its status last changed.
+    pub changed_at: Option<Timestamp>,
+    /// Why a Deployment cannot create pods, and since when.
+    pub refusal: Option<(String, Option<Timestamp>)>,
+    pub selector: String,
+    pub images: Vec<String>,
+}
+
+/// k8s-openapi's types would also read the whole pod template and every managed field, for every workload there is.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StoredWorkload {
+    metadata: Metadata,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    namespace: String,
+    name: String,
+    generation: i64,
+    annotations: BTreeMap<String, String>,
+    owner_references: Vec<OwnerReference>,
+    managed_fields: Vec<ManagedFields>,
+    #[serde(deserialize_with = "optional_time")]
+    creation_timestamp: Option<Timestamp>,
+    #[serde(deserialize_with = "optional_time")]
+    deletion_timestamp: Option<Timestamp>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct OwnerReference {
+    controller: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ManagedFields {
+    #[serde(deserialize_with = "optional_time")]
+    time: Option<Timestamp>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    replicas: Option<i64>,
+    paused: bool,
+    selector: Value,
+    update_strategy: UpdateStrategy,
+    template: Template,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct UpdateStrategy {
+    #[serde(rename = "type")]
+    kind: String,
+    rolling_update: RollingUpdate,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct RollingUpdate {
+    partition: i64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Template {
+    spec: PodSpec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PodSpec {
+    containers: Vec<Container>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Container {
+    image: String,
+}
+
+/// The fields of all three kinds together.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    observed_generation: Option<i64>,
+    replicas: i64,
+    ready_replicas: i64,
+    updated_replicas: i64,
+    desired_number_scheduled: i64,
+    number_ready: i64,
+    updated_number_scheduled: i64,
+    conditions: Vec<DeploymentCondition>,
+}
+
+impl Status {
+    fn condition(&self, kind: &str, status: &str) -> Option<&DeploymentCondition> {
+        self.conditions.iter().find(|condition| condition.type_ == kind && condition.status == status)
+    }
+}
+
+impl LiveWorkload {
+    pub fn parse(kind: WorkloadKind, text: &[u8]) -> Option<Self> {
+        let stored = match serde_json::from_slice(text) {
+            Ok(stored) => stored,
+            Err(_) => lenient(&serde_json::from_slice(text).ok()?),
+        };
+        Some(Self::new(kind, stored))
+    }
+
+    fn new(kind: WorkloadKind, stored: StoredWorkload) -> Self {
+        let (wanted, ready, updated) = pod_counts(kind, &stored);
+        let rollout = rollout(&stored, wanted, updated);
+        let StoredWorkload { mut metadata, spec, status } = stored;
+        let release_name = metadata.annotations.remove("meta.helm.sh/release-name");
+        let release_namespace = metadata.annotations.remove("meta.helm.sh/release-namespace");
+        let writes = metadata.managed_fields.iter().filter_map(|entry| entry.time);
+        let updates = status.conditions.iter().filter_map(last_update);
+        let refusal = status.condition("ReplicaFailure", "True");
+        Self {
+            release: release_namespace.zip(release_name),
+            is_controlled: metadata.owner_references.iter().any(|owner| owner.controller),
+            is_deleting: metadata.deletion_timestamp.is_some(),
+            is_reported: status.observed_generation.is_some() || ready > 0,
+            wanted,
+            ready,
+            updated,
+            rollout,
+            unavailable_since: status.condition("Available", "False").and_then(last_transition),
+            changed_at: writes.chain(updates).chain(metadata.creation_timestamp).max(),
+            refusal: refusal.map(|it| (it.message.clone().unwrap_or_default(), last_transition(it))),
+            selector: Selector::text_of(&spec.selector),
+            images: spec.template.spec.containers.into_iter().map(|container| container.image).collect(),
+            key: WorkloadKey { kind, namespace: metadata.namespace, name: metadata.name },
+        }
+    }
+
+    /// Whether its pods are worth reading: some are missing, or some have yet to be replaced.
+    pub fn is_unsettled(&self) -> bool {
+        let is_finished = matches!(self.rollout, Rollout::Finished(_));
+        self.is_reported && self.wanted > 0 && (self.ready < self.wanted || !is_finished)
+    }
+}
+
+/// Returns the wanted, the ready and the updated pods.
+fn pod_counts(kind: WorkloadKind, stored: &StoredWorkload) -> (i64, i64, i64) {
+    let status = &stored.status;
+    match kind {
+        WorkloadKind::Deployment | WorkloadKind::StatefulSet => {
+            (stored.spec.replicas.unwrap_or(1), status.ready_replicas, status.updated_replicas)
+        }
+        WorkloadKind::DaemonSet => {
+            (status.desired_number_scheduled, status.number_ready, status.updated_number_scheduled)
+        }
+    }
+}
+
+fn rollout(stored: &StoredWorkload, wanted: i64, updated: i64) -> Rollout {
+    let StoredWorkload { metadata, spec, status } = stored;
+    if spec.paused || spec.update_strategy.kind == "OnDelete" {
+        return Rollout::Finished(None);
+    }
+    if status.observed_generation.is_some_and(|observed| observed < metadata.generation) {
+        return Rollout::Running;
+    }
+    if status.condition("Progressing", "False").is_some() {
+        return Rollout::TimedOut;
+    }
+    let is_replacing = updated < wanted - spec.update_strategy.rolling_update.partition;
+    match status.condition("Progressing", "True") {
+        Some(progress) if progress.reason.as_deref() != Some("NewReplicaSetAvailable") => Rollout::Running,
+        // The condition is about the earlier rollout while a new one has not been able to create a pod.
+        Some(_) if status.replicas > updated => Rollout::Running,
+        Some(progress) => Rollout::Finished(last_update(progress)),
+        None if is_replacing => Rollout::Running,
+        None => Rollout::Finished(None),
+    }
+}
+
+fn last_update(condition: &DeploymentCondition) -> Option<Timestamp> {
+    condition.last_update_time.as_ref().map(|time| time.0)
+}
+
+fn last_transition(condition: &DeploymentCondition) -> Option<Timestamp> {
+    condition.last_transition_time.as_ref().map(|time| time.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::WorkloadKind::{DaemonSet, Deployment, StatefulSet};
+    use super::*;
+
+    fn read(kind: WorkloadKind, spec: Value, status: Value) -> LiveWorkload {
+        let object = json!({"metadata": {"name": "web", "generation": 2}, "spec": spec, "status": status});
+        LiveWorkload::parse(kind, object.to_string().as_bytes()).unwrap()
+    }
+
+    #[test]
+    fn a_rollout_runs_until_no_pod_is_left_to_replace() {
+        let progress = |status, reason| json!([{"type": "Progressing", "status": status, "reason": reason}]);
+        let partitioned = json!({"replicas": 3, "updateStrategy": {"rollingUpdate": {"partition": 2}}});
+        let done = Rollout::Finished(None);
+        for (kind, spec, status, expected) in [
+            (Deployment, json!({}), json!({"conditions": progress("True", "NewReplicaSetAvailable")}), done),
+            (Deployment, json!({}), json!({"conditions": progress("True", "ReplicaSetUpdated")}), Rollout::Running),
+            (Deployment, json!({}), json!({"conditions": progress("False", "Deadline")}), Rollout::TimedOut),
+            (Deployment, json!({}), json!({"observedGeneration": 1, "updatedReplicas": 1}), Rollout::Running),
+            (Deployment, json!({"paused": true}), json!({"observedGeneration": 2}), done),
+            (StatefulSet, json!({"replicas": 3}), json!({"updatedReplicas": 1}), Rollout::Running),
+            (StatefulSet, partitioned, json!({"updatedReplicas": 1}), done),
+            (DaemonSet, json!({"updateStrategy": {"type": "OnDelete"}}), json!({"desiredNumberScheduled": 2}), done),
+        ] {
+            assert_eq!(read(kind, spec.clone(), status.clone()).rollout, expected, "{spec} {status}");
+        }
+    }
+
+    #[test]
+    fn a_bad_field_spoils_only_itself() {
+        let workload = read(Deployment, json!({"replicas": 3, "template": 7}), json!({"readyReplicas": 2}));
+        assert_eq!((workload.key.name.as_str(), workload.ready, workload.wanted), ("web", 2, 3));
+    }
+}

@@ -1,0 +1,79 @@
+//! The stages between a release's source and its pods, as one line or as a table.
+
+use super::page::titled_table;
+use crate::diagnose::{Stage, StageState, TraceStep};
+use crate::flux::short_revision;
+use crate::session::Row;
+use crate::text::{Line, Tone, one_line};
+
+fn look(state: StageState) -> (&'static str, Tone) {
+    match state {
+        StageState::Ok => ("✔", Tone::Good),
+        StageState::Waiting => ("◐", Tone::Accent),
+        StageState::Stopped => ("✖", Tone::Bad),
+        StageState::Unknown => ("?", Tone::Dim),
+    }
+}
+
+/// `✔ Git a78b4e4 ─ ✔ apps ─ ✔ HelmRelease ─ ✔ chart 4.2.0 ─ ✖ revision 18 ─ ✔ objects ─ ✔ pods 3/3`.
+///
+/// If that is wider than `width`, the stages that are fine are cut down to their glyph.
+pub fn trace_line(row: &Row, width: usize) -> Line {
+    let full = join_steps(&row.trace, |_| true);
+    if full.width() <= width {
+        return full;
+    }
+    let shorter = join_steps(&row.trace, |step| {
+        step.state != StageState::Ok || !matches!(step.stage, Stage::HelmRelease | Stage::Objects | Stage::Chart)
+    });
+    if shorter.width() <= width {
+        return shorter;
+    }
+    join_steps(&row.trace, |step| step.state != StageState::Ok || step.stage == Stage::Workloads)
+}
+
+fn join_steps(steps: &[TraceStep], is_named: impl Fn(&TraceStep) -> bool) -> Line {
+    let mut line = Line::default();
+    for (index, step) in steps.iter().enumerate() {
+        if index > 0 {
+            line = line.and(Tone::Dim, " ─ ");
+        }
+        let (glyph, tone) = look(step.state);
+        line = line.and(tone, glyph);
+        if is_named(step) {
+            let tone = if step.state == StageState::Ok { Tone::Plain } else { tone };
+            line = line.and(tone, format!(" {}", short_label(step)).trim_end());
+        }
+    }
+    line
+}
+
+fn short_label(step: &TraceStep) -> String {
+    let revision = step.revision.as_deref().unwrap_or_default();
+    match step.stage {
+        Stage::Source => {
+            let kind = step.name.split(' ').next().unwrap_or_default().trim_end_matches("Repository");
+            format!("{kind} {}", short_revision(revision).rsplit('@').next().unwrap_or_default())
+        }
+        Stage::Kustomization => step.name.rsplit('/').next().unwrap_or_default().into(),
+        Stage::HelmRelease => "HelmRelease".into(),
+        Stage::Chart => format!("chart {revision}"),
+        Stage::Revision => format!("revision {revision}"),
+        Stage::Objects => "objects".into(),
+        Stage::Workloads => step.name.clone(),
+    }
+}
+
+pub fn trace_table(row: &Row) -> Vec<Line> {
+    let cells = |step: &TraceStep| {
+        let (glyph, tone) = look(step.state);
+        vec![
+            Line::of(tone, format!("{glyph} {}", step.state)),
+            Line::plain(step.stage.to_string()),
+            Line::plain(&step.name),
+            Line::plain(step.revision.as_deref().map_or("-".into(), short_revision)),
+            Line::plain(one_line(&step.detail)),
+        ]
+    };
+    titled_table(&["STATE", "STAGE", "NAME", "REVISION", "DETAIL"], row.trace.iter().map(cells))
+}
