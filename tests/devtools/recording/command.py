@@ -17,7 +17,7 @@ from .. import control_plane, project
 from ..process import ProgramError
 from ..staging.flux import HELM_API
 from . import controllers, repositories
-from .scenarios import failures, git, health, leftovers, loops
+from .scenarios import blocked, failures, git, health, leftovers, loops
 from .scene import Scene, Studio
 
 Scenario = Callable[[Scene], None]
@@ -29,6 +29,7 @@ GROUPS: list[Sequence[Scenario]] = [
     health.SCENARIOS,
     leftovers.SCENARIOS,
     git.SCENARIOS,
+    blocked.SCENARIOS,
 ]
 SCENARIOS = {scenario.__name__.replace("_", "-"): scenario for group in GROUPS for scenario in group}
 # With more at once, a small machine is so busy that healthy pods miss the short timeouts.

@@ -1,7 +1,9 @@
 """Installs and upgrades that fail, each for a cause that is easy to get wrong."""
 
+from ... import process
 from ...objects import Json
-from ..scene import BEHAVIOUR, SHORT_TIMEOUT, Scene
+from ..repositories import CHART
+from ..scene import BEHAVIOUR, RELEASE, SHORT_TIMEOUT, Scene
 
 UNPULLABLE = {"tag": "3.2.0", "behaviour": "unpullable"}
 ROLL_BACK: Json = {"timeout": SHORT_TIMEOUT, "remediation": {"remediateLastFailure": True}}
@@ -26,6 +28,17 @@ def timed_out(scene: Scene) -> None:
     """Nothing remediates, so the pod that ran out of memory is still there."""
     scene.deploy()
     scene.fail({"tag": "3.2.0", "behaviour": "oom"}, timeout=SHORT_TIMEOUT)
+
+
+def helm_install_timed_out(scene: Scene) -> None:
+    """Flux has no part in this one."""
+    helm = scene.cluster.helm4
+    flags = ["-n", scene.namespace, "--set=behaviour=oom", "--wait", f"--timeout={SHORT_TIMEOUT}"]
+    with process.started([helm, "install", RELEASE, str(CHART), *flags], scene.cluster.env) as install:
+        _, errors = install.communicate()
+    if not scene.revisions():
+        raise process.ProgramError(f"Helm wrote no revision: {errors}")
+    scene.outlast_grace()
 
 
 def timed_out_and_rolled_back(scene: Scene) -> None:
@@ -71,6 +84,7 @@ SCENARIOS = [
     template_error_after_timeout,
     rollout_failing,
     timed_out,
+    helm_install_timed_out,
     timed_out_and_rolled_back,
     failed_test,
     failed_hook,
