@@ -1,6 +1,6 @@
 //! The keys that show something about the selected release.
 
-use crate::diagnose::{Code, Root};
+use crate::diagnose::{Cause, Code, Root};
 use crate::query::{LogSource, Part};
 use crate::session::Row;
 use crate::text::{Line, Tone};
