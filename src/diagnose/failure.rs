@@ -13,7 +13,6 @@ use crate::k8s::{FaultKind, PodFault};
 use crate::text::some_of;
 
 const SHOWN_FAULTS: usize = 3;
-const SHOWN_LOG_LINES: usize = 3;
 
 pub struct Failure {
     pub cause: Cause,
@@ -181,9 +180,7 @@ fn hook_evidence(facts: &Facts, hook: &HookRun) -> Vec<String> {
         let pod = &sighting.pod;
         evidence.extend(pod.fault.iter().map(|fault| format!("{} {fault}", pod.address)));
         let log = sighting.hook.as_ref().map_or("", |(_, log)| log.trim_end());
-        if !log.is_empty() {
-            evidence.push(format!("the log of {} ends: {}", pod.address, last_lines(log)));
-        }
+        evidence.extend(log.lines().last().map(|line| format!("the log of {} ends: {line}", pod.address)));
     } else {
         let id = &hook.id;
         let events = facts.seen.events.iter().filter(|event| event.concerns(&id.kind, &id.namespace, &id.name));
@@ -195,11 +192,6 @@ fn hook_evidence(facts: &Facts, hook: &HookRun) -> Vec<String> {
         evidence.push(format!("{} no longer exists", hook.id));
     }
     evidence
-}
-
-fn last_lines(log: &str) -> &str {
-    let start = log.rmatch_indices('\n').nth(SHOWN_LOG_LINES - 1).map_or(0, |(index, _)| index + 1);
-    log.get(start..).unwrap_or(log)
 }
 
 /// Pods explain a wait that was given up, and no other error.

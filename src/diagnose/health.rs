@@ -17,8 +17,8 @@ use crate::text::is_older_than;
 const GRACE: Duration = Duration::from_secs(30);
 /// A new pod that shows no fault may take this long to become ready. It is a Deployment's default deadline.
 const STARTUP: Duration = Duration::from_secs(600);
-/// A container that has been restarted this often has had its grace, though it may be ready for a moment each time.
-const MANY_RESTARTS: i64 = 3;
+/// The kubelet waits at most five minutes between restarts, and forgets a crash loop after ten without one.
+const CRASH_LOOP_ENDS: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -234,15 +234,21 @@ fn trouble_of_pod(pod: &Pod, workload: &LiveWorkload, events: &[&Event], now: Ti
         Rollout::Finished(None) | Rollout::Running | Rollout::TimedOut => pod.was_ready,
     };
     let is_certain = fault.kind() == FaultKind::ImagePull && workload.ready >= workload.wanted;
-    let keeps_restarting = fault.is_definite() && pod.restarts >= MANY_RESTARTS;
+    let since = pod.unready_since.into_iter().chain(crash_loop_start(pod, &fault, events, now)).min();
     let patience = if fault.is_definite() || was_ready { GRACE } else { STARTUP };
-    let is_lasting = is_certain || keeps_restarting || is_older_than(pod.unready_since, patience, now);
-    is_lasting.then(|| Trouble {
-        fault: Some(fault),
-        pod: Some(pod.address.name.clone()),
-        restarts: pod.restarts,
-        since: pod.unready_since,
-    })
+    if !is_certain && !is_older_than(since, patience, now) {
+        return None;
+    }
+    Some(Trouble { fault: Some(fault), pod: Some(pod.address.name.clone()), restarts: pod.restarts, since })
+}
+
+/// A pod with no readiness probe is ready for a moment after each restart, so only events know when a loop began.
+fn crash_loop_start(pod: &Pod, fault: &PodFault, events: &[&Event], now: Timestamp) -> Option<Timestamp> {
+    if !fault.is_crash() {
+        return None;
+    }
+    let back_offs = events.iter().filter(|event| event.object.name == pod.address.name && event.reason == "BackOff");
+    back_offs.filter(|event| !is_older_than(event.last_seen, CRASH_LOOP_ENDS, now)).filter_map(|it| it.first_seen).min()
 }
 
 fn newest_fault<'a>(events: impl Iterator<Item = &'a Event>) -> Option<PodFault> {
@@ -287,15 +293,21 @@ mod tests {
 
     #[test]
     fn a_shortage_is_trouble_only_once_it_has_lasted() {
-        use FaultKind::{Crash, ImagePull, NotReady};
+        use FaultKind::{ImagePull, NotReady, OutOfMemory as Crash};
         use Serving::{Degraded, Down, Up};
         let crashing = |restarts, seconds| waiting_pod("CrashLoopBackOff", restarts, seconds);
+        let back_off = warning("Pod", "web-5d8f-abcde", "BackOff", "Back-off restarting failed container", 4);
         let starting = |seconds| waiting_pod("ContainerCreating", 0, seconds);
         for (name, scene, expected) in [
             ("every pod crashes", with_pod(0, false, crashing(1, 60)), (Some(Down), Some(Crash))),
             ("one pod crashes", with_pod(1, false, crashing(1, 60)), (Some(Degraded), Some(Crash))),
             ("one restart just now", with_pod(1, false, crashing(1, 5)), (Some(Up), None)),
-            ("ready for a moment each time", with_pod(1, false, crashing(9, 5)), (Some(Degraded), Some(Crash))),
+            ("one more restart in a long life", with_pod(1, false, crashing(9, 5)), (Some(Up), None)),
+            (
+                "ready for a moment each time",
+                with_pod(1, false, crashing(9, 5)).event(back_off),
+                (Some(Degraded), Some(Crash)),
+            ),
             ("a slow start in a rollout", with_pod(1, true, starting(200)), (Some(Up), None)),
             ("a slow start after scaling up", with_pod(1, false, starting(200)), (Some(Up), None)),
             ("a start that never ends", with_pod(1, true, starting(900)), (Some(Degraded), Some(NotReady))),

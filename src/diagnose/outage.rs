@@ -45,7 +45,8 @@ pub fn describe_outage(
     let deploy = last_deploy(facts);
     let suspect = deploy.filter(|(_, began)| trouble.since.is_some_and(|since| is_just_before(*began, since)));
     match (suspect, deploy) {
-        (Some((revision, _)), _) => summary += &format!(", just after revision {revision}"),
+        (Some((1, _)), _) => summary += ", from just after its install",
+        (Some((revision, _)), _) => summary += &format!(", from just after revision {revision}"),
         (None, Some((_, began))) if Some(began) < trouble.since => summary += ", with no recent deploy",
         (None, Some((revision, _))) if trouble.since.is_some() => {
             summary += &format!(", since before revision {revision}")
@@ -54,7 +55,7 @@ pub fn describe_outage(
     }
     let mut finding = Finding::new(code, severity, summary).cause(trouble.kind());
     for (it, trouble) in troubled {
-        finding = finding.evidence(evidence(it, trouble));
+        finding = finding.evidence(evidence(facts, it, trouble));
     }
     if let Some((revision, began)) = deploy {
         finding = finding.evidence([format!("revision {revision} was deployed {}", facts.ago(Some(began)))]);
@@ -90,7 +91,7 @@ pub fn reason(trouble: &Trouble) -> String {
     }
 }
 
-pub fn evidence(health: &WorkloadHealth, trouble: &Trouble) -> Vec<String> {
+pub fn evidence(facts: &Facts, health: &WorkloadHealth, trouble: &Trouble) -> Vec<String> {
     let workload = &health.workload;
     let since = trouble.since.map(|since| format!(" since {}", stamp(since))).unwrap_or_default();
     let mut evidence = vec![format!("{} has {} of {} pods ready", workload.key, workload.ready, workload.wanted)];
@@ -99,7 +100,20 @@ pub fn evidence(health: &WorkloadHealth, trouble: &Trouble) -> Vec<String> {
         (None, Some(fault)) => evidence.push(format!("a pod {fault}")),
         (_, None) => evidence.push(format!("no pod or event says why it has been so{since}")),
     }
+    if trouble.kind() == FaultKind::UnboundClaim {
+        let pods = facts.seen.pods.get(&workload.key).into_iter().flatten();
+        let claims = pods.filter(|pod| Some(&pod.address.name) == trouble.pod.as_ref()).flat_map(|pod| &pod.claims);
+        evidence.extend(claims.map(|claim| describe_claim(facts, &workload.key.namespace, claim)));
+    }
     evidence
+}
+
+fn describe_claim(facts: &Facts, namespace: &str, claim: &str) -> String {
+    let events = facts.seen.events.iter().filter(|event| event.concerns("PersistentVolumeClaim", namespace, claim));
+    match events.max_by_key(|event| event.last_seen) {
+        Some(event) => format!("an event of PersistentVolumeClaim/{claim} says: {}", event.message),
+        None => format!("it mounts PersistentVolumeClaim/{claim}"),
+    }
 }
 
 /// The newest revision's number, and when it began.

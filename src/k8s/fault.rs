@@ -98,6 +98,10 @@ impl PodFault {
         }
     }
 
+    pub fn is_crash(&self) -> bool {
+        matches!(self, Self::CrashLoop(_) | Self::ContainerFailed(_))
+    }
+
     /// Whether it is more than a pod that needs time.
     pub fn is_definite(&self) -> bool {
         self.kind() != FaultKind::NotReady

@@ -1,7 +1,9 @@
 //! A live pod, reduced to why it is not ready.
 
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, PodCondition, PodStatus};
+use k8s_openapi::api::core::v1::{
+    ContainerStateTerminated, ContainerStatus, PersistentVolumeClaimVolumeSource, PodCondition, PodStatus,
+};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde::Deserialize;
 use serde_json::Value;
@@ -34,6 +36,8 @@ pub struct Pod {
     pub was_ready: bool,
     /// It has ended for good, as a pod that was evicted has.
     pub has_ended: bool,
+    /// The names of the volume claims that it mounts.
+    pub claims: Vec<String>,
     /// The kind and name of the object that controls it.
     controller: Option<(String, String)>,
 }
@@ -70,6 +74,13 @@ struct Metadata {
 #[serde(default)]
 struct Spec {
     containers: Vec<Container>,
+    volumes: Vec<Volume>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Volume {
+    persistent_volume_claim: Option<PersistentVolumeClaimVolumeSource>,
 }
 
 #[derive(Default, Deserialize)]
@@ -96,6 +107,7 @@ impl Pod {
             (Some(started), Some(changed)) => changed.duration_since(started) > FIRST_REPORT,
             _ => false,
         };
+        let claims = spec.volumes.into_iter().filter_map(|volume| volume.persistent_volume_claim);
         let controller = metadata.owner_references.into_iter().find(|owner| owner.controller == Some(true));
         Self {
             address: Resource::POD.at(&metadata.namespace, &metadata.name),
@@ -108,6 +120,7 @@ impl Pod {
             unready_since: changed.or(metadata.creation_timestamp),
             was_ready: has_changed_since_start && !is_ready(&status),
             has_ended: matches!(phase(&status), Phase::Succeeded | Phase::Failed),
+            claims: claims.map(|claim| claim.claim_name).collect(),
             controller: controller.map(|owner| (owner.kind, owner.name)),
         }
     }

@@ -1,15 +1,60 @@
 //! Reads what became of the hooks of a revision that failed or is in flight.
 
+use super::examiner::Examiner;
+use super::pods::pods_of_hook;
+use super::sightings::AttemptKey;
 use crate::cluster::{Client, Read, Result};
-use crate::diagnose::{Attempt, HookRun};
-use crate::helm::{Hook, HookPhase, Object, Record};
+use crate::diagnose::{Attempt, HookRun, Sighting, failed_attempts};
+use crate::helm::{Hook, HookPhase, Object, Record, Summary};
 use crate::json::Json;
+use crate::k8s::PodFault;
 use crate::store::locate;
 
-use super::symptoms::pods_of_hook;
+impl Examiner<'_> {
+    pub async fn read_attempt(&mut self) {
+        let hr = self.release.hr.as_ref();
+        let summary = self.attempt();
+        if summary.is_none() && hr.is_none_or(|hr| hr.is_ready()) {
+            return self.reader.sightings.forget(&self.release.id);
+        }
+        // A retry that has only just begun has run no hook yet, and the failure before it has.
+        let failed = failed_attempts(&self.result.seen.revisions).first().map(|failed| failed.meta.clone());
+        let own = summary.as_ref().map(|summary| summary.meta.clone());
+        let meta = if self.facts().is_retrying() { failed.or(own) } else { own };
+        if let Some(meta) = meta
+            && let Some(record) = self.body(&meta).await
+        {
+            let (attempt, outcome) = read_hooks(self.reader.client(), &record).await;
+            self.unless_unread("the hooks", outcome);
+            self.result.seen.attempt = Some(attempt);
+        }
+        let key = AttemptKey { inputs: summary.as_ref().map(|it| it.inputs()), generation: hr.map(|hr| hr.generation) };
+        let seen = self.sight_pods(summary.as_deref()).await;
+        self.result.seen.sightings = self.reader.sightings.note(&self.release.id, key, seen);
+    }
+
+    /// The pods that are worth remembering: those of its hooks, and those with a fault while Helm waits for them.
+    async fn sight_pods(&self, attempt: Option<&Summary>) -> Vec<Sighting> {
+        let seen = &self.result.seen;
+        let at = self.reader.now();
+        let mut sightings = Vec::new();
+        if attempt.is_some_and(|attempt| attempt.status.is_pending()) {
+            let faulty =
+                seen.pods.values().flatten().filter(|pod| pod.fault.as_ref().is_some_and(PodFault::is_definite));
+            sightings.extend(faulty.take(2).map(|pod| Sighting { pod: pod.clone(), at, hook: None }));
+        }
+        for hook in seen.attempt.iter().flat_map(|attempt| &attempt.hooks) {
+            let Some(pod) = hook.pods.iter().max_by_key(|pod| pod.created) else { continue };
+            // The log is a help and no more, so a user who may not read it gets no complaint.
+            let log = self.reader.client().log(&pod.address, &pod.container, pod.is_restarting).await;
+            sightings.push(Sighting { pod: pod.clone(), at, hook: Some((hook.id.clone(), log.unwrap_or_default())) });
+        }
+        sightings
+    }
+}
 
 /// Returns what could be read, and the first error.
-pub async fn read_attempt(client: &Client, record: &Record) -> (Attempt, Result<()>) {
+async fn read_hooks(client: &Client, record: &Record) -> (Attempt, Result<()>) {
     let switched = record.manifest().objects.iter().filter(|object| is_without_rolling_update(object));
     let mut attempt =
         Attempt { hooks: Vec::new(), without_rolling_update: switched.map(|object| object.id.clone()).collect() };

@@ -4,64 +4,22 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::attempt::read_attempt;
+use super::examiner::{Examined, Examiner};
 use super::inspect::inspect;
 use super::interest::Depth;
-use super::leftovers::{chart_crds, find_strays, idle_patches, skipped_crds};
 use super::reader::Reader;
-use super::sightings::AttemptKey;
-use super::symptoms::{events_of, needs_events, pods_of_workload, warnings_about};
 use crate::cluster::{BlindSpot, Error};
-use crate::diagnose::{
-    DesiredFacts, Examination, Facts, Rerender, Sighting, attempted_objects, failed_attempts,
-    needs_helm_release_events, needs_live_objects, needs_older, workloads_of,
-};
+use crate::diagnose::{DesiredFacts, Rerender, needs_live_objects, needs_older, workloads_of};
 use crate::diff::{Change, as_stored, changes, manifest_changes};
 use crate::flux::{ApplierKind, Desired, Family, HelmRelease};
-use crate::helm::{Record, RecordMeta, Status, Summary};
+use crate::helm::{RecordMeta, Summary};
 use crate::json::FieldPath;
-use crate::k8s::{PodFault, is_built_in};
-use crate::secrets::{Loaded, Secrets};
-use crate::store::{Feed, Fleet, Origin, Reach, RecordError, Release, heavy};
+use crate::k8s::is_built_in;
+use crate::secrets::Loaded;
+use crate::store::{Feed, Fleet, Origin, Reach, RecordError, Release};
 
 /// The open release has this many of its records read, for their secrets and for any that is corrupt.
 pub const DEEP_REVISIONS: usize = 20;
-
-/// The result of reading one release.
-pub struct Examined {
-    /// The release as it was when the reading began.
-    pub release: Release,
-    pub seen: Examination,
-    pub secrets: Secrets,
-    /// A Secret of values has changed since the status was written, so the status may quote what it held before.
-    pub has_lost_secrets: bool,
-    /// This may be deeper than was asked for.
-    pub depth: Depth,
-    pub ended: Instant,
-    /// Something could not be read just now, and may be readable next time.
-    pub should_retry: bool,
-}
-
-impl Examined {
-    fn empty(release: &Release, depth: Depth) -> Self {
-        Self {
-            release: release.clone(),
-            seen: Examination::default(),
-            secrets: Secrets::default(),
-            has_lost_secrets: false,
-            depth,
-            ended: Instant::now(),
-            should_retry: false,
-        }
-    }
-
-    /// Stands for an examination that panicked, so that it spoils one row and nothing waits for it for ever.
-    pub fn failed(release: &Release, depth: Depth) -> Self {
-        let mut examined = Self { has_lost_secrets: true, ..Self::empty(release, depth) };
-        examined.seen.blind_spots.push(BlindSpot::new(release.id.to_string(), "hrtop had an internal error"));
-        examined
-    }
-}
 
 /// Whether examining the release at this depth would read anything.
 pub fn needs_reading(release: &Release, fleet: &Fleet, depth: Depth) -> bool {
@@ -117,62 +75,9 @@ pub async fn examine(reader: &Reader, fleet: &Fleet, release: &Release, depth: D
     Examined { ended: Instant::now(), ..examiner.result }
 }
 
-struct Examiner<'a> {
-    reader: &'a Reader,
-    fleet: &'a Fleet,
-    release: &'a Release,
-    is_focus: bool,
-    result: Examined,
-}
-
 impl Examiner<'_> {
-    fn note_unread(&mut self, what: &str, error: impl Into<RecordError>) {
-        let error = error.into();
-        if let RecordError::Unavailable(error) = &error {
-            // A record that was pruned a moment ago is no gap: the watch is about to say so.
-            if error.is_not_found() {
-                return;
-            }
-            self.result.should_retry |= error.is_passing();
-        }
-        self.result.seen.blind_spots.push(BlindSpot::new(format!("{what} of {}", self.release.id), error));
-    }
-
-    /// Notes a blind spot if there is an error. A dump is not expected to hold pods or events.
-    fn unless_unread<T>(&mut self, what: &str, read: Result<T, Error>) -> Option<T> {
-        match read {
-            Ok(read) => return Some(read),
-            Err(_) if self.reader.client().is_dump() => {}
-            Err(error) => self.note_unread(what, error),
-        }
-        None
-    }
-
-    fn facts(&self) -> Facts<'_> {
-        Facts::new(self.reader.now(), self.release, &self.result.seen, self.fleet)
-    }
-
     fn is_in_trouble(&self) -> bool {
         self.attempt().is_some() || has_unsettled_workload(self.release, &self.result.seen.revisions, self.fleet)
-    }
-
-    fn newest(&self) -> Option<Arc<Summary>> {
-        self.result.seen.revisions.first().cloned()
-    }
-
-    /// Notes a blind spot if it cannot be read.
-    async fn body(&mut self, meta: &RecordMeta) -> Option<Arc<Record>> {
-        match self.reader.records.body(meta).await {
-            Ok(loaded) => {
-                let (record, _) = self.result.secrets.open(loaded);
-                self.result.secrets.add(&Secrets::among_values(Arc::new(record.values().clone())));
-                Some(record)
-            }
-            Err(error) => {
-                self.note_unread("the records", error);
-                None
-            }
-        }
     }
 
     async fn read_revisions(&mut self) {
@@ -361,121 +266,6 @@ impl Examiner<'_> {
                 self.result.seen.blind_spots.push(spot);
             }
         }
-    }
-
-    async fn find_leftovers(&mut self) {
-        let Some(newest) = self.newest() else { return };
-        let is_highest = self.release.newest().is_some_and(|record| record.uid == newest.meta.uid);
-        if !is_highest || newest.status != Status::Deployed || newest.unparsed.is_some() {
-            return;
-        }
-        let client = self.reader.client();
-        let strays = find_strays(client, self.fleet, &self.result.seen.revisions).await;
-        self.result.seen.strays = self.unless_unread("the stray objects", strays).unwrap_or_default();
-
-        let is_rendered_so =
-            |hr: &&Arc<HelmRelease>| hr.post_renders && hr.is_ready() && hr.changed_settings.is_empty();
-        let hr = self.release.hr.as_ref().filter(is_rendered_so);
-        // The first revision installs the CRDs itself.
-        let may_skip_crds = newest.has_crds && newest.revision() > 1 && !client.is_dump();
-        if hr.is_none() && !may_skip_crds {
-            return;
-        }
-        let Some(record) = self.body(&newest.meta).await else { return };
-        self.result.seen.idle_settings.extend(hr.into_iter().flat_map(|hr| idle_patches(hr, &record)));
-        if may_skip_crds {
-            let in_chart = heavy::run(move || chart_crds(&record)).await.unwrap_or_default();
-            let skipped = skipped_crds(client, in_chart).await;
-            let skipped = self.unless_unread("the CRDs", skipped).unwrap_or_default();
-            self.result.seen.idle_settings.extend(skipped);
-        }
-    }
-
-    /// The revision that is in flight, or else the last one if it failed.
-    fn attempt(&self) -> Option<Arc<Summary>> {
-        let revisions = &self.result.seen.revisions;
-        let newest = revisions.first()?;
-        if newest.status.is_in_flight() && newest.status != Status::PendingRollback {
-            return Some(newest.clone());
-        }
-        // After a rollback by hand, the failure is only history.
-        let is_open = newest.rollback_of().is_none() || self.release.hr.as_ref().is_some_and(|hr| !hr.is_ready());
-        let failed = failed_attempts(revisions).first()?.revision();
-        revisions.iter().find(|revision| is_open && revision.revision() == failed).cloned()
-    }
-
-    async fn read_symptoms(&mut self) {
-        let client = self.reader.client();
-        let mut explained_by_events = BTreeSet::new();
-        for workload in workloads_of(self.release, &self.result.seen.revisions, self.fleet) {
-            if !workload.is_unsettled() {
-                continue;
-            }
-            let pods = pods_of_workload(client, &workload).await;
-            let pods = self.unless_unread("the pods", pods).unwrap_or_default();
-            let key = &workload.key;
-            if needs_events(&workload, &pods) {
-                explained_by_events.insert((key.kind.to_string(), key.namespace.clone(), key.name.clone()));
-            }
-            self.result.seen.pods.insert(key.clone(), pods);
-        }
-        self.read_attempt().await;
-        let has_failure = self.release.hr.as_ref().is_some_and(|hr| hr.error().is_some())
-            || !failed_attempts(&self.result.seen.revisions).is_empty() && self.attempt().is_some()
-            || self.facts().is_retrying();
-        if has_failure {
-            explained_by_events.extend(attempted_objects(&self.facts()));
-        }
-        let warnings = warnings_about(client, &explained_by_events).await;
-        self.result.seen.events = self.unless_unread("the events", warnings).unwrap_or_default();
-        if let Some(hr) = &self.release.hr
-            && needs_helm_release_events(&self.facts())
-        {
-            let events = events_of(client, hr).await;
-            let events = self.unless_unread("the events", events).unwrap_or_default();
-            self.result.seen.events.extend(events);
-        }
-    }
-
-    async fn read_attempt(&mut self) {
-        let hr = self.release.hr.as_ref();
-        let summary = self.attempt();
-        if summary.is_none() && hr.is_none_or(|hr| hr.is_ready()) {
-            return self.reader.sightings.forget(&self.release.id);
-        }
-        // A retry that has only just begun has run no hook yet, and the failure before it has.
-        let failed = failed_attempts(&self.result.seen.revisions).first().map(|failed| failed.meta.clone());
-        let is_retry = self.facts().is_retrying();
-        let meta = if is_retry { failed } else { None }.or(summary.as_ref().map(|summary| summary.meta.clone()));
-        if let Some(meta) = meta
-            && let Some(record) = self.body(&meta).await
-        {
-            let (attempt, outcome) = read_attempt(self.reader.client(), &record).await;
-            self.unless_unread("the hooks", outcome);
-            self.result.seen.attempt = Some(attempt);
-        }
-        let key = AttemptKey { inputs: summary.as_ref().map(|it| it.inputs()), generation: hr.map(|hr| hr.generation) };
-        let seen = self.sight_pods(summary.as_deref()).await;
-        self.result.seen.sightings = self.reader.sightings.note(&self.release.id, key, seen);
-    }
-
-    /// The pods that are worth remembering: those of its hooks, and those with a fault while Helm waits for them.
-    async fn sight_pods(&self, attempt: Option<&Summary>) -> Vec<Sighting> {
-        let seen = &self.result.seen;
-        let at = self.reader.now();
-        let mut sightings = Vec::new();
-        if attempt.is_some_and(|attempt| attempt.status.is_pending()) {
-            let faulty =
-                seen.pods.values().flatten().filter(|pod| pod.fault.as_ref().is_some_and(PodFault::is_definite));
-            sightings.extend(faulty.take(2).map(|pod| Sighting { pod: pod.clone(), at, hook: None }));
-        }
-        for hook in seen.attempt.iter().flat_map(|attempt| &attempt.hooks) {
-            let Some(pod) = hook.pods.iter().max_by_key(|pod| pod.created) else { continue };
-            // The log is a help and no more, so a user who may not read it gets no complaint.
-            let log = self.reader.client().log(&pod.address, &pod.container, pod.is_restarting).await;
-            sightings.push(Sighting { pod: pod.clone(), at, hook: Some((hook.id.clone(), log.unwrap_or_default())) });
-        }
-        sightings
     }
 
     /// A failure's message may quote what a Secret held at the time, which only that revision still knows.

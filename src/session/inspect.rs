@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::live::Found;
+use super::pods::read_pods;
 use super::reader::Reader;
-use super::symptoms::read_pods;
 use crate::cluster::{BlindSpot, Query, Resource, Selector};
 use crate::diagnose::{Live, LiveObject, Presence};
 use crate::diff::live::{Compared, attribute};

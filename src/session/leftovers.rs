@@ -6,12 +6,13 @@ use std::sync::Arc;
 use base64::prelude::*;
 use serde_json::Value;
 
+use super::examiner::Examiner;
 use crate::cluster::{Client, Error, Read, Resource, Result};
 use crate::diagnose::{IdleSetting, Stray};
 use crate::flux::{HelmRelease, Owner, Ownership, idle_post_renderers};
-use crate::helm::{Manifest, Object, ObjectId, Record, Summary};
+use crate::helm::{Manifest, Object, ObjectId, Record, Status, Summary};
 use crate::json::Json;
-use crate::store::Fleet;
+use crate::store::{Fleet, heavy};
 
 /// No more objects than this are read to see whether they are strays.
 const MOST_CANDIDATES: usize = 50;
@@ -22,8 +23,38 @@ struct Candidate {
     made_by: Option<u32>,
 }
 
+impl Examiner<'_> {
+    pub async fn find_leftovers(&mut self) {
+        let Some(newest) = self.newest() else { return };
+        let is_highest = self.release.newest().is_some_and(|record| record.uid == newest.meta.uid);
+        if !is_highest || newest.status != Status::Deployed || newest.unparsed.is_some() {
+            return;
+        }
+        let client = self.reader.client();
+        let strays = find_strays(client, self.fleet, &self.result.seen.revisions).await;
+        self.result.seen.strays = self.unless_unread("the stray objects", strays).unwrap_or_default();
+
+        let is_rendered_so =
+            |hr: &&Arc<HelmRelease>| hr.post_renders && hr.is_ready() && hr.changed_settings.is_empty();
+        let hr = self.release.hr.as_ref().filter(is_rendered_so);
+        // The first revision installs the CRDs itself.
+        let may_skip_crds = newest.has_crds && newest.revision() > 1 && !client.is_dump();
+        if hr.is_none() && !may_skip_crds {
+            return;
+        }
+        let Some(record) = self.body(&newest.meta).await else { return };
+        self.result.seen.idle_settings.extend(hr.into_iter().flat_map(|hr| idle_patches(hr, &record)));
+        if may_skip_crds {
+            let in_chart = heavy::run(move || chart_crds(&record)).await.unwrap_or_default();
+            let skipped = skipped_crds(client, in_chart).await;
+            let skipped = self.unless_unread("the CRDs", skipped).unwrap_or_default();
+            self.result.seen.idle_settings.extend(skipped);
+        }
+    }
+}
+
 /// `revisions` are newest first, and the newest is deployed.
-pub async fn find_strays(client: &Client, fleet: &Fleet, revisions: &[Arc<Summary>]) -> Result<Vec<Stray>> {
+async fn find_strays(client: &Client, fleet: &Fleet, revisions: &[Arc<Summary>]) -> Result<Vec<Stray>> {
     let Some((newest, earlier)) = revisions.split_first() else { return Ok(Vec::new()) };
     let ours = [Owner::release(&newest.namespace, &newest.meta.key.name)];
     let mut strays = Vec::new();
@@ -98,13 +129,13 @@ fn stands_alone(live: &Value) -> bool {
         && live.annotation("helm.sh/hook").is_none()
 }
 
-pub fn idle_patches(hr: &HelmRelease, record: &Record) -> Vec<IdleSetting> {
+fn idle_patches(hr: &HelmRelease, record: &Record) -> Vec<IdleSetting> {
     let objects: Vec<&Object> = record.all_manifests().flat_map(|manifest| &manifest.objects).collect();
     idle_post_renderers(&hr.object(), &objects).into_iter().map(IdleSetting::PostRenderer).collect()
 }
 
 /// The CRDs in the chart's `crds` folder. Reading them is slow, so this is for a heavy thread.
-pub fn chart_crds(record: &Record) -> Vec<Value> {
+fn chart_crds(record: &Record) -> Vec<Value> {
     let mut crds = Vec::new();
     for file in record.body.items("chart.files").iter().filter(|file| file.text("name").starts_with("crds/")) {
         let bytes = BASE64_STANDARD.decode(file.text("data")).unwrap_or_default();
@@ -116,7 +147,7 @@ pub fn chart_crds(record: &Record) -> Vec<Value> {
     crds
 }
 
-pub async fn skipped_crds(client: &Client, in_chart: Vec<Value>) -> Result<Vec<IdleSetting>> {
+async fn skipped_crds(client: &Client, in_chart: Vec<Value>) -> Result<Vec<IdleSetting>> {
     let mut skipped = Vec::new();
     for crd in in_chart {
         // A CRD that is not there at all may have been left out on purpose.

@@ -1,6 +1,6 @@
 //! The task that owns the fleet: it takes in updates, runs the scheduler's jobs and publishes snapshots.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +10,9 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::Instant;
 
-use super::examine::{Examined, examine, needs_reading};
+use super::examine::{examine, needs_reading};
+use super::examiner::Examined;
+use super::feeds::needed_feeds;
 use super::interest::{Interest, Purpose};
 use super::reader::Reader;
 use super::row::Row;
@@ -19,8 +21,8 @@ use super::scheduler::{Event, Freshness, Inputs, Job, Need, Priority, Scheduler}
 use super::snapshot::Snapshot;
 use super::watches::{Signal, Watchlist, watch_live, watch_references};
 use crate::cluster::{Address, Resource};
-use crate::flux::{ApplierKey, ApplierKind, Family, HelmRelease, SourceKey};
-use crate::k8s::{LiveWorkload, WorkloadKind};
+use crate::flux::{ApplierKind, Family, HelmRelease};
+use crate::k8s::LiveWorkload;
 use crate::store::{Feed, Fleet, Item, Release, ReleaseId, Update};
 
 /// How many releases are being read at once.
@@ -81,11 +83,7 @@ impl Monitor {
     }
 
     pub async fn run(mut self) {
-        self.start_feeds(Feed::RELEASES);
-        // The dashboard shows its first rows sooner if the workloads come after them.
-        if matches!(self.purpose, Purpose::List | Purpose::Diagnose) {
-            self.start_feeds(WorkloadKind::ALL.map(Feed::Workloads));
-        }
+        self.start_watches();
         let mut ticks = tokio::time::interval_at(Instant::now() + TICK, TICK);
         let mut has_news = false;
         let mut not_before = Instant::now();
@@ -104,7 +102,7 @@ impl Monitor {
                 _ = ticks.tick() => self.tick(),
                 () = tokio::time::sleep_until(not_before), if has_news => {
                     let started = Instant::now();
-                    self.start_later_feeds();
+                    self.start_watches();
                     self.publish();
                     has_news = false;
                     // However large the fleet, publishing takes no more than a tenth of a core.
@@ -131,18 +129,8 @@ impl Monitor {
         }
     }
 
-    /// What only Flux has is not asked for until Flux is known to be there.
-    fn start_later_feeds(&mut self) {
-        let has_flux = self.fleet.has_loaded([Feed::HelmReleases(Family::Flux)]) && self.fleet.has_flux();
-        if self.purpose >= Purpose::List && has_flux {
-            self.start_feeds(Feed::CONTROLLERS);
-        }
-        if self.purpose >= Purpose::List
-            && self.fleet.has_loaded([Family::Flux, Family::Legacy].map(Feed::HelmReleases))
-        {
-            self.start_feeds(WorkloadKind::ALL.map(Feed::Workloads));
-            self.start_feeds(feeds_in_use(&self.fleet, self.purpose));
-        }
+    fn start_watches(&mut self) {
+        self.start_feeds(needed_feeds(&self.fleet, self.purpose));
         let uses_references = self.fleet.helm_releases.values().any(|hr| !hr.values_from.is_empty());
         if self.purpose == Purpose::Dashboard && !self.is_watching_references && uses_references {
             self.is_watching_references = true;
@@ -346,29 +334,4 @@ impl Monitor {
 /// Without an address, asks whether the HelmRelease refers to any object.
 fn refers_to(hr: &HelmRelease, address: Option<&Address>) -> bool {
     hr.values_from.iter().any(|reference| address.is_none() || reference.address() == address)
-}
-
-/// The kinds that the HelmReleases and their appliers refer to.
-fn feeds_in_use(fleet: &Fleet, purpose: Purpose) -> BTreeSet<Feed> {
-    let mut feeds = BTreeSet::new();
-    let mut appliers: Vec<&ApplierKey> = Vec::new();
-    let mut sources: Vec<&SourceKey> = Vec::new();
-    for hr in fleet.helm_releases.values() {
-        appliers.extend(&hr.applier.key);
-        // There is a HelmChart for each HelmRelease, which is too many for a command that only lists.
-        if purpose >= Purpose::Diagnose {
-            sources.extend(fleet.sources_of(hr).into_iter().map(|(key, _)| key));
-        }
-        if purpose >= Purpose::Diagnose && hr.corrects_drift {
-            feeds.insert(Feed::DriftCorrections);
-        }
-    }
-    for applier in fleet.appliers.values() {
-        appliers.extend(applier.parent.iter().chain(&applier.depends_on));
-        sources.extend(&applier.source);
-    }
-    let appliers = appliers.into_iter().filter(|key| key.kind != ApplierKind::HelmRelease);
-    feeds.extend(appliers.map(|key| Feed::Appliers(key.kind)));
-    feeds.extend(sources.into_iter().filter_map(SourceKey::known_kind).map(Feed::Sources));
-    feeds
 }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::examine::Examined;
+use super::examiner::Examined;
 use super::interest::Depth;
 use super::reader::Reader;
 use super::row::{Row, RowVersion, Secrecy};

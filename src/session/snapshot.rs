@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::examine::Examined;
+use super::examiner::Examined;
 use super::interest::Interest;
 use super::row::Row;
 use crate::cluster::{BlindSpot, Error, Lost};

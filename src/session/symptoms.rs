@@ -3,48 +3,76 @@
 use std::collections::BTreeSet;
 
 use futures::future::join_all;
-use serde_json::Value;
 
+use super::examiner::Examiner;
+use super::pods::pods_of_workload;
 use crate::cluster::{Client, Query, Resource, Result};
+use crate::diagnose::{attempted_objects, needs_helm_release_events, workloads_of};
 use crate::flux::HelmRelease;
-use crate::helm::ObjectId;
-use crate::json::Json;
-use crate::k8s::{Event, LiveWorkload, Pod, WorkloadKind};
+use crate::k8s::{Event, FaultKind, LiveWorkload, Pod, WorkloadKind};
 
-/// Leaves out the pods that are being deleted.
-pub async fn read_pods(client: &Client, query: &Query) -> Result<Vec<Pod>> {
-    let is_staying = |pod: &&Value| pod.at("metadata.deletionTimestamp").is_null();
-    Ok(client.list(query).await?.iter().filter(is_staying).map(Pod::new).collect())
-}
+/// Each object is given as its kind, namespace and name.
+type Subjects = BTreeSet<(String, String, String)>;
 
-/// The pods that the workload made and that still count for it.
-pub async fn pods_of_workload(client: &Client, workload: &LiveWorkload) -> Result<Vec<Pod>> {
-    let key = &workload.key;
-    let query = Resource::POD.all().within(&key.namespace).labelled(&workload.selector).cached();
-    let mut pods = read_pods(client, &query).await?;
-    pods.retain(|pod| pod.belongs_to(key.kind.as_ref(), &key.name) && !pod.has_ended);
-    Ok(pods)
-}
+impl Examiner<'_> {
+    pub async fn read_symptoms(&mut self) {
+        let client = self.reader.client();
+        let mut subjects = Subjects::new();
+        for workload in workloads_of(self.release, &self.result.seen.revisions, self.fleet) {
+            if !workload.is_unsettled() {
+                continue;
+            }
+            let pods = pods_of_workload(client, &workload).await;
+            let pods = self.unless_unread("the pods", pods).unwrap_or_default();
+            subjects.extend(explained_by_events(&workload, &pods));
+            self.result.seen.pods.insert(workload.key.clone(), pods);
+        }
+        self.read_attempt().await;
+        if self.has_failure() {
+            subjects.extend(attempted_objects(&self.facts()));
+        }
+        let warnings = warnings_about(client, &subjects).await;
+        self.result.seen.events = self.unless_unread("the events", warnings).unwrap_or_default();
+        if let Some(hr) = &self.release.hr
+            && needs_helm_release_events(&self.facts())
+        {
+            let events = events_of(client, hr).await;
+            let events = self.unless_unread("the events", events).unwrap_or_default();
+            self.result.seen.events.extend(events);
+        }
+    }
 
-pub async fn pods_of_hook(client: &Client, hook: &ObjectId) -> Result<Vec<Pod>> {
-    let pods = Resource::POD.all().within(&hook.namespace).cached();
-    match hook.kind.as_str() {
-        "Job" => read_pods(client, &pods.labelled(format!("job-name={}", hook.name))).await,
-        "Pod" => read_pods(client, &pods.having(format!("metadata.name={}", hook.name))).await,
-        _ => Ok(Vec::new()),
+    fn has_failure(&self) -> bool {
+        let is_reported = self.release.hr.as_ref().is_some_and(|hr| hr.error().is_some());
+        let is_recorded = self.attempt().is_some_and(|attempt| !attempt.status.is_in_flight());
+        is_reported || is_recorded || self.facts().is_retrying()
     }
 }
 
-/// Whether only events can say what is wrong with a workload that has these pods.
-pub fn needs_events(workload: &LiveWorkload, pods: &[Pod]) -> bool {
-    let has_silent_pod = pods.iter().any(|pod| pod.fault.as_ref().is_some_and(|fault| !fault.is_definite()));
-    let lacks_pods = i64::try_from(pods.len()).is_ok_and(|existing| existing < workload.wanted);
+/// The objects whose events say more than the status of these pods does.
+fn explained_by_events(workload: &LiveWorkload, pods: &[Pod]) -> Subjects {
+    let key = &workload.key;
+    let own = (key.kind.to_string(), key.namespace.clone(), key.name.clone());
+    let mut subjects = Subjects::new();
     // A Deployment has a condition that says why its pods are refused.
-    has_silent_pod || (lacks_pods && workload.key.kind != WorkloadKind::Deployment)
+    let lacks_pods = i64::try_from(pods.len()).is_ok_and(|existing| existing < workload.wanted);
+    if lacks_pods && key.kind != WorkloadKind::Deployment {
+        subjects.insert(own.clone());
+    }
+    for pod in pods {
+        let Some(fault) = &pod.fault else { continue };
+        if fault.is_crash() || !fault.is_definite() {
+            subjects.insert(own.clone());
+        } else if fault.kind() == FaultKind::UnboundClaim {
+            let claims = pod.claims.iter();
+            subjects.extend(claims.map(|claim| (Resource::CLAIM.kind.into(), key.namespace.clone(), claim.clone())));
+        }
+    }
+    subjects
 }
 
-/// The warnings about these objects and their pods. Each object is given as its kind, namespace and name.
-pub async fn warnings_about(client: &Client, objects: &BTreeSet<(String, String, String)>) -> Result<Vec<Event>> {
+/// The warnings about these objects and their pods.
+async fn warnings_about(client: &Client, objects: &Subjects) -> Result<Vec<Event>> {
     let namespaces: BTreeSet<&String> = objects.iter().map(|(_, namespace, _)| namespace).collect();
     let queries: Vec<Query> =
         namespaces.into_iter().map(|name| Resource::EVENT.all().within(name).having("type=Warning").cached()).collect();
@@ -56,7 +84,7 @@ pub async fn warnings_about(client: &Client, objects: &BTreeSet<(String, String,
     Ok(warnings)
 }
 
-pub async fn events_of(client: &Client, hr: &HelmRelease) -> Result<Vec<Event>> {
+async fn events_of(client: &Client, hr: &HelmRelease) -> Result<Vec<Event>> {
     let fields = format!("involvedObject.kind=HelmRelease,involvedObject.name={}", hr.key.name);
     let listed = client.list(&Resource::EVENT.all().within(&hr.key.namespace).having(fields).cached()).await?;
     Ok(listed.iter().filter_map(Event::new).collect())

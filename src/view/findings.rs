@@ -44,13 +44,18 @@ pub fn doctor_lines(rows: &[ShownRow]) -> Vec<Line> {
     let mut shown_roots: Vec<&Root> = Vec::new();
     for row in rows {
         let mut own = Vec::new();
+        let mut shown_evidence = Vec::new();
         for finding in &row.findings {
             match shared_root(finding) {
                 Some(root) if shown_roots.contains(&root) => continue,
                 Some(root) => shown_roots.push(root),
                 None => {}
             }
-            own.extend(finding_with_command(row, finding, rows));
+            // A loop and the failure that it repeats rest on the same facts.
+            let mut finding = finding.clone();
+            finding.evidence.retain(|fact| !shown_evidence.contains(fact));
+            shown_evidence.extend(finding.evidence.clone());
+            own.extend(finding_with_command(row, &finding, rows));
         }
         if !own.is_empty() {
             lines.push(Line::of(Tone::Accent, row.id.to_string()).and(Tone::Dim, "  ").append(health_line(row)));

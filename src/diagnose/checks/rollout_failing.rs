@@ -26,7 +26,7 @@ fn failing_pods(facts: &Facts) -> Option<Finding> {
     let finding = Finding::new(Code::RolloutFailing, Severity::Critical, summary)
         .cause(trouble.kind())
         .proved(trouble.fault.as_ref().is_some_and(|fault| fault.is_definite()))
-        .evidence(evidence(workload, trouble));
+        .evidence(evidence(facts, workload, trouble));
     let advice = advice_for(trouble.kind());
     Some(match earlier_revision(facts) {
         Some(good) => finding.fix(format!("{advice} Or roll back to revision {good}."), Remedy::RollBack(good)),

@@ -45,7 +45,7 @@ mod tests {
 
         let deployed = crashing(Scene::new([Rev::new(1).status("superseded"), Rev::new(2).minutes_ago(3)]));
         let finding = deployed.find(Code::ServiceDown).unwrap();
-        assert!(finding.summary.ends_with("is down for 2m, just after revision 2"), "{}", finding.summary);
+        assert!(finding.summary.ends_with("is down for 2m, from just after revision 2"), "{}", finding.summary);
         assert_eq!(finding.remedy, Some(Remedy::RollBack(1)));
     }
 
