@@ -10,7 +10,9 @@ use super::plan::{Plan, Verb};
 use super::request::Holding;
 use super::trigger::{ask, ask_and_await};
 use crate::cluster::Address;
-use crate::flux::{GIT_HOLD, GitHold, HelmRelease, Hold, KUSTOMIZE_RECONCILE, Kustomization, OptOut, Source};
+use crate::flux::{
+    GIT_HOLD, GitHold, HelmRelease, Hold, KUSTOMIZE_RECONCILE, Kustomization, OptOut, Source, SourceKind,
+};
 use crate::helm::Object;
 use crate::json::Json;
 use crate::text::stamp;
@@ -196,7 +198,9 @@ impl<'a> Git<'a> {
                 self.hr.key
             ));
         }
-        let is_askable = key.known_kind().is_some() && !source.is_suspended;
+        // Nothing answers a request to an ExternalArtifact.
+        let has_controller = key.known_kind().is_some_and(|kind| kind != SourceKind::ExternalArtifact);
+        let is_askable = has_controller && !source.is_suspended;
         if is_askable && context.client().may("patch", &address).await? {
             ask_and_await(&address, &live, "fetch the newest commit", "until it is fetched", plan);
         } else {
@@ -226,7 +230,13 @@ mod tests {
     fn applied(suspend: Option<bool>, owner: &str) -> HrBuilder {
         let labels =
             json!({"kustomize.toolkit.fluxcd.io/name": "apps", "kustomize.toolkit.fluxcd.io/namespace": "shop"});
-        let entry = |manager: &str, operation: &str, spec: Value| json!({"manager": manager, "operation": operation, "fieldsV1": {"f:spec": spec}});
+        let entry = |manager: &str, operation: &str, spec: Value| {
+            json!({
+                "manager": manager,
+                "operation": operation,
+                "fieldsV1": {"f:spec": spec},
+            })
+        };
         let entries = if owner == "kustomize-controller" {
             json!([entry(owner, "Apply", json!({"f:suspend": {}}))])
         } else {

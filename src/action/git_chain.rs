@@ -1,7 +1,5 @@
 //! Has everything between Git and a HelmRelease apply the newest commit, from the top down.
 
-use std::fmt;
-
 use anyhow::bail;
 use serde_json::Value;
 
@@ -11,93 +9,25 @@ use super::op::{Op, Wait};
 use super::plan::{Plan, Verb};
 use super::sources::{plan_chart_fetch, plan_commit_fetch};
 use super::trigger::{ask, ask_and_await, is_asked};
-use crate::flux::{Applier, Family, HelmRelease, Kustomization, Source};
+use crate::flux::{Applier, ApplierKey, ApplierKind, ApplierStatus, HelmRelease, Kustomization, Source};
 use crate::json::Json;
 
-const OPERATOR_GROUP: &str = "fluxcd.controlplane.io";
-/// Set to `disabled`, it suspends a ResourceSet.
-const OPERATOR_RECONCILE: &str = "fluxcd.controlplane.io/reconcile";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::AsRefStr)]
-pub enum ParentKind {
-    Kustomization,
-    ResourceSet,
-    /// An umbrella release, whose chart renders the object.
-    HelmRelease,
+/// Returns `None` if it is not in this cluster, or if we may not read it.
+pub async fn read_applier(context: &Context, key: &ApplierKey) -> anyhow::Result<Option<ClusterObject>> {
+    Ok(context.visible_object(key.kind.group(), key.kind.into(), &key.namespace, &key.name).await?)
 }
 
-impl ParentKind {
-    fn group(self) -> &'static str {
-        match self {
-            Self::Kustomization => Kustomization::GROUP,
-            Self::ResourceSet => OPERATOR_GROUP,
-            Self::HelmRelease => Family::Flux.group(),
-        }
+/// Why the applier with this key, which is `live` now, does not apply `child`.
+pub fn why_not_applying(key: &ApplierKey, live: &Value, child: &Value) -> Option<String> {
+    if ApplierStatus::new(key.kind, live).is_suspended {
+        return Some(format!("{key} is suspended"));
     }
-
-    /// What comes before `/name` and `/namespace` in the labels that it puts on its objects.
-    fn label_prefix(self) -> &'static str {
-        match self {
-            Self::Kustomization | Self::HelmRelease => self.group(),
-            Self::ResourceSet => "resourceset.fluxcd.controlplane.io",
-        }
+    if key.kind == ApplierKind::Kustomization
+        && let Some(opt_out) = Applier::of(child).opt_out
+    {
+        return Some(format!("{} {}/{} is marked {}", child.kind(), child.namespace(), child.name(), opt_out.mark()));
     }
-}
-
-/// Names the Flux object that applies another.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ParentKey {
-    pub kind: ParentKind,
-    pub namespace: String,
-    pub name: String,
-}
-
-impl ParentKey {
-    pub fn of(object: &Value) -> Option<Self> {
-        for kind in [ParentKind::Kustomization, ParentKind::ResourceSet, ParentKind::HelmRelease] {
-            let label = |part: &str| object.label(&format!("{}/{part}", kind.label_prefix()));
-            if let Some(namespace) = label("namespace")
-                && let Some(name) = label("name")
-            {
-                return Some(Self { kind, namespace: namespace.into(), name: name.into() });
-            }
-        }
-        None
-    }
-
-    /// Returns `None` if it is not in this cluster, or if we may not read it.
-    pub async fn read(&self, context: &Context) -> anyhow::Result<Option<ClusterObject>> {
-        Ok(context.visible_object(self.kind.group(), self.kind.as_ref(), &self.namespace, &self.name).await?)
-    }
-
-    /// Why this parent, which is `live` now, does not apply `child`.
-    pub fn why_not_applying(&self, live: &Value, child: &Value) -> Option<String> {
-        let is_suspended = match self.kind {
-            ParentKind::Kustomization | ParentKind::HelmRelease => live.flag("spec.suspend"),
-            ParentKind::ResourceSet => live.is_marked(OPERATOR_RECONCILE, "disabled"),
-        };
-        if is_suspended {
-            return Some(format!("{self} is suspended"));
-        }
-        if self.kind == ParentKind::Kustomization
-            && let Some(opt_out) = Applier::of(child).opt_out
-        {
-            return Some(format!(
-                "{} {}/{} is marked {}",
-                child.kind(),
-                child.namespace(),
-                child.name(),
-                opt_out.mark()
-            ));
-        }
-        None
-    }
-}
-
-impl fmt::Display for ParentKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}/{}", self.kind.as_ref(), self.namespace, self.name)
-    }
+    None
 }
 
 /// Adds the steps that bring the newest commit to this HelmRelease. They do not ask the HelmRelease itself.
@@ -108,14 +38,14 @@ pub async fn plan_from_git(context: &Context, hr: &HelmRelease, plan: &mut Plan)
             continue;
         }
         match key.kind {
-            ParentKind::Kustomization => {
+            ApplierKind::Kustomization => {
                 plan_fetch(context, &parent, plan).await?;
                 plan_apply(&parent, plan);
             }
-            ParentKind::ResourceSet => {
+            ApplierKind::ResourceSet => {
                 ask_and_await(address, live, "apply its objects now", "until they are applied", plan)
             }
-            ParentKind::HelmRelease => {
+            ApplierKind::HelmRelease => {
                 let umbrella = HelmRelease::new(&address.resource, live);
                 context.note_secrets_of(&umbrella, plan).await;
                 plan_chart_fetch(context, &umbrella, plan).await?;
@@ -148,13 +78,13 @@ async fn parents(
     context: &Context,
     hr: &HelmRelease,
     plan: &mut Plan,
-) -> anyhow::Result<Vec<(ParentKey, ClusterObject)>> {
+) -> anyhow::Result<Vec<(ApplierKey, ClusterObject)>> {
     let mut child = hr.object();
-    if ParentKey::of(&child).is_none() {
+    if ApplierKey::of(&child).is_none() {
         bail!("no Kustomization, ResourceSet or umbrella release applies {}; reconcile it without --from-git", hr.key);
     }
-    let mut parents: Vec<(ParentKey, ClusterObject)> = Vec::new();
-    while let Some(key) = ParentKey::of(&child) {
+    let mut parents: Vec<(ApplierKey, ClusterObject)> = Vec::new();
+    while let Some(key) = ApplierKey::of(&child) {
         // The Kustomization at the top usually applies itself.
         if parents.iter().any(|(known, _)| *known == key) {
             break;
@@ -181,19 +111,19 @@ async fn parents(
 /// The inner error says why this parent cannot be made to apply Git to `child`.
 async fn read_parent(
     context: &Context,
-    key: &ParentKey,
+    key: &ApplierKey,
     child: &Value,
 ) -> anyhow::Result<Result<ClusterObject, String>> {
-    let Some(parent) = key.read(context).await? else {
+    let Some(parent) = read_applier(context, key).await? else {
         return Ok(Err(format!("{key} is not in this cluster, or you may not read it")));
     };
-    if let Some(why) = key.why_not_applying(&parent.live, child) {
+    if let Some(why) = why_not_applying(key, &parent.live, child) {
         return Ok(Err(why));
     }
     if !context.client().may("patch", &parent.address).await? {
         return Ok(Err(format!("you are not allowed to patch {key}")));
     }
-    if key.kind == ParentKind::Kustomization
+    if key.kind == ApplierKind::Kustomization
         && let Some(source_key) = Kustomization::new(&parent.live).source
         && let Some(source) = context.visible_source(&source_key).await?
         && Source::new(&source.live).is_suspended
@@ -215,21 +145,20 @@ mod tests {
     }
 
     #[test]
-    fn each_kind_of_parent_has_its_own_labels_and_its_own_way_to_stop() {
+    fn each_kind_of_applier_has_its_own_way_to_stop() {
         let by_field = json!({"spec": {"suspend": true}});
-        let by_annotation = json!({"metadata": {"annotations": {OPERATOR_RECONCILE: "disabled"}}});
-        for (prefix, name, suspended, running, obeys_opt_out) in [
-            ("kustomize.toolkit.fluxcd.io", "Kustomization infra/apps", &by_field, &by_annotation, true),
-            ("resourceset.fluxcd.controlplane.io", "ResourceSet infra/apps", &by_annotation, &by_field, false),
-            ("helm.toolkit.fluxcd.io", "HelmRelease infra/apps", &by_field, &by_annotation, false),
+        let by_annotation = json!({"metadata": {"annotations": {"fluxcd.controlplane.io/reconcile": "disabled"}}});
+        for (prefix, name, suspended, obeys_opt_out) in [
+            ("kustomize.toolkit.fluxcd.io", "Kustomization infra/apps", &by_field, true),
+            ("resourceset.fluxcd.controlplane.io", "ResourceSet infra/apps", &by_annotation, false),
+            ("helm.toolkit.fluxcd.io", "HelmRelease infra/apps", &by_field, false),
         ] {
             let mut child = labelled(prefix);
-            let key = ParentKey::of(&child).unwrap();
-            assert_eq!(key.why_not_applying(suspended, &child), Some(format!("{name} is suspended")));
-            assert_eq!(key.why_not_applying(running, &child), None);
+            let key = ApplierKey::of(&child).unwrap();
+            assert_eq!(why_not_applying(&key, suspended, &child), Some(format!("{name} is suspended")));
+            assert_eq!(why_not_applying(&key, &json!({}), &child), None);
             child.put(&["metadata", "annotations", "kustomize.toolkit.fluxcd.io/reconcile"], "disabled");
-            assert_eq!(key.why_not_applying(running, &child).is_some(), obeys_opt_out, "{name}");
+            assert_eq!(why_not_applying(&key, &json!({}), &child).is_some(), obeys_opt_out, "{name}");
         }
-        assert_eq!(ParentKey::of(&labelled("example.com")), None);
     }
 }

@@ -113,7 +113,11 @@ mod tests {
 
     #[test]
     fn a_source_is_followed_to_what_flux_makes_it_from() {
-        let made_by = |api_version: &str, kind: &str| json!({"sourceRef": {"apiVersion": api_version, "kind": kind, "name": "a"}});
+        let made_by = |api_version: &str, kind: &str| {
+            json!({
+                "sourceRef": {"apiVersion": api_version, "kind": kind, "name": "a"},
+            })
+        };
         let repositories =
             json!([{"kind": "GitRepository", "name": "a"}, {"kind": "Bucket", "name": "b", "namespace": "x"}]);
         for (kind, spec, expected) in [

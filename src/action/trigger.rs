@@ -56,7 +56,7 @@ impl Trigger {
         hr: &HelmRelease,
         plan: &mut Plan,
     ) -> anyhow::Result<()> {
-        if hr.controller.is_run_by_helm_controller() && is_helm_controller_down(fleet) {
+        if hr.controller.is_run_by_helm_controller() && is_helm_controller_down(fleet, hr) {
             plan.warn("no helm-controller is ready, so the request will wait until one is");
             return Ok(());
         }
@@ -81,8 +81,10 @@ impl Trigger {
     }
 }
 
-fn is_helm_controller_down(fleet: &Fleet) -> bool {
-    fleet.has_controller() == Some(true) && fleet.controllers(Component::Helm).all(|controller| controller.ready == 0)
+/// Only the controllers of this HelmRelease's own shard count.
+fn is_helm_controller_down(fleet: &Fleet, hr: &HelmRelease) -> bool {
+    let controllers = fleet.controllers_of(Component::Helm, &hr.key.namespace, &hr.labels);
+    !controllers.is_empty() && controllers.iter().all(|controller| controller.ready == 0)
 }
 
 /// Adds a step that asks a source, a Kustomization or a ResourceSet to reconcile.

@@ -106,11 +106,12 @@ impl ChosenFix {
             Remedy::DropRecord(revision) => row.records().iter().all(|record| record.revision != *revision),
             Remedy::RestoreDrift => left.severity == Severity::Info || left.cause != self.finding.cause,
             Remedy::RemoveValues(paths) => !paths.iter().any(|path| row.has_stale_value(path)),
+            // Those that the plan kept are still strays.
+            Remedy::DeleteStrays(_) => left.remedy != self.finding.remedy,
             // Without a controller, nothing runs the upgrade again.
             Remedy::DeleteHook(_) | Remedy::SwitchStrategy => !row.has_helm_release() || row.is_suspended(),
             Remedy::ReconcileFromGit
             | Remedy::ResumeKustomization
-            | Remedy::DeleteStrays(_)
             | Remedy::MapRemovedApis
             | Remedy::Resume
             | Remedy::Reconcile

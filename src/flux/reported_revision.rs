@@ -3,11 +3,9 @@
 use std::cmp::Reverse;
 
 use jiff::Timestamp;
-use serde_json::Value;
 
-use super::schema::{HistoryEntry, Stored};
+use super::schema::HistoryEntry;
 use crate::helm::{ChartRef, Status};
-use crate::k8s::lenient;
 
 /// What the controller remembers of a revision. It has no values or manifest.
 #[derive(Clone, Debug)]
@@ -21,12 +19,6 @@ pub struct ReportedRevision {
 }
 
 impl ReportedRevision {
-    /// The snapshots of a HelmRelease, newest first.
-    pub fn all(object: &Value) -> Vec<Self> {
-        let stored: Stored = lenient(object);
-        Self::newest_first(&stored.status.history)
-    }
-
     pub(super) fn newest_first(history: &[HistoryEntry]) -> Vec<Self> {
         let mut snapshots: Vec<Self> = history.iter().filter_map(Self::new).collect();
         snapshots.sort_by_key(|snapshot| Reverse(snapshot.revision));

@@ -7,13 +7,13 @@ use anyhow::bail;
 use crate::action::cascade::DeletionScope;
 use crate::action::cluster_object::ClusterObject;
 use crate::action::context::Context;
-use crate::action::git_chain::{ParentKey, ParentKind};
 use crate::action::neighbours::{Neighbours, is_at, owners};
 use crate::action::op::Op;
 use crate::action::plan::{Plan, Verb};
 use crate::action::removal::{Removal, shown_address};
 use crate::action::request::Deletion;
 use crate::action::rights;
+use crate::flux::{ApplierKey, ApplierKind};
 use crate::helm::{Object, Record};
 use crate::json::Json;
 use crate::k8s::workload;
@@ -88,8 +88,8 @@ fn why_not_stray(found: &ClusterObject, in_force: &[Arc<Record>]) -> Option<Stri
         return Some(format!("{}/{} controls it", owner.kind(), owner.text("name")));
     }
     // An object that was moved from the chart into Git keeps Helm's annotations.
-    if let Some(parent) = ParentKey::of(live)
-        && parent.kind != ParentKind::HelmRelease
+    if let Some(parent) = ApplierKey::of(live)
+        && parent.kind != ApplierKind::HelmRelease
     {
         return Some(format!("{parent} applies it"));
     }

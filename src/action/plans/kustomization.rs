@@ -7,11 +7,13 @@ use super::suspend::suspending_patch;
 use crate::action::cluster_object::ClusterObject;
 use crate::action::context::Context;
 use crate::action::git::is_ignored;
-use crate::action::git_chain::{ParentKey, ParentKind, plan_apply, plan_fetch};
+use crate::action::git_chain::{plan_apply, plan_fetch, read_applier, why_not_applying};
 use crate::action::op::{GuardedPatch, Op};
 use crate::action::plan::{Plan, Verb};
 use crate::cluster::BlindSpot;
-use crate::flux::{HELD_BY, HELD_REASON, HELD_SINCE, HelmRelease, Kustomization};
+use crate::flux::{
+    ApplierKey, ApplierKind, ApplierStatus, HELD_BY, HELD_REASON, HELD_SINCE, HelmRelease, Kustomization,
+};
 use crate::json::Json;
 use crate::k8s::managed_fields;
 use crate::store::{Fleet, ReleaseId};
@@ -76,7 +78,7 @@ pub async fn plan_resume(context: &Context, ids: &[ReleaseId], plan: &mut Plan) 
         plan_fetch(context, found, plan).await?;
         let notes = json!({HELD_BY: null, HELD_REASON: null, HELD_SINCE: null});
         let change = json!({"metadata": {"annotations": notes}, "spec": {"suspend": null}});
-        let patch = GuardedPatch::merge(address, live.uid(), change).expecting(live, &["spec"]);
+        let patch = GuardedPatch::merge(address, live.uid(), change);
         plan.step(Verb::Resume, address, "it applies Git again", Op::Patch(patch));
         plan_apply(found, plan);
     }
@@ -88,20 +90,20 @@ async fn kustomizations_of(
     context: &Context,
     ids: &[ReleaseId],
     plan: &mut Plan,
-) -> anyhow::Result<Vec<(ParentKey, ClusterObject)>> {
-    let mut kustomizations: Vec<(ParentKey, ClusterObject)> = Vec::new();
+) -> anyhow::Result<Vec<(ApplierKey, ClusterObject)>> {
+    let mut kustomizations: Vec<(ApplierKey, ClusterObject)> = Vec::new();
     for id in ids {
         let hr = context.helm_release(id).await?;
         context.concerns(&hr, plan).await;
-        let key = match ParentKey::of(&hr.object()) {
-            Some(key) if key.kind == ParentKind::Kustomization => key,
+        let key = match hr.applier.key.clone() {
+            Some(key) if key.kind == ApplierKind::Kustomization => key,
             Some(other) => bail!("{other} applies {id}, and no Kustomization does"),
             None => bail!("no Kustomization applies {id}"),
         };
         if kustomizations.iter().any(|(known, _)| *known == key) {
             continue;
         }
-        let Some(found) = key.read(context).await? else {
+        let Some(found) = read_applier(context, &key).await? else {
             bail!("{key} applies {id}, but it is not in this cluster, or you may not read it");
         };
         kustomizations.push((key, found));
@@ -109,13 +111,12 @@ async fn kustomizations_of(
     Ok(kustomizations)
 }
 
-fn applied_by<'a>(fleet: &'a Fleet, key: &ParentKey) -> impl Iterator<Item = &'a HelmRelease> {
-    let labels = Some((key.namespace.clone(), key.name.clone()));
-    fleet.helm_releases.values().map(|hr| &**hr).filter(move |hr| hr.applier.kustomization == labels)
+fn applied_by<'a>(fleet: &'a Fleet, key: &'a ApplierKey) -> impl Iterator<Item = &'a HelmRelease> {
+    fleet.helm_releases.values().map(AsRef::as_ref).filter(move |hr| hr.applier.key.as_ref() == Some(key))
 }
 
 /// Names the releases that this Kustomization applies besides those that were asked about.
-fn other_releases(fleet: &Fleet, key: &ParentKey, plan: &Plan) -> Option<String> {
+fn other_releases(fleet: &Fleet, key: &ApplierKey, plan: &Plan) -> Option<String> {
     let others: Vec<&HelmRelease> = applied_by(fleet, key).filter(|hr| !plan.helm_releases.contains(&hr.uid)).collect();
     if others.is_empty() {
         return None;
@@ -130,7 +131,7 @@ fn may_be_resumed_by_git(hr: &HelmRelease) -> bool {
 /// A Kustomization waits until those that it depends on have applied the same commit of a source that they share.
 async fn warn_of_dependents(
     context: &Context,
-    key: &ParentKey,
+    key: &ApplierKey,
     found: &ClusterObject,
     plan: &mut Plan,
 ) -> anyhow::Result<()> {
@@ -144,11 +145,8 @@ async fn warn_of_dependents(
     let source = Kustomization::new(&found.live).source;
     let mut dependents = Vec::new();
     for other in &all {
-        let is_this = |reference: &Value| {
-            reference.text("name") == key.name
-                && reference.some_text("namespace").unwrap_or(other.namespace()) == key.namespace
-        };
-        if other.items("spec.dependsOn").iter().any(is_this) && Kustomization::new(other).source == source {
+        let status = ApplierStatus::new(ApplierKind::Kustomization, other);
+        if status.depends_on.contains(key) && status.source == source {
             dependents.push(format!("{}/{}", other.namespace(), other.name()));
         }
     }
@@ -160,17 +158,17 @@ async fn warn_of_dependents(
 }
 
 /// What applies this Kustomization, if that sets `spec.suspend` and will do so again.
-async fn parent_that_sets_suspend(context: &Context, live: &Value) -> anyhow::Result<Option<ParentKey>> {
+async fn parent_that_sets_suspend(context: &Context, live: &Value) -> anyhow::Result<Option<ApplierKey>> {
     let is_declared =
         managed_fields::entries(live).any(|entry| entry.is_apply() && entry.owns_keys(["spec", "suspend"]));
-    let Some(key) = ParentKey::of(live) else { return Ok(None) };
+    let Some(key) = ApplierKey::of(live) else { return Ok(None) };
     if !is_declared {
         return Ok(None);
     }
-    let Some(parent) = key.read(context).await? else { return Ok(Some(key)) };
+    let Some(parent) = read_applier(context, &key).await? else { return Ok(Some(key)) };
     // One that applies itself is suspended now, and applies again as soon as it is resumed.
     let is_itself = parent.live.uid() == live.uid();
-    let is_stopped = !is_itself && key.why_not_applying(&parent.live, live).is_some();
+    let is_stopped = !is_itself && why_not_applying(&key, &parent.live, live).is_some();
     if is_stopped || is_ignored(&Kustomization::new(&parent.live), live.clone(), "/spec/suspend") {
         return Ok(None);
     }

@@ -13,10 +13,11 @@ use crate::action::neighbours::owners;
 use crate::action::next_attempt::plan_next_attempt;
 use crate::action::op::{GuardedPatch, Op};
 use crate::action::plan::{Plan, Verb};
-use crate::cluster::Write;
+use crate::cluster::{Address, Write};
 use crate::flux::Ownership;
 use crate::helm::RecordMeta;
 use crate::json::Json;
+use crate::k8s::managed_fields;
 use crate::k8s::workload::PodCounts;
 use crate::store::{Release, ReleaseId, read_live};
 
@@ -74,7 +75,13 @@ pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut Plan) -> anyhow:
         let found = read_live(context.client(), object).await.with_context(|| format!("cannot read {}", object.id))?;
         let Some((address, live)) = found else { continue };
         let (field, wanted) = match StrategyChange::between(&live, &object.body) {
-            StrategyChange::None => continue,
+            StrategyChange::None => {
+                // An earlier run may have stopped between its two writes.
+                if managed_fields::entries(&live).any(|entry| entry.manager == MANAGER) {
+                    plan_hand_over(&address, plan);
+                }
+                continue;
+            }
             StrategyChange::Blocked { field, wanted } => (field, wanted),
             StrategyChange::Contradictory => {
                 bail!("the chart itself sets rollingUpdate on {address} beside another type; remove it there")
@@ -125,11 +132,15 @@ async fn plan_switch(
     }
     let detail = format!("remove spec.{field}.rollingUpdate, and set the type to {wanted}");
     plan.step(Verb::Update, &address, detail, Op::Patch(patch));
-    // A field that we still owned would outlive a later chart that drops it.
-    let disown = Op::Disown { address: address.clone(), manager: MANAGER };
-    plan.step(Verb::HandOver, &address, format!("leave spec.{field} to Helm"), disown);
+    plan_hand_over(&address, plan);
     plan.back_up(live);
     Ok(())
+}
+
+/// A field that we still owned would outlive a later chart that drops it.
+fn plan_hand_over(address: &Address, plan: &mut Plan) {
+    let disown = Op::Disown { address: address.clone(), manager: MANAGER };
+    plan.step(Verb::HandOver, address, "leave the strategy to Helm", disown);
 }
 
 #[cfg(test)]

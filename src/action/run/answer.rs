@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::state::{Progress, Run};
 use crate::action::op::Asked;
 use crate::action::trigger::events_about;
-use crate::flux::{HelmRelease, ReportedRevision, Source};
+use crate::flux::{HelmRelease, Source};
 use crate::json::Json;
 
 pub const UNANSWERED: &str = "the request was made, but no controller has answered it";
@@ -42,7 +42,7 @@ impl Run<'_> {
             return Ok(Progress::Waiting("its chart is being fetched".into()));
         }
         let progress = read_answer(asked, &object)?;
-        let revision = ReportedRevision::all(&object).first().map(|reported| reported.revision);
+        let revision = hr.history.first().map(|reported| reported.revision);
         if matches!(progress, Progress::Done(_)) && forced_after.is_some() && revision <= forced_after {
             bail!("the controller answered, but made no new revision");
         }

@@ -6,12 +6,14 @@ use serde_json::Value;
 use super::answer::UNANSWERED;
 use super::state::{Progress, Run};
 use crate::action::git::PROBE;
+use crate::action::git_chain::read_applier;
 use crate::action::op::Asked;
 use crate::cluster::Address;
-use crate::flux::{Condition, ConditionType, Kustomization, Source};
+use crate::flux::{ApplierKind, ApplierStatus, Condition, ConditionType, Kustomization, Source};
 use crate::json::Json;
 
 const DEPENDENCY_NOT_READY: &str = "DependencyNotReady";
+const HEALTH_CHECK_CANCELED: &str = "HealthCheckCanceled";
 const HEALTH_CHECK_FAILED: &str = "HealthCheckFailed";
 
 #[derive(Debug, PartialEq, Eq)]
@@ -44,7 +46,7 @@ impl<'a> SyncState<'a> {
         }
         match ready.reason.as_str() {
             HEALTH_CHECK_FAILED if has_applied => Self::AppliedButUnhealthy,
-            HEALTH_CHECK_FAILED => Self::NotYet,
+            HEALTH_CHECK_FAILED | HEALTH_CHECK_CANCELED => Self::NotYet,
             DEPENDENCY_NOT_READY => Self::WaitingForDependency(ready),
             _ => Self::Failed(ready),
         }
@@ -84,11 +86,8 @@ impl Run<'_> {
 
     /// A dependency needs a moment to apply a new commit too. This fails only for one that has tried and failed.
     async fn check_dependencies(&self, object: &Value) -> anyhow::Result<()> {
-        for reference in object.items("spec.dependsOn") {
-            let namespace = reference.some_text("namespace").unwrap_or(object.namespace());
-            let name = reference.text("name");
-            let found = self.context.visible_object(Kustomization::GROUP, "Kustomization", namespace, name).await?;
-            let Some(found) = found else { continue };
+        for key in ApplierStatus::new(ApplierKind::Kustomization, object).depends_on {
+            let Some(found) = read_applier(self.context, &key).await? else { continue };
             let dependency = Kustomization::new(&found.live);
             let fetched = self.fetched_revision(&dependency).await?;
             if let Some(ready) = dependency.condition(ConditionType::Ready)
@@ -96,7 +95,7 @@ impl Run<'_> {
                 && ready.reason != DEPENDENCY_NOT_READY
                 && dependency.attempted_revision == fetched
             {
-                bail!("it depends on Kustomization {namespace}/{name}: {}: {}", ready.reason, ready.message);
+                bail!("it depends on {key}: {}: {}", ready.reason, ready.message);
             }
         }
         Ok(())
@@ -178,6 +177,7 @@ mod tests {
             (kustomization("old", "old", "Unknown", "", "Unknown"), true, "NotYet"),
             (kustomization("old", "new", "False", HEALTH_CHECK_FAILED, "False"), true, "AppliedButUnhealthy"),
             (kustomization("old", "old", "False", HEALTH_CHECK_FAILED, "False"), true, "NotYet"),
+            (kustomization("old", "old", "False", HEALTH_CHECK_CANCELED, "False"), true, "NotYet"),
             (kustomization("old", "new", "False", "BuildFailed", "True"), false, "NotYet"),
             (kustomization("old", "new", "False", "BuildFailed", "True"), true, "Failed"),
             (kustomization("new", "new", "False", "BuildFailed", "True"), true, "Failed"),

@@ -119,7 +119,12 @@ fn data_is_kept_unless_asked() {
         json!({"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": "/data"}});
     let version =
         json!({"name": "v1", "served": false, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}});
-    let crd = json!({"group": format!("{name}.example.com"), "scope": "Namespaced", "names": {"kind": "Thing", "plural": "things"}, "versions": [version]});
+    let crd = json!({
+        "group": format!("{name}.example.com"),
+        "scope": "Namespaced",
+        "names": {"kind": "Thing", "plural": "things"},
+        "versions": [version],
+    });
     let ns = orphan([
         claim("data"),
         forgetful,
@@ -299,7 +304,12 @@ fn after_a_failed_upgrade_the_earlier_revisions_objects_go_too() {
 fn an_object_that_owns_a_claim_through_a_statefulset_is_data() {
     let ns = orphan([config_map("database", json!({}))]);
     let owned_by = |mut object: Value, owner: Value| {
-        let reference = json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": "database", "uid": owner["metadata"]["uid"]});
+        let reference = json!({
+            "apiVersion": owner["apiVersion"],
+            "kind": owner["kind"],
+            "name": "database",
+            "uid": owner["metadata"]["uid"],
+        });
         object["metadata"]["ownerReferences"] = json!([reference]);
         ns.apply("operator", object)
     };

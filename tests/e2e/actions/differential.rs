@@ -104,7 +104,11 @@ fn comparable_record(Record { object, mut body }: Record) -> Value {
     if body["info"]["deleted"] == "" {
         body["info"]["deleted"].take();
     }
-    let unset = json!({"info": {"deleted": body["info"]["deleted"]}, "chart": {"schemamodtime": null}, "apply_method": body["apply_method"].as_str().unwrap_or("csa")});
+    let unset = json!({
+        "info": {"deleted": body["info"]["deleted"]},
+        "chart": {"schemamodtime": null},
+        "apply_method": body["apply_method"].as_str().unwrap_or("csa"),
+    });
     json_patch::merge(&mut body, &unset);
     blank_times(&mut body);
     json!({"type": object["type"], "labels": labels, "body": body})

@@ -153,7 +153,12 @@ fn install_kind(plane: &ControlPlane, kind: &str, group: &str) -> String {
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     let version =
         json!({"name": "v1", "served": true, "storage": true, "subresources": {"status": {}}, "schema": schema});
-    let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": [version]});
+    let spec = json!({
+        "group": group,
+        "scope": "Namespaced",
+        "names": {"kind": kind, "plural": plural},
+        "versions": [version],
+    });
     let name = format!("{plural}.{group}");
     plane.apply("tests", &object("apiextensions.k8s.io/v1", "CustomResourceDefinition", &name, json!({"spec": spec})));
     wait_until("the kind to be served", || plane.get(&format!("/apis/{group}/v1/{plural}")).is_some());

@@ -83,7 +83,9 @@ impl Dice {
             "nodeSelector": self.map(),
             "tolerations": self.list(&["a", "b"], |_, key| json!({"key": key, "operator": "Exists"})),
             "imagePullSecrets": self.list(&["a", "b", "c"], |_, name| json!({"name": name})),
-            "hostAliases": self.list(&["192.0.2.1", "192.0.2.2"], |dice, ip| json!({"ip": ip, "hostnames": [dice.word()]})),
+            "hostAliases": self.list(&["192.0.2.1", "192.0.2.2"], |dice, ip| {
+                json!({"ip": ip, "hostnames": [dice.word()]})
+            }),
         });
         let mut deployment = workload("Deployment", name, self.fields(required, optional));
         let optional = json!({"replicas": self.below(4), "minReadySeconds": 1 + self.below(3)});
@@ -94,7 +96,11 @@ impl Dice {
     fn tree(&mut self, depth: usize) -> Value {
         let mut tree = json!({"leaf": self.word()});
         if depth > 0 {
-            let optional = json!({"left": self.tree(depth - 1), "right": self.tree(depth - 1), "list": self.list(&["a", "b"], |dice, name| json!({"name": name, "value": dice.word()}))});
+            let optional = json!({
+                "left": self.tree(depth - 1),
+                "right": self.tree(depth - 1),
+                "list": self.list(&["a", "b"], |dice, name| json!({"name": name, "value": dice.word()})),
+            });
             tree = self.fields(tree, optional);
         }
         tree

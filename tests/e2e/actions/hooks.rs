@@ -15,20 +15,25 @@ pub fn note(name: &str) -> Value {
     config_map(name, json!({}))
 }
 
-fn job(name: &str) -> Value {
+pub fn job(name: &str) -> Value {
     let mut pod = one_container();
     pod["restartPolicy"] = json!("Never");
     object("batch/v1", "Job", name, json!({"spec": {"template": {"spec": pod}}}))
 }
 
-fn complete(ns: &Namespace, job: &str) {
+pub fn complete(ns: &Namespace, job: &str) {
     wait_until("the hook's Job", || ns.has("Job", job));
     let conditions = ["SuccessCriteriaMet", "Complete"].map(|kind| condition(kind, "True", "CompletionsReached", ""));
-    let status = json!({"startTime": minutes_ago(1), "completionTime": minutes_ago(0), "succeeded": 1, "conditions": conditions});
+    let status = json!({
+        "startTime": minutes_ago(1),
+        "completionTime": minutes_ago(0),
+        "succeeded": 1,
+        "conditions": conditions,
+    });
     ns.set_status("Job", job, status);
 }
 
-fn fail(ns: &Namespace, job: &str) {
+pub fn fail(ns: &Namespace, job: &str) {
     wait_until("the hook's Job", || ns.has("Job", job));
     let conditions = ["FailureTarget", "Failed"]
         .map(|kind| condition(kind, "True", "BackoffLimitExceeded", "Job has reached the specified backoff limit"));

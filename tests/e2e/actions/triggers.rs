@@ -118,9 +118,21 @@ fn the_legacy_operator_answers_with_an_event() {
     for (reason, code) in [("ReleaseSynced", 0), ("FailedReleaseSync", 2)] {
         let ns = managed(Engine::Legacy, json!({}));
         let uid = &ns.get("LegacyHelmRelease", "web")["metadata"]["uid"];
-        let about = json!({"apiVersion": "helm.fluxcd.io/v1", "kind": "HelmRelease", "name": "web", "namespace": ns.name, "uid": uid});
+        let about = json!({
+            "apiVersion": "helm.fluxcd.io/v1",
+            "kind": "HelmRelease",
+            "name": "web",
+            "namespace": ns.name,
+            "uid": uid,
+        });
         let report = |message: &str, count: u32| {
-            let fields = json!({"involvedObject": about, "reason": reason, "message": message, "count": count, "lastTimestamp": minutes_ago(0)});
+            let fields = json!({
+                "involvedObject": about,
+                "reason": reason,
+                "message": message,
+                "count": count,
+                "lastTimestamp": minutes_ago(0),
+            });
             ns.apply("helm-operator", object("v1", "Event", "web.1", fields));
         };
         report("an old answer", 1);
