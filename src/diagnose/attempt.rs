@@ -59,7 +59,7 @@ impl<'a> LastError<'a> {
         Self {
             error: message.map(|message| HelmError::within(message)).unwrap_or_default(),
             revisions: Vec::new(),
-            since: facts.hr().and_then(|hr| hr.spec_changed.or(hr.created)),
+            since: facts.hr().and_then(|hr| start_without_record(hr, condition)),
         }
     }
 
@@ -112,6 +112,12 @@ impl<'a> LastError<'a> {
         let new: Vec<&Pod> = pods.iter().copied().filter(|pod| self.is_since_start(pod.created)).collect();
         if new.is_empty() && facts.status() == Status::Failed { pods } else { new }
     }
+}
+
+/// The attempts began with the present spec. A suspend changes the spec too, so the failure's own time is a bound.
+fn start_without_record(hr: &HelmRelease, failure: Option<&Condition>) -> Option<Timestamp> {
+    let before_failure = failure.and_then(|failure| failure.since?.checked_sub(hr.timeout * 2).ok());
+    hr.spec_changed.or(hr.created).into_iter().chain(before_failure).min()
 }
 
 fn failed_condition(hr: &HelmRelease) -> Option<&Condition> {

@@ -28,6 +28,8 @@ pub struct Failure {
 pub enum Outlook {
     FailsAgain,
     MayWork,
+    /// It cannot work until this has been done.
+    MayWorkAfter(Remedy),
     /// The cause has gone.
     Works,
     /// It works once this has been done.
@@ -155,8 +157,8 @@ fn failed_hook(facts: &Facts, last: &LastError) -> Option<Failure> {
     let sentence = format!("{} failed", name_hook(hook, last));
     let mut failure = Failure::new(Cause::FailedHook, sentence, advice, Outlook::MayWork);
     if hook.created.is_some() && !hook.is_replaced {
-        failure.advice += &format!(" Then delete {}, which would block the next attempt.", hook.id);
-        failure.outlook = Outlook::WorksAfter(Remedy::DeleteHook(hook.id.clone()));
+        failure.advice += &format!(" {} has to be deleted, or it blocks the next attempt.", hook.id);
+        failure.outlook = Outlook::MayWorkAfter(Remedy::DeleteHook(hook.id.clone()));
     }
     Some(failure.with_evidence(hook_evidence(facts, hook)))
 }

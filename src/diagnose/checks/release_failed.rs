@@ -50,11 +50,11 @@ fn next_step(facts: &Facts, failure: &Failure) -> (String, Option<Remedy>) {
         (Outlook::WorksAfter(remedy), _) => (String::new(), Some(remedy.clone())),
         (Outlook::Works, _) if hr.is_some() => (" Reconcile to try again now.".into(), Some(Remedy::Reconcile)),
         (Outlook::Works, _) => (" Run the upgrade again to have it marked as deployed.".into(), None),
-        (Outlook::FailsAgain | Outlook::MayWork, Some(revision)) => (
+        (Outlook::FailsAgain | Outlook::MayWork | Outlook::MayWorkAfter(_), Some(revision)) => (
             format!(" To stop the damage first, roll back to revision {revision}, unless a migration has run."),
             Some(Remedy::RollBack(revision)),
         ),
-        (Outlook::FailsAgain | Outlook::MayWork, None) => (String::new(), None),
+        (Outlook::FailsAgain | Outlook::MayWork | Outlook::MayWorkAfter(_), None) => (String::new(), None),
     }
 }
 

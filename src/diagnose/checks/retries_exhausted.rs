@@ -37,6 +37,7 @@ fn next_step(facts: &Facts, hr: &HelmRelease, outlook: &Outlook) -> (String, Opt
         .unwrap_or_default();
     match outlook {
         Outlook::WorksAfter(remedy) => (String::new(), Some(remedy.clone())),
+        Outlook::MayWorkAfter(remedy) => (format!("Then try again.{stop_damage}"), Some(remedy.clone())),
         Outlook::Works if can_reset => ("Resetting the retries is now enough.".into(), reset),
         Outlook::Works => (resume.into(), None),
         Outlook::FailsAgain => {
