@@ -17,4 +17,5 @@ mod diffs;
 mod findings;
 mod harness;
 mod layers;
+mod recordings;
 mod support;

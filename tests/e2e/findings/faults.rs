@@ -4,18 +4,6 @@ use super::*;
 
 #[test]
 #[ignore = "needs a control plane"]
-fn a_timeout_is_traced_to_the_pod_behind_it() {
-    let ns = Namespace::new("crash");
-    ns.deploy_failing(Helm::V4, "web", &Chart::app(), json!({}));
-    let (waiting, ended) = (json!({"reason": "CrashLoopBackOff"}), json!({"reason": "OOMKilled", "exitCode": 137}));
-    let container = json!({"name": "app", "image": "a", "imageID": "", "ready": false, "restartCount": 4, "state": {"waiting": waiting}, "lastState": {"terminated": ended}});
-    add_pod(&ns, "web", json!({"phase": "Running", "containerStatuses": [container]}));
-    assert_eq!(findings(&ns), ["web release-failed/pods-not-ready critical"]);
-    ns.run("doctor").says("out of memory").says("service down");
-}
-
-#[test]
-#[ignore = "needs a control plane"]
 fn an_immutable_field_and_a_failed_hook_are_named_under_either_helm() {
     let ns = Namespace::new("causes");
     let frozen = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "$NAME"}, "immutable": true, "data": {"a": "{{ .Release.Revision }}"}});
@@ -50,24 +38,6 @@ fn a_random_template_is_an_unstable_render_with_no_safe_fix() {
     ns.run("fix web unstable-render --yes").exits(2).says("no fix for this is safe").says("pin the value");
     ns.run("fix web drift --yes").exits(2).says("has no drift finding (it has unstable-render)");
     assert_eq!(ns.hrtop.changes(), NONE);
-}
-
-#[test]
-#[ignore = "needs a control plane"]
-fn a_cycle_an_absent_dependency_and_a_missing_reference_are_named() {
-    let ns = Namespace::new("blocked");
-    for (name, needs) in [("a", "b"), ("b", "a"), ("c", "nobody")] {
-        ns.helmrelease(Engine::New, name, json!({"dependsOn": [{"name": needs}]}));
-        not_ready(&ns, "HelmRelease", name, "DependencyNotReady", "waiting");
-    }
-    ns.helmrelease(Engine::New, "d", json!({"valuesFrom": [{"kind": "Secret", "name": "nowhere"}]}));
-    let expected = [
-        "a dependency-blocked/cycle warning",
-        "b dependency-blocked/cycle warning",
-        "c dependency-blocked/absent warning",
-        "d values-unresolvable warning",
-    ];
-    assert_eq!(findings(&ns), expected);
 }
 
 #[test]

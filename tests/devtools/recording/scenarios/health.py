@@ -7,15 +7,23 @@ from ..scene import BEHAVIOUR, MANAGER, RELEASE, Scene
 NO_WAIT = {"disableWait": True}
 
 
-def crash_loop(scene: Scene) -> None:
-    """Every pod begins to crash, with no deploy. It is also recorded at once, when it may still recover."""
+def _break_every_pod(scene: Scene, behaviour: str) -> None:
+    """It is also recorded at once, when the pods may still recover."""
     scene.deploy()
     scene.outlast_grace()
-    scene.set_behaviour(scene.pods(), "crash")
+    scene.set_behaviour(scene.pods(), behaviour)
     deployment = scene.object("apps/v1", "Deployment", RELEASE)
     scene.wait_until("no ready pod", lambda: not scene.status_of(deployment).get("readyReplicas"))
     scene.record("-just-begun")
     scene.outlast_grace()
+
+
+def crash_loop(scene: Scene) -> None:
+    _break_every_pod(scene, "crash")
+
+
+def readiness_lost(scene: Scene) -> None:
+    _break_every_pod(scene, "wait")
 
 
 def out_of_memory(scene: Scene) -> None:
@@ -118,6 +126,7 @@ def foreign_pod(scene: Scene) -> None:
 
 
 SCENARIOS = [
+    readiness_lost,
     crash_loop,
     out_of_memory,
     unpullable_image,
