@@ -34,9 +34,10 @@ fn managed_release(prefix: &str) -> Namespace {
 }
 
 #[test]
-fn the_worst_cause_needs_no_key_its_diff_one_and_its_fix_two() {
+fn the_worst_cause_needs_no_key_a_diff_one_and_a_rollback_two() {
     let (_hrtop, terminal) = demo(80, 24);
-    terminal.wait_for("[demo]").wait_for("a pod is in a crash loop (CrashLoopBackOff");
+    terminal.wait_for("[demo]").wait_for("out of memory, 7 restarts");
+    terminal.press("/shop/checkout").press(ENTER).wait_for("a pod is in a crash loop (CrashLoopBackOff");
     terminal.press("d").wait_for("restarts pods");
     terminal.press("b").wait_for("y apply").press("y").wait_for("✔ Done");
     terminal.press(ESC).wait_for_absence("✔ Done").press("1").wait_for("rolled back to 17");
@@ -96,7 +97,7 @@ fn a_pane_is_saved_masked_and_never_over_a_file() {
     let (hrtop, terminal) = demo(200, 35);
     let file = hrtop.home().join("values.txt");
     let save = || terminal.press("S\x15").press(file.to_str().unwrap()).press(ENTER);
-    terminal.wait_for("● live").press("v").wait_for("currency: EUR");
+    terminal.wait_for("● live").press("/shop/checkout").press(ENTER).press("v").wait_for("currency: EUR");
     save().wait_for("saved ");
     assert!(std::fs::read_to_string(&file).unwrap().contains("password: ‹masked"));
     save().wait_for("cannot save");

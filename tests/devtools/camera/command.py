@@ -31,16 +31,18 @@ class Step:
     shows: str
 
 
+# The first row is the service that is down, and the second is the failed upgrade of shop/checkout.
 STILLS = {
-    "list.png": Step([], "chart 4.1.3"),
-    "diff.png": Step(["d"], "restarts pods"),
+    "list.png": Step([], "Pod/recommender-"),
+    "diff.png": Step(["j", "d"], "restarts pods"),
     "loop.png": Step(["/", "search", "Enter", "w"], "Running"),
-    "rollback.png": Step(["b"], "y apply"),
+    "rollback.png": Step(["j", "b"], "y apply"),
     "cleanup.png": Step(["/", "airflow-airflow", "Enter", "D"], "press enter"),
 }
 ANIMATIONS = {
     "incident.gif": [
-        Step([], "chart 4.1.3"),
+        Step([], "Pod/recommender-"),
+        Step(["j"], "chart 4.1.3"),
         Step(["l"], "the end of Pod/"),
         Step(["Escape", "d"], "restarts pods"),
         Step(["b"], "y apply"),
