@@ -7,9 +7,10 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::prelude::*;
 use serde_json::Value;
 
+use super::find::find;
 use super::keys::Key;
 use super::place::{Place, label};
-use super::{Rules, ordinary, patterns};
+use super::{Rules, ordinary};
 use crate::json::{Json, plain};
 use crate::yaml;
 
@@ -56,7 +57,7 @@ impl<'a> Collector<'a> {
     }
 
     pub fn text(&mut self, text: &str) {
-        for range in patterns::find(text, self.rules) {
+        for range in find(text, self.rules) {
             self.anywhere(text.get(range).unwrap_or_default());
         }
     }

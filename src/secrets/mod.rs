@@ -4,11 +4,13 @@
 //! unless it is an `ordinary` value. `Secrets` holds what a read has found, so that `redact` can hide it wherever else
 //! it appears.
 
+mod arguments;
 mod assignments;
 mod collect;
 #[cfg(test)]
 pub mod corpus;
 mod embedded;
+mod find;
 mod keys;
 mod loaded;
 pub mod ordinary;
@@ -20,8 +22,9 @@ mod table;
 use regex::Regex;
 
 pub use collect::{Found, SHORTEST_ANYWHERE, decode_text};
+pub use find::find;
 pub use loaded::Loaded;
-pub use patterns::{base64_runs, find};
+pub use patterns::base64_runs;
 pub use place::Place;
 pub use set::Secrets;
 

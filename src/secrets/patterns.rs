@@ -1,4 +1,4 @@
-//! Finds the secrets in a text that can be recognised without having been seen before.
+//! Finds the secrets in a text by their shapes.
 
 use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
@@ -9,16 +9,9 @@ use regex::{Captures, Regex};
 
 use super::place::Place;
 use super::table::{ARGS, CREDENTIAL_HINTS, Condition, SHAPES, Shape, VALUE};
-use super::{Rules, assignments, embedded, ordinary};
+use super::{Rules, assignments, ordinary};
 
-/// The secret parts of a text. They may overlap, and are in no order.
-pub fn find(text: &str, rules: &Rules) -> Vec<Range<usize>> {
-    let mut found = find_flat(text, rules);
-    found.extend(embedded::find(text, rules));
-    found
-}
-
-/// The same, without reading the text as a document.
+/// The secret parts of a text, without reading it as a document. They may overlap, and are in no order.
 pub(super) fn find_flat(text: &str, rules: &Rules) -> Vec<Range<usize>> {
     let mut found = assignments::find(text, rules);
     for (shape, regex) in shapes_worth_trying(text, rules) {
