@@ -55,11 +55,17 @@ impl Global {
     pub fn start_log(&self, redactor: &Redactor) -> anyhow::Result<()> {
         let setting = std::env::var_os("HRTOP_LOG").filter(|setting| !setting.is_empty());
         let level: Option<LevelFilter> = setting.as_ref().and_then(|setting| setting.to_str()?.parse().ok());
-        let path = match (&self.log_file, setting, level) {
-            (_, _, Some(LevelFilter::OFF)) | (None, None, _) => return Ok(()),
-            (Some(path), ..) => path.clone(),
-            (None, Some(path), None) => path.into(),
-            (None, Some(_), Some(_)) => default_log_file()?,
+        if level == Some(LevelFilter::OFF) {
+            return Ok(());
+        }
+        let path = if let Some(path) = &self.log_file {
+            path.clone()
+        } else if level.is_some() {
+            default_log_file()?
+        } else if let Some(path) = setting {
+            path.into()
+        } else {
+            return Ok(());
         };
         start_log(&path, level.unwrap_or(LevelFilter::DEBUG), redactor)
     }

@@ -23,11 +23,8 @@ pub async fn run(global: &Global, args: &DiffArgs) -> anyhow::Result<Outcome> {
     let purpose = if args.what == What::Desired { Purpose::Diagnose } else { Purpose::Lookup };
     let app = App::start(global, purpose, Depth::Nothing).await?;
     let id = app.find(&args.name, Naming::Reading).await?;
-    let loaded = query::compare(&app.workspace, &comparison(&id, args)).await?.map(|mut diff| {
-        diff.ignore(&args.ignore);
-        diff
-    });
-    let diff = app.document_redactor.redact(loaded);
+    let loaded = query::compare(&app.workspace, &comparison(&id, args)).await?;
+    let diff = app.document_redactor.redact(loaded.ignoring(&args.ignore));
     let outcome = if diff.has_differences() { Outcome::Found } else { Outcome::Fine };
     if app.format == Format::Table {
         let opened: HashSet<Fold> = args.unfold.then_some(Fold::Noise).into_iter().collect();

@@ -13,6 +13,7 @@ use crate::json::Json;
 use crate::redact::Redacted;
 use crate::text::{Line, Tone, is_unsafe, visible};
 use crate::view::blind_spot_lines;
+use crate::yaml;
 
 /// Exit status 0 and 1. An error or a refusal is 2.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,9 +25,10 @@ pub enum Outcome {
 
 /// A closed pipe means that the reader has what it wanted.
 pub fn print(text: &str) -> anyhow::Result<()> {
-    match std::io::stdout().write_all(text.as_bytes()).and_then(|()| std::io::stdout().flush()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
+    let mut stdout = std::io::stdout();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => Ok(written?),
     }
 }
 
@@ -39,10 +41,12 @@ pub fn say_error(error: &Redacted<String>) {
     say(&format!("hrtop: {error}"));
 }
 
+/// Prints what another crate writes, such as the manual page.
 pub fn generated(write: impl FnOnce(&mut Vec<u8>) -> std::io::Result<()>) -> anyhow::Result<Outcome> {
     let mut bytes = Vec::new();
     write(&mut bytes)?;
-    print(&String::from_utf8_lossy(&bytes)).map(|()| Outcome::Fine)
+    print(&String::from_utf8_lossy(&bytes))?;
+    Ok(Outcome::Fine)
 }
 
 fn painted(line: &Line, is_terminal: bool) -> String {
@@ -83,22 +87,30 @@ impl Format {
         data: impl FnOnce() -> Value,
         lines: impl FnOnce() -> Vec<Line>,
     ) -> anyhow::Result<()> {
-        if self == Format::Table {
-            print_lines(lines())?;
-            say_lines(blind_spot_lines(blind_spots));
-            return Ok(());
-        }
+        let encode: fn(&Value) -> String = match self {
+            Format::Json => json_text,
+            Format::Yaml => yaml::to_string,
+            Format::Table => {
+                print_lines(lines())?;
+                say_lines(blind_spot_lines(blind_spots));
+                return Ok(());
+            }
+        };
         let mut data = data();
         data.put(&["blindSpots"], serde_json::to_value(blind_spots)?);
-        print(&if self == Format::Yaml { crate::yaml::to_string(&data) } else { json_text(&data) })
+        print(&encode(&data))
     }
 }
 
 /// JSON requires escapes only below the space, and a terminal obeys more than that.
 fn json_text(data: &Value) -> String {
     let mut text = String::new();
-    for c in format!("{data:#}\n").chars() {
-        if is_unsafe(c) && c != '\n' { text.push_str(&format!("\\u{:04x}", u32::from(c))) } else { text.push(c) }
+    for character in format!("{data:#}\n").chars() {
+        if is_unsafe(character) && character != '\n' {
+            text += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            text.push(character);
+        }
     }
     text
 }

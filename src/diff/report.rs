@@ -6,6 +6,7 @@ use super::change::{Change, Noise};
 use super::section::Section;
 use crate::cluster::BlindSpot;
 use crate::helm::Record;
+use crate::secrets::Loaded;
 
 #[derive(Clone, Default)]
 pub struct Diff {
@@ -51,5 +52,15 @@ impl Diff {
     /// A changed chart version label counts as a difference. A change at an ignored path does not.
     pub fn has_differences(&self) -> bool {
         self.changes().any(|(_, change)| change.noise != Some(Noise::Ignored))
+    }
+}
+
+impl Loaded<Diff> {
+    /// Patterns have to be matched before redaction, which can hide the keys in a path.
+    pub fn ignoring(self, patterns: &[String]) -> Self {
+        self.map_unredacted(|mut diff| {
+            diff.ignore(patterns);
+            diff
+        })
     }
 }

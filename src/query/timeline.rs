@@ -50,7 +50,7 @@ async fn recent_part(target: &Target, since: Timestamp) -> Option<Loaded<Timelin
         return None;
     }
     let history = history_of(target, depth).await;
-    Some(history.map(|history| {
+    Some(history.map_unredacted(|history| {
         let recent = history.revisions.into_iter().filter(|revision| revision.updated >= Some(since));
         TimelinePart {
             revisions: recent.map(|revision| (target.row().id.clone(), revision)).collect(),

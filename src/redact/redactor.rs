@@ -20,8 +20,8 @@ impl<T> Redacted<T> {
         Self(data)
     }
 
-    /// Any part of redacted data is redacted too.
-    pub fn part<U>(&self, pick: impl FnOnce(&T) -> U) -> Redacted<U> {
+    /// Any part of redacted data is redacted too. `pick` can capture nothing, so it cannot bring other data in.
+    pub fn part<U>(&self, pick: fn(&T) -> U) -> Redacted<U> {
         Redacted(pick(&self.0))
     }
 
@@ -33,6 +33,12 @@ impl<T> Redacted<T> {
 impl<T> Redacted<Option<T>> {
     pub fn transpose(self) -> Option<Redacted<T>> {
         self.0.map(Redacted)
+    }
+}
+
+impl<T> Redacted<Vec<T>> {
+    pub fn into_items(self) -> impl Iterator<Item = Redacted<T>> {
+        self.0.into_iter().map(Redacted)
     }
 }
 

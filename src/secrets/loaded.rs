@@ -23,7 +23,7 @@ impl<T> Loaded<T> {
     }
 
     /// Whatever is made from the data may hold the same secrets.
-    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Loaded<U> {
+    pub fn map_unredacted<U>(self, change: impl FnOnce(T) -> U) -> Loaded<U> {
         Loaded { data: change(self.data), secrets: self.secrets }
     }
 

@@ -121,7 +121,7 @@ impl Examiner<'_> {
         }
         let is_newest = self.release.newest().is_some_and(|newest| newest.uid == meta.uid);
         if is_newest && self.result.depth == Depth::Live {
-            Ok(records.body(meta).await?.map(|(_, summary)| summary))
+            Ok(records.body(meta).await?.map_unredacted(|(_, summary)| summary))
         } else if self.is_focus {
             records.summary_keeping_body(meta).await
         } else {

@@ -96,7 +96,7 @@ impl Records {
     pub async fn summary_keeping_body(&self, meta: &RecordMeta) -> Answer<Arc<Summary>> {
         match self.cached_summary(meta) {
             Some(summary) => summary,
-            None => Ok(self.values(meta).await?.map(|(_, summary)| summary)),
+            None => Ok(self.values(meta).await?.map_unredacted(|(_, summary)| summary)),
         }
     }
 
@@ -106,10 +106,10 @@ impl Records {
         if let Some(summary) = self.cached_summary(meta).transpose()?
             && let Some((_, values)) = self.cached_text(meta)
         {
-            return Ok(summary.map(|summary| (values, summary)));
+            return Ok(summary.map_unredacted(|summary| (values, summary)));
         }
         let (record, summary) = self.decode_and_keep(self.fetch(meta).await?).await?;
-        Ok(summary.map(|summary| (Arc::new(record.values().clone()), summary)))
+        Ok(summary.map_unredacted(|summary| (Arc::new(record.values().clone()), summary)))
     }
 
     /// A body that Helm has since pruned is still served while it is cached.
@@ -120,7 +120,7 @@ impl Records {
         if let Some(summary) = self.cached_summary(meta).transpose()?
             && let Some(record) = self.cached_record(meta)
         {
-            return Ok(summary.map(|summary| (record, summary)));
+            return Ok(summary.map_unredacted(|summary| (record, summary)));
         }
         let fetched = match text {
             Some((fetched, _)) => fetched,
@@ -129,7 +129,7 @@ impl Records {
         let (record, summary) = self.decode_and_keep(fetched).await?;
         let bytes = record.weight();
         self.caches().decoded.put(&meta.uid, record.clone(), bytes);
-        Ok(summary.map(|summary| (record, summary)))
+        Ok(summary.map_unredacted(|summary| (record, summary)))
     }
 
     /// A Secret of values may have been changed since a revision was made. Then only that revision knows what the

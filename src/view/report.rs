@@ -28,8 +28,9 @@ pub fn markdown(report: &Redacted<HandOver>) -> String {
     ];
     lines.push(section("Findings", findings(row)));
     lines.push(section("History", history(&report.revisions)));
-    for (title, diff) in &report.diffs {
-        lines.push(section(title, vec![diff_block(report.part(|_| diff.clone()))]));
+    for titled in report.part(|report| report.diffs.clone()).into_items() {
+        let (title, _) = &*titled;
+        lines.push(section(title, vec![diff_block(titled.part(|(_, diff)| diff.clone()))]));
     }
     lines.push(section("Actions taken from this machine", report.actions.iter().rev().map(action).collect()));
     if !report.blind_spots.is_empty() {

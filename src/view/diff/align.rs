@@ -46,10 +46,17 @@ fn unless_empty(values: &Value) -> Option<&Value> {
 }
 
 fn documents(before: Option<&Value>, after: Option<&Value>) -> Vec<DiffRow> {
-    let (left_lines, left) = before.map(Layout::of).map(|layout| (layout.lines, layout.root)).unzip();
-    let (right_lines, right) = after.map(Layout::of).map(|layout| (layout.lines, layout.root)).unzip();
-    let mut aligner =
-        Aligner { left: left_lines.unwrap_or_default(), right: right_lines.unwrap_or_default(), rows: Vec::new() };
+    let mut aligner = Aligner { left: Vec::new(), right: Vec::new(), rows: Vec::new() };
+    let mut left = None;
+    let mut right = None;
+    if let Some(layout) = before.map(Layout::of) {
+        aligner.left = layout.lines;
+        left = Some(layout.root);
+    }
+    if let Some(layout) = after.map(Layout::of) {
+        aligner.right = layout.lines;
+        right = Some(layout.root);
+    }
     aligner.add_nodes(&Arc::default(), left.as_ref(), right.as_ref());
     aligner.rows
 }

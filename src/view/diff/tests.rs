@@ -83,7 +83,8 @@ proptest! {
             prop_assert!(!section.notes.is_empty() || cells.is_sorted_by_key(|cell| cell.number));
             cells.sort_by_key(|cell| cell.number);
             let text = yaml::to_string(document);
-            prop_assert_eq!(cells.iter().map(|cell| cell.text.as_str()).collect::<Vec<_>>(), text.lines().map(visible).collect::<Vec<_>>());
+            let shown: Vec<&str> = cells.iter().map(|cell| cell.text.as_str()).collect();
+            prop_assert_eq!(shown, text.lines().map(visible).collect::<Vec<_>>());
         }
         prop_assert_eq!(rows.iter().any(|row| row.differs), !section.changes.is_empty());
     }
