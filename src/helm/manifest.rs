@@ -20,6 +20,16 @@ pub struct ObjectId {
     pub group: String,
 }
 
+impl ObjectId {
+    pub fn of_pod(namespace: &str, name: &str) -> Self {
+        Self { kind: "Pod".into(), name: name.into(), namespace: namespace.into(), group: String::new() }
+    }
+
+    pub fn is_pod(&self) -> bool {
+        self.kind == "Pod" && self.group.is_empty()
+    }
+}
+
 impl fmt::Display for ObjectId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.kind, self.name)

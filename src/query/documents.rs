@@ -4,7 +4,6 @@ use anyhow::bail;
 use serde_json::{Map, Value};
 
 use super::target::Target;
-use crate::flux::HelmRelease;
 use crate::helm::{Record, coalesce};
 use crate::json::Json;
 use crate::secrets::Loaded;
@@ -45,7 +44,7 @@ pub async fn document(
     if part == Part::Yaml
         && let Some(hr) = &target.release().hr
     {
-        return Ok(Loaded::new(Document::Yaml(readable_object(hr)), secrets));
+        return Ok(Loaded::new(Document::Yaml(readable(hr.object())), secrets));
     }
     let record = target.body(&target.record(revision)?, &mut secrets).await?;
     let document = match part {
@@ -67,8 +66,8 @@ pub async fn inline_values(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Re
     Ok(Loaded::new(hr.inline_values(), target.secrets().await))
 }
 
-fn readable_object(hr: &HelmRelease) -> Value {
-    let mut object = hr.object();
+/// A live object without the parts that only programs read.
+pub(super) fn readable(mut object: Value) -> Value {
     object.take_out(&["metadata", "managedFields"]);
     // This is a second copy of the spec as one string, in which a short secret could not be recognised.
     object.take_out(&["metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"]);

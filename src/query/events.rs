@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::target::Target;
 use crate::cluster::{BlindSpot, Resource, group_of};
+use crate::helm::ObjectId;
 use crate::k8s::Event;
 use crate::secrets::Loaded;
 use crate::session::ReleaseRef;
@@ -35,13 +36,26 @@ pub struct EventGroup {
 
 pub async fn events(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<Loaded<Events>> {
     let target = Target::of(workspace, id)?;
+    Ok(read(&target, &Subjects::of(&target)).await)
+}
+
+/// The events of one object, and of the pods that it runs.
+pub async fn object_events(
+    workspace: &Workspace,
+    id: &ReleaseRef,
+    object: &ObjectId,
+) -> anyhow::Result<Loaded<Events>> {
+    let target = Target::of(workspace, id)?;
+    Ok(read(&target, &Subjects::of_object(object)).await)
+}
+
+async fn read(target: &Target, subjects: &Subjects) -> Loaded<Events> {
     let mut secrets = target.secrets().await;
     let mut secrets_changed = None;
     if let Some(hr) = &target.release().hr {
         let desired = secrets.open(target.reader().references.desired(hr, None, false).await);
         secrets_changed = desired.from_secrets.changed_at;
     }
-    let subjects = Subjects::of(&target);
     let mut events = Events::default();
     let mut groups = BTreeMap::new();
     for namespace in subjects.namespaces() {
@@ -59,7 +73,7 @@ pub async fn events(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<Lo
         group.predates_secrets = group.is_warning && group.last_seen < secrets_changed;
     }
     events.groups.sort_by_key(|group| Reverse(group.last_seen));
-    Ok(Loaded::new(events, secrets))
+    Loaded::new(events, secrets)
 }
 
 fn fold(event: Event, groups: &mut BTreeMap<(String, String, String, bool), EventGroup>) {
@@ -78,14 +92,14 @@ struct Subjects {
     /// Each as its namespace, kind and name.
     objects: BTreeSet<(String, String, String)>,
     /// Two API groups have a kind called HelmRelease.
-    helm_release_group: &'static str,
+    helm_release_group: String,
 }
 
 impl Subjects {
     fn of(target: &Target) -> Self {
         let mut subjects = Self::default();
         if let Some(hr) = &target.release().hr {
-            subjects.helm_release_group = hr.key.family.group();
+            subjects.helm_release_group = hr.key.family.group().into();
             subjects.add(&hr.key.namespace, "HelmRelease", &hr.key.name);
             for (key, _) in target.snapshot.fleet.sources_of(hr) {
                 subjects.add(&key.namespace, &key.kind, &key.name);
@@ -100,6 +114,14 @@ impl Subjects {
         for pod in seen.live.iter().flat_map(|live| live.pods()) {
             subjects.add(&pod.address.namespace, "Pod", &pod.address.name);
         }
+        subjects
+    }
+
+    fn of_object(object: &ObjectId) -> Self {
+        let mut subjects = Self { helm_release_group: object.group.clone(), ..Self::default() };
+        // Kubernetes keeps the events of a cluster-scoped object in the default namespace.
+        let namespace = if object.namespace.is_empty() { "default" } else { &object.namespace };
+        subjects.add(namespace, &object.kind, &object.name);
         subjects
     }
 

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::target::Target;
 use crate::cluster::{Client, Resource};
 use crate::flux::{Component, Family, HelmRelease};
+use crate::helm::ObjectId;
 use crate::json::Json;
 use crate::k8s::Pod;
 use crate::secrets::Loaded;
@@ -71,6 +72,22 @@ pub async fn log(workspace: &Workspace, id: &ReleaseRef, source: Option<LogSourc
 fn remembered_log(target: &Target, pod: &str) -> Option<String> {
     let sighting = target.diagnosed.seen()?.sightings.iter().find(|sighting| sighting.pod.address.name == pod)?;
     sighting.hook.as_ref().map(|(_, log)| log.clone())
+}
+
+/// The log of a pod, or of that pod of a workload which is likeliest to explain a failure.
+pub async fn object_log(workspace: &Workspace, id: &ReleaseRef, object: &ObjectId) -> anyhow::Result<Loaded<Log>> {
+    let target = Target::of(workspace, id)?;
+    let live = target.diagnosed.seen().and_then(|seen| seen.live.as_ref());
+    let live = live.context("the live objects have not been read yet")?;
+    let pod = if object.is_pod() {
+        live.pods().find(|pod| pod.address.name == object.name && pod.address.namespace == object.namespace)
+    } else {
+        let pods = live.objects.iter().filter(|it| it.id == *object).flat_map(|it| &it.pods);
+        pods.min_by_key(|pod| pod.fault.is_none())
+    };
+    let pod = pod.with_context(|| format!("{object} has no pod whose log could be read"))?;
+    let text = pod_log(target.reader().client(), pod).await?;
+    Ok(Loaded::new(Log { source: LogSource::Pod(pod.address.name.clone()), text }, target.secrets().await))
 }
 
 async fn pod_log(client: &Client, pod: &Pod) -> anyhow::Result<String> {

@@ -64,16 +64,18 @@ pub enum ListKey {
     Unfold,
 }
 
-/// Shows something about the selected release.
+/// Shows something about the selected release, or about the selected one of its objects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
 #[strum(serialize_all = "kebab-case")]
 pub enum ShowKey {
     Diff,
     Logs,
     Yaml,
+    Events,
     Values,
     Manifest,
     Notes,
+    Trace,
     Watch,
     Report,
     Root,
@@ -89,6 +91,8 @@ pub enum ActionKey {
     RollBack,
     CleanUp,
     Edit,
+    Restart,
+    Kustomization,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]

@@ -17,13 +17,13 @@ const DEFAULTS: &[(KeyCommand, &str, &str, &str)] = &[
     (Move(MoveKey::PageUp), "pgup ctrl-b ctrl-u", "", "Up a page"),
     (Move(MoveKey::Top), "g home", "", "To the top"),
     (Move(MoveKey::Bottom), "G end", "", "To the bottom"),
-    (Move(MoveKey::Left), "left h", "revisions", "To the revisions, or scroll left; in a rollback plan, an older target"),
-    (Move(MoveKey::Right), "right", "", "To the diff, or scroll right; in a rollback plan, a newer target"),
-    (Move(MoveKey::Open), "enter", "open", "Open the release, the fold or the link"),
+    (Move(MoveKey::Left), "left h", "revisions", "To the revisions, or scroll left; in a rollback, an older target"),
+    (Move(MoveKey::Right), "right", "", "To the pane, or scroll right; in a rollback, a newer target"),
+    (Move(MoveKey::Open), "enter", "open", "Open the release, the object, the fold or the link"),
     (Move(MoveKey::Back), "esc", "back", "Clear the search, or go back"),
 
     (Global(GlobalKey::Search), "/", "search", "Filter the list by name, state, workload or image; search a page"),
-    (Global(GlobalKey::Prompt), ":", "", "Command line: ns, ctx, sort, timeline, journal, q"),
+    (Global(GlobalKey::Prompt), ":", "", "Command line; Tab completes"),
     (Global(GlobalKey::Help), "?", "help", "Help"),
     (Global(GlobalKey::Quit), "q", "quit", "Quit"),
     (Global(GlobalKey::Reveal), "x", "reveal", "Show or mask secrets"),
@@ -43,10 +43,12 @@ const DEFAULTS: &[(KeyCommand, &str, &str, &str)] = &[
 
     (Show(ShowKey::Diff), "d", "diff", "The diff that explains its state"),
     (Show(ShowKey::Logs), "l", "logs", "The log of a failed pod or hook, or the controller's; again to choose"),
-    (Show(ShowKey::Yaml), "y", "YAML", "Its YAML"),
+    (Show(ShowKey::Yaml), "y", "YAML", "Its YAML, or the selected object's"),
+    (Show(ShowKey::Events), "E", "events", "Its events, or the selected object's"),
     (Show(ShowKey::Values), "v", "values", "Its values, whole"),
     (Show(ShowKey::Manifest), "m", "manifest", "Its manifest, whole"),
     (Show(ShowKey::Notes), "i", "notes", "Its chart's notes"),
+    (Show(ShowKey::Trace), "t", "trace", "Every stage from Git to its pods, and where a change stopped"),
     (Show(ShowKey::Watch), "w", "watch", "Watch its revisions come in"),
     (Show(ShowKey::Report), "H", "hand-over", "A Markdown hand-over"),
     (Show(ShowKey::Root), "p", "root cause", "Go to the release at the root of its problem"),
@@ -57,6 +59,8 @@ const DEFAULTS: &[(KeyCommand, &str, &str, &str)] = &[
     (Action(ActionKey::RollBack), "b", "roll back", "Roll back"),
     (Action(ActionKey::CleanUp), "D", "clean up", "Clean up a duplicate or an orphan"),
     (Action(ActionKey::Edit), "e", "edit", "Edit spec.values"),
+    (Action(ActionKey::Restart), "P", "restart", "Restart the pods of the selected workload, or of all its workloads"),
+    (Action(ActionKey::Kustomization), "K", "Git", "Reconcile from Git, or suspend or resume its Kustomization"),
 
     (Release(ReleaseKey::NextTab), "tab", "next tab", "Next tab"),
     (Release(ReleaseKey::PreviousTab), "backtab", "", "Previous tab"),
@@ -65,9 +69,9 @@ const DEFAULTS: &[(KeyCommand, &str, &str, &str)] = &[
     (Release(ReleaseKey::Newer), "[", "", "Newer revision"),
     (Release(ReleaseKey::Zoom), "z", "zoom", "Hide or show the revisions"),
 
-    (Pane(PaneKey::Next), "n", "next", "Next match, or next change"),
-    (Pane(PaneKey::Previous), "N", "", "Previous match, or previous change"),
-    (Pane(PaneKey::Objects), "o", "objects", "List the changed objects"),
+    (Pane(PaneKey::Next), "n", "next", "Next match, change or link"),
+    (Pane(PaneKey::Previous), "N", "", "Previous match, change or link"),
+    (Pane(PaneKey::Objects), "o", "objects", "List the changed objects, or in the Overview all objects"),
     (Pane(PaneKey::Merged), "a", "with defaults", "Values as given, or merged over the chart's defaults"),
     (Pane(PaneKey::Wrap), "W", "wrap", "Wrap long lines, or scroll them"),
     (Pane(PaneKey::Layout), "u", "unified", "Side by side, or in one column"),
@@ -76,10 +80,14 @@ const DEFAULTS: &[(KeyCommand, &str, &str, &str)] = &[
     (Dialog(DialogKey::NextOption), "tab", "next option", "Next option"),
     (Dialog(DialogKey::Toggle), "space", "toggle", "Turn the option on or off"),
     (Dialog(DialogKey::Stop), "X", "stop", "Stop a running action"),
-    (Dialog(DialogKey::Undo), "u", "undo", "Undo the cleanup that just ran"),
+    (Dialog(DialogKey::Undo), "u", "undo", "Undo the deletion that just ran"),
 
     (ApplyEdit, "ctrl-s", "review", "See the plan for these values"),
 ];
+
+/// Settings files that are older than these commands may use their default keys for something else, and stay valid.
+const YIELDING: [KeyCommand; 4] =
+    [Show(ShowKey::Events), Show(ShowKey::Trace), Action(ActionKey::Restart), Action(ActionKey::Kustomization)];
 
 const NAMED_KEYS: [(KeyCode, &str); 15] = [
     (KeyCode::Char(' '), "space"),
@@ -113,6 +121,9 @@ pub struct Keymap(Vec<Binding>);
 impl Keymap {
     pub fn new(config: &Config) -> anyhow::Result<Self> {
         let mut keymap = Self::of_defaults();
+        for binding in keymap.0.iter_mut().filter(|binding| YIELDING.contains(&binding.command)) {
+            binding.keys.retain(|key| !config.keys.values().any(|chosen| chosen.contains(key)));
+        }
         for (name, keys) in &config.keys {
             keymap.rebind(name, keys).map_err(|mistake| config.mistake(name, &mistake))?;
         }
@@ -243,6 +254,13 @@ mod tests {
         let keymap = keymap("keys: {roll-back: [ctrl-r, f5]}").unwrap();
         assert_eq!(keymap.find(KeyGroup::IN_LIST, "f5"), Some(Action(ActionKey::RollBack)));
         assert_eq!(keymap.find(KeyGroup::IN_LIST, "b"), None);
+    }
+
+    #[test]
+    fn a_settings_file_may_already_use_the_key_of_a_newer_command() {
+        let keymap = keymap("keys: {edit: [E], up: [K]}").unwrap();
+        assert_eq!(keymap.find(KeyGroup::IN_LIST, "E"), Some(Action(ActionKey::Edit)));
+        assert_eq!(keymap.find(KeyGroup::IN_LIST, "K"), Some(Move(MoveKey::Up)));
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::want::{OriginalValues, Topic, View, Want};
+use super::want::{ObjectPage, OriginalValues, Topic, View, Want};
 use crate::action::Plan;
 use crate::query::{self, History, LoopWatcher};
 use crate::redact::{Edited, Redacted, Redactor};
@@ -114,6 +114,17 @@ impl Loader {
                 heavy::run(move || view::document_page(&redactor.redact(document))).await?
             }
             Topic::Log(source) => view::log_page(&redactor.redact(query::log(workspace, id, source.clone()).await?)),
+            Topic::Object(object, ObjectPage::Yaml) => {
+                let document = query::live_object(workspace, id, object).await?;
+                heavy::run(move || view::document_page(&redactor.redact(document))).await?
+            }
+            Topic::Object(object, ObjectPage::Events) => {
+                view::events_page(&redactor.redact(query::object_events(workspace, id, object).await?), now)
+            }
+            Topic::Object(object, ObjectPage::Log) => {
+                view::log_page(&redactor.redact(query::object_log(workspace, id, object).await?))
+            }
+            Topic::Trace => view::trace_page(&redactor.redact(query::row(workspace, id)?)),
             Topic::Loop => view::loop_page(&redactor.redact(self.loop_watcher.update(workspace, id).await?), now),
             Topic::Report => view::report_page(&redactor.redact(query::hand_over(workspace, id).await?)),
         };

@@ -6,8 +6,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::action::Request;
-use crate::diagnose::State;
-use crate::helm::Status;
+use crate::diagnose::{State, TraceStep};
+use crate::helm::{ObjectId, Status};
 use crate::query::{Comparison, LogSource, Part};
 use crate::redact::Editing;
 use crate::session::{ClusterId, ReleaseRef, Row, RowVersion, Selection};
@@ -51,12 +51,22 @@ pub enum Topic {
     Document(Part, Option<u32>),
     /// Without a source, it is the likeliest one.
     Log(Option<LogSource>),
+    Object(ObjectId, ObjectPage),
+    Trace,
     Loop,
     Report,
     /// The text to open the editor with.
     InlineValues,
     /// What the editor's text changes.
     Edited(OriginalValues, String),
+}
+
+/// What to show about one live object.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ObjectPage {
+    Yaml,
+    Events,
+    Log,
 }
 
 /// The values that an editor was opened on. Two are equal only if they are the same opening.
@@ -76,6 +86,8 @@ pub struct ViewInputs {
     pub row: Option<RowVersion>,
     /// The release's state and its number of findings, which other releases can change.
     pub verdict: Option<(State, usize)>,
+    /// It changes with the Kustomization and the workloads, which the row's version leaves out.
+    pub trace: Vec<TraceStep>,
     /// The newest revision of every release.
     pub revisions: Vec<(Option<u32>, Option<Status>)>,
     /// Counts seconds or minutes, for content that shows ages.
@@ -128,6 +140,10 @@ impl Topic {
         matches!(self, Topic::Diff(comparison) if comparison.is_fixed())
     }
 
+    pub fn is_log(&self) -> bool {
+        matches!(self, Topic::Log(_) | Topic::Object(_, ObjectPage::Log))
+    }
+
     pub fn inputs(&self, row: &Row, now: Timestamp) -> ViewInputs {
         let on_records = ViewInputs { release: Some(row.version.release.clone()), ..ViewInputs::default() };
         let on_row = ViewInputs { row: Some(row.version.clone()), ..ViewInputs::default() };
@@ -136,10 +152,14 @@ impl Topic {
             Topic::Diff(comparison) if comparison.is_fixed() => on_records,
             Topic::Document(..) | Topic::History { .. } => on_records,
             Topic::Diff(_) | Topic::Log(_) | Topic::Report => on_row,
+            Topic::Object(_, ObjectPage::Yaml | ObjectPage::Log) => on_row,
             Topic::Loop => ViewInputs { period: now.as_second(), ..on_row },
-            Topic::Overview | Topic::Events => {
-                ViewInputs { verdict: Some((row.state, row.findings.len())), period: now.as_second() / 60, ..on_row }
-            }
+            Topic::Overview | Topic::Trace | Topic::Events | Topic::Object(_, ObjectPage::Events) => ViewInputs {
+                verdict: Some((row.state, row.findings.len())),
+                trace: row.trace.clone(),
+                period: now.as_second() / 60,
+                ..on_row
+            },
         }
     }
 }

@@ -6,12 +6,14 @@ use super::findings::{blind_spot_lines, finding_lines};
 use super::glyphs::state_label;
 use super::page::{Link, Page};
 use super::row::health_line;
+use super::trace::trace_line;
 use crate::diagnose::{Live, LiveObject, Presence};
 use crate::flux::{Condition, SourceKind};
+use crate::helm::ObjectId;
 use crate::k8s::Pod;
 use crate::query::{AppliedBy, Overview, Related, SourceStatus};
 use crate::redact::Redacted;
-use crate::session::Row;
+use crate::session::{ReleaseRef, Row};
 use crate::text::{Line, Tone, age, span, table};
 
 pub fn overview_page(overview: &Redacted<Overview>, now: Timestamp) -> Page {
@@ -19,7 +21,7 @@ pub fn overview_page(overview: &Redacted<Overview>, now: Timestamp) -> Page {
     push_verdict(&mut page, &overview.row);
     push_conditions(&mut page, &overview.row.conditions, now);
     if let Some(live) = &overview.live {
-        push_objects(&mut page, live);
+        push_objects(&mut page, &overview.row.id, live);
     }
     page.heading("Release");
     let cells = particulars(overview).into_iter().map(|(name, value)| vec![Line::of(Tone::Dim, name), value]);
@@ -32,6 +34,9 @@ pub fn overview_page(overview: &Redacted<Overview>, now: Timestamp) -> Page {
 fn push_verdict(page: &mut Page, row: &Row) {
     let chart = format!("  {} {}", row.chart.name, row.chart.version);
     page.push(state_label(row.state).and(Tone::Plain, chart.trim_end()).and(Tone::Dim, " · ").append(health_line(row)));
+    if !row.trace.is_empty() {
+        page.push(trace_line(row, usize::MAX));
+    }
     if row.findings.is_empty() && !row.why.is_empty() {
         page.push(Line::indent(2).and(Tone::Plain, &row.why));
     }
@@ -66,9 +71,9 @@ fn push_conditions(page: &mut Page, conditions: &[Condition], now: Timestamp) {
     }
 }
 
-fn push_objects(page: &mut Page, live: &Live) {
+fn push_objects(page: &mut Page, release: &ReleaseRef, live: &Live) {
     page.heading("Objects");
-    page.lines.extend(live.hook_pods.iter().filter_map(problem_line));
+    push_troubled_pods(page, release, &live.hook_pods);
     let mut objects: Vec<(&LiveObject, ObjectState)> =
         live.objects.iter().map(|it| (it, ObjectState::of(it))).collect();
     objects.sort_by_key(|(object, state)| (state.tone == Tone::Good, object.replicas.is_none()));
@@ -77,8 +82,8 @@ fn push_objects(page: &mut Page, live: &Live) {
             .and(state.tone, format!("{} ", state.glyph))
             .and(Tone::Plain, object.id.to_string())
             .and(Tone::Dim, format!("  {}", state.remark).trim_end());
-        page.push(line);
-        page.lines.extend(object.pods.iter().filter_map(problem_line));
+        page.push_linked(line, Some(Link::Object(release.clone(), object.id.clone())));
+        push_troubled_pods(page, release, &object.pods);
     }
 }
 
@@ -105,9 +110,14 @@ impl ObjectState {
     }
 }
 
-fn problem_line(pod: &Pod) -> Option<Line> {
-    let problem = pod.problem.as_ref()?;
-    Some(Line::indent(4).and(Tone::Bad, "✖ ").hanging().and(Tone::Plain, format!("{} {problem}", pod.address)))
+fn push_troubled_pods(page: &mut Page, release: &ReleaseRef, pods: &[Pod]) {
+    for pod in pods {
+        let Some(problem) = &pod.problem else { continue };
+        let line =
+            Line::indent(4).and(Tone::Bad, "✖ ").hanging().and(Tone::Plain, format!("{} {problem}", pod.address));
+        let id = ObjectId::of_pod(&pod.address.namespace, &pod.address.name);
+        page.push_linked(line, Some(Link::Object(release.clone(), id)));
+    }
 }
 
 fn particulars(overview: &Overview) -> Vec<(&'static str, Line)> {

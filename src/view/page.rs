@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use crate::helm::ObjectId;
 use crate::session::ReleaseRef;
 use crate::text::{Line, Tone, table};
 
@@ -11,6 +12,7 @@ use crate::text::{Line, Tone, table};
 pub enum Link {
     Release(ReleaseRef),
     Revision(ReleaseRef, u32),
+    Object(ReleaseRef, ObjectId),
     Backup(PathBuf),
 }
 

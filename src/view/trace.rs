@@ -1,10 +1,10 @@
 //! The stages between a release's source and its pods, as one line or as a table.
 
-use super::page::titled_table;
+use super::page::{Page, titled_table};
 use crate::diagnose::{Stage, StageState, TraceStep};
 use crate::flux::short_revision;
 use crate::session::Row;
-use crate::text::{Line, Tone, one_line};
+use crate::text::{Line, Tone, one_line, table};
 
 fn look(state: StageState) -> (&'static str, Tone) {
     match state {
@@ -76,4 +76,23 @@ pub fn trace_table(row: &Row) -> Vec<Line> {
         ]
     };
     titled_table(&["STATE", "STAGE", "NAME", "REVISION", "DETAIL"], row.trace.iter().map(cells))
+}
+
+/// The same for the dashboard, where each detail gets a line of its own so that it has room to wrap.
+pub fn trace_page(row: &Row) -> Page {
+    let cells = |step: &TraceStep| {
+        let (glyph, tone) = look(step.state);
+        vec![
+            Line::of(tone, format!("{glyph} {}", step.stage)),
+            Line::plain(&step.name),
+            Line::of(Tone::Dim, step.revision.as_deref().map(short_revision).unwrap_or_default()),
+        ]
+    };
+    let mut page = Page::default();
+    for (step, line) in row.trace.iter().zip(table(row.trace.iter().map(cells).collect(), 0)) {
+        page.push(line);
+        let (_, tone) = look(step.state);
+        page.push_text(if step.state == StageState::Ok { Tone::Dim } else { tone }, 4, &step.detail);
+    }
+    page
 }

@@ -5,7 +5,7 @@ use unicode_width::UnicodeWidthStr;
 use crate::session::Row;
 use crate::text::{Line, Tone, age, count, one_line};
 use crate::tui::state::{List, Sort, UiState};
-use crate::view::{activity, state_label};
+use crate::view::{activity, pods_cell, state_label};
 
 pub const GAP: usize = 2;
 /// The reason matters more than any optional column.
@@ -18,6 +18,7 @@ const NARROWEST_WITH_NAMESPACE: usize = 100;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Column {
     State,
+    Pods,
     Namespace,
     Name,
     /// The namespace and the name in one, where there is no room for two.
@@ -33,6 +34,7 @@ impl Column {
     pub fn title(self, sort: Sort) -> Line {
         let (title, own_sort) = match self {
             Column::State => ("STATE", None),
+            Column::Pods => ("PODS", None),
             Column::Namespace => ("NAMESPACE", Some(Sort::Namespace)),
             Column::Name => ("NAME", Some(Sort::Name)),
             Column::Release => ("RELEASE", Some(Sort::Namespace)),
@@ -46,13 +48,14 @@ impl Column {
     }
 
     pub fn is_right_aligned(self) -> bool {
-        matches!(self, Column::Revision | Column::Age)
+        matches!(self, Column::Pods | Column::Revision | Column::Age)
     }
 
     pub fn cell(self, row: &Row, width: usize, ui: &UiState) -> Line {
         let name = || Line::of(if row.state.needs_attention() { Tone::Strong } else { Tone::Plain }, row.id.name());
         match self {
             Column::State => state_label(row.state),
+            Column::Pods => pods_cell(row),
             Column::Namespace => Line::of(Tone::Dim, row.id.namespace()),
             Column::Name => name(),
             // Of a namespace and a name, the name is the part to keep.
@@ -72,6 +75,7 @@ impl Column {
         let widest = |width_of: fn(&Row) -> usize| list.rows.iter().map(|row| width_of(row)).max().unwrap_or_default();
         let wanted = match self {
             Column::State => list.counts.keys().map(|state| state_label(*state).width()).max().unwrap_or(0).max(7),
+            Column::Pods => widest(|row| digits(row.health.ready) + 1 + digits(row.health.wanted)),
             Column::Namespace => widest(|row| row.id.namespace().width()).min(table_width / 6),
             Column::Name => widest(|row| row.id.name().width()).min(table_width / 5),
             Column::Release => widest(release_width).min(table_width / 3),
@@ -107,7 +111,7 @@ fn why(row: &Row, list: &List) -> Line {
 
 /// The columns that there is room for, each with its width.
 pub fn lay_out(list: &List, table_width: usize) -> Vec<(Column, usize)> {
-    let mut required = vec![Column::State, Column::Revision, Column::Age];
+    let mut required = vec![Column::State, Column::Pods, Column::Age];
     if table_width >= NARROWEST_WITH_NAMESPACE {
         required.extend([Column::Namespace, Column::Name]);
     } else {
@@ -121,7 +125,7 @@ pub fn lay_out(list: &List, table_width: usize) -> Vec<(Column, usize)> {
         room = room.saturating_sub(width + GAP);
     }
     let kept_for_why = if list.rows.iter().any(|row| !row.why.is_empty()) { ROOM_FOR_WHY } else { ROOM_FOR_NO_WHY };
-    for column in [Column::Chart, Column::Activity] {
+    for column in [Column::Revision, Column::Chart, Column::Activity] {
         let width = column.width(list, table_width);
         if room >= width + GAP + kept_for_why {
             shown.push((column, width));

@@ -10,7 +10,7 @@ use crate::query::Revision;
 use crate::session::Row;
 use crate::text::{Line, Tone, age, one_line, table};
 use crate::tui::state::UiState;
-use crate::view::{blind_spot_lines, finding_lines, health_line, revision_glyph, state_label};
+use crate::view::{blind_spot_lines, finding_lines, health_line, revision_glyph, state_label, trace_line};
 
 const NARROWEST_WITH_REVISIONS: u16 = 110;
 
@@ -18,7 +18,13 @@ pub fn draw(canvas: &mut Canvas, area: Rect, ui: &UiState, release: &Row) {
     let side_width = if area.width >= NARROWEST_WITH_REVISIONS { area.width / 3 } else { 0 };
     let [main, side] = Layout::horizontal([Constraint::Fill(1), Constraint::Length(side_width)]).areas(area);
     let inner = inset(canvas.frame(main, &title(release), false), 1, 1);
-    canvas.lines(inner, &explanation(release, ui.now, inner));
+    let mut text = inner;
+    if has_room_for_trace(release, inner) {
+        let [first, rest] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(inner);
+        canvas.line(first, &trace_line(release, first.width.into()));
+        text = rest;
+    }
+    canvas.lines(text, &explanation(release, ui.now, text));
     canvas.corner(main, &health_line(release));
     if side_width > 0 {
         let inner = canvas.frame(side, &Line::of(Tone::Strong, "Revisions"), false);
@@ -35,6 +41,14 @@ fn title(release: &Row) -> Line {
         "" => name,
         chart => name.and(Tone::Dim, format!(" · {chart}")),
     }
+}
+
+/// The trace gives way to the cause and the next step.
+fn has_room_for_trace(release: &Row, area: Rect) -> bool {
+    let room = usize::from(area.height);
+    let lines = release.findings.first().map(finding_lines).unwrap_or_default();
+    let essential: Vec<Line> = [lines.first(), lines.last()].into_iter().flatten().cloned().collect();
+    !release.trace.is_empty() && wrapped_height(&essential, area.width, room) < room
 }
 
 /// Evidence gives way first, so that the cause and the next step are always there.

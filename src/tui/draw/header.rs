@@ -1,62 +1,12 @@
 //! The top line: where you are, how bad it is, and how far the data can be trusted.
 
-use std::collections::BTreeMap;
-
 use ratatui::layout::Rect;
 
 use super::canvas::{Canvas, columns, inset};
 use crate::diagnose::State;
 use crate::text::{Line, Tone, age, clip, count};
-use crate::tui::state::{DataSource, UiState};
+use crate::tui::state::{DataSource, Trouble, UiState};
 use crate::view::{state_glyph, state_tone};
-
-/// States that are counted together. The header lists them in this order.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Tally {
-    Down,
-    Degraded,
-    Failing,
-    Looping,
-    Blocked,
-    LeftOver,
-    Other,
-}
-
-impl Tally {
-    /// Returns `None` for a state that needs no attention.
-    fn of(state: State) -> Option<Self> {
-        match state {
-            State::Down => Some(Self::Down),
-            State::Degraded => Some(Self::Degraded),
-            State::Stalled | State::Failed | State::Failing | State::Stuck => Some(Self::Failing),
-            State::Looping | State::Contested => Some(Self::Looping),
-            State::Blocked => Some(Self::Blocked),
-            State::Duplicate | State::Orphaned => Some(Self::LeftOver),
-            State::Risky | State::Unreadable | State::Held | State::Drifted | State::Outdated | State::Stale => {
-                Some(Self::Other)
-            }
-            State::Progressing
-            | State::Suspended
-            | State::Accepted
-            | State::Unknown
-            | State::Uninstalled
-            | State::Ready => None,
-        }
-    }
-
-    /// Its word, and the state whose glyph it is shown with.
-    fn look(self) -> (&'static str, State) {
-        match self {
-            Self::Down => ("down", State::Down),
-            Self::Degraded => ("degraded", State::Degraded),
-            Self::Failing => ("failing", State::Failed),
-            Self::Looping => ("looping", State::Looping),
-            Self::Blocked => ("blocked", State::Blocked),
-            Self::LeftOver => ("left over", State::Orphaned),
-            Self::Other => ("other", State::Risky),
-        }
-    }
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Length {
@@ -75,12 +25,12 @@ pub fn draw(canvas: &mut Canvas, area: Rect, ui: &UiState) {
 fn summary(ui: &UiState, room: usize) -> Line {
     let long = place(ui, Length::Long).append(total(ui));
     let short = place(ui, Length::Short).append(total(ui));
-    let candidates = [
-        long.append(counts(ui, Length::Long)),
-        short.clone().append(counts(ui, Length::Long)),
-        short.clone().append(counts(ui, Length::Short)),
-        short,
-    ];
+    let troubles = ui.list.troubles.len();
+    let mut candidates = vec![long.append(counts(ui, troubles))];
+    for named in (1..=troubles).rev() {
+        candidates.push(short.clone().append(counts(ui, named)));
+    }
+    candidates.push(short);
     candidates.into_iter().find(|line| line.width() <= room).unwrap_or_else(|| place(ui, Length::Short))
 }
 
@@ -117,23 +67,28 @@ fn total(ui: &UiState) -> Line {
     Line::plain(format!("  {}", count(ui.list.counts.values().sum(), "release")))
 }
 
-fn counts(ui: &UiState, length: Length) -> Line {
-    let mut tallies: BTreeMap<Tally, usize> = BTreeMap::new();
-    for (state, releases) in &ui.list.counts {
-        if let Some(tally) = Tally::of(*state) {
-            *tallies.entry(tally).or_default() += releases;
-        }
-    }
+/// Names the worst few. An ellipsis stands for the rest, because a count without its word would say little.
+fn counts(ui: &UiState, named: usize) -> Line {
     let mut line = Line::default();
-    for (tally, releases) in tallies {
-        let (word, state) = tally.look();
-        let mut text = format!("  {} {releases}", state_glyph(state));
-        if length == Length::Long {
-            text += &format!(" {word}");
-        }
-        line = line.and(state_tone(state), text);
+    for (trouble, releases) in ui.list.troubles.iter().take(named) {
+        let (word, state) = look(*trouble);
+        line = line.and(state_tone(state), format!("  {} {releases} {word}", state_glyph(state)));
     }
-    line
+    if named < ui.list.troubles.len() { line.and(Tone::Dim, "  …") } else { line }
+}
+
+/// Its word, and the state whose glyph it is shown with.
+fn look(trouble: Trouble) -> (&'static str, State) {
+    match trouble {
+        Trouble::Down => ("down", State::Down),
+        Trouble::Degraded => ("degraded", State::Degraded),
+        Trouble::Failing => ("failing", State::Failed),
+        Trouble::Looping => ("looping", State::Looping),
+        Trouble::Blocked => ("blocked", State::Blocked),
+        Trouble::BehindGit => ("behind Git", State::Blocked),
+        Trouble::LeftOver => ("left over", State::Orphaned),
+        Trouble::Other => ("other", State::Risky),
+    }
 }
 
 fn trust(ui: &UiState) -> Line {

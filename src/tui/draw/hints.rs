@@ -1,13 +1,16 @@
 //! Which keys to suggest on each screen, with the most useful first.
 
 use crate::diagnose::{Code, State};
+use crate::helm::ObjectId;
+use crate::k8s::workload;
 use crate::session::Row;
 use crate::text::{Line, Tone};
 use crate::tui::command::KeyCommand::{self, Action, ApplyEdit, Global, List, Move, Pane, Release, Show};
 use crate::tui::command::{ActionKey, GlobalKey, KeyGroup, ListKey, MoveKey, PaneKey, ReleaseKey, ShowKey};
 use crate::tui::state::{PageScreen, ReleaseScreen, Screen, UiState};
 use crate::tui::tab::TabKind;
-use crate::tui::want::Topic;
+use crate::tui::want::{ObjectPage, Topic};
+use crate::view::git_blockage;
 
 /// An open release suggests this many of its actions ahead of the keys of its tab.
 const URGENT_ACTIONS: usize = 2;
@@ -54,6 +57,7 @@ pub fn screen_hints(ui: &UiState) -> Vec<Hint> {
     let actions = ui.selected_release().map(|row| action_hints(row)).unwrap_or_default();
     let mut hints = match ui.screens.last() {
         None => list_hints(ui, actions),
+        Some(screen) if let Some(object) = screen.selected_object() => object_hints(screen, object),
         Some(Screen::Release(screen)) => release_hints(screen, actions),
         Some(Screen::Page(page)) => page_hints(page, actions),
         // Every other key types itself, so there is no help here.
@@ -100,6 +104,9 @@ fn release_hints(screen: &ReleaseScreen, actions: Vec<Hint>) -> Vec<Hint> {
     let (urgent, others) = actions.split_at(actions.len().min(URGENT_ACTIONS));
     let mut hints = vec![hint(Move(MoveKey::Back))];
     hints.extend(urgent);
+    if screen.pane.object_lines().next().is_some() {
+        hints.push(hint(Pane(PaneKey::Objects)));
+    }
     hints.extend(tab_commands(screen.tab.kind()).iter().copied().map(hint));
     hints.extend(others);
     if screen.is_pane_focused {
@@ -108,6 +115,33 @@ fn release_hints(screen: &ReleaseScreen, actions: Vec<Hint>) -> Vec<Hint> {
         hints.push(hint_as(Move(MoveKey::Right), "into the pane"));
     }
     hints.extend([Global(GlobalKey::Search), Global(GlobalKey::Copy), Release(ReleaseKey::Zoom)].map(hint));
+    hints
+}
+
+fn object_hints(screen: &Screen, object: &ObjectId) -> Vec<Hint> {
+    let open_page = if let Some(Topic::Object(_, page)) = screen.page_topic() { Some(*page) } else { None };
+    let is_workload = workload::rolls_pods(&object.kind);
+    let mut hints = vec![hint(Move(MoveKey::Back))];
+    match open_page {
+        None => hints.push(hint_as(Move(MoveKey::Open), "YAML")),
+        Some(ObjectPage::Yaml) => {}
+        Some(ObjectPage::Events | ObjectPage::Log) => hints.push(hint(Show(ShowKey::Yaml))),
+    }
+    if open_page != Some(ObjectPage::Events) {
+        hints.push(hint(Show(ShowKey::Events)));
+    }
+    if open_page == Some(ObjectPage::Log) {
+        hints.push(hint_as(Show(ShowKey::Logs), "other logs"));
+    } else if is_workload || object.is_pod() {
+        hints.push(hint(Show(ShowKey::Logs)));
+    }
+    if is_workload {
+        hints.push(hint(Action(ActionKey::Restart)));
+    }
+    match open_page {
+        None => hints.extend([hint(Pane(PaneKey::Next)), hint(Move(MoveKey::Left))]),
+        Some(_) => hints.extend([GlobalKey::Search, GlobalKey::Copy, GlobalKey::Reveal].map(|key| hint(Global(key)))),
+    }
     hints
 }
 
@@ -135,8 +169,8 @@ fn page_hints(page: &PageScreen, actions: Vec<Hint>) -> Vec<Hint> {
     }
     if let Some(Topic::Log(_)) = page.topic() {
         hints.extend([hint_as(Show(ShowKey::Logs), "other logs"), hint(Global(GlobalKey::Reload))]);
-    } else if let Some(Topic::Loop) = page.topic() {
-        hints.extend(actions);
+    } else if let Some(Topic::Loop | Topic::Trace) = page.topic() {
+        hints.extend(actions.into_iter().filter(|hint| hint.command != Show(ShowKey::Trace)));
     } else if let Some(Topic::Document(..)) = page.topic() {
         hints.push(hint(Global(GlobalKey::Reveal)));
     }
@@ -159,11 +193,21 @@ fn action_hints(row: &Row) -> Vec<Hint> {
     if row.finding(Code::DependencyBlocked).is_some() {
         hints.push(hint(Show(ShowKey::Root)));
     }
+    if git_blockage(row).is_some() {
+        hints.extend([hint(Show(ShowKey::Trace)), hint(Action(ActionKey::Kustomization))]);
+    }
+    let is_short_of_pods = matches!(row.state, State::Down | State::Degraded);
+    if is_short_of_pods {
+        hints.push(hint(Show(ShowKey::Logs)));
+    }
     if row.records().iter().filter(|record| !record.key.driver.is_helm2()).count() > 1 {
         hints.push(hint(Action(ActionKey::RollBack)));
     }
-    if matches!(row.state, State::Stalled | State::Failed) {
+    if matches!(row.state, State::Stalled | State::Failed | State::Failing) {
         hints.push(hint(Show(ShowKey::Logs)));
+    }
+    if is_short_of_pods {
+        hints.push(hint(Action(ActionKey::Restart)));
     }
     if row.has_helm_release() && !row.is_suspended() {
         hints.push(hint(Action(ActionKey::Reconcile)));

@@ -5,14 +5,17 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use super::canvas::{Canvas, cells, columns, inset, row, scrolled};
 use super::columns::{Column, GAP, lay_out};
 use super::detail;
-use crate::text::{Line, Tone, count};
+use crate::diagnose::State;
+use crate::text::{Line, Tone, clip, count, one_line};
 use crate::tui::command::KeyCommand::{self, Global, Move, Show};
 use crate::tui::command::{GlobalKey, ListKey, MoveKey, ShowKey};
 use crate::tui::state::{ClickTarget, List, Sort, UiState};
+use crate::view::state_glyph;
 
 const MOST_BANNERS: usize = 2;
 /// The box and the line of titles.
 const TABLE_OVERHEAD: usize = 3;
+const NARROWEST_WITH_CONSEQUENCE: usize = 98;
 const LOWEST_WITH_DETAIL: u16 = 16;
 
 pub fn draw(canvas: &mut Canvas, area: Rect, ui: &mut UiState) {
@@ -23,7 +26,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, ui: &mut UiState) {
         canvas.lines(inset(inner, 1, 1), &why_empty(ui));
         return;
     }
-    let banners = banners(ui);
+    let banners = banners(ui, inner.width.into());
     let [above, body] = Layout::vertical([Constraint::Length(cells(banners.len())), Constraint::Fill(1)]).areas(inner);
     for (index, banner) in banners.iter().enumerate() {
         canvas.line(row(above, index), banner);
@@ -50,15 +53,17 @@ fn table_height(list: &List, available: u16) -> u16 {
     needed.max(available / 3).min(available - kept_for_detail)
 }
 
-fn banners(ui: &UiState) -> Vec<Line> {
+fn banners(ui: &UiState, width: usize) -> Vec<Line> {
     if !ui.list.filter.is_empty() {
         return Vec::new();
     }
     let mut banners = Vec::new();
     for incident in ui.list.incidents.iter().take(MOST_BANNERS) {
         let releases = count(incident.releases, "release");
-        let mut line =
-            Line::of(Tone::Warn, format!(" ▲ {releases}, one cause: ")).and(Tone::Plain, &incident.root.label);
+        let mut line = match &incident.git_problem {
+            Some(problem) => git_banner(problem, &releases, width),
+            None => Line::of(Tone::Warn, format!(" ▲ {releases}, one cause: ")).and(Tone::Plain, &incident.root.label),
+        };
         if banners.is_empty() && incident.root.release.is_some() {
             let key = ui.look.keymap.key(Show(ShowKey::Root));
             line = line.and(Tone::Accent, format!("  {key}")).and(Tone::Dim, " goes there");
@@ -66,6 +71,15 @@ fn banners(ui: &UiState) -> Vec<Line> {
         banners.push(line);
     }
     banners
+}
+
+/// The error is what gets cut, so that the number of releases always shows.
+fn git_banner(problem: &str, releases: &str, width: usize) -> Line {
+    let mark = Line::of(Tone::Warn, format!(" {} ", state_glyph(State::Blocked)));
+    let verb = if width >= NARROWEST_WITH_CONSEQUENCE { " get no changes" } else { "" };
+    let consequence = Line::of(Tone::Warn, format!("  {releases}{verb}"));
+    let room = width.saturating_sub(mark.width() + consequence.width() + 1);
+    mark.and(Tone::Plain, clip(&one_line(problem), room)).append(consequence)
 }
 
 fn draw_table(canvas: &mut Canvas, area: Rect, ui: &UiState) {

@@ -133,10 +133,12 @@ impl Dialog {
         self.pane.fill(page, diff);
     }
 
-    /// The request that undoes a cleanup that has run.
+    /// The request that undoes a deletion that has run.
     pub fn undo(&self) -> Option<Request> {
         let DialogPhase::Ended(report) = &self.phase else { return None };
-        let Request::Cleanup(_) = &self.request else { return None };
+        if !self.request.kind().is_undone_by_restore() {
+            return None;
+        }
         report.backup.clone().map(Request::Restore)
     }
 

@@ -7,6 +7,7 @@ mod list;
 mod overlay;
 mod pane;
 mod screen;
+mod tally;
 mod ui;
 mod wanted;
 
@@ -16,4 +17,5 @@ pub use list::{List, Sort};
 pub use overlay::{Choice, Overlay, Picker, Prompt, Question};
 pub use pane::{Direction, Pane, PaneEntry};
 pub use screen::{PageScreen, PageSource, ReleaseScreen, Screen};
+pub use tally::Trouble;
 pub use ui::{ClickTarget, DataSource, RunningAction, StatusLine, UiState};

@@ -4,6 +4,7 @@ use super::dialog::{Dialog, FindingRef};
 use crate::action::Request;
 use crate::query::LogSource;
 use crate::text::Line;
+use crate::view::Link;
 
 pub enum Overlay {
     Prompt(Prompt),
@@ -31,6 +32,7 @@ pub enum Choice {
     Command(String),
     /// Goes to this entry of the pane.
     JumpTo(usize),
+    Follow(Link),
     /// Opens a plan, which may be the fix for a finding.
     Plan(Box<Request>, Option<FindingRef>),
     Log(LogSource),

@@ -66,8 +66,13 @@ impl Pane {
 
     /// Replaces the content, and keeps the reader's place.
     pub fn fill(&mut self, page: Page, diff: Option<Arc<DiffLayout>>) {
+        let selected = self.link_at_cursor().filter(|link| matches!(link, Link::Object(..))).cloned();
         self.page = page;
         self.diff = diff;
+        // Keys act on the selected object, so the cursor follows it when the lines above it come and go.
+        if let Some((index, _)) = self.page.links.iter().find(|(_, link)| Some(*link) == selected.as_ref()) {
+            self.cursor = *index;
+        }
         self.lay_out();
     }
 
@@ -137,6 +142,12 @@ impl Pane {
 
     pub fn link_at_cursor(&self) -> Option<&Link> {
         self.page.links.get(&self.cursor)
+    }
+
+    /// The lines that lead to a live object.
+    pub fn object_lines(&self) -> impl Iterator<Item = (&Line, &Link)> {
+        let objects = self.page.links.iter().filter(|(_, link)| matches!(link, Link::Object(..)));
+        objects.filter_map(|(index, link)| Some((self.page.lines.get(*index)?, link)))
     }
 
     pub fn has_links(&self) -> bool {

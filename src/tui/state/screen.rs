@@ -2,12 +2,13 @@
 
 use super::editor::Editor;
 use super::pane::Pane;
+use crate::helm::ObjectId;
 use crate::query::Revision;
 use crate::redact::ShownRow;
 use crate::session::ReleaseRef;
 use crate::tui::tab::{RailChoice, Tab};
 use crate::tui::want::{Topic, View};
-use crate::view::Page;
+use crate::view::{Link, Page};
 
 pub enum Screen {
     Release(ReleaseScreen),
@@ -147,6 +148,20 @@ impl Screen {
             Self::Page(page) => page.topic(),
             Self::Release(_) | Self::Editor(_) => None,
         }
+    }
+
+    /// The object that keys apply to in place of the release: the one that is open, or the one under the cursor.
+    pub fn selected_object(&self) -> Option<&ObjectId> {
+        if let Some(Topic::Object(object, _)) = self.page_topic() {
+            return Some(object);
+        }
+        if let Self::Release(screen) = self
+            && !screen.is_on_rail()
+            && let Some(Link::Object(_, object)) = screen.pane.link_at_cursor()
+        {
+            return Some(object);
+        }
+        None
     }
 
     pub fn pane(&self) -> &Pane {

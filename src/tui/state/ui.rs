@@ -11,6 +11,7 @@ use super::dialog::FindingRef;
 use super::list::List;
 use super::overlay::Overlay;
 use super::screen::Screen;
+use crate::helm::ObjectId;
 use crate::query::{History, Revision};
 use crate::redact::{Redacted, ReleaseList, ShownRow};
 use crate::session::{ClusterId, Depth, ReleaseRef, Selection};
@@ -142,6 +143,10 @@ impl UiState {
             Some(screen) => self.releases.row(screen.release()?),
             None => self.list.selected(),
         }
+    }
+
+    pub fn selected_object(&self) -> Option<&ObjectId> {
+        self.screens.last()?.selected_object()
     }
 
     /// The revision under the rail's cursor, unless that is the newest. A page keeps the choice of the screen below it.

@@ -19,10 +19,11 @@ fn running(revision: u32, image: &str) -> RecordBuilder {
 async fn the_selection_stays_on_its_release_when_rows_move() {
     let mut dashboard = TestDashboard::open(120, 35).await;
     let selected = dashboard.press("j j j").await.selected();
+    let cursor = dashboard.runner.ui.list.cursor;
     dashboard.deploy(RecordBuilder::new(1).status("failed")).await;
     dashboard.shows("27 releases").await;
     dashboard.settle().await;
-    assert_eq!((dashboard.selected(), dashboard.runner.ui.list.cursor), (selected, 4));
+    assert_eq!((dashboard.selected(), dashboard.runner.ui.list.cursor), (selected, cursor + 1));
 }
 
 #[tokio::test]
@@ -215,9 +216,12 @@ async fn read_only_mode_advertises_no_action() {
 #[tokio::test]
 async fn ascii_mode_has_a_stand_in_for_every_glyph() {
     let mut dashboard = TestDashboard::configured(160, 45, "ascii: true").await;
-    for keys in ["j", "k d", "b", "esc 1", "esc /search enter w"] {
+    let mut with_glyphs = TestDashboard::open(160, 45).await;
+    for keys in ["j", "k d", "b", "esc 1", "t", "esc esc /search enter w"] {
         let screen = dashboard.press(keys).await.screen();
-        assert!(screen.is_ascii() && screen.matches('?').count() <= 1, "{screen}");
+        // A glyph that has no stand-in is drawn as a question mark.
+        let real_question_marks = with_glyphs.press(keys).await.screen().matches('?').count();
+        assert!(screen.is_ascii() && screen.matches('?').count() == real_question_marks, "{screen}");
     }
 }
 
@@ -286,4 +290,26 @@ async fn an_edit_can_be_held_out_of_git_and_the_row_says_so() {
     let object = checkout(&dashboard).await.1;
     assert_eq!(object.annotation("kustomize.toolkit.fluxcd.io/reconcile"), Some("disabled"));
     dashboard.press("enter").await.shows("held out of Git").await;
+}
+
+#[tokio::test]
+async fn a_state_filter_ignores_the_same_word_in_an_image() {
+    let mut dashboard = TestDashboard::open(120, 35).await;
+    let shown = |dashboard: &TestDashboard| {
+        dashboard.runner.ui.list.rows.iter().map(|row| row.id.to_string()).collect::<Vec<_>>()
+    };
+    dashboard.deploy(running(1, "example.com/markdown:1")).await;
+    dashboard.shows("27 releases").await;
+    assert_eq!(shown(dashboard.press("/down enter").await), ["shop/recommender", "shop/web"]);
+    assert_eq!(shown(dashboard.press("esc /state:Down enter").await), ["shop/recommender"]);
+    assert_eq!(shown(dashboard.press("esc /down space !state:down enter").await), ["shop/web"]);
+}
+
+#[tokio::test]
+async fn a_kustomization_that_holds_releases_back_is_named_once_with_their_number() {
+    for (columns, ending) in [(80, "3 releases │"), (200, "3 releases get no changes")] {
+        let screen = TestDashboard::open(columns, 30).await.screen();
+        let banner = screen.lines().find(|line| line.contains("■ Kustomization flux-system/network does not build"));
+        assert!(banner.is_some_and(|banner| banner.contains(ending)), "{screen}");
+    }
 }

@@ -1,6 +1,7 @@
 //! Drives the dashboard over the demo's cluster, at a fixed time, and looks at what it draws.
 
 mod behaviour;
+mod objects;
 mod random;
 mod screens;
 
@@ -89,9 +90,10 @@ impl TestDashboard {
 
     async fn until(&mut self, is_done: impl Fn(&Self) -> bool) {
         self.send(Message::Tick);
+        let deadline = tokio::time::Instant::now() + Duration::from_secs(90);
         while !is_done(self) {
-            let message = tokio::time::timeout(Duration::from_secs(60), self.runner.next()).await;
-            let message = message.unwrap_or_else(|_| panic!("nothing more happened:\n{}", self.screen()));
+            let message = tokio::time::timeout_at(deadline, self.runner.next()).await;
+            let message = message.unwrap_or_else(|_| panic!("gave up waiting:\n{}", self.screen()));
             self.send(message);
         }
     }

@@ -11,7 +11,7 @@ use crate::yaml::tests::seeded;
 const CANARY: &str = "c4nary-7hq2";
 /// Every key but those that reveal, save a file or quit.
 const KEYS: &str = "j k g G enter enter enter esc esc esc tab space left right down end pgdn pgup backspace ctrl-s \
-    0 1 2 3 4 5 6 7 / : ? ! [ ] a b c d e f i l m n o p r s u v w y z B D H J L N R T W 日";
+    0 1 2 3 4 5 6 7 / : ? ! [ ] a b c d e f i l m n o p r s t u v w y z B D E H J K L N P R T W 日";
 
 #[derive(Clone, Debug)]
 enum Happening {

@@ -29,6 +29,11 @@ screens! {
     log: 100 x 16, "l";
     loop_watch: 100 x 16, "/search enter w";
     timeline: 120 x 16, "T";
+    trace: 100 x 14, "t";
+    down: 120 x 24, "/state:down enter";
+    object_yaml: 80 x 24, "enter o enter";
+    object_list: 80 x 24, "enter o";
+    git_choices: 80 x 24, "K";
     rollback_plan: 80 x 24, "b";
     cleanup_plan: 100 x 26, "/airflow-airflow enter D airflow";
     editor: 120 x 20, "e end x";

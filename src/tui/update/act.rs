@@ -2,6 +2,7 @@
 
 use crate::action::{Cleanup, Holding, Reconcile, Request, Rollback};
 use crate::diagnose::{Finding, Remedy};
+use crate::k8s::workload;
 use crate::query::fix_request;
 use crate::redact::ShownRow;
 use crate::session::Row;
@@ -12,21 +13,45 @@ use crate::tui::state::{Choice, Dialog, Editor, FindingRef, Overlay, Screen, UiS
 
 const ACTION_COLUMN: usize = 16;
 
+/// The actions that can take several releases at once.
+#[derive(Clone, Copy)]
+pub enum BulkAction {
+    Reconcile,
+    ReconcileFromGit,
+    Suspend,
+    Resume,
+    SuspendKustomization,
+    ResumeKustomization,
+}
+
+impl BulkAction {
+    fn request(self, rows: &[ShownRow]) -> Request {
+        let releases: Vec<ReleaseId> = rows.iter().map(|row| row.id.release.clone()).collect();
+        match self {
+            Self::Reconcile => Request::Reconcile(Reconcile { releases, ..Reconcile::default() }),
+            Self::ReconcileFromGit => {
+                Request::Reconcile(Reconcile { releases, from_git: true, ..Reconcile::default() })
+            }
+            Self::Suspend => Request::Suspend { releases, reason: String::new(), hold: Holding::Never },
+            Self::Resume => Request::Resume { releases, skips_git: false },
+            Self::SuspendKustomization => Request::SuspendKustomization { releases, reason: String::new() },
+            Self::ResumeKustomization => Request::ResumeKustomization(releases),
+        }
+    }
+}
+
 impl UiState {
     pub(super) fn action_key(&mut self, key: ActionKey) {
-        let Some(row) = self.selected_release().cloned() else { return };
-        if self.is_readonly {
-            self.say(Tone::Warn, "hrtop is read-only here");
-            return;
-        }
+        let Some(row) = self.release_to_act_on() else { return };
         let rows = self.marked_or(&row);
         match key {
             ActionKey::Fix => self.fix(&row),
-            ActionKey::Reconcile => {
-                let reconcile = Reconcile { releases: release_ids(&rows), ..Reconcile::default() };
-                self.propose(Request::Reconcile(reconcile), None);
-            }
-            ActionKey::Suspend => self.propose(suspend_or_resume(&rows), None),
+            ActionKey::Reconcile => self.propose_bulk(BulkAction::Reconcile),
+            ActionKey::Suspend if rows.iter().all(|row| row.is_suspended()) => self.propose_bulk(BulkAction::Resume),
+            ActionKey::Suspend => self.propose_bulk(BulkAction::Suspend),
+            ActionKey::Restart => self.restart(&row),
+            ActionKey::Kustomization if row.has_helm_release() => self.open_picker("Git", git_choices(&rows)),
+            ActionKey::Kustomization => self.say(Tone::Warn, "a plain Helm release is not applied from Git"),
             ActionKey::RollBack => {
                 let revision = self.chosen_revision().filter(|chosen| Some(*chosen) != row.revision);
                 self.propose(Request::Rollback(Rollback::new(row.id.release.clone(), revision)), None);
@@ -40,6 +65,39 @@ impl UiState {
             }
             ActionKey::Edit => self.say(Tone::Warn, "a plain Helm release has no spec.values to edit"),
         }
+    }
+
+    pub(super) fn propose_bulk(&mut self, action: BulkAction) {
+        if let Some(row) = self.release_to_act_on() {
+            self.propose(action.request(&self.marked_or(&row)), None);
+        }
+    }
+
+    /// If there is none, the footer says why.
+    fn release_to_act_on(&mut self) -> Option<ShownRow> {
+        if self.is_readonly {
+            self.say(Tone::Warn, "hrtop is read-only here");
+            return None;
+        }
+        let row = self.selected_release().cloned();
+        if row.is_none() {
+            self.say(Tone::Dim, "select a release first");
+        }
+        row
+    }
+
+    /// Without a selected object, the plan restarts every workload of the release.
+    fn restart(&mut self, row: &Row) {
+        let workloads = match self.selected_object() {
+            Some(object) if workload::rolls_pods(&object.kind) => vec![object.clone()],
+            Some(object) => {
+                let said = format!("{object} cannot be restarted; select a Deployment, StatefulSet or DaemonSet");
+                self.say(Tone::Warn, said);
+                return;
+            }
+            None => Vec::new(),
+        };
+        self.propose(Request::Restart(row.id.release.clone(), workloads), None);
     }
 
     /// The releases for an action that can take several. Marks count only while the list is in sight.
@@ -75,17 +133,13 @@ impl UiState {
     }
 }
 
-fn release_ids(rows: &[ShownRow]) -> Vec<ReleaseId> {
-    rows.iter().map(|row| row.id.release.clone()).collect()
-}
-
-fn suspend_or_resume(rows: &[ShownRow]) -> Request {
-    let releases = release_ids(rows);
-    if rows.iter().all(|row| row.is_suspended()) {
-        Request::Resume { releases, skips_git: false }
-    } else {
-        Request::Suspend { releases, reason: String::new(), hold: Holding::Never }
-    }
+fn git_choices(rows: &[ShownRow]) -> Vec<(Line, Choice)> {
+    let actions = [
+        ("Reconcile from Git down to the HelmRelease", BulkAction::ReconcileFromGit),
+        ("Suspend the Kustomization that applies it", BulkAction::SuspendKustomization),
+        ("Resume the Kustomization that applies it", BulkAction::ResumeKustomization),
+    ];
+    actions.map(|(text, action)| (Line::plain(text), Choice::Plan(Box::new(action.request(rows)), None))).into()
 }
 
 /// Returns `None` if one of the releases has no records.

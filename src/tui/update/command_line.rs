@@ -5,14 +5,17 @@ use std::time::Duration;
 
 use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
 
+use super::act::BulkAction;
 use crate::session::Selection;
 use crate::text::{Line, Tone, parse_duration, span};
-use crate::tui::command::GlobalKey;
+use crate::tui::command::{ActionKey, GlobalKey};
 use crate::tui::message::Effect;
 use crate::tui::state::{Choice, DataSource, Screen, Sort, UiState};
 use crate::tui::want::View;
 
 pub const DEFAULT_TIMELINE: Duration = Duration::from_secs(3600);
+const GIT: &str = "git";
+const KUSTOMIZATION: &str = "kustomization";
 
 /// The first word of a command line.
 #[derive(Clone, Copy, PartialEq, Eq, Display, EnumIter, EnumString)]
@@ -25,6 +28,10 @@ enum ColonCommand {
     Sort,
     Timeline,
     Journal,
+    Reconcile,
+    Suspend,
+    Resume,
+    Restart,
     Help,
     #[strum(to_string = "quit", serialize = "q")]
     Quit,
@@ -41,7 +48,23 @@ impl ColonCommand {
             Self::Context => Some(ui.contexts.clone()),
             Self::Sort => Some(Sort::iter().map(|sort| sort.to_string()).collect()),
             Self::Timeline => Some(["15m", "1h", "6h", "1d", "7d"].map(str::to_owned).into()),
-            Self::Journal | Self::Help | Self::Quit => None,
+            Self::Reconcile => Some(vec![GIT.into()]),
+            Self::Suspend | Self::Resume => Some(vec![KUSTOMIZATION.into()]),
+            Self::Journal | Self::Restart | Self::Help | Self::Quit => None,
+        }
+    }
+
+    /// The commands that can be used, which in a read-only dashboard leaves out those that open a plan.
+    fn offered(ui: &UiState) -> impl Iterator<Item = Self> {
+        Self::iter().filter(|command| !(ui.is_readonly && command.opens_plan()))
+    }
+
+    fn opens_plan(self) -> bool {
+        match self {
+            Self::Reconcile | Self::Suspend | Self::Resume | Self::Restart => true,
+            Self::Namespace | Self::Context | Self::Sort | Self::Timeline | Self::Journal | Self::Help | Self::Quit => {
+                false
+            }
         }
     }
 }
@@ -53,7 +76,7 @@ pub fn completions(ui: &UiState, typed: &str) -> Vec<String> {
         let arguments = word.parse::<ColonCommand>().ok().and_then(|command| command.arguments(ui));
         lines.extend(arguments.unwrap_or_default().iter().map(|argument| format!("{word} {argument}")));
     } else {
-        for command in ColonCommand::iter() {
+        for command in ColonCommand::offered(ui) {
             let space = if command.arguments(ui).is_some() { " " } else { "" };
             lines.push(format!("{command}{space}"));
         }
@@ -74,7 +97,7 @@ impl UiState {
             return;
         }
         let Ok(command) = word.parse() else {
-            let known: Vec<String> = ColonCommand::iter().map(|command| command.to_string()).collect();
+            let known: Vec<String> = ColonCommand::offered(self).map(|command| command.to_string()).collect();
             self.say(Tone::Bad, format!("no command {word}; there are {}", known.join(", ")));
             return;
         };
@@ -110,6 +133,17 @@ impl UiState {
                 Err(error) => self.say(Tone::Bad, error),
             },
             ColonCommand::Journal => self.global_key(GlobalKey::Journal),
+            ColonCommand::Reconcile if argument.is_empty() => self.propose_bulk(BulkAction::Reconcile),
+            ColonCommand::Reconcile if argument == GIT => self.propose_bulk(BulkAction::ReconcileFromGit),
+            ColonCommand::Suspend if argument.is_empty() => self.propose_bulk(BulkAction::Suspend),
+            ColonCommand::Suspend if argument == KUSTOMIZATION => self.propose_bulk(BulkAction::SuspendKustomization),
+            ColonCommand::Resume if argument.is_empty() => self.propose_bulk(BulkAction::Resume),
+            ColonCommand::Resume if argument == KUSTOMIZATION => self.propose_bulk(BulkAction::ResumeKustomization),
+            ColonCommand::Restart if argument.is_empty() => self.action_key(ActionKey::Restart),
+            // Someone who names a release here must not be given a plan for the one that happens to be selected.
+            ColonCommand::Reconcile | ColonCommand::Suspend | ColonCommand::Resume | ColonCommand::Restart => {
+                self.say(Tone::Bad, format!("{command} acts on what is selected, and does not take `{argument}`"));
+            }
             ColonCommand::Help => self.global_key(GlobalKey::Help),
             ColonCommand::Quit => self.quit(),
         }

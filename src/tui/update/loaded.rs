@@ -42,7 +42,7 @@ impl UiState {
         let topic = want.view.topic();
         let is_new = pane.shown.as_ref().is_none_or(|shown| shown.view != want.view);
         // A log opens at its end, and stays there as it grows unless the user has scrolled up.
-        let follows_end = matches!(topic, Some(Topic::Log(_))) && (is_new || pane.cursor >= pane.last_index());
+        let follows_end = topic.is_some_and(Topic::is_log) && (is_new || pane.cursor >= pane.last_index());
         if is_new {
             pane.rewind();
         }

@@ -6,7 +6,7 @@ use super::command_line::completions;
 use crate::text::{Line, Tone};
 use crate::tui::command::{KeyCommand, KeyGroup, MoveKey};
 use crate::tui::message::Effect;
-use crate::tui::state::{Choice, Overlay, Picker, Prompt, Question, Screen, UiState};
+use crate::tui::state::{Choice, Overlay, Picker, Prompt, Question, UiState};
 use crate::tui::want::Topic;
 
 const PICKER_PAGE: usize = 10;
@@ -110,13 +110,8 @@ impl UiState {
                 }
             }
             Choice::Plan(request, fixes) => self.propose(*request, fixes),
-            Choice::Log(source) => {
-                if let Some(Screen::Page(page)) = self.screens.last_mut()
-                    && let Some(topic) = page.topic_mut()
-                {
-                    *topic = Topic::Log(Some(source));
-                }
-            }
+            Choice::Follow(link) => self.follow(link),
+            Choice::Log(source) => self.show_page("log", Topic::Log(Some(source))),
         }
     }
 }

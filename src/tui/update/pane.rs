@@ -6,7 +6,7 @@ use crate::text::{Line, Tone};
 use crate::tui::command::{MoveKey, PaneKey};
 use crate::tui::state::{Choice, Direction, Pane, ReleaseScreen, Screen, UiState};
 use crate::tui::tab::Tab;
-use crate::tui::want::Topic;
+use crate::tui::want::{ObjectPage, Topic};
 use crate::view::Link;
 use crate::view::diff::line_counts;
 
@@ -43,6 +43,10 @@ impl UiState {
         match key {
             PaneKey::Next => self.jump_to_next(Direction::Forward),
             PaneKey::Previous => self.jump_to_next(Direction::Backward),
+            PaneKey::Objects if pane.diff.is_none() => {
+                let choices = live_objects(pane);
+                self.pick("Objects", choices, "no objects are listed here");
+            }
             PaneKey::Objects => {
                 let choices = changed_objects(pane);
                 self.pick("Changed objects", choices, "no object changed here");
@@ -87,6 +91,7 @@ impl UiState {
                 screen.revision = Some(revision);
                 self.open(Screen::Release(screen));
             }
+            Link::Object(_, object) => self.show_object(object, ObjectPage::Yaml),
             Link::Backup(path) => self.propose(Request::Restore(path), None),
         }
     }
@@ -109,6 +114,10 @@ fn toggle_defaults(screen: &mut Screen) {
         }
         Screen::Editor(_) => {}
     }
+}
+
+fn live_objects(pane: &Pane) -> Vec<(Line, Choice)> {
+    pane.object_lines().map(|(line, link)| (line.clone(), Choice::Follow(link.clone()))).collect()
 }
 
 fn changed_objects(pane: &Pane) -> Vec<(Line, Choice)> {

@@ -1,39 +1,56 @@
 //! The keys that show something about the selected release.
 
-use crate::diagnose::{Cause, Code, Root};
+use crate::diagnose::{Cause, Code, Finding, Root};
+use crate::helm::ObjectId;
 use crate::query::{LogSource, Part};
 use crate::session::Row;
 use crate::text::{Line, Tone};
 use crate::tui::command::ShowKey;
 use crate::tui::state::{Choice, Screen, UiState};
 use crate::tui::tab::Tab;
-use crate::tui::want::{Topic, View};
+use crate::tui::want::{ObjectPage, Topic, View};
 
 impl UiState {
     pub(super) fn show_key(&mut self, key: ShowKey) {
         let Some(row) = self.selected_release().cloned() else { return };
         let revision = self.chosen_revision();
-        let is_on_log = matches!(self.screens.last().and_then(Screen::page_topic), Some(Topic::Log(_)));
-        match key {
-            ShowKey::Diff => self.show_tab(explaining_tab(&row)),
-            ShowKey::Logs if is_on_log => self.pick_log(&row),
-            ShowKey::Logs => self.show_page(&row, "log", Topic::Log(None)),
-            ShowKey::Yaml => self.show_page(&row, "YAML", Topic::Document(Part::Yaml, revision)),
-            ShowKey::Values => self.show_page(&row, "values", Topic::Document(Part::Values, revision)),
-            ShowKey::Manifest => self.show_page(&row, "manifest", Topic::Document(Part::Manifest, revision)),
-            ShowKey::Notes => self.show_page(&row, "notes", Topic::Document(Part::Notes, revision)),
-            ShowKey::Watch => self.show_page(&row, "revisions as they come", Topic::Loop),
-            ShowKey::Report => self.show_page(&row, "hand-over", Topic::Report),
-            ShowKey::Root => self.go_to_root(&row),
+        let is_on_log = self.screens.last().and_then(Screen::page_topic).is_some_and(Topic::is_log);
+        match (key, self.selected_object().cloned()) {
+            (ShowKey::Logs, _) if is_on_log => self.pick_log(&row),
+            (ShowKey::Logs, Some(object)) => self.show_object(object, ObjectPage::Log),
+            (ShowKey::Logs, None) => self.show_page("log", Topic::Log(None)),
+            (ShowKey::Yaml, Some(object)) => self.show_object(object, ObjectPage::Yaml),
+            (ShowKey::Yaml, None) => self.show_page("YAML", Topic::Document(Part::Yaml, revision)),
+            (ShowKey::Events, Some(object)) => self.show_object(object, ObjectPage::Events),
+            (ShowKey::Events, None) => self.show_tab(Tab::Events),
+            (ShowKey::Diff, _) => self.show_tab(explaining_tab(&row)),
+            (ShowKey::Values, _) => self.show_page("values", Topic::Document(Part::Values, revision)),
+            (ShowKey::Manifest, _) => self.show_page("manifest", Topic::Document(Part::Manifest, revision)),
+            (ShowKey::Notes, _) => self.show_page("notes", Topic::Document(Part::Notes, revision)),
+            (ShowKey::Trace, _) => self.show_page("from Git to its pods", Topic::Trace),
+            (ShowKey::Watch, _) => self.show_page("revisions as they come", Topic::Loop),
+            (ShowKey::Report, _) => self.show_page("hand-over", Topic::Report),
+            (ShowKey::Root, _) => self.go_to_root(&row),
         }
     }
 
     /// One page replaces another, so that Esc goes back to where the user came from.
-    fn show_page(&mut self, row: &Row, title: &str, topic: Topic) {
-        if let Some(Screen::Page(_)) = self.screens.last() {
-            self.screens.pop();
+    pub(super) fn show_page(&mut self, title: &str, topic: Topic) {
+        let Some(id) = self.selected_release().map(|row| row.id.clone()) else { return };
+        let page = Screen::of_view(format!("{id} · {title}"), View::Release(id, topic));
+        match self.screens.last_mut() {
+            Some(top @ Screen::Page(_)) => *top = page,
+            Some(Screen::Release(_) | Screen::Editor(_)) | None => self.open(page),
         }
-        self.open(Screen::of_view(format!("{} · {title}", row.id), View::Release(row.id.clone(), topic)));
+    }
+
+    pub(super) fn show_object(&mut self, object: ObjectId, page: ObjectPage) {
+        let what = match page {
+            ObjectPage::Yaml => "live YAML",
+            ObjectPage::Events => "events",
+            ObjectPage::Log => "log",
+        };
+        self.show_page(&format!("{object} · {what}"), Topic::Object(object, page));
     }
 
     fn pick_log(&mut self, row: &Row) {
@@ -74,16 +91,27 @@ impl UiState {
 
 /// Where the gap behind its worst finding shows.
 fn explaining_tab(row: &Row) -> Tab {
-    match row.findings.first().map(|finding| (finding.code, finding.cause)) {
-        Some((Code::Drift, _) | (Code::UpgradeLoop, Some(Cause::Drift))) => Tab::Live,
-        Some((Code::ValuesNotApplied | Code::ValuesUnresolvable | Code::HeldBack | Code::PendingReinstall, _)) => {
-            Tab::Desired
-        }
-        Some(
-            (Code::ContestedRelease | Code::StaleValues, _)
-            | (Code::UpgradeLoop, Some(Cause::TypeFlip | Cause::Contested)),
-        ) => Tab::Values,
-        _ if row.records().is_empty() => Tab::Desired,
-        _ => Tab::Manifest,
+    let latest_change = if row.records().is_empty() { Tab::Desired } else { Tab::Manifest };
+    row.findings.first().and_then(tab_of).unwrap_or(latest_change)
+}
+
+/// Returns `None` for a finding that the latest change explains best.
+fn tab_of(finding: &Finding) -> Option<Tab> {
+    let is_loop_over = |cause: Cause| finding.code == Code::UpgradeLoop && finding.cause == Some(cause);
+    let code = finding.code;
+    if matches!(code, Code::Drift | Code::DriftFight) || is_loop_over(Cause::Drift) {
+        Some(Tab::Live)
+    } else if matches!(
+        code,
+        Code::ValuesNotApplied | Code::ValuesUnresolvable | Code::HeldBack | Code::PendingReinstall
+    ) {
+        Some(Tab::Desired)
+    } else if matches!(code, Code::ContestedRelease | Code::StaleValues)
+        || is_loop_over(Cause::TypeFlip)
+        || is_loop_over(Cause::Contested)
+    {
+        Some(Tab::Values)
+    } else {
+        None
     }
 }
