@@ -1,103 +1,8 @@
-//! Plants each kind of secret and looks for it in everything that the commands print or journal.
-
-use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine as _};
+//! Particular ways in which a secret could get out, and values that must stay readable.
 
 use super::diff;
+use super::planted::*;
 use crate::support::*;
-
-/// Every canary holds this, so that a part of one counts as a leak too. Short ones are little more.
-const MARK: &str = "Zq9x";
-
-const SPREAD: &str = r#"apiVersion: v1
-kind: ConfigMap
-metadata: {name: spread, labels: $LABELS}
-data:
-  plain: {{ .Values.password | quote }}
-  encoded: {{ .Values.password | b64enc | quote }}
-  inside: {{ print "user:" .Values.password | b64enc | quote }}
-  query: {{ .Values.password | urlquery | quote }}
-  json: {{ dict "x" .Values.password | toJson | quote }}
-  fromDefault: {{ .Values.mail.apiKey | quote }}
-  fromTarget: {{ .Values.greeting | quote }}
-  fromDocument: {{ .Values.shop.motto | quote }}
-  url: {{ .Values.database | quote }}
-  identity: {{ .Values.identity | quote }}
-  indented: |
-    start
-      {{- .Values.tokens | nindent 6 }}
-  app.ini: |
-    user = web
-    password = Zq9x i{{ .Release.Revision }}
----
-apiVersion: v1
-kind: Secret
-metadata: {name: literal, labels: $LABELS}
-data:
-  pin: {{ print "Zq" "9x" .Release.Revision | b64enc }}
-  session: {{ print "Zq" "9x-generated-" .Release.Revision | b64enc }}
-"#;
-
-fn values(n: u32) -> Value {
-    json!({
-        "password": format!("{MARK}&<p {n}>\"'+word"),
-        "short": {"token": format!("{MARK}{n}")},
-        "greeting": format!("{MARK}-target-{n}"),
-        "shop": {"motto": format!("{MARK}-document-{n}"), format!("code{n}"): format!("{MARK}c{n}")},
-        "database": format!("postgres://web:{MARK}u{n}@db/web"),
-        "identity": format!("-----BEGIN PRIVATE KEY-----\n{MARK}key{n}\n-----END PRIVATE KEY-----\n"),
-        "tokens": format!("{MARK}-first-line-of-{n}\n{MARK}-other-line-of-{n}"),
-        "env": {"API_TOKEN": format!("{MARK}e{n}"), "HARMLESS": format!("{MARK}-target-{n}")},
-        "existingSecret": "db-credentials",
-        "image": {"tag": format!("{n}.0.0")},
-    })
-}
-
-fn quoting(n: u32) -> String {
-    let values = values(n);
-    let quoted = [&values["password"], &values["greeting"], &values["shop"]["motto"], &values["database"]];
-    format!("Upgrade \"web\" failed: rejected {} and {MARK}-default-key", quoted.map(text).join(" and "))
-}
-
-fn put_references(ns: &Namespace, n: u32) {
-    let data =
-        json!({"greeting": values(n)["greeting"], "values.yaml": json!({"shop": values(n)["shop"]}).to_string()});
-    ns.apply(
-        "tests",
-        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "values"}, "stringData": data}),
-    );
-}
-
-/// Three revisions with secrets of their own, two quoted in failures. The references have moved on to a fourth set.
-fn planted(prefix: &str) -> Namespace {
-    let ns = Namespace::new(prefix);
-    let defaults = json!({"replicas": 1, "logLevel": "info", "mail": {"apiKey": format!("{MARK}-default-key")}});
-    let chart = Chart::app().defaults(defaults).template("spread.yaml", SPREAD);
-    let chart = chart.template("NOTES.txt", "Log in with {{ .Values.password }}").made_by_flux(&ns.name, "web");
-    for n in 1..=3 {
-        ns.deploy(Helm::V3, "web", &chart, values(n));
-    }
-    for n in [1, 2] {
-        ns.rewrite("web", n, |body| body["info"]["description"] = json!(quoting(n)));
-    }
-    put_references(&ns, 4);
-    let references = json!([
-        {"kind": "Secret", "name": "values"},
-        {"kind": "Secret", "name": "values", "valuesKey": "greeting", "targetPath": "greeting"},
-    ]);
-    let inline = json!({"greeting": null, "shop": null, "env": {"HARMLESS": null}});
-    ns.helmrelease(Engine::New, "web", json!({"values": inline, "valuesFrom": references}));
-    ns.edit("Secret", "web", json!({"stringData": {"password": format!("{MARK}-by-hand")}}));
-    ns.edit("ConfigMap", "web", json!({"data": {"logLevel": format!("{MARK}-by-hand")}}));
-    ns
-}
-
-/// Whether the mark is there as it is, or inside base64 at any offset.
-fn leaks(printed: &str) -> bool {
-    let decoded = printed
-        .split(|c: char| !c.is_ascii_alphanumeric() && !"+/".contains(c))
-        .filter_map(|run| BASE64_STANDARD_NO_PAD.decode(run).ok());
-    printed.contains(MARK) || decoded.into_iter().any(|bytes| String::from_utf8_lossy(&bytes).contains(MARK))
-}
 
 #[track_caller]
 fn assert_masked(ns: &Namespace, commands: &[&str]) {
@@ -149,9 +54,7 @@ fn no_summary_plan_or_journal_entry_shows_a_secret() {
     assert_masked(&ns, &plans);
     assert!(!leaks(&ns.run("rollback web 1 --yes").ok().text()));
     assert_masked(&ns, &["resume web --dry-run", "report web"]);
-    let files = std::fs::read_dir(ns.hrtop.state_dir()).unwrap().map(|entry| entry.unwrap().path());
-    let journal: String =
-        files.filter(|path| path.is_file()).map(|path| std::fs::read_to_string(path).unwrap()).collect();
+    let journal = written_files(&ns.hrtop);
     assert!(journal.contains("rollback") && !leaks(&journal), "{journal}");
 }
 
@@ -220,10 +123,7 @@ fn an_everyday_word_as_a_password_does_not_hide_names() {
 #[ignore = "needs a control plane"]
 fn no_tab_of_the_dashboard_shows_a_secret() {
     let ns = planted("canary-screens");
-    let about =
-        json!({"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease", "namespace": ns.name, "name": "web"});
-    let message = format!("an event says {}", quoting(1));
-    ns.apply("tests", json!({"apiVersion": "v1", "kind": "Event", "metadata": {"name": "web.1"}, "involvedObject": about, "type": "Warning", "message": message, "lastTimestamp": minutes_ago(1)}));
+    plant_pod_and_events(&ns);
     let terminal = ns.hrtop.terminal(&format!("open web -n {}", ns.name), 200, 120);
     terminal.wait_for("Overview");
     let screens = [

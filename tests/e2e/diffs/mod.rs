@@ -3,7 +3,11 @@
 mod canaries;
 mod desired;
 mod dialect;
+mod every_command;
+mod every_screen;
 mod live;
+mod log_file;
+mod planted;
 mod revisions;
 
 use crate::support::*;

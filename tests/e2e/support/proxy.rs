@@ -55,6 +55,8 @@ impl Call {
 pub enum Fault {
     /// Answer with this HTTP status, without forwarding.
     Status(u16),
+    /// Succeed with this text, without forwarding. It stands in for a kubelet that serves a log.
+    Text(&'static str),
     /// Close the connection without forwarding.
     DropBefore,
     /// Forward, then close the connection: it happened, but the caller cannot know.
@@ -195,6 +197,7 @@ impl State {
         self.faults.fetch_add(1, Ordering::SeqCst);
         match fault {
             Fault::Status(code) => stream.write_all(failure(code).as_bytes()),
+            Fault::Text(text) => write!(stream, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n{text}"),
             Fault::DropBefore | Fault::DropAfter => Ok(()),
             Fault::Hang | Fault::HangAfter => stream.read(&mut [0]).map(drop),
         }
