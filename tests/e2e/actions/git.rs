@@ -188,7 +188,7 @@ fn edit_in_dashboard(ns: &Namespace, values: &str, holds: bool) {
     const DELETE_TO_END_OF_LINE: &str = "\x0b";
     const SAVE: &str = "\x13";
     let terminal = ns.hrtop.terminal(&format!("open web -n {}", ns.name), 160, 50);
-    terminal.wait_for("Overview").press("e").wait_for("tag: bad");
+    terminal.wait_for("Conditions").press("e").wait_for("tag: bad");
     terminal.press(&DELETE_TO_END_OF_LINE.repeat(3));
     terminal.press(values).press(SAVE).wait_for("will put back image.tag");
     if holds {
