@@ -18,7 +18,7 @@ use super::reported_revision::ReportedRevision;
 use super::retries::Retries;
 use super::schema::{ChartNameChange, DriftMode, HelmVersion, Inventory, ServerSideApply, Spec, Stored};
 use super::source::{SourceKey, SourceKind};
-use super::values::ValuesRef;
+use super::values_ref::ValuesRef;
 use crate::cluster::{Address, Resource};
 use crate::helm::{DEFAULT_TIMEOUT, RecordMeta};
 use crate::json::{Json, plain};

@@ -28,6 +28,7 @@ mod source;
 #[cfg(test)]
 pub mod testing;
 mod values;
+mod values_ref;
 
 pub use applier::{Applier, KUSTOMIZE_RECONCILE, OptOut, Unowned};
 pub use applier_key::{ApplierKey, ApplierKind};

@@ -105,6 +105,21 @@ fn each_module_uses_only_those_below_it() {
 }
 
 #[test]
+fn no_files_use_each_other_in_a_circle() {
+    let graph = imports::graph(&source_folder());
+    assert!(graph[Path::new("tui/runtime.rs")].contains(Path::new("tui/draw/frame.rs")), "imports were not followed");
+    let mut report = String::new();
+    for circle in imports::circles(&graph) {
+        for file in &circle {
+            let within: Vec<&PathBuf> = graph[*file].iter().filter(|used| circle.contains(used)).collect();
+            report += &format!("{} uses {within:?}\n", file.display());
+        }
+        report.push('\n');
+    }
+    assert!(report.is_empty(), "{report}");
+}
+
+#[test]
 fn front_ends_get_data_only_from_a_redactor() {
     let doors = Regex::new(&DOORS.join("|")).unwrap();
     let graph = imports::graph(&source_folder());
