@@ -11,7 +11,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::app::App;
 use super::args::{Format, Global, WriteCommand};
-use super::output::{Outcome, Spinner, print_lines, say, say_lines};
+use super::output::{CommandOutcome, Spinner, print_lines, say, say_lines};
 use crate::action::{Cancel, Plan, Report, StepStatus};
 use crate::cluster::Error;
 use crate::helm::DEFAULT_TIMEOUT;
@@ -21,7 +21,7 @@ use crate::text::{Line, Tone, shell_word, visible};
 use crate::view::diff::DiffLayout;
 use crate::view::{self, plan_lines, step_line};
 
-pub async fn run(global: &Global, action: &WriteCommand) -> anyhow::Result<Outcome> {
+pub async fn run(global: &Global, action: &WriteCommand) -> anyhow::Result<CommandOutcome> {
     let mut report = None;
     let outcome = carry_out(global, action, &mut report).await;
     if global.output != Format::Table {
@@ -29,7 +29,7 @@ pub async fn run(global: &Global, action: &WriteCommand) -> anyhow::Result<Outco
         let blind_spots = report.as_ref().map_or(&[][..], |report| &report.plan.blind_spots);
         global.output.print(blind_spots, || view::json::action(report.as_ref(), error.as_ref()), Vec::new)?;
     }
-    outcome.map(|()| Outcome::Fine)
+    outcome.map(|()| CommandOutcome::Fine)
 }
 
 /// Leaves in `latest` the last state of the plan, however it ends.

@@ -6,13 +6,13 @@ use anyhow::ensure;
 
 use super::app::App;
 use super::args::{Dashboard, Global};
-use super::output::Outcome;
+use super::output::CommandOutcome;
 use crate::config::Config;
 use crate::query::{self, Naming};
 use crate::session::{Depth, Purpose};
 use crate::tui;
 
-pub async fn open(global: &Global, flags: &Dashboard, name: Option<&str>) -> anyhow::Result<Outcome> {
+pub async fn open(global: &Global, flags: &Dashboard, name: Option<&str>) -> anyhow::Result<CommandOutcome> {
     let mut config = Config::load(global.config.as_deref())?;
     config.theme = flags.theme.unwrap_or(config.theme);
     config.ascii |= flags.ascii;
@@ -41,5 +41,5 @@ pub async fn open(global: &Global, flags: &Dashboard, name: Option<&str>) -> any
         reveal: global.show_secrets,
     };
     tui::run(launch).await?;
-    Ok(Outcome::Fine)
+    Ok(CommandOutcome::Fine)
 }

@@ -6,13 +6,13 @@ use anyhow::ensure;
 
 use super::app::App;
 use super::args::{DiffArgs, Format, Global, What};
-use super::output::{Outcome, print_lines};
+use super::output::{CommandOutcome, print_lines};
 use crate::query::{self, Aspect, Comparison, Naming};
 use crate::session::{Depth, Purpose, ReleaseRef};
 use crate::view;
 use crate::view::diff::{DiffLayout, Fold};
 
-pub async fn run(global: &Global, args: &DiffArgs) -> anyhow::Result<Outcome> {
+pub async fn run(global: &Global, args: &DiffArgs) -> anyhow::Result<CommandOutcome> {
     let names_revisions = args.from.is_some() || args.to.is_some();
     ensure!(
         !names_revisions || !matches!(args.what, What::Desired | What::Live),
@@ -25,7 +25,7 @@ pub async fn run(global: &Global, args: &DiffArgs) -> anyhow::Result<Outcome> {
     let id = app.find(&args.name, Naming::Reading).await?;
     let loaded = query::compare(&app.workspace, &comparison(&id, args)).await?;
     let diff = app.document_redactor.redact(loaded.ignoring(&args.ignore));
-    let outcome = if diff.has_differences() { Outcome::Found } else { Outcome::Fine };
+    let outcome = if diff.has_differences() { CommandOutcome::Found } else { CommandOutcome::Fine };
     if app.format == Format::Table {
         let opened: HashSet<Fold> = args.unfold.then_some(Fold::Noise).into_iter().collect();
         // These lines already say what could not be read.

@@ -19,12 +19,12 @@ use clap::{CommandFactory, Parser};
 
 use crate::redact::Redactor;
 use args::{Args, Command};
-use output::Outcome;
+use output::CommandOutcome;
 
 pub async fn run() -> ExitCode {
     match dispatch(Args::parse()).await {
-        Ok(Outcome::Fine) => ExitCode::SUCCESS,
-        Ok(Outcome::Found) => ExitCode::from(1),
+        Ok(CommandOutcome::Fine) => ExitCode::SUCCESS,
+        Ok(CommandOutcome::Found) => ExitCode::from(1),
         Err(error) => {
             output::say_error(&Redactor::default().error(&error));
             ExitCode::from(2)
@@ -32,7 +32,7 @@ pub async fn run() -> ExitCode {
     }
 }
 
-async fn dispatch(args: Args) -> anyhow::Result<Outcome> {
+async fn dispatch(args: Args) -> anyhow::Result<CommandOutcome> {
     let global = &args.global;
     match &args.command {
         None => dashboard::open(global, &args.dashboard, None).await,

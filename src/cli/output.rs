@@ -17,7 +17,7 @@ use crate::yaml;
 
 /// Exit status 0 and 1. An error or a refusal is 2.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Outcome {
+pub enum CommandOutcome {
     Fine,
     /// `diff` found differences, or `doctor` something above a note.
     Found,
@@ -42,11 +42,11 @@ pub fn say_error(error: &Redacted<String>) {
 }
 
 /// Prints what another crate writes, such as the manual page.
-pub fn generated(write: impl FnOnce(&mut Vec<u8>) -> std::io::Result<()>) -> anyhow::Result<Outcome> {
+pub fn generated(write: impl FnOnce(&mut Vec<u8>) -> std::io::Result<()>) -> anyhow::Result<CommandOutcome> {
     let mut bytes = Vec::new();
     write(&mut bytes)?;
     print(&String::from_utf8_lossy(&bytes))?;
-    Ok(Outcome::Fine)
+    Ok(CommandOutcome::Fine)
 }
 
 fn painted(line: &Line, is_terminal: bool) -> String {

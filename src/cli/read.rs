@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::app::App;
 use super::args::{Format, Global};
-use super::output::{Outcome, Spinner, print, say};
+use super::output::{CommandOutcome, Spinner, print, say};
 use crate::diagnose::Severity;
 use crate::query::{self, Naming};
 use crate::redact::ShownRow;
@@ -14,7 +14,7 @@ use crate::session::{Depth, Purpose};
 use crate::text::count;
 use crate::view;
 
-pub async fn list(global: &Global) -> anyhow::Result<Outcome> {
+pub async fn list(global: &Global) -> anyhow::Result<CommandOutcome> {
     let app = App::start(global, Purpose::List, Depth::Listing).await?;
     app.settle().await?;
     let list = app.redactor.list(&app.workspace);
@@ -26,10 +26,10 @@ pub async fn list(global: &Global) -> anyhow::Result<Outcome> {
         let no_flux = if list.cluster.has_flux { "" } else { " Flux is not installed here." };
         say(&format!("{releases}, not examined for loops, drift or stale values: `hrtop doctor` does that.{no_flux}"));
     }
-    Ok(Outcome::Fine)
+    Ok(CommandOutcome::Fine)
 }
 
-pub async fn history(global: &Global, name: &str) -> anyhow::Result<Outcome> {
+pub async fn history(global: &Global, name: &str) -> anyhow::Result<CommandOutcome> {
     let app = App::start(global, Purpose::Lookup, Depth::Nothing).await?;
     let id = app.find(name, Naming::Reading).await?;
     let spinner = Spinner::new("reading revisions");
@@ -41,10 +41,10 @@ pub async fn history(global: &Global, name: &str) -> anyhow::Result<Outcome> {
     let now = app.workspace.now();
     let data = || view::json::history(&id, &history);
     app.format.print(&history.blind_spots, data, || view::history_table(&history, now))?;
-    Ok(Outcome::Fine)
+    Ok(CommandOutcome::Fine)
 }
 
-pub async fn doctor(global: &Global, name: Option<&str>, live: bool) -> anyhow::Result<Outcome> {
+pub async fn doctor(global: &Global, name: Option<&str>, live: bool) -> anyhow::Result<CommandOutcome> {
     let depth = match name {
         Some(_) => Depth::Nothing,
         None if live => Depth::Live,
@@ -63,18 +63,18 @@ pub async fn doctor(global: &Global, name: Option<&str>, live: bool) -> anyhow::
     };
     app.format.print(&list.blind_spots(&rows), || view::json::doctor(&rows), || view::doctor_lines(&rows))?;
     let has_problem = rows.iter().flat_map(|row| &row.findings).any(|finding| finding.severity != Severity::Info);
-    Ok(if has_problem { Outcome::Found } else { Outcome::Fine })
+    Ok(if has_problem { CommandOutcome::Found } else { CommandOutcome::Fine })
 }
 
-pub async fn trace(global: &Global, name: &str) -> anyhow::Result<Outcome> {
+pub async fn trace(global: &Global, name: &str) -> anyhow::Result<CommandOutcome> {
     let app = App::start(global, Purpose::Diagnose, Depth::Nothing).await?;
     let row = app.examine(name, Naming::Reading).await?;
     let blind_spots = app.redactor.list(&app.workspace).blind_spots([&row]);
     app.format.print(&blind_spots, || view::json::trace(&row), || view::trace_table(&row))?;
-    Ok(Outcome::Fine)
+    Ok(CommandOutcome::Fine)
 }
 
-pub async fn timeline(global: &Global, window: Duration) -> anyhow::Result<Outcome> {
+pub async fn timeline(global: &Global, window: Duration) -> anyhow::Result<CommandOutcome> {
     let app = App::start(global, Purpose::Lookup, Depth::Nothing).await?;
     app.settle().await?;
     let spinner = Spinner::new("reading revisions");
@@ -83,10 +83,10 @@ pub async fn timeline(global: &Global, window: Duration) -> anyhow::Result<Outco
     drop(spinner);
     let lines = || timeline.page(window, app.workspace.now()).lines;
     app.format.print(timeline.blind_spots(), || view::json::timeline(&timeline), lines)?;
-    Ok(Outcome::Fine)
+    Ok(CommandOutcome::Fine)
 }
 
-pub async fn report(global: &Global, name: &str) -> anyhow::Result<Outcome> {
+pub async fn report(global: &Global, name: &str) -> anyhow::Result<CommandOutcome> {
     let app = App::start(global, Purpose::Diagnose, Depth::Nothing).await?;
     let row = app.examine(name, Naming::Reading).await?;
     let report = app.document_redactor.redact(query::hand_over(&app.workspace, &row.id).await?);
@@ -97,5 +97,5 @@ pub async fn report(global: &Global, name: &str) -> anyhow::Result<Outcome> {
         let data = || view::json::about(&row.id, json!({"markdown": markdown}));
         app.format.print(&report.blind_spots, data, Vec::new)?;
     }
-    Ok(Outcome::Fine)
+    Ok(CommandOutcome::Fine)
 }

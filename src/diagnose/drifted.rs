@@ -2,7 +2,7 @@
 
 use super::cause::Cause;
 use super::facts::Facts;
-use crate::diff::{Change, Kind, Sentence, Wording};
+use crate::diff::{Change, ChangeKind, Sentence, Wording};
 use crate::helm::{ObjectId, Status};
 
 pub const SHOWN: usize = 6;
@@ -35,7 +35,7 @@ impl<'a> Drifted<'a> {
                           Ignore /spec/replicas in drift detection, then drop it from the chart.";
             return Some((Cause::Autoscaled, advice));
         }
-        if owner.is_helm() && matches!(self.change.kind, Kind::Changed | Kind::Retyped) {
+        if owner.is_helm() && matches!(self.change.kind, ChangeKind::Changed | ChangeKind::Retyped) {
             let advice = "Helm wrote this value, so an admission webhook rewrote it on the way in, \
                           or another release set it. If that is meant, ignore the path.";
             return Some((Cause::Rewritten, advice));

@@ -14,7 +14,7 @@ const LONGEST_SHOWN: usize = 60;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum ChangeKind {
     Added,
     Removed,
     Changed,
@@ -40,7 +40,7 @@ pub struct Excerpt {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Change {
     pub path: FieldPath,
-    pub kind: Kind,
+    pub kind: ChangeKind,
     pub before: Value,
     pub after: Value,
     pub before_in: Option<Excerpt>,
@@ -58,10 +58,12 @@ pub struct Change {
 impl Change {
     pub fn new(path: FieldPath, before: Option<&Value>, after: Option<&Value>) -> Self {
         let kind = match (before, after) {
-            (None, _) => Kind::Added,
-            (_, None) => Kind::Removed,
-            (Some(old), Some(new)) if is_scalar(old) && is_scalar(new) && plain(old) == plain(new) => Kind::Retyped,
-            _ => Kind::Changed,
+            (None, _) => ChangeKind::Added,
+            (_, None) => ChangeKind::Removed,
+            (Some(old), Some(new)) if is_scalar(old) && is_scalar(new) && plain(old) == plain(new) => {
+                ChangeKind::Retyped
+            }
+            _ => ChangeKind::Changed,
         };
         Self {
             path,

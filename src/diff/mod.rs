@@ -16,7 +16,7 @@ mod sentence;
 #[cfg(test)]
 mod tests;
 
-pub use change::{Change, Excerpt, Kind, Noise};
+pub use change::{Change, ChangeKind, Excerpt, Noise};
 pub use changes::{changes, differing_paths};
 pub use chart::chart_diff;
 pub use desired::{as_stored, desired_diff};

@@ -8,7 +8,7 @@ use std::ops::{Deref, Range};
 
 use serde::{Serialize, Serializer};
 
-use super::change::{Change, Kind};
+use super::change::{Change, ChangeKind};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Sentence {
@@ -105,13 +105,13 @@ impl Wording {
         };
         let path = change.path.tail(steps);
         let described = match (change.kind, before, after) {
-            (Kind::Added, _, Some(after)) => format!("{path} set to {after}"),
-            (Kind::Added, _, None) => format!("{path} added"),
-            (Kind::Removed, ..) => format!("{path} removed"),
-            (Kind::Changed | Kind::Retyped, Some(before), Some(after)) if change.has_readable_values => {
+            (ChangeKind::Added, _, Some(after)) => format!("{path} set to {after}"),
+            (ChangeKind::Added, _, None) => format!("{path} added"),
+            (ChangeKind::Removed, ..) => format!("{path} removed"),
+            (ChangeKind::Changed | ChangeKind::Retyped, Some(before), Some(after)) if change.has_readable_values => {
                 format!("{path} {before} → {after}")
             }
-            (Kind::Changed | Kind::Retyped, ..) => format!("{path} changed"),
+            (ChangeKind::Changed | ChangeKind::Retyped, ..) => format!("{path} changed"),
         };
         described.trim_start().into()
     }
@@ -120,10 +120,12 @@ impl Wording {
 fn describe_drift(change: &Change, values: Option<(String, String)>) -> String {
     let path = &change.path;
     match (change.kind, values) {
-        (Kind::Removed, _) => format!("{path} was removed"),
-        (Kind::Added, _) => format!("{path} was added"),
-        (Kind::Changed | Kind::Retyped, Some((deployed, live))) => format!("{path} is {live} live, {deployed} in Helm"),
-        (Kind::Changed | Kind::Retyped, None) => format!("{path} differs from Helm's"),
+        (ChangeKind::Removed, _) => format!("{path} was removed"),
+        (ChangeKind::Added, _) => format!("{path} was added"),
+        (ChangeKind::Changed | ChangeKind::Retyped, Some((deployed, live))) => {
+            format!("{path} is {live} live, {deployed} in Helm")
+        }
+        (ChangeKind::Changed | ChangeKind::Retyped, None) => format!("{path} differs from Helm's"),
     }
 }
 

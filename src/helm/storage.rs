@@ -136,12 +136,12 @@ pub struct RecordMeta {
 /// Tens of thousands of these are read at start, so only these fields are kept, and never the annotations.
 #[derive(Deserialize)]
 struct ListedRecord {
-    metadata: ListedMetadata,
+    metadata: RecordMetadata,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct ListedMetadata {
+struct RecordMetadata {
     name: String,
     namespace: String,
     uid: String,
@@ -153,7 +153,7 @@ struct ListedMetadata {
 impl RecordMeta {
     /// Returns `None` for an object that has Helm's owner label but names no release and revision.
     pub fn parse(driver: Driver, text: &[u8]) -> Option<Self> {
-        let ListedMetadata { name: object_name, namespace, uid, resource_version, creation_timestamp, mut labels } =
+        let RecordMetadata { name: object_name, namespace, uid, resource_version, creation_timestamp, mut labels } =
             serde_json::from_slice::<ListedRecord>(text).ok()?.metadata;
         let system_labels = if driver.is_helm2() {
             ["NAME", "STATUS", "VERSION", "OWNER", "CREATED_AT", "MODIFIED_AT"]

@@ -21,8 +21,9 @@ pub fn config_map(content: &str) -> Value {
 }
 
 pub fn deployment(image: &str) -> Value {
-    let pod = json!({"containers": [{"name": "app", "image": image}], "volumes": [{"name": "c", "configMap": {"name": "web"}}]});
-    json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": {"template": {"spec": pod}}})
+    let volume = json!({"name": "c", "configMap": {"name": "web"}});
+    let spec = json!({"template": {"spec": {"containers": [{"name": "app", "image": image}], "volumes": [volume]}}});
+    json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": spec})
 }
 
 #[derive(Clone)]
@@ -78,7 +79,8 @@ impl RecordBuilder {
     }
 
     pub fn meta(&self) -> RecordMeta {
-        let (name, revision) = (self.body.text("name"), self.body.int("version").unwrap() as u32);
+        let name = self.body.text("name");
+        let revision = self.body.int("version").unwrap() as u32;
         RecordMeta {
             key: StorageKey { namespace: "shop".into(), name: name.into(), driver: self.driver },
             object_name: format!("sh.helm.release.v1.{name}.v{revision}"),
@@ -102,7 +104,8 @@ impl RecordBuilder {
     /// The Secret that Helm would store.
     pub fn secret(&self) -> Value {
         let meta = self.meta();
-        let labels = json!({"owner": "helm", "name": meta.key.name, "status": meta.status, "version": meta.revision.to_string()});
+        let version = meta.revision.to_string();
+        let labels = json!({"owner": "helm", "name": meta.key.name, "status": meta.status, "version": version});
         json!({
             "apiVersion": "v1", "kind": "Secret", "type": "helm.sh/release.v1",
             "metadata": {"name": meta.object_name, "namespace": "shop", "labels": labels},

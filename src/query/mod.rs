@@ -24,7 +24,7 @@ pub use journal::journal;
 pub use logs::{Log, LogSource, log, object_log};
 pub use loop_watch::{ChangingField, LoopReport, LoopWatcher, Pruning, RevisionGroup};
 pub use object::live_object;
-pub use overview::{AppliedBy, Overview, Related, SourceStatus, overview};
+pub use overview::{AppliedBy, ChartSource, Overview, Related, overview};
 pub use report::{HandOver, hand_over};
 pub use resolve::{Naming, resolve};
 pub use target::row;

@@ -18,13 +18,13 @@ pub struct Overview {
     /// The API version and the interval of its HelmRelease.
     pub managed: Option<(String, Duration)>,
     /// From the repository to the chart.
-    pub sources: Vec<SourceStatus>,
+    pub sources: Vec<ChartSource>,
     pub applied_by: Option<AppliedBy>,
     pub dependencies: Vec<Related>,
     pub dependants: Vec<Related>,
 }
 
-pub struct SourceStatus {
+pub struct ChartSource {
     pub key: SourceKey,
     /// `None` if it was not seen.
     pub source: Option<Source>,
@@ -64,7 +64,7 @@ pub async fn overview(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<
     if let Some(hr) = &target.release().hr {
         overview.managed = Some((hr.address.resource.api_version.to_string(), hr.interval));
         for (key, source) in target.snapshot.fleet.sources_of(hr).into_iter().rev() {
-            overview.sources.push(SourceStatus { key: key.clone(), source: source.cloned() });
+            overview.sources.push(ChartSource { key: key.clone(), source: source.cloned() });
         }
         if let Some((namespace, name)) = &hr.applier.kustomization {
             let details = applied_from(&target, namespace, name).await;

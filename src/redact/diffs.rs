@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::mask::Mask;
 use super::redactor::Redact;
-use crate::diff::{Change, Content, Diff, Excerpt, Kind, Section, Sentence};
+use crate::diff::{Change, ChangeKind, Content, Diff, Excerpt, Section, Sentence};
 use crate::json::{FieldPath, Segment};
 use crate::secrets::MASK_OPENING;
 
@@ -27,8 +27,8 @@ impl Redact for Change {
         let before = shown(&self.before, self.before_in.take(), mask);
         let after = shown(&self.after, self.after_in.take(), mask);
         // Two masks show that something changed, and nothing of its type.
-        if self.kind == Kind::Retyped && (before != self.before || after != self.after) {
-            self.kind = Kind::Changed;
+        if self.kind == ChangeKind::Retyped && (before != self.before || after != self.after) {
+            self.kind = ChangeKind::Changed;
         }
         if after.as_str().is_some_and(|text| text.starts_with(MASK_OPENING)) {
             self.has_readable_values = false;

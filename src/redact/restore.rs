@@ -52,7 +52,11 @@ impl Restorer<'_> {
                     self.learn(child);
                 }
             }
-            (Value::Array(_), _) => items(shown).into_iter().for_each(|item| self.learn(item)),
+            (Value::Array(_), _) => {
+                for item in items(shown) {
+                    self.learn(item);
+                }
+            }
             (Value::String(real), Value::String(masked)) => self.learn_text(real, masked),
             (real, Value::String(masked)) => self.note(masked, real.clone()),
             _ => {}

@@ -11,7 +11,7 @@ use crate::diagnose::{Live, LiveObject, Presence};
 use crate::flux::{Condition, SourceKind};
 use crate::helm::ObjectId;
 use crate::k8s::Pod;
-use crate::query::{AppliedBy, Overview, Related, SourceStatus};
+use crate::query::{AppliedBy, ChartSource, Overview, Related};
 use crate::redact::Redacted;
 use crate::session::{ReleaseRef, Row};
 use crate::text::{Line, Tone, age, span, table};
@@ -141,7 +141,7 @@ fn particulars(overview: &Overview) -> Vec<(&'static str, Line)> {
     entries
 }
 
-fn source_line(status: &SourceStatus) -> Option<Line> {
+fn source_line(status: &ChartSource) -> Option<Line> {
     let key = &status.key;
     let Some(source) = &status.source else {
         return (!key.is(SourceKind::HelmChart)).then(|| Line::plain(key.to_string()));

@@ -118,7 +118,9 @@ fn a_helm_upgrade_appears_with_its_diff_without_a_key() {
 fn the_live_and_desired_tabs_follow_edits() {
     let ns = managed_release("live-tab");
     let values = |text: &str| {
-        ns.apply("kubectl", json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "more"}, "data": {"values.yaml": text}}))
+        let data = json!({"values.yaml": text});
+        let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "more"}, "data": data});
+        ns.apply("kubectl", object)
     };
     values("");
     ns.edit("HelmRelease", "web", json!({"spec": {"valuesFrom": [{"kind": "ConfigMap", "name": "more"}]}}));
@@ -187,7 +189,12 @@ fn a_release_is_reconciled_and_rolled_back_from_the_dashboard() {
 fn quitting_during_a_rollback_leaves_no_record_pending() {
     let ns = Namespace::new("dashboard-quit");
     let pod = json!({"restartPolicy": "Never", "containers": [{"name": "a", "image": "example.com/a"}]});
-    let hook = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "hang", "annotations": {"helm.sh/hook": "pre-rollback"}}, "spec": {"template": {"spec": pod}}});
+    let hook = json!({
+        "apiVersion": "batch/v1",
+        "kind": "Job",
+        "metadata": {"name": "hang", "annotations": {"helm.sh/hook": "pre-rollback"}},
+        "spec": {"template": {"spec": pod}},
+    });
     for replicas in [1, 2] {
         ns.deploy(Helm::V3, "web", &Chart::app().object(hook.clone()), json!({"replicas": replicas}));
     }

@@ -121,7 +121,12 @@ fn a_checksum_is_masked_and_still_shows_a_change() {
 fn a_checksum_that_is_cut_short_is_masked_and_a_short_commit_is_not() {
     let annotations =
         json!({"checksum/db": "3fa19c0e", "secret-hash": "3fa19c0e", "gitHash": "3fa19c0e", "checksum": "sha256"});
-    let expected = json!({"checksum/db": token("3fa19c0e"), "secret-hash": token("3fa19c0e"), "gitHash": "3fa19c0e", "checksum": "sha256"});
+    let expected = json!({
+        "checksum/db": token("3fa19c0e"),
+        "secret-hash": token("3fa19c0e"),
+        "gitHash": "3fa19c0e",
+        "checksum": "sha256",
+    });
     assert_eq!(Mask::default().value(&annotations), expected);
 }
 
@@ -136,7 +141,8 @@ fn a_name_that_a_secret_repeats_stays_readable() {
 #[test]
 fn a_key_is_a_credential_under_its_kind_and_a_name_beside_a_secrets_name() {
     let values = json!({
-        "license": {"key": "a"}, "credentials": {"key": "a"}, "hashSalt": "a", "args": ["--db-password", "a", "--token", "-v"],
+        "license": {"key": "a"}, "credentials": {"key": "a"}, "hashSalt": "a",
+        "args": ["--db-password", "a", "--token", "-v"],
         "auth": {"name": "db", "key": "a"},
     });
     let expected = json!({
@@ -174,7 +180,13 @@ fn untouched_masks_get_their_real_values_back() {
     edited["url"] = edited["url"].as_str().unwrap().replace("old", "new").into();
     edited["secret"] = "typed".into();
     edited["copy"] = edited["password"].clone();
-    let expected = json!({"password": CANARY, "copy": CANARY, "pin": {"token": 12}, "url": "db://u:hunter@new/x", "secret": "typed"});
+    let expected = json!({
+        "password": CANARY,
+        "copy": CANARY,
+        "pin": {"token": 12},
+        "url": "db://u:hunter@new/x",
+        "secret": "typed",
+    });
     assert_eq!(restore(&mask, &original, &edited), Ok(expected));
 
     edited["password"] = edited["password"].as_str().unwrap().replace("masked", "maske").into();

@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 use super::canvas::{Canvas, columns, inset};
 use crate::diagnose::State;
 use crate::text::{Line, Tone, age, clip, count};
-use crate::tui::state::{DataSource, Trouble, UiState};
+use crate::tui::state::{DataSource, ProblemKind, UiState};
 use crate::view::{state_glyph, state_tone};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,9 +25,9 @@ pub fn draw(canvas: &mut Canvas, area: Rect, ui: &UiState) {
 fn summary(ui: &UiState, room: usize) -> Line {
     let long = place(ui, Length::Long).append(total(ui));
     let short = place(ui, Length::Short).append(total(ui));
-    let troubles = ui.list.troubles.len();
-    let mut candidates = vec![long.append(counts(ui, troubles))];
-    for named in (1..=troubles).rev() {
+    let problems = ui.list.problems.len();
+    let mut candidates = vec![long.append(counts(ui, problems))];
+    for named in (1..=problems).rev() {
         candidates.push(short.clone().append(counts(ui, named)));
     }
     candidates.push(short);
@@ -70,24 +70,24 @@ fn total(ui: &UiState) -> Line {
 /// Names the worst few. An ellipsis stands for the rest, because a count without its word would say little.
 fn counts(ui: &UiState, named: usize) -> Line {
     let mut line = Line::default();
-    for (trouble, releases) in ui.list.troubles.iter().take(named) {
-        let (word, state) = look(*trouble);
+    for (problem, releases) in ui.list.problems.iter().take(named) {
+        let (word, state) = look(*problem);
         line = line.and(state_tone(state), format!("  {} {releases} {word}", state_glyph(state)));
     }
-    if named < ui.list.troubles.len() { line.and(Tone::Dim, "  …") } else { line }
+    if named < ui.list.problems.len() { line.and(Tone::Dim, "  …") } else { line }
 }
 
 /// Its word, and the state whose glyph it is shown with.
-fn look(trouble: Trouble) -> (&'static str, State) {
-    match trouble {
-        Trouble::Down => ("down", State::Down),
-        Trouble::Degraded => ("degraded", State::Degraded),
-        Trouble::Failing => ("failing", State::Failed),
-        Trouble::Looping => ("looping", State::Looping),
-        Trouble::Blocked => ("blocked", State::Blocked),
-        Trouble::BehindGit => ("behind Git", State::Blocked),
-        Trouble::LeftOver => ("left over", State::Orphaned),
-        Trouble::Other => ("other", State::Risky),
+fn look(problem: ProblemKind) -> (&'static str, State) {
+    match problem {
+        ProblemKind::Down => ("down", State::Down),
+        ProblemKind::Degraded => ("degraded", State::Degraded),
+        ProblemKind::Failing => ("failing", State::Failed),
+        ProblemKind::Looping => ("looping", State::Looping),
+        ProblemKind::Blocked => ("blocked", State::Blocked),
+        ProblemKind::BehindGit => ("behind Git", State::Blocked),
+        ProblemKind::LeftOver => ("left over", State::Orphaned),
+        ProblemKind::Other => ("other", State::Risky),
     }
 }
 

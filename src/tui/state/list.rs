@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
 
 use super::filter::matches_filter;
-use super::tally::{Trouble, tally};
+use super::tally::{ProblemKind, tally};
 use crate::diagnose::State;
 use crate::redact::{ReleaseList, ShownRow};
 use crate::session::{ReleaseRef, Row, Selection};
@@ -54,7 +54,7 @@ pub struct List {
     pub incidents: Vec<Incident>,
     /// How many releases in view are in each state, whatever the filter.
     pub counts: BTreeMap<State, usize>,
-    pub troubles: BTreeMap<Trouble, usize>,
+    pub problems: BTreeMap<ProblemKind, usize>,
     pub blind_spots: usize,
     pub cursor: usize,
     /// The release that the cursor stays on when rows move. `None` keeps it on the worst one.
@@ -141,7 +141,7 @@ impl List {
         for row in &in_view {
             *self.counts.entry(row.state).or_default() += 1;
         }
-        self.troubles = tally(&in_view);
+        self.problems = tally(&in_view);
         self.blind_spots = releases.blind_spots(&in_view).len();
         self.incidents = incidents(&in_view);
         self.marked.retain(|id| in_view.iter().any(|row| row.id == *id));

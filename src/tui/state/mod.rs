@@ -17,5 +17,5 @@ pub use list::{List, Sort};
 pub use overlay::{Choice, Overlay, Picker, Prompt, Question};
 pub use pane::{Direction, Pane, PaneEntry};
 pub use screen::{PageScreen, PageSource, ReleaseScreen, Screen};
-pub use tally::Trouble;
+pub use tally::ProblemKind;
 pub use ui::{ClickTarget, DataSource, RunningAction, StatusLine, UiState};

@@ -1,4 +1,4 @@
-//! How many releases have each kind of trouble, for the header.
+//! How many releases have each kind of problem, for the header.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use crate::view::git_blockage;
 
 /// States that are counted together. The header lists them in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Trouble {
+pub enum ProblemKind {
     Down,
     Degraded,
     Failing,
@@ -20,7 +20,7 @@ pub enum Trouble {
     Other,
 }
 
-impl Trouble {
+impl ProblemKind {
     /// Returns `None` for a state that needs no attention.
     fn of(state: State) -> Option<Self> {
         match state {
@@ -43,15 +43,15 @@ impl Trouble {
     }
 }
 
-pub fn tally(rows: &[ShownRow]) -> BTreeMap<Trouble, usize> {
+pub fn tally(rows: &[ShownRow]) -> BTreeMap<ProblemKind, usize> {
     let mut tally = BTreeMap::new();
     for row in rows {
         if git_blockage(row).is_some() {
-            *tally.entry(Trouble::BehindGit).or_default() += 1;
+            *tally.entry(ProblemKind::BehindGit).or_default() += 1;
         }
         let is_worst_about_git = row.findings.first().is_some_and(|worst| worst.code == Code::GitNotApplied);
-        if !is_worst_about_git && let Some(trouble) = Trouble::of(row.state) {
-            *tally.entry(trouble).or_default() += 1;
+        if !is_worst_about_git && let Some(problem) = ProblemKind::of(row.state) {
+            *tally.entry(problem).or_default() += 1;
         }
     }
     tally

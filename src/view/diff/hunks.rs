@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::align::DiffRow;
 use super::item::{DiffItem, Fold, ShownSide};
-use crate::diff::{Change, Kind, Section};
+use crate::diff::{Change, ChangeKind, Section};
 use crate::json::{FieldPath, Segment};
 use crate::text::{Line, Tone, count, some_of, stamp};
 
@@ -107,9 +107,9 @@ impl<'a> Hunks<'a> {
     /// Where in the document these rows are.
     fn place_of(&self, rows: &[&DiffRow]) -> String {
         match self.section.changes.first().filter(|change| change.is_whole()).map(|change| change.kind) {
-            Some(Kind::Added) => return "added".into(),
-            Some(Kind::Removed) => return "removed".into(),
-            Some(Kind::Changed | Kind::Retyped) | None => {}
+            Some(ChangeKind::Added) => return "added".into(),
+            Some(ChangeKind::Removed) => return "removed".into(),
+            Some(ChangeKind::Changed | ChangeKind::Retyped) | None => {}
         }
         let common = rows.iter().map(|row| FieldPath::clone(&row.path)).reduce(common_start).unwrap_or_default();
         if !common.0.is_empty() {
@@ -159,7 +159,7 @@ fn changes_by_row<'a>(section: &'a Section, rows: &[DiffRow]) -> Vec<Option<&'a 
 
 fn remark(change: &Change) -> Option<String> {
     let mut parts = Vec::new();
-    if change.kind == Kind::Retyped {
+    if change.kind == ChangeKind::Retyped {
         parts.push(format!("only the type changed: {} → {}", type_of(&change.before), type_of(&change.after)));
     }
     if let Some(source) = &change.source {

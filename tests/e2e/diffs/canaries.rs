@@ -112,7 +112,10 @@ fn a_fingerprint_shows_a_change_and_means_nothing_in_another_run() {
 fn an_everyday_word_as_a_password_does_not_hide_names() {
     let ns = Namespace::new("everyday");
     let container = json!({"name": "db", "image": "example.com/postgres:17"});
-    let cron = json!({"schedule": "@daily", "jobTemplate": {"spec": {"template": {"spec": {"restartPolicy": "Never", "containers": [container]}}}}});
+    let cron = json!({
+        "schedule": "@daily",
+        "jobTemplate": {"spec": {"template": {"spec": {"restartPolicy": "Never", "containers": [container]}}}},
+    });
     let chart = Chart::app()
         .object(json!({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "db"}, "spec": cron}));
     ns.deploy(Helm::V3, "web", &chart, json!({"password": "postgres", "admin": {"password": "password"}}));

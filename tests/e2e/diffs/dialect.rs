@@ -71,7 +71,8 @@ fn a_manifest_reads_as_the_objects_that_helm_sent() {
 #[ignore = "needs a control plane"]
 fn lists_empty_documents_and_control_characters_are_ordinary() {
     let ns = Namespace::new("odd");
-    let list = "apiVersion: v1\nkind: List\nitems:\n- {apiVersion: v1, kind: ConfigMap, metadata: {name: listed}, immutable: no, data: {bell: \"\\e[2J\\a\"}}\n";
+    let list = "apiVersion: v1\nkind: List\nitems:\n\
+        - {apiVersion: v1, kind: ConfigMap, metadata: {name: listed}, immutable: no, data: {bell: \"\\e[2J\\a\"}}\n";
     let chart = Chart::empty().template("list.yaml", list).template("empty.yaml", "# nothing\n---\n---\n");
     ns.deploy(Helm::V3, "odd", &chart, json!({}));
     assert_eq!(changes(&ns, "manifest odd"), ["added ConfigMap/listed"]);

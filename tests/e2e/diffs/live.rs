@@ -17,7 +17,9 @@ spec:
       hostNetwork: false
       tolerations: []
       nodeSelector:
-      volumes: [{name: scratch, emptyDir: {sizeLimit: 1024Mi, medium: ""}}, {name: config, configMap: {name: c, defaultMode: 0644}}]
+      volumes:
+        - {name: scratch, emptyDir: {sizeLimit: 1024Mi, medium: ""}}
+        - {name: config, configMap: {name: c, defaultMode: 0644}}
       containers:
         - name: db
           image: example.com/db:1
@@ -72,7 +74,12 @@ fn a_fresh_install_has_no_drift_and_no_finding() {
 fn a_field_that_a_custom_schema_prunes_is_not_drift_and_a_removed_one_is() {
     let ns = Namespace::new("pruned");
     let api_version = ns.custom_kind(json!({"properties": {"interval": {"type": "string"}}}));
-    let gadget = json!({"apiVersion": api_version, "kind": "Gadget", "metadata": {"name": "web"}, "spec": {"interval": "15s", "unknown": 1}});
+    let gadget = json!({
+        "apiVersion": api_version,
+        "kind": "Gadget",
+        "metadata": {"name": "web"},
+        "spec": {"interval": "15s", "unknown": 1},
+    });
     ns.deploy(Helm::V3, "web", &Chart::empty().object(gadget), json!({}));
     assert_eq!(changes(&ns, "live web"), NONE);
     ns.edit(&format!("Gadget.{api_version}"), "web", json!({"spec": {"interval": null}}));
@@ -110,7 +117,10 @@ fn an_edit_is_named_with_its_manager_by_a_reader_and_a_sidecar_is_not() {
 fn ignore_rules_and_the_opt_out_are_honoured_with_drift_detection_off() {
     let ns = Namespace::new("ignored");
     ns.deploy(Helm::V3, "web", &Chart::app(), json!({}));
-    let rules = json!([{"paths": ["/spec/replicas"], "target": {"kind": "Deployment"}}, {"paths": [""], "target": {"name": "w"}}]);
+    let rules = json!([
+        {"paths": ["/spec/replicas"], "target": {"kind": "Deployment"}},
+        {"paths": [""], "target": {"name": "w"}},
+    ]);
     ns.helmrelease(Engine::New, "web", json!({"driftDetection": {"mode": "disabled", "ignore": rules}}));
     ns.edit("Deployment", "web", json!({"spec": {"replicas": 9}}));
     let opt_out = json!({"annotations": {"helm.toolkit.fluxcd.io/driftDetection": "disabled"}});

@@ -41,7 +41,8 @@ fn a_type_flip_shows_in_the_values_and_not_in_the_manifest() {
 fn order_quoting_comments_and_line_ends_change_the_chart_and_not_the_manifest() {
     let ns = Namespace::new("spelling");
     let before = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: web}\ndata:\n  a: x\n  b: |\n    one\n    two\n";
-    let after = "# note\r\nkind: ConfigMap\r\napiVersion: \"v1\"\r\ndata:\r\n  b: |\r\n    one\r\n    two\r\n  a: 'x'\r\nmetadata:\r\n  name: web\r\n";
+    let after = "# note\r\nkind: ConfigMap\r\napiVersion: \"v1\"\r\n\
+        data:\r\n  b: |\r\n    one\r\n    two\r\n  a: 'x'\r\nmetadata:\r\n  name: web\r\n";
     for template in [before, after] {
         ns.deploy(Helm::V3, "web", &Chart::empty().template("map.yaml", template), json!({}));
     }
@@ -55,7 +56,12 @@ fn order_quoting_comments_and_line_ends_change_the_chart_and_not_the_manifest() 
 fn hooks_are_compared_and_a_checksum_stays_visible() {
     let ns = Namespace::new("hooks");
     let metadata = json!({"name": "seed", "annotations": {"helm.sh/hook": "pre-install,pre-upgrade"}});
-    let hook = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"level": "{{ .Values.logLevel }}"}});
+    let hook = json!({
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": metadata,
+        "data": {"level": "{{ .Values.logLevel }}"},
+    });
     let chart = Chart::app().object(hook);
     ns.deploy(Helm::V3, "web", &chart, json!({}));
     ns.deploy(Helm::V3, "web", &chart, json!({"logLevel": "debug"}));
