@@ -109,15 +109,19 @@ impl From<FaultKind> for Cause {
 /// The next step for pods with this kind of fault.
 pub fn advice_for(kind: FaultKind) -> &'static str {
     match kind {
-        FaultKind::OutOfMemory => "Raise the container's memory limit, or find out what has begun to use more.",
+        FaultKind::OutOfMemory => "Raise the container's memory limit, or find out why it needs more memory.",
         FaultKind::ImagePull => "Correct the image's name or tag, or the credentials for its registry.",
         FaultKind::MissingConfig => "Create the missing Secret or ConfigMap, or correct the reference to it.",
         FaultKind::Crash => "Read the pod's log to see why it exits.",
         FaultKind::Quota => "Raise the namespace's ResourceQuota, or change what the pods request.",
-        FaultKind::Admission => "Change the pod or the policy that refuses it. A longer timeout cannot help.",
-        FaultKind::UnboundClaim => "Look at the volume claim's events and its storage class.",
-        FaultKind::Unschedulable => "Add nodes that fit, or change the pod's requests, selectors or tolerations.",
-        FaultKind::CannotStart => "Correct what the message names. The pod's events have more.",
+        FaultKind::Admission => {
+            "Change the pod, or the admission policy that rejects it. A longer timeout will not help."
+        }
+        FaultKind::UnboundClaim => "Look at the events of the PersistentVolumeClaim, and check its StorageClass.",
+        FaultKind::Unschedulable => {
+            "Add a node that the pod can run on, or change the pod's requests, selectors or tolerations."
+        }
+        FaultKind::CannotStart => "Fix the error shown above. The pod's events have more detail.",
         FaultKind::NotReady => "Read the pod's log and events to see why it does not become ready.",
     }
 }

@@ -31,13 +31,13 @@ impl<'a> Drifted<'a> {
     pub fn excuse(&self) -> Option<(Cause, &'static str)> {
         let owner = self.change.owner.as_ref()?;
         if owner.is_autoscaler() {
-            let advice = "Each upgrade resets what the autoscaler chose. \
-                          Ignore /spec/replicas in drift detection, then drop it from the chart.";
+            let advice = "Each upgrade resets the number of replicas that the autoscaler chose. Ignore \
+                /spec/replicas in drift detection, then remove that field from the chart.";
             return Some((Cause::Autoscaled, advice));
         }
         if owner.is_helm() && matches!(self.change.kind, ChangeKind::Changed | ChangeKind::Retyped) {
-            let advice = "Helm wrote this value, so an admission webhook rewrote it on the way in, \
-                          or another release set it. If that is meant, ignore the path.";
+            let advice = "Helm was the last to write this field, so an admission webhook changed the value \
+                or another release set it. If that is intended, ignore the field's path in drift detection.";
             return Some((Cause::Rewritten, advice));
         }
         None

@@ -134,6 +134,7 @@ impl<'a> Facts<'a> {
     /// A condition as a piece of evidence.
     pub fn quote(&self, condition: &Condition) -> String {
         let Condition { kind, status, reason, message, since } = condition;
-        format!("{kind}={status} ({reason}) since {}: {message}", self.ago(*since))
+        let duration = if since.is_some() { format!(" for {}", text::age(*since, self.now)) } else { String::new() };
+        format!("{kind}={status} ({reason}){duration}: {message}")
     }
 }

@@ -112,10 +112,14 @@ fn leftover_hook(facts: &Facts, last: &LastError) -> Option<Failure> {
     };
     let hook = hooks(facts, last).iter().find(is_leftover)?;
     let sentence = format!("{} is left over from an earlier attempt", name_hook(hook, last));
-    let advice = "Save its log if you need it, then delete it and try again. \
-                  In the chart, add before-hook-creation to its delete policy.";
+    let advice = "Save the hook's log if you need it, then delete the hook and try again. To prevent this, add \
+        before-hook-creation to its helm.sh/hook-delete-policy in the chart.";
     let outlook = Outlook::WorksAfter(Remedy::DeleteHook(hook.id.clone()));
-    let made = format!("the live {} was made {}, and its delete policy keeps it", hook.id, facts.ago(hook.created));
+    let made = format!(
+        "{} was created {}, and its hook-delete-policy does not remove it before the next run",
+        hook.id,
+        facts.ago(hook.created)
+    );
     Some(Failure::new(Cause::LeftoverHook, sentence, advice, outlook).with_evidence([made]))
 }
 
@@ -128,8 +132,10 @@ fn strategy_switch(facts: &Facts, last: &LastError) -> Option<Failure> {
     if workloads.is_empty() {
         return None;
     }
-    let sentence = format!("the new strategy of {} forbids its live, defaulted rollingUpdate", some_of(&workloads, 2));
-    let advice = "Remove rollingUpdate from the live object and try again. The chart does not set it, so Git is fine.";
+    let sentence =
+        format!("the new update strategy of {} conflicts with its old rollingUpdate field", some_of(&workloads, 2));
+    let advice = "Remove rollingUpdate from the live object and try again. Kubernetes added that field as a \
+        default, so nothing needs to change in Git.";
     let outlook = Outlook::WorksAfter(Remedy::SwitchStrategy);
     Some(Failure::new(Cause::StrategySwitch, sentence, advice, outlook))
 }
@@ -187,8 +193,9 @@ fn hook_evidence(facts: &Facts, hook: &HookRun) -> Vec<String> {
         let id = &hook.id;
         let events = facts.seen.events.iter().filter(|event| event.concerns(&id.kind, &id.namespace, &id.name));
         let newest = events.max_by_key(|event| (PodFault::from_event(event).is_some(), event.last_seen));
-        evidence
-            .extend(newest.map(|event| format!("an event of it {}: {}", facts.ago(event.last_seen), event.message)));
+        evidence.extend(
+            newest.map(|event| format!("an event of the hook {}: {}", facts.ago(event.last_seen), event.message)),
+        );
     }
     if hook.created.is_none() {
         evidence.push(format!("{} no longer exists", hook.id));
@@ -206,7 +213,7 @@ fn unready_pods(facts: &Facts, last: &LastError) -> Option<Failure> {
     let evidence = faults.into_iter().take(SHOWN_FAULTS).map(|(_, source)| source);
     if has_recovered(facts) {
         let sentence = "it timed out, but its pods have become ready since";
-        let advice = "The cause has gone.";
+        let advice = "The cause of the failure is gone.";
         return Some(Failure::new(Cause::Timeout, sentence, advice, Outlook::Works).with_evidence(evidence));
     }
     if let Some(fault) = worst {
@@ -227,7 +234,7 @@ fn unready_pods(facts: &Facts, last: &LastError) -> Option<Failure> {
     }
     let mut objects = facts.seen.live.iter().flat_map(|live| &live.objects);
     let unready = objects.find_map(|object| Some(format!("timed out on {}: {}", object.id, object.unready.as_ref()?)));
-    let advice = "See what was not ready; raise the timeout only if it was making progress.";
+    let advice = "Find out which object was not ready, and why. Only raise the timeout if it was making progress.";
     Some(Failure::new(Cause::Timeout, unready.unwrap_or(last.error.0.into()), advice, Outlook::MayWork))
 }
 
@@ -246,7 +253,7 @@ fn other_error(last: &LastError) -> Failure {
         let advice = "Read the HelmRelease's events and the controller's log.";
         return Failure::new(Cause::Error, "the error could not be read", advice, Outlook::MayWork);
     }
-    Failure::new(Cause::Error, last.error.in_short(), "Correct what the error names.", Outlook::MayWork)
+    Failure::new(Cause::Error, last.error.in_short(), "Fix the error shown above.", Outlook::MayWork)
 }
 
 fn effect_on_service(facts: &Facts) -> Option<String> {
@@ -400,7 +407,7 @@ mod tests {
                 "a defaulted field blocks a new strategy",
                 once(forbidden).seeing(|seen| seen.attempt = Some(switched)),
                 Cause::StrategySwitch,
-                "the new strategy of Deployment/web forbids its live, defaulted rollingUpdate",
+                "the new update strategy of Deployment/web conflicts with its old rollingUpdate field",
             ),
         ];
         for (name, scene, cause, sentence) in cases {

@@ -21,11 +21,13 @@ pub struct Blockage {
     pub cause: Cause,
     /// The rest of a sentence that begins with the root.
     pub predicate: String,
+    /// The controller's own message, if the predicate has only the point of it.
+    pub full_error: Option<String>,
 }
 
 impl Blockage {
     fn new(root: &impl ToString, cause: Cause, predicate: impl Into<String>) -> Self {
-        Self { root: root.to_string(), release: None, cause, predicate: predicate.into() }
+        Self { root: root.to_string(), release: None, cause, predicate: predicate.into(), full_error: None }
     }
 
     pub fn sentence(&self) -> String {
@@ -79,7 +81,9 @@ pub fn source_blockage(source: &Source) -> Option<Blockage> {
         return Some(Blockage::new(&source.key, Cause::SourceSuspended, "is suspended"));
     }
     let failure = source.failure()?;
-    Some(Blockage::new(&source.key, Cause::SourceFailing, format!("is failing: {}", failure.message)))
+    // source-controller adds the Git server's explanation after a colon, even if there is none.
+    let message = failure.message.strip_suffix(": ").unwrap_or(&failure.message);
+    Some(Blockage::new(&source.key, Cause::SourceFailing, format!("is failing: {message}")))
 }
 
 pub fn applier_blockage(facts: &Facts, key: &ApplierKey) -> Option<Blockage> {
@@ -111,7 +115,12 @@ fn follow<'a>(facts: &Facts<'a>, key: &ApplierKey, waiting: &mut Vec<&'a Applier
         return lag(facts, applier);
     }
     let verb = if failure.reason == "BuildFailed" { "does not build" } else { "is failing" };
-    Some(Blockage::new(key, Cause::Failing, format!("{verb}: {}", without_build_folder(&failure.message))))
+    let message = without_build_folder(&failure.message);
+    if let Some(path) = missing_resource(&message) {
+        let blockage = Blockage::new(key, Cause::Failing, format!("{verb}: {path} does not exist"));
+        return Some(Blockage { full_error: Some(message), ..blockage });
+    }
+    Some(Blockage::new(key, Cause::Failing, format!("{verb}: {message}")))
 }
 
 fn follow_dependency<'a>(
@@ -124,7 +133,7 @@ fn follow_dependency<'a>(
         return Some(Blockage::new(first, Cause::Cycle, "is part of a cycle in dependsOn"));
     }
     if is_absent(facts, key) {
-        return Some(Blockage::new(key, Cause::Absent, "does not exist, and another waits for it"));
+        return Some(Blockage::new(key, Cause::Absent, "does not exist, but is named in a dependsOn list"));
     }
     source_of(facts, key).and_then(source_blockage).or_else(|| follow(facts, key, waiting))
 }
@@ -165,6 +174,14 @@ fn lag(facts: &Facts, applier: &ApplierStatus) -> Option<Blockage> {
 
 pub fn is_behind(applier: &ApplierStatus, source: &Source) -> bool {
     !source.revision.is_empty() && source.revision != applier.applied_revision
+}
+
+/// kustomize tries a resource as a file and then as a folder, and reports both attempts in one long chain.
+fn missing_resource(message: &str) -> Option<&str> {
+    let chain = message.strip_prefix("kustomize build failed: accumulating resources: ")?;
+    let attempts = chain.trim_end_matches('\'').strip_suffix(": no such file or directory")?;
+    let (_, path) = attempts.rsplit_once(" lstat ")?;
+    Some(path)
 }
 
 /// kustomize-controller builds in a temporary folder, whose name says nothing and differs each time.

@@ -44,7 +44,7 @@ const KNOWN: [KnownError; 5] = [
     KnownError {
         phrases: &["field is immutable", "updates to statefulset spec", "may not change once set", "spec is immutable"],
         cause: Cause::ImmutableField,
-        advice: "Revert the change to the immutable field in Git; forcing the upgrade fails the same way.",
+        advice: "Revert the change to the immutable field in Git. Forcing the upgrade does not help.",
     },
     KnownError {
         phrases: &["invalid ownership metadata"],
@@ -64,7 +64,8 @@ const KNOWN: [KnownError; 5] = [
     KnownError {
         phrases: &["Too long: m", "Request entity too large"],
         cause: Cause::RecordTooLarge,
-        advice: "Shrink the chart with .helmignore or by moving CRDs out; trimming history does not help.",
+        advice: "The release is too large for Helm to store. Exclude files with .helmignore, or move CRDs to \
+            their own chart. Keeping fewer revisions does not help.",
     },
     KnownError {
         phrases: &["conflict with \"", "conflicts with \""],

@@ -9,7 +9,7 @@ use super::finding::{Finding, Remedy, Severity};
 use super::health::{Trouble, WorkloadHealth};
 use crate::helm::Status;
 use crate::k8s::{FaultKind, PodFault};
-use crate::text::{age, count, stamp};
+use crate::text::{age, count};
 
 /// A deploy that began no longer than this before the trouble is a suspect.
 const JUST_BEFORE: SignedDuration = SignedDuration::from_mins(15);
@@ -34,22 +34,23 @@ pub fn describe_outage(
 ) -> Option<Finding> {
     let (worst, trouble) = troubled.iter().min_by_key(|(_, trouble)| trouble.kind())?;
     let workload = &worst.workload;
-    let shortage = match workload.ready {
-        0 => "is down".into(),
-        ready => format!("has {ready} of {} pods", workload.wanted),
+    let wanted = workload.wanted;
+    let duration = age(trouble.since, facts.now);
+    let shortage = match (workload.ready, trouble.since) {
+        (0, None) => "is down".into(),
+        (0, Some(_)) => format!("has been down for {duration}"),
+        (ready, None) => format!("has only {ready} of {wanted} pods ready"),
+        (ready, Some(_)) => format!("has had only {ready} of {wanted} pods ready for {duration}"),
     };
     let mut summary = format!("{}; {} {shortage}", reason(trouble), workload.key);
-    if trouble.since.is_some() {
-        summary += &format!(" for {}", age(trouble.since, facts.now));
-    }
     let deploy = last_deploy(facts);
     let suspect = deploy.filter(|(_, began)| trouble.since.is_some_and(|since| is_just_before(*began, since)));
     match (suspect, deploy) {
-        (Some((1, _)), _) => summary += ", from just after its install",
-        (Some((revision, _)), _) => summary += &format!(", from just after revision {revision}"),
+        (Some((1, _)), _) => summary += ", starting just after the install",
+        (Some((revision, _)), _) => summary += &format!(", starting just after revision {revision}"),
         (None, Some((_, began))) if Some(began) < trouble.since => summary += ", with no recent deploy",
         (None, Some((revision, _))) if trouble.since.is_some() => {
-            summary += &format!(", since before revision {revision}")
+            summary += &format!(", starting before revision {revision}")
         }
         (None, _) => {}
     }
@@ -63,7 +64,10 @@ pub fn describe_outage(
     let advice = advice_for(trouble.kind());
     Some(match suspect.and_then(|(revision, _)| good_revision_before(facts, revision)) {
         Some(good) => finding.fix(
-            format!("{advice} If the deploy caused it, roll back to revision {good}, unless a migration has run."),
+            format!(
+                "{advice} If the last deploy caused this, roll back to revision {good}. A rollback does not \
+                undo a database migration."
+            ),
             Remedy::RollBack(good),
         ),
         None => finding.fix(advice, None),
@@ -80,8 +84,14 @@ pub fn reason(trouble: &Trouble) -> String {
         }
         (PodFault::CannotStart { message, .. }, FaultKind::MissingConfig) => message.clone(),
         (_, FaultKind::OutOfMemory) => "out of memory".into(),
-        (_, FaultKind::Quota) => "the namespace's quota refuses its pods".into(),
+        (_, FaultKind::Quota) => "its pods exceed the namespace's quota".into(),
         (_, FaultKind::UnboundClaim) => "a volume claim is not bound".into(),
+        (PodFault::Unschedulable { message }, _) if message.contains("Insufficient memory") => {
+            "its pods cannot be scheduled (insufficient memory)".into()
+        }
+        (PodFault::Unschedulable { message }, _) if message.contains("Insufficient cpu") => {
+            "its pods cannot be scheduled (insufficient CPU)".into()
+        }
         (_, FaultKind::Unschedulable) => "its pods cannot be scheduled".into(),
         _ => format!("a pod {fault}"),
     };
@@ -93,12 +103,13 @@ pub fn reason(trouble: &Trouble) -> String {
 
 pub fn evidence(facts: &Facts, health: &WorkloadHealth, trouble: &Trouble) -> Vec<String> {
     let workload = &health.workload;
-    let since = trouble.since.map(|since| format!(" since {}", stamp(since))).unwrap_or_default();
+    let since =
+        trouble.since.map(|since| format!("; the problem began {}", facts.ago(Some(since)))).unwrap_or_default();
     let mut evidence = vec![format!("{} has {} of {} pods ready", workload.key, workload.ready, workload.wanted)];
     match (&trouble.pod, &trouble.fault) {
-        (Some(pod), Some(fault)) => evidence.push(format!("Pod/{pod}, not ready{since}, {fault}")),
+        (Some(pod), Some(fault)) => evidence.push(format!("Pod/{pod} {fault}{since}")),
         (None, Some(fault)) => evidence.push(format!("a pod {fault}")),
-        (_, None) => evidence.push(format!("no pod or event says why it has been so{since}")),
+        (_, None) => evidence.push(format!("no pod or event gives a reason{since}")),
     }
     if trouble.kind() == FaultKind::UnboundClaim {
         let pods = facts.seen.pods.get(&workload.key).into_iter().flatten();

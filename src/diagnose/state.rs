@@ -107,7 +107,7 @@ impl State {
         match status {
             Status::Deployed => (Self::Ready, String::new()),
             Status::Uninstalled => (Self::Uninstalled, "uninstalled with its history kept".into()),
-            _ if status.is_in_flight() => (Self::Progressing, format!("Helm is at work ({status})")),
+            _ if status.is_in_flight() => (Self::Progressing, format!("a Helm operation is running ({status})")),
             _ => (Self::Unknown, format!("its newest revision is {status}")),
         }
     }
@@ -119,7 +119,7 @@ impl State {
         } else if hr.deleting_since.is_some() {
             (Self::Progressing, "being deleted".into())
         } else if status.is_in_flight() {
-            (Self::Progressing, format!("Helm is at work ({status})"))
+            (Self::Progressing, format!("a Helm operation is running ({status})"))
         } else if hr.is_acting() {
             (Self::Progressing, said)
         } else if hr.is_ready() && (0..hr.generation).contains(&hr.observed_generation) {

@@ -103,7 +103,7 @@ fn applier_step(facts: &Facts, key: &ApplierKey) -> TraceStep {
     if applier.is_waiting_for_dependency() {
         step.with(StageState::Waiting, "it waits for a dependency")
     } else if source_of(facts, key).is_some_and(|source| is_behind(applier, source)) {
-        step.with(StageState::Waiting, "it has yet to apply the newest revision of its source")
+        step.with(StageState::Waiting, "it has not yet applied the newest revision of its source")
     } else {
         step
     }
@@ -170,7 +170,7 @@ fn workloads_step(facts: &Facts) -> TraceStep {
     let step = TraceStep::new(Stage::Workloads, &format!("pods {ready}/{wanted}"));
     match health.serving {
         None => TraceStep::new(Stage::Workloads, &"pods").with(StageState::Unknown, health.unknown_because),
-        Some(Serving::Idle) => step.with(StageState::Ok, "no pod is wanted"),
+        Some(Serving::Idle) => step.with(StageState::Ok, "no pods are expected to run"),
         Some(_) if !health.missing.is_empty() || health.troubled().next().is_some() => {
             step.with(StageState::Stopped, "pods are not ready")
         }

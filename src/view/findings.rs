@@ -77,7 +77,8 @@ fn finding_with_command(row: &ShownRow, finding: &Finding, rows: &[ShownRow]) ->
     if let Some(root) = shared_root(finding) {
         let is_held = |row: &&ShownRow| row.findings.iter().any(|other| shared_root(other) == Some(root));
         let held: Vec<_> = rows.iter().filter(is_held).map(|row| &row.id).collect();
-        let sentence = format!("it holds back {}: {}", count(held.len(), "release"), some_of(held, MOST_HELD_NAMED));
+        let sentence =
+            format!("it blocks changes to {}: {}", count(held.len(), "release"), some_of(held, MOST_HELD_NAMED));
         lines.insert(1, Line::of(Tone::Dim, "  · ").hanging().and(Tone::Plain, sentence));
     }
     lines.extend(fix_command(row, finding).map(|command| Line::indent(4).and(Tone::Accent, command)));
@@ -92,11 +93,14 @@ fn tally(rows: &[ShownRow]) -> String {
         format!("{} and {} in {}.", count(problems, "problem"), count(notes, "note"), count(rows.len(), "release"));
     let unknown = rows.iter().filter(|row| row.health.serving.is_none()).count();
     if unknown > 0 {
-        tally += &format!(" The health of {unknown} is not known.");
+        tally += &format!(" The health of {} is not known.", count(unknown, "release"));
     }
     let unchecked = rows.iter().filter(|row| row.depth < Depth::Live).count();
     if unchecked > 0 {
-        tally += &format!(" The live objects of {unchecked} were not checked; --live does that.");
+        tally += &format!(
+            " The live objects of {} were not checked; add --live to check them.",
+            count(unchecked, "release")
+        );
     }
     tally
 }

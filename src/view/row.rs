@@ -51,7 +51,7 @@ pub fn health_line(row: &Row) -> Line {
     let pods = format!("pods {ready}/{wanted}");
     match serving {
         None => Line::of(Tone::Dim, format!("health unknown: {unknown_because}")),
-        Some(Serving::Idle) => Line::of(Tone::Dim, "no pods wanted"),
+        Some(Serving::Idle) => Line::of(Tone::Dim, "no pods expected"),
         Some(Serving::Down) => Line::of(Tone::Bad, format!("service down: {pods}")),
         Some(Serving::Degraded) => Line::of(Tone::Warn, format!("degraded: {pods}")),
         Some(Serving::Up) if row.state.blocks_deploys() => {

@@ -180,7 +180,10 @@ mod health {
 
     #[test]
     fn a_pod_that_fits_no_node_quotes_the_scheduler() {
-        down("unschedulable", 2).leads_with("schedul|node").says("Insufficient memory");
+        down("unschedulable", 2)
+            .leads_with("schedul|node")
+            .leads_with("insufficient memory")
+            .says("Insufficient memory");
     }
 
     #[test]
@@ -249,7 +252,10 @@ mod git {
 
     #[test]
     fn a_kustomization_that_waits_points_to_its_broken_dependency() {
-        held_back("kustomization-waits").leads_with(r"Kustomization \S*platform").says(r"certificates\.yaml");
+        held_back("kustomization-waits")
+            .leads_with(r"Kustomization \S*platform does not build: platform/certificates\.yaml does not exist")
+            .says(r"services is waiting, because it depends on Kustomization \S*platform")
+            .says("accumulating resources");
     }
 
     #[test]
@@ -375,7 +381,7 @@ mod loops {
 
     #[test]
     fn retry_on_failure_is_a_loop_with_no_retries_to_cap() {
-        looping("retry-on-failure").says("ledger-migrate").says("RetryOnFailure").never_says("cap the");
+        looping("retry-on-failure").says("ledger-migrate").says("RetryOnFailure").never_says("limit remediation");
     }
 
     #[test]

@@ -118,8 +118,8 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     if outdated.iter().any(|it| it.workload.misplaced_checksum.is_some()) {
         finding = finding.cause(Cause::MisplacedChecksum);
     }
-    let advice = "Restart the pods, unless the app reloads by itself. \
-                  In the chart, put a checksum annotation on the pod template.";
+    let advice = "Restart the pods, unless the app reloads its configuration by itself. To make future changes \
+        restart them, add a checksum annotation to the pod template in the chart.";
     Some(finding.fix(advice, Remedy::Restart(workloads)))
 }
 

@@ -13,14 +13,14 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     }
     let is_fight = claimants.iter().filter(|claimant| !claimant.is_suspended()).count() > 1;
     let severity = if is_fight { Severity::Critical } else { Severity::Info };
-    let lead = if is_fight { "fights" } else { "will fight when resumed" };
-    let summary = format!("{lead} with HelmRelease {} over release {}", some_of(rivals, 3), storage.name);
+    let effect = if is_fight { "overwrite each other" } else { "will overwrite each other when resumed" };
+    let summary = format!("HelmRelease {} also manages release {}, so they {effect}", some_of(rivals, 3), storage.name);
     let claims = claimants.iter().map(|claimant| {
         let remark = if claimant.is_suspended() { " (suspended)" } else { "" };
-        format!("HelmRelease {} means release {storage}{remark}", claimant.key)
+        format!("HelmRelease {} points to release {storage}{remark}", claimant.key)
     });
-    let advice = "Suspend the one that should lose, then remove it in Git while it is suspended: \
-                  deleting an active one uninstalls the release.";
+    let advice = "Suspend the HelmRelease that you do not want, then remove it from Git while it is suspended. \
+        If you delete it while it is not suspended, Flux uninstalls the release.";
     let can_suspend = is_fight && !hr.is_suspended() && hr.controller.can_be_suspended();
     let finding = Finding::new(Code::ContestedRelease, severity, summary)
         .evidence(claims)

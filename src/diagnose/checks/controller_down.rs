@@ -4,7 +4,8 @@ use crate::diagnose::git_chain::other_controllers_needed;
 use crate::diagnose::{Cause, Code, Facts, Finding, Severity};
 use crate::flux::{Component, Controller, HelmRelease};
 
-const ADVICE: &str = "Look at the controller's pods and log. Until it runs, nothing in Git is applied.";
+const ADVICE: &str =
+    "Look at the controller's pods and their logs. Until it runs again, changes in Git are not applied.";
 
 pub fn check(facts: &Facts) -> Option<Finding> {
     let hr = facts.active_hr().filter(|hr| hr.controller.is_run_by_helm_controller())?;
@@ -31,7 +32,9 @@ fn helm_controller(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
     }
     Some(match (exists, own.is_empty()) {
         (false, _) => finding.evidence(["no Deployment is named or labelled helm-controller"]),
-        (true, true) => finding.evidence(["no helm-controller's flags select this HelmRelease's labels and namespace"]),
+        (true, true) => {
+            finding.evidence(["no helm-controller is configured to watch this HelmRelease's namespace and labels"])
+        }
         (true, false) => finding,
     })
 }

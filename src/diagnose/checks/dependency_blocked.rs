@@ -15,14 +15,18 @@ pub fn check(facts: &Facts) -> Option<Finding> {
         None if facts.fleet.would_show(Feed::HelmReleases(root.family), &root.namespace) => {
             blocked(Cause::Absent, format!("waits for {root}, which does not exist"))
                 .root(format!("missing HelmRelease {root}"), None)
-                .fix("Add the HelmRelease or correct dependsOn in Git.", None)
+                .fix("In Git, add the missing HelmRelease or correct spec.dependsOn.", None)
         }
         Some(blocker) if chain.len() > 1 && (is_overdue || blocker.is_suspended() || has_failed(facts, blocker)) => {
             not_ready(facts, blocker)
         }
-        _ if is_overdue => blocked(Cause::Unknown, format!("waits for a dependency: {}", waiting.message))
-            .proved(false)
-            .fix("Check the dependency and any readyExpr.", None),
+        _ if is_overdue => {
+            blocked(Cause::Unknown, format!("waits for a dependency: {}", waiting.message)).proved(false).fix(
+                "Check why the dependency is not ready. If its entry in spec.dependsOn has a readyExpr, check \
+                that too.",
+                None,
+            )
+        }
         // Waiting during a bootstrap or a rollout is normal.
         _ => return None,
     };
@@ -71,7 +75,10 @@ fn cycle(chain: &[&HrKey]) -> Option<Finding> {
     let first = *chain.iter().skip_while(|key| **key != last).min()?;
     let finding = blocked(Cause::Cycle, format!("waits on a dependency cycle through {last}"))
         .root(format!("a dependency cycle through {first}"), Some(ReleaseId::Managed(first.clone())));
-    Some(finding.fix("Remove one dependsOn edge in Git.", None))
+    Some(finding.fix(
+        "These HelmReleases wait for each other. In Git, remove one of the spec.dependsOn entries in the cycle.",
+        None,
+    ))
 }
 
 fn not_ready(facts: &Facts, blocker: &HelmRelease) -> Finding {
@@ -87,7 +94,7 @@ fn not_ready(facts: &Facts, blocker: &HelmRelease) -> Finding {
     let remedy = if blocker.is_suspended() { None } else { Some(Remedy::ReconcileWithSource(id.clone())) };
     blocked(Cause::NotReady, format!("waits for {root}, {why}"))
         .root(source.unwrap_or_else(|| format!("HelmRelease {root}")), Some(id))
-        .fix(format!("Fix {root} first; the rest follow by themselves."), remedy)
+        .fix(format!("Fix {root} first. The releases that wait for it then continue by themselves."), remedy)
 }
 
 fn has_failed(facts: &Facts, hr: &HelmRelease) -> bool {

@@ -3,7 +3,7 @@
 use crate::diagnose::drifted::{Drifted, SHOWN};
 use crate::diagnose::{Cause, Code, Facts, Finding, Presence, Remedy, Severity};
 
-const ADVICE: &str = "Restore what Helm deployed, or put the change in Git if it was meant.";
+const ADVICE: &str = "Restore what Helm deployed. If the change was intended, make it in Git instead.";
 
 pub fn check(facts: &Facts) -> Option<Finding> {
     let drifted = Drifted::all(facts);
@@ -34,7 +34,7 @@ fn reported_by_flux(facts: &Facts) -> Option<Finding> {
     let finding = if is_all_read {
         Finding::new(Code::Drift, Severity::Info, format!("Flux reported drift that hrtop does not see now: {objects}"))
             .proved(false)
-            .fix("Reconcile, so that Flux compares again.", Remedy::Reconcile)
+            .fix("Reconcile the HelmRelease, so that Flux checks for drift again.", Remedy::Reconcile)
     } else {
         Finding::new(Code::Drift, Severity::Warning, format!("Flux reports drift: {objects}"))
             .fix(ADVICE, Remedy::RestoreDrift)

@@ -41,8 +41,9 @@ pub fn check(facts: &Facts) -> Option<Finding> {
         facts.ago(corrections.first),
         facts.ago(corrections.last)
     );
-    let advice = "Decide who should set it. If that is the other writer, add the path to spec.driftDetection.ignore \
-                  in Git. Restoring it cannot last.";
+    let advice = "Decide which of the two should set this field. If it is not Flux, add the field's path to \
+        spec.driftDetection.ignore in Git. Restoring the value does not help, because it will be overwritten \
+        again.";
     let finding =
         Finding::new(Code::DriftFight, Severity::Warning, format!("Flux and {rival} keep overwriting {what}"))
             .evidence([history])

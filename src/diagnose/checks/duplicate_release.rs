@@ -26,20 +26,21 @@ fn renamed(facts: &Facts, key: HrKey) -> Option<Finding> {
     let mut finding = Finding::new(Code::DuplicateRelease, Severity::Warning, summary)
         .cause(Cause::Renamed)
         .evidence(facts.seen.origin.iter().map(|origin| &origin.evidence))
-        .evidence([format!("HelmRelease {key} now means release {full_name}")]);
+        .evidence([format!("HelmRelease {key} now manages release {full_name}")]);
     if !facts.shared.is_empty() {
         let shared = some_of(facts.shared.iter().map(|(id, _)| id), 4);
         finding =
-            finding.evidence([format!("another release lists {shared} too, which `helm uninstall` would delete")]);
+            finding.evidence([format!("another release also uses {shared}, which `helm uninstall` would delete")]);
     }
-    let advice = "Clean it up. Shared objects and data are kept, and nothing is owed in Git.";
+    let advice = "Clean up this old copy with hrtop, which keeps its data and the objects that other releases \
+        use. Nothing needs to change in Git.";
     let finding = finding.root(format!("the move to {key}"), Some(ReleaseId::Managed(key)));
     Some(finding.fix(advice, Remedy::CleanUp { records_only: false }))
 }
 
 fn migrated(successor: &StorageKey) -> Finding {
-    let summary = format!("Helm 2 records left behind by a migration to {successor}");
-    let advice = "Remove the old records only; the objects belong to the Helm 3 release.";
+    let summary = format!("Helm 2 history left behind by a migration to {successor}");
+    let advice = "Remove only the Helm 2 release history. The Kubernetes objects now belong to the Helm 3 release.";
     Finding::new(Code::DuplicateRelease, Severity::Warning, summary)
         .cause(Cause::Migrated)
         .evidence([format!("Helm 3 has a release of the same name in {}", successor.namespace)])

@@ -3,6 +3,7 @@
 use crate::diagnose::git_chain::{Blockage, blockage_of, lineage, source_of};
 use crate::diagnose::{Cause, Code, Facts, Finding, Remedy, Severity};
 use crate::flux::{ApplierKey, ApplierKind, HelmRelease, short_revision};
+use crate::text::some_of;
 
 pub fn check(facts: &Facts) -> Option<Finding> {
     let hr = facts.hr().filter(|hr| hr.deleting_since.is_none())?;
@@ -21,6 +22,8 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let finding = Finding::new(Code::GitNotApplied, Severity::Warning, blockage.sentence())
         .cause(blockage.cause)
         .evidence([way])
+        .evidence(dependencies(facts, applier))
+        .evidence(blockage.full_error)
         .evidence(commits(facts, applier))
         .fix(advice, remedy);
     Some(finding.root(blockage.root, blockage.release))
@@ -32,11 +35,19 @@ fn opted_out(hr: &HelmRelease) -> Option<Finding> {
     if hr.applier.kustomization.is_none() || hr.notes.git_hold.is_some() {
         return None;
     }
-    let summary = format!("{} leaves this HelmRelease alone", hr.applier.name());
+    let summary = format!("{} does not update this HelmRelease from Git", hr.applier.name());
     let finding = Finding::new(Code::GitNotApplied, Severity::Info, summary)
         .cause(Cause::OptedOut)
         .evidence([format!("it is marked {}", opt_out.mark())]);
-    Some(finding.fix("Remove that mark if changes in Git should arrive.", None))
+    Some(finding.fix("If changes in Git should reach this HelmRelease, remove that label or annotation.", None))
+}
+
+fn dependencies(facts: &Facts, key: &ApplierKey) -> Option<String> {
+    let applier = facts.fleet.appliers.get(key)?;
+    if !applier.is_waiting_for_dependency() || applier.depends_on.is_empty() {
+        return None;
+    }
+    Some(format!("{key} is waiting, because it depends on {}", some_of(&applier.depends_on, 4)))
 }
 
 fn commits(facts: &Facts, key: &ApplierKey) -> Option<String> {
@@ -58,21 +69,27 @@ fn next_step(blockage: &Blockage, own: &ApplierKey) -> (String, Option<Remedy>) 
     let reconcile = blockage.release.is_none().then_some(Remedy::ReconcileFromGit);
     match blockage.cause {
         Cause::Suspended if is_own_kustomization => (
-            format!("Find out why {root} was suspended, then resume it. That applies every commit since."),
+            format!(
+                "Find out why {root} was suspended, then resume it. It will then apply everything that was \
+                committed meanwhile."
+            ),
             Some(Remedy::ResumeKustomization),
         ),
         Cause::Suspended | Cause::SourceSuspended => {
             (format!("Find out why {root} was suspended, then resume it."), None)
         }
         Cause::SourceFailing => (
-            format!("Correct the URL, the reference or the credentials of {root}, then reconcile from Git."),
+            format!("Correct the URL, the branch or tag, or the credentials of {root}, then reconcile from Git."),
             reconcile,
         ),
         Cause::Behind => {
-            ("Reconcile from Git. If that gets no answer, look at kustomize-controller.".into(), reconcile)
+            ("Reconcile from Git. If nothing happens, read the log of kustomize-controller.".into(), reconcile)
         }
-        Cause::Cycle | Cause::Absent => ("Correct dependsOn in Git.".into(), None),
-        _ => (format!("Correct in Git what {root} reports. Until then no change reaches this release."), reconcile),
+        Cause::Cycle | Cause::Absent => ("Correct spec.dependsOn in Git.".into(), None),
+        _ => (
+            format!("In Git, fix the error that {root} reports. Until then no change reaches this release."),
+            reconcile,
+        ),
     }
 }
 

@@ -27,37 +27,46 @@ fn suspended(facts: &Facts, hr: &HelmRelease, hold: &Hold) -> Finding {
     let severity = if is_behind { Severity::Warning } else { Severity::Info };
     let cause = if rollback.is_some() { Cause::RolledBack } else { Cause::Suspended };
 
-    let mut evidence = vec!["spec.suspend is true, so changes in Git do not arrive".to_owned()];
+    let mut evidence = vec!["spec.suspend is true, so changes in Git are not deployed".to_owned()];
+    if is_held {
+        evidence.push(explain_hold(hr));
+    }
     evidence.extend(rollback);
     if !changes.is_empty() {
         evidence.push(format!("resuming changes {changes}"));
     } else if facts.seen.desired.is_some() {
-        evidence.push("its values are the deployed ones".into());
+        evidence.push("the HelmRelease's values are the same as the deployed values".into());
     }
     if let Some(newest) = facts.newest()
         && let NextChart::Unknown(why) = NextChart::of(hr, facts.fleet.chart_source(hr), &newest.chart)
     {
         evidence.push(format!("the chart version that resuming deploys is unknown: {why}"));
     }
-    Finding::new(Code::HeldBack, severity, summary)
-        .cause(cause)
-        .evidence(evidence)
-        .fix("Make Git ask for what should be running, then resume.", Remedy::Resume)
+    Finding::new(Code::HeldBack, severity, summary).cause(cause).evidence(evidence).fix(
+        "Check that Git has the chart version and values that should run, then resume the HelmRelease.",
+        Remedy::Resume,
+    )
 }
 
 fn held_out_of_git(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
     let git_hold = hr.notes.git_hold.as_ref()?;
     let held = format!("held out of Git{}", particulars(&git_hold.hold, facts));
     let summary = if git_hold.protects_suspend { format!("resumed, but still {held}") } else { held };
-    let mark = format!("it is marked {KUSTOMIZE_RECONCILE}: disabled, so {} leaves it alone", hr.applier.name());
-    let advice = "Make Git ask for what should be running, then resume it with hrtop, which lifts the hold.";
-    let finding = Finding::new(Code::HeldBack, Severity::Warning, summary).cause(Cause::GitHold).evidence([mark]);
+    let advice = "Check that Git has the chart version and values that should run. Then resume it with hrtop, \
+        which also lets Git update it again.";
+    let finding =
+        Finding::new(Code::HeldBack, Severity::Warning, summary).cause(Cause::GitHold).evidence([explain_hold(hr)]);
     Some(finding.fix(advice, Remedy::Resume))
+}
+
+fn explain_hold(hr: &HelmRelease) -> String {
+    let applier = hr.applier.name();
+    format!("hrtop holds it out of Git with {KUSTOMIZE_RECONCILE}: disabled, so {applier} does not update it")
 }
 
 fn rolled_back_unprotected(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
     let (_, target) = facts.manual_rollback()?;
-    let summary = format!("rolled back to {target} by hand, which the controller will undo");
+    let summary = format!("rolled back to revision {target} by hand, which the controller will undo");
     let mut finding = Finding::new(Code::HeldBack, Severity::Warning, summary)
         .cause(Cause::RolledBack)
         .evidence(describe_rollback(facts));
@@ -65,7 +74,7 @@ fn rolled_back_unprotected(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
     if !changes.is_empty() {
         finding = finding.evidence([format!("the next sync changes {changes}")]);
     }
-    let advice = "Suspend it so that the rollback holds, then make the same change in Git.";
+    let advice = "Suspend the HelmRelease so that the rollback is not undone, then make the same change in Git.";
     Some(finding.fix(advice, hr.controller.can_be_suspended().then_some(Remedy::Suspend)))
 }
 
@@ -79,17 +88,21 @@ fn undone(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
     let what = if paths.is_empty() { "the suspend".into() } else { format!("the edit of {}", some_of(paths, 2)) };
     let summary = format!("{undoer} undid {what}{}{}", part(" by ", &action.by), part(": ", &action.reason));
     let severity = if is_git { Severity::Warning } else { Severity::Info };
-    let advice =
-        "If it is still needed, make the change in Git, or do it again with a hold. Resuming clears this note.";
+    let advice = "If the change is still needed, make it in Git, or repeat it with a hold, which stops Git from updating \
+        this HelmRelease. Resuming the HelmRelease clears this finding.";
     let finding = Finding::new(Code::HeldBack, severity, summary)
         .cause(Cause::Undone)
-        .evidence([format!("hrtop noted {what} {}, and the spec no longer has it", facts.ago(action.since))]);
+        .evidence([format!("hrtop made {what} {}, and it is no longer in the spec", facts.ago(action.since))]);
     Some(finding.fix(advice, None))
 }
 
 fn describe_rollback(facts: &Facts) -> Option<String> {
     let (newest, target) = facts.manual_rollback()?;
-    Some(format!("revision {} rolled back to {target} by hand {}", newest.revision(), facts.ago(newest.deployed_at)))
+    Some(format!(
+        "revision {} is a manual rollback to revision {target}, made {}",
+        newest.revision(),
+        facts.ago(newest.deployed_at)
+    ))
 }
 
 /// What the controller would deploy that differs from what is deployed. It is empty if nothing does.

@@ -9,11 +9,14 @@ pub fn check(facts: &Facts) -> Option<Finding> {
         // One patch is often given to every HelmRelease, whether it has such an object or not.
         IdleSetting::PostRenderer(_) => Finding::new(Code::IneffectiveSetting, Severity::Info, describe(worst))
             .cause(Cause::PostRenderer)
-            .fix("Correct its target in Git, or remove it.", None),
+            .fix("In Git, correct the name that it targets in spec.postRenderers, or remove it.", None),
         IdleSetting::SkippedCrd { .. } => {
             let advice = match facts.hr() {
-                Some(_) => "Upgrades skip a chart's crds folder. Set spec.upgrade.crds to CreateReplace in Git.",
-                None => "Upgrades skip a chart's crds folder. Apply the chart's CRDs with kubectl.",
+                Some(_) => {
+                    "Helm does not upgrade the CRDs in a chart's crds folder. Set spec.upgrade.crds to \
+                    CreateReplace in Git."
+                }
+                None => "Helm does not upgrade the CRDs in a chart's crds folder. Apply the chart's CRDs with kubectl.",
             };
             Finding::new(Code::IneffectiveSetting, Severity::Warning, describe(worst))
                 .cause(Cause::SkippedCrds)

@@ -25,12 +25,13 @@ pub fn check(facts: &Facts) -> Option<Finding> {
 
 fn orphaned(facts: &Facts, key: &HrKey, origin: &str) -> Finding {
     let clean_up = Remedy::CleanUp { records_only: false };
-    let evidence = [origin, "no HelmRelease in any namespace claims it, though one in another cluster could"];
+    let evidence = [origin, "no HelmRelease in this cluster manages it, but one in another cluster might"];
     let Some(HelmRelease { key: new, .. }) = new_copy(facts, key) else {
         return Finding::new(Code::OrphanedRelease, Severity::Warning, format!("its HelmRelease {key} is gone"))
             .evidence(evidence)
             .fix(
-                "Bring the HelmRelease back in Git if the app is still wanted. Otherwise clean it up; data is kept.",
+                "If the app is still wanted, add the HelmRelease to Git again. Otherwise clean up the release \
+                with hrtop, which keeps its data.",
                 clean_up,
             );
     };
@@ -43,7 +44,13 @@ fn orphaned(facts: &Facts, key: &HrKey, origin: &str) -> Finding {
     .evidence(evidence)
     .evidence([format!("HelmRelease {new} is newer, and deploys the same chart")])
     .root(format!("the move to {new}"), Some(ReleaseId::Managed(new.clone())))
-    .fix(format!("If {new} has taken over, clean this copy up. Its data is kept, and does not move."), clean_up)
+    .fix(
+        format!(
+            "If {new} has replaced this release, clean this one up with hrtop. Its data is kept, but is \
+        not moved to the new release."
+        ),
+        clean_up,
+    )
 }
 
 /// The one younger HelmRelease of the same chart that has kept the name, the namespace or some of the objects.

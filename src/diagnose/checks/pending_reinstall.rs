@@ -21,8 +21,8 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let summary = format!("{when}: its {what} changed from {from} to {to}");
     let evidence =
         moved.iter().map(|(what, from, to)| format!("the {what} is {from} in the status and {to} in the spec"));
-    let advice = "If that is not meant, keep it suspended until the change is reverted in Git. \
-                  An uninstall deletes the chart's volume claims.";
+    let advice = "If you did not intend this, keep the HelmRelease suspended until the change is reverted in \
+        Git. An uninstall deletes the chart's PersistentVolumeClaims.";
     let remedy = if hr.is_suspended() { None } else { Some(Remedy::Suspend) };
     Some(Finding::new(Code::PendingReinstall, severity, summary).evidence(evidence).fix(advice, remedy))
 }

@@ -17,10 +17,13 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let is_urgent = growth > LIMIT / 100 || percent >= ALMOST_FULL_PERCENT;
     let severity = if is_urgent { Severity::Warning } else { Severity::Info };
     let size = format!("{} holds {bytes} bytes, {growth} more than the revision before", newest.meta.address());
-    let advice =
-        "Leave stray files out with .helmignore, or move CRDs to their own chart. Trimming history does not help.";
-    let finding =
-        Finding::new(Code::RecordNearLimit, severity, format!("its record uses {percent}% of the 1 MiB limit"));
+    let advice = "Upgrades fail once the limit is reached. Make the chart smaller: exclude files with .helmignore, or \
+        move CRDs to their own chart. Keeping fewer revisions does not help.";
+    let finding = Finding::new(
+        Code::RecordNearLimit,
+        severity,
+        format!("its newest revision uses {percent}% of the 1 MiB that Helm can store"),
+    );
     Some(finding.evidence([size]).fix(advice, None))
 }
 

@@ -49,9 +49,12 @@ fn next_step(facts: &Facts, failure: &Failure) -> (String, Option<Remedy>) {
     match (&failure.outlook, facts.way_back()) {
         (Outlook::WorksAfter(remedy), _) => (String::new(), Some(remedy.clone())),
         (Outlook::Works, _) if hr.is_some() => (" Reconcile to try again now.".into(), Some(Remedy::Reconcile)),
-        (Outlook::Works, _) => (" Run the upgrade again to have it marked as deployed.".into(), None),
+        (Outlook::Works, _) => (" Run the upgrade again, so that Helm marks the release as deployed.".into(), None),
         (Outlook::FailsAgain | Outlook::MayWork | Outlook::MayWorkAfter(_), Some(revision)) => (
-            format!(" To stop the damage first, roll back to revision {revision}, unless a migration has run."),
+            format!(
+                " If the failed upgrade is doing harm, first roll back to revision {revision}. A rollback \
+                does not undo a database migration."
+            ),
             Some(Remedy::RollBack(revision)),
         ),
         (Outlook::FailsAgain | Outlook::MayWork | Outlook::MayWorkAfter(_), None) => (String::new(), None),

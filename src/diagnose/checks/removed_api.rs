@@ -10,7 +10,8 @@ pub fn check(facts: &Facts) -> Option<Finding> {
         return None;
     }
     let summary = format!("its next upgrade will fail: {first} is no longer served");
-    let advice = "Rewrite the old versions in the stored manifest, then upgrade to a chart that uses the new ones.";
+    let advice = "Replace the removed API versions in the manifest that Helm has stored, then upgrade to a \
+        chart that uses the new ones.";
     let can_rewrite = facts.release.storage().is_some_and(|key| !key.driver.is_helm2());
     let finding = Finding::new(Code::RemovedApi, Severity::Warning, summary)
         .evidence(unserved.iter().take(8).map(|object| format!("the stored manifest has {object}")));

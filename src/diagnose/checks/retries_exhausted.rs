@@ -30,20 +30,24 @@ pub fn check(facts: &Facts) -> Option<Finding> {
 fn next_step(facts: &Facts, hr: &HelmRelease, outlook: &Outlook) -> (String, Option<Remedy>) {
     let can_reset = hr.controller.can_reset_retries() && !hr.is_suspended();
     let reset = can_reset.then_some(Remedy::ResetRetries);
-    let resume = "Resuming after a suspend makes it try again.";
+    let resume = "To make Flux try again, suspend the HelmRelease and then resume it.";
     let way_back = facts.way_back();
     let stop_damage = way_back
-        .map(|revision| format!(" To stop the damage first, roll back to revision {revision}."))
+        .map(|revision| format!(" If the failed upgrade is doing harm, first roll back to revision {revision}."))
         .unwrap_or_default();
     match outlook {
         Outlook::WorksAfter(remedy) => (String::new(), Some(remedy.clone())),
         Outlook::MayWorkAfter(remedy) => (format!("Then try again.{stop_damage}"), Some(remedy.clone())),
-        Outlook::Works if can_reset => ("Resetting the retries is now enough.".into(), reset),
+        Outlook::Works if can_reset => {
+            ("Reset the retries, so that Flux tries again. Nothing else is needed.".into(), reset)
+        }
         Outlook::Works => (resume.into(), None),
         Outlook::FailsAgain => {
-            (format!("Until then another attempt fails the same way.{stop_damage}"), way_back.map(Remedy::RollBack))
+            (format!("Until you do, a retry will fail too.{stop_damage}"), way_back.map(Remedy::RollBack))
         }
-        Outlook::MayWork if can_reset => (format!("Then reset the retries.{stop_damage}"), reset),
+        Outlook::MayWork if can_reset => {
+            (format!("Then reset the retries, so that Flux tries again.{stop_damage}"), reset)
+        }
         Outlook::MayWork => (format!("{resume}{stop_damage}"), None),
     }
 }
@@ -87,7 +91,7 @@ mod tests {
     fn a_reset_is_enough_once_the_pods_are_ready() {
         let finding =
             stalled(Hr::new("web")).workload(serving(2, 2)).live(|_| ()).find(Code::RetriesExhausted).unwrap();
-        assert!(finding.fix.contains("now enough"), "{}", finding.fix);
+        assert!(finding.fix.contains("Nothing else is needed"), "{}", finding.fix);
         assert_eq!(finding.remedy, Some(Remedy::ResetRetries));
     }
 

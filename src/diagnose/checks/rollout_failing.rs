@@ -21,7 +21,8 @@ fn failing_pods(facts: &Facts) -> Option<Finding> {
     });
     let (workload, trouble) = failing.next()?;
     let (ready, _) = facts.health.pods();
-    let effect = if workload.is_short() || ready == 0 { "will not finish" } else { "is stuck, and the old pods serve" };
+    let effect =
+        if workload.is_short() || ready == 0 { "will not finish" } else { "is stuck, but the old pods still run" };
     let summary = format!("{}; the rollout of {} {effect}", reason(trouble), workload.workload.key);
     let finding = Finding::new(Code::RolloutFailing, Severity::Critical, summary)
         .cause(trouble.kind())
@@ -65,8 +66,7 @@ fn failing_hook(facts: &Facts) -> Option<Finding> {
 
 fn time_left(facts: &Facts) -> Option<String> {
     let newest = facts.newest().filter(|newest| newest.status.is_pending())?;
-    let since =
-        format!("revision {} has been {} since {}", newest.revision(), newest.status, facts.ago(newest.began_at()));
+    let since = format!("revision {} became {} {}", newest.revision(), newest.status, facts.ago(newest.began_at()));
     Some(match facts.hr() {
         Some(hr) => format!("{since}, and its timeout is {}", span(hr.timeout.try_into().ok()?)),
         None => since,
@@ -89,7 +89,7 @@ mod tests {
         let waiting = rollout("pending-upgrade", "ImagePullBackOff").unwrap();
         assert_eq!(
             waiting.summary,
-            "cannot pull app:2; the rollout of Deployment/web is stuck, and the old pods serve"
+            "cannot pull app:2; the rollout of Deployment/web is stuck, but the old pods still run"
         );
         assert_eq!((waiting.cause, waiting.remedy), (Some(Cause::ImagePull), None));
         assert_eq!(rollout("deployed", "ImagePullBackOff").unwrap().remedy, Some(Remedy::RollBack(1)));

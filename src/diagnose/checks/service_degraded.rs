@@ -20,6 +20,10 @@ mod tests {
     fn some_ready_pods_make_it_degraded_and_not_down() {
         let scene = Scene::managed(|hr| hr).workload(serving(1, 3)).pods([waiting_pod("ImagePullBackOff", 0, 120)]);
         assert_eq!(scene.codes(), [Code::ServiceDegraded]);
-        assert!(scene.findings()[0].summary.starts_with("cannot pull app:2; Deployment/web has 1 of 3 pods for 2m"));
+        assert!(
+            scene.findings()[0]
+                .summary
+                .starts_with("cannot pull app:2; Deployment/web has had only 1 of 3 pods ready for 2m")
+        );
     }
 }

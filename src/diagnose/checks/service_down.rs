@@ -21,8 +21,14 @@ fn deleted(facts: &Facts) -> Option<Finding> {
     }
     let finding = Finding::new(Code::ServiceDown, Severity::Critical, format!("{first} has been deleted"))
         .cause(Cause::Absent)
-        .evidence([format!("the deployed revision has {}, and the cluster does not", some_of(missing, 4))])
-        .fix("Restore what Helm deployed, or remove it from the chart if that was meant.", Remedy::RestoreDrift);
+        .evidence([format!(
+            "the manifest of the deployed revision has {}, but the cluster does not",
+            some_of(missing, 4)
+        )])
+        .fix(
+            "Restore what Helm deployed. If the deletion was intended, remove the workload from the chart instead.",
+            Remedy::RestoreDrift,
+        );
     Some(finding)
 }
 
@@ -40,12 +46,19 @@ mod tests {
     fn it_gives_the_reason_the_restarts_and_whether_a_deploy_came_first() {
         let scene = crashing(Scene::managed(|hr| hr));
         let finding = scene.find(Code::ServiceDown).unwrap();
-        assert_eq!(finding.summary, "out of memory, 7 restarts; Deployment/web is down for 2m, with no recent deploy");
+        assert_eq!(
+            finding.summary,
+            "out of memory, 7 restarts; Deployment/web has been down for 2m, with no recent deploy"
+        );
         assert_eq!((finding.cause, finding.remedy, scene.state()), (Some(Cause::OutOfMemory), None, State::Down));
 
         let deployed = crashing(Scene::new([Rev::new(1).status("superseded"), Rev::new(2).minutes_ago(3)]));
         let finding = deployed.find(Code::ServiceDown).unwrap();
-        assert!(finding.summary.ends_with("is down for 2m, from just after revision 2"), "{}", finding.summary);
+        assert!(
+            finding.summary.ends_with("has been down for 2m, starting just after revision 2"),
+            "{}",
+            finding.summary
+        );
         assert_eq!(finding.remedy, Some(Remedy::RollBack(1)));
     }
 

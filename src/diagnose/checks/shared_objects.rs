@@ -8,8 +8,8 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let objects = some_of(facts.shared.iter().filter(|(_, with)| with == other).map(|(id, _)| id), 2);
     let each =
         facts.shared.iter().take(8).map(|(id, other)| format!("{id} is also in the manifest of release {other}"));
-    let advice = "Never `helm uninstall` either: that deletes what they share. \
-                  Clean up the one that is left over with hrtop, or rename the objects in Git.";
+    let advice = "Do not run `helm uninstall` on either release, because it deletes the objects that they \
+        share. If one release is no longer needed, clean it up with hrtop. Otherwise rename the objects in Git.";
     let summary = format!("shares {objects} with release {}", other.name);
     Some(Finding::new(Code::SharedObjects, Severity::Warning, summary).evidence(each).fix(advice, None))
 }

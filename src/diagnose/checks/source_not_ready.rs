@@ -38,7 +38,7 @@ fn suspended(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
     let key = &sources.find(|source| source.is_suspended)?.key;
     let (severity, effect) = match hr.blocked_by(Obstacle::Source) {
         Some(_) => (Severity::Warning, "and this release waits for it"),
-        None => (Severity::Info, "so no new chart version arrives"),
+        None => (Severity::Info, "so no new chart version is fetched"),
     };
     let finding = Finding::new(Code::SourceNotReady, severity, format!("{key} is suspended, {effect}"))
         .cause(Cause::Suspended)

@@ -15,9 +15,10 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     if !is_failure || condition.since?.as_second() >= newest.deployed_at?.as_second() {
         return None;
     }
-    let summary = format!("says it failed, but revision {revision} succeeded after that");
+    let summary = format!("its status reports a failure, but revision {revision} succeeded after that");
     let deployed = format!("revision {revision} was deployed {}", facts.ago(newest.deployed_at));
-    let advice = "Reconcile so that the status catches up. Do not roll back on the strength of this condition.";
+    let advice =
+        "The status is out of date, so do not roll back because of it. Reconcile the HelmRelease to update it.";
     let finding = Finding::new(Code::StaleCondition, Severity::Warning, summary).proved(false);
     Some(finding.evidence([facts.quote(condition), deployed]).fix(advice, Remedy::Reconcile))
 }

@@ -19,10 +19,11 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let is_provable = applier.kustomization.is_some() || applier.unowned.iter().all(|key| applier.has_passed_over(key));
     let can_fix = applier.opt_out.is_none() && is_provable;
     let advice = if can_fix {
-        "Hand these keys back to Git. Those that Git does not set are removed, which starts an upgrade; \
-         to keep one, add it in Git."
+        "Let hrtop put these keys under Git's control again. A key that is not in Git is then removed, which \
+        starts an upgrade. To keep a key, add it in Git first."
     } else {
-        "Let Git be applied to it again, which takes back the keys that Git sets. Then look again."
+        "Apply this HelmRelease from Git again, which resets the keys that Git sets. Then check whether this \
+        finding remains."
     };
     let paths: Vec<_> = applier.unowned.iter().map(|unowned| unowned.path.clone()).collect();
     let owners = applier.unowned.iter().take(8).map(|Unowned { path, manager: owner, .. }| {
@@ -37,11 +38,13 @@ pub fn check(facts: &Facts) -> Option<Finding> {
 }
 
 fn at_risk(manager: &str) -> Finding {
-    let advice =
-        "Make any harmless change to this HelmRelease in Git, so that each key gets an owner, then look again.";
-    Finding::new(Code::StaleValues, Severity::Info, "a key removed from its values in Git would stay in force")
+    let advice = "Make any harmless change to this HelmRelease in Git, so that Kubernetes records a field manager for \
+        each key. Then check whether this finding remains.";
+    Finding::new(Code::StaleValues, Severity::Info, "removing a key from its values in Git would have no effect")
         .cause(Cause::AtRisk)
-        .evidence([format!("{manager} owns spec.values only as a whole, and none of its keys")])
+        .evidence([format!(
+            "in metadata.managedFields, {manager} owns spec.values as a whole, but none of the keys in it"
+        )])
         .fix(advice, None)
 }
 

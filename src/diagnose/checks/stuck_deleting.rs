@@ -20,10 +20,11 @@ fn failing_uninstall(facts: &Facts) -> Option<Finding> {
     let reported = facts.active_hr()?.blocked_by(Obstacle::Uninstall)?;
     let failure = Failure::of(facts);
     let way_out = if failure.cause == Cause::FailedHook {
-        "Correct the hook, or set spec.uninstall.disableHooks. That is safer than removing the finalizer, \
-         which leaves the release and its objects behind."
+        "Fix the hook, or set spec.uninstall.disableHooks. That is safer than removing the finalizer, which \
+        leaves the release and its objects behind."
     } else {
-        "Correct what the error names. Remove the finalizer last: that leaves the release and its objects behind."
+        "Fix the error shown above. Remove the finalizer only as a last resort, because that leaves the release \
+        and its objects behind."
     };
     let cause = if facts.status() == Status::Uninstalling { Cause::Uninstalling } else { Cause::Finalizer };
     let finding = failure.explain(stuck("it cannot be uninstalled")).cause(cause).evidence([facts.quote(reported)]);
@@ -45,11 +46,13 @@ fn unfinished_uninstall(facts: &Facts) -> Option<Finding> {
         .evidence(newest.failed_hook.iter().map(|hook| format!("its hook {hook} did not succeed")));
     // Flux would start the uninstall again at once, and it would fail as before.
     if facts.active_hr().is_some_and(|hr| hr.deleting_since.is_some()) {
-        return Some(
-            finding.fix(format!("{KEEPS_TRYING} Correct what fails, or set spec.uninstall.disableHooks."), None),
-        );
+        return Some(finding.fix(
+            format!("{KEEPS_TRYING} Fix whatever makes the uninstall fail, or set spec.uninstall.disableHooks."),
+            None,
+        ));
     }
-    let advice = "To keep the app, unlock it and upgrade. To be rid of it, finish the uninstall with a cleanup.";
+    let advice = "To keep the app, unlock the release, which marks this revision as failed, and then upgrade \
+        it. To remove the app, finish the uninstall with hrtop's cleanup.";
     Some(finding.fix(advice, Remedy::Unlock))
 }
 
@@ -57,8 +60,8 @@ fn remaining_finalizer(facts: &Facts) -> Option<Finding> {
     // An uninstall may wait for its hooks and then for its objects.
     let hr = facts.hr().filter(|hr| hr.has_finalizer && facts.is_older_than(hr.deleting_since, hr.timeout * 2))?;
     let when = facts.ago(hr.deleting_since);
-    let advice = "Check that the controller runs and may uninstall. \
-                  Remove the finalizer last: that leaves the release and its objects behind.";
+    let advice = "Check that the controller is running and has permission to uninstall the release. Remove the \
+        finalizer only as a last resort, because that leaves the release and its objects behind.";
     let finding = stuck(format!("deleted {when}, but Flux's finalizer is still on it"))
         .proved(false)
         .cause(Cause::Finalizer)

@@ -13,8 +13,8 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let summary = format!("{status} for {}, which blocks every upgrade", age(began, facts.now));
     let since =
         format!("revision {} became {status} {}, and its timeout has passed", newest.revision(), facts.ago(began));
-    let advice = "Make sure that no helm command is still running, then unlock it: \
-                  the revision is marked failed and nothing else changes.";
+    let advice = "Make sure that no helm command is still running, then unlock the release. Unlocking marks the \
+        revision as failed and changes nothing else.";
     let finding = Finding::new(Code::StuckPending, Severity::Critical, summary)
         .proved(false)
         .evidence([since])

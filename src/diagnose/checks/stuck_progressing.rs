@@ -22,11 +22,12 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let summary = format!("Ready has been Unknown for {}, far longer than its timeout", age(ready.since, facts.now));
     let mut finding = Finding::new(Code::StuckProgressing, Severity::Warning, summary).evidence([facts.quote(ready)]);
     if facts.status() == Status::Deployed {
-        finding = finding.evidence(["its newest revision is deployed, so Helm is not at work on it"]);
+        finding = finding.evidence(["its newest revision is deployed, so no Helm operation is running"]);
     }
-    Some(
-        finding.fix("Reconcile it. If the controller does not answer, read its log and restart it.", Remedy::Reconcile),
-    )
+    Some(finding.fix(
+        "Reconcile the HelmRelease. If nothing happens, read the log of helm-controller and restart it.",
+        Remedy::Reconcile,
+    ))
 }
 
 #[cfg(test)]

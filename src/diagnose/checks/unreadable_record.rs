@@ -15,18 +15,19 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let finding = Finding::new(Code::UnreadableRecord, severity, summary).evidence(each);
     // Only a record that is certainly of no use to Helm may be removed.
     if matches!(error, DecodeError::NoPayload | DecodeError::Corrupt(_)) {
-        let advice = "Remove that one record, after a backup, then upgrade again.";
+        let advice = "Delete the Secret or ConfigMap that stores this revision, then upgrade again. hrtop \
+            writes a backup before it deletes it.";
         return Some(finding.cause(Cause::Corrupt).fix(advice, Remedy::DropRecord(*revision)));
     }
-    let advice = "Helm may still read it. Look at it with `helm get` before changing anything.";
+    let advice = "Helm may still be able to read this revision. Check with `helm get` before you change anything.";
     Some(finding.cause(Cause::Unsupported).fix(advice, None))
 }
 
 fn unparsed(facts: &Facts) -> Option<Finding> {
     let why = facts.newest()?.unparsed.as_ref()?;
     let summary = format!("part of its manifest cannot be read: {why}");
-    let advice = "Correct the template. Until then that part is compared as text, \
-                  and hrtop will not roll back or uninstall around it.";
+    let advice = "Correct the chart's template. Until then hrtop compares that part as plain text, and refuses \
+        a rollback or an uninstall that involves this revision.";
     let finding = Finding::new(Code::UnreadableRecord, Severity::Warning, summary).cause(Cause::Manifest);
     Some(finding.evidence([why]).fix(advice, None))
 }

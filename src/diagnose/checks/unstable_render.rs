@@ -24,11 +24,11 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let fields: Vec<String> = changes.iter().map(|(id, change)| format!("{id} {}", change.path)).collect();
     let effect = if restarts { " and restart pods" } else { "" };
     let summary = format!("the same chart and values render differently{effect}: {}", some_of(&fields, 1));
-    let advice = "In Git, pin the value that works now or use an existing Secret. \
-                  Do not force an upgrade: it changes these again.";
+    let advice = "The chart probably generates a random value or a timestamp. In Git, pin the value that works \
+        now, or use an existing Secret. Do not force an upgrade, because it changes these fields again.";
     let finding = Finding::new(Code::UnstableRender, severity, summary)
         .proved(times > 1)
-        .evidence([format!("revision {revision} has the chart and values of the one before")])
+        .evidence([format!("revision {revision} has the same chart and values as the revision before it")])
         .evidence(fields.iter().take(6).map(|field| format!("{field} changed")));
     Some(finding.fix(advice, None))
 }

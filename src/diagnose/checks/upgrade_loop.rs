@@ -19,7 +19,8 @@ use crate::text::span;
 const ENOUGH: usize = 6;
 /// This many of the same thing are a loop.
 const MANY: u32 = 3;
-const FIND_WRITER: &str = "Find what keeps starting upgrades: the controller's log or the pipeline says.";
+const FIND_WRITER: &str =
+    "To find what keeps starting the upgrades, read the log of the controller or of your deployment pipeline.";
 
 pub fn needs_older(revisions: &[Arc<Summary>], now: Timestamp) -> bool {
     let newest = revisions.first().and_then(|newest| newest.deployed_at);
@@ -55,8 +56,12 @@ fn with_stop(finding: Finding, facts: &Facts, advice: &str) -> Finding {
         Some(hr) if hr.controller.can_be_suspended() => {
             finding.fix(format!("Suspend it to stop the loop. {advice}"), Remedy::Suspend)
         }
-        Some(_) => finding
-            .fix(format!("The legacy operator cannot be suspended; only scaling it down stops it. {advice}"), None),
+        Some(_) => finding.fix(
+            format!(
+                "The legacy Helm Operator cannot suspend a release, so only scaling it down stops the loop. {advice}"
+            ),
+            None,
+        ),
         None => finding.fix(advice, None),
     }
 }
@@ -82,11 +87,15 @@ fn in_revisions(facts: &Facts) -> Option<Finding> {
             drift if drift.is_empty() => {
                 with_stop(upgrading("with the same chart and values").cause(Cause::NoChange), facts, FIND_WRITER)
             }
-            drift => upgrading("over drift that no upgrade undoes")
+            drift => upgrading("because of drift that upgrades do not undo")
                 .cause(Cause::Drift)
                 .proved(false)
                 .evidence(drift)
-                .fix("Restore the drifted fields directly, or put the edit in Git.", Remedy::RestoreDrift),
+                .fix(
+                    "Restore the drifted fields on the live objects. If the change was intended, make it in \
+                    Git instead.",
+                    Remedy::RestoreDrift,
+                ),
         },
         Repetition::TypeFlip => {
             let flips = facts.seen.rerender.iter().map(|it| Sentence::of_changes(&it.values, 3, Wording::WholePath));
@@ -94,18 +103,23 @@ fn in_revisions(facts: &Facts) -> Option<Finding> {
             with_stop(
                 finding.evidence(flips.filter(|it| !it.is_empty())),
                 facts,
-                "Write the value with one type in Git.",
+                "In Git, write the value so that its type is always the same, for example by quoting it.",
             )
         }
         Repetition::Contested => {
             let finding = upgrading("between two configurations").cause(Cause::Contested);
-            with_stop(finding, facts, "Find the second writer and leave only one.")
+            with_stop(
+                finding,
+                facts,
+                "Two HelmReleases or pipelines probably deploy this release. Find the second one and stop it.",
+            )
         }
         Repetition::ChartChurn => {
-            let finding = upgrading("on a new chart version with the same content")
+            let finding = upgrading("to a new chart version with the same content")
                 .cause(Cause::ChartChurn)
                 .evidence([format!("the newest chart version is {}", newest.chart.version)]);
-            let advice = "Set reconcileStrategy to ChartVersion in Git, or publish the chart with real versions.";
+            let advice = "Set reconcileStrategy to ChartVersion in Git, or publish a new chart version only \
+                when the chart changes.";
             with_stop(finding, facts, advice)
         }
     })
@@ -128,8 +142,10 @@ fn retried_failure(facts: &Facts, finding: Finding, cause: Cause) -> Finding {
         return finding.fix(failure.advice, remedy);
     }
     let limit = match facts.hr() {
-        Some(hr) if hr.retries.retries_on_failure => " The strategy RetryOnFailure goes on until an attempt works.",
-        Some(_) => " To keep this from happening again, cap the remediation's retries.",
+        Some(hr) if hr.retries.retries_on_failure => {
+            " With the strategy RetryOnFailure, Flux retries until an attempt succeeds."
+        }
+        Some(_) => " To prevent such loops, limit remediation.retries in the HelmRelease.",
         None => "",
     };
     with_stop(finding, facts, &format!("{}{limit}", failure.advice))
@@ -148,7 +164,7 @@ fn in_failure_counts(facts: &Facts) -> Option<Finding> {
     } else {
         (Cause::Remediation, format!("it has failed {failures} times, and Flux keeps trying"))
     };
-    let counted = format!("the status counts {failures} failures with this chart and these values");
+    let counted = format!("the HelmRelease's status counts {failures} failures with this chart and these values");
     Some(retried_failure(facts, looping(facts, summary).evidence([counted]), cause))
 }
 
@@ -159,12 +175,14 @@ fn behind_short_history(facts: &Facts) -> Option<Finding> {
     let hr = facts.hr()?;
     let (rhythm, evidence, is_proved) = match upgrades_in_events(facts) {
         Some((rhythm, count)) => {
-            (rhythm, describe_rhythm(facts, rhythm, &format!("by its events, {count} upgrades")), true)
+            (rhythm, describe_rhythm(facts, rhythm, &format!("according to its events, {count} upgrades")), true)
         }
         None => {
             let rhythm = upgrades_by_number(facts, hr)?;
-            let what =
-                format!("its spec has changed too seldom to explain revision {}; they", facts.newest()?.revision());
+            let what = format!(
+                "it has reached revision {} with far fewer changes to its spec; the revisions",
+                facts.newest()?.revision()
+            );
             (rhythm, describe_rhythm(facts, rhythm, &what), false)
         }
     };
@@ -174,7 +192,7 @@ fn behind_short_history(facts: &Facts) -> Option<Finding> {
     let finding = looping(facts, format!("upgrading every {} with the same chart and values", span(rhythm.cadence)))
         .cause(Cause::ShortHistory)
         .proved(is_proved)
-        .evidence([evidence, format!("maxHistory is {}, so Helm has pruned the earlier ones", hr.max_history)]);
+        .evidence([evidence, format!("maxHistory is {}, so Helm has deleted the earlier revisions", hr.max_history)]);
     Some(with_stop(finding, facts, FIND_WRITER))
 }
 

@@ -21,10 +21,17 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let written = facts.ago(desired.changed_at);
     let evidence = [
         format!("the desired values differ from revision {} in {}", newest.revision(), some_of(&desired.differing, 8)),
-        format!("they were last written {written}; that revision was deployed {}", facts.ago(newest.deployed_at)),
+        format!(
+            "the values were last changed {written}, and that revision was deployed {}",
+            facts.ago(newest.deployed_at)
+        ),
     ];
-    let advice = "Reconcile to apply them. From Flux 2.7, the label reconcile.fluxcd.io/watch=Enabled \
-                  on a referenced object applies its edits at once.";
+    let advice = if hr.values_from.is_empty() {
+        "Reconcile the HelmRelease to apply the new values."
+    } else {
+        "Reconcile the HelmRelease to apply the new values. Flux 2.7 and later apply changes to a ConfigMap or Secret \
+        in spec.valuesFrom at once if it has the label reconcile.fluxcd.io/watch=Enabled."
+    };
     Some(Finding::new(Code::ValuesNotApplied, severity, summary).evidence(evidence).fix(advice, Remedy::Reconcile))
 }
 

@@ -10,8 +10,8 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let first = problems.first().copied().or(reported.map(|ready| &ready.message))?;
     let severity = if reported.is_some() { Severity::Critical } else { Severity::Warning };
     let advice = format!(
-        "Create or correct the reference in namespace {}, then reconcile. \
-         Marking it optional would deploy without those values.",
+        "In namespace {}, create or correct the ConfigMap or Secret that spec.valuesFrom names, then reconcile. \
+        If you mark it optional instead, Flux deploys without those values.",
         hr.key.namespace
     );
     let finding = Finding::new(Code::ValuesUnresolvable, severity, format!("its values cannot be built: {first}"))

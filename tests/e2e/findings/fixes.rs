@@ -117,7 +117,7 @@ fn exactly_the_keys_that_git_does_not_own_are_removed() {
     ns.helmrelease(Engine::New, "web", json!({}));
     ns.edit("HelmRelease", "web", json!({"spec": {"values": {"image": {"a/b~c.d": 1}, "debug": {"on": true}}}}));
     assert_eq!(findings(&ns), ["web stale-values/set-by-hand warning", "web values-not-applied info"]);
-    ns.run("fix web stale-values --yes").exits(2).says("Let Git be applied to it again");
+    ns.run("fix web stale-values --yes").exits(2).says("Apply this HelmRelease from Git again");
 
     // The server dates a manager's writes to the second, and only a write that changes something.
     let edited_at = minutes_ago(0);
