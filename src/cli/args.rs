@@ -13,17 +13,18 @@ use crate::text::parse_duration;
 
 const EXAMPLES: &str = "\
 Examples:
-  hrtop --demo                          Look around, with no cluster
-  hrtop                                 The dashboard, worst release first
-  hrtop doctor                          Every finding, with evidence and a next step
-  hrtop open deployment/checkout        The release that an alert's workload belongs to
-  hrtop diff manifest checkout -n shop  What the newest revision changed
-  hrtop rollback checkout 17 -n shop    Suspend Flux, then roll back; asks first
+  hrtop --demo                          Try hrtop on a built-in demo cluster
+  hrtop                                 Open the dashboard, with the worst release first
+  hrtop doctor                          List every problem, with its evidence and a next step
+  hrtop open deployment/checkout        Open the release that a workload belongs to
+  hrtop diff manifest checkout -n shop  Show what the newest revision changed
+  hrtop rollback checkout 17 -n shop    Suspend the HelmRelease and roll back, after you confirm
 
-NAME is a HelmRelease or Helm release. Put hr/, legacy/, helm/ or helm2/ in front to say which.
-Exit status: 0 fine, 1 differences or findings, 2 error or refusal.";
+NAME is a HelmRelease or Helm release. If the name is ambiguous, prefix it with hr/ (Flux),
+legacy/ (the legacy Helm Operator), helm/ or helm2/.
+Exit status: 0 if all is well, 1 if differences or problems were found, 2 on an error or a refusal.";
 
-/// A dashboard for Helm releases and Flux HelmReleases: what is wrong, what changed, and the safe way out.
+/// A dashboard for Helm releases and Flux HelmReleases: what is wrong, what changed, and how to fix it safely.
 #[derive(Parser)]
 #[command(name = "hrtop", version, after_help = EXAMPLES, max_term_width = 110)]
 pub struct Args {
@@ -77,7 +78,7 @@ pub struct Global {
     /// Read saved `kubectl get` output instead of a cluster: a file, a folder, or - for standard input
     #[arg(long, global = true, value_name = "FILE")]
     pub from_file: Option<PathBuf>,
-    /// Where Helm 2 kept its records
+    /// The namespace in which Tiller (Helm 2) stored its releases
     #[arg(long, global = true, default_value = "kube-system", value_name = "NAME")]
     pub tiller_namespace: String,
     /// The settings file [default: ~/.config/hrtop/config.yaml]
@@ -91,7 +92,7 @@ pub struct Global {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Dashboard")]
 pub struct Dashboard {
-    /// Examine a release only when it is opened
+    /// Read a release's details only when you open it, not in the background
     #[arg(long)]
     pub no_background: bool,
     /// The colours to use
@@ -100,7 +101,7 @@ pub struct Dashboard {
     /// Draw with ASCII characters only
     #[arg(long)]
     pub ascii: bool,
-    /// Leave the mouse to the terminal
+    /// Do not capture the mouse, so that the terminal can select text
     #[arg(long)]
     pub no_mouse: bool,
 }
@@ -133,7 +134,7 @@ pub enum Command {
     Diff(DiffArgs),
     /// Say what is wrong, with the evidence and a next step
     Doctor {
-        /// One release, whose live objects are then checked too
+        /// Check only this release, including its live objects
         name: Option<String>,
         /// Check the live objects of every release
         #[arg(long)]
@@ -181,7 +182,7 @@ pub struct DiffArgs {
     /// Compare values merged over the chart's defaults
     #[arg(short, long)]
     pub all: bool,
-    /// Show chart version labels and ignored paths too
+    /// Also show the changes that are hidden by default: chart version labels and ignored paths
     #[arg(long)]
     pub unfold: bool,
     /// Ignore this path, on top of the configured ones; may be repeated
@@ -200,28 +201,28 @@ pub enum What {
 
 #[derive(Subcommand)]
 pub enum WriteCommand {
-    /// Ask Flux to act on a HelmRelease now, and wait for its answer
+    /// Ask Flux to reconcile a HelmRelease now, and wait for the result
     Reconcile {
         #[command(flatten)]
         target: Several,
         /// Upgrade even if nothing changed
         #[arg(long)]
         force: bool,
-        /// Reset the failure counts, so that it tries again
+        /// Reset the failure counts, so that Flux tries again
         #[arg(long)]
         reset: bool,
         /// Fetch the chart's source first
         #[arg(long)]
         with_source: bool,
-        /// First fetch the newest commit, and have it applied all the way down to the HelmRelease
+        /// First fetch the newest commit and reconcile the Kustomizations that apply the HelmRelease
         #[arg(long)]
         from_git: bool,
     },
-    /// Make Flux leave a HelmRelease alone
+    /// Stop Flux from reconciling a HelmRelease
     Suspend {
         #[command(flatten)]
         target: Several,
-        /// Why, for whoever looks next
+        /// Why you are suspending it; hrtop shows this to the next person who looks
         #[arg(long, default_value = "", hide_default_value = true)]
         reason: String,
         #[command(flatten)]
@@ -230,18 +231,18 @@ pub enum WriteCommand {
         #[arg(long, conflicts_with_all = ["hold", "no_hold"])]
         kustomization: bool,
     },
-    /// Hand a HelmRelease back to Git and Flux, showing what that will change
+    /// Let Flux reconcile a HelmRelease again, after showing what that will change
     Resume {
         #[command(flatten)]
         target: Several,
-        /// Resume the spec that is in the cluster, without having Git applied first
+        /// Resume with the spec that is in the cluster now, without first applying it from Git
         #[arg(long)]
         skip_git: bool,
         /// Resume the Kustomization that applies it, and not the HelmRelease
         #[arg(long, conflicts_with = "skip_git")]
         kustomization: bool,
     },
-    /// Go back to an earlier revision, suspending Flux first
+    /// Roll back to an earlier revision, suspending the HelmRelease first
     Rollback {
         #[command(flatten)]
         target: One,
@@ -259,7 +260,7 @@ pub enum WriteCommand {
     Restart {
         #[command(flatten)]
         target: One,
-        /// Such as deployment/web [default: all its Deployments, StatefulSets and DaemonSets]
+        /// The workloads to restart, such as deployment/web [default: all its Deployments, StatefulSets and DaemonSets]
         #[arg(value_name = "KIND/NAME", value_parser = parse_workload)]
         workloads: Vec<ObjectId>,
     },
@@ -267,18 +268,18 @@ pub enum WriteCommand {
     Cleanup {
         #[command(flatten)]
         target: Several,
-        /// Forget the release and touch nothing else
+        /// Delete only the release's Helm history, and leave its objects in the cluster
         #[arg(long)]
         records_only: bool,
         #[command(flatten)]
         deletion: DeletionFlags,
-        /// Go on although nothing proves that the release is left over
+        /// Continue even if hrtop cannot show that the release is a duplicate or an orphan
         #[arg(long)]
         unmanaged: bool,
     },
-    /// End a pending or uninstalling revision that has outlived its timeout
+    /// Mark a stuck pending or uninstalling revision as failed, so that upgrades work again
     Unlock(One),
-    /// Apply the fix that a finding offers
+    /// Apply the fix for a problem that `hrtop doctor` found
     Fix {
         #[command(flatten)]
         target: One,
@@ -291,7 +292,7 @@ pub enum WriteCommand {
     },
     /// Undo a cleanup from its backup
     Restore {
-        /// The file that the cleanup named
+        /// The backup file, whose path the cleanup printed
         backup: PathBuf,
         #[command(flatten)]
         confirm: Confirm,
@@ -327,10 +328,11 @@ pub struct DeletionFlags {
 
 #[derive(clap::Args)]
 pub struct HoldFlags {
-    /// Make its Kustomization leave the HelmRelease alone until it is resumed; a rollback does if Git would undo it
+    /// Also stop the Kustomization from updating this HelmRelease from Git until it is resumed. A rollback does this
+    /// by default if Git would otherwise undo it
     #[arg(long, conflicts_with = "no_hold")]
     pub hold: bool,
-    /// Leave the HelmRelease in its Kustomization's hands
+    /// Let the Kustomization keep updating this HelmRelease from Git
     #[arg(long)]
     pub no_hold: bool,
 }
@@ -340,7 +342,7 @@ pub struct Confirm {
     /// Show the plan and change nothing
     #[arg(long)]
     pub dry_run: bool,
-    /// Do not ask; needs -n, and for a rollback the revision
+    /// Do not ask for confirmation; needs -n, and a rollback also needs the revision
     #[arg(short, long)]
     pub yes: bool,
     /// How long each wait may take [default: 5m, or for a rollback the HelmRelease's own timeout]
