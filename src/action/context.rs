@@ -80,16 +80,16 @@ impl Context {
     ) -> anyhow::Result<(Release, RecordMeta)> {
         let release = fleet.release(id).ok_or_else(|| anyhow!("{id} no longer exists"))?;
         if release.hr.as_ref().is_some_and(|hr| hr.is_remote) {
-            bail!("{id} deploys to another cluster, where its records are; run hrtop against that one");
+            bail!("{id} deploys to another cluster, where its Helm history is stored; run hrtop against that cluster");
         }
         let Some(newest) = release.newest().cloned() else {
             let reach = fleet.reach(Feed::Records(Driver::Secret));
             if let Some(error) = reach.error()
                 && !reach.covers(release.storage_namespace())
             {
-                bail!("the Helm records of {id} cannot be read: {error}");
+                bail!("the Helm history of {id} cannot be read: {error}");
             }
-            bail!("{id} has no Helm records that can be read");
+            bail!("{id} has no Helm history that can be read");
         };
         plan.releases.push(id.to_string());
         plan.helm_releases.extend(release.claimants.iter().map(|hr| hr.uid.clone()));
@@ -239,7 +239,8 @@ impl Context {
         for meta in release.records.iter().rev() {
             if let Err(RecordError::Unreadable(error)) = self.records.body(meta).await {
                 plan.warn(format!(
-                    "revision {} cannot be read ({error}), so objects and fields that only it added will stay",
+                    "revision {} cannot be read ({error}), so objects and fields that exist only in that \
+                    revision will stay",
                     meta.revision
                 ));
                 continue;

@@ -68,7 +68,7 @@ pub async fn describe_drift(
             Err(error) => return Err(error).with_context(|| format!("cannot read {}", object.id)),
         };
         let Some((live, shaped)) = live.zip(compared.live) else {
-            sentences.push(format!("{address} was deleted, and comes back").into());
+            sentences.push(format!("{address} was deleted, and will be created again").into());
             continue;
         };
         context.note_live(Some(&live), plan);

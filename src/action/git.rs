@@ -131,7 +131,7 @@ impl<'a> Git<'a> {
         };
         let annotations = json!({KUSTOMIZE_RECONCILE: "disabled", GIT_HOLD: json!(hold).to_string()});
         let patch = GuardedPatch::merge(&hr.address, &hr.uid, json!({"metadata": {"annotations": annotations}}));
-        let detail = format!("{} leaves it alone until it is resumed", hr.applier.name());
+        let detail = format!("{} does not update it from Git until it is resumed", hr.applier.name());
         plan.step(Verb::Hold, &hr.address, detail, Op::Patch(patch));
     }
 
@@ -155,7 +155,7 @@ impl<'a> Git<'a> {
         match parent {
             Some(parent) => self.plan_newest_commit(context, parent, plan).await?,
             None if hr.applier.reverts_kubectl => plan.warn(format!(
-                "{} cannot be asked to sync from here, so this waits for its next sync",
+                "hrtop cannot ask {} to sync, so this waits for its next scheduled sync",
                 hr.applier.name()
             )),
             None => {
@@ -185,7 +185,7 @@ impl<'a> Git<'a> {
 
     async fn plan_newest_commit(&self, context: &Context, parent: &Parent, plan: &mut Plan) -> anyhow::Result<()> {
         let Some(key) = &parent.kustomization.source else { return Ok(()) };
-        let unfetched = format!("{key} cannot be asked to fetch, so a commit from the last few minutes may be missed");
+        let unfetched = format!("hrtop cannot ask {key} to fetch, so a commit from the last few minutes may be missed");
         let Some(ClusterObject { address, live }) = context.visible_source(key).await? else {
             plan.warn(unfetched);
             return Ok(());
@@ -193,8 +193,8 @@ impl<'a> Git<'a> {
         let source = Source::new(&live);
         if self.hr.notes.git_hold.as_ref().is_some_and(|hold| hold.commit == source.revision) {
             plan.warn(format!(
-                "Flux has fetched no commit since {} was held; \
-                 unless one was pushed just now, Git still asks for what it did then",
+                "Flux has fetched no commit since {} was held out of Git; unless you have just pushed one, Git \
+                still has the same configuration as before",
                 self.hr.key
             ));
         }
@@ -206,7 +206,7 @@ impl<'a> Git<'a> {
         } else {
             plan.warn(unfetched);
         }
-        let kustomization = ask(&parent.address, &parent.object, "apply all of that commit", plan);
+        let kustomization = ask(&parent.address, &parent.object, "apply everything in that commit", plan);
         let wait = Wait::Commit { kustomization, source: address };
         plan.step(Verb::Wait, &parent.address, "until the commit is applied", Op::Wait(wait));
         Ok(())

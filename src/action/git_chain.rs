@@ -68,7 +68,7 @@ pub async fn plan_fetch(context: &Context, kustomization: &ClusterObject, plan: 
 
 /// Adds the steps that have a Kustomization apply what its source has fetched.
 pub fn plan_apply(kustomization: &ClusterObject, plan: &mut Plan) {
-    let asked = ask(&kustomization.address, &kustomization.live, "apply all of that commit", plan);
+    let asked = ask(&kustomization.address, &kustomization.live, "apply everything in that commit", plan);
     plan.step(Verb::Wait, &kustomization.address, "until the commit is applied", Op::Wait(Wait::Synced(asked)));
 }
 

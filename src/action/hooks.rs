@@ -87,7 +87,10 @@ async fn check_leftover(
     }
     if !run.deletes(object, DeletePolicy::BeforeHookCreation) {
         if !run.is_server_side {
-            bail!("hook {address} is still there from an earlier run, and its policy does not replace it; {WAY_OUT}");
+            bail!(
+                "hook {address} is still there from an earlier run, and its hook-delete-policy does not \
+                remove it; {WAY_OUT}"
+            );
         }
         if matches!(&*address.resource.kind, "Job" | "Pod") {
             plan.warn(format!("hook {address} is still there from an earlier run, so it is not run again"));

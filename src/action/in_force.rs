@@ -26,7 +26,7 @@ pub fn refuse_while_in_flight(release: &Release) -> anyhow::Result<()> {
         && newest.status.is_in_flight()
     {
         bail!(
-            "revision {} of {} is {}; wait until Helm has ended, or unlock it",
+            "revision {} of {} is {}; wait until Helm has finished, or unlock it",
             newest.revision,
             release.id,
             newest.status

@@ -27,7 +27,7 @@ pub fn replace_values(context: &Context, hr: &HelmRelease, wanted: &Value, plan:
     };
     plan.diff = Some(diff);
     if changes.is_empty() {
-        plan.step(Verb::Unchanged, &hr.address, "the values are already these", Op::Nothing);
+        plan.step(Verb::Unchanged, &hr.address, "it already has these values", Op::Nothing);
         return;
     }
     let object = hr.object();

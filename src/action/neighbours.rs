@@ -77,7 +77,7 @@ impl Neighbours {
     pub fn warn_of_unread(&self, plan: &mut Plan) {
         for spot in &self.unread {
             plan.warn(format!(
-                "cannot read {}, so an object is deleted on the strength of its own annotations",
+                "cannot read {}, so hrtop relies only on each object's own annotations to decide whether to delete it",
                 spot.what
             ));
         }

@@ -140,7 +140,7 @@ fn reason_to_keep(
         return Some(("it has Helm's keep policy".into(), None));
     }
     if ownership == Ownership::Unmarked {
-        return Some(("unverified: nothing on it says that this release owns it".into(), None));
+        return Some(("unverified: no label or annotation shows that this release owns it".into(), None));
     }
     None
 }

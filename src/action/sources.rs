@@ -50,7 +50,7 @@ pub async fn plan_commit_fetch(context: &Context, key: &SourceKey, plan: &mut Pl
         if source.is_suspended {
             plan.warn(unfetched(&source.key, "is suspended"));
         } else if !context.client().may("patch", &found.address).await? {
-            plan.warn(unfetched(&source.key, "is not yours to ask"));
+            plan.warn(unfetched(&source.key, "cannot be reconciled with your permissions"));
         } else if !source.is_static {
             fetch(&found, "fetch the newest commit", plan);
         }
@@ -78,7 +78,7 @@ async fn fetch_order(context: &Context, key: &SourceKey, plan: &mut Plan) -> any
         if key.kind != EXTERNAL_ARTIFACT {
             order.insert(0, found);
         } else if inputs.is_empty() {
-            plan.warn(format!("hrtop cannot ask the controller that makes {key}, so its artifact is used as it is"));
+            plan.warn(format!("hrtop cannot reconcile {key}, so its current artifact is used"));
         }
         pending.extend(inputs);
         seen.push(key);

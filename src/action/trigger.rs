@@ -42,7 +42,7 @@ impl Trigger {
             (true, true) => "reset its failure counts and force an upgrade",
             (true, false) => "force an upgrade, even if nothing changed",
             (false, true) => "reset its failure counts, so that it tries again",
-            (false, false) => "ask the controller to look at it now",
+            (false, false) => "ask the controller to reconcile it now",
         };
         let patch = GuardedPatch::merge(&hr.address, &hr.uid, self.patch(plan.made_at));
         plan.step(Verb::Reconcile, &hr.address, detail, Op::Patch(patch));
@@ -68,7 +68,10 @@ impl Trigger {
         } else {
             let events = match context.client().list(&events_about(&address)).await {
                 Err(error) if error.is_forbidden() => {
-                    plan.warn("the legacy operator answers only with an event, and you may not list those");
+                    plan.warn(
+                        "hrtop cannot wait for the result: the legacy operator reports it only in an \
+                        event, and you may not list events",
+                    );
                     return Ok(());
                 }
                 events => events?,

@@ -26,6 +26,7 @@ pub fn plan_lines(plan: &Redacted<Plan>) -> Vec<Line> {
     }
 
     let home_namespace = plan.releases.first().and_then(|release| release.split('/').next());
+    let is_for_several = plan.releases.iter().any(|release| Some(release) != plan.releases.first());
     let mut rows = Vec::new();
     let mut folded = 0;
     for step in &plan.steps {
@@ -33,7 +34,7 @@ pub fn plan_lines(plan: &Redacted<Plan>) -> Vec<Line> {
             folded += 1;
         } else {
             let is_elsewhere = Some(step.namespace.as_str()) != home_namespace;
-            rows.push(cells(step, is_elsewhere));
+            rows.push(cells(step, is_elsewhere || is_for_several));
         }
     }
     lines.extend(table(rows, 0));

@@ -53,7 +53,7 @@ pub fn data_in(live: &Value) -> Option<&'static str> {
         Some(deployer) if !deployer.prunes_on_deletion(live) => return None,
         Some(Deployer::HelmRelease) => return Some("deleting it makes Flux uninstall its release, data included"),
         Some(Deployer::Inventory | Deployer::ArgoApplication) => {
-            return Some("deleting it makes its controller delete all that it applied, data included");
+            return Some("deleting it makes its controller delete everything that it applied, data included");
         }
         None => {}
     }

@@ -168,7 +168,10 @@ impl Walk<'_> {
             let holds_records = contains(live, &other.meta.key.namespace, "", "Secret");
             let mut ids = other.objects.iter().map(|listed| &listed.id);
             if holds_records || ids.any(|id| contains(live, &id.namespace, &id.group, &id.kind)) {
-                return Some(Obstacle::Protected(format!("objects of release {} would go with it", other.meta.key)));
+                return Some(Obstacle::Protected(format!(
+                    "objects of release {} would be deleted with it",
+                    other.meta.key
+                )));
             }
         }
         if let Some(reason) = data_in(live)
@@ -177,7 +180,7 @@ impl Walk<'_> {
             return Some(Obstacle::Data(reason.into()));
         }
         let kept = self.kept.iter().find(|kept| is_inside(kept, live))?;
-        Some(Obstacle::Protected(format!("{kept} is kept, and would go with it")))
+        Some(Obstacle::Protected(format!("{kept} must be kept, but would be deleted with it")))
     }
 
     /// What goes because `parent` does, and the first part of that which could not be read.
@@ -267,7 +270,7 @@ impl Walk<'_> {
             return Ok(Decision::Stays);
         }
         let protection = self.protection(found);
-        let keep_root = |reason: &str| format!("{address} would go with it, and {reason}");
+        let keep_root = |reason: &str| format!("{address} would be deleted with it, and {reason}");
         if self.scope.delete_data {
             if protection.is_none() {
                 return Ok(Decision::Goes);
@@ -313,7 +316,7 @@ impl Walk<'_> {
         let is_forgotten =
             |key: &StorageKey| key.namespace == address.namespace && live.label("name") == Some(&key.name);
         if is_record && !self.forgotten.iter().any(is_forgotten) {
-            return Some("it is the Helm record of a release that stays".into());
+            return Some("it stores a revision of a release that is not being removed".into());
         }
         None
     }

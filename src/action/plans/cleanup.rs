@@ -37,7 +37,7 @@ pub async fn plan(context: &Context, request: &Cleanup, plan: &mut Plan) -> anyh
         let (release, newest) = context.stored_release(&fleet, &ReleaseId::Helm(key.clone()), plan).await?;
         if let Some(hr) = release.claimants.first() {
             bail!(
-                "HelmRelease {} claims {key}, so Flux would install it again; remove the HelmRelease in Git instead",
+                "HelmRelease {} manages {key}, so Flux would install it again; remove the HelmRelease in Git instead",
                 hr.key
             );
         }
@@ -61,7 +61,7 @@ pub async fn plan(context: &Context, request: &Cleanup, plan: &mut Plan) -> anyh
                 }
             }
             Err(RecordError::Unreadable(_)) if request.records_only && request.unmanaged => {
-                plan.warn(format!("the newest record of {key} cannot be read, so nothing is known about it"))
+                plan.warn(format!("the newest revision of {key} cannot be read, so nothing is known about it"))
             }
             Err(RecordError::Unreadable(error)) => bail!(
                 "the newest record of {key} cannot be read ({error}); \
@@ -89,7 +89,7 @@ pub async fn plan(context: &Context, request: &Cleanup, plan: &mut Plan) -> anyh
     let records = releases.iter().flat_map(|release| release.records.iter());
     forget(&scope, records.map(|record| (record, format!("revision {}", record.revision))).collect(), plan).await?;
     if request.records_only {
-        plan.warn("only the records go: the release's objects stay in the cluster");
+        plan.warn("only the Helm history is deleted: the release's objects stay in the cluster");
     }
     Ok(())
 }
@@ -116,7 +116,7 @@ fn check_left_over(
     if newest.status.is_in_flight()
         && newest.deadline(DEFAULT_TIMEOUT).is_some_and(|deadline| deadline > Timestamp::now())
     {
-        bail!("{key} is {}, and Helm may still be at work on it", newest.status);
+        bail!("{key} is {}, and a Helm operation may still be running", newest.status);
     }
     if key.driver.is_helm2() && !request.records_only {
         bail!("{key} is a Helm 2 release, whose objects carry no owner; hrtop can only forget it, with --records-only");
@@ -127,8 +127,8 @@ fn check_left_over(
             let newest = survivor.as_ref().and_then(Release::newest);
             if !newest.is_some_and(|newest| newest.status == Status::Deployed) {
                 plan.warn(format!(
-                    "the release that HelmRelease {hr} now means is not deployed, \
-                     so {key} may be the only copy that works"
+                    "the release that HelmRelease {hr} now manages is not deployed, so {key} may be the only \
+                    copy that works"
                 ));
             }
             return Ok(());
@@ -136,9 +136,9 @@ fn check_left_over(
         Provenance::Orphaned(_) | Provenance::Migrated(_) | Provenance::Claimed(_) => return Ok(()),
         // The marks that showed it to be left over may have gone with the objects that an earlier run deleted.
         Provenance::Plain if context.journal().has_unfinished_cleanup(&newest.meta.uid) => return Ok(()),
-        Provenance::Plain => "is a plain Helm release, which nothing shows to be left over".to_owned(),
+        Provenance::Plain => "is a plain Helm release, and nothing shows that it is left over".to_owned(),
         Provenance::Elsewhere(why) => format!("is probably managed from another cluster: {why}"),
-        Provenance::Unknown(why) => format!("may be claimed by a HelmRelease that cannot be seen: {why}"),
+        Provenance::Unknown(why) => format!("may be managed by a HelmRelease that cannot be seen: {why}"),
     };
     accept_doubt(request, format!("{key} {doubt}"), plan)
 }
@@ -207,7 +207,7 @@ async fn plan_objects(
     removal.add_to(plan);
     plan_hooks(scope, hooked, HookEvent::PostDelete, plan).await?;
     if request.delete_data {
-        plan.warn("data is deleted too, and no backup holds what is inside a volume");
+        plan.warn("data is deleted too, and hrtop's backup does not include the contents of volumes");
     }
     Ok(())
 }

@@ -112,13 +112,13 @@ fn plan_deletion(found: ClusterObject, fate: Fate, request: &Deletion, plan: &mu
     };
     if [Resource::JOB, Resource::POD].contains(&address.resource) {
         if !has_ended(&found.live) {
-            plan.warn_first(format!("{address} has not ended, and this stops it in the middle of its work"));
+            plan.warn_first(format!("{address} is still running, and this stops it in the middle of its work"));
             plan.name_to_type = Some(request.release.name().into());
         }
-        plan.warn(format!("the log of {address} goes with it, and no backup holds that"));
+        plan.warn(format!("the log of {address} is deleted with it, and hrtop's backup does not include logs"));
     }
     if request.delete_data {
-        plan.warn("data is deleted too, and no backup holds what is inside a volume");
+        plan.warn("data is deleted too, and hrtop's backup does not include the contents of volumes");
         plan.name_to_type = Some(request.release.name().into());
     }
     let gone = Wait::Gone { address: address.clone(), uid: found.live.uid().into() };

@@ -63,7 +63,7 @@ pub async fn plan(context: &Context, request: &Deletion, plan: &mut Plan) -> any
     let removal = Removal::of(&scope, &strays).await?;
     removal.add_to(plan);
     if request.delete_data {
-        plan.warn("data is deleted too, and no backup holds what is inside a volume");
+        plan.warn("data is deleted too, and hrtop's backup does not include the contents of volumes");
     }
     rights::warn_beyond_account(context, &release, plan).await
 }

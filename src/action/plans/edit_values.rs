@@ -32,7 +32,7 @@ pub async fn plan(
     context.concerns(&hr, plan).await;
     let current = hr.inline_values();
     if !same(&current, base) {
-        plan.warn("someone changed spec.values while you were editing; your changes are laid over theirs");
+        plan.warn("someone changed spec.values while you were editing; your changes are applied on top of theirs");
     }
     let wanted = rebase(Some(base), Some(edited), Some(&current)).unwrap_or_default();
     let paths = differing_paths(&current, &wanted);
@@ -54,7 +54,12 @@ pub async fn plan(
         &hr.uid,
         json!({"metadata": {"annotations": {EDIT: json!(note).to_string()}}}),
     );
-    plan.step(Verb::Record, &hr.address, "note who edited it, to tell if that is undone", Op::Patch(patch));
+    plan.step(
+        Verb::Record,
+        &hr.address,
+        "record who edited it, so that hrtop can report if the edit is undone",
+        Op::Patch(patch),
+    );
     if holds || hr.notes.git_hold.is_some() {
         plan.warn(format!("no change in Git reaches {id} until it is resumed; make the same edit in Git first"));
     } else {
@@ -85,7 +90,7 @@ fn note_of_edit(user: &str, paths: &[FieldPath], wanted: &Value, plan: &Plan) ->
 
 fn warn_about_git(git: &Git, hr: &HelmRelease, paths: &[FieldPath], plan: &mut Plan) {
     if let Some(why) = git.why_not_applying() {
-        plan.warn(format!("{why}, so Git puts its own values back only once that has changed"));
+        plan.warn(format!("{why}, so your edit stays only until that changes and the values in Git are applied again"));
         return;
     }
     let current = hr.inline_values();

@@ -59,10 +59,10 @@ pub async fn plan_resume(context: &Context, ids: &[ReleaseId], plan: &mut Plan) 
         }
         let pruning = if live.flag("spec.prune") { ", and deletes what Git no longer has" } else { "" };
         let applied =
-            if kustomization.applied_revision.is_empty() { "it was made" } else { &kustomization.applied_revision };
+            if kustomization.applied_revision.is_empty() { "it was created" } else { &kustomization.applied_revision };
         plan.warn(format!("{key} applies every change in Git since {applied}{pruning}"));
         if let Some(others) = other_releases(&fleet, key, plan) {
-            plan.warn(format!("{key} also applies {others}, which will get what Git says now too"));
+            plan.warn(format!("{key} also applies {others}, which will be updated from Git too"));
         }
         // An action that was taken while the Kustomization was suspended needed no hold, and so made none.
         let unheld = some_of(applied_by(&fleet, key).filter(|hr| may_be_resumed_by_git(hr)).map(|hr| &hr.key), 8);

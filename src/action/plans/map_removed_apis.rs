@@ -19,11 +19,11 @@ use crate::store::ReleaseId;
 use crate::text::some_of;
 
 pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut Plan) -> anyhow::Result<()> {
-    plan.title = format!("Map the removed APIs in the records of {id}");
+    plan.title = format!("Replace the removed APIs in the Helm history of {id}");
     let fleet = context.fleet(plan).await?;
     let (release, newest) = context.stored_release(&fleet, id, plan).await?;
     if newest.key.driver.is_helm2() {
-        bail!("{id} is a Helm 2 release, whose records hrtop does not rewrite");
+        bail!("{id} is a Helm 2 release, and hrtop does not modify Helm 2 history");
     }
     // An upgrade starts from the deployed revision, which need not be the newest.
     for (record, _) in context.settled_revisions(&release, plan).await? {
@@ -37,7 +37,10 @@ pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut Plan) -> anyhow:
     }
     plan.warn("only apiVersion changes, so the chart must render the new versions before the next upgrade");
     if release.hr.as_ref().is_some_and(|hr| hr.is_ready() && hr.controller.verifies_records()) {
-        plan.warn("Flux takes a rewritten record for someone else's, and upgrades the release at its next pass");
+        plan.warn(
+            "Flux will not recognise the rewritten revision as its own, and will upgrade the release at \
+            its next reconcile",
+        );
     }
     plan_next_attempt(context, &fleet, &release, plan).await
 }

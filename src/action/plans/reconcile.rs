@@ -62,7 +62,7 @@ fn refuse_if_unable(hr: &HelmRelease, request: &Reconcile) -> anyhow::Result<()>
              suspending and resuming makes it upgrade again"
         );
     }
-    bail!("{key} belongs to the legacy operator, which has no force, no reset and no source objects")
+    bail!("{key} belongs to the legacy operator, which does not support force, reset or reconciling a source")
 }
 
 #[cfg(test)]

@@ -44,14 +44,14 @@ async fn plan_proof(context: &Context, hr: &HelmRelease, stale: &[&Unowned], pla
     let applier = hr.applier.name();
     let git = Git::of(context, hr).await?;
     if let Some(why) = git.why_not_applying() {
-        bail!("{why}, so the cluster cannot show which keys Git sets");
+        bail!("{why}, so hrtop cannot tell which keys Git sets");
     }
     if let Some(key) = stale.iter().find(|key| !git.enforces(&format!("/spec/values{}", key.path.pointer()))) {
-        bail!("{applier} ignores spec.values.{}, so the cluster cannot show whether Git sets it", key.path);
+        bail!("{applier} ignores spec.values.{}, so hrtop cannot tell whether Git sets it", key.path);
     }
     if hr.applier.kustomization.is_some() {
         if !git.can_sync(context).await? {
-            bail!("{applier} cannot be asked to sync from here, so the cluster cannot show which keys Git sets");
+            bail!("hrtop cannot ask {applier} to sync, so it cannot tell which keys Git sets");
         }
         git.plan_sync(context, &[], plan).await?;
         plan.end_preparation(Preparation::ApplyGit);

@@ -170,7 +170,7 @@ async fn plan_item(context: &Context, item: Value, saved: &Saved, plan: &mut Pla
         }
     }
     if kind == "PersistentVolumeClaim" {
-        plan.warn(format!("{address} comes back, but its data only does if the volume was retained"));
+        plan.warn(format!("{address} is created again, but it has its old data only if the volume was retained"));
     }
     plan.step(Verb::Restore, &address, detail, Op::Restore { address: address.clone(), object: item });
     Ok(address)

@@ -24,7 +24,11 @@ pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut Plan) -> anyhow:
     let (release, newest) = context.stored_release(&fleet, id, plan).await?;
     let (record, summary) = context.body(&newest, plan).await?;
     if record.status() != Status::Deployed {
-        bail!("revision {} is {}, so there is no one manifest to go by", newest.revision, record.status());
+        bail!(
+            "revision {} is {}, not deployed, so it is not clear which manifest to restore",
+            newest.revision,
+            record.status()
+        );
     }
     // The steps say all that matters, and a release that loops over its drift adds revisions all the time.
     plan.newest.clear();
@@ -44,7 +48,7 @@ pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut Plan) -> anyhow:
         rehearsal.add_to(plan);
     }
     plan.steps.retain(|step| step.verb != Verb::Unchanged);
-    plan.warn("whoever made the change may make it again; if it was meant, put it in Git instead");
+    plan.warn("whoever made the change may make it again; if it was intended, make it in Git instead");
     rights::warn_beyond_account(context, &release, plan).await
 }
 

@@ -63,7 +63,12 @@ pub async fn plan(context: &Context, ids: &[ReleaseId], skips_git: bool, plan: &
         } else if has_notes && !is_lifted {
             let patch =
                 GuardedPatch::merge(&hr.address, &hr.uid, without_notes(json!({}), hr.notes.git_hold.is_some()));
-            plan.step(Verb::HandBack, &hr.address, "not suspended; remove what hrtop left on it", Op::Patch(patch));
+            plan.step(
+                Verb::HandBack,
+                &hr.address,
+                "not suspended; remove the annotations that hrtop added",
+                Op::Patch(patch),
+            );
         } else {
             plan.step(Verb::Unchanged, &hr.address, "not suspended", Op::Nothing);
         }
@@ -107,17 +112,21 @@ async fn plan_git_first(context: &Context, resumed: &ResumedRelease, plan: &mut 
         if hr.is_suspended()
             && let Some(why) = git.why_not_applying()
         {
-            plan.warn(format!("{why}, so Flux deploys the spec that is in the cluster, whatever Git says now"));
+            let key = &hr.key;
+            plan.warn(format!("{why}, so Flux deploys the spec that {key} has in the cluster, whatever Git says now"));
         }
         return Ok(());
     }
     plan.warn(format!(
-        "Flux then deploys what Git says now; this plan can show only the spec that {} has before the sync",
+        "Flux will deploy what is in Git now, but this plan can only show the spec that {} has before Git is applied",
         hr.key
     ));
     let added = some_of(hr.applier.unowned.iter().map(|key| &key.path), 4);
     if !added.is_empty() {
-        plan.warn(format!("Git takes back {added} only if it sets them; otherwise they stay until they are removed"));
+        plan.warn(format!(
+            "Git resets {added} in {} only if it sets those keys; otherwise they stay until you remove them",
+            hr.key
+        ));
     }
     Ok(())
 }
@@ -165,8 +174,10 @@ async fn plan_resume(
         Some(_) if !changes.is_empty() => {
             Sentence::from("Flux will then upgrade: ").and(Sentence::of_changes(&changes, 3, Wording::LastSteps(3)))
         }
-        Some(NextChart::Unknown(_)) => "its values are the deployed ones".into(),
-        Some(NextChart::Same | NextChart::Other(_)) => "its chart version and values are the deployed ones".into(),
+        Some(NextChart::Unknown(_)) => "its values are the same as those deployed".into(),
+        Some(NextChart::Same | NextChart::Other(_)) => {
+            "its chart version and values are the same as those deployed".into()
+        }
     };
 
     // From 1.5 the controller can miss a revision that it did not write, unless it is forced.
@@ -206,7 +217,7 @@ async fn plan_resume(
         if (upgrades || hr.corrects_drift) && record.status() == Status::Deployed {
             let undoer = if upgrades { "the upgrade" } else { "drift correction" };
             for change in describe_drift(context, release, record, plan).await? {
-                plan.warn(Sentence::from(format!("{undoer} will undo a change made by hand: ")).and(change));
+                plan.warn(Sentence::from(format!("{undoer} will undo a change made by hand in {id}: ")).and(change));
             }
         }
     }

@@ -147,15 +147,15 @@ fn warn_about_target(target: &Summary, plan: &mut Plan) {
 /// For a release that no HelmRelease here is seen to claim.
 fn warn_about_unseen_flux(fleet: &Fleet, revisions: &[(Arc<Record>, Arc<Summary>)], plan: &mut Plan) {
     if let Some(unread) = fleet.unread_helm_releases(None) {
-        plan.warn(format!("{unread}, so one that undoes this rollback may exist"));
+        plan.warn(format!("{unread}, so there may be a HelmRelease that will undo this rollback"));
     }
     let Some((namespace, name)) = revisions.last().and_then(|(_, summary)| summary.origin.clone()) else { return };
     let key = HrKey { namespace, name, family: Family::Flux };
     // If that HelmRelease is in this cluster, it has moved on to another release, and will not undo this.
     if fleet.helm_releases.get(&key).is_none_or(|hr| hr.is_remote) {
         plan.warn_first(format!(
-            "HelmRelease {key} made this release; if it manages it from another cluster, suspend it there first, \
-             or Flux will undo this rollback"
+            "HelmRelease {key} installed this release; if it is in another cluster, suspend it there first, or \
+            Flux will undo this rollback"
         ));
     }
 }
@@ -180,8 +180,8 @@ async fn choose_target(
         }
     }
     bail!(
-        "no earlier revision of {id} is known to have worked and differs from this one; \
-         name one to go back to it anyway"
+        "no earlier revision of {id} both differs from this one and is known to have worked; name a revision to \
+        roll back to it anyway"
     )
 }
 

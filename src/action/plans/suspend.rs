@@ -63,7 +63,7 @@ pub async fn suspend(
     if !hr.is_suspended() {
         let patch = suspending_patch(context.user().await, reason, plan);
         let op = Op::Patch(GuardedPatch::merge(&hr.address, &hr.uid, patch));
-        plan.step(Verb::Suspend, &hr.address, "Flux leaves it alone until it is resumed", op);
+        plan.step(Verb::Suspend, &hr.address, "Flux does not reconcile it until it is resumed", op);
     }
     Ok(holds)
 }

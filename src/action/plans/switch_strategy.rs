@@ -106,7 +106,7 @@ async fn last_attempt<'a>(context: &Context, release: &'a Release) -> anyhow::Re
             return Ok(meta);
         }
     }
-    bail!("the record of the last upgrade of {} is gone", release.id)
+    bail!("the revision of the last upgrade of {} no longer exists", release.id)
 }
 
 async fn plan_switch(

@@ -17,7 +17,7 @@ pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut Plan) -> anyhow:
     let fleet = context.fleet(plan).await?;
     let (release, newest) = context.stored_release(&fleet, id, plan).await?;
     if newest.key.driver.is_helm2() {
-        bail!("{id} is a Helm 2 release, whose records hrtop does not rewrite");
+        bail!("{id} is a Helm 2 release, and hrtop does not modify Helm 2 history");
     }
     let (_, summary) = context.body(&newest, plan).await?;
     let revision = newest.revision;
@@ -39,7 +39,9 @@ pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut Plan) -> anyhow:
             span(deadline.duration_since(now))
         );
     }
-    plan.warn("a helm command started with a longer --timeout leaves no trace of it; make sure that none is running");
+    plan.warn(
+        "hrtop cannot detect a helm command that was started with a longer --timeout; make sure that none is running",
+    );
     if status == Status::Uninstalling {
         plan.warn("the uninstall may have deleted some objects; the next upgrade brings them back");
     }

@@ -93,7 +93,7 @@ fn read_answer(asked: &Asked, object: &Value) -> anyhow::Result<Progress<String>
         "True" if !is_reconciling => Ok(Progress::Done(format!("Ready: {message}"))),
         "False" if stalled.text("status") == "True" => bail!("{}: {message}", stalled.text("reason")),
         "False" => bail!("{}: {message}", ready.text("reason")),
-        _ => Ok(Progress::Waiting(format!("the controller is at work: {message}"))),
+        _ => Ok(Progress::Waiting(format!("the controller is working on it: {message}"))),
     }
 }
 

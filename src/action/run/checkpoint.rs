@@ -55,13 +55,13 @@ impl Run<'_> {
             Invariant::Suspended(address) => {
                 let hr = patiently(|| self.context.client().get(address)).await?;
                 if hr.is_some_and(|hr| !hr.flag("spec.suspend")) {
-                    bail!("{address} was resumed meanwhile, so Flux has taken the release back");
+                    bail!("{address} was resumed meanwhile, so Flux manages the release again");
                 }
             }
             Invariant::Held(address) => {
                 let hr = patiently(|| self.context.client().get(address)).await?;
                 if hr.is_some_and(|hr| !hr.is_marked(KUSTOMIZE_RECONCILE, "disabled")) {
-                    bail!("the hold on {address} was lifted meanwhile, so Git can undo this");
+                    bail!("{address} is no longer held out of Git, so Git can undo this");
                 }
             }
             Invariant::Newest(record) => {
@@ -75,7 +75,7 @@ impl Run<'_> {
                 let fleet = Fleet::read(&self.context.access, Feed::RELEASES).await;
                 let release = fleet.release(&ReleaseId::Helm(key.clone()));
                 if let Some(hr) = release.as_ref().and_then(|release| release.claimants.first()) {
-                    bail!("HelmRelease {} has claimed {key} meanwhile", hr.key);
+                    bail!("HelmRelease {} has started to manage {key} meanwhile", hr.key);
                 }
             }
         }

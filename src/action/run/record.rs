@@ -128,7 +128,8 @@ impl Run<'_> {
             Ok(true) => Some(format!("revision {revision} is marked failed; run the rollback again to finish it")),
             Ok(false) => None,
             Err(error) => Some(format!(
-                "revision {revision} may be left pending ({error}); running the rollback again from here takes it over"
+                "revision {revision} may be left pending ({error}); run the rollback again from this machine to \
+                finish it"
             )),
         }
     }

@@ -72,7 +72,7 @@ impl Run<'_> {
             } else if started.elapsed() < NOTICE.min(timeout) {
                 Progress::Waiting("the controller has not noticed".into())
             } else {
-                Progress::Done("nothing is in flight".into())
+                Progress::Done("no Helm operation is running".into())
             })
         })
         .await

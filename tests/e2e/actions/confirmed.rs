@@ -161,7 +161,7 @@ fn a_hold_that_is_lifted_during_a_hook_stops_a_rollback() {
     Git::new(&ns, json!({"suspend": false}));
     acknowledge_suspend(&ns);
     let lift = || drop(ns.edit("HelmRelease", "web", json!({"metadata": {"annotations": {RECONCILE: null}}})));
-    during_hook(&ns, "rollback web 1", lift).exits(2).says("was lifted meanwhile");
+    during_hook(&ns, "rollback web 1", lift).exits(2).says("is no longer held out of Git");
     assert_not_rolled_back(&ns);
 }
 
@@ -171,7 +171,7 @@ fn a_helmrelease_that_claims_the_release_during_a_delete_hook_stops_a_cleanup() 
     let ns = Namespace::live("confirmed");
     ns.deploy(Helm::V3, "web", &flux_app(&ns).object(waiting_hook("pre-delete")), json!({}));
     let claim = || drop(ns.helmrelease(Engine::New, "web", json!({})));
-    during_hook(&ns, "cleanup web", claim).exits(2).says("has claimed");
+    during_hook(&ns, "cleanup web", claim).exits(2).says("has started to manage");
     ns.assert_survive(&["Deployment/web", "Secret/sh.helm.release.v1.web.v1"]);
 }
 

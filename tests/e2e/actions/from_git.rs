@@ -208,6 +208,6 @@ fn a_resource_set_and_an_artifact_generator_are_asked_in_their_turn() {
 
     ns.edit(&artifact, "chart", json!({"spec": {"sourceRef": {"apiVersion": "example.com/v1", "kind": "Oven"}}}));
     let unasked = plan(&ns, "reconcile web --with-source");
-    unasked.warns("its artifact is used as it is");
+    unasked.warns("its current artifact is used");
     assert_eq!(unasked.objects("reconcile"), ["HelmRelease/web"]);
 }

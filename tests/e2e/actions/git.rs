@@ -192,7 +192,7 @@ fn edit_in_dashboard(ns: &Namespace, values: &str, holds: bool) {
     terminal.press(&DELETE_TO_END_OF_LINE.repeat(3));
     terminal.press(values).press(SAVE).wait_for("will put back image.tag");
     if holds {
-        terminal.wait_for("y apply").press(" ").wait_for("leaves it alone");
+        terminal.wait_for("y apply").press(" ").wait_for("does not update it");
     }
     terminal.wait_for("y apply").press("y").wait_for("Done.");
 }
@@ -246,7 +246,7 @@ fn stale_values_removes_nothing_unless_the_applier_is_seen_to_leave_the_key() {
     ns.edit("Kustomization", "apps", json!({"spec": {"suspend": null, "ignore": [{"paths": ["/spec/values"]}]}}));
     refuses(&ns, "fix web stale-values", "ignores");
     ns.delete("Kustomization", "apps");
-    refuses(&ns, "fix web stale-values", "cannot be asked");
+    refuses(&ns, "fix web stale-values", "hrtop cannot ask");
     assert_eq!(values(&ns)["debug"], true);
 }
 

@@ -56,7 +56,7 @@ fn a_left_over_hook_is_deleted_and_flux_tries_again() {
     let chart = blocked_by_hook(&ns);
     give_up(&ns);
     let words = fix_for(&ns, "leftover-hook");
-    plan(&ns, &words).warns("Job/chore has not ended");
+    plan(&ns, &words).warns("Job/chore is still running");
 
     fail(&ns, "chore");
     let report = fix_and_retry(&ns, &words, || {
@@ -66,7 +66,7 @@ fn a_left_over_hook_is_deleted_and_flux_tries_again() {
             ns.deploy(Helm::V3, "web", &chart, tagged("b"));
         });
     });
-    assert!(!report.has_warning("has not ended"));
+    assert!(!report.has_warning("is still running"));
     assert_eq!(report.saved("Job/chore")["metadata"]["annotations"]["helm.sh/hook"], "pre-upgrade");
     assert_eq!(ns.hrtop.changes(), ["delete jobs/chore", "patch helmreleases/web"]);
 }
@@ -169,7 +169,7 @@ fn a_record_is_not_rewritten_while_helm_is_at_work_and_a_ready_release_is_not_re
     let (ns, _) = with_removed_apis(Helm::V3);
     ns.helmrelease(Engine::New, "web", json!({}));
     let report = plan(&ns, "fix web removed-api");
-    report.warns("upgrades the release at its next pass");
+    report.warns("will upgrade the release at its next reconcile");
     assert_eq!(report.objects("reconcile"), [""; 0]);
     ns.restate("web", 1, "pending-upgrade", 0);
     refuses(&ns, "fix web removed-api", "pending-upgrade");

@@ -250,7 +250,7 @@ fn resume_names_rendering_settings_only_when_they_differ_from_what_the_controlle
     };
     let flux = Flux::with_release(settings("shop"));
     act(&flux.ns, "suspend web");
-    plan(&flux.ns, "resume web").explains("resume", "HelmRelease/web", "are the deployed ones");
+    plan(&flux.ns, "resume web").explains("resume", "HelmRelease/web", "are the same as those deployed");
 
     flux.change(settings("search"));
     let changed = plan(&flux.ns, "resume web");

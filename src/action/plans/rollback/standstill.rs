@@ -40,7 +40,7 @@ pub async fn plan(
 
     let timeout = release.claimants.iter().map(|hr| hr.timeout).max().unwrap_or(DEFAULT_TIMEOUT);
     if is_locked && current.deadline(timeout).is_some_and(|deadline| deadline < Timestamp::now()) {
-        bail!("revision {revision} is {status} and has outlived its timeout; unlock it first");
+        bail!("revision {revision} is {status} and its timeout has passed; unlock it first");
     }
     let mut holds_any = false;
     let mut awaits_any = false;
@@ -53,7 +53,7 @@ pub async fn plan(
             ));
             continue;
         }
-        plan.warn(format!("{} stays suspended: make Git ask for what should run, then resume it", hr.key));
+        plan.warn(format!("{} stays suspended: correct the chart version or values in Git, then resume it", hr.key));
         plan.invariants.push(Invariant::Suspended(hr.address.clone()));
         if hr.notes.git_hold.is_some() {
             plan.invariants.push(Invariant::Held(hr.address.clone()));
@@ -83,7 +83,7 @@ pub async fn plan(
             description,
             manager: manager.into(),
         };
-        let detail = format!("mark revision {revision} failed: our own earlier run died in it");
+        let detail = format!("mark revision {revision} failed: an earlier hrtop rollback was interrupted in it");
         plan.step(Verb::Record, &current.meta.address(), detail, op);
         plan.back_up(stored);
     }
