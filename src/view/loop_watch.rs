@@ -74,14 +74,14 @@ fn has_loop_without_revisions(row: &Row) -> bool {
 fn describe_pruning(pruning: Pruning, running: Option<Rhythm>) -> Option<String> {
     match pruning {
         Pruning::Done { revision } => Some(format!(
-            "Helm has deleted the last good revision, {revision}. While hrtop is running, you can still compare \
+            "Helm has pruned the last good revision, {revision}. While hrtop is running, you can still compare \
             it and roll back to it."
         )),
         Pruning::Coming { revision, upgrades_left } => {
             let wait = span(running?.cadence * i32::try_from(upgrades_left).unwrap_or(1));
             let upgrades = count(upgrades_left, "more upgrade");
             Some(format!(
-                "Helm will delete the last good revision, {revision}, after {upgrades} (about {wait}). hrtop \
+                "Helm will prune the last good revision, {revision}, after {upgrades} (about {wait}). hrtop \
                 keeps a copy while it is running."
             ))
         }

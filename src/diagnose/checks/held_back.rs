@@ -88,8 +88,8 @@ fn undone(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
     let what = if paths.is_empty() { "the suspend".into() } else { format!("the edit of {}", some_of(paths, 2)) };
     let summary = format!("{undoer} undid {what}{}{}", part(" by ", &action.by), part(": ", &action.reason));
     let severity = if is_git { Severity::Warning } else { Severity::Info };
-    let advice = "If the change is still needed, make it in Git, or repeat it with a hold, which stops Git from updating \
-        this HelmRelease. Resuming the HelmRelease clears this finding.";
+    let advice = "If the change is still needed, make it in Git, or repeat it with a hold, \
+        which stops Git from updating this HelmRelease. Resuming the HelmRelease clears this finding.";
     let finding = Finding::new(Code::HeldBack, severity, summary)
         .cause(Cause::Undone)
         .evidence([format!("hrtop made {what} {}, and it is no longer in the spec", facts.ago(action.since))]);

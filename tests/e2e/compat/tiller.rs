@@ -109,5 +109,5 @@ fn a_legacy_helm_release_claims_its_helm_2_records() {
     tiller.helmrelease(Engine::Legacy, "web", json!({"releaseName": release, "helmVersion": "v2"}));
     let list = run(&tiller, "list -o json").ok().json();
     assert_eq!((refs(&list), &row(&list, "legacy/web")["revision"]), (vec!["legacy/web"], &json!(2)));
-    run(&tiller, &format!("cleanup {release} --records-only --yes")).exits(2).says("claims");
+    run(&tiller, &format!("cleanup {release} --records-only --yes")).exits(2).says("manages");
 }
