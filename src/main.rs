@@ -18,6 +18,7 @@ mod json;
 mod k8s;
 mod query;
 mod redact;
+mod render;
 mod secrets;
 mod session;
 mod store;
@@ -36,5 +37,6 @@ fn main() -> std::io::Result<ExitCode> {
     let status = runtime.block_on(cli::run());
     // A credential plugin or a decode may still be running, and nothing needs its result.
     runtime.shutdown_background();
+    render::remove_scratch_folders();
     Ok(status)
 }

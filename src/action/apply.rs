@@ -6,7 +6,8 @@ use super::retry::Tries;
 use super::version::{Digest, Outdated, Version, content, guarded};
 use crate::cluster::{Address, Client, Mutation, Result, Write};
 use crate::diff::changes;
-use crate::helm::merge::{three_way, without_dropped};
+use crate::helm::Object;
+use crate::helm::merge::{prepared, three_way, without_dropped};
 use crate::json::{Json, is_empty, merge_patch, same};
 use crate::k8s::{is_built_in, managed_fields};
 
@@ -36,6 +37,16 @@ pub struct Apply {
     pub is_rehearsed: bool,
     /// The paths that it changes, each with the value that it replaces.
     pub replaced: Vec<Value>,
+}
+
+/// A manifest's object as it is sent to the server.
+pub fn sendable(object: &Object, address: &Address) -> Value {
+    let mut body = prepared(&object.body);
+    body.take_out(&["metadata", "namespace"]);
+    if address.resource.namespaced {
+        body.put(&["metadata", "namespace"], address.namespace.as_str());
+    }
+    body
 }
 
 impl Apply {
@@ -96,6 +107,18 @@ impl Apply {
         }
         // Only the server knows which of the removed fields it fills in again.
         self.rehearse_patch(client, live, &with_server_fields(cleaned, live)).await
+    }
+
+    /// The same, but with nothing done first to smooth the way, since an upgrade by Helm does nothing of the kind.
+    pub async fn dry_run_as_helm(&self, client: &Client, live: Option<&Value>) -> Result<Value> {
+        match live {
+            Some(live)
+                if self.method == Method::ServerSide && managed_fields::migrated(live, &self.manager).is_none() =>
+            {
+                self.rehearse(client, Mutation::Apply(self.target.clone())).await
+            }
+            Some(_) | None => self.dry_run(client, live).await,
+        }
     }
 
     /// What it would become, worked out here, for when the server cannot be asked.

@@ -1,13 +1,12 @@
 //! What Git will do to a HelmRelease: whether it is being applied, holding it out, and having it applied now.
 
-use anyhow::bail;
 use serde_json::{Value, json};
 
 use super::cluster_object::ClusterObject;
 use super::context::Context;
 use super::op::{GuardedPatch, Op, Wait};
 use super::plan::{Plan, Verb};
-use super::request::Holding;
+use super::request::{Holding, Switch};
 use super::trigger::{ask, ask_and_await};
 use crate::cluster::Address;
 use crate::flux::{
@@ -149,7 +148,8 @@ impl<'a> Git<'a> {
     pub async fn plan_sync(&self, context: &Context, lifted: &[&str], plan: &mut Plan) -> anyhow::Result<()> {
         let hr = self.hr;
         if let Some(why) = self.why_stopped() {
-            bail!("Git cannot be applied to {} first, because {why}; to go on without that, use --skip-git", hr.key);
+            let lead = format!("Git cannot be applied to {} first, because {why}; to go on without that, use", hr.key);
+            return Err(Switch::SkipGit.lifts(lead));
         }
         let parent = if self.can_sync(context).await? { self.parent.as_ref() } else { None };
         match parent {
@@ -159,7 +159,10 @@ impl<'a> Git<'a> {
                 hr.applier.name()
             )),
             None => {
-                bail!("{} cannot be asked to sync from here; to go on without it, use --skip-git", hr.applier.name())
+                let applier = hr.applier.name();
+                let lead =
+                    format!("{applier} cannot be asked to sync from here; to go on without it for {}, use", hr.key);
+                return Err(Switch::SkipGit.lifts(lead));
             }
         }
 

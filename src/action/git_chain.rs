@@ -7,6 +7,7 @@ use super::cluster_object::ClusterObject;
 use super::context::Context;
 use super::op::{Op, Wait};
 use super::plan::{Plan, Verb};
+use super::request::Switch;
 use super::sources::{plan_chart_fetch, plan_commit_fetch};
 use super::trigger::{ask, ask_and_await, is_asked};
 use crate::flux::{Applier, ApplierKey, ApplierKind, ApplierStatus, HelmRelease, Kustomization, Source};
@@ -81,7 +82,9 @@ async fn parents(
 ) -> anyhow::Result<Vec<(ApplierKey, ClusterObject)>> {
     let mut child = hr.object();
     if ApplierKey::of(&child).is_none() {
-        bail!("no Kustomization, ResourceSet or umbrella release applies {}; reconcile it without --from-git", hr.key);
+        let lead =
+            format!("no Kustomization, ResourceSet or umbrella release applies {}; reconcile it without", hr.key);
+        return Err(Switch::FromGit.lifts(lead));
     }
     let mut parents: Vec<(ApplierKey, ClusterObject)> = Vec::new();
     while let Some(key) = ApplierKey::of(&child) {

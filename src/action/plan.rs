@@ -129,6 +129,8 @@ pub struct Plan {
     /// What the user has to type to confirm, for a plan that destroys.
     pub name_to_type: Option<String>,
     pub diff: Option<Diff>,
+    /// What Flux would deploy afterwards, by a preview. It is only shown, and is no part of what is confirmed.
+    pub outlook: Vec<String>,
     /// Each as `namespace/name`.
     pub releases: Vec<String>,
     /// How long each wait may take, unless the user says otherwise.
@@ -166,6 +168,7 @@ impl Plan {
             blind_spots: Vec::new(),
             name_to_type: None,
             diff: None,
+            outlook: Vec::new(),
             releases: Vec::new(),
             backup: Arc::default(),
             timeout: DEFAULT_TIMEOUT,

@@ -101,6 +101,20 @@ impl std::fmt::Display for Switch {
     }
 }
 
+/// A refusal that turning one switch lifts. The dashboard names the switch in its own way, after `lead`.
+#[derive(Debug, thiserror::Error)]
+#[error("{lead} --{switch}")]
+pub struct NeedsSwitch {
+    pub lead: String,
+    pub switch: Switch,
+}
+
+impl Switch {
+    pub(super) fn lifts(self, lead: String) -> anyhow::Error {
+        NeedsSwitch { lead, switch: self }.into()
+    }
+}
+
 #[derive(Clone, Default, PartialEq)]
 pub struct Reconcile {
     pub releases: Vec<ReleaseId>,
@@ -221,6 +235,21 @@ impl Request {
         match field {
             SwitchField::Flag(flag) => *flag = is_on,
             SwitchField::Hold(hold) => *hold = if is_on { Holding::Always } else { Holding::Never },
+        }
+    }
+
+    /// Why the release or its Kustomization is suspended. `None` for a request that suspends nothing.
+    pub fn reason(&self) -> Option<&str> {
+        if let Self::Suspend { reason, .. } | Self::SuspendKustomization { reason, .. } = self {
+            Some(reason)
+        } else {
+            None
+        }
+    }
+
+    pub fn set_reason(&mut self, text: &str) {
+        if let Self::Suspend { reason, .. } | Self::SuspendKustomization { reason, .. } = self {
+            text.clone_into(reason);
         }
     }
 

@@ -11,6 +11,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::app::App;
 use super::args::{Format, Global, WriteCommand};
+use super::interrupt::CleanExit;
 use super::output::{CommandOutcome, Spinner, print_lines, say, say_lines};
 use crate::action::{Cancel, Plan, Report, StepStatus};
 use crate::cluster::Error;
@@ -52,6 +53,8 @@ async fn carry_out(
         action.refuse_to_guess(global)?;
     }
     let (request, fix) = action.request(&app).await?;
+    // A plan may render a preview.
+    let mut clean_exit = Some(CleanExit::on_signal()?);
     let spinner = Spinner::new("making a plan");
     let mut plan = app.redactor.plan(&app.workspace, app.workspace.home_cluster(), &request).await?;
     drop(spinner);
@@ -68,6 +71,8 @@ async fn carry_out(
         if asks {
             ask(&plan)?;
         }
+        // While it runs, a signal stops the action between two steps instead.
+        drop(clean_exit.take());
         let report = execute(&app, plan, confirm.timeout).await?;
         let report = latest.insert(report);
         let Some(error) = &report.error else { break };

@@ -130,8 +130,10 @@ pub enum Command {
         /// A release, or one of its objects such as deployment/NAME
         name: String,
     },
-    /// Compare two revisions, or what is deployed with what is desired or live
+    /// Compare two revisions, or what is deployed with what is desired, live or in Git
     Diff(DiffArgs),
+    /// Show what Flux would deploy next, and what that would do
+    Preview(PreviewArgs),
     /// Say what is wrong, with the evidence and a next step
     Doctor {
         /// Check only this release, including its live objects
@@ -197,6 +199,31 @@ pub enum What {
     Chart,
     Desired,
     Live,
+    Git,
+}
+
+#[derive(clap::Args)]
+pub struct PreviewArgs {
+    /// A release, or one of its objects such as deployment/NAME
+    pub name: String,
+    /// Suppose this value, written as for helm; may be repeated
+    #[arg(long, value_name = "PATH=VALUE")]
+    pub set: Vec<String>,
+    /// Suppose the values in this file, on top of its own; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub values: Vec<PathBuf>,
+    /// Suppose the HelmRelease in this file
+    #[arg(short, long, value_name = "FILE", conflicts_with = "git")]
+    pub file: Option<PathBuf>,
+    /// Suppose the HelmRelease that its Kustomization would apply next
+    #[arg(long)]
+    pub git: bool,
+    /// Render this local chart, a folder or an archive
+    #[arg(long, value_name = "PATH")]
+    pub chart: Option<PathBuf>,
+    /// Show chart version labels and ignored paths too
+    #[arg(long)]
+    pub unfold: bool,
 }
 
 #[derive(Subcommand)]

@@ -7,6 +7,7 @@ use anyhow::ensure;
 use super::app::App;
 use super::args::{DiffArgs, Format, Global, What};
 use super::output::{CommandOutcome, print_lines};
+use super::preview;
 use crate::query::{self, Aspect, Comparison, Naming};
 use crate::session::{Depth, Purpose, ReleaseRef};
 use crate::view;
@@ -15,15 +16,32 @@ use crate::view::diff::{DiffLayout, Fold};
 pub async fn run(global: &Global, args: &DiffArgs) -> anyhow::Result<CommandOutcome> {
     let names_revisions = args.from.is_some() || args.to.is_some();
     ensure!(
-        !names_revisions || !matches!(args.what, What::Desired | What::Live),
+        !names_revisions || !matches!(args.what, What::Desired | What::Live | What::Git),
         "--from and --to do not apply here: this compares with what is deployed"
     );
     ensure!(!args.all || args.what == What::Values, "--all applies to `diff values` only");
+    let between = |id: &ReleaseRef, aspect| Comparison::revisions(id, aspect, args.from, args.to);
+    match args.what {
+        What::Git => preview::diff_git(global, args).await,
+        What::Desired => compare(global, args, Comparison::desired).await,
+        What::Live => compare(global, args, Comparison::live).await,
+        What::Values if args.all => compare(global, args, |id| between(id, Aspect::AllValues)).await,
+        What::Values => compare(global, args, |id| between(id, Aspect::Values)).await,
+        What::Manifest => compare(global, args, |id| between(id, Aspect::Manifest)).await,
+        What::Chart => compare(global, args, |id| between(id, Aspect::Chart)).await,
+    }
+}
+
+async fn compare(
+    global: &Global,
+    args: &DiffArgs,
+    comparison: impl Fn(&ReleaseRef) -> Comparison,
+) -> anyhow::Result<CommandOutcome> {
     // What is desired depends on the controller's version and on what the source resolved.
     let purpose = if args.what == What::Desired { Purpose::Diagnose } else { Purpose::Lookup };
     let app = App::start(global, purpose, Depth::Nothing).await?;
     let id = app.find(&args.name, Naming::Reading).await?;
-    let loaded = query::compare(&app.workspace, &comparison(&id, args)).await?;
+    let loaded = query::compare(&app.workspace, &comparison(&id)).await?;
     let diff = app.document_redactor.redact(loaded.ignoring(&args.ignore));
     let outcome = if diff.has_differences() { CommandOutcome::Found } else { CommandOutcome::Fine };
     if app.format == Format::Table {
@@ -34,16 +52,4 @@ pub async fn run(global: &Global, args: &DiffArgs) -> anyhow::Result<CommandOutc
         app.format.print(&diff.blind_spots, || view::json::diff(&diff, args.unfold), Vec::new)?;
     }
     Ok(outcome)
-}
-
-fn comparison(id: &ReleaseRef, args: &DiffArgs) -> Comparison {
-    let aspect = match args.what {
-        What::Desired => return Comparison::desired(id),
-        What::Live => return Comparison::live(id),
-        What::Values if args.all => Aspect::AllValues,
-        What::Values => Aspect::Values,
-        What::Manifest => Aspect::Manifest,
-        What::Chart => Aspect::Chart,
-    };
-    Comparison::revisions(id, aspect, args.from, args.to)
 }

@@ -7,7 +7,9 @@ mod connect;
 mod dashboard;
 mod diff;
 mod fix;
+mod interrupt;
 mod output;
+mod preview;
 mod read;
 mod request;
 #[cfg(test)]
@@ -25,6 +27,7 @@ pub async fn run() -> ExitCode {
     match dispatch(Args::parse()).await {
         Ok(CommandOutcome::Fine) => ExitCode::SUCCESS,
         Ok(CommandOutcome::Found) => ExitCode::from(1),
+        Ok(CommandOutcome::Failed) => ExitCode::from(2),
         Err(error) => {
             output::say_error(&Redactor::default().error(&error));
             ExitCode::from(2)
@@ -40,6 +43,7 @@ async fn dispatch(args: Args) -> anyhow::Result<CommandOutcome> {
         Some(Command::List) => read::list(global).await,
         Some(Command::History { name }) => read::history(global, name).await,
         Some(Command::Diff(diff)) => diff::run(global, diff).await,
+        Some(Command::Preview(args)) => preview::run(global, args).await,
         Some(Command::Doctor { name, live }) => read::doctor(global, name.as_deref(), *live).await,
         Some(Command::Trace { name }) => read::trace(global, name).await,
         Some(Command::Timeline { since }) => read::timeline(global, *since).await,

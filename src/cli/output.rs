@@ -15,12 +15,14 @@ use crate::text::{Line, Tone, is_unsafe, visible};
 use crate::view::blind_spot_lines;
 use crate::yaml;
 
-/// Exit status 0 and 1. An error or a refusal is 2.
+/// Exit status 0, 1 and 2. An error or a refusal is 2 as well.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum CommandOutcome {
     Fine,
     /// `diff` found differences, or `doctor` something above a note.
     Found,
+    /// The upgrade would fail or cannot be previewed, and the output has said why.
+    Failed,
 }
 
 /// A closed pipe means that the reader has what it wanted.

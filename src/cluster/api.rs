@@ -17,6 +17,13 @@ pub struct Listing {
     pub version: String,
 }
 
+/// A reply as the server sent it, whatever its status.
+pub struct RawReply {
+    pub status: u16,
+    pub content_type: String,
+    pub body: Bytes,
+}
+
 /// A kind that the API serves.
 pub struct ServedKind {
     pub resource: Resource,
@@ -53,8 +60,23 @@ pub trait Cluster: Send + Sync {
 
     async fn write(&self, write: &Write) -> Result<Value>;
 
+    /// Returns `None` for a cluster in memory, which has no HTTP behind it.
+    fn http(&self) -> Option<&dyn RawHttp> {
+        None
+    }
+
     /// A dump holds only what someone chose to save, so nothing can be concluded from what it lacks.
     fn is_dump(&self) -> bool {
         false
     }
+}
+
+/// Reads that are not about objects. Neither method can write. A reply of more than `limit` bytes is an error.
+#[async_trait]
+pub trait RawHttp: Send + Sync {
+    /// Sends a GET for any path of the API server.
+    async fn get_path(&self, path: &str, accept: &str, limit: usize) -> Result<RawReply>;
+
+    /// Sends a GET to a pod's port through a port-forward. No local port is opened.
+    async fn get_from_pod(&self, pod: &Address, port: u16, path: &str, limit: usize) -> Result<RawReply>;
 }

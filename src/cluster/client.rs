@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-use super::api::{Cluster, Listing, WatchStream};
+use super::api::{Cluster, Listing, RawHttp, WatchStream};
 use super::discovery::Discovery;
 use super::error::{Error, Result};
 use super::request::{Address, Mutation, Query, Read, Resource, Write};
@@ -33,6 +33,11 @@ impl Client {
 
     pub fn is_dump(&self) -> bool {
         self.cluster.is_dump()
+    }
+
+    /// Returns `None` for the demo and for a dump.
+    pub fn http(&self) -> Option<&dyn RawHttp> {
+        self.cluster.http()
     }
 
     /// The kind at exactly this version.

@@ -12,13 +12,14 @@ mod follow;
 mod kubeconfig;
 mod log;
 mod memory;
+mod raw;
 mod request;
 mod selector;
 mod server;
 mod transport;
 mod wire;
 
-pub use api::Listing;
+pub use api::{Listing, RawReply};
 pub use backoff::Backoff;
 pub use client::{Client, parse_object};
 pub use connection::{Connection, connect};

@@ -17,6 +17,7 @@ pub struct Resource {
 impl Resource {
     pub const SECRET: Self = Self::known("v1", "Secret", "secrets", true);
     pub const CONFIG_MAP: Self = Self::known("v1", "ConfigMap", "configmaps", true);
+    pub const SERVICE: Self = Self::known("v1", "Service", "services", true);
     pub const POD: Self = Self::known("v1", "Pod", "pods", true);
     pub const EVENT: Self = Self::known("v1", "Event", "events", true);
     pub const NAMESPACE: Self = Self::known("v1", "Namespace", "namespaces", false);

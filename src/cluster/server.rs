@@ -11,7 +11,7 @@ use http_body_util::BodyExt;
 use kube::client::Body;
 use serde_json::Value;
 
-use super::api::{Cluster, Listing, ServedKind, WatchEvent, WatchStream};
+use super::api::{Cluster, Listing, RawHttp, ServedKind, WatchEvent, WatchStream};
 use super::credentials::{Credentials, root_cause};
 use super::error::{Error, Result};
 use super::log::{self, RequestLog};
@@ -72,6 +72,15 @@ impl Server {
             return self.send_once(&renewed, request).await;
         }
         Ok(reply)
+    }
+
+    pub(super) async fn send_raw(&self, request: &HttpRequest) -> Result<Response<Body>> {
+        Ok(self.with_timeout(self.send(request)).await?.response)
+    }
+
+    /// A client for a WebSocket, which needs HTTP/1.1.
+    pub(super) async fn upgradable_client(&self) -> kube::Client {
+        self.credentials.current().await.client.clone()
     }
 
     async fn send_once(&self, client: &kube::Client, request: &HttpRequest) -> Result<Reply> {
@@ -179,6 +188,10 @@ impl WatchDecoder {
 
 #[async_trait]
 impl Cluster for Server {
+    fn http(&self) -> Option<&dyn RawHttp> {
+        Some(self)
+    }
+
     async fn group_versions(&self) -> Result<Vec<String>> {
         let body = self.read(wire::groups_request()?).await?;
         wire::parse_group_versions(&body)

@@ -37,6 +37,8 @@ pub struct Config {
     pub readonly_contexts: Vec<String>,
     /// The findings that count only as notes. The checks' module knows the codes, and checks them.
     pub accept: Vec<AcceptSetting>,
+    /// The program that renders previews, if it is not the `helm` on the PATH.
+    pub helm: Option<String>,
     #[serde(skip)]
     file: Option<ConfigFile>,
 }

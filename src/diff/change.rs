@@ -49,6 +49,8 @@ pub struct Change {
     pub has_readable_values: bool,
     pub noise: Option<Noise>,
     pub restarts_pods: bool,
+    /// The chart gives this field another value at each upgrade.
+    pub is_made_anew: bool,
     /// For a desired value, where it comes from.
     pub source: Option<String>,
     /// For a live value, who set it.
@@ -75,6 +77,7 @@ impl Change {
             has_readable_values: true,
             noise: None,
             restarts_pods: false,
+            is_made_anew: false,
             source: None,
             owner: None,
         }

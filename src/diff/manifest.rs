@@ -63,11 +63,16 @@ fn object_section(versions: &Versions, release_namespace: &str) -> Section {
 
 /// The same comparison without hooks, as a flat list for a summary.
 pub fn manifest_changes(before: &Record, after: &Record) -> Vec<(ObjectId, Change)> {
+    flat_changes(paired(Some(before), after).into_iter().filter(|versions| !versions.is_hook))
+}
+
+pub fn manifest_changes_with_hooks(before: &Record, after: &Record) -> Vec<(ObjectId, Change)> {
+    flat_changes(paired(Some(before), after).into_iter())
+}
+
+fn flat_changes<'a>(pairs: impl Iterator<Item = Versions<'a>>) -> Vec<(ObjectId, Change)> {
     let mut all = Vec::new();
-    for versions in paired(Some(before), after) {
-        if versions.is_hook {
-            continue;
-        }
+    for versions in pairs {
         let mut found = match (versions.before, versions.after) {
             (Some(before), Some(after)) => changes(&before.body, &after.body),
             (None, _) => vec![Change::new(FieldPath::default(), None, Some(&json!({})))],

@@ -20,7 +20,7 @@ pub use change::{Change, ChangeKind, Excerpt, Noise};
 pub use changes::{changes, differing_paths};
 pub use chart::chart_diff;
 pub use desired::{as_stored, desired_diff};
-pub use manifest::{manifest_changes, manifest_diff};
+pub use manifest::{manifest_changes, manifest_changes_with_hooks, manifest_diff};
 pub use report::Diff;
 pub use section::{Content, Section};
 pub use sentence::{Sentence, Wording};

@@ -48,5 +48,6 @@ pub use ownership::{ANTECEDENT, Owner, Ownership};
 pub use post_render::idle_post_renderers;
 pub use reported_revision::ReportedRevision;
 pub use request::{FORCE_AT, REQUESTED_AT, RESET_AT};
+pub use set_path::{assign, assignments};
 pub use source::{Source, SourceKey, SourceKind, short_revision};
-pub use values::Desired;
+pub use values::{Desired, merge};

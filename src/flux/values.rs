@@ -213,7 +213,8 @@ fn is_shared(before: &Value, inline: &Value, steps: &[Segment]) -> bool {
     }
 }
 
-fn merge(under: &mut Value, over: &Value) {
+/// Maps are merged, and anything else in `over` replaces what was there.
+pub fn merge(under: &mut Value, over: &Value) {
     match (under, over) {
         (Value::Object(under), Value::Object(over)) => {
             over.iter().for_each(|(key, value)| merge(under.entry(key).or_insert(Value::Null), value))

@@ -4,11 +4,19 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use super::mask::Mask;
+use super::previews::with_preview;
 use super::redactor::{Redact, Redacted, Redactor};
-use crate::action::{self, Cancel, Journal, JournalEntry, Observer, Plan, Report, Request, Step};
+use crate::action::{self, Cancel, Journal, JournalEntry, NeedsSwitch, Observer, Plan, Report, Request, Step, Switch};
 use crate::secrets::Loaded;
 use crate::session::ClusterId;
 use crate::workspace::Workspace;
+
+/// Why a request has no plan.
+pub struct PlanRefusal {
+    pub message: Redacted<String>,
+    /// The switch that lifts the refusal, after the message up to where it would name that switch.
+    pub way_out: Option<(Redacted<String>, Switch)>,
+}
 
 impl Redact for Step {
     fn hide(&mut self, mask: &Mask) {
@@ -22,6 +30,7 @@ impl Redact for Plan {
         self.title.hide(mask);
         self.steps.hide(mask);
         self.warnings.hide(mask);
+        self.outlook.hide(mask);
         self.blind_spots.hide(mask);
         self.diff.hide(mask);
     }
@@ -52,14 +61,26 @@ impl Redactor {
         cluster: &ClusterId,
         request: &Request,
     ) -> Result<Redacted<Plan>, Redacted<String>> {
-        let session = workspace.session(cluster).map_err(|error| self.error(&error))?;
+        self.plan_or_refuse(workspace, cluster, request).await.map_err(|refusal| refusal.message)
+    }
+
+    pub async fn plan_or_refuse(
+        &self,
+        workspace: &Workspace,
+        cluster: &ClusterId,
+        request: &Request,
+    ) -> Result<Redacted<Plan>, PlanRefusal> {
+        let session =
+            workspace.session(cluster).map_err(|error| PlanRefusal { message: self.error(&error), way_out: None })?;
         let (planned, secrets) = action::plan(&session.actions, request).await.into_unredacted();
         match planned {
-            Ok(plan) => Ok(self.redact(Loaded::new(plan, secrets))),
+            Ok(plan) => Ok(self.redact(with_preview(workspace, cluster, Loaded::new(plan, secrets)).await)),
             Err(error) => {
-                let refusal = self.redact(Loaded::new(format!("{error:#}"), secrets));
-                tracing::info!(action = request.name(), reason = refusal.as_str(), "plan refused");
-                Err(refusal)
+                let redact = |text: String| self.redact(Loaded::new(text, secrets.clone()));
+                let message = redact(format!("{error:#}"));
+                tracing::info!(action = request.name(), reason = message.as_str(), "plan refused");
+                let way_out = error.downcast_ref().map(|NeedsSwitch { lead, switch }| (redact(lead.clone()), *switch));
+                Err(PlanRefusal { message, way_out })
             }
         }
     }

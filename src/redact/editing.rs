@@ -1,14 +1,16 @@
 //! Lets values be edited as masked text, and puts the real values back afterwards.
 
 use anyhow::bail;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::mask::Mask;
 use super::redactor::{Redact, Redacted, Redactor};
 use super::restore::restore;
 use crate::action::{Holding, Request};
+use crate::cluster::Address;
 use crate::diff::{Diff, Section};
-use crate::json::is_empty;
+use crate::json::{is_empty, merge_patch};
+use crate::query::WhatIf;
 use crate::secrets::Loaded;
 use crate::store::ReleaseId;
 use crate::yaml;
@@ -27,6 +29,12 @@ impl Redactor {
     pub fn start_editing(&self, values: Loaded<Value>) -> Editing {
         let (original, secrets) = values.into_unredacted();
         Editing { original, mask: self.mask(&secrets) }
+    }
+}
+
+impl Edited {
+    pub fn what_if(self) -> WhatIf {
+        WhatIf { inline_values: Some(self.0), ..WhatIf::default() }
     }
 }
 
@@ -52,6 +60,21 @@ impl Editing {
         let mut diff = Diff { before: "spec.values".into(), after: "edited".into(), sections, ..Diff::default() };
         diff.hide(&self.mask);
         Redacted::vouch(diff)
+    }
+
+    /// The edit as a fragment of a HelmRelease, which is also a Kustomize patch. `None` if nothing was changed.
+    pub fn patch(&self, helm_release: &Address, edited: &Edited) -> Option<Redacted<String>> {
+        let values = merge_patch(&self.original, &edited.0);
+        if is_empty(&values) {
+            return None;
+        }
+        let patch = json!({
+            "apiVersion": helm_release.resource.api_version,
+            "kind": helm_release.resource.kind,
+            "metadata": {"name": helm_release.name, "namespace": helm_release.namespace},
+            "spec": {"values": self.mask.value(&values)},
+        });
+        Some(Redacted::vouch(yaml::to_string(&patch)))
     }
 
     pub fn request(&self, release: ReleaseId, edited: Edited) -> Request {

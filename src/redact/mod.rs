@@ -10,11 +10,13 @@ mod fingerprint;
 mod list;
 mod log;
 mod mask;
+mod previews;
 mod queries;
 mod redactor;
 mod restore;
 mod rows;
 
+pub use actions::PlanRefusal;
 pub use editing::{Edited, Editing};
 pub use list::{ListFeed, ReleaseList, ShownRow};
 pub use log::start_log;

@@ -19,6 +19,7 @@ use crate::action;
 use crate::cluster::{Client, Connection};
 use crate::config::Config;
 use crate::diagnose::Acceptance;
+use crate::render::Renderer;
 use crate::store::{Access, Records, References, ReleaseId};
 
 #[derive(Clone)]
@@ -58,6 +59,7 @@ impl Session {
             access: access.clone(),
             records: Arc::new(Records::new(client.clone(), rules.clone())),
             references: Arc::new(References::new(client.clone(), rules.clone())),
+            renderer: Renderer::new(client.clone(), rules.clone(), options.config.helm.as_deref()),
             live: LiveObjects::new(client, rules),
             changes: ChangeCache::default(),
             sightings: Sightings::default(),

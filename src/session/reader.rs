@@ -10,6 +10,7 @@ use super::live::LiveObjects;
 use super::sightings::Sightings;
 use crate::cluster::Client;
 use crate::diagnose::Acceptance;
+use crate::render::Renderer;
 use crate::store::{Access, Records, References};
 
 pub struct Reader {
@@ -19,6 +20,7 @@ pub struct Reader {
     pub references: Arc<References>,
     pub live: LiveObjects,
     pub changes: ChangeCache,
+    pub renderer: Renderer,
     pub sightings: Sightings,
     /// The findings that the settings accept in this cluster.
     pub accepted: Vec<Acceptance>,

@@ -7,7 +7,7 @@ use std::time::Instant;
 use jiff::Timestamp;
 
 use super::interest::{ClusterId, Depth, ReleaseRef, Selection};
-use crate::cluster::BlindSpot;
+use crate::cluster::{Address, BlindSpot};
 use crate::diagnose::{Code, Facts, Finding, Root, Serving, Severity, State, TraceStep, diagnose, trace};
 use crate::diff::Sentence;
 use crate::flux::{Condition, ReportedRevision};
@@ -183,8 +183,16 @@ impl Row {
         self.release.hr.is_some()
     }
 
+    pub fn helm_release_address(&self) -> Option<&Address> {
+        Some(&self.release.hr.as_ref()?.address)
+    }
+
     pub fn is_suspended(&self) -> bool {
         self.release.hr.as_ref().is_some_and(|hr| hr.is_suspended())
+    }
+
+    pub fn is_held_out_of_git(&self) -> bool {
+        self.release.hr.as_ref().is_some_and(|hr| hr.notes.git_hold.is_some())
     }
 
     pub fn can_be_suspended(&self) -> bool {

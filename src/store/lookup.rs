@@ -1,5 +1,7 @@
 //! Reads what a release refers to: its live objects, and the ConfigMaps and Secrets that hold its values.
 
+use std::collections::BTreeMap;
+
 use futures::future::join_all;
 use serde_json::Value;
 
@@ -24,10 +26,22 @@ pub async fn read_live(client: &Client, object: &Object) -> Result<Option<(Addre
 
 /// The values alone. Whoever shows any of them reads through `References`, which also finds their secrets.
 pub async fn read_desired(client: &Client, hr: &HelmRelease, deployed: Option<&Record>, inline_wins: bool) -> Desired {
+    read_desired_with(client, hr, deployed, inline_wins, &BTreeMap::new()).await
+}
+
+/// The same, but the ConfigMaps and Secrets in `planned` count in place of those in the cluster.
+pub(super) async fn read_desired_with(
+    client: &Client,
+    hr: &HelmRelease,
+    deployed: Option<&Record>,
+    inline_wins: bool,
+    planned: &BTreeMap<Address, Value>,
+) -> Desired {
     let reads = hr.values_from.iter().map(|reference| async {
-        match reference.address() {
-            Some(address) => client.get(address).await,
-            None => Ok(None),
+        let Some(address) = reference.address() else { return Ok(None) };
+        match planned.get(address) {
+            Some(object) => Ok(Some(object.clone())),
+            None => client.get(address).await,
         }
     });
     Desired::compose(hr, &join_all(reads).await, deployed.map(Record::values), inline_wins)

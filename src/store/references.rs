@@ -1,14 +1,14 @@
 //! Reads the values that a HelmRelease asks for, together with every secret that can be among them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use base64::prelude::*;
 use serde_json::{Map, Value};
 use tokio::sync::OnceCell;
 
-use super::lookup::read_desired;
-use crate::cluster::{Client, Resource};
+use super::lookup::read_desired_with;
+use crate::cluster::{Address, Client, Resource};
 use crate::flux::{Desired, HelmRelease, HrKey, Kustomization};
 use crate::helm::Record;
 use crate::json::Json;
@@ -39,8 +39,19 @@ impl References {
 
     /// `inline_wins` is how controllers up to 1.0 behave.
     pub async fn desired(&self, hr: &HelmRelease, deployed: Option<&Record>, inline_wins: bool) -> Loaded<Desired> {
-        let (desired, mut secrets) =
-            tokio::join!(read_desired(&self.client, hr, deployed, inline_wins), self.substituted_into(hr));
+        self.desired_with(hr, deployed, inline_wins, &BTreeMap::new()).await
+    }
+
+    /// The same, but the ConfigMaps and Secrets in `planned` count in place of those in the cluster.
+    pub async fn desired_with(
+        &self,
+        hr: &HelmRelease,
+        deployed: Option<&Record>,
+        inline_wins: bool,
+        planned: &BTreeMap<Address, Value>,
+    ) -> Loaded<Desired> {
+        let reading = read_desired_with(&self.client, hr, deployed, inline_wins, planned);
+        let (desired, mut secrets) = tokio::join!(reading, self.substituted_into(hr));
         let from_secrets = &desired.from_secrets;
         for content in &from_secrets.contents {
             secrets.add(&Secrets::from_secret(content));

@@ -18,8 +18,7 @@ pub enum KeyCommand {
     Release(ReleaseKey),
     Pane(PaneKey),
     Dialog(DialogKey),
-    /// In the values editor, go on to the plan.
-    ApplyEdit,
+    Editor(EditorKey),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
@@ -123,8 +122,19 @@ pub enum DialogKey {
     Confirm,
     NextOption,
     Toggle,
+    Reason,
     Stop,
     Undo,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
+#[strum(serialize_all = "kebab-case")]
+pub enum EditorKey {
+    /// Go on to the plan.
+    Apply,
+    ChartDefaults,
+    SwitchSide,
+    CopyPatch,
 }
 
 /// Commands that work in the same places, and share a heading in the help.
@@ -178,7 +188,7 @@ impl KeyCommand {
             Self::Tab(_) | Self::Release(_) => KeyGroup::Release,
             Self::Pane(_) => KeyGroup::Pane,
             Self::Dialog(_) => KeyGroup::Dialog,
-            Self::ApplyEdit => KeyGroup::Editor,
+            Self::Editor(_) => KeyGroup::Editor,
         }
     }
 }
@@ -195,7 +205,7 @@ impl fmt::Display for KeyCommand {
             Self::Release(key) => key.fmt(f),
             Self::Pane(key) => key.fmt(f),
             Self::Dialog(key) => key.fmt(f),
-            Self::ApplyEdit => f.write_str("apply"),
+            Self::Editor(key) => key.fmt(f),
         }
     }
 }

@@ -3,8 +3,10 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use strum::IntoEnumIterator;
 
-use super::command::KeyCommand::{self, Action, ApplyEdit, Dialog, Global, List, Move, Pane, Release, Show};
-use super::command::{ActionKey, DialogKey, GlobalKey, KeyGroup, ListKey, MoveKey, PaneKey, ReleaseKey, ShowKey};
+use super::command::KeyCommand::{self, Action, Dialog, Editor, Global, List, Move, Pane, Release, Show};
+use super::command::{
+    ActionKey, DialogKey, EditorKey, GlobalKey, KeyGroup, ListKey, MoveKey, PaneKey, ReleaseKey, ShowKey,
+};
 use super::tab::Tab;
 use crate::config::Config;
 
@@ -79,15 +81,29 @@ const DEFAULTS: &[(KeyCommand, &str, &str, &str)] = &[
     (Dialog(DialogKey::Confirm), "y", "apply", "Apply it; a cleanup needs the name typed and Enter instead"),
     (Dialog(DialogKey::NextOption), "tab", "next option", "Next option"),
     (Dialog(DialogKey::Toggle), "space", "toggle", "Turn the option on or off"),
+    (Dialog(DialogKey::Reason), "m", "reason", "Give a reason for a suspend, which others see on the release"),
     (Dialog(DialogKey::Stop), "X", "stop", "Stop a running action"),
     (Dialog(DialogKey::Undo), "u", "undo", "Undo the deletion that just ran"),
 
-    (ApplyEdit, "ctrl-s", "review", "See the plan for these values"),
+    (Editor(EditorKey::Apply), "ctrl-s", "review", "See the plan for these values"),
+    (Editor(EditorKey::ChartDefaults), "ctrl-g", "defaults", "Show the chart's defaults, or the manifest again"),
+    (Editor(EditorKey::SwitchSide), "ctrl-t", "scroll", "Scroll the manifest or the defaults, or go back to typing"),
+    (Editor(EditorKey::CopyPatch), "ctrl-o", "copy patch", "Copy the edit as a patch for Git"),
 ];
 
 /// Settings files that are older than these commands may use their default keys for something else, and stay valid.
-const YIELDING: [KeyCommand; 4] =
-    [Show(ShowKey::Events), Show(ShowKey::Trace), Action(ActionKey::Restart), Action(ActionKey::Kustomization)];
+const YIELDING: &[KeyCommand] = &[
+    Show(ShowKey::Events),
+    Show(ShowKey::Trace),
+    Action(ActionKey::Restart),
+    Action(ActionKey::Kustomization),
+    Dialog(DialogKey::Reason),
+    KeyCommand::Tab(Tab::Next),
+    KeyCommand::Tab(Tab::Git),
+    Editor(EditorKey::ChartDefaults),
+    Editor(EditorKey::SwitchSide),
+    Editor(EditorKey::CopyPatch),
+];
 
 const NAMED_KEYS: [(KeyCode, &str); 15] = [
     (KeyCode::Char(' '), "space"),
@@ -159,7 +175,7 @@ impl Keymap {
 
     fn check_for_conflicts(&self, config: &Config) -> anyhow::Result<()> {
         // Every other screen has only some of the groups of one of these.
-        for groups in [KeyGroup::IN_LIST, KeyGroup::IN_RELEASE, KeyGroup::IN_DIALOG] {
+        for groups in [KeyGroup::IN_LIST, KeyGroup::IN_RELEASE, KeyGroup::IN_DIALOG, KeyGroup::IN_EDITOR] {
             for binding in self.within(groups) {
                 for key in &binding.keys {
                     if let Some(first) = self.find(groups, key)

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::anyhow;
 use jiff::Timestamp;
 
 use super::want::{ObjectPage, OriginalValues, Topic, View, Want};
 use crate::action::Plan;
-use crate::query::{self, History, LoopWatcher};
-use crate::redact::{Edited, Redacted, Redactor};
+use crate::query::{self, Effort, History, LoopWatcher, Preview, WhatIf};
+use crate::redact::{Edited, PlanRefusal, Redacted, Redactor};
 use crate::session::ReleaseRef;
 use crate::store::heavy;
 use crate::view::diff::DiffLayout;
@@ -17,6 +18,8 @@ use crate::workspace::Workspace;
 
 /// Holding a key down passes over many releases, and none of those is worth a request.
 const SETTLE: Duration = Duration::from_millis(70);
+/// The editor renders the chart once no key has come for this long.
+const PAUSE_IN_TYPING: Duration = Duration::from_millis(300);
 
 /// A plan with its diff laid out, ready to be confirmed.
 #[derive(Clone)]
@@ -39,7 +42,9 @@ pub enum SlotContent {
     History(Redacted<History>),
     Page(Page),
     Diff(Arc<DiffLayout>),
-    Plan(Box<Offer>),
+    /// A diff under some lines that sum it up. `None` if there is nothing to compare.
+    Explained(Page, Option<Arc<DiffLayout>>),
+    Plan(Result<Box<Offer>, PlanRefusal>),
     InlineValues(OriginalValues, Redacted<String>),
     Edited(Edited, Arc<DiffLayout>),
 }
@@ -76,8 +81,8 @@ impl Loader {
                 Ok(SlotContent::Page(view::journal_page(&entries, workspace.is_readonly(), Timestamp::now())))
             }
             View::Plan(cluster, request) => {
-                let plan = redactor.plan(workspace, cluster, request).await?;
-                Ok(SlotContent::Plan(Box::new(Offer::new(plan))))
+                let planned = redactor.plan_or_refuse(workspace, cluster, request).await;
+                Ok(SlotContent::Plan(planned.map(|plan| Box::new(Offer::new(plan)))))
             }
         }
     }
@@ -107,6 +112,23 @@ impl Loader {
                 let layout = DiffLayout::new(editing.diff(&edited));
                 return Ok(SlotContent::Edited(edited, Arc::new(layout)));
             }
+            Topic::Preview => {
+                let preview = query::preview(workspace, id, &WhatIf::default(), Effort::Thorough).await?;
+                return Ok(heavy::run(move || preview_content(&redactor.redact(preview))).await?);
+            }
+            Topic::EditedPreview(OriginalValues(editing), text) => {
+                tokio::time::sleep(PAUSE_IN_TYPING).await;
+                let what_if = editing.parse(text)?.what_if();
+                let preview = query::preview(workspace, id, &what_if, Effort::Quick).await?;
+                return Ok(heavy::run(move || preview_content(&redactor.redact(preview))).await?);
+            }
+            Topic::Git => {
+                let comparison =
+                    redactor.compare_with_git(workspace, id, &[]).await.map_err(|error| anyhow!("{error}"))?;
+                let layout = DiffLayout::new(comparison.part(|comparison| comparison.diff.clone()));
+                return Ok(SlotContent::Explained(view::git_page(&comparison), Some(Arc::new(layout))));
+            }
+            Topic::ChartDefaults => view::yaml_text_page(&redactor.redact(query::chart_defaults(workspace, id).await?)),
             Topic::Overview => view::overview_page(&redactor.redact(query::overview(workspace, id).await?), now),
             Topic::Events => view::events_page(&redactor.redact(query::events(workspace, id).await?), now),
             Topic::Document(part, revision) => {
@@ -130,4 +152,9 @@ impl Loader {
         };
         Ok(SlotContent::Page(page))
     }
+}
+
+fn preview_content(preview: &Redacted<Preview>) -> SlotContent {
+    let layout = || Arc::new(DiffLayout::new(preview.part(|preview| preview.diff.clone())));
+    SlotContent::Explained(view::preview_page(preview), view::has_manifest(preview).then(layout))
 }

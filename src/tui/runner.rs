@@ -136,7 +136,7 @@ impl EffectRunner {
     /// One load runs in each slot and only the newest waits, unless the user has moved on to something else.
     fn start_loads(&mut self) {
         while self.tasks.try_join_next().is_some() {}
-        for slot in [Slot::History, Slot::Pane, Slot::Plan] {
+        for slot in [Slot::History, Slot::Pane, Slot::EditorSide, Slot::Plan] {
             let wanted = self.ui.wanted(slot);
             if let Some(want) = &wanted
                 && self.loads.get(&slot).is_some_and(|load| load.will_do_for(want))

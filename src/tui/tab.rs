@@ -15,6 +15,8 @@ pub enum Tab {
     Live,
     Chart,
     Events,
+    Next,
+    Git,
 }
 
 /// What sort of content a tab has. It decides which keys the footer suggests, and whether the rail matters.
@@ -47,6 +49,8 @@ impl Tab {
             Tab::Live => "Live against deployed",
             Tab::Chart => "Chart diff",
             Tab::Events => "Events",
+            Tab::Next => "What Flux would deploy next",
+            Tab::Git => "The HelmRelease against Git",
         }
     }
 
@@ -55,7 +59,7 @@ impl Tab {
             Tab::Overview | Tab::Events => TabKind::Page,
             Tab::Values => TabKind::RevisionValues,
             Tab::Manifest | Tab::Chart => TabKind::RevisionObjects,
-            Tab::Desired | Tab::Live => TabKind::AgainstDeployed,
+            Tab::Desired | Tab::Live | Tab::Next | Tab::Git => TabKind::AgainstDeployed,
         }
     }
 
@@ -72,6 +76,8 @@ impl Tab {
             Tab::Live => diff(Comparison::live(id)),
             Tab::Chart => between_revisions(Aspect::Chart),
             Tab::Events => Topic::Events,
+            Tab::Next => Topic::Preview,
+            Tab::Git => Topic::Git,
         }
     }
 

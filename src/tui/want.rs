@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::action::Request;
-use crate::diagnose::{State, TraceStep};
+use crate::diagnose::{Stage, State, TraceStep};
 use crate::helm::{ObjectId, Status};
 use crate::query::{Comparison, LogSource, Part};
 use crate::redact::Editing;
@@ -18,6 +18,8 @@ use crate::store::ReleaseVersion;
 pub enum Slot {
     History,
     Pane,
+    /// What the editor shows beside the text.
+    EditorSide,
     Plan,
 }
 
@@ -55,10 +57,17 @@ pub enum Topic {
     Trace,
     Loop,
     Report,
+    /// What Flux would deploy next.
+    Preview,
+    /// The HelmRelease against Git.
+    Git,
+    ChartDefaults,
     /// The text to open the editor with.
     InlineValues,
     /// What the editor's text changes.
     Edited(OriginalValues, String),
+    /// What Flux would deploy with the editor's text.
+    EditedPreview(OriginalValues, String),
 }
 
 /// What to show about one live object.
@@ -148,7 +157,14 @@ impl Topic {
         let on_records = ViewInputs { release: Some(row.version.release.clone()), ..ViewInputs::default() };
         let on_row = ViewInputs { row: Some(row.version.clone()), ..ViewInputs::default() };
         match self {
-            Topic::InlineValues | Topic::Edited(..) => ViewInputs::default(),
+            Topic::InlineValues | Topic::Edited(..) | Topic::EditedPreview(..) | Topic::ChartDefaults => {
+                ViewInputs::default()
+            }
+            // A new commit or chart changes these. A pod that starts does not, and is not worth a render.
+            Topic::Preview | Topic::Git => {
+                let trace = row.trace.iter().filter(|step| step.stage != Stage::Workloads).cloned().collect();
+                ViewInputs { trace, ..on_row }
+            }
             Topic::Diff(comparison) if comparison.is_fixed() => on_records,
             Topic::Document(..) | Topic::History { .. } => on_records,
             Topic::Diff(_) | Topic::Log(_) | Topic::Report => on_row,

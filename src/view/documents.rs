@@ -25,6 +25,11 @@ pub fn document_page(document: &Redacted<Document>) -> Page {
     page
 }
 
+/// YAML as its author wrote it, with its comments.
+pub fn yaml_text_page(text: &Redacted<String>) -> Page {
+    text.lines().map(colour).collect()
+}
+
 fn push_part(page: &mut Page, part: &ManifestPart) {
     page.push(Line::of(Tone::Dim, "---"));
     match part {

@@ -142,6 +142,7 @@ fn change(section: &Section, change: &Change) -> Value {
             ("namespace", json!(non_empty(&section.namespace))),
             ("hook", json!(section.is_hook.then_some(true))),
             ("restartsPods", json!(change.restarts_pods.then_some(true))),
+            ("madeAnew", json!(change.is_made_anew.then_some(true))),
             ("source", json!(change.source)),
             ("manager", json!(change.owner.as_ref().map(|owner| &owner.manager))),
             ("time", json!(change.owner.as_ref().and_then(|owner| owner.time))),
@@ -152,7 +153,9 @@ fn change(section: &Section, change: &Change) -> Value {
 /// There is no report if the plan was refused.
 pub fn action(report: Option<&Redacted<Report>>, error: Option<&Redacted<String>>) -> Value {
     let data = match report.map(|report| &report.plan) {
-        Some(plan) => json!({"title": plan.title, "steps": plan.steps, "warnings": plan.warnings}),
+        Some(plan) => {
+            json!({"title": plan.title, "steps": plan.steps, "warnings": plan.warnings, "preview": plan.outlook})
+        }
         None => json!({"title": null, "steps": [], "warnings": []}),
     };
     let backup = report.and_then(|report| report.backup.as_ref());

@@ -20,6 +20,11 @@ pub fn plan_lines(plan: &Redacted<Plan>) -> Vec<Line> {
     for warning in &plan.warnings {
         lines.push(Line::of(Tone::Warn, "▲ ").hanging().and(Tone::Warn, warning));
     }
+    if !has_started {
+        for sentence in &plan.outlook {
+            lines.push(Line::of(Tone::Accent, "Afterwards: ").hanging().and(Tone::Plain, sentence));
+        }
+    }
     lines.extend(blind_spot_lines(&plan.blind_spots));
     if !lines.is_empty() {
         lines.push(Line::default());

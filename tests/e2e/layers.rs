@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-const TOP_DOWN: [&str; 21] = [
+const TOP_DOWN: [&str; 22] = [
     "cli",
     "tui",
     "demo",
@@ -17,6 +17,7 @@ const TOP_DOWN: [&str; 21] = [
     "session",
     "action",
     "diagnose",
+    "render",
     "diff",
     "store",
     "flux",

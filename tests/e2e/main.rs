@@ -17,5 +17,6 @@ mod diffs;
 mod findings;
 mod harness;
 mod layers;
+mod previews;
 mod recordings;
 mod support;

@@ -10,6 +10,6 @@ mod fate;
 
 pub use census::Census;
 pub use change::{Hazard, hazard_of_change};
-pub use data::has_keep_policy;
+pub use data::{data_in, has_keep_policy};
 pub use deletion::{DeletionScope, assess};
 pub use fate::{Fate, Obstacle, add_detaches};

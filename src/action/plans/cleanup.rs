@@ -12,7 +12,7 @@ use crate::action::neighbours::{Neighbours, owner_of};
 use crate::action::op::Invariant;
 use crate::action::plan::Plan;
 use crate::action::removal::{Removal, forget};
-use crate::action::request::Cleanup;
+use crate::action::request::{Cleanup, Switch};
 use crate::flux::{Family, Owner};
 use crate::helm::{DEFAULT_TIMEOUT, HookEvent, Object, Record, Status, Summary, uninstall_rank};
 use crate::store::{Feed, Fleet, Origin, Provenance, Reach, RecordError, Release, ReleaseId};
@@ -119,7 +119,8 @@ fn check_left_over(
         bail!("{key} is {}, and a Helm operation may still be running", newest.status);
     }
     if key.driver.is_helm2() && !request.records_only {
-        bail!("{key} is a Helm 2 release, whose objects carry no owner; hrtop can only forget it, with --records-only");
+        let lead = format!("{key} is a Helm 2 release, whose objects carry no owner; hrtop can only forget it, with");
+        return Err(Switch::RecordsOnly.lifts(lead));
     }
     let doubt = match fleet.provenance(release, newest, origin) {
         Provenance::Renamed(hr) => {
@@ -145,7 +146,7 @@ fn check_left_over(
 
 fn accept_doubt(request: &Cleanup, doubt: String, plan: &mut Plan) -> anyhow::Result<()> {
     if !request.unmanaged {
-        bail!("{doubt}; if you are sure, use --unmanaged");
+        return Err(Switch::Unmanaged.lifts(format!("{doubt}; if you are sure, use")));
     }
     plan.warn(doubt);
     Ok(())
@@ -156,12 +157,10 @@ fn objects_of<'a>(records: impl Iterator<Item = &'a Arc<Record>>) -> anyhow::Res
     let mut objects: Vec<&Object> = Vec::new();
     for record in records {
         if let Some(document) = record.manifest().unparsed.first() {
-            bail!(
-                "part of the manifest of {} cannot be read ({}: {}); it can only be forgotten, with --records-only",
-                record.meta.key,
-                document.source,
-                document.cause
-            );
+            return Err(Switch::RecordsOnly.lifts(format!(
+                "part of the manifest of {} cannot be read ({}: {}); it can only be forgotten, with",
+                record.meta.key, document.source, document.cause
+            )));
         }
         for object in &record.manifest().objects {
             if !objects.iter().any(|listed| listed.id == object.id) {

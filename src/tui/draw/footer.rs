@@ -55,12 +55,9 @@ fn prompt_line(ui: &UiState, prompt: &Prompt) -> Line {
     let help = match prompt.question {
         Question::Filter => "name, chart, workload, image or state:down; !word excludes".into(),
         Question::Search | Question::FileName => String::new(),
-        Question::Command => next_words(ui, &prompt.text),
+        Question::Command => next_words(ui, prompt.input.text()),
     };
-    Line::of(Tone::Accent, lead)
-        .and(Tone::Plain, &prompt.text)
-        .and(Tone::Accent, "█")
-        .and(Tone::Dim, format!("   {help}"))
+    Line::of(Tone::Accent, lead).append(prompt.input.line()).and(Tone::Dim, format!("   {help}"))
 }
 
 fn next_words(ui: &UiState, typed: &str) -> String {

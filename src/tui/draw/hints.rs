@@ -5,9 +5,9 @@ use crate::helm::ObjectId;
 use crate::k8s::workload;
 use crate::session::Row;
 use crate::text::{Line, Tone};
-use crate::tui::command::KeyCommand::{self, Action, ApplyEdit, Global, List, Move, Pane, Release, Show};
-use crate::tui::command::{ActionKey, GlobalKey, KeyGroup, ListKey, MoveKey, PaneKey, ReleaseKey, ShowKey};
-use crate::tui::state::{PageScreen, ReleaseScreen, Screen, UiState};
+use crate::tui::command::KeyCommand::{self, Action, Editor, Global, List, Move, Pane, Release, Show};
+use crate::tui::command::{ActionKey, EditorKey, GlobalKey, KeyGroup, ListKey, MoveKey, PaneKey, ReleaseKey, ShowKey};
+use crate::tui::state::{self, EditorSide, PageScreen, ReleaseScreen, Screen, UiState};
 use crate::tui::tab::TabKind;
 use crate::tui::want::{ObjectPage, Topic};
 use crate::view::git_blockage;
@@ -61,7 +61,7 @@ pub fn screen_hints(ui: &UiState) -> Vec<Hint> {
         Some(Screen::Release(screen)) => release_hints(screen, actions),
         Some(Screen::Page(page)) => page_hints(page, actions),
         // Every other key types itself, so there is no help here.
-        Some(Screen::Editor(_)) => return vec![hint(ApplyEdit), hint_as(Move(MoveKey::Back), "discard")],
+        Some(Screen::Editor(editor)) => return editor_hints(editor),
     };
     hints.push(hint(Global(GlobalKey::Help)));
     hints
@@ -115,6 +115,21 @@ fn release_hints(screen: &ReleaseScreen, actions: Vec<Hint>) -> Vec<Hint> {
         hints.push(hint_as(Move(MoveKey::Right), "into the pane"));
     }
     hints.extend([Global(GlobalKey::Search), Global(GlobalKey::Copy), Release(ReleaseKey::Zoom)].map(hint));
+    hints
+}
+
+fn editor_hints(editor: &state::Editor) -> Vec<Hint> {
+    let other_side = match editor.side {
+        EditorSide::Manifest => "defaults",
+        EditorSide::ChartDefaults => "manifest",
+    };
+    let mut hints = vec![hint(Editor(EditorKey::Apply)), hint_as(Editor(EditorKey::ChartDefaults), other_side)];
+    if editor.is_side_focused {
+        hints.extend([hint(Move(MoveKey::PageDown)), hint_as(Move(MoveKey::Back), "back to typing")]);
+    } else {
+        hints.extend([hint(Editor(EditorKey::SwitchSide)), hint(Editor(EditorKey::CopyPatch))]);
+        hints.push(hint_as(Move(MoveKey::Back), "discard"));
+    }
     hints
 }
 

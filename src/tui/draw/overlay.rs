@@ -81,6 +81,14 @@ fn controls(ui: &UiState, dialog: &Dialog, room: usize) -> Vec<Line> {
     if let Some(name) = dialog.name_to_type() {
         lines.push(typing_line(name, &dialog.typed));
     }
+    if let Some(reason) = &dialog.reason {
+        lines.push(Line::plain("Reason: ").append(reason.line()));
+        lines.push(Line::of(Tone::Dim, "Press enter to keep this reason, or esc to drop it."));
+        return lines;
+    }
+    if let Some(reason) = dialog.request.reason().filter(|reason| !reason.is_empty()) {
+        lines.push(Line::of(Tone::Dim, "Reason: ").and(Tone::Plain, reason));
+    }
     lines.push(hint_line(ui, &dialog_hints(dialog), room));
     lines
 }
@@ -121,6 +129,9 @@ fn dialog_hints(dialog: &Dialog) -> Vec<Hint> {
     }
     if matches!(dialog.phase, DialogPhase::Running) {
         hints.push(own(DialogKey::Stop));
+    }
+    if dialog.takes_reason() {
+        hints.push(own(DialogKey::Reason));
     }
     if dialog.undo().is_some() {
         hints.push(own(DialogKey::Undo));

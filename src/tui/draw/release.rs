@@ -63,7 +63,7 @@ fn split(body: Rect, place: RailPlace, revisions: usize) -> [Rect; 2] {
 fn draw_tabs(canvas: &mut Canvas, area: Rect, ui: &UiState, screen: &ReleaseScreen) {
     let total_width = |labels: &[(Tab, Line)]| labels.iter().map(|(_, label)| label.width()).sum::<usize>();
     let mut labels = tab_labels(ui, screen.tab, true);
-    if total_width(&labels) + 4 > area.width.into() {
+    if total_width(&labels) + 2 > area.width.into() {
         labels = tab_labels(ui, screen.tab, false);
     }
     let mut x = 1;

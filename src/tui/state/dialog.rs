@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::line_input::LineInput;
 use super::pane::Pane;
 use crate::action::{Plan, Report, Request, Switch};
 use crate::diagnose::Code;
-use crate::redact::Redacted;
+use crate::redact::{PlanRefusal, Redacted};
 use crate::session::{ClusterId, ReleaseRef};
 use crate::text::{Line, Tone};
 use crate::tui::load::Offer;
@@ -50,6 +51,8 @@ pub struct Dialog {
     pub phase: DialogPhase,
     /// What has been typed of the name that a dangerous plan asks for.
     pub typed: String,
+    /// The reason for a suspend, while it is being typed.
+    pub reason: Option<LineInput>,
     guard: ConfirmGuard,
     /// The index of the switch under the cursor.
     pub option: usize,
@@ -66,6 +69,7 @@ impl Dialog {
             serial,
             phase: DialogPhase::Planning,
             typed: String::new(),
+            reason: None,
             guard: ConfirmGuard::NotDrawn,
             option: 0,
             fixes,
@@ -83,10 +87,18 @@ impl Dialog {
         self.pane.fill(Page::from_iter([Line::of(Tone::Dim, "Reading the cluster and making a plan…")]), None);
     }
 
-    pub fn refuse(&mut self, reason: &Redacted<String>) {
+    /// If an option lifts the refusal, the cursor goes to it, so that `toggle_key` is all that it takes.
+    pub fn refuse(&mut self, refusal: &PlanRefusal, toggle_key: &str) {
         self.phase = DialogPhase::NothingToConfirm;
+        let mut message = refusal.message.to_string();
+        if let Some((lead, wanted)) = &refusal.way_out
+            && let Some(index) = self.options().iter().position(|(switch, _)| switch == wanted)
+        {
+            self.option = index;
+            message = format!("{lead} the option {wanted}. Press {toggle_key} to switch it.");
+        }
         self.pane.rewind();
-        self.pane.fill(Pane::failure(reason), None);
+        self.pane.fill(Pane::failure(&message), None);
     }
 
     /// `lead` says why there is a new plan.
@@ -157,7 +169,9 @@ impl Dialog {
 
     /// Whether one key press would now apply the plan.
     pub fn takes_confirm_key(&self) -> bool {
-        self.has_been_read() && self.plan_to_confirm().is_some_and(|plan| plan.name_to_type.is_none())
+        self.has_been_read()
+            && self.reason.is_none()
+            && self.plan_to_confirm().is_some_and(|plan| plan.name_to_type.is_none())
     }
 
     pub fn note_drawn(&mut self) {
@@ -193,6 +207,10 @@ impl Dialog {
             DialogPhase::NothingToConfirm | DialogPhase::Ended(_) => true,
             DialogPhase::Planning | DialogPhase::Confirming(_) | DialogPhase::Running => false,
         }
+    }
+
+    pub fn takes_reason(&self) -> bool {
+        !self.has_started() && self.request.reason().is_some()
     }
 
     /// The switches that can still be turned, each with whether it is on.

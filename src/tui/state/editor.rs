@@ -17,7 +17,19 @@ pub struct Editor {
     pub wants_plan: bool,
     /// The last key asked to leave although the text was modified.
     pub was_warned: bool,
+    /// What the text changes in the values.
     pub pane: Pane,
+    pub side: EditorSide,
+    pub side_pane: Pane,
+    /// The keys scroll the side pane, and type nothing.
+    pub is_side_focused: bool,
+}
+
+/// What is shown beside the text.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum EditorSide {
+    Manifest,
+    ChartDefaults,
 }
 
 /// The values as they were when the editor opened.
@@ -42,6 +54,9 @@ impl Editor {
             wants_plan: false,
             was_warned: false,
             pane: Pane::default(),
+            side: EditorSide::Manifest,
+            side_pane: Pane::default(),
+            is_side_focused: false,
         }
     }
 
@@ -55,6 +70,21 @@ impl Editor {
 
     pub fn parse_error(&self) -> Option<&Redacted<String>> {
         self.parsed.as_ref()?.result.as_ref().err()
+    }
+
+    /// The values that the text stands for. `None` if it does not parse, or has not been parsed yet.
+    pub fn edited(&self) -> Option<&Edited> {
+        let parsed = self.parsed.as_ref().filter(|parsed| parsed.text == self.text())?;
+        parsed.result.as_ref().ok()
+    }
+
+    /// Returns `None` while there is nothing to render.
+    pub fn side_topic(&self) -> Option<Topic> {
+        let opened = self.opened.as_ref()?;
+        match self.side {
+            EditorSide::ChartDefaults => Some(Topic::ChartDefaults),
+            EditorSide::Manifest => self.edited().map(|_| Topic::EditedPreview(opened.original.clone(), self.text())),
+        }
     }
 
     pub fn topic(&self) -> Topic {

@@ -3,6 +3,7 @@
 mod dialog;
 mod editor;
 mod filter;
+mod line_input;
 mod list;
 mod overlay;
 mod pane;
@@ -12,7 +13,8 @@ mod ui;
 mod wanted;
 
 pub use dialog::{Dialog, DialogPhase, FindingRef};
-pub use editor::{Editor, OpenedValues, ParsedValues};
+pub use editor::{Editor, EditorSide, OpenedValues, ParsedValues};
+pub use line_input::LineInput;
 pub use list::{List, Sort};
 pub use overlay::{Choice, Overlay, Picker, Prompt, Question};
 pub use pane::{Direction, Pane, PaneEntry};

@@ -1,6 +1,7 @@
 //! What takes the keys while it is open over a screen.
 
 use super::dialog::{Dialog, FindingRef};
+use super::line_input::LineInput;
 use crate::action::Request;
 use crate::query::LogSource;
 use crate::text::Line;
@@ -22,7 +23,7 @@ pub enum Question {
 
 pub struct Prompt {
     pub question: Question,
-    pub text: String,
+    pub input: LineInput,
 }
 
 /// What choosing a line of a picker does.

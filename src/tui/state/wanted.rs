@@ -41,6 +41,7 @@ impl UiState {
             Slot::History | Slot::Pane if !self.releases.is_loaded => None,
             Slot::History => self.wanted_history(),
             Slot::Pane => self.wanted_in_pane(),
+            Slot::EditorSide => self.wanted_beside_editor(),
         }
     }
 
@@ -76,6 +77,12 @@ impl UiState {
         let view = screen.view(self.selected_release())?;
         let inputs = ViewInputs { reloads: screen.pane().reloads, ..self.inputs_of(&view) };
         Some(Want { view, reveal: self.reveal, inputs })
+    }
+
+    fn wanted_beside_editor(&self) -> Option<Want> {
+        let Some(Screen::Editor(editor)) = self.screens.last() else { return None };
+        let view = View::Release(editor.id.clone(), editor.side_topic()?);
+        Some(Want { view, reveal: self.reveal, inputs: ViewInputs::default() })
     }
 
     fn inputs_of(&self, view: &View) -> ViewInputs {

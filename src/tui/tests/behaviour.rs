@@ -313,3 +313,37 @@ async fn a_kustomization_that_holds_releases_back_is_named_once_with_their_numbe
         assert!(banner.is_some_and(|banner| banner.contains(ending)), "{screen}");
     }
 }
+
+#[tokio::test]
+async fn a_suspend_takes_a_reason_that_can_be_corrected_with_the_cursor_keys() {
+    let mut dashboard = TestDashboard::open(100, 30).await;
+    assert!(dashboard.press("s m yak left left e enter").await.screen().contains("Reason: yeak"));
+    assert!(!checkout(&dashboard).await.1.flag("spec.suspend"), "a y in the reason must not confirm the plan");
+    dashboard.press("y").await.shows("Done").await;
+    let helm_release = checkout(&dashboard).await.1;
+    assert!(helm_release.flag("spec.suspend"));
+    assert_eq!(helm_release.at("metadata.annotations")[crate::flux::HELD_REASON], "yeak");
+}
+
+#[tokio::test]
+async fn a_refusal_names_the_key_that_lifts_it_and_a_wrong_name_gets_a_message() {
+    let mut dashboard = TestDashboard::open(160, 30).await;
+    dashboard.deploy(running(1, "app:1")).await;
+    dashboard.shows("27 releases").await;
+    let screen = dashboard.press("/shop/web enter D").await.screen();
+    assert!(
+        screen.contains("shop/web") && screen.contains("Press space") && !screen.contains("--unmanaged"),
+        "{screen}"
+    );
+    let screen = dashboard.press("space wbe enter").await.screen();
+    assert!(screen.contains("Nothing was done. To confirm, type exactly"), "{screen}");
+}
+
+#[tokio::test]
+async fn an_edit_is_copied_as_a_patch_with_only_what_changed() {
+    let mut dashboard = TestDashboard::open(140, 35).await;
+    dashboard.press("e added: space 1 enter ctrl-o").await;
+    let patch = crate::yaml::parse(dashboard.copied.as_deref().unwrap()).unwrap();
+    assert_eq!((patch.kind(), patch.name()), ("HelmRelease", "checkout"));
+    assert_eq!(patch.at("spec"), &json!({"values": {"added": 1}}));
+}

@@ -37,7 +37,9 @@ impl TestDashboard {
     }
 
     async fn configured(columns: u16, rows: u16, settings: &str) -> Self {
-        let config = Config::parse(std::path::Path::new("config.yaml"), settings.into()).unwrap();
+        let mut config = Config::parse(std::path::Path::new("config.yaml"), settings.into()).unwrap();
+        // The screens must be the same whether or not this machine has helm.
+        config.helm = Some("no-helm".into());
         let connection = crate::demo::load(now()).unwrap();
         let state = tempfile::tempdir().unwrap();
         let other = Client::new(connection.cluster.clone(), false);
@@ -154,6 +156,7 @@ fn key_events(word: &str) -> Vec<KeyEvent> {
         "pgdn" => KeyCode::PageDown,
         "pgup" => KeyCode::PageUp,
         "ctrl-s" => return vec![KeyEvent::new(KeyCode::Char('s'), KeyModifiers::CONTROL)],
+        "ctrl-o" => return vec![KeyEvent::new(KeyCode::Char('o'), KeyModifiers::CONTROL)],
         text => return text.chars().map(|c| KeyCode::Char(c).into()).collect(),
     };
     vec![code.into()]

@@ -8,7 +8,7 @@ use crate::text::{Line, Tone, short_path};
 use crate::tui::command::{DialogKey, KeyCommand, KeyGroup, MoveKey};
 use crate::tui::load::Offer;
 use crate::tui::message::Effect;
-use crate::tui::state::{Dialog, DialogPhase, Direction, Overlay, RunningAction, Screen, UiState};
+use crate::tui::state::{Dialog, DialogPhase, Direction, LineInput, Overlay, RunningAction, Screen, UiState};
 
 /// What becomes of a dialog after a key.
 #[derive(PartialEq, Eq)]
@@ -24,7 +24,10 @@ impl UiState {
         if key.code.as_char().is_some() && (!dialog.has_been_read() || command.is_none()) {
             dialog.note_typing();
         }
-        let after = if dialog.name_to_type().is_some() && is_part_of_typing(key) {
+        let after = if let Some(reason) = dialog.reason.take() {
+            self.type_reason(&mut dialog, reason, key);
+            AfterKey::Stays
+        } else if dialog.name_to_type().is_some() && is_part_of_typing(key) {
             self.type_name(&mut dialog, key.code);
             AfterKey::Stays
         } else if let Some(KeyCommand::Dialog(command)) = command {
@@ -46,6 +49,18 @@ impl UiState {
             dialog.typed.pop();
         } else if code == KeyCode::Enter && dialog.name_to_type() == Some(&dialog.typed) {
             self.confirm(dialog);
+        } else if let Some(name) = dialog.name_to_type() {
+            self.say(Tone::Warn, format!("Nothing was done. To confirm, type exactly: {name}"));
+        }
+    }
+
+    fn type_reason(&mut self, dialog: &mut Dialog, mut reason: LineInput, key: KeyEvent) {
+        if key.code == KeyCode::Enter {
+            dialog.request.set_reason(reason.text().trim());
+            dialog.plan_again(self.next_serial());
+        } else if key.code != KeyCode::Esc {
+            reason.press(key);
+            dialog.reason = Some(reason);
         }
     }
 
@@ -62,6 +77,11 @@ impl UiState {
                 if let Some(&(switch, is_on)) = dialog.options().get(dialog.option) {
                     dialog.request.set(switch, !is_on);
                     dialog.plan_again(self.next_serial());
+                }
+            }
+            DialogKey::Reason => {
+                if dialog.takes_reason() {
+                    dialog.reason = dialog.request.reason().map(LineInput::new);
                 }
             }
             DialogKey::Stop => {

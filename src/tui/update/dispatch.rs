@@ -92,7 +92,7 @@ impl UiState {
             KeyCommand::Release(key) => self.release_key(key),
             KeyCommand::Pane(key) => self.pane_key(key),
             // A dialog and the editor take their keys before they get here.
-            KeyCommand::Dialog(_) | KeyCommand::ApplyEdit => {}
+            KeyCommand::Dialog(_) | KeyCommand::Editor(_) => {}
         }
     }
 
@@ -100,14 +100,21 @@ impl UiState {
         let line = visible(&one_line(text)).into_owned();
         match &mut self.overlay {
             Some(Overlay::Prompt(prompt)) => {
-                prompt.text.push_str(&line);
+                prompt.input.insert(&line);
                 self.prompt_changed();
             }
-            Some(Overlay::Dialog(dialog)) if dialog.name_to_type().is_some() => dialog.typed.push_str(&line),
-            Some(Overlay::Dialog(_) | Overlay::Picker(_)) => {}
+            Some(Overlay::Dialog(dialog)) => {
+                if let Some(reason) = &mut dialog.reason {
+                    reason.insert(&line);
+                } else if dialog.name_to_type().is_some() {
+                    dialog.typed.push_str(&line);
+                }
+            }
+            Some(Overlay::Picker(_)) => {}
             None => {
                 if let Some(Screen::Editor(editor)) = self.screens.last_mut()
                     && editor.opened.is_some()
+                    && !editor.is_side_focused
                 {
                     editor.area.insert_str(decode(text.as_bytes()));
                 }

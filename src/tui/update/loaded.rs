@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use crate::tui::command::{DialogKey, KeyCommand};
 use crate::tui::load::{LoadResult, SlotContent};
 use crate::tui::state::{Overlay, Pane, Screen, UiState};
 use crate::tui::want::{Slot, Topic, View, Want};
@@ -15,6 +16,7 @@ impl UiState {
         match slot {
             Slot::History => self.history_loaded(want, result),
             Slot::Plan => self.plan_loaded(result),
+            Slot::EditorSide => self.editor_side_loaded(want, result),
             Slot::Pane if self.is_editing() => self.editor_loaded(&want, result),
             Slot::Pane => self.pane_loaded(want, result),
         }
@@ -30,10 +32,10 @@ impl UiState {
 
     fn plan_loaded(&mut self, result: LoadResult) {
         let Some(Overlay::Dialog(dialog)) = &mut self.overlay else { return };
-        if let Ok(SlotContent::Plan(offer)) = result {
-            dialog.offer(*offer, None);
-        } else if let Err(reason) = result {
-            dialog.refuse(&reason);
+        let Ok(SlotContent::Plan(planned)) = result else { return };
+        match planned {
+            Ok(offer) => dialog.offer(*offer, None),
+            Err(refusal) => dialog.refuse(&refusal, self.look.keymap.key(KeyCommand::Dialog(DialogKey::Toggle))),
         }
     }
 
@@ -48,6 +50,7 @@ impl UiState {
         }
         match result {
             Ok(SlotContent::Page(page)) => pane.fill(page, None),
+            Ok(SlotContent::Explained(page, layout)) => pane.fill(page, layout),
             Ok(SlotContent::Diff(layout)) => {
                 if is_new {
                     self.records_arrived = layout.diff.records_arrived.max(pane.asked_at);
@@ -76,6 +79,7 @@ impl UiState {
         if !self.reveal {
             self.blank_revealed_panes();
         }
+        self.drop_outdated_beside_editor();
         let Some(wanted) = self.wanted(Slot::Pane) else { return };
         let Some(pane) = self.screens.last_mut().map(Screen::pane_mut) else { return };
         if pane.shown.as_ref().is_some_and(|shown| shown.view == wanted.view) {

@@ -1,19 +1,19 @@
 //! Keys in a one-line prompt and in a list of choices.
 
-use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use crossterm::event::{KeyCode, KeyEvent};
 
 use super::command_line::completions;
 use crate::text::{Line, Tone};
 use crate::tui::command::{KeyCommand, KeyGroup, MoveKey};
 use crate::tui::message::Effect;
-use crate::tui::state::{Choice, Overlay, Picker, Prompt, Question, UiState};
+use crate::tui::state::{Choice, LineInput, Overlay, Picker, Prompt, Question, UiState};
 use crate::tui::want::Topic;
 
 const PICKER_PAGE: usize = 10;
 
 impl UiState {
     pub(super) fn ask(&mut self, question: Question, text: String) {
-        self.overlay = Some(Overlay::Prompt(Prompt { question, text }));
+        self.overlay = Some(Overlay::Prompt(Prompt { question, input: LineInput::new(&text) }));
     }
 
     pub(super) fn prompt_key(&mut self, mut prompt: Prompt, key: KeyEvent) {
@@ -33,42 +33,36 @@ impl UiState {
     }
 
     fn edit_prompt(&mut self, prompt: &mut Prompt, key: KeyEvent) {
-        let has_control = key.modifiers.contains(KeyModifiers::CONTROL);
         match key.code {
-            KeyCode::Char(letter) if !has_control => prompt.text.push(letter),
-            // From here on, a letter came with Ctrl.
-            KeyCode::Backspace | KeyCode::Char('h') => {
-                prompt.text.pop();
-            }
-            KeyCode::Char('u' | 'w') => prompt.text.clear(),
             KeyCode::Up if prompt.question == Question::Filter => self.list.move_by(-1),
             KeyCode::Down if prompt.question == Question::Filter => self.list.move_by(1),
             KeyCode::Tab if prompt.question == Question::Command => {
-                if let Some(first) = completions(self, &prompt.text).into_iter().next() {
-                    prompt.text = first;
+                if let Some(first) = completions(self, prompt.input.text()).into_iter().next() {
+                    prompt.input = LineInput::new(&first);
                 }
             }
-            _ => {}
+            _ => prompt.input.press(key),
         }
     }
 
     /// The list narrows as the filter is typed.
     pub(super) fn prompt_changed(&mut self) {
-        if let Some(Overlay::Prompt(Prompt { question: Question::Filter, text })) = &self.overlay
-            && *text != self.list.filter
+        if let Some(Overlay::Prompt(Prompt { question: Question::Filter, input })) = &self.overlay
+            && input.text() != self.list.filter
         {
-            self.list.filter.clone_from(text);
+            self.list.filter = input.text().to_owned();
             self.refresh_list();
             self.list.select_best_match();
         }
     }
 
     fn answer(&mut self, prompt: Prompt) {
+        let text = prompt.input.text();
         match prompt.question {
             Question::Filter => {}
-            Question::Command => self.run_command_line(&prompt.text),
-            Question::FileName => self.effects.push(Effect::SaveNewFile { path: prompt.text, text: self.pane_text() }),
-            Question::Search => self.search_pane(&prompt.text),
+            Question::Command => self.run_command_line(text),
+            Question::FileName => self.effects.push(Effect::SaveNewFile { path: text.into(), text: self.pane_text() }),
+            Question::Search => self.search_pane(text),
         }
     }
 

@@ -162,6 +162,9 @@ fn remark(change: &Change) -> Option<String> {
     if change.kind == ChangeKind::Retyped {
         parts.push(format!("only the type changed: {} → {}", type_of(&change.before), type_of(&change.after)));
     }
+    if change.is_made_anew {
+        parts.push("made anew each time".into());
+    }
     if let Some(source) = &change.source {
         parts.push(format!("from {source}"));
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::planted::*;
+use crate::previews::with_renderers;
 use crate::support::*;
 
 const READS: &[&str] = &[
@@ -19,6 +20,8 @@ const READS: &[&str] = &[
     "trace web",
     "timeline",
     "report web",
+    "preview web",
+    "preview web --set logLevel=debug",
 ];
 
 const PLANS: &[&str] = &[
@@ -58,6 +61,8 @@ fn command_of(words: &str) -> String {
 
 struct Sweep {
     ns: Namespace,
+    /// It has helm and kubectl on its PATH.
+    hrtop: Hrtop,
     format: &'static str,
     commands_run: BTreeSet<String>,
 }
@@ -66,7 +71,7 @@ impl Sweep {
     #[track_caller]
     fn run(&mut self, words: &str) -> Output {
         self.commands_run.insert(command_of(words));
-        let output = logging_everything(&self.ns.hrtop).run(&format!("{words} -n {} -o {}", self.ns.name, self.format));
+        let output = self.hrtop.run(&format!("{words} -n {} -o {}", self.ns.name, self.format));
         assert_no_leak(words, &output.text());
         output
     }
@@ -97,7 +102,8 @@ fn sweep(format: &'static str) {
     ns.plane.pretend_flux_runs();
     let git = Git::new(&ns, planted_spec());
     plant_pod_and_events(&ns);
-    let mut sweep = Sweep { ns, format, commands_run: BTreeSet::new() };
+    let hrtop = logging_everything(&with_renderers(&ns.hrtop, Helm::V3));
+    let mut sweep = Sweep { ns, hrtop, format, commands_run: BTreeSet::new() };
 
     report_failure(&sweep.ns, "HelmRelease", "web", "UpgradeFailed");
     sweep.read_everything();
@@ -113,7 +119,9 @@ fn sweep(format: &'static str) {
     git.sync();
 
     // Refusals, and a run that fails because no controller answers.
-    for words in ["history nonesuch", "diff values web --from 9", "rollback web 9 --yes", "unlock web --yes"] {
+    for words in
+        ["history nonesuch", "diff values web --from 9", "diff git web", "rollback web 9 --yes", "unlock web --yes"]
+    {
         sweep.run(words).exits(2);
     }
     sweep.act("reconcile web").exits(2);

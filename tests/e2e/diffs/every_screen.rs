@@ -3,6 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 
 use super::planted::*;
+use crate::previews::with_renderers;
 use crate::support::keys::{ENTER, ESC, LEFT};
 use crate::support::*;
 
@@ -18,6 +19,8 @@ const TABS: &[(&str, &str)] = &[
     ("tab-live", "set by kubectl-edit"),
     ("tab-chart", "Chart · #2"),
     ("tab-events", "an event says"),
+    ("tab-next", "rendered by helm"),
+    ("tab-git", "▲"),
     ("tab-overview", "Conditions"),
 ];
 
@@ -49,12 +52,13 @@ const OVERLAYS: &[(&str, &str)] = &[
 ];
 
 /// The sweep uses these on its way.
-const USED_IN_PASSING: &str = "open back search copy save edit apply restart confirm events merged next";
+const USED_IN_PASSING: &str = "open back search copy save edit apply restart confirm events merged next \
+    chart-defaults copy-patch";
 
 /// These only move, rearrange, or lead to a screen that another command shows too. Revealing is what it says.
 const NO_SCREEN_OF_THEIR_OWN: &str = "down up page-down page-up top bottom left right prompt quit reveal reload \
     all-namespaces attention mark sort live-checks unfold diff root next-tab previous-tab pin older newer zoom \
-    previous wrap layout next-option toggle stop undo";
+    previous wrap layout next-option toggle stop undo reason switch-side";
 
 /// Each command's name, with its first key.
 fn commands() -> Vec<(&'static str, &'static str)> {
@@ -140,7 +144,7 @@ fn no_screen_and_no_copy_shows_a_secret() {
     report_failure(&ns, "Kustomization", "apps", "ReconciliationFailed");
     let proxy = Proxy::new(&ns.plane);
     proxy.fail_all(Fault::Text(POD_LOG), |call| call.path().ends_with("/log"));
-    let hrtop = logging_everything(&ns.hrtop.through(&proxy));
+    let hrtop = logging_everything(&with_renderers(&ns.hrtop.through(&proxy), Helm::V3));
     let sweep = Sweep(hrtop.terminal(&format!("-n {}", ns.name), 200, 150));
 
     sweep.look_and_copy("", "cannot use ‹masked");
@@ -183,6 +187,10 @@ fn no_screen_and_no_copy_shows_a_secret() {
 
     sweep.look(key("edit"), "password: ‹masked");
     sweep.look("added: 1\r", "+1 −0");
+    sweep.look("", "rendered by helm");
+    sweep.look("\x07", "apiKey");
+    sweep.look("\x0f", "copied the edit");
+    assert_no_leak("the copied patch", &sweep.copies().concat());
     sweep.look("\x13", "y apply");
 
     assert!(!sweep.0.raw().contains(MARK), "a frame between those that were looked at shows a secret");

@@ -1,6 +1,7 @@
 //! What the black-box tests are built from. Start with [`Namespace`] and [`Hrtop`].
 
 mod api;
+mod artifacts;
 mod audit;
 mod chart;
 mod custom;
@@ -18,6 +19,7 @@ mod terminal;
 use std::time::{Duration, Instant};
 
 pub use api::path;
+pub use artifacts::{Artifacts, archive};
 pub use audit::AuditEntry;
 pub use chart::Chart;
 pub use flux::{Engine, condition, digest};

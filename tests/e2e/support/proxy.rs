@@ -65,6 +65,8 @@ pub enum Fault {
     Hang,
     /// Forward, but never answer.
     HangAfter,
+    /// Answer with this file in place of a pod, through a port-forward if that is what the call asks for.
+    Serve(&'static [u8]),
 }
 
 type Rule = Arc<dyn Fn(&Call) -> Option<Fault> + Send + Sync>;
@@ -198,6 +200,7 @@ impl State {
         match fault {
             Fault::Status(code) => stream.write_all(failure(code).as_bytes()),
             Fault::Text(text) => write!(stream, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n{text}"),
+            Fault::Serve(file) => super::artifacts::serve(&call, stream, file),
             Fault::DropBefore | Fault::DropAfter => Ok(()),
             Fault::Hang | Fault::HangAfter => stream.read(&mut [0]).map(drop),
         }

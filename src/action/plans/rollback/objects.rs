@@ -4,7 +4,7 @@ use anyhow::Context as _;
 use futures::{StreamExt, TryStreamExt};
 use serde_json::Value;
 
-use crate::action::apply::{Apply, Method};
+use crate::action::apply::{Apply, Method, sendable};
 use crate::action::context::{CONCURRENCY, Context};
 use crate::action::plan::Plan;
 use crate::action::rehearsal::Rehearsal;
@@ -123,15 +123,6 @@ impl ObjectUpdates<'_> {
         (error.is_not_found() && writes("Namespace", &object.id.namespace))
             || (needs_other && (error.is_not_found() || error.is_forbidden()))
     }
-}
-
-fn sendable(object: &Object, address: &Address) -> Value {
-    let mut body = merge::prepared(&object.body);
-    body.take_out(&["metadata", "namespace"]);
-    if address.resource.namespaced {
-        body.put(&["metadata", "namespace"], address.namespace.as_str());
-    }
-    body
 }
 
 /// `autoscalers` is `None` if they may not be listed. The manager of the field then shows whether there is one.

@@ -1,0 +1,115 @@
+//! What the cluster would answer to an upgrade. It sends dry runs, and changes nothing.
+
+use futures::StreamExt;
+use serde_json::Value;
+
+use super::apply::{Apply, Method, sendable};
+use super::cascade::{data_in, has_keep_policy, hazard_of_change};
+use crate::cluster::{Client, Error, Result};
+use crate::helm::{Object, ObjectId, Record, merge};
+use crate::json::{Json, same};
+use crate::store::read_live;
+
+const CONCURRENCY: usize = 8;
+
+#[derive(Default)]
+pub struct Forecast {
+    /// The objects that the server refuses, each with its reason.
+    pub rejections: Vec<(ObjectId, String)>,
+    /// The changes that lose data, each with the reason.
+    pub losses: Vec<(ObjectId, String)>,
+    /// The objects that could not be tried, each with the reason.
+    pub untried: Vec<(ObjectId, String)>,
+}
+
+pub struct Removal {
+    pub id: ObjectId,
+    /// Helm leaves it, because it has the `keep` policy.
+    pub is_kept: bool,
+    /// Why deleting it loses data, if it does.
+    pub data: Option<&'static str>,
+}
+
+/// The objects of `deployed` that go. An uninstall takes them all, and reads the keep policy from the manifest.
+pub async fn removals(client: &Client, deployed: &Record, next: Option<&Record>) -> Vec<Removal> {
+    let is_staying = |object: &&Object| next.is_some_and(|next| next.manifest().find(&object.id).is_some());
+    let reads: Vec<_> = deployed
+        .manifest()
+        .objects
+        .iter()
+        .filter(|object| !is_staying(object))
+        .map(|object| async move {
+            let body = match read_live(client, object).await {
+                Ok(live) => live?.1,
+                Err(_) => object.body.clone(),
+            };
+            let is_kept = has_keep_policy(if next.is_some() { &body } else { &object.body });
+            Some(Removal { id: object.id.clone(), is_kept, data: data_in(&body) })
+        })
+        .collect();
+    let found: Vec<Option<Removal>> = futures::stream::iter(reads).buffered(CONCURRENCY).collect().await;
+    found.into_iter().flatten().collect()
+}
+
+impl Forecast {
+    /// Tries each object that is new or has changed. `earlier` are the revisions that the cluster may hold parts of.
+    pub async fn try_changes(&mut self, client: &Client, earlier: &[&Record], next: &Record, is_server_side: bool) {
+        let is_unchanged = |object: &&Object| {
+            let is_same_in =
+                |record: &&Record| record.manifest().find(&object.id).is_some_and(|it| same(&it.body, &object.body));
+            !earlier.is_empty() && earlier.iter().all(is_same_in)
+        };
+        let method = if is_server_side { Method::ServerSide } else { Method::ClientSide };
+        let changed = next.manifest().objects.iter().filter(|object| !is_unchanged(object));
+        let tries: Vec<_> = changed
+            .map(|object| async move { (object, try_one(client, earlier, next, object, method).await) })
+            .collect();
+        let outcomes: Vec<_> = futures::stream::iter(tries).buffered(CONCURRENCY).collect().await;
+        for (object, outcome) in outcomes {
+            let id = object.id.clone();
+            match outcome {
+                Ok(None) => {}
+                Ok(Some(loss)) => self.losses.push((id, loss)),
+                Err(error) if is_rejection(&error, next) => self.rejections.push((id, error.to_string())),
+                Err(error) => self.untried.push((id, error.to_string())),
+            }
+        }
+    }
+}
+
+/// Returns why the change loses data, if it does.
+async fn try_one(
+    client: &Client,
+    earlier: &[&Record],
+    next: &Record,
+    object: &Object,
+    method: Method,
+) -> Result<Option<String>> {
+    let address =
+        client.resource(object.api_version(), &object.id.kind).await?.at(&object.id.namespace, &object.id.name);
+    let live = client.get(&address).await?;
+    let mut target = sendable(object, &address);
+    merge::stamp(&mut target, &next.meta.key.name, next.namespace());
+    let originals = earlier.iter().filter_map(|record| record.manifest().find(&object.id));
+    let originals: Vec<Value> = originals.map(|original| sendable(original, &address)).collect();
+    let apply = Apply { originals, ..Apply::new(address, live.as_ref(), target, method, "helm-controller") };
+    let result = apply.dry_run_as_helm(client, live.as_ref()).await?;
+    let Some(live) = live else { return Ok(None) };
+    Ok(hazard_of_change(client, &live, &result).await?.map(|hazard| hazard.describe()))
+}
+
+/// Whether the controller would get the same error. It has other rights, and creates things in order.
+fn is_rejection(error: &Error, next: &Record) -> bool {
+    let message = error.to_string();
+    let is_new_here = |object: &Object| message.contains(&format!("\"{}\" not found", object.body.name()));
+    if next.manifest().objects.iter().any(is_new_here) {
+        return false;
+    }
+    match error.code() {
+        Some(400 | 413 | 422) => true,
+        Some(403) => !message.contains("cannot "),
+        // The server answers so to a server-side apply of a field that its kind does not have.
+        Some(500) => message.contains("typed patch object"),
+        _ => false,
+    }
+}

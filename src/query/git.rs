@@ -1,0 +1,226 @@
+//! The HelmRelease in the cluster against the one that Git builds.
+
+use anyhow::{Context as _, bail};
+use serde_json::{Value, json};
+
+use super::target::Target;
+use crate::diff::live::attribute;
+use crate::diff::{Diff, Section};
+use crate::flux::{HelmRelease, Kustomization, short_revision};
+use crate::json::{FieldPath, Json, is_empty, leaves};
+use crate::k8s::managed_fields::owner_of;
+use crate::render::{GitBuild, Place, Variables};
+use crate::secrets::{Loaded, Secrets};
+use crate::session::{Reader, ReleaseRef};
+use crate::text::{parse_duration, some_of};
+use crate::workspace::Workspace;
+
+/// What the CRD fills in where Git says nothing.
+const DEFAULTS: [(&str, &str); 4] = [
+    ("spec.chart.spec.version", "*"),
+    ("spec.chart.spec.reconcileStrategy", "ChartVersion"),
+    ("spec.chart.spec.verify.provider", "cosign"),
+    ("spec.uninstall.deletionPropagation", "background"),
+];
+
+#[derive(Clone)]
+pub struct GitComparison {
+    /// The cluster is `before`, and the paths begin at the HelmRelease's root.
+    pub diff: Diff,
+    pub commit: String,
+    /// Where the HelmRelease is defined, and then each patch that is aimed at it.
+    pub files: Vec<Place>,
+}
+
+impl GitComparison {
+    pub fn ignoring(mut self, patterns: &[String]) -> Self {
+        self.diff.ignore(patterns);
+        self
+    }
+}
+
+/// An error comes with secrets too, because kustomize quotes what it fails on.
+pub async fn compare_with_git(workspace: &Workspace, id: &ReleaseRef) -> Loaded<anyhow::Result<GitComparison>> {
+    let mut secrets = Secrets::default();
+    let comparison = compare(workspace, id, &mut secrets).await;
+    Loaded::new(comparison, secrets)
+}
+
+async fn compare(workspace: &Workspace, id: &ReleaseRef, secrets: &mut Secrets) -> anyhow::Result<GitComparison> {
+    let target = Target::of(workspace, id)?;
+    let hr =
+        target.release().hr.as_ref().with_context(|| format!("no HelmRelease claims {id}, so it is not in Git"))?;
+    secrets.add(&target.secrets().await);
+    let reader = target.reader();
+    let build = build_applier(reader, hr, secrets).await?;
+    let live = hr.object();
+    let name = format!("HelmRelease/{}", hr.key.name);
+    let mut diff =
+        Diff { before: "cluster".into(), after: format!("Git {}", short_revision(&build.commit)), ..Diff::default() };
+    let mut section = match build.find("HelmRelease", &hr.key.namespace, &hr.key.name)? {
+        Some(mut in_git) => {
+            secrets.add(&reader.references.secrets_in(in_git.at("spec.values")));
+            secrets.add(&Secrets::among_values(in_git.at("spec.values").clone().into()));
+            diff.notes.extend(fill_encrypted(&mut in_git, &live));
+            let (before, after) = comparable(&live, &in_git);
+            Section::new(name, Some(&before), Some(&after))
+        }
+        None => {
+            diff.notes.push("Git no longer has this HelmRelease; a Kustomization that prunes will delete it".into());
+            Section::new(name, Some(&json!({"spec": live.at("spec")})), None)
+        }
+    };
+    secrets.add(&Secrets::among_values(hr.inline_values().into()));
+    attribute(&mut section.changes, &live);
+    let stale = hr.applier.unowned.iter().map(|key| &key.path).filter(|path| is_removed_value(&section, path));
+    let stale = some_of(stale, 4);
+    if !stale.is_empty() {
+        diff.notes.push(format!("Git does not have {stale}, and applying it will not remove that: see stale-values"));
+    }
+    if !section.is_unchanged() {
+        diff.sections.push(section);
+    }
+    diff.ignore(&workspace.options().config.ignore_paths);
+    Ok(GitComparison { diff, files: build.places_of(&hr.key), commit: build.commit })
+}
+
+fn is_removed_value(section: &Section, value: &FieldPath) -> bool {
+    let path = FieldPath::of_keys(["spec", "values"].into_iter().chain(value.keys()));
+    section
+        .changes
+        .iter()
+        .any(|change| change.kind == crate::diff::ChangeKind::Removed && path.starts_with(&change.path))
+}
+
+/// The live Kustomization that applies the HelmRelease. A parent may have patched it, so Git's copy would not do.
+pub(super) async fn read_applier(reader: &Reader, hr: &HelmRelease) -> anyhow::Result<Value> {
+    let Some((namespace, name)) = &hr.applier.kustomization else {
+        bail!("no Kustomization applies {}, so hrtop cannot build it from Git", hr.key);
+    };
+    let client = reader.client();
+    let read = async {
+        client.get(&client.newest_resource(Kustomization::GROUP, "Kustomization").await?.at(namespace, name)).await
+    };
+    let found = read.await.with_context(|| format!("cannot read Kustomization {namespace}/{name}"))?;
+    found.with_context(|| format!("Kustomization {namespace}/{name} is not in this cluster"))
+}
+
+pub(super) async fn build_applier(
+    reader: &Reader,
+    hr: &HelmRelease,
+    secrets: &mut Secrets,
+) -> anyhow::Result<GitBuild> {
+    let kustomization = read_applier(reader, hr).await?;
+    let variables = secrets.open(Variables::of(reader.client(), &kustomization).await);
+    reader.renderer.build(&kustomization, &variables).await
+}
+
+pub(super) fn is_encrypted(value: &Value) -> bool {
+    value.as_str().is_some_and(|text| text.starts_with("ENC["))
+}
+
+/// Puts the cluster's value where Git has one that SOPS has encrypted, and says so.
+pub(super) fn fill_encrypted(in_git: &mut Value, live: &Value) -> Option<String> {
+    in_git.take_out(&["sops"]);
+    let has_encrypted = |value: &Value| {
+        let mut found = false;
+        crate::json::walk(value, &mut |node| found |= is_encrypted(node));
+        found
+    };
+    let mut paths = leaves(in_git);
+    paths.retain(|path| path.find(in_git).is_some_and(has_encrypted));
+    for path in &paths {
+        let keys: Vec<&str> = path.keys().collect();
+        in_git.put(&keys, path.find(live).cloned().unwrap_or_else(|| "(encrypted)".into()));
+    }
+    paths.first()?;
+    Some(format!("SOPS has encrypted {}, which cannot be compared", some_of(&paths, 4)))
+}
+
+/// Both sides, without what differs only because the object has been through the API server.
+fn comparable(live: &Value, in_git: &Value) -> (Value, Value) {
+    let mut before = json!({"kind": "HelmRelease", "spec": live.at("spec")});
+    let mut after = json!({"kind": "HelmRelease", "spec": in_git.at("spec")});
+    // Others add labels and annotations of their own, so only those that Git sets are compared.
+    for part in ["labels", "annotations"] {
+        for (key, value) in in_git.at("metadata").entries(part) {
+            after.put(&["metadata", part, key], value.clone());
+            if let Some(own) = live.at("metadata").at(part).get(key) {
+                before.put(&["metadata", part, key], own.clone());
+            }
+        }
+    }
+    for path in leaves(&after) {
+        let keys: Vec<&str> = path.keys().collect();
+        match (path.find(&before), path.find(&after)) {
+            (None, Some(Value::Null)) => {
+                after.take_out(&keys);
+            }
+            (Some(own), Some(written)) if !is_value(&path) && is_same_duration(&path, own, written) => {
+                after.put(&keys, own.clone());
+            }
+            _ => {}
+        }
+    }
+    for path in leaves(&before) {
+        if path.find(&after).is_none() && !is_value(&path) && is_defaulted(live, &path) {
+            before.take_out(&Vec::from_iter(path.keys()));
+        }
+    }
+    for side in [&mut before, &mut after] {
+        if is_empty(side.at("spec.values")) {
+            side.take_out(&["spec", "values"]);
+        }
+    }
+    (before, after)
+}
+
+fn is_value(path: &FieldPath) -> bool {
+    path.starts_with(&FieldPath::of_keys(["spec", "values"]))
+}
+
+fn is_same_duration(path: &FieldPath, one: &Value, other: &Value) -> bool {
+    let is_duration = matches!(path.last_key(), "interval" | "timeout" | "retryInterval");
+    let parse = |value: &Value| parse_duration(value.as_str()?).ok();
+    is_duration && parse(one).is_some() && parse(one) == parse(other)
+}
+
+/// No field manager owns a field that the server filled in.
+fn is_defaulted(live: &Value, path: &FieldPath) -> bool {
+    let is_listed = DEFAULTS.iter().any(|(field, value)| path.to_string() == *field && live.text(field) == *value);
+    is_listed || (live.at("metadata.managedFields").is_array() && owner_of(live, path).is_none())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::diff::changes;
+
+    fn differing(live: Value, mut in_git: Value) -> Vec<String> {
+        fill_encrypted(&mut in_git, &live);
+        let (before, after) = comparable(&live, &in_git);
+        changes(&before, &after).iter().map(|change| change.path.to_string()).collect()
+    }
+
+    #[test]
+    fn defaults_spellings_and_encrypted_values_are_no_difference() {
+        let live = json!({
+            "metadata": {"labels": {"team": "a", "added": "later"}},
+            "spec": {
+                "interval": "10m0s",
+                "chart": {"spec": {"chart": "app", "reconcileStrategy": "ChartVersion"}},
+                "values": {"password": "plain", "old": 1, "timeout": "60s"},
+            },
+        });
+        let in_git = json!({
+            "sops": {},
+            "metadata": {"labels": {"team": "a"}},
+            "spec": {
+                "interval": "10m",
+                "chart": {"spec": {"chart": "app"}},
+                "values": {"password": "ENC[AES256_GCM,data:x]", "timeout": "1m"},
+            },
+        });
+        assert_eq!(differing(live, in_git), ["spec.values.old", "spec.values.timeout"]);
+    }
+}

@@ -1,0 +1,125 @@
+//! Two more renders that say how far a preview can be trusted: of the same inputs again, and of the deployed ones.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::inputs::{PreviewInputs, from_record};
+use crate::diff::{Diff, manifest_changes_with_hooks};
+use crate::helm::{ChartRef, ObjectId, Record};
+use crate::json::hash_of;
+use crate::render::{ChartOrigin, Fields, RenderJob, Renderer};
+use crate::store::Release;
+
+/// No date or hour is the same here as in UTC.
+const OTHER_TIME_ZONE: &str = "Pacific/Kiritimati";
+
+pub fn differing_fields(before: &Record, after: &Record) -> Fields {
+    let changes = manifest_changes_with_hooks(before, after);
+    Arc::new(changes.into_iter().map(|(id, change)| (id, change.path.to_string())).collect())
+}
+
+/// Finds the fields that a chart makes anew at each render.
+pub struct SecondRender<'a> {
+    renderer: &'a Renderer,
+    job: &'a RenderJob,
+    key: String,
+}
+
+impl<'a> SecondRender<'a> {
+    /// Unless it `is_exact`, what was found with other values will do.
+    pub fn new(renderer: &'a Renderer, job: &'a RenderJob, is_exact: bool) -> Self {
+        let values = if is_exact { hash_of(&job.values) } else { 0 };
+        Self {
+            renderer,
+            job,
+            key: format!("anew {} {} {} {values}", job.namespace, job.release, job.chart.fingerprint),
+        }
+    }
+
+    /// Renders a second time, if that has not been done before. It can run beside the first render.
+    pub async fn run(&self) -> Option<Record> {
+        if !self.job.chart.may_be_unstable || self.renderer.remembered(&self.key).is_some() {
+            return None;
+        }
+        let job = RenderJob { time_zone: OTHER_TIME_ZONE, ..self.job.clone() };
+        // Only the paths that differ are kept, and they hold no secret that the first render does not have.
+        let (rendered, _) = self.renderer.render(&job).await.into_unredacted();
+        Some(rendered.ok()?.record)
+    }
+
+    pub fn made_anew(&self, first: &Record, second: Option<Record>) -> Fields {
+        if let Some(second) = second {
+            self.renderer.remember(self.key.clone(), differing_fields(first, &second));
+        }
+        self.renderer.remembered(&self.key).unwrap_or_default()
+    }
+}
+
+pub fn mark_made_anew(diff: &mut Diff, fields: &Fields) {
+    let names: BTreeSet<(String, &String)> = fields.iter().map(|(id, path)| (id.to_string(), path)).collect();
+    for section in &mut diff.sections {
+        for change in &mut section.changes {
+            let path = change.path.to_string();
+            change.is_made_anew = names.contains(&(section.object.clone(), &path))
+                || (path.is_empty() && has_random_name(&section.object, fields));
+        }
+    }
+}
+
+/// The fields in which the deployed revision, rendered again, differs from its record. An error says why it was not.
+pub async fn render_deployed_again(
+    renderer: &Renderer,
+    release: &Release,
+    inputs: &PreviewInputs,
+) -> Result<Fields, String> {
+    let deployed = inputs.deployed.as_ref().ok_or("nothing is deployed")?;
+    let key = format!("again {} {}", deployed.meta.uid, inputs.job.chart.fingerprint);
+    if let Some(fields) = renderer.remembered(&key) {
+        return Ok(fields);
+    }
+    if release.hr.as_ref().is_some_and(|hr| !hr.changed_settings.is_empty()) {
+        return Err("its post-renderers or common metadata have changed since".into());
+    }
+    let has_same_chart =
+        inputs.job.chart.reference == ChartRef::of(deployed) && inputs.chart_origin != ChartOrigin::Local;
+    let chart = if has_same_chart {
+        inputs.job.chart.clone()
+    } else {
+        from_record(deployed).await.map_err(|error| error.to_string())?.chart
+    };
+    let job = RenderJob {
+        chart,
+        release: deployed.meta.key.name.clone(),
+        namespace: deployed.namespace().into(),
+        values: deployed.values().clone(),
+        is_upgrade: deployed.revision() > 1,
+        helm_release: inputs.job.helm_release.as_ref().and(release.hr.as_ref().map(|hr| hr.object())),
+        ..inputs.job.clone()
+    };
+    let second = SecondRender::new(renderer, &job, true);
+    let (again, _) = renderer.render(&job).await.into_unredacted();
+    let again = again.map_err(|_| "it no longer renders")?.record;
+    let mut fields = differing_fields(deployed, &again);
+    if !fields.is_empty() {
+        let anew = second.made_anew(&again, second.run().await);
+        fields = Arc::new(without_made_anew(&fields, &anew));
+    }
+    renderer.remember(key, fields.clone());
+    Ok(fields)
+}
+
+/// Such an object is another object in each render, so it is recognised by its name without the last part.
+fn has_random_name(object: &str, anew: &Fields) -> bool {
+    anew.iter().any(|(id, path)| path.is_empty() && name_stem(&id.to_string()) == name_stem(object))
+}
+
+/// Such as `Pod/web-test` for `Pod/web-test-x7k2p`.
+pub fn name_stem(object: &str) -> &str {
+    object.rsplit_once(['-', '.', '/']).map_or(object, |(stem, _)| stem)
+}
+
+pub fn without_made_anew(fields: &Fields, anew: &Fields) -> BTreeSet<(ObjectId, String)> {
+    let mut left: BTreeSet<_> = fields.difference(anew).cloned().collect();
+    left.retain(|(id, path)| !(path.is_empty() && has_random_name(&id.to_string(), anew)));
+    left
+}

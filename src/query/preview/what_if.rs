@@ -1,0 +1,189 @@
+//! What a preview supposes, and the HelmRelease that follows from it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::{Context as _, anyhow, bail};
+use serde_json::{Value, json};
+
+use crate::cluster::{Address, Resource};
+use crate::flux::{HelmRelease, assign, assignments, merge};
+use crate::helm::merge::prepared;
+use crate::json::Json;
+use crate::query::git::{build_applier, fill_encrypted, is_encrypted, read_applier};
+use crate::render::Variables;
+use crate::secrets::Secrets;
+use crate::session::Reader;
+use crate::yaml;
+
+#[derive(Clone, Default, PartialEq)]
+pub struct WhatIf {
+    /// A HelmRelease to use in place of the one in the cluster.
+    pub file: Option<WhatIfFile>,
+    /// Use what the Kustomization would apply next.
+    pub from_git: bool,
+    /// Replaces `spec.values`.
+    pub inline_values: Option<Value>,
+    /// These are merged over the values in turn.
+    pub values: Vec<Value>,
+    /// Each is `PATH=VALUE`, as for helm's `--set`. They are applied last.
+    pub settings: Vec<String>,
+    /// A chart's folder or archive.
+    pub chart: Option<PathBuf>,
+}
+
+/// The documents of a file that holds a HelmRelease.
+#[derive(Clone, PartialEq)]
+pub struct WhatIfFile {
+    helm_release: Value,
+    others: Vec<Value>,
+}
+
+/// The HelmRelease that is previewed, with the ConfigMaps and Secrets of values that would come with it.
+pub struct Supposed {
+    pub hr: HelmRelease,
+    pub references: BTreeMap<Address, Value>,
+    pub notes: Vec<String>,
+}
+
+impl WhatIfFile {
+    /// Picks the HelmRelease of this name, or else the only one.
+    pub fn parse(text: &str, name: &str) -> anyhow::Result<Self> {
+        let mut documents = Vec::new();
+        for document in yaml::split(text) {
+            let parsed = yaml::parse(document.text);
+            let parsed = parsed.with_context(|| format!("in the document at line {}", document.lines_before + 1))?;
+            documents.extend(if parsed.kind() == "List" { parsed.items("items").to_vec() } else { vec![parsed] });
+        }
+        let (mut helm_releases, others): (Vec<Value>, Vec<Value>) =
+            documents.into_iter().partition(|document| document.kind() == "HelmRelease");
+        if helm_releases.len() > 1 {
+            helm_releases.retain(|hr| hr.name() == name);
+        }
+        match <[Value; 1]>::try_from(helm_releases) {
+            Ok([helm_release]) if helm_release.at("spec").is_object() => Ok(Self { helm_release, others }),
+            Ok(_) => bail!("its HelmRelease has no spec"),
+            Err(found) if found.is_empty() => bail!("it has no HelmRelease called {name}"),
+            Err(_) => bail!("it has more than one HelmRelease called {name}"),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        self.helm_release.name()
+    }
+
+    pub fn namespace(&self) -> Option<&str> {
+        self.helm_release.some_text("metadata.namespace")
+    }
+}
+
+impl WhatIf {
+    /// Applies `--values` and `--set`.
+    pub fn change_values(&self, values: &mut Value) -> anyhow::Result<()> {
+        for over in &self.values {
+            merge(values, over);
+        }
+        for setting in &self.settings {
+            // The value is not quoted, since it may be a password.
+            let Some((path, content)) = setting.split_once('=') else { bail!("write --set as PATH=VALUE") };
+            let failed = |cause| anyhow!("cannot set {path}: {cause}");
+            for (path, value) in assignments(path, content, false).map_err(failed)? {
+                assign(values, &path.0, value).map_err(failed)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The spec is replaced. The status stays, because it says what is deployed.
+    pub(super) async fn suppose(
+        &self,
+        reader: &Reader,
+        live: &HelmRelease,
+        secrets: &mut Secrets,
+    ) -> anyhow::Result<Supposed> {
+        let mut object = live.object();
+        let mut notes = Vec::new();
+        let mut build = None;
+        let mut beside = Vec::new();
+        if self.from_git {
+            let built = build.insert(build_applier(reader, live, secrets).await?);
+            let in_git = built.find("HelmRelease", &live.key.namespace, &live.key.name)?;
+            let mut in_git =
+                in_git.context("Git no longer has this HelmRelease; a Kustomization that prunes will uninstall it")?;
+            notes.extend(fill_encrypted(&mut in_git, &object));
+            notes.push(format!("it is the HelmRelease that {} builds", crate::flux::short_revision(&built.commit)));
+            object.put(&["spec"], in_git.at("spec").clone());
+        } else if let Some(file) = &self.file {
+            let variables = variables_for(reader, live, secrets).await;
+            let substituted = |document: &Value| variables.apply(document.clone(), &yaml::to_string(document));
+            let mut in_file = substituted(&file.helm_release)?;
+            notes.extend(fill_encrypted(&mut in_file, &object));
+            object.put(&["spec"], in_file.at("spec").clone());
+            beside = file.others.iter().filter_map(|document| substituted(document).ok()).collect();
+        }
+        let mut values = self.inline_values.clone().unwrap_or_else(|| object.at("spec.values").clone());
+        if !values.is_object() {
+            values = json!({});
+        }
+        self.change_values(&mut values)?;
+        object.put(&["spec", "values"], values);
+        let hr = HelmRelease::new(&live.address.resource, &object);
+
+        let mut references = BTreeMap::new();
+        for address in hr.values_from.iter().filter_map(|reference| reference.address()) {
+            let Address { resource, namespace, name } = address;
+            let planned = match &build {
+                Some(build) => build.find(&resource.kind, namespace, name)?,
+                None => beside.iter().find(|it| it.kind() == resource.kind && it.name() == name).cloned(),
+            };
+            match planned {
+                Some(planned)
+                    if planned.entries("data").chain(planned.entries("stringData")).any(|(_, it)| is_encrypted(it)) =>
+                {
+                    notes.push(format!("SOPS has encrypted {address}, so the one in the cluster is used"));
+                }
+                Some(planned) if *resource == Resource::SECRET => {
+                    references.insert(address.clone(), prepared(&planned));
+                }
+                Some(planned) => {
+                    references.insert(address.clone(), planned);
+                }
+                None => {}
+            }
+        }
+        Ok(Supposed { hr, references, notes })
+    }
+}
+
+/// A file from Git has the variables that its Kustomization would fill in.
+async fn variables_for(reader: &Reader, live: &HelmRelease, secrets: &mut Secrets) -> Variables {
+    match read_applier(reader, live).await {
+        Ok(kustomization) => secrets.open(Variables::of(reader.client(), &kustomization).await),
+        Err(_) => Variables::default(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_helm_release_is_picked_from_several_documents() {
+        let two = "kind: HelmRelease\nmetadata: {name: a}\nspec: {}\n---\n# nothing\n---\n\
+                   kind: HelmRelease\nmetadata: {name: &app b}\nspec: {releaseName: *app}\n";
+        assert_eq!(WhatIfFile::parse(two, "b").unwrap().helm_release.text("spec.releaseName"), "b");
+        assert_eq!(WhatIfFile::parse(two, "c").err().unwrap().to_string(), "it has no HelmRelease called c");
+    }
+
+    #[test]
+    fn settings_come_after_files_of_values() {
+        let what_if = WhatIf {
+            values: vec![json!({"a": {"b": 2, "c": 2}})],
+            settings: vec!["a.b=3,list[0]=x".into()],
+            ..WhatIf::default()
+        };
+        let mut values = json!({"a": {"b": 1, "d": 1}});
+        what_if.change_values(&mut values).unwrap();
+        assert_eq!(values, json!({"a": {"b": 3, "c": 2, "d": 1}, "list": ["x"]}));
+    }
+}

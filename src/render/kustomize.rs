@@ -1,0 +1,31 @@
+//! Runs `kubectl kustomize`, or `kustomize build`.
+
+use super::files::Files;
+use super::helm::RenderError;
+use super::process::{confined, is_missing, run};
+use super::scratch::Scratch;
+
+const PROGRAMS: [(&str, &str); 2] = [("kubectl", "kustomize"), ("kustomize", "build")];
+
+/// Builds one folder of the files. The caller vouches that nothing in them refers to anything outside them.
+pub async fn build(files: &Files, folder: &str) -> Result<String, RenderError> {
+    let scratch = Scratch::new()?;
+    let root = scratch.path().canonicalize()?.join("source");
+    files.write_to(&root)?;
+    for (program, subcommand) in PROGRAMS {
+        let mut command = confined(program, &scratch);
+        // Flux lets a kustomization read a file outside its own folder.
+        command.args([subcommand, "--load-restrictor=LoadRestrictionsNone"]).arg(root.join(folder));
+        let output = match run(command, "").await {
+            Err(error) if is_missing(&error) => continue,
+            output => output?,
+        };
+        if output.has_succeeded {
+            return Ok(output.stdout);
+        }
+        return Err(RenderError::Chart(output.error().replace(&format!("{}/", root.display()), "")));
+    }
+    let missing = "neither kubectl nor kustomize is installed. With one of them on the PATH, \
+                   hrtop applies post-renderers and compares with Git";
+    Err(anyhow::anyhow!(missing).into())
+}

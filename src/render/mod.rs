@@ -1,0 +1,27 @@
+//! Renders charts and Kustomizations with the user's own helm and kustomize. They only render: they write nothing.
+//!
+//! Charts and artifacts are untrusted input. The programs get a private folder, a deadline, and no way to the network.
+
+mod artifact;
+mod chart;
+mod chart_source;
+mod endings;
+mod files;
+mod git;
+mod helm;
+mod kustomize;
+mod post_render;
+mod process;
+mod relay;
+mod renderer;
+mod revision;
+mod scratch;
+
+pub use chart::Chart;
+pub use chart_source::{ChartOrigin, FoundChart};
+pub use git::{GitBuild, Place, Variables};
+pub use helm::RenderError;
+pub use process::end_programs;
+pub use renderer::{Fields, Renderer};
+pub use revision::{RenderJob, Rendered};
+pub use scratch::remove_scratch_folders;

@@ -1,0 +1,120 @@
+//! Runs helm or kustomize on untrusted input, with a deadline and a cap on what it may print.
+
+use std::io;
+use std::process::Stdio;
+use std::task::Poll;
+use std::time::Duration;
+
+use anyhow::{Context as _, anyhow, bail};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::Command;
+use tokio::sync::{Notify, RwLock};
+
+use super::scratch::Scratch;
+use crate::text::size;
+
+const DEADLINE: Duration = Duration::from_secs(30);
+const MOST_OUTPUT: usize = 32 << 20;
+/// Nothing listens on this port, so a request that goes by way of it fails at once.
+const NO_PROXY_THERE: &str = "http://127.0.0.1:0";
+
+/// Each running program holds this for reading.
+static RUNNING: RwLock<()> = RwLock::const_new(());
+static ENDING: Notify = Notify::const_new();
+
+pub struct Output {
+    pub has_succeeded: bool,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// A command that knows nothing of the user's clusters. It keeps PATH and HOME, which version managers need.
+pub fn confined(program: &str, scratch: &Scratch) -> Command {
+    let mut command = Command::new(program);
+    for (name, _) in std::env::vars_os() {
+        let upper = name.to_string_lossy().to_uppercase();
+        if upper.starts_with("HELM_") || upper.starts_with("KUBE") || upper.ends_with("_PROXY") {
+            command.env_remove(name);
+        }
+    }
+    command
+        .current_dir(scratch.path())
+        .env("TMPDIR", scratch.path())
+        .env("KUBECONFIG", scratch.path().join("kubeconfig"))
+        .env("KUBECACHEDIR", scratch.path().join("cache"))
+        .env("KUBERC", "off")
+        .env("HELM_NO_PLUGINS", "1")
+        .envs(["HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME"].map(|name| (name, scratch.path().join("helm"))))
+        .envs(["HTTP_PROXY", "HTTPS_PROXY"].map(|name| (name, NO_PROXY_THERE)))
+        .env("GIT_ALLOW_PROTOCOL", "none");
+    command
+}
+
+/// Whether running a program failed because there is none of that name.
+pub fn is_missing(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::NotFound)
+}
+
+/// Ends every running program and lets no other start, for the last moment before hrtop itself ends.
+pub async fn end_programs() {
+    let mut exclusive = std::pin::pin!(RUNNING.write());
+    // The request is queued first, so that no program can start after the others have been told to end.
+    let granted = futures::poll!(&mut exclusive);
+    ENDING.notify_waiters();
+    let guard = match granted {
+        Poll::Ready(guard) => guard,
+        Poll::Pending => exclusive.await,
+    };
+    std::mem::forget(guard);
+}
+
+/// Dropping the future ends the program.
+pub async fn run(command: Command, input: &str) -> anyhow::Result<Output> {
+    let ending = ENDING.notified();
+    let _running = RUNNING.read().await;
+    tokio::select! {
+        output = run_to_end(command, input) => output,
+        () = ending => bail!("hrtop is ending"),
+    }
+}
+
+async fn run_to_end(mut command: Command, input: &str) -> anyhow::Result<Output> {
+    let program = command.as_std().get_program().to_string_lossy().into_owned();
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    let started = std::time::Instant::now();
+    let mut child = command.spawn().with_context(|| format!("cannot run {program}"))?;
+    let (Some(mut stdin), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
+    else {
+        bail!("cannot talk to {program}");
+    };
+    let write = async move {
+        // A program that fails early does not read its input, and its own error says more.
+        stdin.write_all(input.as_bytes()).await.ok();
+        Ok(())
+    };
+    let exchange = async {
+        let ((), stdout, stderr) = tokio::try_join!(write, read_all(stdout, &program), read_all(stderr, &program))?;
+        anyhow::Ok(Output { has_succeeded: child.wait().await?.success(), stdout, stderr })
+    };
+    let output = tokio::time::timeout(DEADLINE, exchange).await;
+    tracing::debug!(program, ms = started.elapsed().as_millis(), "program ran");
+    output.map_err(|_| anyhow!("{program} was stopped, because it ran for more than {} seconds", DEADLINE.as_secs()))?
+}
+
+async fn read_all(pipe: impl AsyncRead + Unpin, program: &str) -> anyhow::Result<String> {
+    let mut bytes = Vec::new();
+    pipe.take(MOST_OUTPUT as u64 + 1).read_to_end(&mut bytes).await?;
+    if bytes.len() > MOST_OUTPUT {
+        bail!("{program} was stopped, because it printed more than {}", size(MOST_OUTPUT));
+    }
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+impl Output {
+    /// The error without the warnings before it, and without advice about flags that the user did not choose.
+    pub fn error(&self) -> String {
+        let start = ["Error: ", "error: "].into_iter().find_map(|lead| Some(self.stderr.find(lead)? + lead.len()));
+        let error = self.stderr.get(start.unwrap_or(0)..).unwrap_or_default();
+        error.split("\n\nUse --debug flag").next().unwrap_or(error).trim().to_owned()
+    }
+}

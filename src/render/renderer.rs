@@ -1,0 +1,149 @@
+//! What one session keeps between renders: the helm that it found, and the artifacts that it has fetched.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::Context as _;
+use serde_json::Value;
+use tokio::sync::OnceCell;
+
+use super::artifact::Artifact;
+use super::chart::Chart;
+use super::chart_source::{ChartArtifact, ChartOrigin, FoundChart, read_source};
+use super::files::Files;
+use super::git::{GitBuild, Variables};
+use super::helm::{Helm, RenderError};
+use super::revision::{RenderJob, Rendered};
+use crate::cluster::Client;
+use crate::flux::{HelmRelease, Kustomization};
+use crate::helm::ObjectId;
+use crate::secrets::{Loaded, Rules, Secrets};
+use crate::store::heavy;
+
+/// The newest entry is kept whatever its size.
+const CACHE_BYTES: usize = 24 << 20;
+const REMEMBERED_RESULTS: usize = 64;
+
+/// Fields of a manifest, each as its object and its path. An empty path stands for the whole object.
+pub type Fields = Arc<BTreeSet<(ObjectId, String)>>;
+
+pub struct Renderer {
+    client: Client,
+    rules: Arc<Rules>,
+    helm_program: String,
+    helm: OnceCell<Helm>,
+    charts: Recent<Arc<Chart>>,
+    sources: Recent<Arc<Files>>,
+    /// What earlier pairs of renders have shown, so that a preview that is asked for again needs one render.
+    differences: Recent<Fields>,
+}
+
+/// The most recently used values, each with its key and its weight.
+struct Recent<T> {
+    entries: Mutex<VecDeque<(String, T, usize)>>,
+    most_weight: usize,
+}
+
+impl<T: Clone> Recent<T> {
+    fn new(most_weight: usize) -> Self {
+        Self { entries: Mutex::default(), most_weight }
+    }
+
+    fn get(&self, key: &str) -> Option<T> {
+        let mut entries = self.lock();
+        let index = entries.iter().position(|(own, ..)| own == key)?;
+        let entry = entries.remove(index)?;
+        entries.push_front(entry.clone());
+        Some(entry.1)
+    }
+
+    fn put(&self, key: String, value: T, weight: usize) {
+        let mut entries = self.lock();
+        entries.retain(|(own, ..)| *own != key);
+        entries.push_front((key, value, weight));
+        while entries.len() > 1 && entries.iter().map(|(.., weight)| weight).sum::<usize>() > self.most_weight {
+            entries.pop_back();
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, VecDeque<(String, T, usize)>> {
+        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Renderer {
+    pub fn new(client: Client, rules: Arc<Rules>, helm_program: Option<&str>) -> Self {
+        Self {
+            client,
+            rules,
+            helm_program: helm_program.unwrap_or("helm").to_owned(),
+            helm: OnceCell::new(),
+            charts: Recent::new(CACHE_BYTES),
+            sources: Recent::new(CACHE_BYTES),
+            differences: Recent::new(REMEMBERED_RESULTS),
+        }
+    }
+
+    async fn helm(&self) -> anyhow::Result<&Helm> {
+        self.helm.get_or_try_init(|| Helm::find(&self.helm_program)).await
+    }
+
+    /// Such as `helm v4.2.0`. Fails if there is no helm that can render.
+    pub async fn name(&self) -> anyhow::Result<String> {
+        Ok(format!("helm {}", self.helm().await?.version))
+    }
+
+    pub async fn render(&self, job: &RenderJob) -> Loaded<Result<Rendered, RenderError>> {
+        match self.helm().await {
+            Ok(helm) => job.run(helm, &self.client, &self.rules).await,
+            Err(error) => Loaded::new(Err(error.into()), Secrets::default()),
+        }
+    }
+
+    pub async fn chart_of(&self, hr: &HelmRelease) -> anyhow::Result<FoundChart> {
+        let found = ChartArtifact::of(&self.client, hr).await?;
+        let origin = ChartOrigin::Artifact(found.source.clone());
+        let build = found.build().map(str::to_owned);
+        let key = format!("{} {build:?}", found.artifact.digest);
+        if let Some(chart) = self.charts.get(&key) {
+            return Ok(FoundChart { chart, origin });
+        }
+        let unusable = || format!("cannot use the artifact of {}", found.source);
+        let archive = found.artifact.fetch(&self.client).await.with_context(unusable)?;
+        let chart = heavy::run(move || Chart::from_archive(&archive, build.as_deref())).await?;
+        let chart = Arc::new(chart.with_context(unusable)?);
+        self.charts.put(key, chart.clone(), chart.bytes());
+        Ok(FoundChart { chart, origin })
+    }
+
+    /// Builds what a Kustomization would apply from the current artifact of its source.
+    pub async fn build(&self, kustomization: &Value, variables: &Variables) -> anyhow::Result<GitBuild> {
+        let key = Kustomization::new(kustomization).source.context("the Kustomization names no source")?;
+        let source = read_source(&self.client, &key).await?.with_context(|| format!("{key} does not exist"))?;
+        let artifact = Artifact::of(&source).with_context(|| format!("{key} has fetched nothing"))?;
+        let files = self.files_of(&artifact).await.with_context(|| format!("cannot use the artifact of {key}"))?;
+        GitBuild::new(files, &artifact.revision, kustomization, variables).await
+    }
+
+    async fn files_of(&self, artifact: &Artifact) -> anyhow::Result<Arc<Files>> {
+        if let Some(files) = self.sources.get(&artifact.digest) {
+            return Ok(files);
+        }
+        let archive = artifact.fetch(&self.client).await?;
+        let files = Arc::new(heavy::run(move || Files::unpack(&archive)).await??);
+        self.sources.put(artifact.digest.clone(), files.clone(), files.bytes());
+        Ok(files)
+    }
+
+    pub fn remembered(&self, key: &str) -> Option<Fields> {
+        self.differences.get(key)
+    }
+
+    pub fn remember(&self, key: String, fields: Fields) {
+        self.differences.put(key, fields, 1);
+    }
+
+    pub fn rules(&self) -> &Rules {
+        &self.rules
+    }
+}

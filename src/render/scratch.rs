@@ -1,0 +1,49 @@
+//! A private temporary folder, which is removed however the program ends.
+
+use std::collections::BTreeSet;
+use std::fs::Permissions;
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use tempfile::TempDir;
+
+/// The folders that exist now. A task that holds one is not always dropped before the program ends.
+static FOLDERS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
+pub struct Scratch(TempDir);
+
+impl Scratch {
+    pub fn new() -> io::Result<Self> {
+        let mut folders = folders();
+        let folder = tempfile::Builder::new().prefix("hrtop-").permissions(Permissions::from_mode(0o700)).tempdir()?;
+        folders.insert(folder.path().to_owned());
+        Ok(Self(folder))
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let mut folders = folders();
+        // This is done under the lock, so that the program cannot end between forgetting the folder and removing it.
+        std::fs::remove_dir_all(self.0.path()).ok();
+        folders.remove(self.0.path());
+    }
+}
+
+/// For the last moment before the program ends.
+pub fn remove_scratch_folders() {
+    for folder in folders().iter() {
+        // There is nobody left to tell if this fails.
+        std::fs::remove_dir_all(folder).ok();
+    }
+}
+
+fn folders() -> MutexGuard<'static, BTreeSet<PathBuf>> {
+    FOLDERS.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,78 @@
+//! What stands above the diff of a preview or of a comparison with Git, and the same as JSON.
+
+use serde_json::{Value, json};
+
+use super::page::Page;
+use crate::flux::short_revision;
+use crate::json::Json;
+use crate::query::{GitComparison, Preview, PreviewFailure, Weight};
+use crate::redact::Redacted;
+use crate::text::{Line, Tone, one_line};
+
+pub fn preview_page(preview: &Redacted<Preview>) -> Page {
+    let mut page = Page::default();
+    let mut push = |tone, glyph: &str, text_tone, text: &str| {
+        page.push(Line::of(tone, format!("{glyph} ")).hanging().and(text_tone, one_line(text)));
+    };
+    match &preview.failure {
+        Some(failure @ PreviewFailure::WouldFail(_)) => push(Tone::Bad, "✖", Tone::Bad, &failure.sentence()),
+        Some(failure @ PreviewFailure::Unavailable(_)) => push(Tone::Warn, "?", Tone::Plain, &failure.sentence()),
+        None => {}
+    }
+    for consequence in &preview.consequences {
+        match consequence.weight {
+            Weight::Danger => push(Tone::Bad, "▲", Tone::Bad, &consequence.text),
+            Weight::Change => push(Tone::Accent, "→", Tone::Plain, &consequence.text),
+            Weight::Note => push(Tone::Dim, "·", Tone::Dim, &consequence.text),
+        }
+    }
+    if let (Some(chart), Some(renderer)) = (&preview.chart, &preview.renderer) {
+        push(Tone::Dim, "·", Tone::Dim, &format!("chart {chart}, rendered by {renderer}"));
+    }
+    match preview.is_verified {
+        Some(true) => push(Tone::Good, "✔", Tone::Dim, &preview.verification),
+        Some(false) => push(Tone::Warn, "▲", Tone::Plain, &preview.verification),
+        None if !preview.verification.is_empty() => push(Tone::Dim, "·", Tone::Dim, &preview.verification),
+        None => {}
+    }
+    page
+}
+
+/// Whether there is a manifest to compare. A chart that fails to render leaves none.
+pub fn has_manifest(preview: &Redacted<Preview>) -> bool {
+    !preview.diff.after.is_empty()
+}
+
+pub fn preview_json(preview: &Redacted<Preview>, unfolds: bool) -> Value {
+    let mut data = super::json::diff(&preview.part(|preview| preview.diff.clone()), unfolds);
+    let failure =
+        preview.failure.iter().filter(|it| matches!(it, PreviewFailure::WouldFail(_))).map(PreviewFailure::sentence);
+    let consequences: Vec<String> = failure.chain(preview.consequences.iter().map(|it| it.text.clone())).collect();
+    let error =
+        preview.failure.as_ref().map(|(PreviewFailure::WouldFail(text) | PreviewFailure::Unavailable(text))| text);
+    data.put(&["consequences"], consequences);
+    data.put(&["error"], json!(error));
+    data.put(&["wouldFail"], matches!(preview.failure, Some(PreviewFailure::WouldFail(_))));
+    data.put(&["renderer"], json!(preview.renderer));
+    data.put(&["chart"], json!(preview.chart));
+    data.put(&["verified"], json!(preview.is_verified));
+    data.put(&["verification"], preview.verification.as_str());
+    data
+}
+
+pub fn git_page(comparison: &Redacted<GitComparison>) -> Page {
+    let mut page = Page::default();
+    page.push(Line::of(Tone::Dim, "Commit      ").and(Tone::Plain, short_revision(&comparison.commit)));
+    for (index, place) in comparison.files.iter().enumerate() {
+        let role = if index == 0 { "Defined in  " } else { "Patched in  " };
+        page.push(Line::of(Tone::Dim, role).and(Tone::Plain, place.to_string()));
+    }
+    page
+}
+
+pub fn git_json(comparison: &Redacted<GitComparison>, unfolds: bool) -> Value {
+    let mut data = super::json::diff(&comparison.part(|comparison| comparison.diff.clone()), unfolds);
+    data.put(&["commit"], comparison.commit.as_str());
+    data.put(&["files"], json!(comparison.files));
+    data
+}
