@@ -84,7 +84,7 @@ pub fn reason(trouble: &Trouble) -> String {
         }
         (PodFault::CannotStart { message, .. }, FaultKind::MissingConfig) => message.clone(),
         (_, FaultKind::OutOfMemory) => "out of memory".into(),
-        (_, FaultKind::Quota) => "its pods exceed the namespace's quota".into(),
+        (_, FaultKind::Quota) => "the namespace's quota rejects its pods".into(),
         (_, FaultKind::UnboundClaim) => "a volume claim is not bound".into(),
         (PodFault::Unschedulable { message }, _) if message.contains("Insufficient memory") => {
             "its pods cannot be scheduled (insufficient memory)".into()

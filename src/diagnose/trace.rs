@@ -172,7 +172,9 @@ fn workloads_step(facts: &Facts) -> TraceStep {
         None => TraceStep::new(Stage::Workloads, &"pods").with(StageState::Unknown, health.unknown_because),
         Some(Serving::Idle) => step.with(StageState::Ok, "no pods are expected to run"),
         Some(_) if !health.missing.is_empty() || health.troubled().next().is_some() => {
-            step.with(StageState::Stopped, "pods are not ready")
+            // During a rollout the old pods can make up the whole count.
+            let is_count_full = health.missing.is_empty() && ready >= wanted;
+            step.with(StageState::Stopped, if is_count_full { "new pods are not ready" } else { "pods are not ready" })
         }
         Some(Serving::Up) if health.is_settled() => step,
         Some(Serving::Up | Serving::Degraded | Serving::Down) => step.with(StageState::Waiting, "pods are starting"),

@@ -55,7 +55,7 @@ async fn plan_proof(context: &Context, hr: &HelmRelease, stale: &[&Unowned], pla
         }
         git.plan_sync(context, &[], plan).await?;
         plan.end_preparation(Preparation::ApplyGit);
-        plan.warn("a key that Git turns out to set is not removed: it goes back to the value in Git");
+        plan.warn("if Git does set one of these keys, that key is not removed but goes back to the value in Git");
     } else if let Some(key) = stale.iter().find(|key| !hr.applier.has_passed_over(key)) {
         bail!(
             "{applier} has not applied {} since spec.values.{} was set by hand, so Git may set that key; sync it first",

@@ -9,7 +9,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
         // One patch is often given to every HelmRelease, whether it has such an object or not.
         IdleSetting::PostRenderer(_) => Finding::new(Code::IneffectiveSetting, Severity::Info, describe(worst))
             .cause(Cause::PostRenderer)
-            .fix("In Git, correct the name that it targets in spec.postRenderers, or remove it.", None),
+            .fix("In Git, correct its target in spec.postRenderers, or remove it.", None),
         IdleSetting::SkippedCrd { .. } => {
             let advice = match facts.hr() {
                 Some(_) => {

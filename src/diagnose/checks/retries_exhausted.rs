@@ -43,7 +43,7 @@ fn next_step(facts: &Facts, hr: &HelmRelease, outlook: &Outlook) -> (String, Opt
         }
         Outlook::Works => (resume.into(), None),
         Outlook::FailsAgain => {
-            (format!("Until you do, a retry will fail too.{stop_damage}"), way_back.map(Remedy::RollBack))
+            (format!("A retry will fail until the cause is fixed.{stop_damage}"), way_back.map(Remedy::RollBack))
         }
         Outlook::MayWork if can_reset => {
             (format!("Then reset the retries, so that Flux tries again.{stop_damage}"), reset)
