@@ -66,7 +66,7 @@ impl UiState {
             return;
         };
         self.effects.push(Effect::Terminal(TerminalEffect::Copy(patch.into_inner())));
-        self.say(Tone::Good, "hrtop copied the edit as a patch for Git. Secrets in it stay masked.");
+        self.say(Tone::Good, "hrtop copied the edit as a patch for Git. Any secret in it stays masked.");
     }
 
     pub(super) fn editor_side_loaded(&mut self, want: Want, result: LoadResult) {

@@ -182,6 +182,16 @@ def _fill_placeholders(text: str, release: FleetRelease, revision: int) -> Json:
     return filled
 
 
+def write_chart(folder: Path, is_large: bool) -> Path:
+    chart = CHART.write(folder)
+    # Helm stores a chart's files in the record, so the README brings the record to its size.
+    (chart / "README.md").write_text("\n".join(_filler_lines(6000 if is_large else 500, seed=3)))
+    if is_large:
+        for number in range(DASHBOARDS):
+            (chart / "templates" / f"dashboard-{number}.yaml").write_text(_dashboard_template(number))
+    return chart
+
+
 def _install_model(cluster: ControlPlane, is_large: bool, has_helmrelease: bool) -> Model:
     """Has Helm install a release, keeps what it wrote, and uninstalls it again."""
     target = [MODEL_NAME, "-n", MODEL_NAMESPACE]
@@ -191,12 +201,7 @@ def _install_model(cluster: ControlPlane, is_large: bool, has_helmrelease: bool)
     with tempfile.TemporaryDirectory() as scratch:
         values = Path(scratch) / "values.yaml"
         values.write_text(_values_yaml(MODEL_TAG))
-        chart = CHART.write(Path(scratch))
-        # Helm stores a chart's files in the record, so the README brings the record to its size.
-        (chart / "README.md").write_text("\n".join(_filler_lines(6000 if is_large else 500, seed=3)))
-        if is_large:
-            for number in range(DASHBOARDS):
-                (chart / "templates" / f"dashboard-{number}.yaml").write_text(_dashboard_template(number))
+        chart = write_chart(Path(scratch), is_large)
         cluster.run(cluster.helm3, "install", *target, str(chart), "-f", str(values), *flags)
 
     (secret,) = records.secrets_of(cluster, MODEL_NAMESPACE, MODEL_NAME)

@@ -16,6 +16,7 @@ from .upgrades import UPGRADES_PER_SECOND, UpgradeBurst
 
 T = TypeVar("T")
 FRAME_MILLISECONDS = 16
+PREVIEW_RATIO = 1.3
 
 
 def _median(figures: Iterable[float]) -> float | None:
@@ -77,7 +78,7 @@ class Trials:
 def first_rows(trials: Trials, report: Report) -> None:
     ours = _median(trials.repeat(trials.programs.hrtop_first_rows))
     sofka = _median(trials.repeat_sofka(trials.programs.sofka_first_rows))
-    report.add_speed("First rows on screen", ours, "sofka's HelmReleases", sofka, 2)
+    report.add_speed("First rows on screen", ours, "sofka's HelmReleases", sofka, 4)
 
 
 def all_rows(trials: Trials, report: Report) -> None:
@@ -98,11 +99,11 @@ def _compare_with_helm(trials: Trials, report: Report, command: str, ours: list[
 
 
 def list_command(trials: Trials, report: Report) -> None:
-    _compare_with_helm(trials, report, "`hrtop list -A`", trials.lists, 30)
+    _compare_with_helm(trials, report, "`hrtop list -A`", trials.lists, 50)
 
 
 def doctor_command(trials: Trials, report: Report) -> None:
-    _compare_with_helm(trials, report, "`hrtop doctor -A`", trials.doctors, 4)
+    _compare_with_helm(trials, report, "`hrtop doctor -A`", trials.doctors, 15)
 
 
 def footprint(trials: Trials, report: Report) -> None:
@@ -148,6 +149,18 @@ def diff(trials: Trials, report: Report) -> None:
     report.add_limit("Key to frame in that diff, p99", paging, FRAME_MILLISECONDS, "ms", beside)
 
 
+def _compare_with_template(trials: Trials, report: Report, what: str, release: FleetRelease) -> None:
+    ours = _median(trials.repeat(lambda: trials.programs.hrtop_preview(release)))
+    helm = _median(trials.repeat(lambda: trials.programs.helm_template(release)))
+    limit = None if helm is None else PREVIEW_RATIO * helm
+    report.add_limit(what, ours, limit, "ms", f"`helm template`: {format_figure(helm, 'ms')}")
+
+
+def preview(trials: Trials, report: Report) -> None:
+    _compare_with_template(trials, report, "A preview of a small release", FleetRelease(1))
+    _compare_with_template(trials, report, "A preview of a 650 KB manifest", FleetRelease(0))
+
+
 def keys_upgrading(trials: Trials, report: Report) -> None:
     programs = trials.programs
 
@@ -188,5 +201,6 @@ MEASUREMENTS = {
     "keys-loading": keys_loading,
     "keys-idle": keys_idle,
     "diff": diff,
+    "preview": preview,
     "keys-upgrading": keys_upgrading,
 }

@@ -13,13 +13,14 @@ from pathlib import Path
 from ..control_plane import ControlPlane
 from ..process import ProgramError
 from ..terminal import Size, Terminal, in_terminal
-from .fleet import Fleet, FleetRelease
+from .fleet import Fleet, FleetRelease, write_chart
 from .traffic import Traffic, TrafficMeter
 from .usage import Usage, cpu_seconds, peak_mib, run_timed
 
 SIZE = Size(columns=200, rows=50)
 ANY_ROW = r"svc-\d{5}"
 BUSY = r"\bloading\b|\bexamining \d"
+PREVIEW_SHOWN = r"rendered by helm"
 IDLE_SECONDS = 10
 KEY_INTERVAL_SECONDS = 0.02
 KEYS_THROUGH_TMUX = 200
@@ -160,6 +161,31 @@ class Programs:
                 terminal.wait_for(rf"/{self.fleet.releases} ", 30)
             return peak_mib(terminal.pid)
 
+    def hrtop_preview(self, release: FleetRelease) -> float:
+        """The milliseconds that the Next tab takes to show a preview again, once it has the chart."""
+        with tempfile.TemporaryDirectory(prefix="hrtop-path-") as folder:
+            (Path(folder) / "helm").symlink_to(self.cluster.helm4)
+            with self._dashboard({"PATH": f"{folder}:{self.cluster.env['PATH']}"}) as (terminal, _):
+                self._wait_until_idle(terminal)
+                _open_diff(terminal, release)
+                terminal.press("8")
+                terminal.wait_for(PREVIEW_SHOWN, 30)
+                terminal.press("1")
+                terminal.wait_for("Conditions", 30)
+                started = time.monotonic()
+                terminal.press("8")
+                terminal.wait_for(PREVIEW_SHOWN, 30)
+                return 1000 * (time.monotonic() - started)
+
+    def helm_template(self, release: FleetRelease) -> float:
+        """The milliseconds that helm takes to render the same chart, with the cluster's capabilities."""
+        with tempfile.TemporaryDirectory(prefix="hrtop-chart-") as folder:
+            chart = write_chart(Path(folder), release.is_large)
+            flags = ["--is-upgrade", "--dry-run=server", "--disable-openapi-validation"]
+            started = time.monotonic()
+            self.cluster.run(self.cluster.helm4, "template", release.name, str(chart), "-n", release.namespace, *flags)
+            return 1000 * (time.monotonic() - started)
+
     def helm_list(self) -> CommandRun:
         assert self.helm
         return self._listing([self.helm, "list", "-A", "--max", "0"])
@@ -216,9 +242,9 @@ class Programs:
             time.sleep(0.1)
 
     @contextmanager
-    def _dashboard(self) -> Iterator[tuple[Terminal, FrameLog]]:
+    def _dashboard(self, extra_env: dict[str, str] | None = None) -> Iterator[tuple[Terminal, FrameLog]]:
         with tempfile.NamedTemporaryFile(prefix="hrtop-frames-") as log:
-            env = self.cluster.env | {"HRTOP_FRAME_LOG": log.name}
+            env = self.cluster.env | {"HRTOP_FRAME_LOG": log.name} | (extra_env or {})
             with in_terminal([self.hrtop, "-A", "--readonly"], env, SIZE) as terminal:
                 yield terminal, FrameLog(Path(log.name))
 

@@ -1,6 +1,6 @@
 """Takes the pictures in screenshots/ from the real program, running its demo.
 
-It needs tmux, fontconfig, the DejaVu fonts and Pillow.
+It needs tmux, fontconfig, the DejaVu fonts and Pillow, and helm for the preview.
 """
 
 import argparse
@@ -31,14 +31,21 @@ class Step:
     shows: str
 
 
+ONE_CLUSTER = ["--demo"]
+BOTH_CLUSTERS = ["--demo", "--contexts", "*"]
+
+
 # The first row is the service that is down, and the second is the failed upgrade of shop/checkout.
 STILLS = {
     "list.png": Step([], "Pod/recommender-"),
     "diff.png": Step(["j", "d"], "restarts pods"),
+    "trace.png": Step(["/", "ingress-nginx", "Enter", "t"], "kustomization"),
+    "preview.png": Step(["j", "Enter", "8"], "rendered by helm"),
     "loop.png": Step(["/", "search", "Enter", "w"], "Running"),
     "rollback.png": Step(["j", "b"], "y apply"),
     "cleanup.png": Step(["/", "airflow-airflow", "Enter", "D"], "press enter"),
 }
+STILLS_OF_BOTH_CLUSTERS = {"compare.png": Step(["/", "checkout", "Enter", "="], "replicaCount")}
 ANIMATIONS = {
     "incident.gif": [
         Step([], "Pod/recommender-"),
@@ -48,6 +55,7 @@ ANIMATIONS = {
         Step(["b"], "y apply"),
         Step(["y"], "Done."),
         Step(["Escape", "1"], "resuming changes"),
+        Step(["8"], "rendered by helm"),
     ]
 }
 
@@ -71,22 +79,23 @@ def run(options: argparse.Namespace) -> None:
 
     hrtop = options.binary or project.build_release()
     options.output.mkdir(parents=True, exist_ok=True)
-    for name, step in STILLS.items():
-        (screen,) = _play(hrtop, [step])
-        paint(screen, SIZE).save(options.output / name, optimize=True)
+    for flags, stills in ((ONE_CLUSTER, STILLS), (BOTH_CLUSTERS, STILLS_OF_BOTH_CLUSTERS)):
+        for name, step in stills.items():
+            (screen,) = _play([str(hrtop), *flags], [step])
+            paint(screen, SIZE).save(options.output / name, optimize=True)
     for name, steps in ANIMATIONS.items():
-        first, *rest = (paint(screen, SIZE) for screen in _play(hrtop, steps))
+        first, *rest = (paint(screen, SIZE) for screen in _play([str(hrtop), *ONE_CLUSTER], steps))
         first.save(options.output / name, save_all=True, append_images=rest, duration=FRAME_MILLISECONDS, loop=0)
 
 
-def _play(hrtop: Path, steps: list[Step]) -> list[str]:
+def _play(demo: list[str], steps: list[Step]) -> list[str]:
     """Starts the demo afresh, and returns its screen after each step."""
     screens = []
     with tempfile.TemporaryDirectory(prefix="hrtop-camera-") as home:
         env = process.isolated(os.environ, Path(home)) | {"HOME": home, "COLORTERM": "truecolor"}
         env.pop("NO_COLOR", None)
-        with in_terminal([str(hrtop), "--demo"], env, SIZE) as terminal:
-            terminal.wait_for("● live")
+        with in_terminal(demo, env, SIZE) as terminal:
+            terminal.wait_for("●")
             for step in steps:
                 for key in step.keys:
                     terminal.press(key)
