@@ -16,6 +16,9 @@ use crate::redact::Redacted;
 use crate::session::{ReleaseRef, Row};
 use crate::text::{Line, Tone, age, span, table};
 
+/// The room for text on a screen of 80 columns.
+const NARROW_PANE: usize = 76;
+
 pub fn overview_page(overview: &Redacted<Overview>, now: Timestamp) -> Page {
     let mut page = Page::default();
     push_verdict(&mut page, &overview.row);
@@ -35,7 +38,7 @@ fn push_verdict(page: &mut Page, row: &Row) {
     let chart = format!("  {} {}", row.chart.name, row.chart.version);
     page.push(state_label(row.state).and(Tone::Plain, chart.trim_end()).and(Tone::Dim, " · ").append(health_line(row)));
     if !row.trace.is_empty() {
-        page.push(trace_line(row, usize::MAX));
+        page.push_with_short_form(trace_line(row, usize::MAX), trace_line(row, NARROW_PANE));
     }
     if row.findings.is_empty() && !row.why.is_empty() {
         page.push(Line::indent(2).and(Tone::Plain, &row.why));

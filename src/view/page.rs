@@ -21,6 +21,8 @@ pub struct Page {
     pub lines: Vec<Line>,
     /// By the index of the line.
     pub links: BTreeMap<usize, Link>,
+    /// By the index of the line: what to show in its place where it would have to wrap.
+    short_forms: BTreeMap<usize, Line>,
 }
 
 impl Page {
@@ -37,6 +39,20 @@ impl Page {
             self.links.insert(self.lines.len(), link);
         }
         self.push(line);
+    }
+
+    pub(super) fn push_with_short_form(&mut self, line: Line, short_form: Line) {
+        self.short_forms.insert(self.lines.len(), short_form);
+        self.push(line);
+    }
+
+    /// A line, in the form that suits this many columns.
+    pub fn line_within(&self, index: usize, width: usize) -> Option<&Line> {
+        let line = self.lines.get(index)?;
+        match self.short_forms.get(&index) {
+            Some(short_form) if line.width() > width => Some(short_form),
+            Some(_) | None => Some(line),
+        }
     }
 
     /// Adds a text that may have several lines.
@@ -62,7 +78,7 @@ impl Page {
 
 impl FromIterator<Line> for Page {
     fn from_iter<T: IntoIterator<Item = Line>>(lines: T) -> Self {
-        Self { lines: lines.into_iter().collect(), links: BTreeMap::new() }
+        Self { lines: lines.into_iter().collect(), ..Self::default() }
     }
 }
 

@@ -14,6 +14,7 @@ use crate::view::{Link, Page};
 const NARROWEST_SIDE_BY_SIDE: u16 = 88;
 /// A jump leaves this many entries in sight above its target.
 const CONTEXT_ABOVE: usize = 2;
+const BOX_AND_MARGINS: usize = 4;
 const SIDEWAYS_STEP: usize = 16;
 
 #[derive(Default)]
@@ -24,6 +25,8 @@ pub struct Pane {
     pub diff: Option<Arc<DiffLayout>>,
     items: Vec<DiffItem>,
     opened: HashSet<Fold>,
+    /// The columns that the last frame had for text.
+    text_width: usize,
     pub is_unified: bool,
     /// The user's choice, which beats the width.
     pub wants_unified: Option<bool>,
@@ -89,7 +92,9 @@ impl Pane {
         self.fill(Page::default(), None);
     }
 
+    /// `width` includes the box around it.
     pub fn fit(&mut self, width: u16) {
+        self.text_width = usize::from(width).saturating_sub(BOX_AND_MARGINS);
         let is_unified = self.wants_unified.unwrap_or(width < NARROWEST_SIDE_BY_SIDE);
         if is_unified != self.is_unified {
             self.is_unified = is_unified;
@@ -126,7 +131,7 @@ impl Pane {
 
     pub fn entry(&self, index: usize) -> Option<PaneEntry<'_>> {
         let entry = match self.item(index) {
-            None => PaneEntry::Line(self.page.lines.get(index)?),
+            None => PaneEntry::Line(self.page.line_within(index, self.text_width)?),
             Some(DiffItem::Note(line) | DiffItem::Fold { label: line, .. }) => PaneEntry::Line(line),
             Some(DiffItem::Heading { title, counts, .. }) => PaneEntry::Heading { title, counts },
             Some(DiffItem::Row { section, row, side }) => {

@@ -347,3 +347,12 @@ async fn an_edit_is_copied_as_a_patch_with_only_what_changed() {
     assert_eq!((patch.kind(), patch.name()), ("HelmRelease", "checkout"));
     assert_eq!(patch.at("spec"), &json!({"values": {"added": 1}}));
 }
+
+#[tokio::test]
+async fn the_overviews_trace_is_shortened_where_it_would_wrap() {
+    for (columns, names_every_stage) in [(80, false), (200, true)] {
+        let screen = TestDashboard::open(columns, 30).await.press("enter").await.screen();
+        let trace = screen.lines().find(|line| line.contains("✔ Git") && line.contains("pods 3/3"));
+        assert_eq!(trace.map(|trace| trace.contains("HelmRelease")), Some(names_every_stage), "{screen}");
+    }
+}
