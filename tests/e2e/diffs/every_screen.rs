@@ -20,7 +20,7 @@ const TABS: &[(&str, &str)] = &[
     ("tab-chart", "Chart · #2"),
     ("tab-events", "an event says"),
     ("tab-next", "rendered by helm"),
-    ("tab-git", "▲"),
+    ("tab-git", "artifact of GitRepository"),
     ("tab-overview", "Conditions"),
 ];
 

@@ -151,7 +151,7 @@ fn the_next_tab_and_the_editor_show_the_manifest() {
     terminal.wait_for("Conditions").press("8").wait_for("Flux would not upgrade").wait_for("reproduces revision 1");
     terminal.press("e").wait_for("spec.values").wait_for("Flux would not upgrade");
     terminal.press("logLevel: debug").wait_for("it restarts the pods of Deployment/web");
-    terminal.press("\rdb: true").wait_for("db.host is required");
+    terminal.press("\rdb: true").wait_for("it would fail: execution error at (app/templates/check.yaml");
     terminal.press("\x07").wait_for("Chart defaults").wait_for("replicas");
     terminal.press("\x0f").wait_for("copied the edit");
     terminal.press(ESC);
