@@ -51,21 +51,6 @@ pub struct Global {
     /// How commands print
     #[arg(short, long, global = true, default_value = "table", value_name = "FORMAT")]
     pub output: Format,
-    /// The kubeconfig context to use
-    #[arg(long, global = true, visible_alias = "kube-context", value_name = "NAME")]
-    pub context: Option<String>,
-    /// The kubeconfig file to use
-    #[arg(long, global = true, value_name = "FILE")]
-    pub kubeconfig: Option<PathBuf>,
-    /// Impersonate this user
-    #[arg(long = "as", global = true, value_name = "USER")]
-    pub as_user: Option<String>,
-    /// Impersonate this group too; may be repeated
-    #[arg(long, global = true, value_name = "GROUP", requires = "as_user")]
-    pub as_group: Vec<String>,
-    /// How long one request may take; 0 for no limit
-    #[arg(long, global = true, default_value = "30s", value_parser = parse_duration, value_name = "DURATION")]
-    pub request_timeout: Duration,
     /// Refuse every write
     #[arg(long, global = true)]
     pub readonly: bool,
@@ -87,6 +72,69 @@ pub struct Global {
     /// Append a log of requests, watches and the steps of actions to this file; HRTOP_LOG sets its level
     #[arg(long, global = true, value_name = "FILE")]
     pub log_file: Option<PathBuf>,
+    #[command(flatten)]
+    pub connection: ConnectionFlags,
+}
+
+// These are kubectl's flags, with kubectl's meaning.
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Connection")]
+pub struct ConnectionFlags {
+    /// The kubeconfig context to use [default: $HELM_KUBECONTEXT, or else the current one]
+    #[arg(long, global = true, visible_alias = "kube-context", value_name = "NAME")]
+    pub context: Option<String>,
+    /// The kubeconfig file to use
+    #[arg(long, global = true, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig cluster to use in place of the context's
+    #[arg(long = "cluster", global = true, value_name = "NAME")]
+    pub kube_cluster: Option<String>,
+    /// The kubeconfig user to use in place of the context's
+    #[arg(long = "user", global = true, value_name = "NAME")]
+    pub kube_user: Option<String>,
+    /// The address of the API server
+    #[arg(short, long, global = true, value_name = "URL")]
+    pub server: Option<String>,
+    /// The name that the server's certificate must have
+    #[arg(long, global = true, value_name = "NAME")]
+    pub tls_server_name: Option<String>,
+    /// The authorities to check the server's certificate against
+    #[arg(long, global = true, value_name = "FILE")]
+    pub certificate_authority: Option<String>,
+    /// Do not check the server's certificate
+    #[arg(long, global = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_name = "BOOL", hide_possible_values = true)]
+    pub insecure_skip_tls_verify: Option<bool>,
+    /// The client certificate to log in with
+    #[arg(long, global = true, value_name = "FILE")]
+    pub client_certificate: Option<String>,
+    /// The key of the client certificate
+    #[arg(long, global = true, value_name = "FILE")]
+    pub client_key: Option<String>,
+    /// The bearer token to log in with
+    #[arg(long, global = true, allow_hyphen_values = true)]
+    pub token: Option<String>,
+    /// The name for basic authentication
+    #[arg(long, global = true, value_name = "NAME")]
+    pub username: Option<String>,
+    /// The password for basic authentication
+    #[arg(long, global = true, allow_hyphen_values = true)]
+    pub password: Option<String>,
+    /// Impersonate this user
+    #[arg(long = "as", global = true, value_name = "USER")]
+    pub as_user: Option<String>,
+    /// Impersonate this group too; may be repeated
+    #[arg(long, global = true, value_name = "GROUP", requires = "as_user")]
+    pub as_group: Vec<String>,
+    /// Impersonate this UID too
+    #[arg(long, global = true, value_name = "UID", requires = "as_user")]
+    pub as_uid: Option<String>,
+    /// How long one request may take; 0 for no limit
+    #[arg(long, global = true, default_value = "30s", value_parser = parse_duration, value_name = "DURATION")]
+    pub request_timeout: Duration,
+    /// Do not ask the server to compress its replies
+    #[arg(long, global = true)]
+    pub disable_compression: bool,
 }
 
 #[derive(clap::Args)]

@@ -1,6 +1,5 @@
 //! From the global flags to a connection and a log.
 
-use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,26 +9,55 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tracing::level_filters::LevelFilter;
 
-use super::args::Global;
-use crate::cluster::{self, Connection, Login, Memory};
+use super::args::{ConnectionFlags, Global};
+use super::output;
+use crate::cluster::{self, Connection, HOW_TO_SAVE, Login, Memory, Overrides};
 use crate::config::state_dir;
 use crate::demo;
 use crate::json::Json;
 use crate::redact::{Redactor, start_log};
 use crate::session::{Purpose, Selection, newest_time};
+use crate::text::Line;
 
 const NO_LIMIT: Duration = Duration::from_secs(365 * 86_400);
 
 impl Global {
     pub fn login(&self) -> Login {
+        let mut flags = self.connection.clone();
+        flags.fill_from_helm_variables();
         Login {
-            kubeconfig: self.kubeconfig.clone(),
-            context: self.context.clone(),
-            as_user: self.as_user.clone(),
-            as_groups: self.as_group.clone(),
-            timeout: if self.request_timeout.is_zero() { NO_LIMIT } else { self.request_timeout },
-            may_prompt: std::io::stdin().is_terminal(),
+            kubeconfig: flags.kubeconfig,
+            context: flags.context,
+            as_user: flags.as_user,
+            as_uid: flags.as_uid,
+            as_groups: flags.as_group,
+            timeout: if flags.request_timeout.is_zero() { NO_LIMIT } else { flags.request_timeout },
+            disable_compression: flags.disable_compression,
+            overrides: Overrides {
+                cluster: flags.kube_cluster,
+                user: flags.kube_user,
+                server: flags.server,
+                tls_server_name: flags.tls_server_name,
+                certificate_authority: flags.certificate_authority,
+                insecure_skip_tls_verify: flags.insecure_skip_tls_verify,
+                client_certificate: flags.client_certificate,
+                client_key: flags.client_key,
+                token: flags.token,
+                username: flags.username,
+                password: flags.password,
+            },
         }
+    }
+
+    async fn connect_to_cluster(&self) -> anyhow::Result<Connection> {
+        let used = self.connection.clone().fill_from_helm_variables().join(", ");
+        if used.is_empty() {
+            return cluster::connect(&self.login()).await;
+        }
+        let connection = cluster::connect(&self.login()).await.with_context(|| format!("following {used}"))?;
+        let note = format!("Following {used}: context {} at {}.", connection.context, connection.url);
+        output::say_lines([Line::plain(note)]);
+        Ok(connection)
     }
 
     pub fn selection(&self) -> Selection {
@@ -47,7 +75,7 @@ impl Global {
         } else if self.demo {
             Ok((demo::start(purpose == Purpose::Dashboard)?, None))
         } else {
-            Ok((cluster::connect(&self.login()).await?, None))
+            Ok((self.connect_to_cluster().await?, None))
         }
     }
 
@@ -71,6 +99,39 @@ impl Global {
     }
 }
 
+impl ConnectionFlags {
+    /// Follows Helm's variables, so that helm and hrtop act on the same cluster as the same user. Returns the names of
+    /// those that were used. None is used if a flag chooses the cluster, because they were meant for another.
+    fn fill_from_helm_variables(&mut self) -> Vec<&'static str> {
+        let mut used = Vec::new();
+        if self.context.is_some() || self.kube_cluster.is_some() || self.server.is_some() {
+            return used;
+        }
+        let mut groups = None;
+        for (name, flag) in [
+            ("HELM_KUBECONTEXT", &mut self.context),
+            ("HELM_KUBEAPISERVER", &mut self.server),
+            ("HELM_KUBECAFILE", &mut self.certificate_authority),
+            ("HELM_KUBETLS_SERVER_NAME", &mut self.tls_server_name),
+            ("HELM_KUBETOKEN", &mut self.token),
+            ("HELM_KUBEASUSER", &mut self.as_user),
+            ("HELM_KUBEASGROUPS", &mut groups),
+        ] {
+            let value = std::env::var(name).unwrap_or_default();
+            if flag.is_none() && !value.is_empty() {
+                *flag = Some(value);
+                used.push(name);
+            }
+        }
+        if let Some(groups) = groups
+            && self.as_group.is_empty()
+        {
+            self.as_group = groups.split(',').map(str::to_owned).collect();
+        }
+        used
+    }
+}
+
 fn default_log_file() -> anyhow::Result<PathBuf> {
     let folder = state_dir().context("there is no home folder for the log; name a file with --log-file")?;
     std::fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
@@ -81,7 +142,7 @@ fn open_dump(path: &Path) -> anyhow::Result<(Connection, Option<Timestamp>)> {
     let objects = cluster::read_dump(path)?;
     ensure!(
         objects.iter().any(is_about_a_release),
-        "{}: no HelmReleases or Helm records in it; save some with `kubectl get helmreleases,secrets -A -o yaml`",
+        "{}: no HelmReleases or Helm records in it; {HOW_TO_SAVE}",
         path.display()
     );
     let newest = newest_time(&objects);

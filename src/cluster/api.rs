@@ -31,6 +31,13 @@ pub struct ServedKind {
     pub is_stored: bool,
 }
 
+/// One version of an API group.
+pub struct ServedVersion {
+    pub group_version: String,
+    /// `None` if they have to be asked for separately.
+    pub kinds: Option<Vec<ServedKind>>,
+}
+
 /// One message of a watch, with the JSON text of its object.
 pub enum WatchEvent {
     Applied(Bytes),
@@ -45,7 +52,7 @@ pub type WatchStream = BoxStream<'static, Result<WatchEvent>>;
 #[async_trait]
 pub trait Cluster: Send + Sync {
     /// Every `group/version`, each group's newest first.
-    async fn group_versions(&self) -> Result<Vec<String>>;
+    async fn group_versions(&self) -> Result<Vec<ServedVersion>>;
 
     async fn resources(&self, group_version: &str) -> Result<Vec<ServedKind>>;
 

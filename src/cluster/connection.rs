@@ -5,8 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow};
 
 use super::api::Cluster;
-use super::credentials::Credentials;
-use super::kubeconfig::{ChosenContext, Login, configure};
+use super::login::{Credentials, Login, Settings};
 use super::server::Server;
 
 const TRY_THE_DEMO: &str = "try `hrtop --demo` to look around without a cluster";
@@ -18,14 +17,15 @@ pub struct Connection {
     pub url: String,
 }
 
+/// Several connections may be made at once. Those whose logins need the user take turns at the terminal.
 pub async fn connect(login: &Login) -> anyhow::Result<Connection> {
-    let ChosenContext { name, config } =
-        configure(login).await.map_err(|error| anyhow!("{error:#}; {TRY_THE_DEMO}"))?;
-    let namespace = config.default_namespace.clone();
-    let url = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-    let pinned_login = Login { context: Some(name.clone()), ..login.clone() };
+    let settings = Settings::read(login).map_err(|error| anyhow!("{error:#}; {TRY_THE_DEMO}"))?;
+    let context = settings.name.clone();
+    let namespace = settings.namespace.clone();
+    let url = settings.endpoint.base();
+    let compresses = settings.compresses;
     let credentials =
-        Credentials::new(config, pinned_login).await.with_context(|| format!("cannot log in to context {name}"))?;
-    let cluster = Arc::new(Server { credentials, url: url.clone(), timeout: login.timeout });
-    Ok(Connection { cluster, context: name, namespace, url })
+        Credentials::new(settings, login).await.with_context(|| format!("cannot log in to context {context}"))?;
+    let cluster = Arc::new(Server { credentials, url: url.clone(), timeout: login.timeout, compresses });
+    Ok(Connection { cluster, context, namespace, url })
 }

@@ -1,4 +1,4 @@
-//! Finds out which kinds the cluster serves, one API group at a time, so that a broken group does not hide the others.
+//! Finds out which kinds the cluster serves, in such a way that a broken API group does not hide the others.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -24,7 +24,7 @@ struct Catalogue {
     read_at: Instant,
     /// Each group's newest version comes first.
     group_versions: Vec<String>,
-    /// The kinds of each `group/version`, read when they are first needed.
+    /// The kinds of each `group/version`. Those that did not come with the catalogue are read when first needed.
     kinds: HashMap<String, OnceCell<Vec<ServedKind>>>,
 }
 
@@ -110,8 +110,12 @@ impl Discovery {
         {
             return Ok(catalogue.clone());
         }
-        let group_versions = self.cluster.group_versions().await?;
-        let kinds = group_versions.iter().map(|version| (version.clone(), OnceCell::new())).collect();
+        let mut group_versions = Vec::new();
+        let mut kinds = HashMap::new();
+        for served in self.cluster.group_versions().await? {
+            group_versions.push(served.group_version.clone());
+            kinds.insert(served.group_version, OnceCell::new_with(served.kinds));
+        }
         let catalogue = Arc::new(Catalogue { read_at: Instant::now(), group_versions, kinds });
         *remembered = Some(catalogue.clone());
         Ok(catalogue)

@@ -8,10 +8,12 @@ use anyhow::{Context, anyhow, bail};
 use flate2::read::MultiGzDecoder;
 use serde_json::Value;
 
+use super::request::group_of;
 use crate::json::{Json, count_values};
 use crate::text::{decode, size};
 use crate::yaml;
 
+pub const HOW_TO_SAVE: &str = "save a usable file with `kubectl get helmreleases,secrets -A -o yaml`";
 const MAX_BYTES: usize = 512 << 20;
 const MAX_JSON_VALUES: usize = 30_000_000;
 const MAX_FOLDER_DEPTH: usize = 8;
@@ -21,7 +23,7 @@ const NOISE_PREFIXES: [&str; 5] = ["```", "$ ", "PS ", "Warning: ", "No resource
 
 /// Reads a file or a folder. The path `-` means standard input.
 pub fn read_dump(path: &Path) -> anyhow::Result<Vec<Value>> {
-    let mut dump = Dump { objects: Vec::new(), bytes_left: MAX_BYTES };
+    let mut dump = Dump { objects: Vec::new(), fragment: None, bytes_left: MAX_BYTES };
     let is_stdin = path == "-";
     let name = if is_stdin { "standard input".to_owned() } else { path.display().to_string() };
     if is_stdin {
@@ -30,13 +32,16 @@ pub fn read_dump(path: &Path) -> anyhow::Result<Vec<Value>> {
         dump.read_path(path, 0)?;
     }
     if dump.objects.is_empty() {
-        bail!("{name}: no Kubernetes objects in it; save some with `kubectl get helmreleases,secrets -A -o yaml`");
+        let resemblance = dump.fragment.map(|fragment| format!(": it looks like {fragment}")).unwrap_or_default();
+        bail!("{name}: no Kubernetes objects in it{resemblance}; {HOW_TO_SAVE}");
     }
     Ok(dump.objects)
 }
 
 struct Dump {
     objects: Vec<Value>,
+    /// What the first document that is not an object seems to be.
+    fragment: Option<&'static str>,
     /// All files of a folder count towards one limit.
     bytes_left: usize,
 }
@@ -75,6 +80,9 @@ impl Dump {
         let text = blank_out_noise(decode(&bytes));
         // Parsing takes the most memory, so the bytes are freed before it.
         drop(bytes);
+        if let Some(lookalike) = lookalike(&text) {
+            bail!("it looks like {lookalike}; {HOW_TO_SAVE}");
+        }
         if text.trim_start().starts_with(['{', '[']) { self.read_json(&text) } else { self.read_yaml(&text) }
     }
 
@@ -144,15 +152,54 @@ impl Dump {
             document.put(&["kind"], list.kind().trim_end_matches("List"));
             document.put(&["apiVersion"], list.text("apiVersion"));
         }
+        if is_misspelled_helm_release(&document) {
+            bail!(
+                "{} looks like a HelmRelease, but its `kind` is missing or misspelled; {HOW_TO_SAVE}",
+                document.name()
+            );
+        }
         if !document.kind().is_empty() && !document.name().is_empty() {
             self.objects.push(document);
         } else if list.is_some_and(Value::is_object) && document.at("metadata").is_object() {
             // Skipping a broken item in silence would make the rest look complete.
             let missing = if document.kind().is_empty() { "kind" } else { "metadata.name" };
             bail!("object number {} has no {missing}; the file may have been cut short", self.objects.len() + 1);
+        } else if self.fragment.is_none() {
+            self.fragment = describe_fragment(&document);
         }
         Ok(())
     }
+}
+
+/// Recognises output that is made for people, and has lost too much to be read back.
+fn lookalike(text: &str) -> Option<&'static str> {
+    let first = text.lines().find(|line| !line.trim().is_empty())?;
+    let has_line = |start: &str| text.lines().any(|line| line.starts_with(start));
+    if first.starts_with("Name: ") && has_line("Labels: ") && has_line("Annotations: ") {
+        return Some("the output of `kubectl describe`");
+    }
+    if first.starts_with("NAME: ") && has_line("REVISION: ") {
+        return Some("the output of `helm status`");
+    }
+    None
+}
+
+fn describe_fragment(document: &Value) -> Option<&'static str> {
+    if document.at("metadata").is_object() {
+        Some("an object without a `kind` or a name")
+    } else if document.get("status").is_some() || document.get("conditions").is_some() {
+        Some("the status of an object, without the object")
+    } else if document.get("spec").is_some() {
+        Some("the spec of an object, without the object")
+    } else {
+        None
+    }
+}
+
+/// HelmRelease is the only kind in these groups. Passing over such an object would hide a release without a word.
+fn is_misspelled_helm_release(document: &Value) -> bool {
+    let is_in_its_group = matches!(group_of(document.text("apiVersion")), "helm.toolkit.fluxcd.io" | "helm.fluxcd.io");
+    is_in_its_group && !document.name().is_empty() && document.kind() != "HelmRelease"
 }
 
 fn sorted_entries(folder: &Path) -> std::io::Result<Vec<PathBuf>> {

@@ -11,6 +11,9 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     #[error("the server rejected the credentials; they may have expired, so log in again")]
     Unauthorized,
+    /// The server rejected the credentials, and this is why no new ones could be had.
+    #[error("the server rejected the credentials, and logging in again did not work: {0}")]
+    LoginFailed(String),
     #[error("{message}")]
     Api { code: u16, message: String },
     /// The server turned the request away, and said when to try again.
@@ -39,6 +42,7 @@ impl Error {
         match self {
             Self::Api { code, .. } => Some(*code),
             Self::Unauthorized
+            | Self::LoginFailed(_)
             | Self::Busy { .. }
             | Self::Unreachable(_)
             | Self::NotServed(_)
@@ -68,7 +72,11 @@ impl Error {
     /// Whether the same request may succeed later.
     pub fn is_passing(&self) -> bool {
         match self {
-            Self::Unreachable(_) | Self::Unauthorized | Self::BadReply(_) | Self::Busy { .. } => true,
+            Self::Unreachable(_)
+            | Self::Unauthorized
+            | Self::LoginFailed(_)
+            | Self::BadReply(_)
+            | Self::Busy { .. } => true,
             Self::Api { code, .. } => matches!(code, 410 | 429 | 500..),
             Self::NotServed(_) | Self::NotInFile | Self::ReadOnly => false,
         }

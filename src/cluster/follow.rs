@@ -7,7 +7,7 @@ use futures::StreamExt;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::api::WatchEvent;
+use super::api::{WatchEvent, WatchStream};
 use super::backoff::Backoff;
 use super::client::Client;
 use super::error::{Error, Result};
@@ -20,6 +20,8 @@ const WATCH_SECONDS: u64 = 30;
 const SILENCE_LIMIT: Duration = Duration::from_secs(WATCH_SECONDS + 5);
 /// Keeps a server that closes every watch at once from being asked in a tight loop.
 const MIN_WATCH_INTERVAL: Duration = Duration::from_secs(1);
+/// A watch whose connection breaks sooner than this, twice in a row, is not resumed again.
+const STEADY_AFTER: Duration = Duration::from_secs(5);
 const CLOCK_CHECK_INTERVAL: Duration = Duration::from_millis(2500);
 
 /// Why a watch ended, and when its data was last known to be current.
@@ -30,18 +32,26 @@ pub struct Lost {
 }
 
 impl Client {
-    /// Calls `changed` for every change after `version`, with the object's text and whether it was deleted. Returns
-    /// only when the caller has to list again.
+    /// Calls `changed` for every change after `version`, with the object's text and whether it was deleted. A watch
+    /// whose connection breaks is resumed from the version it had reached. Returns only when the caller has to list
+    /// again.
     pub async fn follow(&self, query: &Query, mut version: String, mut changed: impl FnMut(Bytes, bool)) -> Lost {
+        let mut is_resumed = false;
         loop {
             let started = Instant::now();
             let started_by_wall_clock = Timestamp::now();
-            if let Err(error) = self.watch_once(query, &mut version, &mut changed).await {
-                // After a laptop's sleep the error comes at once, but the data is as old as the sleep.
-                let now = Timestamp::now();
-                let was_silent = now.duration_since(started_by_wall_clock).unsigned_abs() >= SILENCE_LIMIT;
-                let since = if was_silent { started_by_wall_clock } else { now };
-                return Lost { error, since };
+            let outcome = self.watch_once(query, &mut version, &mut changed).await;
+            // After a laptop's sleep the error comes at once, but the data is as old as the sleep.
+            let now = Timestamp::now();
+            let was_silent = now.duration_since(started_by_wall_clock).unsigned_abs() >= SILENCE_LIMIT;
+            let keeps_breaking = is_resumed && started.elapsed() < STEADY_AFTER;
+            match outcome {
+                Ok(()) => is_resumed = false,
+                Err(WatchFailure::Broken(_)) if !was_silent && !keeps_breaking => is_resumed = true,
+                Err(WatchFailure::Broken(error) | WatchFailure::Final(error)) => {
+                    let since = if was_silent { started_by_wall_clock } else { now };
+                    return Lost { error, since };
+                }
             }
             tokio::time::sleep(MIN_WATCH_INTERVAL.saturating_sub(started.elapsed())).await;
         }
@@ -77,41 +87,57 @@ impl Client {
         query: &Query,
         version: &mut String,
         changed: &mut impl FnMut(Bytes, bool),
-    ) -> Result<()> {
+    ) -> std::result::Result<(), WatchFailure> {
         let log = WatchLog::start(query, version);
+        let watch = async {
+            let events = self.watch(query, version, WATCH_SECONDS).await.map_err(WatchFailure::Final)?;
+            report_events(events, version, changed).await.map_err(WatchFailure::of_open_watch)
+        };
         let outcome = tokio::select! {
-            outcome = self.report_events(query, version, changed) => outcome,
+            outcome = watch => outcome,
             () = sleep_by_wall_clock(SILENCE_LIMIT) => {
                 log.finish(WatchEnd::Silent);
-                return Err(Error::Unreachable("the connection went silent".into()));
+                return Err(WatchFailure::Final(Error::Unreachable("the connection went silent".into())));
             }
         };
         match &outcome {
             Ok(()) => log.finish(WatchEnd::Closed),
-            Err(error) => log.finish(WatchEnd::Failed(error.clone())),
+            Err(WatchFailure::Broken(error) | WatchFailure::Final(error)) => {
+                log.finish(WatchEnd::Failed(error.clone()))
+            }
         }
         outcome
     }
+}
 
-    /// Moves `version` along with each event, so that the next watch goes on where this one stopped.
-    async fn report_events(
-        &self,
-        query: &Query,
-        version: &mut String,
-        changed: &mut impl FnMut(Bytes, bool),
-    ) -> Result<()> {
-        let mut events = self.watch(query, version, WATCH_SECONDS).await?;
-        while let Some(event) = events.next().await {
-            let event = event?;
-            *version = version_of(&event)?;
-            match event {
-                WatchEvent::Applied(object) => changed(object, false),
-                WatchEvent::Deleted(object) => changed(object, true),
-                WatchEvent::Bookmark(_) => {}
-            }
-        }
-        Ok(())
+enum WatchFailure {
+    /// The watch was open, and then its connection broke.
+    Broken(Error),
+    Final(Error),
+}
+
+impl WatchFailure {
+    fn of_open_watch(error: Error) -> Self {
+        if let Error::Unreachable(_) = error { Self::Broken(error) } else { Self::Final(error) }
     }
+}
+
+/// Moves `version` along with each event, so that the next watch goes on where this one stopped.
+async fn report_events(
+    mut events: WatchStream,
+    version: &mut String,
+    changed: &mut impl FnMut(Bytes, bool),
+) -> Result<()> {
+    while let Some(event) = events.next().await {
+        let event = event?;
+        *version = version_of(&event)?;
+        match event {
+            WatchEvent::Applied(object) => changed(object, false),
+            WatchEvent::Deleted(object) => changed(object, true),
+            WatchEvent::Bookmark(_) => {}
+        }
+    }
+    Ok(())
 }
 
 #[derive(Deserialize)]

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::sync::broadcast;
 
-use super::api::{Cluster, Listing, ServedKind, WatchEvent, WatchStream};
+use super::api::{Cluster, Listing, ServedKind, ServedVersion, WatchEvent, WatchStream};
 use super::error::{Error, Result};
 use super::request::{Address, Mutation, Query, Read, Resource, Write, group_of};
 use super::selector::Selector;
@@ -221,11 +221,11 @@ fn apply_change(current: &Value, change: &Mutation) -> Result<Value> {
 
 #[async_trait]
 impl Cluster for Memory {
-    async fn group_versions(&self) -> Result<Vec<String>> {
+    async fn group_versions(&self) -> Result<Vec<ServedVersion>> {
         let contents = self.lock();
         let mut versions: Vec<_> = contents.resources.iter().map(|resource| resource.api_version.to_string()).collect();
         versions.dedup();
-        Ok(versions)
+        Ok(versions.into_iter().map(|group_version| ServedVersion { group_version, kinds: None }).collect())
     }
 
     async fn resources(&self, group_version: &str) -> Result<Vec<ServedKind>> {

@@ -1,20 +1,20 @@
-//! The real API server, reached through kube's authenticated connection.
+//! The real API server.
 
 use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::{Bytes, BytesMut};
 use futures::StreamExt;
-use http::header::RETRY_AFTER;
-use http::{Response, StatusCode};
+use http::header::{ACCEPT_ENCODING, RETRY_AFTER};
+use http::{HeaderValue, Response, StatusCode};
 use http_body_util::BodyExt;
-use kube::client::Body;
 use serde_json::Value;
 
-use super::api::{Cluster, Listing, RawHttp, ServedKind, WatchEvent, WatchStream};
-use super::credentials::{Credentials, root_cause};
+use super::api::{Cluster, Listing, RawHttp, ServedKind, ServedVersion, WatchEvent, WatchStream};
 use super::error::{Error, Result};
 use super::log::{self, RequestLog};
+use super::login::{Credentials, LoggedIn};
+use super::net::{Incoming, read_whole};
 use super::request::{Address, Query, Read, Write};
 use super::wire::{self, HttpRequest};
 use crate::json::Json;
@@ -30,11 +30,12 @@ pub struct Server {
     pub credentials: Credentials,
     pub url: String,
     pub timeout: Duration,
+    pub compresses: bool,
 }
 
 /// A response whose body has not been read yet.
 struct Reply {
-    response: Response<Body>,
+    response: Response<Incoming>,
     log: RequestLog,
 }
 
@@ -52,6 +53,8 @@ impl Reply {
 
 impl Server {
     async fn with_timeout<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {
+        // A login that is due may wait for the user, and that time is not the server's.
+        self.credentials.current().await;
         match tokio::time::timeout(self.timeout, call).await {
             Ok(outcome) => outcome,
             Err(_) => Err(Error::Unreachable(format!("no answer from {} within {:?}", self.url, self.timeout))),
@@ -61,7 +64,7 @@ impl Server {
     /// Sends a request, and sends it again with renewed credentials if the server rejects the current ones.
     async fn send(&self, request: &HttpRequest) -> Result<Reply> {
         let current = self.credentials.current().await;
-        let reply = self.send_once(&current.client, request).await?;
+        let reply = self.send_once(&current, request).await?;
         // A request that was turned away at the door did nothing, so even a write is safe to repeat.
         if reply.status() == StatusCode::UNAUTHORIZED
             && let Some(renewed) = self.credentials.renew(&current).await
@@ -74,18 +77,23 @@ impl Server {
         Ok(reply)
     }
 
-    pub(super) async fn send_raw(&self, request: &HttpRequest) -> Result<Response<Body>> {
+    pub(super) async fn send_raw(&self, request: &HttpRequest) -> Result<Response<Incoming>> {
         Ok(self.with_timeout(self.send(request)).await?.response)
     }
 
     /// A client for a WebSocket, which needs HTTP/1.1.
     pub(super) async fn upgradable_client(&self) -> kube::Client {
-        self.credentials.current().await.client.clone()
+        let login = self.credentials.current().await;
+        let send = move |request: http::Request<kube::client::Body>| {
+            let login = login.clone();
+            async move { login.send_upgradable(request.map(|_| Vec::new())).await }
+        };
+        kube::Client::new(tower::service_fn(send), "default")
     }
 
-    async fn send_once(&self, client: &kube::Client, request: &HttpRequest) -> Result<Reply> {
+    async fn send_once(&self, login: &LoggedIn, request: &HttpRequest) -> Result<Reply> {
         let mut log = RequestLog::start(request);
-        match client.send(request.clone().map(Body::from)).await {
+        match login.send(request.clone()).await {
             Ok(response) => {
                 log.set_status(response.status());
                 Ok(Reply { response, log })
@@ -103,7 +111,7 @@ impl Server {
         let status = reply.status();
         let retry_after = reply.retry_after();
         let Reply { response, mut log } = reply;
-        let body = match response.into_body().collect_bytes().await {
+        let body = match read_whole(response).await {
             Ok(body) => body,
             Err(cause) => {
                 let error = connection_error(&self.url, &cause);
@@ -112,10 +120,18 @@ impl Server {
             }
         };
         log.set_size(body.len());
+        if status == StatusCode::UNAUTHORIZED
+            && let Some(failure) = self.credentials.failure().await
+        {
+            return Err(Error::LoginFailed(failure));
+        }
         if status.is_success() { Ok(body) } else { Err(reply_error(status, retry_after, &body)) }
     }
 
-    async fn read(&self, request: HttpRequest) -> Result<Bytes> {
+    async fn read(&self, mut request: HttpRequest) -> Result<Bytes> {
+        if self.compresses {
+            request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
+        }
         self.with_timeout(self.read_with_retries(&request)).await
     }
 
@@ -145,8 +161,13 @@ impl Server {
     }
 }
 
-fn connection_error(url: &str, cause: &kube::Error) -> Error {
-    Error::Unreachable(format!("cannot reach {url}: {}", root_cause(cause)))
+/// Names the step that failed and the innermost cause. The layers between them add nothing.
+fn connection_error(url: &str, error: &anyhow::Error) -> Error {
+    let cause = error.root_cause();
+    if error.chain().len() == 1 {
+        return Error::Unreachable(format!("cannot reach {url}: {cause}"));
+    }
+    Error::Unreachable(format!("cannot reach {url}: {error}: {cause}"))
 }
 
 fn reply_error(status: StatusCode, retry_after: Option<Duration>, body: &[u8]) -> Error {
@@ -192,9 +213,12 @@ impl Cluster for Server {
         Some(self)
     }
 
-    async fn group_versions(&self) -> Result<Vec<String>> {
-        let body = self.read(wire::groups_request()?).await?;
-        wire::parse_group_versions(&body)
+    async fn group_versions(&self) -> Result<Vec<ServedVersion>> {
+        // The core group is not listed with the others.
+        let (groups, core_kinds) = tokio::join!(self.read(wire::groups_request()?), self.resources("v1"));
+        let mut versions = vec![ServedVersion { group_version: "v1".into(), kinds: core_kinds.ok() }];
+        versions.extend(wire::parse_group_versions(&groups?)?);
+        Ok(versions)
     }
 
     async fn resources(&self, group_version: &str) -> Result<Vec<ServedKind>> {
@@ -233,7 +257,7 @@ impl Cluster for Server {
         let events = reply.response.into_body().into_data_stream().flat_map(move |chunk| {
             let events = match chunk {
                 Ok(chunk) => decoder.decode(&chunk),
-                Err(cause) => vec![Err(connection_error(&url, &cause))],
+                Err(cause) => vec![Err(connection_error(&url, &cause.into()))],
             };
             futures::stream::iter(events)
         });

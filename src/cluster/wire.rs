@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
-use super::api::{Listing, ServedKind, WatchEvent};
+use super::api::{Listing, ServedKind, ServedVersion, WatchEvent};
 use super::error::{Error, Result};
 use super::request::{Address, Mutation, Query, Read, Resource, Write};
 use crate::json::Json;
@@ -16,6 +16,8 @@ const JSON: &str = "application/json";
 // These two end in plain JSON, for an API that cannot send metadata alone.
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+/// Asks for the kinds of every group in one reply. A server before Kubernetes 1.30 answers with the groups alone.
+const ALL_KINDS: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
 const PAGE_SIZE: &str = "2000";
 const LOG_LINES: &str = "2000";
 const LOG_BYTES: &str = "4000000";
@@ -95,7 +97,7 @@ fn object_path(address: &Address) -> Result<String> {
 }
 
 pub fn groups_request() -> Result<HttpRequest> {
-    Url::new("/apis".into()).into_get(JSON)
+    Url::new("/apis".into()).into_get(ALL_KINDS)
 }
 
 pub fn kinds_request(group_version: &str) -> Result<HttpRequest> {
@@ -202,16 +204,44 @@ fn delete_options(uid: &str, resource_version: &str, dry_run: bool) -> Value {
     json!({"propagationPolicy": "Background", "preconditions": preconditions, "dryRun": dry_run})
 }
 
-pub fn parse_group_versions(body: &[u8]) -> Result<Vec<String>> {
+/// Reads either form of the reply: `groups` without their kinds, or `items` with them.
+pub fn parse_group_versions(body: &[u8]) -> Result<Vec<ServedVersion>> {
     let reply: Value = serde_json::from_slice(body)?;
-    // The core group is not listed with the others.
-    let mut group_versions = vec!["v1".to_owned()];
-    for group in reply.items("groups") {
+    let mut versions = Vec::new();
+    for version in reply.items("groups").iter().flat_map(|group| group.items("versions")) {
+        versions.push(ServedVersion { group_version: version.text("groupVersion").to_owned(), kinds: None });
+    }
+    for group in reply.items("items") {
         for version in group.items("versions") {
-            group_versions.push(version.text("groupVersion").to_owned());
+            let group_version = format!("{}/{}", group.name(), version.text("version"));
+            // The kinds of a group whose server is down are stale or missing. Asking for them brings the error out.
+            let is_stale = version.text("freshness") == "Stale";
+            let kinds = if is_stale { None } else { Some(aggregated_kinds(&group_version, version)) };
+            versions.push(ServedVersion { group_version, kinds });
         }
     }
-    Ok(group_versions)
+    Ok(versions)
+}
+
+fn aggregated_kinds(group_version: &str, version: &Value) -> Vec<ServedKind> {
+    let mut served = Vec::new();
+    for entry in version.items("resources") {
+        // An entry without a kind only holds subresources.
+        let Some(kind) = entry.some_text("responseKind.kind") else { continue };
+        let resource = Resource {
+            api_version: group_version.to_owned().into(),
+            kind: kind.to_owned().into(),
+            plural: entry.text("resource").to_owned().into(),
+            namespaced: entry.text("scope") == "Namespaced",
+        };
+        served.push(ServedKind { resource, is_stored: is_stored(entry) });
+    }
+    served
+}
+
+fn is_stored(entry: &Value) -> bool {
+    let has_verb = |verb: &str| entry.items("verbs").iter().any(|listed| listed == verb);
+    has_verb("list") && has_verb("delete")
 }
 
 pub fn parse_kinds(group_version: &str, body: &[u8]) -> Result<Vec<ServedKind>> {
@@ -228,8 +258,7 @@ pub fn parse_kinds(group_version: &str, body: &[u8]) -> Result<Vec<ServedKind>> 
             plural: entry.text("name").to_owned().into(),
             namespaced: entry.flag("namespaced"),
         };
-        let has_verb = |verb: &str| entry.items("verbs").iter().any(|listed| listed == verb);
-        served.push(ServedKind { resource, is_stored: has_verb("list") && has_verb("delete") });
+        served.push(ServedKind { resource, is_stored: is_stored(entry) });
     }
     Ok(served)
 }
@@ -285,6 +314,20 @@ mod tests {
         let error = parse_watch_event(&Bytes::from_static(line)).err().unwrap();
         assert_eq!(error, Error::api(410, "too old"));
         assert!(error.is_passing());
+    }
+
+    #[test]
+    fn kinds_come_with_their_group_unless_it_is_stale_or_the_server_is_old() {
+        let widgets = json!({"resource": "widgets", "responseKind": {"kind": "Widget"}, "scope": "Namespaced"});
+        let versions = json!([{"version": "v2", "resources": [widgets]}, {"version": "v1", "freshness": "Stale"}]);
+        let reply = json!({"items": [{"metadata": {"name": "a.io"}, "versions": versions}]});
+        let served = parse_group_versions(reply.to_string().as_bytes()).unwrap();
+        let widget = &served[0].kinds.as_ref().unwrap()[0].resource;
+        assert_eq!(collection_path(widget, "shop"), "/apis/a.io/v2/namespaces/shop/widgets");
+        assert!(widget.namespaced && served[1].kinds.is_none());
+
+        let served = parse_group_versions(br#"{"groups": [{"versions": [{"groupVersion": "a.io/v1"}]}]}"#).unwrap();
+        assert!(served[0].group_version == "a.io/v1" && served[0].kinds.is_none());
     }
 
     #[test]

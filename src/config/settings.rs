@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, bail};
 use serde::Deserialize;
 
 use super::folders::default_config_file;
@@ -76,8 +76,14 @@ impl Config {
     }
 
     pub fn parse(path: &Path, text: String) -> anyhow::Result<Self> {
-        let config: Option<Self> =
-            serde_yaml::from_str(&text).map_err(|error| anyhow!("{}: {error}", path.display()))?;
+        if let Some((key, line)) = repeated_key(&text) {
+            bail!("{}: the key `{key}` is repeated at line {line}", path.display());
+        }
+        let config: Option<Self> = serde_yaml::from_str(&text).map_err(|error| {
+            // The parser leaves the place out if it is the very start of the file.
+            let is_at_start = error.location().is_some_and(|place| place.index() == 0);
+            anyhow!("{}: {error}{}", path.display(), if is_at_start { " at line 1" } else { "" })
+        })?;
         // A file without any settings reads as null.
         let config = config.unwrap_or_default();
         Ok(Self { file: Some(ConfigFile { path: path.to_owned(), text }), ..config })
@@ -99,6 +105,13 @@ impl Config {
     pub fn is_readonly(&self, context: &str) -> bool {
         self.readonly_contexts.iter().any(|glob| matches_glob(glob, context))
     }
+}
+
+/// serde_yaml gives no line for a repeated setting, and lets the last of two equal keys of a map win in silence.
+fn repeated_key(text: &str) -> Option<(String, u64)> {
+    let error = serde_saphyr::from_str::<serde_json::Value>(text).err()?;
+    let serde_saphyr::Error::DuplicateMappingKey { key, location } = error.without_snippet() else { return None };
+    Some((key.clone().unwrap_or_default(), location.line()))
 }
 
 fn mentions(line: &str, word: &str) -> bool {
@@ -125,6 +138,9 @@ mod tests {
         for (text, expected) in [
             ("ascii: true\ntheme: drak\n", ["line 2", "`dark`, `light`"]),
             ("ascii: true\n\nthem: dark\n", ["line 3", "`theme`"]),
+            ("them: dark\n", ["line 1", "`theme`"]),
+            ("ascii: true\ntheme: dark\nascii: false\n", ["line 3", "`ascii` is repeated"]),
+            ("keys:\n  quit: [q]\n  quit: [x]\n", ["line 3", "`quit` is repeated"]),
             ("mask:\n  keys:\n    - ok\n    - '('\n", ["line 4", "unclosed group"]),
         ] {
             let message = parse(text).unwrap_err().to_string();

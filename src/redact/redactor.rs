@@ -136,6 +136,7 @@ impl Redact for cluster::Error {
             Self::Api { message, .. }
             | Self::Busy { message, .. }
             | Self::Unreachable(message)
+            | Self::LoginFailed(message)
             | Self::BadReply(message) => message.hide(mask),
             Self::Unauthorized | Self::NotServed(_) | Self::NotInFile | Self::ReadOnly => {}
         }

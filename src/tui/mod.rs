@@ -6,6 +6,7 @@ mod help;
 mod keymap;
 mod launch;
 mod load;
+mod login_screen;
 mod message;
 mod runner;
 mod runtime;

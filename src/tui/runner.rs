@@ -193,7 +193,7 @@ impl EffectRunner {
 
     fn connect(&mut self, context: String, selection: Selection) {
         let Some(login) = self.login.clone() else { return };
-        let login = Login { context: Some(context), may_prompt: false, ..login };
+        let login = login.for_context(&context);
         let mut options = self.loader.workspace.options().clone();
         options.interest.selection = selection;
         let redactor = self.loader.redactor.clone();

@@ -10,9 +10,11 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::draw;
 use super::launch::Launch;
+use super::login_screen::converse;
 use super::message::{Message, TerminalEffect};
 use super::runner::EffectRunner;
 use super::terminal::{Terminal, read_input};
+use crate::cluster::{LoginPrompt, Prompts};
 
 /// Ages count in seconds.
 const TICK: Duration = Duration::from_secs(1);
@@ -23,7 +25,8 @@ const FRAME: Duration = Duration::from_millis(16);
 const LONGEST_BATCH: usize = 64;
 
 pub async fn run(launch: Launch) -> anyhow::Result<()> {
-    let mut event_loop = EventLoop::start(launch)?;
+    let prompts = Prompts::take_over().await;
+    let mut event_loop = EventLoop::start(launch, prompts)?;
     while !event_loop.runner.ui.can_exit() {
         event_loop.turn().await?;
     }
@@ -37,6 +40,7 @@ struct EventLoop {
     has_terminal: bool,
     runner: EffectRunner,
     input: UnboundedReceiver<(Event, Instant)>,
+    prompts: Prompts,
     frame_log: FrameLog,
     drawn_at: Instant,
     /// Something has changed that is not on screen yet.
@@ -49,17 +53,19 @@ enum Wakeup {
     Input(Vec<(Event, Instant)>),
     TerminalGone,
     Pause,
+    Prompt(LoginPrompt),
     Message(Message),
 }
 
 impl EventLoop {
-    fn start(launch: Launch) -> io::Result<Self> {
+    fn start(launch: Launch, prompts: Prompts) -> io::Result<Self> {
         Ok(Self {
             signals: Signals::listen()?,
             terminal: Terminal::enter(launch.look.uses_mouse)?,
             has_terminal: true,
             runner: EffectRunner::new(launch),
             input: read_input(),
+            prompts,
             frame_log: FrameLog::open(),
             drawn_at: Instant::now(),
             is_dirty: true,
@@ -86,6 +92,7 @@ impl EventLoop {
                 self.terminal.pause()?;
                 Message::Tick
             }
+            Wakeup::Prompt(prompt) => self.show_prompt(prompt).await,
             Wakeup::Message(message) => message,
         };
         let draws_now = matches!(message, Message::Tick | Message::Loaded(..)) || self.drawn_at.elapsed() >= FRAME;
@@ -112,9 +119,25 @@ impl EventLoop {
                 if read == 0 { Wakeup::TerminalGone } else { Wakeup::Input(events) }
             }
             wakeup = self.signals.next() => wakeup,
+            Some(prompt) = self.prompts.next(), if self.has_terminal => Wakeup::Prompt(prompt),
             () = tokio::time::sleep_until(next_frame.into()) => Wakeup::Message(Message::Tick),
             message = self.runner.next() => Wakeup::Message(message),
         }
+    }
+
+    /// Watches and running actions go on meanwhile. Returns the message to go on with.
+    async fn show_prompt(&mut self, prompt: LoginPrompt) -> Message {
+        let conversation = async {
+            self.terminal.step_aside()?;
+            converse(prompt, &mut self.input).await
+        };
+        let message = tokio::select! {
+            _ = conversation => Message::Tick,
+            Wakeup::Message(message) = self.signals.next() => message,
+        };
+        // If the terminal is gone, drawing the next frame finds that out.
+        self.terminal.come_back().ok();
+        message
     }
 
     fn time_between_frames(&self) -> Duration {

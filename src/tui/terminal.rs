@@ -59,6 +59,16 @@ impl Terminal {
     pub fn pause(&mut self) -> std::io::Result<()> {
         restore();
         signal_hook::low_level::raise(signal_hook::consts::SIGSTOP)?;
+        self.come_back()
+    }
+
+    /// Shows the ordinary screen, where text can be selected. Keys still arrive as events.
+    pub fn step_aside(&mut self) -> std::io::Result<()> {
+        execute!(stdout(), DisableMouseCapture, LeaveAlternateScreen, cursor::Show)
+    }
+
+    /// The next frame is drawn whole.
+    pub fn come_back(&mut self) -> std::io::Result<()> {
         self.take_over()?;
         let size = self.inner.size()?;
         self.inner.resize(size.into())

@@ -29,8 +29,16 @@ pub fn finding_lines(finding: &Finding) -> Vec<Line> {
     lines
 }
 
+/// Blind spots that have the same reason share a line.
 pub fn blind_spot_lines(spots: &[BlindSpot]) -> impl Iterator<Item = Line> {
-    spots.iter().map(|spot| {
+    let mut merged: Vec<BlindSpot> = Vec::new();
+    for spot in spots {
+        match merged.iter_mut().find(|earlier| earlier.why == spot.why) {
+            Some(earlier) => earlier.what = format!("{}, {}", earlier.what, spot.what),
+            None => merged.push(spot.clone()),
+        }
+    }
+    merged.into_iter().map(|spot| {
         Line::of(Tone::Warn, "? ")
             .hanging()
             .and(Tone::Plain, format!("cannot read {}", spot.what))

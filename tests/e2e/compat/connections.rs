@@ -4,7 +4,6 @@ use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 
 use super::saved::{body, record};
-use super::tunnel::Tunnel;
 use super::*;
 
 pub fn namespace_with_web() -> Namespace {
@@ -172,23 +171,6 @@ fn a_token_that_expires_or_is_rejected_is_renewed() {
             admin_token(&ns)
         );
         assert_lists_web(&with_plugin(&ns, &script), &ns, "");
-    }
-}
-
-#[test]
-#[ignore = "needs a control plane"]
-fn a_proxy_is_taken_from_the_kubeconfig_or_the_environment() {
-    let ns = namespace_with_web();
-    let mut config = ns.plane.config();
-    let tunnel = Tunnel::to(&ns.plane);
-    let by_variable = ns.hrtop.with_env("HTTPS_PROXY", &tunnel.url);
-    assert_lists_web(&by_variable.with_env("NO_PROXY", "127.0.0.1"), &ns, "");
-    assert_eq!(tunnel.asked.try_iter().count(), 0);
-
-    config["clusters"][0]["cluster"]["proxy-url"] = json!(tunnel.url);
-    for hrtop in [by_variable, ns.hrtop.with_kubeconfig(&config)] {
-        assert_lists_web(&hrtop, &ns, "");
-        assert_eq!(tunnel.asked.try_iter().last(), Some(format!("CONNECT {}", tunnel.server)));
     }
 }
 

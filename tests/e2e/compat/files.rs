@@ -105,6 +105,14 @@ fn a_kind_that_is_absent_is_a_blind_spot_and_not_a_finding() {
 }
 
 #[test]
+fn all_that_a_dump_lacks_is_said_on_one_line() {
+    let hrtop = Hrtop::offline();
+    save(&hrtop, "dump.json", objects()[0].to_string());
+    let answer = hrtop.run("doctor --from-file dump.json").says("Helm records").says("managedFields");
+    assert_eq!(answer.text().matches("cannot read").count(), 1, "{answer}");
+}
+
+#[test]
 fn a_dump_of_one_namespace_says_nothing_of_the_others() {
     let mut objects = objects();
     objects[0]["spec"]["dependsOn"] = json!([{"namespace": "data", "name": "postgres"}]);
@@ -121,7 +129,7 @@ fn a_dump_of_one_namespace_says_nothing_of_the_others() {
 fn a_file_that_cannot_be_read_gets_its_name_line_and_cause() {
     let hrtop = Hrtop::offline();
     let zipped = gzip(list_of(&objects()).to_string());
-    let cases: [(&str, &[u8], &str); 8] = [
+    let cases: [(&str, &[u8], &str); 12] = [
         ("cut.yaml", b"apiVersion: v1\nitems:\n- kind: Secret\n  metadata:\n    labels: {}\n", "no metadata.name"),
         ("quote.yaml", b"kind: A\n---\nkind: B\ndata: {password: hunter2 ]\n", "line 4"),
         ("appended.yaml", b"kind: A\nkind: B\ndata: {password: hunter2 ]\n", "line 3"),
@@ -129,6 +137,10 @@ fn a_file_that_cannot_be_read_gets_its_name_line_and_cause() {
         ("cut.gz", &zipped[..zipped.len() / 2], "gzip"),
         ("empty.yaml", b"", "no Kubernetes objects"),
         ("table.txt", b"NAME  AGE  READY\nweb   3d   True\n", "-o yaml"),
+        ("describe.txt", b"Name:  web\nLabels:  <none>\nAnnotations:  a: b\n", "kubectl describe"),
+        ("status.yaml", b"status:\n  conditions: []\n", "the status of an object"),
+        ("kind.yaml", b"apiVersion: helm.fluxcd.io/v1\nkind: Helmrelease\nmetadata: {name: web}\n", "misspelled"),
+        ("knid.yaml", b"apiVersion: v1\nknid: Secret\nmetadata: {name: web}\n", "without a `kind`"),
         ("pod.yaml", b"apiVersion: v1\nkind: Pod\nmetadata: {name: web}\n", "no HelmReleases or Helm records"),
     ];
     for (name, content, cause) in cases {
@@ -165,7 +177,13 @@ fn what_kubectl_saves_lists_as_the_cluster_does() {
         let kinds = "helmreleases.helm.toolkit.fluxcd.io,secrets,configmaps,deployments";
         let reader = Hrtop::offline();
         save(&reader, "dump", ns.kubectl(&["get", kinds, "-o", format]).ok().stdout);
-        assert_eq!(reader.run("list --from-file dump -o json").ok().json()["releases"], live["releases"]);
+        let mut saved = reader.run("list --from-file dump -o json").ok().json();
+        for row in saved["releases"].as_array_mut().unwrap() {
+            // A file's rows have its name for a context.
+            assert_eq!(row["context"], "dump");
+            row["context"] = json!("admin");
+        }
+        assert_eq!(saved["releases"], live["releases"]);
         assert_eq!(reader.run("doctor --live --from-file dump -o json").ok().json()["findings"], json!([]));
     }
 }

@@ -7,6 +7,7 @@ mod dashboard;
 mod files;
 mod generations;
 mod limits;
+mod logins;
 mod outages;
 mod records;
 mod saved;

@@ -83,7 +83,10 @@ fn a_throttling_server() {
 fn a_silent_connection() {
     let ns = Namespace::new("silent");
     let tunnel = Tunnel::to(&ns.plane);
-    let terminal = watching_two(&ns, &ns.hrtop.with_env("HTTPS_PROXY", &tunnel.url), "--request-timeout 10s");
+    let mut config = ns.hrtop.kubeconfig();
+    config["clusters"][0]["cluster"]["proxy-url"] = json!(tunnel.url);
+    let user = ns.hrtop.with_kubeconfig(&config);
+    let terminal = watching_two(&ns, &user, "--request-timeout 10s");
     tunnel.set_silent(true);
     delete_doomed(&ns);
     assert_goes_stale(&terminal);
@@ -113,18 +116,21 @@ fn a_server_that_fails_from_the_start_is_asked_ever_less_often_and_never_called_
 
 #[test]
 #[ignore = "needs a control plane"]
-fn a_credential_plugin_never_draws_over_the_screen() {
-    let ns = Namespace::new("plugin");
-    // Its tokens have always expired, so it runs for every request.
-    let expired = r#"',"expirationTimestamp":"2001-01-01T00:00:00Z"'"#;
-    let script = format!("echo PLUGIN-NOISE >&2; read -r swallowed; answer {} {expired}", admin_token(&ns));
-    let user = with_plugin(&ns, &script);
-    let mut terminal = watching_two(&ns, &user, "");
+fn a_broken_watch_is_resumed_without_a_new_list() {
+    let ns = Namespace::new("resumed");
+    let proxy = Proxy::new(&ns.plane);
+    let user = ns.hrtop.through(&proxy);
+    let terminal = watching_two(&ns, &user, "");
+    // This shows that the watch is open.
+    store(&ns, &["third"]);
+    terminal.wait_for("third");
+    proxy.reset();
+    proxy.disconnect();
+    ns.delete("Secret", "sh.helm.release.v1.third.v1");
     delete_doomed(&ns);
     assert_recovers(&ns, &terminal);
-    terminal.press("q");
-    assert_eq!(terminal.wait_for_exit(), 0);
-    assert!(!terminal.raw().contains("PLUGIN-NOISE"));
+    let is_list = |call: &Call| call.path() == "/api/v1/secrets" && call.uri.contains("helm") && !call.is_watch();
+    assert!(!proxy.calls().iter().any(is_list));
 }
 
 #[test]

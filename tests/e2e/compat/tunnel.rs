@@ -7,10 +7,11 @@ use std::sync::{Arc, mpsc};
 
 use crate::support::*;
 
+/// A name that only the tunnel knows. A server on loopback would be reached without the proxy of the environment.
+pub const TUNNELLED_SERVER: &str = "https://cluster.invalid";
+
 pub struct Tunnel {
     pub url: String,
-    /// The control plane's host and port.
-    pub server: String,
     /// The method and target of each request.
     pub asked: mpsc::Receiver<String>,
     is_silent: Arc<AtomicBool>,
@@ -21,7 +22,7 @@ impl Tunnel {
         let server = text(&plane.config()["clusters"][0]["cluster"]["server"]).replace("https://", "");
         let (listener, (report, asked)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let tunnel = Self { url, server: server.clone(), asked, is_silent: Arc::default() };
+        let tunnel = Self { url, asked, is_silent: Arc::default() };
         let is_silent = tunnel.is_silent.clone();
         std::thread::spawn(move || {
             for mut caller in listener.incoming().flatten() {

@@ -1,0 +1,110 @@
+//! Finds the kubeconfig files, reads them and merges them.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow, bail};
+use kube::config::{Kubeconfig, KubeconfigError};
+
+use super::flags::Login;
+use crate::text::read_text;
+
+const MAX_BYTES: usize = 16 << 20;
+
+#[derive(Default)]
+pub struct MergedConfig {
+    pub kubeconfig: Kubeconfig,
+    /// The file that defines each user.
+    pub user_files: HashMap<String, PathBuf>,
+}
+
+/// The names of all contexts. There are none if the kubeconfig cannot be read.
+pub fn context_names(login: &Login) -> Vec<String> {
+    let Ok(Some(merged)) = read_merged(login) else { return Vec::new() };
+    merged.kubeconfig.contexts.into_iter().map(|context| context.name).collect()
+}
+
+/// A kubeconfig that came from a pipe can be read only once.
+pub fn can_be_read_again(login: &Login) -> bool {
+    kubeconfig_paths(login).is_ok_and(|paths| paths.iter().all(|path| path.is_file()))
+}
+
+/// The files to read. There are none if none was named and the usual one does not exist, or if `--server` needs none.
+fn kubeconfig_paths(login: &Login) -> anyhow::Result<Vec<PathBuf>> {
+    if let Some(path) = &login.kubeconfig {
+        return Ok(vec![path.clone()]);
+    }
+    let listed = std::env::var_os("KUBECONFIG").unwrap_or_default();
+    if listed.is_empty() {
+        let Some(home) = std::env::home_dir() else { return Ok(Vec::new()) };
+        let usual = home.join(".kube/config");
+        return Ok(if usual.exists() { vec![usual] } else { Vec::new() });
+    }
+    // Like kubectl, pass over the files of the list that do not exist.
+    let paths: Vec<_> = std::env::split_paths(&listed).filter(|path| path.exists()).collect();
+    if paths.is_empty() && login.overrides.server.is_none() {
+        bail!("the kubeconfig in $KUBECONFIG ({}) does not exist", listed.display());
+    }
+    Ok(paths)
+}
+
+pub fn read_merged(login: &Login) -> anyhow::Result<Option<MergedConfig>> {
+    let paths = kubeconfig_paths(login)?;
+    if paths.is_empty() {
+        return Ok(None);
+    }
+    let mut merged = MergedConfig::default();
+    for path in paths {
+        let unreadable = || format!("the kubeconfig {} cannot be read", path.display());
+        let next = read_file(&path).with_context(unreadable)?;
+        for user in &next.auth_infos {
+            merged.user_files.entry(user.name.clone()).or_insert_with(|| path.clone());
+        }
+        merged.kubeconfig = merged.kubeconfig.merge(next).map_err(without_excerpt).with_context(unreadable)?;
+    }
+    Ok(Some(merged))
+}
+
+fn read_file(path: &Path) -> anyhow::Result<Kubeconfig> {
+    let text = read_text(path, MAX_BYTES)?;
+    // Our own reader goes first, because it has limits and its errors never quote the file.
+    crate::yaml::parse(&text)?;
+    let mut kubeconfig = Kubeconfig::from_yaml(&text).map_err(without_excerpt)?;
+    // kubectl leaves an empty current context behind, which must not hide the next file's.
+    if kubeconfig.current_context.as_deref() == Some("") {
+        kubeconfig.current_context = None;
+    }
+    let absolute = std::path::absolute(path)?;
+    resolve_paths(&mut kubeconfig, absolute.parent().unwrap_or(path));
+    Ok(kubeconfig)
+}
+
+/// Keeps only the first line of an error, because the rest quotes the file with its tokens.
+fn without_excerpt(error: KubeconfigError) -> anyhow::Error {
+    anyhow!("{}", error.to_string().lines().next().unwrap_or_default())
+}
+
+/// A relative path in a kubeconfig starts at that file's folder.
+fn resolve_paths(kubeconfig: &mut Kubeconfig, folder: &Path) {
+    for cluster in kubeconfig.clusters.iter_mut().filter_map(|named| named.cluster.as_mut()) {
+        resolve_path(&mut cluster.certificate_authority, folder);
+    }
+    for user in kubeconfig.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut()) {
+        resolve_path(&mut user.client_certificate, folder);
+        resolve_path(&mut user.client_key, folder);
+        resolve_path(&mut user.token_file, folder);
+        // A command without a slash is looked up on PATH.
+        if let Some(plugin) = &mut user.exec
+            && plugin.command.as_ref().is_some_and(|command| command.contains('/'))
+        {
+            resolve_path(&mut plugin.command, folder);
+        }
+    }
+}
+
+fn resolve_path(setting: &mut Option<String>, folder: &Path) {
+    *setting = match setting.as_deref() {
+        None | Some("") => None,
+        Some(path) => Some(folder.join(path).display().to_string()),
+    };
+}
