@@ -50,7 +50,13 @@ pub struct Backup {
 
 impl Backup {
     /// Replaces the run's `earlier` backup, if it has made one.
-    pub async fn save(context: &Context, plan: &Plan, run: &str, earlier: Option<&Path>) -> anyhow::Result<PathBuf> {
+    pub fn save(
+        context: &Context,
+        plan: &Plan,
+        cluster_id: Option<String>,
+        run: &str,
+        earlier: Option<&Path>,
+    ) -> anyhow::Result<PathBuf> {
         let header = Header {
             version: VERSION,
             action: plan.request.name().into(),
@@ -58,7 +64,7 @@ impl Backup {
             time: Timestamp::now(),
             context: context.name.clone(),
             server: context.server.clone(),
-            cluster_id: context.cluster_id().await?,
+            cluster_id,
         };
         let path = match earlier {
             Some(earlier) => earlier.to_owned(),

@@ -18,8 +18,8 @@ use crate::json::Json;
 use crate::secrets::Secrets;
 use crate::store::{Access, Feed, Fleet, RecordError, Records, References, Release, ReleaseId};
 
-/// How many requests an action has in flight while it reads.
-pub const CONCURRENCY: usize = 8;
+/// How many requests an action has in flight. Over a distant link, each batch of them costs one round trip.
+pub const CONCURRENCY: usize = 50;
 
 pub struct Context {
     pub access: Access,

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
+use futures::future::join_all;
+
 use super::examiner::{Examined, Examiner};
 use super::inspect::inspect;
 use super::interest::Depth;
@@ -81,11 +83,20 @@ impl Examiner<'_> {
     }
 
     async fn read_revisions(&mut self) {
+        let mut reads = Vec::new();
+        for meta in self.release.records.iter().rev().take(self.revisions_surely_wanted()) {
+            reads.push(self.summary(meta));
+        }
+        let mut read_together = join_all(reads).await.into_iter();
         for meta in self.release.records.iter().rev().take(DEEP_REVISIONS) {
             if !self.wants_older_revision() {
                 break;
             }
-            match self.summary(meta).await {
+            let summary = match read_together.next() {
+                Some(summary) => summary,
+                None => self.summary(meta).await,
+            };
+            match summary {
                 Ok(loaded) => {
                     let summary = self.result.secrets.open(loaded);
                     self.result.seen.revisions.push(summary);
@@ -98,6 +109,17 @@ impl Examiner<'_> {
                     return self.note_unread("the records", error);
                 }
             }
+        }
+    }
+
+    /// These are read side by side. Whether an older one is wanted depends on what they hold.
+    fn revisions_surely_wanted(&self) -> usize {
+        if self.is_focus {
+            DEEP_REVISIONS
+        } else if self.result.depth >= Depth::Checks {
+            2
+        } else {
+            1
         }
     }
 
@@ -179,8 +201,8 @@ impl Examiner<'_> {
         let differing = self.differing_values(&mut desired).await;
         let seen = &mut self.result.seen;
         if self.reader.client().is_dump() && !hr.applier.has_managed_fields {
-            let why = "not in the file; kubectl leaves them out without --show-managed-fields";
-            seen.blind_spots.push(BlindSpot::new("managedFields", why));
+            let what = "managedFields (kubectl saves them only with --show-managed-fields)";
+            seen.blind_spots.push(BlindSpot::new(what, Error::NotInFile));
         }
         for spot in &desired.blind_spots {
             seen.blind_spots.push(BlindSpot::new(format!("{} of {}", spot.what, self.release.id), &spot.why));

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use futures::StreamExt;
 use serde_json::Value;
 
-use super::live::Found;
+use super::live::{CONCURRENCY, Found};
 use super::pods::read_pods;
 use super::reader::Reader;
-use crate::cluster::{BlindSpot, Query, Resource, Selector};
+use crate::cluster::{self, BlindSpot, Query, Resource, Selector};
 use crate::diagnose::{Live, LiveObject, Presence};
 use crate::diff::live::{Compared, attribute};
 use crate::diff::{Change, changes};
@@ -27,9 +28,17 @@ pub async fn inspect(reader: &Reader, release: &Release, record: &Record, is_foc
     let objects = &record.manifest().objects;
     let (found, secrets) = reader.live.read(objects, is_focus).await.into_unredacted();
     let rules = drift_rules(release);
-    let mut pods = PodReader { reader, release, blind_spots: unreadable_kinds(release, objects, &found) };
-    let mut live = Live::default();
+    let mut blind_spots = unreadable_kinds(release, objects, &found);
+    let mut reads = Vec::new();
     for (object, found) in objects.iter().zip(&found) {
+        reads.push(pods_of(reader, &object.id, found));
+    }
+    let pod_lists: Vec<_> = futures::stream::iter(reads).buffered(CONCURRENCY).collect().await;
+    let mut live = Live::default();
+    for ((object, found), pods) in objects.iter().zip(&found).zip(pod_lists) {
+        if let Err(error) = &pods {
+            blind_spots.push(BlindSpot::new(format!("the pods of {}", release.id), error));
+        }
         let (presence, body) = match found {
             Ok(Some(body)) => (Presence::Present, Some(body.as_ref())),
             Ok(None) => (Presence::Gone, None),
@@ -42,37 +51,22 @@ pub async fn inspect(reader: &Reader, release: &Release, record: &Record, is_foc
             unready: body.and_then(workload::unready),
             replicas: body.and_then(workload::replicas),
             restarted_at: body.and_then(restarted_at),
-            pods: pods.read(&object.id, body.and_then(pod_query)).await,
+            pods: pods.unwrap_or_default(),
         });
     }
-    let mut blind_spots = pods.blind_spots;
     blind_spots.dedup();
     Loaded::new(Inspection { live, blind_spots }, secrets)
 }
 
-struct PodReader<'a> {
-    reader: &'a Reader,
-    release: &'a Release,
-    blind_spots: Vec<BlindSpot>,
-}
-
-impl PodReader<'_> {
-    async fn read(&mut self, owner: &ObjectId, query: Option<Query>) -> Vec<Pod> {
-        let Some(query) = query else { return Vec::new() };
-        match read_pods(self.reader.client(), &query).await {
-            Ok(mut pods) => {
-                // A selector can match the pods of others. One that nothing controls may be waiting to be adopted.
-                let is_own = |pod: &Pod| pod.belongs_to(&owner.kind, &owner.name);
-                let has_own = pods.iter().any(is_own);
-                pods.retain(|pod| if has_own { is_own(pod) } else { !pod.has_controller() });
-                pods
-            }
-            Err(error) => {
-                self.blind_spots.push(BlindSpot::new(format!("the pods of {}", self.release.id), error));
-                Vec::new()
-            }
-        }
-    }
+async fn pods_of(reader: &Reader, owner: &ObjectId, found: &Found) -> cluster::Result<Vec<Pod>> {
+    let Ok(Some(live)) = found else { return Ok(Vec::new()) };
+    let Some(query) = pod_query(live) else { return Ok(Vec::new()) };
+    let mut pods = read_pods(reader.client(), &query).await?;
+    // A selector can match the pods of others. One that nothing controls may be waiting to be adopted.
+    let is_own = |pod: &Pod| pod.belongs_to(&owner.kind, &owner.name);
+    let has_own = pods.iter().any(is_own);
+    pods.retain(|pod| if has_own { is_own(pod) } else { !pod.has_controller() });
+    Ok(pods)
 }
 
 fn drift(object: &Object, live: Option<&Value>, rules: &DriftRules) -> Vec<Change> {

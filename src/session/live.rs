@@ -12,7 +12,8 @@ use crate::json::Json;
 use crate::secrets::{Loaded, Rules, Secrets};
 use crate::store::read_live;
 
-const CONCURRENCY: usize = 8;
+/// Over a distant link, each batch of this many reads costs one round trip.
+pub(super) const CONCURRENCY: usize = 50;
 
 /// Holds `None` for an object that is gone.
 pub type Found = cluster::Result<Option<Arc<Value>>>;

@@ -25,8 +25,8 @@ use crate::flux::{ApplierKind, Family, HelmRelease};
 use crate::k8s::LiveWorkload;
 use crate::store::{Feed, Fleet, Item, Release, ReleaseId, Update};
 
-/// How many releases are being read at once.
-const CONCURRENCY: usize = 8;
+/// How many releases are being read at once. Fewer would leave a distant link idle.
+const CONCURRENCY: usize = 24;
 /// Findings that depend on the time are worked out again this often. Only a rollout costs a request then.
 const TICK: Duration = Duration::from_secs(10);
 /// The pods of a release that is already known to be in trouble are read less often than those of a rollout.

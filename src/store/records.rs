@@ -17,7 +17,8 @@ use crate::secrets::{Loaded, Rules, Secrets};
 /// A record takes about seven times the memory once decoded, so most are held as they came.
 const FETCHED_BYTES: usize = 8 << 20;
 const DECODED_BYTES: usize = 8 << 20;
-const FETCH_LOCKS: usize = 64;
+/// Two records that share a lock are fetched one after the other, so there are far more locks than fetches in flight.
+const FETCH_LOCKS: usize = 4096;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum RecordError {

@@ -10,7 +10,7 @@ use crate::cluster::{Address, BlindSpot, Client, Resource, Result, group_of};
 use crate::k8s::is_built_in;
 
 /// Lists of metadata are small, and a cluster has many kinds.
-const CONCURRENCY: usize = 24;
+const CONCURRENCY: usize = 40;
 /// Kinds that hold nothing and own nothing. Kubernetes' own `admin` role may not list some of them.
 const HARMLESS: [&str; 7] = [
     "Event",

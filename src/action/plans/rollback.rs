@@ -7,10 +7,11 @@ use std::sync::Arc;
 
 use anyhow::{anyhow, bail};
 use serde_json::{Value, json};
+use tokio::sync::Mutex;
 
 use self::objects::ObjectUpdates;
 use crate::action::apply::Method;
-use crate::action::cascade::DeletionScope;
+use crate::action::cascade::{Census, DeletionScope};
 use crate::action::context::Context;
 use crate::action::hooks::{self, HookWriter};
 use crate::action::neighbours::{Neighbours, owners};
@@ -33,7 +34,9 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> any
     if newest.key.driver.is_helm2() {
         bail!("{} is a Helm 2 release, which only Tiller can roll back", request.release);
     }
-    let revisions = context.live_revisions(&release, plan).await?;
+    let (revisions, ()) =
+        tokio::join!(context.live_revisions(&release, plan), fetch_likely_target(context, &release, request));
+    let revisions = revisions?;
     let (current, current_summary) =
         revisions.last().ok_or_else(|| anyhow!("no revision of {} can be read", request.release))?;
     let originals: Vec<&Record> = revisions.iter().map(|(record, _)| record.as_ref()).collect();
@@ -65,21 +68,7 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> any
     });
 
     let extra = objects_to_remove(&originals, &target);
-    let mut neighbours = Neighbours::read(context, &fleet, std::slice::from_ref(&newest.key), &extra).await?;
-    neighbours.warn_of_unread(plan);
-    // The target's objects stay, and so must their namespaces and CRDs.
-    neighbours.revisions.push(target_summary.clone());
     let ours = owners(&release, current_summary);
-    let scope = DeletionScope {
-        context,
-        fleet: &fleet,
-        census: &Default::default(),
-        neighbours: &neighbours,
-        ours: &ours,
-        forgotten: &[],
-        kept: &[],
-        delete_data: request.delete_data,
-    };
     let method = if is_server_side {
         Method::ServerSide
     } else if current.revision() == newest.revision {
@@ -97,11 +86,33 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> any
         ours: &ours,
         delete_data: request.delete_data,
     };
+    let census = Mutex::default();
+    // None of these reads depends on another, so they share their round trips.
+    let (neighbours, rehearsals, deployed, ()) = tokio::join!(
+        Neighbours::read(context, &fleet, std::slice::from_ref(&newest.key), &extra),
+        update.rehearse_all(),
+        read_deployed(context, &release),
+        begin_census(context, &census, &extra, target.namespace()),
+    );
+    let mut neighbours = neighbours?;
+    neighbours.warn_of_unread(plan);
+    // The target's objects stay, and so must their namespaces and CRDs.
+    neighbours.revisions.push(target_summary.clone());
+    let scope = DeletionScope {
+        context,
+        fleet: &fleet,
+        census: &census,
+        neighbours: &neighbours,
+        ours: &ours,
+        forgotten: &[],
+        kept: &[],
+        delete_data: request.delete_data,
+    };
 
     let new_revision = newest.revision.saturating_add(1);
     let address = open_record(new_revision, current, &target, writer, plan);
     plan_hooks(&scope, request, flux, &target, HookEvent::PreRollback, writer, plan).await?;
-    let addresses = update.plan(plan).await?;
+    let addresses = update.add_to(rehearsals?, plan);
     let removal = Removal::of(&scope, &extra).await?;
     removal.add_to(plan);
     if request.wait {
@@ -114,11 +125,29 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> any
     // Helm supersedes first. This way round, a failure in between still leaves a deployed revision.
     let detail = format!("mark revision {new_revision} deployed");
     plan.step(Verb::Record, &address, detail, Op::CloseRecord(address.clone()));
-    supersede(context, &release, manager, plan).await?;
+    supersede(deployed?, manager, plan);
     if hooks::of(current, HookEvent::PreUpgrade).chain(hooks::of(current, HookEvent::PostUpgrade)).next().is_some() {
         plan.warn("this chart has upgrade hooks: a rollback does not undo a migration that they ran");
     }
     rights::warn_beyond_account(context, &release, plan).await
+}
+
+/// Brings the record into the cache. If that fails, whoever needs the record asks again and reports why.
+async fn fetch_likely_target(context: &Context, release: &Release, request: &Rollback) {
+    let likely = match request.revision {
+        Some(revision) => release.record(revision),
+        None => release.records.iter().rev().nth(1),
+    };
+    if let Some(meta) = likely {
+        context.records.body(meta).await.ok();
+    }
+}
+
+/// Lists what a deletion in the namespace could reach. If that fails, the deletion's assessment asks again.
+async fn begin_census(context: &Context, census: &Mutex<Census>, removed: &[&Object], namespace: &str) {
+    if removed.iter().any(|object| object.id.namespace == namespace) {
+        census.lock().await.cover(context.client(), namespace).await.ok();
+    }
 }
 
 fn refuse_unparsed<'a>(records: impl Iterator<Item = &'a Record>) -> anyhow::Result<()> {
@@ -257,11 +286,19 @@ async fn plan_hooks(
     Ok(())
 }
 
-async fn supersede(context: &Context, release: &Release, manager: &str, plan: &mut Plan) -> anyhow::Result<()> {
+/// The records that are marked deployed and can be read, each with the object that holds it.
+async fn read_deployed(context: &Context, release: &Release) -> anyhow::Result<Vec<(RecordMeta, Value)>> {
+    let mut deployed = Vec::new();
     for record in release.records.iter().filter(|record| record.status == Status::Deployed) {
-        if matches!(context.facts_of(record).await, Err(RecordError::Unreadable(_))) {
-            continue;
+        if !matches!(context.facts_of(record).await, Err(RecordError::Unreadable(_))) {
+            deployed.push((record.clone(), context.stored(record).await?));
         }
+    }
+    Ok(deployed)
+}
+
+fn supersede(deployed: Vec<(RecordMeta, Value)>, manager: &str, plan: &mut Plan) {
+    for (record, stored) in deployed {
         let op = Op::SetStatus {
             record: record.clone(),
             status: Status::Superseded,
@@ -269,9 +306,8 @@ async fn supersede(context: &Context, release: &Release, manager: &str, plan: &m
             manager: manager.into(),
         };
         plan.step(Verb::Record, &record.address(), format!("mark revision {} superseded", record.revision), op);
-        plan.back_up(context.stored(record).await?);
+        plan.back_up(stored);
     }
-    Ok(())
 }
 
 #[cfg(test)]

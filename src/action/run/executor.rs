@@ -1,13 +1,18 @@
 //! The executor: recheck, back up, apply each step, and report what was and was not done.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::pin::Pin;
 use std::time::Duration;
 
 use anyhow::{Context as _, anyhow};
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
 use jiff::Timestamp;
+use tokio::sync::OnceCell;
 
+use super::batch::batch_length;
 use super::state::Run;
 use crate::action::backup::Backup;
 use crate::action::context::Context;
@@ -19,6 +24,10 @@ use crate::action::recheck::{Preparation, Stage, Verdict, recheck};
 use crate::action::request::Request;
 use crate::cluster::Error;
 use crate::secrets::{Loaded, Secrets};
+use crate::text::some_of;
+
+/// How many failures of steps that ran together are spelled out.
+const FAILURES_SHOWN: usize = 3;
 
 #[derive(Clone)]
 pub struct Report {
@@ -71,6 +80,7 @@ pub async fn execute(
         report: Report::of(confirmed),
         cancel,
         observer,
+        cluster_id: OnceCell::new(),
         has_started: false,
         _lock: None,
     };
@@ -85,6 +95,7 @@ struct Executor<'a> {
     observer: &'a dyn Observer,
     /// The secrets of every plan that this run has made.
     secrets: Secrets,
+    cluster_id: OnceCell<Option<String>>,
     /// The journal has been told that the action started.
     has_started: bool,
     /// Tells other processes that this run is alive.
@@ -133,13 +144,24 @@ impl Executor<'_> {
     }
 
     fn adopt(&mut self, plan: Plan) {
+        for object in plan.backup.iter() {
+            self.run.last_seen.note(object.clone());
+        }
         self.observer.plan(Loaded::new(plan.clone(), self.secrets.clone()));
         self.report.plan = plan;
     }
 
     async fn replan(&mut self, request: &Request) -> anyhow::Result<Plan> {
+        let context = self.run.context;
+        // The backup and the journal need these next, so they share the plan's round trips. A failure comes up again.
+        let cluster_id = async {
+            if self.report.plan.makes_backup() {
+                self.cluster_id.get_or_try_init(|| context.cluster_id()).await.ok();
+            }
+        };
+        let planning = plan_as_of(context, request, self.report.plan.made_at);
         tokio::select! {
-            plan = plan_as_of(self.run.context, request, self.report.plan.made_at) => self.secrets.open(plan),
+            (plan, ..) = futures::future::join3(planning, cluster_id, context.user()) => self.secrets.open(plan),
             () = &mut self.cancel => Err(Stopped.into()),
         }
     }
@@ -162,7 +184,10 @@ impl Executor<'_> {
             return Ok(());
         }
         let earlier = self.report.backup.as_deref();
-        let saved = Backup::save(self.run.context, &self.report.plan, &self.run.id, earlier).await;
+        let context = self.run.context;
+        let cluster_id = self.cluster_id.get_or_try_init(|| context.cluster_id()).await;
+        let saved =
+            cluster_id.and_then(|id| Backup::save(context, &self.report.plan, id.clone(), &self.run.id, earlier));
         let path = saved.context("no backup could be made, so nothing was deleted or overwritten")?;
         self.report.backup = Some(path);
         Ok(())
@@ -170,32 +195,77 @@ impl Executor<'_> {
 
     async fn perform(&mut self, steps: Range<usize>) -> anyhow::Result<()> {
         let is_preparation = steps.start < self.report.plan.preparing_steps;
-        for index in steps {
-            self.set_status(index, StepStatus::Running);
-            let Some(step) = self.report.plan.steps.get(index).cloned() else { break };
-            let outcome = self.follow(index, &step).await;
-            if let Some(shown) = self.report.plan.steps.get_mut(index) {
-                shown.detail = match &outcome {
-                    Ok(Some(answer)) => answer.into(),
-                    Ok(None) | Err(_) => step.detail,
-                };
+        let mut next = steps.start;
+        while next < steps.end {
+            let together = batch_length(self.report.plan.steps.get(next..steps.end).unwrap_or_default());
+            if together > 1 {
+                self.apply_together(next..next + together).await?;
+            } else {
+                self.perform_one(next).await?;
             }
-            self.set_status(index, if outcome.is_ok() { StepStatus::Done } else { StepStatus::Failed });
-            if let Err(error) = outcome {
-                let is_unknown = error.is::<Stopped>() || error.downcast_ref().is_some_and(Error::is_passing);
-                let is_write = !matches!(*step.op, Op::Wait(_));
-                let doubt = if is_unknown && is_write { " (it may or may not have gone through)" } else { "" };
-                return Err(anyhow!("{} {}: {error:#}{doubt}", step.verb, step.object));
-            }
+            next += together.max(1);
             // The plan is made again after its preparation, which checks everything.
             if !is_preparation {
                 tokio::select! {
-                    checked = self.run.check_after(&self.report.plan, index) => checked?,
+                    checked = self.run.check_after(&self.report.plan, next - 1) => checked?,
                     () = &mut self.cancel => return Err(Stopped.into()),
                 }
             }
         }
         Ok(())
+    }
+
+    async fn perform_one(&mut self, index: usize) -> anyhow::Result<()> {
+        let Some(step) = self.report.plan.steps.get_mut(index) else { return Ok(()) };
+        start_step(self.observer, index, step);
+        let running = step.clone();
+        let outcome = self.follow(index, &running).await;
+        let Some(step) = self.report.plan.steps.get_mut(index) else { return Ok(()) };
+        end_step(self.observer, index, step, outcome)
+    }
+
+    /// If one fails, the others are seen to their end, so that the report can say what became of each.
+    async fn apply_together(&mut self, batch: Range<usize>) -> anyhow::Result<()> {
+        let run = &self.run;
+        let steps = &mut self.report.plan.steps;
+        let mut writes = FuturesUnordered::new();
+        for (index, step) in steps.iter_mut().enumerate().take(batch.end).skip(batch.start) {
+            start_step(self.observer, index, step);
+            let op = step.op.clone();
+            writes.push(async move {
+                let Op::Apply(apply) = &*op else { return (index, Err(anyhow!("it cannot run beside other steps"))) };
+                (index, run.apply(apply).await)
+            });
+        }
+        let mut failures = BTreeMap::new();
+        loop {
+            let ended = tokio::select! {
+                biased;
+                () = &mut self.cancel => None,
+                ended = writes.next() => ended,
+            };
+            let Some((index, outcome)) = ended else { break };
+            if let Some(step) = steps.get_mut(index)
+                && let Err(failure) = end_step(self.observer, index, step, outcome)
+            {
+                failures.insert(index, failure);
+            }
+            if writes.is_empty() {
+                break;
+            }
+        }
+        // Any that are still running were stopped by the user.
+        for (index, step) in steps.iter_mut().enumerate() {
+            if step.status == StepStatus::Running
+                && let Err(failure) = end_step(self.observer, index, step, Err(Stopped.into()))
+            {
+                failures.insert(index, failure);
+            }
+        }
+        if failures.is_empty() {
+            return Ok(());
+        }
+        Err(anyhow!("{}", some_of(failures.values(), FAILURES_SHOWN)))
     }
 
     /// Runs one step, and shows meanwhile what it is waiting for.
@@ -212,13 +282,6 @@ impl Executor<'_> {
             }
             let detail = step.detail.clone().and(format!(": {}", *waiting.borrow()));
             self.observer.step(index, &Step { detail, ..step.clone() });
-        }
-    }
-
-    fn set_status(&mut self, index: usize, status: StepStatus) {
-        if let Some(step) = self.report.plan.steps.get_mut(index) {
-            step.status = status;
-            self.observer.step(index, step);
         }
     }
 
@@ -267,4 +330,28 @@ impl Executor<'_> {
             self.report.plan.warn(format!("the journal cannot be written: {error}"));
         }
     }
+}
+
+fn start_step(observer: &dyn Observer, index: usize, step: &mut Step) {
+    step.status = StepStatus::Running;
+    observer.step(index, step);
+}
+
+/// Notes what came of a step. The error says which step failed, and whether it may have had its effect all the same.
+fn end_step(
+    observer: &dyn Observer,
+    index: usize,
+    step: &mut Step,
+    outcome: anyhow::Result<Option<String>>,
+) -> anyhow::Result<()> {
+    if let Ok(Some(answer)) = &outcome {
+        step.detail = answer.into();
+    }
+    step.status = if outcome.is_ok() { StepStatus::Done } else { StepStatus::Failed };
+    observer.step(index, step);
+    let Err(error) = outcome else { return Ok(()) };
+    let is_unknown = error.is::<Stopped>() || error.downcast_ref().is_some_and(Error::is_passing);
+    let is_write = !matches!(*step.op, Op::Wait(_));
+    let doubt = if is_unknown && is_write { " (it may or may not have gone through)" } else { "" };
+    Err(anyhow!("{} {}: {error:#}{doubt}", step.verb, step.object))
 }

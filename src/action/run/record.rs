@@ -94,7 +94,7 @@ impl Run<'_> {
                 Err(NotOurs.into())
             }
         };
-        match self.rewrite(&open.address, &open.manager, change).await {
+        match self.rewrite_last_seen(&open.address, &open.manager, change).await {
             Err(error) if error.is::<NotOurs>() => Ok(false),
             saved => saved,
         }
@@ -159,7 +159,7 @@ impl Run<'_> {
             }
             Ok(Some(modified(stored, record.key.driver, &body)))
         };
-        self.rewrite(&record.address(), manager, change).await?;
+        self.rewrite_last_seen(&record.address(), manager, change).await?;
         Ok(())
     }
 }

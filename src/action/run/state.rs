@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::watch;
 
+use super::last_seen::LastSeen;
 use crate::action::context::Context;
 use crate::cluster::{Address, Error};
 use crate::helm::StorageKey;
@@ -31,6 +32,7 @@ pub struct Run<'a> {
     pub made: HashSet<Address>,
     /// Hooks to delete once the event's last one has ended.
     pub finished_hooks: Vec<Address>,
+    pub last_seen: LastSeen,
 }
 
 pub struct OpenRecord {
@@ -63,6 +65,7 @@ impl<'a> Run<'a> {
             record: None,
             made: HashSet::new(),
             finished_hooks: Vec::new(),
+            last_seen: LastSeen::default(),
         }
     }
 

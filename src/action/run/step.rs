@@ -1,6 +1,7 @@
 //! Carries out one operation.
 
 use super::state::Run;
+use crate::action::apply::Apply;
 use crate::action::op::Op;
 use crate::action::version::Outdated;
 
@@ -12,13 +13,7 @@ impl Run<'_> {
             Op::Patch(patch) => self.patch(patch).await?,
             Op::Disown { address, manager } => self.disown(address, manager).await?,
             Op::Restore { address, object } => return self.restore(address, object).await,
-            Op::Apply(apply) => match apply.run(self.context.client()).await {
-                // Nothing was going to change, so there is nothing to lose by leaving it.
-                Err(error) if apply.is_unchanged() && error.is::<Outdated>() => {
-                    return Ok(Some(format!("left alone: {error}")));
-                }
-                applied => applied?,
-            },
+            Op::Apply(apply) => return self.apply(apply).await,
             Op::Delete { address, version } => self.delete(address, version).await?,
             Op::Hook(hook) => self.run_hook(hook).await?,
             Op::OpenRecord(record) => self.open_record(record).await?,
@@ -29,5 +24,14 @@ impl Run<'_> {
             Op::Wait(wait) => return self.wait(wait).await,
         }
         Ok(None)
+    }
+
+    pub async fn apply(&self, apply: &Apply) -> anyhow::Result<Option<String>> {
+        match apply.run(self.context.client()).await {
+            Ok(()) => Ok(None),
+            // Nothing was going to change, so there is nothing to lose by leaving it.
+            Err(error) if apply.is_unchanged() && error.is::<Outdated>() => Ok(Some(format!("left alone: {error}"))),
+            Err(error) => Err(error),
+        }
     }
 }

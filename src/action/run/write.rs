@@ -18,8 +18,38 @@ impl Run<'_> {
         manager: &str,
         change: impl Fn(&Value) -> anyhow::Result<Option<Mutation>>,
     ) -> anyhow::Result<bool> {
-        let client = self.context.client();
+        self.rewrite_after(Tries::default(), address, manager, change).await
+    }
+
+    /// Like `rewrite`, but the first try goes by the version that was last seen, which saves the read. Every mutation
+    /// that `change` makes must carry that version, so that the server refuses it if the object has changed since.
+    pub async fn rewrite_last_seen(
+        &self,
+        address: &Address,
+        manager: &str,
+        change: impl Fn(&Value) -> anyhow::Result<Option<Mutation>>,
+    ) -> anyhow::Result<bool> {
         let mut tries = Tries::default();
+        if let Some(seen) = self.last_seen.take(address)
+            && let Ok(Some(mutation)) = change(&seen)
+        {
+            match self.context.client().write(&Write::new(address, mutation).by(manager)).await {
+                Ok(_) => return Ok(true),
+                Err(error) if error.is_not_found() => return Ok(false),
+                Err(error) => tries.after(error).await?,
+            }
+        }
+        self.rewrite_after(tries, address, manager, change).await
+    }
+
+    async fn rewrite_after(
+        &self,
+        mut tries: Tries,
+        address: &Address,
+        manager: &str,
+        change: impl Fn(&Value) -> anyhow::Result<Option<Mutation>>,
+    ) -> anyhow::Result<bool> {
+        let client = self.context.client();
         loop {
             let live = match client.get(address).await {
                 Ok(Some(live)) => live,
@@ -54,7 +84,13 @@ impl Run<'_> {
         let write = Write::new(address, Mutation::Create(object.clone())).by(manager);
         let mut tries = Tries::default();
         loop {
-            let Err(error) = client.write(&write).await else { return Ok(true) };
+            let error = match client.write(&write).await {
+                Ok(created) => {
+                    self.last_seen.note(created);
+                    return Ok(true);
+                }
+                Err(error) => error,
+            };
             // Look before trying again, so that a Job whose creation went through is not started twice.
             if (error.is_conflict() || error.is_passing())
                 && let Ok(Some(live)) = client.get(address).await
@@ -103,7 +139,7 @@ impl Run<'_> {
             version.check(live)?;
             Ok(Some(Mutation::Delete { uid: version.uid.clone(), resource_version: live.resource_version().into() }))
         };
-        self.rewrite(address, Write::MANAGER, change).await?;
+        self.rewrite_last_seen(address, Write::MANAGER, change).await?;
         Ok(())
     }
 }

@@ -19,6 +19,7 @@ mod released;
 mod restart;
 mod rollback;
 mod strays;
+mod together;
 mod triggers;
 mod under_flux;
 mod unlock;

@@ -3,6 +3,7 @@
 use anyhow::Context as _;
 use futures::{StreamExt, TryStreamExt};
 use serde_json::Value;
+use tokio::sync::OnceCell;
 
 use crate::action::apply::{Apply, Method, sendable};
 use crate::action::context::{CONCURRENCY, Context};
@@ -27,25 +28,34 @@ pub struct ObjectUpdates<'a> {
     pub delete_data: bool,
 }
 
+pub struct Rehearsed {
+    rehearsal: Rehearsal,
+    /// The name of the autoscaler that owns the object's replicas, if one does.
+    autoscaler: Option<String>,
+}
+
+/// Holds `None` if they may not be listed.
+type Autoscalers = Result<Option<Vec<Value>>, Error>;
+
 impl ObjectUpdates<'_> {
-    /// Returns where the target's objects are.
-    pub async fn plan(&self, plan: &mut Plan) -> anyhow::Result<Vec<Address>> {
-        let query = Resource::AUTOSCALER.all().within(self.target.namespace());
-        let autoscalers = match self.context.client().list(&query).await {
-            Err(error) if !error.is_passing() => None,
-            autoscalers => Some(autoscalers?),
-        };
+    /// Reads each object of the target, and tries its change on the server.
+    pub async fn rehearse_all(&self) -> anyhow::Result<Vec<Rehearsed>> {
+        let autoscalers = OnceCell::new();
         let manifest = self.target.manifest();
         let mut checks = Vec::new();
         for object in &manifest.objects {
             // Of two documents for one object, the last counts.
             if manifest.find(&object.id).is_some_and(|last| std::ptr::eq(object, last)) {
-                checks.push(self.rehearse(object, autoscalers.as_deref()));
+                checks.push(self.rehearse(object, &autoscalers));
             }
         }
-        let rehearsals: Vec<_> = futures::stream::iter(checks).buffered(CONCURRENCY).try_collect().await?;
+        futures::stream::iter(checks).buffered(CONCURRENCY).try_collect().await
+    }
+
+    /// Returns where the target's objects are.
+    pub fn add_to(&self, rehearsals: Vec<Rehearsed>, plan: &mut Plan) -> Vec<Address> {
         let mut addresses = Vec::new();
-        for (rehearsal, autoscaler) in rehearsals {
+        for Rehearsed { rehearsal, autoscaler } in rehearsals {
             let address = rehearsal.apply.address.clone();
             self.context.note_live(rehearsal.live.as_ref(), plan);
             if let Some(autoscaler) = autoscaler {
@@ -57,7 +67,15 @@ impl ObjectUpdates<'_> {
             rehearsal.add_to(plan);
             addresses.push(address);
         }
-        Ok(addresses)
+        addresses
+    }
+
+    async fn list_autoscalers(&self) -> Autoscalers {
+        let query = Resource::AUTOSCALER.all().within(self.target.namespace());
+        match self.context.client().list(&query).await {
+            Err(error) if !error.is_passing() => Ok(None),
+            listed => listed.map(Some),
+        }
     }
 
     fn warn_about(&self, rehearsal: &Rehearsal, live: &Value, plan: &mut Plan) {
@@ -78,18 +96,16 @@ impl ObjectUpdates<'_> {
         }
     }
 
-    /// Also returns the name of the autoscaler that owns its replicas, if one does.
-    async fn rehearse(
-        &self,
-        object: &Object,
-        autoscalers: Option<&[Value]>,
-    ) -> anyhow::Result<(Rehearsal, Option<String>)> {
+    async fn rehearse(&self, object: &Object, autoscalers: &OnceCell<Autoscalers>) -> anyhow::Result<Rehearsed> {
         let client = self.context.client();
         let id = &object.id;
         let resource = client.resource(object.api_version(), &id.kind).await;
         let resource = resource.with_context(|| format!("revision {} has {id}", self.target.revision()))?;
         let address = resource.at(&id.namespace, &id.name);
-        let live = client.get(&address).await.with_context(|| format!("cannot read {id}"))?;
+        let (live, autoscalers) =
+            tokio::join!(client.get(&address), autoscalers.get_or_init(|| self.list_autoscalers()));
+        let autoscalers = autoscalers.as_ref().map_err(Error::clone)?.as_deref();
+        let live = live.with_context(|| format!("cannot read {id}"))?;
 
         let mut target = sendable(object, &address);
         merge::stamp(&mut target, &self.target.meta.key.name, self.target.namespace());
@@ -105,7 +121,8 @@ impl ObjectUpdates<'_> {
         }
         let is_expected = |error: &Error| self.comes_too_early(object, error);
         let rehearsal = Rehearsal::run(client, apply, live, self.delete_data, is_expected).await;
-        Ok((rehearsal.with_context(|| format!("the server would reject {id}"))?, autoscaler))
+        let rehearsal = rehearsal.with_context(|| format!("the server would reject {id}"))?;
+        Ok(Rehearsed { rehearsal, autoscaler })
     }
 
     /// Whether a dry run failed only for want of another object that this rollback writes first.
