@@ -7,10 +7,11 @@ import sys
 from .benchmark import command as benchmark
 from .camera import command as screenshots
 from .demo import command as demo
+from .distance import command as distance
 from .process import ProgramError
 from .recording import command as record
 
-COMMANDS = {"demo": demo, "screenshots": screenshots, "benchmark": benchmark, "record": record}
+COMMANDS = {"demo": demo, "screenshots": screenshots, "benchmark": benchmark, "distance": distance, "record": record}
 INTERRUPTED = 130
 
 

@@ -1,0 +1,1 @@
+"""`tests/dev distance` times hrtop and helm through a slow link."""
