@@ -78,7 +78,7 @@ impl Drop for RunLock {
 }
 
 impl Journal {
-    pub(super) fn new(folder: Option<PathBuf>) -> Self {
+    pub fn new(folder: Option<PathBuf>) -> Self {
         Self { folder }
     }
 

@@ -112,6 +112,9 @@ pub struct Step {
     pub status: StepStatus,
     #[serde(skip)]
     pub effect: Option<StepEffect>,
+    /// It changes nothing but the labels that hold the chart's version.
+    #[serde(skip)]
+    pub only_relabels: bool,
     #[serde(skip)]
     pub(super) op: Arc<Op>,
     /// A digest of the change itself, and of whatever else the detail was made from.
@@ -196,6 +199,7 @@ impl Plan {
         // A hold notes the commit that is applied now, and a busy repository moves that on while the plan is open.
         let change = if verb == Verb::Hold { Digest::of(&Value::Null) } else { op.digest() };
         self.steps.push(Step {
+            only_relabels: false,
             verb,
             object: address.to_string(),
             namespace: address.namespace.clone(),
@@ -230,8 +234,12 @@ impl Plan {
         let lead = if restarts_pods { "restarts pods; " } else { "" };
         let detail = Sentence::from(lead).and(changed_fields(&live, result));
         self.step(Verb::Update, &address, detail, Op::Apply(Box::new(apply)));
-        if restarts_pods && let Some(step) = self.steps.last_mut() {
-            step.effect = Some(StepEffect::RestartsPods);
+        if let Some(step) = self.steps.last_mut() {
+            if restarts_pods {
+                step.effect = Some(StepEffect::RestartsPods);
+            } else {
+                step.only_relabels = only_relabels(&live, result);
+            }
         }
         self.back_up(live);
     }
@@ -302,6 +310,11 @@ impl Plan {
     pub fn is_empty(&self) -> bool {
         self.steps.iter().all(|step| matches!(*step.op, Op::Nothing))
     }
+}
+
+fn only_relabels(live: &Value, result: &Value) -> bool {
+    let found = changes(&content(live), &content(result));
+    !found.is_empty() && found.iter().all(|change| change.is_version_label())
 }
 
 fn changed_fields(live: &Value, result: &Value) -> Sentence {

@@ -39,6 +39,11 @@ async fn carry_out(
     action: &WriteCommand,
     latest: &mut Option<Redacted<Report>>,
 ) -> anyhow::Result<()> {
+    ensure!(
+        global.contexts.is_empty(),
+        "a write goes to exactly one cluster, so name it with --context and not --contexts"
+    );
+    ensure!(global.filter.is_none(), "a write goes to the releases that it names, so it takes no --filter");
     let confirm = action.confirm();
     let purpose = if matches!(action, WriteCommand::Fix { .. }) { Purpose::Diagnose } else { Purpose::Lookup };
     let app = App::start(global, purpose, Depth::Nothing).await?;

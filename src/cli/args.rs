@@ -18,6 +18,7 @@ Examples:
   hrtop doctor                          List every problem, with its evidence and a next step
   hrtop open deployment/checkout        Open the release that a workload belongs to
   hrtop diff manifest checkout -n shop  Show what the newest revision changed
+  hrtop --contexts 'prod-*'             Show every production cluster in one list
   hrtop rollback checkout 17 -n shop    Suspend the HelmRelease and roll back, after you confirm
 
 NAME is a HelmRelease or Helm release. If the name is ambiguous, prefix it with hr/ (Flux),
@@ -48,9 +49,20 @@ pub struct Global {
     /// Show only releases with these labels
     #[arg(short = 'l', long, global = true)]
     pub selector: Option<Selector>,
+    /// Show only releases that match, as with / in the dashboard: words, !word, a|b, image:TEXT, chart:NAME<VERSION,
+    /// state:down, suspended
+    #[arg(long, global = true, value_name = "EXPR")]
+    pub filter: Option<String>,
     /// How commands print
     #[arg(short, long, global = true, default_value = "table", value_name = "FORMAT")]
     pub output: Format,
+    /// Read several contexts at once: names, patterns with *, or groups from the settings
+    #[arg(long, global = true, value_delimiter = ',', value_name = "NAME,...")]
+    #[arg(conflicts_with_all = ["context", "from_file", "kube_cluster", "kube_user", "server", "token"])]
+    pub contexts: Vec<String>,
+    /// With --contexts, how long a command waits for a cluster's first answer; 0 for no limit
+    #[arg(long, global = true, default_value = "5s", value_parser = parse_duration, value_name = "DURATION")]
+    pub context_timeout: Duration,
     /// Refuse every write
     #[arg(long, global = true)]
     pub readonly: bool,
@@ -182,6 +194,10 @@ pub enum Command {
     Diff(DiffArgs),
     /// Show what Flux would deploy next, and what that would do
     Preview(PreviewArgs),
+    /// Compare two releases, or with --contexts a,b one release in two clusters
+    Compare(CompareArgs),
+    /// Print a revision's values, manifest, hooks or notes, with secrets masked
+    Get(GetArgs),
     /// Say what is wrong, with the evidence and a next step
     Doctor {
         /// Check only this release, including its live objects
@@ -201,10 +217,14 @@ pub enum Command {
         #[arg(long, default_value = "1h", value_parser = parse_duration, value_name = "DURATION")]
         since: Duration,
     },
-    /// Write a Markdown hand-over for one release
+    /// Write a Markdown hand-over for one release, or for the whole shift
     Report {
-        /// A release, or one of its objects such as deployment/NAME
-        name: String,
+        /// A release, or one of its objects such as deployment/NAME [default: every release]
+        name: Option<String>,
+        /// How far back the hand-over for a shift looks
+        #[arg(long, default_value = "12h", value_parser = parse_duration, value_name = "DURATION")]
+        #[arg(conflicts_with = "name")]
+        since: Duration,
     },
     #[command(flatten)]
     Act(WriteCommand),
@@ -272,6 +292,48 @@ pub struct PreviewArgs {
     /// Show chart version labels and ignored paths too
     #[arg(long)]
     pub unfold: bool,
+}
+
+#[derive(clap::Args)]
+pub struct CompareArgs {
+    /// The first release. With --contexts a,b it is the one in a
+    pub name: String,
+    /// The second release. With --contexts a,b it is the one in b [default: NAME]
+    pub other: Option<String>,
+    /// Compare the objects, and not the chart's version and the values
+    #[arg(long)]
+    pub manifest: bool,
+    /// Compare values merged over the chart's defaults
+    #[arg(short, long, conflicts_with = "manifest")]
+    pub all: bool,
+    /// Show what differs only by the releases' names, chart version labels and ignored paths too
+    #[arg(long)]
+    pub unfold: bool,
+    /// Ignore this path, on top of the configured ones; may be repeated
+    #[arg(long, value_name = "PATH")]
+    pub ignore: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub struct GetArgs {
+    /// What to print
+    pub what: Printed,
+    /// A release, or one of its objects such as deployment/NAME
+    pub name: String,
+    /// The revision [default: the newest]
+    #[arg(long, value_name = "N")]
+    pub revision: Option<u32>,
+    /// Print values merged over the chart's defaults
+    #[arg(short, long)]
+    pub all: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Printed {
+    Values,
+    Manifest,
+    Hooks,
+    Notes,
 }
 
 #[derive(Subcommand)]

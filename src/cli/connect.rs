@@ -16,15 +16,20 @@ use crate::config::state_dir;
 use crate::demo;
 use crate::json::Json;
 use crate::redact::{Redactor, start_log};
-use crate::session::{Purpose, Selection, newest_time};
+use crate::session::{Options, Purpose, Selection, newest_time};
 use crate::text::Line;
+use crate::tui::Contexts;
+use crate::workspace::Workspace;
 
 const NO_LIMIT: Duration = Duration::from_secs(365 * 86_400);
 
 impl Global {
     pub fn login(&self) -> Login {
         let mut flags = self.connection.clone();
-        flags.fill_from_helm_variables();
+        // Helm's variables are about one cluster.
+        if self.contexts.is_empty() {
+            flags.fill_from_helm_variables();
+        }
         Login {
             kubeconfig: flags.kubeconfig,
             context: flags.context,
@@ -68,15 +73,33 @@ impl Global {
         }
     }
 
-    /// For a dump, also returns the moment that counts as now.
-    pub async fn connect(&self, purpose: Purpose) -> anyhow::Result<(Connection, Option<Timestamp>)> {
-        if let Some(path) = &self.from_file {
-            open_dump(path)
-        } else if self.demo {
-            Ok((demo::start(purpose == Purpose::Dashboard)?, None))
-        } else {
-            Ok((self.connect_to_cluster().await?, None))
+    /// Returns `None` for a saved file.
+    pub fn context_source(&self) -> Option<Contexts> {
+        if self.from_file.is_some() {
+            return None;
         }
+        Some(if self.demo { Contexts::Demo } else { Contexts::Kubeconfig(self.login()) })
+    }
+
+    pub async fn open_workspace(&self, mut options: Options) -> anyhow::Result<Workspace> {
+        if let Some(contexts) = self.context_source()
+            && !self.contexts.is_empty()
+        {
+            ensure!(!contexts.names().is_empty(), "there is no kubeconfig with contexts to choose from");
+            let patience = if self.context_timeout.is_zero() { NO_LIMIT } else { self.context_timeout };
+            return contexts.open(&self.contexts, options, patience);
+        }
+        let connection = if let Some(path) = &self.from_file {
+            let (connection, newest) = open_dump(path)?;
+            options.frozen_at = newest;
+            connection
+        } else if self.demo {
+            let [usual, ..] = demo::CONTEXTS;
+            demo::start(self.connection.context.as_deref().unwrap_or(usual), options.purpose == Purpose::Dashboard)?
+        } else {
+            self.connect_to_cluster().await?
+        };
+        Ok(Workspace::start(connection, options))
     }
 
     /// `HRTOP_LOG` holds a level or the name of a file. `--log-file` wins over a file that is named there.
@@ -138,6 +161,7 @@ fn default_log_file() -> anyhow::Result<PathBuf> {
     Ok(folder.join("hrtop.log"))
 }
 
+/// Also returns the moment that counts as now.
 fn open_dump(path: &Path) -> anyhow::Result<(Connection, Option<Timestamp>)> {
     let objects = cluster::read_dump(path)?;
     ensure!(

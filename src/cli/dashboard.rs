@@ -26,17 +26,18 @@ pub async fn open(global: &Global, flags: &Dashboard, name: Option<&str>) -> any
         std::io::stdout().is_terminal(),
         "the dashboard needs a terminal; in a pipe, use `hrtop list` or `hrtop doctor`"
     );
+    // A login that prompts needs the terminal, so the dashboard cannot take it before.
+    app.workspace.logged_in().await;
     let mut open = None;
     if let Some(name) = name {
         app.workspace.loaded().await?;
         open = Some(query::resolve(&app.workspace, &app.selection, name, Naming::Reading).await?);
     }
-    let is_real_cluster = !global.demo && global.from_file.is_none();
     let launch = tui::Launch {
-        workspace: app.workspace,
+        workspace: app.into_workspace(),
         look,
-        login: is_real_cluster.then(|| global.login()),
-        is_demo: global.demo,
+        contexts: global.context_source(),
+        filter: global.filter.clone().unwrap_or_default(),
         open,
         reveal: global.show_secrets,
     };

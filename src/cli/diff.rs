@@ -8,7 +8,9 @@ use super::app::App;
 use super::args::{DiffArgs, Format, Global, What};
 use super::output::{CommandOutcome, print_lines};
 use super::preview;
+use crate::diff::Diff;
 use crate::query::{self, Aspect, Comparison, Naming};
+use crate::redact::Redacted;
 use crate::session::{Depth, Purpose, ReleaseRef};
 use crate::view;
 use crate::view::diff::{DiffLayout, Fold};
@@ -42,14 +44,17 @@ async fn compare(
     let app = App::start(global, purpose, Depth::Nothing).await?;
     let id = app.find(&args.name, Naming::Reading).await?;
     let loaded = query::compare(&app.workspace, &comparison(&id)).await?;
-    let diff = app.document_redactor.redact(loaded.ignoring(&args.ignore));
+    print_diff(&app, app.document_redactor.redact(loaded.ignoring(&args.ignore)), args.unfold)
+}
+
+pub fn print_diff(app: &App, diff: Redacted<Diff>, unfolds: bool) -> anyhow::Result<CommandOutcome> {
     let outcome = if diff.has_differences() { CommandOutcome::Found } else { CommandOutcome::Fine };
     if app.format == Format::Table {
-        let opened: HashSet<Fold> = args.unfold.then_some(Fold::Noise).into_iter().collect();
+        let opened: HashSet<Fold> = unfolds.then_some(Fold::Noise).into_iter().collect();
         // These lines already say what could not be read.
         print_lines(DiffLayout::new(diff).unified(&opened))?;
     } else {
-        app.format.print(&diff.blind_spots, || view::json::diff(&diff, args.unfold), Vec::new)?;
+        app.format.print(&diff.blind_spots, || view::json::diff(&diff, unfolds), Vec::new)?;
     }
     Ok(outcome)
 }

@@ -3,10 +3,12 @@
 mod act;
 mod app;
 mod args;
+mod compare;
 mod connect;
 mod dashboard;
 mod diff;
 mod fix;
+mod get;
 mod interrupt;
 mod output;
 mod preview;
@@ -47,7 +49,10 @@ async fn dispatch(args: Args) -> anyhow::Result<CommandOutcome> {
         Some(Command::Doctor { name, live }) => read::doctor(global, name.as_deref(), *live).await,
         Some(Command::Trace { name }) => read::trace(global, name).await,
         Some(Command::Timeline { since }) => read::timeline(global, *since).await,
-        Some(Command::Report { name }) => read::report(global, name).await,
+        Some(Command::Report { name: Some(name), .. }) => read::report(global, name).await,
+        Some(Command::Report { name: None, since }) => read::shift_report(global, *since).await,
+        Some(Command::Compare(compare)) => compare::run(global, compare).await,
+        Some(Command::Get(get)) => get::run(global, get).await,
         Some(Command::Act(action)) => act::run(global, action).await,
         Some(Command::Completions { shell }) => output::generated(|out| {
             clap_complete::generate(*shell, &mut Args::command(), "hrtop", out);

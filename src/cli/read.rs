@@ -6,24 +6,32 @@ use serde_json::json;
 
 use super::app::App;
 use super::args::{Format, Global};
-use super::output::{CommandOutcome, Spinner, print, say};
+use super::output::{CommandOutcome, Spinner, print, say, say_lines};
 use crate::diagnose::Severity;
 use crate::query::{self, Naming};
-use crate::redact::ShownRow;
+use crate::redact::{ReleaseList, ShownRow};
 use crate::session::{Depth, Purpose};
 use crate::text::count;
 use crate::view;
 
 pub async fn list(global: &Global) -> anyhow::Result<CommandOutcome> {
     let app = App::start(global, Purpose::List, Depth::Listing).await?;
-    app.settle().await?;
+    app.in_rounds(print_list).await
+}
+
+fn print_list(app: &App) -> anyhow::Result<CommandOutcome> {
     let list = app.redactor.list(&app.workspace);
-    let rows: Vec<ShownRow> = list.selected(&app.selection).cloned().collect();
+    let rows = app.rows_in_sight(&list);
+    let blind_spots = list.blind_spots(&rows);
+    if list.failure().is_some() {
+        say_lines(view::blind_spot_lines(&blind_spots));
+        return Ok(CommandOutcome::Fine);
+    }
     let now = app.workspace.now();
-    app.format.print(&list.blind_spots(&rows), || view::json::list(&rows), || view::list_table(&rows, now))?;
+    app.format.print(&blind_spots, || view::json::list(&rows), || view::list_table(&rows, &app.filter, now))?;
     if app.format == Format::Table {
         let releases = count(rows.len(), "release");
-        let no_flux = if list.cluster.has_flux { "" } else { " Flux is not installed here." };
+        let no_flux = if list.has_flux() { "" } else { " Flux is not installed here." };
         say(&format!("{releases}, not examined for loops, drift or stale values: `hrtop doctor` does that.{no_flux}"));
     }
     Ok(CommandOutcome::Fine)
@@ -36,7 +44,7 @@ pub async fn history(global: &Global, name: &str) -> anyhow::Result<CommandOutco
     let history = app.redactor.redact(query::history(&app.workspace, &id, usize::MAX).await?);
     drop(spinner);
     if app.format == Format::Table {
-        say(&format!("{} -n {}", id.reference(), id.namespace()));
+        say(&format!("{} -n {}{}", id.reference(), id.namespace(), id.cluster.flag()));
     }
     let now = app.workspace.now();
     let data = || view::json::history(&id, &history);
@@ -51,19 +59,28 @@ pub async fn doctor(global: &Global, name: Option<&str>, live: bool) -> anyhow::
         None => Depth::Checks,
     };
     let app = App::start(global, Purpose::Diagnose, depth).await?;
-    let mut named = None;
-    match name {
-        Some(name) => named = Some(app.examine(name, Naming::Reading).await?),
-        None => app.settle().await?,
+    if let Some(name) = name {
+        let row = app.examine(name, Naming::Reading).await?;
+        return print_findings(&app, &app.redactor.list(&app.workspace), &[row]);
     }
-    let list = app.redactor.list(&app.workspace);
-    let rows: Vec<ShownRow> = match named {
-        Some(row) => vec![row],
-        None => list.selected(&app.selection).cloned().collect(),
-    };
-    app.format.print(&list.blind_spots(&rows), || view::json::doctor(&rows), || view::doctor_lines(&rows))?;
+    app.in_rounds(|app| {
+        let list = app.redactor.list(&app.workspace);
+        print_findings(app, &list, &app.rows_in_sight(&list))
+    })
+    .await
+}
+
+fn print_findings(app: &App, list: &ReleaseList, rows: &[ShownRow]) -> anyhow::Result<CommandOutcome> {
+    let blind_spots = list.blind_spots(rows);
+    if list.failure().is_some() {
+        say_lines(view::blind_spot_lines(&blind_spots));
+    } else {
+        app.format.print(&blind_spots, || view::json::doctor(rows), || view::doctor_lines(rows))?;
+    }
     let has_problem = rows.iter().flat_map(|row| &row.findings).any(|finding| finding.severity != Severity::Info);
-    Ok(if has_problem { CommandOutcome::Found } else { CommandOutcome::Fine })
+    // A script must not take a cluster that could not be read for one that is fine.
+    let has_lost_cluster = list.clusters.iter().any(|cluster| cluster.failure.is_some());
+    Ok(if has_problem || has_lost_cluster { CommandOutcome::Found } else { CommandOutcome::Fine })
 }
 
 pub async fn trace(global: &Global, name: &str) -> anyhow::Result<CommandOutcome> {
@@ -75,12 +92,13 @@ pub async fn trace(global: &Global, name: &str) -> anyhow::Result<CommandOutcome
 }
 
 pub async fn timeline(global: &Global, window: Duration) -> anyhow::Result<CommandOutcome> {
-    let app = App::start(global, Purpose::Lookup, Depth::Nothing).await?;
+    // A filter goes by states and images, which finding a release does not read.
+    let app = match global.filter {
+        Some(_) => App::start(global, Purpose::List, Depth::Listing).await?,
+        None => App::start(global, Purpose::Lookup, Depth::Nothing).await?,
+    };
     app.settle().await?;
-    let spinner = Spinner::new("reading revisions");
-    let parts = query::timeline(&app.workspace, &app.selection, window).await;
-    let timeline = view::Timeline::new(parts.into_iter().map(|part| app.redactor.redact(part)));
-    drop(spinner);
+    let timeline = read_timeline(&app, window).await;
     let lines = || timeline.page(window, app.workspace.now()).lines;
     app.format.print(timeline.blind_spots(), || view::json::timeline(&timeline), lines)?;
     Ok(CommandOutcome::Fine)
@@ -98,4 +116,35 @@ pub async fn report(global: &Global, name: &str) -> anyhow::Result<CommandOutcom
         app.format.print(&report.blind_spots, data, Vec::new)?;
     }
     Ok(CommandOutcome::Fine)
+}
+
+pub async fn shift_report(global: &Global, window: Duration) -> anyhow::Result<CommandOutcome> {
+    let app = App::start(global, Purpose::Diagnose, Depth::Checks).await?;
+    app.settle().await?;
+    let list = app.redactor.list(&app.workspace);
+    let rows = app.rows_in_sight(&list);
+    let timeline = read_timeline(&app, window).await;
+    let mut debts = Vec::new();
+    for row in &rows {
+        debts.extend(query::debt(&app.workspace, &row.id).await.map(|debt| app.document_redactor.redact(debt)));
+    }
+    let now = app.workspace.now();
+    let shift = view::Shift { list: &list, rows: &rows, timeline: &timeline, debts: &debts, window, now };
+    if app.format == Format::Table {
+        print(&shift.markdown())?;
+    } else {
+        app.format.print(&shift.blind_spots(), || json!({"markdown": shift.markdown()}), Vec::new)?;
+    }
+    Ok(CommandOutcome::Fine)
+}
+
+async fn read_timeline(app: &App, window: Duration) -> view::Timeline {
+    let _spinner = Spinner::new("reading revisions and events");
+    let parts = query::timeline(&app.workspace, &app.selection, window).await;
+    let mut timeline = view::Timeline::new(parts.into_iter().map(|part| app.redactor.redact(part)));
+    if !app.filter.is_empty() {
+        let rows = app.rows_in_sight(&app.redactor.list(&app.workspace));
+        timeline.retain(|id| rows.iter().any(|row| row.id == *id));
+    }
+    timeline
 }

@@ -35,6 +35,8 @@ pub struct Config {
     pub ignore_paths: Vec<String>,
     pub mask: MaskSettings,
     pub readonly_contexts: Vec<String>,
+    /// Names for lists of contexts, which may hold patterns.
+    pub context_groups: BTreeMap<String, Vec<String>>,
     /// The findings that count only as notes. The checks' module knows the codes, and checks them.
     pub accept: Vec<AcceptSetting>,
     /// The program that renders previews, if it is not the `helm` on the PATH.

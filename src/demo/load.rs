@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
+use anyhow::bail;
 use jiff::{SignedDuration, Timestamp};
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::controllers;
+use super::{controllers, staging};
 use crate::cluster::{Client, Connection, Memory};
 use crate::helm::{Driver, decode, encode};
 use crate::json::{Json, parse_time};
@@ -19,16 +20,43 @@ const LOGS: &str = include_str!("../../assets/demo/logs.json");
 /// Matches a date and a time to the second. Any fraction after it stays as it is.
 static TIME: LazyLock<Regex> = LazyLock::new(|| pattern(r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}"));
 
-/// Loads the cluster and starts its controllers. `keeps_looping` lets the upgrade loop go on adding revisions.
-pub fn start(keeps_looping: bool) -> anyhow::Result<Connection> {
-    let connection = load(Timestamp::now())?;
+/// The first has the incidents, and is the one that opens.
+pub const CONTEXTS: [&str; 2] = [PRODUCTION, STAGING];
+const PRODUCTION: &str = "prod-eu";
+const STAGING: &str = "staging";
+
+/// Loads a cluster and starts its controllers. `keeps_looping` lets the upgrade loop go on adding revisions.
+pub fn start(context: &str, keeps_looping: bool) -> anyhow::Result<Connection> {
+    let connection = load_context(context, Timestamp::now())?;
     let client = Client::new(connection.cluster.clone(), false);
     tokio::spawn(controllers::run(client, keeps_looping));
     Ok(connection)
 }
 
-/// Loads the cluster without its controllers. Every time in it moves by the same amount, so that the newest is `now`.
+/// Loads a cluster without its controllers.
+pub fn load_context(context: &str, now: Timestamp) -> anyhow::Result<Connection> {
+    match context {
+        PRODUCTION => load(now),
+        STAGING => load_staging(now),
+        _ => bail!("the demo has no context named {context} (it has {})", CONTEXTS.join(", ")),
+    }
+}
+
+/// Loads production without its controllers. Every time in it moves by the same amount, so that the newest is `now`.
 pub fn load(now: Timestamp) -> anyhow::Result<Connection> {
+    let (objects, logs) = saved(now)?;
+    let cluster = Arc::new(Memory::new(objects).with_logs(logs));
+    Ok(Connection { cluster, context: PRODUCTION.into(), namespace: "default".into(), url: "demo".into() })
+}
+
+fn load_staging(now: Timestamp) -> anyhow::Result<Connection> {
+    let (objects, _) = saved(now)?;
+    let cluster = Arc::new(Memory::new(staging::derive(objects)?));
+    Ok(Connection { cluster, context: STAGING.into(), namespace: "default".into(), url: "demo-staging".into() })
+}
+
+/// The objects, and the logs of their pods.
+fn saved(now: Timestamp) -> anyhow::Result<(Vec<Value>, HashMap<String, String>)> {
     let newest = newest_time(CLUSTER).unwrap_or(now);
     let offset = SignedDuration::from_secs(now.as_second() - newest.as_second());
 
@@ -41,12 +69,7 @@ pub fn load(now: Timestamp) -> anyhow::Result<Connection> {
         }
     }
     let logs: HashMap<String, String> = serde_json::from_str(&shift_times(LOGS, offset))?;
-    Ok(Connection {
-        cluster: Arc::new(Memory::new(objects).with_logs(logs)),
-        context: "prod-eu".into(),
-        namespace: "default".into(),
-        url: "demo".into(),
-    })
+    Ok((objects, logs))
 }
 
 fn newest_time(text: &str) -> Option<Timestamp> {

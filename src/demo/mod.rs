@@ -2,7 +2,8 @@
 
 mod controllers;
 mod load;
+mod staging;
 
 #[cfg(test)]
 pub use load::load;
-pub use load::start;
+pub use load::{CONTEXTS, load_context, start};

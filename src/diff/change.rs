@@ -27,6 +27,10 @@ pub enum ChangeKind {
 pub enum Noise {
     ChartVersion,
     Ignored,
+    /// A hook's name, which the chart ends with random characters.
+    HookName,
+    /// Two releases differ here only by their own names and namespaces.
+    Names,
 }
 
 /// Where a value stands in its document. What a value means, such as whether it is a password, depends on that.

@@ -6,6 +6,8 @@ use serde_json::json;
 
 use super::change::{Change, Noise};
 use super::changes::changes;
+use super::matching::{RecordObject, has_random_ending, listed, pair_by};
+use super::names::Names;
 use super::pairing::{by_key, pick};
 use super::report::Diff;
 use super::section::{Content, Section};
@@ -14,14 +16,27 @@ use crate::json::{FieldPath, same};
 use crate::k8s::workload;
 
 /// One object, as each of two revisions has it.
-struct Versions<'a> {
+pub(super) struct Versions<'a> {
     id: &'a ObjectId,
     is_hook: bool,
+    /// It is a hook that gets a new name each time the chart is rendered.
+    has_random_name: bool,
     before: Option<&'a Object>,
     after: Option<&'a Object>,
 }
 
-impl Versions<'_> {
+impl<'a> Versions<'a> {
+    pub(super) fn of(before: Option<RecordObject<'a>>, after: Option<RecordObject<'a>>, names: &Names) -> Option<Self> {
+        let named = before.or(after)?;
+        Some(Self {
+            id: &named.object.id,
+            is_hook: named.hook_template.is_some(),
+            has_random_name: before.zip(after).is_some_and(|(old, new)| has_random_ending(&old, &new, names)),
+            before: before.map(|listed| listed.object),
+            after: after.map(|listed| listed.object),
+        })
+    }
+
     fn is_unchanged(&self) -> bool {
         self.before.zip(self.after).is_some_and(|(before, after)| same(&before.body, &after.body))
     }
@@ -29,8 +44,12 @@ impl Versions<'_> {
 
 /// Without the earlier revision, every object is new.
 pub fn manifest_diff(before: Option<&Record>, after: &Record) -> Diff {
+    manifest_diff_of(before, after, paired(before, after))
+}
+
+pub(super) fn manifest_diff_of(before: Option<&Record>, after: &Record, objects: Vec<Versions>) -> Diff {
     let mut diff = Diff::between(before, after);
-    for versions in paired(before, after) {
+    for versions in objects {
         if versions.is_unchanged() {
             diff.unchanged += 1;
         } else {
@@ -98,33 +117,35 @@ struct Occurrence<'a> {
     repeat: usize,
 }
 
-fn identified(record: Option<&Record>) -> (Vec<Occurrence<'_>>, Vec<&Object>) {
+fn identities<'a>(objects: &[RecordObject<'a>]) -> Vec<Occurrence<'a>> {
     let mut counts = HashMap::new();
     let mut identities = Vec::new();
-    let mut objects = Vec::new();
-    for (manifest, is_hook) in record.into_iter().flat_map(manifests) {
-        for object in &manifest.objects {
-            let count = counts.entry((&object.id, is_hook)).or_insert(0);
-            identities.push(Occurrence { id: &object.id, is_hook, repeat: *count });
-            objects.push(object);
-            *count += 1;
-        }
+    for listed in objects {
+        let id = &listed.object.id;
+        let is_hook = listed.hook_template.is_some();
+        let count = counts.entry((id, is_hook)).or_insert(0);
+        identities.push(Occurrence { id, is_hook, repeat: *count });
+        *count += 1;
     }
-    (identities, objects)
+    identities
 }
 
 fn paired<'a>(before: Option<&'a Record>, after: &'a Record) -> Vec<Versions<'a>> {
-    let (old_identities, old_objects) = identified(before);
-    let (new_identities, new_objects) = identified(Some(after));
-    let mut paired = Vec::new();
-    for pair in by_key(&old_identities, &new_identities) {
-        let (old_identity, new_identity) = pick(pair, &old_identities, &new_identities);
-        let (before, after) = pick(pair, &old_objects, &new_objects);
-        if let Some(Occurrence { id, is_hook, .. }) = new_identity.or(old_identity) {
-            paired.push(Versions { id, is_hook: *is_hook, before: before.copied(), after: after.copied() });
+    let old_objects = listed(before);
+    let new_objects = listed(Some(after));
+    let mut pairs = Vec::new();
+    let mut old_hooks = Vec::new();
+    let mut new_hooks = Vec::new();
+    for pair in by_key(&identities(&old_objects), &identities(&new_objects)) {
+        match pick(pair, &old_objects, &new_objects) {
+            (Some(old), None) if old.hook_template.is_some() => old_hooks.push(*old),
+            (None, Some(new)) if new.hook_template.is_some() => new_hooks.push(*new),
+            (old, new) => pairs.push((old.copied(), new.copied())),
         }
     }
-    paired
+    let names = Names::default();
+    pairs.extend(pair_by(&old_hooks, &new_hooks, &[&|old, new| has_random_ending(old, new, &names)]));
+    pairs.into_iter().filter_map(|(old, new)| Versions::of(old, new, &names)).collect()
 }
 
 fn classify(changes: &mut [Change], versions: &Versions) {
@@ -134,6 +155,8 @@ fn classify(changes: &mut [Change], versions: &Versions) {
         change.restarts_pods = rolls_pods && change.path.starts_with(&template);
         if change.is_version_label() && !change.restarts_pods {
             change.noise = Some(Noise::ChartVersion);
+        } else if versions.has_random_name && change.path == FieldPath::of_keys(["metadata", "name"]) {
+            change.noise = Some(Noise::HookName);
         }
     }
 }

@@ -49,9 +49,9 @@ impl Diff {
         self.sections.iter().flat_map(|section| section.changes.iter().map(move |change| (section, change)))
     }
 
-    /// A changed chart version label counts as a difference. A change at an ignored path does not.
+    /// A changed chart version label counts as a difference. An ignored path and the names of two releases do not.
     pub fn has_differences(&self) -> bool {
-        self.changes().any(|(_, change)| change.noise != Some(Noise::Ignored))
+        self.changes().any(|(_, change)| !matches!(change.noise, Some(Noise::Ignored | Noise::Names)))
     }
 }
 

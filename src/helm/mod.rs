@@ -1,6 +1,7 @@
 //! Helm's storage format, and the parts of its behaviour that hrtop repeats.
 
 mod codec;
+mod failure;
 mod hook;
 mod manifest;
 mod marks;
@@ -16,6 +17,7 @@ mod timeout;
 mod values;
 
 pub use codec::{DecodeError, decode, encode};
+pub use failure::FailedRun;
 pub use hook::{DeletePolicy, Hook, HookEvent, HookPhase};
 pub use manifest::{Manifest, Object, ObjectId, Unparsed};
 pub use marks::{MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE};

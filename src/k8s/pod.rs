@@ -36,6 +36,7 @@ pub struct Pod {
     pub was_ready: bool,
     /// It has ended for good, as a pod that was evicted has.
     pub has_ended: bool,
+    pub images: Vec<String>,
     /// The names of the volume claims that it mounts.
     pub claims: Vec<String>,
     /// The kind and name of the object that controls it.
@@ -87,6 +88,7 @@ struct Volume {
 #[serde(default)]
 struct Container {
     name: String,
+    image: String,
 }
 
 impl Pod {
@@ -120,6 +122,7 @@ impl Pod {
             unready_since: changed.or(metadata.creation_timestamp),
             was_ready: has_changed_since_start && !is_ready(&status),
             has_ended: matches!(phase(&status), Phase::Succeeded | Phase::Failed),
+            images: spec.containers.into_iter().map(|container| container.image).collect(),
             claims: claims.map(|claim| claim.claim_name).collect(),
             controller: controller.map(|owner| (owner.kind, owner.name)),
         }

@@ -4,7 +4,7 @@ use anyhow::bail;
 use serde_json::{Map, Value};
 
 use super::target::Target;
-use crate::helm::{Record, coalesce};
+use crate::helm::{Manifest, Record, coalesce};
 use crate::json::Json;
 use crate::secrets::Loaded;
 use crate::session::ReleaseRef;
@@ -15,7 +15,11 @@ pub enum Part {
     Values,
     /// The values merged over the chart's defaults.
     AllValues,
+    /// The objects and then the hooks.
     Manifest,
+    /// The manifest as `helm get manifest` prints it, without hooks.
+    Objects,
+    Hooks,
     Notes,
     /// The HelmRelease, or for a plain release what its record says of itself.
     Yaml,
@@ -51,7 +55,9 @@ pub async fn document(
         Part::Values => Document::Yaml(record.values().clone()),
         Part::AllValues => Document::Yaml(coalesce(record.body.at("chart.values"), record.values())),
         Part::Notes => Document::Notes(record.body.some_text("info.notes").map(str::to_owned)),
-        Part::Manifest => Document::Manifest(manifest_parts(&record)),
+        Part::Manifest => Document::Manifest(manifest_parts(record.all_manifests())),
+        Part::Objects => Document::Manifest(manifest_parts([record.manifest()])),
+        Part::Hooks => Document::Manifest(manifest_parts(record.hooks().iter().map(|hook| &hook.manifest))),
         Part::Yaml => Document::Yaml(outline(&record)),
     };
     Ok(Loaded::new(document, secrets))
@@ -74,9 +80,9 @@ pub(super) fn readable(mut object: Value) -> Value {
     object
 }
 
-fn manifest_parts(record: &Record) -> Vec<ManifestPart> {
+fn manifest_parts<'a>(manifests: impl IntoIterator<Item = &'a Manifest>) -> Vec<ManifestPart> {
     let mut parts = Vec::new();
-    for manifest in record.all_manifests() {
+    for manifest in manifests {
         parts.extend(manifest.objects.iter().map(|object| ManifestPart::Object(object.body.clone())));
         for document in &manifest.unparsed {
             parts.push(ManifestPart::Unparsed { cause: document.cause.clone(), text: document.text.clone() });

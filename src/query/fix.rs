@@ -42,5 +42,6 @@ pub fn fix_request(row: &Row, finding: &Finding) -> Option<Request> {
 pub fn fix_command(row: &Row, finding: &Finding) -> Option<String> {
     finding.remedy.as_ref()?;
     let name = row.id.reference();
-    Some(format!("hrtop fix {} {} -n {}", shell_word(&name), finding.code, shell_word(row.id.namespace())))
+    let namespace = shell_word(row.id.namespace());
+    Some(format!("hrtop fix {} {} -n {namespace}{}", shell_word(&name), finding.code, row.id.cluster.flag()))
 }

@@ -1,10 +1,14 @@
 //! Reads that return data. Each result is `Loaded`: it comes with the secrets that it may hold.
 
 mod compare;
+mod compare_releases;
+mod debt;
 mod documents;
 mod events;
 mod fix;
+mod flux_events;
 mod git;
+mod happening;
 mod history;
 mod journal;
 mod logs;
@@ -18,10 +22,13 @@ mod target;
 mod timeline;
 
 pub use compare::{Aspect, Comparison, compare};
+pub use compare_releases::{ReleaseParts, compare_releases};
+pub use debt::{Debt, debt};
 pub use documents::{Document, ManifestPart, Part, document, inline_values};
 pub use events::{EventGroup, Events, events, object_events};
 pub use fix::{fix_command, fix_request};
 pub use git::{GitComparison, compare_with_git};
+pub use happening::{Happening, HappeningKind};
 pub use history::{History, Revision, history};
 pub use journal::journal;
 pub use logs::{Log, LogSource, log, object_log};

@@ -16,6 +16,11 @@ use crate::workspace::Workspace;
 
 /// How many revisions and how many actions a hand-over lists.
 const MOST_LISTED: usize = 10;
+const SINCE_LAST_GOOD: [&str; 2] = ["Values since the last good revision", "Manifest since the last good revision"];
+const TO_FIRST_BAD: [&str; 2] = [
+    "Values from the last good revision to the first bad one",
+    "Manifest from the last good revision to the first bad one",
+];
 
 pub struct HandOver {
     pub row: Row,
@@ -43,7 +48,7 @@ pub async fn hand_over(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result
     }
     diffs.retain(|(_, diff)| diff.has_differences());
 
-    let names = [id.to_string(), row.storage().map(ToString::to_string).unwrap_or_default()];
+    let names = [id.release.to_string(), row.storage().map(ToString::to_string).unwrap_or_default()];
     let mut actions = secrets.open(journal(workspace).await);
     actions.retain(|entry| {
         entry.server == target.session.actions.server && entry.releases.iter().any(|release| names.contains(release))
@@ -64,11 +69,17 @@ fn comparisons(target: &Target) -> Vec<(&'static str, Comparison)> {
     let row = target.row();
     let mut comparisons = Vec::new();
     if row.records().len() > 1 {
-        let mut earlier = target.diagnosed.seen().into_iter().flat_map(|seen| seen.revisions.iter().skip(1));
-        let last_good = earlier.find(|revision| revision.has_worked()).map(|good| good.revision());
-        let since_last_good = |aspect| Comparison::revisions(&row.id, aspect, last_good, None);
-        comparisons.push(("Values since the last good revision", since_last_good(Aspect::Values)));
-        comparisons.push(("Manifest since the last good revision", since_last_good(Aspect::Manifest)));
+        let revisions = target.diagnosed.seen().map(|seen| seen.revisions.as_slice()).unwrap_or_default();
+        let (titles, from, to) = match row.failure {
+            Some(failure) => (TO_FIRST_BAD, Some(failure.last_good), Some(failure.first_bad)),
+            None => {
+                let last_good = revisions.iter().skip(1).find(|revision| revision.has_worked());
+                (SINCE_LAST_GOOD, last_good.map(|good| good.revision()), None)
+            }
+        };
+        for (title, aspect) in titles.into_iter().zip([Aspect::Values, Aspect::Manifest]) {
+            comparisons.push((title, Comparison::revisions(&row.id, aspect, from, to)));
+        }
     }
     if row.finding(Code::ValuesNotApplied).is_some() || row.finding(Code::HeldBack).is_some() {
         comparisons.push(("Desired against deployed", Comparison::desired(&row.id)));

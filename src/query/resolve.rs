@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::{anyhow, bail};
+use futures::future::try_join_all;
 use serde_json::Value;
 
 use crate::cluster::{Client, Read};
@@ -56,27 +57,33 @@ pub async fn resolve(
     name: &str,
     naming: Naming,
 ) -> anyhow::Result<ReleaseRef> {
-    let session = workspace.home_session();
-    let snapshot = session.snapshot();
     let (prefix, bare) = name.split_once('/').unwrap_or(("", name));
-    let mut found: Vec<Row> = match kind_called(prefix) {
+    let sessions = workspace.sessions();
+    let mut found: Vec<Row> = Vec::new();
+    match kind_called(prefix) {
         Some(_) if naming != Naming::Reading => bail!(
             "{name} is an object, and a command that writes needs the release's own name; \
              `hrtop history {name}` shows it"
         ),
-        Some(kind) => owners_of(session, selection, kind, bare).await?,
-        None => {
-            rows(&snapshot).filter(|row| row.is_in(selection) && is_named(row, prefix, bare, naming)).cloned().collect()
+        Some(kind) => {
+            let searches = sessions.iter().map(|session| owners_of(session, selection, kind, bare));
+            found.extend(try_join_all(searches).await?.into_iter().flatten());
         }
-    };
+        None => {
+            for snapshot in sessions.iter().map(|session| session.snapshot()) {
+                let named = rows(&snapshot).filter(|row| row.is_in(selection) && is_named(row, prefix, bare, naming));
+                found.extend(named.cloned());
+            }
+        }
+    }
     if naming == Naming::HelmOnly || is_helm_prefix(prefix) {
         // Two HelmReleases over one Helm release are still one Helm release.
-        found.sort_by(|a, b| a.storage().cmp(&b.storage()));
-        found.dedup_by(|a, b| a.storage() == b.storage());
+        found.sort_by(|a, b| (&a.id.cluster, a.storage()).cmp(&(&b.id.cluster, b.storage())));
+        found.dedup_by(|a, b| a.id.cluster == b.id.cluster && a.storage() == b.storage());
     }
     match found.as_slice() {
         [only] => Ok(only.id.clone()),
-        [] => Err(not_found(&snapshot, selection, name, bare)),
+        [] => Err(not_found(workspace, selection, name, bare)),
         several => bail!("{name} is ambiguous; it could be {}", candidates(several, naming)),
     }
 }
@@ -191,25 +198,27 @@ fn candidates(rows: &[Row], naming: Naming) -> String {
         format!("{}/{} -n {}", if has_namesake { exact } else { usual }, key.name, key.namespace)
     };
     let candidate = |row: &Row| match (&row.id.release, row.storage()) {
-        (_, Some(key)) if naming == Naming::HelmOnly => by_storage(key),
-        (ReleaseId::Helm(key), _) => by_storage(key),
+        (_, Some(key)) if naming == Naming::HelmOnly => by_storage(key) + &row.id.cluster.flag(),
+        (ReleaseId::Helm(key), _) => by_storage(key) + &row.id.cluster.flag(),
         (ReleaseId::Managed(_), _) => arguments_for(row),
     };
     some_of(rows.iter().map(candidate), 20)
 }
 
 fn arguments_for(row: &Row) -> String {
-    format!("{} -n {}", row.id.reference(), row.id.namespace())
+    format!("{} -n {}{}", row.id.reference(), row.id.namespace(), row.id.cluster.flag())
 }
 
-fn not_found(snapshot: &Snapshot, selection: &Selection, name: &str, bare: &str) -> anyhow::Error {
+fn not_found(workspace: &Workspace, selection: &Selection, name: &str, bare: &str) -> anyhow::Error {
     let namespaces = selection.namespaces.join(", ");
     let place = if namespaces.is_empty() { String::new() } else { format!(" in {namespaces}") };
     let is_similar = |row: &&Row| !bare.is_empty() && (row.id.name().contains(bare) || row.helm_name().contains(bare));
-    let similar = some_of(rows(snapshot).filter(is_similar).map(arguments_for), 4);
+    let clusters = workspace.snapshots();
+    let all = clusters.iter().flat_map(|cluster| rows(&cluster.snapshot));
+    let similar = some_of(all.filter(is_similar).map(arguments_for), 4);
     let hint = if !similar.is_empty() {
         format!("; did you mean {similar}?")
-    } else if let Some(spot) = snapshot.fleet.blind_spots().first() {
+    } else if let Some(spot) = workspace.blind_spots().first() {
         format!(" among what can be read (cannot read {}: {})", spot.what, spot.why)
     } else {
         "; `hrtop list` shows them all".into()

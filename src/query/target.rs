@@ -28,7 +28,7 @@ pub fn row(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<Loaded<Row>
 
 impl Target {
     pub fn of(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<Self> {
-        let session = workspace.session(&id.cluster)?.clone();
+        let session = workspace.session(&id.cluster)?;
         let snapshot = session.snapshot();
         let diagnosed = snapshot.find(id).ok_or_else(|| anyhow!("{id} no longer exists"))?.clone();
         Ok(Self { session, snapshot, diagnosed })

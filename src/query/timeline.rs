@@ -1,16 +1,24 @@
-//! What changed lately, across all releases.
+//! What happened lately, across all releases.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
+use futures::future::join_all;
 use jiff::Timestamp;
 
+use super::flux_events::FluxEvents;
+use super::happening::{Happening, HappeningKind};
 use super::history::{Revision, history_of};
+use super::journal::journal;
 use super::target::Target;
+use crate::action::{JournalEntry, RunPhase};
 use crate::cluster::BlindSpot;
+use crate::flux::{Family, HrKey};
 use crate::secrets::{Loaded, Secrets};
-use crate::session::{ReleaseRef, Selection};
+use crate::session::{ReleaseRef, Selection, Session, Snapshot};
+use crate::store::ReleaseId;
 use crate::workspace::Workspace;
 
 const CONCURRENCY: usize = 8;
@@ -19,44 +27,123 @@ const CONCURRENCY: usize = 8;
 #[derive(Default)]
 pub struct TimelinePart {
     pub revisions: Vec<(ReleaseRef, Revision)>,
+    /// All that is not a revision.
+    pub happenings: Vec<Happening>,
     pub blind_spots: Vec<BlindSpot>,
 }
 
 pub async fn timeline(workspace: &Workspace, selection: &Selection, window: Duration) -> Vec<Loaded<TimelinePart>> {
-    let session = workspace.home_session();
-    let snapshot = session.snapshot();
     let since = workspace.now().checked_sub(window).unwrap_or(Timestamp::UNIX_EPOCH);
-    let mut stored = HashSet::new();
-    let mut targets = Vec::new();
-    for diagnosed in snapshot.releases.iter().filter(|diagnosed| diagnosed.row.is_in(selection)) {
-        // Two HelmReleases over one Helm release have the same revisions.
-        let is_repeat = diagnosed.release.storage().is_some_and(|key| !stored.insert(key));
-        if !is_repeat {
-            targets.push(Target { session: session.clone(), snapshot: snapshot.clone(), diagnosed: diagnosed.clone() });
+    let (mut actions, _) = journal(workspace).await.into_unredacted();
+    actions.retain(|entry| entry.time >= since);
+    let of_clusters = TimelinePart { blind_spots: workspace.blind_spots(), ..TimelinePart::default() };
+    let mut parts = vec![Loaded::new(of_clusters, Secrets::default())];
+    let mut reads = Vec::new();
+    for session in workspace.sessions() {
+        // A cluster that has not answered is a blind spot, and no reason to keep the others waiting.
+        let snapshot = session.snapshot();
+        if snapshot.is_loaded && snapshot.fleet.failure().is_none() {
+            reads.push(parts_of_cluster(session, selection, since, &actions));
         }
     }
-    let of_cluster = TimelinePart { revisions: Vec::new(), blind_spots: snapshot.fleet.blind_spots() };
-    let mut parts = vec![Loaded::new(of_cluster, Secrets::default())];
-    let reads: Vec<_> = targets.iter().map(|target| recent_part(target, since)).collect();
-    let answers: Vec<_> = futures::stream::iter(reads).buffered(CONCURRENCY).collect().await;
-    parts.extend(answers.into_iter().flatten());
+    parts.extend(join_all(reads).await.into_iter().flatten());
     parts
 }
 
-async fn recent_part(target: &Target, since: Timestamp) -> Option<Loaded<TimelinePart>> {
+async fn parts_of_cluster(
+    session: Arc<Session>,
+    selection: &Selection,
+    since: Timestamp,
+    actions: &[JournalEntry],
+) -> Vec<Loaded<TimelinePart>> {
+    let snapshot = session.snapshot();
+    let mut events = FluxEvents::read(&session, selection, since).await;
+    let mut stored = HashSet::new();
+    let mut reads = Vec::new();
+    for diagnosed in &snapshot.releases {
+        let mut happenings = events.take(&diagnosed.row.id);
+        if !diagnosed.row.is_in(selection) {
+            continue;
+        }
+        // Two HelmReleases over one Helm release have the same revisions.
+        let is_repeat = diagnosed.release.storage().is_some_and(|key| !stored.insert(key));
+        let target = Target { session: session.clone(), snapshot: snapshot.clone(), diagnosed: diagnosed.clone() };
+        happenings.extend(suspension(&target).filter(|happening| happening.time >= since));
+        reads.push(part_of_release(target, since, is_repeat, happenings));
+    }
+    let answers: Vec<_> = futures::stream::iter(reads).buffered(CONCURRENCY).collect().await;
+
+    let blind_spots = std::mem::take(&mut events.blind_spots);
+    let mut happenings = events.of_deleted_releases();
+    for entry in actions.iter().filter(|entry| entry.server == session.actions.server) {
+        happenings.extend(entry.releases.iter().map(|release| action(&session, &snapshot, entry, release)));
+    }
+    happenings.retain(|happening| match snapshot.find(&happening.release) {
+        Some(diagnosed) => diagnosed.row.is_in(selection),
+        None => selection.has_namespace(happening.release.namespace()) && selection.selector.matches(|_| None),
+    });
+    let rest = TimelinePart { revisions: Vec::new(), happenings, blind_spots };
+    answers.into_iter().flatten().chain([Loaded::new(rest, Secrets::default())]).collect()
+}
+
+/// `is_repeat` leaves the revisions out.
+async fn part_of_release(
+    target: Target,
+    since: Timestamp,
+    is_repeat: bool,
+    happenings: Vec<Happening>,
+) -> Option<Loaded<TimelinePart>> {
+    let id = &target.row().id;
     let has_records = !target.release().records.is_empty();
-    let depth = count_recent(target, since).await;
-    if depth == 0 && has_records {
+    let depth = count_recent(&target, since).await;
+    let mut secrets = if happenings.is_empty() { Secrets::default() } else { target.secrets().await };
+    let mut part = TimelinePart { happenings, ..TimelinePart::default() };
+    if !is_repeat && (depth > 0 || !has_records) {
+        let history = secrets.open(history_of(&target, depth).await);
+        let recent = history.revisions.into_iter().filter(|revision| revision.updated >= Some(since));
+        part.revisions = recent.map(|revision| (id.clone(), revision)).collect();
+        if has_records {
+            part.blind_spots = history.blind_spots.iter().map(|spot| id.cluster.locate(spot)).collect();
+        }
+    } else if part.happenings.is_empty() {
         return None;
     }
-    let history = history_of(target, depth).await;
-    Some(history.map_unredacted(|history| {
-        let recent = history.revisions.into_iter().filter(|revision| revision.updated >= Some(since));
-        TimelinePart {
-            revisions: recent.map(|revision| (target.row().id.clone(), revision)).collect(),
-            blind_spots: if has_records { history.blind_spots } else { Vec::new() },
+    Some(Loaded::new(part, secrets))
+}
+
+fn suspension(target: &Target) -> Option<Happening> {
+    let hold = target.release().hr.as_ref()?.notes.suspension.as_ref()?;
+    let mut summary = "suspended".to_owned();
+    if !hold.by.is_empty() {
+        summary += &format!(" by {}", hold.by);
+    }
+    if !hold.reason.is_empty() {
+        summary += &format!(": {}", hold.reason);
+    }
+    Some(Happening::new(target.row().id.clone(), hold.since?, HappeningKind::Suspend, summary))
+}
+
+/// The journal names a release as `namespace/name`, by its HelmRelease or by its records. It may be gone by now.
+fn action(session: &Session, snapshot: &Snapshot, entry: &JournalEntry, release: &str) -> Happening {
+    let rows = || snapshot.releases.iter().map(|diagnosed| &diagnosed.row);
+    let by_name = rows().find(|row| row.id.release.to_string() == release);
+    let found = by_name.or_else(|| rows().find(|row| row.storage().is_some_and(|key| key.to_string() == release)));
+    let id = match found {
+        Some(row) => row.id.clone(),
+        None => {
+            let (namespace, name) = release.split_once('/').unwrap_or(("", release));
+            let key = HrKey { namespace: namespace.into(), name: name.into(), family: Family::Flux };
+            session.reader.cluster.release(ReleaseId::Managed(key))
         }
-    }))
+    };
+    let outcome = match entry.phase {
+        RunPhase::Done => String::new(),
+        RunPhase::Started => ", which did not finish".into(),
+        RunPhase::Failed => format!(", which failed: {}", entry.error.as_deref().unwrap_or_default()),
+    };
+    let summary = format!("{} by {}{outcome}", entry.title, entry.user);
+    let happening = Happening::new(id, entry.time, HappeningKind::Action, summary);
+    Happening { is_failure: entry.phase != RunPhase::Done, ..happening }
 }
 
 async fn count_recent(target: &Target, since: Timestamp) -> usize {

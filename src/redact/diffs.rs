@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::mask::Mask;
 use super::redactor::Redact;
-use crate::diff::{Change, ChangeKind, Content, Diff, Excerpt, Section, Sentence};
+use crate::diff::{Change, ChangeKind, Content, Diff, Excerpt, Noise, Section, Sentence};
 use crate::json::{FieldPath, Segment};
 use crate::secrets::MASK_OPENING;
 
@@ -29,6 +29,10 @@ impl Redact for Change {
         // Two masks show that something changed, and nothing of its type.
         if self.kind == ChangeKind::Retyped && (before != self.before || after != self.after) {
             self.kind = ChangeKind::Changed;
+        }
+        // Two secrets that differ are a real difference, and how they differ is not for anyone to learn.
+        if self.noise == Some(Noise::Names) && (before != self.before || after != self.after) {
+            self.noise = None;
         }
         if after.as_str().is_some_and(|text| text.starts_with(MASK_OPENING)) {
             self.has_readable_values = false;

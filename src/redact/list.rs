@@ -7,9 +7,9 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::redactor::{Redacted, Redactor};
-use crate::cluster::BlindSpot;
-use crate::session::{ClusterStatus, Diagnosed, Interest, ReleaseRef, Row, Selection, Snapshot};
-use crate::workspace::Workspace;
+use crate::cluster::{BlindSpot, Error, Lost};
+use crate::session::{ClusterId, Diagnosed, Interest, ReleaseRef, Row, Selection};
+use crate::workspace::{ClusterLink, ClusterStatus, Workspace};
 
 pub type ShownRow = Arc<Redacted<Row>>;
 
@@ -17,8 +17,9 @@ pub type ShownRow = Arc<Redacted<Row>>;
 pub struct ReleaseList {
     /// Every release, in the selection or not, worst first.
     pub rows: Vec<ShownRow>,
-    pub cluster: Redacted<ClusterStatus>,
-    /// HelmReleases and record metadata have been listed and joined.
+    /// In the order in which they were named.
+    pub clusters: Vec<Redacted<ClusterStatus>>,
+    /// The releases of some cluster have been listed, or every cluster has failed.
     pub is_loaded: bool,
     /// How many releases have never been examined as deeply as `interest` asks.
     pub unexamined: usize,
@@ -36,10 +37,44 @@ impl ReleaseList {
         self.rows.iter().filter(|row| row.is_in(selection))
     }
 
-    /// What could not be read, of the cluster as a whole and of these rows.
+    pub fn cluster(&self, id: &ClusterId) -> Option<&Redacted<ClusterStatus>> {
+        self.clusters.iter().find(|cluster| cluster.id == *id)
+    }
+
+    /// Whether each row has to say which cluster it is in.
+    pub fn names_clusters(&self) -> bool {
+        self.clusters.iter().any(|cluster| cluster.id.is_among_several())
+    }
+
+    pub fn has_flux(&self) -> bool {
+        self.clusters.is_empty() || self.clusters.iter().any(|cluster| cluster.has_flux)
+    }
+
+    /// Why there is nothing at all to show. That takes a failure in every cluster.
+    pub fn failure(&self) -> Option<&Error> {
+        if self.clusters.iter().any(|cluster| cluster.failure.is_none()) {
+            return None;
+        }
+        self.clusters.first()?.failure.as_ref()
+    }
+
+    /// The watch that has been down the longest.
+    pub fn stale(&self) -> Option<&Lost> {
+        self.clusters.iter().filter_map(|cluster| cluster.stale.as_ref()).min_by_key(|lost| lost.since)
+    }
+
+    pub fn is_watching(&self, namespace: &str) -> bool {
+        self.clusters.iter().all(|cluster| cluster.is_watching(namespace))
+    }
+
+    /// What could not be read, of the clusters as wholes and of these rows.
     pub fn blind_spots<'a>(&self, rows: impl IntoIterator<Item = &'a ShownRow>) -> Redacted<Vec<BlindSpot>> {
-        let of_rows: BTreeSet<&BlindSpot> = rows.into_iter().flat_map(|row| &row.blind_spots).collect();
-        Redacted::vouch(self.cluster.blind_spots.iter().chain(of_rows).cloned().collect())
+        let mut of_rows = BTreeSet::new();
+        for row in rows {
+            of_rows.extend(row.blind_spots.iter().map(|spot| row.id.cluster.locate(spot)));
+        }
+        let of_clusters = self.clusters.iter().flat_map(|cluster| cluster.blind_spots.iter().cloned());
+        Redacted::vouch(of_clusters.chain(of_rows).collect())
     }
 }
 
@@ -48,25 +83,32 @@ impl ReleaseList {
 struct RowCache(HashMap<ReleaseRef, (Arc<Diagnosed>, ShownRow)>);
 
 impl RowCache {
-    fn list(&mut self, redactor: &Redactor, snapshot: &Snapshot) -> ReleaseList {
+    fn list(&mut self, redactor: &Redactor, workspace: &Workspace) -> ReleaseList {
         let mut earlier = std::mem::take(&mut self.0);
-        let mut rows = Vec::with_capacity(snapshot.releases.len());
-        for diagnosed in &snapshot.releases {
-            let row = match earlier.remove(&diagnosed.row.id) {
-                Some((source, row)) if Arc::ptr_eq(&source, diagnosed) => row,
-                _ => Arc::new(redactor.redact(diagnosed.loaded_row())),
-            };
-            self.0.insert(row.id.clone(), (diagnosed.clone(), row.clone()));
-            rows.push(row);
+        let clusters = workspace.snapshots();
+        let mut list = ReleaseList { is_settled: true, ..ReleaseList::default() };
+        let first_open = clusters.iter().find(|cluster| matches!(cluster.access, ClusterLink::Open(_)));
+        list.interest = first_open.map(|cluster| cluster.snapshot.interest.clone()).unwrap_or_default();
+        for cluster in &clusters {
+            let snapshot = &cluster.snapshot;
+            for diagnosed in &snapshot.releases {
+                let row = match earlier.remove(&diagnosed.row.id) {
+                    Some((source, row)) if Arc::ptr_eq(&source, diagnosed) => row,
+                    _ => Arc::new(redactor.redact(diagnosed.loaded_row())),
+                };
+                self.0.insert(row.id.clone(), (diagnosed.clone(), row.clone()));
+                list.rows.push(row);
+            }
+            list.clusters.push(redactor.redact(ClusterStatus::of(cluster, workspace.options())));
+            list.unexamined += snapshot.unexamined;
+            let is_closed = matches!(cluster.access, ClusterLink::Closed(_));
+            list.is_settled &= is_closed || (snapshot.is_settled && snapshot.interest == list.interest);
         }
-        ReleaseList {
-            rows,
-            cluster: redactor.redact(snapshot.status()),
-            is_loaded: snapshot.is_loaded,
-            unexamined: snapshot.unexamined,
-            is_settled: snapshot.is_settled,
-            interest: snapshot.interest.clone(),
+        if clusters.len() > 1 {
+            list.rows.sort_by(|a, b| a.rank().cmp(&b.rank()));
         }
+        list.is_loaded = list.clusters.iter().any(|cluster| cluster.is_listed()) || list.failure().is_some();
+        list
     }
 }
 
@@ -79,21 +121,21 @@ pub struct ListFeed {
 impl Redactor {
     /// The list as it is now.
     pub fn list(&self, workspace: &Workspace) -> ReleaseList {
-        RowCache::default().list(self, &workspace.home_session().snapshot())
+        RowCache::default().list(self, workspace)
     }
 
     /// Redacts each new snapshot on a task of its own, away from the drawing path.
     pub fn follow_list(&self, workspace: &Workspace) -> ListFeed {
         let redactor = self.clone();
-        let mut snapshots = workspace.home_session().snapshots();
+        let workspace = workspace.clone();
+        let mut changes = workspace.changes();
         let (sender, lists) = watch::channel(Arc::default());
         let mut task = JoinSet::new();
         task.spawn(async move {
             let mut cache = RowCache::default();
-            snapshots.mark_changed();
-            while snapshots.changed().await.is_ok() {
-                let snapshot = snapshots.borrow_and_update().clone();
-                sender.send_replace(Arc::new(cache.list(&redactor, &snapshot)));
+            changes.mark_changed();
+            while changes.changed().await.is_ok() {
+                sender.send_replace(Arc::new(cache.list(&redactor, &workspace)));
             }
         });
         ListFeed { lists, _task: task }

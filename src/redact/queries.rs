@@ -5,7 +5,8 @@ use super::redactor::Redact;
 use crate::diagnose::Live;
 use crate::k8s::Pod;
 use crate::query::{
-    Document, EventGroup, Events, HandOver, History, Log, LoopReport, ManifestPart, Overview, Revision, TimelinePart,
+    Debt, Document, EventGroup, Events, HandOver, Happening, History, Log, LoopReport, ManifestPart, Overview,
+    Revision, TimelinePart,
 };
 
 impl Redact for Revision {
@@ -30,7 +31,26 @@ impl Redact for TimelinePart {
         for (_, revision) in &mut self.revisions {
             revision.hide(mask);
         }
+        self.happenings.hide(mask);
         self.blind_spots.hide(mask);
+    }
+}
+
+impl Redact for Happening {
+    fn hide(&mut self, mask: &Mask) {
+        if self.may_quote_secrets {
+            self.summary = mask.without_quotations(&self.summary);
+        } else {
+            self.summary.hide(mask);
+        }
+    }
+}
+
+impl Redact for Debt {
+    fn hide(&mut self, mask: &Mask) {
+        self.diff.hide(mask);
+        self.edit.hide(mask);
+        self.unread.hide(mask);
     }
 }
 

@@ -5,7 +5,8 @@ use super::redactor::Redact;
 use crate::diagnose::{Finding, StageState};
 use crate::diff::Sentence;
 use crate::flux::Condition;
-use crate::session::{ClusterStatus, Row, Secrecy};
+use crate::session::{Row, Secrecy};
+use crate::workspace::ClusterStatus;
 
 const WITHHELD: &str = "reading its values, to know what to hide…";
 

@@ -34,6 +34,12 @@ pub struct Options {
     pub frozen_at: Option<Timestamp>,
 }
 
+impl Options {
+    pub fn is_readonly(&self, cluster: &ClusterId) -> bool {
+        self.readonly || self.config.is_readonly(cluster.name())
+    }
+}
+
 pub struct Session {
     pub reader: Arc<Reader>,
     pub actions: Arc<action::Context>,
@@ -44,10 +50,10 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn start(connection: Connection, options: &Options) -> Self {
+    /// `clusters` is how many sessions share the budgets for memory and for concurrent reads.
+    pub fn start(connection: Connection, cluster: ClusterId, clusters: usize, options: &Options) -> Self {
         let rules = Arc::new(options.config.secret_rules());
-        let is_readonly = options.readonly || options.config.is_readonly(&connection.context);
-        let client = Client::new(connection.cluster, is_readonly);
+        let client = Client::new(connection.cluster, options.is_readonly(&cluster));
         let named = &options.interest.selection.namespaces;
         let access = Access {
             client: client.clone(),
@@ -55,9 +61,9 @@ impl Session {
             tiller_namespace: options.tiller_namespace.clone(),
         };
         let reader = Arc::new(Reader {
-            cluster: ClusterId::new(&connection.context),
+            cluster,
             access: access.clone(),
-            records: Arc::new(Records::new(client.clone(), rules.clone())),
+            records: Arc::new(Records::new(client.clone(), rules.clone(), clusters)),
             references: Arc::new(References::new(client.clone(), rules.clone())),
             renderer: Renderer::new(client.clone(), rules.clone(), options.config.helm.as_deref()),
             live: LiveObjects::new(client, rules),
@@ -82,7 +88,7 @@ impl Session {
         let (signals, inbox) = mpsc::unbounded_channel();
         let channels = Channels { interests, publisher, signals: signals.clone(), inbox };
         let mut monitor = JoinSet::new();
-        monitor.spawn(Monitor::new(reader.clone(), options.purpose, channels).run());
+        monitor.spawn(Monitor::new(reader.clone(), options.purpose, clusters, channels).run());
         Self { reader, actions, snapshots, interest, signals, _monitor: monitor }
     }
 

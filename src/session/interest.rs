@@ -4,20 +4,46 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use crate::cluster::Selector;
+use crate::cluster::{BlindSpot, Selector};
 use crate::store::{Release, ReleaseId};
+use crate::text::shell_word;
 
 /// The name of a cluster's kubeconfig context.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct ClusterId(Arc<str>);
+pub struct ClusterId {
+    context: Arc<str>,
+    is_among_several: bool,
+}
 
 impl ClusterId {
     pub fn new(context: &str) -> Self {
-        Self(context.into())
+        Self { context: context.into(), is_among_several: false }
+    }
+
+    /// For a cluster that was chosen from a list of contexts. Whatever is said about it has to name it.
+    pub fn among_several(context: &str) -> Self {
+        Self { context: context.into(), is_among_several: true }
+    }
+
+    pub fn is_among_several(&self) -> bool {
+        self.is_among_several
+    }
+
+    /// The flag that a command needs to reach this cluster, with a space before it. It is empty for a lone cluster.
+    pub fn flag(&self) -> String {
+        if self.is_among_several { format!(" --context {}", shell_word(&self.context)) } else { String::new() }
+    }
+
+    /// Says which cluster a blind spot is in, where that is not plain.
+    pub fn locate(&self, spot: &BlindSpot) -> BlindSpot {
+        if !self.is_among_several {
+            return spot.clone();
+        }
+        BlindSpot::new(format!("{} in context {}", spot.what, self.context), &spot.why)
     }
 
     pub fn name(&self) -> &str {
-        &self.0
+        &self.context
     }
 
     pub fn release(&self, release: ReleaseId) -> ReleaseRef {
@@ -40,8 +66,12 @@ impl Deref for ReleaseRef {
     }
 }
 
+/// Among several clusters, the context comes first.
 impl fmt::Display for ReleaseRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.cluster.is_among_several {
+            write!(f, "{} ", self.cluster.name())?;
+        }
         self.release.fmt(f)
     }
 }

@@ -30,4 +30,4 @@ pub use inspect::{drift_rules, unreadable_kinds};
 pub use interest::{ClusterId, Depth, Interest, Purpose, ReleaseRef, Selection};
 pub use reader::Reader;
 pub use row::{Row, RowHealth, RowVersion, Secrecy};
-pub use snapshot::{ClusterStatus, Diagnosed, Snapshot};
+pub use snapshot::{Diagnosed, Snapshot};

@@ -25,7 +25,8 @@ use crate::flux::{ApplierKind, Family, HelmRelease};
 use crate::k8s::LiveWorkload;
 use crate::store::{Feed, Fleet, Item, Release, ReleaseId, Update};
 
-/// How many releases are being read at once. Fewer would leave a distant link idle.
+/// How many releases of one cluster are being read at once. Fewer would leave a distant link idle.
+/// Several clusters share twice as many, in fixed parts, so that a slow one cannot use up the part of another.
 const CONCURRENCY: usize = 24;
 /// Findings that depend on the time are worked out again this often. Only a rollout costs a request then.
 const TICK: Duration = Duration::from_secs(10);
@@ -61,7 +62,7 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    pub fn new(reader: Arc<Reader>, purpose: Purpose, channels: Channels) -> Self {
+    pub fn new(reader: Arc<Reader>, purpose: Purpose, clusters: usize, channels: Channels) -> Self {
         let (update_sender, updates) = mpsc::unbounded_channel();
         Self {
             fleet: Arc::new(Fleet::of(reader.client())),
@@ -74,7 +75,7 @@ impl Monitor {
             is_watching_references: false,
             focus_watch: None,
             watches: JoinSet::new(),
-            scheduler: Scheduler::new(CONCURRENCY),
+            scheduler: Scheduler::new((2 * CONCURRENCY).div_ceil(clusters.max(2))),
             needy: HashMap::new(),
             examinations: JoinSet::new(),
             rows: Rows::default(),

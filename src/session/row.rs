@@ -11,8 +11,9 @@ use crate::cluster::{Address, BlindSpot};
 use crate::diagnose::{Code, Facts, Finding, Root, Serving, Severity, State, TraceStep, diagnose, trace};
 use crate::diff::Sentence;
 use crate::flux::{Condition, ReportedRevision};
-use crate::helm::{ChartRef, RecordMeta, Status, StorageKey, Summary};
+use crate::helm::{ChartRef, FailedRun, RecordMeta, Status, StorageKey, Summary};
 use crate::json::FieldPath;
+use crate::k8s::LiveWorkload;
 use crate::store::{Release, ReleaseVersion};
 
 /// How much is known of the secrets that a row's messages may quote.
@@ -40,7 +41,7 @@ pub struct RowHealth {
     pub unknown_because: &'static str,
     pub ready: i64,
     pub wanted: i64,
-    /// The images of its live workloads.
+    /// The images that run.
     pub images: Vec<String>,
 }
 
@@ -70,6 +71,7 @@ pub struct Row {
     pub target_namespace: String,
     /// When each known revision was deployed.
     pub deploy_times: BTreeMap<u32, Timestamp>,
+    pub failure: Option<FailedRun>,
     pub health: RowHealth,
     /// From the source to the pods.
     pub trace: Vec<TraceStep>,
@@ -108,6 +110,7 @@ impl Row {
             updated: newest.and_then(|newest| newest.deployed_at).or(reported.and_then(|it| it.deployed_at)),
             target_namespace: target_namespace(facts).into(),
             deploy_times: deploy_times(facts),
+            failure: FailedRun::latest(&facts.seen.revisions),
             health: health(facts),
             pods: pod_names(facts),
             has_pods_in_motion: !facts.health.is_settled()
@@ -169,8 +172,8 @@ impl Row {
         (self.state, root, code, self.id.namespace(), self.id.name(), &self.id)
     }
 
-    /// Whether one of its workloads, pods or images has this in its name. `word` is in lower case.
-    pub fn runs(&self, word: &str) -> bool {
+    /// Whether a workload, pod or image of its newest revision has this in its name. `word` is in lower case.
+    pub fn mentions(&self, word: &str) -> bool {
         self.newest.iter().flat_map(|newest| &newest.workloads).any(|workload| {
             let is_its_pod = word.strip_prefix(workload.id.name.as_str()).is_some_and(|rest| rest.starts_with('-'));
             is_its_pod
@@ -263,9 +266,25 @@ fn deploy_times(facts: &Facts) -> BTreeMap<u32, Timestamp> {
 fn health(facts: &Facts) -> RowHealth {
     let health = &facts.health;
     let (ready, wanted) = health.pods();
-    let images: BTreeSet<&String> = health.workloads.iter().flat_map(|it| &it.workload.images).collect();
+    let mut images: BTreeSet<&String> =
+        health.workloads.iter().flat_map(|it| running_images(facts, &it.workload)).collect();
+    // Where the workloads cannot be seen, the last revision that worked is the best evidence of what runs.
+    if health.serving.is_none()
+        && images.is_empty()
+        && let Some(worked) = facts.seen.revisions.iter().find(|revision| revision.has_worked())
+    {
+        images.extend(worked.workloads.iter().flat_map(|workload| &workload.images));
+    }
     let images = images.into_iter().cloned().collect();
     RowHealth { serving: health.serving, unknown_because: health.unknown_because, ready, wanted, images }
+}
+
+/// In a rollout that has stuck, the template names the new image while the ready pods still run the old one.
+fn running_images<'a>(facts: &'a Facts, workload: &'a LiveWorkload) -> Vec<&'a String> {
+    let pods = facts.seen.pods.get(&workload.key).into_iter().flatten();
+    let ready = pods.filter(|pod| pod.fault.is_none() && !pod.has_ended);
+    let of_pods: Vec<&String> = ready.flat_map(|pod| &pod.images).collect();
+    if workload.is_unsettled() && !of_pods.is_empty() { of_pods } else { workload.images.iter().collect() }
 }
 
 fn pod_names(facts: &Facts) -> Option<PodNames> {

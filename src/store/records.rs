@@ -63,11 +63,12 @@ struct Fetched {
 }
 
 impl Records {
-    pub fn new(client: Client, rules: Arc<Rules>) -> Self {
+    /// Each of `clusters` gets an equal part of the caches' bytes.
+    pub fn new(client: Client, rules: Arc<Rules>, clusters: usize) -> Self {
         let caches = Caches {
             summaries: HashMap::new(),
-            fetched: Cache::new(FETCHED_BYTES),
-            decoded: Cache::new(DECODED_BYTES),
+            fetched: Cache::new(FETCHED_BYTES / clusters.max(1)),
+            decoded: Cache::new(DECODED_BYTES / clusters.max(1)),
             pinned: None,
         };
         let fetch_locks = (0..FETCH_LOCKS).map(|_| tokio::sync::Mutex::new(())).collect();

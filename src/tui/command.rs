@@ -61,6 +61,7 @@ pub enum ListKey {
     Sort,
     LiveChecks,
     Unfold,
+    Matrix,
 }
 
 /// Shows something about the selected release, or about the selected one of its objects.
@@ -78,6 +79,7 @@ pub enum ShowKey {
     Watch,
     Report,
     Root,
+    Compare,
 }
 
 /// Opens a plan. None of these writes anything by itself.

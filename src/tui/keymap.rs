@@ -42,6 +42,7 @@ const DEFAULTS: &[(KeyCommand, &str, &str, &str)] = &[
     (List(ListKey::Sort), "o", "sort", "Sort by the next column"),
     (List(ListKey::LiveChecks), "L", "check live", "Check the live objects of every release"),
     (List(ListKey::Unfold), "z", "unfold", "Show or fold the releases of a large incident"),
+    (List(ListKey::Matrix), "M", "matrix", "Every release with its version and state in each cluster"),
 
     (Show(ShowKey::Diff), "d", "diff", "The diff that explains its state"),
     (Show(ShowKey::Logs), "l", "logs", "The log of a failed pod or hook, or the controller's; again to choose"),
@@ -54,6 +55,7 @@ const DEFAULTS: &[(KeyCommand, &str, &str, &str)] = &[
     (Show(ShowKey::Watch), "w", "watch", "Watch its revisions come in"),
     (Show(ShowKey::Report), "H", "hand-over", "A Markdown hand-over"),
     (Show(ShowKey::Root), "p", "root cause", "Go to the release at the root of its problem"),
+    (Show(ShowKey::Compare), "=", "compare", "Compare it with the same release elsewhere, or compare two marked ones"),
 
     (Action(ActionKey::Fix), "f", "fix", "The finding's fix"),
     (Action(ActionKey::Reconcile), "R", "reconcile", "Reconcile"),
@@ -93,6 +95,8 @@ const DEFAULTS: &[(KeyCommand, &str, &str, &str)] = &[
 
 /// Settings files that are older than these commands may use their default keys for something else, and stay valid.
 const YIELDING: &[KeyCommand] = &[
+    List(ListKey::Matrix),
+    Show(ShowKey::Compare),
     Show(ShowKey::Events),
     Show(ShowKey::Trace),
     Action(ActionKey::Restart),

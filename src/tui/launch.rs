@@ -1,8 +1,8 @@
 //! What the dashboard is started with.
 
+use super::contexts::Contexts;
 use super::keymap::Keymap;
 use super::theme::{Colours, Theme};
-use crate::cluster::Login;
 use crate::config::Config;
 use crate::session::ReleaseRef;
 use crate::workspace::Workspace;
@@ -25,9 +25,9 @@ impl Look {
 pub struct Launch {
     pub workspace: Workspace,
     pub look: Look,
-    /// How to reach other contexts. `None` for the demo and for files.
-    pub login: Option<Login>,
-    pub is_demo: bool,
+    /// `None` for a saved file.
+    pub contexts: Option<Contexts>,
+    pub filter: String,
     pub open: Option<ReleaseRef>,
     pub reveal: bool,
 }

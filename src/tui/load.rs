@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::want::{ObjectPage, OriginalValues, Topic, View, Want};
 use crate::action::Plan;
-use crate::query::{self, Effort, History, LoopWatcher, Preview, WhatIf};
+use crate::query::{self, Effort, History, LoopWatcher, Preview, ReleaseParts, WhatIf};
 use crate::redact::{Edited, PlanRefusal, Redacted, Redactor};
 use crate::session::ReleaseRef;
 use crate::store::heavy;
@@ -76,6 +76,13 @@ impl Loader {
                 page.lines.extend(view::blind_spot_lines(timeline.blind_spots()));
                 Ok(SlotContent::Page(page))
             }
+            View::Releases(first, second) => {
+                let content = self.load_comparison(first, second, redactor.revealing(want.reveal)).await;
+                content.map_err(|error| redactor.error(&error))
+            }
+            View::Matrix(selection, filter) => {
+                Ok(SlotContent::Page(view::matrix_page(&redactor.list(workspace), selection, filter)))
+            }
             View::Journal => {
                 let entries = redactor.redact(query::journal(workspace).await);
                 Ok(SlotContent::Page(view::journal_page(&entries, workspace.is_readonly(), Timestamp::now())))
@@ -85,6 +92,17 @@ impl Loader {
                 Ok(SlotContent::Plan(planned.map(|plan| Box::new(Offer::new(plan)))))
             }
         }
+    }
+
+    async fn load_comparison(
+        &self,
+        first: &ReleaseRef,
+        second: &ReleaseRef,
+        redactor: Redactor,
+    ) -> anyhow::Result<SlotContent> {
+        let diff = query::compare_releases(&self.workspace, first, second, ReleaseParts::Everything).await?;
+        let layout = heavy::run(move || DiffLayout::new(redactor.redact(diff))).await?;
+        Ok(SlotContent::Diff(Arc::new(layout)))
     }
 
     async fn load_topic(&self, id: &ReleaseRef, topic: &Topic, redactor: Redactor) -> anyhow::Result<SlotContent> {

@@ -8,7 +8,6 @@ use crossterm::event::Event;
 use super::load::{LoadResult, Offer};
 use super::want::{Slot, Want};
 use crate::action::{Plan, Report};
-use crate::cluster::Login;
 use crate::redact::{Redacted, ReleaseList};
 use crate::session::{ClusterId, ReleaseRef, Selection};
 use crate::text::Line;
@@ -34,7 +33,7 @@ pub enum Message {
         /// If the cluster had moved, this is the new plan to confirm.
         replanned: Option<Box<Offer>>,
     },
-    Connected(Box<Workspace>, Box<Login>),
+    Connected(Box<Workspace>),
     /// A line for the footer.
     Status(Line),
 }
@@ -43,7 +42,7 @@ pub enum Effect {
     Execute { run: u64, cluster: ClusterId, plan: Box<Redacted<Plan>> },
     Stop { run: u64 },
     Refresh(ReleaseRef),
-    SwitchContext { context: String, selection: Selection },
+    SwitchContext { contexts: Vec<String>, selection: Selection },
     SaveNewFile { path: String, text: String },
     Terminal(TerminalEffect),
 }

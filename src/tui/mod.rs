@@ -1,6 +1,7 @@
 //! The dashboard: one state, an update that takes a message and returns effects, and drawing that does no I/O.
 
 mod command;
+mod contexts;
 mod draw;
 mod help;
 mod keymap;
@@ -19,5 +20,6 @@ mod theme;
 mod update;
 mod want;
 
+pub use contexts::Contexts;
 pub use launch::{Launch, Look};
 pub use runtime::run;

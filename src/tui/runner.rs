@@ -9,23 +9,23 @@ use std::sync::Arc;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{AbortHandle, JoinSet};
 
+use super::contexts::Contexts;
 use super::launch::Launch;
 use super::load::{Loader, Offer};
 use super::message::{Effect, Message, TerminalEffect};
 use super::state::UiState;
 use super::want::{Slot, Want};
 use crate::action::Plan;
-use crate::cluster::{self, Login};
 use crate::redact::{ListFeed, Redacted};
 use crate::session::{ClusterId, Selection};
 use crate::text::{Line, Tone};
 use crate::workspace::Workspace;
 
-/// Everything that belongs to one context. Switching drops it whole, so no late reply can reach the next.
+/// Everything that belongs to the open contexts. Switching drops it whole, so no late reply can reach the next.
 pub struct EffectRunner {
     pub ui: UiState,
     loader: Arc<Loader>,
-    login: Option<Login>,
+    contexts: Option<Contexts>,
     feed: ListFeed,
     sender: MessageSender,
     inbox: mpsc::UnboundedReceiver<Message>,
@@ -62,14 +62,14 @@ impl MessageSender {
 impl EffectRunner {
     pub fn new(launch: Launch) -> Self {
         let (sender, inbox) = mpsc::unbounded_channel();
-        let contexts = launch.login.as_ref().map(cluster::context_names).unwrap_or_default();
+        let contexts = launch.contexts.as_ref().map(Contexts::names).unwrap_or_default();
         let ui = UiState::new(&launch, contexts);
         let loader = Arc::new(Loader::new(launch.workspace));
         Self {
             ui,
             feed: loader.redactor.follow_list(&loader.workspace),
             loader,
-            login: launch.login,
+            contexts: launch.contexts,
             sender: MessageSender(sender),
             inbox,
             loads: HashMap::new(),
@@ -88,9 +88,9 @@ impl EffectRunner {
 
     pub fn handle(&mut self, message: Message) -> Vec<TerminalEffect> {
         if self.ui.running.is_empty()
-            && let Message::Connected(workspace, login) = message
+            && let Message::Connected(workspace) = message
         {
-            self.switch_to(*workspace, *login);
+            self.switch_to(*workspace);
             return Vec::new();
         }
         if let Message::Loaded(slot, want, _) = &message
@@ -109,7 +109,7 @@ impl EffectRunner {
                 }
                 Effect::Execute { run, cluster, plan } => self.execute(run, cluster, *plan),
                 Effect::SaveNewFile { path, text } => self.save(path, text),
-                Effect::SwitchContext { context, selection } => self.connect(context, selection),
+                Effect::SwitchContext { contexts, selection } => self.connect(contexts, selection),
                 Effect::Terminal(effect) => for_terminal.push(effect),
             }
         }
@@ -127,10 +127,17 @@ impl EffectRunner {
             && releases.interest == self.ui.interest()
     }
 
-    fn switch_to(&mut self, workspace: Workspace, login: Login) {
-        let look = self.ui.look.clone();
-        let reveal = self.ui.always_reveals;
-        *self = Self::new(Launch { workspace, look, login: Some(login), is_demo: false, open: None, reveal });
+    fn switch_to(&mut self, workspace: Workspace) {
+        let list = self.ui.list.for_other_clusters();
+        *self = Self::new(Launch {
+            workspace,
+            look: self.ui.look.clone(),
+            contexts: self.contexts.clone(),
+            filter: String::new(),
+            open: None,
+            reveal: self.ui.always_reveals,
+        });
+        self.ui.list = list;
     }
 
     /// One load runs in each slot and only the newest waits, unless the user has moved on to something else.
@@ -191,16 +198,15 @@ impl EffectRunner {
         });
     }
 
-    fn connect(&mut self, context: String, selection: Selection) {
-        let Some(login) = self.login.clone() else { return };
-        let login = login.for_context(&context);
+    fn connect(&mut self, words: Vec<String>, selection: Selection) {
+        let Some(contexts) = self.contexts.clone() else { return };
         let mut options = self.loader.workspace.options().clone();
         options.interest.selection = selection;
         let redactor = self.loader.redactor.clone();
         let sender = self.sender.clone();
         self.tasks.spawn(async move {
-            let message = match cluster::connect(&login).await {
-                Ok(connection) => Message::Connected(Box::new(Workspace::start(connection, options)), Box::new(login)),
+            let message = match contexts.switch(&words, options).await {
+                Ok(workspace) => Message::Connected(Box::new(workspace)),
                 Err(error) => Message::Status(Line::of(Tone::Bad, redactor.error(&error).as_str())),
             };
             sender.send(message);

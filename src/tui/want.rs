@@ -12,6 +12,7 @@ use crate::query::{Comparison, LogSource, Part};
 use crate::redact::Editing;
 use crate::session::{ClusterId, ReleaseRef, Row, RowVersion, Selection};
 use crate::store::ReleaseVersion;
+use crate::view::Filter;
 
 /// Each slot has at most one load running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,6 +35,9 @@ pub struct Want {
 pub enum View {
     Release(ReleaseRef, Topic),
     Timeline(Selection, Duration),
+    /// What two releases have deployed, side by side.
+    Releases(ReleaseRef, ReleaseRef),
+    Matrix(Selection, Filter),
     Journal,
     Plan(ClusterId, Box<Request>),
 }
@@ -92,6 +96,7 @@ impl PartialEq for OriginalValues {
 #[derive(Clone, Default, PartialEq)]
 pub struct ViewInputs {
     pub release: Option<ReleaseVersion>,
+    pub other_release: Option<ReleaseVersion>,
     pub row: Option<RowVersion>,
     /// The release's state and its number of findings, which other releases can change.
     pub verdict: Option<(State, usize)>,
@@ -99,6 +104,8 @@ pub struct ViewInputs {
     pub trace: Vec<TraceStep>,
     /// The newest revision of every release.
     pub revisions: Vec<(Option<u32>, Option<Status>)>,
+    /// The state of every release.
+    pub states: Vec<State>,
     /// Counts seconds or minutes, for content that shows ages.
     pub period: i64,
     /// Counts plans and runs.
@@ -129,7 +136,7 @@ impl View {
     pub fn topic(&self) -> Option<&Topic> {
         match self {
             View::Release(_, topic) => Some(topic),
-            View::Timeline(..) | View::Journal | View::Plan(..) => None,
+            View::Timeline(..) | View::Releases(..) | View::Matrix(..) | View::Journal | View::Plan(..) => None,
         }
     }
 }

@@ -6,7 +6,7 @@ use crate::cluster::BlindSpot;
 use crate::diagnose::{Code, Finding, Root, Severity, State};
 use crate::query::fix_command;
 use crate::redact::ShownRow;
-use crate::session::Depth;
+use crate::session::{ClusterId, Depth};
 use crate::text::{Line, Tone, count, some_of};
 
 const MOST_HELD_NAMED: usize = 50;
@@ -49,14 +49,14 @@ pub fn blind_spot_lines(spots: &[BlindSpot]) -> impl Iterator<Item = Line> {
 /// Every finding of these releases, and a line that counts them.
 pub fn doctor_lines(rows: &[ShownRow]) -> Vec<Line> {
     let mut lines = Vec::new();
-    let mut shown_roots: Vec<&Root> = Vec::new();
+    let mut shown_roots: Vec<(&ClusterId, &Root)> = Vec::new();
     for row in rows {
         let mut own = Vec::new();
         let mut shown_evidence = Vec::new();
         for finding in &row.findings {
             match shared_root(finding) {
-                Some(root) if shown_roots.contains(&root) => continue,
-                Some(root) => shown_roots.push(root),
+                Some(root) if shown_roots.contains(&(&row.id.cluster, root)) => continue,
+                Some(root) => shown_roots.push((&row.id.cluster, root)),
                 None => {}
             }
             // A loop and the failure that it repeats rest on the same facts.
@@ -84,7 +84,8 @@ fn finding_with_command(row: &ShownRow, finding: &Finding, rows: &[ShownRow]) ->
     let mut lines = finding_lines(finding);
     if let Some(root) = shared_root(finding) {
         let is_held = |row: &&ShownRow| row.findings.iter().any(|other| shared_root(other) == Some(root));
-        let held: Vec<_> = rows.iter().filter(is_held).map(|row| &row.id).collect();
+        let neighbours = rows.iter().filter(|other| other.id.cluster == row.id.cluster);
+        let held: Vec<_> = neighbours.filter(is_held).map(|row| &row.id.release).collect();
         let sentence =
             format!("it blocks changes to {}: {}", count(held.len(), "release"), some_of(held, MOST_HELD_NAMED));
         lines.insert(1, Line::of(Tone::Dim, "  · ").hanging().and(Tone::Plain, sentence));

@@ -4,14 +4,22 @@ use std::cmp::Reverse;
 
 use crate::diagnose::{Code, Finding, Root, Severity};
 use crate::redact::ShownRow;
-use crate::session::Row;
+use crate::session::{ClusterId, Row};
 
 /// One cause behind several releases.
 pub struct Incident {
+    pub cluster: ClusterId,
     pub root: Root,
     pub releases: usize,
     /// If it keeps changes in Git from arriving, this says what is wrong with the root.
     pub git_problem: Option<String>,
+}
+
+impl Incident {
+    /// Two clusters can each have a Kustomization of the same name.
+    pub fn is(&self, cluster: &ClusterId, root: &Root) -> bool {
+        self.cluster == *cluster && self.root.label == root.label
+    }
 }
 
 /// The finding that says why changes in Git do not reach a release, unless that is only a note.
@@ -26,13 +34,13 @@ pub fn incidents(rows: &[ShownRow]) -> Vec<Incident> {
         // A release gets no changes from Git even if something worse is wrong with it.
         let mut git_root = None;
         if let Some(Finding { root: Some(root), summary, .. }) = git_blockage(row) {
-            count_in(&mut incidents, root, Some(summary));
+            count_in(&mut incidents, &row.id.cluster, root, Some(summary));
             git_root = Some(&root.label);
         }
         if let Some(root) = row.root()
             && git_root != Some(&root.label)
         {
-            count_in(&mut incidents, root, None);
+            count_in(&mut incidents, &row.id.cluster, root, None);
         }
     }
     incidents.retain(|incident| incident.releases > 1);
@@ -40,11 +48,14 @@ pub fn incidents(rows: &[ShownRow]) -> Vec<Incident> {
     incidents
 }
 
-fn count_in(incidents: &mut Vec<Incident>, root: &Root, git_problem: Option<&str>) {
-    match incidents.iter_mut().find(|incident| incident.root.label == root.label) {
+fn count_in(incidents: &mut Vec<Incident>, cluster: &ClusterId, root: &Root, git_problem: Option<&str>) {
+    match incidents.iter_mut().find(|incident| incident.is(cluster, root)) {
         Some(incident) => incident.releases += 1,
-        None => {
-            incidents.push(Incident { root: root.clone(), releases: 1, git_problem: git_problem.map(str::to_owned) })
-        }
+        None => incidents.push(Incident {
+            cluster: cluster.clone(),
+            root: root.clone(),
+            releases: 1,
+            git_problem: git_problem.map(str::to_owned),
+        }),
     }
 }

@@ -31,7 +31,7 @@ fn table_row(entry: &JournalEntry, is_readonly: bool, now: Timestamp) -> (Vec<Li
         && !is_readonly
     {
         what = what.and(Tone::Accent, "  (can be undone)");
-        link = Some(Link::Backup(backup.into()));
+        link = Some(Link::Backup { path: backup.into(), context: entry.context.clone() });
     }
     let when = Line::of(Tone::Dim, age(Some(entry.time), now));
     (vec![when, outcome, Line::plain(&entry.user), Line::plain(&entry.context), what], link)

@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::timeline::Timeline;
+use super::timeline::{Timeline, TimelineEntry};
 use crate::action::Report;
 use crate::diagnose::Finding;
 use crate::diff::{Change, Diff, Section};
 use crate::json::Json;
 use crate::k8s::non_empty;
-use crate::query::{History, Revision, fix_command};
+use crate::query::{Document, History, ManifestPart, Revision, fix_command};
 use crate::redact::{Redacted, ShownRow};
 use crate::session::{Depth, ReleaseRef, Row};
 
@@ -103,7 +103,38 @@ pub fn history(id: &ReleaseRef, history: &Redacted<History>) -> Value {
 }
 
 pub fn timeline(timeline: &Timeline) -> Value {
-    json!({"revisions": timeline.revisions().iter().map(|(id, it)| about(id, revision(it))).collect::<Value>()})
+    json!({
+        "revisions": timeline.revisions().iter().map(|(id, it)| about(id, revision(it))).collect::<Value>(),
+        "events": timeline.entries().iter().map(event).collect::<Value>(),
+    })
+}
+
+fn event(entry: &TimelineEntry) -> Value {
+    let happening = &entry.happening;
+    let fields = json!({
+        "time": happening.time,
+        "kind": happening.kind,
+        "summary": happening.summary,
+        "failed": happening.is_failure,
+        "count": happening.count,
+        "firstTime": happening.first_time,
+        "revision": entry.revisions.as_ref().map(|(newest, _)| newest.number),
+    });
+    about(&happening.release, fields)
+}
+
+/// `field` is the name of the part that the document is.
+pub fn document(id: &ReleaseRef, field: &str, document: &Redacted<Document>) -> Value {
+    let part = |part: &ManifestPart| match part {
+        ManifestPart::Object(object) => object.clone(),
+        ManifestPart::Unparsed { cause, text } => json!({"unparsed": text, "cause": cause}),
+    };
+    let content = match &**document {
+        Document::Yaml(value) => value.clone(),
+        Document::Notes(notes) => json!(notes),
+        Document::Manifest(parts) => parts.iter().map(part).collect(),
+    };
+    about(id, json!({field: content}))
 }
 
 fn revision(revision: &Revision) -> Value {

@@ -13,7 +13,12 @@ pub enum Link {
     Release(ReleaseRef),
     Revision(ReleaseRef, u32),
     Object(ReleaseRef, ObjectId),
-    Backup(PathBuf),
+    /// A backup, with the context that it was made in.
+    Backup {
+        path: PathBuf,
+        context: String,
+    },
+    Comparison(ReleaseRef, ReleaseRef),
 }
 
 #[derive(Default)]

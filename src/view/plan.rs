@@ -34,7 +34,12 @@ pub fn plan_lines(plan: &Redacted<Plan>) -> Vec<Line> {
     let is_for_several = plan.releases.iter().any(|release| Some(release) != plan.releases.first());
     let mut rows = Vec::new();
     let mut folded = 0;
-    for step in &plan.steps {
+    let mut steps: Vec<&Step> = plan.steps.iter().collect();
+    // While it runs the order matters. Before that, what only touches labels must not push a real change off screen.
+    if !has_started {
+        steps.sort_by_key(|step| step.only_relabels);
+    }
+    for step in steps {
         if plan.steps.len() > TINY_PLAN && step.verb == Verb::Unchanged && step.status != StepStatus::Failed {
             folded += 1;
         } else {

@@ -2,9 +2,10 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::filter::Filter;
 use super::glyphs::state_label;
 use super::page::titled_table;
-use crate::diagnose::Serving;
+use crate::diagnose::{Serving, State};
 use crate::k8s::non_empty;
 use crate::redact::ShownRow;
 use crate::session::{Row, RowHealth};
@@ -12,24 +13,43 @@ use crate::text::{Line, Tone, age, one_line};
 
 const ACTIVITY_BUCKETS: i32 = 8;
 
-pub fn list_table(rows: &[ShownRow], now: Timestamp) -> Vec<Line> {
-    let titles = ["STATE", "NAMESPACE", "NAME", "OWNER", "CHART", "REV", "AGE", "PODS", "WHY"];
-    titled_table(&titles, rows.iter().map(|row| cells(row, now)))
+/// There is a CLUSTER column among several clusters, and an IMAGE column if the filter matched by image.
+pub fn list_table(rows: &[ShownRow], filter: &Filter, now: Timestamp) -> Vec<Line> {
+    let has_clusters = rows.iter().any(|row| row.id.cluster.is_among_several());
+    let has_images = rows.iter().any(|row| !filter.matched_images(row).is_empty());
+    let mut titles = vec!["STATE"];
+    titles.extend(has_clusters.then_some("CLUSTER"));
+    titles.extend(["NAMESPACE", "NAME", "OWNER", "CHART", "REV", "AGE", "PODS"]);
+    titles.extend(has_images.then_some("IMAGE"));
+    titles.push("WHY");
+    let or_dash = |text: &str| Line::plain(non_empty(text.trim()).unwrap_or("-"));
+    let cells = |row: &ShownRow| {
+        let mut cells = vec![state_label(row.state)];
+        if has_clusters {
+            cells.push(or_dash(row.id.cluster.name()));
+        }
+        cells.extend([
+            or_dash(row.id.namespace()),
+            or_dash(row.id.name()),
+            or_dash(row.id.owner()),
+            or_dash(&format!("{} {}", row.chart.name, row.chart.version)),
+            or_dash(&row.revision.map(|revision| revision.to_string()).unwrap_or_default()),
+            or_dash(&age(row.updated, now)),
+            pods_cell(row),
+        ]);
+        if has_images {
+            cells.push(or_dash(&filter.matched_images(row).join(",")));
+        }
+        cells.push(suspension_mark(row).and(Tone::Plain, one_line(&row.why)));
+        cells
+    };
+    titled_table(&titles, rows.iter().map(cells))
 }
 
-fn cells(row: &Row, now: Timestamp) -> Vec<Line> {
-    let or_dash = |text: &str| Line::plain(non_empty(text.trim()).unwrap_or("-"));
-    vec![
-        state_label(row.state),
-        or_dash(row.id.namespace()),
-        or_dash(row.id.name()),
-        or_dash(row.id.owner()),
-        or_dash(&format!("{} {}", row.chart.name, row.chart.version)),
-        or_dash(&row.revision.map(|revision| revision.to_string()).unwrap_or_default()),
-        or_dash(&age(row.updated, now)),
-        pods_cell(row),
-        Line::plain(one_line(&row.why)),
-    ]
+/// Goes in front of the reason, where a worse state would hide that the release is suspended.
+pub fn suspension_mark(row: &Row) -> Line {
+    let is_said = matches!(row.state, State::Suspended | State::Held);
+    if row.is_suspended() && !is_said { Line::of(Tone::Warn, "[suspended] ") } else { Line::default() }
 }
 
 /// The ready and the wanted pods, for a column.

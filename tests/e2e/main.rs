@@ -11,12 +11,15 @@
 //! ```
 
 mod actions;
+mod clusters;
 mod compat;
 mod dashboard;
 mod diffs;
+mod filter;
 mod findings;
 mod harness;
 mod layers;
 mod previews;
 mod recordings;
+mod story;
 mod support;

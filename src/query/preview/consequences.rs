@@ -89,7 +89,7 @@ pub fn add_hooks(preview: &mut Preview, inputs: &PreviewInputs, next: &Record) {
 pub fn add_made_anew(preview: &mut Preview, fields: &Fields) {
     if !fields.is_empty() {
         let describe = |(id, path): &(ObjectId, String)| match path.as_str() {
-            "" => format!("the name of {}…", name_stem(&id.to_string())),
+            "" | "metadata.name" => format!("the name of {}…", name_stem(&id.to_string())),
             _ => format!("{id} {path}"),
         };
         let names: BTreeSet<String> = fields.iter().map(describe).collect();

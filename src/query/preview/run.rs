@@ -54,7 +54,11 @@ pub async fn preview_of_new(
     name: &str,
     what_if: &WhatIf,
 ) -> anyhow::Result<Loaded<Preview>> {
-    let session = workspace.home_session();
+    let clusters = workspace.clusters();
+    let [cluster] = clusters.as_slice() else {
+        anyhow::bail!("a new HelmRelease is previewed in one cluster, so name it with --context");
+    };
+    let session = workspace.session(cluster)?;
     let resource = session.reader.client().newest_resource(Family::Flux.group(), "HelmRelease").await?;
     let metadata = json!({"namespace": namespace, "name": name});
     let object = json!({"apiVersion": resource.api_version, "kind": "HelmRelease", "metadata": metadata});

@@ -60,8 +60,8 @@ pub fn mark_made_anew(diff: &mut Diff, fields: &Fields) {
     for section in &mut diff.sections {
         for change in &mut section.changes {
             let path = change.path.to_string();
-            change.is_made_anew = names.contains(&(section.object.clone(), &path))
-                || (path.is_empty() && has_random_name(&section.object, fields));
+            change.is_made_anew =
+                names.contains(&(section.object.clone(), &path)) || follows_random_name(&section.object, &path, fields);
         }
     }
 }
@@ -108,9 +108,13 @@ pub async fn render_deployed_again(
     Ok(fields)
 }
 
-/// Such an object is another object in each render, so it is recognised by its name without the last part.
-fn has_random_name(object: &str, anew: &Fields) -> bool {
-    anew.iter().any(|(id, path)| path.is_empty() && name_stem(&id.to_string()) == name_stem(object))
+/// An object with a random name is recognised by its name without the last part. A hook pairs up with its other self,
+/// so its fields differ. Any other such object comes or goes whole.
+fn follows_random_name(object: &str, path: &str, anew: &Fields) -> bool {
+    let namesakes = anew.iter().filter(|(id, _)| name_stem(&id.to_string()) == name_stem(object));
+    let paths: Vec<&str> = namesakes.map(|(_, path)| path.as_str()).collect();
+    let has_random_name = paths.contains(&"") || paths.contains(&"metadata.name");
+    has_random_name && (path.is_empty() || paths.contains(&path))
 }
 
 /// Such as `Pod/web-test` for `Pod/web-test-x7k2p`.
@@ -120,6 +124,6 @@ pub fn name_stem(object: &str) -> &str {
 
 pub fn without_made_anew(fields: &Fields, anew: &Fields) -> BTreeSet<(ObjectId, String)> {
     let mut left: BTreeSet<_> = fields.difference(anew).cloned().collect();
-    left.retain(|(id, path)| !(path.is_empty() && has_random_name(&id.to_string(), anew)));
+    left.retain(|(id, path)| !follows_random_name(&id.to_string(), path, anew));
     left
 }

@@ -2,14 +2,18 @@
 
 use unicode_width::UnicodeWidthStr;
 
+use super::clusters::cluster_label;
+use crate::redact::ShownRow;
 use crate::session::Row;
 use crate::text::{Line, Tone, age, count, one_line};
 use crate::tui::state::{List, Sort, UiState};
-use crate::view::{activity, pods_cell, state_label};
+use crate::view::{activity, pods_cell, state_label, suspension_mark};
 
 pub const GAP: usize = 2;
 /// The reason matters more than any optional column.
 const ROOM_FOR_WHY: usize = 46;
+/// Versions and images get columns only where even a long reason still fits.
+const ROOM_FOR_LONG_WHY: usize = 54;
 /// This is enough when no row has a reason to give.
 const ROOM_FOR_NO_WHY: usize = 16;
 const NARROWEST_WITH_NAMESPACE: usize = 100;
@@ -19,11 +23,14 @@ const NARROWEST_WITH_NAMESPACE: usize = 100;
 pub enum Column {
     State,
     Pods,
+    Cluster,
     Namespace,
     Name,
     /// The namespace and the name in one, where there is no room for two.
     Release,
     Chart,
+    AppVersion,
+    Images,
     Revision,
     Activity,
     Age,
@@ -35,6 +42,9 @@ impl Column {
         let (title, own_sort) = match self {
             Column::State => ("STATE", None),
             Column::Pods => ("PODS", None),
+            Column::Cluster => ("CLUSTER", None),
+            Column::AppVersion => ("APP", None),
+            Column::Images => ("IMAGES", None),
             Column::Namespace => ("NAMESPACE", Some(Sort::Namespace)),
             Column::Name => ("NAME", Some(Sort::Name)),
             Column::Release => ("RELEASE", Some(Sort::Namespace)),
@@ -51,12 +61,15 @@ impl Column {
         matches!(self, Column::Pods | Column::Revision | Column::Age)
     }
 
-    pub fn cell(self, row: &Row, width: usize, ui: &UiState) -> Line {
+    pub fn cell(self, row: &ShownRow, width: usize, ui: &UiState) -> Line {
         let name = || Line::of(if row.state.needs_attention() { Tone::Strong } else { Tone::Plain }, row.id.name());
         match self {
             Column::State => state_label(row.state),
             Column::Pods => pods_cell(row),
             Column::Namespace => Line::of(Tone::Dim, row.id.namespace()),
+            Column::Cluster => Line::of(Tone::Accent, cluster_label(&row.id.cluster, &ui.clusters)),
+            Column::AppVersion => Line::plain(&row.chart.app_version),
+            Column::Images => Line::of(Tone::Dim, images(row)),
             Column::Name => name(),
             // Of a namespace and a name, the name is the part to keep.
             Column::Release if release_width(row) > width => Line::of(Tone::Dim, "…/").append(name()),
@@ -70,7 +83,8 @@ impl Column {
     }
 
     /// It comes from every row and not just those on screen, so that scrolling moves nothing sideways.
-    fn width(self, list: &List, table_width: usize) -> usize {
+    fn width(self, ui: &UiState, table_width: usize) -> usize {
+        let list = &ui.list;
         let title = self.title(list.sort).width();
         let widest = |width_of: fn(&Row) -> usize| list.rows.iter().map(|row| width_of(row)).max().unwrap_or_default();
         let wanted = match self {
@@ -78,14 +92,27 @@ impl Column {
             Column::Pods => widest(|row| digits(row.health.ready) + 1 + digits(row.health.wanted)),
             Column::Namespace => widest(|row| row.id.namespace().width()).min(table_width / 6),
             Column::Name => widest(|row| row.id.name().width()).min(table_width / 5),
+            Column::Release if ui.releases.names_clusters() => widest(release_width).min(table_width / 4),
             Column::Release => widest(release_width).min(table_width / 3),
             Column::Chart => widest(|row| row.chart.name.width() + 1 + row.chart.version.width()).min(table_width / 6),
             Column::Revision => widest(|row| digits(row.revision.unwrap_or_default().into())),
+            Column::Cluster => {
+                let widths = ui.clusters.iter().map(|cluster| cluster_label(cluster, &ui.clusters).width());
+                widths.max().unwrap_or_default().min(table_width / 4)
+            }
+            Column::AppVersion => widest(|row| row.chart.app_version.width()).min(table_width / 14),
+            Column::Images => widest(|row| images(row).width()).min(table_width / 7),
             Column::Age => 4,
             Column::Activity | Column::Why => title,
         };
         wanted.max(title)
     }
+}
+
+/// Without their registries and folders, which are the same in most rows.
+fn images(row: &Row) -> String {
+    let names = row.health.images.iter().map(|image| image.rsplit('/').next().unwrap_or(image));
+    names.collect::<Vec<_>>().join(" ")
 }
 
 fn release_width(row: &Row) -> usize {
@@ -96,7 +123,16 @@ fn digits(number: i64) -> usize {
     number.max(1).ilog10() as usize + 1
 }
 
-fn why(row: &Row, list: &List) -> Line {
+/// The image that the filter matched comes first, since nothing else in the row says why it is listed.
+fn why(row: &ShownRow, list: &List) -> Line {
+    let mut line = Line::default();
+    for image in list.filter.in_force.matched_images(row) {
+        line = line.and(Tone::Accent, format!("{image}  "));
+    }
+    line.append(suspension_mark(row)).append(reason(row, list))
+}
+
+fn reason(row: &Row, list: &List) -> Line {
     let why = one_line(&row.why);
     if let Some(incident) = list.folded(row) {
         Line::of(Tone::Warn, format!("[{}] ", count(incident.releases, "release"))).and(Tone::Plain, why)
@@ -110,8 +146,16 @@ fn why(row: &Row, list: &List) -> Line {
 }
 
 /// The columns that there is room for, each with its width.
-pub fn lay_out(list: &List, table_width: usize) -> Vec<(Column, usize)> {
-    let mut required = vec![Column::State, Column::Pods, Column::Age];
+pub fn lay_out(ui: &UiState, table_width: usize) -> Vec<(Column, usize)> {
+    let list = &ui.list;
+    let mut required = vec![Column::State, Column::Pods];
+    let mut optional = vec![Column::Revision, Column::Chart, Column::Activity, Column::AppVersion, Column::Images];
+    if ui.releases.names_clusters() {
+        required.push(Column::Cluster);
+        optional.insert(0, Column::Age);
+    } else {
+        required.push(Column::Age);
+    }
     if table_width >= NARROWEST_WITH_NAMESPACE {
         required.extend([Column::Namespace, Column::Name]);
     } else {
@@ -120,13 +164,16 @@ pub fn lay_out(list: &List, table_width: usize) -> Vec<(Column, usize)> {
     let mut shown = Vec::new();
     let mut room = table_width;
     for column in required {
-        let width = column.width(list, table_width);
+        let width = column.width(ui, table_width);
         shown.push((column, width));
         room = room.saturating_sub(width + GAP);
     }
-    let kept_for_why = if list.rows.iter().any(|row| !row.why.is_empty()) { ROOM_FOR_WHY } else { ROOM_FOR_NO_WHY };
-    for column in [Column::Revision, Column::Chart, Column::Activity] {
-        let width = column.width(list, table_width);
+    let has_why = |row: &ShownRow| !row.why.is_empty() || !list.filter.in_force.matched_images(row).is_empty();
+    let kept_for_why = if list.rows.iter().any(has_why) { ROOM_FOR_WHY } else { ROOM_FOR_NO_WHY };
+    for column in optional {
+        let width = column.width(ui, table_width);
+        let is_for_wide_screens = matches!(column, Column::AppVersion | Column::Images);
+        let kept_for_why = if is_for_wide_screens { kept_for_why.max(ROOM_FOR_LONG_WHY) } else { kept_for_why };
         if room >= width + GAP + kept_for_why {
             shown.push((column, width));
             room -= width + GAP;

@@ -53,15 +53,19 @@ fn prompt_line(ui: &UiState, prompt: &Prompt) -> Line {
         Question::Command => ":",
     };
     let help = match prompt.question {
-        Question::Filter => "name, chart, workload, image or state:down; !word excludes".into(),
+        Question::Filter => "word  !word  a|b  image:TEXT  chart:NAME<1.2  state:down  suspended".into(),
         Question::Search | Question::FileName => String::new(),
         Question::Command => next_words(ui, prompt.input.text()),
     };
-    Line::of(Tone::Accent, lead).append(prompt.input.line()).and(Tone::Dim, format!("   {help}"))
+    let typed = Line::of(Tone::Accent, lead).append(prompt.input.line()).and(Tone::Dim, "   ");
+    match &ui.list.filter.problem {
+        Some(problem) if prompt.question == Question::Filter => typed.and(Tone::Warn, problem),
+        Some(_) | None => typed.and(Tone::Dim, help),
+    }
 }
 
 fn next_words(ui: &UiState, typed: &str) -> String {
     let lines = completions(ui, typed);
-    let words = lines.iter().filter_map(|line| line.split_whitespace().next_back());
+    let words = lines.iter().filter_map(|line| line.trim_end().rsplit([' ', ',']).next());
     words.take(MOST_COMPLETIONS).collect::<Vec<_>>().join("  ")
 }

@@ -3,10 +3,13 @@
 use ratatui::layout::Rect;
 
 use super::canvas::{Canvas, columns, inset};
+use super::clusters::{cluster_label, freshness_of_each};
 use crate::diagnose::State;
 use crate::text::{Line, Tone, age, clip, count};
 use crate::tui::state::{DataSource, ProblemKind, UiState};
 use crate::view::{state_glyph, state_tone};
+
+const NARROWEST_WITH_WORDS: usize = 120;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Length {
@@ -15,7 +18,7 @@ enum Length {
 }
 
 pub fn draw(canvas: &mut Canvas, area: Rect, ui: &UiState) {
-    let trust = trust(ui);
+    let trust = if ui.releases.names_clusters() { trust_in_each(ui, area.width.into()) } else { trust(ui) };
     let room = usize::from(area.width).saturating_sub(trust.width() + 2);
     canvas.line(columns(area, 0, room), &summary(ui, room));
     canvas.right_aligned(inset(area, 0, 1), &trust);
@@ -35,11 +38,10 @@ fn summary(ui: &UiState, room: usize) -> Line {
 }
 
 fn place(ui: &UiState, length: Length) -> Line {
-    let name = ui.cluster.name();
-    let context = match length {
-        Length::Long => name,
-        // The end of a cloud provider's long context name is the part that tells clusters apart.
-        Length::Short => name.rsplit(['/', ':']).next().unwrap_or(name),
+    let context = match (ui.clusters.as_slice(), length) {
+        ([only], Length::Long) => only.name().to_owned(),
+        ([only], Length::Short) => cluster_label(only, &ui.clusters).to_owned(),
+        (several, _) => count(several.len(), "cluster"),
     };
     let mut line = Line::of(Tone::Accent, " hrtop  ").and(Tone::Strong, context);
     if ui.source == DataSource::Demo {
@@ -61,7 +63,7 @@ fn place(ui: &UiState, length: Length) -> Line {
 }
 
 fn total(ui: &UiState) -> Line {
-    if !ui.releases.is_loaded || ui.releases.cluster.failure.is_some() {
+    if !ui.releases.is_loaded || ui.releases.failure().is_some() {
         return Line::default();
     }
     Line::plain(format!("  {}", count(ui.list.counts.values().sum(), "release")))
@@ -91,8 +93,26 @@ fn look(problem: ProblemKind) -> (&'static str, State) {
     }
 }
 
+/// The clusters get up to half of the line.
+fn trust_in_each(ui: &UiState, width: usize) -> Line {
+    let mut line = Line::default();
+    if ui.list.blind_spots > 0 {
+        let spots = if width >= NARROWEST_WITH_WORDS {
+            count(ui.list.blind_spots, "blind spot")
+        } else {
+            ui.list.blind_spots.to_string()
+        };
+        line = line.and(Tone::Warn, format!("? {spots}"));
+    }
+    if ui.releases.unexamined > 1 && width >= NARROWEST_WITH_WORDS {
+        line = line.and(Tone::Accent, format!("  ◐ examining {}", ui.releases.unexamined));
+    }
+    let room = (width / 2).saturating_sub(line.width());
+    line.append(freshness_of_each(ui, room))
+}
+
 fn trust(ui: &UiState) -> Line {
-    if ui.releases.cluster.failure.is_some() {
+    if ui.releases.failure().is_some() {
         return Line::of(Tone::Bad, "✖ not connected");
     }
     match ui.list.blind_spots {
@@ -103,7 +123,7 @@ fn trust(ui: &UiState) -> Line {
 
 fn freshness(ui: &UiState) -> Line {
     let releases = &ui.releases;
-    if let Some(lost) = &releases.cluster.stale {
+    if let Some(lost) = releases.stale() {
         let since = lost.since.strftime("%H:%M:%SZ");
         Line::of(Tone::Bad, format!("○ stale since {since} ({})", age(Some(lost.since), ui.now)))
     } else if !releases.is_loaded {

@@ -72,6 +72,7 @@ fn list_hints(ui: &UiState, actions: Vec<Hint>) -> Vec<Hint> {
     if !ui.list.marked.is_empty() {
         return vec![
             hint(List(ListKey::Mark)),
+            hint(Show(ShowKey::Compare)),
             hint(Action(ActionKey::Reconcile)),
             hint(Action(ActionKey::Suspend)),
             hint(Action(ActionKey::CleanUp)),
@@ -87,6 +88,9 @@ fn list_hints(ui: &UiState, actions: Vec<Hint>) -> Vec<Hint> {
         ];
     }
     let mut hints = vec![hint(Move(MoveKey::Open)), hint(Show(ShowKey::Diff))];
+    if ui.clusters.len() > 1 {
+        hints.extend([hint(Show(ShowKey::Compare)), hint(List(ListKey::Matrix))]);
+    }
     hints.extend(actions);
     hints.extend([
         filter,

@@ -3,6 +3,7 @@
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::canvas::{Canvas, cells, columns, inset, row, scrolled};
+use super::clusters::cluster_label;
 use super::columns::{Column, GAP, lay_out};
 use super::detail;
 use crate::diagnose::State;
@@ -10,7 +11,7 @@ use crate::text::{Line, Tone, clip, count, one_line};
 use crate::tui::command::KeyCommand::{self, Global, Move, Show};
 use crate::tui::command::{GlobalKey, ListKey, MoveKey, ShowKey};
 use crate::tui::state::{ClickTarget, List, Sort, UiState};
-use crate::view::state_glyph;
+use crate::view::{blind_spot_lines, state_glyph};
 
 const MOST_BANNERS: usize = 2;
 /// The box and the line of titles.
@@ -60,9 +61,15 @@ fn banners(ui: &UiState, width: usize) -> Vec<Line> {
     let mut banners = Vec::new();
     for incident in ui.list.incidents.iter().take(MOST_BANNERS) {
         let releases = count(incident.releases, "release");
+        let place = if incident.cluster.is_among_several() {
+            format!("{}: ", cluster_label(&incident.cluster, &ui.clusters))
+        } else {
+            String::new()
+        };
         let mut line = match &incident.git_problem {
-            Some(problem) => git_banner(problem, &releases, width),
-            None => Line::of(Tone::Warn, format!(" ▲ {releases}, one cause: ")).and(Tone::Plain, &incident.root.label),
+            Some(problem) => git_banner(&format!("{place}{problem}"), &releases, width),
+            None => Line::of(Tone::Warn, format!(" ▲ {releases}, one cause: "))
+                .and(Tone::Plain, place + &incident.root.label),
         };
         if banners.is_empty() && incident.root.release.is_some() {
             let key = ui.look.keymap.key(Show(ShowKey::Root));
@@ -85,7 +92,7 @@ fn git_banner(problem: &str, releases: &str, width: usize) -> Line {
 fn draw_table(canvas: &mut Canvas, area: Rect, ui: &UiState) {
     let list = &ui.list;
     // The first column of the screen is for the cursor and the marks.
-    let layout = lay_out(list, usize::from(area.width).saturating_sub(1));
+    let layout = lay_out(ui, usize::from(area.width).saturating_sub(1));
     draw_cells(canvas, row(area, 0), &layout, |column, _| column.title(list.sort));
     for (index, release) in list.rows.iter().enumerate().skip(list.top).take(list.height) {
         let line = row(area, index - list.top + 1);
@@ -119,7 +126,7 @@ fn title(ui: &UiState) -> Line {
     let list = &ui.list;
     let mut notes = Vec::new();
     if !list.filter.is_empty() {
-        notes.push(format!("/{}", list.filter));
+        notes.push(format!("/{}", list.filter.text()));
     }
     if list.only_attention {
         notes.push("needing attention".into());
@@ -131,7 +138,7 @@ fn title(ui: &UiState) -> Line {
         notes.push(format!("{} marked", list.marked.len()));
     }
     let mut title = Line::of(Tone::Strong, "Releases");
-    if !ui.releases.cluster.has_flux {
+    if !ui.releases.has_flux() {
         title = title.and(Tone::Dim, " · Flux is not installed");
     }
     for note in notes {
@@ -145,7 +152,11 @@ fn why_empty(ui: &UiState) -> Vec<Line> {
     let say =
         |tone: Tone, what: &str, next: &str| vec![Line::default(), Line::of(tone, what), Line::of(Tone::Dim, next)];
     let key_that = |command: KeyCommand, does: &str| format!("{} {does}", ui.look.keymap.key(command));
-    if let Some(error) = &ui.releases.cluster.failure {
+    if ui.releases.failure().is_some() && ui.releases.names_clusters() {
+        let mut lines = say(Tone::Bad, "No cluster can be read.", "Log in or switch context with :ctx.");
+        lines.extend(blind_spot_lines(&ui.releases.blind_spots(&ui.list.rows)));
+        lines
+    } else if let Some(error) = ui.releases.failure() {
         let next = if error.is_forbidden() {
             "Name a namespace that you may read with :ns NAME, or switch context with :ctx."
         } else {
@@ -153,10 +164,10 @@ fn why_empty(ui: &UiState) -> Vec<Line> {
         };
         say(Tone::Bad, &error.to_string(), next)
     } else if !ui.releases.is_loaded {
-        say(Tone::Plain, &format!("Listing the releases in {}…", ui.cluster.name()), "")
+        say(Tone::Plain, &format!("Listing the releases in {}…", ui.cluster_names()), "")
     } else if !ui.list.filter.is_empty() {
         let next = key_that(Move(MoveKey::Back), "clears the filter.");
-        say(Tone::Plain, &format!("No release matches {}.", ui.list.filter), &next)
+        say(Tone::Plain, &format!("No release matches {}.", ui.list.filter.text()), &next)
     } else if ui.list.only_attention {
         let next = key_that(KeyCommand::List(ListKey::Attention), "shows every release again.");
         say(Tone::Good, "Nothing needs attention.", &next)

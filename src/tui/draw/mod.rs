@@ -1,6 +1,7 @@
 //! Draws the state. It may note where things landed and how far they scrolled, and does nothing else.
 
 mod canvas;
+mod clusters;
 mod columns;
 mod detail;
 mod editor;

@@ -7,7 +7,7 @@ use super::canvas::{Canvas, cells, inset, row, scrolled};
 use super::hints::{Hint, hint, hint_as, hint_line};
 use super::pane;
 use crate::action::Request;
-use crate::text::{Line, Tone};
+use crate::text::{Line, Tone, clip};
 use crate::tui::command::KeyCommand::{self, Move};
 use crate::tui::command::{DialogKey, MoveKey};
 use crate::tui::state::{Dialog, DialogPhase, Overlay, Picker, UiState};
@@ -57,7 +57,9 @@ fn draw_dialog(canvas: &mut Canvas, area: Rect, ui: &UiState, dialog: &mut Dialo
     let room = usize::from(width) - 4;
     let controls_height = controls(ui, dialog, room).len();
     let body_height = pane::height(&dialog.pane, Rect { width: width - 2, ..area }, canvas.theme).max(3);
-    let title = Line::of(Tone::Strong, &dialog.title).and(Tone::Dim, " in ").and(Tone::Warn, dialog.cluster.name());
+    // The title is what gets cut, so that the cluster always shows.
+    let place = Line::of(Tone::Dim, " in ").and(Tone::Warn, dialog.cluster.name());
+    let title = Line::of(Tone::Strong, clip(&dialog.title, room.saturating_sub(place.width()).max(8))).append(place);
     // The box's two borders and the rule take a row each.
     let (outer, inner) = draw_box(canvas, area, &title, width, body_height + controls_height + 3);
     let rows = [Constraint::Fill(1), Constraint::Length(1), Constraint::Length(cells(controls_height))];

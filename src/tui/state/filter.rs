@@ -1,21 +1,35 @@
 //! The filter that `/` types in the list.
 
-use crate::session::Row;
+use crate::view::Filter;
 
-/// A row has to match every word. Case does not matter.
-pub fn matches_filter(row: &Row, filter: &str) -> bool {
-    filter.split_whitespace().all(|word| matches_word(row, &word.to_lowercase()))
+#[derive(Clone, Default)]
+pub struct TypedFilter {
+    text: String,
+    /// The last text that made sense, so that the list holds still in the middle of a word.
+    pub in_force: Filter,
+    /// What is wrong with the text.
+    pub problem: Option<String>,
 }
 
-fn matches_word(row: &Row, word: &str) -> bool {
-    if let Some(unwanted) = word.strip_prefix('!') {
-        return unwanted.is_empty() || !matches_word(row, unwanted);
+impl TypedFilter {
+    pub fn text(&self) -> &str {
+        &self.text
     }
-    let state = format!("{:?}", row.state).to_lowercase();
-    // The start of the name is enough, so that the list does not go empty while it is being typed.
-    if let Some(wanted) = word.strip_prefix("state:") {
-        return state.starts_with(wanted);
+
+    pub fn is_empty(&self) -> bool {
+        self.text.is_empty()
     }
-    let text = format!("{} {} {} {state}", row.id, row.helm_name(), row.chart.name);
-    text.to_lowercase().contains(word) || row.runs(word)
+
+    pub fn set(&mut self, text: &str) {
+        self.text = text.into();
+        self.problem = None;
+        match text.parse() {
+            Ok(filter) => self.in_force = filter,
+            Err(problem) => self.problem = Some(problem),
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.set("");
+    }
 }

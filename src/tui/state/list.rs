@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
 
-use super::filter::matches_filter;
+use super::filter::TypedFilter;
 use super::tally::{ProblemKind, tally};
 use crate::diagnose::State;
 use crate::redact::{ReleaseList, ShownRow};
@@ -59,8 +59,10 @@ pub struct List {
     pub cursor: usize,
     /// The release that the cursor stays on when rows move. `None` keeps it on the worst one.
     anchor: Option<ReleaseRef>,
+    /// The release that was selected before the context changed, until the new list is complete.
+    sought: Option<ReleaseRef>,
     pub marked: BTreeSet<ReleaseRef>,
-    pub filter: String,
+    pub filter: TypedFilter,
     pub only_attention: bool,
     pub sort: Sort,
     pub is_unfolded: bool,
@@ -71,8 +73,34 @@ pub struct List {
 }
 
 impl List {
-    pub fn starting_at(anchor: Option<ReleaseRef>) -> Self {
-        Self { anchor, ..Self::default() }
+    pub fn starting_at(anchor: Option<ReleaseRef>, filter: &str) -> Self {
+        let mut list = Self { anchor, ..Self::default() };
+        list.filter.set(filter);
+        list
+    }
+
+    /// An empty list that keeps the user's place: the filter, the order and the selected release.
+    pub fn for_other_clusters(&self) -> Self {
+        Self {
+            sought: self.sought.clone().or(self.selected().map(|row| row.id.clone())),
+            filter: self.filter.clone(),
+            only_attention: self.only_attention,
+            sort: self.sort,
+            is_unfolded: self.is_unfolded,
+            ..Self::default()
+        }
+    }
+
+    /// Prefers the very same release, and otherwise takes its namesake in another cluster.
+    fn find_sought(&mut self, rows: &[ShownRow], is_complete: bool) {
+        let Some(sought) = &self.sought else { return };
+        let namesakes = rows.iter().filter(|row| row.id.release == sought.release);
+        if let Some(row) = namesakes.min_by_key(|row| row.id.cluster.name() != sought.cluster.name()) {
+            self.anchor = Some(row.id.clone());
+        }
+        if is_complete {
+            self.sought = None;
+        }
     }
 
     pub fn selected(&self) -> Option<&ShownRow> {
@@ -91,6 +119,7 @@ impl List {
     }
 
     pub fn move_by(&mut self, rows: isize) {
+        self.sought = None;
         self.cursor = self.cursor.saturating_add_signed(rows).min(self.last_index());
         self.anchor_selection();
     }
@@ -110,6 +139,7 @@ impl List {
     /// Does nothing if the release has no row.
     pub fn select(&mut self, id: &ReleaseRef) {
         if let Some(position) = self.position_of(id) {
+            self.sought = None;
             self.cursor = position;
             self.anchor_selection();
         }
@@ -132,7 +162,9 @@ impl List {
             return None;
         }
         let root = row.root()?;
-        self.incidents.iter().find(|incident| incident.root.label == root.label && incident.releases > LARGEST_UNFOLDED)
+        self.incidents
+            .iter()
+            .find(|incident| incident.is(&row.id.cluster, root) && incident.releases > LARGEST_UNFOLDED)
     }
 
     pub fn refresh(&mut self, releases: &ReleaseList, selection: &Selection) {
@@ -145,6 +177,7 @@ impl List {
         self.blind_spots = releases.blind_spots(&in_view).len();
         self.incidents = incidents(&in_view);
         self.marked.retain(|id| in_view.iter().any(|row| row.id == *id));
+        self.find_sought(&in_view, releases.is_loaded && releases.clusters.iter().all(|cluster| cluster.is_loaded));
         self.rows = self.narrowed(in_view);
         self.sort.apply(&mut self.rows);
         let anchored = self.anchor.as_ref().and_then(|id| self.position_of(id));
@@ -161,7 +194,7 @@ impl List {
         let mut kept = Vec::new();
         for row in rows {
             if let Some(incident) = self.folded(&row) {
-                let is_first_of_fold = folds_shown.insert(&incident.root.label);
+                let is_first_of_fold = folds_shown.insert((&incident.cluster, &incident.root.label));
                 let is_singled_out = self.anchor.as_ref() == Some(&row.id) || self.marked.contains(&row.id);
                 if !is_first_of_fold && !is_singled_out {
                     continue;
@@ -170,7 +203,7 @@ impl List {
             if self.only_attention && !row.state.needs_attention() {
                 continue;
             }
-            if matches_filter(&row, &self.filter) {
+            if self.filter.in_force.matches(&row) {
                 kept.push(row);
             }
         }
@@ -179,11 +212,12 @@ impl List {
 
     /// The best match for a new filter is a release of that very name.
     pub fn select_best_match(&mut self) {
-        let filter = self.filter.trim().to_lowercase();
+        let filter = self.filter.text().trim().to_lowercase();
+        self.sought = None;
         if filter.is_empty() {
             return;
         }
-        let exact = self.rows.iter().position(|row| row.id.name() == filter || row.id.to_string() == filter);
+        let exact = self.rows.iter().position(|row| row.id.name() == filter || row.id.release.to_string() == filter);
         let partial = self.rows.iter().position(|row| row.id.name().contains(&filter));
         self.cursor = exact.or(partial).unwrap_or_default();
         self.anchor_selection();

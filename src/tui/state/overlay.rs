@@ -4,6 +4,7 @@ use super::dialog::{Dialog, FindingRef};
 use super::line_input::LineInput;
 use crate::action::Request;
 use crate::query::LogSource;
+use crate::session::ClusterId;
 use crate::text::Line;
 use crate::view::Link;
 
@@ -35,7 +36,7 @@ pub enum Choice {
     JumpTo(usize),
     Follow(Link),
     /// Opens a plan, which may be the fix for a finding.
-    Plan(Box<Request>, Option<FindingRef>),
+    Plan(ClusterId, Box<Request>, Option<FindingRef>),
     Log(LogSource),
 }
 

@@ -12,6 +12,8 @@ use crate::view::{Link, Page};
 
 /// Two columns of YAML need about this much room.
 const NARROWEST_SIDE_BY_SIDE: u16 = 88;
+/// A line's number and sign, and the space before them.
+const GUTTER: usize = 8;
 /// A jump leaves this many entries in sight above its target.
 const CONTEXT_ABOVE: usize = 2;
 const BOX_AND_MARGINS: usize = 4;
@@ -95,11 +97,18 @@ impl Pane {
     /// `width` includes the box around it.
     pub fn fit(&mut self, width: u16) {
         self.text_width = usize::from(width).saturating_sub(BOX_AND_MARGINS);
-        let is_unified = self.wants_unified.unwrap_or(width < NARROWEST_SIDE_BY_SIDE);
+        let is_unified = self.wants_unified.unwrap_or_else(|| !self.fits_side_by_side(width));
         if is_unified != self.is_unified {
             self.is_unified = is_unified;
             self.lay_out();
         }
+    }
+
+    /// Two columns are no help if they would break a changed word that one column shows whole.
+    fn fits_side_by_side(&self, width: u16) -> bool {
+        let half = (usize::from(width.saturating_sub(2)) / 2).saturating_sub(GUTTER);
+        let whole = usize::from(width.saturating_sub(2)).saturating_sub(GUTTER);
+        width >= NARROWEST_SIDE_BY_SIDE && !self.diff.as_ref().is_some_and(|diff| diff.breaks_changed_word(half, whole))
     }
 
     fn lay_out(&mut self) {

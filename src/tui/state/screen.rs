@@ -70,8 +70,16 @@ impl ReleaseScreen {
 
     fn topic(&self, row: Option<&ShownRow>) -> Topic {
         let newest = row.and_then(|row| row.records().last()).map(|record| record.revision);
-        let to = self.revision.or(newest);
-        let from = if self.base == to { None } else { self.base };
+        let mut to = self.revision.or(newest);
+        let mut from = if self.base == to { None } else { self.base };
+        // The newest revision of a failure is often a rollback or a retry, which says nothing of what went wrong.
+        if self.revision.is_none()
+            && self.base.is_none()
+            && let Some(failure) = row.and_then(|row| row.failure)
+        {
+            from = Some(failure.last_good);
+            to = Some(failure.last_bad);
+        }
         self.tab.topic(&self.id, &RailChoice { from, to, is_merged: self.is_merged })
     }
 }

@@ -15,8 +15,9 @@ use crate::helm::ObjectId;
 use crate::query::{History, Revision};
 use crate::redact::{Redacted, ReleaseList, ShownRow};
 use crate::session::{ClusterId, Depth, ReleaseRef, Selection};
-use crate::text::Line;
+use crate::text::{Line, some_of};
 use crate::tui::command::KeyGroup;
+use crate::tui::contexts::Contexts;
 use crate::tui::launch::{Launch, Look};
 use crate::tui::message::Effect;
 use crate::tui::tab::Tab;
@@ -39,6 +40,7 @@ pub enum ClickTarget {
 
 /// An action that is under way, whether or not its dialog is still open.
 pub struct RunningAction {
+    pub cluster: ClusterId,
     pub title: String,
     pub fixes: Option<FindingRef>,
 }
@@ -51,9 +53,12 @@ pub struct StatusLine {
 
 pub struct UiState {
     pub look: Look,
-    pub cluster: ClusterId,
+    /// The clusters that are open, in the order in which they were named.
+    pub clusters: Vec<ClusterId>,
+    /// The contexts and the groups that `:ctx` offers.
     pub contexts: Vec<String>,
     pub source: DataSource,
+    /// Every cluster is read-only.
     pub is_readonly: bool,
     pub releases: Arc<ReleaseList>,
     pub now: Timestamp,
@@ -90,17 +95,16 @@ impl UiState {
     pub fn new(launch: &Launch, contexts: Vec<String>) -> Self {
         let workspace = &launch.workspace;
         let interest = &workspace.options().interest;
-        let source = if launch.is_demo {
-            DataSource::Demo
-        } else if launch.login.is_some() {
-            DataSource::Cluster
-        } else {
-            DataSource::File
+        let source = match launch.contexts {
+            Some(Contexts::Kubeconfig(_)) => DataSource::Cluster,
+            Some(Contexts::Demo) => DataSource::Demo,
+            None => DataSource::File,
         };
+        let groups = workspace.options().config.context_groups.keys().cloned();
         Self {
             look: launch.look.clone(),
-            cluster: workspace.home_cluster().clone(),
-            contexts,
+            clusters: workspace.clusters(),
+            contexts: contexts.into_iter().chain(groups).collect(),
             source,
             is_readonly: workspace.is_readonly(),
             releases: Arc::default(),
@@ -109,7 +113,7 @@ impl UiState {
             depth: interest.depth,
             reveal: launch.reveal,
             always_reveals: launch.reveal,
-            list: List::starting_at(launch.open.clone()),
+            list: List::starting_at(launch.open.clone(), &launch.filter),
             screens: launch.open.iter().map(|id| Screen::of_release(id.clone(), Tab::Overview)).collect(),
             overlay: None,
             history: None,
@@ -127,6 +131,11 @@ impl UiState {
 
     pub fn can_exit(&self) -> bool {
         self.is_quitting && self.running.is_empty()
+    }
+
+    /// The names of the open contexts, for a sentence.
+    pub fn cluster_names(&self) -> String {
+        some_of(self.clusters.iter().map(ClusterId::name), 4)
     }
 
     pub fn is_in_list(&self) -> bool {

@@ -11,6 +11,8 @@ use crate::tui::want::{Slot, Topic, View, ViewInputs, Want};
 const REVISIONS_IN_LIST: usize = 5;
 /// A long history is read this many revisions at a time, ahead of the cursor.
 const REVISIONS_AHEAD: usize = 40;
+/// A cluster can fail or go stale without any change to the rows.
+const MATRIX_REFRESH_SECONDS: i64 = 5;
 const TIMELINE_REFRESH_SECONDS: i64 = 10;
 
 impl UiState {
@@ -93,6 +95,16 @@ impl UiState {
             View::Timeline(..) => ViewInputs {
                 revisions: self.releases.rows.iter().map(|row| (row.revision, row.status)).collect(),
                 period: self.now.as_second() / TIMELINE_REFRESH_SECONDS,
+                ..ViewInputs::default()
+            },
+            View::Releases(first, second) => {
+                let version = |id| self.releases.row(id).map(|row| row.version.release.clone());
+                ViewInputs { release: version(first), other_release: version(second), ..ViewInputs::default() }
+            }
+            View::Matrix(..) => ViewInputs {
+                revisions: self.releases.rows.iter().map(|row| (row.revision, row.status)).collect(),
+                states: self.releases.rows.iter().map(|row| row.state).collect(),
+                period: self.now.as_second() / MATRIX_REFRESH_SECONDS,
                 ..ViewInputs::default()
             },
             View::Journal => {

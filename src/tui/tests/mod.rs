@@ -1,6 +1,7 @@
 //! Drives the dashboard over the demo's cluster, at a fixed time, and looks at what it draws.
 
 mod behaviour;
+mod clusters;
 mod objects;
 mod random;
 mod screens;
@@ -15,7 +16,7 @@ use super::keymap::Keymap;
 use super::message::{Message, TerminalEffect};
 use super::runner::EffectRunner;
 use super::theme::{Colours, Theme};
-use super::{Launch, Look, draw};
+use super::{Contexts, Launch, Look, draw};
 use crate::cluster::{Client, Mutation, Resource, Write};
 use crate::config::Config;
 use crate::helm::testing::{RecordBuilder, now};
@@ -60,8 +61,8 @@ impl TestDashboard {
         let launch = Launch {
             workspace: Workspace::start(connection, options),
             look,
-            login: None,
-            is_demo: true,
+            contexts: Some(Contexts::Demo),
+            filter: String::new(),
             open: None,
             reveal: false,
         };

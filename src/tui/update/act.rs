@@ -1,13 +1,16 @@
 //! The keys that start an action. Each only opens a plan.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
 use crate::action::{Cleanup, Holding, Reconcile, Request, Rollback};
 use crate::diagnose::{Finding, Remedy};
 use crate::k8s::workload;
 use crate::query::fix_request;
 use crate::redact::ShownRow;
-use crate::session::Row;
+use crate::session::{ClusterId, Row};
 use crate::store::ReleaseId;
-use crate::text::{Line, Tone};
+use crate::text::{Line, Tone, some_of};
 use crate::tui::command::ActionKey;
 use crate::tui::state::{Choice, Dialog, Editor, FindingRef, Overlay, Screen, UiState};
 
@@ -50,18 +53,24 @@ impl UiState {
             ActionKey::Suspend if rows.iter().all(|row| row.is_suspended()) => self.propose_bulk(BulkAction::Resume),
             ActionKey::Suspend => self.propose_bulk(BulkAction::Suspend),
             ActionKey::Restart => self.restart(&row),
-            ActionKey::Kustomization if row.has_helm_release() => self.open_picker("Git", git_choices(&rows)),
+            ActionKey::Kustomization if row.has_helm_release() => {
+                if let Some(cluster) = self.one_cluster(&rows) {
+                    self.open_picker("Git", git_choices(&cluster, &rows));
+                }
+            }
             ActionKey::Kustomization => self.say(Tone::Warn, "a plain Helm release is not applied from Git"),
             ActionKey::RollBack => {
                 let revision = self.chosen_revision().filter(|chosen| Some(*chosen) != row.revision);
-                self.propose(Request::Rollback(Rollback::new(row.id.release.clone(), revision)), None);
+                self.propose(&row.id.cluster, Request::Rollback(Rollback::new(row.id.release.clone(), revision)), None);
             }
             ActionKey::CleanUp => match cleanup(&rows) {
-                Some(request) => self.propose(request, None),
+                Some(request) => self.propose_for(&rows, request),
                 None => self.say(Tone::Warn, "there are no Helm records to clean up"),
             },
             ActionKey::Edit if row.has_helm_release() => {
-                self.open(Screen::Editor(Box::new(Editor::new(row.id.clone()))));
+                if self.may_write_to(&row.id.cluster) {
+                    self.open(Screen::Editor(Box::new(Editor::new(row.id.clone()))));
+                }
             }
             ActionKey::Edit => self.say(Tone::Warn, "a plain Helm release has no spec.values to edit"),
         }
@@ -69,7 +78,43 @@ impl UiState {
 
     pub(super) fn propose_bulk(&mut self, action: BulkAction) {
         if let Some(row) = self.release_to_act_on() {
-            self.propose(action.request(&self.marked_or(&row)), None);
+            let rows = self.marked_or(&row);
+            self.propose_for(&rows, action.request(&rows));
+        }
+    }
+
+    fn propose_for(&mut self, rows: &[ShownRow], request: Request) {
+        if let Some(cluster) = self.one_cluster(rows) {
+            self.propose(&cluster, request, None);
+        }
+    }
+
+    /// The cluster that all the rows are in. If there is none, the footer says why.
+    fn one_cluster(&mut self, rows: &[ShownRow]) -> Option<ClusterId> {
+        let mut clusters: BTreeSet<&ClusterId> = rows.iter().map(|row| &row.id.cluster).collect();
+        if clusters.len() > 1 {
+            let names = some_of(clusters.iter().map(|cluster| cluster.name()), 4);
+            self.say(Tone::Warn, format!("a plan is for one cluster, and the marked releases are in {names}"));
+            return None;
+        }
+        clusters.pop_first().cloned()
+    }
+
+    /// If not, the footer says why.
+    fn may_write_to(&mut self, cluster: &ClusterId) -> bool {
+        let is_readonly = self.releases.cluster(cluster).is_some_and(|status| status.is_readonly);
+        if is_readonly {
+            self.say(Tone::Warn, format!("hrtop is read-only in {}", cluster.name()));
+        }
+        !is_readonly
+    }
+
+    /// A backup goes back to the context that it was made in. A lone cluster's plan checks that for itself.
+    pub(super) fn restore(&mut self, backup: PathBuf, context: &str) {
+        let found = self.clusters.iter().find(|cluster| !cluster.is_among_several() || cluster.name() == context);
+        match found.cloned() {
+            Some(cluster) => self.propose(&cluster, Request::Restore(backup), None),
+            None => self.say(Tone::Warn, format!("that was done in {context}, which is not open; open it with :ctx")),
         }
     }
 
@@ -97,7 +142,7 @@ impl UiState {
             }
             None => Vec::new(),
         };
-        self.propose(Request::Restart(row.id.release.clone(), workloads), None);
+        self.propose(&row.id.cluster, Request::Restart(row.id.release.clone(), workloads), None);
     }
 
     /// The releases for an action that can take several. Marks count only while the list is in sight.
@@ -117,7 +162,8 @@ impl UiState {
         for (request, finding) in distinct_fixes(row) {
             let action = Line::of(Tone::Strong, request.name().replace('-', " ")).padded(ACTION_COLUMN);
             let fixes = FindingRef { release: row.id.clone(), code: finding.code };
-            choices.push((action.and(Tone::Plain, &finding.summary), Choice::Plan(Box::new(request), Some(fixes))));
+            let plan = Choice::Plan(row.id.cluster.clone(), Box::new(request), Some(fixes));
+            choices.push((action.and(Tone::Plain, &finding.summary), plan));
         }
         match choices.as_slice() {
             [] => self.say(Tone::Warn, format!("No fix is safe to automate. {}", worst.fix)),
@@ -126,20 +172,24 @@ impl UiState {
         }
     }
 
-    pub(super) fn propose(&mut self, request: Request, fixes: Option<FindingRef>) {
-        let cluster = self.selected_release().map_or(&self.cluster, |row| &row.id.cluster).clone();
+    /// A request names releases and no cluster, so whoever makes one has to say which cluster its releases are in.
+    pub(super) fn propose(&mut self, cluster: &ClusterId, request: Request, fixes: Option<FindingRef>) {
+        if !self.may_write_to(cluster) {
+            return;
+        }
         let serial = self.next_serial();
-        self.overlay = Some(Overlay::Dialog(Box::new(Dialog::new(cluster, request, serial, fixes))));
+        self.overlay = Some(Overlay::Dialog(Box::new(Dialog::new(cluster.clone(), request, serial, fixes))));
     }
 }
 
-fn git_choices(rows: &[ShownRow]) -> Vec<(Line, Choice)> {
+fn git_choices(cluster: &ClusterId, rows: &[ShownRow]) -> Vec<(Line, Choice)> {
     let actions = [
         ("Reconcile from Git down to the HelmRelease", BulkAction::ReconcileFromGit),
         ("Suspend the Kustomization that applies it", BulkAction::SuspendKustomization),
         ("Resume the Kustomization that applies it", BulkAction::ResumeKustomization),
     ];
-    actions.map(|(text, action)| (Line::plain(text), Choice::Plan(Box::new(action.request(rows)), None))).into()
+    let plan = |action: BulkAction| Choice::Plan(cluster.clone(), Box::new(action.request(rows)), None);
+    actions.map(|(text, action)| (Line::plain(text), plan(action))).into()
 }
 
 /// Returns `None` if one of the releases has no records.

@@ -6,7 +6,6 @@ use std::time::Duration;
 use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
 
 use super::act::BulkAction;
-use crate::session::Selection;
 use crate::text::{Line, Tone, parse_duration, span};
 use crate::tui::command::{ActionKey, GlobalKey};
 use crate::tui::message::Effect;
@@ -74,7 +73,9 @@ pub fn completions(ui: &UiState, typed: &str) -> Vec<String> {
     let mut lines = Vec::new();
     if let Some((word, _)) = typed.split_once(' ') {
         let arguments = word.parse::<ColonCommand>().ok().and_then(|command| command.arguments(ui));
-        lines.extend(arguments.unwrap_or_default().iter().map(|argument| format!("{word} {argument}")));
+        // In a list, the last name is the one to complete.
+        let start = typed.rfind(',').and_then(|comma| typed.get(..=comma)).map_or(format!("{word} "), str::to_owned);
+        lines.extend(arguments.unwrap_or_default().iter().map(|argument| format!("{start}{argument}")));
     } else {
         for command in ColonCommand::offered(ui) {
             let space = if command.arguments(ui).is_some() { " " } else { "" };
@@ -107,7 +108,7 @@ impl UiState {
 
     fn run_colon_command(&mut self, command: ColonCommand, argument: &str) {
         match command {
-            ColonCommand::Context if self.source != DataSource::Cluster => {
+            ColonCommand::Context if self.source == DataSource::File => {
                 self.say(Tone::Warn, "there are no other contexts here; start hrtop on a cluster");
             }
             ColonCommand::Namespace | ColonCommand::Context | ColonCommand::Sort if argument.is_empty() => {
@@ -118,7 +119,13 @@ impl UiState {
                 self.show_namespaces(names.map(str::to_owned).collect());
             }
             ColonCommand::Context => {
-                self.connect(argument.into(), Selection { namespaces: Vec::new(), ..self.selection.clone() });
+                // A context's own name may hold a comma or a space.
+                let words = if self.contexts.iter().any(|context| context == argument) {
+                    vec![argument.to_owned()]
+                } else {
+                    argument.split([',', ' ']).filter(|word| !word.is_empty()).map(str::to_owned).collect()
+                };
+                self.connect(words);
             }
             ColonCommand::Sort => match argument.parse() {
                 Ok(sort) => self.list.sort = sort,
@@ -164,21 +171,21 @@ impl UiState {
 
     /// No namespaces means all of them.
     pub(super) fn show_namespaces(&mut self, namespaces: Vec<String>) {
-        let needs_watches = namespaces.iter().any(|namespace| !self.releases.cluster.is_watching(namespace));
+        let needs_watches = namespaces.iter().any(|namespace| !self.releases.is_watching(namespace));
         self.selection.namespaces = namespaces;
         self.screens.clear();
         self.reveal = self.always_reveals;
         if needs_watches {
-            self.connect(self.cluster.name().into(), self.selection.clone());
+            self.connect(self.clusters.iter().map(|cluster| cluster.name().to_owned()).collect());
         }
     }
 
-    fn connect(&mut self, context: String, selection: Selection) {
+    fn connect(&mut self, contexts: Vec<String>) {
         if let Some(running) = self.running.values().next() {
             self.say(Tone::Warn, format!("wait until this has ended: {}", running.title));
             return;
         }
-        self.say(Tone::Dim, format!("connecting to {context}…"));
-        self.effects.push(Effect::SwitchContext { context, selection });
+        self.say(Tone::Dim, format!("connecting to {}…", contexts.join(", ")));
+        self.effects.push(Effect::SwitchContext { contexts, selection: self.selection.clone() });
     }
 }

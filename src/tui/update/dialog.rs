@@ -4,6 +4,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use crate::action::{Plan, Report, Request};
 use crate::redact::Redacted;
+use crate::session::ClusterId;
 use crate::text::{Line, Tone, short_path};
 use crate::tui::command::{DialogKey, KeyCommand, KeyGroup, MoveKey};
 use crate::tui::load::Offer;
@@ -91,7 +92,7 @@ impl UiState {
             }
             DialogKey::Undo => {
                 if let Some(request) = dialog.undo() {
-                    self.propose(request, None);
+                    self.propose(&dialog.cluster, request, None);
                     return AfterKey::Closes;
                 }
             }
@@ -121,7 +122,10 @@ impl UiState {
         let Some(plan) = dialog.plan_to_confirm().cloned() else { return };
         let run = self.next_serial();
         dialog.start(run, &plan);
-        self.running.insert(run, RunningAction { title: plan.title.clone(), fixes: dialog.fixes.clone() });
+        let cluster = dialog.cluster.clone();
+        let place = if cluster.is_among_several() { format!(" in {}", cluster.name()) } else { String::new() };
+        let title = format!("{}{place}", plan.title);
+        self.running.insert(run, RunningAction { cluster, title, fixes: dialog.fixes.clone() });
         self.list.marked.clear();
         self.effects.push(Effect::Execute { run, cluster: dialog.cluster.clone(), plan: Box::new(plan) });
     }
@@ -160,14 +164,14 @@ impl UiState {
 
     pub(super) fn action_ended(&mut self, run: u64, report: Box<Redacted<Report>>, replanned: Option<Box<Offer>>) {
         let Some(running) = self.running.remove(&run) else { return };
-        for row in &self.releases.rows {
-            if report.plan.releases.contains(&row.id.to_string()) {
+        for row in self.releases.rows.iter().filter(|row| row.id.cluster == running.cluster) {
+            if report.plan.releases.contains(&row.id.release.to_string()) {
                 self.effects.push(Effect::Refresh(row.id.clone()));
             }
         }
         if report.error.is_none() {
             self.following = running.fixes;
-            self.close_editor_of(&report.plan.request);
+            self.close_editor_of(&running.cluster, &report.plan.request);
         }
         let verdict = verdict(&report);
         let Some(dialog) = self.dialog_of(run) else {
@@ -181,10 +185,10 @@ impl UiState {
         }
     }
 
-    fn close_editor_of(&mut self, request: &Request) {
+    fn close_editor_of(&mut self, cluster: &ClusterId, request: &Request) {
         if let Request::EditValues { release, .. } = request
             && let Some(Screen::Editor(editor)) = self.screens.last()
-            && editor.id.release == *release
+            && editor.id == cluster.release(release.clone())
         {
             self.close_screen();
         }

@@ -167,7 +167,7 @@ impl UiState {
 
     pub(super) fn open(&mut self, screen: Screen) {
         // Revealing is a decision about one release.
-        if self.screens.last().is_some_and(|top| top.release() != screen.release()) {
+        if self.screens.last().is_some_and(|top| top.release().is_none() || top.release() != screen.release()) {
             self.reveal = self.always_reveals;
         }
         self.screens.push(screen);
@@ -178,7 +178,7 @@ impl UiState {
 
     pub(super) fn close_screen(&mut self) {
         let Some(closed) = self.screens.pop() else { return };
-        if self.screens.last().and_then(Screen::release) != closed.release() {
+        if closed.release().is_none() || self.screens.last().and_then(Screen::release) != closed.release() {
             self.reveal = self.always_reveals;
         }
     }

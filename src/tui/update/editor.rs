@@ -114,7 +114,8 @@ impl UiState {
         match parsed.result.clone() {
             Ok(edited) => {
                 let request = opened.original.0.request(editor.id.release.clone(), edited);
-                self.propose(request, None);
+                let cluster = editor.id.cluster.clone();
+                self.propose(&cluster, request, None);
             }
             Err(error) => self.say(Tone::Bad, format!("correct this first: {error}")),
         }

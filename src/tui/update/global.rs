@@ -12,7 +12,7 @@ use crate::view::{Page, blind_spot_lines, finding_lines, state_label};
 impl UiState {
     pub(super) fn global_key(&mut self, key: GlobalKey) {
         match key {
-            GlobalKey::Search if self.is_in_list() => self.ask(Question::Filter, self.list.filter.clone()),
+            GlobalKey::Search if self.is_in_list() => self.ask(Question::Filter, self.list.filter.text().into()),
             GlobalKey::Search => self.ask(Question::Search, String::new()),
             GlobalKey::Prompt => self.ask(Question::Command, String::new()),
             GlobalKey::Help => self.toggle_help(),
@@ -75,8 +75,11 @@ impl UiState {
 
     fn blind_spots_page(&self) -> Page {
         let mut page = Page::default();
-        if let Some(lost) = &self.releases.cluster.stale {
-            page.push(Line::of(Tone::Bad, format!("Stale since {}: {}", stamp(lost.since), lost.error)));
+        for cluster in &self.releases.clusters {
+            let Some(lost) = &cluster.stale else { continue };
+            let place =
+                if cluster.id.is_among_several() { format!(" in {}", cluster.id.name()) } else { String::new() };
+            page.push(Line::of(Tone::Bad, format!("Stale{place} since {}: {}", stamp(lost.since), lost.error)));
         }
         let spots = self.releases.blind_spots(self.releases.selected(&self.selection));
         page.lines.extend(blind_spot_lines(&spots));

@@ -41,6 +41,7 @@ impl UiState {
             ListKey::Mark => self.list.toggle_mark(),
             ListKey::Sort => self.list.sort = self.list.sort.next(),
             ListKey::LiveChecks => self.check_live_objects(),
+            ListKey::Matrix => self.open_matrix(),
             ListKey::Unfold => self.list.is_unfolded = !self.list.is_unfolded,
         }
         self.refresh_list();

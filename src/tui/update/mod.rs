@@ -2,6 +2,7 @@
 
 mod act;
 mod command_line;
+mod compare;
 mod dialog;
 mod dispatch;
 mod editor;

@@ -48,9 +48,9 @@ impl UiState {
     /// The list narrows as the filter is typed.
     pub(super) fn prompt_changed(&mut self) {
         if let Some(Overlay::Prompt(Prompt { question: Question::Filter, input })) = &self.overlay
-            && input.text() != self.list.filter
+            && input.text() != self.list.filter.text()
         {
-            self.list.filter = input.text().to_owned();
+            self.list.filter.set(input.text());
             self.refresh_list();
             self.list.select_best_match();
         }
@@ -59,7 +59,12 @@ impl UiState {
     fn answer(&mut self, prompt: Prompt) {
         let text = prompt.input.text();
         match prompt.question {
-            Question::Filter => {}
+            Question::Filter => {
+                // The prompt stays open, with the problem beside it.
+                if self.list.filter.problem.is_some() {
+                    self.overlay = Some(Overlay::Prompt(prompt));
+                }
+            }
             Question::Command => self.run_command_line(text),
             Question::FileName => self.effects.push(Effect::SaveNewFile { path: text.into(), text: self.pane_text() }),
             Question::Search => self.search_pane(text),
@@ -103,7 +108,7 @@ impl UiState {
                     screen.focus_pane().jump_to(index);
                 }
             }
-            Choice::Plan(request, fixes) => self.propose(*request, fixes),
+            Choice::Plan(cluster, request, fixes) => self.propose(&cluster, *request, fixes),
             Choice::Follow(link) => self.follow(link),
             Choice::Log(source) => self.show_page("log", Topic::Log(Some(source))),
         }

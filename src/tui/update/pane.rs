@@ -1,6 +1,5 @@
 //! Keys in a pane, whether it belongs to an open release or to a page.
 
-use crate::action::Request;
 use crate::query::Part;
 use crate::text::{Line, Tone};
 use crate::tui::command::{MoveKey, PaneKey};
@@ -92,7 +91,8 @@ impl UiState {
                 self.open(Screen::Release(screen));
             }
             Link::Object(_, object) => self.show_object(object, ObjectPage::Yaml),
-            Link::Backup(path) => self.propose(Request::Restore(path), None),
+            Link::Backup { path, context } => self.restore(path, &context),
+            Link::Comparison(first, second) => self.open_comparison(first, second),
         }
     }
 }
@@ -109,7 +109,7 @@ fn toggle_defaults(screen: &mut Screen) {
             match part {
                 Part::Values => *part = Part::AllValues,
                 Part::AllValues => *part = Part::Values,
-                Part::Manifest | Part::Notes | Part::Yaml => {}
+                Part::Manifest | Part::Objects | Part::Hooks | Part::Notes | Part::Yaml => {}
             }
         }
         Screen::Editor(_) => {}

@@ -3,7 +3,7 @@
 use crate::diagnose::{Cause, Code, Finding, Root};
 use crate::helm::ObjectId;
 use crate::query::{LogSource, Part};
-use crate::session::Row;
+use crate::session::{ClusterId, Row};
 use crate::text::{Line, Tone};
 use crate::tui::command::ShowKey;
 use crate::tui::state::{Choice, Screen, UiState};
@@ -30,6 +30,7 @@ impl UiState {
             (ShowKey::Trace, _) => self.show_page("from Git to its pods", Topic::Trace),
             (ShowKey::Watch, _) => self.show_page("revisions as they come", Topic::Loop),
             (ShowKey::Report, _) => self.show_page("hand-over", Topic::Report),
+            (ShowKey::Compare, _) => self.compare(&row),
             (ShowKey::Root, _) => self.go_to_root(&row),
         }
     }
@@ -59,7 +60,7 @@ impl UiState {
     }
 
     fn go_to_root(&mut self, row: &Row) {
-        let Some(root) = self.root_for(row) else {
+        let Some((cluster, root)) = self.root_for(row) else {
             self.say(Tone::Dim, "no other release is behind its state");
             return;
         };
@@ -67,7 +68,7 @@ impl UiState {
             self.say(Tone::Warn, format!("the root cause is {}", root.label));
             return;
         };
-        let id = row.id.cluster.release(release);
+        let id = cluster.release(release);
         if id == row.id {
             self.say(Tone::Warn, format!("this is the release nearest to the root cause, {}", root.label));
         } else if self.is_in_list() && self.list.shows(&id) {
@@ -78,14 +79,15 @@ impl UiState {
     }
 
     /// In the list, a row that has no root cause of its own leads to the one in the first banner.
-    fn root_for(&self, row: &Row) -> Option<Root> {
+    fn root_for(&self, row: &Row) -> Option<(ClusterId, Root)> {
         if let Some(root) = row.root() {
-            return Some(root.clone());
+            return Some((row.id.cluster.clone(), root.clone()));
         }
         if !self.is_in_list() {
             return None;
         }
-        Some(self.list.incidents.first()?.root.clone())
+        let incident = self.list.incidents.first()?;
+        Some((incident.cluster.clone(), incident.root.clone()))
     }
 }
 

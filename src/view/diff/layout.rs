@@ -1,6 +1,8 @@
 //! A whole diff as a list of items, side by side or in one column.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
+
+use unicode_width::UnicodeWidthStr;
 
 use super::align::{self, Cell, DiffRow};
 use super::hunks::Hunks;
@@ -9,16 +11,30 @@ use crate::diff::{Diff, Noise, Section};
 use crate::redact::Redacted;
 use crate::text::{Line, Tone, count};
 
+const LONGEST_WORD: usize = 32;
+const MOST_WORDS_IN_LINE: usize = 8;
+
 pub struct DiffLayout {
     pub diff: Redacted<Diff>,
     /// The aligned rows of each section.
     rows: Vec<Vec<DiffRow>>,
+    /// The columns of the changed words, and the width of the line that each is in.
+    changed_words: BTreeSet<(usize, usize, usize)>,
 }
 
 impl DiffLayout {
     /// Aligning takes time, so this is not for the drawing path.
     pub fn new(diff: Redacted<Diff>) -> Self {
-        Self { rows: diff.sections.iter().map(|section| align::rows(&section.content)).collect(), diff }
+        let rows: Vec<_> = diff.sections.iter().map(|section| align::rows(&section.content)).collect();
+        let shown = diff.sections.iter().zip(&rows).filter(|(section, _)| !section.is_only_noise());
+        let cells = shown.flat_map(|(_, rows)| rows).flat_map(|row| row.left.iter().chain(&row.right));
+        let changed_words = cells.flat_map(changed_words).collect();
+        Self { diff, rows, changed_words }
+    }
+
+    /// Whether wrapping at `narrow` columns splits a changed word in a line that `wide` columns would hold.
+    pub fn breaks_changed_word(&self, narrow: usize, wide: usize) -> bool {
+        self.changed_words.iter().any(|&(start, end, line)| start < narrow && narrow < end && line <= wide)
     }
 
     pub fn rows(&self, section: usize) -> &[DiffRow] {
@@ -121,18 +137,32 @@ impl DiffLayout {
     }
 }
 
+/// Longer changes, such as checksums, are not read as words.
+fn changed_words(cell: &Cell) -> impl Iterator<Item = (usize, usize, usize)> {
+    let column = |byte: usize| cell.text.get(..byte).map_or(byte, UnicodeWidthStr::width);
+    let words = cell.emphasis.iter().filter(|bytes| bytes.len() <= LONGEST_WORD).take(MOST_WORDS_IN_LINE);
+    words.map(move |bytes| (column(bytes.start), column(bytes.end), cell.text.width()))
+}
+
 fn noise_label(diff: &Diff) -> Option<String> {
     let has_new_labels = |section: &&Section| section.changes.iter().any(|it| it.noise == Some(Noise::ChartVersion));
     let relabelled: Vec<&Section> = diff.sections.iter().filter(has_new_labels).collect();
     let only = relabelled.iter().filter(|section| section.is_only_noise()).count();
     let also = relabelled.len() - only;
-    let ignored = diff.changes().filter(|(_, change)| change.noise == Some(Noise::Ignored)).count();
+    let folded = |noise: Noise| diff.changes().filter(|(_, change)| change.noise == Some(noise)).count();
+    let ignored = folded(Noise::Ignored);
     let mut parts = Vec::new();
     if only > 0 {
         parts.push(format!("{} changed only chart version labels", count(only, "object")));
     }
     if also > 0 {
         parts.push(format!("chart version labels also changed on {}", count(also, "object")));
+    }
+    if folded(Noise::HookName) > 0 {
+        parts.push(format!("{} got a new random name", count(folded(Noise::HookName), "hook")));
+    }
+    if folded(Noise::Names) > 0 {
+        parts.push(format!("{} in the releases' own names and namespaces", count(folded(Noise::Names), "difference")));
     }
     if ignored > 0 {
         parts.push(format!("{} at ignored paths", count(ignored, "change")));

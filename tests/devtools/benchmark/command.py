@@ -14,6 +14,7 @@ from pathlib import Path
 from .. import project
 from ..control_plane import ControlPlane
 from ..process import ProgramError
+from .clusters import ALLOWED_RATIO, CLUSTERS, command_figures
 from .fleet import Fleet
 from .measurements import MEASUREMENTS, Trials, growth_figures
 from .programs import Programs
@@ -34,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--releases", type=_at_least(2), default=1_000, help="releases in the fleet (default: %(default)s)")
     add("--revisions", type=_at_least(2), default=10, help="revisions of each release (default: %(default)s)")
     add("--no-peers", action="store_true", help="skip helm and sofka, which take most of the time")
+    add("--clusters", action="store_true", help=f"also measure the same releases spread over {CLUSTERS} clusters")
     add("--large", action="store_true", help=f"also measure growth from {SMALL_FLEET} to {LARGE_FLEET}")
 
 
@@ -63,6 +65,8 @@ class Benchmark:
                 if name in self._options.only:
                     print(f"Measuring {name}", file=sys.stderr)
                     measure(trials, self._report)
+        if self._options.clusters:
+            self._measure_clusters(fleet)
         if self._options.large:
             self._measure_growth()
 
@@ -71,6 +75,18 @@ class Benchmark:
         print(f"{versions}.\n\n{self._report.markdown()}")
         if any(trials.failed for trials in self._all_trials):
             raise ProgramError("some measurements could not be made")
+
+    def _measure_clusters(self, whole: Fleet) -> None:
+        part = Fleet(whole.releases // CLUSTERS, whole.revisions)
+        with whole.served(self._fleets_folder) as cluster:
+            of_one = command_figures(self._hrtop, cluster, 1, self._options.runs)
+        with part.served(self._fleets_folder) as cluster:
+            of_several = command_figures(self._hrtop, cluster, CLUSTERS, self._options.runs)
+        for (what, unit), figure in of_several.items():
+            alone = of_one[what, unit]
+            beside = f"one cluster of {whole.releases:,}: {format_figure(alone, unit)}"
+            title = f"{CLUSTERS} clusters of {part.releases:,}: {what}"
+            self._report.add_limit(title, figure, alone * ALLOWED_RATIO, unit, beside)
 
     def _measure_growth(self) -> None:
         figures = {}

@@ -32,7 +32,13 @@ fn no_diff_shows_a_secret_unless_asked_to() {
         "diff chart web --to 1",
         "diff desired web",
         "diff live web",
+        "get values web",
+        "get manifest web",
+        "get notes web",
+        "compare web bare",
+        "compare bare web --manifest",
     ];
+    ns.deploy(Helm::V3, "bare", &Chart::empty(), json!({}));
     assert_masked(&ns, &diffs);
     for command in diffs {
         assert!(leaks(&ns.run(&format!("{command} --show-secrets")).stdout), "{command} has no canary to hide");

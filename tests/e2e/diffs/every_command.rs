@@ -22,6 +22,15 @@ const READS: &[&str] = &[
     "report web",
     "preview web",
     "preview web --set logLevel=debug",
+    "report",
+    "list --filter image:app",
+    "get values web --all --revision 1",
+    "get manifest web",
+    "get hooks web",
+    "get notes web",
+    "compare web bare --all",
+    "compare bare web --manifest --unfold",
+    "doctor --contexts admin",
 ];
 
 const PLANS: &[&str] = &[
@@ -102,6 +111,7 @@ fn sweep(format: &'static str) {
     ns.plane.pretend_flux_runs();
     let git = Git::new(&ns, planted_spec());
     plant_pod_and_events(&ns);
+    ns.deploy(Helm::V3, "bare", &Chart::empty(), json!({}));
     let hrtop = logging_everything(&with_renderers(&ns.hrtop, Helm::V3));
     let mut sweep = Sweep { ns, hrtop, format, commands_run: BTreeSet::new() };
 

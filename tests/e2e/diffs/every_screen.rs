@@ -53,7 +53,7 @@ const OVERLAYS: &[(&str, &str)] = &[
 
 /// The sweep uses these on its way.
 const USED_IN_PASSING: &str = "open back search copy save edit apply restart confirm events merged next \
-    chart-defaults copy-patch";
+    chart-defaults copy-patch matrix compare";
 
 /// These only move, rearrange, or lead to a screen that another command shows too. Revealing is what it says.
 const NO_SCREEN_OF_THEIR_OWN: &str = "down up page-down page-up top bottom left right prompt quit reveal reload \
@@ -148,6 +148,13 @@ fn no_screen_and_no_copy_shows_a_secret() {
     let sweep = Sweep(hrtop.terminal(&format!("-n {}", ns.name), 200, 150));
 
     sweep.look_and_copy("", "cannot use ‹masked");
+    sweep.look_and_copy(key("matrix"), "not installed");
+    sweep.0.press(ESC).wait_for_absence("not installed");
+    ns.deploy(Helm::V3, "worker", &Chart::empty(), json!({}));
+    sweep.look("", "worker");
+    sweep.look(&format!("g {}", key("compare")), "Compare · ");
+    sweep.look_and_copy("", "API_TOKEN");
+    sweep.0.press(ESC).wait_for("1 marked").press(ESC).wait_for_absence("1 marked").press("g");
     sweep.look(ENTER, "Pod/web-abc-def");
     for (name, sign) in TABS {
         sweep.look_and_copy(key(name), sign);

@@ -1,0 +1,55 @@
+//! The change that Git is still owed, after a rollback or an edit that was made in the cluster.
+
+use serde_json::{Value, json};
+
+use super::compare::{Comparison, compare};
+use super::target::Target;
+use crate::diagnose::{Cause, Code};
+use crate::diff::Diff;
+use crate::flux::{EDIT, Edit, HelmRelease};
+use crate::json::{FieldPath, Json};
+use crate::secrets::Loaded;
+use crate::session::ReleaseRef;
+use crate::workspace::Workspace;
+
+pub struct Debt {
+    pub release: ReleaseRef,
+    /// After a rollback, from what runs to what Flux would deploy again.
+    pub diff: Option<Diff>,
+    /// After an edit, the part of `spec.values` that was set. A key that was removed is null.
+    pub edit: Option<Value>,
+    /// Why the diff is missing, if it should be there.
+    pub unread: Option<String>,
+}
+
+/// Returns `None` if Git is owed nothing. The release must have been examined.
+pub async fn debt(workspace: &Workspace, id: &ReleaseRef) -> Option<Loaded<Debt>> {
+    let target = Target::of(workspace, id).ok()?;
+    let held = target.row().finding(Code::HeldBack)?;
+    let hr = target.release().hr.as_ref()?;
+    let is_rolled_back = held.cause == Some(Cause::RolledBack);
+    let edit = if hr.notes.undone.is_none() { edited_values(hr) } else { None };
+    if !is_rolled_back && edit.is_none() {
+        return None;
+    }
+    let mut secrets = target.secrets().await;
+    let mut debt = Debt { release: id.clone(), diff: None, edit, unread: None };
+    if is_rolled_back {
+        match compare(workspace, &Comparison::desired(id)).await {
+            Ok(diff) => debt.diff = Some(secrets.open(diff)),
+            Err(error) => debt.unread = Some(format!("{error:#}")),
+        }
+    }
+    Some(Loaded::new(debt, secrets))
+}
+
+fn edited_values(hr: &HelmRelease) -> Option<Value> {
+    let edit: Edit = serde_json::from_str(hr.object().annotation(EDIT)?).ok()?;
+    let values = hr.inline_values();
+    let mut edited = json!({});
+    for keys in edit.set.iter().chain(&edit.removed).filter(|keys| !keys.is_empty()) {
+        let value = FieldPath::of_keys(keys).find(&values).cloned().unwrap_or_default();
+        edited.put(&keys.iter().map(String::as_str).collect::<Vec<_>>(), value);
+    }
+    Some(edited)
+}

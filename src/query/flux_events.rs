@@ -1,0 +1,150 @@
+//! What Flux's events add to the timeline: commits, prunes, tests, drift, uninstalls and failures.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+
+use super::happening::{Happening, HappeningKind};
+use crate::cluster::{BlindSpot, Resource, group_of};
+use crate::flux::{Family, HrKey, short_revision};
+use crate::k8s::Event;
+use crate::session::{ClusterId, ReleaseRef, Selection, Session};
+use crate::store::ReleaseId;
+
+const APPLIED_REVISION: &str = "kustomize.toolkit.fluxcd.io/revision";
+
+#[derive(Default)]
+pub struct FluxEvents {
+    by_release: BTreeMap<ReleaseRef, Vec<ToldEvent>>,
+    pub blind_spots: Vec<BlindSpot>,
+}
+
+struct ToldEvent {
+    happening: Happening,
+    /// The event's reason, if the summary is the event's own message.
+    reason: Option<String>,
+}
+
+impl FluxEvents {
+    pub async fn read(session: &Session, selection: &Selection, since: Timestamp) -> Self {
+        let mut events = Self::default();
+        if !session.snapshot().fleet.has_flux() {
+            return events;
+        }
+        let cluster = &session.reader.cluster;
+        let (of_releases, of_appliers) =
+            tokio::join!(list(session, selection, "HelmRelease"), list(session, selection, "Kustomization"));
+        for (listed, blind_spots) in [of_releases, of_appliers] {
+            events.blind_spots.extend(blind_spots.iter().map(|spot| cluster.locate(spot)));
+            for told in listed.iter().flat_map(|event| tell(cluster, event)) {
+                if told.happening.time >= since {
+                    events.by_release.entry(told.happening.release.clone()).or_default().push(told);
+                }
+            }
+        }
+        events
+    }
+
+    /// Only the release's own secrets can mask these.
+    pub fn take(&mut self, id: &ReleaseRef) -> Vec<Happening> {
+        self.by_release.remove(id).into_iter().flatten().map(|told| told.happening).collect()
+    }
+
+    /// All that has not been taken. Nothing says what was secret in those releases, so messages are withheld.
+    pub fn of_deleted_releases(self) -> Vec<Happening> {
+        let withheld = |told: ToldEvent| match told.reason {
+            Some(reason) => Happening { summary: reason, ..told.happening },
+            None => told.happening,
+        };
+        self.by_release.into_values().flatten().map(withheld).collect()
+    }
+}
+
+async fn list(session: &Session, selection: &Selection, kind: &str) -> (Vec<Event>, Vec<BlindSpot>) {
+    let client = session.reader.client();
+    let query = Resource::EVENT.all().having(format!("involvedObject.kind={kind}")).cached();
+    let error = match client.list(&query).await {
+        Ok(listed) => return (listed.iter().filter_map(Event::new).collect(), Vec::new()),
+        Err(error) => error,
+    };
+    let what = format!("the events of {kind}s");
+    if !error.is_forbidden() {
+        return (Vec::new(), vec![BlindSpot::new(what, error)]);
+    }
+    let mut events = Vec::new();
+    let mut read = BTreeSet::new();
+    for namespace in &session.reader.access.fallback_namespaces {
+        if let Ok(listed) = client.list(&query.clone().within(namespace)).await {
+            events.extend(listed.iter().filter_map(Event::new));
+            read.insert(namespace.as_str());
+        }
+    }
+    // A HelmRelease's events are in its own namespace. Those of the Kustomization that applies it can be anywhere.
+    let has_selected = !selection.namespaces.is_empty() && selection.namespaces.iter().all(|it| read.contains(&**it));
+    if has_selected && kind == "HelmRelease" {
+        return (events, Vec::new());
+    }
+    let what = if read.is_empty() { what } else { format!("{what} outside {}", Vec::from_iter(read).join(", ")) };
+    (events, vec![BlindSpot::new(what, error)])
+}
+
+fn tell(cluster: &ClusterId, event: &Event) -> Vec<ToldEvent> {
+    if event.object.kind == "HelmRelease" {
+        return Vec::from_iter(of_helm_release(cluster, event));
+    }
+    if event.is_warning {
+        return Vec::new();
+    }
+    event.message.lines().filter_map(|line| of_applied_line(cluster, event, line)).collect()
+}
+
+fn of_helm_release(cluster: &ClusterId, event: &Event) -> Option<ToldEvent> {
+    // A successful install, upgrade or rollback is told by its revision.
+    let kind = match event.reason.as_str() {
+        "TestSucceeded" | "TestFailed" => HappeningKind::Test,
+        "DriftDetected" | "DriftCorrected" | "DriftCorrectionFailed" => HappeningKind::Drift,
+        "UninstallSucceeded" | "UninstallFailed" => HappeningKind::Uninstall,
+        _ if event.is_warning => HappeningKind::Failure,
+        _ => return None,
+    };
+    let is_legacy = group_of(&event.object.api_version) == Family::Legacy.group();
+    let family = if is_legacy { Family::Legacy } else { Family::Flux };
+    let key = HrKey { namespace: event.namespace.clone(), name: event.object.name.clone(), family };
+    let mut happening = happening(cluster, key, event, kind, event.message.clone())?;
+    happening.may_quote_secrets = event.is_warning;
+    Some(ToldEvent { happening, reason: Some(event.reason.clone()) })
+}
+
+/// kustomize-controller writes a line such as `HelmRelease/shop/web configured` for each object that it changed.
+fn of_applied_line(cluster: &ClusterId, event: &Event, line: &str) -> Option<ToldEvent> {
+    let (object, verb) = line.trim().strip_prefix("HelmRelease/")?.split_once(' ')?;
+    let (namespace, name) = object.split_once('/')?;
+    let (kind, done) = match verb {
+        "created" => (HappeningKind::Commit, "created"),
+        "configured" => (HappeningKind::Commit, "changed"),
+        "deleted" => (HappeningKind::Prune, "deleted"),
+        _ => return None,
+    };
+    let mut summary = format!("Kustomization {}/{} {done} the HelmRelease", event.namespace, event.object.name);
+    if let Some(revision) = event.annotations.get(APPLIED_REVISION) {
+        summary = format!("{}: {summary}", short_revision(revision));
+    }
+    let key = HrKey { namespace: namespace.into(), name: name.into(), family: Family::Flux };
+    Some(ToldEvent { happening: happening(cluster, key, event, kind, summary)?, reason: None })
+}
+
+fn happening(
+    cluster: &ClusterId,
+    key: HrKey,
+    event: &Event,
+    kind: HappeningKind,
+    summary: String,
+) -> Option<Happening> {
+    let time = event.last_seen?;
+    Some(Happening {
+        first_time: event.first_seen.unwrap_or(time).min(time),
+        count: event.count.max(1),
+        is_failure: event.is_warning,
+        ..Happening::new(cluster.release(ReleaseId::Managed(key)), time, kind, summary)
+    })
+}
