@@ -14,7 +14,7 @@ use crate::helm::{Object, Record};
 use crate::store::{Release, locate};
 
 /// An object that is no longer what its manifest says.
-pub struct Drifted<'a> {
+pub struct DriftedObject<'a> {
     pub object: &'a Object,
     pub address: Address,
     pub live: Option<Value>,
@@ -28,7 +28,7 @@ pub async fn read_drift<'a>(
     context: &Context,
     release: &Release,
     record: &'a Record,
-) -> Vec<(&'a Object, cluster::Result<Option<Drifted<'a>>>)> {
+) -> Vec<(&'a Object, cluster::Result<Option<DriftedObject<'a>>>)> {
     let rules = &release.hr.as_ref().map(|hr| DriftRules::of(&hr.object())).unwrap_or_default();
     let mut reads = Vec::new();
     for object in &record.manifest().objects {
@@ -41,12 +41,12 @@ async fn drift_of<'a>(
     context: &Context,
     object: &'a Object,
     rules: &DriftRules,
-) -> cluster::Result<Option<Drifted<'a>>> {
+) -> cluster::Result<Option<DriftedObject<'a>>> {
     let Some(address) = locate(context.client(), object).await? else { return Ok(None) };
     let live = context.client().get(&address).await?;
     let ignored = rules.ignored(object, live.as_ref());
     let compared = Compared::new(object, live.as_ref(), &ignored).filter(Compared::has_drifted);
-    Ok(compared.map(|compared| Drifted { object, address, live, ignored, compared }))
+    Ok(compared.map(|compared| DriftedObject { object, address, live, ignored, compared }))
 }
 
 /// A sentence for each object that was changed by hand, going from what is live back to the manifest.
@@ -58,7 +58,7 @@ pub async fn describe_drift(
 ) -> anyhow::Result<Vec<Sentence>> {
     let mut sentences = Vec::new();
     for (object, drifted) in read_drift(context, release, record).await {
-        let Drifted { address, live, compared, .. } = match drifted {
+        let DriftedObject { address, live, compared, .. } = match drifted {
             Ok(Some(drifted)) => drifted,
             Ok(None) => continue,
             Err(error) if error.is_forbidden() => {

@@ -22,7 +22,7 @@ pub struct Forecast {
     pub untried: Vec<(ObjectId, String)>,
 }
 
-pub struct Removal {
+pub struct ForetoldRemoval {
     pub id: ObjectId,
     /// Helm leaves it, because it has the `keep` policy.
     pub is_kept: bool,
@@ -31,7 +31,7 @@ pub struct Removal {
 }
 
 /// The objects of `deployed` that go. An uninstall takes them all, and reads the keep policy from the manifest.
-pub async fn removals(client: &Client, deployed: &Record, next: Option<&Record>) -> Vec<Removal> {
+pub async fn removals(client: &Client, deployed: &Record, next: Option<&Record>) -> Vec<ForetoldRemoval> {
     let is_staying = |object: &&Object| next.is_some_and(|next| next.manifest().find(&object.id).is_some());
     let reads: Vec<_> = deployed
         .manifest()
@@ -44,10 +44,10 @@ pub async fn removals(client: &Client, deployed: &Record, next: Option<&Record>)
                 Err(_) => object.body.clone(),
             };
             let is_kept = has_keep_policy(if next.is_some() { &body } else { &object.body });
-            Some(Removal { id: object.id.clone(), is_kept, data: data_in(&body) })
+            Some(ForetoldRemoval { id: object.id.clone(), is_kept, data: data_in(&body) })
         })
         .collect();
-    let found: Vec<Option<Removal>> = futures::stream::iter(reads).buffered(CONCURRENCY).collect().await;
+    let found: Vec<Option<ForetoldRemoval>> = futures::stream::iter(reads).buffered(CONCURRENCY).collect().await;
     found.into_iter().flatten().collect()
 }
 

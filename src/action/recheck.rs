@@ -31,7 +31,7 @@ pub struct Footprint {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Stage {
+pub enum RecheckStage {
     BeforeWriting,
     AfterPreparation,
 }
@@ -45,7 +45,7 @@ pub enum Verdict {
     Moved,
 }
 
-pub fn recheck(stage: Stage, confirmed: &Footprint, fresh: &Footprint) -> Verdict {
+pub fn recheck(stage: RecheckStage, confirmed: &Footprint, fresh: &Footprint) -> Verdict {
     let is_within = |fresh: &[Digest], confirmed: &[Digest]| fresh.iter().all(|digest| confirmed.contains(digest));
     if fresh.helm_releases != confirmed.helm_releases {
         return Verdict::Moved;
@@ -53,7 +53,7 @@ pub fn recheck(stage: Stage, confirmed: &Footprint, fresh: &Footprint) -> Verdic
     let does_the_same = fresh.effects == confirmed.effects && is_within(&fresh.warnings, &confirmed.warnings);
     let has_same_records = fresh.records == confirmed.records;
     match stage {
-        Stage::BeforeWriting => {
+        RecheckStage::BeforeWriting => {
             // A running controller keeps adding revisions, so the rest is compared once it has been stopped.
             let is_compared_later = fresh.preparation == Preparation::StopFlux;
             if !is_within(&fresh.preparing_steps, &confirmed.preparing_steps) {
@@ -64,7 +64,7 @@ pub fn recheck(stage: Stage, confirmed: &Footprint, fresh: &Footprint) -> Verdic
                 Verdict::Moved
             }
         }
-        Stage::AfterPreparation => {
+        RecheckStage::AfterPreparation => {
             let was_undone = fresh.preparation != Preparation::None;
             if was_undone || (fresh.has_rival && !has_same_records) {
                 Verdict::Moved
@@ -82,7 +82,7 @@ pub fn recheck(stage: Stage, confirmed: &Footprint, fresh: &Footprint) -> Verdic
 #[cfg(test)]
 mod tests {
     use super::Preparation::{ApplyGit, StopFlux};
-    use super::Stage::{AfterPreparation, BeforeWriting};
+    use super::RecheckStage::{AfterPreparation, BeforeWriting};
     use super::Verdict::{Moved, Proceed, Settled};
     use super::*;
 

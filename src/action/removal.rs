@@ -7,7 +7,7 @@ use anyhow::{Context as _, bail};
 use futures::{StreamExt, TryStreamExt};
 use serde_json::json;
 
-use super::cascade::{self, DeletionScope, Fate, Obstacle, add_detaches, has_keep_policy};
+use super::cascade::{self, DeletionScope, Fate, KeepReason, add_detaches, has_keep_policy};
 use super::cluster_object::ClusterObject;
 use super::context::CONCURRENCY;
 use super::neighbours::Neighbours;
@@ -98,7 +98,7 @@ impl Removal {
                 }
                 Disposal::Assessed(found, Fate::Keep(obstacle)) => {
                     plan.step(Verb::Keep, &found.address, obstacle.to_string(), Op::Nothing);
-                    if let Obstacle::Unread(spot) = obstacle {
+                    if let KeepReason::Unread(spot) = obstacle {
                         plan.note_blind_spot(spot);
                     }
                 }
@@ -184,7 +184,7 @@ pub async fn forget(
                 consequences.add_taken(plan);
             }
             // Helm prunes records on any upgrade, so nothing can count on one as its owner.
-            Fate::Keep(Obstacle::Unread(_)) => delete(Verb::Forget, found, detail, plan),
+            Fate::Keep(KeepReason::Unread(_)) => delete(Verb::Forget, found, detail, plan),
             Fate::Keep(obstacle) => bail!("{} cannot be deleted: {obstacle}", found.address),
         }
     }

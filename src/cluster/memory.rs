@@ -29,7 +29,7 @@ pub struct Memory {
 }
 
 struct Contents {
-    objects: BTreeMap<StorageKey, Arc<Value>>,
+    objects: BTreeMap<ObjectKey, Arc<Value>>,
     resources: BTreeSet<Resource>,
     /// The resourceVersion of the last write.
     version: u64,
@@ -39,7 +39,7 @@ struct Contents {
 
 /// It leaves out the API version, because an object is the same at all of them.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct StorageKey {
+struct ObjectKey {
     group: String,
     kind: String,
     namespace: String,
@@ -102,7 +102,7 @@ impl Contents {
             object.put(&["metadata", "uid"], format!("memory-{}", self.version));
         }
         let resource = resource_of(&object);
-        let key = StorageKey::of(&resource.at(object.namespace(), object.name()));
+        let key = ObjectKey::of(&resource.at(object.namespace(), object.name()));
         self.resources.insert(resource);
 
         let object = Arc::new(object);
@@ -123,7 +123,7 @@ impl Contents {
     }
 }
 
-impl StorageKey {
+impl ObjectKey {
     fn of(address: &Address) -> Self {
         Self {
             group: address.resource.group().into(),
@@ -235,7 +235,7 @@ impl Cluster for Memory {
     }
 
     async fn get(&self, address: &Address, read: &Read) -> Result<Bytes> {
-        let found = self.lock().objects.get(&StorageKey::of(address)).cloned();
+        let found = self.lock().objects.get(&ObjectKey::of(address)).cloned();
         let Some(object) = found else { return Err(self.not_found(address)) };
         Ok(text_of(&object, *read == Read::Metadata))
     }
@@ -287,7 +287,7 @@ impl Cluster for Memory {
             return Ok(json!({"status": {"allowed": true, "userInfo": {"username": "demo"}}}));
         }
         let mut contents = self.lock();
-        let object = if let Some(current) = contents.objects.get(&StorageKey::of(&write.address)) {
+        let object = if let Some(current) = contents.objects.get(&ObjectKey::of(&write.address)) {
             apply_change(current, &write.change)?
         } else if let Mutation::Create(object) = &write.change {
             let mut object = object.clone();

@@ -40,13 +40,13 @@ pub struct Examination {
 #[derive(Default)]
 pub struct Attempt {
     /// The hooks and tests that failed or are running.
-    pub hooks: Vec<HookRun>,
+    pub hooks: Vec<ObservedHook>,
     /// The workloads that it gives a strategy other than RollingUpdate, with no `rollingUpdate` block.
     pub without_rolling_update: Vec<ObjectId>,
 }
 
 #[derive(Clone)]
-pub struct HookRun {
+pub struct ObservedHook {
     pub id: ObjectId,
     /// The events that it runs on.
     pub events: Vec<String>,
@@ -58,7 +58,7 @@ pub struct HookRun {
     pub pods: Vec<Pod>,
 }
 
-impl HookRun {
+impl ObservedHook {
     pub fn is_test(&self) -> bool {
         self.events.iter().any(|event| event.starts_with("test"))
     }

@@ -2,7 +2,7 @@
 
 use super::attempt::LastError;
 use super::cause::{Cause, advice_for};
-use super::examination::HookRun;
+use super::examination::ObservedHook;
 use super::facts::Facts;
 use super::finding::{Finding, Remedy};
 use super::health::Serving;
@@ -78,7 +78,7 @@ impl Failure {
 }
 
 /// The hooks of the attempt that the error is about.
-fn hooks<'a>(facts: &Facts<'a>, last: &LastError) -> &'a [HookRun] {
+fn hooks<'a>(facts: &Facts<'a>, last: &LastError) -> &'a [ObservedHook] {
     let is_in_record = !last.revisions.is_empty() || facts.status() == Status::Uninstalling;
     match &facts.seen.attempt {
         Some(attempt) if is_in_record => &attempt.hooks,
@@ -107,7 +107,7 @@ fn failed_test(facts: &Facts, last: &LastError) -> Option<Failure> {
 
 fn leftover_hook(facts: &Facts, last: &LastError) -> Option<Failure> {
     let began = last.revisions.first()?.deployed_at?;
-    let is_leftover = |hook: &&HookRun| {
+    let is_leftover = |hook: &&ObservedHook| {
         !hook.is_replaced && !hook.is_test() && hook.created.is_some_and(|made| made.as_second() < began.as_second())
     };
     let hook = hooks(facts, last).iter().find(is_leftover)?;
@@ -170,7 +170,7 @@ fn failed_hook(facts: &Facts, last: &LastError) -> Option<Failure> {
 }
 
 /// `pre-upgrade hook Job/migrate`.
-fn name_hook(hook: &HookRun, last: &LastError) -> String {
+fn name_hook(hook: &ObservedHook, last: &LastError) -> String {
     let is_install = last.revisions.first().is_some_and(|revision| revision.description.starts_with("Release "));
     let action = if is_install { "install" } else { "upgrade" };
     let likeliest = hook.events.iter().find(|event| event.ends_with(action)).or(hook.events.first());
@@ -181,7 +181,7 @@ fn name_hook(hook: &HookRun, last: &LastError) -> String {
 }
 
 /// What its pod and that pod's log say, even if they have been deleted since.
-fn hook_evidence(facts: &Facts, hook: &HookRun) -> Vec<String> {
+fn hook_evidence(facts: &Facts, hook: &ObservedHook) -> Vec<String> {
     let mut evidence = Vec::new();
     let sightings = facts.seen.sightings.iter().filter(|it| it.hook.as_ref().is_some_and(|(id, _)| *id == hook.id));
     if let Some(sighting) = sightings.max_by_key(|sighting| sighting.pod.created) {
@@ -307,8 +307,14 @@ mod tests {
     fn with_hook(scene: Scene, event: &str, made_minutes_ago: Option<i64>) -> Scene {
         let id = Object::new(json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "db"}}), "shop").id;
         let created = made_minutes_ago.map(minutes_ago);
-        let hook =
-            HookRun { id, events: vec![event.into()], has_failed: true, is_replaced: false, created, pods: vec![] };
+        let hook = ObservedHook {
+            id,
+            events: vec![event.into()],
+            has_failed: true,
+            is_replaced: false,
+            created,
+            pods: vec![],
+        };
         scene.seeing(|seen| seen.attempt = Some(Attempt { hooks: vec![hook], ..Attempt::default() }))
     }
 

@@ -30,7 +30,8 @@ pub use attempt::{attempted_objects, failed_attempts};
 pub use cause::Cause;
 pub use code::{Code, Stage};
 pub use examination::{
-    Attempt, DesiredFacts, Examination, HookRun, IdleSetting, Live, LiveObject, Presence, Rerender, Sighting, Stray,
+    Attempt, DesiredFacts, Examination, IdleSetting, Live, LiveObject, ObservedHook, Presence, Rerender, Sighting,
+    Stray,
 };
 pub use facts::Facts;
 pub use finding::{Finding, Remedy, Root, Severity};

@@ -3,7 +3,7 @@
 use regex::Regex;
 use serde_json::Value;
 
-use super::schema::{IgnoreRule, Stored, Target};
+use super::schema::{IgnoreRule, Stored, TargetSelector};
 use crate::cluster::Selector;
 use crate::helm::Object;
 use crate::json::Json;
@@ -39,7 +39,7 @@ impl DriftRules {
     }
 }
 
-pub(super) fn selects(target: &Target, object: &Object) -> bool {
+pub(super) fn selects(target: &TargetSelector, object: &Object) -> bool {
     let Ok(labels) = target.label_selector.parse::<Selector>() else { return false };
     let Ok(annotations) = target.annotation_selector.parse::<Selector>() else { return false };
     let version = object.api_version().rsplit('/').next().unwrap_or_default();

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::drift::selects;
-use super::schema::Target;
+use super::schema::TargetSelector;
 use crate::helm::Object;
 use crate::json::{Json, walk};
 use crate::k8s::lenient;
@@ -27,7 +27,7 @@ struct Kustomize {
 struct Patch {
     patch: String,
     /// Without one the patch names its own object, and the render fails if there is none.
-    target: Option<Target>,
+    target: Option<TargetSelector>,
 }
 
 #[derive(Default, Deserialize)]
@@ -48,7 +48,7 @@ pub fn idle_post_renderers(helm_release: &Value, objects: &[&Object]) -> Vec<Str
     let mut idle = Vec::new();
     for target in patches.iter().filter_map(|patch| patch.target.as_ref()) {
         // Kustomize sees the manifest before Helm has given the objects their namespace.
-        let anywhere = Target { namespace: String::new(), ..target.clone() };
+        let anywhere = TargetSelector { namespace: String::new(), ..target.clone() };
         if !objects.iter().any(|object| selects(&anywhere, object)) {
             idle.push(format!("the post-renderer's patch for {}", describe(target)));
         }
@@ -69,7 +69,7 @@ impl Patch {
     }
 }
 
-fn describe(target: &Target) -> String {
+fn describe(target: &TargetSelector) -> String {
     let parts = [&target.kind, &target.name, &target.label_selector, &target.annotation_selector];
     let parts: Vec<&str> = parts.into_iter().map(String::as_str).filter(|part| !part.is_empty()).collect();
     if parts.is_empty() { format!("{}/{}", target.group, target.version) } else { parts.join(" ") }

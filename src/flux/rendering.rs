@@ -16,31 +16,31 @@ use crate::text::hex;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct PostRenderer {
+struct HashedPostRenderer {
     #[serde(skip_serializing_if = "Option::is_none")]
-    kustomize: Option<Kustomize>,
+    kustomize: Option<HashedKustomize>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Kustomize {
+struct HashedKustomize {
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    patches: Vec<Patch>,
+    patches: Vec<HashedPatch>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    images: Vec<Image>,
+    images: Vec<HashedImage>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Patch {
+struct HashedPatch {
     patch: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    target: Option<Target>,
+    target: Option<HashedTarget>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Target {
+struct HashedTarget {
     #[serde(skip_serializing_if = "String::is_empty")]
     group: String,
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -59,7 +59,7 @@ struct Target {
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Image {
+struct HashedImage {
     name: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     new_name: String,
@@ -87,7 +87,7 @@ pub fn changed_settings(spec: &Spec, status: &Status) -> Vec<&'static str> {
         is_known && wanted.as_deref() != non_empty(observed)
     };
     let mut changed = Vec::new();
-    if has_changed(digest::<Vec<PostRenderer>>(&spec.post_renderers), &status.observed_post_renderers_digest) {
+    if has_changed(digest::<Vec<HashedPostRenderer>>(&spec.post_renderers), &status.observed_post_renderers_digest) {
         changed.push("postRenderers");
     }
     if has_changed(digest::<CommonMetadata>(&spec.common_metadata), &status.observed_common_metadata_digest) {

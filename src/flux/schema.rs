@@ -44,7 +44,7 @@ pub struct Spec {
     pub service_account_name: String,
     pub kube_config: Option<BTreeMap<String, IgnoredAny>>,
     pub helm_version: Option<HelmVersion>,
-    pub chart: Chart,
+    pub chart: ChartField,
     pub chart_ref: Reference,
     pub depends_on: Vec<Reference>,
     #[serde(deserialize_with = "optional_duration")]
@@ -54,7 +54,7 @@ pub struct Spec {
     pub max_history: Option<u32>,
     pub install: Action,
     pub upgrade: Upgrade,
-    pub rollback: Rollback,
+    pub rollback: RollbackSpec,
     pub uninstall: Action,
     pub test: Test,
     pub drift_detection: DriftDetection,
@@ -74,13 +74,13 @@ pub enum HelmVersion {
 /// helm-controller describes the chart under `spec`, and the legacy operator beside it.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Chart {
+pub struct ChartField {
     pub spec: ChartTemplate,
     name: String,
     version: String,
 }
 
-impl Chart {
+impl ChartField {
     pub fn name(&self) -> &str {
         non_empty(&self.spec.chart).unwrap_or(&self.name)
     }
@@ -146,7 +146,7 @@ pub enum ChartNameChange {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Rollback {
+pub struct RollbackSpec {
     #[serde(deserialize_with = "optional_duration")]
     pub timeout: Option<Duration>,
     pub disable_hooks: bool,
@@ -191,13 +191,13 @@ pub enum DriftMode {
 pub struct IgnoreRule {
     /// Each is a JSON Pointer.
     pub paths: Vec<String>,
-    pub target: Target,
+    pub target: TargetSelector,
 }
 
 /// Selects objects. The first five fields are regular expressions, and an empty field selects everything.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Target {
+pub struct TargetSelector {
     pub group: String,
     pub version: String,
     pub kind: String,

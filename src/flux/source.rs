@@ -131,12 +131,12 @@ enum RepositoryType {
 #[serde(default)]
 struct SourceStatus {
     conditions: Vec<Condition>,
-    artifact: Artifact,
+    artifact: ArtifactStatus,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Artifact {
+struct ArtifactStatus {
     revision: String,
     #[serde(deserialize_with = "optional_time")]
     last_update_time: Option<Timestamp>,

@@ -75,10 +75,10 @@ impl Desired {
                 }
                 (ValuesRef::Object(reference), Ok(found)) => {
                     let added = desired.add(reference, found.as_ref(), (!inline_wins).then_some(&mut inline));
-                    let forgiven = |failure: &Failure| match failure {
-                        Failure::NoObject => true,
-                        Failure::NoKey => hr.controller.tolerates_missing_values_key(),
-                        Failure::Content(_) => hr.controller.tolerates_invalid_values(),
+                    let forgiven = |failure: &ReferenceFailure| match failure {
+                        ReferenceFailure::NoObject => true,
+                        ReferenceFailure::NoKey => hr.controller.tolerates_missing_values_key(),
+                        ReferenceFailure::Content(_) => hr.controller.tolerates_invalid_values(),
                     };
                     match desired.layers.last().filter(|_| added.is_ok()) {
                         Some((_, layer)) if reference.is_secret_document() => secret_paths.extend(leaves(layer)),
@@ -128,17 +128,17 @@ impl Desired {
         reference: &ObjectRef,
         object: Option<&Value>,
         inline: Option<&mut Value>,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), ReferenceFailure> {
         let is_secret = reference.is_secret();
         self.note_target(reference);
-        let object = object.ok_or(Failure::NoObject)?;
+        let object = object.ok_or(ReferenceFailure::NoObject)?;
         let writes = object.items("metadata.managedFields").iter().filter_map(|entry| entry.time("time"));
         let changed_at = writes.chain(object.time("metadata.creationTimestamp")).max();
         self.changed_at = self.changed_at.max(changed_at);
         if is_secret {
             self.from_secrets.changed_at = self.from_secrets.changed_at.max(changed_at);
         }
-        let stored = object.at("data").get(&reference.key).and_then(Value::as_str).ok_or(Failure::NoKey)?;
+        let stored = object.at("data").get(&reference.key).and_then(Value::as_str).ok_or(ReferenceFailure::NoKey)?;
         let content = if is_secret {
             String::from_utf8_lossy(&BASE64_STANDARD.decode(stored).unwrap_or_default()).into()
         } else {
@@ -149,13 +149,13 @@ impl Desired {
         }
         let mut layer = json!({});
         if let Some(target) = &reference.target_path {
-            let failed = |cause: &str| Failure::Content(format!("it cannot be set at {target}: {cause}"));
+            let failed = |cause: &str| ReferenceFailure::Content(format!("it cannot be set at {target}: {cause}"));
             let assignments = assignments(target, &content, reference.is_literal).map_err(failed)?;
             self.set(&assignments, inline).map_err(failed)?;
             assignments.into_iter().try_for_each(|(path, value)| assign(&mut layer, &path.0, value)).map_err(failed)?;
         } else {
             layer = yaml::parse_map(&content)
-                .map_err(|error| Failure::Content(format!("it is not valid YAML ({error})")))?;
+                .map_err(|error| ReferenceFailure::Content(format!("it is not valid YAML ({error})")))?;
             merge(&mut self.values, &layer);
         }
         if is_secret {
@@ -193,7 +193,7 @@ impl Desired {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Failure {
+enum ReferenceFailure {
     #[error("the object does not exist")]
     NoObject,
     #[error("the object has no such key")]

@@ -92,14 +92,14 @@ pub struct LiveWorkload {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct StoredWorkload {
-    metadata: Metadata,
-    spec: Spec,
-    status: Status,
+    metadata: WorkloadMetadata,
+    spec: WorkloadSpec,
+    status: WorkloadStatus,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Metadata {
+struct WorkloadMetadata {
     namespace: String,
     name: String,
     generation: i64,
@@ -127,12 +127,12 @@ struct ManagedFields {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Spec {
+struct WorkloadSpec {
     replicas: Option<i64>,
     paused: bool,
     selector: Value,
     update_strategy: UpdateStrategy,
-    template: Template,
+    template: PodTemplate,
 }
 
 #[derive(Default, Deserialize)]
@@ -151,7 +151,7 @@ struct RollingUpdate {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Template {
+struct PodTemplate {
     spec: PodSpec,
 }
 
@@ -170,7 +170,7 @@ struct Container {
 /// The fields of all three kinds together.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Status {
+struct WorkloadStatus {
     observed_generation: Option<i64>,
     replicas: i64,
     ready_replicas: i64,
@@ -181,7 +181,7 @@ struct Status {
     conditions: Vec<DeploymentCondition>,
 }
 
-impl Status {
+impl WorkloadStatus {
     fn condition(&self, kind: &str, status: &str) -> Option<&DeploymentCondition> {
         self.conditions.iter().find(|condition| condition.type_ == kind && condition.status == status)
     }

@@ -56,14 +56,14 @@ enum Phase {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct StoredPod {
-    metadata: Metadata,
-    spec: Spec,
+    metadata: PodMetadata,
+    spec: LivePodSpec,
     status: PodStatus,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Metadata {
+struct PodMetadata {
     namespace: String,
     name: String,
     owner_references: Vec<OwnerReference>,
@@ -73,8 +73,8 @@ struct Metadata {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Spec {
-    containers: Vec<Container>,
+struct LivePodSpec {
+    containers: Vec<PodContainer>,
     volumes: Vec<Volume>,
 }
 
@@ -86,7 +86,7 @@ struct Volume {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Container {
+struct PodContainer {
     name: String,
     image: String,
 }

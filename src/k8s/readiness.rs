@@ -28,7 +28,7 @@ pub struct PodCounts {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Metadata {
+struct ObservedMetadata {
     generation: i64,
 }
 
@@ -114,7 +114,7 @@ fn wanted(live: &Value) -> i64 {
 }
 
 fn generation(live: &Value) -> i64 {
-    let metadata: Metadata = lenient(live.at("metadata"));
+    let metadata: ObservedMetadata = lenient(live.at("metadata"));
     metadata.generation
 }
 

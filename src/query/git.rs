@@ -9,7 +9,7 @@ use crate::diff::{Diff, Section};
 use crate::flux::{HelmRelease, Kustomization, short_revision};
 use crate::json::{FieldPath, Json, is_empty, leaves};
 use crate::k8s::managed_fields::owner_of;
-use crate::render::{GitBuild, Place, Variables};
+use crate::render::{FileLine, GitBuild, Variables};
 use crate::secrets::{Loaded, Secrets};
 use crate::session::{Reader, ReleaseRef};
 use crate::text::{parse_duration, some_of};
@@ -29,7 +29,7 @@ pub struct GitComparison {
     pub diff: Diff,
     pub commit: String,
     /// Where the HelmRelease is defined, and then each patch that is aimed at it.
-    pub files: Vec<Place>,
+    pub files: Vec<FileLine>,
 }
 
 impl GitComparison {

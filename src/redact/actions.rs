@@ -105,12 +105,13 @@ impl Redactor {
         };
         // The journal and the log never show secrets, whatever the screen does.
         let redactor = self.revealing(false);
-        let relay = Relay { redactor, journal: session.actions.journal(), running: Mutex::new(None), progress };
+        let relay =
+            RedactingObserver { redactor, journal: session.actions.journal(), running: Mutex::new(None), progress };
         self.redact(action::execute(&session.actions, confirmed, timeout, cancel, &relay).await)
     }
 }
 
-struct Relay<F> {
+struct RedactingObserver<F> {
     redactor: Redactor,
     journal: Journal,
     /// The redacted plan, and the mask for what its steps will say.
@@ -118,7 +119,7 @@ struct Relay<F> {
     progress: F,
 }
 
-impl<F: Fn(Redacted<Plan>) + Sync> Observer for Relay<F> {
+impl<F: Fn(Redacted<Plan>) + Sync> Observer for RedactingObserver<F> {
     fn plan(&self, plan: Loaded<Plan>) {
         let (mut plan, secrets) = plan.into_unredacted();
         let mask = self.redactor.mask(&secrets);

@@ -19,7 +19,7 @@ mod scratch;
 
 pub use chart::Chart;
 pub use chart_source::{ChartOrigin, FoundChart};
-pub use git::{GitBuild, Place, Variables};
+pub use git::{FileLine, GitBuild, Variables};
 pub use helm::RenderError;
 pub use process::end_programs;
 pub use renderer::{Fields, Renderer};

@@ -8,7 +8,7 @@ use base64::prelude::*;
 use regex::{Captures, Regex};
 
 use super::place::Place;
-use super::table::{ARGS, CREDENTIAL_HINTS, Condition, SHAPES, Shape, VALUE};
+use super::table::{ARGS, CREDENTIAL_HINTS, SHAPES, Shape, TextShape, VALUE};
 use super::{Rules, assignments, ordinary};
 
 /// The secret parts of a text, without reading it as a document. They may overlap, and are in no order.
@@ -94,10 +94,10 @@ fn secret_of(shape: &Shape, captures: &Captures, rules: &Rules) -> Option<Range<
         }
     }
     let meets_condition = match shape.condition {
-        Condition::Always => true,
-        Condition::NoSetting => !ordinary::is_setting(text),
-        Condition::NoName => !ordinary::is_name(text) && !ordinary::is_setting(text),
-        Condition::Random => ordinary::looks_random(text),
+        TextShape::Always => true,
+        TextShape::NoSetting => !ordinary::is_setting(text),
+        TextShape::NoName => !ordinary::is_name(text) && !ordinary::is_setting(text),
+        TextShape::Random => ordinary::looks_random(text),
     };
     (meets_condition && !ordinary::is_placeholder(text)).then(|| secret.range())
 }

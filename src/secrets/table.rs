@@ -1,6 +1,6 @@
 //! The table of shapes by which a secret is recognised in text. Each has an example in `corpus.txt`.
 
-use Condition::{Always, NoName, NoSetting, Random};
+use TextShape::{Always, NoName, NoSetting, Random};
 
 /// One shape. The secret is the first unnamed group that matched. If there is a group named `key`, the match counts
 /// only when that key marks the value as a credential.
@@ -9,14 +9,14 @@ pub struct Shape {
     pub hints: &'static [&'static str],
     /// `VALUE` stands for a quoted string or a bare word, and `ARGS` for other arguments of the same command.
     pub pattern: &'static str,
-    pub condition: Condition,
+    pub condition: TextShape,
     /// Whether it also applies across the items of a list, such as a container's `args`.
     pub is_command: bool,
 }
 
 /// What the matched text must be like.
 #[derive(Clone, Copy)]
-pub enum Condition {
+pub enum TextShape {
     Always,
     /// Not a measure, a version or a common word.
     NoSetting,
@@ -32,12 +32,12 @@ pub const ARGS: &str = r"(?: [^\n;|&]*?)??";
 pub const CREDENTIAL_HINTS: &[&str] =
     &["pass", "pw", "psk", "secret", "token", "key", "cred", "auth", "dsn", "salt", "connection"];
 
-const fn text(hints: &'static [&'static str], pattern: &'static str, condition: Condition) -> Shape {
+const fn text(hints: &'static [&'static str], pattern: &'static str, condition: TextShape) -> Shape {
     Shape { hints, pattern, condition, is_command: false }
 }
 
 const fn command(hints: &'static [&'static str], pattern: &'static str) -> Shape {
-    Shape { hints, pattern, condition: Condition::NoSetting, is_command: true }
+    Shape { hints, pattern, condition: TextShape::NoSetting, is_command: true }
 }
 
 #[rustfmt::skip]

@@ -4,7 +4,7 @@ use super::examiner::Examiner;
 use super::pods::pods_of_hook;
 use super::sightings::AttemptKey;
 use crate::cluster::{Client, Read, Result};
-use crate::diagnose::{Attempt, HookRun, Sighting, failed_attempts};
+use crate::diagnose::{Attempt, ObservedHook, Sighting, failed_attempts};
 use crate::helm::{Hook, HookPhase, Object, Record, Summary};
 use crate::json::Json;
 use crate::k8s::PodFault;
@@ -73,8 +73,8 @@ async fn read_hooks(client: &Client, record: &Record) -> (Attempt, Result<()>) {
     (attempt, outcome)
 }
 
-fn describe(hook: &Hook, object: &Object) -> HookRun {
-    HookRun {
+fn describe(hook: &Hook, object: &Object) -> ObservedHook {
+    ObservedHook {
         id: object.id.clone(),
         events: hook.events.iter().map(ToString::to_string).collect(),
         has_failed: hook.last_phase() == Some(HookPhase::Failed),
@@ -84,7 +84,7 @@ fn describe(hook: &Hook, object: &Object) -> HookRun {
     }
 }
 
-async fn read_live_state(client: &Client, object: &Object, run: &mut HookRun) -> Result<()> {
+async fn read_live_state(client: &Client, object: &Object, run: &mut ObservedHook) -> Result<()> {
     run.pods = pods_of_hook(client, &object.id).await?;
     if let Some(address) = locate(client, object).await?
         && let Some(live) = client.read(&address, &Read::Metadata).await?

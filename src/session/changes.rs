@@ -26,9 +26,9 @@ impl RevisionChange {
 }
 
 /// The UIDs of two records.
-type Key = (String, String);
+type RecordPair = (String, String);
 
-pub struct ChangeCache(Mutex<LruCache<Key, RevisionChange>>);
+pub struct ChangeCache(Mutex<LruCache<RecordPair, RevisionChange>>);
 
 impl ChangeCache {
     pub fn get(&self, before: &RecordMeta, after: &RecordMeta) -> Option<RevisionChange> {
@@ -39,7 +39,7 @@ impl ChangeCache {
         self.entries().put((before.uid.clone(), after.uid.clone()), change);
     }
 
-    fn entries(&self) -> MutexGuard<'_, LruCache<Key, RevisionChange>> {
+    fn entries(&self) -> MutexGuard<'_, LruCache<RecordPair, RevisionChange>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use futures::StreamExt;
 use serde_json::Value;
 
-use super::live::{CONCURRENCY, Found};
+use super::live::{CONCURRENCY, LiveRead};
 use super::pods::read_pods;
 use super::reader::Reader;
 use crate::cluster::{self, BlindSpot, Query, Resource, Selector};
@@ -58,7 +58,7 @@ pub async fn inspect(reader: &Reader, release: &Release, record: &Record, is_foc
     Loaded::new(Inspection { live, blind_spots }, secrets)
 }
 
-async fn pods_of(reader: &Reader, owner: &ObjectId, found: &Found) -> cluster::Result<Vec<Pod>> {
+async fn pods_of(reader: &Reader, owner: &ObjectId, found: &LiveRead) -> cluster::Result<Vec<Pod>> {
     let Ok(Some(live)) = found else { return Ok(Vec::new()) };
     let Some(query) = pod_query(live) else { return Ok(Vec::new()) };
     let mut pods = read_pods(reader.client(), &query).await?;
@@ -88,7 +88,7 @@ pub fn drift_rules(release: &Release) -> DriftRules {
 }
 
 /// Returns one blind spot for each kind that could not be read.
-pub fn unreadable_kinds(release: &Release, objects: &[Object], found: &[Found]) -> Vec<BlindSpot> {
+pub fn unreadable_kinds(release: &Release, objects: &[Object], found: &[LiveRead]) -> Vec<BlindSpot> {
     let mut errors = BTreeMap::new();
     for (object, found) in objects.iter().zip(found) {
         if let Err(error) = found {

@@ -16,16 +16,16 @@ use crate::store::read_live;
 pub(super) const CONCURRENCY: usize = 50;
 
 /// Holds `None` for an object that is gone.
-pub type Found = cluster::Result<Option<Arc<Value>>>;
+pub type LiveRead = cluster::Result<Option<Arc<Value>>>;
 
 pub struct LiveObjects {
     client: Client,
     rules: Arc<Rules>,
-    cache: Mutex<Cache>,
+    cache: Mutex<LiveCache>,
 }
 
 #[derive(Default)]
-struct Cache {
+struct LiveCache {
     /// The kinds and namespaces that are watched. No other object may be kept.
     watched: BTreeSet<(String, String)>,
     objects: HashMap<ObjectId, Option<Arc<Value>>>,
@@ -38,21 +38,21 @@ impl LiveObjects {
         Self { client, rules, cache: Mutex::default() }
     }
 
-    fn cache(&self) -> MutexGuard<'_, Cache> {
+    fn cache(&self) -> MutexGuard<'_, LiveCache> {
         self.cache.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Returns an answer for each object, in order. Only the open release `uses_cache`.
-    pub async fn read(&self, objects: &[Object], uses_cache: bool) -> Loaded<Vec<Found>> {
+    pub async fn read(&self, objects: &[Object], uses_cache: bool) -> Loaded<Vec<LiveRead>> {
         let reads: Vec<_> = objects.iter().map(|object| self.read_one(object, uses_cache)).collect();
-        let found: Vec<Found> = futures::stream::iter(reads).buffered(CONCURRENCY).collect().await;
+        let found: Vec<LiveRead> = futures::stream::iter(reads).buffered(CONCURRENCY).collect().await;
         // A Secret that was edited by hand holds values that no record knows.
         let live_secrets = found.iter().flatten().flatten().filter(|live| live.kind() == "Secret");
         let secrets = live_secrets.map(|live| Secrets::in_document(live, &self.rules)).collect();
         Loaded::new(found, secrets)
     }
 
-    async fn read_one(&self, object: &Object, uses_cache: bool) -> Found {
+    async fn read_one(&self, object: &Object, uses_cache: bool) -> LiveRead {
         let evictions_before = {
             let cache = self.cache();
             if uses_cache && let Some(found) = cache.objects.get(&object.id) {

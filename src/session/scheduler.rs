@@ -72,17 +72,17 @@ pub enum Freshness {
 pub struct Scheduler {
     most_running: usize,
     queue: VecDeque<Need>,
-    running: HashMap<ReleaseId, Attempt>,
+    running: HashMap<ReleaseId, StartedExamination>,
     finished: HashMap<ReleaseId, Outcome>,
 }
 
-struct Attempt {
+struct StartedExamination {
     inputs: Inputs,
     is_invalidated: bool,
 }
 
 struct Outcome {
-    attempt: Attempt,
+    attempt: StartedExamination,
     depth: Depth,
     should_retry: bool,
 }
@@ -132,7 +132,7 @@ impl Scheduler {
             && let Some(Need { id, depth, inputs, .. }) = self.queue.pop_front()
         {
             jobs.push(Job { id: id.clone(), depth, is_focus: inputs.is_focus });
-            self.running.insert(id, Attempt { inputs, is_invalidated: false });
+            self.running.insert(id, StartedExamination { inputs, is_invalidated: false });
         }
         jobs
     }

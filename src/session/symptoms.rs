@@ -12,12 +12,12 @@ use crate::flux::HelmRelease;
 use crate::k8s::{Event, FaultKind, LiveWorkload, Pod, WorkloadKind};
 
 /// Each object is given as its kind, namespace and name.
-type Subjects = BTreeSet<(String, String, String)>;
+type TroubledObjects = BTreeSet<(String, String, String)>;
 
 impl Examiner<'_> {
     pub async fn read_symptoms(&mut self) {
         let client = self.reader.client();
-        let mut subjects = Subjects::new();
+        let mut subjects = TroubledObjects::new();
         for workload in workloads_of(self.release, &self.result.seen.revisions, self.fleet) {
             if !workload.is_unsettled() {
                 continue;
@@ -50,10 +50,10 @@ impl Examiner<'_> {
 }
 
 /// The objects whose events say more than the status of these pods does.
-fn explained_by_events(workload: &LiveWorkload, pods: &[Pod]) -> Subjects {
+fn explained_by_events(workload: &LiveWorkload, pods: &[Pod]) -> TroubledObjects {
     let key = &workload.key;
     let own = (key.kind.to_string(), key.namespace.clone(), key.name.clone());
-    let mut subjects = Subjects::new();
+    let mut subjects = TroubledObjects::new();
     // A Deployment has a condition that says why its pods are refused.
     let lacks_pods = i64::try_from(pods.len()).is_ok_and(|existing| existing < workload.wanted);
     if lacks_pods && key.kind != WorkloadKind::Deployment {
@@ -72,7 +72,7 @@ fn explained_by_events(workload: &LiveWorkload, pods: &[Pod]) -> Subjects {
 }
 
 /// The warnings about these objects and their pods.
-async fn warnings_about(client: &Client, objects: &Subjects) -> Result<Vec<Event>> {
+async fn warnings_about(client: &Client, objects: &TroubledObjects) -> Result<Vec<Event>> {
     let namespaces: BTreeSet<&String> = objects.iter().map(|(_, namespace, _)| namespace).collect();
     let queries: Vec<Query> =
         namespaces.into_iter().map(|name| Resource::EVENT.all().within(name).having("type=Warning").cached()).collect();

@@ -17,11 +17,11 @@ use crate::secrets::{Loaded, Rules, Secrets};
 pub struct References {
     client: Client,
     rules: Arc<Rules>,
-    memory: Mutex<Memory>,
+    memory: Mutex<RememberedReferences>,
 }
 
 #[derive(Default)]
-struct Memory {
+struct RememberedReferences {
     /// What each Kustomization, by namespace and name, substitutes from Secrets. Many HelmReleases share one.
     substitutions: HashMap<(String, String), Arc<OnceCell<Secrets>>>,
     /// All that a HelmRelease's Secrets have held during this run. Events go on quoting a value after it has changed.
@@ -33,7 +33,7 @@ impl References {
         Self { client, rules, memory: Mutex::default() }
     }
 
-    fn memory(&self) -> MutexGuard<'_, Memory> {
+    fn memory(&self) -> MutexGuard<'_, RememberedReferences> {
         self.memory.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

@@ -8,7 +8,7 @@ use tokio::sync::Mutex;
 
 use super::census::{Census, CensusEntry};
 use super::data::{Deployer, contains, data_in, has_keep_policy};
-use super::fate::{Consequences, Detached, Fate, Obstacle};
+use super::fate::{Consequences, Detached, Fate, KeepReason};
 use crate::action::cluster_object::ClusterObject;
 use crate::action::context::Context;
 use crate::action::in_force::records_in_force;
@@ -43,7 +43,7 @@ pub struct DeletionScope<'a> {
 /// The fate of each candidate, if all those that can go are deleted together.
 pub async fn assess(scope: &DeletionScope<'_>, candidates: &[ClusterObject]) -> anyhow::Result<Vec<Fate>> {
     let mut census = scope.census.lock().await;
-    let mut obstacles: BTreeMap<usize, Obstacle> = BTreeMap::new();
+    let mut obstacles: BTreeMap<usize, KeepReason> = BTreeMap::new();
     // A candidate that is kept must be spared by the others too, so this repeats until no more are kept.
     loop {
         let mut walk = Walk {
@@ -117,7 +117,7 @@ impl Walk<'_> {
             let (reached, unread) = self.reached_from(&parent).await?;
             if let Some(spot) = unread {
                 if !self.scope.delete_data {
-                    return Ok(Fate::Keep(Obstacle::Unread(spot)));
+                    return Ok(Fate::Keep(KeepReason::Unread(spot)));
                 }
                 consequences.unread = Some(spot);
             }
@@ -134,7 +134,7 @@ impl Walk<'_> {
                     Ok(Some(live)) => live,
                     Ok(None) => continue,
                     Err(error) if error.is_forbidden() => {
-                        return Ok(Fate::Keep(Obstacle::Unread(BlindSpot::new(entry.address.to_string(), error))));
+                        return Ok(Fate::Keep(KeepReason::Unread(BlindSpot::new(entry.address.to_string(), error))));
                     }
                     Err(error) => return Err(error).with_context(|| format!("cannot read {}", entry.address)),
                 };
@@ -163,12 +163,12 @@ impl Walk<'_> {
     }
 
     /// What the manifests and the object's own fields show, which takes no right to list anything.
-    fn obstacle_within(&self, live: &Value) -> Option<Obstacle> {
+    fn obstacle_within(&self, live: &Value) -> Option<KeepReason> {
         for other in &self.scope.neighbours.revisions {
             let holds_records = contains(live, &other.meta.key.namespace, "", "Secret");
             let mut ids = other.objects.iter().map(|listed| &listed.id);
             if holds_records || ids.any(|id| contains(live, &id.namespace, &id.group, &id.kind)) {
-                return Some(Obstacle::Protected(format!(
+                return Some(KeepReason::Protected(format!(
                     "objects of release {} would be deleted with it",
                     other.meta.key
                 )));
@@ -177,10 +177,10 @@ impl Walk<'_> {
         if let Some(reason) = data_in(live)
             && !self.scope.delete_data
         {
-            return Some(Obstacle::Data(reason.into()));
+            return Some(KeepReason::Data(reason.into()));
         }
         let kept = self.kept.iter().find(|kept| is_inside(kept, live))?;
-        Some(Obstacle::Protected(format!("{kept} must be kept, but would be deleted with it")))
+        Some(KeepReason::Protected(format!("{kept} must be kept, but would be deleted with it")))
     }
 
     /// What goes because `parent` does, and the first part of that which could not be read.
@@ -277,7 +277,7 @@ impl Walk<'_> {
             }
         } else {
             if let Some(reason) = data_in(live) {
-                return Ok(Decision::KeepRoot(Obstacle::Data(keep_root(reason))));
+                return Ok(Decision::KeepRoot(KeepReason::Data(keep_root(reason))));
             }
             // An operator may attach an object again or delete it itself.
             let has_operator = !is_built_in(root.address.resource.group());
@@ -285,14 +285,14 @@ impl Walk<'_> {
             let is_unprotected_workload = protection.is_none() && !workload::pod_template(live).is_null();
             if has_operator || is_unprotected_workload {
                 let reason = protection.as_deref().unwrap_or("it may hold data");
-                return Ok(Decision::KeepRoot(Obstacle::Data(keep_root(reason))));
+                return Ok(Decision::KeepRoot(KeepReason::Data(keep_root(reason))));
             }
         }
         let reason = protection.unwrap_or_else(|| "it may hold data".into());
         if route == Route::Owner && self.scope.context.client().may("patch", address).await? {
             return Ok(Decision::Detach(reason));
         }
-        Ok(Decision::KeepRoot(Obstacle::Protected(keep_root(&reason))))
+        Ok(Decision::KeepRoot(KeepReason::Protected(keep_root(&reason))))
     }
 
     /// Why an object must stay even when data may be deleted.
@@ -327,7 +327,7 @@ enum Decision {
     Stays,
     /// The text says why it is spared.
     Detach(String),
-    KeepRoot(Obstacle),
+    KeepRoot(KeepReason),
 }
 
 /// An inventory entry is `namespace_name_group_kind`. A colon in an RBAC name is written as two underscores.

@@ -13,11 +13,11 @@ use crate::json::Json;
 
 pub enum Fate {
     Delete(Consequences),
-    Keep(Obstacle),
+    Keep(KeepReason),
 }
 
 #[derive(Clone)]
-pub enum Obstacle {
+pub enum KeepReason {
     /// The text says what would be lost. `--delete-data` overrides it.
     Data(String),
     /// The text names what must stay and would go. Nothing overrides it.
@@ -25,7 +25,7 @@ pub enum Obstacle {
     Unread(BlindSpot),
 }
 
-impl fmt::Display for Obstacle {
+impl fmt::Display for KeepReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Data(reason) | Self::Protected(reason) => f.write_str(reason),

@@ -12,4 +12,4 @@ pub use census::Census;
 pub use change::{Hazard, hazard_of_change};
 pub use data::{data_in, has_keep_policy};
 pub use deletion::{DeletionScope, assess};
-pub use fate::{Fate, Obstacle, add_detaches};
+pub use fate::{Fate, KeepReason, add_detaches};

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::action::apply::{Apply, Method};
 use crate::action::context::Context;
-use crate::action::drift::{Drifted, read_drift};
+use crate::action::drift::{DriftedObject, read_drift};
 use crate::action::neighbours::owners;
 use crate::action::op::Op;
 use crate::action::plan::{Plan, Verb};
@@ -52,7 +52,7 @@ pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut Plan) -> anyhow:
     rights::warn_beyond_account(context, &release, plan).await
 }
 
-fn apply_of_manifest(drifted: &Drifted, record: &Record) -> Apply {
+fn apply_of_manifest(drifted: &DriftedObject, record: &Record) -> Apply {
     let mut target = merge::prepared(&drifted.object.body);
     target.put(&["apiVersion"], &*drifted.address.resource.api_version);
     if !record.meta.key.driver.is_helm2() {

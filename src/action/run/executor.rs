@@ -20,7 +20,7 @@ use crate::action::journal::{self, JournalEntry, RunLock, RunPhase};
 use crate::action::op::Op;
 use crate::action::plan::{Plan, Step, StepStatus};
 use crate::action::planner::plan_as_of;
-use crate::action::recheck::{Preparation, Stage, Verdict, recheck};
+use crate::action::recheck::{Preparation, RecheckStage, Verdict, recheck};
 use crate::action::request::Request;
 use crate::cluster::Error;
 use crate::secrets::{Loaded, Secrets};
@@ -106,7 +106,7 @@ impl Executor<'_> {
     async fn execute(&mut self) -> anyhow::Result<()> {
         let confirmed = self.report.plan.clone();
         let fresh = self.replan(&confirmed.request).await?;
-        let verdict = recheck(Stage::BeforeWriting, &confirmed.footprint, &fresh.footprint);
+        let verdict = recheck(RecheckStage::BeforeWriting, &confirmed.footprint, &fresh.footprint);
         if verdict != Verdict::Proceed {
             return Err(self.ask_again(fresh, verdict));
         }
@@ -127,7 +127,7 @@ impl Executor<'_> {
     /// Replaces the steps that follow the preparation with those that are needed now.
     async fn replan_after_preparation(&mut self, confirmed: Plan) -> anyhow::Result<()> {
         let mut fresh = self.replan(&confirmed.request.after_preparation()).await?;
-        let verdict = recheck(Stage::AfterPreparation, &confirmed.footprint, &fresh.footprint);
+        let verdict = recheck(RecheckStage::AfterPreparation, &confirmed.footprint, &fresh.footprint);
         // Git may have done all that was left to do.
         if verdict != Verdict::Proceed && !fresh.is_empty() {
             return Err(self.ask_again(fresh, verdict));

@@ -68,14 +68,14 @@ fn starts(live: Option<&LiveObject>, revisions: &[Arc<Summary>]) -> Vec<Option<T
 }
 
 /// A workload whose pods read an earlier version of a ConfigMap or Secret.
-struct Outdated<'a> {
+struct StaleWorkload<'a> {
     workload: &'a Workload,
     live: Option<&'a LiveObject>,
     config: &'a ObjectId,
     changed_in: &'a Summary,
 }
 
-impl<'a> Outdated<'a> {
+impl<'a> StaleWorkload<'a> {
     fn of(facts: &Facts<'a>, workload: &'a Workload) -> Option<Self> {
         let revisions = &facts.seen.revisions;
         let live = facts.seen.live.iter().flat_map(|live| &live.objects).find(|object| object.id == workload.id);
@@ -107,8 +107,8 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     if facts.newest()?.status != Status::Deployed {
         return None;
     }
-    let outdated: Vec<Outdated> =
-        watched(&facts.seen.revisions).filter_map(|workload| Outdated::of(facts, workload)).collect();
+    let outdated: Vec<StaleWorkload> =
+        watched(&facts.seen.revisions).filter_map(|workload| StaleWorkload::of(facts, workload)).collect();
     let config = outdated.first()?.config;
     let workloads: Vec<ObjectId> = outdated.iter().map(|it| it.workload.id.clone()).collect();
     let summary = format!("{config} changed but {} was not restarted", some_of(&workloads, 2));

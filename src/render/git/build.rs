@@ -6,7 +6,7 @@ use anyhow::{Context as _, anyhow, ensure};
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::layout::{Layout, PatchSite, Place, first_line};
+use super::layout::{FileLine, PatchSite, SourceLayout, first_line};
 use super::variables::Variables;
 use crate::flux::HrKey;
 use crate::json::Json;
@@ -41,7 +41,7 @@ impl GitBuild {
         let path = kustomization.text("spec.path");
         let folder =
             join("", path.trim_start_matches('/')).with_context(|| format!("{path} is outside the artifact"))?;
-        let mut layout = Layout::new(&artifact);
+        let mut layout = SourceLayout::new(&artifact);
         ensure!(layout.is_folder(&folder), "{path} is not in the artifact of {commit}");
         let mut root = layout.root_kustomization(&folder)?;
         add_settings(&mut root, kustomization.at("spec"), |path| {
@@ -89,7 +89,7 @@ impl GitBuild {
     }
 
     /// Where the HelmRelease is defined, and then each patch that is aimed at it.
-    pub fn places_of(&self, key: &HrKey) -> Vec<Place> {
+    pub fn places_of(&self, key: &HrKey) -> Vec<FileLine> {
         let Ok(Some(object)) = self.find_with_origin("HelmRelease", &key.namespace, &key.name) else {
             return Vec::new();
         };
@@ -111,7 +111,7 @@ impl GitBuild {
                 && (matches(&patch.name, &key.name) || matches(&patch.name, &written_name))
         };
         let patches = self.patches.iter().filter(is_aimed_at_it).map(|patch| patch.place.clone());
-        [Place { path, line }].into_iter().chain(patches).collect()
+        [FileLine { path, line }].into_iter().chain(patches).collect()
     }
 }
 

@@ -33,12 +33,12 @@ const HARMLESS_TRANSFORMERS: [&str; 13] = [
 
 /// A line in a file of the artifact.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Place {
+pub struct FileLine {
     pub path: String,
     pub line: usize,
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for FileLine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.path, self.line)
     }
@@ -46,19 +46,19 @@ impl fmt::Display for Place {
 
 /// A patch in the artifact, with the kind and the name that it is aimed at. Either may be a pattern, or empty.
 pub struct PatchSite {
-    pub place: Place,
+    pub place: FileLine,
     pub kind: String,
     pub name: String,
 }
 
-pub struct Layout<'a> {
+pub struct SourceLayout<'a> {
     artifact: &'a Files,
     pub files: Files,
     pub patches: Vec<PatchSite>,
     visited: BTreeSet<String>,
 }
 
-impl<'a> Layout<'a> {
+impl<'a> SourceLayout<'a> {
     pub fn new(artifact: &'a Files) -> Self {
         Self { artifact, files: Files::default(), patches: Vec::new(), visited: BTreeSet::new() }
     }
@@ -199,10 +199,10 @@ impl<'a> Layout<'a> {
             let text = file.as_ref().and_then(|file| self.artifact.text(file)).unwrap_or(patch.text("patch").into());
             for document in yaml::split(&text) {
                 let place = match &file {
-                    Some(file) => Place { path: file.clone(), line: first_line(&document) },
+                    Some(file) => FileLine { path: file.clone(), line: first_line(&document) },
                     // A patch that is not in this file came from the Kustomization in the cluster.
                     None => match line_of(&own_text, document.text) {
-                        Some(line) => Place { path: own_path.into(), line },
+                        Some(line) => FileLine { path: own_path.into(), line },
                         None => continue,
                     },
                 };
@@ -266,7 +266,7 @@ mod tests {
         ] {
             artifact.insert(path, text.to_owned()).unwrap();
         }
-        let mut layout = Layout::new(&artifact);
+        let mut layout = SourceLayout::new(&artifact);
         let root = layout.root_kustomization("prod").unwrap();
         layout.add("prod", &root).map_err(|error| format!("{error:#}"))?;
         Ok(layout.files.paths_in("").map(str::to_owned).collect())
@@ -305,6 +305,6 @@ mod tests {
             artifact.insert(path, "").unwrap();
         }
         let expected = json!({"resources": ["./one.yaml", "./own", "./sub/two.yml"]});
-        assert_eq!(Layout::new(&artifact).root_kustomization("a").unwrap(), expected);
+        assert_eq!(SourceLayout::new(&artifact).root_kustomization("a").unwrap(), expected);
     }
 }

@@ -6,5 +6,5 @@ mod substitute;
 mod variables;
 
 pub use build::GitBuild;
-pub use layout::Place;
+pub use layout::FileLine;
 pub use variables::Variables;
