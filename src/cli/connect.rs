@@ -78,7 +78,7 @@ impl Global {
         if self.from_file.is_some() {
             return None;
         }
-        Some(if self.demo { Contexts::Demo } else { Contexts::Kubeconfig(self.login()) })
+        Some(if self.demo { Contexts::Demo } else { Contexts::Kubeconfig(Box::new(self.login())) })
     }
 
     pub async fn open_workspace(&self, mut options: Options) -> anyhow::Result<Workspace> {

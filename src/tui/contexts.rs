@@ -12,7 +12,7 @@ use crate::workspace::{Connecting, Workspace, choose_contexts};
 /// The contexts that there are to choose from. A saved file has none.
 #[derive(Clone)]
 pub enum Contexts {
-    Kubeconfig(Login),
+    Kubeconfig(Box<Login>),
     Demo,
 }
 
