@@ -45,7 +45,7 @@ STILLS = {
     "rollback.png": Step(["j", "b"], "y apply"),
     "cleanup.png": Step(["/", "airflow-airflow", "Enter", "D"], "press enter"),
 }
-STILLS_OF_BOTH_CLUSTERS = {"compare.png": Step(["/", "checkout", "Enter", "="], "replicaCount")}
+STILLS_OF_BOTH_CLUSTERS = {"compare.png": Step(["/", "storefront", "Enter", "="], "replicaCount")}
 ANIMATIONS = {
     "incident.gif": [
         Step([], "Pod/recommender-"),
