@@ -60,6 +60,8 @@ impl Neighbours {
                     }
                     neighbours.revisions.push(summary);
                 }
+                // It was uninstalled after the list was made.
+                Err(RecordError::Unavailable(error)) if error.is_not_found() => {}
                 Err(RecordError::Unavailable(error)) if error.is_passing() => {
                     return Err(error).with_context(|| format!("cannot read release {key}"));
                 }

@@ -173,6 +173,7 @@ fn open_dump(path: &Path) -> anyhow::Result<(Connection, Option<Timestamp>)> {
     let connection = Connection {
         cluster: Arc::new(Memory::of_dump(objects)),
         context: path.file_name().unwrap_or_default().to_string_lossy().into(),
+        is_named: false,
         namespace: "default".into(),
         url: "file".into(),
     };

@@ -13,6 +13,8 @@ const TRY_THE_DEMO: &str = "try `hrtop --demo` to look around without a cluster"
 pub struct Connection {
     pub cluster: Arc<dyn Cluster>,
     pub context: String,
+    /// The user named the context, so it may not be the current one.
+    pub is_named: bool,
     pub namespace: String,
     pub url: String,
 }
@@ -27,5 +29,5 @@ pub async fn connect(login: &Login) -> anyhow::Result<Connection> {
     let credentials =
         Credentials::new(settings, login).await.with_context(|| format!("cannot log in to context {context}"))?;
     let cluster = Arc::new(Server { credentials, url: url.clone(), timeout: login.timeout, compresses });
-    Ok(Connection { cluster, context, namespace, url })
+    Ok(Connection { cluster, context, is_named: login.context.is_some(), namespace, url })
 }

@@ -46,13 +46,25 @@ pub fn load_context(context: &str, now: Timestamp) -> anyhow::Result<Connection>
 pub fn load(now: Timestamp) -> anyhow::Result<Connection> {
     let (objects, logs) = saved(now)?;
     let cluster = Arc::new(Memory::new(objects).with_logs(logs));
-    Ok(Connection { cluster, context: PRODUCTION.into(), namespace: "default".into(), url: "demo".into() })
+    Ok(Connection {
+        cluster,
+        context: PRODUCTION.into(),
+        is_named: false,
+        namespace: "default".into(),
+        url: "demo".into(),
+    })
 }
 
 fn load_staging(now: Timestamp) -> anyhow::Result<Connection> {
     let (objects, _) = saved(now)?;
     let cluster = Arc::new(Memory::new(staging::derive(objects)?));
-    Ok(Connection { cluster, context: STAGING.into(), namespace: "default".into(), url: "demo-staging".into() })
+    Ok(Connection {
+        cluster,
+        context: STAGING.into(),
+        is_named: true,
+        namespace: "default".into(),
+        url: "demo-staging".into(),
+    })
 }
 
 /// The objects, and the logs of their pods.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use crate::cluster::{BlindSpot, Selector};
+use crate::cluster::{BlindSpot, Connection, Selector};
 use crate::store::{Release, ReleaseId};
 use crate::text::shell_word;
 
@@ -12,26 +12,28 @@ use crate::text::shell_word;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ClusterId {
     context: Arc<str>,
+    /// It may not be the current context, so a command has to name it.
+    is_named: bool,
     is_among_several: bool,
 }
 
 impl ClusterId {
-    pub fn new(context: &str) -> Self {
-        Self { context: context.into(), is_among_several: false }
+    pub fn alone(connection: &Connection) -> Self {
+        Self { context: connection.context.as_str().into(), is_named: connection.is_named, is_among_several: false }
     }
 
     /// For a cluster that was chosen from a list of contexts. Whatever is said about it has to name it.
     pub fn among_several(context: &str) -> Self {
-        Self { context: context.into(), is_among_several: true }
+        Self { context: context.into(), is_named: true, is_among_several: true }
     }
 
     pub fn is_among_several(&self) -> bool {
         self.is_among_several
     }
 
-    /// The flag that a command needs to reach this cluster, with a space before it. It is empty for a lone cluster.
+    /// The flag that a command needs to reach this cluster, with a space before it. It is empty for the current one.
     pub fn flag(&self) -> String {
-        if self.is_among_several { format!(" --context {}", shell_word(&self.context)) } else { String::new() }
+        if self.is_named { format!(" --context {}", shell_word(&self.context)) } else { String::new() }
     }
 
     /// Says which cluster a blind spot is in, where that is not plain.

@@ -75,7 +75,7 @@ impl Shared {
 impl Workspace {
     /// One cluster, which is already connected.
     pub fn start(connection: Connection, options: Options) -> Self {
-        let home = ClusterId::new(&connection.context);
+        let home = ClusterId::alone(&connection);
         let session = Session::start(connection, home.clone(), 1, &options);
         let member = Arc::new(Member::new(home.clone(), ClusterLink::Open(Arc::new(session))));
         let shared = Shared::new(options, None);

@@ -66,7 +66,7 @@ fn explain_hold(hr: &HelmRelease) -> String {
 
 fn rolled_back_unprotected(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
     let (_, target) = facts.manual_rollback()?;
-    let summary = format!("rolled back to revision {target} by hand, which the controller will undo");
+    let summary = format!("rolled back to revision {target} outside Flux, and Flux will undo that");
     let mut finding = Finding::new(Code::HeldBack, Severity::Warning, summary)
         .cause(Cause::RolledBack)
         .evidence(describe_rollback(facts));

@@ -51,7 +51,7 @@ impl Gatherer<'_> {
         let values = self.values(supposed.as_ref(), deployed.as_deref(), secrets).await?;
         let (hr, mut notes) = supposed.map_or((None, Vec::new()), |it| (Some(it.hr), it.notes));
         let records: Vec<&Arc<Record>> = later.iter().chain(&deployed).collect();
-        let FoundChart { chart, origin } = self.chart(hr.as_ref(), &records, &mut notes).await?;
+        let FoundChart { chart, origin } = self.chart(hr.as_ref(), &records, &mut notes, secrets).await?;
         let reinstall = hr.as_ref().zip(deployed.as_deref()).and_then(|(hr, it)| reason_to_reinstall(hr, it, &chart));
         let job = RenderJob {
             release: hr.as_ref().map_or(release.helm_name(), |hr| &hr.wanted.release).into(),
@@ -124,6 +124,7 @@ impl Gatherer<'_> {
         hr: Option<&HelmRelease>,
         records: &[&Arc<Record>],
         notes: &mut Vec<String>,
+        secrets: &mut Secrets,
     ) -> anyhow::Result<FoundChart> {
         const GIVE_CHART: &str = "With --chart, hrtop renders a local copy of it";
         if let Some(path) = self.what_if.chart.clone() {
@@ -140,12 +141,15 @@ impl Gatherer<'_> {
             Ok(found) => return Ok(found),
             Err(error) => error,
         };
-        let has_next_chart = |record: &&&Arc<Record>| {
+        let has_next_chart = |record: &&Arc<Record>| {
             let chart = ChartRef::of(record);
             let has_name = hr.wanted_chart().is_none_or(|name| name == chart.name);
             has_name && NextChart::of(hr, self.fleet.chart_source(hr), &chart) == NextChart::Same
         };
-        let Some(record) = records.iter().find(has_next_chart) else { bail!("{unavailable:#}. {GIVE_CHART}") };
+        // After a rollback, the chart that Flux wants is in the revision that was rolled back.
+        let previous = self.record(self.release.records.iter().nth_back(1), secrets).await.ok().flatten();
+        let mut candidates = records.iter().copied().chain(&previous);
+        let Some(record) = candidates.find(has_next_chart) else { bail!("{unavailable:#}. {GIVE_CHART}") };
         let found =
             from_record(record).await.map_err(|error| anyhow!("{unavailable:#}, and {error:#}. {GIVE_CHART}"))?;
         if self.reader.client().http().is_some() {

@@ -138,3 +138,19 @@ fn a_helmrelease_that_appears_before_the_confirmation_stops_a_cleanup() {
     assert_eq!(terminal.wait_for_exit(), 2);
     assert_eq!(ns.hrtop.changes(), [""; 0]);
 }
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_neighbour_that_is_uninstalled_while_it_is_read_is_no_blind_spot() {
+    let ns = release(Helm::V3);
+    ns.deploy(Helm::V3, "neighbour", &Chart::app(), json!({}));
+    let (proxy, other) = (Proxy::new(&ns.plane), Namespace::on(&ns.plane, &ns.name));
+    let record = format!("/namespaces/{}/secrets/sh.helm.release.v1.neighbour.v1", ns.name);
+    proxy.before_first(
+        move |call| call.path().ends_with(&record),
+        move || other.delete("Secret", "sh.helm.release.v1.neighbour.v1"),
+    );
+    let plan = ns.hrtop.through(&proxy).run(&format!("cleanup web --unmanaged --dry-run -n {}", ns.name)).ok();
+    assert!(!plan.text().contains("neighbour"), "{plan}");
+    ns.run("history neighbour").exits(2);
+}

@@ -20,6 +20,8 @@ fn every_command_that_lists_reads_each_cluster_and_puts_the_worst_first() {
     let stuck = items(&doctor["findings"]).iter().find(|finding| finding["code"] == "stuck-pending").unwrap();
     assert_eq!(stuck["context"], "prod");
     assert!(text(&stuck["command"]).ends_with(" --context prod"), "{stuck}");
+    // Without the flag, a pasted command would go to the current context.
+    clusters.run("doctor --context prod").exits(1).says(" --context prod");
 
     let timeline = clusters.run("timeline --contexts both -o json").ok().json();
     assert_eq!(each(&timeline["events"], "context"), ["staging", "prod"]);

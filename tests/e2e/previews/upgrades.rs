@@ -130,6 +130,23 @@ fn without_the_artifact_a_record_or_a_local_chart_serves() {
 
 #[test]
 #[ignore = "needs a control plane"]
+fn after_a_rollback_the_revision_that_was_rolled_back_has_the_next_chart() {
+    let stage = Stage::new("rolled-back", Helm::V4, &Chart::app());
+    let next = Chart::app().version("1.1.0").template("claim.yaml", CLAIM);
+    stage.publish("1.1.0", next.packaged_with(&[]));
+    for chart in [next, Chart::app()] {
+        stage.ns.deploy(stage.helm, "web", &chart.made_by_flux(&stage.ns.name, "web"), json!({}));
+    }
+    stage.artifacts.proxy.reset();
+    stage
+        .artifacts
+        .proxy
+        .fail_all(Fault::Status(403), |call| call.path().ends_with("/portforward") || call.path().contains("/proxy/"));
+    stage.run("preview web").exits(1).says("chart app 1.1.0 from revision 2");
+}
+
+#[test]
+#[ignore = "needs a control plane"]
 fn without_helm_only_the_preview_is_missing() {
     let stage = Stage::new("nohelm", Helm::V4, &Chart::app());
     stage.change(json!({"suspend": true, "values": {"replicas": 3}}));
