@@ -192,7 +192,9 @@ fn no_screen_and_no_copy_shows_a_secret() {
     sweep.look(&format!("{}\x15saved.txt{ENTER}", key("save")), "saved saved.txt");
     assert_no_leak("the saved file", &std::fs::read_to_string(hrtop.home().join("saved.txt")).unwrap());
 
-    sweep.look(key("edit"), "password: ‹masked");
+    // The page below has the same values, so they do not show that the editor has loaded.
+    sweep.look(key("edit"), "No differences.");
+    sweep.look("", "password: ‹masked");
     sweep.look("added: 1\r", "+1 −0");
     sweep.look("", "rendered by helm");
     sweep.look("\x07", "apiKey");
