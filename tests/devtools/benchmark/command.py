@@ -14,7 +14,7 @@ from pathlib import Path
 from .. import project
 from ..control_plane import ControlPlane
 from ..process import ProgramError
-from .clusters import ALLOWED_RATIO, CLUSTERS, command_figures
+from .clusters import ALLOWED_RATIO, CLUSTERS, Figures, command_figures
 from .fleet import Fleet
 from .measurements import MEASUREMENTS, Trials, growth_figures
 from .programs import Programs
@@ -61,12 +61,13 @@ class Benchmark:
         with fleet.served(self._fleets_folder) as cluster:
             trials = self._start_trials(cluster, fleet)
             versions = trials.programs.versions()
+            of_one = command_figures(self._hrtop, cluster, 1, self._options.runs) if self._options.clusters else None
             for name, measure in MEASUREMENTS.items():
                 if name in self._options.only:
                     print(f"Measuring {name}", file=sys.stderr)
                     measure(trials, self._report)
-        if self._options.clusters:
-            self._measure_clusters(fleet)
+        if of_one is not None:
+            self._measure_clusters(fleet, of_one)
         if self._options.large:
             self._measure_growth()
 
@@ -76,10 +77,8 @@ class Benchmark:
         if any(trials.failed for trials in self._all_trials):
             raise ProgramError("some measurements could not be made")
 
-    def _measure_clusters(self, whole: Fleet) -> None:
+    def _measure_clusters(self, whole: Fleet, of_one: Figures) -> None:
         part = Fleet(whole.releases // CLUSTERS, whole.revisions)
-        with whole.served(self._fleets_folder) as cluster:
-            of_one = command_figures(self._hrtop, cluster, 1, self._options.runs)
         with part.served(self._fleets_folder) as cluster:
             of_several = command_figures(self._hrtop, cluster, CLUSTERS, self._options.runs)
         for (what, unit), figure in of_several.items():
