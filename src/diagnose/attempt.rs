@@ -9,7 +9,8 @@ use super::facts::Facts;
 use super::helm_error::HelmError;
 use crate::flux::{Condition, HelmRelease, Obstacle};
 use crate::helm::{Status, Summary};
-use crate::k8s::{Event, Pod, PodFault};
+use crate::k8s::{Event, Pod, PodFault, WorkloadKey};
+use crate::store::{Fleet, Release};
 
 /// Helm stamps a revision with its own clock, and the API server rounds to the second.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(5);
@@ -85,8 +86,10 @@ impl<'a> LastError<'a> {
             }
         }
         let objects = attempted_objects(facts);
+        let install = unnamed_install(facts);
         let is_about_attempt = |event: &&Event| {
-            objects.iter().any(|(kind, namespace, name)| event.concerns(kind, namespace, name))
+            let is_named = objects.iter().any(|(kind, namespace, name)| event.concerns(kind, namespace, name));
+            (is_named || install.as_ref().is_some_and(|it| it.may_have_made(event)))
                 && self.is_since_start(event.last_seen)
         };
         for event in facts.seen.events.iter().filter(is_about_attempt) {
@@ -153,10 +156,13 @@ fn error_of<'a>(revisions: &[&'a Summary], condition: Option<&'a Condition>) -> 
 
 /// While a retry runs, the conditions say only that it runs.
 fn failure_event<'a>(facts: &Facts<'a>) -> Option<&'a Event> {
-    let is_failure = |event: &&Event| {
+    failure_events(facts).max_by_key(|event| event.last_seen)
+}
+
+fn failure_events<'a>(facts: &Facts<'a>) -> impl Iterator<Item = &'a Event> {
+    facts.seen.events.iter().filter(|event| {
         event.object.kind == "HelmRelease" && matches!(event.reason.as_str(), "InstallFailed" | "UpgradeFailed")
-    };
-    facts.seen.events.iter().filter(is_failure).max_by_key(|event| event.last_seen)
+    })
 }
 
 /// The kind, namespace and name of everything that runs pods in the latest attempts.
@@ -167,11 +173,40 @@ pub fn attempted_objects(facts: &Facts) -> BTreeSet<(String, String, String)> {
     let hooks = facts.seen.attempt.iter().flat_map(|attempt| &attempt.hooks).map(|hook| &hook.id);
     let mut objects: BTreeSet<_> =
         workloads.chain(hooks).map(|id| (id.kind.clone(), id.namespace.clone(), id.name.clone())).collect();
-    // An install that was remediated leaves no record, and only its error names what it waited for.
-    if let Some(condition) = facts.hr().and_then(failed_condition) {
-        for [kind, namespace, name] in HelmError::within(&condition.message).workloads() {
+    // An install that was remediated leaves no record. Only its errors name what it waited for, and not all of them do.
+    let reported = facts.hr().and_then(failed_condition).map(|condition| &condition.message);
+    for message in reported.into_iter().chain(failure_events(facts).map(|event| &event.message)) {
+        for [kind, namespace, name] in HelmError::within(message).workloads() {
             objects.insert((kind.into(), namespace.into(), name.into()));
         }
     }
     objects
+}
+
+/// A failed install of which nothing says what its workloads were called.
+pub struct UnnamedInstall<'a> {
+    release: &'a Release,
+    fleet: &'a Fleet,
+}
+
+pub fn unnamed_install<'a>(facts: &Facts<'a>) -> Option<UnnamedInstall<'a>> {
+    let is_unnamed = has_failed_without_record(facts) && attempted_objects(facts).is_empty();
+    is_unnamed.then_some(UnnamedInstall { release: facts.release, fleet: facts.fleet })
+}
+
+pub fn has_failed_without_record(facts: &Facts) -> bool {
+    facts.seen.revisions.is_empty() && facts.hr().is_some_and(|hr| hr.retries.is_install && hr.retries.failures > 0)
+}
+
+impl UnnamedInstall<'_> {
+    pub fn namespace(&self) -> &str {
+        self.release.target_namespace()
+    }
+
+    /// Charts name their workloads after the release, and the uninstall has deleted them.
+    pub fn may_have_made(&self, event: &Event) -> bool {
+        let is_named_after = format!("-{}-", event.object.name).contains(&format!("-{}-", self.release.helm_name()));
+        let is_about = |key: &WorkloadKey| event.concerns(key.kind.as_ref(), &key.namespace, &key.name);
+        event.namespace == self.namespace() && is_named_after && !self.fleet.workloads.keys().any(is_about)
+    }
 }

@@ -1,6 +1,6 @@
 //! The cause of a failed Helm action, from behind Helm's "timed out" and the controller's wrapping.
 
-use super::attempt::LastError;
+use super::attempt::{LastError, unnamed_install};
 use super::cause::{Cause, advice_for};
 use super::examination::ObservedHook;
 use super::facts::Facts;
@@ -20,6 +20,9 @@ pub struct Failure {
     pub sentence: String,
     pub advice: String,
     pub outlook: Outlook,
+    /// The revision to roll back to, if that would undo anything.
+    pub way_back: Option<u32>,
+    is_proved: bool,
     evidence: Vec<String>,
 }
 
@@ -52,11 +55,20 @@ impl Failure {
             failure.evidence.insert(0, format!("revision {} failed {when}: {}", revision.revision(), last.error.0));
         }
         failure.evidence.extend(effect_on_service(facts));
+        failure.way_back = facts.way_back().filter(|good| !stopped_before_any_change(facts, *good));
         failure
     }
 
     fn new(cause: Cause, sentence: impl Into<String>, advice: impl Into<String>, outlook: Outlook) -> Self {
-        Self { cause, sentence: sentence.into(), advice: advice.into(), outlook, evidence: Vec::new() }
+        Self {
+            cause,
+            sentence: sentence.into(),
+            advice: advice.into(),
+            outlook,
+            way_back: None,
+            is_proved: true,
+            evidence: Vec::new(),
+        }
     }
 
     fn with_evidence(mut self, evidence: impl IntoIterator<Item = String>) -> Self {
@@ -73,8 +85,17 @@ impl Failure {
     /// Puts the cause in front of a finding's summary, which says what became of the failure.
     pub fn explain(&self, mut finding: Finding) -> Finding {
         finding.summary = format!("{}; {}", self.sentence, finding.summary).into();
+        if !self.is_proved {
+            finding = finding.proved(false);
+        }
         finding.cause(self.cause).evidence(&self.evidence)
     }
+}
+
+/// Whether every revision since the good one failed in a pre-upgrade hook, which runs before any object is written.
+fn stopped_before_any_change(facts: &Facts, good: u32) -> bool {
+    let mut since = facts.seen.revisions.iter().take_while(|revision| revision.revision() > good);
+    since.all(|revision| HelmError::within(&revision.description).hook_event() == Some("pre-upgrade"))
 }
 
 /// The hooks of the attempt that the error is about.
@@ -132,8 +153,8 @@ fn strategy_switch(facts: &Facts, last: &LastError) -> Option<Failure> {
     if workloads.is_empty() {
         return None;
     }
-    let sentence =
-        format!("the new update strategy of {} conflicts with its old rollingUpdate field", some_of(&workloads, 2));
+    let names = some_of(&workloads, 2);
+    let sentence = format!("the new update strategy of {names} conflicts with rollingUpdate in the live object");
     let advice = "Remove rollingUpdate from the live object and try again. Kubernetes added that field as a \
         default, so nothing needs to change in Git.";
     let outlook = Outlook::WorksAfter(Remedy::SwitchStrategy);
@@ -227,7 +248,8 @@ fn unready_pods(facts: &Facts, last: &LastError) -> Option<Failure> {
             _ => Outlook::FailsAgain,
         };
         let failure = Failure::new(Cause::PodsNotReady, format!("a pod {fault}"), advice_for(fault.kind()), outlook);
-        return Some(failure.with_evidence(evidence));
+        let is_proved = unnamed_install(facts).is_none();
+        return Some(Failure { is_proved, ..failure }.with_evidence(evidence));
     }
     if last.error.0.is_empty() {
         return None;
@@ -316,6 +338,39 @@ mod tests {
             pods: vec![],
         };
         scene.seeing(|seen| seen.attempt = Some(Attempt { hooks: vec![hook], ..Attempt::default() }))
+    }
+
+    /// Flux has uninstalled the failed install, and its error does not say what it waited for.
+    fn uninstalled() -> Scene {
+        let error = "client rate limiter Wait returned an error: rate: Wait(n=1) would exceed context deadline";
+        let message = format!("Helm install failed for release shop/web with chart app@1.0.0: {error}");
+        let hr = Hr::new("web").with("status.installFailures", 1);
+        let hr = hr.condition("Released", "False", "InstallFailed", &message, 1);
+        Scene::new([]).hr(hr.condition("Ready", "False", "UninstallSucceeded", "", 1))
+    }
+
+    #[test]
+    fn the_pods_of_an_uninstalled_release_are_found_by_an_earlier_error_or_else_by_their_names() {
+        let pull = |pod| warning("Pod", pod, "Failed", "Failed to pull image \"app:2\"", 2);
+        let named = "Helm install failed: timeout waiting for: [Deployment/shop/front status: 'InProgress']";
+        let earlier = warning("HelmRelease", "web", "InstallFailed", named, 3);
+        for (case, scene, expected) in [
+            ("named", uninstalled().event(earlier).event(pull("front-5d8f-abcde")), (Cause::PodsNotReady, true)),
+            ("named after it", uninstalled().event(pull("web-api-5d8f-abcde")), (Cause::PodsNotReady, false)),
+            ("another's pod", uninstalled().event(pull("cobweb-5d8f-abcde")), (Cause::Timeout, true)),
+        ] {
+            let failure = scene.with_facts(Failure::of);
+            assert_eq!((failure.cause, failure.is_proved), expected, "{case}");
+        }
+    }
+
+    #[test]
+    fn a_rollback_is_no_way_out_while_only_pre_upgrade_hooks_have_run() {
+        let hook = "pre-upgrade hooks failed: job db failed";
+        let way_back = |scene: Scene| scene.with_facts(Failure::of).way_back;
+        assert_eq!(way_back(once(hook)), None);
+        assert_eq!(way_back(once("post-upgrade hooks failed: job db failed")), Some(1));
+        assert_eq!(way_back(Scene::new([Rev::new(1), failed(2, 9, TIMEOUT), failed(3, 5, hook)])), Some(1));
     }
 
     #[test]
@@ -413,7 +468,7 @@ mod tests {
                 "a defaulted field blocks a new strategy",
                 once(forbidden).seeing(|seen| seen.attempt = Some(switched)),
                 Cause::StrategySwitch,
-                "the new update strategy of Deployment/web conflicts with its old rollingUpdate field",
+                "the new update strategy of Deployment/web conflicts with rollingUpdate in the live object",
             ),
         ];
         for (name, scene, cause, sentence) in cases {

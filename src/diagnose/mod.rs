@@ -26,7 +26,7 @@ mod trace;
 mod verdict;
 
 pub use accepted::Acceptance;
-pub use attempt::{attempted_objects, failed_attempts};
+pub use attempt::{UnnamedInstall, attempted_objects, failed_attempts, unnamed_install};
 pub use cause::Cause;
 pub use code::{Code, Stage};
 pub use examination::{
@@ -36,7 +36,7 @@ pub use examination::{
 pub use facts::Facts;
 pub use finding::{Finding, Remedy, Root, Severity};
 pub use health::{Serving, workloads_of};
-pub use reading::{needs_helm_release_events, needs_live_objects, needs_older};
+pub use reading::{is_quiet, needs_helm_release_events, needs_live_objects, needs_older};
 pub use rhythm::Rhythm;
 pub use sharing::Sharing;
 pub use state::State;

@@ -15,6 +15,7 @@ pub struct ReportedRevision {
     pub revision: u32,
     pub status: Status,
     pub chart: ChartRef,
+    pub values_digest: String,
     pub deployed_at: Option<Timestamp>,
 }
 
@@ -36,6 +37,7 @@ impl ReportedRevision {
                 version: entry.chart_version.clone(),
                 app_version: entry.app_version.clone(),
             },
+            values_digest: entry.config_digest.clone(),
             deployed_at: entry.last_deployed,
         })
     }

@@ -261,6 +261,7 @@ pub struct HistoryEntry {
     pub chart_name: String,
     pub chart_version: String,
     pub app_version: String,
+    pub config_digest: String,
     #[serde(deserialize_with = "optional_time")]
     pub last_deployed: Option<Timestamp>,
 }

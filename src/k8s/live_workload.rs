@@ -80,6 +80,7 @@ pub struct LiveWorkload {
     pub rollout: Rollout,
     /// When a Deployment fell below its minimum of available pods.
     pub unavailable_since: Option<Timestamp>,
+    pub created: Option<Timestamp>,
     /// When its status last changed.
     pub changed_at: Option<Timestamp>,
     /// Why a Deployment cannot create pods, and since when.
@@ -215,6 +216,7 @@ impl LiveWorkload {
             updated,
             rollout,
             unavailable_since: status.condition("Available", "False").and_then(last_transition),
+            created: metadata.creation_timestamp,
             changed_at: writes.chain(updates).chain(metadata.creation_timestamp).max(),
             refusal: refusal.map(|it| (it.message.clone().unwrap_or_default(), last_transition(it))),
             selector: Selector::text_of(&spec.selector),

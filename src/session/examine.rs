@@ -11,7 +11,7 @@ use super::inspect::inspect;
 use super::interest::Depth;
 use super::reader::Reader;
 use crate::cluster::{BlindSpot, Error};
-use crate::diagnose::{DesiredFacts, Rerender, needs_live_objects, needs_older, workloads_of};
+use crate::diagnose::{DesiredFacts, Rerender, is_quiet, needs_live_objects, needs_older, workloads_of};
 use crate::diff::{Change, as_stored, changes, manifest_changes};
 use crate::flux::{ApplierKind, Desired, Family, HelmRelease};
 use crate::helm::{RecordMeta, Summary};
@@ -116,7 +116,7 @@ impl Examiner<'_> {
     fn revisions_surely_wanted(&self) -> usize {
         if self.is_focus {
             DEEP_REVISIONS
-        } else if self.result.depth >= Depth::Checks {
+        } else if self.result.depth >= Depth::Checks && !is_quiet(self.release, self.reader.now()) {
             2
         } else {
             1
@@ -132,7 +132,7 @@ impl Examiner<'_> {
         // A failure is behind the rollback or the retry that followed it, and a row gives its cause.
         let is_failing = self.release.hr.as_ref().is_some_and(|hr| !hr.is_ready() && hr.retries.failures > 0);
         let is_worth_it = self.result.depth >= Depth::Checks || (self.result.depth == Depth::Listing && is_failing);
-        is_worth_it && needs_older(revisions, self.reader.now())
+        is_worth_it && needs_older(&self.facts())
     }
 
     /// Keeps as much of the record as is likely to be asked for next.

@@ -7,7 +7,7 @@ use futures::future::join_all;
 use super::examiner::Examiner;
 use super::pods::pods_of_workload;
 use crate::cluster::{Client, Query, Resource, Result};
-use crate::diagnose::{attempted_objects, needs_helm_release_events, workloads_of};
+use crate::diagnose::{UnnamedInstall, attempted_objects, needs_helm_release_events, unnamed_install, workloads_of};
 use crate::flux::HelmRelease;
 use crate::k8s::{Event, FaultKind, LiveWorkload, Pod, WorkloadKind};
 
@@ -28,18 +28,22 @@ impl Examiner<'_> {
             self.result.seen.pods.insert(workload.key.clone(), pods);
         }
         self.read_attempt().await;
-        if self.has_failure() {
-            subjects.extend(attempted_objects(&self.facts()));
-        }
-        let warnings = warnings_about(client, &subjects).await;
-        self.result.seen.events = self.unless_unread("the events", warnings).unwrap_or_default();
+        // These come first, because they can name the objects of an attempt.
         if let Some(hr) = &self.release.hr
             && needs_helm_release_events(&self.facts())
         {
             let events = events_of(client, hr).await;
-            let events = self.unless_unread("the events", events).unwrap_or_default();
-            self.result.seen.events.extend(events);
+            self.result.seen.events = self.unless_unread("the events", events).unwrap_or_default();
         }
+        let facts = self.facts();
+        let mut install = None;
+        if self.has_failure() {
+            subjects.extend(attempted_objects(&facts));
+            install = unnamed_install(&facts);
+        }
+        let warnings = warnings_about(client, &subjects, install.as_ref()).await;
+        let warnings = self.unless_unread("the events", warnings).unwrap_or_default();
+        self.result.seen.events.extend(warnings);
     }
 
     fn has_failure(&self) -> bool {
@@ -72,15 +76,23 @@ fn explained_by_events(workload: &LiveWorkload, pods: &[Pod]) -> TroubledObjects
 }
 
 /// The warnings about these objects and their pods.
-async fn warnings_about(client: &Client, objects: &TroubledObjects) -> Result<Vec<Event>> {
-    let namespaces: BTreeSet<&String> = objects.iter().map(|(_, namespace, _)| namespace).collect();
+async fn warnings_about(
+    client: &Client,
+    objects: &TroubledObjects,
+    install: Option<&UnnamedInstall<'_>>,
+) -> Result<Vec<Event>> {
+    let mut namespaces: BTreeSet<&str> = objects.iter().map(|(_, namespace, _)| namespace.as_str()).collect();
+    namespaces.extend(install.map(UnnamedInstall::namespace));
     let queries: Vec<Query> =
         namespaces.into_iter().map(|name| Resource::EVENT.all().within(name).having("type=Warning").cached()).collect();
     let mut warnings = Vec::new();
     for listed in join_all(queries.iter().map(|query| client.list(query))).await {
         warnings.extend(listed?.iter().filter_map(Event::new));
     }
-    warnings.retain(|event| objects.iter().any(|(kind, namespace, name)| event.concerns(kind, namespace, name)));
+    warnings.retain(|event| {
+        objects.iter().any(|(kind, namespace, name)| event.concerns(kind, namespace, name))
+            || install.is_some_and(|install| install.may_have_made(event))
+    });
     Ok(warnings)
 }
 

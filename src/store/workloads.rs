@@ -21,6 +21,10 @@ impl Workloads {
         self.all.get(key)
     }
 
+    pub fn keys(&self) -> impl Iterator<Item = &WorkloadKey> {
+        self.all.keys()
+    }
+
     /// The workloads that Helm's annotations give to this release.
     pub fn annotated_for(&self, namespace: &str, release: &str) -> impl Iterator<Item = &Arc<LiveWorkload>> {
         let keys = self.by_release.get(&(namespace.to_owned(), release.to_owned()));

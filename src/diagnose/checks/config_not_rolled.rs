@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::diagnose::{Cause, Code, Facts, Finding, LiveObject, Presence, Remedy, Severity};
 use crate::helm::{ObjectId, Status, Summary, Workload};
+use crate::k8s::{LiveWorkload, Rollout, WorkloadKey};
 use crate::text::some_of;
+
+const LONGEST_ROLLOUT: SignedDuration = SignedDuration::from_hours(1);
 
 /// The newest revision's workloads that nothing else will restart.
 fn watched(revisions: &[Arc<Summary>]) -> impl Iterator<Item = &Workload> {
@@ -52,6 +55,22 @@ fn changed_since<'a>(
 
 pub fn needs_older(revisions: &[Arc<Summary>]) -> bool {
     watched(revisions).any(|workload| while_unrolled(workload, revisions).count() == revisions.len())
+}
+
+/// Whether every workload that this check watches has replaced its pods since the newest revision, which it then read.
+pub fn has_only_newer_pods(facts: &Facts) -> bool {
+    let Some(deployed) = facts.newest().and_then(|newest| newest.deployed_at) else { return false };
+    // A rollout that the revision before began could have ended after this one, with some pods older than it.
+    let previous = facts.hr().and_then(|hr| hr.history.get(1)?.deployed_at);
+    let is_own_rollout = previous.is_some_and(|previous| deployed.duration_since(previous) > LONGEST_ROLLOUT);
+    let is_since = |time: Option<Timestamp>| time.is_some_and(|time| time.as_second() >= deployed.as_second());
+    let is_renewed = |live: &Arc<LiveWorkload>| {
+        is_since(live.created) || (is_own_rollout && matches!(live.rollout, Rollout::Finished(end) if is_since(end)))
+    };
+    watched(&facts.seen.revisions).all(|Workload { id, .. }| {
+        let key = WorkloadKey::new(&id.group, &id.kind, &id.namespace, &id.name);
+        key.and_then(|key| facts.fleet.workloads.get(&key)).is_some_and(is_renewed)
+    })
 }
 
 /// When each of its running pods started, as far as is known.

@@ -15,7 +15,7 @@ mod held_back;
 mod ineffective_setting;
 mod orphaned_release;
 mod pending_reinstall;
-mod record_near_limit;
+pub mod record_near_limit;
 mod release_failed;
 mod removed_api;
 mod retries_exhausted;

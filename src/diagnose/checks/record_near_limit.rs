@@ -1,18 +1,20 @@
 //! A record that is close to the 1 MiB that Kubernetes allows. Past it, upgrades fail without leaving a revision.
 
 use crate::diagnose::{Code, Facts, Finding, Severity};
+use crate::helm::Summary;
 
 const LIMIT: usize = 1 << 20;
 const NEAR_PERCENT: usize = 85;
 const ALMOST_FULL_PERCENT: usize = 97;
 
+pub fn is_near(revision: &Summary) -> bool {
+    revision.stored_bytes * 100 / LIMIT >= NEAR_PERCENT
+}
+
 pub fn check(facts: &Facts) -> Option<Finding> {
-    let newest = facts.newest()?;
+    let newest = facts.newest().filter(|newest| is_near(newest))?;
     let bytes = newest.stored_bytes;
     let percent = bytes * 100 / LIMIT;
-    if percent < NEAR_PERCENT {
-        return None;
-    }
     let growth = facts.seen.revisions.get(1).map_or(0, |previous| bytes.saturating_sub(previous.stored_bytes));
     let is_urgent = growth > LIMIT / 100 || percent >= ALMOST_FULL_PERCENT;
     let severity = if is_urgent { Severity::Warning } else { Severity::Info };

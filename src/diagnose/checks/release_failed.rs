@@ -46,7 +46,7 @@ fn outcome(facts: &Facts) -> &'static str {
 
 fn next_step(facts: &Facts, failure: &Failure) -> (String, Option<Remedy>) {
     let hr = facts.active_hr();
-    match (&failure.outlook, facts.way_back()) {
+    match (&failure.outlook, failure.way_back) {
         (Outlook::WorksAfter(remedy), _) => (String::new(), Some(remedy.clone())),
         (Outlook::Works, _) if hr.is_some() => (" Reconcile to try again now.".into(), Some(Remedy::Reconcile)),
         (Outlook::Works, _) => (" Run the upgrade again, so that Helm marks the release as deployed.".into(), None),
@@ -57,7 +57,8 @@ fn next_step(facts: &Facts, failure: &Failure) -> (String, Option<Remedy>) {
             ),
             Some(Remedy::RollBack(revision)),
         ),
-        (Outlook::FailsAgain | Outlook::MayWork | Outlook::MayWorkAfter(_), None) => (String::new(), None),
+        (Outlook::MayWorkAfter(remedy), None) => (String::new(), Some(remedy.clone())),
+        (Outlook::FailsAgain | Outlook::MayWork, None) => (String::new(), None),
     }
 }
 

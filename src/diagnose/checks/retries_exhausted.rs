@@ -20,22 +20,22 @@ pub fn check(facts: &Facts) -> Option<Finding> {
         "retries used up"
     };
     let failure = Failure::of(facts);
-    let (next_step, remedy) = next_step(facts, hr, &failure.outlook);
+    let (next_step, remedy) = next_step(hr, &failure);
     let finding = failure.explain(Finding::new(Code::RetriesExhausted, Severity::Critical, outcome));
     let evidence = hr.error().filter(|error| !failure.quotes(error)).into_iter().chain([condition]);
     let finding = finding.evidence(evidence.map(|condition| facts.quote(condition)));
     Some(finding.fix(format!("{} {next_step}", failure.advice).trim_end(), remedy))
 }
 
-fn next_step(facts: &Facts, hr: &HelmRelease, outlook: &Outlook) -> (String, Option<Remedy>) {
+fn next_step(hr: &HelmRelease, failure: &Failure) -> (String, Option<Remedy>) {
     let can_reset = hr.controller.can_reset_retries() && !hr.is_suspended();
     let reset = can_reset.then_some(Remedy::ResetRetries);
     let resume = "To make Flux try again, suspend the HelmRelease and then resume it.";
-    let way_back = facts.way_back();
+    let way_back = failure.way_back;
     let stop_damage = way_back
         .map(|revision| format!(" If the failed upgrade is doing harm, first roll back to revision {revision}."))
         .unwrap_or_default();
-    match outlook {
+    match &failure.outlook {
         Outlook::WorksAfter(remedy) => (String::new(), Some(remedy.clone())),
         Outlook::MayWorkAfter(remedy) => (format!("Then try again.{stop_damage}"), Some(remedy.clone())),
         Outlook::Works if can_reset => {

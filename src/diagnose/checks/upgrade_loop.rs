@@ -22,10 +22,16 @@ const MANY: u32 = 3;
 const FIND_WRITER: &str =
     "To find what keeps starting the upgrades, read the log of the controller or of your deployment pipeline.";
 
+/// Whether a revision of this time could be the latest of a loop.
+pub fn is_recent(time: Timestamp, now: Timestamp) -> bool {
+    now.duration_since(time) < LONGEST_GAP * 3
+}
+
 pub fn needs_older(revisions: &[Arc<Summary>], now: Timestamp) -> bool {
     let newest = revisions.first().and_then(|newest| newest.deployed_at);
-    let is_recent = newest.is_some_and(|time| now.duration_since(time) < LONGEST_GAP * 3);
-    is_recent && revisions.len() < ENOUGH && close_run(revisions).len() == revisions.len()
+    newest.is_some_and(|time| is_recent(time, now))
+        && revisions.len() < ENOUGH
+        && close_run(revisions).len() == revisions.len()
 }
 
 /// Whether Helm keeps too few revisions to show a loop, and those that it keeps could be the end of one.
@@ -33,7 +39,7 @@ pub fn may_be_hidden_by_pruning(facts: &Facts) -> bool {
     let Some(newest) = facts.newest() else { return false };
     let kept = &facts.seen.revisions;
     let is_short = facts.active_hr().is_some_and(|hr| (1..MANY).contains(&hr.max_history));
-    let is_recent = newest.deployed_at.is_some_and(|time| facts.now.duration_since(time) < LONGEST_GAP * 3);
+    let is_recent = newest.deployed_at.is_some_and(|time| is_recent(time, facts.now));
     let is_repeated = kept.iter().all(|other| identity(other) == identity(newest) && !other.has_failed());
     is_short && is_recent && is_repeated && newest.revision() >= MANY && close_run(kept).len() == kept.len()
 }
@@ -180,7 +186,7 @@ fn behind_short_history(facts: &Facts) -> Option<Finding> {
         None => {
             let rhythm = upgrades_by_number(facts, hr)?;
             let what = format!(
-                "it has reached revision {} with far fewer changes to its spec; the revisions",
+                "it has reached revision {}, although its spec has changed far less often; the revisions",
                 facts.newest()?.revision()
             );
             (rhythm, describe_rhythm(facts, rhythm, &what), false)
