@@ -1,7 +1,7 @@
 //! What an action needs to reach the cluster, and the fresh reads that plans start from.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context as _, anyhow, bail};
 use serde_json::Value;
@@ -11,7 +11,7 @@ use super::cluster_object::ClusterObject;
 use super::in_force::{records_in_force, refuse_while_in_flight};
 use super::journal::Journal;
 use super::plan::Plan;
-use crate::cluster::{Client, Error, Read, Resource};
+use crate::cluster::{Client, Error, Question, Read, ReadAhead, Resource};
 use crate::flux::{HelmRelease, SourceKey};
 use crate::helm::{Driver, ObjectId, Record, RecordMeta, Status, Summary};
 use crate::json::Json;
@@ -21,6 +21,7 @@ use crate::store::{Access, Feed, Fleet, RecordError, Records, References, Releas
 /// How many requests an action has in flight. Over a distant link, each batch of them costs one round trip.
 pub const CONCURRENCY: usize = 50;
 
+#[derive(Clone)]
 pub struct Context {
     pub access: Access,
     pub records: Arc<Records>,
@@ -30,12 +31,44 @@ pub struct Context {
     pub server: String,
     /// Where backups and the journal go.
     pub state_dir: Option<PathBuf>,
-    pub user: OnceCell<String>,
+    pub user: Arc<OnceCell<String>>,
+    /// Reads that have been started for the next plan.
+    pub head_start: Arc<Mutex<Option<Arc<ReadAhead>>>>,
 }
 
 impl Context {
     pub fn client(&self) -> &Client {
         &self.access.client
+    }
+
+    /// Starts the lists that a plan begins with. It is for a command that makes its plan as soon as it has found the
+    /// release by its name.
+    pub fn start_listing(&self) {
+        let read_ahead = self.client().read_ahead();
+        read_ahead.ask(Question::DISCOVERY);
+        for feed in plan_feeds() {
+            let access = self.access.clone();
+            let read_ahead = read_ahead.clone();
+            tokio::spawn(async move {
+                // If this fails, the plan asks again and reports why.
+                if let Ok(query) = access.query(feed).await {
+                    read_ahead.ask(Question::list(query));
+                }
+            });
+        }
+        *self.head_start.lock().unwrap_or_else(PoisonError::into_inner) = Some(read_ahead);
+    }
+
+    /// A context for making one plan, which asks these questions at once. Also returns what notes that plan's questions.
+    pub(super) fn for_plan(&self, expected: &[Question]) -> (Self, Arc<ReadAhead>) {
+        let head_start = self.head_start.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let read_ahead = head_start.unwrap_or_else(|| self.client().read_ahead());
+        for question in expected {
+            read_ahead.ask(question.clone());
+        }
+        let mut context = self.clone();
+        context.access.client = self.client().through(read_ahead.clone());
+        (context, read_ahead)
     }
 
     pub fn journal(&self) -> Journal {
@@ -58,9 +91,8 @@ impl Context {
 
     /// Every HelmRelease and record, whatever the view is narrowed to. Only a forbidden list may be missing from it.
     pub(super) async fn fleet(&self, plan: &mut Plan) -> anyhow::Result<Fleet> {
-        let feeds = || Feed::RELEASES.into_iter().chain(Feed::CONTROLLERS);
-        let fleet = Fleet::read(&self.access, feeds()).await;
-        for feed in feeds() {
+        let fleet = Fleet::read(&self.access, plan_feeds()).await;
+        for feed in plan_feeds() {
             if let Some(error) = fleet.reach(feed).error()
                 && !error.is_forbidden()
             {
@@ -254,6 +286,10 @@ impl Context {
         }
         Ok(found)
     }
+}
+
+fn plan_feeds() -> impl Iterator<Item = Feed> {
+    Feed::RELEASES.into_iter().chain(Feed::CONTROLLERS)
 }
 
 fn local_user() -> String {

@@ -115,7 +115,7 @@ impl<'a> Git<'a> {
 
     pub fn warn_if_unable_to_hold(&self, holding: Holding, plan: &mut Plan) {
         if holding == Holding::Always && self.hr.applier.kustomization.is_none() {
-            plan.warn(format!("no Kustomization applies {}, so it cannot be held out of Git", self.hr.key));
+            plan.warn(format!("no Kustomization applies {}, so hrtop cannot add a hold", self.hr.key));
         }
     }
 
@@ -160,8 +160,11 @@ impl<'a> Git<'a> {
             )),
             None => {
                 let applier = hr.applier.name();
-                let lead =
-                    format!("{applier} cannot be asked to sync from here; to go on without it for {}, use", hr.key);
+                let lead = format!(
+                    "hrtop cannot make {applier} apply Git now; to continue with the spec that {} has in the \
+                     cluster, use",
+                    hr.key
+                );
                 return Err(Switch::SkipGit.lifts(lead));
             }
         }
@@ -174,7 +177,7 @@ impl<'a> Git<'a> {
         }
         if has_probe || !lifted.is_empty() {
             let patch = GuardedPatch::merge(&hr.address, &hr.uid, json!({"metadata": {"annotations": annotations}}));
-            let detail = format!("to {}, which applies what Git says now", hr.applier.name());
+            let detail = format!("let {} apply it from Git again", hr.applier.name());
             plan.step(Verb::HandBack, &hr.address, detail, Op::Patch(patch.by(PROBE_MANAGER)));
         }
         let mut kustomization = None;
@@ -196,8 +199,8 @@ impl<'a> Git<'a> {
         let source = Source::new(&live);
         if self.hr.notes.git_hold.as_ref().is_some_and(|hold| hold.commit == source.revision) {
             plan.warn(format!(
-                "Flux has fetched no commit since {} was held out of Git; unless you have just pushed one, Git \
-                still has the same configuration as before",
+                "Flux has fetched no new commit since the hold was added to {}; unless you have just pushed \
+                 one, Git still has the old configuration",
                 self.hr.key
             ));
         }

@@ -33,7 +33,7 @@ pub async fn plan(
     let hooks: Vec<&Hook> = of(record, event).collect();
     for (position, hook) in hooks.iter().enumerate() {
         if let Some(document) = hook.manifest.unparsed.first() {
-            bail!("hook {} cannot be read ({}); go on without hooks to skip it", hook.name, document.cause);
+            bail!("hook {} cannot be read ({}); use the no-hooks option to skip it", hook.name, document.cause);
         }
         let mut run = HookRun {
             index: hook.index,
@@ -80,7 +80,7 @@ async fn check_leftover(
     live: Value,
     plan: &mut Plan,
 ) -> anyhow::Result<Option<Fate>> {
-    const WAY_OUT: &str = "go on without hooks, or delete it yourself";
+    const WAY_OUT: &str = "delete that object yourself, or use the no-hooks option";
     let address = &object.address;
     if let Ownership::Other(owner) = Ownership::of(&live, scope.ours) {
         bail!("hook {address} would replace an object of {owner}; {WAY_OUT}");

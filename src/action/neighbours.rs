@@ -75,6 +75,21 @@ impl Neighbours {
         Ok(neighbours)
     }
 
+    /// For deleting objects of a release that stays. What its revisions in force list is kept, with its namespaces and CRDs.
+    pub async fn including_own(
+        context: &Context,
+        fleet: &Fleet,
+        in_force: Vec<Arc<Summary>>,
+        objects: &[&Object],
+        plan: &mut Plan,
+    ) -> anyhow::Result<Self> {
+        let own: Vec<StorageKey> = in_force.iter().map(|revision| revision.meta.key.clone()).collect();
+        let mut neighbours = Self::read(context, fleet, &own, objects).await?;
+        neighbours.warn_of_unread(plan);
+        neighbours.revisions.extend(in_force);
+        Ok(neighbours)
+    }
+
     /// For an action that goes on although some releases could not be read.
     pub fn warn_of_unread(&self, plan: &mut Plan) {
         for spot in &self.unread {

@@ -14,7 +14,7 @@ use super::op::{Invariant, Op};
 use super::recheck::{Footprint, Preparation};
 use super::request::Request;
 use super::version::{Digest, content};
-use crate::cluster::{Address, BlindSpot};
+use crate::cluster::{Address, BlindSpot, Question};
 use crate::diff::{Diff, Sentence, Wording, changes};
 use crate::flux::HelmRelease;
 use crate::helm::{DEFAULT_TIMEOUT, RecordMeta};
@@ -159,6 +159,8 @@ pub struct Plan {
     pub(super) is_second_try: bool,
     /// The secrets of everything that was read to make it.
     pub(super) secrets: Secrets,
+    /// What the cluster was asked, which the recheck is likely to ask again.
+    pub(super) questions: Arc<[Question]>,
 }
 
 impl Plan {
@@ -186,6 +188,7 @@ impl Plan {
             newest_run: None,
             is_second_try: false,
             secrets: Secrets::default(),
+            questions: Arc::default(),
         }
     }
 

@@ -7,7 +7,7 @@ use super::context::Context;
 use super::plan::Plan;
 use super::request::Request;
 use super::{plans, rights};
-use crate::cluster::Error;
+use crate::cluster::{Error, Question};
 use crate::secrets::Loaded;
 use crate::store::RecordError;
 
@@ -16,14 +16,24 @@ const TRIES: usize = 3;
 /// Reads the cluster afresh and works out what the request would do. An error is a refusal: nothing was written.
 /// A refusal has secrets too, because the server's errors quote the values that it rejects.
 pub async fn plan(context: &Context, request: &Request) -> Loaded<anyhow::Result<Plan>> {
-    plan_as_of(context, request, Timestamp::now()).await
+    plan_as_of(context, request, Timestamp::now(), &[]).await
 }
 
-pub async fn plan_as_of(context: &Context, request: &Request, made_at: Timestamp) -> Loaded<anyhow::Result<Plan>> {
+/// The questions in `expected` are all asked at the start, and not one after another.
+pub async fn plan_as_of(
+    context: &Context,
+    request: &Request,
+    made_at: Timestamp,
+    expected: &[Question],
+) -> Loaded<anyhow::Result<Plan>> {
+    // The steps look kinds up too, and must not go by less than the plan knew.
+    context.client().forget_discovery().await;
     let mut tries = 1;
     loop {
         let mut plan = Plan::new(request.clone(), made_at);
-        let outcome = fill(context, request, &mut plan).await;
+        let (context, read_ahead) = context.for_plan(expected);
+        let outcome = fill(&context, request, &mut plan).await;
+        plan.questions = read_ahead.needed().into();
         if outcome.as_ref().is_err_and(is_pruned) && tries < TRIES {
             tries += 1;
             continue;
@@ -42,7 +52,6 @@ async fn fill(context: &Context, request: &Request, plan: &mut Plan) -> anyhow::
     if context.client().is_readonly() {
         bail!(Error::ReadOnly);
     }
-    context.client().forget_discovery().await;
     context.references.forget_substitutions();
     plans::add_steps(context, request, plan).await?;
     rights::check_own(context, plan).await

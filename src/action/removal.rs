@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, bail};
 use futures::{StreamExt, TryStreamExt};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::cascade::{self, DeletionScope, Fate, KeepReason, add_detaches, has_keep_policy};
 use super::cluster_object::ClusterObject;
@@ -14,12 +14,15 @@ use super::neighbours::Neighbours;
 use super::op::{GuardedPatch, Op};
 use super::plan::{Plan, Verb};
 use super::version::Version;
-use crate::cluster::{Address, Resource};
+use crate::cluster::{Address, Client, Resource};
 use crate::flux::{Owner, Ownership};
 use crate::helm::{Object, ObjectId, RELEASE_NAME, RELEASE_NAMESPACE, RecordMeta, Summary, merge};
 use crate::json::Json;
 use crate::k8s::{managed_fields, workload};
 use crate::store::read_live;
+
+/// `None` if the object is gone.
+type MaybeLive = Option<(Address, Value)>;
 
 /// What happens to each of some objects, in their order.
 pub struct Removal(Vec<Disposal>);
@@ -38,15 +41,15 @@ enum Disposal {
 
 impl Removal {
     pub async fn of(scope: &DeletionScope<'_>, objects: &[&Object]) -> anyhow::Result<Self> {
-        let client = scope.context.client();
-        let mut reads = Vec::new();
-        for object in objects {
-            reads.push(
-                async move { read_live(client, object).await.with_context(|| format!("cannot read {}", object.id)) },
-            );
-        }
-        let lives: Vec<_> = futures::stream::iter(reads).buffered(CONCURRENCY).try_collect().await?;
+        Self::of_read(scope, objects, read_all(scope.context.client(), objects).await?).await
+    }
 
+    /// `lives` is what `read_all` gave for these objects.
+    pub async fn of_read(
+        scope: &DeletionScope<'_>,
+        objects: &[&Object],
+        lives: Vec<MaybeLive>,
+    ) -> anyhow::Result<Self> {
         // The keys are the objects' places in the order.
         let mut disposals: BTreeMap<usize, Disposal> = BTreeMap::new();
         let mut candidates = Vec::new();
@@ -115,6 +118,15 @@ impl Removal {
     }
 }
 
+pub async fn read_all(client: &Client, objects: &[&Object]) -> anyhow::Result<Vec<MaybeLive>> {
+    let mut reads = Vec::new();
+    for object in objects {
+        reads
+            .push(async move { read_live(client, object).await.with_context(|| format!("cannot read {}", object.id)) });
+    }
+    futures::stream::iter(reads).buffered(CONCURRENCY).try_collect().await
+}
+
 /// Names an object that is gone in a step. Its kind may no longer be served, so this is no address to send to.
 pub fn shown_address(id: &ObjectId) -> Address {
     Resource { kind: id.kind.clone().into(), ..Resource::POD }.at(&id.namespace, &id.name)
@@ -134,7 +146,7 @@ fn reason_to_keep(
     if let Some(other) = neighbours.release_listing(&found.address, &[]) {
         // Helm 2 has no marks to set.
         let new_owner = if other.meta.key.driver.is_helm2() { None } else { Some(other.clone()) };
-        return Some((format!("release {} lists it too", other.meta.key), new_owner));
+        return Some((format!("it is also in the manifest of release {}", other.meta.key), new_owner));
     }
     if has_keep_policy(&object.body) || has_keep_policy(&found.live) {
         return Some(("it has Helm's keep policy".into(), None));
@@ -193,8 +205,6 @@ pub async fn forget(
 
 #[cfg(test)]
 mod tests {
-    use serde_json::Value;
-
     use super::*;
     use crate::helm::testing::RecordBuilder;
 

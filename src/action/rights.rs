@@ -33,7 +33,8 @@ pub async fn warn_beyond_account(context: &Context, release: &Release, plan: &mu
                 some_of(missing, 4)
             )),
             Err(error) if error.is_forbidden() => plan.warn(format!(
-                "Flux deploys this release as {account}; you may not check whether this plan goes beyond its rights"
+                "Flux deploys this release as {account}; you lack the permission to check whether that account \
+                 could make these changes"
             )),
             Err(error) => return Err(error.into()),
         }

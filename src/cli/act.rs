@@ -41,9 +41,9 @@ async fn carry_out(
 ) -> anyhow::Result<()> {
     ensure!(
         global.contexts.is_empty(),
-        "a write goes to exactly one cluster, so name it with --context and not --contexts"
+        "an action changes exactly one cluster, so use --context instead of --contexts"
     );
-    ensure!(global.filter.is_none(), "a write goes to the releases that it names, so it takes no --filter");
+    ensure!(global.filter.is_none(), "an action does not accept --filter; name the releases instead");
     let confirm = action.confirm();
     let purpose = if matches!(action, WriteCommand::Fix { .. }) { Purpose::Diagnose } else { Purpose::Lookup };
     let app = App::start(global, purpose, Depth::Nothing).await?;
@@ -57,11 +57,15 @@ async fn carry_out(
     } else if !confirm.dry_run {
         action.refuse_to_guess(global)?;
     }
+    if matches!(action, WriteCommand::Rollback { .. } | WriteCommand::Cleanup { .. }) {
+        app.workspace.start_reading_for_plan().await;
+    }
     let (request, fix) = action.request(&app).await?;
     // A plan may render a preview.
     let mut clean_exit = Some(CleanExit::on_signal()?);
     let spinner = Spinner::new("making a plan");
-    let mut plan = app.redactor.plan(&app.workspace, app.workspace.home_cluster(), &request).await?;
+    let planned = app.redactor.plan(&app.workspace, app.workspace.home_cluster(), &request).await;
+    let mut plan = planned.map_err(|refusal| refusal.message)?;
     drop(spinner);
     loop {
         *latest = Some(plan.part(|plan| Report::of(plan.clone())));
@@ -137,7 +141,7 @@ async fn execute(app: &App, plan: Redacted<Plan>, timeout: Option<Duration>) -> 
     let cancel = on_signal()?;
     let earlier_warnings = plan.warnings.clone();
     let printer = StepPrinter {
-        spinner: Spinner::new("checking that nothing has moved"),
+        spinner: Spinner::new("checking that the plan is still up to date"),
         prints: app.format == Format::Table,
         steps_printed: AtomicUsize::new(0),
     };

@@ -274,16 +274,16 @@ pub enum What {
 pub struct PreviewArgs {
     /// A release, or one of its objects such as deployment/NAME
     pub name: String,
-    /// Suppose this value, written as for helm; may be repeated
+    /// Preview with this value, written as for `helm --set`; may be repeated
     #[arg(long, value_name = "PATH=VALUE")]
     pub set: Vec<String>,
-    /// Suppose the values in this file, on top of its own; may be repeated
+    /// Preview with the values in this file, merged over the release's own; may be repeated
     #[arg(long, value_name = "FILE")]
     pub values: Vec<PathBuf>,
-    /// Suppose the HelmRelease in this file
+    /// Preview the HelmRelease in this file
     #[arg(short, long, value_name = "FILE", conflicts_with = "git")]
     pub file: Option<PathBuf>,
-    /// Suppose the HelmRelease that its Kustomization would apply next
+    /// Preview the HelmRelease that its Kustomization would apply next from Git
     #[arg(long)]
     pub git: bool,
     /// Render this local chart, a folder or an archive
@@ -306,7 +306,7 @@ pub struct CompareArgs {
     /// Compare values merged over the chart's defaults
     #[arg(short, long, conflicts_with = "manifest")]
     pub all: bool,
-    /// Show what differs only by the releases' names, chart version labels and ignored paths too
+    /// Also show differences in the releases' names, in chart version labels and in ignored paths
     #[arg(long)]
     pub unfold: bool,
     /// Ignore this path, on top of the configured ones; may be repeated

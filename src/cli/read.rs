@@ -124,10 +124,8 @@ pub async fn shift_report(global: &Global, window: Duration) -> anyhow::Result<C
     let list = app.redactor.list(&app.workspace);
     let rows = app.rows_in_sight(&list);
     let timeline = read_timeline(&app, window).await;
-    let mut debts = Vec::new();
-    for row in &rows {
-        debts.extend(query::debt(&app.workspace, &row.id).await.map(|debt| app.document_redactor.redact(debt)));
-    }
+    let debts = query::debts(&app.workspace, rows.iter().map(|row| row.id.clone()).collect()).await;
+    let debts: Vec<_> = debts.into_iter().map(|debt| app.document_redactor.redact(debt)).collect();
     let now = app.workspace.now();
     let shift = view::Shift { list: &list, rows: &rows, timeline: &timeline, debts: &debts, window, now };
     if app.format == Format::Table {

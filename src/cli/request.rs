@@ -28,10 +28,10 @@ impl WriteCommand {
     /// With `--yes` nobody sees the plan first, so everything has to be spelled out.
     pub fn refuse_to_guess(&self, global: &Global) -> anyhow::Result<()> {
         if !matches!(self, Self::Restore { .. }) && global.selection().namespaces.is_empty() {
-            bail!("--yes guesses nothing: name the namespace with -n");
+            bail!("with --yes, you must name the namespace with -n");
         }
         if matches!(self, Self::Rollback { revision: None, .. }) {
-            bail!("--yes guesses nothing: name the REVISION to roll back to");
+            bail!("with --yes, you must name the REVISION to roll back to");
         }
         Ok(())
     }

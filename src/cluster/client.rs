@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::api::{Cluster, Listing, RawHttp, WatchStream};
 use super::discovery::Discovery;
 use super::error::{Error, Result};
+use super::read_ahead::ReadAhead;
 use super::request::{Address, Mutation, Query, Read, Resource, Write};
 use crate::json::Json;
 
@@ -25,6 +26,15 @@ impl Client {
         let readonly = readonly || cluster.is_dump();
         let discovery = Arc::new(Discovery::new(cluster.clone()));
         Self { cluster, discovery, readonly }
+    }
+
+    pub fn read_ahead(&self) -> Arc<ReadAhead> {
+        Arc::new(ReadAhead::new(self.cluster.clone()))
+    }
+
+    /// A client that uses these early answers, and finds out afresh which kinds are served.
+    pub fn through(&self, read_ahead: Arc<ReadAhead>) -> Self {
+        Self::new(read_ahead, self.readonly)
     }
 
     pub fn is_readonly(&self) -> bool {

@@ -96,12 +96,13 @@ impl fmt::Display for Address {
 }
 
 /// How to read one object.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Read {
     /// The whole object, as it is now.
     Fresh,
-    /// The server may answer from its cache, if that has reached this resourceVersion.
-    NotOlderThan(String),
+    /// At least the data, type and managed fields of a Secret or a ConfigMap. The server may answer from its cache,
+    /// if that has reached this resourceVersion.
+    DataNotOlderThan(String),
     /// Only the object's metadata, as it is now.
     Metadata,
 }
@@ -156,7 +157,7 @@ impl Query {
 }
 
 /// What a write does to its object.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Mutation {
     Create(Value),
     Replace(Value),
@@ -186,7 +187,7 @@ impl Mutation {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Write {
     pub address: Address,
     pub change: Mutation,
@@ -209,5 +210,10 @@ impl Write {
 
     pub fn dry_run(self, dry_run: bool) -> Self {
         Self { dry_run, ..self }
+    }
+
+    /// Whether it is only a question, although it is sent as a write.
+    pub fn changes_nothing(&self) -> bool {
+        self.dry_run || [Resource::ACCESS_REVIEW, Resource::SUBJECT_REVIEW].contains(&self.address.resource)
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytes::{Bytes, BytesMut};
 use futures::StreamExt;
-use http::header::{ACCEPT_ENCODING, RETRY_AFTER};
+use http::header::{ACCEPT_ENCODING, CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderValue, Response, StatusCode};
 use http_body_util::BodyExt;
 use serde_json::Value;
@@ -15,6 +15,7 @@ use super::error::{Error, Result};
 use super::log::{self, RequestLog};
 use super::login::{Credentials, LoggedIn};
 use super::net::{Incoming, read_whole};
+use super::protobuf;
 use super::request::{Address, Query, Read, Write};
 use super::wire::{self, HttpRequest};
 use crate::json::Json;
@@ -111,7 +112,8 @@ impl Server {
         let status = reply.status();
         let retry_after = reply.retry_after();
         let Reply { response, mut log } = reply;
-        let body = match read_whole(response).await {
+        let is_protobuf = response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind == protobuf::CONTENT_TYPE);
+        let mut body = match read_whole(response).await {
             Ok(body) => body,
             Err(cause) => {
                 let error = connection_error(&self.url, &cause);
@@ -120,6 +122,9 @@ impl Server {
             }
         };
         log.set_size(body.len());
+        if is_protobuf {
+            body = protobuf::to_json(&body)?;
+        }
         if status == StatusCode::UNAUTHORIZED
             && let Some(failure) = self.credentials.failure().await
         {

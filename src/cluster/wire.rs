@@ -13,6 +13,7 @@ use super::request::{Address, Mutation, Query, Read, Resource, Write};
 use crate::json::Json;
 
 const JSON: &str = "application/json";
+const PROTOBUF: &str = "application/vnd.kubernetes.protobuf,application/json";
 // These two end in plain JSON, for an API that cannot send metadata alone.
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
@@ -109,9 +110,9 @@ pub fn get_request(address: &Address, read: &Read) -> Result<HttpRequest> {
     match read {
         Read::Fresh => url.into_get(JSON),
         Read::Metadata => url.into_get(METADATA),
-        Read::NotOlderThan(version) => {
+        Read::DataNotOlderThan(version) => {
             url.set("resourceVersion", version);
-            url.into_get(JSON)
+            url.into_get(PROTOBUF)
         }
     }
 }

@@ -174,7 +174,7 @@ async fn against_desired(
     secrets: &mut Secrets,
 ) -> anyhow::Result<Diff> {
     let Some(hr) = right.release().hr.clone() else {
-        bail!("no HelmRelease claims {}, so nothing says what is desired", right.release().id)
+        bail!("no HelmRelease manages {}, so there are no desired values to compare with", right.release().id)
     };
     secrets.add(&right.secrets().await);
     let deployed = read(&(left, choose(left, choice)?), secrets).await?;
@@ -204,7 +204,9 @@ async fn against_live(
     }
     if newest.revision != record.revision() && newest.status != Status::Uninstalled {
         let RecordMeta { revision, status, .. } = newest;
-        diff.notes.push(format!("revision {revision} is {status}, so what Helm itself set may be its doing"));
+        diff.notes.push(format!(
+            "revision {revision} is {status}, so it may have caused the differences in fields that Helm set"
+        ));
     }
     let rules = drift_rules(right.release());
     let comparing = heavy::run(move || {

@@ -22,8 +22,17 @@ pub struct Debt {
     pub unread: Option<String>,
 }
 
-/// Returns `None` if Git is owed nothing. The release must have been examined.
-pub async fn debt(workspace: &Workspace, id: &ReleaseRef) -> Option<Loaded<Debt>> {
+/// The releases must have been examined.
+pub async fn debts(workspace: &Workspace, ids: Vec<ReleaseRef>) -> Vec<Loaded<Debt>> {
+    let mut debts = Vec::new();
+    for id in &ids {
+        debts.extend(debt(workspace, id).await);
+    }
+    debts
+}
+
+/// Returns `None` if nothing has to be changed in Git.
+async fn debt(workspace: &Workspace, id: &ReleaseRef) -> Option<Loaded<Debt>> {
     let target = Target::of(workspace, id).ok()?;
     let held = target.row().finding(Code::HeldBack)?;
     let hr = target.release().hr.as_ref()?;

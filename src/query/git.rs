@@ -48,8 +48,11 @@ pub async fn compare_with_git(workspace: &Workspace, id: &ReleaseRef) -> Loaded<
 
 async fn compare(workspace: &Workspace, id: &ReleaseRef, secrets: &mut Secrets) -> anyhow::Result<GitComparison> {
     let target = Target::of(workspace, id)?;
-    let hr =
-        target.release().hr.as_ref().with_context(|| format!("no HelmRelease claims {id}, so it is not in Git"))?;
+    let hr = target
+        .release()
+        .hr
+        .as_ref()
+        .with_context(|| format!("no HelmRelease manages {id}, so there is nothing to compare with Git"))?;
     secrets.add(&target.secrets().await);
     let reader = target.reader();
     let build = build_applier(reader, hr, secrets).await?;
@@ -75,7 +78,9 @@ async fn compare(workspace: &Workspace, id: &ReleaseRef, secrets: &mut Secrets) 
     let stale = hr.applier.unowned.iter().map(|key| &key.path).filter(|path| is_removed_value(&section, path));
     let stale = some_of(stale, 4);
     if !stale.is_empty() {
-        diff.notes.push(format!("Git does not have {stale}, and applying it will not remove that: see stale-values"));
+        diff.notes.push(format!(
+            "Git does not set {stale}, and Flux will not remove it from the HelmRelease; see the finding stale-values"
+        ));
     }
     if !section.is_unchanged() {
         diff.sections.push(section);

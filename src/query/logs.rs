@@ -39,7 +39,7 @@ impl fmt::Display for LogSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Pod(name) => write!(f, "Pod/{name}"),
-            Self::Controller => write!(f, "the controller's lines about it"),
+            Self::Controller => write!(f, "the controller's log for this release"),
         }
     }
 }

@@ -23,7 +23,7 @@ mod timeline;
 
 pub use compare::{Aspect, Comparison, compare};
 pub use compare_releases::{ReleaseParts, compare_releases};
-pub use debt::{Debt, debt};
+pub use debt::{Debt, debts};
 pub use documents::{Document, ManifestPart, Part, document, inline_values};
 pub use events::{EventGroup, Events, events, object_events};
 pub use fix::{fix_command, fix_request};

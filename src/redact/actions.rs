@@ -60,15 +60,6 @@ impl Redactor {
         workspace: &Workspace,
         cluster: &ClusterId,
         request: &Request,
-    ) -> Result<Redacted<Plan>, Redacted<String>> {
-        self.plan_or_refuse(workspace, cluster, request).await.map_err(|refusal| refusal.message)
-    }
-
-    pub async fn plan_or_refuse(
-        &self,
-        workspace: &Workspace,
-        cluster: &ClusterId,
-        request: &Request,
     ) -> Result<Redacted<Plan>, PlanRefusal> {
         let session =
             workspace.session(cluster).map_err(|error| PlanRefusal { message: self.error(&error), way_out: None })?;

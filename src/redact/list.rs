@@ -8,7 +8,7 @@ use tokio::task::JoinSet;
 
 use super::redactor::{Redacted, Redactor};
 use crate::cluster::{BlindSpot, Error, Lost};
-use crate::session::{ClusterId, Diagnosed, Interest, ReleaseRef, Row, Selection};
+use crate::session::{ClusterId, Depth, Diagnosed, Interest, ReleaseRef, Row, Selection};
 use crate::workspace::{ClusterLink, ClusterStatus, Workspace};
 
 pub type ShownRow = Arc<Redacted<Row>>;
@@ -35,6 +35,11 @@ impl ReleaseList {
 
     pub fn selected<'a>(&'a self, selection: &'a Selection) -> impl Iterator<Item = &'a ShownRow> {
         self.rows.iter().filter(|row| row.is_in(selection))
+    }
+
+    /// Whether the checks have run on every release in the selection.
+    pub fn is_all_checked(&self) -> bool {
+        self.interest.depth >= Depth::Checks && self.unexamined == 0
     }
 
     pub fn cluster(&self, id: &ClusterId) -> Option<&Redacted<ClusterStatus>> {

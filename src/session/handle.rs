@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tokio::sync::{OnceCell, mpsc, watch};
+use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 
 use super::changes::ChangeCache;
@@ -80,7 +80,8 @@ impl Session {
             name: connection.context,
             server: connection.url,
             state_dir: options.state_dir.clone(),
-            user: OnceCell::new(),
+            user: Arc::default(),
+            head_start: Arc::default(),
         });
 
         let (interest, interests) = watch::channel(options.interest.clone());

@@ -186,7 +186,7 @@ impl Access {
         Ok((listings, Reach::Only(namespaces, refusal)))
     }
 
-    async fn query(&self, feed: Feed) -> Result<Query> {
+    pub async fn query(&self, feed: Feed) -> Result<Query> {
         Ok(match feed {
             // Every served version lists the same objects, so the newest is enough.
             Feed::HelmReleases(family) => self.client.newest_resource(family.group(), "HelmRelease").await?.all(),

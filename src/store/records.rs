@@ -165,7 +165,8 @@ impl Records {
     }
 
     async fn fetch(&self, meta: &RecordMeta) -> cluster::Result<Fetched> {
-        let text = self.client.get_text(&meta.address(), &Read::NotOlderThan(meta.resource_version.clone())).await?;
+        let text =
+            self.client.get_text(&meta.address(), &Read::DataNotOlderThan(meta.resource_version.clone())).await?;
         // It is copied because a small reply would keep the connection's whole read buffer alive.
         Ok(Fetched { meta: meta.clone(), text: Bytes::copy_from_slice(&text), arrived: Instant::now() })
     }

@@ -48,6 +48,7 @@ pub enum GlobalKey {
     Save,
     Reload,
     Timeline,
+    ShiftReport,
     Journal,
     BlindSpots,
 }

@@ -10,10 +10,11 @@ use super::want::{ObjectPage, OriginalValues, Topic, View, Want};
 use crate::action::Plan;
 use crate::query::{self, Effort, History, LoopWatcher, Preview, ReleaseParts, WhatIf};
 use crate::redact::{Edited, PlanRefusal, Redacted, Redactor};
-use crate::session::ReleaseRef;
+use crate::session::{ReleaseRef, Selection};
 use crate::store::heavy;
+use crate::text::{Line, Tone};
 use crate::view::diff::DiffLayout;
-use crate::view::{self, Page, Timeline};
+use crate::view::{self, Filter, Page, Shift, Timeline};
 use crate::workspace::Workspace;
 
 /// Holding a key down passes over many releases, and none of those is worth a request.
@@ -76,6 +77,9 @@ impl Loader {
                 page.lines.extend(view::blind_spot_lines(timeline.blind_spots()));
                 Ok(SlotContent::Page(page))
             }
+            View::Shift(selection, filter, window) => {
+                Ok(SlotContent::Page(self.load_shift(selection, filter, *window, want.reveal).await))
+            }
             View::Releases(first, second) => {
                 let content = self.load_comparison(first, second, redactor.revealing(want.reveal)).await;
                 content.map_err(|error| redactor.error(&error))
@@ -88,10 +92,32 @@ impl Loader {
                 Ok(SlotContent::Page(view::journal_page(&entries, workspace.is_readonly(), Timestamp::now())))
             }
             View::Plan(cluster, request) => {
-                let planned = redactor.plan_or_refuse(workspace, cluster, request).await;
+                let planned = redactor.plan(workspace, cluster, request).await;
                 Ok(SlotContent::Plan(planned.map(|plan| Box::new(Offer::new(plan)))))
             }
         }
+    }
+
+    async fn load_shift(&self, selection: &Selection, filter: &Filter, window: Duration, reveal: bool) -> Page {
+        let Self { workspace, redactor, .. } = self;
+        let list = redactor.list(workspace);
+        if !list.is_all_checked() {
+            return Page::from_iter([Line::of(
+                Tone::Dim,
+                "The hand-over appears when every release has been checked…",
+            )]);
+        }
+        let rows: Vec<_> = list.selected(selection).filter(|row| filter.matches(row)).cloned().collect();
+        let parts = query::timeline(workspace, selection, window).await;
+        let mut timeline = Timeline::new(parts.into_iter().map(|part| redactor.redact(part)));
+        if !filter.is_empty() {
+            timeline.retain(|id| rows.iter().any(|row| row.id == *id));
+        }
+        let debts = query::debts(workspace, rows.iter().map(|row| row.id.clone()).collect()).await;
+        let debts: Vec<_> = debts.into_iter().map(|debt| redactor.revealing(reveal).redact(debt)).collect();
+        let shift =
+            Shift { list: &list, rows: &rows, timeline: &timeline, debts: &debts, window, now: workspace.now() };
+        view::markdown_page(&shift.markdown())
     }
 
     async fn load_comparison(
@@ -166,7 +192,9 @@ impl Loader {
             }
             Topic::Trace => view::trace_page(&redactor.redact(query::row(workspace, id)?)),
             Topic::Loop => view::loop_page(&redactor.redact(self.loop_watcher.update(workspace, id).await?), now),
-            Topic::Report => view::report_page(&redactor.redact(query::hand_over(workspace, id).await?)),
+            Topic::Report => {
+                view::markdown_page(&view::markdown(&redactor.redact(query::hand_over(workspace, id).await?)))
+            }
         };
         Ok(SlotContent::Page(page))
     }

@@ -12,7 +12,7 @@ use crate::text::visible;
 /// Returns when the plugin has ended or the user has given up. The terminal must have been set aside.
 pub async fn converse(mut prompt: LoginPrompt, input: &mut UnboundedReceiver<(Event, Instant)>) -> io::Result<()> {
     let context = visible(&prompt.context);
-    show(format!("\r\nThe login to {context} needs you. Esc gives it up.\r\n\r\n").as_bytes())?;
+    show(format!("\r\nThe login to {context} needs your input. Press Esc to cancel it.\r\n\r\n").as_bytes())?;
     loop {
         tokio::select! {
             printed = prompt.output.recv() => {

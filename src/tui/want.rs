@@ -35,6 +35,8 @@ pub struct Want {
 pub enum View {
     Release(ReleaseRef, Topic),
     Timeline(Selection, Duration),
+    /// The hand-over for all the releases in the list.
+    Shift(Selection, Filter, Duration),
     /// What two releases have deployed, side by side.
     Releases(ReleaseRef, ReleaseRef),
     Matrix(Selection, Filter),
@@ -111,6 +113,7 @@ pub struct ViewInputs {
     /// Counts plans and runs.
     pub serial: u64,
     pub running_actions: usize,
+    pub is_all_examined: bool,
     /// How often the user has asked to load it again.
     pub reloads: u64,
 }
@@ -136,7 +139,12 @@ impl View {
     pub fn topic(&self) -> Option<&Topic> {
         match self {
             View::Release(_, topic) => Some(topic),
-            View::Timeline(..) | View::Releases(..) | View::Matrix(..) | View::Journal | View::Plan(..) => None,
+            View::Timeline(..)
+            | View::Shift(..)
+            | View::Releases(..)
+            | View::Matrix(..)
+            | View::Journal
+            | View::Plan(..) => None,
         }
     }
 }

@@ -40,7 +40,7 @@ pub use overview::overview_page;
 pub use page::{Link, Page};
 pub use plan::{plan_lines, step_line};
 pub use preview::{git_json, git_page, has_manifest, preview_json, preview_page};
-pub use report::{markdown, report_page};
+pub use report::{markdown, markdown_page};
 pub use row::suspension_mark;
 pub use row::{activity, health_line, list_table, pods_cell};
 pub use shift::Shift;

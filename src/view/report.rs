@@ -31,9 +31,9 @@ pub fn markdown(report: &Redacted<HandOver>) -> String {
     lines.join("\n") + "\n"
 }
 
-pub fn report_page(report: &Redacted<HandOver>) -> Page {
+pub fn markdown_page(markdown: &str) -> Page {
     let line = |line: &str| Line::of(if line.starts_with('#') { Tone::Accent } else { Tone::Plain }, line);
-    markdown(report).lines().map(line).collect()
+    markdown.lines().map(line).collect()
 }
 
 fn history(revisions: &[Revision]) -> Vec<String> {

@@ -47,7 +47,7 @@ impl Shift<'_> {
         lines.push(section("What changed", self.table(&changed)));
         lines.push(section("What was done from this machine", self.table(&done)));
         lines.push(section("What is still held", self.held()));
-        lines.push(section("What Git is still owed", separated(self.debts.iter().map(debt))));
+        lines.push(section("What still has to change in Git", separated(self.debts.iter().map(debt))));
         lines.join("\n") + "\n"
     }
 
@@ -94,7 +94,10 @@ impl Shift<'_> {
         }
         let mut lines = Vec::new();
         if newest_first.len() > MOST_ENTRIES {
-            lines.push(format!("The newest {MOST_ENTRIES} of {}; `hrtop timeline` has all.\n", newest_first.len()));
+            lines.push(format!(
+                "These are the newest {MOST_ENTRIES} of {}. The timeline has them all.\n",
+                newest_first.len()
+            ));
         }
         lines.extend(["| Time | Release | What | Summary |".into(), "|---|---|---|---|".into()]);
         for entry in newest_first.iter().take(MOST_ENTRIES).rev() {
@@ -120,7 +123,9 @@ fn debt(debt: &Redacted<Debt>) -> Vec<String> {
     let mut lines = vec![format!("### {}", code(&debt.release.to_string()))];
     if let Some(diff) = debt.part(|debt| debt.diff.clone()).transpose() {
         lines.push(
-            "\nIt was rolled back. Git has to ask for the `-` side, or Flux deploys the `+` side again.\n".into(),
+            "\nIt was rolled back. Change Git to match the `-` lines. Otherwise Flux deploys the `+` lines \
+             again when you resume it.\n"
+                .into(),
         );
         lines.push(diff_block(diff));
     }
@@ -128,7 +133,10 @@ fn debt(debt: &Redacted<Debt>) -> Vec<String> {
         lines.push(format!("\nIt was rolled back, and what Flux would deploy cannot be read: {}", code(why)));
     }
     if let Some(edit) = &debt.edit {
-        lines.push("\nThese were set in `spec.values` in the cluster. A `null` was removed.\n".into());
+        lines.push(
+            "\nThese values were edited in `spec.values` in the cluster. `null` means that the key was removed.\n"
+                .into(),
+        );
         lines.push(block("yaml", &crate::yaml::to_string(edit).lines().map(Line::plain).collect::<Vec<_>>()));
     }
     lines

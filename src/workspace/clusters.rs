@@ -136,6 +136,14 @@ impl Workspace {
         self.members.iter().filter_map(|member| member.session().ok()).collect()
     }
 
+    /// For a command that is about to make a plan, whose first reads can then share round trips with its own.
+    pub async fn start_reading_for_plan(&self) {
+        self.logged_in().await;
+        for session in self.sessions() {
+            session.actions.start_listing();
+        }
+    }
+
     pub fn session(&self, cluster: &ClusterId) -> anyhow::Result<Arc<Session>> {
         let member = self.members.iter().find(|member| member.id == *cluster);
         member.with_context(|| format!("hrtop is not connected to {}", cluster.name()))?.session()

@@ -36,7 +36,7 @@ fn each_form_of_the_filter_narrows_the_list() {
 fn a_bad_filter_is_an_error_and_not_an_empty_list() {
     let hrtop = Hrtop::offline();
     hrtop.run("--demo list --filter state:dwon").exits(2).says("`dwon` is not a state");
-    hrtop.run("--demo suspend redis -n shop --yes --filter redis").exits(2).says("takes no --filter");
+    hrtop.run("--demo suspend redis -n shop --yes --filter redis").exits(2).says("does not accept --filter");
 }
 
 #[test]

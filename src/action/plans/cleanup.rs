@@ -22,7 +22,7 @@ pub async fn plan(context: &Context, request: &Cleanup, plan: &mut Plan) -> anyh
     let verb = if request.records_only { "Forget" } else { "Clean up" };
     plan.title = format!("{verb} {}", some_of(&request.releases, 3));
     if request.unmanaged && request.releases.len() != 1 {
-        bail!("--unmanaged takes one release at a time, not {}", request.releases.len());
+        bail!("the unmanaged option takes one release at a time, not {}", request.releases.len());
     }
     plan.name_to_type = Some(match request.releases.as_slice() {
         [only] => only.name.clone(),
@@ -63,10 +63,14 @@ pub async fn plan(context: &Context, request: &Cleanup, plan: &mut Plan) -> anyh
             Err(RecordError::Unreadable(_)) if request.records_only && request.unmanaged => {
                 plan.warn(format!("the newest revision of {key} cannot be read, so nothing is known about it"))
             }
-            Err(RecordError::Unreadable(error)) => bail!(
-                "the newest record of {key} cannot be read ({error}); \
-                 it can only be forgotten, with --records-only --unmanaged"
-            ),
+            Err(RecordError::Unreadable(error)) => {
+                let lead = format!("the newest record of {key} cannot be read ({error})");
+                return Err(if request.records_only {
+                    Switch::Unmanaged.lifts(format!("{lead}; if you are sure that nothing uses it, go on with"))
+                } else {
+                    Switch::RecordsOnly.lifts(format!("{lead}, so hrtop can only delete its records, with"))
+                });
+            }
             Err(error) => bail!("cannot read {key}: {error}"),
         }
         plan.invariants.extend([Invariant::Newest(newest), Invariant::Unclaimed(key.clone())]);
@@ -119,7 +123,10 @@ fn check_left_over(
         bail!("{key} is {}, and a Helm operation may still be running", newest.status);
     }
     if key.driver.is_helm2() && !request.records_only {
-        let lead = format!("{key} is a Helm 2 release, whose objects carry no owner; hrtop can only forget it, with");
+        let lead = format!(
+            "{key} is a Helm 2 release, so hrtop cannot tell which objects belong to it; to delete only its \
+             Helm history, use"
+        );
         return Err(Switch::RecordsOnly.lifts(lead));
     }
     let doubt = match fleet.provenance(release, newest, origin) {
@@ -158,7 +165,7 @@ fn objects_of<'a>(records: impl Iterator<Item = &'a Arc<Record>>) -> anyhow::Res
     for record in records {
         if let Some(document) = record.manifest().unparsed.first() {
             return Err(Switch::RecordsOnly.lifts(format!(
-                "part of the manifest of {} cannot be read ({}: {}); it can only be forgotten, with",
+                "part of the manifest of {} cannot be read ({}: {}); hrtop can only delete its records, with",
                 record.meta.key, document.source, document.cause
             )));
         }

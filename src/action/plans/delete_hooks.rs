@@ -27,9 +27,9 @@ pub async fn plan(context: &Context, request: &Deletion, plan: &mut Plan) -> any
     let id = &request.release;
     plan.title = format!("Delete the left-over hooks of {id}");
     let fleet = context.fleet(plan).await?;
-    let (release, newest) = context.stored_release(&fleet, id, plan).await?;
-    let in_force = context.settled_revisions(&release, plan).await?;
-    let Some((_, current)) = in_force.last() else { bail!("no revision of {id} can be read") };
+    let (release, _) = context.stored_release(&fleet, id, plan).await?;
+    let (_, in_force): (Vec<_>, Vec<_>) = context.settled_revisions(&release, plan).await?.into_iter().unzip();
+    let Some(current) = in_force.last() else { bail!("no revision of {id} can be read") };
     let ours = owners(&release, current);
 
     let mut leftovers = Vec::new();
@@ -46,8 +46,7 @@ pub async fn plan(context: &Context, request: &Deletion, plan: &mut Plan) -> any
         leftovers.push(found);
     }
     let objects: Vec<&Object> = objects.iter().collect();
-    let mut neighbours = Neighbours::read(context, &fleet, std::slice::from_ref(&newest.key), &objects).await?;
-    neighbours.revisions.extend(in_force.into_iter().map(|(_, summary)| summary));
+    let neighbours = Neighbours::including_own(context, &fleet, in_force, &objects, plan).await?;
     let scope = DeletionScope {
         context,
         fleet: &fleet,

@@ -25,7 +25,7 @@ pub async fn plan(context: &Context, request: &Deletion, plan: &mut Plan) -> any
     plan.title = format!("Delete the stray objects of {id}");
     plan.name_to_type = Some(id.name().into());
     let fleet = context.fleet(plan).await?;
-    let (release, newest) = context.stored_release(&fleet, id, plan).await?;
+    let (release, _) = context.stored_release(&fleet, id, plan).await?;
     let (records, summaries): (Vec<_>, Vec<_>) = context.settled_revisions(&release, plan).await?.into_iter().unzip();
     let Some(current) = summaries.last() else { bail!("no revision of {id} can be read") };
     let ours = owners(&release, current);
@@ -45,10 +45,7 @@ pub async fn plan(context: &Context, request: &Deletion, plan: &mut Plan) -> any
         }
     }
     let strays: Vec<&Object> = strays.iter().collect();
-    let mut neighbours = Neighbours::read(context, &fleet, std::slice::from_ref(&newest.key), &strays).await?;
-    neighbours.warn_of_unread(plan);
-    // The release's own objects stay, and so must their namespaces and CRDs.
-    neighbours.revisions.extend(summaries);
+    let neighbours = Neighbours::including_own(context, &fleet, summaries, &strays, plan).await?;
     let scope = DeletionScope {
         context,
         fleet: &fleet,

@@ -105,7 +105,7 @@ fn warn_about_git(git: &Git, hr: &HelmRelease, paths: &[FieldPath], plan: &mut P
             left.push(path);
         }
     }
-    for (paths, fate) in [(put_back, "will put back"), (left, "will never remove")] {
+    for (paths, fate) in [(put_back, "will reset"), (left, "will never reset or remove")] {
         if !paths.is_empty() {
             plan.warn(format!("Git still has the old values: {} {fate} {}", hr.applier.name(), some_of(paths, 4)));
         }

@@ -68,7 +68,8 @@ pub async fn plan_resume(context: &Context, ids: &[ReleaseId], plan: &mut Plan) 
         let unheld = some_of(applied_by(&fleet, key).filter(|hr| may_be_resumed_by_git(hr)).map(|hr| &hr.key), 8);
         if !unheld.is_empty() {
             plan.warn_first(format!(
-                "Git may undo the suspend of {unheld}, and with it a rollback; `hrtop suspend --hold` prevents that"
+                "Git may undo the suspend of {unheld}, and with it a rollback; \
+                 to prevent that, first add a hold with the suspend command"
             ));
         }
         if let Some(parent) = parent_that_sets_suspend(context, live).await? {

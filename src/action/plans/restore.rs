@@ -20,8 +20,12 @@ use crate::text::{count, some_of, stamp};
 
 pub async fn plan(context: &Context, path: &Path, plan: &mut Plan) -> anyhow::Result<()> {
     let Backup { header, items } = Backup::load(path)?;
-    plan.title =
-        format!("Restore {} as before the {} at {}", some_of(&header.releases, 3), header.action, stamp(header.time));
+    plan.title = format!(
+        "Restore {} from the backup of the {} at {}",
+        some_of(&header.releases, 3),
+        header.action,
+        stamp(header.time)
+    );
     plan.releases.clone_from(&header.releases);
     let is_same_cluster = match (&header.cluster_id, context.cluster_id().await?) {
         (Some(theirs), Some(ours)) => *theirs == ours,
@@ -71,7 +75,8 @@ fn refuse_if_installed_again(fleet: &Fleet, items: &[Value]) -> anyhow::Result<(
         let mut current = fleet.records.get(&record.key).into_iter().flat_map(|records| records.iter());
         if let Some(other) = current.find(|other| !saved.iter().any(|own| own.address() == other.address())) {
             bail!(
-                "{} has been installed again since (it has a revision {}), and two histories cannot be mixed",
+                "{} has been installed again since the backup (it has a revision {}), so hrtop cannot restore \
+                 its old history",
                 record.key,
                 other.revision
             );

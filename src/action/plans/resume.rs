@@ -195,7 +195,9 @@ async fn plan_resume(
         plan.warn(format!("the chart version that Flux will deploy for {id} is unknown: {why}"));
     }
     if is_forced {
-        plan.warn(format!("the newest revision of {id} was made by hand, and Flux will upgrade over it"));
+        plan.warn(format!(
+            "Flux did not create the newest revision of {id}, so it will replace that revision with an upgrade"
+        ));
     } else if hr.controller.upgrades_on_every_resume() {
         plan.warn(format!("the controller of {id} upgrades on every resume, even with nothing to change"));
     }

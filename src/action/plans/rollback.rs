@@ -17,7 +17,7 @@ use crate::action::hooks::{self, HookWriter};
 use crate::action::neighbours::{Neighbours, owners};
 use crate::action::op::{NewRecord, Op, Wait};
 use crate::action::plan::{Plan, Verb};
-use crate::action::removal::Removal;
+use crate::action::removal::{Removal, read_all};
 use crate::action::request::{Holding, Request, Rollback};
 use crate::action::rights;
 use crate::cluster::Address;
@@ -34,8 +34,11 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> any
     if newest.key.driver.is_helm2() {
         bail!("{} is a Helm 2 release, which only Tiller can roll back", request.release);
     }
-    let (revisions, ()) =
-        tokio::join!(context.live_revisions(&release, plan), fetch_likely_target(context, &release, request));
+    let (revisions, stored, ()) = tokio::join!(
+        context.live_revisions(&release, plan),
+        context.stored(&newest),
+        fetch_likely_target(context, &release, request)
+    );
     let revisions = revisions?;
     let (current, current_summary) =
         revisions.last().ok_or_else(|| anyhow!("no revision of {} can be read", request.release))?;
@@ -59,7 +62,8 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> any
         plan.timeout = hr.rollback.timeout;
     }
     let reason = format!("rolled back to {}", target.revision());
-    let holds = standstill::plan(context, &release, current_summary, &reason, request.hold, manager, plan).await?;
+    let stored = standstill::Newest { current: current_summary, stored: stored? };
+    let holds = standstill::plan(context, &release, stored, &reason, request.hold, manager, plan).await?;
     plan.request = Request::Rollback(Rollback {
         revision: Some(target.revision()),
         remembered: Some(target_meta.clone()),
@@ -87,12 +91,15 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> any
         delete_data: request.delete_data,
     };
     let census = Mutex::default();
-    // None of these reads depends on another, so they share their round trips.
-    let (neighbours, rehearsals, deployed, ()) = tokio::join!(
-        Neighbours::read(context, &fleet, std::slice::from_ref(&newest.key), &extra),
+    // None of these reads depends on another, so they share their round trips. The other releases' records go last,
+    // because on a slow link every reply would wait behind them.
+    let (rehearsals, lives, deployed, (), neighbours) = tokio::join!(
+        biased;
         update.rehearse_all(),
+        read_all(context.client(), &extra),
         read_deployed(context, &release),
         begin_census(context, &census, &extra, target.namespace()),
+        Neighbours::read(context, &fleet, std::slice::from_ref(&newest.key), &extra),
     );
     let mut neighbours = neighbours?;
     neighbours.warn_of_unread(plan);
@@ -113,12 +120,15 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> any
     let address = open_record(new_revision, current, &target, writer, plan);
     plan_hooks(&scope, request, flux, &target, HookEvent::PreRollback, writer, plan).await?;
     let addresses = update.add_to(rehearsals?, plan);
-    let removal = Removal::of(&scope, &extra).await?;
+    let removal = Removal::of_read(&scope, &extra, lives?).await?;
     removal.add_to(plan);
     if request.wait {
         plan.step(Verb::Wait, &address, "until the rollout is complete", Op::Wait(Wait::Rollout(addresses)));
         if flux.is_some_and(|hr| hr.has_health_expressions) {
-            plan.warn("the wait does not evaluate spec.healthCheckExprs; custom resources count by their conditions");
+            plan.warn(
+                "hrtop does not evaluate spec.healthCheckExprs; it uses the conditions of custom \
+             resources to tell when they are ready",
+            );
         }
     }
     plan_hooks(&scope, request, flux, &target, HookEvent::PostRollback, writer, plan).await?;

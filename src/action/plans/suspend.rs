@@ -53,7 +53,7 @@ pub async fn suspend(
     if holds {
         git.plan_hold(context, reason, true, plan).await;
     } else if threat == Threat::Certain {
-        let way_out = if hr.applier.kustomization.is_some() { "hold it with --hold, or " } else { "" };
+        let way_out = if hr.applier.kustomization.is_some() { "use the hold option, or " } else { "" };
         plan.warn(format!(
             "{} will undo spec.suspend on {} at its next sync; {way_out}set it in Git",
             hr.applier.name(),

@@ -84,7 +84,10 @@ pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut Plan) -> anyhow:
             }
             StrategyChange::Blocked { field, wanted } => (field, wanted),
             StrategyChange::Contradictory => {
-                bail!("the chart itself sets rollingUpdate on {address} beside another type; remove it there")
+                bail!(
+                    "the chart sets rollingUpdate on {address}, although the strategy is not RollingUpdate; \
+                     remove that field from the chart"
+                )
             }
         };
         if let Ownership::Other(owner) = Ownership::of(&live, &ours) {
@@ -140,7 +143,7 @@ async fn plan_switch(
 /// A field that we still owned would outlive a later chart that drops it.
 fn plan_hand_over(address: &Address, plan: &mut Plan) {
     let disown = Op::Disown { address: address.clone(), manager: MANAGER };
-    plan.step(Verb::HandOver, address, "leave the strategy to Helm", disown);
+    plan.step(Verb::HandOver, address, "give up ownership of the strategy field, so that Helm can change it", disown);
 }
 
 #[cfg(test)]

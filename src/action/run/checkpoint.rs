@@ -61,7 +61,7 @@ impl Run<'_> {
             Invariant::Held(address) => {
                 let hr = patiently(|| self.context.client().get(address)).await?;
                 if hr.is_some_and(|hr| !hr.is_marked(KUSTOMIZE_RECONCILE, "disabled")) {
-                    bail!("{address} is no longer held out of Git, so Git can undo this");
+                    bail!("someone removed the hold from {address}, so Flux can undo this change from Git");
                 }
             }
             Invariant::Newest(record) => {

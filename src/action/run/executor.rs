@@ -22,7 +22,7 @@ use crate::action::plan::{Plan, Step, StepStatus};
 use crate::action::planner::plan_as_of;
 use crate::action::recheck::{Preparation, RecheckStage, Verdict, recheck};
 use crate::action::request::Request;
-use crate::cluster::Error;
+use crate::cluster::{Error, Question};
 use crate::secrets::{Loaded, Secrets};
 use crate::text::some_of;
 
@@ -105,7 +105,7 @@ struct Executor<'a> {
 impl Executor<'_> {
     async fn execute(&mut self) -> anyhow::Result<()> {
         let confirmed = self.report.plan.clone();
-        let fresh = self.replan(&confirmed.request).await?;
+        let fresh = self.replan(&confirmed.request, &confirmed.questions).await?;
         let verdict = recheck(RecheckStage::BeforeWriting, &confirmed.footprint, &fresh.footprint);
         if verdict != Verdict::Proceed {
             return Err(self.ask_again(fresh, verdict));
@@ -126,7 +126,8 @@ impl Executor<'_> {
 
     /// Replaces the steps that follow the preparation with those that are needed now.
     async fn replan_after_preparation(&mut self, confirmed: Plan) -> anyhow::Result<()> {
-        let mut fresh = self.replan(&confirmed.request.after_preparation()).await?;
+        // Nothing is asked early here: the controller is seen to stand still before the objects are read.
+        let mut fresh = self.replan(&confirmed.request.after_preparation(), &[]).await?;
         let verdict = recheck(RecheckStage::AfterPreparation, &confirmed.footprint, &fresh.footprint);
         // Git may have done all that was left to do.
         if verdict != Verdict::Proceed && !fresh.is_empty() {
@@ -151,7 +152,7 @@ impl Executor<'_> {
         self.report.plan = plan;
     }
 
-    async fn replan(&mut self, request: &Request) -> anyhow::Result<Plan> {
+    async fn replan(&mut self, request: &Request, expected: &[Question]) -> anyhow::Result<Plan> {
         let context = self.run.context;
         // The backup and the journal need these next, so they share the plan's round trips. A failure comes up again.
         let cluster_id = async {
@@ -159,7 +160,7 @@ impl Executor<'_> {
                 self.cluster_id.get_or_try_init(|| context.cluster_id()).await.ok();
             }
         };
-        let planning = plan_as_of(context, request, self.report.plan.made_at);
+        let planning = plan_as_of(context, request, self.report.plan.made_at, expected);
         tokio::select! {
             (plan, ..) = futures::future::join3(planning, cluster_id, context.user()) => self.secrets.open(plan),
             () = &mut self.cancel => Err(Stopped.into()),

@@ -139,7 +139,7 @@ impl Run<'_> {
         }
         let Some(answered) = answered else { return Ok(Progress::Waiting(UNANSWERED.into())) };
         fail_if_failed(&answered)?;
-        bail!("its Kustomization ran and did not apply it, so Git may no longer have it")
+        bail!("the Kustomization ran but did not apply this HelmRelease, which may have been removed from Git")
     }
 }
 

@@ -66,11 +66,11 @@ impl Run<'_> {
                 return Ok(Progress::Waiting(format!("revision {} is still {}", newest.revision, newest.status)));
             }
             Ok(if hr.observed_generation >= hr.generation {
-                Progress::Done("the controller has stopped".into())
+                Progress::Done("the controller has acknowledged the suspend".into())
             } else if is_reconciling(&hr, longest_pass) {
                 Progress::Waiting("the controller is still reconciling".into())
             } else if started.elapsed() < NOTICE.min(timeout) {
-                Progress::Waiting("the controller has not noticed".into())
+                Progress::Waiting("the controller has not acknowledged the suspend yet".into())
             } else {
                 Progress::Done("no Helm operation is running".into())
             })

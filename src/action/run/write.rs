@@ -161,7 +161,9 @@ fn only_over(change: &Mutation, live: &Value) -> Mutation {
 /// The change that a check objects to may be our own earlier try, if its reply was lost.
 fn with_earlier_failure(refusal: anyhow::Error, tries: &Tries) -> anyhow::Error {
     match tries.uncertain_failure() {
-        Some(error) => anyhow::Error::from(error.clone()).context(format!("{refusal}, after a try that failed")),
+        Some(error) => anyhow::Error::from(error.clone()).context(format!(
+            "{refusal}; this may be the result of hrtop's own earlier attempt, which reported an error"
+        )),
         None => refusal,
     }
 }

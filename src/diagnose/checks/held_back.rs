@@ -21,7 +21,7 @@ fn suspended(facts: &Facts, hr: &HelmRelease, hold: &Hold) -> Finding {
     let changes = pending_changes(facts, hr);
     let rollback = describe_rollback(facts);
     let is_held = hr.notes.git_hold.is_some();
-    let lead = if is_held { "suspended and held out of Git" } else { "suspended" };
+    let lead = if is_held { "suspended, with Git updates on hold" } else { "suspended" };
     let summary = format!("{lead}{}{}", particulars(hold, facts), part("; resuming changes ", &changes));
     let is_behind = rollback.is_some() || !changes.is_empty() || is_held;
     let severity = if is_behind { Severity::Warning } else { Severity::Info };
@@ -50,8 +50,8 @@ fn suspended(facts: &Facts, hr: &HelmRelease, hold: &Hold) -> Finding {
 
 fn held_out_of_git(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
     let git_hold = hr.notes.git_hold.as_ref()?;
-    let held = format!("held out of Git{}", particulars(&git_hold.hold, facts));
-    let summary = if git_hold.protects_suspend { format!("resumed, but still {held}") } else { held };
+    let held = format!("Git updates are on hold{}", particulars(&git_hold.hold, facts));
+    let summary = if git_hold.protects_suspend { format!("resumed, but {held}") } else { held };
     let advice = "Check that Git has the chart version and values that should run. Then resume it with hrtop, \
         which also lets Git update it again.";
     let finding =
@@ -61,7 +61,9 @@ fn held_out_of_git(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
 
 fn explain_hold(hr: &HelmRelease) -> String {
     let applier = hr.applier.name();
-    format!("hrtop holds it out of Git with {KUSTOMIZE_RECONCILE}: disabled, so {applier} does not update it")
+    format!(
+        "hrtop added a hold (the annotation {KUSTOMIZE_RECONCILE}: disabled), so {applier} does not update it from Git"
+    )
 }
 
 fn rolled_back_unprotected(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
@@ -167,7 +169,7 @@ mod tests {
         let note = r#"{"by": "ana", "reason": "rolled back to 1", "protectsSuspend": true}"#;
         let finding =
             annotated(serde_json::json!({KUSTOMIZE_RECONCILE: "disabled", crate::flux::GIT_HOLD: note})).unwrap();
-        assert_eq!(finding.summary, "resumed, but still held out of Git by ana: rolled back to 1");
+        assert_eq!(finding.summary, "resumed, but Git updates are on hold by ana: rolled back to 1");
         assert_eq!(finding.remedy, Some(Remedy::Resume));
     }
 

@@ -33,7 +33,7 @@ pub async fn add_removals(preview: &mut Preview, client: &Client, inputs: &Previ
         }
     }
     add_list(preview, Weight::Change, "it deletes", &deleted, "");
-    add_list(preview, Weight::Note, "it leaves", &kept, " behind, by the keep policy");
+    add_list(preview, Weight::Note, "it leaves", &kept, " in the cluster, because of helm.sh/resource-policy: keep");
 }
 
 pub fn add_rollouts(preview: &mut Preview, inputs: &PreviewInputs, next: &Record) {
@@ -93,7 +93,8 @@ pub fn add_made_anew(preview: &mut Preview, fields: &Fields) {
             _ => format!("{id} {path}"),
         };
         let names: BTreeSet<String> = fields.iter().map(describe).collect();
-        preview.add(Weight::Change, format!("these are made anew at each upgrade: {}", some_of(names, NAMED)));
+        preview
+            .add(Weight::Change, format!("these fields get a new value at every upgrade: {}", some_of(names, NAMED)));
     }
 }
 

@@ -126,7 +126,7 @@ impl Gatherer<'_> {
         notes: &mut Vec<String>,
         secrets: &mut Secrets,
     ) -> anyhow::Result<FoundChart> {
-        const GIVE_CHART: &str = "With --chart, hrtop renders a local copy of it";
+        const GIVE_CHART: &str = "`hrtop preview --chart` renders a local copy of it";
         if let Some(path) = self.what_if.chart.clone() {
             let name = path.display().to_string();
             let chart =
@@ -153,7 +153,11 @@ impl Gatherer<'_> {
         let found =
             from_record(record).await.map_err(|error| anyhow!("{unavailable:#}, and {error:#}. {GIVE_CHART}"))?;
         if self.reader.client().http().is_some() {
-            notes.push(format!("the chart is the copy in revision {}: {unavailable:#}", record.revision()));
+            notes.push(format!(
+                "this preview uses the chart that Helm stored in revision {}, because hrtop \
+             could not fetch the chart: {unavailable:#}",
+                record.revision()
+            ));
         }
         Ok(found)
     }

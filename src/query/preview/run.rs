@@ -198,7 +198,10 @@ fn describe_check(preview: &mut Preview, deployed: &Record, differing: Result<Fi
         Ok(fields) if fields.is_empty() => format!("reproduces revision {revision}"),
         Ok(fields) => {
             let names = fields.iter().map(|(id, path)| format!("{id} {path}").trim_end().to_owned());
-            format!("revision {revision}, rendered again, differs from its record in {}", some_of(names, 3))
+            format!(
+                "this preview may be inexact: rendering revision {revision} again gives a different result in {}",
+                some_of(names, 3)
+            )
         }
         Err(reason) => format!("not checked against revision {revision}: {reason}"),
     };

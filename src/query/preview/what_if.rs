@@ -111,7 +111,10 @@ impl WhatIf {
             let mut in_git =
                 in_git.context("Git no longer has this HelmRelease; a Kustomization that prunes will uninstall it")?;
             notes.extend(fill_encrypted(&mut in_git, &object));
-            notes.push(format!("it is the HelmRelease that {} builds", crate::flux::short_revision(&built.commit)));
+            notes.push(format!(
+                "this preview uses the HelmRelease from commit {}",
+                crate::flux::short_revision(&built.commit)
+            ));
             object.put(&["spec"], in_git.at("spec").clone());
         } else if let Some(file) = &self.file {
             let variables = variables_for(reader, live, secrets).await;

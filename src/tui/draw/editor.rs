@@ -51,7 +51,9 @@ fn draw_text(canvas: &mut Canvas, area: Rect, editor: &mut Editor) {
 fn draw_side(canvas: &mut Canvas, area: Rect, editor: &mut Editor) {
     let (title, waiting) = match editor.side {
         EditorSide::ChartDefaults => ("Chart defaults", "Reading the chart…"),
-        EditorSide::Manifest if editor.parse_error().is_some() => ("Manifest", "It shows once the text parses."),
+        EditorSide::Manifest if editor.parse_error().is_some() => {
+            ("Manifest", "The preview appears when the values are valid YAML.")
+        }
         EditorSide::Manifest => ("Manifest", "Rendering…"),
     };
     let title = Line::of(Tone::Strong, title);

@@ -96,6 +96,7 @@ fn list_hints(ui: &UiState, actions: Vec<Hint>) -> Vec<Hint> {
         filter,
         hint(List(ListKey::Attention)),
         hint(Global(GlobalKey::Timeline)),
+        hint(Global(GlobalKey::ShiftReport)),
         hint(List(ListKey::Mark)),
         hint(List(ListKey::Sort)),
         hint(List(ListKey::LiveChecks)),

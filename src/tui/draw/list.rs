@@ -172,8 +172,8 @@ fn why_empty(ui: &UiState) -> Vec<Line> {
         let next = key_that(KeyCommand::List(ListKey::Attention), "shows every release again.");
         say(Tone::Good, "Nothing needs attention.", &next)
     } else if ui.list.blind_spots > 0 {
-        let next = key_that(Global(GlobalKey::BlindSpots), "says what could not.");
-        say(Tone::Warn, "No release among what could be read.", &next)
+        let next = key_that(Global(GlobalKey::BlindSpots), "lists what hrtop could not read.");
+        say(Tone::Warn, "No releases were found, but hrtop could not read everything.", &next)
     } else if !ui.selection.namespaces.is_empty() {
         let next = key_that(KeyCommand::List(ListKey::AllNamespaces), "shows all namespaces.");
         say(Tone::Plain, &format!("No release in {}.", ui.selection.namespaces.join(", ")), &next)

@@ -117,7 +117,7 @@ impl Dialog {
         self.serial = run;
         self.phase = DialogPhase::Running;
         self.pane.rewind();
-        self.show(plan, Some(Line::of(Tone::Dim, "Checking that nothing has moved…")), None);
+        self.show(plan, Some(Line::of(Tone::Dim, "Checking that the plan is still up to date…")), None);
     }
 
     /// Keeps the reader's place.

@@ -4,7 +4,7 @@ use super::dialog::DialogPhase;
 use super::overlay::Overlay;
 use super::screen::Screen;
 use super::ui::UiState;
-use crate::session::{Interest, ReleaseRef};
+use crate::session::{Depth, Interest, ReleaseRef};
 use crate::tui::want::{Slot, Topic, View, ViewInputs, Want};
 
 /// The list shows this many of the selected release's revisions.
@@ -14,12 +14,16 @@ const REVISIONS_AHEAD: usize = 40;
 /// A cluster can fail or go stale without any change to the rows.
 const MATRIX_REFRESH_SECONDS: i64 = 5;
 const TIMELINE_REFRESH_SECONDS: i64 = 10;
+const SHIFT_REFRESH_SECONDS: i64 = 60;
 
 impl UiState {
     /// What the session should examine, and what it should examine first.
     pub fn interest(&self) -> Interest {
         let on_screen = if self.releases.unexamined > 0 { self.list.on_screen() } else { Vec::new() };
-        Interest { selection: self.selection.clone(), depth: self.depth, focus: self.focus(), on_screen }
+        // A hand-over needs every release's findings, even if the dashboard was started without background checks.
+        let is_on_shift = matches!(self.screens.last().and_then(|screen| screen.view(None)), Some(View::Shift(..)));
+        let depth = if is_on_shift { self.depth.max(Depth::Checks) } else { self.depth };
+        Interest { selection: self.selection.clone(), depth, focus: self.focus(), on_screen }
     }
 
     /// The release whose live objects are to be read and watched.
@@ -95,6 +99,12 @@ impl UiState {
             View::Timeline(..) => ViewInputs {
                 revisions: self.releases.rows.iter().map(|row| (row.revision, row.status)).collect(),
                 period: self.now.as_second() / TIMELINE_REFRESH_SECONDS,
+                ..ViewInputs::default()
+            },
+            View::Shift(..) => ViewInputs {
+                is_all_examined: self.releases.is_all_checked(),
+                running_actions: self.running.len(),
+                period: self.now.as_second() / SHIFT_REFRESH_SECONDS,
                 ..ViewInputs::default()
             },
             View::Releases(first, second) => {

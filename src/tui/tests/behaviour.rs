@@ -34,6 +34,7 @@ async fn the_view_follows_new_revisions_only_from_the_newest() {
     dashboard.press("/shop/web enter enter 3").await;
     dashboard.deploy(running(2, "app:2")).await;
     dashboard.shows("image: app:2").await;
+    dashboard.shows("▸2 ✔ deployed").await;
 
     dashboard.press("j").await.deploy(running(3, "app:3")).await;
     dashboard.shows(" 3 ✔ deployed").await;
@@ -196,7 +197,7 @@ async fn an_edit_keeps_masked_values_and_other_peoples_changes() {
         .write(&Write::new(&address, Mutation::MergePatch(json!({"spec": {"values": {"theirs": 1}}}))))
         .await
         .unwrap();
-    assert!(dashboard.press("ctrl-s").await.screen().contains("will never remove a"));
+    assert!(dashboard.press("ctrl-s").await.screen().contains("will never reset or remove a"));
     dashboard.press("y").await;
 
     let mut expected = before.at("spec.values").clone();
@@ -289,7 +290,7 @@ async fn an_edit_can_be_held_out_of_git_and_the_row_says_so() {
     dashboard.press("e a: space b enter ctrl-s space y esc").await;
     let object = checkout(&dashboard).await.1;
     assert_eq!(object.annotation("kustomize.toolkit.fluxcd.io/reconcile"), Some("disabled"));
-    dashboard.press("enter").await.shows("held out of Git").await;
+    dashboard.press("enter").await.shows("Git updates").await;
 }
 
 #[tokio::test]
@@ -355,4 +356,16 @@ async fn the_overviews_trace_is_shortened_where_it_would_wrap() {
         let trace = screen.lines().find(|line| line.contains("✔ Git") && line.contains("pods 3/3"));
         assert_eq!(trace.map(|trace| trace.contains("HelmRelease")), Some(names_every_stage), "{screen}");
     }
+}
+
+#[tokio::test]
+async fn the_hand_over_for_a_shift_covers_the_releases_that_the_filter_leaves() {
+    let mut dashboard = TestDashboard::open(120, 40).await;
+    dashboard.press("A").await;
+    let everything = dashboard.runner.ui.screens.last().unwrap().pane().text();
+    assert!(everything.contains("`shop/recommender` is Down") && everything.contains("shop/mysql"), "{everything}");
+
+    dashboard.press("esc /recommender enter A").await;
+    let filtered = dashboard.runner.ui.screens.last().unwrap().pane().text();
+    assert!(filtered.contains("1 release in") && !filtered.contains("shop/mysql"), "{filtered}");
 }

@@ -166,7 +166,7 @@ impl UiState {
             choices.push((action.and(Tone::Plain, &finding.summary), plan));
         }
         match choices.as_slice() {
-            [] => self.say(Tone::Warn, format!("No fix is safe to automate. {}", worst.fix)),
+            [] => self.say(Tone::Warn, format!("hrtop has no automatic fix for this. {}", worst.fix)),
             [(_, only)] => self.choose(only.clone()),
             _ => self.open_picker("Fixes", choices),
         }

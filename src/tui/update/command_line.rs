@@ -13,6 +13,7 @@ use crate::tui::state::{Choice, DataSource, Screen, Sort, UiState};
 use crate::tui::want::View;
 
 pub const DEFAULT_TIMELINE: Duration = Duration::from_secs(3600);
+pub const DEFAULT_SHIFT: Duration = Duration::from_hours(12);
 const GIT: &str = "git";
 const KUSTOMIZATION: &str = "kustomization";
 
@@ -26,6 +27,7 @@ enum ColonCommand {
     Context,
     Sort,
     Timeline,
+    Report,
     Journal,
     Reconcile,
     Suspend,
@@ -47,6 +49,7 @@ impl ColonCommand {
             Self::Context => Some(ui.contexts.clone()),
             Self::Sort => Some(Sort::iter().map(|sort| sort.to_string()).collect()),
             Self::Timeline => Some(["15m", "1h", "6h", "1d", "7d"].map(str::to_owned).into()),
+            Self::Report => Some(["8h", "12h", "1d", "7d"].map(str::to_owned).into()),
             Self::Reconcile => Some(vec![GIT.into()]),
             Self::Suspend | Self::Resume => Some(vec![KUSTOMIZATION.into()]),
             Self::Journal | Self::Restart | Self::Help | Self::Quit => None,
@@ -61,9 +64,14 @@ impl ColonCommand {
     fn opens_plan(self) -> bool {
         match self {
             Self::Reconcile | Self::Suspend | Self::Resume | Self::Restart => true,
-            Self::Namespace | Self::Context | Self::Sort | Self::Timeline | Self::Journal | Self::Help | Self::Quit => {
-                false
-            }
+            Self::Namespace
+            | Self::Context
+            | Self::Sort
+            | Self::Timeline
+            | Self::Report
+            | Self::Journal
+            | Self::Help
+            | Self::Quit => false,
         }
     }
 }
@@ -139,6 +147,11 @@ impl UiState {
                 Ok(window) => self.open_timeline(window),
                 Err(error) => self.say(Tone::Bad, error),
             },
+            ColonCommand::Report if argument.is_empty() => self.open_shift_report(DEFAULT_SHIFT),
+            ColonCommand::Report => match parse_duration(argument) {
+                Ok(window) => self.open_shift_report(window),
+                Err(error) => self.say(Tone::Bad, error),
+            },
             ColonCommand::Journal => self.global_key(GlobalKey::Journal),
             ColonCommand::Reconcile if argument.is_empty() => self.propose_bulk(BulkAction::Reconcile),
             ColonCommand::Reconcile if argument == GIT => self.propose_bulk(BulkAction::ReconcileFromGit),
@@ -167,6 +180,14 @@ impl UiState {
     pub(super) fn open_timeline(&mut self, window: Duration) {
         let title = format!("Timeline · the last {}", span(window.try_into().unwrap_or_default()));
         self.open(Screen::of_view(title, View::Timeline(self.selection.clone(), window)));
+    }
+
+    pub(super) fn open_shift_report(&mut self, window: Duration) {
+        let title = format!("Hand-over · the last {}", span(window.try_into().unwrap_or_default()));
+        self.open(Screen::of_view(
+            title,
+            View::Shift(self.selection.clone(), self.list.filter.in_force.clone(), window),
+        ));
     }
 
     /// No namespaces means all of them.

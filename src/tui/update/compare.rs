@@ -29,7 +29,9 @@ impl UiState {
         match choices.as_slice() {
             [] => {
                 let mark = self.look.keymap.key(KeyCommand::List(ListKey::Mark));
-                let said = format!("no other release has its name; mark two with {mark}, or open more with :ctx a,b");
+                let said = format!(
+                    "no other release has this name; mark two releases with {mark}, or open more clusters with :ctx a,b"
+                );
                 self.say(Tone::Dim, said);
             }
             [(_, only)] => self.choose(only.clone()),

@@ -70,7 +70,11 @@ impl UiState {
             DialogKey::Confirm if dialog.takes_confirm_key() => self.confirm(dialog),
             DialogKey::Confirm => {
                 if matches!(dialog.phase, DialogPhase::Planning | DialogPhase::Confirming(_)) {
-                    self.say(Tone::Warn, "That came too soon to count. Read the plan, then confirm it.");
+                    self.say(
+                        Tone::Warn,
+                        "hrtop ignored that key, because the plan had only just appeared. Read \
+                     the plan, then confirm it.",
+                    );
                 }
             }
             DialogKey::NextOption => dialog.option = (dialog.option + 1) % dialog.options().len().max(1),
@@ -104,7 +108,7 @@ impl UiState {
         match key {
             MoveKey::Back => {
                 if matches!(dialog.phase, DialogPhase::Running) {
-                    self.say(Tone::Dim, "it goes on in the background");
+                    self.say(Tone::Dim, "the action continues in the background");
                 }
                 return AfterKey::Closes;
             }

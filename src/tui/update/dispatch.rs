@@ -38,7 +38,7 @@ impl UiState {
             Message::Progress { run, plan } => self.action_progressed(run, &plan),
             Message::Ended { run, report, replanned } => self.action_ended(run, report, replanned),
             // The runner makes the switch itself unless an action has started in the meantime.
-            Message::Connected(..) => self.say(Tone::Bad, "an action is running, so the context stays"),
+            Message::Connected(..) => self.say(Tone::Bad, "you cannot switch context while an action is running"),
             Message::Status(line) => self.set_status(line),
         }
         self.drop_outdated();

@@ -58,7 +58,7 @@ impl UiState {
         let Some(address) = self.releases.row(&editor.id).and_then(|row| row.helm_release_address()) else { return };
         let editing = &opened.original.0;
         let Ok(edited) = editing.parse(&editor.text()) else {
-            self.say(Tone::Bad, "There is nothing to copy until the text parses.");
+            self.say(Tone::Bad, "There is nothing to copy until the values are valid YAML.");
             return;
         };
         let Some(patch) = editing.patch(address, &edited) else {
@@ -151,6 +151,13 @@ fn show_changes(editor: &mut Editor, text: String, result: LoadResult) {
         editor.pane.fill(Page::default(), Some(diff));
     } else if let Err(error) = result {
         editor.parsed = Some(ParsedValues { text, result: Err(error) });
-        editor.pane.fill(Page::from_iter([Line::of(Tone::Dim, "The changes show once the text parses.")]), None);
+        editor.pane.fill(
+            Page::from_iter([Line::of(
+                Tone::Dim,
+                "The changes appear when the values are valid \
+         YAML.",
+            )]),
+            None,
+        );
     }
 }

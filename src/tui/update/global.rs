@@ -1,6 +1,6 @@
 //! The keys that work on every screen.
 
-use super::command_line::DEFAULT_TIMELINE;
+use super::command_line::{DEFAULT_SHIFT, DEFAULT_TIMELINE};
 use crate::text::{Line, Tone, count, stamp};
 use crate::tui::command::{GlobalKey, KeyCommand};
 use crate::tui::help;
@@ -28,6 +28,7 @@ impl UiState {
             GlobalKey::Save => self.ask(Question::FileName, self.suggested_file_name()),
             GlobalKey::Reload => self.reload(),
             GlobalKey::Timeline => self.open_timeline(DEFAULT_TIMELINE),
+            GlobalKey::ShiftReport => self.open_shift_report(DEFAULT_SHIFT),
             GlobalKey::Journal => self.open(Screen::of_view("Journal", View::Journal)),
             GlobalKey::BlindSpots => {
                 self.open(Screen::of_page("Blind spots", PageSource::Fixed, self.blind_spots_page()));
@@ -59,7 +60,8 @@ impl UiState {
             name += &row.id.name().replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
             name.push('-');
         }
-        let is_report = self.screens.last().and_then(Screen::page_topic) == Some(&Topic::Report);
+        let view = self.screens.last().and_then(|screen| screen.view(None));
+        let is_report = matches!(view, Some(View::Release(_, Topic::Report) | View::Shift(..)));
         let extension = if is_report { "md" } else { "txt" };
         format!("{name}{}.{extension}", self.now.strftime("%H%M%S"))
     }

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use crate::tui::command::{DialogKey, KeyCommand};
 use crate::tui::load::{LoadResult, SlotContent};
-use crate::tui::state::{Overlay, Pane, Screen, UiState};
+use crate::tui::state::{Direction, Overlay, Pane, Screen, UiState};
 use crate::tui::want::{Slot, Topic, View, Want};
 use crate::view::Page;
 
@@ -67,6 +67,10 @@ impl UiState {
             // Two revisions that Helm has since pruned still differ as they did.
             Err(_) if !is_new && pane.diff.is_some() && topic.is_some_and(Topic::is_fixed_diff) => {}
             Err(error) => pane.fill(Pane::failure(&error), None),
+        }
+        // A table opens on its first row, and not on its header.
+        if is_new && matches!(want.view, View::Matrix(..)) {
+            pane.cursor = pane.next_stop(Direction::Forward).unwrap_or_default();
         }
         if follows_end {
             pane.cursor = pane.last_index();

@@ -61,7 +61,7 @@ impl UiState {
 
     fn go_to_root(&mut self, row: &Row) {
         let Some((cluster, root)) = self.root_for(row) else {
-            self.say(Tone::Dim, "no other release is behind its state");
+            self.say(Tone::Dim, "no other release is causing a problem for this one");
             return;
         };
         let Some(release) = root.release else {

@@ -163,7 +163,7 @@ fn remark(change: &Change) -> Option<String> {
         parts.push(format!("only the type changed: {} → {}", type_of(&change.before), type_of(&change.after)));
     }
     if change.is_made_anew {
-        parts.push("made anew each time".into());
+        parts.push("changes at every upgrade".into());
     }
     if let Some(source) = &change.source {
         parts.push(format!("from {source}"));

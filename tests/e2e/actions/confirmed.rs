@@ -161,7 +161,7 @@ fn a_hold_that_is_lifted_during_a_hook_stops_a_rollback() {
     Git::new(&ns, json!({"suspend": false}));
     acknowledge_suspend(&ns);
     let lift = || drop(ns.edit("HelmRelease", "web", json!({"metadata": {"annotations": {RECONCILE: null}}})));
-    during_hook(&ns, "rollback web 1", lift).exits(2).says("is no longer held out of Git");
+    during_hook(&ns, "rollback web 1", lift).exits(2).says("removed the hold");
     assert_not_rolled_back(&ns);
 }
 

@@ -41,11 +41,11 @@ fn a_rollback_that_git_would_undo_is_held_and_the_row_says_who_and_why() {
     assert_eq!([&report.steps()[0]["action"], &report.steps()[1]["action"]], ["hold", "suspend"]);
     git.sync();
     assert!(is_held(&ns) && is_suspended(&ns));
-    row(&ns).says("held out of Git").says(&ns.hrtop.user).says("rolled back to 1");
+    row(&ns).says("Git updates on hold").says(&ns.hrtop.user).says("rolled back to 1");
 
     // This is all that `flux resume` does.
     ns.edit("HelmRelease", "web", json!({"spec": {"suspend": null}}));
-    row(&ns).says("resumed, but still held out of Git").says(&ns.hrtop.user);
+    row(&ns).says("resumed, but Git updates are on hold").says(&ns.hrtop.user);
     served(&ns, &git, "resume web").ok();
     assert!(!is_held(&ns));
 }
@@ -62,7 +62,7 @@ fn a_commit_that_leaves_the_helmrelease_as_it_is_does_not_outdate_a_plan_with_a_
     terminal.press("y\r");
     assert_eq!(terminal.wait_for_exit(), 0);
     assert!(is_held(&ns) && live_tag(&ns) == "good");
-    plan(&ns, "resume web").warns("fetched no commit");
+    plan(&ns, "resume web").warns("fetched no new commit");
 }
 
 #[test]
@@ -74,7 +74,7 @@ fn without_a_hold_the_plan_warns_and_the_row_says_when_git_has_undone_it() {
     assert_eq!(unheld.objects("hold"), [""; 0]);
     assert_eq!(plan(&ns, "suspend web --hold").objects("hold"), ["HelmRelease/web"]);
 
-    act(&ns, "suspend web").warns("--hold");
+    act(&ns, "suspend web").warns("hold option");
     git.sync();
     assert!(!is_held(&ns) && !is_suspended(&ns));
     ns.run("doctor web").says(&format!("Kustomization {}/apps undid the suspend", ns.name));
@@ -163,7 +163,7 @@ fn a_resume_that_stopped_after_the_hand_back_still_has_git_applied_first() {
 fn resume_changes_nothing_while_git_cannot_be_applied_unless_told_to_skip_it() {
     let (ns, _git) = declaring_suspend();
     act(&ns, "rollback web 1");
-    plan(&ns, "resume web").warns("fetched no commit");
+    plan(&ns, "resume web").warns("fetched no new commit");
     ns.run("resume web --yes --timeout 1s").exits(2).says("no controller has answered");
     assert!(is_held(&ns) && is_suspended(&ns));
 
@@ -190,7 +190,7 @@ fn edit_in_dashboard(ns: &Namespace, values: &str, holds: bool) {
     let terminal = ns.hrtop.terminal(&format!("open web -n {}", ns.name), 160, 50);
     terminal.wait_for("Conditions").press("e").wait_for("tag: bad");
     terminal.press(&DELETE_TO_END_OF_LINE.repeat(3));
-    terminal.press(values).press(SAVE).wait_for("will put back image.tag");
+    terminal.press(values).press(SAVE).wait_for("will reset image.tag");
     if holds {
         terminal.wait_for("y apply").press(" ").wait_for("does not update it");
     }
@@ -210,7 +210,7 @@ fn an_edit_outlasts_a_sync_if_it_is_held_and_otherwise_the_row_says_that_git_und
     edit_in_dashboard(&ns, "image: {tag: hotfix}", true);
     git.sync();
     assert_eq!(values(&ns), tagged("hotfix"));
-    row(&ns).says("held out of Git").says("edited image.tag");
+    row(&ns).says("Git updates are on hold").says("edited image.tag");
     served(&ns, &git, "resume web").ok();
     assert_eq!(values(&ns), tagged("bad"));
     assert!(!is_held(&ns));

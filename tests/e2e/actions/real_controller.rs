@@ -180,7 +180,7 @@ fn helms_rollback_is_undone_and_ours_holds_until_resumed() {
     flux.one_more_pass();
     assert_eq!(live_tag(&flux.ns), "bad");
 
-    act(&flux.ns, "rollback web 1").explains("wait", "HelmRelease/web", "the controller has stopped");
+    act(&flux.ns, "rollback web 1").explains("wait", "HelmRelease/web", "the controller has acknowledged the suspend");
     flux.one_more_pass();
     assert_eq!(live_tag(&flux.ns), "good");
     let deployment = flux.ns.get("Deployment", "web");

@@ -35,6 +35,7 @@ const PAGES: &[(&str, &str)] = &[
     ("watch", "seen)"),
     ("report", "## Findings"),
     ("timeline", "#3"),
+    ("shift-report", "## What is broken"),
     ("journal", "Restart the pods"),
     ("blind-spots", "Blind spots"),
     ("help", "Moving"),

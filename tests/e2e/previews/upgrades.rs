@@ -115,7 +115,7 @@ fn without_the_artifact_a_record_or_a_local_chart_serves() {
     stage.artifacts.proxy.fail_all(Fault::Status(403), |call| {
         call.path().contains("/files") && call.path().contains("port") || call.path().contains("/proxy/")
     });
-    stage.run("preview web --set replicas=3").exits(1).says("the copy in revision 1").says("pods/portforward");
+    stage.run("preview web --set replicas=3").exits(1).says("stored in revision 1").says("pods/portforward");
 
     stage.publish("1.1.0", Chart::app().version("1.1.0").packaged_with(&[]));
     stage.run("preview web").exits(2).says("cannot be previewed").says("get and create pods/portforward");

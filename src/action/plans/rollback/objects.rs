@@ -81,7 +81,9 @@ impl ObjectUpdates<'_> {
     fn warn_about(&self, rehearsal: &Rehearsal, live: &Value, plan: &mut Plan) {
         let address = &rehearsal.apply.address;
         if let Ownership::Other(owner) = Ownership::of(live, self.ours) {
-            plan.warn(format!("{address} now belongs to {owner}, and this takes it back"));
+            plan.warn(format!(
+                "{address} now belongs to {owner}, and the rollback makes it part of this release again"
+            ));
         }
         if is_terminating(live) {
             plan.warn(format!("{address} is being deleted; roll back again once it is gone, to bring it back"));

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::bail;
 use jiff::Timestamp;
+use serde_json::Value;
 
 use crate::action::context::Context;
 use crate::action::journal::RUN_ANNOTATION;
@@ -19,17 +20,23 @@ use crate::store::Release;
 
 const CLOCK_SLACK: Duration = Duration::from_secs(60);
 
-/// `current` is the newest revision that can be read. Returns whether it holds a HelmRelease out of Git.
+pub struct Newest<'a> {
+    /// The newest revision that can be read.
+    pub current: &'a Summary,
+    /// The stored object of the very newest, which may be another.
+    pub stored: Value,
+}
+
+/// Returns whether it holds a HelmRelease out of Git.
 pub async fn plan(
     context: &Context,
     release: &Release,
-    current: &Summary,
+    Newest { current, stored }: Newest<'_>,
     reason: &str,
     holding: Holding,
     manager: &str,
     plan: &mut Plan,
 ) -> anyhow::Result<bool> {
-    let stored = context.stored(release.newest().unwrap_or(&current.meta)).await?;
     plan.newest_run = stored.annotation(RUN_ANNOTATION).map(str::to_owned);
     plan.is_second_try = plan.newest_run.as_ref().is_some_and(|run| context.journal().is_abandoned(run));
     let revision = current.revision();
