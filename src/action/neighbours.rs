@@ -47,11 +47,14 @@ impl Neighbours {
             let is_near = namespaces.contains(other.storage_namespace())
                 || other.claim().is_some_and(|claim| namespaces.contains(claim.target_namespace.as_str()));
             for meta in records_in_force(&other) {
-                reads.push(async move { (context.facts_of(&meta).await, meta.key, is_near) });
+                let place = reads.len();
+                reads.push(async move { (place, context.facts_of(&meta).await, meta.key, is_near) });
             }
         }
-        let results: Vec<_> = futures::stream::iter(reads).buffered(CONCURRENCY).collect().await;
-        for (summary, key, is_near) in results {
+        // A large record must not hold up the next requests, and yet the plan must come out the same each time.
+        let mut results: Vec<_> = futures::stream::iter(reads).buffer_unordered(CONCURRENCY).collect().await;
+        results.sort_by_key(|(place, ..)| *place);
+        for (_, summary, key, is_near) in results {
             match summary {
                 Ok(summary) if summary.status == Status::Uninstalled => {}
                 Ok(summary) => {

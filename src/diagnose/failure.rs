@@ -122,7 +122,12 @@ fn failed_test(facts: &Facts, last: &LastError) -> Option<Failure> {
     if is_live {
         sentence += ", and the new version is live";
     }
-    let failure = Failure::new(Cause::FailedTest, sentence, "Read the test pod's log.", Outlook::MayWork);
+    let advice = if test.is_some_and(|test| test.created.is_none()) {
+        "Find out why the test failed. Its pod has been deleted, so look for its log in your log storage."
+    } else {
+        "Read the test pod's log."
+    };
+    let failure = Failure::new(Cause::FailedTest, sentence, advice, Outlook::MayWork);
     Some(failure.with_evidence(test.into_iter().flat_map(|test| hook_evidence(facts, test))))
 }
 

@@ -28,6 +28,8 @@ use crate::store::{Feed, Fleet, Item, Release, ReleaseId, Update};
 /// How many releases of one cluster are being read at once. Fewer would leave a distant link idle.
 /// Several clusters share twice as many, in fixed parts, so that a slow one cannot use up the part of another.
 const CONCURRENCY: usize = 24;
+/// The same for a command. It has no watches to leave room for on the connection, and no keys to answer meanwhile.
+const COMMAND_CONCURRENCY: usize = 48;
 /// Findings that depend on the time are worked out again this often. Only a rollout costs a request then.
 const TICK: Duration = Duration::from_secs(10);
 /// The pods of a release that is already known to be in trouble are read less often than those of a rollout.
@@ -64,6 +66,7 @@ pub struct Monitor {
 impl Monitor {
     pub fn new(reader: Arc<Reader>, purpose: Purpose, clusters: usize, channels: Channels) -> Self {
         let (update_sender, updates) = mpsc::unbounded_channel();
+        let concurrency = if purpose == Purpose::Dashboard { CONCURRENCY } else { COMMAND_CONCURRENCY };
         Self {
             fleet: Arc::new(Fleet::of(reader.client())),
             reader,
@@ -75,7 +78,7 @@ impl Monitor {
             is_watching_references: false,
             focus_watch: None,
             watches: JoinSet::new(),
-            scheduler: Scheduler::new((2 * CONCURRENCY).div_ceil(clusters.max(2))),
+            scheduler: Scheduler::new((2 * concurrency).div_ceil(clusters.max(2))),
             needy: HashMap::new(),
             examinations: JoinSet::new(),
             rows: Rows::default(),
@@ -92,13 +95,20 @@ impl Monitor {
             tokio::select! {
                 Some((feed, update)) = self.updates.recv() => {
                     // The first rows should not wait out a pause.
-                    if matches!(&update, Update::Preview(items) | Update::Listed(items, _) if !items.is_empty()) {
+                    let has_rows = matches!(&update, Update::Preview(items) | Update::Listed(items, _) if !items.is_empty());
+                    if has_rows || self.purpose != Purpose::Dashboard {
                         not_before = Instant::now();
                     }
                     self.apply(feed, update);
                 }
                 Some(signal) = self.channels.inbox.recv() => self.take_signal(signal),
-                Some(Ok((id, examined))) = self.examinations.join_next() => self.finish(id, examined),
+                Some(Ok((id, examined))) = self.examinations.join_next() => {
+                    self.finish(id, examined);
+                    // Nor should the last, which a command is waiting for.
+                    if self.purpose != Purpose::Dashboard && self.scheduler.is_idle() {
+                        not_before = Instant::now();
+                    }
+                }
                 Ok(()) = self.channels.interests.changed() => {}
                 _ = ticks.tick() => self.tick(),
                 () = tokio::time::sleep_until(not_before), if has_news => {
@@ -236,7 +246,8 @@ impl Monitor {
         // An examination rests on the other feeds too, so a command that began sooner would have to begin again.
         let is_all_loaded = self.fleet.has_loaded(self.started_feeds.iter().copied());
         let may_examine = if self.purpose == Purpose::Dashboard { is_loaded } else { is_all_loaded };
-        let releases = self.releases();
+        // A command shows nothing before then, so rows that were made sooner would only be made again.
+        let releases = if self.purpose == Purpose::Dashboard || is_all_loaded { self.releases() } else { Vec::new() };
         let existing: HashSet<ReleaseId> = releases.iter().map(|release| release.id.clone()).collect();
         self.rows.forget_all_but(&existing);
         self.reader.sightings.forget_all_but(&existing);
@@ -263,9 +274,13 @@ impl Monitor {
             }
             if is_needy && may_examine && !(has_reached_depth && basis == Basis::Current) {
                 let row = &diagnosed.row;
+                // Finding out who made a release takes several round trips, which a command should not begin last.
+                let is_slow = self.purpose != Purpose::Dashboard && release.claimants.is_empty();
+                let is_urgent =
+                    has_reached_depth || row.state.needs_attention() || interest.on_screen.contains(&row.id);
                 let priority = if inputs.is_focus {
                     Priority::Focus
-                } else if has_reached_depth || row.state.needs_attention() || interest.on_screen.contains(&row.id) {
+                } else if is_urgent || is_slow {
                     Priority::Soon
                 } else {
                     Priority::Background

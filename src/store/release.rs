@@ -113,7 +113,7 @@ impl Release {
     pub fn version(&self) -> ReleaseVersion {
         ReleaseVersion {
             helm_release: self.hr.as_ref().map(|hr| hr.resource_version.clone()),
-            records: self.records.iter().map(|record| record.resource_version.clone()).collect(),
+            records: self.records.clone(),
             claimants: self.claimants.len(),
         }
     }
@@ -122,8 +122,8 @@ impl Release {
 /// Differs whenever a release's HelmRelease or any of its records has changed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ReleaseVersion {
-    /// The resourceVersion of each.
+    /// Its resourceVersion.
     pub helm_release: Option<String>,
-    pub records: Arc<[String]>,
+    pub records: Arc<Vec<RecordMeta>>,
     pub claimants: usize,
 }

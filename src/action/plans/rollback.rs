@@ -127,7 +127,7 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> any
         if flux.is_some_and(|hr| hr.has_health_expressions) {
             plan.warn(
                 "hrtop does not evaluate spec.healthCheckExprs; it uses the conditions of custom \
-             resources to tell when they are ready",
+                 resources to tell when they are ready",
             );
         }
     }

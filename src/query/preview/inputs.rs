@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::what_if::{Supposed, WhatIf};
 use crate::diff::as_stored;
-use crate::flux::{HelmRelease, NextChart};
+use crate::flux::{HelmRelease, NextChart, Obstacle};
 use crate::helm::{ChartRef, Record, RecordMeta, Status};
 use crate::json::{Json, same};
 use crate::render::{Chart, ChartOrigin, FoundChart, RenderError, RenderJob};
@@ -155,7 +155,7 @@ impl Gatherer<'_> {
         if self.reader.client().http().is_some() {
             notes.push(format!(
                 "this preview uses the chart that Helm stored in revision {}, because hrtop \
-             could not fetch the chart: {unavailable:#}",
+                 could not fetch the chart: {unavailable:#}",
                 record.revision()
             ));
         }
@@ -213,7 +213,9 @@ impl PreviewInputs {
     pub fn is_in_sync(&self) -> bool {
         let (Some(hr), Some(deployed)) = (&self.hr, &self.deployed) else { return false };
         let is_own = !hr.controller.reports_revision() || hr.known_revision == Some(deployed.revision());
-        let is_upgraded_anyway = hr.is_suspended() && hr.controller.upgrades_on_every_resume();
+        // The controller counts a deployed revision whose test failed as a failed one, and retries it with an upgrade.
+        let has_failed_test = !hr.is_ready() && hr.blocked_by(Obstacle::Test).is_some();
+        let is_upgraded_anyway = has_failed_test || (hr.is_suspended() && hr.controller.upgrades_on_every_resume());
         self.repeats_deployed()
             && self.later.is_none()
             && deployed.status() == Status::Deployed

@@ -73,7 +73,7 @@ impl UiState {
                     self.say(
                         Tone::Warn,
                         "hrtop ignored that key, because the plan had only just appeared. Read \
-                     the plan, then confirm it.",
+                         the plan, then confirm it.",
                     );
                 }
             }

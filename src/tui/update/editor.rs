@@ -155,7 +155,7 @@ fn show_changes(editor: &mut Editor, text: String, result: LoadResult) {
             Page::from_iter([Line::of(
                 Tone::Dim,
                 "The changes appear when the values are valid \
-         YAML.",
+                 YAML.",
             )]),
             None,
         );

@@ -30,6 +30,20 @@ fn a_preview_names_the_changes_that_the_upgrade_then_makes() {
 
 #[test]
 #[ignore = "needs a control plane"]
+fn a_failed_test_is_retried_with_an_upgrade_unless_it_is_ignored() {
+    let stage = Stage::new("retested", Helm::V4, &Chart::app());
+    for (ready, is_in_sync) in [("False", false), ("True", true)] {
+        let conditions = ["Ready", "TestSuccess"].map(|kind| {
+            condition(kind, if kind == "Ready" { ready } else { "False" }, "TestFailed", "Helm test failed")
+        });
+        stage.ns.set_status("HelmRelease", "web", json!({"conditions": conditions}));
+        let preview = stage.run("preview web").ok();
+        assert_eq!(preview.stdout.contains("Flux would not upgrade"), is_in_sync, "{}", preview.stdout);
+    }
+}
+
+#[test]
+#[ignore = "needs a control plane"]
 fn failures_are_foretold() {
     let check = "{{ if .Values.db }}{{ fail \"db.host is required\" }}{{ end }}";
     let stage = Stage::new("foretold", Helm::V4, &Chart::app().template("check.yaml", check));
