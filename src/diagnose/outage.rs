@@ -35,7 +35,10 @@ pub fn describe_outage(
     let (worst, trouble) = troubled.iter().min_by_key(|(_, trouble)| trouble.kind())?;
     let workload = &worst.workload;
     let wanted = workload.wanted;
-    let duration = age(trouble.since, facts.now);
+    // Old pods may have served while a new one was already in trouble. A crash loop, though, is available at times.
+    let is_crash = trouble.fault.as_ref().is_some_and(PodFault::is_crash);
+    let down_since = workload.unavailable_since.filter(|_| workload.ready == 0 && !is_crash);
+    let duration = age(trouble.since.max(down_since), facts.now);
     let shortage = match (workload.ready, trouble.since) {
         (0, None) => "is down".into(),
         (0, Some(_)) => format!("has been down for {duration}"),

@@ -7,7 +7,7 @@ use super::facts::Facts;
 use super::finding::{Finding, Severity};
 use super::health::Serving;
 use crate::diff::Sentence;
-use crate::flux::HelmRelease;
+use crate::flux::{Condition, ConditionType, HelmRelease};
 use crate::helm::Status;
 
 /// Worst first.
@@ -94,7 +94,7 @@ impl State {
             None => Self::of_plain_release(facts.status()),
         };
         if state == Self::Ready && facts.health.serving == Some(Serving::Down) {
-            return (Self::Progressing, "a workload has no ready pod yet".into());
+            return (Self::Progressing, "a workload has no ready pod; if that lasts, it counts as down".into());
         }
         if !facts.hr().is_some_and(|hr| hr.is_remote) {
             return (state, why.into());
@@ -120,7 +120,7 @@ impl State {
             (Self::Progressing, "being deleted".into())
         } else if status.is_in_flight() {
             (Self::Progressing, format!("a Helm operation is running ({status})"))
-        } else if hr.is_acting() {
+        } else if hr.is_acting() && !is_routine_pass(hr) {
             (Self::Progressing, said)
         } else if hr.is_ready() && (0..hr.generation).contains(&hr.observed_generation) {
             (Self::Progressing, "the controller has not seen the newest spec yet".into())
@@ -141,4 +141,10 @@ impl State {
     pub fn needs_attention(self) -> bool {
         self <= Self::Stale
     }
+}
+
+/// Whether the controller is only checking a release that is ready, as it does at every interval.
+fn is_routine_pass(hr: &HelmRelease) -> bool {
+    let is_reported_ready = hr.condition(ConditionType::Ready).is_some_and(Condition::is_true);
+    is_reported_ready && hr.observed_generation == hr.generation
 }

@@ -73,6 +73,14 @@ impl ApplierStatus {
         }
     }
 
+    /// While a retry runs, the status says only that it runs. The failure before it stands until there is a result.
+    pub fn following(&self, earlier: &Self) -> Self {
+        let is_retrying = self.ready.as_ref().is_some_and(Condition::is_unknown)
+            && earlier.failure().is_some()
+            && self.applied_revision == earlier.applied_revision;
+        Self { ready: if is_retrying { earlier.ready.clone() } else { self.ready.clone() }, ..self.clone() }
+    }
+
     /// Its Ready condition, if that is false.
     pub fn failure(&self) -> Option<&Condition> {
         self.ready.as_ref().filter(|ready| ready.is_false())

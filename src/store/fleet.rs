@@ -94,7 +94,10 @@ impl Fleet {
         match item {
             Item::HelmRelease(hr) => self.helm_releases.insert(hr),
             Item::Source(source) => self.sources.insert(source),
-            Item::Applier(applier) => self.appliers.insert(applier),
+            Item::Applier(applier) => match self.appliers.get(&applier.key) {
+                Some(earlier) => self.appliers.insert(Arc::new(applier.following(earlier))),
+                None => self.appliers.insert(applier),
+            },
             Item::Workload(workload) => self.workloads.insert(workload),
             Item::DriftCorrection(event) => self.drift_corrections.insert(event),
             Item::Controller(controller) => self.controllers.insert(controller),

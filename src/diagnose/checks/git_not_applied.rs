@@ -116,6 +116,16 @@ mod tests {
     }
 
     #[test]
+    fn a_failure_stands_while_it_is_retried() {
+        let broken = || kustomization("apps", "False", "BuildFailed");
+        let running = || kustomization("apps", "Unknown", "Progressing");
+        let fine = kustomization("apps", "True", "ReconciliationSucceeded");
+        let cause = |statuses| root(statuses, git_repository(APPLIED, 60)).map(|(cause, _)| cause);
+        assert_eq!(cause(vec![broken(), running(), running()]), Some(Cause::Failing));
+        assert_eq!(cause(vec![broken(), running(), fine, running()]), None);
+    }
+
+    #[test]
     fn the_root_is_where_a_change_stops() {
         let fine = |name| kustomization(name, "True", "ReconciliationSucceeded");
         let broken = |name| kustomization(name, "False", "BuildFailed");

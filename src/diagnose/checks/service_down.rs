@@ -63,6 +63,23 @@ mod tests {
     }
 
     #[test]
+    fn an_outage_lasts_from_when_the_last_old_pod_went() {
+        let mut deployment = rolling(0, 1);
+        let lost = serde_json::json!({"type": "Available", "status": "False", "lastTransitionTime": minutes_ago(1)});
+        deployment["status"]["conditions"].as_array_mut().unwrap().push(lost);
+        let scene = Scene::managed(|hr| hr).workload(deployment).pods([waiting_pod("ImagePullBackOff", 0, 600)]);
+        let summary = scene.find(Code::ServiceDown).unwrap().summary;
+        assert!(summary.contains("has been down for 1m"), "{summary}");
+    }
+
+    #[test]
+    fn a_routine_reconcile_leaves_a_release_ready() {
+        let reconciling = |hr: Hr| hr.condition("Reconciling", "True", "Progressing", "Fulfilling prerequisites", 0);
+        assert_eq!(Scene::managed(reconciling).state(), State::Ready);
+        assert_eq!(Scene::managed(|hr| reconciling(hr).with("metadata.generation", 9)).state(), State::Progressing);
+    }
+
+    #[test]
     fn an_install_that_is_still_running_has_served_nobody_yet() {
         let scene = crashing(Scene::new([Rev::new(1).status("pending-install").minutes_ago(3)]));
         assert_eq!(scene.codes(), [Code::RolloutFailing]);

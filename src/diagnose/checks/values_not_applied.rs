@@ -14,7 +14,10 @@ pub fn check(facts: &Facts) -> Option<Finding> {
         return None;
     }
     // Whichever side moved last, the controller gets one interval to notice.
-    let is_overdue = facts.is_older_than(desired.changed_at.max(newest.deployed_at), hr.interval);
+    // A new spec is in its queue already, where it may have to wait until another release has timed out.
+    let is_queued = hr.observed_generation < hr.generation;
+    let patience = if is_queued { hr.interval + hr.timeout } else { hr.interval };
+    let is_overdue = facts.is_older_than(desired.changed_at.max(newest.deployed_at), patience);
     let severity = if is_overdue { Severity::Warning } else { Severity::Info };
     let state = if is_overdue { "not applied" } else { "waiting for the next reconcile" };
     let summary = format!("new values {state}: {}", some_of(&desired.differing, 3));
@@ -41,22 +44,26 @@ mod tests {
     use crate::diagnose::DesiredFacts;
     use crate::diagnose::testing::*;
 
-    fn severity(minutes: i64, is_suspended: bool) -> Option<Severity> {
+    fn severity(minutes: i64, change: impl FnOnce(Hr) -> Hr) -> Option<Severity> {
         let desired = DesiredFacts {
             differing: vec![crate::json::FieldPath::of_keys(["a"])],
             problems: Vec::new(),
             changed_at: Some(minutes_ago(minutes)),
         };
-        let scene =
-            Scene::managed(|hr| hr.with("spec.suspend", is_suspended)).seeing(|seen| seen.desired = Some(desired));
-        scene.find(Code::ValuesNotApplied).map(|finding| finding.severity)
+        let scene = Scene::managed(|hr| change(hr.with("spec.interval", "2m")));
+        scene.seeing(|seen| seen.desired = Some(desired)).find(Code::ValuesNotApplied).map(|finding| finding.severity)
     }
 
     #[test]
     fn it_is_a_note_until_the_interval_has_passed_and_nothing_while_suspended() {
-        assert_eq!(
-            [severity(1, false), severity(60, false), severity(60, true)],
-            [Some(Severity::Info), Some(Severity::Warning), None]
-        );
+        assert_eq!(severity(1, |hr| hr), Some(Severity::Info));
+        assert_eq!(severity(3, |hr| hr), Some(Severity::Warning));
+        assert_eq!(severity(3, |hr| hr.with("spec.suspend", true)), None);
+    }
+
+    #[test]
+    fn a_spec_that_waits_in_the_queue_gets_a_timeout_longer() {
+        let queued = |hr: Hr| hr.with("metadata.generation", 9);
+        assert_eq!([severity(3, queued), severity(8, queued)], [Some(Severity::Info), Some(Severity::Warning)]);
     }
 }
