@@ -133,7 +133,7 @@ pub struct Plan {
     pub name_to_type: Option<String>,
     pub diff: Option<Diff>,
     /// What Flux would deploy afterwards, by a preview. It is only shown, and is no part of what is confirmed.
-    pub outlook: Vec<String>,
+    pub outlook: Vec<Sentence>,
     /// Each as `namespace/name`.
     pub releases: Vec<String>,
     /// How long each wait may take, unless the user says otherwise.

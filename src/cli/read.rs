@@ -127,7 +127,16 @@ pub async fn shift_report(global: &Global, window: Duration) -> anyhow::Result<C
     let debts = query::debts(&app.workspace, rows.iter().map(|row| row.id.clone()).collect()).await;
     let debts: Vec<_> = debts.into_iter().map(|debt| app.document_redactor.redact(debt)).collect();
     let now = app.workspace.now();
-    let shift = view::Shift { list: &list, rows: &rows, timeline: &timeline, debts: &debts, window, now };
+    let shift = view::Shift {
+        list: &list,
+        rows: &rows,
+        selection: &app.selection,
+        filter: &app.filter,
+        timeline: &timeline,
+        debts: &debts,
+        window,
+        now,
+    };
     if app.format == Format::Table {
         print(&shift.markdown())?;
     } else {

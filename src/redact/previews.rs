@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::mask::Mask;
 use super::redactor::{Redact, Redacted, Redactor};
 use crate::action::{Plan, Request};
+use crate::diff::{Change, Sentence, Wording};
 use crate::query::{self, Consequence, Effort, GitComparison, Preview, PreviewFailure, Weight, WhatIf};
 use crate::secrets::Loaded;
 use crate::session::{ClusterId, ReleaseRef};
@@ -60,7 +61,11 @@ pub(super) async fn with_preview(workspace: &Workspace, cluster: &ClusterId, pla
         && let Ok(Ok(loaded)) =
             tokio::time::timeout(PATIENCE, query::preview(workspace, &id, &what_if, Effort::Thorough)).await
     {
-        add_preview(&mut plan, secrets.open(loaded));
+        let preview = secrets.open(loaded);
+        if what_if.from_git {
+            plan.outlook.extend(changes_from_git(&preview));
+        }
+        add_preview(&mut plan, preview);
     }
     Loaded::new(plan, secrets)
 }
@@ -90,14 +95,23 @@ fn supposed_by(workspace: &Workspace, cluster: &ClusterId, request: &Request) ->
     }
 }
 
+/// The plan's own steps know only the spec in the cluster, and the diff may be below the fold.
+fn changes_from_git(preview: &Preview) -> Option<Sentence> {
+    let changes: Vec<Change> = preview.diff.changes().map(|(_, change)| change.clone()).collect();
+    if changes.is_empty() {
+        return None;
+    }
+    Some(Sentence::from("Git changes ").and(Sentence::of_changes(&changes, 3, Wording::LastSteps(2))))
+}
+
 fn add_preview(plan: &mut Plan, preview: Preview) {
     match &preview.failure {
         Some(PreviewFailure::Unavailable(_)) => return,
-        Some(failure @ PreviewFailure::WouldFail(_)) => plan.outlook.push(failure.sentence()),
+        Some(failure @ PreviewFailure::WouldFail(_)) => plan.outlook.push(failure.sentence().into()),
         None => {}
     }
     let weighty = preview.consequences.into_iter().filter(|consequence| consequence.weight != Weight::Note);
-    plan.outlook.extend(weighty.map(|consequence| consequence.text));
+    plan.outlook.extend(weighty.map(|consequence| consequence.text.into()));
     match &mut plan.diff {
         Some(diff) => diff.sections.extend(preview.diff.sections),
         None => plan.diff = Some(preview.diff),

@@ -115,8 +115,16 @@ impl Loader {
         }
         let debts = query::debts(workspace, rows.iter().map(|row| row.id.clone()).collect()).await;
         let debts: Vec<_> = debts.into_iter().map(|debt| redactor.revealing(reveal).redact(debt)).collect();
-        let shift =
-            Shift { list: &list, rows: &rows, timeline: &timeline, debts: &debts, window, now: workspace.now() };
+        let shift = Shift {
+            list: &list,
+            rows: &rows,
+            selection,
+            filter,
+            timeline: &timeline,
+            debts: &debts,
+            window,
+            now: workspace.now(),
+        };
         view::markdown_page(&shift.markdown())
     }
 

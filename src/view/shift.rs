@@ -1,17 +1,19 @@
-//! The Markdown hand-over for a shift: what is broken, what changed, what was done, what is held, and what Git is owed.
+//! The Markdown hand-over for a shift: what is broken, what changed, what was done, what is held, and what Git lacks.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::filter::Filter;
 use super::markdown::{blind_spot_section, block, cell, code, diff_block, findings, section};
 use super::row::health_line;
 use super::timeline::{Timeline, TimelineEntry};
 use crate::cluster::BlindSpot;
-use crate::diagnose::{Code, Severity};
+use crate::diagnose::{Code, Finding, Serving, Severity};
 use crate::query::{Debt, HappeningKind};
 use crate::redact::{Redacted, ReleaseList, ShownRow};
+use crate::session::Selection;
 use crate::text::{Line, count, span, stamp};
 
 const MOST_ENTRIES: usize = 100;
@@ -20,6 +22,8 @@ pub struct Shift<'a> {
     pub list: &'a ReleaseList,
     /// The releases that it covers, worst first.
     pub rows: &'a [ShownRow],
+    pub selection: &'a Selection,
+    pub filter: &'a Filter,
     pub timeline: &'a Timeline,
     pub debts: &'a [Redacted<Debt>],
     pub window: Duration,
@@ -47,7 +51,7 @@ impl Shift<'_> {
         lines.push(section("What changed", self.table(&changed)));
         lines.push(section("What was done from this machine", self.table(&done)));
         lines.push(section("What is still held", self.held()));
-        lines.push(section("What still has to change in Git", separated(self.debts.iter().map(debt))));
+        lines.push(section("Rollbacks and edits that Git does not have yet", separated(self.debts.iter().map(debt))));
         lines.join("\n") + "\n"
     }
 
@@ -55,7 +59,16 @@ impl Shift<'_> {
         let contexts: Vec<String> = self.list.clusters.iter().map(|cluster| code(cluster.id.name())).collect();
         let releases = count(self.rows.len(), "release");
         let window = span(self.window.try_into().unwrap_or_default());
-        format!("{releases} in {}, as of {}, looking back {window}.", contexts.join(", "), stamp(self.now))
+        let mut scope =
+            format!("{releases} in {}, as of {}, looking back {window}.", contexts.join(", "), stamp(self.now));
+        // The reader must not take "None." for the whole cluster.
+        if !self.selection.namespaces.is_empty() {
+            scope += &format!(" It covers only the namespaces {}.", code(&self.selection.namespaces.join(", ")));
+        }
+        if !self.filter.is_empty() {
+            scope += &format!(" It covers only the releases that match the filter {}.", code(self.filter.text()));
+        }
+        scope
     }
 
     fn broken(&self) -> Vec<String> {
@@ -116,7 +129,9 @@ impl Shift<'_> {
 
 /// A hold has a section of its own.
 fn is_broken(row: &ShownRow) -> bool {
-    row.findings.iter().any(|finding| finding.severity != Severity::Info && finding.code != Code::HeldBack)
+    let is_problem = |finding: &Finding| finding.severity != Severity::Info && finding.code != Code::HeldBack;
+    // An outage that has only just begun has no finding yet.
+    row.findings.iter().any(is_problem) || row.health.serving == Some(Serving::Down)
 }
 
 fn debt(debt: &Redacted<Debt>) -> Vec<String> {

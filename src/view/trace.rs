@@ -17,33 +17,36 @@ fn look(state: StageState) -> (&'static str, Tone) {
 
 /// `✔ Git a78b4e4 ─ ✔ apps ─ ✔ HelmRelease ─ ✔ chart 4.2.0 ─ ✖ revision 18 ─ ✔ objects ─ ✔ pods 3/3`.
 ///
-/// If that is wider than `width`, the stages that are fine are cut down to their glyph.
+/// If that is wider than `width`, stages that say nothing new are left out.
 pub fn trace_line(row: &Row, width: usize) -> Line {
     let full = join_steps(&row.trace, |_| true);
     if full.width() <= width {
         return full;
     }
+    let is_news = |step: &TraceStep| step.state != StageState::Ok && !is_unchecked(step);
     let shorter = join_steps(&row.trace, |step| {
-        step.state != StageState::Ok || !matches!(step.stage, Stage::HelmRelease | Stage::Objects | Stage::Chart)
+        is_news(step) || !matches!(step.stage, Stage::HelmRelease | Stage::Objects | Stage::Chart)
     });
     if shorter.width() <= width {
         return shorter;
     }
-    join_steps(&row.trace, |step| step.state != StageState::Ok || step.stage == Stage::Workloads)
+    join_steps(&row.trace, |step| is_news(step) || step.stage == Stage::Workloads)
 }
 
-fn join_steps(steps: &[TraceStep], is_named: impl Fn(&TraceStep) -> bool) -> Line {
+/// The live objects are read only on request.
+fn is_unchecked(step: &TraceStep) -> bool {
+    step.stage == Stage::Objects && step.state == StageState::Unknown
+}
+
+fn join_steps(steps: &[TraceStep], is_shown: impl Fn(&TraceStep) -> bool) -> Line {
     let mut line = Line::default();
-    for (index, step) in steps.iter().enumerate() {
+    for (index, step) in steps.iter().filter(|step| is_shown(step)).enumerate() {
         if index > 0 {
             line = line.and(Tone::Dim, " ─ ");
         }
         let (glyph, tone) = look(step.state);
-        line = line.and(tone, glyph);
-        if is_named(step) {
-            let tone = if step.state == StageState::Ok { Tone::Plain } else { tone };
-            line = line.and(tone, format!(" {}", short_label(step)).trim_end());
-        }
+        let label_tone = if step.state == StageState::Ok { Tone::Plain } else { tone };
+        line = line.and(tone, glyph).and(label_tone, format!(" {}", short_label(step)).trim_end());
     }
     line
 }

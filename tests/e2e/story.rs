@@ -78,7 +78,7 @@ fn the_hand_over_for_a_shift_says_what_is_broken_done_held_and_owed() {
         ("What changed", "image.tag 1.0.0 → 2.0.0"),
         ("What was done", ns.hrtop.user.as_str()),
         ("What is still held", "/web`: `suspended"),
-        ("What still has to change in Git", "-   tag: 1.0.0\n+   tag: 2.0.0"),
+        ("Rollbacks and edits that Git does not have yet", "-   tag: 1.0.0\n+   tag: 2.0.0"),
     ] {
         assert!(section(title).contains(expected), "{title}: {report}");
     }

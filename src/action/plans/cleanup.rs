@@ -133,7 +133,9 @@ fn check_left_over(
         Provenance::Renamed(hr) => {
             let survivor = fleet.release(&ReleaseId::Managed(hr.clone()));
             let newest = survivor.as_ref().and_then(Release::newest);
-            if !newest.is_some_and(|newest| newest.status == Status::Deployed) {
+            if let Some(newest) = newest.filter(|newest| newest.status == Status::Deployed) {
+                plan.outlook.push(format!("HelmRelease {hr} keeps running its Helm release {}", newest.key).into());
+            } else {
                 plan.warn(format!(
                     "the release that HelmRelease {hr} now manages is not deployed, so {key} may be the only \
                     copy that works"

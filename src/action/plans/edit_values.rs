@@ -105,10 +105,13 @@ fn warn_about_git(git: &Git, hr: &HelmRelease, paths: &[FieldPath], plan: &mut P
             left.push(path);
         }
     }
-    for (paths, fate) in [(put_back, "will reset"), (left, "will never reset or remove")] {
-        if !paths.is_empty() {
-            plan.warn(format!("Git still has the old values: {} {fate} {}", hr.applier.name(), some_of(paths, 4)));
-        }
+    let applier = hr.applier.name();
+    if !put_back.is_empty() {
+        let way_out = if hr.applier.kustomization.is_some() { ", unless you use the hold option" } else { "" };
+        plan.warn(format!("Git still has the old values: {applier} will reset {}{way_out}", some_of(put_back, 4)));
+    }
+    if !left.is_empty() {
+        plan.warn(format!("Git still has the old values: {applier} will never reset or remove {}", some_of(left, 4)));
     }
 }
 

@@ -118,7 +118,7 @@ async fn plan_git_first(context: &Context, resumed: &ResumedRelease, plan: &mut 
         return Ok(());
     }
     plan.warn(format!(
-        "Flux will deploy what is in Git now, but this plan can only show the spec that {} has before Git is applied",
+        "Flux first applies {} from Git, so check that Git has the chart version and values that should run",
         hr.key
     ));
     let added = some_of(hr.applier.unowned.iter().map(|key| &key.path), 4);

@@ -9,7 +9,7 @@ use crate::action::git::PROBE;
 use crate::action::git_chain::read_applier;
 use crate::action::op::Asked;
 use crate::cluster::Address;
-use crate::flux::{ApplierKind, ApplierStatus, Condition, ConditionType, Kustomization, Source};
+use crate::flux::{ApplierKind, ApplierStatus, Condition, ConditionType, Kustomization, Source, short_revision};
 use crate::json::Json;
 
 const DEPENDENCY_NOT_READY: &str = "DependencyNotReady";
@@ -59,10 +59,11 @@ impl Run<'_> {
         let object = self.existing(&asked.address).await?;
         let kustomization = Kustomization::new(&object);
         let fetched = self.fetched_revision(&kustomization).await?;
+        let commit = short_revision(&fetched);
         match SyncState::of(&kustomization, &fetched, asked.is_answered(&object)) {
-            SyncState::Applied => Ok(Progress::Done(format!("applied {fetched}"))),
+            SyncState::Applied => Ok(Progress::Done(format!("applied {commit}"))),
             SyncState::AppliedButUnhealthy => {
-                Ok(Progress::Done(format!("applied {fetched}; its health checks have not passed")))
+                Ok(Progress::Done(format!("applied {commit}; its health checks have not passed")))
             }
             SyncState::Suspended => bail!("it has been suspended since the plan was made"),
             SyncState::WaitingForDependency(ready) => {
@@ -70,7 +71,7 @@ impl Run<'_> {
                 Ok(Progress::Waiting(ready.message.clone()))
             }
             SyncState::Failed(ready) => bail!("{}: {}", ready.reason, ready.message),
-            SyncState::NotYet => Ok(Progress::Waiting(format!("it has not applied {fetched} yet"))),
+            SyncState::NotYet => Ok(Progress::Waiting(format!("it has not applied {commit} yet"))),
         }
     }
 
@@ -105,13 +106,14 @@ impl Run<'_> {
         let fetched = Source::new(&self.existing(source).await?).revision;
         let object = self.existing(&asked.address).await?;
         let kustomization = Kustomization::new(&object);
+        let commit = short_revision(&fetched);
         if kustomization.has_applied(&fetched) {
-            return Ok(Progress::Done(format!("applied {fetched}")));
+            return Ok(Progress::Done(format!("applied {commit}")));
         }
         if asked.is_answered(&object) {
             fail_if_failed(&kustomization)?;
         }
-        Ok(Progress::Waiting(format!("it has not applied {fetched} yet")))
+        Ok(Progress::Waiting(format!("it has not applied {commit} yet")))
     }
 
     /// Whether Git has been applied to the HelmRelease at `address`.

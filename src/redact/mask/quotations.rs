@@ -26,12 +26,16 @@ const NAMING_WORDS: &str = "\
     release replicaset resource role rolebinding rollback secret service serviceaccount statefulset upgrade version \
     volume webhook";
 
+/// Helm quotes one of these for each object that it has waited for in vain.
+const ROLLOUT_STATUSES: [&str; 5] = ["InProgress", "Failed", "Terminating", "NotFound", "Unknown"];
+
 /// The parts of a message that could be a value. They may overlap, and are in no order.
 pub fn find(message: &str) -> Vec<Range<usize>> {
     let mut found = Vec::new();
     for captures in QUOTED.captures_iter(message).chain(DUMPED.captures_iter(message)) {
         if let Some(quoted) = captures.iter().skip(1).flatten().next()
             && !quoted.is_empty()
+            && !ROLLOUT_STATUSES.contains(&quoted.as_str())
             && !is_object_name(message, quoted.range())
         {
             found.push(quoted.range());

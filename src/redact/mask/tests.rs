@@ -363,6 +363,7 @@ fn a_message_without_quotations_keeps_its_words_and_names() {
         ("cannot patch \"web\" with kind Deployment: Deployment.apps \"web\" is invalid: Invalid value: \"§\"", "a b"),
         ("pod web-7d9f8c6b5-x2x9z: ImagePullBackOff after 5m0s: unknown anchor '§' referenced", "otter"),
         ("Secret/shop/values: wrong type: map[§]", "login:otter"),
+        ("timeout waiting for: [Deployment/shop/web status: 'InProgress'] with '§'", "otter"),
     ] {
         let message_with = |text: &str| message.replace('§', text);
         assert_eq!(Mask::default().without_quotations(&message_with(value)), message_with(&token(value)));

@@ -1,6 +1,6 @@
 //! Which keys to suggest on each screen, with the most useful first.
 
-use crate::diagnose::{Code, State};
+use crate::diagnose::{Code, Serving, State};
 use crate::helm::ObjectId;
 use crate::k8s::workload;
 use crate::session::Row;
@@ -216,7 +216,7 @@ fn action_hints(row: &Row) -> Vec<Hint> {
     if git_blockage(row).is_some() {
         hints.extend([hint(Show(ShowKey::Trace)), hint(Action(ActionKey::Kustomization))]);
     }
-    let is_short_of_pods = matches!(row.state, State::Down | State::Degraded);
+    let is_short_of_pods = matches!(row.health.serving, Some(Serving::Down | Serving::Degraded));
     if is_short_of_pods {
         hints.push(hint(Show(ShowKey::Logs)));
     }
@@ -233,7 +233,8 @@ fn action_hints(row: &Row) -> Vec<Hint> {
         hints.push(hint(Action(ActionKey::Reconcile)));
     }
     if row.can_be_suspended() {
-        hints.push(hint_as(Action(ActionKey::Suspend), if row.is_suspended() { "resume" } else { "suspend" }));
+        let is_stopped = row.is_suspended() || row.is_held_out_of_git();
+        hints.push(hint_as(Action(ActionKey::Suspend), if is_stopped { "resume" } else { "suspend" }));
     }
     hints
 }

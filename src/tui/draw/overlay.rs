@@ -6,7 +6,7 @@ use ratatui::style::Style;
 use super::canvas::{Canvas, cells, inset, row, scrolled};
 use super::hints::{Hint, hint, hint_as, hint_line};
 use super::pane;
-use crate::action::Request;
+use crate::action::{Request, Switch};
 use crate::text::{Line, Tone, clip};
 use crate::tui::command::KeyCommand::{self, Move};
 use crate::tui::command::{DialogKey, MoveKey};
@@ -77,8 +77,9 @@ fn draw_dialog(canvas: &mut Canvas, area: Rect, ui: &UiState, dialog: &mut Dialo
 
 fn controls(ui: &UiState, dialog: &Dialog, room: usize) -> Vec<Line> {
     let mut lines = Vec::new();
-    if !dialog.options().is_empty() {
+    if let Some((switch, _)) = dialog.options().get(dialog.option) {
         lines.push(options_line(dialog));
+        lines.push(Line::of(Tone::Dim, format!(" {switch}: {}", meaning(*switch))));
     }
     if let Some(name) = dialog.name_to_type() {
         lines.push(typing_line(name, &dialog.typed));
@@ -106,6 +107,22 @@ fn options_line(dialog: &Dialog) -> Line {
         };
     }
     line
+}
+
+fn meaning(switch: Switch) -> &'static str {
+    match switch {
+        Switch::Force => "upgrade even if nothing changed",
+        Switch::Reset => "reset the failure counts, so that Flux tries again",
+        Switch::WithSource => "fetch the chart's source first",
+        Switch::FromGit => "fetch and apply the newest commit first",
+        Switch::Wait => "wait until the rollout is complete",
+        Switch::NoHooks => "do not run the chart's hooks",
+        Switch::DeleteData => "also delete volume claims, CRDs and namespaces",
+        Switch::RecordsOnly => "delete only the Helm history, and leave the objects",
+        Switch::Unmanaged => "go on even if it may not be a duplicate or an orphan",
+        Switch::Hold => "keep Git from undoing this until you resume the release",
+        Switch::SkipGit => "resume the spec in the cluster, without applying Git first",
+    }
 }
 
 fn typing_line(name: &str, typed: &str) -> Line {

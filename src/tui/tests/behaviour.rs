@@ -291,6 +291,7 @@ async fn an_edit_can_be_held_out_of_git_and_the_row_says_so() {
     let object = checkout(&dashboard).await.1;
     assert_eq!(object.annotation("kustomize.toolkit.fluxcd.io/reconcile"), Some("disabled"));
     dashboard.press("enter").await.shows("Git updates").await;
+    assert!(dashboard.press("s enter").await.screen().contains("Resume shop/checkout"), "{}", dashboard.screen());
 }
 
 #[tokio::test]
@@ -367,5 +368,5 @@ async fn the_hand_over_for_a_shift_covers_the_releases_that_the_filter_leaves() 
 
     dashboard.press("esc /recommender enter A").await;
     let filtered = dashboard.runner.ui.screens.last().unwrap().pane().text();
-    assert!(filtered.contains("1 release in") && !filtered.contains("shop/mysql"), "{filtered}");
+    assert!(filtered.contains("match the filter `recommender`") && !filtered.contains("shop/mysql"), "{filtered}");
 }

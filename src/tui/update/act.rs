@@ -15,6 +15,16 @@ use crate::tui::command::ActionKey;
 use crate::tui::state::{Choice, Dialog, Editor, FindingRef, Overlay, Screen, UiState};
 
 const ACTION_COLUMN: usize = 16;
+const GIT_ACTIONS: &[(&str, BulkAction)] = &[
+    ("Reconcile from Git down to the HelmRelease", BulkAction::ReconcileFromGit),
+    ("Suspend the Kustomization that applies it", BulkAction::SuspendKustomization),
+    ("Resume the Kustomization that applies it", BulkAction::ResumeKustomization),
+];
+/// A release that has a hold and is not suspended can go either way.
+const HOLD_ACTIONS: &[(&str, BulkAction)] = &[
+    ("Resume: remove the hold, so that Git updates it again", BulkAction::Resume),
+    ("Suspend: also stop Flux from upgrading it", BulkAction::Suspend),
+];
 
 /// The actions that can take several releases at once.
 #[derive(Clone, Copy)]
@@ -51,11 +61,16 @@ impl UiState {
             ActionKey::Fix => self.fix(&row),
             ActionKey::Reconcile => self.propose_bulk(BulkAction::Reconcile),
             ActionKey::Suspend if rows.iter().all(|row| row.is_suspended()) => self.propose_bulk(BulkAction::Resume),
+            ActionKey::Suspend if rows.iter().all(|row| row.is_held_out_of_git()) => {
+                if let Some(cluster) = self.one_cluster(&rows) {
+                    self.open_picker("Git updates are on hold", choices(&cluster, &rows, HOLD_ACTIONS));
+                }
+            }
             ActionKey::Suspend => self.propose_bulk(BulkAction::Suspend),
             ActionKey::Restart => self.restart(&row),
             ActionKey::Kustomization if row.has_helm_release() => {
                 if let Some(cluster) = self.one_cluster(&rows) {
-                    self.open_picker("Git", git_choices(&cluster, &rows));
+                    self.open_picker("Git", choices(&cluster, &rows, GIT_ACTIONS));
                 }
             }
             ActionKey::Kustomization => self.say(Tone::Warn, "a plain Helm release is not applied from Git"),
@@ -182,14 +197,9 @@ impl UiState {
     }
 }
 
-fn git_choices(cluster: &ClusterId, rows: &[ShownRow]) -> Vec<(Line, Choice)> {
-    let actions = [
-        ("Reconcile from Git down to the HelmRelease", BulkAction::ReconcileFromGit),
-        ("Suspend the Kustomization that applies it", BulkAction::SuspendKustomization),
-        ("Resume the Kustomization that applies it", BulkAction::ResumeKustomization),
-    ];
+fn choices(cluster: &ClusterId, rows: &[ShownRow], actions: &[(&str, BulkAction)]) -> Vec<(Line, Choice)> {
     let plan = |action: BulkAction| Choice::Plan(cluster.clone(), Box::new(action.request(rows)), None);
-    actions.map(|(text, action)| (Line::plain(text), plan(action))).into()
+    actions.iter().map(|&(text, action)| (Line::plain(text), plan(action))).collect()
 }
 
 /// Returns `None` if one of the releases has no records.

@@ -103,6 +103,8 @@ fn tab_of(finding: &Finding) -> Option<Tab> {
     let code = finding.code;
     if matches!(code, Code::Drift | Code::DriftFight) || is_loop_over(Cause::Drift) {
         Some(Tab::Live)
+    } else if code == Code::GitNotApplied || finding.cause == Some(Cause::GitHold) {
+        Some(Tab::Git)
     } else if matches!(
         code,
         Code::ValuesNotApplied | Code::ValuesUnresolvable | Code::HeldBack | Code::PendingReinstall

@@ -10,6 +10,7 @@ use crate::redact::ShownRow;
 pub struct Filter {
     /// A row must match one alternative of each.
     groups: Vec<Vec<Alternative>>,
+    text: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,7 +30,7 @@ impl FromStr for Filter {
         for word in joined.split_whitespace() {
             groups.push(word.split('|').map(Alternative::parse).collect::<Result<_, _>>()?);
         }
-        Ok(Self { groups })
+        Ok(Self { groups, text: joined.split_whitespace().collect::<Vec<_>>().join(" ") })
     }
 }
 
@@ -51,6 +52,10 @@ impl Alternative {
 }
 
 impl Filter {
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
     pub fn is_empty(&self) -> bool {
         self.groups.is_empty()
     }

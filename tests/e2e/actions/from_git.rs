@@ -36,6 +36,11 @@ fn fetched(ns: &Namespace) -> Value {
     ns.get("GitRepository", "fleet")["status"]["artifact"]["revision"].take()
 }
 
+/// As a message gives it.
+fn short(revision: &Value) -> String {
+    text(revision).replace("sha1:", "")[..12].into()
+}
+
 /// Starts the action after a push, and has the source fetch that commit.
 fn start_after_push(ns: &Namespace, git: &Git) -> Process {
     git.push(json!({"values": tagged("fixed")}));
@@ -68,7 +73,7 @@ fn the_commit_goes_from_the_source_through_each_parent_to_the_release() {
     git.sync();
     answer(&ns, "HelmRelease", "web", ready("upgraded"));
 
-    Report::of(reconcile.wait().ok()).explains("wait", "Kustomization/apps", text(&revision));
+    Report::of(reconcile.wait().ok()).explains("wait", "Kustomization/apps", &short(&revision));
     let order = ["gitrepositories/fleet", "kustomizations/root", "kustomizations/apps", "helmreleases/web"];
     assert_eq!(ns.hrtop.changes(), order.map(|object| format!("patch {object}")));
 }
@@ -92,7 +97,7 @@ fn a_ready_kustomization_at_an_older_commit_is_not_done() {
     await_request(&ns, "GitRepository", "fleet");
     git.fetch();
     answer(&ns, "Kustomization", "apps", ready("applied the old one"));
-    reconcile.wait().exits(2).says(&format!("has not applied {}", text(&fetched(&ns))));
+    reconcile.wait().exits(2).says(&format!("has not applied {}", short(&fetched(&ns))));
 }
 
 #[test]

@@ -74,7 +74,7 @@ impl Git {
     }
 
     fn store_commit(&self, number: usize) {
-        let revision = format!("main@sha1:{number:040}");
+        let revision = format!("main@sha1:{number:07}{}", "f".repeat(33));
         let artifact = json!({
             "revision": revision,
             "digest": super::digest(&revision),
@@ -89,7 +89,7 @@ impl Git {
     pub fn sync(&self) {
         let ns = &self.0.ns;
         let revision = &ns.get("GitRepository", "fleet")["status"]["artifact"]["revision"];
-        let number: usize = text(revision).rsplit(':').next().unwrap().parse().unwrap();
+        let number: usize = text(revision).rsplit(':').next().unwrap()[..7].parse().unwrap();
         let live = ns.get("HelmRelease", "web");
         let annotations = &live["metadata"]["annotations"];
         if annotations["kustomize.toolkit.fluxcd.io/reconcile"] != "disabled" {
