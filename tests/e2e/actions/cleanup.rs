@@ -125,7 +125,10 @@ fn data_is_kept_unless_asked() {
         "names": {"kind": "Thing", "plural": "things"},
         "versions": [version],
     });
-    let ns = orphan([
+    // On a shared control plane, another test's unreadable record could add a warning between the plan and its recheck.
+    let ns = Namespace::on(&ControlPlane::private(Crds::Current), "data");
+    ns.plane.pretend_flux_runs();
+    let objects = [
         claim("data"),
         forgetful,
         workload("StatefulSet", "retaining", one_container()),
@@ -138,15 +141,15 @@ fn data_is_kept_unless_asked() {
             &format!("things.{name}.example.com"),
             json!({"spec": crd}),
         ),
-    ]);
+    ];
+    ns.deploy(Helm::V3, "web", &objects.into_iter().fold(flux_app(&ns), Chart::object), json!({}));
     let mut owned = claim("owned");
     let uid = &ns.get("ConfigMap", "owner")["metadata"]["uid"];
     owned["metadata"]["ownerReferences"] =
         json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": uid}]);
     ns.apply("operator", owned);
 
-    // Any test's unreadable record could list the cluster-scoped objects, hence --unmanaged.
-    assert_eq!(plan(&ns, "cleanup web --delete-data --unmanaged").objects("keep"), [""; 0]);
+    assert_eq!(plan(&ns, "cleanup web --delete-data").objects("keep"), [""; 0]);
     let expected = [
         "StatefulSet/forgetful".to_owned(),
         format!("CustomResourceDefinition/things.{name}.example.com"),
@@ -155,7 +158,7 @@ fn data_is_kept_unless_asked() {
         "ConfigMap/owner".to_owned(),
         format!("Namespace/{name}"),
     ];
-    assert_eq!(act(&ns, "cleanup web --unmanaged").objects("keep"), expected);
+    assert_eq!(act(&ns, "cleanup web").objects("keep"), expected);
     for kept in &expected {
         let (kind, name) = kept.split_once('/').unwrap();
         assert!(ns.get(kind, name)["metadata"]["deletionTimestamp"].is_null());
