@@ -1,10 +1,12 @@
-//! Each API call of a rollback, a cleanup and a resume fails in turn, and the process is killed at each write.
+//! Each API call of an action fails in turn, and the process is killed at each write.
 //!
 //! Whatever happens, the report must match the cluster, and a second run must finish the job.
 
 use std::collections::HashMap;
 
 use super::hooks::{hook, note};
+use super::restart::is_restarted;
+use super::strays::with_strays;
 use super::*;
 
 const KINDS: [&str; 5] = ["ConfigMap", "Secret", "Service", "Deployment", "HelmRelease"];
@@ -124,7 +126,7 @@ impl Scenario {
 
     fn fail_each_write(&self, faults: &[Fault]) {
         let writes: Vec<Place> = self.places().into_iter().filter(|place| place.is_change).collect();
-        assert!(writes.len() >= 4, "{writes:?}");
+        assert!(writes.len() >= 2, "{writes:?}");
         for (place, fault) in writes.iter().flat_map(|place| faults.iter().map(move |fault| (place, *fault))) {
             let person = self.rewind();
             self.inject(place, fault);
@@ -234,6 +236,7 @@ impl Scenario {
             "hold" => is_held(&self.ns),
             "detach" => self.ns.get(kind, name)["metadata"]["ownerReferences"].is_null(),
             "resume" => !is_suspended(&self.ns),
+            "restart" => is_restarted(&self.ns, kind, name),
             "hand-over" => owner(&self.ns, kind) == "web",
             _ => return,
         };
@@ -321,6 +324,27 @@ fn cleanup() -> Scenario {
     })
 }
 
+/// Three writes that are sent together.
+fn restart() -> Scenario {
+    const WORKLOADS: [&str; 3] = ["api", "web", "worker"];
+    let ns = Namespace::new("faults");
+    let chart = chart_of(WORKLOADS.map(|name| workload("Deployment", name, one_container())));
+    ns.deploy(Helm::V3, "web", &chart, json!({}));
+    Scenario::new(ns, "restart web", |ns, case| {
+        assert!(WORKLOADS.iter().all(|name| is_restarted(ns, "Deployment", name)), "{case}");
+    })
+}
+
+/// A detach and a delete.
+fn stray() -> Scenario {
+    let ns = Namespace::new("faults");
+    with_strays(&ns, [note("extra")]);
+    add_dependent(&ns, "extra");
+    Scenario::new(ns, "fix web stray-object", |ns, case| {
+        assert!(is_detached(ns) && !ns.has("ConfigMap", "extra") && ns.has("ConfigMap", "web"), "{case}");
+    })
+}
+
 const FAULTS: [Fault; 3] = [Fault::Status(500), Fault::Status(409), Fault::DropAfter];
 
 #[test]
@@ -359,6 +383,15 @@ fn a_resume_never_lets_the_old_spec_through_wherever_it_fails_or_dies() {
     let resume = resume();
     resume.fail_each_write(&[Fault::Status(403), Fault::DropAfter]);
     resume.kill_at_each_write();
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_restart_and_the_deletion_of_a_stray_survive_a_fault_or_a_death_in_each_write() {
+    for scenario in [restart(), stray()] {
+        scenario.fail_each_write(&[Fault::Status(500), Fault::Status(403), Fault::DropAfter]);
+        scenario.kill_at_each_write();
+    }
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use super::*;
 
-fn is_restarted(ns: &Namespace, kind: &str, name: &str) -> bool {
+pub(super) fn is_restarted(ns: &Namespace, kind: &str, name: &str) -> bool {
     ns.get(kind, name)["spec"]["template"]["metadata"]["annotations"]["kubectl.kubernetes.io/restartedAt"].is_string()
 }
 

@@ -5,7 +5,7 @@ use super::*;
 const FIX: &str = "fix web stray-object";
 
 /// The failed revision 2 makes these objects. Revision 3 starts from revision 1, and so leaves them behind.
-fn with_strays(ns: &Namespace, strays: impl IntoIterator<Item = Value>) {
+pub(super) fn with_strays(ns: &Namespace, strays: impl IntoIterator<Item = Value>) {
     let chart = chart_of([config_map("web", json!({}))]);
     ns.deploy(Helm::V3, "web", &chart, json!({}));
     ns.deploy(Helm::V3, "web", &strays.into_iter().fold(chart.clone(), Chart::object), json!({}));
