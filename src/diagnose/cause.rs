@@ -71,6 +71,9 @@ pub enum Cause {
     Reported,
     PostRenderer,
     SkippedCrds,
+    Paused,
+    OnDelete,
+    Partition,
 
     // Why something was left behind.
     Renamed,

@@ -27,6 +27,7 @@ pub enum Code {
     DuplicateRelease,
     OrphanedRelease,
     DriftFight,
+    RolloutHeld,
     ConfigNotRolled,
     Drift,
     ValuesNotApplied,
@@ -78,9 +79,11 @@ impl Code {
             | Self::StuckPending
             | Self::UnreadableRecord => Some(Stage::Revision),
             Self::DriftFight | Self::Drift => Some(Stage::Objects),
-            Self::ServiceDown | Self::ServiceDegraded | Self::RolloutFailing | Self::ConfigNotRolled => {
-                Some(Stage::Workloads)
-            }
+            Self::ServiceDown
+            | Self::ServiceDegraded
+            | Self::RolloutFailing
+            | Self::RolloutHeld
+            | Self::ConfigNotRolled => Some(Stage::Workloads),
             Self::GitNotApplied
             | Self::PendingReinstall
             | Self::DuplicateRelease

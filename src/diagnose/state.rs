@@ -75,9 +75,11 @@ impl State {
             Code::DuplicateRelease => Self::Duplicate,
             Code::OrphanedRelease => Self::Orphaned,
             Code::Drift | Code::DriftFight => Self::Drifted,
-            Code::ConfigNotRolled | Code::ValuesNotApplied | Code::StaleValues | Code::IneffectiveSetting => {
-                Self::Outdated
-            }
+            Code::RolloutHeld
+            | Code::ConfigNotRolled
+            | Code::ValuesNotApplied
+            | Code::StaleValues
+            | Code::IneffectiveSetting => Self::Outdated,
             Code::PendingReinstall
             | Code::UnstableRender
             | Code::SharedObjects

@@ -176,6 +176,9 @@ fn workloads_step(facts: &Facts) -> TraceStep {
             let is_count_full = health.missing.is_empty() && ready >= wanted;
             step.with(StageState::Stopped, if is_count_full { "new pods are not ready" } else { "pods are not ready" })
         }
+        Some(Serving::Up) if health.workloads.iter().any(|it| it.workload.held_rollout.is_some()) => {
+            step.with(StageState::Waiting, "some pods still run the old version")
+        }
         Some(Serving::Up) if health.is_settled() => step,
         Some(Serving::Up | Serving::Degraded | Serving::Down) => step.with(StageState::Waiting, "pods are starting"),
     }

@@ -63,6 +63,22 @@ pub enum Rollout {
     TimedOut,
 }
 
+/// A setting that stops a workload from replacing its old pods.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RolloutHold {
+    Paused,
+    OnDelete,
+    /// The pods below this ordinal are not replaced.
+    Partition(i64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct HeldRollout {
+    pub hold: RolloutHold,
+    pub old_pods: i64,
+    pub pods: i64,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LiveWorkload {
     pub key: WorkloadKey,
@@ -78,6 +94,7 @@ pub struct LiveWorkload {
     /// The pods that run the newest template.
     pub updated: i64,
     pub rollout: Rollout,
+    pub held_rollout: Option<HeldRollout>,
     /// When a Deployment fell below its minimum of available pods.
     pub unavailable_since: Option<Timestamp>,
     pub created: Option<Timestamp>,
@@ -176,6 +193,7 @@ struct WorkloadStatus {
     replicas: i64,
     ready_replicas: i64,
     updated_replicas: i64,
+    current_number_scheduled: i64,
     desired_number_scheduled: i64,
     number_ready: i64,
     updated_number_scheduled: i64,
@@ -200,6 +218,8 @@ impl LiveWorkload {
     fn new(kind: WorkloadKind, stored: StoredWorkload) -> Self {
         let (wanted, ready, updated) = pod_counts(kind, &stored);
         let rollout = rollout(&stored, wanted, updated);
+        let is_finished = matches!(rollout, Rollout::Finished(_));
+        let held_rollout = held_rollout(kind, &stored, updated).filter(|_| is_finished);
         let StoredWorkload { mut metadata, spec, status } = stored;
         let release_name = metadata.annotations.remove("meta.helm.sh/release-name");
         let release_namespace = metadata.annotations.remove("meta.helm.sh/release-namespace");
@@ -215,6 +235,7 @@ impl LiveWorkload {
             ready,
             updated,
             rollout,
+            held_rollout,
             unavailable_since: status.condition("Available", "False").and_then(last_transition),
             created: metadata.creation_timestamp,
             changed_at: writes.chain(updates).chain(metadata.creation_timestamp).max(),
@@ -267,6 +288,21 @@ fn rollout(stored: &StoredWorkload, wanted: i64, updated: i64) -> Rollout {
     }
 }
 
+fn held_rollout(kind: WorkloadKind, stored: &StoredWorkload, updated: i64) -> Option<HeldRollout> {
+    let StoredWorkload { spec, status, .. } = stored;
+    let hold = match spec.update_strategy.rolling_update.partition {
+        _ if spec.paused => RolloutHold::Paused,
+        _ if spec.update_strategy.kind == "OnDelete" => RolloutHold::OnDelete,
+        ordinal @ 1.. => RolloutHold::Partition(ordinal),
+        _ => return None,
+    };
+    let pods = match kind {
+        WorkloadKind::Deployment | WorkloadKind::StatefulSet => status.replicas,
+        WorkloadKind::DaemonSet => status.current_number_scheduled,
+    };
+    (pods > updated).then(|| HeldRollout { hold, old_pods: pods - updated, pods })
+}
+
 fn last_update(condition: &DeploymentCondition) -> Option<Timestamp> {
     condition.last_update_time.as_ref().map(|time| time.0)
 }
@@ -303,6 +339,28 @@ mod tests {
             (DaemonSet, json!({"updateStrategy": {"type": "OnDelete"}}), json!({"desiredNumberScheduled": 2}), done),
         ] {
             assert_eq!(read(kind, spec.clone(), status.clone()).rollout, expected, "{spec} {status}");
+        }
+    }
+
+    #[test]
+    fn old_pods_are_held_only_by_a_setting_and_only_once_the_rollout_has_gone_as_far_as_it_may() {
+        use RolloutHold::{OnDelete, Partition, Paused};
+        let partitioned = json!({"replicas": 3, "updateStrategy": {"rollingUpdate": {"partition": 2}}});
+        let on_delete = json!({"replicas": 3, "updateStrategy": {"type": "OnDelete"}});
+        let updated = |count| json!({"replicas": 3, "updatedReplicas": count});
+        let nodes = json!({"desiredNumberScheduled": 4, "currentNumberScheduled": 3, "updatedNumberScheduled": 2});
+        for (kind, spec, status, expected) in [
+            (Deployment, &json!({"paused": true}), updated(0), Some((Paused, 3))),
+            (Deployment, &json!({"paused": true}), updated(3), None),
+            (StatefulSet, &json!({"replicas": 3}), updated(1), None),
+            (StatefulSet, &partitioned, updated(0), None),
+            (StatefulSet, &partitioned, updated(1), Some((Partition(2), 2))),
+            (StatefulSet, &on_delete, updated(1), Some((OnDelete, 2))),
+            (StatefulSet, &on_delete, json!({"replicas": 1, "updatedReplicas": 1}), None),
+            (DaemonSet, &on_delete, nodes, Some((OnDelete, 1))),
+        ] {
+            let held = read(kind, spec.clone(), status.clone()).held_rollout;
+            assert_eq!(held.map(|held| (held.hold, held.old_pods)), expected, "{spec} {status}");
         }
     }
 

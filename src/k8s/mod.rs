@@ -13,6 +13,6 @@ pub mod workload;
 pub use event::Event;
 pub use fault::{FaultKind, PodFault};
 pub use group::is_built_in;
-pub use live_workload::{LiveWorkload, Rollout, WorkloadKey, WorkloadKind};
+pub use live_workload::{HeldRollout, LiveWorkload, Rollout, RolloutHold, WorkloadKey, WorkloadKind};
 pub use pod::Pod;
 pub use read::{lenient, non_empty, optional_duration, optional_time};

@@ -20,6 +20,7 @@ mod release_failed;
 mod removed_api;
 mod retries_exhausted;
 mod rollout_failing;
+mod rollout_held;
 mod service_degraded;
 mod service_down;
 mod shared_objects;
@@ -54,6 +55,7 @@ pub const ALL: &[fn(&Facts) -> Option<Finding>] = &[
     removed_api::check,
     retries_exhausted::check,
     rollout_failing::check,
+    rollout_held::check,
     service_degraded::check,
     service_down::check,
     shared_objects::check,

@@ -2,6 +2,7 @@
 
 mod faults;
 mod fixes;
+mod held_rollouts;
 mod index;
 mod look_alikes;
 

@@ -1,0 +1,74 @@
+//! A workload that Helm has updated, and whose own settings keep its pods on the old version.
+
+use crate::diagnose::{Cause, Code, Facts, Finding, Severity};
+use crate::k8s::{HeldRollout, LiveWorkload, RolloutHold};
+
+pub fn check(facts: &Facts) -> Option<Finding> {
+    let workloads = facts.health.workloads.iter().map(|it| it.workload.as_ref());
+    let mut held: Vec<(&LiveWorkload, HeldRollout)> =
+        workloads.filter_map(|workload| Some((workload, workload.held_rollout?))).collect();
+    // A pause is easily forgotten. The other two are how some charts are meant to be upgraded.
+    held.sort_by_key(|(_, rollout)| rollout.hold != RolloutHold::Paused);
+    let &(workload, rollout) = held.first()?;
+    let (severity, cause, advice) = match rollout.hold {
+        RolloutHold::Paused => (
+            Severity::Warning,
+            Cause::Paused,
+            "Find out why it was paused. To continue the rollout, run kubectl rollout resume.",
+        ),
+        RolloutHold::OnDelete => (
+            Severity::Info,
+            Cause::OnDelete,
+            "Kubernetes updates these pods only when they are deleted. Delete them one at a time, in the order \
+            that the app's upgrade guide gives.",
+        ),
+        RolloutHold::Partition(_) => {
+            (Severity::Info, Cause::Partition, "To update the remaining pods, lower the partition to 0.")
+        }
+    };
+    let evidence = held.iter().map(|(workload, rollout)| format!("{} has {}", workload.key, setting(rollout.hold)));
+    let finding = Finding::new(Code::RolloutHeld, severity, describe(workload, rollout));
+    Some(finding.cause(cause).evidence(evidence).fix(advice, None))
+}
+
+fn describe(workload: &LiveWorkload, rollout: HeldRollout) -> String {
+    let HeldRollout { hold, old_pods, pods } = rollout;
+    let reason = match hold {
+        RolloutHold::Paused => "is paused",
+        RolloutHold::OnDelete => "does not replace its own pods",
+        RolloutHold::Partition(_) => "has a partition",
+    };
+    format!("old version still runs in {old_pods} of {pods} pods, because {} {reason}", workload.key)
+}
+
+fn setting(hold: RolloutHold) -> String {
+    match hold {
+        RolloutHold::Paused => "spec.paused: true".into(),
+        RolloutHold::OnDelete => "spec.updateStrategy.type: OnDelete".into(),
+        RolloutHold::Partition(ordinal) => format!("spec.updateStrategy.rollingUpdate.partition: {ordinal}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::State;
+    use crate::diagnose::testing::*;
+
+    fn paused(updated: i64) -> Scene {
+        let mut deployment = serving(2, 2);
+        deployment["spec"]["paused"] = true.into();
+        deployment["status"]["replicas"] = 2.into();
+        deployment["status"]["updatedReplicas"] = updated.into();
+        Scene::managed(|hr| hr).workload(deployment)
+    }
+
+    #[test]
+    fn a_pause_matters_only_while_it_keeps_old_pods_running() {
+        assert_eq!(paused(2).state(), State::Ready);
+        assert_eq!(paused(0).state(), State::Outdated);
+        assert_eq!(
+            paused(1).findings()[0].summary,
+            "old version still runs in 1 of 2 pods, because Deployment/web is paused"
+        );
+    }
+}
