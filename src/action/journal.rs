@@ -40,6 +40,7 @@ pub struct JournalEntry {
     pub releases: Vec<String>,
     /// The UID of each release's newest record when the action began.
     pub records: Vec<String>,
+    /// The backup that it made. For a restore, the one that it read.
     pub backup: Option<PathBuf>,
     pub error: Option<String>,
 }
@@ -53,6 +54,13 @@ impl JournalEntry {
     /// Its backup, if restoring that undoes the action.
     pub fn restorable_backup(&self) -> Option<&Path> {
         if self.kind()?.is_undone_by_restore() { self.backup.as_deref() } else { None }
+    }
+
+    /// Whether this is a finished restore of the other entry's backup, wherever that file has been moved.
+    pub fn has_restored(&self, other: &Self) -> bool {
+        let is_finished_restore = self.kind() == Some(ActionKind::Restore) && self.phase == RunPhase::Done;
+        let backups = self.backup.as_deref().zip(other.restorable_backup());
+        is_finished_restore && backups.is_some_and(|(read, made)| read.file_name() == made.file_name())
     }
 
     fn is_about(&self, record_uid: &str) -> bool {

@@ -62,7 +62,8 @@ pub fn describe_outage(
         finding = finding.evidence(evidence(facts, it, trouble));
     }
     if let Some((revision, began)) = deploy {
-        finding = finding.evidence([format!("revision {revision} was deployed {}", facts.ago(Some(began)))]);
+        let verb = if facts.status() == Status::Deployed { "was deployed" } else { "was started" };
+        finding = finding.evidence([format!("revision {revision} {verb} {}", facts.ago(Some(began)))]);
     }
     let advice = advice_for(trouble.kind());
     Some(match suspect.and_then(|(revision, _)| good_revision_before(facts, revision)) {

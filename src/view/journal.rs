@@ -12,11 +12,16 @@ pub fn journal_page(entries: &Redacted<Vec<JournalEntry>>, is_readonly: bool, no
     if entries.is_empty() {
         page.push(Line::of(Tone::Dim, "Nothing has been done from this machine yet."));
     }
-    page.push_table(entries.iter().map(|entry| table_row(entry, is_readonly, now)).collect(), 0);
+    page.push_table(entries.iter().map(|entry| table_row(entry, entries, is_readonly, now)).collect(), 0);
     page
 }
 
-fn table_row(entry: &JournalEntry, is_readonly: bool, now: Timestamp) -> (Vec<Line>, Option<Link>) {
+fn table_row(
+    entry: &JournalEntry,
+    journal: &[JournalEntry],
+    is_readonly: bool,
+    now: Timestamp,
+) -> (Vec<Line>, Option<Link>) {
     let outcome = match entry.phase {
         RunPhase::Done => Line::of(Tone::Good, "✔ done"),
         RunPhase::Failed => Line::of(Tone::Bad, "✖ failed"),
@@ -27,7 +32,9 @@ fn table_row(entry: &JournalEntry, is_readonly: bool, now: Timestamp) -> (Vec<Li
         what = what.and(Tone::Bad, format!(": {error}"));
     }
     let mut link = None;
-    if let Some(backup) = entry.restorable_backup()
+    if entry.restorable_backup().is_some() && journal.iter().any(|other| other.has_restored(entry)) {
+        what = what.and(Tone::Dim, "  (undone)");
+    } else if let Some(backup) = entry.restorable_backup()
         && !is_readonly
     {
         what = what.and(Tone::Accent, "  (can be undone)");

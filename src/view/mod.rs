@@ -38,7 +38,7 @@ pub use loop_watch::loop_page;
 pub use matrix::{matrix_page, namesakes};
 pub use overview::overview_page;
 pub use page::{Link, Page};
-pub use plan::{plan_lines, step_line};
+pub use plan::{plan_lines, run_lines, step_line};
 pub use preview::{git_json, git_page, has_manifest, preview_json, preview_page};
 pub use report::{markdown, markdown_page};
 pub use row::suspension_mark;

@@ -2,6 +2,7 @@
 
 use super::findings::blind_spot_lines;
 use crate::action::{Plan, Step, StepEffect, StepStatus, Verb};
+use crate::diff::Sentence;
 use crate::redact::Redacted;
 use crate::text::{Line, Tone, count, some_of, table};
 
@@ -10,35 +11,52 @@ const SHORT_PLAN: usize = 8;
 /// A plan of no more steps than this lists its unchanged objects too.
 const TINY_PLAN: usize = 3;
 
-/// Warnings come first, so that no one has to scroll to them.
+/// A plan that has yet to be confirmed. Warnings come first, so that no one has to scroll to them.
 pub fn plan_lines(plan: &Redacted<Plan>) -> Vec<Line> {
     let mut lines = Vec::new();
-    let has_started = plan.steps.iter().any(|step| step.status != StepStatus::Planned);
-    if plan.steps.len() > SHORT_PLAN && !has_started {
+    if plan.steps.len() > SHORT_PLAN {
         lines.extend(main_effects(plan));
     }
-    for warning in &plan.warnings {
-        lines.push(Line::of(Tone::Warn, "▲ ").hanging().and(Tone::Warn, warning));
-    }
-    if !has_started {
-        for sentence in &plan.outlook {
-            lines.push(Line::of(Tone::Accent, "Afterwards: ").hanging().and(Tone::Plain, sentence));
-        }
+    lines.extend(plan.warnings.iter().map(|warning| warning_line(Tone::Warn, warning)));
+    for sentence in &plan.outlook {
+        lines.push(Line::of(Tone::Accent, "Afterwards: ").hanging().and(Tone::Plain, sentence));
     }
     lines.extend(blind_spot_lines(&plan.blind_spots));
     if !lines.is_empty() {
         lines.push(Line::default());
     }
+    // What only touches labels must not push a real change off screen.
+    let mut steps: Vec<&Step> = plan.steps.iter().collect();
+    steps.sort_by_key(|step| step.only_relabels);
+    lines.extend(step_table(plan, &steps));
+    lines
+}
 
+/// A plan that is running or has ended. The warnings that were read before it was confirmed go last.
+pub fn run_lines(plan: &Redacted<Plan>, confirmed_warnings: &[Sentence]) -> Vec<Line> {
+    let (old, new): (Vec<_>, Vec<_>) = plan.warnings.iter().partition(|warning| confirmed_warnings.contains(warning));
+    let mut lines: Vec<Line> = new.iter().map(|warning| warning_line(Tone::Warn, warning)).collect();
+    lines.extend(blind_spot_lines(&plan.blind_spots));
+    if !lines.is_empty() {
+        lines.push(Line::default());
+    }
+    lines.extend(step_table(plan, &plan.steps.iter().collect::<Vec<_>>()));
+    if !old.is_empty() {
+        lines.extend([Line::default(), Line::of(Tone::Dim, "Before you confirmed, the plan warned:")]);
+        lines.extend(old.iter().map(|warning| warning_line(Tone::Dim, warning)));
+    }
+    lines
+}
+
+fn warning_line(tone: Tone, warning: &Sentence) -> Line {
+    Line::of(tone, "▲ ").hanging().and(tone, warning)
+}
+
+fn step_table(plan: &Plan, steps: &[&Step]) -> Vec<Line> {
     let home_namespace = plan.releases.first().and_then(|release| release.split('/').next());
     let is_for_several = plan.releases.iter().any(|release| Some(release) != plan.releases.first());
     let mut rows = Vec::new();
     let mut folded = 0;
-    let mut steps: Vec<&Step> = plan.steps.iter().collect();
-    // While it runs the order matters. Before that, what only touches labels must not push a real change off screen.
-    if !has_started {
-        steps.sort_by_key(|step| step.only_relabels);
-    }
     for step in steps {
         if plan.steps.len() > TINY_PLAN && step.verb == Verb::Unchanged && step.status != StepStatus::Failed {
             folded += 1;
@@ -47,7 +65,7 @@ pub fn plan_lines(plan: &Redacted<Plan>) -> Vec<Line> {
             rows.push(cells(step, is_elsewhere || is_for_several));
         }
     }
-    lines.extend(table(rows, 0));
+    let mut lines = table(rows, 0);
     if folded > 0 {
         lines.push(Line::of(Tone::Dim, format!("⋯ {} unchanged", count(folded, "object"))));
     }

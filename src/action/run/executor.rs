@@ -324,7 +324,10 @@ impl Executor<'_> {
             title: plan.title.clone(),
             releases: plan.releases.clone(),
             records: plan.newest.iter().map(|record| record.uid.clone()).collect(),
-            backup: self.report.backup.clone(),
+            backup: match &plan.request {
+                Request::Restore(backup) => Some(backup.clone()),
+                _ => self.report.backup.clone(),
+            },
             error: if phase == RunPhase::Failed { self.report.error.clone() } else { None },
         };
         if let Err(error) = self.observer.write_journal(Loaded::new(entry, self.secrets.clone())) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::diagnose::{Cause, Code, Facts, Finding, Remedy, Severity};
 use crate::flux::{HelmRelease, Hold, KUSTOMIZE_RECONCILE, NextChart, Undone};
-use crate::text::{age, some_of};
+use crate::text::some_of;
 
 /// How long after an action its undoing is still worth a word.
 const UNDONE_IS_NEWS: Duration = Duration::from_secs(24 * 3600);
@@ -21,7 +21,7 @@ fn suspended(facts: &Facts, hr: &HelmRelease, hold: &Hold) -> Finding {
     let changes = pending_changes(facts, hr);
     let rollback = describe_rollback(facts);
     let is_held = hr.notes.git_hold.is_some();
-    let lead = if is_held { "suspended, with Git updates on hold" } else { "suspended" };
+    let lead = if is_held { "suspended, and Git updates put on hold" } else { "suspended" };
     let summary = format!("{lead}{}{}", particulars(hold, facts), part("; resuming changes ", &changes));
     let is_behind = rollback.is_some() || !changes.is_empty() || is_held;
     let severity = if is_behind { Severity::Warning } else { Severity::Info };
@@ -50,7 +50,7 @@ fn suspended(facts: &Facts, hr: &HelmRelease, hold: &Hold) -> Finding {
 
 fn held_out_of_git(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
     let git_hold = hr.notes.git_hold.as_ref()?;
-    let held = format!("Git updates are on hold{}", particulars(&git_hold.hold, facts));
+    let held = format!("Git updates were put on hold{}", particulars(&git_hold.hold, facts));
     let summary = if git_hold.protects_suspend { format!("resumed, but {held}") } else { held };
     let advice = "Check that Git has the chart version and values that should run. Then resume it with hrtop, \
         which also lets Git update it again.";
@@ -125,9 +125,10 @@ fn pending_changes(facts: &Facts, hr: &HelmRelease) -> String {
     changes.join(" and ")
 }
 
-/// ` for 5m by ana: the reason`, with whichever parts are known.
+/// ` 5m ago by ana: the reason`, with whichever parts are known.
 fn particulars(hold: &Hold, facts: &Facts) -> String {
-    format!("{}{}{}", part(" for ", &age(hold.since, facts.now)), part(" by ", &hold.by), part(": ", &hold.reason))
+    let when = hold.since.map(|since| facts.ago(Some(since))).unwrap_or_default();
+    format!("{}{}{}", part(" ", &when), part(" by ", &hold.by), part(": ", &hold.reason))
 }
 
 fn part(lead: &str, text: &str) -> String {
@@ -169,7 +170,7 @@ mod tests {
         let note = r#"{"by": "ana", "reason": "rolled back to 1", "protectsSuspend": true}"#;
         let finding =
             annotated(serde_json::json!({KUSTOMIZE_RECONCILE: "disabled", crate::flux::GIT_HOLD: note})).unwrap();
-        assert_eq!(finding.summary, "resumed, but Git updates are on hold by ana: rolled back to 1");
+        assert_eq!(finding.summary, "resumed, but Git updates were put on hold by ana: rolled back to 1");
         assert_eq!(finding.remedy, Some(Remedy::Resume));
     }
 

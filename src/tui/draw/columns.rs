@@ -62,7 +62,8 @@ impl Column {
     }
 
     pub fn cell(self, row: &ShownRow, width: usize, ui: &UiState) -> Line {
-        let name = || Line::of(if row.state.needs_attention() { Tone::Strong } else { Tone::Plain }, row.id.name());
+        let name_tone = if row.state.needs_attention() { Tone::Strong } else { Tone::Plain };
+        let name = || Line::of(name_tone, row.id.name()).and(Tone::Dim, name_suffix(row, &ui.list));
         match self {
             Column::State => state_label(row.state),
             Column::Pods => pods_cell(row),
@@ -72,7 +73,7 @@ impl Column {
             Column::Images => Line::of(Tone::Dim, images(row)),
             Column::Name => name(),
             // Of a namespace and a name, the name is the part to keep.
-            Column::Release if release_width(row) > width => Line::of(Tone::Dim, "…/").append(name()),
+            Column::Release if release_width(row, &ui.list) > width => Line::of(Tone::Dim, "…/").append(name()),
             Column::Release => Line::of(Tone::Dim, format!("{}/", row.id.namespace())).append(name()),
             Column::Chart => Line::plain(&row.chart.name).and(Tone::Dim, format!(" {}", row.chart.version)),
             Column::Revision => Line::plain(row.revision.map(|revision| revision.to_string()).unwrap_or_default()),
@@ -87,13 +88,16 @@ impl Column {
         let list = &ui.list;
         let title = self.title(list.sort).width();
         let widest = |width_of: fn(&Row) -> usize| list.rows.iter().map(|row| width_of(row)).max().unwrap_or_default();
+        let widest_name = |width_of: fn(&Row, &List) -> usize| {
+            list.rows.iter().map(|row| width_of(row, list)).max().unwrap_or_default()
+        };
         let wanted = match self {
             Column::State => list.counts.keys().map(|state| state_label(*state).width()).max().unwrap_or(0).max(7),
             Column::Pods => widest(|row| digits(row.health.ready) + 1 + digits(row.health.wanted)),
             Column::Namespace => widest(|row| row.id.namespace().width()).min(table_width / 6),
-            Column::Name => widest(|row| row.id.name().width()).min(table_width / 5),
-            Column::Release if ui.releases.names_clusters() => widest(release_width).min(table_width / 4),
-            Column::Release => widest(release_width).min(table_width / 3),
+            Column::Name => widest_name(name_width).min(table_width / 5),
+            Column::Release if ui.releases.names_clusters() => widest_name(release_width).min(table_width / 4),
+            Column::Release => widest_name(release_width).min(table_width / 3),
             Column::Chart => widest(|row| row.chart.name.width() + 1 + row.chart.version.width()).min(table_width / 6),
             Column::Revision => widest(|row| digits(row.revision.unwrap_or_default().into())),
             Column::Cluster => {
@@ -115,8 +119,17 @@ fn images(row: &Row) -> String {
     names.collect::<Vec<_>>().join(" ")
 }
 
-fn release_width(row: &Row) -> usize {
-    row.id.namespace().width() + 1 + row.id.name().width()
+/// Tells a leftover Helm release from the HelmRelease of the same name.
+fn name_suffix(row: &Row, list: &List) -> &'static str {
+    if list.namesakes.contains(&row.id) { " (helm)" } else { "" }
+}
+
+fn name_width(row: &Row, list: &List) -> usize {
+    row.id.name().width() + name_suffix(row, list).width()
+}
+
+fn release_width(row: &Row, list: &List) -> usize {
+    row.id.namespace().width() + 1 + name_width(row, list)
 }
 
 fn digits(number: i64) -> usize {

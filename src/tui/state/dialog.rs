@@ -7,12 +7,13 @@ use super::line_input::LineInput;
 use super::pane::Pane;
 use crate::action::{Plan, Report, Request, Switch};
 use crate::diagnose::Code;
+use crate::diff::Sentence;
 use crate::redact::{PlanRefusal, Redacted};
 use crate::session::{ClusterId, ReleaseRef};
 use crate::text::{Line, Tone};
 use crate::tui::load::Offer;
 use crate::view::diff::DiffLayout;
-use crate::view::{Page, plan_lines};
+use crate::view::{Page, plan_lines, run_lines};
 
 /// How long a plan is on screen, with no key pressed, before one key can confirm it. A word such as "sync",
 /// typed in the list by mistake, would otherwise open a plan with its first letter and confirm it with its second.
@@ -54,6 +55,7 @@ pub struct Dialog {
     /// The reason for a suspend, while it is being typed.
     pub reason: Option<LineInput>,
     guard: ConfirmGuard,
+    confirmed_warnings: Vec<Sentence>,
     /// The index of the switch under the cursor.
     pub option: usize,
     pub fixes: Option<FindingRef>,
@@ -71,6 +73,7 @@ impl Dialog {
             typed: String::new(),
             reason: None,
             guard: ConfirmGuard::NotDrawn,
+            confirmed_warnings: Vec::new(),
             option: 0,
             fixes,
             pane: Pane::default(),
@@ -108,7 +111,7 @@ impl Dialog {
         self.typed.clear();
         self.guard = ConfirmGuard::NotDrawn;
         self.pane.rewind();
-        self.show(&plan, lead, diff);
+        self.show(&plan.title, lead, plan_lines(&plan), diff);
         self.phase =
             if plan.is_empty() { DialogPhase::NothingToConfirm } else { DialogPhase::Confirming(Box::new(plan)) };
     }
@@ -117,31 +120,36 @@ impl Dialog {
         self.serial = run;
         self.phase = DialogPhase::Running;
         self.pane.rewind();
-        self.show(plan, Some(Line::of(Tone::Dim, "Checking that the plan is still up to date…")), None);
+        self.confirmed_warnings.clone_from(&plan.warnings);
+        self.show_run(plan, Some(Line::of(Tone::Dim, "Checking that the plan is still up to date…")));
     }
 
     /// Keeps the reader's place.
     pub fn show_progress(&mut self, plan: &Redacted<Plan>) {
-        self.show(plan, None, None);
+        self.show_run(plan, None);
     }
 
     pub fn end(&mut self, report: Box<Redacted<Report>>, verdict: Line) {
         self.pane.rewind();
-        self.show(&report.part(|report| report.plan.clone()), Some(verdict), None);
+        self.show_run(&report.part(|report| report.plan.clone()), Some(verdict));
         self.phase = DialogPhase::Ended(report);
     }
 
-    fn show(&mut self, plan: &Redacted<Plan>, lead: Option<Line>, diff: Option<Arc<DiffLayout>>) {
+    fn show_run(&mut self, plan: &Redacted<Plan>, lead: Option<Line>) {
+        self.show(&plan.title, lead, run_lines(plan, &self.confirmed_warnings), None);
+    }
+
+    fn show(&mut self, title: &str, lead: Option<Line>, lines: Vec<Line>, diff: Option<Arc<DiffLayout>>) {
         let mut page = Page::default();
         if let Some(lead) = lead {
             page.push(lead);
             page.push_blank();
         }
-        page.lines.extend(plan_lines(plan));
+        page.lines.extend(lines);
         if let Some(layout) = &diff {
             page.heading(&format!("{} → {}", layout.diff.before, layout.diff.after));
         }
-        self.title.clone_from(&plan.title);
+        title.clone_into(&mut self.title);
         self.pane.fill(page, diff);
     }
 

@@ -1,7 +1,7 @@
 //! The list of releases: what it shows, in which order, and which row is selected.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
 
@@ -9,7 +9,8 @@ use super::filter::TypedFilter;
 use super::tally::{ProblemKind, tally};
 use crate::diagnose::State;
 use crate::redact::{ReleaseList, ShownRow};
-use crate::session::{ReleaseRef, Row, Selection};
+use crate::session::{ClusterId, ReleaseRef, Row, Selection};
+use crate::store::ReleaseId;
 use crate::view::{Incident, incidents};
 
 /// An incident that blocks more releases than this is folded into one row.
@@ -52,6 +53,8 @@ impl Sort {
 pub struct List {
     pub rows: Vec<ShownRow>,
     pub incidents: Vec<Incident>,
+    /// The releases that no HelmRelease claims, and that have the namespace and name of one.
+    pub namesakes: BTreeSet<ReleaseRef>,
     /// How many releases in view are in each state, whatever the filter.
     pub counts: BTreeMap<State, usize>,
     pub problems: BTreeMap<ProblemKind, usize>,
@@ -176,6 +179,7 @@ impl List {
         self.problems = tally(&in_view);
         self.blind_spots = releases.blind_spots(&in_view).len();
         self.incidents = incidents(&in_view);
+        self.namesakes = namesakes(&in_view);
         self.marked.retain(|id| in_view.iter().any(|row| row.id == *id));
         self.find_sought(&in_view, releases.is_loaded && releases.clusters.iter().all(|cluster| cluster.is_loaded));
         self.rows = self.narrowed(in_view);
@@ -222,4 +226,14 @@ impl List {
         self.cursor = exact.or(partial).unwrap_or_default();
         self.anchor_selection();
     }
+}
+
+fn namesakes(rows: &[ShownRow]) -> BTreeSet<ReleaseRef> {
+    fn shown_name(id: &ReleaseRef) -> (&ClusterId, &str, &str) {
+        (&id.cluster, id.namespace(), id.name())
+    }
+    let (managed, unclaimed): (Vec<&ReleaseRef>, Vec<&ReleaseRef>) =
+        rows.iter().map(|row| &row.id).partition(|id| matches!(id.release, ReleaseId::Managed(_)));
+    let taken: HashSet<_> = managed.into_iter().map(shown_name).collect();
+    unclaimed.into_iter().filter(|id| taken.contains(&shown_name(id))).cloned().collect()
 }

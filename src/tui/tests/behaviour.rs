@@ -2,6 +2,7 @@ use crossterm::event::{Event, KeyModifiers, MouseButton, MouseEvent, MouseEventK
 use serde_json::json;
 
 use super::*;
+use crate::flux::testing::HrBuilder;
 use crate::helm::testing::{config_map, deployment};
 use crate::json::Json;
 
@@ -151,6 +152,7 @@ async fn a_cleanup_can_be_undone_from_its_report_and_is_in_the_journal() {
         journal.contains("Clean up airflow/airflow-airflow") && journal.contains("Restore airflow/airflow-airflow"),
         "{journal}"
     );
+    assert!(journal.contains("(undone)") && !journal.contains("can be undone"), "{journal}");
 }
 
 #[tokio::test]
@@ -369,4 +371,17 @@ async fn the_hand_over_for_a_shift_covers_the_releases_that_the_filter_leaves() 
     dashboard.press("esc /recommender enter A").await;
     let filtered = dashboard.runner.ui.screens.last().unwrap().pane().text();
     assert!(filtered.contains("match the filter `recommender`") && !filtered.contains("shop/mysql"), "{filtered}");
+}
+
+#[tokio::test]
+async fn a_leftover_release_with_the_name_of_a_helm_release_is_told_apart() {
+    let mut dashboard = TestDashboard::open(80, 24).await;
+    dashboard.deploy(running(1, "app:1")).await;
+    dashboard.press("/shop/web enter").await.shows("shop/web").await;
+    assert!(!dashboard.screen().contains("(helm)"));
+
+    let resource = dashboard.other.newest_resource("helm.toolkit.fluxcd.io", "HelmRelease").await.unwrap();
+    let renamed = HrBuilder::new("web").with("spec.releaseName", "storefront");
+    dashboard.other.write(&Write::new(&resource.at("shop", "web"), Mutation::Create(renamed.0))).await.unwrap();
+    dashboard.shows("shop/web (helm)").await;
 }

@@ -41,11 +41,11 @@ fn a_rollback_that_git_would_undo_is_held_and_the_row_says_who_and_why() {
     assert_eq!([&report.steps()[0]["action"], &report.steps()[1]["action"]], ["hold", "suspend"]);
     git.sync();
     assert!(is_held(&ns) && is_suspended(&ns));
-    row(&ns).says("Git updates on hold").says(&ns.hrtop.user).says("rolled back to 1");
+    row(&ns).says("Git updates put on hold").says(&ns.hrtop.user).says("rolled back to 1");
 
     // This is all that `flux resume` does.
     ns.edit("HelmRelease", "web", json!({"spec": {"suspend": null}}));
-    row(&ns).says("resumed, but Git updates are on hold").says(&ns.hrtop.user);
+    row(&ns).says("resumed, but Git updates were put on hold").says(&ns.hrtop.user);
     served(&ns, &git, "resume web").ok();
     assert!(!is_held(&ns));
 }
@@ -210,7 +210,7 @@ fn an_edit_outlasts_a_sync_if_it_is_held_and_otherwise_the_row_says_that_git_und
     edit_in_dashboard(&ns, "image: {tag: hotfix}", true);
     git.sync();
     assert_eq!(values(&ns), tagged("hotfix"));
-    row(&ns).says("Git updates are on hold").says("edited image.tag");
+    row(&ns).says("Git updates were put on hold").says("edited image.tag");
     served(&ns, &git, "resume web").ok();
     assert_eq!(values(&ns), tagged("bad"));
     assert!(!is_held(&ns));
