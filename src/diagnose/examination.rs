@@ -122,6 +122,8 @@ pub struct LiveObject {
     pub presence: Presence,
     /// An object that is gone has one change, with an empty path.
     pub drift: Vec<Change>,
+    /// The fields that Flux has put back after drift, where the object shows that.
+    pub corrected: Vec<FieldPath>,
     pub unready: Option<String>,
     /// Ready and wanted.
     pub replicas: Option<(i64, i64)>,

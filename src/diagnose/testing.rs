@@ -123,6 +123,7 @@ impl Scene {
             id,
             presence: Presence::Present,
             drift: Vec::new(),
+            corrected: Vec::new(),
             unready: None,
             replicas: Some((2, 2)),
             restarted_at: None,

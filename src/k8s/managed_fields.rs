@@ -122,6 +122,37 @@ fn names_item(key: &str, item: &Value) -> bool {
     }
 }
 
+/// The fields that helm-controller has put back after drift. It deploys by applying and corrects by patching,
+/// so they have an entry of their own. Without server-side apply, nothing tells them from the other fields.
+pub fn corrected_by_flux(live: &Value) -> Vec<FieldPath> {
+    let by_flux = || entries(live).filter(|entry| entry.manager == "helm-controller");
+    if !by_flux().any(|entry| entry.is_apply()) {
+        return Vec::new();
+    }
+    let patches = by_flux().filter(|entry| !entry.is_apply());
+    patches.flat_map(|entry| owned_paths(entry.fields, live, FieldPath::default())).collect()
+}
+
+/// The highest fields that are owned whole. The key `.` marks a map or a list item that the manager created.
+fn owned_paths(fields: &Value, live: &Value, path: FieldPath) -> Vec<FieldPath> {
+    if is_empty(fields) || fields.get(".").is_some() {
+        return vec![path];
+    }
+    let mut paths = Vec::new();
+    for (key, below) in fields.entries("") {
+        let step = match key.strip_prefix("f:") {
+            Some(name) => Some(Segment::Key(name.into())),
+            None => live.items("").iter().position(|item| names_item(key, item)).map(Segment::Index),
+        };
+        if let Some(step) = step
+            && let Some(value) = step.find(live)
+        {
+            paths.extend(owned_paths(below, value, path.join(step)));
+        }
+    }
+    paths
+}
+
 /// The name that Helm already uses on this object. A write under another name would conflict with its next apply.
 pub fn helm_manager(live: &Value) -> Option<&str> {
     let latest = entries(live).filter(|entry| HELM_MANAGERS.contains(&entry.manager)).max_by_key(|entry| entry.time)?;
@@ -188,6 +219,21 @@ mod tests {
         };
         assert_eq!(owner_of(&live, &path("image")).unwrap().manager, "kubectl-set");
         assert_eq!(owner_of(&live, &path("tty")), None);
+    }
+
+    #[test]
+    fn what_flux_patched_after_applying_is_what_it_corrected() {
+        let fields =
+            json!({"f:containers": {"k:{\"name\":\"app\"}": {"f:image": {}}}, "f:labels": {".": {}, "f:a": {}}});
+        let patch = json!({"manager": "helm-controller", "operation": "Update", "fieldsV1": fields});
+        let apply = json!({"manager": "helm-controller", "operation": "Apply", "fieldsV1": {"f:replicas": {}}});
+        let corrected = |entries: Value| {
+            let containers = json!([{"name": "proxy"}, {"name": "app", "image": "x"}]);
+            let live = json!({"metadata": {"managedFields": entries}, "containers": containers, "labels": {"a": "1"}});
+            corrected_by_flux(&live).iter().map(ToString::to_string).collect::<Vec<_>>()
+        };
+        assert_eq!(corrected(json!([apply, patch])), ["containers[1].image", "labels"]);
+        assert_eq!(corrected(json!([patch])), [""; 0]);
     }
 
     #[test]

@@ -15,7 +15,7 @@ use crate::diff::{Change, changes};
 use crate::flux::DriftRules;
 use crate::helm::{Object, ObjectId, Record};
 use crate::json::{FieldPath, Json, parse_time};
-use crate::k8s::{Pod, workload};
+use crate::k8s::{Pod, managed_fields, workload};
 use crate::secrets::Loaded;
 use crate::store::Release;
 
@@ -48,6 +48,7 @@ pub async fn inspect(reader: &Reader, release: &Release, record: &Record, is_foc
             id: object.id.clone(),
             presence,
             drift: if found.is_ok() { drift(object, body, &rules) } else { Vec::new() },
+            corrected: body.map(managed_fields::corrected_by_flux).unwrap_or_default(),
             unready: body.and_then(workload::unready),
             replicas: body.and_then(workload::replicas),
             restarted_at: body.and_then(restarted_at),

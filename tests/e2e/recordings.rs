@@ -407,7 +407,7 @@ mod loops {
     #[test]
     fn a_drift_fight_is_one_whoever_wrote_last() {
         Verdict::of("drift-fight").alarm("drift-fight").says("currency").says("rates-operator");
-        Verdict::of("drift-fight-after-correction").alarm("drift-fight").says("ledger-settings");
+        Verdict::of("drift-fight-after-correction").alarm("drift-fight").says("ledger-settings data.currency");
     }
 }
 

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use crate::diagnose::drifted::{Drifted, SHOWN};
 use crate::diagnose::{Code, Facts, Finding, Severity};
 use crate::flux::HelmRelease;
+use crate::text::some_of;
 
 /// Two corrections can be a person who tried something twice.
 const MANY: i64 = 3;
@@ -31,10 +32,16 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     fields.retain(|drifted| drifted.object.to_string() == object);
     let field = fields.first().map(|drifted| drifted.change);
     let rival = field.and_then(|change| change.owner.as_ref()).map_or("another writer", |owner| &owner.manager);
+    let live = facts.seen.live.iter().flat_map(|live| &live.objects).find(|live| live.id.to_string() == object);
+    let corrected = live.map(|live| live.corrected.as_slice()).unwrap_or_default();
     let what = match field {
         Some(change) if !change.is_whole() => format!("{object} {}", change.path),
+        None if !corrected.is_empty() => format!("{object} {}", some_of(corrected, 2)),
         Some(_) | None => object.clone(),
     };
+    let unknown_rival = field.is_none().then(|| {
+        format!("the API server's audit log shows who else writes to {object}; the object keeps only the last writer")
+    });
     let history = format!(
         "Flux has corrected {object} {} times, first {} and last {}",
         corrections.count,
@@ -47,7 +54,8 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let finding =
         Finding::new(Code::DriftFight, Severity::Warning, format!("Flux and {rival} keep overwriting {what}"))
             .evidence([history])
-            .evidence(fields.iter().take(SHOWN).map(|drifted| drifted.sentence(facts)));
+            .evidence(fields.iter().take(SHOWN).map(|drifted| drifted.sentence(facts)))
+            .evidence(unknown_rival);
     Some(finding.fix(advice, None))
 }
 
