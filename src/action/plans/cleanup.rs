@@ -91,7 +91,8 @@ pub async fn plan(context: &Context, request: &Cleanup, plan: &mut Plan) -> anyh
     plan_objects(&scope, &installed, &objects, request, plan).await?;
     // The newest goes last, so that a run that stops halfway can be run again.
     let records = releases.iter().flat_map(|release| release.records.iter());
-    forget(&scope, records.map(|record| (record, format!("revision {}", record.revision))).collect(), plan).await?;
+    forget(&scope, records.map(|record| (record, format!("delete revision {}", record.revision))).collect(), plan)
+        .await?;
     if request.records_only {
         plan.warn("only the Helm history is deleted: the release's objects stay in the cluster");
     }

@@ -13,6 +13,7 @@ use crate::action::plan::{Plan, Verb};
 use crate::cluster::BlindSpot;
 use crate::flux::{
     ApplierKey, ApplierKind, ApplierStatus, HELD_BY, HELD_REASON, HELD_SINCE, HelmRelease, Kustomization,
+    short_revision,
 };
 use crate::json::Json;
 use crate::k8s::managed_fields;
@@ -58,8 +59,11 @@ pub async fn plan_resume(context: &Context, ids: &[ReleaseId], plan: &mut Plan) 
             continue;
         }
         let pruning = if live.flag("spec.prune") { ", and deletes what Git no longer has" } else { "" };
-        let applied =
-            if kustomization.applied_revision.is_empty() { "it was created" } else { &kustomization.applied_revision };
+        let applied = if kustomization.applied_revision.is_empty() {
+            "it was created".into()
+        } else {
+            short_revision(&kustomization.applied_revision)
+        };
         plan.warn(format!("{key} applies every change in Git since {applied}{pruning}"));
         if let Some(others) = other_releases(&fleet, key, plan) {
             plan.warn(format!("{key} also applies {others}, which will be updated from Git too"));

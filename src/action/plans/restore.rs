@@ -16,7 +16,7 @@ use crate::cluster::{Address, Error, Mutation, Resource, Write};
 use crate::helm::{Driver, RecordMeta, uninstall_rank};
 use crate::json::Json;
 use crate::store::Fleet;
-use crate::text::{count, some_of, stamp};
+use crate::text::{some_of, stamp};
 
 pub async fn plan(context: &Context, path: &Path, plan: &mut Plan) -> anyhow::Result<()> {
     let Backup { header, items } = Backup::load(path)?;
@@ -63,7 +63,7 @@ pub async fn plan(context: &Context, path: &Path, plan: &mut Plan) -> anyhow::Re
     if !plan.is_empty()
         && let Some(last) = addresses.last().cloned()
     {
-        let detail = format!("check that all {} are there", count(addresses.len(), "object"));
+        let detail = "check that every object is there";
         plan.step(Verb::Wait, &last, detail, Op::Wait(Wait::Restored(addresses)));
     }
     Ok(())

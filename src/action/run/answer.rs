@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::state::{Progress, Run};
 use crate::action::op::Asked;
 use crate::action::trigger::events_about;
-use crate::flux::{HelmRelease, Source};
+use crate::flux::{HelmRelease, Source, short_revision};
 use crate::json::Json;
 
 pub const UNANSWERED: &str = "the request was made, but no controller has answered it";
@@ -90,7 +90,10 @@ fn read_answer(asked: &Asked, object: &Value) -> anyhow::Result<Progress<String>
     let is_reconciling = object.condition("Reconciling").text("status") == "True";
     let message = ready.text("message");
     match ready.text("status") {
-        "True" if !is_reconciling => Ok(Progress::Done(format!("Ready: {message}"))),
+        "True" if !is_reconciling => Ok(Progress::Done(match object.text("status.artifact.revision") {
+            "" => format!("Ready: {message}"),
+            revision => format!("fetched {}", short_revision(revision)),
+        })),
         "False" if stalled.text("status") == "True" => bail!("{}: {message}", stalled.text("reason")),
         "False" => bail!("{}: {message}", ready.text("reason")),
         _ => Ok(Progress::Waiting(format!("the controller is working on it: {message}"))),

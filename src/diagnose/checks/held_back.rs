@@ -119,7 +119,8 @@ fn pending_changes(facts: &Facts, hr: &HelmRelease) -> String {
     if let Some(desired) = &facts.seen.desired
         && !desired.differing.is_empty()
     {
-        changes.push(format!("values {}", some_of(&desired.differing, 3)));
+        let noun = if desired.differing.len() == 1 { "value" } else { "values" };
+        changes.push(format!("the {noun} of {}", some_of(&desired.differing, 3)));
     }
     changes.extend(hr.changed_settings.iter().map(|setting| format!("its {setting}")));
     changes.join(" and ")

@@ -30,7 +30,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
         format!("spec.values.{path} is owned by {}, not by {manager}", owner.as_deref().unwrap_or("no field manager"))
     });
     let is_by_hand = applier.unowned.iter().all(|unowned| unowned.manager.is_some());
-    let summary = format!("Git does not control {} in its values", some_of(&paths, 2));
+    let summary = format!("the HelmRelease has values that Git does not control: {}", some_of(&paths, 2));
     let finding = Finding::new(Code::StaleValues, Severity::Warning, summary)
         .cause(if is_by_hand { Cause::SetByHand } else { Cause::Unowned })
         .evidence(owners);
