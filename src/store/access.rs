@@ -23,6 +23,8 @@ const RECHECK: Duration = Duration::from_secs(30);
 const CRD_DELAY: Duration = Duration::from_millis(250);
 /// Enough HelmReleases to fill a screen.
 const PREVIEW: usize = 50;
+/// A nearby server sends that page within this time, unless it is also encoding the whole list.
+const PREVIEW_HEAD_START: Duration = Duration::from_millis(50);
 
 /// A client, and where to look with it.
 #[derive(Clone)]
@@ -116,11 +118,18 @@ impl Access {
 
     /// The server sends nothing of a list of custom objects until it has encoded all of them. One page comes sooner.
     async fn list_with_preview(&self, outbox: &Outbox) -> Listed {
+        let mut preview = std::pin::pin!(self.preview(outbox.feed));
         let mut whole = std::pin::pin!(self.list(outbox.feed, true));
-        tokio::select! {
-            biased;
-            Some(items) = self.preview(outbox.feed) => outbox.send(Update::Preview(items)),
-            listed = &mut whole => return listed,
+        let page = match tokio::time::timeout(PREVIEW_HEAD_START, &mut preview).await {
+            Ok(page) => page,
+            Err(_) => tokio::select! {
+                biased;
+                page = preview => page,
+                listed = &mut whole => return listed,
+            },
+        };
+        if let Some(items) = page {
+            outbox.send(Update::Preview(items));
         }
         whole.await
     }
