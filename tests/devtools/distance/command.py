@@ -85,7 +85,13 @@ class Trials:
 
     def rollback(self, release: Release, program: str, *flags: str) -> Figure:
         command = [program, "rollback", release.name, "1", "-n", NAMESPACE, *flags]
-        return self._repeat(partial(self._time, command), partial(release.upgrade, self.cluster))
+
+        def prepare() -> None:
+            # Each run gets the same history. After a few runs, helm would prune revision 1.
+            release.install(self.cluster)
+            release.upgrade(self.cluster)
+
+        return self._repeat(partial(self._time, command), prepare)
 
     def _repeat(self, trial: Callable[[], Figure], prepare: Callable[[], None] | None = None) -> Figure:
         figures = []
