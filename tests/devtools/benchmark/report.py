@@ -57,7 +57,7 @@ class Report:
             self._traffic[program] = [*(f"{count:,.0f}" for count in counts), f"{size:,.1f}"]
 
     def markdown(self) -> str:
-        tables = [_table(["Measurement", "hrtop", "Beside", "Target", "Result"], self._rows)]
+        tables = [_table(["Measurement", "hrtop", "For comparison", "Target", "Result"], self._rows)]
         if self._traffic:
             heading = ["Program", "Requests", "Watches", "Record GETs", "Repeated", "Writes"]
             rows = [[program, *cells] for program, cells in self._traffic.items()]
