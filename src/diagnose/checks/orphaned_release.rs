@@ -56,13 +56,18 @@ fn orphaned(facts: &Facts, key: &HrKey, origin: &str) -> Finding {
 /// The one younger HelmRelease of the same chart that has kept the name, the namespace or some of the objects.
 fn new_copy<'a>(facts: &Facts<'a>, old: &HrKey) -> Option<&'a HelmRelease> {
     let newest = facts.newest()?;
+    let deployed = newest.deployed_at.map(|time| time.as_second());
     let mut candidates = facts.fleet.helm_releases.values().filter(|hr| {
         let chart = hr.history.first().map_or(&hr.chart_name, |reported| &reported.chart.name);
         let has_adopted = facts.shared.iter().any(|(_, other)| other.name == hr.wanted.release);
-        let is_related = hr.key.name == old.name || hr.wanted.target_namespace == newest.namespace || has_adopted;
-        *chart == newest.chart.name
-            && is_related
-            && hr.created.map(|time| time.as_second()) >= newest.deployed_at.map(|time| time.as_second())
+        let created = hr.created.map(|time| time.as_second());
+        let is_successor = if hr.key.name == old.name || has_adopted {
+            created >= deployed
+        } else {
+            // Neighbours that were applied together often fall in one second, and that is as exact as these times are.
+            hr.wanted.target_namespace == newest.namespace && created > deployed
+        };
+        *chart == newest.chart.name && is_successor
     });
     let first = candidates.next()?;
     candidates.next().is_none().then_some(first)
@@ -103,5 +108,17 @@ mod tests {
             Scene::new([Rev::new(1).made_by("web")]).hr(moved).find(Code::OrphanedRelease).unwrap().cause
         };
         assert_eq!((cause(60), cause(9000)), (Some(Cause::Moved), None));
+    }
+
+    #[test]
+    fn a_neighbour_that_was_applied_in_the_same_second_is_not_its_new_copy() {
+        let orphan = || Scene::new([Rev::new(1).made_by("web")]);
+        let deployed = orphan().with_facts(|facts| facts.newest().unwrap().deployed_at.unwrap());
+        let cause = |seconds_later| {
+            let created = deployed + jiff::SignedDuration::from_secs(seconds_later);
+            let neighbour = Hr::new("cart").with("metadata.creationTimestamp", created.to_string());
+            orphan().hr(neighbour).find(Code::OrphanedRelease).unwrap().cause
+        };
+        assert_eq!((cause(0), cause(1)), (None, Some(Cause::Moved)));
     }
 }
