@@ -217,6 +217,18 @@ async fn read_only_mode_advertises_no_action() {
 }
 
 #[tokio::test]
+async fn an_action_without_a_release_says_whether_to_wait_or_to_select_one() {
+    let mut dashboard = TestDashboard::open(80, 24).await;
+    let screen = dashboard.press("/no-such-release enter R").await.screen();
+    assert!(screen.contains("select a release first"), "{screen}");
+
+    dashboard.runner.ui.releases = Arc::default();
+    dashboard.type_word("R");
+    let screen = dashboard.screen();
+    assert!(screen.contains("still loading; press the key again when they appear"), "{screen}");
+}
+
+#[tokio::test]
 async fn ascii_mode_has_a_stand_in_for_every_glyph() {
     let mut dashboard = TestDashboard::configured(160, 45, "ascii: true").await;
     let mut with_glyphs = TestDashboard::open(160, 45).await;

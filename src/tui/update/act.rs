@@ -141,7 +141,12 @@ impl UiState {
         }
         let row = self.selected_release().cloned();
         if row.is_none() {
-            self.say(Tone::Dim, "select a release first");
+            let said = if self.releases.is_loaded {
+                "select a release first"
+            } else {
+                "the releases are still loading; press the key again when they appear"
+            };
+            self.say(Tone::Dim, said);
         }
         row
     }
