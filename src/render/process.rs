@@ -68,14 +68,18 @@ pub async fn end_programs() {
     std::mem::forget(guard);
 }
 
-/// Dropping the future ends the program.
+/// Dropping the future ends the program. After `end_programs`, the future never completes.
 pub async fn run(command: Command, input: &str) -> anyhow::Result<Output> {
     let ending = ENDING.notified();
-    let _running = RUNNING.read().await;
+    let running = RUNNING.read().await;
     tokio::select! {
-        output = run_to_end(command, input) => output,
-        () = ending => bail!("hrtop is ending"),
+        biased;
+        () = ending => {}
+        output = run_to_end(command, input) => return output,
     }
+    drop(running);
+    // Given an error, the caller could report it and exit before hrtop exits with the status of the signal.
+    std::future::pending().await
 }
 
 async fn run_to_end(mut command: Command, input: &str) -> anyhow::Result<Output> {

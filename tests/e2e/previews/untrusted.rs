@@ -46,12 +46,15 @@ fn a_bad_artifact_is_refused_and_nothing_is_left_on_disk() {
 
     let endless = "{{ range until 100000 }}{{ range until 100000 }}{{ end }}{{ end }}";
     stage.publish("1.2.0", Chart::app().version("1.2.0").template("a.yaml", endless).packaged_with(&[]));
-    let process = stage.hrtop.spawn(&format!("preview web -n {}", stage.ns.name));
     let has_chart = |entry: std::fs::DirEntry| entry.path().join("chart.tgz").exists();
-    wait_until("a render", || std::fs::read_dir(&scratch).unwrap().flatten().any(has_chart));
-    process.signal("TERM");
-    process.wait().exits(143);
-    assert_eq!(left(), 0);
+    for (signal, status) in [("TERM", 143), ("INT", 130), ("HUP", 129)] {
+        let process = stage.hrtop.spawn(&format!("preview web -n {}", stage.ns.name));
+        wait_until("a render", || std::fs::read_dir(&scratch).unwrap().flatten().any(has_chart));
+        process.signal(signal);
+        let output = process.wait().exits(status);
+        assert!(!output.text().contains("cannot be previewed"), "{}", output.text());
+        assert_eq!(left(), 0);
+    }
 }
 
 #[test]
