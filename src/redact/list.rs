@@ -37,6 +37,11 @@ impl ReleaseList {
         self.rows.iter().filter(|row| row.is_in(selection))
     }
 
+    /// Whether every cluster has listed its releases or has failed.
+    pub fn is_all_loaded(&self) -> bool {
+        self.is_loaded && self.clusters.iter().all(|cluster| cluster.is_loaded)
+    }
+
     /// Whether the checks have run on every release in the selection.
     pub fn is_all_checked(&self) -> bool {
         self.interest.depth >= Depth::Checks && self.unexamined == 0

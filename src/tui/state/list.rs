@@ -181,7 +181,7 @@ impl List {
         self.incidents = incidents(&in_view);
         self.namesakes = namesakes(&in_view);
         self.marked.retain(|id| in_view.iter().any(|row| row.id == *id));
-        self.find_sought(&in_view, releases.is_loaded && releases.clusters.iter().all(|cluster| cluster.is_loaded));
+        self.find_sought(&in_view, releases.is_all_loaded());
         self.rows = self.narrowed(in_view);
         self.sort.apply(&mut self.rows);
         let anchored = self.anchor.as_ref().and_then(|id| self.position_of(id));

@@ -141,12 +141,12 @@ impl UiState {
         }
         let row = self.selected_release().cloned();
         if row.is_none() {
-            let said = if self.releases.is_loaded {
+            let message = if self.releases.is_all_loaded() {
                 "select a release first"
             } else {
                 "the releases are still loading; press the key again when they appear"
             };
-            self.say(Tone::Dim, said);
+            self.say(Tone::Dim, message);
         }
         row
     }

@@ -24,6 +24,17 @@ fn the_list_and_the_matrix_show_the_clusters_that_answer_and_name_those_that_do_
 
 #[test]
 #[ignore = "needs a control plane"]
+fn an_action_without_a_release_says_to_wait_while_any_cluster_is_loading() {
+    let clusters = Clusters::with_web("screens-early");
+    let words = clusters.words("--contexts staging,silent --request-timeout 0");
+    let terminal = clusters.hrtop.terminal(&words, 200, 30);
+    terminal.wait_for("staging ●  silent ◐ loading");
+    terminal.press("/no-such-release\r").wait_for("No release matches");
+    terminal.press("R").wait_for("the releases are still loading");
+}
+
+#[test]
+#[ignore = "needs a control plane"]
 fn a_comparison_follows_both_clusters() {
     let clusters = Clusters::with_web("screens-compare");
     let terminal = clusters.hrtop.terminal(&clusters.words("--contexts staging,prod"), 200, 60);
