@@ -28,15 +28,21 @@ mod view;
 mod workspace;
 mod yaml;
 
+use std::panic::AssertUnwindSafe;
 use std::process::ExitCode;
+
+use futures::FutureExt;
+
+/// The status that Rust itself gives a program that has panicked.
+const PANICKED: u8 = 101;
 
 fn main() -> std::io::Result<ExitCode> {
     // More threads would only add memory: the API server sets the pace.
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).max_blocking_threads(6).enable_all().build()?;
-    let status = runtime.block_on(cli::run());
+    let outcome = runtime.block_on(AssertUnwindSafe(cli::run()).catch_unwind());
+    runtime.block_on(render::clean_up_before_exit());
     // A credential plugin or a decode may still be running, and nothing needs its result.
     runtime.shutdown_background();
-    render::remove_scratch_folders();
-    Ok(status)
+    Ok(outcome.unwrap_or(ExitCode::from(PANICKED)))
 }

@@ -91,14 +91,7 @@ impl Context {
 
     /// Every HelmRelease and record, whatever the view is narrowed to. Only a forbidden list may be missing from it.
     pub(super) async fn fleet(&self, plan: &mut Plan) -> anyhow::Result<Fleet> {
-        let fleet = Fleet::read(&self.access, plan_feeds()).await;
-        for feed in plan_feeds() {
-            if let Some(error) = fleet.reach(feed).error()
-                && !error.is_forbidden()
-            {
-                bail!("cannot list {feed}: {error}");
-            }
-        }
+        let fleet = Fleet::read(&self.access, plan_feeds()).await?;
         plan.blind_spots = fleet.blind_spots();
         Ok(fleet)
     }

@@ -2,18 +2,19 @@
 
 use std::collections::HashSet;
 use std::io::{IsTerminal, Write};
+use std::pin::pin;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use anyhow::{bail, ensure};
 use rustix::termios::{QueueSelector, tcflush};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::oneshot;
 
 use super::app::App;
 use super::args::{Format, Global, WriteCommand};
-use super::interrupt::CleanExit;
+use super::signals;
 use super::output::{CommandOutcome, Spinner, print_lines, say, say_lines};
-use crate::action::{Cancel, Plan, Report, StepStatus};
+use crate::action::{Plan, Report, StepStatus};
 use crate::cluster::Error;
 use crate::helm::DEFAULT_TIMEOUT;
 use crate::redact::{Redacted, Redactor};
@@ -61,8 +62,6 @@ async fn carry_out(
         app.workspace.start_reading_for_plan().await;
     }
     let (request, fix) = action.request(&app).await?;
-    // A plan may render a preview.
-    let mut clean_exit = Some(CleanExit::on_signal()?);
     let spinner = Spinner::new("making a plan");
     let planned = app.redactor.plan(&app.workspace, app.workspace.home_cluster(), &request).await;
     let mut plan = planned.map_err(|refusal| refusal.message)?;
@@ -80,9 +79,7 @@ async fn carry_out(
         if asks {
             ask(&plan)?;
         }
-        // While it runs, a signal stops the action between two steps instead.
-        drop(clean_exit.take());
-        let report = execute(&app, plan, confirm.timeout).await?;
+        let report = execute(&app, plan, confirm.timeout).await;
         let report = latest.insert(report);
         let Some(error) = &report.error else { break };
         match report.part(|report| report.replanned.as_deref().cloned()).transpose() {
@@ -137,8 +134,11 @@ fn ask(plan: &Plan) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn execute(app: &App, plan: Redacted<Plan>, timeout: Option<Duration>) -> anyhow::Result<Redacted<Report>> {
-    let cancel = on_signal()?;
+async fn execute(app: &App, plan: Redacted<Plan>, timeout: Option<Duration>) -> Redacted<Report> {
+    // While it runs, a signal stops the action, which then still ends its record and writes the journal.
+    let mut signals = signals::divert();
+    let (stop, stopped) = oneshot::channel();
+    let cancel = Box::pin(async move { stopped.await.unwrap_or_default() });
     let earlier_warnings = plan.warnings.clone();
     let printer = StepPrinter {
         spinner: Spinner::new("checking that the plan is still up to date"),
@@ -147,8 +147,15 @@ async fn execute(app: &App, plan: Redacted<Plan>, timeout: Option<Duration>) -> 
     };
     printer.print(vec![Line::default()]);
     let cluster = app.workspace.home_cluster();
-    let report =
-        app.redactor.execute(&app.workspace, cluster, plan, timeout, cancel, |plan| printer.update(&plan)).await;
+    let progress = |plan: Redacted<Plan>| printer.update(&plan);
+    let mut running = pin!(app.redactor.execute(&app.workspace, cluster, plan, timeout, cancel, progress));
+    let report = tokio::select! {
+        report = &mut running => report,
+        _ = signals.recv() => {
+            drop(stop);
+            running.await
+        }
+    };
     printer.update(&report.plan);
 
     let new_warnings = report.plan.warnings.iter().filter(|warning| !earlier_warnings.contains(warning));
@@ -159,20 +166,7 @@ async fn execute(app: &App, plan: Redacted<Plan>, timeout: Option<Duration>) -> 
         lines.push(Line::plain(format!("{lead} {}", shell_word(&path.to_string_lossy()))));
     }
     printer.print(lines);
-    Ok(report)
-}
-
-fn on_signal() -> std::io::Result<Cancel> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut hangup = signal(SignalKind::hangup())?;
-    Ok(Box::pin(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-            _ = hangup.recv() => {}
-        }
-    }))
+    report
 }
 
 /// Prints each step once it has ended, and shows the running one beside a spinner.

@@ -7,6 +7,7 @@ use anyhow::ensure;
 use super::app::App;
 use super::args::{Dashboard, Global};
 use super::output::CommandOutcome;
+use super::signals;
 use crate::config::Config;
 use crate::query::{self, Naming};
 use crate::session::{Depth, Purpose};
@@ -41,6 +42,6 @@ pub async fn open(global: &Global, flags: &Dashboard, name: Option<&str>) -> any
         open,
         reveal: global.show_secrets,
     };
-    tui::run(launch).await?;
+    tui::run(launch, &mut signals::divert()).await?;
     Ok(CommandOutcome::Fine)
 }

@@ -9,11 +9,11 @@ mod dashboard;
 mod diff;
 mod fix;
 mod get;
-mod interrupt;
 mod output;
 mod preview;
 mod read;
 mod request;
+mod signals;
 #[cfg(test)]
 mod tests;
 
@@ -38,6 +38,7 @@ pub async fn run() -> ExitCode {
 }
 
 async fn dispatch(args: Args) -> anyhow::Result<CommandOutcome> {
+    signals::listen()?;
     let global = &args.global;
     match &args.command {
         None => dashboard::open(global, &args.dashboard, None).await,

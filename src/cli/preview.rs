@@ -7,7 +7,6 @@ use anyhow::Context as _;
 
 use super::app::App;
 use super::args::{DiffArgs, Format, Global, PreviewArgs};
-use super::interrupt::CleanExit;
 use super::output::{CommandOutcome, Spinner, print_lines};
 use crate::diff::Diff;
 use crate::query::{self, Effort, Naming, WhatIf, WhatIfFile};
@@ -22,7 +21,6 @@ const MOST_BYTES: usize = 16 << 20;
 
 pub async fn run(global: &Global, args: &PreviewArgs) -> anyhow::Result<CommandOutcome> {
     let what_if = what_if(args)?;
-    let _clean_exit = CleanExit::on_signal()?;
     let app = App::start(global, Purpose::Diagnose, Depth::Nothing).await?;
     let found = app.find(&args.name, Naming::Reading).await;
     let spinner = Spinner::new("rendering");
@@ -83,7 +81,6 @@ fn read(path: &Path) -> anyhow::Result<String> {
 }
 
 pub async fn diff_git(global: &Global, args: &DiffArgs) -> anyhow::Result<CommandOutcome> {
-    let _clean_exit = CleanExit::on_signal()?;
     let app = App::start(global, Purpose::Lookup, Depth::Nothing).await?;
     let id = app.find(&args.name, Naming::Reading).await?;
     let spinner = Spinner::new("building");

@@ -21,7 +21,6 @@ pub use chart::Chart;
 pub use chart_source::{ChartOrigin, FoundChart};
 pub use git::{FileLine, GitBuild, Variables};
 pub use helm::RenderError;
-pub use process::end_programs;
+pub use process::clean_up_before_exit;
 pub use renderer::{Fields, Renderer};
 pub use revision::{RenderJob, Rendered};
-pub use scratch::remove_scratch_folders;

@@ -10,7 +10,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 use tokio::sync::{Notify, RwLock};
 
-use super::scratch::Scratch;
+use super::scratch::{Scratch, remove_scratch_folders};
 use crate::text::size;
 
 const DEADLINE: Duration = Duration::from_secs(30);
@@ -55,8 +55,8 @@ pub fn is_missing(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::NotFound)
 }
 
-/// Ends every running program and lets no other start, for the last moment before hrtop itself ends.
-pub async fn end_programs() {
+/// Ends every running program, removes the scratch folders, and lets no new ones come.
+pub async fn clean_up_before_exit() {
     let mut exclusive = std::pin::pin!(RUNNING.write());
     // The request is queued first, so that no program can start after the others have been told to end.
     let granted = futures::poll!(&mut exclusive);
@@ -66,9 +66,10 @@ pub async fn end_programs() {
         Poll::Pending => exclusive.await,
     };
     std::mem::forget(guard);
+    remove_scratch_folders();
 }
 
-/// Dropping the future ends the program. After `end_programs`, the future never completes.
+/// Dropping the future ends the program. After `clean_up_before_exit`, the future never completes.
 pub async fn run(command: Command, input: &str) -> anyhow::Result<Output> {
     let ending = ENDING.notified();
     let running = RUNNING.read().await;

@@ -36,12 +36,14 @@ impl Drop for Scratch {
     }
 }
 
-/// For the last moment before the program ends.
+/// For the last moment before the program ends. Whoever wants a folder afterwards waits for ever.
 pub fn remove_scratch_folders() {
-    for folder in folders().iter() {
+    let folders = folders();
+    for folder in folders.iter() {
         // There is nobody left to tell if this fails.
         std::fs::remove_dir_all(folder).ok();
     }
+    std::mem::forget(folders);
 }
 
 fn folders() -> MutexGuard<'static, BTreeSet<PathBuf>> {

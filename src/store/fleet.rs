@@ -36,14 +36,19 @@ impl Fleet {
         Self { is_dump: client.is_dump(), ..Self::default() }
     }
 
-    /// One consistent read of each feed, for a plan.
-    pub async fn read(access: &Access, feeds: impl IntoIterator<Item = Feed>) -> Self {
+    /// One consistent read of each feed, for a plan. Only a forbidden list may be missing from it.
+    pub async fn read(access: &Access, feeds: impl IntoIterator<Item = Feed>) -> anyhow::Result<Self> {
         let reads = feeds.into_iter().map(|feed| async move { (feed, access.list_fresh(feed).await) });
         let mut fleet = Self::of(&access.client);
         for (feed, update) in join_all(reads).await {
             fleet.apply(feed, update);
+            if let Some(error) = fleet.reach(feed).error()
+                && !error.is_forbidden()
+            {
+                anyhow::bail!("cannot list {feed}: {error}");
+            }
         }
-        fleet
+        Ok(fleet)
     }
 
     pub fn apply(&mut self, feed: Feed, update: Update) {

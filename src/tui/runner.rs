@@ -7,7 +7,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::sync::Arc;
 
 use tokio::sync::{mpsc, oneshot};
-use tokio::task::{AbortHandle, JoinSet};
+use tokio::task::{AbortHandle, JoinHandle, JoinSet};
 
 use super::contexts::Contexts;
 use super::launch::Launch;
@@ -33,6 +33,8 @@ pub struct EffectRunner {
     tasks: JoinSet<()>,
     /// Dropping one of these stops its run.
     stops: HashMap<u64, oneshot::Sender<()>>,
+    /// These are not among `tasks`, because nothing may abort an action halfway through a write.
+    actions: Vec<JoinHandle<()>>,
 }
 
 /// The load that a slot last started.
@@ -75,6 +77,7 @@ impl EffectRunner {
             loads: HashMap::new(),
             tasks: JoinSet::new(),
             stops: HashMap::new(),
+            actions: Vec::new(),
         }
     }
 
@@ -176,15 +179,21 @@ impl EffectRunner {
         self.stops.insert(run, stop);
         let loader = self.loader.clone();
         let sender = self.sender.clone();
-        // This is not among `tasks`, because nothing may abort an action halfway through a write.
-        tokio::spawn(async move {
+        self.actions.retain(|action| !action.is_finished());
+        self.actions.push(tokio::spawn(async move {
             let cancel = Box::pin(async move { stopped.await.unwrap_or_default() });
             let progress = |plan| sender.send(Message::Progress { run, plan: Box::new(plan) });
             let report = loader.redactor.execute(&loader.workspace, &cluster, plan, None, cancel, progress).await;
             let new_plan = report.part(|report| report.replanned.as_deref().cloned()).transpose();
             let replanned = new_plan.map(|plan| Box::new(Offer::new(plan)));
             sender.send(Message::Ended { run, report: Box::new(report), replanned });
-        });
+        }));
+    }
+
+    /// Returns once every running action has stopped and has been journalled.
+    pub async fn stop_actions(self) {
+        drop(self.stops);
+        futures::future::join_all(self.actions).await;
     }
 
     fn save(&mut self, path: String, text: String) {

@@ -2,11 +2,14 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::panic::AssertUnwindSafe;
 use std::time::{Duration, Instant};
 
+use anyhow::bail;
 use crossterm::event::Event;
+use futures::FutureExt;
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::draw;
 use super::launch::Launch;
@@ -15,6 +18,7 @@ use super::message::{Message, TerminalEffect};
 use super::runner::EffectRunner;
 use super::terminal::{Terminal, read_input};
 use crate::cluster::{LoginPrompt, Prompts};
+use crate::text::{Line, Tone};
 
 /// Ages count in seconds.
 const TICK: Duration = Duration::from_secs(1);
@@ -24,17 +28,22 @@ const DIALOG_TICK: Duration = Duration::from_millis(250);
 const FRAME: Duration = Duration::from_millis(16);
 const LONGEST_BATCH: usize = 64;
 
-pub async fn run(launch: Launch) -> anyhow::Result<()> {
+/// `signals` asks the dashboard to quit. However the loop ends, running actions end their records and are journalled.
+pub async fn run(launch: Launch, signals: &mut UnboundedReceiver<()>) -> anyhow::Result<()> {
     let prompts = Prompts::take_over().await;
-    let mut event_loop = EventLoop::start(launch, prompts)?;
-    while !event_loop.runner.ui.can_exit() {
-        event_loop.turn().await?;
+    let mut event_loop = EventLoop::start(launch, prompts, signals)?;
+    let outcome = AssertUnwindSafe(event_loop.run()).catch_unwind().await;
+    let EventLoop { terminal, runner, mut interruptions, prompts, .. } = event_loop;
+    drop((terminal, prompts));
+    runner.stop_actions().await;
+    match (outcome, interruptions.panics.try_recv()) {
+        (Ok(outcome), _) => Ok(outcome?),
+        (Err(_), place) => bail!("the dashboard failed because of a bug in hrtop, at {}", place.unwrap_or_default()),
     }
-    Ok(())
 }
 
-struct EventLoop {
-    signals: Signals,
+struct EventLoop<'a> {
+    interruptions: Interruptions<'a>,
     terminal: Terminal,
     /// Once the terminal is gone, the loop goes on only so that running actions can end cleanly.
     has_terminal: bool,
@@ -57,10 +66,10 @@ enum Wakeup {
     Message(Message),
 }
 
-impl EventLoop {
-    fn start(launch: Launch, prompts: Prompts) -> io::Result<Self> {
+impl<'a> EventLoop<'a> {
+    fn start(launch: Launch, prompts: Prompts, signals: &'a mut UnboundedReceiver<()>) -> io::Result<Self> {
         Ok(Self {
-            signals: Signals::listen()?,
+            interruptions: Interruptions::listen(signals)?,
             terminal: Terminal::enter(launch.look.uses_mouse)?,
             has_terminal: true,
             runner: EffectRunner::new(launch),
@@ -70,6 +79,13 @@ impl EventLoop {
             drawn_at: Instant::now(),
             is_dirty: true,
         })
+    }
+
+    async fn run(&mut self) -> io::Result<()> {
+        while !self.runner.ui.can_exit() {
+            self.turn().await?;
+        }
+        Ok(())
     }
 
     async fn turn(&mut self) -> io::Result<()> {
@@ -118,7 +134,7 @@ impl EventLoop {
             read = self.input.recv_many(&mut events, LONGEST_BATCH), if self.has_terminal => {
                 if read == 0 { Wakeup::TerminalGone } else { Wakeup::Input(events) }
             }
-            wakeup = self.signals.next() => wakeup,
+            wakeup = self.interruptions.next() => wakeup,
             Some(prompt) = self.prompts.next(), if self.has_terminal => Wakeup::Prompt(prompt),
             () = tokio::time::sleep_until(next_frame.into()) => Wakeup::Message(Message::Tick),
             message = self.runner.next() => Wakeup::Message(message),
@@ -133,7 +149,7 @@ impl EventLoop {
         };
         let message = tokio::select! {
             _ = conversation => Message::Tick,
-            Wakeup::Message(message) = self.signals.next() => message,
+            Wakeup::Message(message) = self.interruptions.next() => message,
         };
         // If the terminal is gone, drawing the next frame finds that out.
         self.terminal.come_back().ok();
@@ -173,30 +189,35 @@ impl EventLoop {
     }
 }
 
-struct Signals {
-    terminate: Signal,
-    interrupt: Signal,
-    hangup: Signal,
-    stop: Signal,
+/// What comes from neither the keyboard nor the cluster.
+struct Interruptions<'a> {
+    quit: &'a mut UnboundedReceiver<()>,
+    pause: Signal,
+    /// Where in the code each panic happened.
+    panics: UnboundedReceiver<String>,
 }
 
-impl Signals {
-    fn listen() -> io::Result<Self> {
-        Ok(Self {
-            terminate: signal(SignalKind::terminate())?,
-            interrupt: signal(SignalKind::interrupt())?,
-            hangup: signal(SignalKind::hangup())?,
-            stop: signal(SignalKind::from_raw(signal_hook::consts::SIGTSTP))?,
-        })
+impl<'a> Interruptions<'a> {
+    fn listen(quit: &'a mut UnboundedReceiver<()>) -> io::Result<Self> {
+        let (sender, panics) = unbounded_channel();
+        // The usual hook would print over the screen. Only the place is passed on, since the text may quote a secret.
+        std::panic::set_hook(Box::new(move |panic| {
+            let place = panic.location().map(ToString::to_string).unwrap_or_default();
+            tracing::error!(place, "panic");
+            sender.send(place).ok();
+        }));
+        Ok(Self { quit, pause: signal(SignalKind::from_raw(signal_hook::consts::SIGTSTP))?, panics })
     }
 
     async fn next(&mut self) -> Wakeup {
         tokio::select! {
             biased;
-            _ = self.terminate.recv() => Wakeup::Message(Message::Terminate),
-            _ = self.interrupt.recv() => Wakeup::Message(Message::Terminate),
-            _ = self.hangup.recv() => Wakeup::Message(Message::Terminate),
-            _ = self.stop.recv() => Wakeup::Pause,
+            _ = self.quit.recv() => Wakeup::Message(Message::Terminate),
+            _ = self.pause.recv() => Wakeup::Pause,
+            Some(place) = self.panics.recv() => {
+                let said = format!("a bug in hrtop at {place} may have left this screen out of date; restart hrtop");
+                Wakeup::Message(Message::Status(Line::of(Tone::Bad, said)))
+            }
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Takes the terminal over, and gives it back however the program ends.
 
 use std::io::{BufWriter, Stdout, stdout};
+use std::mem::ManuallyDrop;
 use std::time::Instant;
 
 use crossterm::event::{DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, Event};
@@ -20,21 +21,15 @@ const REPORT_BUTTONS: &str = "\x1b[?1000h\x1b[?1006h";
 const FRAME_BUFFER_BYTES: usize = 1 << 16;
 
 pub struct Terminal {
-    inner: ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>,
+    /// Dropping it would print an error if the terminal is gone, and that printing would panic.
+    inner: ManuallyDrop<ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
     uses_mouse: bool,
 }
 
 impl Terminal {
     pub fn enter(uses_mouse: bool) -> std::io::Result<Self> {
-        let report_panic = std::panic::take_hook();
-        std::panic::set_hook(Box::new(move |panic| {
-            restore();
-            report_panic(panic);
-            // A panic in a task would otherwise leave the dashboard drawing on a terminal that it has given back.
-            std::process::exit(101);
-        }));
         let backend = CrosstermBackend::new(BufWriter::with_capacity(FRAME_BUFFER_BYTES, stdout()));
-        let terminal = Self { inner: ratatui::Terminal::new(backend)?, uses_mouse };
+        let terminal = Self { inner: ManuallyDrop::new(ratatui::Terminal::new(backend)?), uses_mouse };
         terminal.take_over()?;
         Ok(terminal)
     }

@@ -15,7 +15,7 @@ use crate::text::some_of;
 pub async fn plan(context: &Context, request: &Reconcile, plan: &mut Plan) -> anyhow::Result<()> {
     let origin = if request.from_git { " from Git" } else { "" };
     plan.title = format!("Reconcile {}{origin}", some_of(&request.releases, 3));
-    let fleet = Fleet::read(&context.access, Feed::CONTROLLERS).await;
+    let fleet = Fleet::read(&context.access, Feed::CONTROLLERS).await?;
     let trigger = Trigger { force: request.force, reset: request.reset, follows_git: request.from_git };
     let mut helm_releases = Vec::new();
     for id in &request.releases {

@@ -12,7 +12,7 @@ use crate::action::op::{Invariant, Op};
 use crate::action::plan::{Plan, Step};
 use crate::action::retry::patiently;
 use crate::action::version::{Version, is_terminating};
-use crate::cluster;
+use crate::cluster::{self, BlindSpot};
 use crate::flux::KUSTOMIZE_RECONCILE;
 use crate::helm::{RecordMeta, StorageKey};
 use crate::json::Json;
@@ -28,7 +28,7 @@ impl Run<'_> {
         // `resume` is refused only once the pending record exists, so someone may have resumed until then.
         if ended.op.takes_time() || matches!(*ended.op, Op::OpenRecord(_)) {
             for invariant in &plan.invariants {
-                self.check_invariant(invariant).await?;
+                self.check_invariant(invariant, plan).await?;
             }
         }
         if ended.op.takes_time() {
@@ -50,7 +50,7 @@ impl Run<'_> {
         Ok(records.max_by_key(|record| record.revision))
     }
 
-    async fn check_invariant(&self, invariant: &Invariant) -> anyhow::Result<()> {
+    async fn check_invariant(&self, invariant: &Invariant, plan: &Plan) -> anyhow::Result<()> {
         match invariant {
             Invariant::Suspended(address) => {
                 let hr = patiently(|| self.context.client().get(address)).await?;
@@ -72,7 +72,8 @@ impl Run<'_> {
                 }
             }
             Invariant::Unclaimed(key) => {
-                let fleet = Fleet::read(&self.context.access, Feed::RELEASES).await;
+                let fleet = Fleet::read(&self.context.access, Feed::RELEASES).await?;
+                refuse_new_blind_spots(&fleet.blind_spots(), plan)?;
                 let release = fleet.release(&ReleaseId::Helm(key.clone()));
                 if let Some(hr) = release.as_ref().and_then(|release| release.claimants.first()) {
                     bail!("HelmRelease {} has started to manage {key} meanwhile", hr.key);
@@ -126,7 +127,8 @@ impl Run<'_> {
         let mut going = HashSet::new();
         for step in rest {
             if let Op::Delete { version, .. } | Op::Collected(version) = &*step.op {
-                census.cover(self.context.client(), &step.namespace).await?;
+                let gap = census.cover(self.context.client(), &step.namespace).await?;
+                refuse_new_blind_spots(gap, plan)?;
                 going.insert(version.uid.clone());
             }
         }
@@ -135,4 +137,14 @@ impl Run<'_> {
         }
         Ok(())
     }
+}
+
+/// A check that cannot read what the plan could read has not passed.
+fn refuse_new_blind_spots<'a>(spots: impl IntoIterator<Item = &'a BlindSpot>, plan: &Plan) -> anyhow::Result<()> {
+    for spot in spots {
+        if !plan.blind_spots.iter().any(|known| known.what == spot.what) {
+            bail!("cannot check that it is still safe to go on: cannot read {} ({})", spot.what, spot.why);
+        }
+    }
+    Ok(())
 }

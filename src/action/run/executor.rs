@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
 use std::pin::Pin;
 use std::time::Duration;
 
 use anyhow::{Context as _, anyhow};
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use futures::stream::FuturesUnordered;
 use jiff::Timestamp;
 use tokio::sync::OnceCell;
@@ -84,8 +85,9 @@ pub async fn execute(
         has_started: false,
         _lock: None,
     };
-    let outcome = executor.execute().await;
-    executor.finish(outcome).await
+    // After a panic too, the pending record must be ended and the journal written.
+    let outcome = AssertUnwindSafe(executor.execute()).catch_unwind().await;
+    executor.finish(outcome.unwrap_or_else(|_| Err(anyhow!("a bug in hrtop stopped the action")))).await
 }
 
 struct Executor<'a> {
@@ -293,8 +295,10 @@ impl Executor<'_> {
                 self.report.plan.warn(warning);
             }
             for step in &mut self.report.plan.steps {
-                if step.status == StepStatus::Planned {
-                    step.status = StepStatus::NotDone;
+                match step.status {
+                    StepStatus::Planned => step.status = StepStatus::NotDone,
+                    StepStatus::Running => step.status = StepStatus::Failed,
+                    StepStatus::Done | StepStatus::Failed | StepStatus::NotDone => {}
                 }
             }
             self.report.error = Some(error);

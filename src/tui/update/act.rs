@@ -55,9 +55,12 @@ impl BulkAction {
 
 impl UiState {
     pub(super) fn action_key(&mut self, key: ActionKey) {
-        let Some(row) = self.release_to_act_on() else { return };
-        let rows = self.marked_or(&row);
+        let rows = self.releases_to_act_on();
+        let Some(row) = rows.first().cloned() else { return };
         match key {
+            ActionKey::Fix | ActionKey::Restart | ActionKey::RollBack | ActionKey::Edit if rows.len() > 1 => {
+                self.say(Tone::Warn, format!("this action takes one release, and {} are marked", rows.len()));
+            }
             ActionKey::Fix => self.fix(&row),
             ActionKey::Reconcile => self.propose_bulk(BulkAction::Reconcile),
             ActionKey::Suspend if rows.iter().all(|row| row.is_suspended()) => self.propose_bulk(BulkAction::Resume),
@@ -68,7 +71,7 @@ impl UiState {
             }
             ActionKey::Suspend => self.propose_bulk(BulkAction::Suspend),
             ActionKey::Restart => self.restart(&row),
-            ActionKey::Kustomization if row.has_helm_release() => {
+            ActionKey::Kustomization if rows.iter().all(|row| row.has_helm_release()) => {
                 if let Some(cluster) = self.one_cluster(&rows) {
                     self.open_picker("Git", choices(&cluster, &rows, GIT_ACTIONS));
                 }
@@ -92,10 +95,8 @@ impl UiState {
     }
 
     pub(super) fn propose_bulk(&mut self, action: BulkAction) {
-        if let Some(row) = self.release_to_act_on() {
-            let rows = self.marked_or(&row);
-            self.propose_for(&rows, action.request(&rows));
-        }
+        let rows = self.releases_to_act_on();
+        self.propose_for(&rows, action.request(&rows));
     }
 
     fn propose_for(&mut self, rows: &[ShownRow], request: Request) {
@@ -133,22 +134,29 @@ impl UiState {
         }
     }
 
-    /// If there is none, the footer says why.
-    fn release_to_act_on(&mut self) -> Option<ShownRow> {
+    /// The marked releases while the list is in sight, or else the selected one. If there is none, the footer says why.
+    fn releases_to_act_on(&mut self) -> Vec<ShownRow> {
         if self.is_readonly {
             self.say(Tone::Warn, "hrtop is read-only here");
-            return None;
+            return Vec::new();
         }
-        let row = self.selected_release().cloned();
-        if row.is_none() {
-            let message = if self.releases.is_all_loaded() {
+        let has_marks = self.is_in_list() && !self.list.marked.is_empty();
+        let rows: Vec<ShownRow> = if has_marks {
+            self.list.marked.iter().filter_map(|id| self.releases.row(id).cloned()).collect()
+        } else {
+            self.selected_release().cloned().into_iter().collect()
+        };
+        if rows.is_empty() {
+            let message = if has_marks {
+                "the marked releases no longer exist"
+            } else if self.releases.is_all_loaded() {
                 "select a release first"
             } else {
                 "the releases are still loading; press the key again when they appear"
             };
             self.say(Tone::Dim, message);
         }
-        row
+        rows
     }
 
     /// Without a selected object, the plan restarts every workload of the release.
@@ -163,12 +171,6 @@ impl UiState {
             None => Vec::new(),
         };
         self.propose(&row.id.cluster, Request::Restart(row.id.release.clone(), workloads), None);
-    }
-
-    /// The releases for an action that can take several. Marks count only while the list is in sight.
-    fn marked_or(&self, selected: &ShownRow) -> Vec<ShownRow> {
-        let marked: Vec<ShownRow> = self.list.marked.iter().filter_map(|id| self.releases.row(id).cloned()).collect();
-        if self.is_in_list() && !marked.is_empty() { marked } else { vec![selected.clone()] }
     }
 
     fn fix(&mut self, row: &Row) {
