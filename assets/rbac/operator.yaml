@@ -56,6 +56,10 @@ rules:
   - apiGroups: [""]
     resources: [services, serviceaccounts, persistentvolumeclaims]
     verbs: [get, list, watch, create, patch, delete]
+  # A restore binds a retained volume to its claim again.
+  - apiGroups: [""]
+    resources: [persistentvolumes]
+    verbs: [get, list, patch]
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets]
     verbs: [get, list, watch, create, patch, delete]

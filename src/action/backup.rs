@@ -104,7 +104,10 @@ impl Backup {
 /// An object without what the server assigned to it, so that it can be created again as it stands.
 fn creatable(object: &Value) -> Value {
     let mut object = object.clone();
-    object.take_out(&["status"]);
+    // A restore has to know whether it had finished. The server ignores the status of what is created.
+    if !matches!(object.kind(), "Job" | "Pod") {
+        object.take_out(&["status"]);
+    }
     for field in [
         "uid",
         "resourceVersion",

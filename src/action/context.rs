@@ -7,14 +7,18 @@ use anyhow::{Context as _, anyhow, bail};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
+use super::census::Census;
 use super::cluster_object::ClusterObject;
 use super::in_force::{records_in_force, refuse_while_in_flight};
 use super::journal::Journal;
+use super::placement::Placement;
 use super::plan::Plan;
 use crate::cluster::{Client, Error, Question, Read, ReadAhead, Resource};
 use crate::flux::{HelmRelease, SourceKey};
-use crate::helm::{Driver, ObjectId, Record, RecordMeta, Status, Summary};
+use crate::helm::{Driver, Record, RecordMeta, Status, Summary};
 use crate::json::Json;
+use crate::k8s::ObjectId;
+use crate::render::{Readers, Renderer};
 use crate::secrets::Secrets;
 use crate::store::{Access, Feed, Fleet, RecordError, Records, References, Release, ReleaseId};
 
@@ -26,6 +30,7 @@ pub struct Context {
     pub access: Access,
     pub records: Arc<Records>,
     pub references: Arc<References>,
+    pub renderer: Arc<Renderer>,
     /// The kubeconfig context.
     pub name: String,
     pub server: String,
@@ -34,6 +39,8 @@ pub struct Context {
     pub user: Arc<OnceCell<String>>,
     /// Reads that have been started for the next plan.
     pub head_start: Arc<Mutex<Option<Arc<ReadAhead>>>>,
+    /// Each plan has its own, so that it lists each kind once.
+    pub census: Arc<tokio::sync::Mutex<Census>>,
 }
 
 impl Context {
@@ -66,9 +73,18 @@ impl Context {
         for question in expected {
             read_ahead.ask(question.clone());
         }
-        let mut context = self.clone();
+        let mut context = Self { census: Arc::default(), ..self.clone() };
         context.access.client = self.client().through(read_ahead.clone());
         (context, read_ahead)
+    }
+
+    pub(super) fn for_render(&self) -> Readers<'_> {
+        Readers {
+            client: self.client(),
+            records: &self.records,
+            references: &self.references,
+            renderer: &self.renderer,
+        }
     }
 
     pub fn journal(&self) -> Journal {
@@ -119,6 +135,7 @@ impl Context {
         plan.releases.push(id.to_string());
         plan.helm_releases.extend(release.claimants.iter().map(|hr| hr.uid.clone()));
         plan.newest.push(newest.clone());
+        plan.stored.push(Placement::of(&release, &newest.key, fleet));
         for hr in &release.claimants {
             plan.secrets.add(&self.references.secrets_of(hr).await);
         }
@@ -176,6 +193,13 @@ impl Context {
         let loaded = loaded.with_context(|| format!("revision {} of {} cannot be read", meta.revision, meta.key))?;
         let (record, summary) = plan.secrets.open(loaded);
         plan.secrets.add(&Secrets::among_values(Arc::new(record.values().clone())));
+        if let Some(placement) = plan.stored.iter_mut().find(|placement| placement.key == meta.key)
+            && placement.is_copy(self.client(), &record, &summary).await?
+        {
+            let copy = record.as_copy();
+            let summary = Arc::new(Summary::of(&copy));
+            return Ok((Arc::new(copy), summary));
+        }
         Ok((record, summary))
     }
 
@@ -202,7 +226,7 @@ impl Context {
         }
     }
 
-    async fn newest_record_of(&self, hr: &HelmRelease) -> Option<RecordMeta> {
+    pub(super) async fn newest_record_of(&self, hr: &HelmRelease) -> Option<RecordMeta> {
         if hr.is_remote {
             return None;
         }

@@ -4,10 +4,12 @@ use futures::StreamExt;
 use serde_json::Value;
 
 use super::apply::{Apply, Method, sendable};
-use super::cascade::{data_in, has_keep_policy, hazard_of_change};
+use super::gate::{data_in, loss_by_change};
 use crate::cluster::{Client, Error, Result};
-use crate::helm::{Object, ObjectId, Record, merge};
+use crate::helm::{Object, Record, merge};
 use crate::json::{Json, same};
+use crate::k8s::ObjectId;
+use crate::k8s::has_keep_policy;
 use crate::store::read_live;
 
 const CONCURRENCY: usize = 8;
@@ -95,7 +97,7 @@ async fn try_one(
     let apply = Apply { originals, ..Apply::new(address, live.as_ref(), target, method, "helm-controller") };
     let result = apply.dry_run_as_helm(client, live.as_ref()).await?;
     let Some(live) = live else { return Ok(None) };
-    Ok(hazard_of_change(client, &live, &result).await?.map(|hazard| hazard.describe()))
+    loss_by_change(client, &live, &result).await
 }
 
 /// Whether the controller would get the same error. It has other rights, and creates things in order.

@@ -4,13 +4,14 @@ use serde_json::{Value, json};
 
 use super::cluster_object::ClusterObject;
 use super::context::Context;
-use super::op::{GuardedPatch, Op, Wait};
+use super::op::{Asked, GuardedPatch, Op, Wait};
 use super::plan::{Plan, Verb};
 use super::request::{Holding, Switch};
-use super::trigger::{ask, ask_and_await};
+use super::trigger::{ask, ask_and_await, is_asked};
 use crate::cluster::Address;
 use crate::flux::{
-    GIT_HOLD, GitHold, HelmRelease, Hold, KUSTOMIZE_RECONCILE, Kustomization, OptOut, Source, SourceKind,
+    ApplierKind, Condition, ConditionType, GIT_HOLD, GitHold, HelmRelease, Hold, KUSTOMIZE_RECONCILE, Kustomization,
+    OptOut, Source, SourceKind,
 };
 use crate::helm::Object;
 use crate::json::Json;
@@ -88,17 +89,21 @@ impl<'a> Git<'a> {
         }
     }
 
+    /// A Kustomization that is suspended counts too, because it will be resumed.
     pub fn threat_to_suspend(&self) -> Threat {
-        if !self.enforces("/spec/suspend") {
+        let applier = &self.hr.applier;
+        let is_ignored = |parent: &Parent| is_ignored(&parent.kustomization, self.hr.object(), "/spec/suspend");
+        if applier.opt_out.is_some() || self.parent.as_ref().is_some_and(is_ignored) {
             return Threat::None;
         }
-        let applier = &self.hr.applier;
         let is_by_kubectl = self.hr.notes.suspension.as_ref().is_some_and(|hold| hold.by.starts_with("kubectl"));
+        // Flux Operator takes over kubectl's fields, as kustomize-controller does.
+        let is_in_resource_set = applier.key.as_ref().is_some_and(|key| key.kind == ApplierKind::ResourceSet);
         match applier.declared_suspend {
             Some(true) => Threat::None,
             Some(false) => Threat::Certain,
-            None if is_by_kubectl && applier.reverts_kubectl => Threat::Certain,
-            None if self.hr.is_suspended() && applier.kustomization.is_some() => Threat::Possible,
+            None if is_by_kubectl && (applier.reverts_kubectl || is_in_resource_set) => Threat::Certain,
+            None if self.hr.is_suspended() && applier.key.is_some() => Threat::Possible,
             None => Threat::None,
         }
     }
@@ -121,20 +126,27 @@ impl<'a> Git<'a> {
 
     /// Adds the step that makes a hold.
     pub async fn plan_hold(&self, context: &Context, reason: &str, protects_suspend: bool, plan: &mut Plan) {
-        let hr = self.hr;
         let commit = self.parent.as_ref().map(|parent| parent.kustomization.applied_revision.clone());
         let hold = GitHold {
             hold: Hold { by: context.user().await.into(), reason: reason.into(), since: plan.noted_time() },
             protects_suspend,
             commit: commit.unwrap_or_default(),
         };
-        let annotations = json!({KUSTOMIZE_RECONCILE: "disabled", GIT_HOLD: json!(hold).to_string()});
-        let patch = GuardedPatch::merge(&hr.address, &hr.uid, json!({"metadata": {"annotations": annotations}}));
-        let detail = format!("{} does not update it from Git until it is resumed", hr.applier.name());
-        plan.step(Verb::Hold, &hr.address, detail, Op::Patch(patch));
+        add_hold(&self.hr.address, &self.hr.uid, &self.hr.applier.name(), &hold, plan);
     }
 
-    /// Whether `plan_sync` can make the Kustomization run now.
+    /// Whether Git reaches the HelmRelease once a hold of ours has gone.
+    pub fn is_running(&self) -> bool {
+        self.why_stopped().is_none()
+    }
+
+    /// Whether what the Kustomization would apply can be worked out here.
+    pub async fn can_be_built(&self, context: &Context, plan: &mut Plan) -> bool {
+        let Some(parent) = &self.parent else { return false };
+        context.for_render().build(&parent.object, &mut plan.secrets).await.is_ok()
+    }
+
+    /// Whether we can make the Kustomization run now.
     pub async fn can_sync(&self, context: &Context) -> anyhow::Result<bool> {
         let Some(parent) = &self.parent else { return Ok(false) };
         if self.why_stopped().is_some() {
@@ -143,32 +155,32 @@ impl<'a> Git<'a> {
         Ok(context.client().may("patch", &parent.address).await?)
     }
 
-    /// Adds the steps that have Git's newest commit applied to the HelmRelease. `lifted` are annotations to remove
-    /// on the way, once the Kustomization can no longer apply an older commit.
-    pub async fn plan_sync(&self, context: &Context, lifted: &[&str], plan: &mut Plan) -> anyhow::Result<()> {
-        let hr = self.hr;
+    /// The Kustomization, if it can be asked to run now. It refuses if there is no way to have Git applied.
+    async fn parent_to_ask(&self, context: &Context, plan: &mut Plan) -> anyhow::Result<Option<&Parent>> {
+        let HelmRelease { key, applier, .. } = self.hr;
         if let Some(why) = self.why_stopped() {
-            let lead = format!("Git cannot be applied to {} first, because {why}; to go on without that, use", hr.key);
+            let lead = format!("Git cannot be applied to {key} first, because {why}; to go on without that, use");
             return Err(Switch::SkipGit.lifts(lead));
         }
-        let parent = if self.can_sync(context).await? { self.parent.as_ref() } else { None };
-        match parent {
-            Some(parent) => self.plan_newest_commit(context, parent, plan).await?,
-            None if hr.applier.reverts_kubectl => plan.warn(format!(
-                "hrtop cannot ask {} to sync, so this waits for its next scheduled sync",
-                hr.applier.name()
-            )),
-            None => {
-                let applier = hr.applier.name();
-                let lead = format!(
-                    "hrtop cannot make {applier} apply Git now; to continue with the spec that {} has in the \
-                     cluster, use",
-                    hr.key
-                );
-                return Err(Switch::SkipGit.lifts(lead));
-            }
+        if self.can_sync(context).await? {
+            return Ok(self.parent.as_ref());
         }
+        let name = applier.name();
+        if !applier.reverts_kubectl {
+            let lead = format!(
+                "hrtop cannot make {name} apply Git now; to continue with the spec that {key} has in the cluster, use"
+            );
+            return Err(Switch::SkipGit.lifts(lead));
+        }
+        plan.warn(format!("hrtop cannot ask {name} to sync, so this waits for its next scheduled sync"));
+        Ok(None)
+    }
 
+    /// Adds the steps that have Git applied to the HelmRelease. `lifted` are annotations to remove on the way.
+    /// `plan_newest_commit` comes first, so that the Kustomization can no longer apply an older commit.
+    pub async fn plan_hand_back(&self, context: &Context, lifted: &[&str], plan: &mut Plan) -> anyhow::Result<()> {
+        let hr = self.hr;
+        let parent = self.parent_to_ask(context, plan).await?;
         let has_probe = hr.applier.reverts_kubectl;
         let mut annotations: Value = lifted.iter().map(|key| (*key, Value::Null)).collect();
         // A run that stops after the hand-back must leave a sign that Git has yet to be applied.
@@ -189,7 +201,9 @@ impl<'a> Git<'a> {
         Ok(())
     }
 
-    async fn plan_newest_commit(&self, context: &Context, parent: &Parent, plan: &mut Plan) -> anyhow::Result<()> {
+    /// Adds the steps that have the newest commit fetched, and the Kustomization apply it.
+    pub async fn plan_newest_commit(&self, context: &Context, plan: &mut Plan) -> anyhow::Result<()> {
+        let Some(parent) = self.parent_to_ask(context, plan).await? else { return Ok(()) };
         let Some(key) = &parent.kustomization.source else { return Ok(()) };
         let unfetched = format!("hrtop cannot ask {key} to fetch, so a commit from the last few minutes may be missed");
         let Some(ClusterObject { address, live }) = context.visible_source(key).await? else {
@@ -204,19 +218,64 @@ impl<'a> Git<'a> {
                 self.hr.key
             ));
         }
-        // Nothing answers a request to an ExternalArtifact.
-        let has_controller = key.known_kind().is_some_and(|kind| kind != SourceKind::ExternalArtifact);
-        let is_askable = has_controller && !source.is_suspended;
-        if is_askable && context.client().may("patch", &address).await? {
-            ask_and_await(&address, &live, "fetch the newest commit", "until it is fetched", plan);
-        } else {
+        if is_asked(parent.object.uid(), plan) {
+            return Ok(());
+        }
+        if !can_fetch(context, &address, &source).await? {
             plan.warn(unfetched);
+        } else if !is_asked(live.uid(), plan) {
+            ask_and_await(&address, &live, "fetch the newest commit", "until it is fetched", plan);
         }
         let kustomization = ask(&parent.address, &parent.object, "apply everything in that commit", plan);
         let wait = Wait::Commit { kustomization, source: address };
         plan.step(Verb::Wait, &parent.address, "until the commit is applied", Op::Wait(wait));
         Ok(())
     }
+
+    /// Adds the steps that let a commit which is on its way arrive. Without a new commit, the Kustomization does not
+    /// run. A Git that is failing already is no reason to hold up a resume.
+    pub async fn plan_catch_up(&self, context: &Context, plan: &mut Plan) -> anyhow::Result<()> {
+        let Some(Parent { address: parent, kustomization, .. }) = &self.parent else { return Ok(()) };
+        let Some(key) = kustomization.source.as_ref().filter(|_| self.why_stopped().is_none()) else { return Ok(()) };
+        let Some(ClusterObject { address, live }) = context.visible_source(key).await? else { return Ok(()) };
+        let source = Source::new(&live);
+        let is_failing = kustomization.condition(ConditionType::Ready).is_none_or(Condition::is_false)
+            && !kustomization.has_applied(&source.revision);
+        let is_fetching = source.ready.as_ref().is_some_and(|ready| !ready.is_false());
+        if is_failing || !is_fetching {
+            let culprit = if is_fetching { self.hr.applier.name() } else { key.to_string() };
+            plan.warn(format!(
+                "{culprit} is not ready, so Flux deploys the spec that {} has in the cluster, whatever Git says now",
+                self.hr.key
+            ));
+            return Ok(());
+        }
+        if !is_asked(live.uid(), plan) && can_fetch(context, &address, &source).await? {
+            ask_and_await(&address, &live, "fetch the newest commit", "until it is fetched", plan);
+        }
+        let awaits_it =
+            |op: &Op| matches!(op, Op::Wait(Wait::Commit { kustomization, .. }) if kustomization.address == *parent);
+        if !plan.steps.iter().any(|step| awaits_it(&step.op)) {
+            let kustomization = Asked { address: parent.clone(), handled_before: Vec::new() };
+            let wait = Wait::Commit { kustomization, source: address };
+            plan.step(Verb::Wait, parent, "until the commit is applied, then plan again", Op::Wait(wait));
+        }
+        Ok(())
+    }
+}
+
+async fn can_fetch(context: &Context, address: &Address, source: &Source) -> anyhow::Result<bool> {
+    // Nothing answers a request to an ExternalArtifact.
+    let has_controller = source.key.known_kind().is_some_and(|kind| kind != SourceKind::ExternalArtifact);
+    Ok(has_controller && !source.is_suspended && context.client().may("patch", address).await?)
+}
+
+/// Adds the step that takes a Flux object out of the hands of the Kustomization called `applier`.
+pub fn add_hold(address: &Address, uid: &str, applier: &str, hold: &GitHold, plan: &mut Plan) {
+    let annotations = json!({KUSTOMIZE_RECONCILE: "disabled", GIT_HOLD: json!(hold).to_string()});
+    let patch = GuardedPatch::merge(address, uid, json!({"metadata": {"annotations": annotations}}));
+    let detail = format!("{applier} does not update it from Git until it is resumed");
+    plan.step(Verb::Hold, address, detail, Op::Patch(patch));
 }
 
 /// Whether the Kustomization's `spec.ignore` covers this field of an object. `pointer` is a JSON Pointer.
@@ -260,7 +319,7 @@ mod tests {
     }
 
     #[test]
-    fn git_threatens_a_suspend_only_while_it_enforces_that_field() {
+    fn git_threatens_a_suspend_if_it_will_enforce_that_field() {
         let declared = |suspend| applied(Some(suspend), "kustomize-controller");
         let opted_out = declared(false).with("metadata.annotations", json!({KUSTOMIZE_RECONCILE: "disabled"}));
         for (case, hr, spec, expected) in [
@@ -269,7 +328,7 @@ mod tests {
             ("Git says true", declared(true), json!({}), Threat::None),
             ("kubectl suspended it", applied(Some(true), "kubectl-patch"), json!({}), Threat::Certain),
             ("a suspend hides what Git says", applied(Some(true), "flux"), json!({}), Threat::Possible),
-            ("the Kustomization is suspended", declared(false), json!({"suspend": true}), Threat::None),
+            ("the Kustomization is suspended", declared(false), json!({"suspend": true}), Threat::Certain),
             ("it ignores the spec", declared(false), json!({"ignore": [{"paths": ["/spec"]}]}), Threat::None),
             (
                 "it ignores another field",

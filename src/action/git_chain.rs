@@ -19,7 +19,7 @@ pub async fn read_applier(context: &Context, key: &ApplierKey) -> anyhow::Result
 }
 
 /// Why the applier with this key, which is `live` now, does not apply `child`.
-pub fn why_not_applying(key: &ApplierKey, live: &Value, child: &Value) -> Option<String> {
+fn why_not_applying(key: &ApplierKey, live: &Value, child: &Value) -> Option<String> {
     if ApplierStatus::new(key.kind, live).is_suspended {
         return Some(format!("{key} is suspended"));
     }

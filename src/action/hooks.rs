@@ -3,14 +3,13 @@
 use anyhow::{Context as _, bail};
 use serde_json::Value;
 
-use super::cascade::{self, DeletionScope, Fate, add_detaches};
 use super::cluster_object::ClusterObject;
+use super::gate::{Candidate, Fate, Gate, KeepReason, Role, add_detaches};
 use super::op::{HookObject, HookRun, Op};
 use super::plan::{Plan, Verb};
 use super::version::Version;
 use crate::cluster::{Mutation, Write};
-use crate::flux::Ownership;
-use crate::helm::{DeletePolicy, Hook, HookEvent, Record, merge};
+use crate::helm::{DeletePolicy, Hook, HookEvent, Object, Record, merge};
 
 /// How the hooks' objects are written.
 #[derive(Clone, Copy)]
@@ -23,8 +22,13 @@ pub fn of(record: &Record, event: HookEvent) -> impl Iterator<Item = &Hook> {
     record.hooks().iter().filter(move |hook| hook.runs_on(event))
 }
 
+/// The objects of the hooks for these events.
+pub fn objects_of(record: &Record, events: [HookEvent; 2]) -> impl Iterator<Item = &Object> {
+    events.into_iter().flat_map(|event| of(record, event)).flat_map(|hook| &hook.manifest.objects)
+}
+
 pub async fn plan(
-    scope: &DeletionScope<'_>,
+    gate: &Gate<'_>,
     record: &Record,
     event: HookEvent,
     writer: HookWriter<'_>,
@@ -46,7 +50,7 @@ pub async fn plan(
         };
         let mut fates = Vec::new();
         for object in &hook.manifest.objects {
-            let client = scope.context.client();
+            let client = gate.context.client();
             let resource = client.resource(object.api_version(), &object.id.kind).await;
             let resource = resource.with_context(|| format!("hook {} cannot run", object.id))?;
             let address = resource.at(&object.id.namespace, &object.id.name);
@@ -54,10 +58,10 @@ pub async fn plan(
             let object =
                 HookObject { address, body: merge::prepared(&object.body), leftover: live.as_ref().map(Version::of) };
             if let Some(live) = live {
-                let fate = check_leftover(scope, &run, &object, live, plan).await?;
+                let fate = check_leftover(gate, &run, &object, live, plan).await?;
                 fates.extend(fate);
             }
-            rehearse(scope, &run, &object).await?;
+            rehearse(gate, &run, &object).await?;
             run.objects.push(object);
         }
         let Some(address) = run.objects.first().map(|object| object.address.clone()) else { continue };
@@ -74,7 +78,7 @@ pub async fn plan(
 
 /// Helm deletes or overwrites whatever has a hook's name. That must not be data, or another release's object.
 async fn check_leftover(
-    scope: &DeletionScope<'_>,
+    gate: &Gate<'_>,
     run: &HookRun,
     object: &HookObject,
     live: Value,
@@ -82,9 +86,6 @@ async fn check_leftover(
 ) -> anyhow::Result<Option<Fate>> {
     const WAY_OUT: &str = "delete that object yourself, or use the no-hooks option";
     let address = &object.address;
-    if let Ownership::Other(owner) = Ownership::of(&live, scope.ours) {
-        bail!("hook {address} would replace an object of {owner}; {WAY_OUT}");
-    }
     if !run.deletes(object, DeletePolicy::BeforeHookCreation) {
         if !run.is_server_side {
             bail!(
@@ -97,23 +98,29 @@ async fn check_leftover(
         }
     }
     plan.back_up(live.clone());
-    if !run.ever_deletes(object) {
-        return Ok(None);
+    let is_deleted_afterwards =
+        [DeletePolicy::HookSucceeded, DeletePolicy::HookFailed].into_iter().any(|policy| run.deletes(object, policy));
+    let found = ClusterObject { address: address.clone(), live };
+    let fate =
+        gate.assess(&[Candidate { found, role: Role::Hook { is_made_again: !is_deleted_afterwards } }]).await?.pop();
+    match fate {
+        Some(Fate::Keep(obstacle)) if run.ever_deletes(object) => {
+            bail!("hook {address} would be deleted and made again, but {obstacle}; {WAY_OUT}")
+        }
+        Some(Fate::Keep(obstacle @ (KeepReason::Foreign(_) | KeepReason::Shared(_)))) => {
+            bail!("hook {address} would be overwritten, but {obstacle}; {WAY_OUT}")
+        }
+        fate => Ok(fate.filter(|_| run.ever_deletes(object))),
     }
-    let fate = cascade::assess(scope, &[ClusterObject { address: address.clone(), live }]).await?.pop();
-    if let Some(Fate::Keep(obstacle)) = &fate {
-        bail!("hook {address} would be deleted and made again, but {obstacle}; {WAY_OUT}");
-    }
-    Ok(fate)
 }
 
 /// Only a malformed object is sure to fail later too: an earlier hook may create what this one needs.
-async fn rehearse(scope: &DeletionScope<'_>, run: &HookRun, object: &HookObject) -> anyhow::Result<()> {
+async fn rehearse(gate: &Gate<'_>, run: &HookRun, object: &HookObject) -> anyhow::Result<()> {
     let is_applied_over = object.leftover.is_some() && !run.deletes(object, DeletePolicy::BeforeHookCreation);
     let body = object.body.clone();
     let change = if is_applied_over { Mutation::Apply(body) } else { Mutation::Create(body) };
     let dry_run = Write::new(&object.address, change).by(&run.manager).dry_run(true);
-    if let Err(error) = scope.context.client().write(&dry_run).await
+    if let Err(error) = gate.context.client().write(&dry_run).await
         && (matches!(error.code(), Some(400 | 422)) || error.is_passing())
     {
         bail!("hook {} would be rejected: {error}", object.address);

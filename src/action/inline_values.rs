@@ -1,7 +1,10 @@
-//! The step that replaces a HelmRelease's `spec.values`.
+//! The steps that replace a HelmRelease's `spec.values`.
+
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::aftermath::{Aftermath, GoAhead};
 use super::context::Context;
 use super::op::{GuardedPatch, Op};
 use super::plan::{Plan, Verb};
@@ -9,6 +12,21 @@ use crate::cluster::Mutation;
 use crate::diff::{Diff, Section, Sentence, Wording, differing_paths};
 use crate::flux::HelmRelease;
 use crate::json::FieldPath;
+use crate::render::WhatIf;
+
+/// Adds what must come before a change of this HelmRelease's values, or refuses it.
+pub async fn plan_precautions(
+    context: &Context,
+    hr: &Arc<HelmRelease>,
+    what_if: WhatIf,
+    plan: &mut Plan,
+) -> anyhow::Result<()> {
+    let fleet = context.fleet(plan).await?;
+    let go_ahead = GoAhead::new(hr.clone(), what_if);
+    plan.preview(go_ahead.id(), go_ahead.what_if.clone());
+    Aftermath::new(context, &fleet, plan.request.deletes_data()).of(&go_ahead).await?.add_to(plan)?;
+    Ok(())
+}
 
 pub fn replace_values(context: &Context, hr: &HelmRelease, wanted: &Value, plan: &mut Plan) {
     let current = hr.inline_values();

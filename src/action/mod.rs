@@ -1,14 +1,16 @@
 //! Everything that writes. Each action in `plans` makes a `Plan`; the executor in `run` rechecks, applies and reports.
 
+mod aftermath;
 mod apply;
 mod backup;
-mod cascade;
+mod census;
 mod cluster_object;
 mod context;
 mod drift;
 mod existence;
 mod files;
 mod forecast;
+mod gate;
 mod git;
 mod git_chain;
 mod hooks;
@@ -18,11 +20,12 @@ mod journal;
 mod neighbours;
 mod next_attempt;
 mod op;
+mod placement;
 mod plan;
 mod planner;
 mod plans;
+mod protection;
 mod recheck;
-mod rehearsal;
 mod removal;
 mod request;
 mod retry;
@@ -32,11 +35,12 @@ mod sources;
 mod trigger;
 mod version;
 
+pub use aftermath::RENDERS_AT_ONCE;
 pub use context::Context;
 pub use forecast::{Forecast, removals};
 pub use git::PROBE;
 pub use journal::{Journal, JournalEntry, RunPhase};
 pub use plan::{Plan, Step, StepEffect, StepStatus, Verb};
 pub use planner::plan;
-pub use request::{Cleanup, Deletion, Holding, NeedsSwitch, Reconcile, Request, Rollback, Switch};
+pub use request::{Cleanup, Deletion, Holding, NeedsSwitch, Reconcile, Repair, Request, Resume, Rollback, Switch};
 pub use run::{Cancel, Observer, Report, execute};

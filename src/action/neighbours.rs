@@ -11,8 +11,7 @@ use super::in_force::records_in_force;
 use super::plan::Plan;
 use crate::cluster::{Address, BlindSpot};
 use crate::flux::Owner;
-use crate::helm::{Driver, Object, ObjectId, Status, StorageKey, Summary};
-use crate::k8s::is_built_in;
+use crate::helm::{Driver, Object, Status, StorageKey, Summary};
 use crate::store::{Feed, Fleet, RecordError, Release};
 
 #[derive(Default)]
@@ -107,8 +106,14 @@ impl Neighbours {
     /// The release with the best claim to an object, among those that list it and are not in `except`.
     pub fn release_listing(&self, address: &Address, except: &[Owner]) -> Option<&Arc<Summary>> {
         let candidates = self.revisions.iter().filter(|other| !except.contains(&owner_of(other)));
-        let listing = candidates.filter(|other| other.objects.iter().any(|listed| is_at(&listed.id, address)));
+        let listing = candidates.filter(|other| other.objects.iter().any(|listed| listed.id.is_at(address)));
         listing.max_by_key(|other| (!other.meta.key.driver.is_helm2(), other.origin.is_some(), other.deployed_at))
+    }
+
+    /// A release that is not in `except`, and that has a hook at this address.
+    pub fn release_with_hook(&self, address: &Address, except: &[Owner]) -> Option<&Arc<Summary>> {
+        let mut candidates = self.revisions.iter().filter(|other| !except.contains(&owner_of(other)));
+        candidates.find(|other| other.hooks.iter().any(|hook| hook.id.is_at(address)))
     }
 
     /// The releases that list one of these objects too, and whose newest revision is not deployed.
@@ -129,21 +134,15 @@ impl Neighbours {
 }
 
 pub fn owner_of(revision: &Summary) -> Owner {
-    Owner::release(&revision.namespace, &revision.meta.key.name)
+    Owner::release(revision.copied_to.as_ref().unwrap_or(&revision.namespace), &revision.meta.key.name)
 }
 
 /// The owners that this release's own objects may be marked with.
 pub fn owners(release: &Release, revision: &Summary) -> Vec<Owner> {
     let claimants = release.claimants.iter().map(|hr| Owner::Legacy(hr.key.clone()));
-    claimants.chain([owner_of(revision)]).collect()
-}
-
-/// Whether a manifest's object is the one at this address.
-pub fn is_at(id: &ObjectId, address: &Address) -> bool {
-    let group = address.resource.group();
-    // Built-in kinds have moved between groups, as Ingress did, and stayed the same objects.
-    let is_same_group = id.group == group || (is_built_in(&id.group) && is_built_in(group));
-    // A manifest gives a namespace to a cluster-scoped custom kind too.
-    let is_same_namespace = !address.resource.namespaced || id.namespace == address.namespace;
-    id.name == address.name && id.kind == address.resource.kind && is_same_group && is_same_namespace
+    let original = revision.copied_to.clone().map(|namespace| Owner::Copy {
+        namespace,
+        original: Box::new(Owner::release(&revision.namespace, &revision.meta.key.name)),
+    });
+    claimants.chain([owner_of(revision)]).chain(original).collect()
 }

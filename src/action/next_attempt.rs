@@ -1,9 +1,11 @@
 //! What comes after a fix that takes an obstacle out of Helm's way.
 
+use super::aftermath::{Aftermath, GoAhead};
 use super::context::Context;
 use super::plan::Plan;
 use super::trigger::Trigger;
 use crate::flux::HelmRelease;
+use crate::render::WhatIf;
 use crate::store::{Fleet, Release};
 
 #[derive(Debug, PartialEq, Eq)]
@@ -54,8 +56,15 @@ pub async fn plan_next_attempt(
         NextAttempt::AfterReset => {
             if let Some(hr) = &release.hr {
                 let reset = Trigger { reset: true, ..Trigger::default() };
+                let go_ahead = GoAhead::new(hr.clone(), WhatIf::default());
+                let precautions = Aftermath::new(context, fleet, plan.request.deletes_data()).of(&go_ahead).await?;
+                // Flux may try again by itself as soon as the obstacle has gone, so these steps come first.
+                let fixing_steps = plan.steps.len();
+                let lifting = precautions.add_to(plan)?;
+                plan.steps.rotate_left(fixing_steps);
                 reset.ask(hr, plan);
                 reset.await_answer(context, fleet, hr, plan).await?;
+                lifting.after_upgrade(release.storage(), plan);
             }
         }
     }

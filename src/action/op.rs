@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::apply::Apply;
+use super::protection::Protection;
 use super::version::{Digest, Outdated, Version, content};
 use crate::cluster::{Address, Mutation, Resource, Write};
 use crate::helm::{DeletePolicy, RecordMeta, Status, StorageKey};
@@ -22,6 +23,21 @@ pub enum Op {
     Disown {
         address: Address,
         manager: &'static str,
+    },
+    /// Takes off a protection that hrtop has added, unless the object still needs it.
+    Unprotect {
+        address: Address,
+        protection: Protection,
+    },
+    /// Gives an object that was detached the owners that it has in a backup.
+    Reattach {
+        address: Address,
+        saved: Value,
+    },
+    /// Binds a retained volume to the claim that has been restored for it.
+    Rebind {
+        volume: Address,
+        claim: Address,
     },
     Apply(Box<Apply>),
     Delete {
@@ -122,6 +138,8 @@ pub enum Wait {
         address: Address,
         uid: String,
     },
+    /// Until a claim has its volume.
+    Bound(Address),
     /// Fails unless all these objects exist and will stay.
     Restored(Vec<Address>),
 }
@@ -256,7 +274,10 @@ impl Op {
     pub fn rights(&self) -> Vec<Right> {
         match self {
             Op::Patch(patch) => vec![ApiVerb::Patch.on(&patch.address)],
-            Op::Disown { address, .. } => vec![ApiVerb::Patch.on(address)],
+            Op::Disown { address, .. }
+            | Op::Unprotect { address, .. }
+            | Op::Reattach { address, .. }
+            | Op::Rebind { volume: address, .. } => vec![ApiVerb::Patch.on(address)],
             Op::Restore { address, .. } => vec![ApiVerb::Create.on(address)],
             Op::OpenRecord(record) => vec![ApiVerb::Create.on(&record.address)],
             Op::Delete { address, .. } => vec![ApiVerb::Delete.on(address)],
@@ -280,6 +301,9 @@ impl Op {
             Op::Nothing
             | Op::Patch(_)
             | Op::Disown { .. }
+            | Op::Unprotect { .. }
+            | Op::Reattach { .. }
+            | Op::Rebind { .. }
             | Op::Restore { .. }
             | Op::Collected(_)
             | Op::OpenRecord(_)
@@ -314,7 +338,13 @@ impl Op {
                 Digest::of(&json!(["manifest", "config", "apply_method"].map(|field| record.body.at(field))))
             }
             Op::SetStatus { record, status, .. } => Digest::of(&json!([record.uid, status])),
-            Op::Nothing | Op::Disown { .. } | Op::CloseRecord(_) | Op::Wait(_) => Digest::of(&Value::Null),
+            Op::Nothing
+            | Op::Disown { .. }
+            | Op::Unprotect { .. }
+            | Op::Reattach { .. }
+            | Op::Rebind { .. }
+            | Op::CloseRecord(_)
+            | Op::Wait(_) => Digest::of(&Value::Null),
         }
     }
 }

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::apply::Apply;
 use super::op::{Invariant, Op};
+use super::placement::Placement;
 use super::recheck::{Footprint, Preparation};
 use super::request::Request;
 use super::version::{Digest, content};
@@ -20,7 +21,9 @@ use crate::flux::HelmRelease;
 use crate::helm::{DEFAULT_TIMEOUT, RecordMeta};
 use crate::json::Json;
 use crate::k8s::workload;
+use crate::render::WhatIf;
 use crate::secrets::Secrets;
+use crate::store::ReleaseId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -42,6 +45,8 @@ pub enum Verb {
     HandOver,
     /// Remove an owner reference, so that the garbage collector leaves the object.
     Detach,
+    /// Mark an object, so that Flux does not delete it.
+    Protect,
     Forget,
     Unlock,
     Restore,
@@ -71,7 +76,7 @@ impl Verb {
             Self::Delete => Some(StepEffect::Deletes),
             Self::Restart => Some(StepEffect::RestartsPods),
             Self::Hook => Some(StepEffect::RunsHook),
-            Self::Keep | Self::Detach => Some(StepEffect::Keeps),
+            Self::Keep | Self::Detach | Self::Protect => Some(StepEffect::Keeps),
             Self::Suspend
             | Self::Resume
             | Self::Hold
@@ -134,6 +139,8 @@ pub struct Plan {
     pub diff: Option<Diff>,
     /// What Flux would deploy afterwards, by a preview. It is only shown, and is no part of what is confirmed.
     pub outlook: Vec<Sentence>,
+    /// The releases that Flux may upgrade afterwards, each with what its preview supposes.
+    pub previews: Vec<(ReleaseId, WhatIf)>,
     /// Each as `namespace/name`.
     pub releases: Vec<String>,
     /// How long each wait may take, unless the user says otherwise.
@@ -153,6 +160,8 @@ pub struct Plan {
     pub(super) footprint: Footprint,
     /// The newest record of each release it is about.
     pub(super) newest: Vec<RecordMeta>,
+    /// Where each of them keeps its objects.
+    pub(super) stored: Vec<Placement>,
     /// The run that wrote the newest record, if hrtop did.
     pub(super) newest_run: Option<String>,
     /// An earlier run of ours stopped halfway through this, so the hooks that it left are ours to replace.
@@ -174,6 +183,7 @@ impl Plan {
             name_to_type: None,
             diff: None,
             outlook: Vec::new(),
+            previews: Vec::new(),
             releases: Vec::new(),
             backup: Arc::default(),
             timeout: DEFAULT_TIMEOUT,
@@ -185,6 +195,7 @@ impl Plan {
             detached: BTreeSet::new(),
             footprint: Footprint::default(),
             newest: Vec::new(),
+            stored: Vec::new(),
             newest_run: None,
             is_second_try: false,
             secrets: Secrets::default(),
@@ -200,7 +211,11 @@ impl Plan {
             json!([address.namespace, address.to_string()])
         };
         // A hold notes the commit that is applied now, and a busy repository moves that on while the plan is open.
-        let change = if verb == Verb::Hold { Digest::of(&Value::Null) } else { op.digest() };
+        // A request's token depends on the requests that have been made.
+        let change = match &op {
+            Op::Patch(patch) if matches!(verb, Verb::Hold | Verb::Reconcile) => Digest::of(&json!(patch.uid)),
+            _ => op.digest(),
+        };
         self.steps.push(Step {
             only_relabels: false,
             verb,
@@ -247,11 +262,17 @@ impl Plan {
         self.back_up(live);
     }
 
-    /// Makes the steps so far the preparation, if there are any.
+    /// Makes the steps so far the preparation, if there are any and the plan has no earlier one.
     pub(super) fn end_preparation(&mut self, preparation: Preparation) {
-        if !self.steps.is_empty() {
+        if !self.steps.is_empty() && self.preparation == Preparation::None {
             self.preparation = preparation;
             self.preparing_steps = self.steps.len();
+        }
+    }
+
+    pub(super) fn preview(&mut self, id: ReleaseId, what_if: WhatIf) {
+        if self.previews.iter().all(|(known, _)| *known != id) {
+            self.previews.push((id, what_if));
         }
     }
 

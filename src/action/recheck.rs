@@ -10,8 +10,16 @@ pub enum Preparation {
     None,
     /// Suspend the HelmRelease, and wait until its controller has stopped.
     StopFlux,
+    /// Have the newest commit fetched, so that the rest can be checked against it. `ApplyGit` may follow.
+    FetchGit,
     /// Have the Kustomization apply what Git says now.
     ApplyGit,
+}
+
+impl Preparation {
+    pub fn waits_for_git(self) -> bool {
+        matches!(self, Self::FetchGit | Self::ApplyGit)
+    }
 }
 
 /// All of a plan that a person confirms, as digests of unmasked data.
@@ -50,12 +58,14 @@ pub fn recheck(stage: RecheckStage, confirmed: &Footprint, fresh: &Footprint) ->
     if fresh.helm_releases != confirmed.helm_releases {
         return Verdict::Moved;
     }
-    let does_the_same = fresh.effects == confirmed.effects && is_within(&fresh.warnings, &confirmed.warnings);
+    let has_known_warnings = is_within(&fresh.warnings, &confirmed.warnings);
     let has_same_records = fresh.records == confirmed.records;
     match stage {
         RecheckStage::BeforeWriting => {
-            // A running controller keeps adding revisions, so the rest is compared once it has been stopped.
-            let is_compared_later = fresh.preparation == Preparation::StopFlux;
+            // A running controller keeps adding revisions, and a commit may be on its way. So the rest is compared
+            // once the preparation has settled that.
+            let is_compared_later = fresh.preparation != Preparation::None;
+            let does_the_same = fresh.effects == confirmed.effects && has_known_warnings;
             if !is_within(&fresh.preparing_steps, &confirmed.preparing_steps) {
                 Verdict::Moved
             } else if is_compared_later || (does_the_same && has_same_records) {
@@ -65,12 +75,15 @@ pub fn recheck(stage: RecheckStage, confirmed: &Footprint, fresh: &Footprint) ->
             }
         }
         RecheckStage::AfterPreparation => {
-            let was_undone = fresh.preparation != Preparation::None;
+            let is_next = (confirmed.preparation, fresh.preparation) == (Preparation::FetchGit, Preparation::ApplyGit);
+            let was_undone = fresh.preparation != Preparation::None && !is_next;
+            let does_the_same =
+                fresh.preparing_steps.iter().chain(&fresh.effects).eq(&confirmed.effects) && has_known_warnings;
             if was_undone || (fresh.has_rival && !has_same_records) {
                 Verdict::Moved
             } else if does_the_same {
                 Verdict::Proceed
-            } else if confirmed.preparation == Preparation::ApplyGit || !has_same_records {
+            } else if confirmed.preparation.waits_for_git() || !has_same_records {
                 Verdict::Settled
             } else {
                 Verdict::Moved
@@ -81,7 +94,7 @@ pub fn recheck(stage: RecheckStage, confirmed: &Footprint, fresh: &Footprint) ->
 
 #[cfg(test)]
 mod tests {
-    use super::Preparation::{ApplyGit, StopFlux};
+    use super::Preparation::{ApplyGit, FetchGit, StopFlux};
     use super::RecheckStage::{AfterPreparation, BeforeWriting};
     use super::Verdict::{Moved, Proceed, Settled};
     use super::*;
@@ -134,7 +147,10 @@ mod tests {
             (BeforeWriting, StopFlux, StopFlux, "effect revision", Proceed),
             (BeforeWriting, StopFlux, StopFlux, "more-preparation", Moved),
             (BeforeWriting, StopFlux, StopFlux, "claimant", Moved),
-            (BeforeWriting, ApplyGit, ApplyGit, "effect", Moved),
+            (BeforeWriting, ApplyGit, ApplyGit, "effect", Proceed),
+            (BeforeWriting, ApplyGit, ApplyGit, "more-preparation", Moved),
+            (AfterPreparation, FetchGit, ApplyGit, "", Settled),
+            (AfterPreparation, ApplyGit, FetchGit, "", Moved),
             (AfterPreparation, StopFlux, none, "", Proceed),
             (AfterPreparation, StopFlux, none, "revision", Proceed),
             (AfterPreparation, StopFlux, none, "rival", Proceed),

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use serde_json::Value;
 use strum::{EnumDiscriminants, EnumString, IntoStaticStr};
 
-use crate::helm::{ObjectId, RecordMeta, StorageKey};
+use super::recheck::Preparation;
+use crate::helm::{RecordMeta, StorageKey};
 use crate::json::FieldPath;
+use crate::k8s::ObjectId;
 use crate::store::ReleaseId;
 
 /// The journal and backups store a variant's name in kebab case, so none can be renamed.
@@ -19,11 +21,7 @@ pub enum Request {
         reason: String,
         hold: Holding,
     },
-    Resume {
-        releases: Vec<ReleaseId>,
-        /// Resume the spec as it stands, without having Git applied first.
-        skips_git: bool,
-    },
+    Resume(Resume),
     Rollback(Rollback),
     Cleanup(Cleanup),
     Unlock(ReleaseId),
@@ -36,14 +34,16 @@ pub enum Request {
         base: Value,
         edited: Value,
         hold: Holding,
+        delete_data: bool,
     },
     RemoveValues {
         release: ReleaseId,
         paths: Vec<FieldPath>,
         /// Git has just been applied, so the keys that it sets are known.
         is_git_applied: bool,
+        delete_data: bool,
     },
-    RestoreDrift(ReleaseId),
+    RestoreDrift(Repair),
     /// No workloads means all of them. A workload without a namespace is looked for in every one that the release uses.
     Restart(ReleaseId, Vec<ObjectId>),
     /// Deletes objects that are marked as the release's, and that none of its manifests lists.
@@ -51,15 +51,15 @@ pub enum Request {
     /// Deletes what earlier runs of hooks left, and has Flux try again.
     DeleteHooks(Deletion),
     /// Gives live workloads the update strategy that the last upgrade could not switch to, and has Flux try again.
-    SwitchStrategy(ReleaseId),
+    SwitchStrategy(Repair),
     /// Rewrites the API versions in stored manifests that the cluster no longer serves, and has Flux try again.
-    MapRemovedApis(ReleaseId),
+    MapRemovedApis(Repair),
     /// Suspends the Kustomizations that apply these releases.
     SuspendKustomization {
         releases: Vec<ReleaseId>,
         reason: String,
     },
-    ResumeKustomization(Vec<ReleaseId>),
+    ResumeKustomization(Resume),
 }
 
 impl ActionKind {
@@ -123,6 +123,30 @@ pub struct Reconcile {
     pub with_source: bool,
     /// First has all that stands between Git and the HelmRelease apply the newest commit.
     pub from_git: bool,
+    pub delete_data: bool,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Resume {
+    pub releases: Vec<ReleaseId>,
+    /// Resume the spec as it stands, without having Git applied first.
+    pub skips_git: bool,
+    /// The newest commit has just been fetched.
+    pub is_fetched: bool,
+    pub delete_data: bool,
+}
+
+impl Resume {
+    pub fn new(releases: Vec<ReleaseId>) -> Self {
+        Self { releases, ..Self::default() }
+    }
+}
+
+/// A fix that needs nothing but its release.
+#[derive(Clone, PartialEq)]
+pub struct Repair {
+    pub release: ReleaseId,
+    pub delete_data: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -132,6 +156,8 @@ pub struct Rollback {
     pub revision: Option<u32>,
     /// The target as it was last seen, for when a loop prunes it while the plan is on screen.
     pub remembered: Option<RecordMeta>,
+    /// hrtop chose the revision and not a person, so a rollback that would change nothing is refused.
+    pub is_suggested: bool,
     pub no_hooks: bool,
     pub delete_data: bool,
     pub wait: bool,
@@ -144,6 +170,7 @@ impl Rollback {
             release,
             revision,
             remembered: None,
+            is_suggested: revision.is_none(),
             no_hooks: false,
             delete_data: false,
             wait: false,
@@ -184,6 +211,7 @@ impl Request {
                 (Switch::Reset, Flag(&mut reconcile.reset)),
                 (Switch::WithSource, Flag(&mut reconcile.with_source)),
                 (Switch::FromGit, Flag(&mut reconcile.from_git)),
+                (Switch::DeleteData, Flag(&mut reconcile.delete_data)),
             ],
             Self::Rollback(rollback) => vec![
                 (Switch::Wait, Flag(&mut rollback.wait)),
@@ -200,18 +228,23 @@ impl Request {
             Self::DeleteStrays(deletion) | Self::DeleteHooks(deletion) => {
                 vec![(Switch::DeleteData, Flag(&mut deletion.delete_data))]
             }
-            Self::Suspend { hold, .. } | Self::EditValues { hold, .. } => vec![(Switch::Hold, Hold(hold))],
-            Self::Resume { skips_git, .. } => vec![(Switch::SkipGit, Flag(skips_git))],
+            Self::Suspend { hold, .. } => vec![(Switch::Hold, Hold(hold))],
+            Self::EditValues { hold, delete_data, .. } => {
+                vec![(Switch::Hold, Hold(hold)), (Switch::DeleteData, Flag(delete_data))]
+            }
+            Self::Resume(Resume { skips_git, delete_data, .. }) => {
+                vec![(Switch::SkipGit, Flag(skips_git)), (Switch::DeleteData, Flag(delete_data))]
+            }
+            Self::RemoveValues { delete_data, .. }
+            | Self::ResumeKustomization(Resume { delete_data, .. })
+            | Self::RestoreDrift(Repair { delete_data, .. })
+            | Self::SwitchStrategy(Repair { delete_data, .. })
+            | Self::MapRemovedApis(Repair { delete_data, .. }) => vec![(Switch::DeleteData, Flag(delete_data))],
             Self::Unlock(_)
             | Self::DropRecord(..)
             | Self::Restore(_)
-            | Self::RemoveValues { .. }
-            | Self::RestoreDrift(_)
             | Self::Restart(..)
-            | Self::SwitchStrategy(_)
-            | Self::MapRemovedApis(_)
-            | Self::SuspendKustomization { .. }
-            | Self::ResumeKustomization(_) => Vec::new(),
+            | Self::SuspendKustomization { .. } => Vec::new(),
         }
     }
 
@@ -238,6 +271,10 @@ impl Request {
         }
     }
 
+    pub(super) fn deletes_data(&self) -> bool {
+        self.switches().contains(&(Switch::DeleteData, true))
+    }
+
     /// Why the release or its Kustomization is suspended. `None` for a request that suspends nothing.
     pub fn reason(&self) -> Option<&str> {
         if let Self::Suspend { reason, .. } | Self::SuspendKustomization { reason, .. } = self {
@@ -254,10 +291,11 @@ impl Request {
     }
 
     /// The request for what is left once a plan's preparation has run.
-    pub(super) fn after_preparation(&self) -> Self {
+    pub(super) fn after(&self, preparation: Preparation) -> Self {
         let mut rest = self.clone();
-        if let Self::Resume { skips_git, .. } = &mut rest {
-            *skips_git = true;
+        if let Self::Resume(resume) | Self::ResumeKustomization(resume) = &mut rest {
+            resume.is_fetched = true;
+            resume.skips_git |= preparation == Preparation::ApplyGit;
         }
         if let Self::RemoveValues { is_git_applied, .. } = &mut rest {
             *is_git_applied = true;

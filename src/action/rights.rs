@@ -7,7 +7,8 @@ use super::context::{CONCURRENCY, Context};
 use super::op::Right;
 use super::plan::Plan;
 use crate::cluster;
-use crate::store::Release;
+use crate::flux::Component;
+use crate::store::{Fleet, Release};
 use crate::text::some_of;
 
 /// A missing right should stop an action before its first write, not halfway through.
@@ -21,9 +22,16 @@ pub async fn check_own(context: &Context, plan: &Plan) -> anyhow::Result<()> {
 }
 
 /// hrtop writes with the user's rights, which may go beyond what Flux is allowed to do for a tenant.
-pub async fn warn_beyond_account(context: &Context, release: &Release, plan: &mut Plan) -> anyhow::Result<()> {
+pub async fn warn_beyond_account(
+    context: &Context,
+    fleet: &Fleet,
+    release: &Release,
+    plan: &mut Plan,
+) -> anyhow::Result<()> {
     for hr in &release.claimants {
-        let Some(name) = &hr.service_account else { continue };
+        let controllers = fleet.controllers_of(Component::Helm, &hr.key.namespace, &hr.labels);
+        let default = controllers.iter().find_map(|controller| controller.default_service_account.as_ref());
+        let Some(name) = hr.service_account.as_ref().or(default) else { continue };
         let account = format!("service account {}/{name}", hr.key.namespace);
         let needed = plan.steps.iter().flat_map(|step| step.op.object_writes()).collect();
         match missing(context, Some((&hr.key.namespace, name)), needed).await {

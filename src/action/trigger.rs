@@ -92,11 +92,15 @@ fn is_helm_controller_down(fleet: &Fleet, hr: &HelmRelease) -> bool {
 
 /// Adds a step that asks a source, a Kustomization or a ResourceSet to reconcile.
 pub fn ask(address: &Address, object: &Value, detail: &str, plan: &mut Plan) -> Asked {
-    // A plan may ask one object twice, so each step's token is a nanosecond later than the one before.
-    let token = |step: usize| plan.made_at + SignedDuration::from_nanos(step as i64);
     let mut handled_before = earlier_tokens(object);
-    handled_before.extend((0..plan.steps.len()).map(|step| token(step).to_string()));
-    let patch = Trigger::default().patch(token(plan.steps.len()));
+    let bodies = requests_to(object.uid(), plan).filter_map(|patch| patch.change.body());
+    handled_before.extend(bodies.filter_map(|body| body.annotation(REQUESTED_AT)).map(str::to_owned));
+    // A run may ask one object several times, and each request needs a token of its own.
+    let mut token = plan.made_at;
+    while handled_before.contains(&token.to_string()) {
+        token += SignedDuration::from_nanos(1);
+    }
+    let patch = Trigger::default().patch(token);
     plan.step(Verb::Reconcile, address, detail, Op::Patch(GuardedPatch::merge(address, object.uid(), patch)));
     Asked { address: address.clone(), handled_before }
 }
@@ -109,8 +113,14 @@ pub fn ask_and_await(address: &Address, object: &Value, detail: &str, wait_detai
 
 /// Whether the plan already asks the object with this UID. Releases can share a source or a Kustomization.
 pub fn is_asked(uid: &str, plan: &Plan) -> bool {
-    let mut requests = plan.steps.iter().filter(|step| step.verb == Verb::Reconcile);
-    requests.any(|step| matches!(&*step.op, Op::Patch(patch) if patch.uid == uid))
+    requests_to(uid, plan).next().is_some()
+}
+
+fn requests_to<'a>(uid: &'a str, plan: &'a Plan) -> impl Iterator<Item = &'a GuardedPatch> {
+    plan.steps.iter().filter_map(move |step| match &*step.op {
+        Op::Patch(patch) if step.verb == Verb::Reconcile && patch.uid == uid => Some(patch),
+        _ => None,
+    })
 }
 
 /// A request that is still unanswered counts too: the pass that answers it may have begun before ours.

@@ -12,8 +12,8 @@ use tokio::sync::oneshot;
 
 use super::app::App;
 use super::args::{Format, Global, WriteCommand};
-use super::signals;
 use super::output::{CommandOutcome, Spinner, print_lines, say, say_lines};
+use super::signals;
 use crate::action::{Plan, Report, StepStatus};
 use crate::cluster::Error;
 use crate::helm::DEFAULT_TIMEOUT;

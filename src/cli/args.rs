@@ -8,7 +8,7 @@ use clap::{Parser, Subcommand, ValueEnum};
 use crate::cluster::Selector;
 use crate::config::ThemeName;
 use crate::diagnose::Code;
-use crate::helm::ObjectId;
+use crate::k8s::ObjectId;
 use crate::text::parse_duration;
 
 const EXAMPLES: &str = "\
@@ -354,6 +354,8 @@ pub enum WriteCommand {
         /// First fetch the newest commit and reconcile the Kustomizations that apply the HelmRelease
         #[arg(long)]
         from_git: bool,
+        #[command(flatten)]
+        data: DataFlag,
     },
     /// Stop Flux from reconciling a HelmRelease
     Suspend {
@@ -378,6 +380,8 @@ pub enum WriteCommand {
         /// Resume the Kustomization that applies it, and not the HelmRelease
         #[arg(long, conflicts_with = "skip_git")]
         kustomization: bool,
+        #[command(flatten)]
+        data: DataFlag,
     },
     /// Roll back to an earlier revision, suspending the HelmRelease first
     Rollback {
@@ -423,7 +427,7 @@ pub enum WriteCommand {
         /// The finding's code, as `hrtop doctor` prints it
         #[arg(hide_possible_values = true)]
         code: Code,
-        /// Let a fix that deletes objects also delete those that hold data
+        /// Let the fix, or the upgrade that follows it, delete or overwrite data
         #[arg(long)]
         delete_data: bool,
     },
@@ -464,12 +468,19 @@ pub struct DeletionFlags {
 }
 
 #[derive(clap::Args)]
+pub struct DataFlag {
+    /// Go on even if Flux will then delete volume claims or other data
+    #[arg(long)]
+    pub delete_data: bool,
+}
+
+#[derive(clap::Args)]
 pub struct HoldFlags {
-    /// Also stop the Kustomization from updating this HelmRelease from Git until it is resumed. A rollback does this
-    /// by default if Git would otherwise undo it
+    /// Also stop the Kustomization from updating this HelmRelease from Git until it is resumed. This is the default
+    /// if Git would otherwise undo the suspend
     #[arg(long, conflicts_with = "no_hold")]
     pub hold: bool,
-    /// Let the Kustomization keep updating this HelmRelease from Git
+    /// Add no hold, and go on even if Git or an umbrella release will undo the suspend
     #[arg(long)]
     pub no_hold: bool,
 }

@@ -5,7 +5,7 @@ use anyhow::{Context as _, bail, ensure};
 use super::app::App;
 use super::args::{Confirm, Global, HoldFlags, WriteCommand};
 use super::fix::ChosenFix;
-use crate::action::{Cleanup, Holding, Reconcile, Request, Rollback, Switch};
+use crate::action::{Cleanup, Holding, Reconcile, Request, Resume, Rollback, Switch};
 use crate::helm::StorageKey;
 use crate::query::Naming;
 use crate::store::ReleaseId;
@@ -39,29 +39,29 @@ impl WriteCommand {
     /// For `hrtop fix`, also returns the finding to follow afterwards.
     pub async fn request(&self, app: &App) -> anyhow::Result<(Request, Option<ChosenFix>)> {
         let request = match self {
-            Self::Reconcile { target, force, reset, with_source, from_git } => Request::Reconcile(Reconcile {
+            Self::Reconcile { target, force, reset, with_source, from_git, data } => Request::Reconcile(Reconcile {
                 releases: releases(app, &target.names).await?,
                 force: *force,
                 reset: *reset,
                 with_source: *with_source,
                 from_git: *from_git,
+                delete_data: data.delete_data,
             }),
             Self::Suspend { target, reason, kustomization: true, .. } => {
                 Request::SuspendKustomization { releases: releases(app, &target.names).await?, reason: reason.clone() }
             }
-            Self::Resume { target, kustomization: true, .. } => {
-                Request::ResumeKustomization(releases(app, &target.names).await?)
-            }
             Self::Suspend { target, reason, hold, kustomization: false } => Request::Suspend {
                 releases: releases(app, &target.names).await?,
                 reason: reason.clone(),
-                hold: hold.or(Holding::Never),
+                hold: hold.holding(),
             },
-            Self::Resume { target, skip_git, kustomization: false } => {
-                Request::Resume { releases: releases(app, &target.names).await?, skips_git: *skip_git }
+            Self::Resume { target, skip_git, kustomization, data } => {
+                let releases = releases(app, &target.names).await?;
+                let resume = Resume { skips_git: *skip_git, delete_data: data.delete_data, ..Resume::new(releases) };
+                if *kustomization { Request::ResumeKustomization(resume) } else { Request::Resume(resume) }
             }
             Self::Rollback { target, revision, deletion, wait, hold } => Request::Rollback(Rollback {
-                hold: hold.or(Holding::IfNeeded),
+                hold: hold.holding(),
                 no_hooks: deletion.no_hooks,
                 delete_data: deletion.delete_data,
                 wait: *wait,
@@ -95,13 +95,13 @@ impl WriteCommand {
 }
 
 impl HoldFlags {
-    fn or(&self, default: Holding) -> Holding {
+    fn holding(&self) -> Holding {
         if self.hold {
             Holding::Always
         } else if self.no_hold {
             Holding::Never
         } else {
-            default
+            Holding::IfNeeded
         }
     }
 }

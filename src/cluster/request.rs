@@ -5,6 +5,8 @@ use std::fmt;
 
 use serde_json::Value;
 
+use crate::json::Json;
+
 /// A kind of object, at one version of its API.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Resource {
@@ -22,6 +24,7 @@ impl Resource {
     pub const EVENT: Self = Self::known("v1", "Event", "events", true);
     pub const NAMESPACE: Self = Self::known("v1", "Namespace", "namespaces", false);
     pub const CLAIM: Self = Self::known("v1", "PersistentVolumeClaim", "persistentvolumeclaims", true);
+    pub const VOLUME: Self = Self::known("v1", "PersistentVolume", "persistentvolumes", false);
     pub const DEPLOYMENT: Self = Self::known("apps/v1", "Deployment", "deployments", true);
     pub const STATEFUL_SET: Self = Self::known("apps/v1", "StatefulSet", "statefulsets", true);
     pub const DAEMON_SET: Self = Self::known("apps/v1", "DaemonSet", "daemonsets", true);
@@ -43,6 +46,16 @@ impl Resource {
             kind: Cow::Borrowed(kind),
             plural: Cow::Borrowed(plural),
             namespaced,
+        }
+    }
+
+    /// What a CRD makes the cluster serve at this version.
+    pub fn defined_by(crd: &Value, version: &str) -> Self {
+        Self {
+            api_version: format!("{}/{version}", crd.text("spec.group")).into(),
+            kind: crd.text("spec.names.kind").to_owned().into(),
+            plural: crd.text("spec.names.plural").to_owned().into(),
+            namespaced: crd.text("spec.scope") == "Namespaced",
         }
     }
 

@@ -3,7 +3,8 @@
 use super::cause::Cause;
 use super::facts::Facts;
 use crate::diff::{Change, ChangeKind, Sentence, Wording};
-use crate::helm::{ObjectId, Status};
+use crate::helm::Status;
+use crate::k8s::ObjectId;
 
 pub const SHOWN: usize = 6;
 

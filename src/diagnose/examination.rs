@@ -7,9 +7,9 @@ use jiff::Timestamp;
 
 use crate::cluster::BlindSpot;
 use crate::diff::Change;
-use crate::helm::{DecodeError, ObjectId, Summary};
+use crate::helm::{DecodeError, Summary};
 use crate::json::FieldPath;
-use crate::k8s::{Event, Pod, WorkloadKey};
+use crate::k8s::{Event, ObjectId, Pod, WorkloadKey};
 use crate::store::Origin;
 
 /// What reading a release's records, references and live objects turned up.

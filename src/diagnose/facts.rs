@@ -8,9 +8,11 @@ use jiff::Timestamp;
 use super::accepted::Acceptance;
 use super::examination::Examination;
 use super::health::Health;
+use super::helm_error::HelmError;
 use super::sharing::Sharing;
 use crate::flux::{Condition, HelmRelease};
-use crate::helm::{DEFAULT_TIMEOUT, ObjectId, Status, StorageKey, Summary};
+use crate::helm::{DEFAULT_TIMEOUT, Status, StorageKey, Summary};
+use crate::k8s::ObjectId;
 use crate::store::{Fleet, Provenance, Release};
 use crate::text;
 
@@ -71,7 +73,17 @@ impl<'a> Facts<'a> {
     /// The revision to roll back to, if the newest one failed and hrtop can roll back to another.
     pub fn way_back(&self) -> Option<u32> {
         let good = self.last_good().filter(|good| !good.meta.key.driver.is_helm2())?;
-        self.newest()?.has_failed().then(|| good.revision())
+        (self.newest()?.has_failed() && self.has_changed_since(good)).then(|| good.revision())
+    }
+
+    /// Whether a later revision may have changed an object, so that a rollback to this one has something to undo.
+    pub fn has_changed_since(&self, good: &Summary) -> bool {
+        let mut since = self.seen.revisions.iter().take_while(|revision| revision.revision() > good.revision());
+        // A pre-upgrade hook runs before any object is written.
+        since.any(|revision| {
+            revision.manifest_hash != good.manifest_hash
+                && HelmError::within(&revision.description).hook_event() != Some("pre-upgrade")
+        })
     }
 
     /// The newest revision and the one that it went back to, if a person and not the controller made it.

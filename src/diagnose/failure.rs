@@ -55,7 +55,7 @@ impl Failure {
             failure.evidence.insert(0, format!("revision {} failed {when}: {}", revision.revision(), last.error.0));
         }
         failure.evidence.extend(effect_on_service(facts));
-        failure.way_back = facts.way_back().filter(|good| !stopped_before_any_change(facts, *good));
+        failure.way_back = facts.way_back();
         failure
     }
 
@@ -90,12 +90,6 @@ impl Failure {
         }
         finding.cause(self.cause).evidence(&self.evidence)
     }
-}
-
-/// Whether every revision since the good one failed in a pre-upgrade hook, which runs before any object is written.
-fn stopped_before_any_change(facts: &Facts, good: u32) -> bool {
-    let mut since = facts.seen.revisions.iter().take_while(|revision| revision.revision() > good);
-    since.all(|revision| HelmError::within(&revision.description).hook_event() == Some("pre-upgrade"))
 }
 
 /// The hooks of the attempt that the error is about.

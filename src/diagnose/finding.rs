@@ -5,8 +5,8 @@ use serde::Serialize;
 use super::cause::Cause;
 use super::code::Code;
 use crate::diff::Sentence;
-use crate::helm::ObjectId;
 use crate::json::FieldPath;
+use crate::k8s::ObjectId;
 use crate::store::ReleaseId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -149,5 +149,5 @@ fn good_revision_before(facts: &Facts, revision: u32) -> Option<u32> {
         return None;
     }
     let mut earlier = facts.seen.revisions.iter().filter(|earlier| earlier.revision() < revision);
-    earlier.find(|earlier| earlier.is_good()).map(|good| good.revision())
+    earlier.find(|earlier| earlier.is_good()).filter(|good| facts.has_changed_since(good)).map(|good| good.revision())
 }

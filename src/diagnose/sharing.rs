@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::helm::{ObjectId, Status, StorageKey, Summary};
+use crate::helm::{Status, StorageKey, Summary};
+use crate::k8s::ObjectId;
 use crate::store::Release;
 
 /// For each release, the objects that another release lists too, each with that other release.

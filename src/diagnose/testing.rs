@@ -39,6 +39,7 @@ impl Scene {
         scene.seen.origin = origin.map(|(namespace, name)| Origin {
             key: HrKey { namespace, name, family: Family::Flux },
             evidence: "labels".into(),
+            doubt: None,
             namespace_exists: Some(true),
         });
         scene.controller(1)

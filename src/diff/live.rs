@@ -8,9 +8,10 @@ use serde_json::Value;
 use super::change::Change;
 use super::changes::changes;
 use super::projection::project;
-use crate::helm::{MANAGED_BY, Object, RELEASE_NAME, RELEASE_NAMESPACE, merge};
+use crate::helm::{Object, merge};
 use crate::json::{Json, remove_pointer};
 use crate::k8s::managed_fields::owner_of;
+use crate::k8s::{MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE};
 
 /// A manifest's object, and the live object cut down to the same shape.
 pub struct Compared {

@@ -11,9 +11,9 @@ use super::names::Names;
 use super::pairing::{by_key, pick};
 use super::report::Diff;
 use super::section::{Content, Section};
-use crate::helm::{Manifest, Object, ObjectId, Record, Unparsed};
+use crate::helm::{Manifest, Object, Record, Unparsed};
 use crate::json::{FieldPath, same};
-use crate::k8s::workload;
+use crate::k8s::{ObjectId, workload};
 
 /// One object, as each of two revisions has it.
 pub(super) struct Versions<'a> {

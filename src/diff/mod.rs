@@ -24,6 +24,7 @@ pub use changes::{changes, differing_paths};
 pub use chart::chart_diff;
 pub use desired::{as_stored, desired_diff};
 pub use manifest::{manifest_changes, manifest_changes_with_hooks, manifest_diff};
+pub use quantity::amount;
 pub use releases::{release_manifest_diff, release_values_diff};
 pub use report::Diff;
 pub use section::{Content, Section};

@@ -50,7 +50,7 @@ pub fn are_equal(field: &[&str], a: &Value, b: &Value) -> bool {
     false
 }
 
-fn amount(value: &Value) -> Option<f64> {
+pub fn amount(value: &Value) -> Option<f64> {
     let Some(text) = value.as_str() else { return value.as_f64() };
     for (suffix, scale) in SUFFIXES {
         if let Some(number) = text.strip_suffix(suffix) {

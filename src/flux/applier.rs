@@ -6,13 +6,14 @@ use serde_json::Value;
 use super::applier_key::ApplierKey;
 use super::schema::suspend_of;
 use crate::json::{FieldPath, Json, is_empty, leaves};
+use crate::k8s::ApplierLabels;
 use crate::k8s::managed_fields::{self, Entry};
 
 /// Set to `disabled` on an object, it makes kustomize-controller neither apply nor prune that object.
 pub const KUSTOMIZE_RECONCILE: &str = "kustomize.toolkit.fluxcd.io/reconcile";
+/// Set to `disabled` on an object, it stops kustomize-controller from deleting that object.
+pub const KUSTOMIZE_PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
 const KUSTOMIZE_SSA: &str = "kustomize.toolkit.fluxcd.io/ssa";
-const KUSTOMIZE_NAME: &str = "kustomize.toolkit.fluxcd.io/name";
-const KUSTOMIZE_NAMESPACE: &str = "kustomize.toolkit.fluxcd.io/namespace";
 const KUSTOMIZE_MANAGER: &str = "kustomize-controller";
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -129,8 +130,7 @@ impl Applier {
 }
 
 fn kustomization_of(object: &Value) -> Option<(String, String)> {
-    let namespace = object.label(KUSTOMIZE_NAMESPACE)?;
-    let name = object.label(KUSTOMIZE_NAME)?;
+    let (namespace, name) = ApplierLabels::KUSTOMIZATION.read(object)?;
     Some((namespace.into(), name.into()))
 }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 use strum::{Display, IntoStaticStr};
 
 use super::key::{Family, HrKey};
-use crate::json::Json;
+use crate::k8s::ApplierLabels;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Display, IntoStaticStr)]
 pub enum ApplierKind {
@@ -19,18 +19,14 @@ pub enum ApplierKind {
 
 impl ApplierKind {
     pub fn group(self) -> &'static str {
-        match self {
-            Self::ResourceSet => "fluxcd.controlplane.io",
-            Self::Kustomization => "kustomize.toolkit.fluxcd.io",
-            Self::HelmRelease => Family::Flux.group(),
-        }
+        self.labels().group
     }
 
-    /// Its controller labels what it applies with `<prefix>/name` and `<prefix>/namespace`.
-    fn label_prefix(self) -> &'static str {
+    pub fn labels(self) -> ApplierLabels {
         match self {
-            Self::ResourceSet => "resourceset.fluxcd.controlplane.io",
-            Self::Kustomization | Self::HelmRelease => self.group(),
+            Self::ResourceSet => ApplierLabels::RESOURCE_SET,
+            Self::Kustomization => ApplierLabels::KUSTOMIZATION,
+            Self::HelmRelease => ApplierLabels::HELM_RELEASE,
         }
     }
 }
@@ -46,8 +42,7 @@ impl ApplierKey {
     /// What an object's labels say applied it.
     pub fn of(object: &Value) -> Option<Self> {
         [ApplierKind::ResourceSet, ApplierKind::Kustomization, ApplierKind::HelmRelease].into_iter().find_map(|kind| {
-            let name = object.label(&format!("{}/name", kind.label_prefix()))?;
-            let namespace = object.label(&format!("{}/namespace", kind.label_prefix()))?;
+            let (namespace, name) = kind.labels().read(object)?;
             Some(Self { kind, namespace: namespace.into(), name: name.into() })
         })
     }

@@ -31,6 +31,8 @@ pub struct Controller {
     pub version: String,
     /// The label selector of its pods.
     pub selector: String,
+    /// The account that it acts as for an object that names none.
+    pub default_service_account: Option<String>,
     /// The labels that an object must have for this controller to reconcile it.
     watched_labels: Selector,
     watches_all_namespaces: bool,
@@ -56,6 +58,7 @@ impl Controller {
             wanted: pods.wanted,
             version: tag.unwrap_or_default().into(),
             selector: Selector::text_of(deployment.at("spec.selector")),
+            default_service_account: flag(deployment, "--default-service-account").filter(|name| !name.is_empty()),
             watched_labels: watched_labels.unwrap_or_default(),
             watches_all_namespaces: flag(deployment, "--watch-all-namespaces").as_deref() != Some("false"),
         }

@@ -22,7 +22,7 @@ use super::values_ref::ValuesRef;
 use crate::cluster::{Address, Resource};
 use crate::helm::{DEFAULT_TIMEOUT, RecordMeta};
 use crate::json::{Json, plain};
-use crate::k8s::{WorkloadKey, lenient, managed_fields, non_empty};
+use crate::k8s::{ObjectId, WorkloadKey, lenient, managed_fields, non_empty};
 
 const LEGACY_SYNC_INTERVAL: Duration = Duration::from_secs(180);
 pub const ACCEPT: &str = "hrtop.dev/accept";
@@ -253,6 +253,12 @@ impl HelmRelease {
         non_empty(self.chart_name.rsplit('/').next()?)
     }
 
+    /// Whether it deploys the chart of this name. `None` if neither its history nor its spec says.
+    pub fn deploys_chart(&self, name: &str) -> Option<bool> {
+        let own = self.history.first().map(|reported| reported.chart.name.as_str()).or(self.wanted_chart());
+        own.map(|own| own == name)
+    }
+
     /// The chart version that the spec asks for, unless that is a range.
     pub fn pinned_version(&self) -> Option<&str> {
         // A chart from Git or a bucket has whatever version its Chart.yaml says.
@@ -286,9 +292,8 @@ fn dependencies(key: &HrKey, spec: &Spec) -> Vec<HrKey> {
 
 fn workloads_in(inventory: &Inventory) -> Box<[WorkloadKey]> {
     let keys = inventory.entries.iter().filter_map(|entry| {
-        let parts: Vec<&str> = entry.id.split('_').collect();
-        let [namespace, name, group, kind] = parts.as_slice() else { return None };
-        WorkloadKey::new(group, kind, namespace, name)
+        let id = ObjectId::of_inventory_entry(&entry.id)?;
+        WorkloadKey::new(&id.group, &id.kind, &id.namespace, &id.name)
     });
     keys.collect()
 }

@@ -62,11 +62,17 @@ impl Kustomization {
         self.conditions.iter().find(|condition| condition.kind == kind.as_ref())
     }
 
+    /// A check that a new commit has cancelled leaves its condition behind, even if that commit then fails.
+    pub fn is_checking_health(&self) -> bool {
+        self.condition(ConditionType::Healthy).is_some_and(Condition::is_unknown)
+            && !self.condition(ConditionType::Ready).is_some_and(Condition::is_false)
+    }
+
     /// Whether the objects of this revision are in the cluster, whatever their health checks say.
     pub fn has_applied(&self, revision: &str) -> bool {
-        let is_checking_health = self.condition(ConditionType::Healthy).is_some_and(Condition::is_unknown);
         let is_unhealthy =
             self.condition(ConditionType::Ready).is_some_and(|ready| ready.reason == "HealthCheckFailed");
-        self.attempted_revision == revision && (self.applied_revision == revision || is_checking_health || is_unhealthy)
+        self.attempted_revision == revision
+            && (self.applied_revision == revision || self.is_checking_health() || is_unhealthy)
     }
 }

@@ -30,7 +30,7 @@ pub mod testing;
 mod values;
 mod values_ref;
 
-pub use applier::{Applier, KUSTOMIZE_RECONCILE, OptOut, Unowned};
+pub use applier::{Applier, KUSTOMIZE_PRUNE, KUSTOMIZE_RECONCILE, OptOut, Unowned};
 pub use applier_key::{ApplierKey, ApplierKind};
 pub use applier_status::ApplierStatus;
 pub use condition::{Condition, ConditionType};

@@ -5,8 +5,8 @@ use std::fmt;
 use serde_json::Value;
 
 use super::key::{Family, HrKey};
-use crate::helm::{RELEASE_NAME, RELEASE_NAMESPACE};
 use crate::json::Json;
+use crate::k8s::{RELEASE_NAME, RELEASE_NAMESPACE};
 
 /// The legacy operator's mark on live objects: `<namespace>:helmrelease/<name>`.
 pub const ANTECEDENT: &str = "helm.fluxcd.io/antecedent";
@@ -18,6 +18,8 @@ pub enum Owner {
     Release { namespace: String, name: String },
     /// Helm before 3.2 marked nothing, so the legacy operator's mark may be the only one.
     Legacy(HrKey),
+    /// A release that was copied to this namespace. There, and only there, the original's marks stand for it.
+    Copy { namespace: String, original: Box<Owner> },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,6 +40,13 @@ impl Owner {
         Some(HrKey { namespace: namespace.into(), name: name.into(), family: Family::Legacy })
     }
 
+    fn is_meant_by(&self, mark: &Owner, live: &Value) -> bool {
+        match self {
+            Self::Copy { namespace, original } => live.namespace() == namespace && **original == *mark,
+            Self::Release { .. } | Self::Legacy(_) => self == mark,
+        }
+    }
+
     pub fn of(live: &Value) -> Option<Self> {
         match live.annotation(RELEASE_NAME) {
             Some(name) => Some(Self::release(live.annotation(RELEASE_NAMESPACE).unwrap_or_default(), name)),
@@ -50,7 +59,7 @@ impl Ownership {
     pub fn of(live: &Value, ours: &[Owner]) -> Self {
         match Owner::of(live) {
             None => Self::Unmarked,
-            Some(owner) if ours.contains(&owner) => Self::Ours,
+            Some(owner) if ours.iter().any(|own| own.is_meant_by(&owner, live)) => Self::Ours,
             Some(owner) => Self::Other(owner),
         }
     }
@@ -61,6 +70,7 @@ impl fmt::Display for Owner {
         match self {
             Self::Release { namespace, name } => write!(f, "release {namespace}/{name}"),
             Self::Legacy(key) => write!(f, "legacy HelmRelease {key}"),
+            Self::Copy { namespace, original } => write!(f, "the copy of {original} in {namespace}"),
         }
     }
 }

@@ -1,40 +1,14 @@
 //! A rendered manifest as the objects that Helm would send.
 
 use std::borrow::Cow;
-use std::fmt;
 
 use serde_json::Value;
 
 use super::order::is_cluster_scoped;
-use crate::cluster::group_of;
+use crate::cluster::{Address, group_of};
 use crate::json::Json;
+use crate::k8s::{ObjectId, links};
 use crate::yaml::{self, Reader};
-
-/// What makes two documents the same object. The API version is not part of it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct ObjectId {
-    pub kind: String,
-    pub name: String,
-    /// This is empty for the built-in cluster-scoped kinds. Only discovery knows the scope of a custom kind.
-    pub namespace: String,
-    pub group: String,
-}
-
-impl ObjectId {
-    pub fn of_pod(namespace: &str, name: &str) -> Self {
-        Self { kind: "Pod".into(), name: name.into(), namespace: namespace.into(), group: String::new() }
-    }
-
-    pub fn is_pod(&self) -> bool {
-        self.kind == "Pod" && self.group.is_empty()
-    }
-}
-
-impl fmt::Display for ObjectId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.kind, self.name)
-    }
-}
 
 #[derive(Clone, PartialEq)]
 pub struct Object {
@@ -60,6 +34,10 @@ impl Object {
             },
             body,
         }
+    }
+
+    pub fn uses(&self, address: &Address) -> bool {
+        links(&self.body, &self.id.namespace).iter().any(|link| link.is_use_of(address))
     }
 
     pub fn api_version(&self) -> &str {

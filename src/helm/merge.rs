@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use base64::prelude::*;
 use serde_json::{Map, Value};
 
-use super::marks::{MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE};
 use crate::json::{Json, is_empty, plain, same};
+use crate::k8s::{MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE};
 
 /// A manifest's object as the server will store it, where that is known to differ from how it was written.
 pub fn prepared(object: &Value) -> Value {

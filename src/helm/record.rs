@@ -14,6 +14,7 @@ use super::manifest::{Manifest, Object};
 use super::storage::{RecordMeta, Status};
 use crate::json::{self, Json};
 use crate::k8s::workload;
+use crate::yaml;
 
 static NO_VALUES: LazyLock<Value> = LazyLock::new(|| json!({}));
 
@@ -26,6 +27,8 @@ pub struct Record {
     pub creator: String,
     /// When its bytes came in, for measuring how long they take to reach the screen.
     pub arrived: Instant,
+    /// The namespace that it was copied to with its objects, as by a restore. Its body still names the original's.
+    pub copied_to: Option<String>,
     manifest: OnceLock<Manifest>,
     hooks: OnceLock<Vec<Hook>>,
 }
@@ -54,6 +57,7 @@ impl Record {
             stored_bytes,
             creator: String::new(),
             arrived: Instant::now(),
+            copied_to: None,
             manifest: OnceLock::new(),
             hooks: OnceLock::new(),
         }
@@ -71,6 +75,31 @@ impl Record {
         }
         let (body, stored_bytes) = decode(meta.key.driver, &payload)?;
         Ok(Self { creator: creator(&stored.metadata).into(), ..Self::new(meta, body, stored_bytes) })
+    }
+
+    /// The same record, with the objects of its own namespace taken to be where it is stored.
+    pub fn as_copy(&self) -> Self {
+        Self {
+            copied_to: Some(self.meta.key.namespace.clone()),
+            creator: self.creator.clone(),
+            ..Self::new(self.meta.clone(), self.body.clone(), self.stored_bytes)
+        }
+    }
+
+    /// Where its objects are.
+    pub fn home(&self) -> &str {
+        self.copied_to.as_deref().unwrap_or(self.namespace())
+    }
+
+    /// Puts objects that were read from its body where they are.
+    fn relocate(&self, manifest: &mut Manifest) {
+        let Some(copied_to) = &self.copied_to else { return };
+        for object in manifest.objects.iter_mut().filter(|object| object.id.namespace == self.namespace()) {
+            object.id.namespace.clone_from(copied_to);
+            if object.body.some_text("metadata.namespace").is_some() {
+                object.body.put(&["metadata", "namespace"], copied_to.as_str());
+            }
+        }
     }
 
     pub fn revision(&self) -> u32 {
@@ -101,16 +130,47 @@ impl Record {
         if values.is_object() { values } else { &NO_VALUES }
     }
 
+    pub fn is_by_flux(&self) -> bool {
+        self.creator == "helm-controller"
+    }
+
     pub fn is_server_side(&self) -> bool {
         self.body.text("apply_method") == "ssa"
     }
 
     pub fn manifest(&self) -> &Manifest {
-        self.manifest.get_or_init(|| Manifest::parse(self.body.text("manifest"), self.namespace()))
+        self.manifest.get_or_init(|| {
+            let mut manifest = Manifest::parse(self.body.text("manifest"), self.namespace());
+            self.relocate(&mut manifest);
+            manifest
+        })
     }
 
     pub fn hooks(&self) -> &[Hook] {
-        self.hooks.get_or_init(|| Hook::all(&self.body, self.namespace()))
+        self.hooks.get_or_init(|| {
+            let mut hooks = Hook::all(&self.body, self.namespace());
+            for hook in &mut hooks {
+                self.relocate(&mut hook.manifest);
+            }
+            hooks
+        })
+    }
+
+    /// The text of its manifest after `edit` has changed each object. Where that gives `None`, the object is left out.
+    pub fn edited_manifest(&self, edit: impl Fn(&Object) -> Option<Value>) -> String {
+        let mut edited = String::new();
+        for document in yaml::split(self.body.text("manifest")) {
+            let mut manifest = Manifest::parse(document.text, self.namespace());
+            self.relocate(&mut manifest);
+            let bodies: Vec<Value> = manifest.objects.iter().filter_map(&edit).collect();
+            if bodies.iter().eq(manifest.objects.iter().map(|object| &object.body)) {
+                edited += &format!("---\n{}", document.text);
+                continue;
+            }
+            let source: String = document.text.split_inclusive('\n').take_while(|line| line.starts_with('#')).collect();
+            edited.extend(bodies.iter().map(|body| format!("---\n{source}{}", yaml::to_string(body))));
+        }
+        edited
     }
 
     /// Its own manifest, and then each hook's.

@@ -6,16 +6,13 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::hook::{Hook, HookEvent, HookPhase};
-use super::manifest::{Manifest, Object, ObjectId};
+use super::manifest::{Manifest, Object};
 use super::merge;
 use super::record::Record;
 use super::storage::{RecordMeta, Status};
 use crate::json::{Json, hash_of, map_scalars, plain};
-use crate::k8s::workload;
-
-/// Flux's post-renderer puts these on every object, so they are in the stored manifest.
-const ORIGIN_NAME: &str = "helm.toolkit.fluxcd.io/name";
-const ORIGIN_NAMESPACE: &str = "helm.toolkit.fluxcd.io/namespace";
+use crate::k8s::ApplierLabels;
+use crate::k8s::{ObjectId, workload};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ChartRef {
@@ -46,6 +43,8 @@ pub struct Summary {
     pub meta: RecordMeta,
     pub status: Status,
     pub namespace: String,
+    /// As for a `Record`.
+    pub copied_to: Option<String>,
     pub chart: ChartRef,
     pub deployed_at: Option<Timestamp>,
     /// When an uninstall began.
@@ -60,7 +59,10 @@ pub struct Summary {
     pub manifest_hash: u64,
     /// The namespace and name of the HelmRelease that rendered it.
     pub origin: Option<(String, String)>,
+    /// Flux's own controller wrote the record.
+    pub is_by_flux: bool,
     pub objects: Vec<ListedObject>,
+    pub hooks: Box<[ListedHook]>,
     pub workloads: Vec<Workload>,
     /// Why a document could not be read, if any could not.
     pub unparsed: Option<String>,
@@ -77,6 +79,18 @@ pub struct Summary {
 pub struct ListedObject {
     pub id: ObjectId,
     pub api_version: String,
+}
+
+pub struct ListedHook {
+    pub id: ObjectId,
+    pub runs_on_upgrade: bool,
+}
+
+impl ListedHook {
+    fn all_of(hook: &Hook) -> impl Iterator<Item = Self> {
+        let runs_on_upgrade = hook.runs_on(HookEvent::PreUpgrade) || hook.runs_on(HookEvent::PostUpgrade);
+        hook.manifest.objects.iter().map(move |object| Self { id: object.id.clone(), runs_on_upgrade })
+    }
 }
 
 pub struct Workload {
@@ -100,6 +114,7 @@ impl Summary {
             meta: record.meta.clone(),
             status: record.status(),
             namespace: record.namespace().into(),
+            copied_to: record.copied_to.clone(),
             chart: ChartRef::of(record),
             deployed_at: record.deployed_at(),
             deleted_at: record.body.time("info.deleted"),
@@ -109,8 +124,10 @@ impl Summary {
             untyped_values_hash: hash_of(&map_scalars(record.values(), &|scalar| plain(scalar).into())),
             chart_hash: chart_hash(record.body.at("chart")),
             manifest_hash: manifest_hash(manifest),
-            origin: manifest.objects.iter().find_map(origin),
+            origin: origin(record),
+            is_by_flux: record.is_by_flux(),
             objects: manifest.objects.iter().map(listed).collect(),
+            hooks: hooks.iter().flat_map(ListedHook::all_of).collect(),
             workloads: manifest.objects.iter().filter_map(|object| Workload::of(object, manifest)).collect(),
             unparsed: manifest.unparsed.first().map(|document| format!("{}: {}", document.source, document.cause)),
             failed_hook: hooks
@@ -190,10 +207,12 @@ fn manifest_hash(manifest: &Manifest) -> u64 {
     hash_of(&documents)
 }
 
-fn origin(object: &Object) -> Option<(String, String)> {
-    let namespace = object.body.label(ORIGIN_NAMESPACE)?;
-    let name = object.body.label(ORIGIN_NAME)?;
-    Some((namespace.into(), name.into()))
+/// Flux's post-renderer labels every object, so labels that only some have were pasted from elsewhere.
+fn origin(record: &Record) -> Option<(String, String)> {
+    let mut labels = record.manifest().objects.iter().map(|object| ApplierLabels::HELM_RELEASE.read(&object.body));
+    let (namespace, name) = labels.next()??;
+    (record.is_by_flux() || labels.all(|other| other == Some((namespace, name))))
+        .then(|| (namespace.into(), name.into()))
 }
 
 fn held_up_release(hook: &Hook) -> bool {
@@ -257,7 +276,7 @@ fn config_hashes(object: &Object, manifest: &Manifest) -> Vec<(ObjectId, u64)> {
     let mut hashes = Vec::new();
     for (kind, name) in workload::configs(&object.body) {
         let namespace = object.id.namespace.clone();
-        let id = ObjectId { kind: kind.into(), name: name.into(), namespace, group: String::new() };
+        let id = ObjectId { kind, name, namespace, group: String::new() };
         if let Some(config) = manifest.find(&id) {
             let stored = merge::prepared(&config.body);
             hashes.push((id, hash_of(&(stored.at("data"), stored.at("binaryData")))));

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1 as core;
 use serde_json::Value;
 
+use super::lineage::is_made_by;
 use super::read::lenient;
 
 /// The object that an event is about.
@@ -69,37 +70,8 @@ impl Event {
 
     /// Whether it is about this object, or about something that the object made, which is known by its name.
     pub fn concerns(&self, kind: &str, namespace: &str, name: &str) -> bool {
-        let object = &self.object;
-        if self.namespace != namespace {
-            return false;
-        }
-        if object.kind == kind {
-            return object.name == name;
-        }
-        // A controller names what it makes after its owner, with one more part.
-        let parent = without_last_part(&object.name);
-        match (kind, object.kind.as_str()) {
-            ("Deployment", "ReplicaSet") | ("CronJob", "Job") | ("StatefulSet" | "DaemonSet" | "Job", "Pod") => {
-                parent == name
-            }
-            ("Deployment" | "CronJob", "Pod") => {
-                let is_cut_short = object.name.len() == LONGEST_NAME && object.name.starts_with(cut(name));
-                without_last_part(parent) == name || is_cut_short
-            }
-            _ => false,
-        }
+        self.namespace == namespace && is_made_by((&self.object.kind, &self.object.name), (kind, name))
     }
-}
-
-/// A generated name is cut to this length, of which the last five characters are random.
-const LONGEST_NAME: usize = 63;
-
-fn cut(name: &str) -> &str {
-    name.get(..LONGEST_NAME - 5).unwrap_or(name)
-}
-
-fn without_last_part(name: &str) -> &str {
-    name.rsplit_once('-').map_or("", |(rest, _)| rest)
 }
 
 #[cfg(test)]

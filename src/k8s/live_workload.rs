@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use strum::{AsRefStr, Display, EnumString};
 
+use super::marks::{RELEASE_NAME, RELEASE_NAMESPACE};
 use super::read::{lenient, optional_time};
 use crate::cluster::{Resource, Selector};
 
@@ -221,8 +222,8 @@ impl LiveWorkload {
         let is_finished = matches!(rollout, Rollout::Finished(_));
         let held_rollout = held_rollout(kind, &stored, updated).filter(|_| is_finished);
         let StoredWorkload { mut metadata, spec, status } = stored;
-        let release_name = metadata.annotations.remove("meta.helm.sh/release-name");
-        let release_namespace = metadata.annotations.remove("meta.helm.sh/release-namespace");
+        let release_name = metadata.annotations.remove(RELEASE_NAME);
+        let release_namespace = metadata.annotations.remove(RELEASE_NAMESPACE);
         let writes = metadata.managed_fields.iter().filter_map(|entry| entry.time);
         let updates = status.conditions.iter().filter_map(last_update);
         let refusal = status.condition("ReplicaFailure", "True");

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::json::{FieldPath, Json, Segment, is_empty};
+use crate::json::{FieldPath, Json, Segment, is_empty, walk};
 
 const HELM_MANAGERS: [&str; 4] = ["helm", "helm-controller", "helm-operator", "Helm"];
 
@@ -47,6 +47,19 @@ impl<'a> Entry<'a> {
 
     pub fn is_apply(&self) -> bool {
         self.operation == Some(Operation::Apply)
+    }
+
+    pub fn is_helm(&self) -> bool {
+        HELM_MANAGERS.contains(&self.manager)
+    }
+
+    /// How many fields it owns outside the metadata.
+    pub fn content_fields(&self) -> usize {
+        let mut count = 0;
+        for (_, below) in self.fields.entries("").filter(|(key, _)| *key != "f:metadata") {
+            walk(below, &mut |node| count += usize::from(is_empty(node)));
+        }
+        count
     }
 
     /// What it owns below the field that these map keys lead to. Returns `None` if it does not list that field.
@@ -155,7 +168,7 @@ fn owned_paths(fields: &Value, live: &Value, path: FieldPath) -> Vec<FieldPath> 
 
 /// The name that Helm already uses on this object. A write under another name would conflict with its next apply.
 pub fn helm_manager(live: &Value) -> Option<&str> {
-    let latest = entries(live).filter(|entry| HELM_MANAGERS.contains(&entry.manager)).max_by_key(|entry| entry.time)?;
+    let latest = entries(live).filter(Entry::is_helm).max_by_key(|entry| entry.time)?;
     Some(latest.manager)
 }
 

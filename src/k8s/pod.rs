@@ -10,6 +10,7 @@ use serde_json::Value;
 use strum::EnumString;
 
 use super::fault::{Exit, PodFault};
+use super::lineage::is_made_by;
 use super::read::{lenient, optional_time};
 use crate::cluster::{Address, Resource};
 
@@ -130,13 +131,7 @@ impl Pod {
 
     /// Whether this workload made it. A selector alone can also match the pods of another.
     pub fn belongs_to(&self, kind: &str, name: &str) -> bool {
-        let Some((owner_kind, owner_name)) = &self.controller else { return false };
-        if owner_kind == kind {
-            return owner_name == name;
-        }
-        // These are made by a workload in turn, and named after it with one more part.
-        let is_intermediate = matches!(owner_kind.as_str(), "ReplicaSet" | "ReplicationController" | "Job");
-        is_intermediate && owner_name.rsplit_once('-').is_some_and(|(stem, _)| stem == name)
+        self.controller.as_ref().is_some_and(|(own_kind, own_name)| is_made_by((own_kind, own_name), (kind, name)))
     }
 
     pub fn has_controller(&self) -> bool {

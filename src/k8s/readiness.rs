@@ -140,6 +140,23 @@ pub fn unready(live: &Value) -> Option<String> {
     }
 }
 
+/// What a wait for a rollout is still waiting for. A Job has to complete, and pods have to stay ready for a while.
+pub fn unfinished(live: &Value) -> Option<String> {
+    if live.flag("spec.paused") || live.flag("spec.suspend") {
+        return None;
+    }
+    if live.kind() == "Job" {
+        let is_complete = live.condition("Complete").text("status") == "True";
+        return (!is_complete).then(|| unready(live).unwrap_or_else(|| "it has not completed".into()));
+    }
+    unready(live).or_else(|| {
+        let seconds = live.int("spec.minReadySeconds").filter(|seconds| *seconds > 0)?;
+        let wanted = PodCounts::of(live)?.wanted;
+        let available = live.int("status.availableReplicas").or(live.int("status.numberAvailable")).unwrap_or(0);
+        (available < wanted).then(|| format!("{available} of {wanted} pods have been ready for {seconds}s"))
+    })
+}
+
 fn unready_workload(live: &Value) -> Option<String> {
     let PodCounts { wanted, ready, updated, old, observed_generation } = PodCounts::of(live)?;
     if ready < wanted {
@@ -219,6 +236,23 @@ mod tests {
         ] {
             let live = json!({"kind": kind, "metadata": {"generation": 2}, "spec": spec, "status": status});
             assert_eq!(unready(&live).as_deref(), expected, "{live}");
+        }
+    }
+
+    #[test]
+    fn a_rollout_waits_for_jobs_and_available_pods_but_not_for_what_is_paused() {
+        let complete = json!({"conditions": [{"type": "Complete", "status": "True"}]});
+        let pods = |available: i32| json!({"replicas": 1, "readyReplicas": 1, "updatedReplicas": 1, "availableReplicas": available});
+        for (kind, spec, status, expected) in [
+            ("Job", json!({}), json!({"active": 1}), Some("it has not completed")),
+            ("Job", json!({}), complete, None),
+            ("Job", json!({"suspend": true}), json!({}), None),
+            ("Deployment", json!({"paused": true}), json!({}), None),
+            ("Deployment", json!({"minReadySeconds": 40}), pods(0), Some("0 of 1 pods have been ready for 40s")),
+            ("Deployment", json!({"minReadySeconds": 40}), pods(1), None),
+        ] {
+            let live = json!({"kind": kind, "spec": spec, "status": status});
+            assert_eq!(unfinished(&live).as_deref(), expected, "{live}");
         }
     }
 

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-pub use super::readiness::{PodCounts, can_be_unready, replicas, unready, unready_custom};
-use crate::json::{Json, same, walk};
+use super::links::{Link, links};
+pub use super::readiness::{PodCounts, can_be_unready, replicas, unfinished, unready, unready_custom};
+use crate::json::{Json, same};
 
 /// The annotation that `kubectl rollout restart` puts on a pod template.
 pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
@@ -26,7 +27,8 @@ pub fn pod_template(object: &Value) -> &Value {
 }
 
 pub fn restarts_pods(before: &Value, after: &Value) -> bool {
-    rolls_pods(after.kind()) && !pod_template(before).is_null() && !same(pod_template(before), pod_template(after))
+    let is_rolling = rolls_pods(after.kind()) && !after.flag("spec.paused");
+    is_rolling && !pod_template(before).is_null() && !same(pod_template(before), pod_template(after))
 }
 
 pub fn images(object: &Value) -> impl Iterator<Item = &str> {
@@ -39,26 +41,39 @@ pub fn images(object: &Value) -> impl Iterator<Item = &str> {
 }
 
 /// The ConfigMaps and Secrets that its pods read, by kind and name.
-pub fn configs(object: &Value) -> BTreeSet<(&'static str, &str)> {
-    const REFERENCES: [(&str, &str); 7] = [
-        ("ConfigMap", "configMap.name"),
-        ("ConfigMap", "configMapRef.name"),
-        ("ConfigMap", "configMapKeyRef.name"),
-        ("Secret", "secret.secretName"),
-        ("Secret", "secret.name"),
-        ("Secret", "secretRef.name"),
-        ("Secret", "secretKeyRef.name"),
-    ];
-    let mut found = BTreeSet::new();
-    walk(pod_template(object).at("spec"), &mut |node| {
-        if !node.is_object() {
-            return;
-        }
-        for (kind, path) in REFERENCES {
-            if let Some(name) = node.some_text(path) {
-                found.insert((kind, name));
-            }
-        }
-    });
-    found
+pub fn configs(object: &Value) -> BTreeSet<(String, String)> {
+    let spec = pod_template(object).at("spec");
+    // A Secret that only pulls images or mounts a volume is no configuration.
+    let volumes: Vec<&Value> = spec.items("volumes").iter().filter(|volume| volume.at("csi").is_null()).collect();
+    let read = json!({"containers": spec.at("containers"), "init": spec.at("initContainers"), "volumes": volumes});
+    let found = links(&json!({"kind": "Pod", "spec": read}), "");
+    let configs = found.iter().filter_map(Link::reference).filter(|to| matches!(&*to.kind, "ConfigMap" | "Secret"));
+    configs.map(|to| (to.kind.clone(), to.name.clone())).collect()
+}
+
+/// Whether this is a Job or a Pod that has run to its end.
+pub fn has_ended(live: &Value) -> bool {
+    let has_condition = |kind: &str| live.condition(kind).text("status") == "True";
+    match live.kind() {
+        "Job" => has_condition("Complete") || has_condition("Failed"),
+        "Pod" => matches!(live.text("status.phase"), "Succeeded" | "Failed"),
+        _ => false,
+    }
+}
+
+/// Whether this is a Job or a Pod that is seen to be at work.
+pub fn is_running(live: &Value) -> bool {
+    match live.kind() {
+        "Job" => live.int("status.active").is_some_and(|pods| pods > 0) && !has_ended(live),
+        "Pod" => live.text("status.phase") == "Running",
+        _ => false,
+    }
+}
+
+/// Whether a change to its template replaces all its pods, without anyone's help.
+pub fn replaces_pods(object: &Value) -> bool {
+    rolls_pods(object.kind())
+        && !object.flag("spec.paused")
+        && object.text("spec.updateStrategy.type") != "OnDelete"
+        && object.int("spec.updateStrategy.rollingUpdate.partition").unwrap_or(0) == 0
 }

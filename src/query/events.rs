@@ -7,8 +7,7 @@ use jiff::Timestamp;
 
 use super::target::Target;
 use crate::cluster::{BlindSpot, Resource, group_of};
-use crate::helm::ObjectId;
-use crate::k8s::Event;
+use crate::k8s::{Event, ObjectId};
 use crate::secrets::Loaded;
 use crate::session::ReleaseRef;
 use crate::workspace::Workspace;
@@ -135,29 +134,8 @@ impl Subjects {
 
     fn include(&self, event: &Event) -> bool {
         let object = &event.object;
-        let has = |kinds: &[&str], name: &str| {
-            kinds.iter().any(|kind| self.objects.contains(&(event.namespace.clone(), (*kind).into(), name.into())))
-        };
-        if object.kind == "HelmRelease" {
-            let is_in_group = object.api_version.is_empty() || group_of(&object.api_version) == self.helm_release_group;
-            return is_in_group && has(&["HelmRelease"], &object.name);
-        }
-        if has(&[&object.kind], &object.name) {
-            return true;
-        }
-        // A controller names what it makes after its owner, with one more part.
-        let parent = without_last_part(&object.name);
-        match object.kind.as_str() {
-            "ReplicaSet" | "Job" => has(&["Deployment", "CronJob"], parent),
-            "Pod" => {
-                has(&["StatefulSet", "DaemonSet", "Job"], parent)
-                    || has(&["Deployment", "CronJob"], without_last_part(parent))
-            }
-            _ => false,
-        }
+        let is_in_group = object.api_version.is_empty() || group_of(&object.api_version) == self.helm_release_group;
+        (object.kind != "HelmRelease" || is_in_group)
+            && self.objects.iter().any(|(namespace, kind, name)| event.concerns(kind, namespace, name))
     }
-}
-
-fn without_last_part(name: &str) -> &str {
-    name.rsplit_once('-').map_or("", |(rest, _)| rest)
 }

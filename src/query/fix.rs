@@ -1,6 +1,6 @@
 //! From a finding to the action that fixes it.
 
-use crate::action::{Cleanup, Deletion, Holding, Reconcile, Request, Rollback};
+use crate::action::{Cleanup, Deletion, Holding, Reconcile, Repair, Request, Resume, Rollback};
 use crate::diagnose::{Finding, Remedy};
 use crate::session::Row;
 use crate::text::shell_word;
@@ -8,32 +8,37 @@ use crate::text::shell_word;
 pub fn fix_request(row: &Row, finding: &Finding) -> Option<Request> {
     let id = row.id.release.clone();
     let reconcile = Reconcile { releases: vec![id.clone()], ..Reconcile::default() };
+    let repair = Repair { release: id.clone(), delete_data: false };
     Some(match finding.remedy.clone()? {
         Remedy::Suspend => {
             Request::Suspend { releases: vec![id], reason: finding.code.to_string(), hold: Holding::IfNeeded }
         }
-        Remedy::Resume => Request::Resume { releases: vec![id], skips_git: false },
+        Remedy::Resume => Request::Resume(Resume::new(vec![id])),
         Remedy::Reconcile => Request::Reconcile(reconcile),
         Remedy::ResetRetries => Request::Reconcile(Reconcile { reset: true, ..reconcile }),
         Remedy::ReconcileWithSource(root) => {
             Request::Reconcile(Reconcile { releases: vec![root], with_source: true, ..reconcile })
         }
-        Remedy::RollBack(revision) => Request::Rollback(Rollback::new(id, Some(revision))),
-        Remedy::RestoreDrift => Request::RestoreDrift(id),
+        Remedy::RollBack(revision) => {
+            Request::Rollback(Rollback { is_suggested: true, ..Rollback::new(id, Some(revision)) })
+        }
+        Remedy::RestoreDrift => Request::RestoreDrift(repair),
         Remedy::Restart(workloads) => Request::Restart(id, workloads),
-        Remedy::RemoveValues(paths) => Request::RemoveValues { release: id, paths, is_git_applied: false },
+        Remedy::RemoveValues(paths) => {
+            Request::RemoveValues { release: id, paths, is_git_applied: false, delete_data: false }
+        }
         Remedy::Unlock => Request::Unlock(id),
         Remedy::CleanUp { records_only } => {
             Request::Cleanup(Cleanup { releases: vec![row.storage()?.clone()], records_only, ..Cleanup::default() })
         }
         Remedy::ReconcileFromGit => Request::Reconcile(Reconcile { from_git: true, ..reconcile }),
-        Remedy::ResumeKustomization => Request::ResumeKustomization(vec![id]),
+        Remedy::ResumeKustomization => Request::ResumeKustomization(Resume::new(vec![id])),
         Remedy::DeleteStrays(objects) => Request::DeleteStrays(Deletion { release: id, objects, delete_data: false }),
         Remedy::DeleteHook(hook) => {
             Request::DeleteHooks(Deletion { release: id, objects: vec![hook], delete_data: false })
         }
-        Remedy::SwitchStrategy => Request::SwitchStrategy(id),
-        Remedy::MapRemovedApis => Request::MapRemovedApis(id),
+        Remedy::SwitchStrategy => Request::SwitchStrategy(repair),
+        Remedy::MapRemovedApis => Request::MapRemovedApis(repair),
         Remedy::DropRecord(revision) => Request::DropRecord(id, revision),
     })
 }

@@ -1,17 +1,17 @@
 //! The HelmRelease in the cluster against the one that Git builds.
 
-use anyhow::{Context as _, bail};
+use anyhow::Context as _;
 use serde_json::{Value, json};
 
 use super::target::Target;
 use crate::diff::live::attribute;
 use crate::diff::{Diff, Section};
-use crate::flux::{HelmRelease, Kustomization, short_revision};
+use crate::flux::short_revision;
 use crate::json::{FieldPath, Json, is_empty, leaves};
 use crate::k8s::managed_fields::owner_of;
-use crate::render::{FileLine, GitBuild, Variables};
+use crate::render::{FileLine, build_applier, fill_encrypted};
 use crate::secrets::{Loaded, Secrets};
-use crate::session::{Reader, ReleaseRef};
+use crate::session::ReleaseRef;
 use crate::text::{parse_duration, some_of};
 use crate::workspace::Workspace;
 
@@ -55,7 +55,7 @@ async fn compare(workspace: &Workspace, id: &ReleaseRef, secrets: &mut Secrets) 
         .with_context(|| format!("no HelmRelease manages {id}, so there is nothing to compare with Git"))?;
     secrets.add(&target.secrets().await);
     let reader = target.reader();
-    let build = build_applier(reader, hr, secrets).await?;
+    let build = build_applier(reader.for_render(), hr, secrets).await?;
     let live = hr.object();
     let name = format!("HelmRelease/{}", hr.key.name);
     let mut diff =
@@ -95,51 +95,6 @@ fn is_removed_value(section: &Section, value: &FieldPath) -> bool {
         .changes
         .iter()
         .any(|change| change.kind == crate::diff::ChangeKind::Removed && path.starts_with(&change.path))
-}
-
-/// The live Kustomization that applies the HelmRelease. A parent may have patched it, so Git's copy would not do.
-pub(super) async fn read_applier(reader: &Reader, hr: &HelmRelease) -> anyhow::Result<Value> {
-    let Some((namespace, name)) = &hr.applier.kustomization else {
-        bail!("no Kustomization applies {}, so hrtop cannot build it from Git", hr.key);
-    };
-    let client = reader.client();
-    let read = async {
-        client.get(&client.newest_resource(Kustomization::GROUP, "Kustomization").await?.at(namespace, name)).await
-    };
-    let found = read.await.with_context(|| format!("cannot read Kustomization {namespace}/{name}"))?;
-    found.with_context(|| format!("Kustomization {namespace}/{name} is not in this cluster"))
-}
-
-pub(super) async fn build_applier(
-    reader: &Reader,
-    hr: &HelmRelease,
-    secrets: &mut Secrets,
-) -> anyhow::Result<GitBuild> {
-    let kustomization = read_applier(reader, hr).await?;
-    let variables = secrets.open(Variables::of(reader.client(), &kustomization).await);
-    reader.renderer.build(&kustomization, &variables).await
-}
-
-pub(super) fn is_encrypted(value: &Value) -> bool {
-    value.as_str().is_some_and(|text| text.starts_with("ENC["))
-}
-
-/// Puts the cluster's value where Git has one that SOPS has encrypted, and says so.
-pub(super) fn fill_encrypted(in_git: &mut Value, live: &Value) -> Option<String> {
-    in_git.take_out(&["sops"]);
-    let has_encrypted = |value: &Value| {
-        let mut found = false;
-        crate::json::walk(value, &mut |node| found |= is_encrypted(node));
-        found
-    };
-    let mut paths = leaves(in_git);
-    paths.retain(|path| path.find(in_git).is_some_and(has_encrypted));
-    for path in &paths {
-        let keys: Vec<&str> = path.keys().collect();
-        in_git.put(&keys, path.find(live).cloned().unwrap_or_else(|| "(encrypted)".into()));
-    }
-    paths.first()?;
-    Some(format!("SOPS has encrypted {}, which cannot be compared", some_of(&paths, 4)))
 }
 
 /// Both sides, without what differs only because the object has been through the API server.

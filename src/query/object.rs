@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use super::documents::{Document, readable};
 use super::target::Target;
-use crate::helm::{Object, ObjectId};
+use crate::helm::Object;
+use crate::k8s::ObjectId;
 use crate::secrets::Loaded;
 use crate::session::ReleaseRef;
 use crate::workspace::Workspace;

@@ -10,6 +10,7 @@ use crate::cluster::{Client, Read};
 use crate::flux::Owner;
 use crate::helm::{Driver, StorageKey};
 use crate::json::Json;
+use crate::k8s::is_made_by;
 use crate::session::{Depth, Diagnosed, Interest, ReleaseRef, Row, Selection, Session, Snapshot};
 use crate::store::ReleaseId;
 use crate::text::some_of;
@@ -124,11 +125,9 @@ async fn owners_of(session: &Session, selection: &Selection, kind: &Kind, name: 
 /// The length of the name of the release's object that is the one asked for, or that made it.
 fn longest_matching_name(diagnosed: &Diagnosed, selection: &Selection, kind: &Kind, name: &str) -> Option<usize> {
     let newest = diagnosed.seen()?.revisions.first()?;
-    let is_generated = matches!(kind.name, "Pod" | "ReplicaSet" | "Job");
-    let exact = newest.objects.iter().map(|listed| &listed.id).filter(|id| id.kind == kind.name && id.name == name);
-    let workloads = newest.workloads.iter().map(|workload| &workload.id);
-    let parents = workloads.filter(|id| is_generated && name.starts_with(&format!("{}-", id.name)));
-    exact.chain(parents).filter(|id| selection.has_namespace(&id.namespace)).map(|id| id.name.len()).max()
+    let ids = newest.objects.iter().map(|listed| &listed.id);
+    let makers = ids.filter(|id| is_made_by((kind.name, name), (&id.kind, &id.name)));
+    makers.filter(|id| selection.has_namespace(&id.namespace)).map(|id| id.name.len()).max()
 }
 
 /// Returns nothing when they cannot be read, since the manifests are asked next.

@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use super::mask::Mask;
-use super::previews::with_preview;
+use super::previews::with_previews;
 use super::redactor::{Redact, Redacted, Redactor};
 use crate::action::{self, Cancel, Journal, JournalEntry, NeedsSwitch, Observer, Plan, Report, Request, Step, Switch};
 use crate::secrets::Loaded;
@@ -65,7 +65,7 @@ impl Redactor {
             workspace.session(cluster).map_err(|error| PlanRefusal { message: self.error(&error), way_out: None })?;
         let (planned, secrets) = action::plan(&session.actions, request).await.into_unredacted();
         match planned {
-            Ok(plan) => Ok(self.redact(with_preview(workspace, cluster, Loaded::new(plan, secrets)).await)),
+            Ok(plan) => Ok(self.redact(with_previews(workspace, cluster, Loaded::new(plan, secrets)).await)),
             Err(error) => {
                 let redact = |text: String| self.redact(Loaded::new(text, secrets.clone()));
                 let message = redact(format!("{error:#}"));

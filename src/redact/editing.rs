@@ -10,7 +10,7 @@ use crate::action::{Holding, Request};
 use crate::cluster::Address;
 use crate::diff::{Diff, Section};
 use crate::json::{is_empty, merge_patch};
-use crate::query::WhatIf;
+use crate::render::WhatIf;
 use crate::secrets::Loaded;
 use crate::store::ReleaseId;
 use crate::yaml;
@@ -78,7 +78,13 @@ impl Editing {
     }
 
     pub fn request(&self, release: ReleaseId, edited: Edited) -> Request {
-        Request::EditValues { release, base: self.original.clone(), edited: edited.0, hold: Holding::Never }
+        Request::EditValues {
+            release,
+            base: self.original.clone(),
+            edited: edited.0,
+            hold: Holding::Never,
+            delete_data: false,
+        }
     }
 }
 

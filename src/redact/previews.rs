@@ -2,13 +2,18 @@
 
 use std::time::Duration;
 
+use futures::StreamExt;
+use tokio::time::{Instant, timeout_at};
+
 use super::mask::Mask;
 use super::redactor::{Redact, Redacted, Redactor};
-use crate::action::{Plan, Request};
+use crate::action::{Plan, RENDERS_AT_ONCE};
 use crate::diff::{Change, Sentence, Wording};
-use crate::query::{self, Consequence, Effort, GitComparison, Preview, PreviewFailure, Weight, WhatIf};
+use crate::query::{self, Consequence, Effort, GitComparison, Preview, PreviewFailure, Weight};
+use crate::render::WhatIf;
 use crate::secrets::Loaded;
 use crate::session::{ClusterId, ReleaseRef};
+use crate::store::ReleaseId;
 use crate::workspace::Workspace;
 
 /// A plan is worth having without its preview, and should not wait long for one.
@@ -53,46 +58,33 @@ impl Redactor {
     }
 }
 
-/// Adds what Flux would deploy after the plan, if the plan lets it deploy and that can be previewed.
-pub(super) async fn with_preview(workspace: &Workspace, cluster: &ClusterId, plan: Loaded<Plan>) -> Loaded<Plan> {
+/// Adds what Flux would deploy after the plan, for each release that can be previewed in time.
+pub(super) async fn with_previews(workspace: &Workspace, cluster: &ClusterId, plan: Loaded<Plan>) -> Loaded<Plan> {
     let (mut plan, mut secrets) = plan.into_unredacted();
-    if !plan.is_empty()
-        && let Some((id, what_if)) = supposed_by(workspace, cluster, &plan.request)
-        && let Ok(Ok(loaded)) =
-            tokio::time::timeout(PATIENCE, query::preview(workspace, &id, &what_if, Effort::Thorough)).await
-    {
-        let preview = secrets.open(loaded);
-        if what_if.from_git {
-            plan.outlook.extend(changes_from_git(&preview));
+    let wanted = if plan.is_empty() { Vec::new() } else { plan.previews.clone() };
+    let deadline = Instant::now() + PATIENCE;
+    let preview = async |(id, what_if): &(ReleaseId, WhatIf)| {
+        let id = cluster.release(id.clone());
+        timeout_at(deadline, query::preview(workspace, &id, what_if, Effort::Thorough)).await.ok()?.ok()
+    };
+    let renders: Vec<_> = wanted.iter().map(preview).collect();
+    let previews: Vec<_> = futures::stream::iter(renders).buffered(RENDERS_AT_ONCE).collect().await;
+    for ((id, what_if), preview) in wanted.iter().zip(previews) {
+        let Some(preview) = preview.map(|loaded| secrets.open(loaded)) else { continue };
+        let is_only_release = wanted.len() == 1 && plan.releases == [id.to_string()];
+        let lead = if is_only_release { String::new() } else { format!("{id}: ") };
+        let from_git = if what_if.from_git { changes_from_git(&preview) } else { None };
+        plan.outlook.extend(
+            from_git.into_iter().chain(sentences(&preview)).map(|text| Sentence::from(lead.as_str()).and(text)),
+        );
+        if is_only_release && !matches!(preview.failure, Some(PreviewFailure::Unavailable(_))) {
+            match &mut plan.diff {
+                Some(diff) => diff.sections.extend(preview.diff.sections),
+                None => plan.diff = Some(preview.diff),
+            }
         }
-        add_preview(&mut plan, preview);
     }
     Loaded::new(plan, secrets)
-}
-
-fn supposed_by(workspace: &Workspace, cluster: &ClusterId, request: &Request) -> Option<(ReleaseRef, WhatIf)> {
-    let only = |releases: &[_]| match releases {
-        [release] => Some(cluster.release(Clone::clone(release))),
-        _ => None,
-    };
-    if let Request::EditValues { release, edited, .. } = request {
-        return Some((
-            cluster.release(release.clone()),
-            WhatIf { inline_values: Some(edited.clone()), ..WhatIf::default() },
-        ));
-    }
-    if let Request::Resume { releases, skips_git } = request {
-        let id = only(releases)?;
-        // Lifting a hold lets Git be applied first.
-        let from_git = !skips_git && query::row(workspace, &id).ok()?.unredacted().is_held_out_of_git();
-        return Some((id, WhatIf { from_git, ..WhatIf::default() }));
-    }
-    match request {
-        Request::Reconcile(reconcile) if reconcile.reset && !reconcile.force => {
-            Some((only(&reconcile.releases)?, WhatIf { from_git: reconcile.from_git, ..WhatIf::default() }))
-        }
-        _ => None,
-    }
 }
 
 /// The plan's own steps know only the spec in the cluster, and the diff may be below the fold.
@@ -104,16 +96,11 @@ fn changes_from_git(preview: &Preview) -> Option<Sentence> {
     Some(Sentence::from("Git changes ").and(Sentence::of_changes(&changes, 3, Wording::LastSteps(2))))
 }
 
-fn add_preview(plan: &mut Plan, preview: Preview) {
-    match &preview.failure {
-        Some(PreviewFailure::Unavailable(_)) => return,
-        Some(failure @ PreviewFailure::WouldFail(_)) => plan.outlook.push(failure.sentence().into()),
-        None => {}
-    }
-    let weighty = preview.consequences.into_iter().filter(|consequence| consequence.weight != Weight::Note);
-    plan.outlook.extend(weighty.map(|consequence| consequence.text.into()));
-    match &mut plan.diff {
-        Some(diff) => diff.sections.extend(preview.diff.sections),
-        None => plan.diff = Some(preview.diff),
-    }
+fn sentences(preview: &Preview) -> Vec<Sentence> {
+    let failure = match &preview.failure {
+        Some(PreviewFailure::Unavailable(_)) => return Vec::new(),
+        failure => failure.as_ref().map(PreviewFailure::sentence),
+    };
+    let weighty = preview.consequences.iter().filter(|consequence| consequence.weight != Weight::Note);
+    failure.into_iter().chain(weighty.map(|consequence| consequence.text.clone())).map(Sentence::from).collect()
 }

@@ -10,6 +10,7 @@ mod files;
 mod git;
 mod helm;
 mod kustomize;
+mod next;
 mod post_render;
 mod process;
 mod relay;
@@ -17,10 +18,13 @@ mod renderer;
 mod revision;
 mod scratch;
 
-pub use chart::Chart;
-pub use chart_source::{ChartOrigin, FoundChart};
-pub use git::{FileLine, GitBuild, Variables};
+pub use chart_source::ChartOrigin;
+pub use git::{FileLine, GitBuild};
 pub use helm::RenderError;
+pub use next::{
+    Gatherer, PreviewInputs, Readers, Supposed, WhatIf, WhatIfFile, build_applier, fill_encrypted, from_record,
+    reason_to_reinstall,
+};
 pub use process::clean_up_before_exit;
 pub use renderer::{Fields, Renderer};
 pub use revision::{RenderJob, Rendered};

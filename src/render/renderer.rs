@@ -16,7 +16,8 @@ use super::helm::{Helm, RenderError};
 use super::revision::{RenderJob, Rendered};
 use crate::cluster::Client;
 use crate::flux::{HelmRelease, Kustomization};
-use crate::helm::ObjectId;
+use crate::json::Json;
+use crate::k8s::ObjectId;
 use crate::secrets::{Loaded, Rules, Secrets};
 use crate::store::heavy;
 
@@ -34,6 +35,8 @@ pub struct Renderer {
     helm: OnceCell<Helm>,
     charts: Recent<Arc<Chart>>,
     sources: Recent<Arc<Files>>,
+    /// Only the last is kept. A plan asks for it once for each release of a Kustomization.
+    builds: Recent<GitBuild>,
     /// What earlier pairs of renders have shown, so that a preview that is asked for again needs one render.
     differences: Recent<Fields>,
 }
@@ -80,6 +83,7 @@ impl Renderer {
             helm: OnceCell::new(),
             charts: Recent::new(CACHE_BYTES),
             sources: Recent::new(CACHE_BYTES),
+            builds: Recent::new(1),
             differences: Recent::new(REMEMBERED_RESULTS),
         }
     }
@@ -121,8 +125,15 @@ impl Renderer {
         let key = Kustomization::new(kustomization).source.context("the Kustomization names no source")?;
         let source = read_source(&self.client, &key).await?.with_context(|| format!("{key} does not exist"))?;
         let artifact = Artifact::of(&source).with_context(|| format!("{key} has fetched nothing"))?;
+        let inputs =
+            format!("{} {} {} {}", artifact.digest, artifact.revision, kustomization.uid(), kustomization.at("spec"));
+        if let Some(build) = self.builds.get(&inputs) {
+            return Ok(build.with_variables(variables));
+        }
         let files = self.files_of(&artifact).await.with_context(|| format!("cannot use the artifact of {key}"))?;
-        GitBuild::new(files, &artifact.revision, kustomization, variables).await
+        let build = GitBuild::new(files, &artifact.revision, kustomization, variables).await?;
+        self.builds.put(inputs, build.clone(), 1);
+        Ok(build)
     }
 
     async fn files_of(&self, artifact: &Artifact) -> anyhow::Result<Arc<Files>> {

@@ -65,7 +65,7 @@ impl Session {
             access: access.clone(),
             records: Arc::new(Records::new(client.clone(), rules.clone(), clusters)),
             references: Arc::new(References::new(client.clone(), rules.clone())),
-            renderer: Renderer::new(client.clone(), rules.clone(), options.config.helm.as_deref()),
+            renderer: Arc::new(Renderer::new(client.clone(), rules.clone(), options.config.helm.as_deref())),
             live: LiveObjects::new(client, rules),
             changes: ChangeCache::default(),
             sightings: Sightings::default(),
@@ -77,11 +77,13 @@ impl Session {
             access,
             records: reader.records.clone(),
             references: reader.references.clone(),
+            renderer: reader.renderer.clone(),
             name: connection.context,
             server: connection.url,
             state_dir: options.state_dir.clone(),
             user: Arc::default(),
             head_start: Arc::default(),
+            census: Arc::default(),
         });
 
         let (interest, interests) = watch::channel(options.interest.clone());

@@ -13,9 +13,9 @@ use crate::diagnose::{Live, LiveObject, Presence};
 use crate::diff::live::{Compared, attribute};
 use crate::diff::{Change, changes};
 use crate::flux::DriftRules;
-use crate::helm::{Object, ObjectId, Record};
+use crate::helm::{Object, Record};
 use crate::json::{FieldPath, Json, parse_time};
-use crate::k8s::{Pod, managed_fields, workload};
+use crate::k8s::{ObjectId, Pod, managed_fields, workload};
 use crate::secrets::Loaded;
 use crate::store::Release;
 

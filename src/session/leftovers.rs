@@ -7,11 +7,12 @@ use base64::prelude::*;
 use serde_json::Value;
 
 use super::examiner::Examiner;
-use crate::cluster::{Client, Error, Read, Resource, Result};
+use crate::cluster::{Address, Client, Error, Read, Resource, Result};
 use crate::diagnose::{IdleSetting, Stray};
 use crate::flux::{HelmRelease, Owner, Ownership, idle_post_renderers};
-use crate::helm::{Manifest, Object, ObjectId, Record, Status, Summary};
+use crate::helm::{Manifest, Object, Record, Status, Summary};
 use crate::json::Json;
+use crate::k8s::{HOOK, ObjectId, has_keep_policy};
 use crate::store::{Fleet, heavy};
 
 /// No more objects than this are read to see whether they are strays.
@@ -32,7 +33,14 @@ impl Examiner<'_> {
         }
         let client = self.reader.client();
         let strays = find_strays(client, self.fleet, &self.result.seen.revisions).await;
-        self.result.seen.strays = self.unless_unread("the stray objects", strays).unwrap_or_default();
+        let mut strays = self.unless_unread("the stray objects", strays).unwrap_or_default();
+        if !strays.is_empty()
+            && let Some(record) = self.body(&newest.meta).await
+        {
+            // The chart may count on what a failed revision has made.
+            strays.retain(|(address, _)| !record.all_manifests().flat_map(|it| &it.objects).any(|it| it.uses(address)));
+            self.result.seen.strays = strays.into_iter().map(|(_, stray)| stray).collect();
+        }
 
         let is_rendered_so =
             |hr: &&Arc<HelmRelease>| hr.post_renders && hr.is_ready() && hr.changed_settings.is_empty();
@@ -54,7 +62,7 @@ impl Examiner<'_> {
 }
 
 /// `revisions` are newest first, and the newest is deployed.
-async fn find_strays(client: &Client, fleet: &Fleet, revisions: &[Arc<Summary>]) -> Result<Vec<Stray>> {
+async fn find_strays(client: &Client, fleet: &Fleet, revisions: &[Arc<Summary>]) -> Result<Vec<(Address, Stray)>> {
     let Some((newest, earlier)) = revisions.split_first() else { return Ok(Vec::new()) };
     let ours = [Owner::release(&newest.namespace, &newest.meta.key.name)];
     let mut strays = Vec::new();
@@ -68,14 +76,14 @@ async fn find_strays(client: &Client, fleet: &Fleet, revisions: &[Arc<Summary>])
         if !resource.namespaced && newest.objects.iter().any(|it| it.id.kind == id.kind && it.id.name == id.name) {
             continue;
         }
-        let live = match client.read(&resource.at(&id.namespace, &id.name), &Read::Metadata).await {
+        let address = resource.at(&id.namespace, &id.name);
+        let live = match client.read(&address, &Read::Metadata).await {
             Ok(Some(live)) => live,
             Ok(None) | Err(Error::NotInFile) => continue,
             Err(error) => return Err(error),
         };
         if Ownership::of(&live, &ours) == Ownership::Ours && stands_alone(&live) {
-            let is_kept = live.annotation("helm.sh/resource-policy") == Some("keep");
-            strays.push(Stray { id, made_by: candidate.made_by, is_kept });
+            strays.push((address, Stray { id, made_by: candidate.made_by, is_kept: has_keep_policy(&live) }));
         }
     }
     Ok(strays)
@@ -126,7 +134,7 @@ fn candidates(fleet: &Fleet, newest: &Summary, earlier: &[Arc<Summary>]) -> BTre
 fn stands_alone(live: &Value) -> bool {
     live.at("metadata.deletionTimestamp").is_null()
         && live.items("metadata.ownerReferences").is_empty()
-        && live.annotation("helm.sh/hook").is_none()
+        && live.annotation(HOOK).is_none()
 }
 
 fn idle_patches(hr: &HelmRelease, record: &Record) -> Vec<IdleSetting> {

@@ -7,8 +7,9 @@ use futures::StreamExt;
 use serde_json::Value;
 
 use crate::cluster::{self, Client};
-use crate::helm::{Object, ObjectId};
+use crate::helm::Object;
 use crate::json::Json;
+use crate::k8s::ObjectId;
 use crate::secrets::{Loaded, Rules, Secrets};
 use crate::store::read_live;
 

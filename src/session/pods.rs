@@ -3,9 +3,8 @@
 use serde_json::Value;
 
 use crate::cluster::{Client, Query, Resource, Result};
-use crate::helm::ObjectId;
 use crate::json::Json;
-use crate::k8s::{LiveWorkload, Pod};
+use crate::k8s::{LiveWorkload, ObjectId, Pod};
 
 /// Leaves out the pods that are being deleted.
 pub async fn read_pods(client: &Client, query: &Query) -> Result<Vec<Pod>> {

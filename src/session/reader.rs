@@ -10,7 +10,7 @@ use super::live::LiveObjects;
 use super::sightings::Sightings;
 use crate::cluster::Client;
 use crate::diagnose::Acceptance;
-use crate::render::Renderer;
+use crate::render::{Readers, Renderer};
 use crate::store::{Access, Records, References};
 
 pub struct Reader {
@@ -20,7 +20,7 @@ pub struct Reader {
     pub references: Arc<References>,
     pub live: LiveObjects,
     pub changes: ChangeCache,
-    pub renderer: Renderer,
+    pub renderer: Arc<Renderer>,
     pub sightings: Sightings,
     /// The findings that the settings accept in this cluster.
     pub accepted: Vec<Acceptance>,
@@ -31,6 +31,15 @@ pub struct Reader {
 impl Reader {
     pub fn client(&self) -> &Client {
         &self.access.client
+    }
+
+    pub fn for_render(&self) -> Readers<'_> {
+        Readers {
+            client: self.client(),
+            records: &self.records,
+            references: &self.references,
+            renderer: &self.renderer,
+        }
     }
 
     pub fn now(&self) -> Timestamp {

@@ -14,6 +14,7 @@ use crate::flux::{Condition, ReportedRevision};
 use crate::helm::{ChartRef, FailedRun, RecordMeta, Status, StorageKey, Summary};
 use crate::json::FieldPath;
 use crate::k8s::LiveWorkload;
+use crate::k8s::is_named_after;
 use crate::store::{Release, ReleaseVersion};
 
 /// How much is known of the secrets that a row's messages may quote.
@@ -175,8 +176,7 @@ impl Row {
     /// Whether a workload, pod or image of its newest revision has this in its name. `word` is in lower case.
     pub fn mentions(&self, word: &str) -> bool {
         self.newest.iter().flat_map(|newest| &newest.workloads).any(|workload| {
-            let is_its_pod = word.strip_prefix(workload.id.name.as_str()).is_some_and(|rest| rest.starts_with('-'));
-            is_its_pod
+            is_named_after(word, &workload.id.name)
                 || workload.id.to_string().to_lowercase().contains(word)
                 || workload.images.iter().any(|image| image.to_lowercase().contains(word))
         })

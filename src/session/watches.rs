@@ -13,6 +13,7 @@ use super::reader::Reader;
 use crate::cluster::{Address, Resource};
 use crate::helm::Summary;
 use crate::json::Json;
+use crate::k8s::is_named_after;
 use crate::store::{Release, ReleaseId};
 
 /// A chart of very many kinds gets its rarest ones read but not watched.
@@ -66,8 +67,10 @@ impl Watchlist {
     }
 
     fn concerns(&self, kind: &str, name: &str) -> bool {
-        let is_named_after_owner = matches!(kind, "Pod" | "Event");
-        self.names.contains(name) || (is_named_after_owner && self.names.iter().any(|own| name.starts_with(own)))
+        // An Event is named after its object, with a dot and a number.
+        let subject = if kind == "Event" { name.rsplit_once('.').map_or(name, |(subject, _)| subject) } else { name };
+        let may_be_generated = matches!(kind, "Pod" | "Event");
+        self.names.contains(name) || (may_be_generated && self.names.iter().any(|own| is_named_after(subject, own)))
     }
 }
 

@@ -5,8 +5,9 @@ use super::fleet::Fleet;
 use super::reach::Reach;
 use super::release::Release;
 use crate::cluster::{Client, Error, Read, Resource, Result};
-use crate::flux::{ANTECEDENT, Family, HrKey, Owner, Ownership};
-use crate::helm::{Driver, ObjectId, StorageKey, Summary};
+use crate::flux::{ANTECEDENT, Family, HelmRelease, HrKey, Owner, Ownership};
+use crate::helm::{Driver, StorageKey, Summary};
+use crate::k8s::ObjectId;
 
 /// Some of its objects may be gone or adopted, so a few are tried.
 const OBJECTS_TRIED: usize = 3;
@@ -18,6 +19,8 @@ pub struct Origin {
     pub evidence: String,
     /// `None` if that could not be read.
     pub namespace_exists: Option<bool>,
+    /// Why it may exist although it was not listed. A gateway can hide objects from a list, and still answer 200.
+    pub doubt: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,6 +41,22 @@ pub enum Provenance {
 impl Origin {
     /// The legacy operator marks live objects only, so `read_live` costs a request or a few.
     pub async fn trace(client: &Client, newest: &Summary, read_live: bool) -> Result<Option<Self>> {
+        let Some(mut origin) = Self::read_marks(client, newest, read_live).await? else { return Ok(None) };
+        let HrKey { namespace, name, family } = &origin.key;
+        let read = async {
+            let resource = client.newest_resource(family.group(), "HelmRelease").await?;
+            client.read(&resource.at(namespace, name), &Read::Metadata).await
+        };
+        origin.doubt = match read.await {
+            Ok(None) | Err(Error::NotServed(_) | Error::NotInFile) => None,
+            Ok(Some(_)) => Some(format!("HelmRelease {} exists, although it was not listed", origin.key)),
+            Err(error) if error.is_passing() => return Err(error),
+            Err(error) => Some(format!("HelmRelease {} cannot be read: {error}", origin.key)),
+        };
+        Ok(Some(origin))
+    }
+
+    async fn read_marks(client: &Client, newest: &Summary, read_live: bool) -> Result<Option<Self>> {
         if let Some((namespace, name)) = newest.origin.clone() {
             let found = client.read(&Resource::NAMESPACE.at("", &namespace), &Read::Metadata).await;
             return Ok(Some(Self {
@@ -47,6 +66,7 @@ impl Origin {
                 ),
                 key: HrKey { namespace, name, family: Family::Flux },
                 namespace_exists: found.ok().map(|found| found.is_some()),
+                doubt: None,
             }));
         }
         if read_live { Self::trace_legacy(client, newest).await } else { Ok(None) }
@@ -72,6 +92,7 @@ impl Origin {
             evidence: format!("live {object} is annotated {ANTECEDENT}: {}:helmrelease/{}", key.namespace, key.name),
             key: key.clone(),
             namespace_exists: Some(true),
+            doubt: None,
         }))
     }
 }
@@ -88,13 +109,22 @@ impl Fleet {
         if let Some(unread) = self.unread_helm_releases(origin.map(|origin| origin.key.family)) {
             return Provenance::Unknown(unread);
         }
-        let Some(Origin { key, namespace_exists, .. }) = origin.filter(|_| successor.is_none()) else {
+        let Some(Origin { key, namespace_exists, doubt, .. }) = origin.filter(|_| successor.is_none()) else {
             return successor.map_or(Provenance::Plain, Provenance::Migrated);
         };
         let elsewhere = |why: &str| Provenance::Elsewhere(why.into());
         match self.helm_releases.get(key) {
             Some(hr) if hr.is_remote => elsewhere("the HelmRelease of that name here deploys through a kubeconfig"),
+            // Labels can be pasted, so they count only if Flux wrote the record, or if the charts agree too.
+            Some(hr)
+                if key.family == Family::Flux
+                    && !newest.is_by_flux
+                    && hr.deploys_chart(&newest.chart.name) == Some(false) =>
+            {
+                Provenance::Plain
+            }
             Some(_) => Provenance::Renamed(key.clone()),
+            None if let Some(doubt) = doubt => Provenance::Unknown(doubt.clone()),
             None if !self.would_show(Feed::HelmReleases(key.family), &key.namespace) => {
                 Provenance::Unknown(format!("the file has nothing from namespace {}", key.namespace))
             }
@@ -106,6 +136,23 @@ impl Fleet {
             }
             None => Provenance::Orphaned(key.clone()),
         }
+    }
+
+    /// The one younger HelmRelease of the same chart that has kept an orphan's name, or has adopted its objects.
+    pub fn moved_to(
+        &self,
+        newest: &Summary,
+        old: &HrKey,
+        shares_objects: impl Fn(&str) -> bool,
+    ) -> Option<&HelmRelease> {
+        let deployed = newest.deployed_at.map(|time| time.as_second());
+        let mut candidates = self.helm_releases.values().filter(|hr| {
+            let is_younger = hr.created.map(|time| time.as_second()) >= deployed;
+            let is_related = hr.key.name == old.name || shares_objects(&hr.wanted.release);
+            hr.deploys_chart(&newest.chart.name) == Some(true) && is_younger && is_related
+        });
+        let first = candidates.next()?;
+        candidates.next().is_none().then_some(first)
     }
 
     fn successor(&self, newest: &Summary) -> Option<StorageKey> {

@@ -8,8 +8,9 @@ use jiff::Timestamp;
 
 use super::want::{ObjectPage, OriginalValues, Topic, View, Want};
 use crate::action::Plan;
-use crate::query::{self, Effort, History, LoopWatcher, Preview, ReleaseParts, WhatIf};
+use crate::query::{self, Effort, History, LoopWatcher, Preview, ReleaseParts};
 use crate::redact::{Edited, PlanRefusal, Redacted, Redactor};
+use crate::render::WhatIf;
 use crate::session::{ReleaseRef, Selection};
 use crate::store::heavy;
 use crate::text::{Line, Tone};

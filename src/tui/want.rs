@@ -7,7 +7,8 @@ use jiff::Timestamp;
 
 use crate::action::Request;
 use crate::diagnose::{Stage, State, TraceStep};
-use crate::helm::{ObjectId, Status};
+use crate::helm::Status;
+use crate::k8s::ObjectId;
 use crate::query::{Comparison, LogSource, Part};
 use crate::redact::Editing;
 use crate::session::{ClusterId, ReleaseRef, Row, RowVersion, Selection};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use crate::helm::ObjectId;
+use crate::k8s::ObjectId;
 use crate::session::ReleaseRef;
 use crate::text::{Line, Tone, table};
 

@@ -98,7 +98,9 @@ fn cells(step: &Step, shows_namespace: bool) -> Vec<Line> {
 fn verb_tone(verb: Verb) -> Tone {
     match verb {
         Verb::Delete | Verb::Forget => Tone::Bad,
-        Verb::Keep | Verb::Detach | Verb::Create | Verb::Restore | Verb::Resume | Verb::HandBack => Tone::Good,
+        Verb::Keep | Verb::Detach | Verb::Protect | Verb::Create | Verb::Restore | Verb::Resume | Verb::HandBack => {
+            Tone::Good
+        }
         Verb::Gone | Verb::Unchanged | Verb::Record | Verb::Wait => Tone::Dim,
         Verb::Suspend
         | Verb::Hold

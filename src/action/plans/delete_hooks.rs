@@ -1,12 +1,11 @@
 //! Deletes what an earlier run of a hook left under the name that the next run needs.
 
 use anyhow::bail;
-use serde_json::Value;
 
-use crate::action::cascade::{self, DeletionScope, Fate, add_detaches, has_keep_policy};
 use crate::action::cluster_object::ClusterObject;
 use crate::action::context::Context;
-use crate::action::neighbours::{Neighbours, is_at, owners};
+use crate::action::gate::{Candidate, Fate, Gate, Role, add_detaches};
+use crate::action::neighbours::{Neighbours, owners};
 use crate::action::next_attempt::plan_next_attempt;
 use crate::action::op::{Op, Wait};
 use crate::action::plan::{Plan, Verb};
@@ -14,12 +13,11 @@ use crate::action::removal::{delete, shown_address};
 use crate::action::request::Deletion;
 use crate::action::rights;
 use crate::cluster::Resource;
-use crate::flux::Ownership;
 use crate::helm::Object;
 use crate::json::Json;
+use crate::k8s::{HOOK, workload};
 use crate::store::Release;
 
-const HOOK_ANNOTATION: &str = "helm.sh/hook";
 /// A rollback puts the revision whose hook failed out of force, so older ones are searched too.
 const REVISIONS_SEARCHED: usize = 10;
 
@@ -43,29 +41,17 @@ pub async fn plan(context: &Context, request: &Deletion, plan: &mut Plan) -> any
             bail!("{object_id} is not a hook of {id}");
         }
         objects.push(Object { id: object_id.clone(), body: found.live.clone() });
-        leftovers.push(found);
+        leftovers.push(Candidate { found, role: Role::Hook { is_made_again: false } });
     }
     let objects: Vec<&Object> = objects.iter().collect();
     let neighbours = Neighbours::including_own(context, &fleet, in_force, &objects, plan).await?;
-    let scope = DeletionScope {
-        context,
-        fleet: &fleet,
-        census: &Default::default(),
-        neighbours: &neighbours,
-        ours: &ours,
-        forgotten: &[],
-        kept: &[],
-        delete_data: request.delete_data,
-    };
-    for found in &leftovers {
-        refuse_if_protected(&scope, found)?;
-    }
-    let fates = cascade::assess(&scope, &leftovers).await?;
+    let gate = Gate { delete_data: request.delete_data, ..Gate::new(context, &fleet, &neighbours, &ours) };
+    let fates = gate.assess(&leftovers).await?;
     add_detaches(&fates, plan);
-    for (found, fate) in leftovers.into_iter().zip(fates) {
+    for (Candidate { found, .. }, fate) in leftovers.into_iter().zip(fates) {
         plan_deletion(found, fate, request, plan)?;
     }
-    rights::warn_beyond_account(context, &release, plan).await?;
+    rights::warn_beyond_account(context, &fleet, &release, plan).await?;
     plan_next_attempt(context, &fleet, &release, plan).await
 }
 
@@ -76,41 +62,27 @@ async fn is_hook_of(
     found: &ClusterObject,
     plan: &mut Plan,
 ) -> anyhow::Result<bool> {
-    if found.live.annotation(HOOK_ANNOTATION).is_none() {
+    if found.live.annotation(HOOK).is_none() {
         return Ok(false);
     }
     for meta in release.records.iter().rev().take(REVISIONS_SEARCHED) {
         let (record, _) = context.body(meta, plan).await?;
         let mut objects = record.hooks().iter().flat_map(|hook| &hook.manifest.objects);
-        if objects.any(|object| is_at(&object.id, &found.address)) {
+        if objects.any(|object| object.id.is_at(&found.address)) {
             return Ok(true);
         }
     }
     Ok(false)
 }
 
-fn refuse_if_protected(scope: &DeletionScope, found: &ClusterObject) -> anyhow::Result<()> {
-    let ClusterObject { address, live } = found;
-    if let Ownership::Other(owner) = Ownership::of(live, scope.ours) {
-        bail!("{address} is kept, because {owner} owns it");
-    }
-    if let Some(listing) = scope.neighbours.release_listing(address, &[]) {
-        bail!("{address} is kept, because the manifest of release {} lists it", listing.meta.key);
-    }
-    if has_keep_policy(live) {
-        bail!("{address} is kept, because it has Helm's keep policy");
-    }
-    Ok(())
-}
-
 fn plan_deletion(found: ClusterObject, fate: Fate, request: &Deletion, plan: &mut Plan) -> anyhow::Result<()> {
     let address = found.address.clone();
     let consequences = match fate {
         Fate::Delete(consequences) => consequences,
-        Fate::Keep(obstacle) => bail!("{address} is kept: {obstacle}"),
+        Fate::Keep(obstacle) => bail!("{address} is kept, because {obstacle}"),
     };
     if [Resource::JOB, Resource::POD].contains(&address.resource) {
-        if !has_ended(&found.live) {
+        if !workload::has_ended(&found.live) {
             plan.warn_first(format!("{address} is still running, and this stops it in the middle of its work"));
             plan.name_to_type = Some(request.release.name().into());
         }
@@ -125,10 +97,4 @@ fn plan_deletion(found: ClusterObject, fate: Fate, request: &Deletion, plan: &mu
     consequences.add_taken(plan);
     plan.step(Verb::Wait, &address, "until it is gone", Op::Wait(gone));
     Ok(())
-}
-
-/// For a Job or a Pod.
-fn has_ended(live: &Value) -> bool {
-    let has_condition = |kind: &str| live.condition(kind).text("status") == "True";
-    has_condition("Complete") || has_condition("Failed") || matches!(live.text("status.phase"), "Succeeded" | "Failed")
 }

@@ -4,21 +4,16 @@ use std::sync::Arc;
 
 use anyhow::bail;
 
-use crate::action::cascade::DeletionScope;
-use crate::action::cluster_object::ClusterObject;
 use crate::action::context::Context;
-use crate::action::neighbours::{Neighbours, is_at, owners};
+use crate::action::gate::Gate;
+use crate::action::neighbours::{Neighbours, owners};
 use crate::action::op::Op;
 use crate::action::plan::{Plan, Verb};
 use crate::action::removal::{Removal, shown_address};
 use crate::action::request::Deletion;
 use crate::action::rights;
-use crate::flux::{ApplierKey, ApplierKind};
+use crate::cluster::Address;
 use crate::helm::{Object, Record};
-use crate::json::Json;
-use crate::k8s::workload;
-
-const ARGO_TRACKING: &str = "argocd.argoproj.io/tracking-id";
 
 pub async fn plan(context: &Context, request: &Deletion, plan: &mut Plan) -> anyhow::Result<()> {
     let id = &request.release;
@@ -37,7 +32,7 @@ pub async fn plan(context: &Context, request: &Deletion, plan: &mut Plan) -> any
             plan.step(Verb::Gone, &shown_address(object_id), "already gone", Op::Nothing);
             continue;
         };
-        if let Some(reason) = why_not_stray(&found, &records) {
+        if let Some(reason) = why_not_stray(&found.address, &records) {
             plan.step(Verb::Keep, &found.address, reason, Op::Nothing);
             kept.push(found.address);
         } else {
@@ -46,52 +41,25 @@ pub async fn plan(context: &Context, request: &Deletion, plan: &mut Plan) -> any
     }
     let strays: Vec<&Object> = strays.iter().collect();
     let neighbours = Neighbours::including_own(context, &fleet, summaries, &strays, plan).await?;
-    let scope = DeletionScope {
-        context,
-        fleet: &fleet,
-        census: &Default::default(),
-        neighbours: &neighbours,
-        ours: &ours,
-        forgotten: &[],
-        kept: &kept,
-        delete_data: request.delete_data,
-    };
-    // This keeps an object that is unmarked, another release's or protected, and one that holds data.
-    let removal = Removal::of(&scope, &strays).await?;
-    removal.add_to(plan);
+    let gate = Gate { kept: &kept, delete_data: request.delete_data, ..Gate::new(context, &fleet, &neighbours, &ours) };
+    Removal::of(&gate, &strays).await?.add_to(plan);
     if request.delete_data {
         plan.warn("data is deleted too, and hrtop's backup does not include the contents of volumes");
     }
-    rights::warn_beyond_account(context, &release, plan).await
+    rights::warn_beyond_account(context, &fleet, &release, plan).await
 }
 
-/// Why an object is still wanted, whatever its annotations say.
-fn why_not_stray(found: &ClusterObject, in_force: &[Arc<Record>]) -> Option<String> {
-    let ClusterObject { address, live } = found;
+/// Why the revisions in force still want an object. The gate knows only what is live, which a hook's object is not.
+fn why_not_stray(address: &Address, in_force: &[Arc<Record>]) -> Option<String> {
     for record in in_force.iter().rev() {
         for object in record.all_manifests().flat_map(|manifest| &manifest.objects) {
-            if is_at(&object.id, address) {
+            if object.id.is_at(address) {
                 return Some(format!("revision {} lists it", record.revision()));
             }
-            if object.id.namespace == address.namespace
-                && workload::configs(&object.body).contains(&(live.kind(), live.name()))
-            {
-                return Some(format!("{} of revision {} reads it", object.id, record.revision()));
+            if object.uses(address) {
+                return Some(format!("{} of revision {} uses it", object.id, record.revision()));
             }
         }
-    }
-    // A controller can copy Helm's annotations to what it makes, as a Deployment does to its ReplicaSets.
-    if let Some(owner) = live.items("metadata.ownerReferences").iter().find(|owner| owner.flag("controller")) {
-        return Some(format!("{}/{} controls it", owner.kind(), owner.text("name")));
-    }
-    // An object that was moved from the chart into Git keeps Helm's annotations.
-    if let Some(parent) = ApplierKey::of(live)
-        && parent.kind != ApplierKind::HelmRelease
-    {
-        return Some(format!("{parent} applies it"));
-    }
-    if live.annotation(ARGO_TRACKING).is_some() {
-        return Some("Argo CD applies it".into());
     }
     None
 }
@@ -105,35 +73,22 @@ mod tests {
     use crate::helm::testing::{RecordBuilder, deployment};
 
     #[test]
-    fn an_object_that_anything_still_wants_is_no_stray() {
+    fn an_object_that_a_revision_in_force_lists_or_uses_is_no_stray() {
         let old_ingress = json!({"apiVersion": "extensions/v1beta1", "kind": "Ingress", "metadata": {"name": "web"}});
         let hook = json!([{"manifest": "apiVersion: batch/v1\nkind: Job\nmetadata: {name: chore}\n"}]);
         let record = RecordBuilder::new(2).objects(vec![deployment("app:1"), old_ingress]).with("hooks", hook);
         let in_force = [Arc::new(record.record())];
         let ingress = Resource { api_version: "networking.k8s.io/v1".into(), kind: "Ingress".into(), ..Resource::POD };
-        let from_git = json!({"kustomize.toolkit.fluxcd.io/name": "a", "kustomize.toolkit.fluxcd.io/namespace": "b"});
-        let from_chart = json!({"helm.toolkit.fluxcd.io/name": "web", "helm.toolkit.fluxcd.io/namespace": "shop"});
-        for (address, mut metadata, is_stray) in [
-            (Resource::DEPLOYMENT.at("shop", "web"), json!({}), false),
-            (Resource::DEPLOYMENT.at("default", "web"), json!({}), true),
-            (ingress.at("shop", "web"), json!({}), false),
-            (Resource::JOB.at("shop", "chore"), json!({}), false),
-            (Resource::CONFIG_MAP.at("shop", "web"), json!({}), false),
-            (Resource::CONFIG_MAP.at("default", "web"), json!({}), true),
-            (Resource::SECRET.at("shop", "old"), json!({"labels": from_chart}), true),
-            (Resource::SECRET.at("shop", "old"), json!({"labels": from_git}), false),
-            (Resource::SECRET.at("shop", "old"), json!({"annotations": {ARGO_TRACKING: "a"}}), false),
-            (Resource::SECRET.at("shop", "old"), json!({"ownerReferences": [{"controller": true}]}), false),
+        for (address, is_stray) in [
+            (Resource::DEPLOYMENT.at("shop", "web"), false),
+            (Resource::DEPLOYMENT.at("default", "web"), true),
+            (ingress.at("shop", "web"), false),
+            (Resource::JOB.at("shop", "chore"), false),
+            (Resource::CONFIG_MAP.at("shop", "web"), false),
+            (Resource::CONFIG_MAP.at("default", "web"), true),
+            (Resource::SECRET.at("shop", "old"), true),
         ] {
-            metadata.put(&["name"], address.name.as_str());
-            let found = ClusterObject { live: json!({"kind": address.resource.kind, "metadata": metadata}), address };
-            assert_eq!(
-                why_not_stray(&found, &in_force).is_none(),
-                is_stray,
-                "{} in {}",
-                found.live,
-                found.address.namespace
-            );
+            assert_eq!(why_not_stray(&address, &in_force).is_none(), is_stray, "{address} in {}", address.namespace);
         }
     }
 }

@@ -2,8 +2,9 @@
 
 use anyhow::{anyhow, bail};
 
-use crate::action::cascade::DeletionScope;
 use crate::action::context::Context;
+use crate::action::gate::Gate;
+use crate::action::neighbours::Neighbours;
 use crate::action::plan::Plan;
 use crate::action::removal::forget;
 use crate::helm::DecodeError;
@@ -20,15 +21,5 @@ pub async fn plan(context: &Context, id: &ReleaseId, revision: u32, plan: &mut P
         Ok(_) => bail!("revision {revision} can be read now"),
     };
     plan.warn("the objects stay as that revision left them; upgrade again so that Helm knows what is running");
-    let scope = DeletionScope {
-        context,
-        fleet: &fleet,
-        census: &Default::default(),
-        neighbours: &Default::default(),
-        ours: &[],
-        forgotten: &[],
-        kept: &[],
-        delete_data: false,
-    };
-    forget(&scope, vec![(record, damage)], plan).await
+    forget(&Gate::new(context, &fleet, &Neighbours::default(), &[]), vec![(record, damage)], plan).await
 }

@@ -1,18 +1,20 @@
 //! Changes a HelmRelease's inline values as a person has edited them.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
 use crate::action::context::Context;
 use crate::action::git::Git;
-use crate::action::inline_values::replace_values;
+use crate::action::inline_values::{plan_precautions, replace_values};
 use crate::action::op::{GuardedPatch, Op};
 use crate::action::plan::{Plan, Verb};
 use crate::action::request::Holding;
 use crate::diff::differing_paths;
 use crate::flux::{EDIT, Edit, HelmRelease};
 use crate::json::{FieldPath, same};
+use crate::render::WhatIf;
 use crate::store::ReleaseId;
 use crate::text::some_of;
 
@@ -28,7 +30,7 @@ pub async fn plan(
     plan: &mut Plan,
 ) -> anyhow::Result<()> {
     plan.title = format!("Edit the values of {id}");
-    let hr = context.helm_release(id).await?;
+    let hr = Arc::new(context.helm_release(id).await?);
     context.concerns(&hr, plan).await;
     let current = hr.inline_values();
     if !same(&current, base) {
@@ -41,6 +43,7 @@ pub async fn plan(
         replace_values(context, &hr, &wanted, plan);
         return Ok(());
     }
+    plan_precautions(context, &hr, WhatIf { inline_values: Some(wanted.clone()), ..WhatIf::default() }, plan).await?;
     git.warn_if_unable_to_hold(holding, plan);
     let holds = git.will_hold(holding, true);
     if holds {

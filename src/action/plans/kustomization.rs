@@ -1,22 +1,28 @@
 //! Suspends and resumes the Kustomizations that apply HelmReleases, and says what else that affects.
 
+use std::sync::Arc;
+
 use anyhow::bail;
 use serde_json::{Value, json};
 
 use super::suspend::suspending_patch;
+use crate::action::aftermath::{Aftermath, KustomizationSync};
 use crate::action::cluster_object::ClusterObject;
 use crate::action::context::Context;
-use crate::action::git::is_ignored;
-use crate::action::git_chain::{plan_apply, plan_fetch, read_applier, why_not_applying};
+use crate::action::git::{Git, Threat, add_hold, is_ignored};
+use crate::action::git_chain::{plan_apply, plan_fetch, read_applier};
 use crate::action::op::{GuardedPatch, Op};
 use crate::action::plan::{Plan, Verb};
+use crate::action::recheck::Preparation;
+use crate::action::request::Resume;
 use crate::cluster::BlindSpot;
 use crate::flux::{
-    ApplierKey, ApplierKind, ApplierStatus, HELD_BY, HELD_REASON, HELD_SINCE, HelmRelease, Kustomization,
-    short_revision,
+    Applier, ApplierKey, ApplierKind, ApplierStatus, GIT_HOLD, GitHold, HELD_BY, HELD_REASON, HELD_SINCE, HelmRelease,
+    Hold, KUSTOMIZE_RECONCILE, Kustomization, short_revision,
 };
 use crate::json::Json;
-use crate::k8s::managed_fields;
+use crate::k8s::managed_fields::{self, Entry};
+use crate::render::GitBuild;
 use crate::store::{Fleet, ReleaseId};
 use crate::text::{count, some_of};
 
@@ -26,6 +32,7 @@ pub async fn plan_suspend(context: &Context, ids: &[ReleaseId], reason: &str, pl
     plan.title = format!("Suspend {}", some_of(kustomizations.iter().map(|(key, _)| key), 3));
     for (key, found) in &kustomizations {
         let ClusterObject { address, live } = found;
+        plan_hold(context, key, found, reason, plan).await?;
         if Kustomization::new(live).is_suspended {
             plan.step(Verb::Unchanged, address, "already suspended", Op::Nothing);
             continue;
@@ -35,22 +42,52 @@ pub async fn plan_suspend(context: &Context, ids: &[ReleaseId], reason: &str, pl
         }
         warn_of_dependents(context, key, found, plan).await?;
         plan.warn("its HelmReleases are not suspended: Flux still upgrades them for a new chart or new valuesFrom");
-        // A Kustomization that applies itself undoes nothing once it is suspended.
-        if let Some(parent) = parent_that_sets_suspend(context, live).await?
-            && parent != *key
-        {
-            plan.warn_first(format!("{parent} sets spec.suspend on {key}, and will undo this; suspend it in Git"));
-        }
         let patch = GuardedPatch::merge(address, live.uid(), suspending_patch(context.user().await, reason, plan));
         plan.step(Verb::Suspend, address, "it applies nothing from Git until it is resumed", Op::Patch(patch));
     }
     Ok(())
 }
 
-pub async fn plan_resume(context: &Context, ids: &[ReleaseId], plan: &mut Plan) -> anyhow::Result<()> {
+/// Keeps whatever applies this Kustomization from undoing its suspend, or refuses.
+async fn plan_hold(
+    context: &Context,
+    key: &ApplierKey,
+    found: &ClusterObject,
+    reason: &str,
+    plan: &mut Plan,
+) -> anyhow::Result<()> {
+    let ClusterObject { address, live } = found;
+    let undoes_suspend = |entry: &Entry| {
+        if live.flag("spec.suspend") { entry.manager.starts_with("kubectl") } else { entry.is_apply() }
+    };
+    // A Kustomization that applies itself undoes nothing once it is suspended.
+    let Some(parent) =
+        parent_that_sets_suspend(context, live, undoes_suspend).await?.filter(|parent| parent.key != *key)
+    else {
+        return Ok(());
+    };
+    let name = parent.key.to_string();
+    if parent.key.kind == ApplierKind::Kustomization {
+        let hold = Hold { by: context.user().await.into(), reason: reason.into(), since: plan.noted_time() };
+        add_hold(address, live.uid(), &name, &GitHold { hold, protects_suspend: true, commit: String::new() }, plan);
+    } else if parent.is_suspended {
+        plan.warn(format!("{name} will undo spec.suspend on {key} once it is resumed"));
+    } else {
+        bail!("{name} will undo spec.suspend on {key} at its next sync; suspend {name} first");
+    }
+    Ok(())
+}
+
+pub async fn plan_resume(context: &Context, request: &Resume, plan: &mut Plan) -> anyhow::Result<()> {
     let fleet = context.fleet(plan).await?;
-    let kustomizations = kustomizations_of(context, ids, plan).await?;
+    let kustomizations = kustomizations_of(context, &request.releases, plan).await?;
     plan.title = format!("Resume {}", some_of(kustomizations.iter().map(|(key, _)| key), 3));
+    // The source comes first, so that the commit which led to the suspend is not applied on the way.
+    for (_, found) in kustomizations.iter().filter(|(_, found)| !request.is_fetched && found.live.flag("spec.suspend"))
+    {
+        plan_fetch(context, found, plan).await?;
+    }
+    plan.end_preparation(Preparation::FetchGit);
     for (key, found) in &kustomizations {
         let ClusterObject { address, live } = found;
         let kustomization = Kustomization::new(live);
@@ -68,26 +105,55 @@ pub async fn plan_resume(context: &Context, ids: &[ReleaseId], plan: &mut Plan) 
         if let Some(others) = other_releases(&fleet, key, plan) {
             plan.warn(format!("{key} also applies {others}, which will be updated from Git too"));
         }
-        // An action that was taken while the Kustomization was suspended needed no hold, and so made none.
-        let unheld = some_of(applied_by(&fleet, key).filter(|hr| may_be_resumed_by_git(hr)).map(|hr| &hr.key), 8);
-        if !unheld.is_empty() {
-            plan.warn_first(format!(
-                "Git may undo the suspend of {unheld}, and with it a rollback; \
-                 to prevent that, first add a hold with the suspend command"
-            ));
+        if let Some(parent) = parent_that_sets_suspend(context, live, |entry| entry.is_apply()).await?
+            && (parent.key == *key || !parent.is_suspended)
+        {
+            plan.warn_first(format!("{} sets spec.suspend on {key}, and will undo this; resume it in Git", parent.key));
         }
-        if let Some(parent) = parent_that_sets_suspend(context, live).await? {
-            plan.warn_first(format!("{parent} sets spec.suspend on {key}, and will undo this; resume it in Git"));
+        let build = context.for_render().build(live, &mut plan.secrets).await.map_err(|error| format!("{error:#}"));
+        let mut releases = Vec::new();
+        for hr in applied_by(&fleet, key).filter(|hr| hr.applier.opt_out.is_none()) {
+            if !hold_if_threatened(context, hr, &build, plan).await? {
+                releases.push(hr.clone());
+            }
         }
-        // The source comes first, so that the commit which led to the suspend is not applied on the way.
-        plan_fetch(context, found, plan).await?;
-        let notes = json!({HELD_BY: null, HELD_REASON: null, HELD_SINCE: null});
+        let sync = KustomizationSync { key, live, build: &build, releases };
+        let lifting = sync.precautions(Aftermath::new(context, &fleet, request.delete_data)).await?.add_to(plan)?;
+        let mut notes = json!({HELD_BY: null, HELD_REASON: null, HELD_SINCE: null});
+        if live.annotation(GIT_HOLD).is_some() {
+            notes.put(&[GIT_HOLD], Value::Null);
+            notes.put(&[KUSTOMIZE_RECONCILE], Value::Null);
+        }
         let change = json!({"metadata": {"annotations": notes}, "spec": {"suspend": null}});
         let patch = GuardedPatch::merge(address, live.uid(), change);
         plan.step(Verb::Resume, address, "it applies Git again", Op::Patch(patch));
         plan_apply(found, plan);
+        lifting.after_sync(plan);
     }
     Ok(())
+}
+
+/// Holds a HelmRelease whose suspend the sync would undo, and with it a rollback. Returns whether it does.
+async fn hold_if_threatened(
+    context: &Context,
+    hr: &HelmRelease,
+    build: &Result<GitBuild, String>,
+    plan: &mut Plan,
+) -> anyhow::Result<bool> {
+    if !hr.is_suspended() {
+        return Ok(false);
+    }
+    let git = Git::of(context, hr).await?;
+    let in_git = build.as_ref().ok().and_then(|build| build.find("HelmRelease", &hr.key.namespace, &hr.key.name).ok());
+    let is_threatened = match git.threat_to_suspend() {
+        Threat::None => false,
+        Threat::Possible => in_git.is_none_or(|found| found.is_some_and(|object| *object.at("spec.suspend") == false)),
+        Threat::Certain => true,
+    };
+    if is_threatened {
+        git.plan_hold(context, "its Kustomization was resumed", true, plan).await;
+    }
+    Ok(is_threatened)
 }
 
 /// Each once, however many of the releases it applies.
@@ -116,21 +182,18 @@ async fn kustomizations_of(
     Ok(kustomizations)
 }
 
-fn applied_by<'a>(fleet: &'a Fleet, key: &'a ApplierKey) -> impl Iterator<Item = &'a HelmRelease> {
-    fleet.helm_releases.values().map(AsRef::as_ref).filter(move |hr| hr.applier.key.as_ref() == Some(key))
+fn applied_by<'a>(fleet: &'a Fleet, key: &'a ApplierKey) -> impl Iterator<Item = &'a Arc<HelmRelease>> {
+    fleet.helm_releases.values().filter(move |hr| hr.applier.key.as_ref() == Some(key))
 }
 
 /// Names the releases that this Kustomization applies besides those that were asked about.
 fn other_releases(fleet: &Fleet, key: &ApplierKey, plan: &Plan) -> Option<String> {
-    let others: Vec<&HelmRelease> = applied_by(fleet, key).filter(|hr| !plan.helm_releases.contains(&hr.uid)).collect();
+    let others: Vec<&Arc<HelmRelease>> =
+        applied_by(fleet, key).filter(|hr| !plan.helm_releases.contains(&hr.uid)).collect();
     if others.is_empty() {
         return None;
     }
     Some(format!("{} ({})", count(others.len(), "other release"), some_of(others.iter().map(|hr| &hr.key), 12)))
-}
-
-fn may_be_resumed_by_git(hr: &HelmRelease) -> bool {
-    hr.is_suspended() && hr.applier.opt_out.is_none() && hr.applier.declared_suspend != Some(true)
 }
 
 /// A Kustomization waits until those that it depends on have applied the same commit of a source that they share.
@@ -162,20 +225,26 @@ async fn warn_of_dependents(
     Ok(())
 }
 
-/// What applies this Kustomization, if that sets `spec.suspend` and will do so again.
-async fn parent_that_sets_suspend(context: &Context, live: &Value) -> anyhow::Result<Option<ApplierKey>> {
-    let is_declared =
-        managed_fields::entries(live).any(|entry| entry.is_apply() && entry.owns_keys(["spec", "suspend"]));
-    let Some(key) = ApplierKey::of(live) else { return Ok(None) };
-    if !is_declared {
+struct Parent {
+    key: ApplierKey,
+    is_suspended: bool,
+}
+
+/// What applies this Kustomization, if that will set `spec.suspend`. `gives_way` tells the owners of the field that show so.
+async fn parent_that_sets_suspend(
+    context: &Context,
+    live: &Value,
+    gives_way: impl Fn(&Entry) -> bool,
+) -> anyhow::Result<Option<Parent>> {
+    let is_enforced =
+        managed_fields::entries(live).any(|entry| gives_way(&entry) && entry.owns_keys(["spec", "suspend"]));
+    let Some(key) = ApplierKey::of(live).filter(|_| is_enforced) else { return Ok(None) };
+    if key.kind == ApplierKind::Kustomization && Applier::of(live).opt_out.is_some() {
         return Ok(None);
     }
-    let Some(parent) = read_applier(context, &key).await? else { return Ok(Some(key)) };
-    // One that applies itself is suspended now, and applies again as soon as it is resumed.
-    let is_itself = parent.live.uid() == live.uid();
-    let is_stopped = !is_itself && why_not_applying(&key, &parent.live, live).is_some();
-    if is_stopped || is_ignored(&Kustomization::new(&parent.live), live.clone(), "/spec/suspend") {
+    let Some(parent) = read_applier(context, &key).await? else { return Ok(Some(Parent { key, is_suspended: false })) };
+    if is_ignored(&Kustomization::new(&parent.live), live.clone(), "/spec/suspend") {
         return Ok(None);
     }
-    Ok(Some(key))
+    Ok(Some(Parent { is_suspended: ApplierStatus::new(key.kind, &parent.live).is_suspended, key }))
 }

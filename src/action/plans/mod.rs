@@ -26,27 +26,27 @@ pub async fn add_steps(context: &Context, request: &Request, plan: &mut Plan) ->
     match request {
         Request::Reconcile(reconcile) => reconcile::plan(context, reconcile, plan).await,
         Request::Suspend { releases, reason, hold } => suspend::plan(context, releases, reason, *hold, plan).await,
-        Request::Resume { releases, skips_git } => resume::plan(context, releases, *skips_git, plan).await,
+        Request::Resume(resume) => resume::plan(context, resume, plan).await,
         Request::Rollback(rollback) => rollback::plan(context, rollback, plan).await,
         Request::Cleanup(cleanup) => cleanup::plan(context, cleanup, plan).await,
         Request::Unlock(release) => unlock::plan(context, release, plan).await,
         Request::DropRecord(release, revision) => drop_record::plan(context, release, *revision, plan).await,
         Request::Restore(path) => restore::plan(context, path, plan).await,
-        Request::EditValues { release, base, edited, hold } => {
+        Request::EditValues { release, base, edited, hold, .. } => {
             edit_values::plan(context, release, base, edited, *hold, plan).await
         }
-        Request::RemoveValues { release, paths, is_git_applied } => {
+        Request::RemoveValues { release, paths, is_git_applied, .. } => {
             remove_values::plan(context, release, paths, *is_git_applied, plan).await
         }
-        Request::RestoreDrift(release) => restore_drift::plan(context, release, plan).await,
+        Request::RestoreDrift(repair) => restore_drift::plan(context, repair, plan).await,
         Request::Restart(release, workloads) => restart::plan(context, release, workloads, plan).await,
         Request::DeleteStrays(deletion) => delete_strays::plan(context, deletion, plan).await,
         Request::DeleteHooks(deletion) => delete_hooks::plan(context, deletion, plan).await,
-        Request::SwitchStrategy(release) => switch_strategy::plan(context, release, plan).await,
-        Request::MapRemovedApis(release) => map_removed_apis::plan(context, release, plan).await,
+        Request::SwitchStrategy(repair) => switch_strategy::plan(context, &repair.release, plan).await,
+        Request::MapRemovedApis(repair) => map_removed_apis::plan(context, &repair.release, plan).await,
         Request::SuspendKustomization { releases, reason } => {
             kustomization::plan_suspend(context, releases, reason, plan).await
         }
-        Request::ResumeKustomization(releases) => kustomization::plan_resume(context, releases, plan).await,
+        Request::ResumeKustomization(resume) => kustomization::plan_resume(context, resume, plan).await,
     }
 }

@@ -1,7 +1,10 @@
 //! Asks the controllers to act now, and waits for their answer.
 
+use std::sync::Arc;
+
 use anyhow::bail;
 
+use crate::action::aftermath::{Aftermath, GoAhead};
 use crate::action::context::Context;
 use crate::action::git_chain::plan_from_git;
 use crate::action::plan::Plan;
@@ -9,36 +12,55 @@ use crate::action::request::Reconcile;
 use crate::action::sources::plan_chart_fetch;
 use crate::action::trigger::Trigger;
 use crate::flux::{ConditionType, HelmRelease};
-use crate::store::{Feed, Fleet};
+use crate::render::WhatIf;
+use crate::store::Release;
 use crate::text::some_of;
 
 pub async fn plan(context: &Context, request: &Reconcile, plan: &mut Plan) -> anyhow::Result<()> {
     let origin = if request.from_git { " from Git" } else { "" };
     plan.title = format!("Reconcile {}{origin}", some_of(&request.releases, 3));
-    let fleet = Fleet::read(&context.access, Feed::CONTROLLERS).await?;
+    let fleet = context.fleet(plan).await?;
     let trigger = Trigger { force: request.force, reset: request.reset, follows_git: request.from_git };
     let mut helm_releases = Vec::new();
     for id in &request.releases {
         let hr = context.helm_release(id).await?;
         context.concerns(&hr, plan).await;
         refuse_if_unable(&hr, request)?;
+        helm_releases.push(Arc::new(hr));
+    }
+    let go_aheads = helm_releases.iter().map(|hr| go_ahead(hr, request)).collect();
+    let lifting = Aftermath::new(context, &fleet, request.delete_data).of_all(go_aheads).await?.add_to(plan)?;
+    for (id, hr) in request.releases.iter().zip(&helm_releases) {
+        if request.force || request.reset {
+            plan.preview(id.clone(), go_ahead(hr, request).what_if);
+        }
         if request.from_git {
-            plan_from_git(context, &hr, plan).await?;
+            plan_from_git(context, hr, plan).await?;
         }
         if request.with_source {
-            plan_chart_fetch(context, &hr, plan).await?;
+            plan_chart_fetch(context, hr, plan).await?;
         }
-        trigger.ask(&hr, plan);
-        if has_used_up_retries(&hr) && !request.force && !request.reset {
+        trigger.ask(hr, plan);
+        if has_used_up_retries(hr) && !request.force && !request.reset {
             let or_git = if request.from_git { ", or if Git changes it" } else { "" };
             plan.warn(format!("{id} has used up its retries: it tries again only with reset or force{or_git}"));
         }
-        helm_releases.push(hr);
     }
-    for hr in &helm_releases {
+    for (id, hr) in request.releases.iter().zip(&helm_releases) {
         trigger.await_answer(context, &fleet, hr, plan).await?;
+        lifting.after_upgrade(fleet.release(id).as_ref().and_then(Release::storage), plan);
     }
     Ok(())
+}
+
+fn go_ahead(hr: &Arc<HelmRelease>, request: &Reconcile) -> GoAhead {
+    let what_if = WhatIf { is_forced: request.force, from_git: request.from_git, ..WhatIf::default() };
+    let unknown = if request.from_git {
+        Some("the newest commit has yet to be fetched".into())
+    } else {
+        request.with_source.then(|| "the newest chart has yet to be fetched".into())
+    };
+    GoAhead { unknown, ..GoAhead::new(hr.clone(), what_if) }
 }
 
 fn has_used_up_retries(hr: &HelmRelease) -> bool {

@@ -1,15 +1,18 @@
 //! Removes the keys of `spec.values` that Git demonstrably does not set.
 
+use std::sync::Arc;
+
 use anyhow::bail;
 use serde_json::Value;
 
 use crate::action::context::Context;
 use crate::action::git::Git;
-use crate::action::inline_values::replace_values;
+use crate::action::inline_values::{plan_precautions, replace_values};
 use crate::action::plan::Plan;
 use crate::action::recheck::Preparation;
 use crate::flux::{HelmRelease, Unowned};
 use crate::json::{FieldPath, Json, is_empty};
+use crate::render::WhatIf;
 use crate::store::ReleaseId;
 
 /// A key that Git does set goes back to Git's value instead.
@@ -21,7 +24,7 @@ pub async fn plan(
     plan: &mut Plan,
 ) -> anyhow::Result<()> {
     plan.title = format!("Remove stale values from {id}");
-    let hr = context.helm_release(id).await?;
+    let hr = Arc::new(context.helm_release(id).await?);
     context.concerns(&hr, plan).await;
     let applier = &hr.applier;
     let stale: Vec<&Unowned> = applier.unowned.iter().filter(|key| paths.contains(&key.path)).collect();
@@ -35,12 +38,22 @@ pub async fn plan(
     for key in stale {
         remove_key(&mut wanted, &key.path);
     }
+    // Where Git is applied first, the precautions have come before that.
+    if plan.preparation == Preparation::None && wanted != hr.inline_values() {
+        plan_precautions(context, &hr, WhatIf { inline_values: Some(wanted.clone()), ..WhatIf::default() }, plan)
+            .await?;
+    }
     replace_values(context, &hr, &wanted, plan);
     Ok(())
 }
 
 /// Refuses unless Git is known not to set these keys, or can be made to show whether it does.
-async fn plan_proof(context: &Context, hr: &HelmRelease, stale: &[&Unowned], plan: &mut Plan) -> anyhow::Result<()> {
+async fn plan_proof(
+    context: &Context,
+    hr: &Arc<HelmRelease>,
+    stale: &[&Unowned],
+    plan: &mut Plan,
+) -> anyhow::Result<()> {
     let applier = hr.applier.name();
     let git = Git::of(context, hr).await?;
     if let Some(why) = git.why_not_applying() {
@@ -53,7 +66,10 @@ async fn plan_proof(context: &Context, hr: &HelmRelease, stale: &[&Unowned], pla
         if !git.can_sync(context).await? {
             bail!("hrtop cannot ask {applier} to sync, so it cannot tell which keys Git sets");
         }
-        git.plan_sync(context, &[], plan).await?;
+        plan_precautions(context, hr, WhatIf { from_git: true, drops_stale_values: true, ..WhatIf::default() }, plan)
+            .await?;
+        git.plan_newest_commit(context, plan).await?;
+        git.plan_hand_back(context, &[], plan).await?;
         plan.end_preparation(Preparation::ApplyGit);
         plan.warn("if Git does set one of these keys, that key is not removed but goes back to the value in Git");
     } else if let Some(key) = stale.iter().find(|key| !hr.applier.has_passed_over(key)) {

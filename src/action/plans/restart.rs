@@ -9,9 +9,9 @@ use crate::action::op::{GuardedPatch, Op};
 use crate::action::plan::{Plan, Verb};
 use crate::action::removal::shown_address;
 use crate::flux::Ownership;
-use crate::helm::{Object, ObjectId};
+use crate::helm::Object;
 use crate::json::Json;
-use crate::k8s::workload;
+use crate::k8s::{ObjectId, workload};
 use crate::store::{ReleaseId, read_live};
 use crate::text::{some_of, stamp};
 

@@ -1,11 +1,14 @@
 //! Undoes a cleanup from its backup: creates what is missing, and overwrites nothing.
 
+mod volume;
+
 use std::cmp::Reverse;
 use std::path::Path;
 
 use anyhow::{Context as _, bail};
 use serde_json::Value;
 
+use self::volume::Volume;
 use crate::action::backup::Backup;
 use crate::action::context::Context;
 use crate::action::existence::{Existence, existence};
@@ -13,8 +16,10 @@ use crate::action::op::{Op, Wait};
 use crate::action::plan::{Plan, Verb};
 use crate::action::request::ActionKind;
 use crate::cluster::{Address, Error, Mutation, Resource, Write};
+use crate::flux::Owner;
 use crate::helm::{Driver, RecordMeta, uninstall_rank};
 use crate::json::Json;
+use crate::k8s::workload;
 use crate::store::Fleet;
 use crate::text::{some_of, stamp};
 
@@ -51,14 +56,12 @@ pub async fn plan(context: &Context, path: &Path, plan: &mut Plan) -> anyhow::Re
     }
     let items = in_creation_order(items);
     let defined: Vec<Resource> = items.iter().flat_map(defined_resources).collect();
-    let namespaces: Vec<String> =
-        items.iter().filter(|item| item.kind() == "Namespace").map(|item| item.name().into()).collect();
-    let saved = Saved { defined, namespaces, is_cleanup };
+    let names = items.iter().map(|item| (item.kind().into(), item.name().into())).collect();
+    let saved = Saved { defined, names, is_cleanup };
     let mut addresses = Vec::new();
     for item in items {
         plan.secrets.add(&context.references.secrets_in(&item));
-        let address = plan_item(context, item, &saved, plan).await?;
-        addresses.push(address);
+        addresses.extend(plan_item(context, item, &saved, plan).await?);
     }
     if !plan.is_empty()
         && let Some(last) = addresses.last().cloned()
@@ -89,8 +92,30 @@ fn refuse_if_installed_again(fleet: &Fleet, items: &[Value]) -> anyhow::Result<(
 struct Saved {
     /// The kinds that its CRDs define.
     defined: Vec<Resource>,
-    namespaces: Vec<String>,
+    /// The kind and name of each object.
+    names: Vec<(String, String)>,
     is_cleanup: bool,
+}
+
+impl Saved {
+    fn has(&self, kind: &str, name: &str) -> bool {
+        self.names.iter().any(|saved| saved.0 == kind && saved.1 == name)
+    }
+
+    /// Whether an object lacks an owner that it had, and that is in the backup too.
+    fn is_detached(&self, item: &Value, live: &Value) -> bool {
+        let now = live.items("metadata.ownerReferences");
+        let is_missing = |owner: &Value| {
+            !now.iter().any(|other| other.kind() == owner.kind() && other.at("name") == owner.at("name"))
+        };
+        let mut missing = item.items("metadata.ownerReferences").iter().filter(|owner| is_missing(owner));
+        // What has been adopted since must not go along with its old owner.
+        let is_adopted = Owner::of(live) != Owner::of(item)
+            || now.iter().any(|owner| {
+                !item.items("metadata.ownerReferences").iter().any(|old| old.at("name") == owner.at("name"))
+            });
+        !is_adopted && missing.any(|owner| self.has(owner.kind(), owner.text("name")))
+    }
 }
 
 /// As in an install, but with every owner ahead of what it owns.
@@ -131,15 +156,16 @@ fn as_record(item: &Value) -> Option<RecordMeta> {
 /// What a CRD makes the cluster serve.
 fn defined_resources(item: &Value) -> impl Iterator<Item = Resource> {
     let versions = if item.kind() == Resource::CRD.kind { item.items("spec.versions") } else { &[] };
-    versions.iter().map(|version| Resource {
-        api_version: format!("{}/{}", item.text("spec.group"), version.text("name")).into(),
-        kind: item.text("spec.names.kind").to_owned().into(),
-        plural: item.text("spec.names.plural").to_owned().into(),
-        namespaced: item.text("spec.scope") == "Namespaced",
-    })
+    versions.iter().map(|version| Resource::defined_by(item, version.text("name")))
 }
 
-async fn plan_item(context: &Context, item: Value, saved: &Saved, plan: &mut Plan) -> anyhow::Result<Address> {
+/// Returns where the object is, unless it is left out.
+async fn plan_item(
+    context: &Context,
+    mut item: Value,
+    saved: &Saved,
+    plan: &mut Plan,
+) -> anyhow::Result<Option<Address>> {
     let client = context.client();
     let api_version = item.text("apiVersion");
     let kind = item.kind();
@@ -149,36 +175,83 @@ async fn plan_item(context: &Context, item: Value, saved: &Saved, plan: &mut Pla
         (served, _) => served.with_context(|| format!("the backup has {kind}/{}", item.name()))?,
     };
     let address = resource.at(item.namespace(), item.name());
-    let mut detail = String::new();
-    match existence(client, &address).await? {
-        Existence::Staying(live) => {
-            if saved.is_cleanup && as_record(&item).is_some() && live.at("data") != item.at("data") {
-                bail!("{address} exists with other content, so the release has been installed again since");
-            }
-            plan.step(Verb::Keep, &address, "it exists, and stays as it is", Op::Nothing);
-            return Ok(address);
-        }
-        Existence::Leaving(why) => detail = format!("once it is gone: {why}"),
-        Existence::Absent => {
-            let outcome = client.write(&Write::new(&address, Mutation::Create(item.clone())).dry_run(true)).await;
-            // Its namespace or CRD may be among what is restored, and a Service can do without its old address.
-            let waits_for_backup = restored.is_some() || saved.namespaces.contains(&address.namespace);
-            let will_pass = |error: &Error| {
-                (waits_for_backup && matches!(error.code(), Some(403..=405)))
-                    || (kind == "Service" && error.code() == Some(422))
-            };
-            if let Err(error) = outcome
-                && !will_pass(&error)
-            {
-                bail!("the server would reject {address}: {error}");
-            }
-        }
+    let may_be_rejected = restored.is_some() || saved.has("Namespace", &address.namespace);
+    let existence = existence(client, &address).await?;
+    if let Existence::Staying(live) = &existence {
+        plan_existing(context, &address, item, live, saved, plan).await?;
+        return Ok(Some(address));
     }
-    if kind == "PersistentVolumeClaim" {
-        plan.warn(format!("{address} is created again, but it has its old data only if the volume was retained"));
+    if !keep_from_running_again(&address, &mut item, plan) {
+        return Ok(None);
+    }
+    let mut volume = Volume::None;
+    if address.resource == Resource::CLAIM {
+        volume = Volume::of(context, &item, saved.has("PersistentVolume", item.text("spec.volumeName"))).await?;
+        volume.prepare(&address, &mut item, plan);
+    }
+    let mut detail = String::new();
+    if let Existence::Leaving(why) = existence {
+        detail = format!("once it is gone: {why}");
+    } else if let Err(error) = client.write(&Write::new(&address, Mutation::Create(item.clone())).dry_run(true)).await {
+        // Its namespace or CRD may be among what is restored, and a Service can do without its old address.
+        let will_pass = (may_be_rejected && matches!(error.code(), Some(403..=405)))
+            || (item.kind() == "Service" && error.code() == Some(422));
+        if !will_pass {
+            bail!("the server would reject {address}: {error}");
+        }
     }
     plan.step(Verb::Restore, &address, detail, Op::Restore { address: address.clone(), object: item });
-    Ok(address)
+    volume.add_to(&address, plan);
+    Ok(Some(address))
+}
+
+async fn plan_existing(
+    context: &Context,
+    address: &Address,
+    item: Value,
+    live: &Value,
+    saved: &Saved,
+    plan: &mut Plan,
+) -> anyhow::Result<()> {
+    if saved.is_cleanup && as_record(&item).is_some() && live.at("data") != item.at("data") {
+        bail!("{address} exists with other content, so the release has been installed again since");
+    }
+    if saved.is_detached(&item, live) {
+        plan.step(
+            Verb::Update,
+            address,
+            "give it its owner again",
+            Op::Reattach { address: address.clone(), saved: item },
+        );
+    } else {
+        plan.step(Verb::Keep, address, "it exists, and stays as it is", Op::Nothing);
+    }
+    // An earlier restore may have stopped between the claim and its volume.
+    if address.resource == Resource::CLAIM && workload::unready(live).is_some() {
+        Volume::of(context, live, saved.has("PersistentVolume", live.text("spec.volumeName")))
+            .await?
+            .add_to(address, plan);
+    }
+    Ok(())
+}
+
+/// A Job or a Pod that is created runs, even if it has run before. Returns whether the object is still to be restored.
+fn keep_from_running_again(address: &Address, item: &mut Value, plan: &mut Plan) -> bool {
+    let is_job = address.resource == Resource::JOB;
+    let runs_once = is_job || (address.resource == Resource::POD && item.text("spec.restartPolicy") != "Always");
+    let has_ended = workload::has_ended(item);
+    let is_known = item.take_out(&["status"]).is_some();
+    if !runs_once || (is_known && !has_ended) {
+        return true;
+    }
+    if is_job && !is_known {
+        item.put(&["spec", "suspend"], true);
+        plan.warn(format!("the backup does not say whether {address} had finished, so it comes back suspended"));
+        return true;
+    }
+    let why = if is_known { "had finished" } else { "may have finished" };
+    plan.step(Verb::Gone, address, format!("it {why}, and is not run again"), Op::Nothing);
+    false
 }
 
 #[cfg(test)]

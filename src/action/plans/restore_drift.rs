@@ -3,22 +3,22 @@
 use anyhow::{Context as _, bail};
 use serde_json::Value;
 
-use crate::action::apply::{Apply, Method};
+use crate::action::aftermath::Aftermath;
+use crate::action::apply::{Apply, Method, sendable};
 use crate::action::context::Context;
 use crate::action::drift::{DriftedObject, read_drift};
+use crate::action::gate::Overwrite;
 use crate::action::neighbours::owners;
-use crate::action::op::Op;
 use crate::action::plan::{Plan, Verb};
-use crate::action::rehearsal::Rehearsal;
+use crate::action::request::Repair;
 use crate::action::rights;
-use crate::flux::Ownership;
 use crate::helm::{Record, Status, merge};
 use crate::json::{FieldPath, Json, remove_pointer};
 use crate::k8s::managed_fields;
-use crate::store::ReleaseId;
 
 /// Unlike a Helm 3 upgrade, this restores custom resources too.
-pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut Plan) -> anyhow::Result<()> {
+pub async fn plan(context: &Context, request: &Repair, plan: &mut Plan) -> anyhow::Result<()> {
+    let Repair { release: id, delete_data } = request;
     plan.title = format!("Restore what Helm deployed for {id}");
     let fleet = context.fleet(plan).await?;
     let (release, newest) = context.stored_release(&fleet, id, plan).await?;
@@ -33,23 +33,27 @@ pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut Plan) -> anyhow:
     // The steps say all that matters, and a release that loops over its drift adds revisions all the time.
     plan.newest.clear();
     let ours = owners(&release, &summary);
+    let mut rehearsals = Vec::new();
     for (object, drifted) in read_drift(context, &release, &record).await {
         let Some(drifted) = drifted.with_context(|| format!("cannot read {}", object.id))? else { continue };
         context.note_live(drifted.live.as_ref(), plan);
-        if let Some(live) = &drifted.live
-            && let Ownership::Other(owner) = Ownership::of(live, &ours)
-        {
-            plan.step(Verb::Keep, &drifted.address, format!("{owner} owns it"), Op::Nothing);
-            continue;
-        }
         let apply = apply_of_manifest(&drifted, &record);
-        let rehearsal = Rehearsal::run(context.client(), apply, drifted.live, false, |_| false).await;
-        let rehearsal = rehearsal.with_context(|| format!("the server would reject {}", drifted.address))?;
+        let deployed = &[sendable(object, &drifted.address)];
+        let overwrite =
+            Overwrite { context, ours: &ours, deployed, delete_data: *delete_data, replaces_entries: *delete_data };
+        let rehearsal = overwrite.rehearse(apply, drifted.live, |_| false).await;
+        rehearsals.push(rehearsal.with_context(|| format!("the server would reject {}", drifted.address))?);
+    }
+    Aftermath::new(context, &fleet, *delete_data)
+        .of_overwrites(&release, rehearsals.iter_mut().collect())
+        .await?
+        .add_to(plan)?;
+    for rehearsal in rehearsals {
         rehearsal.add_to(plan);
     }
     plan.steps.retain(|step| step.verb != Verb::Unchanged);
     plan.warn("whoever made the change may make it again; if it was intended, make it in Git instead");
-    rights::warn_beyond_account(context, &release, plan).await
+    rights::warn_beyond_account(context, &fleet, &release, plan).await
 }
 
 fn apply_of_manifest(drifted: &DriftedObject, record: &Record) -> Apply {
@@ -62,7 +66,7 @@ fn apply_of_manifest(drifted: &DriftedObject, record: &Record) -> Apply {
         leave_ignored(&mut target, live, &drifted.ignored);
     }
     let method = if record.is_server_side() { Method::ServerSide } else { Method::Direct };
-    let manager = if record.creator == "helm-controller" { "helm-controller" } else { "helm" };
+    let manager = if record.is_by_flux() { "helm-controller" } else { "helm" };
     let mut apply = Apply::new(drifted.address.clone(), drifted.live.as_ref(), target, method, manager);
     // A key that was added to an atomic map is in no manifest, and would otherwise stay.
     apply.originals.extend(drifted.compared.live.clone());

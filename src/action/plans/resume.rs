@@ -1,9 +1,14 @@
 //! Hands HelmReleases back to Git and then to Flux, and says what Flux will do with them.
 
+mod git_first;
+
+use std::sync::Arc;
+
 use anyhow::bail;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use self::git_first::{ResumedRelease, awaits_git, plan_until_resume};
 use super::suspend::refuse_unless_suspendable;
 use crate::action::context::Context;
 use crate::action::drift::describe_drift;
@@ -11,27 +16,20 @@ use crate::action::git::{Git, PROBE};
 use crate::action::journal::RUN_ANNOTATION;
 use crate::action::op::{GuardedPatch, Op};
 use crate::action::plan::{Plan, Verb};
-use crate::action::recheck::Preparation;
+use crate::action::request::Resume;
 use crate::action::trigger::Trigger;
 use crate::diff::{Change, Sentence, Wording, desired_diff};
 use crate::flux::{Desired, HelmRelease, KUSTOMIZE_RECONCILE, NextChart, Notes, Source};
 use crate::helm::{ChartRef, Record, Status, Summary};
 use crate::json::Json;
-use crate::store::{Fleet, Release, ReleaseId};
+use crate::store::{Fleet, Release};
 use crate::text::some_of;
 
 /// How far back to look for a failure with the same inputs.
 const REVISIONS_COMPARED: usize = 10;
 
-struct ResumedRelease {
-    hr: HelmRelease,
-    /// `None` if it has no records here.
-    release: Option<Release>,
-    /// Its newest revision is not the controller's.
-    is_rolled_back: bool,
-}
-
-pub async fn plan(context: &Context, ids: &[ReleaseId], skips_git: bool, plan: &mut Plan) -> anyhow::Result<()> {
+pub async fn plan(context: &Context, request: &Resume, plan: &mut Plan) -> anyhow::Result<()> {
+    let (ids, skips_git) = (&request.releases, request.skips_git);
     plan.title = format!("Resume {}", some_of(ids, 3));
     let fleet = context.fleet(plan).await?;
     let mut releases = Vec::new();
@@ -45,14 +43,9 @@ pub async fn plan(context: &Context, ids: &[ReleaseId], skips_git: bool, plan: &
         if let Some(release) = &release {
             refuse_during_rollback(context, &hr, release).await?;
         }
-        releases.push(ResumedRelease { hr, release, is_rolled_back });
+        releases.push(ResumedRelease { hr: Arc::new(hr), release, is_rolled_back });
     }
-    if !skips_git {
-        for resumed in &releases {
-            plan_git_first(context, resumed, plan).await?;
-        }
-    }
-    plan.end_preparation(Preparation::ApplyGit);
+    plan_until_resume(context, &fleet, request, &releases, plan).await?;
     for resumed in &releases {
         let hr = &resumed.hr;
         // Having Git applied lifts a hold on the way.
@@ -98,44 +91,6 @@ async fn refuse_during_rollback(context: &Context, hr: &HelmRelease, release: &R
     Ok(())
 }
 
-/// The spec in the cluster may still be the one that was rolled back from.
-async fn plan_git_first(context: &Context, resumed: &ResumedRelease, plan: &mut Plan) -> anyhow::Result<()> {
-    let hr = &resumed.hr;
-    let git = Git::of(context, hr).await?;
-    if hr.notes.git_hold.is_some() {
-        let mut lifted = Notes::ALL.to_vec();
-        lifted.push(KUSTOMIZE_RECONCILE);
-        git.plan_sync(context, &lifted, plan).await?;
-    } else if hr.is_suspended() && (awaits_git(hr) || (resumed.is_rolled_back && git.can_sync(context).await?)) {
-        git.plan_sync(context, &[], plan).await?;
-    } else {
-        if hr.is_suspended()
-            && let Some(why) = git.why_not_applying()
-        {
-            let key = &hr.key;
-            plan.warn(format!("{why}, so Flux deploys the spec that {key} has in the cluster, whatever Git says now"));
-        }
-        return Ok(());
-    }
-    plan.warn(format!(
-        "Flux first applies {} from Git, so check that Git has the chart version and values that should run",
-        hr.key
-    ));
-    let added = some_of(hr.applier.unowned.iter().map(|key| &key.path), 4);
-    if !added.is_empty() {
-        plan.warn(format!(
-            "Git resets {added} in {} only if it sets those keys; otherwise they stay until you remove them",
-            hr.key
-        ));
-    }
-    Ok(())
-}
-
-/// Whether an earlier run handed it back to Git, and stopped before it saw Git applied.
-fn awaits_git(hr: &HelmRelease) -> bool {
-    hr.object().annotation(PROBE).is_some()
-}
-
 fn without_notes(mut patch: Value, lifts_hold: bool) -> Value {
     let mut keys = Notes::ALL.to_vec();
     keys.push(PROBE);
@@ -155,7 +110,7 @@ async fn plan_resume(
     is_lifted: bool,
     plan: &mut Plan,
 ) -> anyhow::Result<()> {
-    let ResumedRelease { hr, release, is_rolled_back } = resumed;
+    let ResumedRelease { hr, release, .. } = resumed;
     let mut deployed = None;
     if let Some(newest) = release.as_ref().and_then(Release::newest) {
         match context.body(newest, plan).await {
@@ -180,8 +135,7 @@ async fn plan_resume(
         }
     };
 
-    // From 1.5 the controller can miss a revision that it did not write, unless it is forced.
-    let is_forced = *is_rolled_back && hr.controller.can_miss_foreign_revisions();
+    let is_forced = resumed.is_forced();
     let mut patch =
         if is_forced { Trigger { force: true, ..Trigger::default() }.patch(plan.made_at) } else { json!({}) };
     patch.put(&["spec", "suspend"], Value::Null);
@@ -200,10 +154,6 @@ async fn plan_resume(
         ));
     } else if hr.controller.upgrades_on_every_resume() {
         plan.warn(format!("the controller of {id} upgrades on every resume, even with nothing to change"));
-    }
-    let is_renamed = hr.recorded.as_ref().is_some_and(|recorded| *recorded != hr.wanted);
-    if hr.controller.reinstalls_on_rename() && is_renamed {
-        plan.warn(format!("the spec of {id} now names another release, so Flux will uninstall this one first"));
     }
     if hr.applier.declared_suspend == Some(true) && Git::of(context, hr).await?.enforces("/spec/suspend") {
         let applier = hr.applier.name();

@@ -1,29 +1,31 @@
 //! Rolls a release back as Helm would, after checking everything that Helm finds out halfway.
 
 mod objects;
+mod record;
 mod standstill;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{anyhow, bail};
-use serde_json::{Value, json};
-use tokio::sync::Mutex;
 
-use self::objects::ObjectUpdates;
+use self::objects::{ObjectUpdates, Rehearsed};
+use self::record::{open_record, read_deployed, safe_manifest, supersede};
+use crate::action::aftermath::Aftermath;
 use crate::action::apply::Method;
-use crate::action::cascade::{Census, DeletionScope};
 use crate::action::context::Context;
+use crate::action::gate::{Fate, Gate};
 use crate::action::hooks::{self, HookWriter};
 use crate::action::neighbours::{Neighbours, owners};
-use crate::action::op::{NewRecord, Op, Wait};
+use crate::action::op::{Op, Wait};
 use crate::action::plan::{Plan, Verb};
 use crate::action::removal::{Removal, read_all};
 use crate::action::request::{Holding, Request, Rollback};
 use crate::action::rights;
-use crate::cluster::Address;
+use crate::cluster::{Address, Resource};
 use crate::diff::manifest_diff;
 use crate::flux::{Family, HelmRelease, HrKey};
-use crate::helm::{HookEvent, Object, Record, RecordMeta, Status, Summary};
+use crate::helm::{HookEvent, Object, Record, RecordMeta, Summary};
 use crate::json::Json;
 use crate::store::{Fleet, RecordError, Release};
 use crate::text::{count, some_of};
@@ -55,7 +57,7 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> any
 
     let flux = release.claimants.iter().map(Arc::as_ref).find(|hr| hr.controller.is_run_by_helm_controller());
     // Fields written under another name than the next upgrade's would outlive it.
-    let manager = if flux.is_some() || current.creator == "helm-controller" { "helm-controller" } else { "helm" };
+    let manager = if flux.is_some() || current.is_by_flux() { "helm-controller" } else { "helm" };
     let is_server_side = flux.and_then(|hr| hr.rollback.is_server_side).unwrap_or(target.is_server_side());
     let writer = HookWriter { manager, is_server_side };
     if let Some(hr) = flux {
@@ -90,7 +92,8 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> any
         ours: &ours,
         delete_data: request.delete_data,
     };
-    let census = Mutex::default();
+    let hook_objects = hooks::objects_of(&target, [HookEvent::PreRollback, HookEvent::PostRollback]);
+    let touched: Vec<&Object> = extra.iter().copied().chain(hook_objects).collect();
     // None of these reads depends on another, so they share their round trips. The other releases' records go last,
     // because on a slow link every reply would wait behind them.
     let (rehearsals, lives, deployed, (), neighbours) = tokio::join!(
@@ -98,48 +101,95 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> any
         update.rehearse_all(),
         read_all(context.client(), &extra),
         read_deployed(context, &release),
-        begin_census(context, &census, &extra, target.namespace()),
-        Neighbours::read(context, &fleet, std::slice::from_ref(&newest.key), &extra),
+        begin_census(context, &extra, target.home()),
+        Neighbours::read(context, &fleet, std::slice::from_ref(&newest.key), &touched),
     );
     let mut neighbours = neighbours?;
     neighbours.warn_of_unread(plan);
     // The target's objects stay, and so must their namespaces and CRDs.
     neighbours.revisions.push(target_summary.clone());
-    let scope = DeletionScope {
-        context,
-        fleet: &fleet,
-        census: &census,
-        neighbours: &neighbours,
-        ours: &ours,
-        forgotten: &[],
-        kept: &[],
-        delete_data: request.delete_data,
-    };
+    let mut rehearsals = rehearsals?;
+    let overwrites = rehearsals.iter_mut().map(|rehearsed| &mut rehearsed.rehearsal).collect();
+    let precautions = Aftermath::new(context, &fleet, request.delete_data).of_overwrites(&release, overwrites).await?;
+    let written: Vec<_> = rehearsals.iter().filter_map(Rehearsed::written).collect();
+    let gate =
+        Gate { written: &written, delete_data: request.delete_data, ..Gate::new(context, &fleet, &neighbours, &ours) };
+    let removal = Removal::of_read(&gate, &extra, lives?).await?;
+    // An operation in flight may yet change something.
+    if request.is_suggested && !current.status().is_in_flight() {
+        refuse_if_pointless(&rehearsals, &removal, target.revision())?;
+    }
 
     let new_revision = newest.revision.saturating_add(1);
-    let address = open_record(new_revision, current, &target, writer, plan);
-    plan_hooks(&scope, request, flux, &target, HookEvent::PreRollback, writer, plan).await?;
-    let addresses = update.add_to(rehearsals?, plan);
-    let removal = Removal::of_read(&scope, &extra, lives?).await?;
+    let address = open_record(new_revision, current, &target, safe_manifest(&target, &rehearsals), writer, plan);
+    precautions.add_to(plan)?;
+    plan_hooks(&gate, request, flux, &target, HookEvent::PreRollback, writer, plan).await?;
+    let addresses = update.add_to(rehearsals, plan);
     removal.add_to(plan);
     if request.wait {
-        plan.step(Verb::Wait, &address, "until the rollout is complete", Op::Wait(Wait::Rollout(addresses)));
-        if flux.is_some_and(|hr| hr.has_health_expressions) {
-            plan.warn(
-                "hrtop does not evaluate spec.healthCheckExprs; it uses the conditions of custom \
-                 resources to tell when they are ready",
-            );
-        }
+        plan_wait(&address, addresses, flux, plan);
     }
-    plan_hooks(&scope, request, flux, &target, HookEvent::PostRollback, writer, plan).await?;
+    plan_hooks(&gate, request, flux, &target, HookEvent::PostRollback, writer, plan).await?;
     // Helm supersedes first. This way round, a failure in between still leaves a deployed revision.
     let detail = format!("mark revision {new_revision} deployed");
     plan.step(Verb::Record, &address, detail, Op::CloseRecord(address.clone()));
     supersede(deployed?, manager, plan);
-    if hooks::of(current, HookEvent::PreUpgrade).chain(hooks::of(current, HookEvent::PostUpgrade)).next().is_some() {
-        plan.warn("this chart has upgrade hooks: a rollback does not undo a migration that they ran");
+    warn_of_crossed_hooks(context, &release, target.revision(), plan).await?;
+    rights::warn_beyond_account(context, &fleet, &release, plan).await
+}
+
+fn refuse_if_pointless(rehearsals: &[Rehearsed], removal: &Removal, revision: u32) -> anyhow::Result<()> {
+    let deletes = removal.assessed().any(|(_, fate)| matches!(fate, Fate::Delete(_)));
+    if !deletes && !rehearsals.iter().any(|rehearsed| rehearsed.rehearsal.changes_object()) {
+        bail!("a rollback to revision {revision} would change no object; name that revision to roll back to it anyway");
     }
-    rights::warn_beyond_account(context, &release, plan).await
+    Ok(())
+}
+
+fn plan_wait(record: &Address, mut awaited: Vec<Address>, flux: Option<&HelmRelease>, plan: &mut Plan) {
+    if flux.is_some_and(|hr| hr.object().flag("spec.rollback.disableWaitForJobs")) {
+        awaited.retain(|address| address.resource != Resource::JOB);
+    }
+    plan.step(Verb::Wait, record, "until the rollout is complete", Op::Wait(Wait::Rollout(awaited)));
+    if flux.is_some_and(|hr| hr.has_health_expressions) {
+        plan.warn(
+            "hrtop does not evaluate spec.healthCheckExprs; it uses the conditions of custom \
+             resources to tell when they are ready",
+        );
+    }
+}
+
+/// The warnings name no revision, because a running controller adds revisions while the plan is open.
+async fn warn_of_crossed_hooks(
+    context: &Context,
+    release: &Release,
+    target: u32,
+    plan: &mut Plan,
+) -> anyhow::Result<()> {
+    let crossed: Vec<&RecordMeta> = release.records.iter().filter(|meta| meta.revision > target).collect();
+    let mut has_gaps = !crossed.iter().zip(target..).all(|(meta, before)| meta.revision - 1 == before);
+    let mut names = BTreeSet::new();
+    for summary in futures::future::join_all(crossed.iter().map(|meta| context.facts_of(meta))).await {
+        match summary {
+            Ok(summary) if summary.rollback_of().is_some() => {}
+            Ok(summary) => {
+                names.extend(summary.hooks.iter().filter(|hook| hook.runs_on_upgrade).map(|hook| hook.id.to_string()))
+            }
+            Err(RecordError::Unreadable(_)) => has_gaps = true,
+            Err(error) => return Err(error.into()),
+        }
+    }
+    if !names.is_empty() {
+        plan.warn(format!(
+            "later revisions have upgrade hooks ({}): a rollback does not undo a migration that they ran",
+            some_of(names, 3)
+        ));
+    } else if has_gaps {
+        plan.warn(
+            "some later revisions are gone or cannot be read, and a rollback does not undo a migration that they ran",
+        );
+    }
+    Ok(())
 }
 
 /// Brings the record into the cache. If that fails, whoever needs the record asks again and reports why.
@@ -154,9 +204,9 @@ async fn fetch_likely_target(context: &Context, release: &Release, request: &Rol
 }
 
 /// Lists what a deletion in the namespace could reach. If that fails, the deletion's assessment asks again.
-async fn begin_census(context: &Context, census: &Mutex<Census>, removed: &[&Object], namespace: &str) {
+async fn begin_census(context: &Context, removed: &[&Object], namespace: &str) {
     if removed.iter().any(|object| object.id.namespace == namespace) {
-        census.lock().await.cover(context.client(), namespace).await.ok();
+        context.census.lock().await.cover(context.client(), namespace).await.ok();
     }
 }
 
@@ -245,35 +295,8 @@ fn objects_to_remove<'a>(originals: &[&'a Record], target: &Record) -> Vec<&'a O
     extra
 }
 
-fn open_record(revision: u32, current: &Record, target: &Record, writer: HookWriter, plan: &mut Plan) -> Address {
-    let key = &target.meta.key;
-    let mut body = target.body.clone();
-    body.put(&["version"], revision);
-    body.put(&["namespace"], current.namespace());
-    let description = format!("Rollback to {}", target.revision());
-    body.put(&["info"], json!({"status": Status::PendingRollback, "description": description}));
-    for (field, from) in [("first_deployed", current), ("notes", target)] {
-        if let Some(value) = from.body.at("info").get(field) {
-            body.put(&["info", field], Value::clone(value));
-        }
-    }
-    // Helm 3 writes an unset time as an empty string, and Helm 4 leaves it out.
-    if target.body.at("info.deleted").is_string() {
-        body.put(&["info", "deleted"], "");
-    }
-    if writer.is_server_side != target.is_server_side() {
-        body.put(&["apply_method"], if writer.is_server_side { "ssa" } else { "csa" });
-    }
-    let labels = target.meta.custom_labels.iter().cloned().collect();
-    let address = key.driver.resource().at(&key.namespace, &format!("sh.helm.release.v1.{}.v{revision}", key.name));
-    let record = NewRecord { key: key.clone(), address: address.clone(), labels, body, manager: writer.manager.into() };
-    let detail = format!("add revision {revision}, a copy of {}", target.revision());
-    plan.step(Verb::Record, &address, detail, Op::OpenRecord(record));
-    address
-}
-
 async fn plan_hooks(
-    scope: &DeletionScope<'_>,
+    gate: &Gate<'_>,
     request: &Rollback,
     flux: Option<&HelmRelease>,
     target: &Record,
@@ -291,37 +314,15 @@ async fn plan_hooks(
     } else if flux.is_some_and(|hr| hr.rollback.disables_hooks) {
         plan.warn(format!("{skipped}, because the HelmRelease sets spec.rollback.disableHooks"));
     } else {
-        hooks::plan(scope, target, event, writer, plan).await?;
+        hooks::plan(gate, target, event, writer, plan).await?;
     }
     Ok(())
 }
 
-/// The records that are marked deployed and can be read, each with the object that holds it.
-async fn read_deployed(context: &Context, release: &Release) -> anyhow::Result<Vec<(RecordMeta, Value)>> {
-    let mut deployed = Vec::new();
-    for record in release.records.iter().filter(|record| record.status == Status::Deployed) {
-        if !matches!(context.facts_of(record).await, Err(RecordError::Unreadable(_))) {
-            deployed.push((record.clone(), context.stored(record).await?));
-        }
-    }
-    Ok(deployed)
-}
-
-fn supersede(deployed: Vec<(RecordMeta, Value)>, manager: &str, plan: &mut Plan) {
-    for (record, stored) in deployed {
-        let op = Op::SetStatus {
-            record: record.clone(),
-            status: Status::Superseded,
-            description: None,
-            manager: manager.into(),
-        };
-        plan.step(Verb::Record, &record.address(), format!("mark revision {} superseded", record.revision), op);
-        plan.back_up(stored);
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
     use crate::helm::testing::RecordBuilder;
 

@@ -5,10 +5,12 @@ use serde_json::{Value, json};
 
 use crate::action::context::Context;
 use crate::action::git::{Git, Threat};
+use crate::action::git_chain::read_applier;
 use crate::action::op::{GuardedPatch, Op};
 use crate::action::plan::{Plan, Verb};
 use crate::action::request::{Holding, Request};
-use crate::flux::{HELD_BY, HELD_REASON, HELD_SINCE, HelmRelease};
+use crate::flux::{ApplierKind, ApplierStatus, HELD_BY, HELD_REASON, HELD_SINCE, HelmRelease};
+use crate::json::Json;
 use crate::store::ReleaseId;
 use crate::text::{some_of, stamp};
 
@@ -52,13 +54,8 @@ pub async fn suspend(
     // The hold comes first, so that no sync can get in between the two.
     if holds {
         git.plan_hold(context, reason, true, plan).await;
-    } else if threat == Threat::Certain {
-        let way_out = if hr.applier.kustomization.is_some() { "use the hold option, or " } else { "" };
-        plan.warn(format!(
-            "{} will undo spec.suspend on {} at its next sync; {way_out}set it in Git",
-            hr.applier.name(),
-            hr.key
-        ));
+    } else if threat != Threat::None {
+        check_unheld(context, hr, threat, holding, plan).await?;
     }
     if !hr.is_suspended() {
         let patch = suspending_patch(context.user().await, reason, plan);
@@ -66,6 +63,55 @@ pub async fn suspend(
         plan.step(Verb::Suspend, &hr.address, "Flux does not reconcile it until it is resumed", op);
     }
     Ok(holds)
+}
+
+/// Refuses a suspend that its applier would undo, unless the user has declined a hold.
+async fn check_unheld(
+    context: &Context,
+    hr: &HelmRelease,
+    threat: Threat,
+    holding: Holding,
+    plan: &mut Plan,
+) -> anyhow::Result<()> {
+    let (name, key) = (hr.applier.name(), &hr.key);
+    let mut is_certain = threat == Threat::Certain;
+    if let Some(applier) = &hr.applier.key
+        && let Some(found) = read_applier(context, applier).await?
+    {
+        if applier.kind == ApplierKind::HelmRelease && !is_certain {
+            let umbrella = HelmRelease::new(&found.address.resource, &found.live);
+            is_certain = lists_as_running(context, &umbrella, hr, plan).await?;
+        }
+        if is_certain && ApplierStatus::new(applier.kind, &found.live).is_suspended {
+            plan.warn(format!("{name} will undo spec.suspend on {key} once it is resumed; correct Git before that"));
+            return Ok(());
+        }
+    }
+    if !is_certain {
+        return Ok(());
+    }
+    let undoing = format!("{name} will undo spec.suspend on {key} at its next sync");
+    // Any other applier may be a person with a file, who will not run it again.
+    let syncs_by_itself = hr.applier.key.is_some() || hr.applier.manager.starts_with("argocd");
+    if syncs_by_itself && holding != Holding::Never {
+        bail!("{undoing}; suspend {name} first, or use the no-hold option to go on regardless");
+    }
+    let way_out = if hr.applier.kustomization.is_some() { "use the hold option, or " } else { "" };
+    plan.warn(format!("{undoing}; {way_out}set it in Git"));
+    Ok(())
+}
+
+/// Whether an umbrella release's manifest sets `suspend: false` on this HelmRelease.
+async fn lists_as_running(
+    context: &Context,
+    umbrella: &HelmRelease,
+    hr: &HelmRelease,
+    plan: &mut Plan,
+) -> anyhow::Result<bool> {
+    let Some(newest) = context.newest_record_of(umbrella).await else { return Ok(false) };
+    let (record, _) = context.body(&newest, plan).await?;
+    let mut objects = record.manifest().objects.iter();
+    Ok(objects.any(|object| object.id.is_at(&hr.address) && *object.body.at("spec.suspend") == false))
 }
 
 /// Sets `spec.suspend` on a Flux object, and notes who did it, why and when.

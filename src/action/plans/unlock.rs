@@ -7,8 +7,9 @@ use crate::action::context::Context;
 use crate::action::journal::RUN_ANNOTATION;
 use crate::action::op::Op;
 use crate::action::plan::{Plan, Verb};
-use crate::helm::{DEFAULT_TIMEOUT, Status};
+use crate::helm::{DEFAULT_TIMEOUT, HookEvent, Object, Record, Status};
 use crate::json::Json;
+use crate::k8s::workload;
 use crate::store::ReleaseId;
 use crate::text::{ago, span};
 
@@ -19,7 +20,7 @@ pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut Plan) -> anyhow:
     if newest.key.driver.is_helm2() {
         bail!("{id} is a Helm 2 release, and hrtop does not modify Helm 2 history");
     }
-    let (_, summary) = context.body(&newest, plan).await?;
+    let (record, summary) = context.body(&newest, plan).await?;
     let revision = newest.revision;
     let status = summary.status;
     if !status.is_in_flight() {
@@ -39,6 +40,7 @@ pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut Plan) -> anyhow:
             span(deadline.duration_since(now))
         );
     }
+    refuse_while_hook_runs(context, &record).await?;
     plan.warn(
         "hrtop cannot detect a helm command that was started with a longer --timeout; make sure that none is running",
     );
@@ -49,5 +51,22 @@ pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut Plan) -> anyhow:
     let op = Op::SetStatus { record: newest.clone(), status: Status::Failed, description, manager: "helm".into() };
     plan.step(Verb::Unlock, &newest.address(), format!("mark revision {revision} failed instead of {status}"), op);
     plan.back_up(stored);
+    Ok(())
+}
+
+/// Whoever started a running hook may well be waiting for it, with a longer timeout than we know of.
+async fn refuse_while_hook_runs(context: &Context, record: &Record) -> anyhow::Result<()> {
+    let hooks = record.hooks().iter().filter(|hook| !hook.runs_on(HookEvent::Test));
+    for Object { id, .. } in hooks.flat_map(|hook| &hook.manifest.objects) {
+        if matches!(id.kind.as_str(), "Job" | "Pod")
+            && let Some(found) = context.live_object(id).await?
+            && workload::is_running(&found.live)
+        {
+            bail!(
+                "hook {id} of revision {} is still running; wait until it ends, or delete it if it is stuck",
+                record.revision()
+            );
+        }
+    }
     Ok(())
 }

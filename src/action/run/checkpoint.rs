@@ -6,17 +6,17 @@ use anyhow::{Context as _, bail};
 use futures::{StreamExt, TryStreamExt};
 
 use super::state::Run;
-use crate::action::cascade::Census;
+use crate::action::census::Census;
 use crate::action::context::CONCURRENCY;
 use crate::action::op::{Invariant, Op};
-use crate::action::plan::{Plan, Step};
+use crate::action::plan::{Plan, Step, Verb};
 use crate::action::retry::patiently;
 use crate::action::version::{Version, is_terminating};
 use crate::cluster::{self, BlindSpot};
 use crate::flux::KUSTOMIZE_RECONCILE;
 use crate::helm::{RecordMeta, StorageKey};
 use crate::json::Json;
-use crate::store::{Feed, Fleet, ReleaseId};
+use crate::store::{Feed, Fleet, Node, ReleaseId};
 
 impl Run<'_> {
     /// `index` is the step that has just ended.
@@ -110,6 +110,9 @@ impl Run<'_> {
             Op::Apply(_)
             | Op::Nothing
             | Op::Disown { .. }
+            | Op::Unprotect { .. }
+            | Op::Reattach { .. }
+            | Op::Rebind { .. }
             | Op::Restore { .. }
             | Op::Collected(_)
             | Op::Hook(_)
@@ -121,19 +124,34 @@ impl Run<'_> {
         checked.with_context(|| step.object.clone())
     }
 
-    /// Something may have been attached meanwhile to an object that is about to be deleted.
+    /// Something may meanwhile have been attached to an object that is about to be deleted, or have begun to use it.
     async fn check_dependents(&self, plan: &Plan, rest: &[Step]) -> anyhow::Result<()> {
         let mut census = Census::default();
         let mut going = HashSet::new();
         for step in rest {
             if let Op::Delete { version, .. } | Op::Collected(version) = &*step.op {
                 let gap = census.cover(self.context.client(), &step.namespace).await?;
-                refuse_new_blind_spots(gap, plan)?;
+                refuse_new_blind_spots(&gap, plan)?;
                 going.insert(version.uid.clone());
             }
         }
-        if let Some(address) = census.first_unexpected(going, &plan.detached) {
+        if let Some(address) = census.first_unexpected(&mut going, &plan.detached) {
             bail!("{address} would now be deleted along with its owner, and the plan did not say so");
+        }
+        // The plan has allowed for the objects that it writes or deletes itself.
+        let is_in_plan = |node: &Node| {
+            plan.steps
+                .iter()
+                .any(|step| step.namespace == node.address.namespace && step.object == node.address.to_string())
+        };
+        for step in rest.iter().filter(|step| step.verb == Verb::Delete) {
+            let Op::Delete { address, .. } = &*step.op else { continue };
+            for (user, _) in census.graph.linking_to(address).filter(|(_, link)| link.is_use_of(address)) {
+                let workload = census.graph.workload_of(user);
+                if !user.is_over && !going.contains(&user.uid) && !is_in_plan(workload) {
+                    bail!("{} has begun to use {address}, which was about to be deleted", workload.address);
+                }
+            }
         }
         Ok(())
     }

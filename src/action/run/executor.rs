@@ -8,8 +8,8 @@ use std::pin::Pin;
 use std::time::Duration;
 
 use anyhow::{Context as _, anyhow};
-use futures::{FutureExt, StreamExt};
 use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
 use tokio::sync::OnceCell;
 
@@ -21,7 +21,7 @@ use crate::action::journal::{self, JournalEntry, RunLock, RunPhase};
 use crate::action::op::Op;
 use crate::action::plan::{Plan, Step, StepStatus};
 use crate::action::planner::plan_as_of;
-use crate::action::recheck::{Preparation, RecheckStage, Verdict, recheck};
+use crate::action::recheck::{RecheckStage, Verdict, recheck};
 use crate::action::request::Request;
 use crate::cluster::{Error, Question};
 use crate::secrets::{Loaded, Secrets};
@@ -118,18 +118,21 @@ impl Executor<'_> {
         self.has_started = true;
         self.write_journal(RunPhase::Started).await;
 
-        let prepared = self.report.plan.preparing_steps;
-        if prepared > 0 {
-            self.perform(0..prepared).await?;
-            self.replan_after_preparation(confirmed).await?;
+        let mut agreed = confirmed;
+        let mut done = 0;
+        while self.report.plan.preparing_steps > done {
+            let prepared = self.report.plan.preparing_steps;
+            self.perform(done..prepared).await?;
+            agreed = self.replan_after_preparation(agreed).await?;
+            done = prepared;
         }
-        self.perform(prepared..self.report.plan.steps.len()).await
+        self.perform(done..self.report.plan.steps.len()).await
     }
 
-    /// Replaces the steps that follow the preparation with those that are needed now.
-    async fn replan_after_preparation(&mut self, confirmed: Plan) -> anyhow::Result<()> {
+    /// Replaces the steps that follow the preparation with those that are needed now, and returns the plan of those.
+    async fn replan_after_preparation(&mut self, confirmed: Plan) -> anyhow::Result<Plan> {
         // Nothing is asked early here: the controller is seen to stand still before the objects are read.
-        let mut fresh = self.replan(&confirmed.request.after_preparation(), &[]).await?;
+        let mut fresh = self.replan(&confirmed.request.after(self.report.plan.preparation), &[]).await?;
         let verdict = recheck(RecheckStage::AfterPreparation, &confirmed.footprint, &fresh.footprint);
         // Git may have done all that was left to do.
         if verdict != Verdict::Proceed && !fresh.is_empty() {
@@ -138,12 +141,13 @@ impl Executor<'_> {
         let needs_new_backup = fresh.backup != self.report.plan.backup;
         let prepared = self.report.plan.preparing_steps;
         let mut steps: Vec<Step> = self.report.plan.steps.iter().take(prepared).cloned().collect();
-        steps.append(&mut fresh.steps);
-        self.adopt(Plan { steps, preparing_steps: prepared, warnings: confirmed.warnings, ..fresh });
+        steps.extend(fresh.steps.iter().cloned());
+        fresh.warnings = confirmed.warnings;
+        self.adopt(Plan { steps, preparing_steps: prepared + fresh.preparing_steps, ..fresh.clone() });
         if needs_new_backup {
             self.back_up().await?;
         }
-        Ok(())
+        Ok(fresh)
     }
 
     fn adopt(&mut self, plan: Plan) {
@@ -305,7 +309,7 @@ impl Executor<'_> {
         }
         if self.has_started {
             // A sync that leaves something new to confirm has done its own part.
-            let has_synced = self.report.is_only_settled && self.report.plan.preparation == Preparation::ApplyGit;
+            let has_synced = self.report.is_only_settled && self.report.plan.preparation.waits_for_git();
             let phase = if self.report.error.is_none() || has_synced { RunPhase::Done } else { RunPhase::Failed };
             self.write_journal(phase).await;
         }

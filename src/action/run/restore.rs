@@ -1,12 +1,12 @@
 //! Creates an object from a backup, as nearly the same as the server allows.
 
-use anyhow::bail;
+use anyhow::{Context as _, bail, ensure};
 use serde_json::{Value, json};
 
 use super::state::{Progress, Run};
 use crate::action::existence::{Existence, OwnerNow, existence, owner_now};
 use crate::action::retry::patiently;
-use crate::action::version::guarded;
+use crate::action::version::{Outdated, guarded};
 use crate::cluster::{Address, Error, Mutation, Write};
 use crate::flux::Owner;
 use crate::json::Json;
@@ -73,6 +73,35 @@ impl Run<'_> {
             object.put(&["metadata", "ownerReferences"], references);
         }
         Ok(object)
+    }
+
+    pub async fn reattach(&self, address: &Address, saved: &Value) -> anyhow::Result<()> {
+        let owned = self.with_current_owners(saved).await?;
+        let change = |live: &Value| {
+            let mut owners = live.items("metadata.ownerReferences").to_vec();
+            for owner in owned.items("metadata.ownerReferences") {
+                if owners.iter().all(|other| other.at("uid") != owner.at("uid")) {
+                    owners.push(owner.clone());
+                }
+            }
+            Ok(Some(Mutation::MergePatch(guarded(json!({"metadata": {"ownerReferences": owners}}), live))))
+        };
+        ensure!(owned.at("metadata.ownerReferences").is_array(), "none of its owners can be found");
+        ensure!(self.rewrite(address, Write::MANAGER, change).await?, Outdated::Deleted);
+        Ok(())
+    }
+
+    pub async fn rebind(&self, volume: &Address, claim: &Address) -> anyhow::Result<()> {
+        let restored =
+            patiently(|| self.context.client().get(claim)).await?.with_context(|| format!("{claim} is gone"))?;
+        let change = |live: &Value| {
+            let holder = live.at("spec.claimRef");
+            ensure!(holder.text("namespace") == claim.namespace && holder.text("name") == claim.name, Outdated::Edited);
+            let patch = json!({"spec": {"claimRef": {"uid": restored.uid(), "resourceVersion": null}}});
+            Ok(Some(Mutation::MergePatch(guarded(patch, live))))
+        };
+        ensure!(self.rewrite(volume, Write::MANAGER, change).await?, Outdated::Deleted);
+        Ok(())
     }
 
     pub async fn check_restored(&self, addresses: &[Address]) -> anyhow::Result<()> {

@@ -12,6 +12,9 @@ impl Run<'_> {
             Op::Nothing | Op::Collected(_) => {}
             Op::Patch(patch) => self.patch(patch).await?,
             Op::Disown { address, manager } => self.disown(address, manager).await?,
+            Op::Unprotect { address, protection } => return self.unprotect(address, protection).await,
+            Op::Reattach { address, saved } => self.reattach(address, saved).await?,
+            Op::Rebind { volume, claim } => self.rebind(volume, claim).await?,
             Op::Restore { address, object } => return self.restore(address, object).await,
             Op::Apply(apply) => return self.apply(apply).await,
             Op::Delete { address, version } => self.delete(address, version).await?,

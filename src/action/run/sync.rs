@@ -34,7 +34,7 @@ impl<'a> SyncState<'a> {
         }
         let has_applied = kustomization.has_applied(fetched);
         // A request is answered only after the health checks, which may be waiting for this very HelmRelease.
-        if has_applied && kustomization.condition(ConditionType::Healthy).is_some_and(Condition::is_unknown) {
+        if has_applied && kustomization.is_checking_health() {
             return Self::AppliedButUnhealthy;
         }
         let Some(ready) = kustomization.condition(ConditionType::Ready) else { return Self::NotYet };
@@ -110,10 +110,7 @@ impl Run<'_> {
         if kustomization.has_applied(&fetched) {
             return Ok(Progress::Done(format!("applied {commit}")));
         }
-        if asked.is_answered(&object) {
-            fail_if_failed(&kustomization)?;
-        }
-        Ok(Progress::Waiting(format!("it has not applied {commit} yet")))
+        self.sync_progress(asked).await
     }
 
     /// Whether Git has been applied to the HelmRelease at `address`.
@@ -183,6 +180,7 @@ mod tests {
             (kustomization("old", "new", "False", "BuildFailed", "True"), false, "NotYet"),
             (kustomization("old", "new", "False", "BuildFailed", "True"), true, "Failed"),
             (kustomization("new", "new", "False", "BuildFailed", "True"), true, "Failed"),
+            (kustomization("old", "new", "False", "BuildFailed", "Unknown"), true, "Failed"),
             (kustomization("old", "old", "False", DEPENDENCY_NOT_READY, "True"), true, "WaitingForDependency"),
             (Kustomization::new(&json!({"spec": {"suspend": true}})), false, "Suspended"),
         ] {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::state::{Progress, Run};
 use crate::action::op::Wait;
 use crate::action::trigger::is_reconciling;
-use crate::cluster::Address;
+use crate::cluster::{Address, Resource};
 use crate::flux::HelmRelease;
 use crate::helm::StorageKey;
 use crate::json::Json;
@@ -37,6 +37,10 @@ impl Run<'_> {
             }
             Wait::Gone { address, uid } => {
                 self.poll(|| self.deletion_progress(address, uid)).await?;
+                return Ok(None);
+            }
+            Wait::Bound(claim) => {
+                self.poll(|| self.rollout_progress(std::slice::from_ref(claim))).await?;
                 return Ok(None);
             }
             Wait::Restored(addresses) => {
@@ -81,11 +85,12 @@ impl Run<'_> {
     async fn rollout_progress(&self, addresses: &[Address]) -> anyhow::Result<Progress<()>> {
         for address in addresses {
             let group = address.resource.group();
-            if !workload::can_be_unready(group, &address.resource.kind) {
+            if !workload::can_be_unready(group, &address.resource.kind) && address.resource != Resource::JOB {
                 continue;
             }
             let live = self.existing(address).await?;
-            let unready = if is_built_in(group) { workload::unready(&live) } else { workload::unready_custom(&live) };
+            let unready =
+                if is_built_in(group) { workload::unfinished(&live) } else { workload::unready_custom(&live) };
             if let Some(why) = unready {
                 return Ok(Progress::Waiting(format!("{address}: {why}")));
             }

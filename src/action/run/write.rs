@@ -1,13 +1,16 @@
 //! The guarded writes that steps are made of. After a lost reply, each reads back to learn what happened.
 
+use anyhow::Context as _;
 use serde_json::{Value, json};
 
 use super::state::Run;
 use crate::action::op::GuardedPatch;
+use crate::action::protection::Protection;
 use crate::action::retry::Tries;
 use crate::action::version::{Outdated, Version, guarded, is_terminating};
 use crate::cluster::{Address, Mutation, Write};
 use crate::json::Json;
+use crate::k8s::managed_fields;
 
 impl Run<'_> {
     /// Reads the object, makes a write that holds only for that very version, and starts over if another write got in.
@@ -129,6 +132,31 @@ impl Run<'_> {
         };
         self.rewrite(address, manager, change).await?;
         Ok(())
+    }
+
+    /// The chart or Git may have come to ask for the same protection, and an object that they dropped stays protected.
+    pub async fn unprotect(&self, address: &Address, protection: &Protection) -> anyhow::Result<Option<String>> {
+        let mut is_wanted = false;
+        if let Protection::KeepPolicy(Some(release)) = protection {
+            let newest = self.newest_record(release).await?.with_context(|| format!("{release} has no revision"))?;
+            let (record, _) = self.context.records.body(&newest).await?.into_unredacted().0;
+            let Some(listed) = record.manifest().objects.iter().rfind(|object| object.id.is_at(address)) else {
+                return Ok(Some("the release no longer has it, so it stays, with its protection".into()));
+            };
+            is_wanted = protection.is_on(&listed.body);
+        }
+        let change = |live: &Value| {
+            let (key, _) = protection.annotation();
+            let is_shared = managed_fields::entries(live)
+                .any(|it| it.manager != Write::MANAGER && it.owns_keys(["metadata", "annotations", key]));
+            let mut patch = protection.removal();
+            if is_wanted || is_shared {
+                patch.take_out(&["metadata", "annotations", key]);
+            }
+            Ok(protection.is_ours(live).then(|| Mutation::MergePatch(guarded(patch, live))))
+        };
+        self.rewrite(address, Write::MANAGER, change).await?;
+        Ok(None)
     }
 
     pub async fn delete(&self, address: &Address, version: &Version) -> anyhow::Result<()> {

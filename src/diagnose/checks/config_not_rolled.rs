@@ -5,8 +5,8 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::diagnose::{Cause, Code, Facts, Finding, LiveObject, Presence, Remedy, Severity};
-use crate::helm::{ObjectId, Status, Summary, Workload};
-use crate::k8s::{LiveWorkload, Rollout, WorkloadKey};
+use crate::helm::{Status, Summary, Workload};
+use crate::k8s::{LiveWorkload, ObjectId, Rollout, WorkloadKey};
 use crate::text::some_of;
 
 const LONGEST_ROLLOUT: SignedDuration = SignedDuration::from_hours(1);

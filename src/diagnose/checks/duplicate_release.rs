@@ -2,7 +2,7 @@
 
 use crate::diagnose::{Cause, Code, Facts, Finding, Remedy, Severity};
 use crate::flux::HrKey;
-use crate::helm::StorageKey;
+use crate::helm::{Status, StorageKey};
 use crate::store::{Provenance, ReleaseId};
 use crate::text::some_of;
 
@@ -19,7 +19,8 @@ pub fn check(facts: &Facts) -> Option<Finding> {
 }
 
 fn renamed(facts: &Facts, key: HrKey) -> Option<Finding> {
-    let wanted = &facts.fleet.helm_releases.get(&key)?.wanted;
+    let successor = facts.fleet.helm_releases.get(&key)?;
+    let wanted = &successor.wanted;
     let full_name = format!("{}/{}", wanted.storage_namespace, wanted.release);
     let is_beside_it = wanted.storage_namespace == facts.release.storage_namespace();
     let summary = format!("left behind by a rename to {}", if is_beside_it { &wanted.release } else { &full_name });
@@ -34,7 +35,15 @@ fn renamed(facts: &Facts, key: HrKey) -> Option<Finding> {
     }
     let advice = "Clean up this old copy with hrtop, which keeps its data and the objects that other releases \
         use. Nothing needs to change in Git.";
-    let finding = finding.root(format!("the move to {key}"), Some(ReleaseId::Managed(key)));
+    let id = ReleaseId::Managed(key.clone());
+    let finding = finding.root(format!("the move to {key}"), Some(id));
+    let mut new_records = facts.fleet.claimed_by(successor).into_iter().filter_map(|key| facts.fleet.records.get(key));
+    if !new_records.any(|records| records.iter().any(|record| record.status == Status::Deployed)) {
+        return Some(
+            finding
+                .fix(format!("Keep this copy until {key} has been deployed. It may be the only one that works."), None),
+        );
+    }
     Some(finding.fix(advice, Remedy::CleanUp { records_only: false }))
 }
 

@@ -26,7 +26,10 @@ pub fn check(facts: &Facts) -> Option<Finding> {
 fn orphaned(facts: &Facts, key: &HrKey, origin: &str) -> Finding {
     let clean_up = Remedy::CleanUp { records_only: false };
     let evidence = [origin, "no HelmRelease in this cluster manages it, but one in another cluster might"];
-    let Some(HelmRelease { key: new, .. }) = new_copy(facts, key) else {
+    let shares_objects = |release: &str| facts.shared.iter().any(|(_, other)| other.name == release);
+    let Some(HelmRelease { key: new, .. }) =
+        facts.newest().and_then(|it| facts.fleet.moved_to(it, key, shares_objects))
+    else {
         return Finding::new(Code::OrphanedRelease, Severity::Warning, format!("its HelmRelease {key} is gone"))
             .evidence(evidence)
             .fix(
@@ -42,7 +45,7 @@ fn orphaned(facts: &Facts, key: &HrKey, origin: &str) -> Finding {
     )
     .cause(Cause::Moved)
     .evidence(evidence)
-    .evidence([format!("HelmRelease {new} is newer, and deploys the same chart")])
+    .evidence([format!("HelmRelease {new} is newer, deploys the same chart, and has its name or its objects")])
     .root(format!("the move to {new}"), Some(ReleaseId::Managed(new.clone())))
     .fix(
         format!(
@@ -51,26 +54,6 @@ fn orphaned(facts: &Facts, key: &HrKey, origin: &str) -> Finding {
         ),
         clean_up,
     )
-}
-
-/// The one younger HelmRelease of the same chart that has kept the name, the namespace or some of the objects.
-fn new_copy<'a>(facts: &Facts<'a>, old: &HrKey) -> Option<&'a HelmRelease> {
-    let newest = facts.newest()?;
-    let deployed = newest.deployed_at.map(|time| time.as_second());
-    let mut candidates = facts.fleet.helm_releases.values().filter(|hr| {
-        let chart = hr.history.first().map_or(&hr.chart_name, |reported| &reported.chart.name);
-        let has_adopted = facts.shared.iter().any(|(_, other)| other.name == hr.wanted.release);
-        let created = hr.created.map(|time| time.as_second());
-        let is_successor = if hr.key.name == old.name || has_adopted {
-            created >= deployed
-        } else {
-            // Neighbours that were applied together often fall in one second, and that is as exact as these times are.
-            hr.wanted.target_namespace == newest.namespace && created > deployed
-        };
-        *chart == newest.chart.name && is_successor
-    });
-    let first = candidates.next()?;
-    candidates.next().is_none().then_some(first)
 }
 
 #[cfg(test)]

@@ -32,8 +32,8 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let remedy = Remedy::DeleteStrays(unwanted.iter().map(|stray| stray.id.clone()).collect());
     let finding = Finding::new(Code::StrayObject, Severity::Warning, summary).cause(cause).evidence(evidence);
     Some(finding.fix(
-        "Helm will never update or delete it. Check that nothing uses it, then delete it. hrtop \
-        writes a backup first, and keeps objects that hold data.",
+        "Helm will never update or delete it. hrtop can delete it with a backup, and keeps it if it holds \
+        data or if anything uses it.",
         remedy,
     ))
 }

@@ -2,15 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::inputs::PreviewInputs;
 use super::outcome::{Preview, Weight};
 use super::stability::name_stem;
 use crate::action::{Forecast, removals};
 use crate::cluster::Client;
-use crate::helm::{ObjectId, Record};
+use crate::helm::Record;
 use crate::json::Json;
-use crate::k8s::workload;
-use crate::render::Fields;
+use crate::k8s::{ObjectId, workload};
+use crate::render::{Fields, PreviewInputs};
 use crate::text::{count, some_of};
 
 const NAMED: usize = 6;

@@ -7,15 +7,14 @@ use serde_json::json;
 
 use super::consequences::{add_dry_run, add_hooks, add_made_anew, add_removals, add_rollouts};
 use super::crds::add_crd_changes;
-use super::inputs::{Gatherer, PreviewInputs};
 use super::outcome::{Preview, PreviewFailure, Weight};
 use super::stability::{SecondRender, differing_fields, mark_made_anew, render_deployed_again, without_made_anew};
-use super::what_if::WhatIf;
 use crate::diff::manifest_diff;
 use crate::flux::{Family, HelmRelease};
 use crate::helm::{ChartRef, Record};
 use crate::query::target::Target;
-use crate::render::{ChartOrigin, Fields, RenderError, Rendered};
+use crate::render::WhatIf;
+use crate::render::{ChartOrigin, Fields, Gatherer, PreviewInputs, RenderError, Rendered};
 use crate::secrets::{Loaded, Secrets};
 use crate::session::ReleaseRef;
 use crate::store::{Release, ReleaseId};
@@ -42,8 +41,12 @@ pub async fn preview(
     {
         anyhow::bail!("cannot read {}: {}", spot.what, spot.why);
     }
-    let gatherer =
-        Gatherer { reader: target.reader(), fleet: &target.snapshot.fleet, release: target.release(), what_if };
+    let gatherer = Gatherer {
+        reader: target.reader().for_render(),
+        fleet: &target.snapshot.fleet,
+        release: target.release(),
+        what_if,
+    };
     Ok(run(workspace, &gatherer, effort, target.secrets_back_to(2).await).await)
 }
 
@@ -65,7 +68,8 @@ pub async fn preview_of_new(
     let hr = Arc::new(HelmRelease::new(&resource, &object));
     let id = ReleaseId::Managed(hr.key.clone());
     let release = Release { id, hr: Some(hr), records: Arc::default(), claimants: Vec::new() };
-    let gatherer = Gatherer { reader: &session.reader, fleet: &session.snapshot().fleet, release: &release, what_if };
+    let gatherer =
+        Gatherer { reader: session.reader.for_render(), fleet: &session.snapshot().fleet, release: &release, what_if };
     Ok(run(workspace, &gatherer, Effort::Thorough, Secrets::default()).await)
 }
 
@@ -73,8 +77,12 @@ pub async fn preview_of_new(
 pub async fn chart_defaults(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<Loaded<String>> {
     let target = Target::of(workspace, id)?;
     let what_if = &WhatIf::default();
-    let gatherer =
-        Gatherer { reader: target.reader(), fleet: &target.snapshot.fleet, release: target.release(), what_if };
+    let gatherer = Gatherer {
+        reader: target.reader().for_render(),
+        fleet: &target.snapshot.fleet,
+        release: target.release(),
+        what_if,
+    };
     let mut secrets = target.secrets_back_to(1).await;
     let (text, defaults) = match gatherer.gather(&mut secrets).await {
         Ok(inputs) => (inputs.job.chart.defaults_text.clone(), inputs.job.chart.defaults.clone()),
@@ -107,7 +115,7 @@ async fn fill(
     effort: Effort,
     secrets: &mut Secrets,
 ) -> Result<(), RenderError> {
-    let renderer = &gatherer.reader.renderer;
+    let renderer = gatherer.reader.renderer;
     preview.renderer = Some(renderer.name().await?);
     let inputs = gatherer.gather(secrets).await?;
     describe_inputs(preview, &inputs);
@@ -137,7 +145,7 @@ async fn fill(
     preview.diff.after = "next".into();
     preview.diff.records_arrived = None;
     mark_made_anew(&mut preview.diff, &anew);
-    if inputs.is_in_sync() {
+    if inputs.is_in_sync() && !gatherer.what_if.is_forced {
         describe_being_in_sync(preview, &inputs);
         return Ok(());
     }
@@ -153,7 +161,7 @@ async fn add_consequences(
     rendered: &Rendered,
     effort: Effort,
 ) {
-    let client = gatherer.reader.client();
+    let client = gatherer.reader.client;
     let next = &rendered.record;
     add_removals(preview, client, inputs, next).await;
     add_rollouts(preview, inputs, next);

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::inputs::{PreviewInputs, from_record};
 use crate::diff::{Diff, manifest_changes_with_hooks};
-use crate::helm::{ChartRef, ObjectId, Record};
+use crate::helm::{ChartRef, Record};
 use crate::json::hash_of;
-use crate::render::{ChartOrigin, Fields, RenderJob, Renderer};
+use crate::k8s::ObjectId;
+use crate::render::{ChartOrigin, Fields, PreviewInputs, RenderJob, Renderer, from_record};
 use crate::store::Release;
 
 /// No date or hour is the same here as in UTC.

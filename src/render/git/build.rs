@@ -19,14 +19,15 @@ use crate::yaml;
 /// Kustomize puts the file that an object came from here, when it is asked to.
 const ORIGIN: &str = "config.kubernetes.io/origin";
 
+#[derive(Clone)]
 pub struct GitBuild {
     /// The source's revision, such as `main@sha1:…`.
     pub commit: String,
     /// Each object with its text, before variables are substituted.
-    objects: Vec<(Value, String)>,
+    objects: Arc<[(Value, String)]>,
     artifact: Arc<Files>,
     folder: String,
-    patches: Vec<PatchSite>,
+    patches: Arc<[PatchSite]>,
     kustomization: Value,
     variables: Variables,
 }
@@ -56,10 +57,14 @@ impl GitBuild {
         for document in yaml::split(&text) {
             objects.push((yaml::parse_map(document.text)?, document.text.to_owned()));
         }
-        let patches = layout.patches;
+        let (objects, patches) = (objects.into(), layout.patches.into());
         let commit = commit.into();
         let kustomization = kustomization.clone();
         Ok(Self { commit, objects, artifact, folder, patches, kustomization, variables: variables.clone() })
+    }
+
+    pub(in crate::render) fn with_variables(self, variables: &Variables) -> Self {
+        Self { variables: variables.clone(), ..self }
     }
 
     /// The object as the controller would apply it. Returns `None` if Git does not have it.
@@ -76,12 +81,17 @@ impl GitBuild {
 
     fn find_with_origin(&self, kind: &str, namespace: &str, name: &str) -> anyhow::Result<Option<Value>> {
         let could_be = |written: &str, wanted: &str| written == wanted || written.contains("${");
-        for (object, text) in &self.objects {
-            if object.kind() != kind || !could_be(object.name(), name) || !could_be(object.namespace(), namespace) {
+        // Kustomize gives a namespace to a cluster-scoped kind that it does not know.
+        let is_anywhere = namespace.is_empty();
+        for (object, text) in self.objects.iter() {
+            if object.kind() != kind
+                || !could_be(object.name(), name)
+                || !(is_anywhere || could_be(object.namespace(), namespace))
+            {
                 continue;
             }
             let object = self.variables.apply(object.clone(), text)?;
-            if object.name() == name && object.namespace() == namespace {
+            if object.name() == name && (is_anywhere || object.namespace() == namespace) {
                 return Ok(Some(object));
             }
         }

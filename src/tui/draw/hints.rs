@@ -1,8 +1,7 @@
 //! Which keys to suggest on each screen, with the most useful first.
 
 use crate::diagnose::{Code, Serving, State};
-use crate::helm::ObjectId;
-use crate::k8s::workload;
+use crate::k8s::{ObjectId, workload};
 use crate::session::Row;
 use crate::text::{Line, Tone};
 use crate::tui::command::KeyCommand::{self, Action, Editor, Global, List, Move, Pane, Release, Show};

@@ -117,7 +117,7 @@ fn meaning(switch: Switch) -> &'static str {
         Switch::FromGit => "fetch and apply the newest commit first",
         Switch::Wait => "wait until the rollout is complete",
         Switch::NoHooks => "do not run the chart's hooks",
-        Switch::DeleteData => "also delete volume claims, CRDs and namespaces",
+        Switch::DeleteData => "let volume claims and other data be deleted",
         Switch::RecordsOnly => "delete only the Helm history, and leave the objects",
         Switch::Unmanaged => "go on even if it may not be a duplicate or an orphan",
         Switch::Hold => "keep Git from undoing this until you resume the release",

@@ -2,7 +2,7 @@
 
 use super::editor::Editor;
 use super::pane::Pane;
-use crate::helm::ObjectId;
+use crate::k8s::ObjectId;
 use crate::query::Revision;
 use crate::redact::ShownRow;
 use crate::session::ReleaseRef;

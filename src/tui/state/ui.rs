@@ -11,7 +11,7 @@ use super::dialog::FindingRef;
 use super::list::List;
 use super::overlay::Overlay;
 use super::screen::Screen;
-use crate::helm::ObjectId;
+use crate::k8s::ObjectId;
 use crate::query::{History, Revision};
 use crate::redact::{Redacted, ReleaseList, ShownRow};
 use crate::session::{ClusterId, Depth, ReleaseRef, Selection};

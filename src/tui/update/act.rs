@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use crate::action::{Cleanup, Holding, Reconcile, Request, Rollback};
+use crate::action::{Cleanup, Holding, Reconcile, Request, Resume, Rollback};
 use crate::diagnose::{Finding, Remedy};
 use crate::k8s::workload;
 use crate::query::fix_request;
@@ -45,10 +45,10 @@ impl BulkAction {
             Self::ReconcileFromGit => {
                 Request::Reconcile(Reconcile { releases, from_git: true, ..Reconcile::default() })
             }
-            Self::Suspend => Request::Suspend { releases, reason: String::new(), hold: Holding::Never },
-            Self::Resume => Request::Resume { releases, skips_git: false },
+            Self::Suspend => Request::Suspend { releases, reason: String::new(), hold: Holding::IfNeeded },
+            Self::Resume => Request::Resume(Resume::new(releases)),
             Self::SuspendKustomization => Request::SuspendKustomization { releases, reason: String::new() },
-            Self::ResumeKustomization => Request::ResumeKustomization(releases),
+            Self::ResumeKustomization => Request::ResumeKustomization(Resume::new(releases)),
         }
     }
 }

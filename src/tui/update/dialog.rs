@@ -150,6 +150,7 @@ impl UiState {
         if next.is_some() {
             rollback.revision = next;
             rollback.remembered = None;
+            rollback.is_suggested = false;
             dialog.plan_again(self.next_serial());
         }
     }

@@ -1,7 +1,7 @@
 //! The keys that show something about the selected release.
 
 use crate::diagnose::{Cause, Code, Finding, Root};
-use crate::helm::ObjectId;
+use crate::k8s::ObjectId;
 use crate::query::{LogSource, Part};
 use crate::session::{ClusterId, Row};
 use crate::text::{Line, Tone};

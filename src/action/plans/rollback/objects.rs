@@ -7,14 +7,14 @@ use tokio::sync::OnceCell;
 
 use crate::action::apply::{Apply, Method, sendable};
 use crate::action::context::{CONCURRENCY, Context};
+use crate::action::gate::{Overwrite, Rehearsal};
 use crate::action::plan::Plan;
-use crate::action::rehearsal::Rehearsal;
 use crate::action::version::is_terminating;
 use crate::cluster::{Address, Error, Resource};
-use crate::flux::{Owner, Ownership};
+use crate::flux::Owner;
 use crate::helm::{Object, Record, merge};
 use crate::json::{FieldPath, Json};
-use crate::k8s::managed_fields;
+use crate::k8s::{managed_fields, workload};
 
 /// Takes a release's objects from the revisions in force to the target.
 pub struct ObjectUpdates<'a> {
@@ -29,9 +29,17 @@ pub struct ObjectUpdates<'a> {
 }
 
 pub struct Rehearsed {
-    rehearsal: Rehearsal,
+    pub rehearsal: Rehearsal,
     /// The name of the autoscaler that owns the object's replicas, if one does.
     autoscaler: Option<String>,
+}
+
+impl Rehearsed {
+    /// The object as the rollback leaves it, unless it is kept as it is.
+    pub fn written(&self) -> Option<(Address, Value)> {
+        let Rehearsal { apply, result, .. } = &self.rehearsal;
+        (!self.rehearsal.is_kept()).then(|| (apply.address.clone(), result.clone()))
+    }
 }
 
 /// Holds `None` if they may not be listed.
@@ -52,12 +60,16 @@ impl ObjectUpdates<'_> {
         futures::stream::iter(checks).buffered(CONCURRENCY).try_collect().await
     }
 
-    /// Returns where the target's objects are.
+    /// Returns where the objects are that it applies.
     pub fn add_to(&self, rehearsals: Vec<Rehearsed>, plan: &mut Plan) -> Vec<Address> {
         let mut addresses = Vec::new();
         for Rehearsed { rehearsal, autoscaler } in rehearsals {
             let address = rehearsal.apply.address.clone();
             self.context.note_live(rehearsal.live.as_ref(), plan);
+            if rehearsal.is_kept() {
+                rehearsal.add_to(plan);
+                continue;
+            }
             if let Some(autoscaler) = autoscaler {
                 plan.warn(format!("autoscaler {autoscaler} owns the replicas of {address}, so they stay as they are"));
             }
@@ -71,7 +83,7 @@ impl ObjectUpdates<'_> {
     }
 
     async fn list_autoscalers(&self) -> Autoscalers {
-        let query = Resource::AUTOSCALER.all().within(self.target.namespace());
+        let query = Resource::AUTOSCALER.all().within(self.target.home());
         match self.context.client().list(&query).await {
             Err(error) if !error.is_passing() => Ok(None),
             listed => listed.map(Some),
@@ -80,10 +92,10 @@ impl ObjectUpdates<'_> {
 
     fn warn_about(&self, rehearsal: &Rehearsal, live: &Value, plan: &mut Plan) {
         let address = &rehearsal.apply.address;
-        if let Ownership::Other(owner) = Ownership::of(live, self.ours) {
-            plan.warn(format!(
-                "{address} now belongs to {owner}, and the rollback makes it part of this release again"
-            ));
+        if rehearsal.result.flag("spec.paused")
+            && workload::pod_template(live) != workload::pod_template(&rehearsal.result)
+        {
+            plan.warn_first(format!("{address} is paused, so its pods stay as they are until its rollout is resumed"));
         }
         if is_terminating(live) {
             plan.warn(format!("{address} is being deleted; roll back again once it is gone, to bring it back"));
@@ -122,7 +134,15 @@ impl ObjectUpdates<'_> {
             }
         }
         let is_expected = |error: &Error| self.comes_too_early(object, error);
-        let rehearsal = Rehearsal::run(client, apply, live, self.delete_data, is_expected).await;
+        let deployed = &apply.originals.clone();
+        let overwrite = Overwrite {
+            context: self.context,
+            ours: self.ours,
+            deployed,
+            delete_data: self.delete_data,
+            replaces_entries: false,
+        };
+        let rehearsal = overwrite.rehearse(apply, live, is_expected).await;
         let rehearsal = rehearsal.with_context(|| format!("the server would reject {id}"))?;
         Ok(Rehearsed { rehearsal, autoscaler })
     }

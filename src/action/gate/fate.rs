@@ -1,6 +1,7 @@
 //! What becomes of an object that a plan wants to delete, and the steps that say so.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
@@ -9,6 +10,7 @@ use crate::action::op::{GuardedPatch, Op};
 use crate::action::plan::{Plan, Verb};
 use crate::action::version::Version;
 use crate::cluster::BlindSpot;
+use crate::helm::Summary;
 use crate::json::Json;
 
 pub enum Fate {
@@ -20,7 +22,14 @@ pub enum Fate {
 pub enum KeepReason {
     /// The text says what would be lost. `--delete-data` overrides it.
     Data(String),
-    /// The text names what must stay and would go. Nothing overrides it.
+    /// It is not this release's, or somebody else applies it. Nothing overrides this, or the reasons below.
+    Foreign(String),
+    /// This revision of another release lists it too.
+    Shared(Arc<Summary>),
+    Policy,
+    /// The text names what uses it.
+    InUse(String),
+    /// The text names what must stay and would go with it.
     Protected(String),
     Unread(BlindSpot),
 }
@@ -28,8 +37,14 @@ pub enum KeepReason {
 impl fmt::Display for KeepReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Data(reason) | Self::Protected(reason) => f.write_str(reason),
-            Self::Unread(spot) => write!(f, "it may own data, and {} cannot be read ({})", spot.what, spot.why),
+            Self::Data(reason) | Self::Foreign(reason) | Self::InUse(reason) | Self::Protected(reason) => {
+                f.write_str(reason)
+            }
+            Self::Shared(other) => write!(f, "it is also in the manifest of release {}", other.meta.key),
+            Self::Policy => f.write_str("it has Helm's keep policy"),
+            Self::Unread(spot) => {
+                write!(f, "it may own data or be in use, and {} cannot be read ({})", spot.what, spot.why)
+            }
         }
     }
 }

@@ -5,14 +5,17 @@ use std::sync::Arc;
 use anyhow::{Context as _, anyhow, bail};
 use serde_json::Value;
 
+use super::readers::Readers;
 use super::what_if::{Supposed, WhatIf};
 use crate::diff::as_stored;
 use crate::flux::{HelmRelease, NextChart, Obstacle};
 use crate::helm::{ChartRef, Record, RecordMeta, Status};
 use crate::json::{Json, same};
-use crate::render::{Chart, ChartOrigin, FoundChart, RenderError, RenderJob};
+use crate::render::chart::Chart;
+use crate::render::chart_source::{ChartOrigin, FoundChart};
+use crate::render::helm::RenderError;
+use crate::render::revision::RenderJob;
 use crate::secrets::Secrets;
-use crate::session::Reader;
 use crate::store::{Fleet, Release, heavy};
 
 pub struct PreviewInputs {
@@ -30,7 +33,7 @@ pub struct PreviewInputs {
 }
 
 pub struct Gatherer<'a> {
-    pub reader: &'a Reader,
+    pub reader: Readers<'a>,
     pub fleet: &'a Fleet,
     pub release: &'a Release,
     pub what_if: &'a WhatIf,
@@ -38,21 +41,33 @@ pub struct Gatherer<'a> {
 
 impl Gatherer<'_> {
     pub async fn gather(&self, secrets: &mut Secrets) -> Result<PreviewInputs, RenderError> {
-        let release = self.release;
         self.refuse_if_unable()?;
+        let supposed = match &self.release.hr {
+            Some(hr) => Some(self.what_if.suppose(self.reader, hr, secrets).await?),
+            None => None,
+        };
+        self.gather_for(supposed, secrets).await
+    }
+
+    /// `supposed` is what the `WhatIf` makes of the release's HelmRelease, if it has one.
+    pub async fn gather_for(
+        &self,
+        supposed: Option<Supposed>,
+        secrets: &mut Secrets,
+    ) -> Result<PreviewInputs, RenderError> {
+        let release = self.release;
         let deployed_meta = release.deployed().filter(|meta| meta.status != Status::Uninstalled);
         let later_meta = release.newest().filter(|newest| deployed_meta.is_some_and(|it| it.uid != newest.uid));
         let deployed = self.record(deployed_meta, secrets).await?;
         let later = self.record(later_meta, secrets).await?;
-        let supposed = match &release.hr {
-            Some(hr) => Some(self.what_if.suppose(self.reader, hr, secrets).await?),
-            None => None,
-        };
         let values = self.values(supposed.as_ref(), deployed.as_deref(), secrets).await?;
         let (hr, mut notes) = supposed.map_or((None, Vec::new()), |it| (Some(it.hr), it.notes));
         let records: Vec<&Arc<Record>> = later.iter().chain(&deployed).collect();
         let FoundChart { chart, origin } = self.chart(hr.as_ref(), &records, &mut notes, secrets).await?;
-        let reinstall = hr.as_ref().zip(deployed.as_deref()).and_then(|(hr, it)| reason_to_reinstall(hr, it, &chart));
+        let reinstall = hr
+            .as_ref()
+            .zip(deployed.as_deref())
+            .and_then(|(hr, it)| reason_to_reinstall(hr, it, Some(&chart.reference.name)));
         let job = RenderJob {
             release: hr.as_ref().map_or(release.helm_name(), |hr| &hr.wanted.release).into(),
             namespace: match (&hr, &deployed) {
@@ -152,7 +167,7 @@ impl Gatherer<'_> {
         let Some(record) = candidates.find(has_next_chart) else { bail!("{unavailable:#}. {GIVE_CHART}") };
         let found =
             from_record(record).await.map_err(|error| anyhow!("{unavailable:#}, and {error:#}. {GIVE_CHART}"))?;
-        if self.reader.client().http().is_some() {
+        if self.reader.client.http().is_some() {
             notes.push(format!(
                 "this preview uses the chart that Helm stored in revision {}, because hrtop \
                  could not fetch the chart: {unavailable:#}",
@@ -170,11 +185,12 @@ pub async fn from_record(record: &Arc<Record>) -> anyhow::Result<FoundChart> {
     Ok(FoundChart { chart: Arc::new(chart), origin })
 }
 
-fn reason_to_reinstall(hr: &HelmRelease, deployed: &Record, chart: &Chart) -> Option<String> {
+/// `chart` is the name of the next chart, if that is known.
+pub fn reason_to_reinstall(hr: &HelmRelease, deployed: &Record, chart: Option<&str>) -> Option<String> {
     let deployed_chart = ChartRef::of(deployed).name;
-    let next_chart = if hr.renames_chart_in_place { &deployed_chart } else { &chart.reference.name };
+    let next_chart = chart.filter(|_| !hr.renames_chart_in_place).unwrap_or(&deployed_chart);
     let names = [
-        ("release name", deployed.meta.key.name.as_str(), &hr.wanted.release),
+        ("release name", deployed.meta.key.name.as_str(), hr.wanted.release.as_str()),
         ("target namespace", deployed.namespace(), &hr.wanted.target_namespace),
         ("storage namespace", &deployed.meta.key.namespace, &hr.wanted.storage_namespace),
         ("chart", &deployed_chart, next_chart),

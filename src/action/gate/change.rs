@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::data::Deployer;
+use super::schema::loss_by_schema;
 use crate::action::cluster_object::ClusterObject;
 use crate::action::existence::has_lost_its_owners;
 use crate::cluster::{self, Client, Resource};
@@ -14,7 +15,7 @@ use crate::text::some_of;
 /// For each kind of deployer, the fields of its spec that decide what it has deployed.
 const HELM_RELEASE_IDENTITY: [&str; 5] =
     ["releaseName", "targetNamespace", "storageNamespace", "chart.spec.chart", "chartRef"];
-const INVENTORY_INPUTS: [&str; 11] = [
+const INVENTORY_INPUTS: [&str; 12] = [
     "path",
     "sourceRef",
     "targetNamespace",
@@ -25,6 +26,7 @@ const INVENTORY_INPUTS: [&str; 11] = [
     "inputsFrom",
     "resources",
     "resourcesTemplate",
+    "steps",
     "sync",
 ];
 const ARGO_INPUTS: [&str; 4] = ["source.repoURL", "source.path", "source.chart", "destination"];
@@ -51,6 +53,11 @@ impl Hazard {
     }
 }
 
+/// Whether any change to an object of this kind can lose data.
+pub fn can_lose_data(object: &Value) -> bool {
+    matches!(object.kind(), "StatefulSet" | "CustomResourceDefinition") || Deployer::of(object).is_some()
+}
+
 /// What is lost if `live` becomes `result`.
 pub async fn hazard_of_change(client: &Client, live: &Value, result: &Value) -> cluster::Result<Option<Hazard>> {
     if let Some(reason) = redeploys(live, result) {
@@ -75,6 +82,14 @@ pub async fn hazard_of_change(client: &Client, live: &Value, result: &Value) -> 
         }
     }
     Ok(if claims.is_empty() { None } else { Some(Hazard::ScaledDown(claims)) })
+}
+
+/// The same as `hazard_of_change`, for a change that somebody else makes, and that can only be allowed or refused.
+pub async fn loss_by_change(client: &Client, live: &Value, result: &Value) -> cluster::Result<Option<String>> {
+    match hazard_of_change(client, live, result).await? {
+        Some(hazard) => Ok(Some(hazard.describe())),
+        None => loss_by_schema(client, live, result).await,
+    }
 }
 
 /// The names of the claims that a StatefulSet's controller would delete. `None` if it would delete none.

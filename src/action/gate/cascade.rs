@@ -4,80 +4,22 @@ use std::collections::{BTreeMap, HashSet, VecDeque};
 
 use anyhow::Context as _;
 use serde_json::Value;
-use tokio::sync::Mutex;
 
-use super::census::{Census, CensusEntry};
-use super::data::{Deployer, contains, data_in, has_keep_policy};
+use super::data::{Deployer, contains, data_in, is_kept_by_policy};
 use super::fate::{Consequences, Detached, Fate, KeepReason};
+use super::rivals::rival_for;
+use super::scope::Gate;
+use crate::action::census::Census;
 use crate::action::cluster_object::ClusterObject;
-use crate::action::context::Context;
 use crate::action::in_force::records_in_force;
-use crate::action::neighbours::{Neighbours, owner_of};
+use crate::action::neighbours::owner_of;
+use crate::action::protection::Protection;
 use crate::cluster::{Address, BlindSpot, Error, Resource};
-use crate::flux::{KUSTOMIZE_RECONCILE, Owner, Ownership};
-use crate::helm::{ObjectId, StorageKey};
+use crate::flux::{Owner, Ownership};
+use crate::helm::StorageKey;
 use crate::json::Json;
-use crate::k8s::is_built_in;
-use crate::k8s::workload;
-use crate::store::Fleet;
-
-const KUSTOMIZE_PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
-
-/// What a plan knows about the rest of the cluster, and how far it may go.
-#[derive(Clone, Copy)]
-pub struct DeletionScope<'a> {
-    pub context: &'a Context,
-    pub fleet: &'a Fleet,
-    /// Shared by all that one plan asks, so that each namespace is listed once.
-    pub census: &'a Mutex<Census>,
-    pub neighbours: &'a Neighbours,
-    /// The releases that the plan acts on.
-    pub ours: &'a [Owner],
-    /// The releases whose records the plan deletes.
-    pub forgotten: &'a [StorageKey],
-    /// Objects that the plan keeps for reasons of its own.
-    pub kept: &'a [Address],
-    pub delete_data: bool,
-}
-
-/// The fate of each candidate, if all those that can go are deleted together.
-pub async fn assess(scope: &DeletionScope<'_>, candidates: &[ClusterObject]) -> anyhow::Result<Vec<Fate>> {
-    let mut census = scope.census.lock().await;
-    let mut obstacles: BTreeMap<usize, KeepReason> = BTreeMap::new();
-    // A candidate that is kept must be spared by the others too, so this repeats until no more are kept.
-    loop {
-        let mut walk = Walk {
-            scope,
-            census: &mut census,
-            going: HashSet::new(),
-            kept: scope.kept.to_vec(),
-            uninstalled: Vec::new(),
-            forgotten: scope.forgotten.to_vec(),
-        };
-        for (index, candidate) in candidates.iter().enumerate() {
-            if obstacles.contains_key(&index) {
-                walk.kept.push(candidate.address.clone());
-            } else {
-                walk.going.insert(candidate.live.uid().into());
-            }
-        }
-        let known_before = obstacles.len();
-        let mut fates = Vec::new();
-        for (index, candidate) in candidates.iter().enumerate() {
-            let fate = match obstacles.get(&index) {
-                Some(obstacle) => Fate::Keep(obstacle.clone()),
-                None => walk.follow(candidate).await?,
-            };
-            if let Fate::Keep(obstacle) = &fate {
-                obstacles.insert(index, obstacle.clone());
-            }
-            fates.push(fate);
-        }
-        if obstacles.len() == known_before {
-            return Ok(fates);
-        }
-    }
-}
+use crate::k8s::{ObjectId, is_built_in, workload};
+use crate::store::Node;
 
 /// How one object's deletion reaches another.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -94,9 +36,11 @@ struct Going {
     live: Option<Value>,
 }
 
-struct Walk<'a> {
-    scope: &'a DeletionScope<'a>,
+pub struct Walk<'a> {
+    gate: &'a Gate<'a>,
     census: &'a mut Census,
+    /// By UID, the objects that something which stays needs, each with the reason.
+    needed: &'a BTreeMap<String, String>,
     /// By UID.
     going: HashSet<String>,
     kept: Vec<Address>,
@@ -105,8 +49,26 @@ struct Walk<'a> {
     forgotten: Vec<StorageKey>,
 }
 
-impl Walk<'_> {
-    async fn follow(&mut self, root: &ClusterObject) -> anyhow::Result<Fate> {
+impl<'a> Walk<'a> {
+    pub fn new(gate: &'a Gate<'a>, census: &'a mut Census, needed: &'a BTreeMap<String, String>) -> Self {
+        let (kept, forgotten) = (gate.kept.to_vec(), gate.forgotten.to_vec());
+        Self { gate, census, needed, going: HashSet::new(), kept, uninstalled: Vec::new(), forgotten }
+    }
+
+    pub fn keep(&mut self, found: &ClusterObject) {
+        self.kept.push(found.address.clone());
+    }
+
+    pub fn delete(&mut self, found: &ClusterObject) {
+        self.going.insert(found.live.uid().into());
+    }
+
+    /// The UIDs of all that goes.
+    pub fn into_going(self) -> HashSet<String> {
+        self.going
+    }
+
+    pub async fn follow(&mut self, root: &ClusterObject) -> anyhow::Result<Fate> {
         if let Some(obstacle) = self.obstacle_within(&root.live) {
             return Ok(Fate::Keep(obstacle));
         }
@@ -116,7 +78,7 @@ impl Walk<'_> {
         while let Some(parent) = queue.pop_front() {
             let (reached, unread) = self.reached_from(&parent).await?;
             if let Some(spot) = unread {
-                if !self.scope.delete_data {
+                if !self.gate.delete_data {
                     return Ok(Fate::Keep(KeepReason::Unread(spot)));
                 }
                 consequences.unread = Some(spot);
@@ -130,7 +92,7 @@ impl Walk<'_> {
                     queue.push_back(Going { address: entry.address, uid: entry.uid, live: None });
                     continue;
                 }
-                let live = match self.scope.context.client().get(&entry.address).await {
+                let live = match self.gate.context.client().get(&entry.address).await {
                     Ok(Some(live)) => live,
                     Ok(None) => continue,
                     Err(error) if error.is_forbidden() => {
@@ -143,7 +105,7 @@ impl Walk<'_> {
                     Decision::Stays => {}
                     Decision::KeepRoot(obstacle) => return Ok(Fate::Keep(obstacle)),
                     Decision::Detach(reason) => consequences.detached.push(Detached {
-                        owners: self.census.lost_owners(&entry, &self.going).unwrap_or_default(),
+                        owners: self.lost_owners(&entry),
                         detail: format!("from {}, so that it stays: {reason}", parent.address),
                         found,
                     }),
@@ -164,7 +126,7 @@ impl Walk<'_> {
 
     /// What the manifests and the object's own fields show, which takes no right to list anything.
     fn obstacle_within(&self, live: &Value) -> Option<KeepReason> {
-        for other in &self.scope.neighbours.revisions {
+        for other in &self.gate.neighbours.revisions {
             let holds_records = contains(live, &other.meta.key.namespace, "", "Secret");
             let mut ids = other.objects.iter().map(|listed| &listed.id);
             if holds_records || ids.any(|id| contains(live, &id.namespace, &id.group, &id.kind)) {
@@ -175,7 +137,7 @@ impl Walk<'_> {
             }
         }
         if let Some(reason) = data_in(live)
-            && !self.scope.delete_data
+            && !self.gate.delete_data
         {
             return Some(KeepReason::Data(reason.into()));
         }
@@ -184,14 +146,14 @@ impl Walk<'_> {
     }
 
     /// What goes because `parent` does, and the first part of that which could not be read.
-    async fn reached_from(&mut self, parent: &Going) -> anyhow::Result<(Vec<(CensusEntry, Route)>, Option<BlindSpot>)> {
-        let client = self.scope.context.client();
-        let mut unread = self.census.cover(client, &parent.address.namespace).await?.cloned();
+    async fn reached_from(&mut self, parent: &Going) -> anyhow::Result<(Vec<(Node, Route)>, Option<BlindSpot>)> {
+        let client = self.gate.context.client();
+        let mut unread = self.census.cover(client, &parent.address.namespace).await?;
         let mut reached = Vec::new();
         if let Some(live) = &parent.live {
             if matches!(live.kind(), "Namespace" | "CustomResourceDefinition") {
-                let inside = self.census.matching(|entry| is_inside(&entry.address, live));
-                reached.extend(inside.into_iter().map(|entry| (entry, Route::Container)));
+                let inside = self.census.graph.nodes().filter(|node| is_inside(&node.address, live));
+                reached.extend(inside.map(|node| (node.clone(), Route::Container)));
             }
             let (deployed, unread_deployed) = self.deployed_by(&parent.address, live).await;
             unread = unread.or(unread_deployed);
@@ -201,10 +163,9 @@ impl Walk<'_> {
                     resource => resource?,
                 };
                 let address = resource.at(&id.namespace, &id.name);
-                let gap = self.census.cover(client, &address.namespace).await?.cloned();
+                let gap = self.census.cover(client, &address.namespace).await?;
                 unread = unread.or(gap);
-                let found = self.census.matching(|entry| is_same_object(&entry.address, &address));
-                reached.extend(found.into_iter().map(|entry| (entry, Route::Controller)));
+                reached.extend(self.census.graph.get(&address).map(|node| (node.clone(), Route::Controller)));
             }
         }
         reached
@@ -225,18 +186,15 @@ impl Walk<'_> {
         }
         match deployer {
             Deployer::ArgoApplication => unknown("hrtop does not read Argo CD's status"),
-            Deployer::Inventory => {
-                let entries = live.items("status.inventory.entries").iter();
-                (entries.filter_map(|entry| inventory_entry(entry.text("id"))).collect(), None)
-            }
+            Deployer::Inventory => (ObjectId::inventory_of(live).collect(), None),
             Deployer::HelmRelease => {
-                let releases = self.scope.fleet.releases();
+                let releases = self.gate.fleet.releases();
                 let release =
                     releases.iter().find(|release| release.hr.as_ref().is_some_and(|hr| hr.uid == live.uid()));
                 let Some(release) = release else { return unknown("its HelmRelease could not be listed") };
                 let mut deployed = Vec::new();
                 for meta in records_in_force(release) {
-                    let summary = match self.scope.context.facts_of(&meta).await {
+                    let summary = match self.gate.context.facts_of(&meta).await {
                         Ok(summary) => summary,
                         Err(error) => return unknown(&error.to_string()),
                     };
@@ -244,15 +202,7 @@ impl Walk<'_> {
                     deployed.extend(summary.objects.iter().map(|listed| listed.id.clone()));
                 }
                 self.forgotten.extend(release.storage().cloned());
-                for record in release.records.iter().map(|meta| meta.address()) {
-                    let kind = record.resource.kind.into();
-                    deployed.push(ObjectId {
-                        group: String::new(),
-                        kind,
-                        namespace: record.namespace,
-                        name: record.name,
-                    });
-                }
+                deployed.extend(release.records.iter().map(|meta| ObjectId::at(&meta.address())));
                 (deployed, None)
             }
         }
@@ -269,9 +219,14 @@ impl Walk<'_> {
         if route == Route::Controller && is_left_by_controller(&parent.address, live) {
             return Ok(Decision::Stays);
         }
-        let protection = self.protection(found);
+        let mut protection = self.protection(found);
+        // What an owner or a controller makes often has copies of its marks, so only here do they show anything.
+        if protection.is_none() && route == Route::Container {
+            let leaving = [self.gate.ours, &self.uninstalled].concat();
+            protection = rival_for(self.gate.context, live, &leaving).await?.map(|rival| rival.reason);
+        }
         let keep_root = |reason: &str| format!("{address} would be deleted with it, and {reason}");
-        if self.scope.delete_data {
+        if self.gate.delete_data {
             if protection.is_none() {
                 return Ok(Decision::Goes);
             }
@@ -289,26 +244,35 @@ impl Walk<'_> {
             }
         }
         let reason = protection.unwrap_or_else(|| "it may hold data".into());
-        if route == Route::Owner && self.scope.context.client().may("patch", address).await? {
+        if route == Route::Owner && self.gate.context.client().may("patch", address).await? {
             return Ok(Decision::Detach(reason));
         }
         Ok(Decision::KeepRoot(KeepReason::Protected(keep_root(&reason))))
     }
 
+    /// The UIDs of its owners, unless one of them is known to stay.
+    fn lost_owners(&self, node: &Node) -> Vec<String> {
+        let has_owner_left = self.census.staying_owner(node, &self.going).is_some();
+        node.owners().filter(|_| !has_owner_left).map(|owner| owner.uid.clone()).collect()
+    }
+
     /// Why an object must stay even when data may be deleted.
     fn protection(&self, found: &ClusterObject) -> Option<String> {
         let ClusterObject { address, live } = found;
-        let leaving = [self.scope.ours, &self.uninstalled].concat();
-        if has_keep_policy(live) {
-            return Some("it has Helm's keep policy".into());
+        let leaving = [self.gate.ours, &self.uninstalled].concat();
+        if is_kept_by_policy(live) {
+            return Some(KeepReason::Policy.to_string());
         }
-        if self.kept.iter().any(|kept| is_same_object(kept, address)) {
+        if let Some(need) = self.needed.get(live.uid()) {
+            return Some(need.clone());
+        }
+        if self.kept.iter().any(|kept| ObjectId::at(kept).is_at(address)) {
             return Some("this plan keeps it".into());
         }
         if let Ownership::Other(owner) = Ownership::of(live, &leaving) {
             return Some(format!("{owner} owns it"));
         }
-        if let Some(other) = self.scope.neighbours.release_listing(address, &self.uninstalled) {
+        if let Some(other) = self.gate.neighbours.release_listing(address, &self.uninstalled) {
             return Some(format!("release {} lists it", other.meta.key));
         }
         let is_record =
@@ -330,25 +294,10 @@ enum Decision {
     KeepRoot(KeepReason),
 }
 
-/// An inventory entry is `namespace_name_group_kind`. A colon in an RBAC name is written as two underscores.
-fn inventory_entry(id: &str) -> Option<ObjectId> {
-    let (namespace, rest) = id.split_once('_')?;
-    let (rest, kind) = rest.rsplit_once('_')?;
-    let (name, group) = rest.rsplit_once('_')?;
-    Some(ObjectId {
-        group: group.into(),
-        kind: kind.into(),
-        namespace: namespace.into(),
-        name: name.replace("__", ":"),
-    })
-}
-
 fn is_left_by_controller(deployer: &Address, live: &Value) -> bool {
     match &*deployer.resource.kind {
-        "HelmRelease" => has_keep_policy(live),
-        "Kustomization" => {
-            live.is_marked(KUSTOMIZE_PRUNE, "disabled") || live.is_marked(KUSTOMIZE_RECONCILE, "disabled")
-        }
+        "HelmRelease" => is_kept_by_policy(live),
+        "Kustomization" => Protection::NoPruning.is_on(live),
         _ => false,
     }
 }
@@ -358,29 +307,10 @@ fn is_inside(address: &Address, container: &Value) -> bool {
     contains(container, &address.namespace, address.resource.group(), &address.resource.kind)
 }
 
-fn is_same_object(a: &Address, b: &Address) -> bool {
-    a.name == b.name
-        && a.namespace == b.namespace
-        && a.resource.kind == b.resource.kind
-        && a.resource.group() == b.resource.group()
-}
-
 fn cause(route: Route, parent: &Address) -> String {
     match route {
         Route::Owner => format!("by the garbage collector, with its owner {parent}"),
         Route::Container => format!("by Kubernetes, with {parent}"),
         Route::Controller => format!("by the controller of {parent}"),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn inventory_entries_may_lack_a_namespace_or_a_group() {
-        let parts = |id| inventory_entry(id).map(|id| [id.group, id.kind, id.namespace, id.name]);
-        assert_eq!(parts("shop_data__PersistentVolumeClaim").unwrap(), ["", "PersistentVolumeClaim", "shop", "data"]);
-        assert_eq!(parts("_a__b_rbac.k8s.io_ClusterRole").unwrap(), ["rbac.k8s.io", "ClusterRole", "", "a:b"]);
     }
 }

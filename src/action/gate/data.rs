@@ -2,14 +2,19 @@
 
 use serde_json::Value;
 
+use crate::action::protection::Protection;
 use crate::cluster::group_of;
 use crate::flux::Kustomization;
-use crate::json::Json;
+use crate::json::{FieldPath, Json};
+use crate::k8s::managed_fields::{self, owner_of};
+use crate::k8s::{has_keep_policy, is_built_in};
 
-const KEEP_POLICY: &str = "helm.sh/resource-policy";
+/// The garbage collector's own finalizers, which stand for no operator.
+const COLLECTOR_FINALIZERS: [&str; 2] = ["orphan", "foregroundDeletion"];
 
-pub fn has_keep_policy(object: &Value) -> bool {
-    object.annotation(KEEP_POLICY).is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))
+/// Whether a chart or a person has asked Helm to keep it.
+pub fn is_kept_by_policy(live: &Value) -> bool {
+    has_keep_policy(live) && !Protection::KeepPolicy(None).is_ours(live)
 }
 
 /// An object whose controller removes what it has deployed, when the object goes or stops asking for it.
@@ -66,8 +71,30 @@ pub fn data_in(live: &Value) -> Option<&'static str> {
         "StatefulSet" if live.text("spec.persistentVolumeClaimRetentionPolicy.whenDeleted") == "Delete" => {
             Some("deleting it deletes its volume claims and their data")
         }
+        "Secret" if has_added_entry(live) => Some("it holds an entry that Helm did not write"),
+        _ if has_operator_finalizer(live) => Some("its finalizer may make an operator destroy data"),
         _ => None,
     }
+}
+
+fn has_operator_finalizer(live: &Value) -> bool {
+    let finalizers = live.texts("metadata.finalizers");
+    !is_built_in(group_of(live.text("apiVersion")))
+        && finalizers.iter().any(|name| !COLLECTOR_FINALIZERS.contains(&name.as_str()))
+}
+
+/// Whether Helm made this Secret, and somebody else has filled or rotated a part of it.
+fn has_added_entry(secret: &Value) -> bool {
+    managed_fields::helm_manager(secret).is_some()
+        && secret.entries("data").any(|(key, _)| is_written_by_other(secret, key))
+}
+
+/// Whether the field managers show that this entry was written after the object was made, and not by Helm.
+pub fn is_written_by_other(live: &Value, key: &str) -> bool {
+    // Whoever copies or restores a Secret owns all of it, and its type too.
+    let creator = owner_of(live, &FieldPath::of_keys(["type"])).map(|owner| owner.manager);
+    let writer = owner_of(live, &FieldPath::of_keys(["data", key]));
+    writer.is_some_and(|writer| !writer.is_helm() && Some(writer.manager) != creator)
 }
 
 /// Whether deleting `container`, a Namespace or a CRD, deletes such an object.
@@ -86,6 +113,18 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_custom_resource_holds_data_if_an_operator_has_a_finalizer_on_it() {
+        for (api_version, finalizer, expected) in [
+            ("db.example.com/v1", "example.com/destroy", true),
+            ("db.example.com/v1", "foregroundDeletion", false),
+            ("v1", "service.kubernetes.io/load-balancer-cleanup", false),
+        ] {
+            let object = json!({"apiVersion": api_version, "kind": "Service", "metadata": {"finalizers": [finalizer]}});
+            assert_eq!(data_in(&object).is_some(), expected, "{object}");
+        }
+    }
 
     #[test]
     fn a_deployer_holds_data_only_if_deleting_it_prunes() {

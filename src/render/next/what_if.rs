@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use anyhow::{Context as _, anyhow, bail};
 use serde_json::{Value, json};
 
+use super::from_git::{build_applier, fill_encrypted, is_encrypted, read_applier};
+use super::readers::Readers;
 use crate::cluster::{Address, Resource};
 use crate::flux::{HelmRelease, assign, assignments, merge};
 use crate::helm::merge::prepared;
-use crate::json::Json;
-use crate::query::git::{build_applier, fill_encrypted, is_encrypted, read_applier};
-use crate::render::Variables;
+use crate::json::{FieldPath, Json};
+use crate::render::git::Variables;
 use crate::secrets::Secrets;
-use crate::session::Reader;
 use crate::yaml;
 
 #[derive(Clone, Default, PartialEq)]
@@ -22,6 +22,12 @@ pub struct WhatIf {
     pub file: Option<WhatIfFile>,
     /// Use what the Kustomization would apply next.
     pub from_git: bool,
+    /// With `from_git`, the values that were set by hand go too. Flux itself leaves them.
+    pub drops_stale_values: bool,
+    /// Objects as they are about to be written. The HelmRelease, its values or its source may be among them.
+    pub written: Vec<Value>,
+    /// The controller is told to upgrade even if nothing has changed.
+    pub is_forced: bool,
     /// Replaces `spec.values`.
     pub inline_values: Option<Value>,
     /// These are merged over the values in turn.
@@ -43,6 +49,8 @@ pub struct WhatIfFile {
 pub struct Supposed {
     pub hr: HelmRelease,
     pub references: BTreeMap<Address, Value>,
+    /// The source of its chart, if that would come with it too.
+    pub source: Option<Value>,
     pub notes: Vec<String>,
 }
 
@@ -95,9 +103,9 @@ impl WhatIf {
     }
 
     /// The spec is replaced. The status stays, because it says what is deployed.
-    pub(super) async fn suppose(
+    pub async fn suppose(
         &self,
-        reader: &Reader,
+        reader: Readers<'_>,
         live: &HelmRelease,
         secrets: &mut Secrets,
     ) -> anyhow::Result<Supposed> {
@@ -115,6 +123,7 @@ impl WhatIf {
                 "this preview uses the HelmRelease from commit {}",
                 crate::flux::short_revision(&built.commit)
             ));
+            self.keep_what_git_leaves(live, &mut in_git);
             object.put(&["spec"], in_git.at("spec").clone());
         } else if let Some(file) = &self.file {
             let variables = variables_for(reader, live, secrets).await;
@@ -123,6 +132,8 @@ impl WhatIf {
             notes.extend(fill_encrypted(&mut in_file, &object));
             object.put(&["spec"], in_file.at("spec").clone());
             beside = file.others.iter().filter_map(|document| substituted(document).ok()).collect();
+        } else if let Some(written) = self.written_as("HelmRelease", &live.key.namespace, &live.key.name) {
+            object.put(&["spec"], written.at("spec").clone());
         }
         let mut values = self.inline_values.clone().unwrap_or_else(|| object.at("spec.values").clone());
         if !values.is_object() {
@@ -132,13 +143,18 @@ impl WhatIf {
         object.put(&["spec", "values"], values);
         let hr = HelmRelease::new(&live.address.resource, &object);
 
+        let find = |kind: &str, namespace: &str, name: &str| match &build {
+            Some(build) => build.find(kind, namespace, name),
+            None => {
+                let in_file = beside.iter().find(|it| it.kind() == kind && it.name() == name);
+                Ok(in_file.or(self.written_as(kind, namespace, name)).cloned())
+            }
+        };
+        let source = hr.sources.first().and_then(|key| find(&key.kind, &key.namespace, &key.name).ok()?);
         let mut references = BTreeMap::new();
         for address in hr.values_from.iter().filter_map(|reference| reference.address()) {
             let Address { resource, namespace, name } = address;
-            let planned = match &build {
-                Some(build) => build.find(&resource.kind, namespace, name)?,
-                None => beside.iter().find(|it| it.kind() == resource.kind && it.name() == name).cloned(),
-            };
+            let planned = find(&resource.kind, namespace, name)?;
             match planned {
                 Some(planned)
                     if planned.entries("data").chain(planned.entries("stringData")).any(|(_, it)| is_encrypted(it)) =>
@@ -154,14 +170,41 @@ impl WhatIf {
                 None => {}
             }
         }
-        Ok(Supposed { hr, references, notes })
+        Ok(Supposed { hr, references, source, notes })
+    }
+
+    fn written_as(&self, kind: &str, namespace: &str, name: &str) -> Option<&Value> {
+        self.written.iter().find(|it| it.kind() == kind && it.namespace() == namespace && it.name() == name)
+    }
+
+    /// kustomize-controller removes a field that Git lacks only if it or kubectl has set that field.
+    fn keep_what_git_leaves(&self, live: &HelmRelease, in_git: &mut Value) {
+        let object = live.object();
+        let is_reverted = |manager: &str| manager.starts_with("kubectl") && live.applier.reverts_kubectl;
+        let stale = live
+            .applier
+            .unowned
+            .iter()
+            .filter(|key| !self.drops_stale_values && !key.manager.as_deref().is_some_and(is_reverted));
+        let mut left: Vec<FieldPath> =
+            stale.map(|key| FieldPath::of_keys(["spec", "values"].into_iter().chain(key.path.keys()))).collect();
+        if live.applier.declared_suspend.is_none()
+            && live.notes.suspension.as_ref().is_some_and(|hold| !is_reverted(&hold.by))
+        {
+            left.push(FieldPath::of_keys(["spec", "suspend"]));
+        }
+        for path in left {
+            if path.find(in_git).is_none() {
+                in_git.put(&Vec::from_iter(path.keys()), path.find(&object).cloned());
+            }
+        }
     }
 }
 
 /// A file from Git has the variables that its Kustomization would fill in.
-async fn variables_for(reader: &Reader, live: &HelmRelease, secrets: &mut Secrets) -> Variables {
+async fn variables_for(reader: Readers<'_>, live: &HelmRelease, secrets: &mut Secrets) -> Variables {
     match read_applier(reader, live).await {
-        Ok(kustomization) => secrets.open(Variables::of(reader.client(), &kustomization).await),
+        Ok(kustomization) => secrets.open(Variables::of(reader.client, &kustomization).await),
         Err(_) => Variables::default(),
     }
 }

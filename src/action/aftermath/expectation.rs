@@ -1,0 +1,209 @@
+//! What helm-controller will do with a release once it is given the go-ahead.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::action::context::Context;
+use crate::diff::as_stored;
+use crate::flux::{HelmRelease, NextChart, Source};
+use crate::helm::{ChartRef, Driver, Record, Status};
+use crate::json::{Json, same};
+use crate::render::{Gatherer, RenderError, Supposed, WhatIf, reason_to_reinstall};
+use crate::secrets::Secrets;
+use crate::store::{Feed, Fleet, RecordError, Release, ReleaseId};
+
+/// What a plan does that lets or makes the controller act on a HelmRelease.
+#[derive(Clone)]
+pub struct GoAhead {
+    /// As it is now.
+    pub hr: Arc<HelmRelease>,
+    pub what_if: WhatIf,
+    /// The plan ends its suspend.
+    pub resumes: bool,
+    /// Why its inputs may yet change in ways that nobody has seen, if they may.
+    pub unknown: Option<String>,
+}
+
+pub enum Expectation {
+    Nothing,
+    /// It puts the objects back as this revision has them.
+    Correction(Arc<Record>),
+    Upgrade {
+        deployed: Arc<Record>,
+        next: Box<Record>,
+    },
+    /// It uninstalls the release, for this reason, and installs it again.
+    Reinstall {
+        deployed: Option<Arc<Record>>,
+        reason: String,
+    },
+    /// It may upgrade. The text says why the result is not known.
+    Unknown {
+        deployed: Option<Arc<Record>>,
+        why: String,
+    },
+}
+
+impl GoAhead {
+    pub fn new(hr: Arc<HelmRelease>, what_if: WhatIf) -> Self {
+        Self { hr, what_if, resumes: false, unknown: None }
+    }
+
+    pub fn id(&self) -> ReleaseId {
+        ReleaseId::Managed(self.hr.key.clone())
+    }
+
+    pub(super) async fn expectation(
+        &self,
+        context: &Context,
+        fleet: &Fleet,
+        secrets: &mut Secrets,
+    ) -> anyhow::Result<Expectation> {
+        let reader = context.for_render();
+        let (supposed, mut unknown) = match self.what_if.suppose(reader, &self.hr, secrets).await {
+            Ok(supposed) => (supposed, self.unknown.clone()),
+            Err(error) => (WhatIf::default().suppose(reader, &self.hr, secrets).await?, Some(format!("{error:#}"))),
+        };
+        let hr = &supposed.hr;
+        if hr.is_suspended() && !self.resumes {
+            return Ok(Expectation::Nothing);
+        }
+        let release = fleet.release(&self.id()).map(|release| Release { hr: Some(self.hr.clone()), ..release });
+        let (release, deployed) = match read_deployed(context, fleet, &self.hr, release, secrets).await? {
+            Deployed::Nothing => return Ok(Expectation::Nothing),
+            Deployed::Unreadable(why) => return Ok(self.without_records(hr, unknown.is_some(), why)),
+            Deployed::Revision(release, record) => (release, record),
+        };
+        if let Some(reason) = reason_to_reinstall(hr, &deployed, hr.wanted_chart()) {
+            return Ok(Expectation::Reinstall { deployed: Some(deployed), reason });
+        }
+        let source = match hr.sources.first() {
+            Some(key) => context.visible_source(key).await?.map(|found| found.live),
+            None => None,
+        };
+        if let Some(source) = &source {
+            unknown = unknown.or(why_chart_may_change(context, source, &supposed).await?);
+        }
+        if let Some(why) = unknown {
+            return Ok(Expectation::Unknown { deployed: Some(deployed), why });
+        }
+        let desired =
+            context.references.desired_with(hr, Some(&deployed), fleet.inline_values_win(), &supposed.references);
+        let desired = secrets.open(desired.await);
+        let has_same_inputs = desired.is_complete()
+            && same(&as_stored(&desired.values), &as_stored(deployed.values()))
+            && NextChart::of(hr, source.as_ref().map(Source::new).as_ref(), &ChartRef::of(&deployed))
+                == NextChart::Same
+            && hr.changed_settings.is_empty();
+        if has_same_inputs && !self.upgrades_anyway(&release, &deployed) {
+            return Ok(if self.resumes && hr.corrects_drift {
+                Expectation::Correction(deployed)
+            } else {
+                Expectation::Nothing
+            });
+        }
+        let gatherer = Gatherer { reader, fleet, release: &release, what_if: &self.what_if };
+        // A render that fails here proves nothing about the controller's.
+        Ok(render(&gatherer, supposed, &deployed, secrets).await.unwrap_or_else(|error| {
+            let why = match error {
+                RenderError::Chart(error) => error,
+                RenderError::Unavailable(error) => format!("{error:#}"),
+            };
+            Expectation::Unknown { deployed: Some(deployed), why }
+        }))
+    }
+
+    fn upgrades_anyway(&self, release: &Release, deployed: &Record) -> bool {
+        let hr = &self.hr;
+        let is_newest = release.newest() == Some(&deployed.meta) && deployed.status() == Status::Deployed;
+        let is_own = !hr.controller.reports_revision() || hr.known_revision == Some(deployed.revision());
+        self.what_if.is_forced
+            || !is_newest
+            || !is_own
+            || !hr.is_ready()
+            || (self.resumes && hr.controller.upgrades_on_every_resume())
+    }
+
+    /// Goes by the HelmRelease's status alone.
+    fn without_records(&self, supposed: &HelmRelease, is_unknown: bool, why: String) -> Expectation {
+        if supposed.controller.reinstalls_on_rename()
+            && supposed.recorded.as_ref().is_some_and(|it| *it != supposed.wanted)
+        {
+            return Expectation::Reinstall { deployed: None, reason: "its spec names another release".into() };
+        }
+        let is_routine = !self.resumes && !is_unknown && self.what_if == WhatIf::default() && self.hr.is_ready();
+        if is_routine { Expectation::Nothing } else { Expectation::Unknown { deployed: None, why } }
+    }
+}
+
+enum Deployed {
+    Nothing,
+    Unreadable(String),
+    Revision(Release, Arc<Record>),
+}
+
+async fn read_deployed(
+    context: &Context,
+    fleet: &Fleet,
+    hr: &HelmRelease,
+    release: Option<Release>,
+    secrets: &mut Secrets,
+) -> anyhow::Result<Deployed> {
+    if hr.is_remote {
+        return Ok(Deployed::Unreadable("it deploys to another cluster".into()));
+    }
+    let meta = release.as_ref().and_then(Release::deployed).filter(|meta| meta.status != Status::Uninstalled).cloned();
+    let Some((release, meta)) = release.zip(meta) else {
+        let namespace = &hr.recorded.as_ref().unwrap_or(&hr.wanted).storage_namespace;
+        let is_listed =
+            fleet.reach(Feed::Records(Driver::Secret)).covers(namespace) && fleet.helm_releases.contains_key(&hr.key);
+        return Ok(if is_listed {
+            Deployed::Nothing
+        } else {
+            Deployed::Unreadable("its Helm history cannot be listed".into())
+        });
+    };
+    match context.records.body(&meta).await {
+        Ok(loaded) => Ok(Deployed::Revision(release, secrets.open(loaded).0)),
+        Err(RecordError::Unavailable(error)) if !error.is_forbidden() => Err(RecordError::Unavailable(error).into()),
+        Err(error) => Ok(Deployed::Unreadable(format!("revision {} cannot be read: {error}", meta.revision))),
+    }
+}
+
+/// Why the artifact that the chart's source has now may not be the one that is deployed next.
+async fn why_chart_may_change(
+    context: &Context,
+    source: &Value,
+    supposed: &Supposed,
+) -> anyhow::Result<Option<String>> {
+    const CHOOSING_FIELDS: [&str; 4] = ["spec.url", "spec.ref", "spec.chart", "spec.version"];
+    let is_changed = |next: &Value| {
+        CHOOSING_FIELDS.iter().any(|field| !next.at(field).is_null() && next.at(field) != source.at(field))
+    };
+    let Source { key, upstream, .. } = Source::new(source);
+    let is_unseen =
+        source.int("status.observedGeneration").is_some_and(|seen| Some(seen) < source.int("metadata.generation"));
+    let mut is_behind = is_unseen || supposed.source.as_ref().is_some_and(is_changed);
+    if let Some(built_from) = source.some_text("status.observedSourceArtifactRevision")
+        && let Some(upstream) = upstream.filter(|upstream| upstream.kind != "HelmRepository")
+        && let Some(found) = context.visible_source(&upstream).await?
+    {
+        is_behind |= Source::new(&found.live).revision != built_from;
+    }
+    Ok(is_behind.then(|| format!("{key} has yet to fetch the chart")))
+}
+
+async fn render(
+    gatherer: &Gatherer<'_>,
+    supposed: Supposed,
+    deployed: &Arc<Record>,
+    secrets: &mut Secrets,
+) -> Result<Expectation, RenderError> {
+    let inputs = gatherer.gather_for(Some(supposed), secrets).await?;
+    if let Some(reason) = inputs.reinstall {
+        return Ok(Expectation::Reinstall { deployed: Some(deployed.clone()), reason });
+    }
+    let next = secrets.open(gatherer.reader.renderer.render(&inputs.job).await)?.record;
+    Ok(Expectation::Upgrade { deployed: deployed.clone(), next: Box::new(next) })
+}

@@ -1,0 +1,102 @@
+//! Puts what a suspended Kustomization would do with Git through the gate.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::expectation::GoAhead;
+use super::precautions::Precautions;
+use super::release::{Aftermath, can_hold_data, go_aheads_by, is_input_of};
+use crate::action::cluster_object::ClusterObject;
+use crate::action::gate::{Candidate, Deployer, Gate, Role, can_lose_data, loss_by_change};
+use crate::action::neighbours::Neighbours;
+use crate::action::protection::Protection;
+use crate::flux::{ApplierKey, HelmRelease};
+use crate::helm::merge;
+use crate::json::Json;
+use crate::k8s::ObjectId;
+use crate::render::{GitBuild, WhatIf};
+
+pub struct KustomizationSync<'a> {
+    pub key: &'a ApplierKey,
+    pub live: &'a Value,
+    /// What it would apply, or why that is not known.
+    pub build: &'a Result<GitBuild, String>,
+    /// The HelmReleases that it will update.
+    pub releases: Vec<Arc<HelmRelease>>,
+}
+
+impl KustomizationSync<'_> {
+    pub async fn precautions(&self, aftermath: Aftermath<'_>) -> anyhow::Result<Precautions> {
+        let what = format!("the sync of {}", self.key);
+        let mut precautions = Precautions::default();
+        if self.live.at("spec.kubeConfig").is_object() {
+            precautions.warnings.push(format!("hrtop cannot check what {what} would delete in another cluster"));
+            return Ok(precautions);
+        }
+        let neighbours = Neighbours::default();
+        let gate = aftermath.gate(&neighbours, &[]);
+        let prunes = self.live.flag("spec.prune");
+        let pruned = |found: Vec<ClusterObject>| {
+            found.into_iter().map(|found| Candidate { found, role: Role::Pruned }).collect()
+        };
+        let build = match self.build {
+            Ok(build) => build,
+            Err(why) => {
+                let candidates = pruned(aftermath.read_inventory(self.live, |id| prunes && can_hold_data(id)).await?);
+                precautions.protect_all(&gate, &what, why, &Protection::NoPruning, candidates).await?;
+                let unknown = |hr: &Arc<HelmRelease>| GoAhead {
+                    unknown: Some(why.clone()),
+                    ..GoAhead::new(hr.clone(), WhatIf::default())
+                };
+                precautions.append(aftermath.of_all(self.releases.iter().map(unknown).collect()).await?);
+                return Ok(precautions);
+            }
+        };
+        // An object whose variables are not known is in Git, but nothing more can be said of it.
+        let in_git = |id: &ObjectId| build.find(&id.kind, &id.namespace, &id.name);
+        let is_dropped = |id: &ObjectId| prunes && matches!(in_git(id), Ok(None));
+        let mut candidates: Vec<Candidate> = pruned(aftermath.read_inventory(self.live, is_dropped).await?);
+        // The controller leaves an object that another Kustomization has labelled since.
+        candidates.retain(|candidate| ApplierKey::of(&candidate.found.live).as_ref() == Some(self.key));
+        let mut written = Vec::new();
+        for id in ObjectId::inventory_of(self.live) {
+            if let Ok(Some(object)) = in_git(&id)
+                && let Ok(resource) = aftermath.context.client().newest_resource(&id.group, &id.kind).await
+            {
+                written.push((resource.at(&id.namespace, &id.name), merge::prepared(&object)));
+            }
+        }
+        let gone: Vec<String> = candidates.iter().map(|candidate| candidate.found.live.uid().to_owned()).collect();
+        precautions.foresee(&Gate { written: &written, ..gate }, &what, &Protection::NoPruning, candidates).await?;
+
+        // A HelmRelease is judged by what its own release would lose.
+        let risky = written
+            .iter()
+            .filter(|(_, object)| can_lose_data(object) && Deployer::of(object) != Some(Deployer::HelmRelease));
+        for (address, object) in risky {
+            let client = aftermath.context.client();
+            if let Some(live) = client.get(address).await?
+                && let Some(loss) = loss_by_change(client, &live, &merge::three_way(&[], object, &live)).await?
+            {
+                precautions.losses.push(format!("{what} would change {address}: {loss}"));
+            }
+        }
+
+        let staying = self.releases.iter().filter(|hr| !gone.contains(&hr.uid));
+        let mut go_aheads: Vec<GoAhead> =
+            staying.map(|hr| GoAhead::new(hr.clone(), WhatIf { from_git: true, ..WhatIf::default() })).collect();
+        // It may also hold the values or the source of a release that something else applies.
+        let is_applied_elsewhere = |hr: &HelmRelease| hr.applier.key.as_ref() != Some(self.key);
+        written.retain(|(address, _)| {
+            aftermath
+                .fleet
+                .helm_releases
+                .values()
+                .any(|hr| is_applied_elsewhere(hr) && is_input_of(hr, &ObjectId::at(address)))
+        });
+        go_aheads.extend(go_aheads_by(aftermath.fleet, &written).into_iter().filter(|it| is_applied_elsewhere(&it.hr)));
+        precautions.append(aftermath.of_all(go_aheads).await?);
+        Ok(precautions)
+    }
+}

@@ -1,0 +1,11 @@
+//! What Flux does once a plan lets it. That is part of the plan's effect, so it goes through the gate too.
+
+mod expectation;
+mod kustomization;
+mod overwrites;
+mod precautions;
+mod release;
+
+pub use expectation::GoAhead;
+pub use kustomization::KustomizationSync;
+pub use release::{Aftermath, RENDERS_AT_ONCE};
