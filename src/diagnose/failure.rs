@@ -301,6 +301,7 @@ mod tests {
     fn failed(revision: u32, minutes: i64, error: &str) -> Rev {
         let description = format!("Upgrade \"web\" failed: {error}");
         Rev::new(revision)
+            .image("app:2")
             .status("failed")
             .minutes_ago(minutes)
             .with("config.new", 1)

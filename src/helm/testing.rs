@@ -61,6 +61,10 @@ impl RecordBuilder {
         Self { objects, ..self }
     }
 
+    pub fn image(self, image: &str) -> Self {
+        self.objects(vec![config_map("a"), deployment(image)])
+    }
+
     /// Rendered by the HelmRelease of that name in `shop`.
     pub fn made_by(mut self, name: &str) -> Self {
         for object in &mut self.objects {

@@ -185,6 +185,10 @@ impl Rehearsal {
         self.safeguards.iter().any(Safeguard::is_keep_policy)
     }
 
+    pub fn retains_entry(&self) -> bool {
+        self.safeguards.iter().any(Safeguard::is_entry)
+    }
+
     pub fn changes_object(&self) -> bool {
         !self.is_kept() && self.live.as_ref().is_none_or(|live| !same(&content(live), &content(&self.result)))
     }

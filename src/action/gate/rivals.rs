@@ -84,8 +84,12 @@ fn applies_whole(entry: &Entry, live: &Value) -> bool {
     if !entry.is_apply() || entry.is_helm() || is_known || !entry.subresource.is_empty() {
         return false;
     }
+    // A sidecar can have more fields than the rest of its workload, but only the whole object comes with a selector.
+    if live.at("spec.selector").is_object() {
+        return entry.owns_keys(["spec", "selector"]);
+    }
     let of_helm = managed_fields::entries(live).filter(Entry::is_helm).map(|entry| entry.content_fields()).max();
-    entry.owns_keys(["spec", "selector"]) || entry.content_fields() * 2 > of_helm.unwrap_or(0)
+    entry.content_fields() * 2 > of_helm.unwrap_or(0)
 }
 
 #[cfg(test)]

@@ -49,6 +49,12 @@ pub async fn plan(context: &Context, request: &Repair, plan: &mut Plan) -> anyho
         .await?
         .add_to(plan)?;
     for rehearsal in rehearsals {
+        if rehearsal.retains_entry() {
+            let address = &rehearsal.apply.address;
+            plan.warn(format!(
+                "{address} keeps what somebody else wrote into it; to replace that too, use the delete-data option"
+            ));
+        }
         rehearsal.add_to(plan);
     }
     plan.steps.retain(|step| step.verb != Verb::Unchanged);

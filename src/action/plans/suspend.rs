@@ -92,9 +92,13 @@ async fn check_unheld(
     }
     let undoing = format!("{name} will undo spec.suspend on {key} at its next sync");
     // Any other applier may be a person with a file, who will not run it again.
-    let syncs_by_itself = hr.applier.key.is_some() || hr.applier.manager.starts_with("argocd");
-    if syncs_by_itself && holding != Holding::Never {
-        bail!("{undoing}; suspend {name} first, or use the no-hold option to go on regardless");
+    if holding != Holding::Never {
+        if hr.applier.key.is_some() {
+            bail!("{undoing}; suspend {name} first, or use the no-hold option to go on regardless");
+        }
+        if hr.applier.manager.starts_with("argocd") {
+            bail!("{undoing}; turn off the automatic sync of its Argo CD application, and then use the no-hold option");
+        }
     }
     let way_out = if hr.applier.kustomization.is_some() { "use the hold option, or " } else { "" };
     plan.warn(format!("{undoing}; {way_out}set it in Git"));

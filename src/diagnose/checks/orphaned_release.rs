@@ -94,14 +94,14 @@ mod tests {
     }
 
     #[test]
-    fn a_neighbour_that_was_applied_in_the_same_second_is_not_its_new_copy() {
+    fn the_same_chart_alone_does_not_make_a_younger_helm_release_its_new_copy() {
         let orphan = || Scene::new([Rev::new(1).made_by("web")]);
         let deployed = orphan().with_facts(|facts| facts.newest().unwrap().deployed_at.unwrap());
-        let cause = |seconds_later| {
-            let created = deployed + jiff::SignedDuration::from_secs(seconds_later);
-            let neighbour = Hr::new("cart").with("metadata.creationTimestamp", created.to_string());
-            orphan().hr(neighbour).find(Code::OrphanedRelease).unwrap().cause
+        let cause = |name: &str| {
+            let created = deployed + jiff::SignedDuration::from_secs(60);
+            let younger = Hr::new(name).with("metadata.creationTimestamp", created.to_string());
+            orphan().hr(younger.with("metadata.namespace", "store")).find(Code::OrphanedRelease).unwrap().cause
         };
-        assert_eq!((cause(0), cause(1)), (None, Some(Cause::Moved)));
+        assert_eq!((cause("cart"), cause("web")), (None, Some(Cause::Moved)));
     }
 }

@@ -69,7 +69,10 @@ mod tests {
     use crate::diagnose::testing::*;
 
     fn failed(revision: u32, error: &str) -> Rev {
-        Rev::new(revision).status("failed").with("info.description", format!("Upgrade \"web\" failed: {error}"))
+        Rev::new(revision)
+            .image("app:2")
+            .status("failed")
+            .with("info.description", format!("Upgrade \"web\" failed: {error}"))
     }
 
     #[test]

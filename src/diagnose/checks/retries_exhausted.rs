@@ -59,8 +59,10 @@ mod tests {
     use serde_json::json;
 
     fn stalled(hr: Hr) -> Scene {
-        let failed =
-            Rev::new(2).status("failed").with("info.description", "Upgrade \"web\" failed: context deadline exceeded");
+        let failed = Rev::new(2)
+            .image("app:2")
+            .status("failed")
+            .with("info.description", "Upgrade \"web\" failed: context deadline exceeded");
         Scene::new([Rev::new(1), failed]).hr(hr.condition(
             "Stalled",
             "True",

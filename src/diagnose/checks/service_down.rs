@@ -52,7 +52,8 @@ mod tests {
         );
         assert_eq!((finding.cause, finding.remedy, scene.state()), (Some(Cause::OutOfMemory), None, State::Down));
 
-        let deployed = crashing(Scene::new([Rev::new(1).status("superseded"), Rev::new(2).minutes_ago(3)]));
+        let deployed =
+            crashing(Scene::new([Rev::new(1).status("superseded"), Rev::new(2).image("app:2").minutes_ago(3)]));
         let finding = deployed.find(Code::ServiceDown).unwrap();
         assert!(
             finding.summary.ends_with("has been down for 2m, starting just after revision 2"),
@@ -60,6 +61,9 @@ mod tests {
             finding.summary
         );
         assert_eq!(finding.remedy, Some(Remedy::RollBack(1)));
+
+        let unchanged = crashing(Scene::new([Rev::new(1).status("superseded"), Rev::new(2).minutes_ago(3)]));
+        assert_eq!(unchanged.find(Code::ServiceDown).unwrap().remedy, None);
     }
 
     #[test]

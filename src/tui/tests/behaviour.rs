@@ -166,6 +166,16 @@ async fn marked_rows_share_one_plan() {
 }
 
 #[tokio::test]
+async fn an_action_for_one_release_takes_the_marked_row_or_refuses() {
+    let mut dashboard = TestDashboard::open(120, 35).await;
+    dashboard.press("space P").await.shows("Restart shop/checkout").await;
+    dashboard.press("esc space").await;
+    for key in ["P", "b", "f", "e"] {
+        dashboard.press(key).await.shows("this action takes one release, and 2 are marked").await;
+    }
+}
+
+#[tokio::test]
 async fn a_fix_is_followed_until_its_finding_clears() {
     let mut dashboard = TestDashboard::open(120, 35).await;
     dashboard.press("/shop/mysql enter f y").await.shows("the config-not-rolled finding has cleared").await;

@@ -9,7 +9,7 @@ const APP_KINDS: [&str; 4] = ["ConfigMap", "Secret", "Service", "Deployment"];
 
 fn orphan() -> Namespace {
     let ns = Namespace::new("backup");
-    good_then_bad(&ns, Helm::V4, &flux_app(&ns));
+    good_then_bad(&ns, Helm::V4, &flux_app(&ns).retired());
     ns
 }
 
@@ -156,6 +156,8 @@ fn restore_brings_back_a_crd_and_then_its_resources() {
     let crd =
         object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "widgets.example.com", json!({"spec": spec}));
     let widget = object("example.com/v1", "Widget", "web", json!({"spec": {"size": 1}}));
+    // Whoever applied it before would still count as applying it.
+    ns.edit("CustomResourceDefinition", "widgets.example.com", json!({"metadata": {"managedFields": [{}]}}));
     ns.try_deploy(Helm::V3, "web", &chart_of([crd, widget]), json!({}), "--take-ownership").ok();
     let report = act(&ns, "cleanup web --unmanaged --delete-data");
     wait_until("the CRD to go", || ns.plane.get("/apis/example.com/v1").is_none());

@@ -4,7 +4,7 @@ use super::*;
 
 fn orphan(extra: impl IntoIterator<Item = Value>) -> Namespace {
     let ns = Namespace::new("orphan");
-    ns.deploy(Helm::V3, "web", &extra.into_iter().fold(flux_app(&ns), Chart::object), json!({}));
+    ns.deploy(Helm::V3, "web", &extra.into_iter().fold(flux_app(&ns).retired(), Chart::object), json!({}));
     ns
 }
 
@@ -190,7 +190,7 @@ fn a_kind_that_is_no_longer_served_is_already_gone() {
         let policy = "---\napiVersion: policy/v1beta1\nkind: PodSecurityPolicy\nmetadata: {name: web}\n";
         body["manifest"] = json!(text(&body["manifest"]).to_owned() + policy);
     });
-    assert_eq!(act(&ns, "cleanup web").objects("gone"), ["PodSecurityPolicy/web"]);
+    assert_eq!(act(&ns, "cleanup web --unmanaged").objects("gone"), ["PodSecurityPolicy/web"]);
 }
 
 #[test]
@@ -296,7 +296,7 @@ fn what_an_uninstalled_release_once_had_is_not_deleted_again() {
 #[ignore = "needs a control plane"]
 fn after_a_failed_upgrade_the_earlier_revisions_objects_go_too() {
     let ns = orphan([]);
-    let rejected = chart_of([config_map("web", json!({"not a key": "1"}))]).made_by_flux(&ns.name, "web");
+    let rejected = chart_of([config_map("web", json!({"not a key": "1"}))]).retired().made_by_flux(&ns.name, "web");
     ns.try_deploy(Helm::V3, "web", &rejected, json!({}), "").exits(1);
     act(&ns, "cleanup web");
     assert!(!ns.has("Deployment", "web"));

@@ -14,8 +14,8 @@ fn waiting_hook(event: &str) -> Value {
 /// A rollback to 1 runs a hook, updates Deployment `web`, leaves Secret `web` unchanged and deletes ConfigMap `extra`.
 fn hooked() -> Namespace {
     let ns = Namespace::live("confirmed");
-    ns.deploy(Helm::V3, "web", &flux_app(&ns).object(waiting_hook("pre-rollback")), tagged("good"));
-    ns.deploy(Helm::V3, "web", &flux_app(&ns).object(note("extra")), tagged("bad"));
+    ns.deploy(Helm::V3, "web", &flux_app(&ns).retired().object(waiting_hook("pre-rollback")), tagged("good"));
+    ns.deploy(Helm::V3, "web", &flux_app(&ns).retired().object(note("extra")), tagged("bad"));
     ns
 }
 
@@ -43,7 +43,7 @@ fn await_second_question(terminal: &Terminal) {
 
 #[test]
 #[ignore = "needs a control plane"]
-fn a_secret_that_changes_behind_its_mask_is_confirmed_again_and_backed_up_as_it_was_replaced() {
+fn a_secret_that_changes_behind_its_mask_is_confirmed_again_and_left_as_it_is() {
     let ns = Namespace::live("confirmed");
     for password in ["first-canary", "second-canary"] {
         ns.deploy(Helm::V3, "web", &Chart::app(), json!({"password": password}));
@@ -59,9 +59,7 @@ fn a_secret_that_changes_behind_its_mask_is_confirmed_again_and_backed_up_as_it_
     assert_eq!(terminal.wait_for_exit(), 0);
     assert!(!terminal.raw().contains("canary"));
     assert_eq!(ns.record("web", 3).body["manifest"], original.body["manifest"]);
-    let mut backups = std::fs::read_dir(ns.hrtop.state_dir().join("backups")).unwrap();
-    let backup = backups.next().unwrap().unwrap().path();
-    assert_eq!(Report(json!({"backup": backup})).saved("Secret/web")["data"], rotated);
+    assert_eq!(ns.get("Secret", "web")["data"], rotated);
 }
 
 #[test]
@@ -169,9 +167,23 @@ fn a_hold_that_is_lifted_during_a_hook_stops_a_rollback() {
 #[ignore = "needs a control plane"]
 fn a_helmrelease_that_claims_the_release_during_a_delete_hook_stops_a_cleanup() {
     let ns = Namespace::live("confirmed");
-    ns.deploy(Helm::V3, "web", &flux_app(&ns).object(waiting_hook("pre-delete")), json!({}));
+    ns.deploy(Helm::V3, "web", &flux_app(&ns).retired().object(waiting_hook("pre-delete")), json!({}));
     let claim = || drop(ns.helmrelease(Engine::New, "web", json!({})));
     during_hook(&ns, "cleanup web", claim).exits(2).says("has started to manage");
+    ns.assert_survive(&["Deployment/web", "Secret/sh.helm.release.v1.web.v1"]);
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_check_after_a_delete_hook_that_cannot_read_the_helmreleases_stops_a_cleanup() {
+    let ns = Namespace::live("confirmed");
+    ns.deploy(Helm::V3, "web", &flux_app(&ns).retired().object(waiting_hook("pre-delete")), json!({}));
+    let proxy = Proxy::new(&ns.plane);
+    let cleanup = start(&ns.hrtop.through(&proxy), &ns, "cleanup web");
+    let pod = ns.await_waiting_pod();
+    proxy.fail_all(Fault::Status(403), |call| call.path().ends_with("/helmreleases"));
+    ns.release_pod(&pod);
+    cleanup.wait().exits(2).says("cannot check that it is still safe");
     ns.assert_survive(&["Deployment/web", "Secret/sh.helm.release.v1.web.v1"]);
 }
 

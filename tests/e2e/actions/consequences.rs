@@ -88,7 +88,8 @@ fn a_test_that_outlasts_the_releases_timeout_is_still_waited_for() {
 fn the_default_target_passed_its_tests() {
     let ns = Namespace::live("tested");
     let pod = json!({"restartPolicy": "Never", "containers": [{"name": "t", "image": "t:{{ .Values.probe }}"}]});
-    let chart = chart_of([note("base"), hook(object("v1", "Pod", "smoke", json!({"spec": pod})), "test", 0, "")]);
+    let base = config_map("base", json!({"probe": "{{ .Values.probe }}"}));
+    let chart = chart_of([base, hook(object("v1", "Pod", "smoke", json!({"spec": pod})), "test", 0, "")]);
     for (probe, code) in [("fine", 0), ("crash", 1)] {
         ns.deploy(Helm::V3, "web", &chart, json!({"probe": probe}));
         ns.helm(Helm::V3, "test web").exits(code);
@@ -172,7 +173,7 @@ fn the_plan_leads_with_a_scaling_by_hand_and_with_a_helmrelease_in_another_clust
 #[ignore = "needs a control plane"]
 fn an_object_that_names_another_legacy_helmrelease_is_not_ours() {
     let ns = Namespace::new("legacy");
-    ns.deploy(Helm::V3, "web", &chart_of(["adopted", "first", "second"].map(note)), json!({}));
+    ns.deploy(Helm::V3, "web", &chart_of(["adopted", "first", "second"].map(note)).retired(), json!({}));
     let unmarked = json!({"meta.helm.sh/release-name": null, "meta.helm.sh/release-namespace": null});
     for (name, helmrelease) in [("adopted", "api"), ("first", "web"), ("second", "web")] {
         ns.edit("ConfigMap", name, json!({"metadata": {"annotations": unmarked}}));

@@ -3,32 +3,15 @@
 //! Many pairs share one release, because running Helm costs more than an object does. A failure
 //! names the object and the field.
 
+use super::dice::{Dice, first_seed};
 use super::differential::Twins;
 use super::*;
 
 const PAIRS_PER_KIND: usize = 12;
 
-/// SplitMix64: a seed means the same manifests whatever the versions of our dependencies.
-struct Dice(u64);
-
 impl Dice {
-    fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mut bits = self.0;
-        bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        ((bits ^ (bits >> 31)) % bound as u64) as usize
-    }
-
     fn word(&mut self) -> &'static str {
         ["one", "two", "three"][self.below(3)]
-    }
-
-    /// At least `least` of `choices`, shuffled.
-    fn some<T: Copy>(&mut self, least: usize, choices: &[T]) -> Vec<T> {
-        let mut left = choices.to_vec();
-        let count = least + self.below(choices.len() + 1 - least);
-        (0..count).map(|_| left.remove(self.below(left.len()))).collect()
     }
 
     fn map(&mut self) -> Value {
@@ -153,8 +136,7 @@ impl Dice {
 }
 
 fn agrees_with(helm: Helm) {
-    let seed = std::env::var("HRTOP_TEST_SEED").map_or(1, |seed| seed.parse().unwrap());
-    println!("HRTOP_TEST_SEED={seed}");
+    let seed = first_seed();
     let mut dice = Dice(seed);
     let (earlier, later) = (chart_of(dice.manifest()), chart_of(dice.manifest()));
     let twins = Twins::new(helm);

@@ -74,7 +74,7 @@ fn without_a_hold_the_plan_warns_and_the_row_says_when_git_has_undone_it() {
     assert_eq!(unheld.objects("hold"), [""; 0]);
     assert_eq!(plan(&ns, "suspend web --hold").objects("hold"), ["HelmRelease/web"]);
 
-    act(&ns, "suspend web").warns("hold option");
+    act(&ns, "suspend web --no-hold").warns("hold option");
     git.sync();
     assert!(!is_held(&ns) && !is_suspended(&ns));
     ns.run("doctor web").says(&format!("Kustomization {}/apps undid the suspend", ns.name));
@@ -90,9 +90,7 @@ fn no_hold_is_made_and_no_warning_given_when_git_would_not_undo_it() {
     assert_safe(&from_git(json!({})).0, "Git does not set it");
 
     let (ns, _git) = declaring_suspend();
-    ns.edit("Kustomization", "apps", json!({"spec": {"suspend": true}}));
-    assert_safe(&ns, "the Kustomization is suspended");
-    ns.edit("Kustomization", "apps", json!({"spec": {"suspend": null, "ignore": [{"paths": ["/spec/suspend"]}]}}));
+    ns.edit("Kustomization", "apps", json!({"spec": {"ignore": [{"paths": ["/spec/suspend"]}]}}));
     assert_safe(&ns, "the Kustomization ignores the field");
     ns.edit("Kustomization", "apps", json!({"spec": {"ignore": null}}));
     let create_only = json!({"kustomize.toolkit.fluxcd.io/ssa": "IfNotPresent"});
@@ -261,5 +259,6 @@ fn a_client_side_applier_has_no_stale_values_and_can_undo_a_suspend() {
     assert_eq!(ns.plane.request("POST", &path, "json", &whole(spec)).0, 201);
     ns.apply("kubectl", whole(json!({"maxHistory": 3})));
     refuses(&ns, "fix web stale-values", "has no stale-values finding");
-    plan(&ns, "suspend web").warns("argocd-controller will undo spec.suspend");
+    refuses(&ns, "suspend web", "turn off the automatic sync");
+    plan(&ns, "suspend web --no-hold").warns("argocd-controller will undo spec.suspend");
 }

@@ -155,6 +155,23 @@ fn an_interrupted_rollback_marks_its_record_failed() {
 
 #[test]
 #[ignore = "needs a control plane"]
+fn a_dashboard_that_is_hung_up_on_ends_the_record_of_its_rollback() {
+    let ns = with_hooks([hook(job("restore"), "pre-rollback", 0, "")]);
+    let mut terminal = ns.hrtop.terminal(&format!("-n {}", ns.name), 160, 50);
+    terminal.wait_for("web").press("b").wait_for("Job/restore");
+    wait_until("the plan to be confirmed", || {
+        // A key counts only after a second without typing.
+        std::thread::sleep(std::time::Duration::from_millis(1200));
+        terminal.press("y");
+        ns.has("Job", "restore")
+    });
+    terminal.signal("HUP");
+    terminal.wait_for_exit();
+    assert_eq!(ns.statuses("web"), ["superseded", "deployed", "failed"]);
+}
+
+#[test]
+#[ignore = "needs a control plane"]
 fn a_hook_that_cannot_be_created_stops_it_before_any_write() {
     let ns = with_hooks([hook(note("stays"), "post-rollback", 0, "hook-failed")]);
     ns.apply("helm", note("stays"));
@@ -165,7 +182,7 @@ fn a_hook_that_cannot_be_created_stops_it_before_any_write() {
 #[ignore = "needs a control plane"]
 fn delete_hooks_run_around_a_cleanup() {
     let ns = Namespace::new("delete-hooks");
-    let chart = flux_app(&ns).object(hook(job("drain"), "pre-delete", 0, "")).object(hook(
+    let chart = flux_app(&ns).retired().object(hook(job("drain"), "pre-delete", 0, "")).object(hook(
         note("farewell"),
         "post-delete",
         0,
@@ -184,7 +201,7 @@ fn delete_hooks_run_around_a_cleanup() {
 #[ignore = "needs a control plane"]
 fn delete_hooks_are_skipped_when_anything_is_kept() {
     let ns = Namespace::new("kept-hooks");
-    let chart = flux_app(&ns).object(claim("data")).object(hook(job("wipe"), "pre-delete", 0, ""));
+    let chart = flux_app(&ns).retired().object(claim("data")).object(hook(job("wipe"), "pre-delete", 0, ""));
     ns.deploy(Helm::V3, "web", &chart, json!({}));
     act(&ns, "cleanup web").warns("hook");
     assert!(!ns.has("Job", "wipe"));

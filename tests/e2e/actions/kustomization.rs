@@ -34,13 +34,22 @@ fn a_suspend_names_what_else_it_stops_and_notes_who_made_it() {
 
 #[test]
 #[ignore = "needs a control plane"]
-fn the_plan_warns_when_a_parent_will_undo_it() {
+fn it_is_held_against_a_parent_that_would_undo_its_suspend() {
+    let (ns, git) = from_git(json!({}));
+    add_root(&ns, json!({}));
+    assert_eq!(plan(&ns, "suspend web --kustomization").objects("hold"), [""; 0]);
+    add_root(&ns, json!({"suspend": false}));
+    act(&ns, "suspend web --kustomization");
+    assert_eq!(apps(&ns)["metadata"]["annotations"][RECONCILE], "disabled");
+    served(&ns, &git, "resume web --kustomization").ok();
+    assert!(apps(&ns)["metadata"]["annotations"][RECONCILE].is_null());
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn the_plan_warns_when_a_parent_will_undo_its_resume() {
     let (ns, _git) = from_git(json!({}));
     let undoes = |words: &str| plan(&ns, words).has_warning("root sets spec.suspend");
-    add_root(&ns, json!({}));
-    assert!(!undoes("suspend web --kustomization"));
-    add_root(&ns, json!({"suspend": false}));
-    assert!(undoes("suspend web --kustomization"));
     add_root(&ns, json!({"suspend": true}));
     assert!(undoes("resume web --kustomization"));
     ns.edit("Kustomization", "root", json!({"spec": {"suspend": true}}));
@@ -64,12 +73,15 @@ fn a_resume_fetches_first_and_is_done_when_the_newest_commit_is_applied() {
 
 #[test]
 #[ignore = "needs a control plane"]
-fn a_resume_warns_of_a_rollback_that_only_the_suspend_was_protecting() {
-    let (ns, _git) = from_git(json!({"suspend": false}));
-    act(&ns, "suspend web --kustomization");
-    act(&ns, "rollback web 1");
-    assert!(!is_held(&ns));
-    plan(&ns, "resume web --kustomization").warns(&format!("undo the suspend of {}/web", ns.name));
+fn a_rollback_outlasts_its_resume() {
+    for flag in ["", "--no-hold"] {
+        let (ns, git) = from_git(json!({"suspend": false}));
+        act(&ns, "suspend web --kustomization");
+        act(&ns, &format!("rollback web 1 {flag}"));
+        assert_eq!(is_held(&ns), flag.is_empty());
+        served(&ns, &git, "resume web --kustomization").ok();
+        assert!(is_held(&ns) && is_suspended(&ns));
+    }
 }
 
 #[test]

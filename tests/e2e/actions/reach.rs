@@ -6,7 +6,7 @@ use super::*;
 /// Release `web`, whose HelmRelease is gone.
 fn orphan(objects: impl IntoIterator<Item = Value>) -> Namespace {
     let ns = Namespace::live("reach");
-    ns.deploy(Helm::V3, "web", &chart_of(objects).made_by_flux(&ns.name, "web"), json!({}));
+    ns.deploy(Helm::V3, "web", &chart_of(objects).retired().made_by_flux(&ns.name, "web"), json!({}));
     ns
 }
 
@@ -245,9 +245,12 @@ fn a_release_of_the_same_name_in_another_namespace_is_another_release() {
 fn restore_points_owner_references_at_the_owners_that_are_there_now() {
     let ns = orphan([widget("store"), note("adopted")]);
     bury_claim_under(&ns, &ns.get("Widget", "store"));
-    ns.attach("ConfigMap", "adopted", &ns.apply("someone", note("since-deleted")));
     let cleaned = act(&ns, "cleanup web --delete-data");
-    ns.delete("ConfigMap", "since-deleted");
+    let mut backup: Value = serde_json::from_slice(&std::fs::read(cleaned.backup_path()).unwrap()).unwrap();
+    let adopted = backup["items"].as_array_mut().unwrap().iter_mut().find(|item| item["metadata"]["name"] == "adopted");
+    let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "since-deleted", "uid": "gone"});
+    adopted.unwrap()["metadata"]["ownerReferences"] = json!([owner]);
+    std::fs::write(cleaned.backup_path(), backup.to_string()).unwrap();
 
     // It does not wait for the garbage collector first, as someone in a hurry would not.
     act(&ns, &format!("restore {}", cleaned.backup_path()));

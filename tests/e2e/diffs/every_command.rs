@@ -137,7 +137,7 @@ fn sweep(format: &'static str) {
     sweep.act("reconcile web").exits(2);
 
     sweep.act("restart web").ok();
-    sweep.act("fix web drift").ok();
+    sweep.act("fix web drift --delete-data").ok();
     sweep.act("suspend web").ok();
     sweep.act("rollback web 1").ok();
     sweep.ns.restate("web", 4, "pending-rollback", 600);

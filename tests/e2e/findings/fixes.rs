@@ -59,7 +59,8 @@ fn drift_is_restored_without_a_revision_and_helm_can_still_upgrade() {
         ns.edit("Secret", name, json!({"stringData": {"password": "by-hand"}}));
         ns.delete("Service", name);
         assert_eq!(findings(&ns), [format!("{name} drift warning")]);
-        fix(&ns, name, "drift");
+        ns.run(&format!("fix {name} drift --dry-run")).ok().says("use the delete-data option");
+        fix(&ns, name, "drift --delete-data");
         assert_eq!(ns.get(&kind, name)["spec"], json!({"interval": "15s", "paths": ["a"], "added": true}));
         assert_eq!(ns.get("Deployment", name)["spec"]["replicas"], 2);
         assert!(ns.has("Service", name));

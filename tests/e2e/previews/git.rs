@@ -9,7 +9,7 @@ const PATCH: &str = "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nm
 const OVERLAY: &str = "resources: [../base]\npatches:\n  - path: web.yaml\n";
 
 /// The cluster is in step with the files above.
-fn in_git(prefix: &str) -> Stage {
+pub fn in_git(prefix: &str) -> Stage {
     let stage = Stage::new(prefix, Helm::V4, &Chart::app());
     let ns = &stage.ns;
     let data = json!({"password": "Zq9x-substituted"});

@@ -1,5 +1,6 @@
 //! `hrtop preview` and `hrtop diff git`, with the real helm and kubectl and a stand-in for the artifacts' server.
 
+mod aftermath;
 mod git;
 mod untrusted;
 mod upgrades;

@@ -146,6 +146,11 @@ impl Chart {
         self
     }
 
+    /// A chart that no HelmRelease deploys, so that no other test's `web` looks like where this release has moved to.
+    pub fn retired(self) -> Self {
+        self.name("retired")
+    }
+
     pub fn write_to(&self, folder: &Path) {
         let templates = folder.join("templates");
         fs::create_dir_all(&templates).unwrap();

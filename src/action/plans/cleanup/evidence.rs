@@ -44,19 +44,25 @@ pub async fn check_left_over(
         );
         return Err(Switch::RecordsOnly.lifts(lead));
     }
+    // After a failed upgrade, what runs is still the revision before it.
+    let running = match release.deployed().filter(|deployed| **deployed != newest.meta) {
+        Some(deployed) => context.facts_of(deployed).await.ok(),
+        None => None,
+    };
+    let running = running.as_deref().unwrap_or(newest);
     let doubt = match fleet.provenance(release, newest, origin) {
-        Provenance::Renamed(hr) => return check_successor(context, fleet, &hr, newest, request, plan).await,
+        Provenance::Renamed(hr) => return check_successor(context, fleet, &hr, running, request, plan).await,
         Provenance::Orphaned(hr) => {
             if hr.family == Family::Flux {
                 plan.warn(format!("HelmRelease {hr} is not in this cluster; if Flux in another cluster deploys here, it would look the same"));
             }
-            let workloads = live_workloads(context, newest).await?;
+            let workloads = live_workloads(context, running).await?;
             let is_adopted_by = |release: &str| {
                 let mut owners = workloads.iter().flatten().filter_map(Owner::of);
                 owners.any(|owner| matches!(owner, Owner::Release { name, .. } if name == release && name != key.name))
             };
             let Some(moved) = fleet.moved_to(newest, &hr, is_adopted_by) else { return Ok(()) };
-            return check_successor(context, fleet, &moved.key, newest, request, plan).await;
+            return check_successor(context, fleet, &moved.key, running, request, plan).await;
         }
         Provenance::Migrated(_) | Provenance::Claimed(_) => return Ok(()),
         // The marks that showed it to be left over may have gone with the objects that an earlier run deleted.
