@@ -91,7 +91,7 @@ impl Census {
         node.owners().filter(|owner| !going.contains(&owner.uid)).find_map(|owner| self.graph.with_uid(&owner.uid))
     }
 
-    /// An object that would go with those in `going`, and that is not among the `detached`. Adds the pods and their like.
+    /// An object that would go with those in `going`, and is not `detached`. Adds the pods and their like.
     pub fn first_unexpected(&self, going: &mut HashSet<String>, detached: &BTreeSet<String>) -> Option<Address> {
         let mut queue: Vec<String> = going.iter().cloned().collect();
         while let Some(uid) = queue.pop() {

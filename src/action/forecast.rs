@@ -8,8 +8,7 @@ use super::gate::{data_in, loss_by_change};
 use crate::cluster::{Client, Error, Result};
 use crate::helm::{Object, Record, merge};
 use crate::json::{Json, same};
-use crate::k8s::ObjectId;
-use crate::k8s::has_keep_policy;
+use crate::k8s::{ObjectId, has_keep_policy};
 use crate::store::read_live;
 
 const CONCURRENCY: usize = 8;

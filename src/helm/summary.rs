@@ -11,8 +11,7 @@ use super::merge;
 use super::record::Record;
 use super::storage::{RecordMeta, Status};
 use crate::json::{Json, hash_of, map_scalars, plain};
-use crate::k8s::ApplierLabels;
-use crate::k8s::{ObjectId, workload};
+use crate::k8s::{ApplierLabels, ObjectId, workload};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ChartRef {

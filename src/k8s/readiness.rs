@@ -242,7 +242,7 @@ mod tests {
     #[test]
     fn a_rollout_waits_for_jobs_and_available_pods_but_not_for_what_is_paused() {
         let complete = json!({"conditions": [{"type": "Complete", "status": "True"}]});
-        let pods = |available: i32| json!({"replicas": 1, "readyReplicas": 1, "updatedReplicas": 1, "availableReplicas": available});
+        let pods = |available: i32| json!({"readyReplicas": 1, "updatedReplicas": 1, "availableReplicas": available});
         for (kind, spec, status, expected) in [
             ("Job", json!({}), json!({"active": 1}), Some("it has not completed")),
             ("Job", json!({}), complete, None),

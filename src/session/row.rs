@@ -13,8 +13,7 @@ use crate::diff::Sentence;
 use crate::flux::{Condition, ReportedRevision};
 use crate::helm::{ChartRef, FailedRun, RecordMeta, Status, StorageKey, Summary};
 use crate::json::FieldPath;
-use crate::k8s::LiveWorkload;
-use crate::k8s::is_named_after;
+use crate::k8s::{LiveWorkload, is_named_after};
 use crate::store::{Release, ReleaseVersion};
 
 /// How much is known of the secrets that a row's messages may quote.

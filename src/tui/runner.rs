@@ -24,7 +24,7 @@ use crate::workspace::Workspace;
 /// Everything that belongs to the open contexts. Switching drops it whole, so no late reply can reach the next.
 pub struct EffectRunner {
     pub ui: UiState,
-    loader: Arc<Loader>,
+    pub loader: Arc<Loader>,
     contexts: Option<Contexts>,
     feed: ListFeed,
     sender: MessageSender,

@@ -141,7 +141,7 @@ impl Precautions {
         }
     }
 
-    /// Adds the steps that must come before the go-ahead, or refuses. Returns the steps that lift the protections again.
+    /// Adds the steps that must come before the go-ahead, or refuses. Returns the protections, to lift later.
     ///
     /// If the plan first waits for Git, a new commit may remove the objection, so it is only a warning until then.
     pub fn add_to(mut self, plan: &mut Plan) -> anyhow::Result<Lifting> {

@@ -141,7 +141,8 @@ impl<'a> Aftermath<'a> {
             if is_only_resumed(&live, &result) {
                 let name = format!("{}/{}", live.namespace(), live.name());
                 let objection = format!(
-                    "{what} would undo the suspend of {name}, and with it any rollback; correct its spec in Git, or resume it too"
+                    "{what} would undo the suspend of {name}, and with it any rollback; \
+                     correct its spec in Git, or resume it too"
                 );
                 precautions.undone_suspends.push((live.uid().into(), objection));
             }

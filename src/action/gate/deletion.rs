@@ -60,7 +60,7 @@ impl Gate<'_> {
         // By UID, what would go along with a candidate and is still needed.
         let mut needed: BTreeMap<String, String> = BTreeMap::new();
         let mut census = self.context.census.lock().await;
-        // What is kept must be spared by the others too, and needs objects itself. So this repeats until nothing changes.
+        // What is kept must be spared by the others too, and needs objects itself. So this runs until it settles.
         loop {
             let known_before = obstacles.len() + needed.len();
             let mut walk = Walk::new(self, &mut census, &needed);

@@ -230,14 +230,15 @@ struct Parent {
     is_suspended: bool,
 }
 
-/// What applies this Kustomization, if that will set `spec.suspend`. `gives_way` tells the owners of the field that show so.
+/// What applies this Kustomization, if that will set `spec.suspend`.
+/// `shows_it` says which owners of that field are evidence of this.
 async fn parent_that_sets_suspend(
     context: &Context,
     live: &Value,
-    gives_way: impl Fn(&Entry) -> bool,
+    shows_it: impl Fn(&Entry) -> bool,
 ) -> anyhow::Result<Option<Parent>> {
     let is_enforced =
-        managed_fields::entries(live).any(|entry| gives_way(&entry) && entry.owns_keys(["spec", "suspend"]));
+        managed_fields::entries(live).any(|entry| shows_it(&entry) && entry.owns_keys(["spec", "suspend"]));
     let Some(key) = ApplierKey::of(live).filter(|_| is_enforced) else { return Ok(None) };
     if key.kind == ApplierKind::Kustomization && Applier::of(live).opt_out.is_some() {
         return Ok(None);

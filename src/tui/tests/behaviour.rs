@@ -2,9 +2,13 @@ use crossterm::event::{Event, KeyModifiers, MouseButton, MouseEvent, MouseEventK
 use serde_json::json;
 
 use super::*;
+use crate::action::{Plan, Request, Rollback, RunPhase, StepStatus, Verb};
 use crate::flux::testing::HrBuilder;
 use crate::helm::testing::{config_map, deployment};
 use crate::json::Json;
+use crate::redact::Redacted;
+use crate::store::ReleaseId;
+use crate::tui::load::Loader;
 
 async fn checkout(dashboard: &TestDashboard) -> (crate::cluster::Address, serde_json::Value) {
     let address =
@@ -406,4 +410,27 @@ async fn a_leftover_release_with_the_name_of_a_helm_release_is_told_apart() {
     let renamed = HrBuilder::new("web").with("spec.releaseName", "storefront");
     dashboard.other.write(&Write::new(&resource.at("shop", "web"), Mutation::Create(renamed.0))).await.unwrap();
     dashboard.shows("shop/web (helm)").await;
+}
+
+#[tokio::test]
+async fn a_panic_in_an_action_ends_its_record_and_is_journalled() {
+    let dashboard = TestDashboard::open(120, 35).await;
+    for revision in 1..=2 {
+        dashboard.deploy(running(revision, &format!("app:{revision}"))).await;
+    }
+    let Loader { workspace, redactor, .. } = &*dashboard.runner.loader;
+    let cluster = workspace.home_cluster();
+    let record = running(3, "app:1").meta();
+    let request = Request::Rollback(Rollback::new(ReleaseId::Helm(record.key.clone()), Some(1)));
+    let plan = redactor.plan(workspace, cluster, &request).await.ok().unwrap();
+    let progress = |plan: Redacted<Plan>| {
+        assert!(!plan.steps.iter().any(|step| step.verb == Verb::Update && step.status == StepStatus::Running));
+    };
+    let report = redactor.execute(workspace, cluster, plan, None, Box::pin(std::future::pending()), progress).await;
+
+    assert!(report.error.as_ref().unwrap().contains("a bug in hrtop"));
+    let stored = dashboard.other.get(&record.address()).await.unwrap().unwrap();
+    assert_eq!(stored["metadata"]["labels"]["status"], "failed");
+    let journal = std::fs::read_to_string(dashboard.state.path().join("journal.jsonl")).unwrap();
+    assert!(journal.contains(&serde_json::to_string(&RunPhase::Failed).unwrap()), "{journal}");
 }

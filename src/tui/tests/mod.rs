@@ -29,7 +29,7 @@ struct TestDashboard {
     /// Someone else's connection to the same cluster.
     other: Client,
     copied: Option<String>,
-    _state: tempfile::TempDir,
+    state: tempfile::TempDir,
 }
 
 impl TestDashboard {
@@ -67,7 +67,7 @@ impl TestDashboard {
             reveal: false,
         };
         let terminal = ratatui::Terminal::new(TestBackend::new(columns, rows)).unwrap();
-        let mut dashboard = Self { runner: EffectRunner::new(launch), terminal, other, copied: None, _state: state };
+        let mut dashboard = Self { runner: EffectRunner::new(launch), terminal, other, copied: None, state };
         dashboard.settle().await;
         dashboard.select("shop/checkout").await;
         dashboard

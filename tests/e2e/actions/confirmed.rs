@@ -179,7 +179,8 @@ fn a_check_after_a_delete_hook_that_cannot_read_the_helmreleases_stops_a_cleanup
     let ns = Namespace::live("confirmed");
     ns.deploy(Helm::V3, "web", &flux_app(&ns).retired().object(waiting_hook("pre-delete")), json!({}));
     let proxy = Proxy::new(&ns.plane);
-    let cleanup = start(&ns.hrtop.through(&proxy), &ns, "cleanup web");
+    let person = ns.hrtop.through(&proxy);
+    let cleanup = start(&person, &ns, "cleanup web");
     let pod = ns.await_waiting_pod();
     proxy.fail_all(Fault::Status(403), |call| call.path().ends_with("/helmreleases"));
     ns.release_pod(&pod);

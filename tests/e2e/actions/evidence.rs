@@ -1,4 +1,4 @@
-//! An object is deleted only on evidence that nobody else needs it, and a release only on evidence that it is left over.
+//! An object goes only on evidence that nobody needs it, and a release only on evidence that it is left over.
 
 use super::from_git::{applied_by, kustomization};
 use super::hooks::{hook, job, note};

@@ -61,7 +61,8 @@ fn a_restore_gives_a_claim_its_retained_volume_unless_another_claim_has_it() {
     data["spec"]["volumeName"] = json!(ns.name);
     let restore = cleaned_up(&ns, vec![data], "--delete-data", || {
         ns.await_bound("data");
-        let holder = json!({"namespace": ns.name, "name": "data", "uid": ns.get("PersistentVolumeClaim", "data")["metadata"]["uid"]});
+        let uid = &ns.get("PersistentVolumeClaim", "data")["metadata"]["uid"];
+        let holder = json!({"namespace": ns.name, "name": "data", "uid": uid});
         let spec = json!({
             "accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"}, "hostPath": {"path": "/data"},
             "persistentVolumeReclaimPolicy": "Retain", "claimRef": holder,

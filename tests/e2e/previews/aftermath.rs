@@ -62,10 +62,12 @@ fn an_upgrade_that_loses_nothing_needs_no_flag_and_no_mark() {
 #[ignore = "needs a control plane"]
 fn a_resume_that_would_reinstall_a_release_with_data_needs_the_flag() {
     let stage = Stage::new("renamed", Helm::V4, &chart());
-    stage.ns.set_status("HelmRelease", "web", json!({"storageNamespace": stage.ns.name, "history": [{
-        "name": "web", "namespace": stage.ns.name, "version": 1, "status": "deployed", "chartName": "app", "chartVersion": "1.0.0",
-        "digest": "sha256:0", "configDigest": "sha256:0", "firstDeployed": minutes_ago(1), "lastDeployed": minutes_ago(1),
-    }]}));
+    let deployed = json!({
+        "name": "web", "namespace": stage.ns.name, "version": 1, "status": "deployed",
+        "chartName": "app", "chartVersion": "1.0.0", "digest": "sha256:0", "configDigest": "sha256:0",
+        "firstDeployed": minutes_ago(1), "lastDeployed": minutes_ago(1),
+    });
+    stage.ns.set_status("HelmRelease", "web", json!({"storageNamespace": stage.ns.name, "history": [deployed]}));
     stage.change(json!({"suspend": true, "releaseName": "shop"}));
     stage.run("resume web --yes").exits(2).says("would uninstall").says("PersistentVolumeClaim/data");
 }

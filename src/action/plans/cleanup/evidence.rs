@@ -54,7 +54,10 @@ pub async fn check_left_over(
         Provenance::Renamed(hr) => return check_successor(context, fleet, &hr, running, request, plan).await,
         Provenance::Orphaned(hr) => {
             if hr.family == Family::Flux {
-                plan.warn(format!("HelmRelease {hr} is not in this cluster; if Flux in another cluster deploys here, it would look the same"));
+                plan.warn(format!(
+                    "HelmRelease {hr} is not in this cluster, but a release that Flux deploys from another cluster \
+                     would look the same"
+                ));
             }
             let workloads = live_workloads(context, running).await?;
             let is_adopted_by = |release: &str| {
