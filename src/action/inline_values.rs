@@ -24,7 +24,11 @@ pub async fn plan_precautions(
     let fleet = context.fleet(plan).await?;
     let go_ahead = GoAhead::new(hr.clone(), what_if);
     plan.preview(go_ahead.id(), go_ahead.what_if.clone());
-    Aftermath::new(context, &fleet, plan.request.deletes_data()).of(&go_ahead).await?.add_to(plan)?;
+    Aftermath::new(context, &fleet, plan.request.deletes_data())
+        .of(&go_ahead)
+        .await?
+        .add_to(plan)?
+        .warn_that_they_stay(plan);
     Ok(())
 }
 

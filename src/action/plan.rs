@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::apply::Apply;
-use super::op::{Invariant, Op};
+use super::op::{Invariant, Op, Wait};
 use super::placement::Placement;
 use super::recheck::{Footprint, Preparation};
 use super::request::Request;
@@ -324,6 +324,12 @@ impl Plan {
             has_rival: self.newest_run.is_some() && !self.is_second_try,
         };
         self
+    }
+
+    /// Whether its first steps may bring a commit that it has not seen.
+    pub fn may_fetch_commit(&self) -> bool {
+        let mut preparing = self.steps.iter().take(self.preparing_steps);
+        self.preparation.waits_for_git() && preparing.any(|step| matches!(*step.op, Op::Wait(Wait::Answer(_))))
     }
 
     pub fn makes_backup(&self) -> bool {

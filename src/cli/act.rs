@@ -84,7 +84,7 @@ async fn carry_out(
         let Some(error) = &report.error else { break };
         match report.part(|report| report.replanned.as_deref().cloned()).transpose() {
             Some(replanned) if asks || report.is_only_settled => {
-                say(error);
+                say(if asks { error } else { "the first steps changed what is left to do, so this is the new plan" });
                 plan = replanned;
             }
             Some(_) | None => bail!("{error}"),

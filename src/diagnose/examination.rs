@@ -80,6 +80,8 @@ pub struct Stray {
     pub made_by: Option<u32>,
     /// It has Helm's `keep` policy, so it was left on purpose.
     pub is_kept: bool,
+    /// A revision lists it, or Helm has written it. Otherwise its marks may only have been pasted.
+    pub is_from_helm: bool,
 }
 
 pub enum IdleSetting {

@@ -98,7 +98,13 @@ impl Redactor {
         let redactor = self.revealing(false);
         let relay =
             RedactingObserver { redactor, journal: session.actions.journal(), running: Mutex::new(None), progress };
-        self.redact(action::execute(&session.actions, confirmed, timeout, cancel, &relay).await)
+        let (mut report, mut secrets) =
+            action::execute(&session.actions, confirmed, timeout, cancel, &relay).await.into_unredacted();
+        if let Some(replanned) = report.replanned.take() {
+            let replanned = with_previews(workspace, cluster, Loaded::new(*replanned, secrets.clone())).await;
+            report.replanned = Some(Box::new(secrets.open(replanned)));
+        }
+        self.redact(Loaded::new(report, secrets))
     }
 }
 

@@ -72,7 +72,10 @@ pub(super) async fn with_previews(workspace: &Workspace, cluster: &ClusterId, pl
     for ((id, what_if), preview) in wanted.iter().zip(previews) {
         let Some(preview) = preview.map(|loaded| secrets.open(loaded)) else { continue };
         let is_only_release = wanted.len() == 1 && plan.releases == [id.to_string()];
-        let lead = if is_only_release { String::new() } else { format!("{id}: ") };
+        let mut lead = if is_only_release { String::new() } else { format!("{id}: ") };
+        if plan.may_fetch_commit() {
+            lead += "unless there is a newer commit, ";
+        }
         let from_git = if what_if.from_git { changes_from_git(&preview) } else { None };
         plan.outlook.extend(
             from_git.into_iter().chain(sentences(&preview)).map(|text| Sentence::from(lead.as_str()).and(text)),

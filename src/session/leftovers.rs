@@ -12,7 +12,7 @@ use crate::diagnose::{IdleSetting, Stray};
 use crate::flux::{HelmRelease, Owner, Ownership, idle_post_renderers};
 use crate::helm::{Manifest, Object, Record, Status, Summary};
 use crate::json::Json;
-use crate::k8s::{HOOK, ObjectId, has_keep_policy};
+use crate::k8s::{HOOK, ObjectId, has_keep_policy, managed_fields};
 use crate::store::{Fleet, heavy};
 
 /// No more objects than this are read to see whether they are strays.
@@ -83,7 +83,9 @@ async fn find_strays(client: &Client, fleet: &Fleet, revisions: &[Arc<Summary>])
             Err(error) => return Err(error),
         };
         if Ownership::of(&live, &ours) == Ownership::Ours && stands_alone(&live) {
-            strays.push((address, Stray { id, made_by: candidate.made_by, is_kept: has_keep_policy(&live) }));
+            let made_by = candidate.made_by;
+            let is_from_helm = made_by.is_some() || managed_fields::helm_manager(&live).is_some();
+            strays.push((address, Stray { id, made_by, is_kept: has_keep_policy(&live), is_from_helm }));
         }
     }
     Ok(strays)

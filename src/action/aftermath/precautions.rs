@@ -124,7 +124,7 @@ impl Precautions {
             if protection.is_on(&found.live) {
                 continue;
             }
-            self.blind_spots.push(BlindSpot::new(format!("what {what} would change"), why));
+            self.blind_spots.push(BlindSpot::new(format!("the inputs of {what}"), why));
             if gate.delete_data && is_own_data {
                 self.warnings.push(format!("{what} cannot be foreseen, and may delete data"));
             } else {
@@ -209,6 +209,14 @@ impl Lifting {
     /// For a plan that has waited until its Kustomizations have applied Git.
     pub fn after_sync(&self, plan: &mut Plan) {
         self.add(&Protection::NoPruning, plan);
+    }
+
+    /// For a plan that does not wait for Flux.
+    pub fn warn_that_they_stay(&self, plan: &mut Plan) {
+        if !self.0.is_empty() {
+            let objects = some_of(self.0.iter().map(|(found, _)| &found.address), 3);
+            plan.warn(format!("the protection stays afterwards, so no later upgrade deletes {objects} either"));
+        }
     }
 
     fn add(&self, finished: &Protection, plan: &mut Plan) {

@@ -64,6 +64,15 @@ impl<'a> Aftermath<'a> {
             precautions.previews.push((go_ahead.id(), go_ahead.what_if.clone()));
         }
         let what = format!("the upgrade of {}", hr.key);
+        if let Expectation::Upgrade { deployed, .. } | Expectation::Unknown { deployed: Some(deployed), .. } =
+            &expectation
+            && uninstalls_after_failure(&hr.object())
+        {
+            // Nothing shows that the upgrade will work, and nothing protects an object from an uninstall.
+            let what = format!("if {what} fails, Flux uninstalls it (spec.upgrade.remediation.strategy). That");
+            self.check_uninstall(&what, hr, Some(deployed), &mut precautions).await?;
+            precautions.losses.append(&mut precautions.obstacles);
+        }
         match expectation {
             Expectation::Nothing => {}
             Expectation::Correction(deployed) => {
@@ -302,6 +311,14 @@ pub(super) fn is_input_of(hr: &HelmRelease, id: &ObjectId) -> bool {
     id.is_at(&hr.address)
         || hr.values_from.iter().filter_map(|reference| reference.address()).any(|address| id.is_at(address))
         || hr.sources.first().is_some_and(is_source)
+}
+
+fn uninstalls_after_failure(hr: &Value) -> bool {
+    let remediation = hr.at("spec.upgrade.remediation");
+    let remediates = remediation.int("retries").unwrap_or(0) != 0 || remediation.flag("remediateLastFailure");
+    remediates
+        && remediation.text("strategy") == "uninstall"
+        && hr.text("spec.upgrade.strategy.name") != "RetryOnFailure"
 }
 
 /// Whether a HelmRelease would lose its suspend, and still have the spec that somebody stopped it for.

@@ -77,7 +77,7 @@ pub fn data_in(live: &Value) -> Option<&'static str> {
     }
 }
 
-fn has_operator_finalizer(live: &Value) -> bool {
+pub fn has_operator_finalizer(live: &Value) -> bool {
     let finalizers = live.texts("metadata.finalizers");
     !is_built_in(group_of(live.text("apiVersion")))
         && finalizers.iter().any(|name| !COLLECTOR_FINALIZERS.contains(&name.as_str()))

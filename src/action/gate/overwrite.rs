@@ -142,9 +142,15 @@ impl Overwrite<'_> {
     /// Returns whether there are any.
     fn add_safeguards(&self, rehearsal: &mut Rehearsal, live: &Value) -> bool {
         rehearsal.safeguards = safeguards(live, &rehearsal.result, self.deployed);
-        rehearsal.safeguards.retain(|safeguard| !(self.replaces_entries && safeguard.is_entry()));
+        let is_lifted =
+            |it: &Safeguard| (self.replaces_entries && it.is_entry()) || (self.delete_data && it.is_doubt());
+        rehearsal.safeguards.retain(|safeguard| !is_lifted(safeguard));
         for Safeguard { path, .. } in &rehearsal.safeguards {
-            rehearsal.apply.target.put(&Vec::from_iter(path.keys()), path.find(live).cloned());
+            let keys = Vec::from_iter(path.keys());
+            match path.find(live) {
+                Some(value) => rehearsal.apply.target.put(&keys, value.clone()),
+                None => _ = rehearsal.apply.target.take_out(&keys),
+            }
         }
         !rehearsal.safeguards.is_empty()
     }
@@ -206,6 +212,11 @@ impl Rehearsal {
             plan.step(Verb::Keep, &address, format!("{fields} stays as it is: {reason}"), Op::Nothing);
         }
         plan.apply_step(self.apply, self.live, &self.result);
+        if let Some(step) =
+            plan.steps.last_mut().filter(|step| step.verb == Verb::Unchanged && !self.safeguards.is_empty())
+        {
+            step.detail = "nothing else differs".into();
+        }
         let Some((hazard, response)) = self.hazard else { return };
         let reason = hazard.describe();
         if response == Response::KeepReplicas {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::data::is_written_by_other;
+use super::data::{Deployer, has_operator_finalizer, is_written_by_other};
 use crate::cluster::group_of;
 use crate::diff::amount;
 use crate::flux::KUSTOMIZE_PRUNE;
@@ -12,6 +12,23 @@ use crate::k8s::{RESOURCE_POLICY, has_keep_policy, is_built_in};
 
 /// What policies call it when the data is to outlive the object, in lower case.
 const RETAINING: [&str; 6] = ["retain", "orphan", "keep", "halt", "donotterminate", "abandon"];
+
+/// Parts of the names of settings that say what becomes of data, in lower case.
+const FATEFUL: [&str; 12] = [
+    "delet",
+    "destroy",
+    "purge",
+    "prune",
+    "wipe",
+    "clean",
+    "terminat",
+    "reclaim",
+    "retain",
+    "retention",
+    "backup",
+    "snapshot",
+];
+const MAY_GUARD: &str = "it may guard data, so only the delete-data option changes it";
 
 /// A field that keeps its live value.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,6 +40,11 @@ pub struct Safeguard {
 impl Safeguard {
     pub fn is_keep_policy(&self) -> bool {
         self.path.last_key() == RESOURCE_POLICY
+    }
+
+    /// Nothing is known against the change, but nothing shows it to be safe either.
+    pub fn is_doubt(&self) -> bool {
+        self.reason == MAY_GUARD
     }
 
     pub fn is_entry(&self) -> bool {
@@ -42,7 +64,31 @@ pub fn safeguards(live: &Value, result: &Value, deployed: &[Value]) -> Vec<Safeg
             found.push(Safeguard { path, reason });
         }
     }
+    // Only its operator knows what a switch does. A deployer is judged by what its controller would do.
+    if has_operator_finalizer(live) && Deployer::of(live).is_none() {
+        for path in leaves(live).into_iter().chain(leaves(result)) {
+            let is_setting = !matches!(path.keys().next(), Some("metadata" | "status"));
+            let switches_of =
+                |object| path.find(object).map(|value| switches(path.last_key(), value)).unwrap_or_default();
+            if is_setting && switches_of(live) != switches_of(result) && found.iter().all(|known| known.path != path) {
+                found.push(Safeguard { path, reason: MAY_GUARD });
+            }
+        }
+    }
     found
+}
+
+/// The values in a field that turn something on or off, or whose name speaks of deleting or keeping.
+fn switches<'a>(name: &str, value: &'a Value) -> Vec<&'a Value> {
+    match value {
+        Value::Null => Vec::new(),
+        Value::Array(items) => items.iter().flat_map(|item| switches(name, item)).collect(),
+        Value::Object(fields) => fields.iter().flat_map(|(name, field)| switches(name, field)).collect(),
+        Value::Bool(_) => vec![value],
+        Value::Number(_) | Value::String(_) => {
+            Vec::from_iter(FATEFUL.iter().any(|part| name.to_lowercase().contains(part)).then_some(value))
+        }
+    }
 }
 
 struct FieldChange<'a> {
@@ -126,6 +172,28 @@ mod tests {
         let mut result = live.clone();
         json_patch::merge(&mut result, &yaml::parse(change).unwrap());
         safeguards(live, &result, deployed).iter().map(|safeguard| safeguard.path.last_key().into()).collect()
+    }
+
+    #[test]
+    fn on_a_resource_that_holds_data_no_switch_is_taken_to_be_safe() {
+        let mut live = yaml::parse(
+            "{apiVersion: db.example.com/v1, kind: Database, metadata: {finalizers: [example.com/destroy]}, \
+             spec: {ephemeral: false, backupDays: 30, replicas: 3, image: 'db:2', disks: [{size: 1, scrub: false}]}}",
+        )
+        .unwrap();
+        let cases: [(&str, &[&str]); 6] = [
+            ("{spec: {ephemeral: true}}", &["ephemeral"]),
+            ("{spec: {ephemeral: null, forceEmpty: true}}", &["ephemeral", "forceEmpty"]),
+            ("{spec: {backupDays: 0}}", &["backupDays"]),
+            ("{spec: {disks: [{size: 1, scrub: true}]}}", &["disks"]),
+            ("{spec: {disks: [{size: 2, scrub: false}]}}", &[]),
+            ("{spec: {replicas: 1, image: 'db:1'}}", &[]),
+        ];
+        for (change, expected) in cases {
+            assert_eq!(left(&live, change, &[]), expected, "{change}");
+        }
+        live.take_out(&["metadata"]);
+        assert_eq!(left(&live, "{spec: {ephemeral: true}}", &[]), [""; 0]);
     }
 
     #[test]

@@ -1,13 +1,14 @@
 //! Undoes a cleanup from its backup: creates what is missing, and overwrites nothing.
 
+mod order;
 mod volume;
 
-use std::cmp::Reverse;
 use std::path::Path;
 
 use anyhow::{Context as _, bail};
 use serde_json::Value;
 
+use self::order::in_creation_order;
 use self::volume::Volume;
 use crate::action::backup::Backup;
 use crate::action::context::Context;
@@ -17,7 +18,7 @@ use crate::action::plan::{Plan, Verb};
 use crate::action::request::ActionKind;
 use crate::cluster::{Address, Error, Mutation, Resource, Write};
 use crate::flux::Owner;
-use crate::helm::{Driver, RecordMeta, uninstall_rank};
+use crate::helm::{Driver, RecordMeta};
 use crate::json::Json;
 use crate::k8s::workload;
 use crate::store::Fleet;
@@ -59,10 +60,16 @@ pub async fn plan(context: &Context, path: &Path, plan: &mut Plan) -> anyhow::Re
     let names = items.iter().map(|item| (item.kind().into(), item.name().into())).collect();
     let saved = Saved { defined, names, is_cleanup };
     let mut addresses = Vec::new();
+    let mut links = Links::default();
     for item in items {
         plan.secrets.add(&context.references.secrets_in(&item));
-        addresses.extend(plan_item(context, item, &saved, plan).await?);
+        addresses.extend(plan_item(context, item, &saved, &mut links, plan).await?);
     }
+    // A Job that had finished does not come back, and so owns nothing.
+    let is_back =
+        |owner: &Value| addresses.iter().any(|it| it.resource.kind == owner.kind() && it.name == owner.text("name"));
+    links.owned.retain(|(_, item)| item.items("metadata.ownerReferences").iter().any(is_back));
+    links.add_to(plan);
     if !plan.is_empty()
         && let Some(last) = addresses.last().cloned()
     {
@@ -86,6 +93,31 @@ fn refuse_if_installed_again(fleet: &Fleet, items: &[Value]) -> anyhow::Result<(
         }
     }
     Ok(())
+}
+
+/// What is joined up again once every object is back.
+#[derive(Default)]
+struct Links {
+    /// Each object that gets an owner again, as the backup has it.
+    owned: Vec<(Address, Value)>,
+    /// The claims that have to get their old volumes.
+    claims: Vec<Address>,
+}
+
+impl Links {
+    fn add_to(self, plan: &mut Plan) {
+        for (address, saved) in self.owned {
+            plan.step(
+                Verb::Update,
+                &address,
+                "give it its owner again",
+                Op::Reattach { address: address.clone(), saved },
+            );
+        }
+        for claim in self.claims {
+            plan.step(Verb::Wait, &claim, "until it has its volume", Op::Wait(Wait::Bound(claim.clone())));
+        }
+    }
 }
 
 /// What the backup as a whole holds.
@@ -118,33 +150,6 @@ impl Saved {
     }
 }
 
-/// As in an install, but with every owner ahead of what it owns.
-fn in_creation_order(mut items: Vec<Value>) -> Vec<Value> {
-    items.sort_by_cached_key(|item| {
-        let stage = match item.kind() {
-            "Namespace" | "CustomResourceDefinition" => 0,
-            // Flux would install the release afresh if it did not find the records.
-            "HelmRelease" | "Kustomization" | "ResourceSet" | "FluxInstance" => 3,
-            _ if as_record(item).is_some() => 2,
-            _ => 1,
-        };
-        (stage, Reverse(uninstall_rank(item.kind())))
-    });
-    let mut ordered = Vec::new();
-    while !items.is_empty() {
-        let is_waiting = |item: &Value| {
-            let mut owners = item.items("metadata.ownerReferences").iter();
-            owners.any(|owner| {
-                items.iter().any(|other| other.kind() == owner.kind() && other.name() == owner.text("name"))
-            })
-        };
-        // Owners in a circle are all waiting, and any of them will do.
-        let next = items.iter().position(|item| !is_waiting(item)).unwrap_or(0);
-        ordered.push(items.remove(next));
-    }
-    ordered
-}
-
 fn as_record(item: &Value) -> Option<RecordMeta> {
     let is_for = |driver: &Driver| {
         let (label, owner) = if driver.is_helm2() { ("OWNER", "TILLER") } else { ("owner", "helm") };
@@ -164,6 +169,7 @@ async fn plan_item(
     context: &Context,
     mut item: Value,
     saved: &Saved,
+    links: &mut Links,
     plan: &mut Plan,
 ) -> anyhow::Result<Option<Address>> {
     let client = context.client();
@@ -178,11 +184,18 @@ async fn plan_item(
     let may_be_rejected = restored.is_some() || saved.has("Namespace", &address.namespace);
     let existence = existence(client, &address).await?;
     if let Existence::Staying(live) = &existence {
-        plan_existing(context, &address, item, live, saved, plan).await?;
+        plan_existing(context, &address, item, live, saved, links, plan).await?;
         return Ok(Some(address));
     }
     if !keep_from_running_again(&address, &mut item, plan) {
         return Ok(None);
+    }
+    let is_restored_too = |owner: &Value| saved.has(owner.kind(), owner.text("name"));
+    let (restored_owners, others): (Vec<Value>, Vec<Value>) =
+        item.items("metadata.ownerReferences").iter().cloned().partition(is_restored_too);
+    if !restored_owners.is_empty() {
+        links.owned.push((address.clone(), item.clone()));
+        item.put(&["metadata", "ownerReferences"], others);
     }
     let mut volume = Volume::None;
     if address.resource == Resource::CLAIM {
@@ -201,7 +214,7 @@ async fn plan_item(
         }
     }
     plan.step(Verb::Restore, &address, detail, Op::Restore { address: address.clone(), object: item });
-    volume.add_to(&address, plan);
+    links.claims.extend(volume.add_to(&address, plan));
     Ok(Some(address))
 }
 
@@ -211,26 +224,25 @@ async fn plan_existing(
     item: Value,
     live: &Value,
     saved: &Saved,
+    links: &mut Links,
     plan: &mut Plan,
 ) -> anyhow::Result<()> {
     if saved.is_cleanup && as_record(&item).is_some() && live.at("data") != item.at("data") {
         bail!("{address} exists with other content, so the release has been installed again since");
     }
+    if address.resource == Resource::CLAIM && item.some_text("spec.volumeName").is_some() {
+        let volume = Volume::of(context, &item, saved.has("PersistentVolume", item.text("spec.volumeName"))).await?;
+        if live.at("spec.volumeName") != item.at("spec.volumeName") {
+            volume.refuse_unless_gone(address, item.text("spec.volumeName"))?;
+        } else if workload::unready(live).is_some() {
+            // An earlier restore has stopped between the claim and its volume.
+            links.claims.extend(volume.add_to(address, plan));
+        }
+    }
     if saved.is_detached(&item, live) {
-        plan.step(
-            Verb::Update,
-            address,
-            "give it its owner again",
-            Op::Reattach { address: address.clone(), saved: item },
-        );
+        links.owned.push((address.clone(), item));
     } else {
         plan.step(Verb::Keep, address, "it exists, and stays as it is", Op::Nothing);
-    }
-    // An earlier restore may have stopped between the claim and its volume.
-    if address.resource == Resource::CLAIM && workload::unready(live).is_some() {
-        Volume::of(context, live, saved.has("PersistentVolume", live.text("spec.volumeName")))
-            .await?
-            .add_to(address, plan);
     }
     Ok(())
 }
@@ -252,29 +264,4 @@ fn keep_from_running_again(address: &Address, item: &mut Value, plan: &mut Plan)
     let why = if is_known { "had finished" } else { "may have finished" };
     plan.step(Verb::Gone, address, format!("it {why}, and is not run again"), Op::Nothing);
     false
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn owners_come_back_before_what_they_own_and_flux_objects_last() {
-        let item = |kind: &str, owner: Option<&str>| {
-            let owners: Vec<Value> = owner.iter().map(|kind| json!({"kind": kind, "name": "a"})).collect();
-            json!({"kind": kind, "metadata": {"name": "a", "ownerReferences": owners}})
-        };
-        let items = vec![
-            item("HelmRelease", None),
-            item("Secret", Some("Pool")),
-            item("Pool", Some("Deployment")),
-            item("Deployment", None),
-            item("Namespace", None),
-        ];
-        let ordered = in_creation_order(items);
-        let kinds: Vec<&str> = ordered.iter().map(Json::kind).collect();
-        assert_eq!(kinds, ["Namespace", "Deployment", "Pool", "Secret", "HelmRelease"]);
-    }
 }

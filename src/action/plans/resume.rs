@@ -129,6 +129,7 @@ async fn plan_resume(
         Some(_) if !changes.is_empty() => {
             Sentence::from("Flux will then upgrade: ").and(Sentence::of_changes(&changes, 3, Wording::LastSteps(3)))
         }
+        Some(_) if plan.preparation.waits_for_git() => "Flux then deploys what Git has".into(),
         Some(NextChart::Unknown(_)) => "its values are the same as those deployed".into(),
         Some(NextChart::Same | NextChart::Other(_)) => {
             "its chart version and values are the same as those deployed".into()

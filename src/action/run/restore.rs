@@ -29,7 +29,11 @@ impl Run<'_> {
         }
         let is_created = created?;
         if !is_created {
-            // A controller makes what it owns again as soon as its own object is back.
+            ensure!(
+                saved.some_text("spec.volumeName").is_none(),
+                "something else has made it again, without its old volume"
+            );
+            // A controller that is still there makes what it owns again.
             if Owner::of(saved).is_none() && saved.label("owner") != Some("helm") {
                 return Ok(Some("something else has made it again, and it stays as it is".into()));
             }

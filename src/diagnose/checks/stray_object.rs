@@ -29,12 +29,17 @@ pub fn check(facts: &Facts) -> Option<Finding> {
         }
         None => (Cause::Unlisted, format!("the release's manifest does not include {}", names(&unwanted))),
     };
-    let remedy = Remedy::DeleteStrays(unwanted.iter().map(|stray| stray.id.clone()).collect());
+    let from_helm: Vec<_> = unwanted.iter().filter(|stray| stray.is_from_helm).map(|stray| stray.id.clone()).collect();
     let finding = Finding::new(Code::StrayObject, Severity::Warning, summary).cause(cause).evidence(evidence);
+    if from_helm.is_empty() {
+        let advice = "Nothing shows that Helm made it, so its annotations may have been copied. Ask whoever made it, \
+            and then remove the annotations or the object.";
+        return Some(finding.proved(false).fix(advice, None));
+    }
     Some(finding.fix(
         "Helm will never update or delete it. hrtop can delete it with a backup, and keeps it if it holds \
         data or if anything uses it.",
-        remedy,
+        Remedy::DeleteStrays(from_helm),
     ))
 }
 
@@ -50,17 +55,18 @@ mod tests {
     use crate::helm::Object;
 
     #[test]
-    fn only_what_was_not_kept_on_purpose_is_offered_for_deletion() {
+    fn only_what_helm_made_and_did_not_keep_on_purpose_is_offered_for_deletion() {
         let id = Object::new(config_map(""), "default").id;
-        let finding = |is_kept| {
-            let stray = Stray { id: id.clone(), made_by: None, is_kept };
+        let finding = |is_kept, is_from_helm| {
+            let stray = Stray { id: id.clone(), made_by: None, is_kept, is_from_helm };
             Scene::new([Rev::new(1)]).seeing(|seen| seen.strays = vec![stray]).find(Code::StrayObject).unwrap()
         };
         assert_eq!(
-            finding(false).summary,
+            finding(false, true).summary,
             "the release's manifest does not include ConfigMap/web in namespace default"
         );
-        assert_eq!(finding(false).remedy, Some(Remedy::DeleteStrays(vec![id.clone()])));
-        assert_eq!((finding(true).severity, finding(true).remedy), (Severity::Info, None));
+        assert_eq!(finding(false, true).remedy, Some(Remedy::DeleteStrays(vec![id.clone()])));
+        assert_eq!((finding(true, true).severity, finding(true, true).remedy), (Severity::Info, None));
+        assert_eq!((finding(false, false).is_proved, finding(false, false).remedy), (false, None));
     }
 }

@@ -79,6 +79,24 @@ fn a_restore_gives_a_claim_its_retained_volume_unless_another_claim_has_it() {
 
 #[test]
 #[ignore = "needs a control plane"]
+fn a_statefulset_comes_back_after_its_claims_so_that_it_makes_no_empty_ones() {
+    let ns = Namespace::live("set");
+    let mut set = workload("StatefulSet", "db", one_container());
+    set["spec"]["persistentVolumeClaimRetentionPolicy"] = json!({"whenDeleted": "Delete"});
+    set["spec"]["volumeClaimTemplates"] = json!([claim("data")]);
+    let restore = cleaned_up(&ns, vec![set], "--delete-data", || {
+        ns.await_rollout("StatefulSet", "db");
+        ns.await_bound("data-db-0");
+        ns.edit("PersistentVolumeClaim", "data-db-0", json!({"metadata": {"labels": {"first": "yes"}}}));
+    });
+    act(&ns, &restore);
+    let metadata = &ns.get("PersistentVolumeClaim", "data-db-0")["metadata"];
+    assert_eq!(metadata["labels"]["first"], "yes");
+    assert_eq!(metadata["ownerReferences"][0]["uid"], ns.get("StatefulSet", "db")["metadata"]["uid"]);
+}
+
+#[test]
+#[ignore = "needs a control plane"]
 fn a_restore_gives_a_detached_object_its_owner_again() {
     let ns = Namespace::live("detached");
     let restore = cleaned_up(&ns, vec![note("owner")], "", || {

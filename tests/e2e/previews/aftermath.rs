@@ -74,6 +74,16 @@ fn a_resume_that_would_reinstall_a_release_with_data_needs_the_flag() {
 
 #[test]
 #[ignore = "needs a control plane"]
+fn an_upgrade_whose_failure_would_uninstall_a_release_with_data_needs_the_flag() {
+    let stage = Stage::new("remediated", Helm::V4, &chart());
+    stage.change(json!({"upgrade": {"remediation": {"strategy": "uninstall"}}}));
+    stage.run("reconcile web --force --dry-run").ok();
+    stage.change(json!({"upgrade": {"remediation": {"retries": 1}}}));
+    stage.run("reconcile web --force --dry-run").exits(2).says("fails, Flux uninstalls it").says("--delete-data");
+}
+
+#[test]
+#[ignore = "needs a control plane"]
 fn what_something_else_uses_is_protected_from_the_upgrade() {
     let stage = Stage::new("in-use", Helm::V4, &chart());
     stage.ns.helmrelease(Engine::New, "cart", json!({"valuesFrom": [{"kind": "ConfigMap", "name": "shared"}]}));

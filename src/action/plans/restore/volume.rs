@@ -4,7 +4,7 @@ use anyhow::bail;
 use serde_json::Value;
 
 use crate::action::context::Context;
-use crate::action::op::{Op, Wait};
+use crate::action::op::Op;
 use crate::action::plan::{Plan, Verb};
 use crate::action::version::is_terminating;
 use crate::cluster::{Address, Resource};
@@ -58,14 +58,20 @@ impl Volume {
         }
     }
 
-    /// Adds the steps that follow the claim's creation.
-    pub fn add_to(self, claim: &Address, plan: &mut Plan) {
+    /// For a claim that exists again, with another volume.
+    pub fn refuse_unless_gone(&self, claim: &Address, name: &str) -> anyhow::Result<()> {
+        if !matches!(self, Self::None) {
+            bail!("{claim} has been made again, and its old data is in volume {name}; delete the new claim first");
+        }
+        Ok(())
+    }
+
+    /// Adds the step that follows the claim's creation. Returns the claim, if it is to become bound.
+    pub fn add_to(self, claim: &Address, plan: &mut Plan) -> Option<Address> {
         if let Self::Released(volume) = &self {
             let op = Op::Rebind { volume: volume.clone(), claim: claim.clone() };
             plan.step(Verb::Update, volume, format!("bind it to {claim} again"), op);
         }
-        if !matches!(self, Self::None) {
-            plan.step(Verb::Wait, claim, "until it has its volume", Op::Wait(Wait::Bound(claim.clone())));
-        }
+        (!matches!(self, Self::None)).then(|| claim.clone())
     }
 }

@@ -92,7 +92,7 @@ pub async fn plan_until_resume(
     let mut precautions = Aftermath::new(context, fleet, request.delete_data).of_all(go_aheads).await?;
     if checks_first {
         plan.end_preparation(Preparation::FetchGit);
-        std::mem::take(&mut precautions).add_to(plan)?;
+        std::mem::take(&mut precautions).add_to(plan)?.warn_that_they_stay(plan);
     }
     for (git, hr, is_held) in applied {
         let lifted: Vec<&str> = Notes::ALL.into_iter().chain([KUSTOMIZE_RECONCILE]).filter(|_| is_held).collect();
@@ -100,7 +100,7 @@ pub async fn plan_until_resume(
         warn_of_git(hr, plan);
     }
     plan.end_preparation(Preparation::ApplyGit);
-    precautions.add_to(plan)?;
+    precautions.add_to(plan)?.warn_that_they_stay(plan);
     Ok(())
 }
 
