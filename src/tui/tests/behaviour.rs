@@ -172,7 +172,7 @@ async fn marked_rows_share_one_plan() {
 #[tokio::test]
 async fn an_action_for_one_release_takes_the_marked_row_or_refuses() {
     let mut dashboard = TestDashboard::open(120, 35).await;
-    dashboard.press("space P").await.shows("Restart shop/checkout").await;
+    dashboard.press("space P").await.shows("Restart the pods of shop/checkout").await;
     dashboard.press("esc space").await;
     for key in ["P", "b", "f", "e"] {
         dashboard.press(key).await.shows("this action takes one release, and 2 are marked").await;
@@ -424,7 +424,7 @@ async fn a_panic_in_an_action_ends_its_record_and_is_journalled() {
     let request = Request::Rollback(Rollback::new(ReleaseId::Helm(record.key.clone()), Some(1)));
     let plan = redactor.plan(workspace, cluster, &request).await.ok().unwrap();
     let progress = |plan: Redacted<Plan>| {
-        assert!(!plan.steps.iter().any(|step| step.verb == Verb::Update && step.status == StepStatus::Running));
+        assert!(!plan.steps.iter().any(|step| step.verb == Verb::Create && step.status == StepStatus::Running));
     };
     let report = redactor.execute(workspace, cluster, plan, None, Box::pin(std::future::pending()), progress).await;
 
