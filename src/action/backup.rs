@@ -11,6 +11,7 @@ use super::context::Context;
 use super::files::write_private;
 use super::plan::Plan;
 use super::request::ActionKind;
+use crate::helm::{Driver, RecordMeta};
 use crate::json::Json;
 use crate::text::read_text;
 
@@ -99,6 +100,15 @@ impl Backup {
         };
         Ok(Self { header, items })
     }
+}
+
+/// The Helm record that an item of a backup holds, if it holds one.
+pub fn as_record(item: &Value) -> Option<RecordMeta> {
+    let is_for = |driver: &Driver| {
+        let (label, owner) = if driver.is_helm2() { ("OWNER", "TILLER") } else { ("owner", "helm") };
+        driver.resource().kind == item.kind() && item.label(label) == Some(owner)
+    };
+    RecordMeta::parse(Driver::ALL.into_iter().find(is_for)?, item.to_string().as_bytes())
 }
 
 /// An object without what the server assigned to it, so that it can be created again as it stands.

@@ -22,9 +22,9 @@ pub use chart_source::ChartOrigin;
 pub use git::{FileLine, GitBuild};
 pub use helm::RenderError;
 pub use next::{
-    Gatherer, PreviewInputs, Readers, Supposed, WhatIf, WhatIfFile, build_applier, fill_encrypted, from_record,
+    Gatherer, PreviewInputs, Supposed, WhatIf, WhatIfFile, build_applier, fill_encrypted, from_record,
     reason_to_reinstall,
 };
 pub use process::clean_up_before_exit;
-pub use renderer::{Fields, Renderer};
+pub use renderer::{Fields, Readers, Renderer};
 pub use revision::{RenderJob, Rendered};

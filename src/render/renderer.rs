@@ -20,6 +20,7 @@ use crate::json::Json;
 use crate::k8s::ObjectId;
 use crate::secrets::{Loaded, Rules, Secrets};
 use crate::store::heavy;
+use crate::store::{Records, References};
 
 /// The newest entry is kept whatever its size.
 const CACHE_BYTES: usize = 24 << 20;
@@ -156,5 +157,22 @@ impl Renderer {
 
     pub fn rules(&self) -> &Rules {
         &self.rules
+    }
+}
+
+/// The ways in which the inputs of a revision are read.
+#[derive(Clone, Copy)]
+pub struct Readers<'a> {
+    pub client: &'a Client,
+    pub records: &'a Records,
+    pub references: &'a References,
+    pub renderer: &'a Renderer,
+}
+
+impl Readers<'_> {
+    /// What a live Kustomization would apply, with the variables that it has now.
+    pub async fn build(self, kustomization: &Value, secrets: &mut Secrets) -> anyhow::Result<GitBuild> {
+        let variables = secrets.open(Variables::of(self.client, kustomization).await);
+        self.renderer.build(kustomization, &variables).await
     }
 }

@@ -50,6 +50,10 @@ impl GoAhead {
         Self { hr, what_if, resumes: false, unknown: None }
     }
 
+    pub(super) fn unforeseeable(hr: &Arc<HelmRelease>, why: &str) -> Self {
+        Self { unknown: Some(why.into()), ..Self::new(hr.clone(), WhatIf::default()) }
+    }
+
     pub fn id(&self) -> ReleaseId {
         ReleaseId::Managed(self.hr.key.clone())
     }

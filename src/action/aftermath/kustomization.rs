@@ -8,7 +8,7 @@ use super::expectation::GoAhead;
 use super::precautions::Precautions;
 use super::release::{Aftermath, can_hold_data, go_aheads_by, is_input_of};
 use crate::action::cluster_object::ClusterObject;
-use crate::action::gate::{Candidate, Deployer, Gate, Role, can_lose_data, loss_by_change};
+use crate::action::gate::{Candidate, Deployer, Gate, Role, can_lose_data};
 use crate::action::neighbours::Neighbours;
 use crate::action::protection::Protection;
 use crate::flux::{ApplierKey, HelmRelease};
@@ -45,11 +45,8 @@ impl KustomizationSync<'_> {
             Err(why) => {
                 let candidates = pruned(aftermath.read_inventory(self.live, |id| prunes && can_hold_data(id)).await?);
                 precautions.protect_all(&gate, &what, why, &Protection::NoPruning, candidates).await?;
-                let unknown = |hr: &Arc<HelmRelease>| GoAhead {
-                    unknown: Some(why.clone()),
-                    ..GoAhead::new(hr.clone(), WhatIf::default())
-                };
-                precautions.append(aftermath.of_all(self.releases.iter().map(unknown).collect()).await?);
+                let go_aheads = self.releases.iter().map(|hr| GoAhead::unforeseeable(hr, why)).collect();
+                precautions.append(aftermath.of_all(go_aheads).await?);
                 return Ok(precautions);
             }
         };
@@ -70,17 +67,11 @@ impl KustomizationSync<'_> {
         let gone: Vec<String> = candidates.iter().map(|candidate| candidate.found.live.uid().to_owned()).collect();
         precautions.foresee(&Gate { written: &written, ..gate }, &what, &Protection::NoPruning, candidates).await?;
 
-        // A HelmRelease is judged by what its own release would lose.
-        let risky = written
-            .iter()
-            .filter(|(_, object)| can_lose_data(object) && Deployer::of(object) != Some(Deployer::HelmRelease));
-        for (address, object) in risky {
-            let client = aftermath.context.client();
-            if let Some(live) = client.get(address).await?
-                && let Some(loss) = loss_by_change(client, &live, &merge::three_way(&[], object, &live)).await?
-            {
-                precautions.losses.push(format!("{what} would change {address}: {loss}"));
-            }
+        let client = aftermath.context.client();
+        let is_risky = |object: &Value| can_lose_data(object) && Deployer::of(object) != Some(Deployer::HelmRelease);
+        for (address, object) in written.iter().filter(|(_, object)| is_risky(object)) {
+            let Some(live) = client.get(address).await? else { continue };
+            precautions.check_change(client, &what, address, &live, &merge::three_way(&[], object, &live)).await?;
         }
 
         let staying = self.releases.iter().filter(|hr| !gone.contains(&hr.uid));

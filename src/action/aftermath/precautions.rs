@@ -4,12 +4,12 @@ use anyhow::bail;
 use serde_json::Value;
 
 use crate::action::cluster_object::ClusterObject;
-use crate::action::gate::{Candidate, Deployer, Fate, Gate, KeepReason, add_detaches, data_in};
+use crate::action::gate::{Candidate, Deployer, Fate, Gate, KeepReason, add_detaches, data_in, loss_by_change};
 use crate::action::op::{GuardedPatch, Op, Wait};
 use crate::action::plan::{Plan, Verb};
 use crate::action::protection::Protection;
 use crate::action::request::Switch;
-use crate::cluster::BlindSpot;
+use crate::cluster::{Address, BlindSpot, Client};
 use crate::helm::StorageKey;
 use crate::json::Json;
 use crate::k8s::is_built_in;
@@ -99,6 +99,24 @@ impl Precautions {
                 Fate::Delete(_) if protection.is_on(&found.live) => self.lifted.push((found, protection.clone())),
                 Fate::Delete(_) => self.deletions.push(fate),
             }
+        }
+        Ok(())
+    }
+
+    /// For an object that is known to change from `live` to `result`.
+    pub(super) async fn check_change(
+        &mut self,
+        client: &Client,
+        what: &str,
+        address: &Address,
+        live: &Value,
+        result: &Value,
+    ) -> anyhow::Result<()> {
+        // A HelmRelease is judged by what its own release would lose.
+        if Deployer::of(live) != Some(Deployer::HelmRelease)
+            && let Some(loss) = loss_by_change(client, live, result).await?
+        {
+            self.losses.push(format!("{what} would change {address}: {loss}"));
         }
         Ok(())
     }

@@ -1,7 +1,5 @@
 //! Puts what helm-controller is expected to do through the gate.
 
-use std::sync::Arc;
-
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use serde_json::Value;
@@ -11,7 +9,7 @@ use super::precautions::Precautions;
 use crate::action::apply::sendable;
 use crate::action::cluster_object::ClusterObject;
 use crate::action::context::{CONCURRENCY, Context};
-use crate::action::gate::{Candidate, Deployer, Fate, Gate, KeepReason, Role, can_lose_data, loss_by_change};
+use crate::action::gate::{Candidate, Deployer, Fate, Gate, KeepReason, Role, can_lose_data};
 use crate::action::hooks;
 use crate::action::neighbours::Neighbours;
 use crate::action::protection::Protection;
@@ -141,12 +139,7 @@ impl<'a> Aftermath<'a> {
             let Some((address, live)) = found else { continue };
             let original = deployed.manifest().find(&object.id).map(|original| sendable(original, &address));
             let result = merge::three_way(&Vec::from_iter(&original), &sendable(object, &address), &live);
-            // A HelmRelease is judged by what its own release would lose.
-            if Deployer::of(&live) != Some(Deployer::HelmRelease)
-                && let Some(loss) = loss_by_change(client, &live, &result).await?
-            {
-                precautions.losses.push(format!("{what} would change {address}: {loss}"));
-            }
+            precautions.check_change(client, what, &address, &live, &result).await?;
             if is_only_resumed(&live, &result) {
                 let name = format!("{}/{}", live.namespace(), live.name());
                 let objection = format!(
@@ -243,11 +236,7 @@ impl<'a> Aftermath<'a> {
             .helm_releases
             .values()
             .filter(|child| candidates.iter().any(|it| it.found.live.uid() == child.uid));
-        let unknown = |child: &Arc<HelmRelease>| GoAhead {
-            unknown: Some(why.into()),
-            ..GoAhead::new(child.clone(), WhatIf::default())
-        };
-        self.check_children(children.map(unknown).collect(), precautions).await?;
+        self.check_children(children.map(|child| GoAhead::unforeseeable(child, why)).collect(), precautions).await?;
         for Candidate { found, .. } in &candidates {
             if found.live.text("spec.persistentVolumeClaimRetentionPolicy.whenScaled") == "Delete" {
                 let address = &found.address;

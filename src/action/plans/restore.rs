@@ -1,4 +1,4 @@
-//! Undoes a cleanup from its backup: creates what is missing, and overwrites nothing.
+//! Undoes a cleanup from its backup: creates what is missing, and joins it to its owners and volumes.
 
 mod order;
 mod volume;
@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use self::order::in_creation_order;
 use self::volume::Volume;
-use crate::action::backup::Backup;
+use crate::action::backup::{Backup, as_record};
 use crate::action::context::Context;
 use crate::action::existence::{Existence, existence};
 use crate::action::op::{Op, Wait};
@@ -18,7 +18,7 @@ use crate::action::plan::{Plan, Verb};
 use crate::action::request::ActionKind;
 use crate::cluster::{Address, Error, Mutation, Resource, Write};
 use crate::flux::Owner;
-use crate::helm::{Driver, RecordMeta};
+use crate::helm::RecordMeta;
 use crate::json::Json;
 use crate::k8s::workload;
 use crate::store::Fleet;
@@ -148,14 +148,6 @@ impl Saved {
             });
         !is_adopted && missing.any(|owner| self.has(owner.kind(), owner.text("name")))
     }
-}
-
-fn as_record(item: &Value) -> Option<RecordMeta> {
-    let is_for = |driver: &Driver| {
-        let (label, owner) = if driver.is_helm2() { ("OWNER", "TILLER") } else { ("owner", "helm") };
-        driver.resource().kind == item.kind() && item.label(label) == Some(owner)
-    };
-    RecordMeta::parse(Driver::ALL.into_iter().find(is_for)?, item.to_string().as_bytes())
 }
 
 /// What a CRD makes the cluster serve.

@@ -3,10 +3,10 @@
 use anyhow::{Context as _, bail};
 use serde_json::Value;
 
-use super::readers::Readers;
 use crate::flux::{HelmRelease, Kustomization};
 use crate::json::{Json, leaves};
 use crate::render::git::GitBuild;
+use crate::render::renderer::Readers;
 use crate::secrets::Secrets;
 use crate::text::some_of;
 

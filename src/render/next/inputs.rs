@@ -5,7 +5,6 @@ use std::sync::Arc;
 use anyhow::{Context as _, anyhow, bail};
 use serde_json::Value;
 
-use super::readers::Readers;
 use super::what_if::{Supposed, WhatIf};
 use crate::diff::as_stored;
 use crate::flux::{HelmRelease, NextChart, Obstacle};
@@ -14,6 +13,7 @@ use crate::json::{Json, same};
 use crate::render::chart::Chart;
 use crate::render::chart_source::{ChartOrigin, FoundChart};
 use crate::render::helm::RenderError;
+use crate::render::renderer::Readers;
 use crate::render::revision::RenderJob;
 use crate::secrets::Secrets;
 use crate::store::{Fleet, Release, heavy};

@@ -2,10 +2,8 @@
 
 mod from_git;
 mod inputs;
-mod readers;
 mod what_if;
 
 pub use from_git::{build_applier, fill_encrypted};
 pub use inputs::{Gatherer, PreviewInputs, from_record, reason_to_reinstall};
-pub use readers::Readers;
 pub use what_if::{Supposed, WhatIf, WhatIfFile};

@@ -7,12 +7,12 @@ use anyhow::{Context as _, anyhow, bail};
 use serde_json::{Value, json};
 
 use super::from_git::{build_applier, fill_encrypted, is_encrypted, read_applier};
-use super::readers::Readers;
 use crate::cluster::{Address, Resource};
 use crate::flux::{HelmRelease, assign, assignments, merge};
 use crate::helm::merge::prepared;
 use crate::json::{FieldPath, Json};
 use crate::render::git::Variables;
+use crate::render::renderer::Readers;
 use crate::secrets::Secrets;
 use crate::yaml;
 

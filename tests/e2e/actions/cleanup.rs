@@ -187,10 +187,12 @@ fn records_only_touches_nothing_else() {
 fn a_kind_that_is_no_longer_served_is_already_gone() {
     let ns = orphan([]);
     ns.rewrite("web", 1, |body| {
-        let policy = "---\napiVersion: policy/v1beta1\nkind: PodSecurityPolicy\nmetadata: {name: web}\n";
-        body["manifest"] = json!(text(&body["manifest"]).to_owned() + policy);
+        let mut policy = object("policy/v1beta1", "PodSecurityPolicy", "web", json!({}));
+        policy["metadata"]["labels"] =
+            json!({"helm.toolkit.fluxcd.io/name": "web", "helm.toolkit.fluxcd.io/namespace": ns.name});
+        body["manifest"] = json!(format!("{}---\n{policy:#}\n", text(&body["manifest"])));
     });
-    assert_eq!(act(&ns, "cleanup web --unmanaged").objects("gone"), ["PodSecurityPolicy/web"]);
+    assert_eq!(act(&ns, "cleanup web").objects("gone"), ["PodSecurityPolicy/web"]);
 }
 
 #[test]

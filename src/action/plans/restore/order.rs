@@ -4,26 +4,27 @@ use std::cmp::Reverse;
 
 use serde_json::Value;
 
+use crate::action::backup::as_record;
 use crate::helm::uninstall_rank;
 use crate::json::Json;
 
 /// As in an install, but with an owner after what it owns. Its controller would otherwise make that afresh, and empty.
-pub fn in_creation_order(mut items: Vec<Value>) -> Vec<Value> {
-    items.sort_by_cached_key(|item| (stage_of(item), Reverse(uninstall_rank(item.kind()))));
+pub fn in_creation_order(items: Vec<Value>) -> Vec<Value> {
+    let mut waiting: Vec<(u8, Value)> = items.into_iter().map(|item| (stage_of(&item), item)).collect();
+    waiting.sort_by_cached_key(|(stage, item)| (*stage, Reverse(uninstall_rank(item.kind()))));
     let mut ordered = Vec::new();
-    while !items.is_empty() {
-        let is_waiting = |item: &Value| {
-            let is_item = |owner: &Value| owner.kind() == item.kind() && owner.text("name") == item.name();
-            let owns = |other: &Value| other.items("metadata.ownerReferences").iter().any(is_item);
-            items
-                .iter()
-                .any(|other| stage_of(other) < stage_of(item) || (stage_of(other) == stage_of(item) && owns(other)))
-        };
-        // Owners in a circle are all waiting, and any of them will do.
-        let next = items.iter().position(|item| !is_waiting(item)).unwrap_or(0);
-        ordered.push(items.remove(next));
+    while let Some(&(first_stage, _)) = waiting.first() {
+        let due = || waiting.iter().take_while(|(stage, _)| *stage == first_stage).map(|(_, item)| item);
+        // Owners in a circle all own something, and any of them will do.
+        let next = due().position(|item| !due().any(|other| owns(item, other))).unwrap_or(0);
+        ordered.push(waiting.remove(next).1);
     }
     ordered
+}
+
+fn owns(item: &Value, other: &Value) -> bool {
+    let mut owners = other.items("metadata.ownerReferences").iter();
+    owners.any(|owner| owner.kind() == item.kind() && owner.text("name") == item.name())
 }
 
 fn stage_of(item: &Value) -> u8 {
@@ -31,7 +32,7 @@ fn stage_of(item: &Value) -> u8 {
         "Namespace" | "CustomResourceDefinition" => 0,
         // Flux would install the release afresh if it did not find the records.
         "HelmRelease" | "Kustomization" | "ResourceSet" | "FluxInstance" => 3,
-        _ if item.label("owner") == Some("helm") || item.label("OWNER") == Some("TILLER") => 2,
+        _ if as_record(item).is_some() => 2,
         _ => 1,
     }
 }
