@@ -1,5 +1,6 @@
 //! Puts what helm-controller is expected to do through the gate.
 
+use anyhow::Context as _;
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use serde_json::Value;
@@ -20,7 +21,7 @@ use crate::helm::{HookEvent, Object, Record, merge};
 use crate::json::{Json, same};
 use crate::k8s::{ObjectId, has_keep_policy, is_built_in};
 use crate::render::WhatIf;
-use crate::store::{Fleet, locate};
+use crate::store::{Fleet, locate, read_live};
 
 /// Each may run helm, and holds a chart and two manifests.
 pub const RENDERS_AT_ONCE: usize = 4;
@@ -216,10 +217,7 @@ impl<'a> Aftermath<'a> {
             return Ok(());
         }
         let candidates = match deployed {
-            Some(deployed) => {
-                let objects: Vec<&Object> = deployed.manifest().objects.iter().collect();
-                read_all(self.context.client(), &objects).await.map(|lives| candidates(&objects, lives))
-            }
+            Some(deployed) => self.readable_candidates(deployed).await,
             None => self.candidates_without_records(hr).await,
         };
         let candidates = match candidates {
@@ -248,6 +246,21 @@ impl<'a> Aftermath<'a> {
         let (neighbours, ours) = (Neighbours::default(), owners(hr));
         let protection = Protection::KeepPolicy(deployed.map(|deployed| deployed.meta.key.clone()));
         precautions.protect_all(&self.gate(&neighbours, &ours), what, why, &protection, candidates).await
+    }
+
+    /// A chart often has kinds that its user may not read. That matters only for those which can hold data.
+    async fn readable_candidates(self, deployed: &Record) -> anyhow::Result<Vec<Candidate>> {
+        let objects: Vec<&Object> = deployed.manifest().objects.iter().collect();
+        let mut reads = Vec::new();
+        for object in &objects {
+            reads.push(async move {
+                match read_live(self.context.client(), object).await {
+                    Err(error) if error.is_forbidden() && !can_hold_data(&object.id) => Ok(None),
+                    read => read.with_context(|| format!("cannot read {}", object.id)),
+                }
+            });
+        }
+        Ok(candidates(&objects, futures::stream::iter(reads).buffered(CONCURRENCY).try_collect().await?))
     }
 
     /// The objects in its inventory that can hold data, or for an older controller the claims that have its marks.

@@ -47,7 +47,8 @@ pub async fn plan(context: &Context, request: &Repair, plan: &mut Plan) -> anyho
     Aftermath::new(context, &fleet, *delete_data)
         .of_overwrites(&release, rehearsals.iter_mut().collect())
         .await?
-        .add_to(plan)?;
+        .add_to(plan)?
+        .warn_that_they_stay(plan);
     for rehearsal in rehearsals {
         if rehearsal.retains_entry() {
             let address = &rehearsal.apply.address;

@@ -122,7 +122,7 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> any
 
     let new_revision = newest.revision.saturating_add(1);
     let address = open_record(new_revision, current, &target, safe_manifest(&target, &rehearsals), writer, plan);
-    precautions.add_to(plan)?;
+    precautions.add_to(plan)?.warn_that_they_stay(plan);
     plan_hooks(&gate, request, flux, &target, HookEvent::PreRollback, writer, plan).await?;
     let addresses = update.add_to(rehearsals, plan);
     removal.add_to(plan);

@@ -112,7 +112,10 @@ async fn lists_as_running(
     hr: &HelmRelease,
     plan: &mut Plan,
 ) -> anyhow::Result<bool> {
-    let Some(newest) = context.newest_record_of(umbrella).await else { return Ok(false) };
+    let Some(newest) = context.newest_record_of(umbrella).await else {
+        plan.warn(format!("the history of {} cannot be read, so it may undo the suspend of {}", umbrella.key, hr.key));
+        return Ok(false);
+    };
     let (record, _) = context.body(&newest, plan).await?;
     let mut objects = record.manifest().objects.iter();
     Ok(objects.any(|object| object.id.is_at(&hr.address) && *object.body.at("spec.suspend") == false))

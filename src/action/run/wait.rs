@@ -88,7 +88,11 @@ impl Run<'_> {
             if !workload::can_be_unready(group, &address.resource.kind) && address.resource != Resource::JOB {
                 continue;
             }
-            let live = self.existing(address).await?;
+            let Some(live) = self.context.client().get(address).await? else {
+                // A Job may ask to be deleted as soon as it has ended.
+                anyhow::ensure!(address.resource == Resource::JOB, "{address} was deleted");
+                continue;
+            };
             let unready =
                 if is_built_in(group) { workload::unfinished(&live) } else { workload::unready_custom(&live) };
             if let Some(why) = unready {

@@ -9,7 +9,7 @@ const APP_KINDS: [&str; 4] = ["ConfigMap", "Secret", "Service", "Deployment"];
 
 fn orphan() -> Namespace {
     let ns = Namespace::new("backup");
-    good_then_bad(&ns, Helm::V4, &flux_app(&ns).retired());
+    good_then_bad(&ns, Helm::V4, &flux_app(&ns).retired(&ns));
     ns
 }
 
@@ -102,7 +102,7 @@ fn restore_copes_with_what_the_server_allocated() {
     let mut pod = one_container();
     pod["restartPolicy"] = json!("Never");
     let job = object("batch/v1", "Job", "seed", json!({"spec": {"template": {"spec": pod}}}));
-    ns.deploy(Helm::V3, "web", &flux_app(&ns).object(job), json!({}));
+    ns.deploy(Helm::V3, "web", &flux_app(&ns).retired(&ns).object(job), json!({}));
     let address = ns.get("Service", "web")["spec"]["clusterIP"].clone();
     let backup = clean_up(&ns);
     let spec = json!({"spec": {"clusterIP": address, "ports": [{"port": 80}]}});

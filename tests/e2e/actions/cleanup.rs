@@ -4,7 +4,7 @@ use super::*;
 
 fn orphan(extra: impl IntoIterator<Item = Value>) -> Namespace {
     let ns = Namespace::new("orphan");
-    ns.deploy(Helm::V3, "web", &extra.into_iter().fold(flux_app(&ns).retired(), Chart::object), json!({}));
+    ns.deploy(Helm::V3, "web", &extra.into_iter().fold(flux_app(&ns).retired(&ns), Chart::object), json!({}));
     ns
 }
 
@@ -142,7 +142,7 @@ fn data_is_kept_unless_asked() {
             json!({"spec": crd}),
         ),
     ];
-    ns.deploy(Helm::V3, "web", &objects.into_iter().fold(flux_app(&ns), Chart::object), json!({}));
+    ns.deploy(Helm::V3, "web", &objects.into_iter().fold(flux_app(&ns).retired(&ns), Chart::object), json!({}));
     let mut owned = claim("owned");
     let uid = &ns.get("ConfigMap", "owner")["metadata"]["uid"];
     owned["metadata"]["ownerReferences"] =
@@ -259,7 +259,7 @@ fn an_object_that_cannot_be_read_is_never_taken_for_gone() {
 #[ignore = "needs a control plane"]
 fn several_releases_go_in_one_plan_with_what_only_they_share() {
     let ns = Namespace::new("several");
-    let chart = flux_app(&ns).object(config_map("common", json!({})));
+    let chart = flux_app(&ns).retired(&ns).object(config_map("common", json!({})));
     for release in ["one", "two"] {
         ns.try_deploy(Helm::V3, release, &chart, json!({}), "--take-ownership").ok();
     }
@@ -298,7 +298,7 @@ fn what_an_uninstalled_release_once_had_is_not_deleted_again() {
 #[ignore = "needs a control plane"]
 fn after_a_failed_upgrade_the_earlier_revisions_objects_go_too() {
     let ns = orphan([]);
-    let rejected = chart_of([config_map("web", json!({"not a key": "1"}))]).retired().made_by_flux(&ns.name, "web");
+    let rejected = chart_of([config_map("web", json!({"not a key": "1"}))]).retired(&ns).made_by_flux(&ns.name, "web");
     ns.try_deploy(Helm::V3, "web", &rejected, json!({}), "").exits(1);
     act(&ns, "cleanup web");
     assert!(!ns.has("Deployment", "web"));

@@ -14,8 +14,8 @@ fn waiting_hook(event: &str) -> Value {
 /// A rollback to 1 runs a hook, updates Deployment `web`, leaves Secret `web` unchanged and deletes ConfigMap `extra`.
 fn hooked() -> Namespace {
     let ns = Namespace::live("confirmed");
-    ns.deploy(Helm::V3, "web", &flux_app(&ns).retired().object(waiting_hook("pre-rollback")), tagged("good"));
-    ns.deploy(Helm::V3, "web", &flux_app(&ns).retired().object(note("extra")), tagged("bad"));
+    ns.deploy(Helm::V3, "web", &flux_app(&ns).retired(&ns).object(waiting_hook("pre-rollback")), tagged("good"));
+    ns.deploy(Helm::V3, "web", &flux_app(&ns).retired(&ns).object(note("extra")), tagged("bad"));
     ns
 }
 
@@ -167,7 +167,7 @@ fn a_hold_that_is_lifted_during_a_hook_stops_a_rollback() {
 #[ignore = "needs a control plane"]
 fn a_helmrelease_that_claims_the_release_during_a_delete_hook_stops_a_cleanup() {
     let ns = Namespace::live("confirmed");
-    ns.deploy(Helm::V3, "web", &flux_app(&ns).retired().object(waiting_hook("pre-delete")), json!({}));
+    ns.deploy(Helm::V3, "web", &flux_app(&ns).retired(&ns).object(waiting_hook("pre-delete")), json!({}));
     let claim = || drop(ns.helmrelease(Engine::New, "web", json!({})));
     during_hook(&ns, "cleanup web", claim).exits(2).says("has started to manage");
     ns.assert_survive(&["Deployment/web", "Secret/sh.helm.release.v1.web.v1"]);
@@ -177,7 +177,7 @@ fn a_helmrelease_that_claims_the_release_during_a_delete_hook_stops_a_cleanup() 
 #[ignore = "needs a control plane"]
 fn a_check_after_a_delete_hook_that_cannot_read_the_helmreleases_stops_a_cleanup() {
     let ns = Namespace::live("confirmed");
-    ns.deploy(Helm::V3, "web", &flux_app(&ns).retired().object(waiting_hook("pre-delete")), json!({}));
+    ns.deploy(Helm::V3, "web", &flux_app(&ns).retired(&ns).object(waiting_hook("pre-delete")), json!({}));
     let proxy = Proxy::new(&ns.plane);
     let person = ns.hrtop.through(&proxy);
     let cleanup = start(&person, &ns, "cleanup web");
@@ -208,7 +208,7 @@ fn the_backup_has_what_flux_wrote_before_it_stopped() {
 fn keys_typed_before_the_plan_is_shown_confirm_nothing() {
     for (words, answer, question) in [("rollback web 1", "y", "[y/N]"), ("cleanup web", "web", "to confirm")] {
         let ns = Namespace::new("typed-ahead");
-        good_then_bad(&ns, Helm::V3, &flux_app(&ns));
+        good_then_bad(&ns, Helm::V3, &flux_app(&ns).retired(&ns));
         let proxy = Proxy::new(&ns.plane);
         let (release, released) = mpsc::channel::<()>();
         proxy.before_first(|call| call.path().ends_with("/deployments/web"), move || released.recv().unwrap());

@@ -146,6 +146,22 @@ fn the_plan_warns_when_it_goes_beyond_the_service_account_that_flux_uses() {
 
 #[test]
 #[ignore = "needs a control plane"]
+fn the_controllers_default_service_account_counts_where_the_helmrelease_names_none() {
+    let ns = Namespace::new("default-account");
+    ns.deploy(Helm::V3, "web", &chart_of([note("extra")]), json!({}));
+    ns.deploy(Helm::V3, "web", &Chart::empty(), json!({}));
+    ns.helmrelease(Engine::New, "web", json!({}));
+    assert!(!plan(&ns, "rollback web 1").has_warning("service account"));
+    let mut pod = one_container();
+    pod["containers"][0]["args"] = json!(["--watch-all-namespaces=false", "--default-service-account=tenant"]);
+    ns.apply("flux", workload("Deployment", "helm-controller", pod));
+    let planned = plan(&ns, "rollback web 1");
+    ns.delete("Deployment", "helm-controller");
+    planned.warns(&format!("service account {}/tenant, which may not create ConfigMap/extra", ns.name));
+}
+
+#[test]
+#[ignore = "needs a control plane"]
 fn a_server_side_hook_is_applied_over_what_its_last_run_left() {
     let ns = Namespace::new("leftover");
     let setup = hook(config_map("setup", json!({"run": "new"})), "pre-rollback", 0, "hook-failed");
@@ -173,7 +189,7 @@ fn the_plan_leads_with_a_scaling_by_hand_and_with_a_helmrelease_in_another_clust
 #[ignore = "needs a control plane"]
 fn an_object_that_names_another_legacy_helmrelease_is_not_ours() {
     let ns = Namespace::new("legacy");
-    ns.deploy(Helm::V3, "web", &chart_of(["adopted", "first", "second"].map(note)).retired(), json!({}));
+    ns.deploy(Helm::V3, "web", &chart_of(["adopted", "first", "second"].map(note)).retired(&ns), json!({}));
     let unmarked = json!({"meta.helm.sh/release-name": null, "meta.helm.sh/release-namespace": null});
     for (name, helmrelease) in [("adopted", "api"), ("first", "web"), ("second", "web")] {
         ns.edit("ConfigMap", name, json!({"metadata": {"annotations": unmarked}}));

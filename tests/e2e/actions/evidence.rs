@@ -11,7 +11,7 @@ pub fn secret(name: &str, value: &str) -> Value {
 /// Release `web`, whose HelmRelease is gone.
 fn orphan(objects: impl IntoIterator<Item = Value>) -> Namespace {
     let ns = Namespace::live("evidence");
-    ns.deploy(Helm::V3, "web", &chart_of(objects).retired().made_by_flux(&ns.name, "web"), json!({}));
+    ns.deploy(Helm::V3, "web", &chart_of(objects).retired(&ns).made_by_flux(&ns.name, "web"), json!({}));
     ns
 }
 

@@ -182,7 +182,7 @@ fn a_hook_that_cannot_be_created_stops_it_before_any_write() {
 #[ignore = "needs a control plane"]
 fn delete_hooks_run_around_a_cleanup() {
     let ns = Namespace::new("delete-hooks");
-    let chart = flux_app(&ns).retired().object(hook(job("drain"), "pre-delete", 0, "")).object(hook(
+    let chart = flux_app(&ns).retired(&ns).object(hook(job("drain"), "pre-delete", 0, "")).object(hook(
         note("farewell"),
         "post-delete",
         0,
@@ -201,7 +201,7 @@ fn delete_hooks_run_around_a_cleanup() {
 #[ignore = "needs a control plane"]
 fn delete_hooks_are_skipped_when_anything_is_kept() {
     let ns = Namespace::new("kept-hooks");
-    let chart = flux_app(&ns).retired().object(claim("data")).object(hook(job("wipe"), "pre-delete", 0, ""));
+    let chart = flux_app(&ns).retired(&ns).object(claim("data")).object(hook(job("wipe"), "pre-delete", 0, ""));
     ns.deploy(Helm::V3, "web", &chart, json!({}));
     act(&ns, "cleanup web").warns("hook");
     assert!(!ns.has("Job", "wipe"));

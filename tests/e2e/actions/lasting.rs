@@ -46,6 +46,15 @@ fn a_suspend_that_an_umbrella_or_a_resource_set_would_undo_is_refused_and_names_
     }
 }
 
+#[test]
+#[ignore = "needs a control plane"]
+fn a_suspend_by_kubectl_under_a_resource_set_is_not_taken_to_last() {
+    let ns = Namespace::new("resource-set");
+    apply_as(&ns, "flux-operator", "resourceset.fluxcd.controlplane.io");
+    ns.edit("HelmRelease", "web", json!({"spec": {"suspend": true}}));
+    refuses(&ns, "suspend web", "suspend ResourceSet");
+}
+
 /// Cleans up a release of these objects, after `prepare`. Returns the command that restores it.
 fn cleaned_up(ns: &Namespace, objects: Vec<Value>, flags: &str, prepare: impl Fn()) -> String {
     ns.deploy(Helm::V3, "web", &chart_of(objects), json!({}));

@@ -18,7 +18,7 @@ fn racing(
 
 fn release(helm: Helm) -> Namespace {
     let ns = Namespace::new("race");
-    good_then_bad(&ns, helm, &flux_app(&ns).retired());
+    good_then_bad(&ns, helm, &flux_app(&ns).retired(&ns));
     ns
 }
 

@@ -6,7 +6,7 @@ use super::*;
 /// Release `web`, whose HelmRelease is gone.
 fn orphan(objects: impl IntoIterator<Item = Value>) -> Namespace {
     let ns = Namespace::live("reach");
-    ns.deploy(Helm::V3, "web", &chart_of(objects).retired().made_by_flux(&ns.name, "web"), json!({}));
+    ns.deploy(Helm::V3, "web", &chart_of(objects).retired(&ns).made_by_flux(&ns.name, "web"), json!({}));
     ns
 }
 

@@ -155,3 +155,16 @@ fn a_wait_skips_a_paused_deployment_but_not_a_job() {
     act(&ns, "rollback web 2 --wait").warns("is paused, so its pods stay");
     ns.run("rollback web 1 --wait --yes --timeout 1s").exits(2).says("Job/seed: it has not completed");
 }
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_wait_is_over_for_a_job_that_removes_itself_when_it_ends() {
+    let ns = Namespace::new("ttl");
+    let mut seed = super::hooks::job("seed");
+    seed["spec"]["ttlSecondsAfterFinished"] = json!(0);
+    revisions(&ns, Helm::V3, vec![vec![seed], vec![]]);
+    let rollback = start(&ns.hrtop, &ns, "rollback web 1 --wait");
+    wait_until("the Job", || ns.has("Job", "seed"));
+    ns.kubectl(&["delete", "job", "seed"]).ok();
+    rollback.wait().ok();
+}

@@ -79,7 +79,7 @@ pub fn planted_spec() -> Value {
 pub fn planted(prefix: &str) -> Namespace {
     let ns = Namespace::new(prefix);
     let defaults = json!({"replicas": 1, "logLevel": "info", "mail": {"apiKey": format!("{MARK}-default-key")}});
-    let chart = Chart::app().defaults(defaults).template("spread.yaml", SPREAD);
+    let chart = Chart::app().retired(&ns).defaults(defaults).template("spread.yaml", SPREAD);
     let chart = chart.template("NOTES.txt", "Log in with {{ .Values.password }}").made_by_flux(&ns.name, "web");
     for n in 1..=3 {
         ns.deploy(Helm::V3, "web", &chart, values(n));

@@ -119,6 +119,21 @@ fn data_is_protected_from_an_upgrade_that_cannot_be_foreseen_until_the_flag_lift
 
 #[test]
 #[ignore = "needs a control plane"]
+fn an_unreadable_object_stops_an_unforeseen_upgrade_only_if_its_kind_can_hold_data() {
+    let stage = Stage::new("unreadable", Helm::V4, &chart());
+    stage.change(json!({"suspend": true, "values": {"bare": true}}));
+    let resume_without = |plural: &'static str| {
+        let proxy = Proxy::new(&stage.ns.plane);
+        proxy.fail_all(Fault::Status(403), move |call| call.path().contains(plural));
+        let blind = stage.ns.hrtop.through(&proxy).with_env("PATH", "/nonexistent");
+        blind.run(&format!("resume web --dry-run -n {}", stage.ns.name))
+    };
+    resume_without("/services/").ok().says("mark it helm.sh/resource-policy: keep");
+    resume_without("/persistentvolumeclaims/").exits(2).says("neither foresee nor protect");
+}
+
+#[test]
+#[ignore = "needs a control plane"]
 fn a_rollback_leaves_values_alone_whose_change_would_cost_another_release_its_claim() {
     let stage = Stage::new("values", Helm::V4, &chart());
     for bare in [true, false] {

@@ -48,7 +48,8 @@ impl Artifacts {
     /// Makes a source whose artifact is this file.
     pub fn publish(&self, ns: &Namespace, kind: &str, name: &str, spec: Value, revision: &str, file: Vec<u8>) {
         let version = "source.toolkit.fluxcd.io/v1";
-        ns.apply("flux", json!({"apiVersion": version, "kind": kind, "metadata": {"name": name}, "spec": spec}));
+        let source =
+            ns.apply("flux", json!({"apiVersion": version, "kind": kind, "metadata": {"name": name}, "spec": spec}));
         let artifact = json!({
             "url": format!("http://files.{}.svc.cluster.local./artifact.tgz", ns.name),
             "path": "artifact.tgz",
@@ -57,7 +58,12 @@ impl Artifacts {
             "lastUpdateTime": super::minutes_ago(0),
         });
         let ready = condition("Ready", "True", "Succeeded", "stored artifact");
-        ns.set_status(kind, name, json!({"artifact": artifact, "conditions": [ready]}));
+        let generation = &source["metadata"]["generation"];
+        ns.set_status(
+            kind,
+            name,
+            json!({"artifact": artifact, "conditions": [ready], "observedGeneration": generation}),
+        );
         self.replace_file(file);
     }
 

@@ -146,9 +146,9 @@ impl Chart {
         self
     }
 
-    /// A chart that no HelmRelease deploys, so that no other test's `web` looks like where this release has moved to.
-    pub fn retired(self) -> Self {
-        self.name("retired")
+    /// Names it after the namespace, so that no other test's `web` looks like where an orphan of it has moved to.
+    pub fn retired(self, ns: &super::Namespace) -> Self {
+        self.name(&ns.name)
     }
 
     pub fn write_to(&self, folder: &Path) {
