@@ -9,13 +9,12 @@ use tokio::sync::OnceCell;
 
 use super::census::Census;
 use super::cluster_object::ClusterObject;
-use super::in_force::{records_in_force, refuse_while_in_flight};
 use super::journal::Journal;
 use super::placement::Placement;
 use super::plan::Plan;
 use crate::cluster::{Client, Error, Question, Read, ReadAhead, Resource};
 use crate::flux::{HelmRelease, SourceKey};
-use crate::helm::{Driver, Record, RecordMeta, Status, Summary};
+use crate::helm::{Driver, Record, RecordMeta, Summary, records_in_force, replaces_earlier};
 use crate::json::Json;
 use crate::k8s::ObjectId;
 use crate::render::{Readers, Renderer};
@@ -262,7 +261,7 @@ impl Context {
     ) -> anyhow::Result<Vec<(Arc<Record>, Arc<Summary>)>> {
         refuse_while_in_flight(release)?;
         let mut revisions = Vec::new();
-        for meta in records_in_force(release) {
+        for meta in records_in_force(&release.records) {
             let (record, summary) = self.body(&meta, plan).await?;
             if let Some(cause) = &summary.unparsed {
                 bail!("part of the manifest of revision {} cannot be read ({cause})", meta.revision);
@@ -295,7 +294,7 @@ impl Context {
                 continue;
             }
             let (record, summary) = self.body(meta, plan).await?;
-            let is_earliest = summary.has_worked() || summary.status == Status::Uninstalled;
+            let is_earliest = replaces_earlier(&summary);
             found.insert(0, (record, summary));
             if is_earliest {
                 break;
@@ -303,6 +302,21 @@ impl Context {
         }
         Ok(found)
     }
+}
+
+/// What is in force is not known while Helm is at work.
+pub fn refuse_while_in_flight(release: &Release) -> anyhow::Result<()> {
+    if let Some(newest) = release.newest()
+        && newest.status.is_in_flight()
+    {
+        bail!(
+            "revision {} of {} is {}; wait until Helm has finished, or unlock it",
+            newest.revision,
+            release.id,
+            newest.status
+        );
+    }
+    Ok(())
 }
 
 fn plan_feeds() -> impl Iterator<Item = Feed> {

@@ -14,7 +14,6 @@ mod gate;
 mod git;
 mod git_chain;
 mod hooks;
-mod in_force;
 mod inline_values;
 mod journal;
 mod neighbours;

@@ -7,11 +7,10 @@ use anyhow::Context as _;
 use futures::StreamExt;
 
 use super::context::{CONCURRENCY, Context};
-use super::in_force::records_in_force;
 use super::plan::Plan;
 use crate::cluster::{Address, BlindSpot};
 use crate::flux::Owner;
-use crate::helm::{Driver, Object, Status, StorageKey, Summary};
+use crate::helm::{Driver, Object, Status, StorageKey, Summary, records_in_force};
 use crate::store::{Feed, Fleet, RecordError, Release};
 
 #[derive(Default)]
@@ -45,7 +44,7 @@ impl Neighbours {
             }
             let is_near = namespaces.contains(other.storage_namespace())
                 || other.claim().is_some_and(|claim| namespaces.contains(claim.target_namespace.as_str()));
-            for meta in records_in_force(&other) {
+            for meta in records_in_force(&other.records) {
                 let place = reads.len();
                 reads.push(async move { (place, context.facts_of(&meta).await, meta.key, is_near) });
             }

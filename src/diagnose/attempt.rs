@@ -1,7 +1,6 @@
 //! Finds the attempt that a failure is about, and the pods that belong to it.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -15,24 +14,6 @@ use crate::store::{Fleet, Release};
 /// Helm stamps a revision with its own clock, and the API server rounds to the second.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(5);
 
-/// The latest run of failed revisions with the same chart and values, newest first.
-///
-/// A retry that is in flight and the rollbacks that Flux remediates with do not end the run.
-pub fn failed_attempts(revisions: &[Arc<Summary>]) -> Vec<&Summary> {
-    let mut attempts: Vec<&Summary> = Vec::new();
-    for revision in revisions {
-        let has_failed = revision.has_failed() || revision.has_failed_test;
-        if !has_failed && (revision.rollback_of().is_some() || revision.status.is_in_flight()) {
-            continue;
-        }
-        if !has_failed || attempts.first().is_some_and(|last| last.inputs() != revision.inputs()) {
-            break;
-        }
-        attempts.push(revision);
-    }
-    attempts
-}
-
 /// The newest evidence of a failure.
 pub struct LastError<'a> {
     /// It is empty if nothing that can be read holds it.
@@ -45,7 +26,7 @@ pub struct LastError<'a> {
 
 impl<'a> LastError<'a> {
     pub fn of(facts: &Facts<'a>) -> Self {
-        let revisions = failed_attempts(&facts.seen.revisions);
+        let revisions = facts.seen.history().failed_attempts();
         let condition = facts.hr().and_then(failed_condition);
         if let Some(newest) = revisions.first()
             && condition.is_none_or(|condition| !is_newer(facts, condition, newest))
@@ -167,7 +148,7 @@ fn failure_events<'a>(facts: &Facts<'a>) -> impl Iterator<Item = &'a Event> {
 
 /// The kind, namespace and name of everything that runs pods in the latest attempts.
 pub fn attempted_objects(facts: &Facts) -> BTreeSet<(String, String, String)> {
-    let failed = failed_attempts(&facts.seen.revisions);
+    let failed = facts.seen.history().failed_attempts();
     let revisions = failed.first().copied().into_iter().chain(facts.newest());
     let workloads = revisions.flat_map(|revision| &revision.workloads).map(|workload| &workload.id);
     let hooks = facts.seen.attempt.iter().flat_map(|attempt| &attempt.hooks).map(|hook| &hook.id);

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::cluster::BlindSpot;
 use crate::diff::Change;
-use crate::helm::{DecodeError, Summary};
+use crate::helm::{DecodeError, History, Summary};
 use crate::json::FieldPath;
 use crate::k8s::{Event, ObjectId, Pod, WorkloadKey};
 use crate::store::Origin;
@@ -34,6 +34,12 @@ pub struct Examination {
     pub strays: Vec<Stray>,
     pub idle_settings: Vec<IdleSetting>,
     pub blind_spots: Vec<BlindSpot>,
+}
+
+impl Examination {
+    pub fn history(&self) -> History<'_> {
+        History(&self.revisions)
+    }
 }
 
 /// More about the newest revision that failed, failed its tests, or is still in flight.

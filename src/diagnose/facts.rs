@@ -67,7 +67,7 @@ impl<'a> Facts<'a> {
     }
 
     pub fn last_good(&self) -> Option<&'a Summary> {
-        self.seen.revisions.iter().map(Arc::as_ref).find(|summary| summary.is_good())
+        self.seen.history().last_good()
     }
 
     /// The revision to roll back to, if the newest one failed and hrtop can roll back to another.

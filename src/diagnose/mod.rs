@@ -26,7 +26,7 @@ mod trace;
 mod verdict;
 
 pub use accepted::Acceptance;
-pub use attempt::{UnnamedInstall, attempted_objects, failed_attempts, unnamed_install};
+pub use attempt::{UnnamedInstall, attempted_objects, unnamed_install};
 pub use cause::Cause;
 pub use code::{Code, Stage};
 pub use examination::{

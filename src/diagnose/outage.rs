@@ -148,6 +148,10 @@ fn good_revision_before(facts: &Facts, revision: u32) -> Option<u32> {
     if newest.rollback_of().is_some() || newest.meta.key.driver.is_helm2() {
         return None;
     }
-    let mut earlier = facts.seen.revisions.iter().filter(|earlier| earlier.revision() < revision);
-    earlier.find(|earlier| earlier.is_good()).filter(|good| facts.has_changed_since(good)).map(|good| good.revision())
+    facts
+        .seen
+        .history()
+        .last_good_before(revision)
+        .filter(|good| facts.has_changed_since(good))
+        .map(|good| good.revision())
 }

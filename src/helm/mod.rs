@@ -1,7 +1,7 @@
 //! Helm's storage format, and the parts of its behaviour that hrtop repeats.
 
 mod codec;
-mod failure;
+mod history;
 mod hook;
 mod manifest;
 pub mod merge;
@@ -16,7 +16,7 @@ mod timeout;
 mod values;
 
 pub use codec::{DecodeError, decode, encode};
-pub use failure::FailedRun;
+pub use history::{FailedRun, History, is_default_target, is_last_before_change, records_in_force, replaces_earlier};
 pub use hook::{DeletePolicy, Hook, HookEvent, HookPhase};
 pub use manifest::{Manifest, Object, Unparsed};
 pub use order::uninstall_rank;

@@ -186,6 +186,10 @@ impl Summary {
         self.status == Status::Deployed || (self.status == Status::Superseded && !self.has_failed() && !is_unfinished)
     }
 
+    pub fn is_bad(&self) -> bool {
+        self.has_failed() || self.has_failed_test
+    }
+
     /// Whether it is a revision to go back to: it was applied whole, and no test of it failed.
     pub fn is_good(&self) -> bool {
         self.has_worked() && !self.has_failed_test

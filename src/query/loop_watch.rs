@@ -10,7 +10,7 @@ use super::history::{Revision, revision};
 use super::target::Target;
 use crate::diagnose::Rhythm;
 use crate::diff::{Change, changes, manifest_changes};
-use crate::helm::{Record, RecordMeta, Status, Summary};
+use crate::helm::{Record, RecordMeta, Status, Summary, is_last_before_change};
 use crate::secrets::{Loaded, Secrets};
 use crate::session::{ReleaseRef, Row};
 use crate::store::Release;
@@ -132,9 +132,7 @@ impl LoopLog {
         let Some((earlier_record, earlier)) = &self.last else {
             return summary.has_worked().then(|| record.clone());
         };
-        let is_repeated = earlier.chart.plain_version() == summary.chart.plain_version()
-            && earlier.untyped_values_hash == summary.untyped_values_hash;
-        (earlier.has_worked() && !is_repeated).then(|| earlier_record.clone())
+        is_last_before_change(earlier, summary).then(|| earlier_record.clone())
     }
 
     fn add(&mut self, record: Arc<Record>, summary: Arc<Summary>, revision: Revision, secrets: &Secrets) {

@@ -69,11 +69,10 @@ fn comparisons(target: &Target) -> Vec<(&'static str, Comparison)> {
     let row = target.row();
     let mut comparisons = Vec::new();
     if row.records().len() > 1 {
-        let revisions = target.diagnosed.seen().map(|seen| seen.revisions.as_slice()).unwrap_or_default();
         let (titles, from, to) = match row.failure {
             Some(failure) => (TO_FIRST_BAD, Some(failure.last_good), Some(failure.first_bad)),
             None => {
-                let last_good = revisions.iter().skip(1).find(|revision| revision.has_worked());
+                let last_good = target.diagnosed.seen().and_then(|seen| seen.history().last_good_before(row.revision?));
                 (SINCE_LAST_GOOD, last_good.map(|good| good.revision()), None)
             }
         };

@@ -4,7 +4,7 @@ use super::examiner::Examiner;
 use super::pods::pods_of_hook;
 use super::sightings::AttemptKey;
 use crate::cluster::{Client, Read, Result};
-use crate::diagnose::{Attempt, ObservedHook, Sighting, failed_attempts};
+use crate::diagnose::{Attempt, ObservedHook, Sighting};
 use crate::helm::{Hook, HookPhase, Object, Record, Summary};
 use crate::json::Json;
 use crate::k8s::PodFault;
@@ -18,7 +18,7 @@ impl Examiner<'_> {
             return self.reader.sightings.forget(&self.release.id);
         }
         // A retry that has only just begun has run no hook yet, and the failure before it has.
-        let failed = failed_attempts(&self.result.seen.revisions).first().map(|failed| failed.meta.clone());
+        let failed = self.result.seen.history().failed_attempts().first().map(|failed| failed.meta.clone());
         let own = summary.as_ref().map(|summary| summary.meta.clone());
         let meta = if self.facts().is_retrying() { failed.or(own) } else { own };
         if let Some(meta) = meta

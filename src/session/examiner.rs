@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::interest::Depth;
 use super::reader::Reader;
 use crate::cluster::{BlindSpot, Error};
-use crate::diagnose::{Examination, Facts, failed_attempts};
+use crate::diagnose::{Examination, Facts};
 use crate::helm::{Record, RecordMeta, Status, Summary};
 use crate::secrets::Secrets;
 use crate::store::{Fleet, RecordError, Release};
@@ -110,7 +110,7 @@ impl Examiner<'_> {
         }
         // After a rollback by hand, the failure is only history.
         let is_open = newest.rollback_of().is_none() || self.release.hr.as_ref().is_some_and(|hr| !hr.is_ready());
-        let failed = failed_attempts(revisions).first()?.revision();
+        let failed = self.result.seen.history().failed_attempts().first()?.revision();
         revisions.iter().find(|revision| is_open && revision.revision() == failed).cloned()
     }
 }

@@ -110,7 +110,7 @@ impl Row {
             updated: newest.and_then(|newest| newest.deployed_at).or(reported.and_then(|it| it.deployed_at)),
             target_namespace: target_namespace(facts).into(),
             deploy_times: deploy_times(facts),
-            failure: FailedRun::latest(&facts.seen.revisions),
+            failure: facts.seen.history().failed_run(),
             health: health(facts),
             pods: pod_names(facts),
             has_pods_in_motion: !facts.health.is_settled()
@@ -270,7 +270,7 @@ fn health(facts: &Facts) -> RowHealth {
     // Where the workloads cannot be seen, the last revision that worked is the best evidence of what runs.
     if health.serving.is_none()
         && images.is_empty()
-        && let Some(worked) = facts.seen.revisions.iter().find(|revision| revision.has_worked())
+        && let Some(worked) = facts.seen.history().last_applied()
     {
         images.extend(worked.workloads.iter().flat_map(|workload| &workload.images));
     }

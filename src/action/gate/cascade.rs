@@ -11,12 +11,11 @@ use super::rivals::rival_for;
 use super::scope::Gate;
 use crate::action::census::Census;
 use crate::action::cluster_object::ClusterObject;
-use crate::action::in_force::records_in_force;
 use crate::action::neighbours::owner_of;
 use crate::action::protection::Protection;
 use crate::cluster::{Address, BlindSpot, Error, Resource};
 use crate::flux::{Owner, Ownership};
-use crate::helm::StorageKey;
+use crate::helm::{StorageKey, records_in_force};
 use crate::json::Json;
 use crate::k8s::{ObjectId, is_built_in, workload};
 use crate::store::Node;
@@ -193,7 +192,7 @@ impl<'a> Walk<'a> {
                     releases.iter().find(|release| release.hr.as_ref().is_some_and(|hr| hr.uid == live.uid()));
                 let Some(release) = release else { return unknown("its HelmRelease could not be listed") };
                 let mut deployed = Vec::new();
-                for meta in records_in_force(release) {
+                for meta in records_in_force(&release.records) {
                     let summary = match self.gate.context.facts_of(&meta).await {
                         Ok(summary) => summary,
                         Err(error) => return unknown(&error.to_string()),

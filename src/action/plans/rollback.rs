@@ -25,7 +25,7 @@ use crate::action::rights;
 use crate::cluster::{Address, Resource};
 use crate::diff::manifest_diff;
 use crate::flux::{Family, HelmRelease, HrKey};
-use crate::helm::{HookEvent, Object, Record, RecordMeta, Summary};
+use crate::helm::{HookEvent, Object, Record, RecordMeta, Summary, is_default_target};
 use crate::json::Json;
 use crate::store::{Fleet, RecordError, Release};
 use crate::text::{count, some_of};
@@ -272,17 +272,6 @@ async fn choose_target(
         "no earlier revision of {id} both differs from this one and is known to have worked; name a revision to \
         roll back to it anyway"
     )
-}
-
-/// Whether an earlier revision can be the default target.
-fn is_default_target(current: &Summary, earlier: &Summary) -> bool {
-    let was_rolled_back_from = current.rollback_of().is_some_and(|kept| earlier.revision() > kept);
-    // The newest readable revision is a way back from an unreadable one.
-    let is_what_runs = current.has_worked()
-        && current.revision() != earlier.revision()
-        && earlier.inputs() == current.inputs()
-        && earlier.manifest_hash == current.manifest_hash;
-    earlier.is_good() && !was_rolled_back_from && !is_what_runs
 }
 
 fn objects_to_remove<'a>(originals: &[&'a Record], target: &Record) -> Vec<&'a Object> {

@@ -7,8 +7,7 @@ use anyhow::{Context as _, bail};
 use serde_json::{Value, json};
 
 use crate::action::cluster_object::ClusterObject;
-use crate::action::context::Context;
-use crate::action::in_force::refuse_while_in_flight;
+use crate::action::context::{Context, refuse_while_in_flight};
 use crate::action::neighbours::owners;
 use crate::action::next_attempt::plan_next_attempt;
 use crate::action::op::{GuardedPatch, Op};
