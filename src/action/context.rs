@@ -18,8 +18,7 @@ use crate::helm::{Driver, Record, RecordMeta, Summary, records_in_force, replace
 use crate::json::Json;
 use crate::k8s::ObjectId;
 use crate::render::{Readers, Renderer};
-use crate::secrets::Secrets;
-use crate::store::{Access, Feed, Fleet, RecordError, Records, References, Release, ReleaseId};
+use crate::store::{Access, Caches, Feed, Fleet, Freshness, RecordError, Release, ReleaseId, ReleaseReader, Revisions};
 
 /// How many requests an action has in flight. Over a distant link, each batch of them costs one round trip.
 pub const CONCURRENCY: usize = 50;
@@ -27,8 +26,9 @@ pub const CONCURRENCY: usize = 50;
 #[derive(Clone)]
 pub struct Context {
     pub access: Access,
-    pub records: Arc<Records>,
-    pub references: Arc<References>,
+    pub caches: Arc<Caches>,
+    /// Each plan and each run has its own, which knows the secrets of all that was read for it.
+    pub reader: Arc<ReleaseReader>,
     pub renderer: Arc<Renderer>,
     /// The kubeconfig context.
     pub name: String,
@@ -72,18 +72,16 @@ impl Context {
         for question in expected {
             read_ahead.ask(question.clone());
         }
-        let mut context = Self { census: Arc::default(), ..self.clone() };
-        context.access.client = self.client().through(read_ahead.clone());
-        (context, read_ahead)
+        (self.reading_through(self.client().through(read_ahead.clone())), read_ahead)
+    }
+
+    pub(super) fn reading_through(&self, client: Client) -> Self {
+        let reader = Arc::new(ReleaseReader::new(client.clone(), self.caches.clone(), Freshness::Fresh));
+        Self { access: Access { client, ..self.access.clone() }, reader, census: Arc::default(), ..self.clone() }
     }
 
     pub(super) fn for_render(&self) -> Readers<'_> {
-        Readers {
-            client: self.client(),
-            records: &self.records,
-            references: &self.references,
-            renderer: &self.renderer,
-        }
+        Readers { release: &self.reader, renderer: &self.renderer }
     }
 
     pub fn journal(&self) -> Journal {
@@ -135,9 +133,7 @@ impl Context {
         plan.helm_releases.extend(release.claimants.iter().map(|hr| hr.uid.clone()));
         plan.newest.push(newest.clone());
         plan.stored.push(Placement::of(&release, &newest.key, fleet));
-        for hr in &release.claimants {
-            plan.secrets.add(&self.references.secrets_of(hr).await);
-        }
+        self.reader.about(&release, Revisions::All);
         Ok((release, newest))
     }
 
@@ -165,7 +161,7 @@ impl Context {
             Err(Error::NotServed(_)) => return Ok(None),
             Err(error) => return Err(error),
         };
-        Ok(self.client().get(&address).await?.map(|live| ClusterObject { address, live }))
+        Ok(self.reader.object(&address).await?.map(|live| ClusterObject { address, live }))
     }
 
     /// The same, but also `None` if we may not read it.
@@ -186,12 +182,11 @@ impl Context {
         self.visible_object(SourceKey::GROUP, &key.kind, &key.namespace, &key.name).await
     }
 
-    /// Reads a revision, and gives its secrets to the plan, which may then quote it.
+    /// Reads a revision, with its objects where they are.
     pub(super) async fn body(&self, meta: &RecordMeta, plan: &mut Plan) -> anyhow::Result<(Arc<Record>, Arc<Summary>)> {
-        let loaded = self.records.body(meta).await;
-        let loaded = loaded.with_context(|| format!("revision {} of {} cannot be read", meta.revision, meta.key))?;
-        let (record, summary) = plan.secrets.open(loaded);
-        plan.secrets.add(&Secrets::among_values(Arc::new(record.values().clone())));
+        let read = self.reader.body(meta).await;
+        let (record, summary) =
+            read.with_context(|| format!("revision {} of {} cannot be read", meta.revision, meta.key))?;
         if let Some(placement) = plan.stored.iter_mut().find(|placement| placement.key == meta.key)
             && placement.is_copy(self.client(), &record, &summary).await?
         {
@@ -202,46 +197,10 @@ impl Context {
         Ok((record, summary))
     }
 
-    /// For facts that can hold no secret, such as a revision's status, its times and the names of its objects.
-    pub(super) async fn facts_of(&self, meta: &RecordMeta) -> Result<Arc<Summary>, RecordError> {
-        let (summary, _) = self.records.summary(meta).await?.into_unredacted();
-        Ok(summary)
-    }
-
     /// Makes the plan one about this HelmRelease, whose conditions it may then quote.
-    pub(super) async fn concerns(&self, hr: &HelmRelease, plan: &mut Plan) {
+    pub(super) fn concerns(&self, hr: &HelmRelease, plan: &mut Plan) {
         plan.concerns(hr);
-        self.note_secrets_of(hr, plan).await;
-    }
-
-    /// Gives the plan the secrets that this HelmRelease's conditions can quote.
-    pub(super) async fn note_secrets_of(&self, hr: &HelmRelease, plan: &mut Plan) {
-        plan.secrets.add(&self.references.secrets_of(hr).await);
-        // A chart can make a secret of any value, by putting it into a Secret.
-        if let Some(newest) = self.newest_record_of(hr).await
-            && let Ok(summary) = self.records.summary(&newest).await
-        {
-            plan.secrets.add(summary.secrets());
-        }
-    }
-
-    pub(super) async fn newest_record_of(&self, hr: &HelmRelease) -> Option<RecordMeta> {
-        if hr.is_remote {
-            return None;
-        }
-        let claim = hr.recorded.as_ref()?;
-        let name = format!("sh.helm.release.v1.{}.v{}", claim.release, hr.known_revision?);
-        let text = self.client().get_text(&Resource::SECRET.at(&claim.storage_namespace, &name), &Read::Metadata).await;
-        RecordMeta::parse(Driver::Secret, &text.ok()?)
-    }
-
-    /// Gives a live Secret's values to the plan. One that was edited by hand holds values that no record knows.
-    pub(super) fn note_live(&self, live: Option<&Value>, plan: &mut Plan) {
-        if let Some(live) = live
-            && live.kind() == "Secret"
-        {
-            plan.secrets.add(&self.references.secrets_in(live));
-        }
+        self.reader.about_helm_release(hr);
     }
 
     /// The Secret or ConfigMap that holds a record.
@@ -285,7 +244,7 @@ impl Context {
     ) -> anyhow::Result<Vec<(Arc<Record>, Arc<Summary>)>> {
         let mut found = Vec::new();
         for meta in release.records.iter().rev() {
-            if let Err(RecordError::Unreadable(error)) = self.records.body(meta).await {
+            if let Err(RecordError::Unreadable(error)) = self.reader.body(meta).await {
                 plan.warn(format!(
                     "revision {} cannot be read ({error}), so objects and fields that exist only in that \
                     revision will stay",

@@ -1,25 +1,24 @@
 //! Finds the live objects of a release that differ from its manifest.
 
+use std::sync::Arc;
+
 use anyhow::Context as _;
-use futures::StreamExt;
 use serde_json::{Value, json};
 
-use super::context::{CONCURRENCY, Context};
+use super::context::Context;
 use super::plan::Plan;
 use crate::cluster::{self, Address, BlindSpot};
 use crate::diff::live::{Compared, attribute};
 use crate::diff::{Sentence, Wording, changes};
 use crate::flux::DriftRules;
 use crate::helm::{Object, Record};
-use crate::store::{Release, locate};
+use crate::store::{Freshness, LiveRead, Release, locate};
 
 /// An object that is no longer what its manifest says.
 pub struct DriftedObject<'a> {
     pub object: &'a Object,
     pub address: Address,
     pub live: Option<Value>,
-    /// JSON Pointers that the HelmRelease says are not drift.
-    pub ignored: Vec<String>,
     pub compared: Compared,
 }
 
@@ -29,24 +28,24 @@ pub async fn read_drift<'a>(
     release: &Release,
     record: &'a Record,
 ) -> Vec<(&'a Object, cluster::Result<Option<DriftedObject<'a>>>)> {
-    let rules = &release.hr.as_ref().map(|hr| DriftRules::of(&hr.object())).unwrap_or_default();
-    let mut reads = Vec::new();
-    for object in &record.manifest().objects {
-        reads.push(async move { (object, drift_of(context, object, rules).await) });
+    let objects = &record.manifest().objects;
+    let rules = release.drift_rules();
+    let mut drift = Vec::new();
+    for (object, live) in objects.iter().zip(context.reader.live(objects, Freshness::Fresh, &release.id).await) {
+        drift.push((object, drift_of(context, object, live, &rules).await));
     }
-    futures::stream::iter(reads).buffered(CONCURRENCY).collect().await
+    drift
 }
 
 async fn drift_of<'a>(
     context: &Context,
     object: &'a Object,
+    live: LiveRead,
     rules: &DriftRules,
 ) -> cluster::Result<Option<DriftedObject<'a>>> {
-    let Some(address) = locate(context.client(), object).await? else { return Ok(None) };
-    let live = context.client().get(&address).await?;
-    let ignored = rules.ignored(object, live.as_ref());
-    let compared = Compared::new(object, live.as_ref(), &ignored).filter(Compared::has_drifted);
-    Ok(compared.map(|compared| DriftedObject { object, address, live, ignored, compared }))
+    let live = live?.map(Arc::unwrap_or_clone);
+    let Some(compared) = Compared::if_drifted(object, live.as_ref(), rules) else { return Ok(None) };
+    Ok(locate(context.client(), object).await?.map(|address| DriftedObject { object, address, live, compared }))
 }
 
 /// A sentence for each object that was changed by hand, going from what is live back to the manifest.
@@ -71,7 +70,6 @@ pub async fn describe_drift(
             sentences.push(format!("{address} was deleted, and will be created again").into());
             continue;
         };
-        context.note_live(Some(&live), plan);
         let mut found = changes(&shaped, &compared.deployed);
         attribute(&mut found, &live);
         // A field that a webhook rewrote or an autoscaler chose was not changed by hand.

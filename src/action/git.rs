@@ -141,9 +141,9 @@ impl<'a> Git<'a> {
     }
 
     /// Whether what the Kustomization would apply can be worked out here.
-    pub async fn can_be_built(&self, context: &Context, plan: &mut Plan) -> bool {
+    pub async fn can_be_built(&self, context: &Context) -> bool {
         let Some(parent) = &self.parent else { return false };
-        context.for_render().build(&parent.object, &mut plan.secrets).await.is_ok()
+        context.for_render().build(&parent.object).await.is_ok()
     }
 
     /// Whether we can make the Kustomization run now.

@@ -48,7 +48,7 @@ pub async fn plan_from_git(context: &Context, hr: &HelmRelease, plan: &mut Plan)
             }
             ApplierKind::HelmRelease => {
                 let umbrella = HelmRelease::new(&address.resource, live);
-                context.note_secrets_of(&umbrella, plan).await;
+                context.reader.about_helm_release(&umbrella);
                 plan_chart_fetch(context, &umbrella, plan).await?;
                 let asked = ask(address, live, "deploy its chart now", plan);
                 let wait = Wait::Released { asked, forced_after: None, awaits_chart: true };

@@ -34,7 +34,7 @@ pub async fn plan_precautions(
 
 pub fn replace_values(context: &Context, hr: &HelmRelease, wanted: &Value, plan: &mut Plan) {
     let current = hr.inline_values();
-    plan.secrets.add(&context.references.secrets_in(wanted));
+    context.reader.note_values(wanted);
     let section = Section::of_values(&current, wanted);
     let describe = |path: &FieldPath| match section.changes.iter().find(|change| change.path == *path) {
         Some(change) => Sentence::about(change, Wording::WholePath),

@@ -39,7 +39,7 @@ pub use context::Context;
 pub use forecast::{Forecast, removals};
 pub use git::PROBE;
 pub use journal::{Journal, JournalEntry, RunPhase};
-pub use plan::{Plan, Step, StepEffect, StepStatus, Verb};
+pub use plan::{Plan, PlanTexts, Step, StepEffect, StepStatus, Verb};
 pub use planner::plan;
 pub use request::{Cleanup, Deletion, Holding, NeedsSwitch, Reconcile, Repair, Request, Resume, Rollback, Switch};
 pub use run::{Cancel, Observer, Report, execute};

@@ -46,7 +46,7 @@ impl Neighbours {
                 || other.claim().is_some_and(|claim| namespaces.contains(claim.target_namespace.as_str()));
             for meta in records_in_force(&other.records) {
                 let place = reads.len();
-                reads.push(async move { (place, context.facts_of(&meta).await, meta.key, is_near) });
+                reads.push(async move { (place, context.reader.facts(&meta).await, meta.key, is_near) });
             }
         }
         // A large record must not hold up the next requests, and yet the plan must come out the same each time.

@@ -172,7 +172,58 @@ pub struct Plan {
     pub(super) questions: Arc<[Question]>,
 }
 
+/// The parts of a plan that can quote the cluster.
+pub struct PlanTexts<'a> {
+    pub title: &'a mut String,
+    pub steps: &'a mut Vec<Step>,
+    pub warnings: &'a mut Vec<Sentence>,
+    pub outlook: &'a mut Vec<Sentence>,
+    pub blind_spots: &'a mut Vec<BlindSpot>,
+    pub diff: &'a mut Option<Diff>,
+}
+
+impl Step {
+    /// For masking, which cannot see the private fields. Nothing shows the operation, and the executor needs it.
+    pub fn text_mut(&mut self) -> &mut Sentence {
+        let Self { detail, verb: _, object: _, namespace: _, status: _, effect: _, only_relabels: _, op: _, digest: _ } =
+            self;
+        detail
+    }
+}
+
 impl Plan {
+    /// For masking, which cannot see the private fields. Nothing shows the request or the previews' inputs either.
+    pub fn texts_mut(&mut self) -> PlanTexts<'_> {
+        let Self {
+            title,
+            steps,
+            warnings,
+            outlook,
+            blind_spots,
+            diff,
+            request: _,
+            name_to_type: _,
+            previews: _,
+            releases: _,
+            timeout: _,
+            made_at: _,
+            backup: _,
+            helm_releases: _,
+            preparation: _,
+            preparing_steps: _,
+            invariants: _,
+            detached: _,
+            footprint: _,
+            newest: _,
+            stored: _,
+            newest_run: _,
+            is_second_try: _,
+            secrets: _,
+            questions: _,
+        } = self;
+        PlanTexts { title, steps, warnings, outlook, blind_spots, diff }
+    }
+
     pub(super) fn new(request: Request, made_at: Timestamp) -> Self {
         Self {
             request,

@@ -33,13 +33,14 @@ pub async fn plan_as_of(
         let mut plan = Plan::new(request.clone(), made_at);
         let (context, read_ahead) = context.for_plan(expected);
         let outcome = fill(&context, request, &mut plan).await;
-        plan.questions = read_ahead.needed().into();
         if outcome.as_ref().is_err_and(is_pruned) && tries < TRIES {
             tries += 1;
             continue;
         }
-        let secrets = plan.secrets.clone();
-        return Loaded::new(outcome.map(|()| plan.finished()), secrets);
+        let read = context.reader.finish(()).await;
+        plan.secrets = read.secrets().clone();
+        plan.questions = read_ahead.needed().into();
+        return read.map_unredacted(|()| outcome.map(|()| plan.finished()));
     }
 }
 
@@ -52,7 +53,6 @@ async fn fill(context: &Context, request: &Request, plan: &mut Plan) -> anyhow::
     if context.client().is_readonly() {
         bail!(Error::ReadOnly);
     }
-    context.references.forget_substitutions();
     plans::add_steps(context, request, plan).await?;
     rights::check_own(context, plan).await
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::action::PROBE;
 use crate::cluster::{Address, Client, Mutation, Read, Resource, Selector, Write};
 use crate::diff::live::Compared;
-use crate::flux::{ControllerKind, FORCE_AT, Family, HelmRelease, Kustomization, REQUESTED_AT, SourceKey};
+use crate::flux::{ControllerKind, DriftRules, FORCE_AT, Family, HelmRelease, Kustomization, REQUESTED_AT, SourceKey};
 use crate::helm::{Driver, Record, RecordMeta, Status, encode};
 use crate::json::{Json, parse_time, same};
 use crate::k8s::workload;
@@ -141,7 +141,7 @@ impl Controllers {
         let Some(meta) = history.last() else { return Ok(()) };
         let text = self.client.get_text(&meta.address(), &Read::Fresh).await?;
         let newest = Record::parse(meta.clone(), &text)?;
-        let values = read_desired(&self.client, hr, None, false).await.values;
+        let values = read_desired(&self.client, hr).await.values;
 
         let is_forced = is_requested && object.annotation(FORCE_AT) == object.annotation(REQUESTED_AT);
         let has_new_values = (is_requested || is_changed) && !same(&values, newest.values());
@@ -171,7 +171,7 @@ impl Controllers {
     async fn has_drifted(&self, record: &Record) -> anyhow::Result<bool> {
         for object in &record.manifest().objects {
             let live = read_live(&self.client, object).await?.map(|(_, live)| live);
-            if Compared::new(object, live.as_ref(), &[]).is_some_and(|compared| compared.has_drifted()) {
+            if Compared::if_drifted(object, live.as_ref(), &DriftRules::default()).is_some() {
                 return Ok(true);
             }
         }

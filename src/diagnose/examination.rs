@@ -36,9 +36,49 @@ pub struct Examination {
     pub blind_spots: Vec<BlindSpot>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Quotes {
+    Nothing,
+    /// What a controller, Helm or a pod has said.
+    Messages,
+    /// Also what a revision or a live object holds.
+    Values,
+}
+
 impl Examination {
     pub fn history(&self) -> History<'_> {
         History(&self.revisions)
+    }
+
+    /// What a finding could quote from it. Every field is named, so that a new one has to be decided about.
+    pub fn quotes(&self) -> Quotes {
+        let Self {
+            revisions,
+            rerender,
+            desired,
+            live,
+            pods,
+            events,
+            attempt,
+            sightings,
+            idle_settings,
+            unreadable: _,
+            origin: _,
+            unserved: _,
+            strays: _,
+            blind_spots: _,
+        } = self;
+        if rerender.is_some() || live.iter().flat_map(Live::drift).next().is_some() {
+            return Quotes::Values;
+        }
+        let mut all_pods = pods.values().flatten().chain(live.iter().flat_map(Live::pods));
+        let has_message = revisions.iter().any(|revision| revision.has_failed())
+            || desired.iter().any(|desired| !desired.problems.is_empty() || !desired.differing.is_empty())
+            || all_pods.any(|pod| pod.problem.is_some())
+            || live.iter().flat_map(|live| &live.objects).any(|object| object.unready.is_some())
+            || attempt.is_some()
+            || !(events.is_empty() && sightings.is_empty() && idle_settings.is_empty());
+        if has_message { Quotes::Messages } else { Quotes::Nothing }
     }
 }
 

@@ -30,8 +30,8 @@ pub use attempt::{UnnamedInstall, attempted_objects, unnamed_install};
 pub use cause::Cause;
 pub use code::{Code, Stage};
 pub use examination::{
-    Attempt, DesiredFacts, Examination, IdleSetting, Live, LiveObject, ObservedHook, Presence, Rerender, Sighting,
-    Stray,
+    Attempt, DesiredFacts, Examination, IdleSetting, Live, LiveObject, ObservedHook, Presence, Quotes, Rerender,
+    Sighting, Stray,
 };
 pub use facts::Facts;
 pub use finding::{Finding, Remedy, Root, Severity};

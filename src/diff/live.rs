@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::change::Change;
 use super::changes::changes;
 use super::projection::project;
+use crate::flux::DriftRules;
 use crate::helm::{Object, merge};
 use crate::json::{Json, remove_pointer};
 use crate::k8s::managed_fields::owner_of;
@@ -18,11 +19,17 @@ pub struct Compared {
     pub deployed: Value,
     /// `None` if the object is gone.
     pub live: Option<Value>,
+    /// JSON Pointers to what was left out of both.
+    pub ignored: Vec<String>,
 }
 
 impl Compared {
-    /// `ignored` holds JSON Pointers. Returns `None` if the object is not to be compared at all.
-    pub fn new(object: &Object, live: Option<&Value>, ignored: &[String]) -> Option<Self> {
+    /// Returns `None` if the object has not drifted, or is not to be compared at all.
+    pub fn if_drifted(object: &Object, live: Option<&Value>, rules: &DriftRules) -> Option<Self> {
+        Self::new(object, live, rules.ignored(object, live)).filter(Self::has_drifted)
+    }
+
+    pub(super) fn new(object: &Object, live: Option<&Value>, ignored: Vec<String>) -> Option<Self> {
         // The empty pointer is the whole object.
         if ignored.iter().any(String::is_empty) {
             return None;
@@ -31,7 +38,7 @@ impl Compared {
         let Some(live) = live else {
             // Jobs and bare pods are expected to end and be cleared away.
             let may_go = matches!(object.id.kind.as_str(), "Job" | "Pod");
-            return if may_go { None } else { Some(Self { deployed, live: None }) };
+            return if may_go { None } else { Some(Self { deployed, live: None, ignored }) };
         };
         let mut shaped = project(&deployed, live);
         // Last first, so that removing one list item does not shift the next.
@@ -39,10 +46,10 @@ impl Compared {
             remove_pointer(&mut deployed, pointer);
             remove_pointer(&mut shaped, pointer);
         }
-        Some(Self { deployed, live: Some(shaped) })
+        Some(Self { deployed, live: Some(shaped), ignored })
     }
 
-    pub fn has_drifted(&self) -> bool {
+    pub(super) fn has_drifted(&self) -> bool {
         self.live.as_ref().is_none_or(|live| !changes(&self.deployed, live).is_empty())
     }
 }

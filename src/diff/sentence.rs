@@ -71,6 +71,10 @@ impl Sentence {
         Self::some_of(changes, shown, |change| Self::about(change, wording))
     }
 
+    pub fn mentions_changes(&self) -> bool {
+        !self.mentions.is_empty()
+    }
+
     /// The text with the values written in.
     pub fn spelled(&self) -> String {
         self.spelled_through(str::to_owned, Change::clone)

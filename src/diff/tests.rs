@@ -17,7 +17,7 @@ fn diff_of(before: Vec<Value>, after: Vec<Value>) -> Diff {
 
 fn drift(manifest: Value, live: Value, ignored: &[&str]) -> Vec<String> {
     let ignored: Vec<String> = ignored.iter().map(|pointer| pointer.to_string()).collect();
-    let compared = Compared::new(&Object::new(manifest, "shop"), Some(&live), &ignored).unwrap();
+    let compared = Compared::new(&Object::new(manifest, "shop"), Some(&live), ignored).unwrap();
     described(compared.deployed, compared.live.unwrap())
 }
 

@@ -20,7 +20,7 @@ use super::schema::{ChartNameChange, DriftMode, HelmVersion, Inventory, ServerSi
 use super::source::{SourceKey, SourceKind};
 use super::values_ref::ValuesRef;
 use crate::cluster::{Address, Resource};
-use crate::helm::{DEFAULT_TIMEOUT, RecordMeta};
+use crate::helm::{DEFAULT_TIMEOUT, RecordMeta, StorageKey};
 use crate::json::{Json, plain};
 use crate::k8s::{ObjectId, WorkloadKey, lenient, managed_fields, non_empty};
 
@@ -37,6 +37,7 @@ pub struct RollbackSettings {
     pub is_server_side: Option<bool>,
 }
 
+#[derive(Clone)]
 pub struct HelmRelease {
     pub key: HrKey,
     pub address: Address,
@@ -52,7 +53,6 @@ pub struct HelmRelease {
     pub observed_generation: i64,
     /// The latest write by any manager of the spec. That write may have changed something else.
     pub spec_changed: Option<Timestamp>,
-    pub status_changed: Option<Timestamp>,
     pub notes: Notes,
     /// Its release and records are in another cluster.
     pub is_remote: bool,
@@ -125,8 +125,7 @@ impl HelmRelease {
             has_finalizer: metadata.finalizers.iter().any(|name| name == FINALIZER),
             generation: metadata.generation,
             observed_generation: status.observed_generation.unwrap_or(-1),
-            spec_changed: last_write_to(object, "spec"),
-            status_changed: last_write_to(object, "status"),
+            spec_changed: last_write_to_spec(object),
             notes: Notes::of(object),
             is_remote: spec.kube_config.is_some(),
             recorded: wanted.recorded(&status, history.first()),
@@ -175,6 +174,12 @@ impl HelmRelease {
             Some(values @ Value::Object(_)) => values,
             _ => json!({}),
         }
+    }
+
+    /// Whether its spec or its status names this stored release.
+    pub fn claims(&self, key: &StorageKey) -> bool {
+        let mut claims = self.recorded.iter().chain([&self.wanted]);
+        claims.any(|claim| claim.release == key.name && claim.storage_namespace == key.namespace)
     }
 
     pub fn is_suspended(&self) -> bool {
@@ -277,8 +282,8 @@ fn is_exact_version(version: &str) -> bool {
     has_three_parts && is_numeric && !version.contains(' ')
 }
 
-fn last_write_to(object: &Value, part: &str) -> Option<Timestamp> {
-    managed_fields::entries(object).filter(|entry| entry.owns_keys([part])).filter_map(|entry| entry.time).max()
+fn last_write_to_spec(object: &Value) -> Option<Timestamp> {
+    managed_fields::entries(object).filter(|entry| entry.owns_keys(["spec"])).filter_map(|entry| entry.time).max()
 }
 
 fn dependencies(key: &HrKey, spec: &Spec) -> Vec<HrKey> {

@@ -7,6 +7,7 @@ use super::condition::{Condition, ConditionType};
 use super::drift::DriftRules;
 use super::schema::{IgnoreRule, Reference};
 use super::source::SourceKey;
+use crate::cluster::{Address, Resource};
 use crate::json::Json;
 use crate::k8s::lenient;
 
@@ -18,6 +19,18 @@ pub struct Kustomization {
     pub applied_revision: String,
     pub attempted_revision: String,
     pub conditions: Vec<Condition>,
+}
+
+/// An entry of `substituteFrom`.
+pub struct VariableSource {
+    pub address: Address,
+    pub is_optional: bool,
+}
+
+impl VariableSource {
+    pub fn is_secret(&self) -> bool {
+        self.address.resource == Resource::SECRET
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -56,6 +69,15 @@ impl Kustomization {
             attempted_revision: status.last_attempted_revision,
             conditions: status.conditions,
         }
+    }
+
+    pub fn variable_sources(object: &Value) -> Vec<VariableSource> {
+        let source = |entry: &Value| {
+            let resource = if entry.kind() == "Secret" { Resource::SECRET } else { Resource::CONFIG_MAP };
+            let address = resource.at(object.namespace(), entry.text("name"));
+            VariableSource { address, is_optional: entry.flag("optional") }
+        };
+        object.items("spec.postBuild.substituteFrom").iter().map(source).collect()
     }
 
     pub fn condition(&self, kind: impl AsRef<str>) -> Option<&Condition> {

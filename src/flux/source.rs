@@ -85,7 +85,7 @@ impl fmt::Display for SourceKey {
 pub struct Source {
     pub key: SourceKey,
     /// The value of the label that assigns it to a shard.
-    shard: Option<String>,
+    pub shard: Option<String>,
     pub ready: Option<Condition>,
     pub is_suspended: bool,
     /// An OCI HelmRepository has no reconciler, so it has no status and answers no request.

@@ -4,24 +4,44 @@ use base64::prelude::*;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::applier_key::ApplierKey;
 use super::helm_release::HelmRelease;
 use super::set_path::{assign, assignments};
 use super::values_ref::{ObjectRef, ValuesRef};
 use crate::cluster::{self, BlindSpot};
 use crate::json::{FieldPath, Json, Segment, leaves, same};
+use crate::k8s::managed_fields::content_changed_at;
 use crate::yaml;
 
+/// Where the values came from, for whoever has to tell which of them are secret.
+#[derive(Clone, Default, PartialEq)]
+pub struct ValuesOrigins {
+    pub secrets: FromSecrets,
+    pub layers: Vec<OpenLayer>,
+}
+
 /// The part of the values that came out of Secrets.
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct FromSecrets {
+    /// The HelmRelease refers to one, whether or not it is there.
+    pub exist: bool,
     /// The text of each referenced key, and the values that it gave.
     pub contents: Vec<Value>,
     /// The places in the values that a Secret fills, and so filled in earlier revisions too.
     pub paths: Vec<FieldPath>,
-    /// Set if a Secret could not be read: the places that are known to be filled from elsewhere.
-    pub other_paths: Option<Vec<FieldPath>>,
+    /// One could not be read, so it is not known which places it fills.
+    pub is_unread: bool,
     /// The latest write to one of the Secrets.
     pub changed_at: Option<Timestamp>,
+}
+
+/// Values from the HelmRelease itself or from a ConfigMap.
+#[derive(Clone, PartialEq)]
+pub struct OpenLayer {
+    pub values: Value,
+    /// What applied that object, and so may have put secrets into it.
+    pub applier: Option<ApplierKey>,
+    pub written_at: Option<Timestamp>,
 }
 
 pub struct Desired {
@@ -32,7 +52,7 @@ pub struct Desired {
     pub blind_spots: Vec<BlindSpot>,
     /// The latest write to the spec or to a referenced object.
     pub changed_at: Option<Timestamp>,
-    pub from_secrets: FromSecrets,
+    pub origins: ValuesOrigins,
     /// What each source gave, in order.
     layers: Vec<(String, Value)>,
     /// An upgrade keeps the keys that the previous revision had.
@@ -54,7 +74,7 @@ impl Desired {
             problems: Vec::new(),
             blind_spots: Vec::new(),
             changed_at: hr.spec_changed,
-            from_secrets: FromSecrets::default(),
+            origins: ValuesOrigins::default(),
             layers: Vec::new(),
             preserves: object.flag("spec.upgrade.preserveValues") || object.at("spec.resetValues") == false,
         };
@@ -62,7 +82,6 @@ impl Desired {
             || !object.text("apiVersion").ends_with("/v2")
             || !hr.controller.target_path_can_beat_inline_values();
         let (mut open_paths, mut secret_paths) = (leaves(&inline), Vec::new());
-        let mut has_unread_secret = false;
         for (reference, fetched) in hr.values_from.iter().zip(fetched) {
             match (reference, fetched) {
                 (ValuesRef::Elsewhere(place), _) => desired
@@ -70,7 +89,7 @@ impl Desired {
                     .push(BlindSpot::new(format!("values from {place}"), "they are not in the cluster")),
                 (ValuesRef::Object(reference), Err(error)) => {
                     desired.note_target(reference);
-                    has_unread_secret |= reference.is_secret_document();
+                    desired.origins.secrets.is_unread |= reference.is_secret_document();
                     desired.blind_spots.push(BlindSpot::new(format!("values from {reference}"), error))
                 }
                 (ValuesRef::Object(reference), Ok(found)) => {
@@ -86,7 +105,7 @@ impl Desired {
                         _ => {}
                     }
                     let failure = added.err().filter(|failure| !(reference.is_optional && forgiven(failure)));
-                    has_unread_secret |= failure.is_some() && reference.is_secret_document();
+                    desired.origins.secrets.is_unread |= failure.is_some() && reference.is_secret_document();
                     desired.problems.extend(failure.map(|failure| format!("{reference}: {failure}")));
                 }
             }
@@ -95,10 +114,13 @@ impl Desired {
         for path in secret_paths {
             let mut above = (1..path.0.len()).map(|length| FieldPath(path.0.iter().take(length).cloned().collect()));
             let own = above.find(|above| !open_paths.iter().any(|open| open.starts_with(above)));
-            desired.from_secrets.paths.extend(own);
+            desired.origins.secrets.paths.extend(own);
         }
-        if has_unread_secret {
-            desired.from_secrets.other_paths = Some(open_paths);
+        // Patches and labels are no values, but they get into the manifest by the same ways.
+        let additions = json!([object.at("spec.postRenderers"), object.at("spec.commonMetadata")]);
+        for values in [written_inline.clone(), additions] {
+            let applier = hr.applier.key.clone();
+            desired.origins.layers.push(OpenLayer { values, applier, written_at: hr.spec_changed });
         }
         merge(&mut desired.values, &inline);
         desired.layers.push(("spec.values".into(), written_inline));
@@ -118,9 +140,10 @@ impl Desired {
     }
 
     fn note_target(&mut self, reference: &ObjectRef) {
+        self.origins.secrets.exist |= reference.is_secret();
         let target = reference.target_path.as_ref().filter(|_| reference.is_secret());
         let paths = target.and_then(|target| assignments(target, "", true).ok());
-        self.from_secrets.paths.extend(paths.into_iter().flatten().map(|(path, _)| path));
+        self.origins.secrets.paths.extend(paths.into_iter().flatten().map(|(path, _)| path));
     }
 
     fn add(
@@ -132,11 +155,10 @@ impl Desired {
         let is_secret = reference.is_secret();
         self.note_target(reference);
         let object = object.ok_or(ReferenceFailure::NoObject)?;
-        let writes = object.items("metadata.managedFields").iter().filter_map(|entry| entry.time("time"));
-        let changed_at = writes.chain(object.time("metadata.creationTimestamp")).max();
+        let changed_at = content_changed_at(object);
         self.changed_at = self.changed_at.max(changed_at);
         if is_secret {
-            self.from_secrets.changed_at = self.from_secrets.changed_at.max(changed_at);
+            self.origins.secrets.changed_at = self.origins.secrets.changed_at.max(changed_at);
         }
         let stored = object.at("data").get(&reference.key).and_then(Value::as_str).ok_or(ReferenceFailure::NoKey)?;
         let content = if is_secret {
@@ -145,7 +167,7 @@ impl Desired {
             stored.to_owned()
         };
         if is_secret {
-            self.from_secrets.contents.push(content.as_str().into());
+            self.origins.secrets.contents.push(content.as_str().into());
         }
         let mut layer = json!({});
         if let Some(target) = &reference.target_path {
@@ -159,8 +181,11 @@ impl Desired {
             merge(&mut self.values, &layer);
         }
         if is_secret {
-            self.from_secrets.paths.extend(leaves(&layer));
-            self.from_secrets.contents.push(layer.clone());
+            self.origins.secrets.paths.extend(leaves(&layer));
+            self.origins.secrets.contents.push(layer.clone());
+        } else {
+            let applier = ApplierKey::of(object);
+            self.origins.layers.push(OpenLayer { values: layer.clone(), applier, written_at: changed_at });
         }
         self.layers.push((reference.to_string(), layer));
         Ok(())

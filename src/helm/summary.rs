@@ -1,5 +1,6 @@
 //! The little that background checks keep of a record once its body is dropped.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -11,7 +12,7 @@ use super::merge;
 use super::record::Record;
 use super::storage::{RecordMeta, Status};
 use crate::json::{Json, hash_of, map_scalars, plain};
-use crate::k8s::{ApplierLabels, ObjectId, workload};
+use crate::k8s::{ApplierLabels, ObjectId, non_empty, workload};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ChartRef {
@@ -63,6 +64,8 @@ pub struct Summary {
     pub objects: Vec<ListedObject>,
     pub hooks: Box<[ListedHook]>,
     pub workloads: Vec<Workload>,
+    /// The Secrets that its pods read, by namespace and name.
+    pub secrets_used: Box<[(String, String)]>,
     /// Why a document could not be read, if any could not.
     pub unparsed: Option<String>,
     pub failed_hook: Option<String>,
@@ -128,6 +131,7 @@ impl Summary {
             objects: manifest.objects.iter().map(listed).collect(),
             hooks: hooks.iter().flat_map(ListedHook::all_of).collect(),
             workloads: manifest.objects.iter().filter_map(|object| Workload::of(object, manifest)).collect(),
+            secrets_used: secrets_used(record).into_iter().collect(),
             unparsed: manifest.unparsed.first().map(|document| format!("{}: {}", document.source, document.cause)),
             failed_hook: hooks
                 .iter()
@@ -194,6 +198,15 @@ impl Summary {
     pub fn is_good(&self) -> bool {
         self.has_worked() && !self.has_failed_test
     }
+}
+
+fn secrets_used(record: &Record) -> BTreeSet<(String, String)> {
+    let mut used = BTreeSet::new();
+    for object in record.all_manifests().flat_map(|manifest| &manifest.objects) {
+        let namespace = non_empty(&object.id.namespace).unwrap_or(record.home());
+        used.extend(workload::secrets_read(&object.body).into_iter().map(|name| (namespace.to_owned(), name)));
+    }
+    used
 }
 
 fn chart_hash(chart: &Value) -> u64 {

@@ -81,6 +81,13 @@ pub fn entries(live: &Value) -> impl Iterator<Item = Entry<'_>> {
     live.items("metadata.managedFields").iter().map(Entry::new)
 }
 
+/// The latest write by anyone who has set more than metadata. A write that only removes a field leaves no time.
+pub fn content_changed_at(live: &Value) -> Option<Timestamp> {
+    let is_only_metadata = |entry: &Entry| entry.owns_keys(["metadata"]) && entry.content_fields() == 0;
+    let writes = entries(live).filter(|entry| !is_only_metadata(entry)).filter_map(|entry| entry.time);
+    writes.chain(live.time("metadata.creationTimestamp")).max()
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FieldOwner {
     pub manager: String,

@@ -1,5 +1,7 @@
 //! A live pod, reduced to why it is not ready.
 
+use std::collections::BTreeSet;
+
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::{
     ContainerStateTerminated, ContainerStatus, PersistentVolumeClaimVolumeSource, PodCondition, PodStatus,
@@ -12,6 +14,7 @@ use strum::EnumString;
 use super::fault::{Exit, PodFault};
 use super::lineage::is_made_by;
 use super::read::{lenient, optional_time};
+use super::workload::secrets_read;
 use crate::cluster::{Address, Resource};
 
 /// The kubelet writes a pod's start time and its first conditions within this time of each other.
@@ -40,8 +43,10 @@ pub struct Pod {
     pub images: Vec<String>,
     /// The names of the volume claims that it mounts.
     pub claims: Vec<String>,
+    /// The names of the Secrets that it reads.
+    pub secrets: BTreeSet<String>,
     /// The kind and name of the object that controls it.
-    controller: Option<(String, String)>,
+    pub controller: Option<(String, String)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, EnumString)]
@@ -125,6 +130,7 @@ impl Pod {
             has_ended: matches!(phase(&status), Phase::Succeeded | Phase::Failed),
             images: spec.containers.into_iter().map(|container| container.image).collect(),
             claims: claims.map(|claim| claim.claim_name).collect(),
+            secrets: secrets_read(pod),
             controller: controller.map(|owner| (owner.kind, owner.name)),
         }
     }

@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use super::group::is_built_in;
 use super::links::{Link, links};
 pub use super::readiness::{PodCounts, can_be_unready, replicas, unfinished, unready, unready_custom};
+use crate::cluster::group_of;
 use crate::json::{Json, same};
 
 /// The annotation that `kubectl rollout restart` puts on a pod template.
@@ -49,6 +51,15 @@ pub fn configs(object: &Value) -> BTreeSet<(String, String)> {
     let found = links(&json!({"kind": "Pod", "spec": read}), "");
     let configs = found.iter().filter_map(Link::reference).filter(|to| matches!(&*to.kind, "ConfigMap" | "Secret"));
     configs.map(|to| (to.kind.clone(), to.name.clone())).collect()
+}
+
+/// The names of the Secrets that its pods read. An operator's pods read those that its custom resource names.
+pub fn secrets_read(object: &Value) -> BTreeSet<String> {
+    let of_pods = configs(object).into_iter().filter(|(kind, _)| kind == "Secret").map(|(_, name)| name);
+    let is_custom = pod_template(object).is_null() && !is_built_in(group_of(object.text("apiVersion")));
+    let found = if is_custom { links(object, "") } else { Vec::new() };
+    let named = found.iter().filter_map(Link::reference).filter(|to| to.kind == "Secret" && to.namespace.is_empty());
+    of_pods.chain(named.map(|to| to.name.clone())).collect()
 }
 
 /// Whether this is a Job or a Pod that has run to its end.

@@ -1,9 +1,8 @@
-//! Compares two operands, each a state of some release.
+//! Compares a revision of a release with another state of it.
 
 use std::sync::Arc;
 
 use anyhow::bail;
-use futures::future::join_all;
 use serde_json::json;
 
 use super::target::Target;
@@ -11,9 +10,9 @@ use crate::diff::live::{Compared, attribute};
 use crate::diff::{Diff, Section, chart_diff, desired_diff, manifest_diff};
 use crate::helm::{Record, RecordMeta, Status, coalesce};
 use crate::json::Json;
-use crate::secrets::{Loaded, Secrets};
-use crate::session::{ReleaseRef, drift_rules, unreadable_kinds};
-use crate::store::heavy;
+use crate::secrets::Loaded;
+use crate::session::ReleaseRef;
+use crate::store::{Freshness, heavy};
 use crate::workspace::Workspace;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +46,7 @@ pub enum Aspect {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Comparison {
-    before: Operand,
+    before: RevisionChoice,
     after: Operand,
     aspect: Aspect,
 }
@@ -56,20 +55,16 @@ impl Comparison {
     /// `to` defaults to the newest revision, and `from` to the one before `to`.
     pub fn revisions(id: &ReleaseRef, aspect: Aspect, from: Option<u32>, to: Option<u32>) -> Self {
         let before = if from.is_some() { RevisionChoice::At(from) } else { RevisionChoice::Before(to) };
-        Self {
-            before: Operand::Revision(id.clone(), before),
-            after: Operand::Revision(id.clone(), RevisionChoice::At(to)),
-            aspect,
-        }
+        Self { before, after: Operand::Revision(id.clone(), RevisionChoice::At(to)), aspect }
     }
 
     pub fn desired(id: &ReleaseRef) -> Self {
-        let before = Operand::Revision(id.clone(), RevisionChoice::Deployed);
+        let before = RevisionChoice::Deployed;
         Self { before, after: Operand::Desired(id.clone()), aspect: Aspect::Values }
     }
 
     pub fn live(id: &ReleaseRef) -> Self {
-        let before = Operand::Revision(id.clone(), RevisionChoice::Deployed);
+        let before = RevisionChoice::Deployed;
         Self { before, after: Operand::Live(id.clone()), aspect: Aspect::Manifest }
     }
 
@@ -94,25 +89,20 @@ impl Operand {
 }
 
 pub async fn compare(workspace: &Workspace, comparison: &Comparison) -> anyhow::Result<Loaded<Diff>> {
+    let target = Target::of(workspace, comparison.after.release())?;
+    let diff = diff_of(workspace, &target, comparison).await?;
+    Ok(target.reader.finish(diff).await)
+}
+
+pub(super) async fn diff_of(workspace: &Workspace, target: &Target, comparison: &Comparison) -> anyhow::Result<Diff> {
     let Comparison { before, after, aspect } = comparison;
-    let left = Target::of(workspace, before.release())?;
-    let right = Target::of(workspace, after.release())?;
-    let Operand::Revision(_, earlier) = before else { bail!("the first side of a comparison must be a revision") };
-    let mut secrets = Secrets::default();
     let mut diff = match after {
-        Operand::Revision(_, later) => {
-            let later = choose(&right, *later)?;
-            let earlier = choose(&left, *earlier)?;
-            between_revisions((&left, earlier), (&right, later), *aspect, &mut secrets).await?
-        }
-        Operand::Desired(_) => against_desired(&left, *earlier, &right, &mut secrets).await?,
-        Operand::Live(_) => against_live(&left, *earlier, &right, &mut secrets).await?,
+        Operand::Revision(_, later) => between_revisions(target, *before, *later, *aspect).await?,
+        Operand::Desired(_) => against_desired(target, *before).await?,
+        Operand::Live(_) => against_live(target, *before).await?,
     };
-    if before.release() != after.release() {
-        secrets.add(&left.secrets().await);
-    }
     diff.ignore(&workspace.options().config.ignore_paths);
-    Ok(Loaded::new(diff, secrets))
+    Ok(diff)
 }
 
 /// Returns `None` where the choice may rightly come to nothing.
@@ -130,29 +120,22 @@ fn choose(target: &Target, choice: RevisionChoice) -> anyhow::Result<Option<Reco
     }
 }
 
-type Side<'a> = (&'a Target, Option<RecordMeta>);
-
-async fn read(side: &Side<'_>, secrets: &mut Secrets) -> anyhow::Result<Option<Arc<Record>>> {
-    match side {
-        (target, Some(meta)) => Ok(Some(target.body(meta, secrets).await?)),
-        (_, None) => Ok(None),
+async fn read(target: &Target, choice: RevisionChoice) -> anyhow::Result<Option<Arc<Record>>> {
+    match choose(target, choice)? {
+        Some(meta) => Ok(Some(target.reader.record(&meta).await?)),
+        None => Ok(None),
     }
 }
 
 async fn between_revisions(
-    before: Side<'_>,
-    after: Side<'_>,
+    target: &Target,
+    before: RevisionChoice,
+    after: RevisionChoice,
     aspect: Aspect,
-    secrets: &mut Secrets,
 ) -> anyhow::Result<Diff> {
-    // Decoding both starts now, so that it does not queue behind the older revisions that the secrets need.
-    let sides = [&before, &after].into_iter();
-    let decoding: Vec<_> =
-        sides.filter_map(|(target, meta)| Some(target.reader().records.body(meta.as_ref()?))).collect();
-    let (_, recent) = tokio::join!(biased; join_all(decoding), after.0.secrets());
-    secrets.add(&recent);
-    let Some(after) = read(&after, secrets).await? else { bail!("there is no revision to compare") };
-    let before = read(&before, secrets).await?;
+    let (after, before) = tokio::join!(read(target, after), read(target, before));
+    let Some(after) = after? else { bail!("there is no revision to compare") };
+    let before = before?;
     Ok(heavy::run(move || diff_of_records(aspect, before.as_deref(), &after)).await?)
 }
 
@@ -167,38 +150,26 @@ fn diff_of_records(aspect: Aspect, before: Option<&Record>, after: &Record) -> D
     Diff { sections: vec![section], ..Diff::between(before, after) }
 }
 
-async fn against_desired(
-    left: &Target,
-    choice: RevisionChoice,
-    right: &Target,
-    secrets: &mut Secrets,
-) -> anyhow::Result<Diff> {
-    let Some(hr) = right.release().hr.clone() else {
-        bail!("no HelmRelease manages {}, so there are no desired values to compare with", right.release().id)
+async fn against_desired(target: &Target, choice: RevisionChoice) -> anyhow::Result<Diff> {
+    let Some(hr) = target.release().hr.clone() else {
+        bail!("no HelmRelease manages {}, so there are no desired values to compare with", target.release().id)
     };
-    secrets.add(&right.secrets().await);
-    let deployed = read(&(left, choose(left, choice)?), secrets).await?;
-    let fleet = right.snapshot.fleet.clone();
-    let loaded = right.reader().references.desired(&hr, deployed.as_deref(), fleet.inline_values_win()).await;
-    let desired = secrets.open(loaded);
+    let deployed = read(target, choice).await?;
+    let fleet = target.snapshot.fleet.clone();
+    let desired = target.reader.desired(&hr, deployed.as_deref(), fleet.inline_values_win()).await;
     Ok(heavy::run(move || desired_diff(&hr, &desired, deployed.as_deref(), fleet.chart_source(&hr))).await?)
 }
 
-async fn against_live(
-    left: &Target,
-    choice: RevisionChoice,
-    right: &Target,
-    secrets: &mut Secrets,
-) -> anyhow::Result<Diff> {
-    let newest = left.record(None)?;
-    secrets.add(&right.secrets().await);
-    let record = left.body(&choose(left, choice)?.unwrap_or(newest.clone()), secrets).await?;
-    let objects = &record.manifest().objects;
-    let is_focus = right.snapshot.interest.focus.as_ref() == Some(&right.row().id);
-    let found = secrets.open(right.reader().live.read(objects, is_focus).await);
+async fn against_live(target: &Target, choice: RevisionChoice) -> anyhow::Result<Diff> {
+    let newest = target.record(None)?;
+    let record = target.reader.record(&choose(target, choice)?.unwrap_or(newest.clone())).await?;
+    // Only the open release's objects are watched.
+    let is_focus = target.snapshot.interest.focus.as_ref() == Some(&target.row().id);
+    let freshness = if is_focus { Freshness::Cached } else { Freshness::Fresh };
+    let found = target.reader.live(&record.manifest().objects, freshness, &target.release().id).await;
 
     let mut diff = Diff { before: Diff::title_of(&record), after: "live".into(), ..Diff::default() };
-    diff.blind_spots = unreadable_kinds(right.release(), objects, &found);
+    diff.blind_spots = target.reader.blind_spots();
     for document in &record.manifest().unparsed {
         diff.notes.push(format!("{} does not parse, so it is not compared", document.source));
     }
@@ -208,12 +179,11 @@ async fn against_live(
             "revision {revision} is {status}, so it may have caused the differences in fields that Helm set"
         ));
     }
-    let rules = drift_rules(right.release());
+    let rules = target.release().drift_rules();
     let comparing = heavy::run(move || {
         for (object, found) in record.manifest().objects.iter().zip(&found) {
             let Ok(live) = found.as_ref().map(Option::as_deref) else { continue };
-            let compared = Compared::new(object, live, &rules.ignored(object, live));
-            let Some(compared) = compared.filter(Compared::has_drifted) else {
+            let Some(compared) = Compared::if_drifted(object, live, &rules) else {
                 diff.unchanged += 1;
                 continue;
             };

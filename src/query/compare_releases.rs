@@ -70,8 +70,7 @@ async fn side(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<Loaded<D
     let target = Target::of(workspace, id)?;
     let newest = target.record(None).with_context(|| format!("cannot compare {id}"))?;
     let deployed = target.release().deployed().unwrap_or(&newest);
-    let mut secrets = target.secrets().await;
-    let record = target.body(deployed, &mut secrets).await.with_context(|| format!("cannot compare {id}"))?;
+    let record = target.reader.record(deployed).await.with_context(|| format!("cannot compare {id}"))?;
     let mut note = None;
     if newest.status != Status::Deployed {
         let compared = deployed.revision;
@@ -79,5 +78,5 @@ async fn side(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<Loaded<D
             Some(format!("revision {} of {id} is {}; this shows revision {compared}", newest.revision, newest.status));
     }
     let title = format!("{id} #{} ({})", record.revision(), ChartRef::of(&record).version);
-    Ok(Loaded::new(DeployedSide { title, record, note }, secrets))
+    Ok(target.reader.finish(DeployedSide { title, record, note }).await)
 }

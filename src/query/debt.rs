@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::compare::{Comparison, compare};
+use super::compare::{Comparison, diff_of};
 use super::target::Target;
 use crate::diagnose::{Cause, Code};
 use crate::diff::Diff;
@@ -41,15 +41,14 @@ async fn debt(workspace: &Workspace, id: &ReleaseRef) -> Option<Loaded<Debt>> {
     if !is_rolled_back && edit.is_none() {
         return None;
     }
-    let mut secrets = target.secrets().await;
     let mut debt = Debt { release: id.clone(), diff: None, edit, unread: None };
     if is_rolled_back {
-        match compare(workspace, &Comparison::desired(id)).await {
-            Ok(diff) => debt.diff = Some(secrets.open(diff)),
+        match diff_of(workspace, &target, &Comparison::desired(id)).await {
+            Ok(diff) => debt.diff = Some(diff),
             Err(error) => debt.unread = Some(format!("{error:#}")),
         }
     }
-    Some(Loaded::new(debt, secrets))
+    Some(target.reader.finish(debt).await)
 }
 
 fn edited_values(hr: &HelmRelease) -> Option<Value> {

@@ -44,13 +44,12 @@ pub async fn document(
     revision: Option<u32>,
 ) -> anyhow::Result<Loaded<Document>> {
     let target = Target::of(workspace, id)?;
-    let mut secrets = target.secrets().await;
     if part == Part::Yaml
         && let Some(hr) = &target.release().hr
     {
-        return Ok(Loaded::new(Document::Yaml(readable(hr.object())), secrets));
+        return Ok(target.reader.finish(Document::Yaml(readable(hr.object()))).await);
     }
-    let record = target.body(&target.record(revision)?, &mut secrets).await?;
+    let record = target.reader.record(&target.record(revision)?).await?;
     let document = match part {
         Part::Values => Document::Yaml(record.values().clone()),
         Part::AllValues => Document::Yaml(coalesce(record.body.at("chart.values"), record.values())),
@@ -60,7 +59,7 @@ pub async fn document(
         Part::Hooks => Document::Manifest(manifest_parts(record.hooks().iter().map(|hook| &hook.manifest))),
         Part::Yaml => Document::Yaml(outline(&record)),
     };
-    Ok(Loaded::new(document, secrets))
+    Ok(target.reader.finish(document).await)
 }
 
 /// The HelmRelease's `spec.values`, to edit.
@@ -69,7 +68,7 @@ pub async fn inline_values(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Re
     let Some(hr) = &target.release().hr else {
         bail!("{id} is a plain Helm release, so it has no spec.values to edit")
     };
-    Ok(Loaded::new(hr.inline_values(), target.secrets().await))
+    Ok(target.reader.finish(hr.inline_values()).await)
 }
 
 /// A live object without the parts that only programs read.

@@ -29,8 +29,6 @@ pub struct EventGroup {
     pub is_warning: bool,
     pub count: i64,
     pub last_seen: Option<Timestamp>,
-    /// A Secret of values has changed since, so the message may quote something that can no longer be known.
-    pub predates_secrets: bool,
 }
 
 pub async fn events(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<Loaded<Events>> {
@@ -49,37 +47,24 @@ pub async fn object_events(
 }
 
 async fn read(target: &Target, subjects: &Subjects) -> Loaded<Events> {
-    let mut secrets = target.secrets().await;
-    let mut secrets_changed = None;
-    if let Some(hr) = &target.release().hr {
-        let desired = secrets.open(target.reader().references.desired(hr, None, false).await);
-        secrets_changed = desired.from_secrets.changed_at;
-    }
-    let mut events = Events::default();
     let mut groups = BTreeMap::new();
     for namespace in subjects.namespaces() {
-        match target.reader().client().list(&Resource::EVENT.all().within(&namespace).cached()).await {
-            Ok(listed) => {
-                for event in listed.iter().filter_map(Event::new).filter(|event| subjects.include(event)) {
-                    fold(event, &mut groups);
-                }
-            }
-            Err(error) => events.blind_spots.push(BlindSpot::new(format!("events in {namespace}"), error)),
+        let query = Resource::EVENT.all().within(&namespace).cached();
+        match target.reader.events(&query, |event| subjects.include(event)).await {
+            Ok(events) => events.into_iter().for_each(|event| fold(event, &mut groups)),
+            Err(error) => target.reader.note_unread(format!("events in {namespace}"), error),
         }
     }
-    events.groups = groups.into_values().collect();
-    for group in &mut events.groups {
-        group.predates_secrets = group.is_warning && group.last_seen < secrets_changed;
-    }
+    let mut events = Events { groups: groups.into_values().collect(), blind_spots: target.reader.blind_spots() };
     events.groups.sort_by_key(|group| Reverse(group.last_seen));
-    Loaded::new(events, secrets)
+    target.reader.finish(events).await
 }
 
 fn fold(event: Event, groups: &mut BTreeMap<(String, String, String, bool), EventGroup>) {
     let Event { object, reason, message, is_warning, count, last_seen, .. } = event;
     let object = format!("{}/{}", object.kind, object.name);
     let key = (object.clone(), reason.clone(), message.clone(), is_warning);
-    let first = EventGroup { object, reason, message, is_warning, count: 0, last_seen, predates_secrets: false };
+    let first = EventGroup { object, reason, message, is_warning, count: 0, last_seen };
     let group = groups.entry(key).or_insert(first);
     group.count = group.count.saturating_add(count);
     group.last_seen = group.last_seen.max(last_seen);

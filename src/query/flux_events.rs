@@ -9,7 +9,7 @@ use crate::cluster::{BlindSpot, Resource, group_of};
 use crate::flux::{Family, HrKey, short_revision};
 use crate::k8s::Event;
 use crate::session::{ClusterId, ReleaseRef, Selection, Session};
-use crate::store::ReleaseId;
+use crate::store::{ReleaseId, ReleaseReader};
 
 const APPLIED_REVISION: &str = "kustomize.toolkit.fluxcd.io/revision";
 
@@ -19,10 +19,17 @@ pub struct FluxEvents {
     pub blind_spots: Vec<BlindSpot>,
 }
 
-struct ToldEvent {
+pub struct ToldEvent {
     happening: Happening,
-    /// The event's reason, if the summary is the event's own message.
-    reason: Option<String>,
+    /// The event, if the summary is its own message.
+    quoted: Option<Event>,
+}
+
+impl ToldEvent {
+    pub fn read_by(self, reader: &ReleaseReader) -> Happening {
+        self.quoted.inspect(|event| reader.note_event(event));
+        self.happening
+    }
 }
 
 impl FluxEvents {
@@ -45,15 +52,15 @@ impl FluxEvents {
         events
     }
 
-    /// Only the release's own secrets can mask these.
-    pub fn take(&mut self, id: &ReleaseRef) -> Vec<Happening> {
-        self.by_release.remove(id).into_iter().flatten().map(|told| told.happening).collect()
+    /// Only the release's own reader can tell what is secret in these.
+    pub fn take(&mut self, id: &ReleaseRef) -> Vec<ToldEvent> {
+        self.by_release.remove(id).unwrap_or_default()
     }
 
     /// All that has not been taken. Nothing says what was secret in those releases, so messages are withheld.
     pub fn of_deleted_releases(self) -> Vec<Happening> {
-        let withheld = |told: ToldEvent| match told.reason {
-            Some(reason) => Happening { summary: reason, ..told.happening },
+        let withheld = |told: ToldEvent| match told.quoted {
+            Some(event) => Happening { summary: event.reason, ..told.happening },
             None => told.happening,
         };
         self.by_release.into_values().flatten().map(withheld).collect()
@@ -110,9 +117,8 @@ fn of_helm_release(cluster: &ClusterId, event: &Event) -> Option<ToldEvent> {
     let is_legacy = group_of(&event.object.api_version) == Family::Legacy.group();
     let family = if is_legacy { Family::Legacy } else { Family::Flux };
     let key = HrKey { namespace: event.namespace.clone(), name: event.object.name.clone(), family };
-    let mut happening = happening(cluster, key, event, kind, event.message.clone())?;
-    happening.may_quote_secrets = event.is_warning;
-    Some(ToldEvent { happening, reason: Some(event.reason.clone()) })
+    let happening = happening(cluster, key, event, kind, event.message.clone())?;
+    Some(ToldEvent { happening, quoted: Some(event.clone()) })
 }
 
 /// kustomize-controller writes a line such as `HelmRelease/shop/web configured` for each object that it changed.
@@ -130,7 +136,7 @@ fn of_applied_line(cluster: &ClusterId, event: &Event, line: &str) -> Option<Tol
         summary = format!("{}: {summary}", short_revision(revision));
     }
     let key = HrKey { namespace: namespace.into(), name: name.into(), family: Family::Flux };
-    Some(ToldEvent { happening: happening(cluster, key, event, kind, summary)?, reason: None })
+    Some(ToldEvent { happening: happening(cluster, key, event, kind, summary)?, quoted: None })
 }
 
 fn happening(

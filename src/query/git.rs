@@ -41,29 +41,27 @@ impl GitComparison {
 
 /// An error comes with secrets too, because kustomize quotes what it fails on.
 pub async fn compare_with_git(workspace: &Workspace, id: &ReleaseRef) -> Loaded<anyhow::Result<GitComparison>> {
-    let mut secrets = Secrets::default();
-    let comparison = compare(workspace, id, &mut secrets).await;
-    Loaded::new(comparison, secrets)
+    match Target::of(workspace, id) {
+        Ok(target) => target.reader.finish(compare(workspace, &target).await).await,
+        Err(error) => Loaded::new(Err(error), Secrets::default()),
+    }
 }
 
-async fn compare(workspace: &Workspace, id: &ReleaseRef, secrets: &mut Secrets) -> anyhow::Result<GitComparison> {
-    let target = Target::of(workspace, id)?;
+async fn compare(workspace: &Workspace, target: &Target) -> anyhow::Result<GitComparison> {
+    let id = &target.row().id;
     let hr = target
         .release()
         .hr
         .as_ref()
         .with_context(|| format!("no HelmRelease manages {id}, so there is nothing to compare with Git"))?;
-    secrets.add(&target.secrets().await);
-    let reader = target.reader();
-    let build = build_applier(reader.for_render(), hr, secrets).await?;
+    let build = build_applier(target.for_render(), hr).await?;
     let live = hr.object();
     let name = format!("HelmRelease/{}", hr.key.name);
     let mut diff =
         Diff { before: "cluster".into(), after: format!("Git {}", short_revision(&build.commit)), ..Diff::default() };
     let mut section = match build.find("HelmRelease", &hr.key.namespace, &hr.key.name)? {
         Some(mut in_git) => {
-            secrets.add(&reader.references.secrets_in(in_git.at("spec.values")));
-            secrets.add(&Secrets::among_values(in_git.at("spec.values").clone().into()));
+            target.reader.note_values(in_git.at("spec.values"));
             diff.notes.extend(fill_encrypted(&mut in_git, &live));
             let (before, after) = comparable(&live, &in_git);
             Section::new(name, Some(&before), Some(&after))
@@ -73,7 +71,6 @@ async fn compare(workspace: &Workspace, id: &ReleaseRef, secrets: &mut Secrets) 
             Section::new(name, Some(&json!({"spec": live.at("spec")})), None)
         }
     };
-    secrets.add(&Secrets::among_values(hr.inline_values().into()));
     attribute(&mut section.changes, &live);
     let stale = hr.applier.unowned.iter().map(|key| &key.path).filter(|path| is_removed_value(&section, path));
     let stale = some_of(stale, 4);

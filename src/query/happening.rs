@@ -35,12 +35,10 @@ pub struct Happening {
     pub kind: HappeningKind,
     pub summary: String,
     pub is_failure: bool,
-    /// The summary is a controller's error, which may quote a secret that can no longer be known.
-    pub may_quote_secrets: bool,
 }
 
 impl Happening {
     pub fn new(release: ReleaseRef, time: Timestamp, kind: HappeningKind, summary: String) -> Self {
-        Self { release, time, first_time: time, count: 1, kind, summary, is_failure: false, may_quote_secrets: false }
+        Self { release, time, first_time: time, count: 1, kind, summary, is_failure: false }
     }
 }

@@ -6,16 +6,17 @@ use futures::StreamExt;
 use futures::future::join_all;
 use jiff::Timestamp;
 
-use super::target::{CONCURRENCY, Target};
+use super::target::Target;
 use crate::cluster::BlindSpot;
 use crate::diff::{Sentence, Wording, changes, manifest_changes};
 use crate::helm::{ChartRef, RecordMeta, Status, Summary};
 use crate::json::FieldPath;
-use crate::secrets::{Loaded, Secrets};
-use crate::session::{Reader, ReleaseRef, RevisionChange};
-use crate::store::RecordError;
+use crate::secrets::Loaded;
+use crate::session::{ChangeCache, ReleaseRef, RevisionChange};
+use crate::store::{RecordError, ReleaseReader};
 use crate::workspace::Workspace;
 
+const CONCURRENCY: usize = 4;
 /// How many changes a revision's line names.
 const CHANGES_NAMED: usize = 3;
 const NOTHING_CHANGED: &str = "nothing changed";
@@ -48,70 +49,59 @@ pub struct History {
 
 /// Every revision is listed, and the newest `depth` of them are read.
 pub async fn history(workspace: &Workspace, id: &ReleaseRef, depth: usize) -> anyhow::Result<Loaded<History>> {
-    Ok(history_of(&Target::of(workspace, id)?, depth).await)
+    let target = Target::of(workspace, id)?;
+    Ok(target.reader.finish(history_of(&target, depth).await).await)
 }
 
-pub(super) async fn history_of(target: &Target, depth: usize) -> Loaded<History> {
+pub(super) async fn history_of(target: &Target, depth: usize) -> History {
     let mut records = target.records();
     if records.is_empty() {
-        return Loaded::new(history_from_status(target), Secrets::default());
+        return history_from_status(target);
     }
     records.reverse();
-    let reader = target.reader();
+    let reader = &target.reader;
+    let changes = &target.session.reader.changes;
     // The newest two make the diff that opens first, so they are the ones to keep decoded.
-    join_all(records.iter().take(2).map(|meta| reader.records.body(meta))).await;
-    let mut secrets = target.secrets_back_to(depth.saturating_add(1)).await;
-    let has_paths = secrets.has_paths();
+    join_all(records.iter().take(2).map(|meta| reader.body(meta))).await;
 
     let to_read = records.iter().enumerate().take(depth);
-    let reads: Vec<_> =
-        to_read.map(|(index, meta)| revision(reader, meta, records.get(index + 1), has_paths)).collect();
+    let reads: Vec<_> = to_read.map(|(index, meta)| revision(reader, changes, meta, records.get(index + 1))).collect();
     let mut answers = futures::stream::iter(reads).buffered(CONCURRENCY).collect::<Vec<_>>().await.into_iter();
     let mut history = History::default();
     for meta in &records {
         let listed = Revision { number: meta.revision, status: meta.status, ..Revision::default() };
         let revision = match answers.next() {
             None => listed,
-            Some(Ok(loaded)) => secrets.open(loaded),
+            Some(Ok(revision)) => revision,
             Some(Err(error)) => {
                 let what = format!("revision {} of {}", meta.revision, target.release().id);
-                history.blind_spots.push(BlindSpot::new(what, &error));
+                reader.note_unread(what, &error);
                 Revision { change: format!("cannot be read: {error}").into(), ..listed }
             }
         };
         let is_pruned = target.release().record(meta.revision).is_none();
         history.revisions.push(Revision { is_pruned, ..revision });
     }
-    Loaded::new(history, secrets)
+    History { blind_spots: reader.blind_spots(), ..history }
 }
 
-/// `has_paths` says that a Secret fills some of the release's values, so they have to be read as well.
 pub(super) async fn revision(
-    reader: &Reader,
+    reader: &ReleaseReader,
+    changes: &ChangeCache,
     meta: &RecordMeta,
     before: Option<&RecordMeta>,
-    has_paths: bool,
-) -> Result<Loaded<Revision>, RecordError> {
-    let mut secrets = Secrets::default();
-    let summary = secrets.open(reader.records.summary_keeping_body(meta).await?);
+) -> Result<Revision, RecordError> {
+    let summary = reader.summary_keeping_body(meta).await?;
     let change = match before {
         None if meta.revision == 1 => RevisionChange::saying("installed"),
         None => RevisionChange::saying("the oldest revision kept"),
-        Some(before) => match change_since(reader, before, &summary, &mut secrets).await {
+        Some(before) => match change_since(reader, changes, before, &summary).await {
             Ok(change) => change,
             Err(_) => RevisionChange::saying(format!("revision {} cannot be read", before.revision)),
         },
     };
-    if has_paths {
-        for meta in [meta].into_iter().chain(before) {
-            if let Ok(loaded) = reader.records.values(meta).await {
-                let (values, _) = secrets.open(loaded);
-                secrets.add(&Secrets::among_values(values));
-            }
-        }
-    }
     let lead = summary.rollback_of().map(|target| format!("rollback to {target}: ")).unwrap_or_default();
-    let revision = Revision {
+    Ok(Revision {
         number: meta.revision,
         status: summary.status,
         chart: summary.chart.clone(),
@@ -122,38 +112,36 @@ pub(super) async fn revision(
         rollback_of: summary.rollback_of(),
         value_paths: change.value_paths,
         is_pruned: false,
-    };
-    Ok(Loaded::new(revision, secrets))
+    })
 }
 
 async fn change_since(
-    reader: &Reader,
+    reader: &ReleaseReader,
+    changes: &ChangeCache,
     before: &RecordMeta,
     after: &Summary,
-    secrets: &mut Secrets,
 ) -> Result<RevisionChange, RecordError> {
-    let before = secrets.open(reader.records.summary_keeping_body(before).await?);
-    if let Some(change) = reader.changes.get(&before.meta, &after.meta) {
+    let before = reader.summary_keeping_body(before).await?;
+    if let Some(change) = changes.get(&before.meta, &after.meta) {
+        // The reader has to see the values that the change quotes.
+        if change.summary.mentions_changes() {
+            tokio::try_join!(reader.values(&before.meta), reader.values(&after.meta))?;
+        }
         return Ok(change);
     }
     let change = if before.inputs() == after.inputs() && before.manifest_hash == after.manifest_hash {
         RevisionChange::saying(NOTHING_CHANGED)
     } else {
-        describe(reader, &before, after, secrets).await?
+        describe(reader, &before, after).await?
     };
-    reader.changes.put(&before.meta, &after.meta, change.clone());
+    changes.put(&before.meta, &after.meta, change.clone());
     Ok(change)
 }
 
 /// Goes by chart and values. The manifests are compared only when those explain nothing.
-async fn describe(
-    reader: &Reader,
-    before: &Summary,
-    after: &Summary,
-    secrets: &mut Secrets,
-) -> Result<RevisionChange, RecordError> {
-    let (old_values, _) = secrets.open(reader.records.values(&before.meta).await?);
-    let (new_values, _) = secrets.open(reader.records.values(&after.meta).await?);
+async fn describe(reader: &ReleaseReader, before: &Summary, after: &Summary) -> Result<RevisionChange, RecordError> {
+    let old_values = reader.values(&before.meta).await?;
+    let new_values = reader.values(&after.meta).await?;
     let in_values = changes(&old_values, &new_values);
     let summary = match chart_change(&before.chart, &after.chart) {
         Some(chart) if in_values.is_empty() => chart.into(),
@@ -162,8 +150,8 @@ async fn describe(
         }
         None if !in_values.is_empty() => Sentence::of_changes(&in_values, CHANGES_NAMED, Wording::WholePath),
         None => {
-            let (old, _) = secrets.open(reader.records.body(&before.meta).await?);
-            let (new, _) = secrets.open(reader.records.body(&after.meta).await?);
+            let (old, _) = reader.body(&before.meta).await?;
+            let (new, _) = reader.body(&after.meta).await?;
             Sentence::some_of(&manifest_changes(&old, &new), CHANGES_NAMED, |(id, change)| {
                 Sentence::from(format!("{id} ")).and(Sentence::about(change, Wording::LastSteps(1)))
             })

@@ -6,12 +6,13 @@ use anyhow::{Context as _, bail};
 use serde_json::Value;
 
 use super::target::Target;
-use crate::cluster::{Client, Resource};
+use crate::cluster::Resource;
 use crate::flux::{Component, Family, HelmRelease};
 use crate::json::Json;
 use crate::k8s::{ObjectId, Pod};
 use crate::secrets::Loaded;
 use crate::session::{ReleaseRef, Row};
+use crate::store::{Freshness, ReleaseReader};
 use crate::workspace::Workspace;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,7 +51,7 @@ pub struct Log {
 
 /// Without a source, it reads the likeliest one.
 pub async fn log(workspace: &Workspace, id: &ReleaseRef, source: Option<LogSource>) -> anyhow::Result<Loaded<Log>> {
-    let target = Target::of(workspace, id)?;
+    let target = Target::reading(workspace, id, Freshness::Fresh)?;
     let likeliest = LogSource::all(target.row()).into_iter().next();
     let source = source.or(likeliest).context("it has no pod whose log could be read")?;
     let text = match &source {
@@ -59,23 +60,25 @@ pub async fn log(workspace: &Workspace, id: &ReleaseRef, source: Option<LogSourc
             let live = target.diagnosed.seen().and_then(|seen| seen.live.as_ref());
             let pod = live.and_then(|live| live.pods().find(|pod| pod.address.name == *name));
             match pod {
-                Some(pod) => pod_log(target.reader().client(), pod).await?,
+                Some(pod) => pod_log(&target.reader, pod).await?,
                 None => remembered_log(&target, name).context("that pod is gone")?,
             }
         }
     };
-    Ok(Loaded::new(Log { source, text }, target.secrets().await))
+    Ok(target.reader.finish(Log { source, text }).await)
 }
 
 /// The log of a hook's pod as it was last read, before the pod was deleted.
 fn remembered_log(target: &Target, pod: &str) -> Option<String> {
     let sighting = target.diagnosed.seen()?.sightings.iter().find(|sighting| sighting.pod.address.name == pod)?;
-    sighting.hook.as_ref().map(|(_, log)| log.clone())
+    let (_, log) = sighting.hook.as_ref()?;
+    target.reader.note_pod(&sighting.pod, log);
+    Some(log.clone())
 }
 
 /// The log of a pod, or of that pod of a workload which is likeliest to explain a failure.
 pub async fn object_log(workspace: &Workspace, id: &ReleaseRef, object: &ObjectId) -> anyhow::Result<Loaded<Log>> {
-    let target = Target::of(workspace, id)?;
+    let target = Target::reading(workspace, id, Freshness::Fresh)?;
     let live = target.diagnosed.seen().and_then(|seen| seen.live.as_ref());
     let live = live.context("the live objects have not been read yet")?;
     let pod = if object.is_pod() {
@@ -85,18 +88,17 @@ pub async fn object_log(workspace: &Workspace, id: &ReleaseRef, object: &ObjectI
         pods.min_by_key(|pod| pod.fault.is_none())
     };
     let pod = pod.with_context(|| format!("{object} has no pod whose log could be read"))?;
-    let text = pod_log(target.reader().client(), pod).await?;
-    Ok(Loaded::new(Log { source: LogSource::Pod(pod.address.name.clone()), text }, target.secrets().await))
+    let text = pod_log(&target.reader, pod).await?;
+    Ok(target.reader.finish(Log { source: LogSource::Pod(pod.address.name.clone()), text }).await)
 }
 
-async fn pod_log(client: &Client, pod: &Pod) -> anyhow::Result<String> {
-    let log = client.log(&pod.address, &pod.container, pod.is_restarting).await;
-    log.with_context(|| format!("cannot read the log of {}", pod.address))
+async fn pod_log(reader: &ReleaseReader, pod: &Pod) -> anyhow::Result<String> {
+    reader.log(pod).await.with_context(|| format!("cannot read the log of {}", pod.address))
 }
 
 async fn controller_log(target: &Target) -> anyhow::Result<String> {
     let hr = target.release().hr.as_ref().context("no controller manages this release")?;
-    let client = target.reader().client();
+    let client = target.reader.client();
     let mut pods = Vec::new();
     for (namespace, selector) in controller_pods(target, hr) {
         let listed = client.list(&Resource::POD.all().within(namespace).labelled(selector).cached()).await;
@@ -107,7 +109,13 @@ async fn controller_log(target: &Target) -> anyhow::Result<String> {
     }
     let mut lines = Vec::new();
     for pod in &pods {
-        lines.extend(pod_log(client, pod).await?.lines().filter_map(|line| line_about(hr, line)));
+        // The rest of this log is about other releases, and is not shown.
+        let log = client.log(&pod.address, &pod.container, pod.is_restarting).await;
+        let log = log.with_context(|| format!("cannot read the log of {}", pod.address))?;
+        lines.extend(log.lines().filter_map(|line| line_about(hr, line)));
+    }
+    for line in &lines {
+        target.reader.note_controller_line(line);
     }
     Ok(lines.join("\n"))
 }

@@ -13,7 +13,7 @@ use crate::diff::{Change, changes, manifest_changes};
 use crate::helm::{Record, RecordMeta, Status, Summary, is_last_before_change};
 use crate::secrets::{Loaded, Secrets};
 use crate::session::{ReleaseRef, Row};
-use crate::store::Release;
+use crate::store::{Freshness, Release, Revisions};
 use crate::workspace::Workspace;
 
 const KEPT_GROUPS: usize = 200;
@@ -68,6 +68,7 @@ pub struct LoopWatcher(Mutex<LoopLog>);
 struct LoopLog {
     release: Option<ReleaseRef>,
     last: Option<(Arc<Record>, Arc<Summary>)>,
+    secrets_of_last: Secrets,
     /// The newest comes first, as it does among the times and each field's changes.
     groups: VecDeque<Loaded<RevisionGroup>>,
     times: VecDeque<Timestamp>,
@@ -86,26 +87,37 @@ impl LoopWatcher {
     /// Takes in the revisions that have come since the last call.
     pub async fn update(&self, workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<Loaded<LoopReport>> {
         let target = Target::of(workspace, id)?;
-        let reader = target.reader();
+        let cluster = &target.session.reader;
         let newest = target.release().newest().map_or(0, |newest| newest.revision);
         let mut log = self.stored().clone();
         if log.release.as_ref() != Some(id) || log.last_revision() > newest {
             log = LoopLog { release: Some(id.clone()), ..LoopLog::default() };
         }
-        let secrets = target.secrets().await;
+        // This reader leaves the older revisions out, because the log keeps its secrets with each entry.
+        let reader = cluster.release_reader(Freshness::Cached);
+        reader.about(target.release(), Revisions::Newest);
+        let mut before = log.last.as_ref().map(|(record, _)| record.meta.clone());
+        let mut arrived = Vec::new();
         for meta in unseen_records(target.release(), log.last_revision()) {
-            let before = log.last.as_ref().map(|(record, _)| &record.meta);
-            let Ok(body) = reader.records.body(meta).await else { continue };
-            let Ok(described) = revision(reader, meta, before, secrets.has_paths()).await else { continue };
-            let (revision, mut own_secrets) = described.into_unredacted();
-            let (record, summary) = own_secrets.open(body);
-            if let Some(good) = log.new_last_good(&record, &summary) {
-                log.last_good = Some(good.revision());
-                reader.records.pin(good);
-            }
-            log.add(record, summary, revision, &own_secrets);
+            let Ok((record, summary)) = reader.body(meta).await else { continue };
+            let Ok(revision) = revision(&reader, &cluster.changes, meta, before.as_ref()).await else { continue };
+            before = Some(meta.clone());
+            arrived.push((record, summary, revision));
         }
-        let report = log.report(&target, secrets);
+        if !arrived.is_empty() {
+            let (arrived, of_arrived) = reader.finish(arrived).await.into_unredacted();
+            // The first change also quotes the last revision of the call before.
+            let mut secrets = std::mem::replace(&mut log.secrets_of_last, of_arrived);
+            secrets.add(&log.secrets_of_last);
+            for (record, summary, revision) in arrived {
+                if let Some(good) = log.new_last_good(&record, &summary) {
+                    log.last_good = Some(good.revision());
+                    cluster.caches.records.pin(good);
+                }
+                log.add(record, summary, revision, &secrets);
+            }
+        }
+        let report = target.reader.finish(log.report(&target)).await;
         *self.stored() = log;
         Ok(report)
     }
@@ -177,24 +189,23 @@ impl LoopLog {
         log.changes.truncate(KEPT_CHANGES);
     }
 
-    fn report(&self, target: &Target, mut secrets: Secrets) -> Loaded<LoopReport> {
+    fn report(&self, target: &Target) -> LoopReport {
         let mut busiest: Vec<(&String, &FieldLog)> = self.fields.iter().collect();
         busiest.sort_by_key(|(name, log)| (Reverse(log.times), !name.starts_with("values"), *name));
         let mut fields = Vec::new();
         for (name, log) in busiest.into_iter().take(FIELDS_REPORTED) {
-            let changes = log.changes.iter().rev().map(|change| secrets.open(change.clone())).collect();
+            let changes = log.changes.iter().rev().map(|change| target.reader.open(change.clone())).collect();
             fields.push(ChangingField { name: name.clone(), times: log.times, changes });
         }
-        let report = LoopReport {
+        LoopReport {
             row: target.row().clone(),
             total: self.total,
             last_at: self.times.front().copied(),
             rhythm: Rhythm::of(&Vec::from(self.times.clone())),
             pruning: self.pruning(target.release()),
             fields,
-            groups: self.groups.iter().map(|group| secrets.open(group.clone())).collect(),
-        };
-        Loaded::new(report, secrets)
+            groups: self.groups.iter().map(|group| target.reader.open(group.clone())).collect(),
+        }
     }
 
     fn pruning(&self, release: &Release) -> Option<Pruning> {

@@ -34,7 +34,7 @@ pub use journal::journal;
 pub use logs::{Log, LogSource, log, object_log};
 pub use loop_watch::{ChangingField, LoopReport, LoopWatcher, Pruning, RevisionGroup};
 pub use object::live_object;
-pub use overview::{AppliedBy, ChartSource, Overview, Related, overview};
+pub use overview::{AppliedBy, AppliedFrom, ChartSource, Overview, Related, overview};
 pub use preview::{Consequence, Effort, Preview, PreviewFailure, Weight, chart_defaults, preview, preview_of_new};
 pub use report::{HandOver, hand_over};
 pub use resolve::{Naming, resolve};

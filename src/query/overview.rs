@@ -74,11 +74,11 @@ pub async fn overview(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<
             hr.depends_on.iter().map(|key| related(&target, ReleaseId::Managed(key.clone()))).collect();
         overview.dependants = dependants(&target, hr);
     }
-    Ok(Loaded::new(overview, target.secrets_back_to(1).await))
+    Ok(target.reader.finish(overview).await)
 }
 
 async fn applied_from(target: &Target, namespace: &str, name: &str) -> cluster::Result<Option<AppliedFrom>> {
-    let client: &Client = target.reader().client();
+    let client: &Client = target.reader.client();
     let resource = client.newest_resource(Kustomization::GROUP, "Kustomization").await?;
     let Some(object) = client.get(&resource.at(namespace, name)).await? else { return Ok(None) };
     let kustomization = Kustomization::new(&object);

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::compare::{Aspect, Comparison, compare};
+use super::compare::{Aspect, Comparison, diff_of};
 use super::history::{Revision, history_of};
 use super::journal::journal;
 use super::target::Target;
@@ -36,20 +36,18 @@ pub struct HandOver {
 pub async fn hand_over(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<Loaded<HandOver>> {
     let target = Target::of(workspace, id)?;
     let row = target.row().clone();
-    let mut secrets = target.diagnosed.secrets();
-    let mut history = secrets.open(history_of(&target, MOST_LISTED).await);
-    history.revisions.truncate(MOST_LISTED);
-
     let mut diffs = Vec::new();
     for (title, comparison) in comparisons(&target) {
-        if let Ok(loaded) = compare(workspace, &comparison).await {
-            diffs.push((title, secrets.open(loaded)));
+        if let Ok(diff) = diff_of(workspace, &target, &comparison).await {
+            diffs.push((title, diff));
         }
     }
     diffs.retain(|(_, diff)| diff.has_differences());
+    let mut history = history_of(&target, MOST_LISTED).await;
+    history.revisions.truncate(MOST_LISTED);
 
     let names = [id.release.to_string(), row.storage().map(ToString::to_string).unwrap_or_default()];
-    let mut actions = secrets.open(journal(workspace).await);
+    let mut actions = target.reader.open(journal(workspace).await);
     actions.retain(|entry| {
         entry.server == target.session.actions.server && entry.releases.iter().any(|release| names.contains(release))
     });
@@ -62,7 +60,7 @@ pub async fn hand_over(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result
         }
     }
     let hand_over = HandOver { row, now: workspace.now(), revisions: history.revisions, actions, diffs, blind_spots };
-    Ok(Loaded::new(hand_over, secrets))
+    Ok(target.reader.finish(hand_over).await)
 }
 
 fn comparisons(target: &Target) -> Vec<(&'static str, Comparison)> {

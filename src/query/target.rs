@@ -2,23 +2,22 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context as _, anyhow};
-use futures::StreamExt;
+use anyhow::anyhow;
 
 use crate::cluster::{BlindSpot, Error};
-use crate::helm::{Driver, Record, RecordMeta};
-use crate::secrets::{Loaded, Secrets};
-use crate::session::{DEEP_REVISIONS, Diagnosed, Reader, ReleaseRef, Row, Session, Snapshot};
-use crate::store::{Feed, Release};
+use crate::helm::{Driver, RecordMeta};
+use crate::render::Readers;
+use crate::secrets::Loaded;
+use crate::session::{Diagnosed, ReleaseRef, Row, Session, Snapshot};
+use crate::store::{Feed, Freshness, Release, ReleaseReader};
 use crate::text::some_of;
 use crate::workspace::Workspace;
-
-pub const CONCURRENCY: usize = 4;
 
 pub struct Target {
     pub session: Arc<Session>,
     pub snapshot: Arc<Snapshot>,
     pub diagnosed: Arc<Diagnosed>,
+    pub reader: ReleaseReader,
 }
 
 /// The release's row as it is now.
@@ -28,14 +27,29 @@ pub fn row(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<Loaded<Row>
 
 impl Target {
     pub fn of(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<Self> {
+        Self::reading(workspace, id, Freshness::Cached)
+    }
+
+    pub fn reading(workspace: &Workspace, id: &ReleaseRef, freshness: Freshness) -> anyhow::Result<Self> {
         let session = workspace.session(&id.cluster)?;
         let snapshot = session.snapshot();
         let diagnosed = snapshot.find(id).ok_or_else(|| anyhow!("{id} no longer exists"))?.clone();
-        Ok(Self { session, snapshot, diagnosed })
+        Ok(Self::new(session, snapshot, diagnosed, freshness))
     }
 
-    pub fn reader(&self) -> &Reader {
-        &self.session.reader
+    pub fn new(
+        session: Arc<Session>,
+        snapshot: Arc<Snapshot>,
+        diagnosed: Arc<Diagnosed>,
+        freshness: Freshness,
+    ) -> Self {
+        let reader = session.reader.release_reader(freshness);
+        diagnosed.introduce_to(&reader);
+        Self { session, snapshot, diagnosed, reader }
+    }
+
+    pub fn for_render(&self) -> Readers<'_> {
+        Readers { release: &self.reader, renderer: &self.session.reader.renderer }
     }
 
     pub fn release(&self) -> &Release {
@@ -51,7 +65,7 @@ impl Target {
         let release = self.release();
         let mut records = release.records.to_vec();
         if let Some(newest) = release.newest() {
-            let remembered = self.reader().records.remembered(&newest.key).into_iter();
+            let remembered = self.session.reader.caches.records.remembered(&newest.key).into_iter();
             records.extend(remembered.filter(|meta| meta.revision < newest.revision));
         }
         // The sort is stable, so a record that still exists wins over a remembered one.
@@ -93,43 +107,6 @@ impl Target {
         {
             return Some(BlindSpot::new(what, error));
         }
-        self.reader().client().is_dump().then(|| BlindSpot::new(what, Error::NotInFile))
-    }
-
-    /// Reads a revision, and adds its secrets to `secrets`.
-    pub async fn body(&self, meta: &RecordMeta, secrets: &mut Secrets) -> anyhow::Result<Arc<Record>> {
-        let loaded = self.reader().records.body(meta).await;
-        let (record, _) = secrets.open(loaded.with_context(|| format!("revision {} cannot be read", meta.revision))?);
-        secrets.add(&Secrets::among_values(Arc::new(record.values().clone())));
-        Ok(record)
-    }
-
-    /// The secrets of the HelmRelease, of its references and of its recent revisions.
-    pub async fn secrets(&self) -> Secrets {
-        self.secrets_back_to(DEEP_REVISIONS).await
-    }
-
-    /// The same, with no more than `depth` revisions.
-    pub async fn secrets_back_to(&self, depth: usize) -> Secrets {
-        let release = self.release();
-        let reader = self.reader();
-        let mut secrets = self.diagnosed.secrets();
-        let helm_releases = if release.hr.is_some() { release.hr.as_slice() } else { &release.claimants };
-        for hr in helm_releases {
-            secrets.add(&reader.references.secrets_of(hr).await);
-        }
-        let recent = release.records.iter().rev().take(depth.min(DEEP_REVISIONS));
-        let reads: Vec<_> = recent.map(|meta| reader.records.summary_keeping_body(meta)).collect();
-        let summaries: Vec<_> = futures::stream::iter(reads).buffered(CONCURRENCY).collect().await;
-        let mut failed = Vec::new();
-        // What cannot be read cannot be shown either.
-        for loaded in summaries.into_iter().flatten() {
-            let summary = secrets.open(loaded);
-            if summary.has_failed() {
-                failed.push(summary.meta.clone());
-            }
-        }
-        reader.records.add_earlier_secrets(&failed, &mut secrets).await;
-        secrets
+        self.reader.client().is_dump().then(|| BlindSpot::new(what, Error::NotInFile))
     }
 }

@@ -8,7 +8,7 @@ use futures::StreamExt;
 use futures::future::join_all;
 use jiff::Timestamp;
 
-use super::flux_events::FluxEvents;
+use super::flux_events::{FluxEvents, ToldEvent};
 use super::happening::{Happening, HappeningKind};
 use super::history::{Revision, history_of};
 use super::journal::journal;
@@ -18,7 +18,7 @@ use crate::cluster::BlindSpot;
 use crate::flux::{Family, HrKey};
 use crate::secrets::{Loaded, Secrets};
 use crate::session::{ReleaseRef, Selection, Session, Snapshot};
-use crate::store::ReleaseId;
+use crate::store::{Freshness, ReleaseId};
 use crate::workspace::Workspace;
 
 const CONCURRENCY: usize = 8;
@@ -61,15 +61,17 @@ async fn parts_of_cluster(
     let mut stored = HashSet::new();
     let mut reads = Vec::new();
     for diagnosed in &snapshot.releases {
-        let mut happenings = events.take(&diagnosed.row.id);
+        let told = events.take(&diagnosed.row.id);
         if !diagnosed.row.is_in(selection) {
             continue;
         }
         // Two HelmReleases over one Helm release have the same revisions.
         let is_repeat = diagnosed.release.storage().is_some_and(|key| !stored.insert(key));
-        let target = Target { session: session.clone(), snapshot: snapshot.clone(), diagnosed: diagnosed.clone() };
-        happenings.extend(suspension(&target).filter(|happening| happening.time >= since));
-        reads.push(part_of_release(target, since, is_repeat, happenings));
+        let (session, snapshot) = (session.clone(), snapshot.clone());
+        reads.push(async move {
+            let target = Target::new(session, snapshot, diagnosed.clone(), Freshness::Cached);
+            part_of_release(target, since, is_repeat, told).await
+        });
     }
     let answers: Vec<_> = futures::stream::iter(reads).buffered(CONCURRENCY).collect().await;
 
@@ -91,15 +93,16 @@ async fn part_of_release(
     target: Target,
     since: Timestamp,
     is_repeat: bool,
-    happenings: Vec<Happening>,
+    told: Vec<ToldEvent>,
 ) -> Option<Loaded<TimelinePart>> {
     let id = &target.row().id;
     let has_records = !target.release().records.is_empty();
     let depth = count_recent(&target, since).await;
-    let mut secrets = if happenings.is_empty() { Secrets::default() } else { target.secrets().await };
+    let mut happenings: Vec<Happening> = told.into_iter().map(|told| told.read_by(&target.reader)).collect();
+    happenings.extend(suspension(&target).filter(|happening| happening.time >= since));
     let mut part = TimelinePart { happenings, ..TimelinePart::default() };
     if !is_repeat && (depth > 0 || !has_records) {
-        let history = secrets.open(history_of(&target, depth).await);
+        let history = history_of(&target, depth).await;
         let recent = history.revisions.into_iter().filter(|revision| revision.updated >= Some(since));
         part.revisions = recent.map(|revision| (id.clone(), revision)).collect();
         if has_records {
@@ -108,7 +111,7 @@ async fn part_of_release(
     } else if part.happenings.is_empty() {
         return None;
     }
-    Some(Loaded::new(part, secrets))
+    Some(target.reader.finish(part).await)
 }
 
 fn suspension(target: &Target) -> Option<Happening> {
@@ -157,8 +160,7 @@ async fn count_recent(target: &Target, since: Timestamp) -> usize {
         if is_old(meta.created) {
             break;
         }
-        let summary = target.reader().records.summary(meta).await;
-        if summary.is_ok_and(|summary| is_old(summary.unredacted().deployed_at)) {
+        if target.reader.facts(meta).await.is_ok_and(|summary| is_old(summary.deployed_at)) {
             break;
         }
         recent += 1;

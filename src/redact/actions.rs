@@ -6,7 +6,9 @@ use std::time::Duration;
 use super::mask::Mask;
 use super::previews::with_previews;
 use super::redactor::{Redact, Redacted, Redactor};
-use crate::action::{self, Cancel, Journal, JournalEntry, NeedsSwitch, Observer, Plan, Report, Request, Step, Switch};
+use crate::action::{
+    self, Cancel, Journal, JournalEntry, NeedsSwitch, Observer, Plan, PlanTexts, Report, Request, Step, Switch,
+};
 use crate::secrets::Loaded;
 use crate::session::ClusterId;
 use crate::workspace::Workspace;
@@ -20,36 +22,50 @@ pub struct PlanRefusal {
 
 impl Redact for Step {
     fn hide(&mut self, mask: &Mask) {
-        self.detail.hide(mask);
+        self.text_mut().hide(mask);
     }
 }
 
-/// The request and the operations stay as they are. Nothing shows them, and the executor needs them.
 impl Redact for Plan {
     fn hide(&mut self, mask: &Mask) {
-        self.title.hide(mask);
-        self.steps.hide(mask);
-        self.warnings.hide(mask);
-        self.outlook.hide(mask);
-        self.blind_spots.hide(mask);
-        self.diff.hide(mask);
+        let PlanTexts { title, steps, warnings, outlook, blind_spots, diff } = self.texts_mut();
+        title.hide(mask);
+        steps.hide(mask);
+        warnings.hide(mask);
+        outlook.hide(mask);
+        blind_spots.hide(mask);
+        diff.hide(mask);
     }
 }
 
 impl Redact for Report {
     fn hide(&mut self, mask: &Mask) {
-        self.plan.hide(mask);
-        self.error.hide(mask);
-        if let Some(plan) = &mut self.replanned {
-            plan.hide(mask);
-        }
+        let Self { plan, error, replanned, backup: _, is_only_settled: _ } = self;
+        plan.hide(mask);
+        error.hide(mask);
+        replanned.hide(mask);
     }
 }
 
 impl Redact for JournalEntry {
     fn hide(&mut self, mask: &Mask) {
-        self.title.hide(mask);
-        self.error.hide(mask);
+        let Self {
+            title,
+            error,
+            version: _,
+            run: _,
+            time: _,
+            phase: _,
+            user: _,
+            context: _,
+            server: _,
+            action: _,
+            releases: _,
+            records: _,
+            backup: _,
+        } = self;
+        title.hide(mask);
+        error.hide(mask);
     }
 }
 

@@ -12,7 +12,8 @@ use crate::secrets::MASK_OPENING;
 
 impl Redact for FieldPath {
     fn hide(&mut self, mask: &Mask) {
-        for step in &mut self.0 {
+        let Self(steps) = self;
+        for step in steps {
             match step {
                 Segment::Key(key) => *key = mask.key(key),
                 Segment::Named(name) => name.hide(mask),
@@ -24,22 +25,32 @@ impl Redact for FieldPath {
 
 impl Redact for Change {
     fn hide(&mut self, mask: &Mask) {
-        let before = shown(&self.before, self.before_in.take(), mask);
-        let after = shown(&self.after, self.after_in.take(), mask);
-        // Two masks show that something changed, and nothing of its type.
-        if self.kind == ChangeKind::Retyped && (before != self.before || after != self.after) {
-            self.kind = ChangeKind::Changed;
+        let Self {
+            path,
+            kind,
+            before,
+            after,
+            before_in,
+            after_in,
+            has_readable_values,
+            noise,
+            source: _,
+            owner: _,
+            restarts_pods: _,
+            is_made_anew: _,
+        } = self;
+        let masked = (shown(before, before_in.take(), mask), shown(after, after_in.take(), mask));
+        if (&masked.0, &masked.1) != (before, after) {
+            // Two masks show that something changed, and nothing of its type.
+            if *kind == ChangeKind::Retyped {
+                *kind = ChangeKind::Changed;
+            }
+            // Two secrets that differ are a real difference, and how they differ is not for anyone to learn.
+            noise.take_if(|noise| *noise == Noise::Names);
         }
-        // Two secrets that differ are a real difference, and how they differ is not for anyone to learn.
-        if self.noise == Some(Noise::Names) && (before != self.before || after != self.after) {
-            self.noise = None;
-        }
-        if after.as_str().is_some_and(|text| text.starts_with(MASK_OPENING)) {
-            self.has_readable_values = false;
-        }
-        self.before = before;
-        self.after = after;
-        self.path.hide(mask);
+        (*before, *after) = masked;
+        *has_readable_values &= !after.as_str().is_some_and(|text| text.starts_with(MASK_OPENING));
+        path.hide(mask);
     }
 }
 
@@ -51,6 +62,7 @@ fn shown(value: &Value, excerpt: Option<Excerpt>, mask: &Mask) -> Value {
     }
 }
 
+/// The sentence is made anew, so that nothing of it stays unmasked.
 impl Redact for Sentence {
     fn hide(&mut self, mask: &Mask) {
         let show_change = |change: &Change| {
@@ -94,11 +106,12 @@ impl Redact for Content {
 
 impl Redact for Section {
     fn hide(&mut self, mask: &Mask) {
-        self.content.hide(mask);
-        self.notes.hide(mask);
-        let Some((before, after)) = self.content.texts() else { return self.changes.hide(mask) };
+        let Self { content, notes, changes, object: _, namespace: _, is_hook: _ } = self;
+        content.hide(mask);
+        notes.hide(mask);
+        let Some((before, after)) = content.texts() else { return changes.hide(mask) };
         // The one change of a text holds both sides whole.
-        for change in &mut self.changes {
+        for change in changes {
             change.before = before.clone().into();
             change.after = after.clone().into();
         }
@@ -107,8 +120,9 @@ impl Redact for Section {
 
 impl Redact for Diff {
     fn hide(&mut self, mask: &Mask) {
-        self.sections.hide(mask);
-        self.notes.hide(mask);
-        self.blind_spots.hide(mask);
+        let Self { sections, notes, blind_spots, before: _, after: _, unchanged: _, records_arrived: _ } = self;
+        sections.hide(mask);
+        notes.hide(mask);
+        blind_spots.hide(mask);
     }
 }

@@ -1,7 +1,6 @@
 //! Hides secrets in texts and documents.
 
 mod known;
-mod quotations;
 mod spellings;
 #[cfg(test)]
 mod tests;
@@ -42,17 +41,6 @@ impl Mask {
 
     pub fn string(&self, text: &str) -> String {
         self.text(text).into_owned()
-    }
-
-    /// For an error message that may quote a secret which can no longer be known, because its Secret has changed.
-    /// Also hides every quoted or echoed value, and leaves the message's own words and the names of objects.
-    pub fn without_quotations(&self, message: &str) -> String {
-        if self.is_revealing {
-            return message.to_owned();
-        }
-        let mut ranges = self.secrets_in(message);
-        ranges.extend(quotations::find(message));
-        replace(message, merge(ranges)).into_owned()
     }
 
     /// A document that does not parse. If it looks like a Secret, nothing can be said of any of its values.

@@ -21,25 +21,33 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 impl Redact for Consequence {
     fn hide(&mut self, mask: &Mask) {
-        self.text.hide(mask);
+        let Self { text, weight: _ } = self;
+        text.hide(mask);
     }
 }
 
 impl Redact for Preview {
     fn hide(&mut self, mask: &Mask) {
-        self.diff.hide(mask);
-        self.consequences.hide(mask);
-        self.chart.hide(mask);
-        self.verification.hide(mask);
-        if let Some(PreviewFailure::WouldFail(text) | PreviewFailure::Unavailable(text)) = &mut self.failure {
-            text.hide(mask);
-        }
+        let Self { diff, consequences, failure, chart, verification, renderer: _, is_verified: _ } = self;
+        diff.hide(mask);
+        consequences.hide(mask);
+        failure.hide(mask);
+        chart.hide(mask);
+        verification.hide(mask);
+    }
+}
+
+impl Redact for PreviewFailure {
+    fn hide(&mut self, mask: &Mask) {
+        let (Self::WouldFail(text) | Self::Unavailable(text)) = self;
+        text.hide(mask);
     }
 }
 
 impl Redact for GitComparison {
     fn hide(&mut self, mask: &Mask) {
-        self.diff.hide(mask);
+        let Self { diff, commit: _, files: _ } = self;
+        diff.hide(mask);
     }
 }
 

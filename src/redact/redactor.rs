@@ -59,6 +59,8 @@ impl fmt::Display for Redacted<String> {
 impl std::error::Error for Redacted<String> {}
 
 /// Data that knows where in it a secret can be.
+///
+/// Each implementation names every field of its type, so that a new field does not compile until it is named too.
 pub trait Redact {
     fn hide(&mut self, mask: &Mask);
 }
@@ -115,6 +117,12 @@ impl<T: Redact> Redact for Option<T> {
     }
 }
 
+impl<T: Redact> Redact for Box<T> {
+    fn hide(&mut self, mask: &Mask) {
+        T::hide(self, mask);
+    }
+}
+
 impl<T: Redact> Redact for Vec<T> {
     fn hide(&mut self, mask: &Mask) {
         for item in self {
@@ -125,16 +133,17 @@ impl<T: Redact> Redact for Vec<T> {
 
 impl Redact for BlindSpot {
     fn hide(&mut self, mask: &Mask) {
-        self.what.hide(mask);
-        self.why.hide(mask);
+        let Self { what, why } = self;
+        what.hide(mask);
+        why.hide(mask);
     }
 }
 
 impl Redact for cluster::Error {
     fn hide(&mut self, mask: &Mask) {
         match self {
-            Self::Api { message, .. }
-            | Self::Busy { message, .. }
+            Self::Api { message, code: _ }
+            | Self::Busy { message, retry_after: _ }
             | Self::Unreachable(message)
             | Self::LoginFailed(message)
             | Self::BadReply(message) => message.hide(mask),

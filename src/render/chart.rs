@@ -9,9 +9,9 @@ use base64::prelude::*;
 use regex::Regex;
 use serde_json::Value;
 
-use super::files::{Files, MOST_BYTES, folder_of};
 use crate::helm::{ChartRef, Manifest, Record};
 use crate::json::{Json, hash_of, is_empty, plain, walk};
+use crate::store::files::{Files, MOST_BYTES, folder_of};
 use crate::text::pattern;
 use crate::yaml;
 

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use anyhow::{Context as _, bail};
 use serde_json::Value;
 
-use super::artifact::Artifact;
 use super::chart::Chart;
 use crate::cluster::Client;
 use crate::flux::{HelmRelease, SourceKey, SourceKind};
 use crate::json::Json;
+use crate::store::Artifact;
 
 /// How many digits of an artifact's digest Flux puts after the `+` of the chart's version.
 const DIGEST_DIGITS: usize = 12;

@@ -1,9 +1,9 @@
 //! Runs `kubectl kustomize`, or `kustomize build`.
 
-use super::files::Files;
 use super::helm::RenderError;
 use super::process::{confined, is_missing, run};
 use super::scratch::Scratch;
+use crate::store::files::Files;
 
 const PROGRAMS: [(&str, &str); 2] = [("kubectl", "kustomize"), ("kustomize", "build")];
 

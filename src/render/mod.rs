@@ -2,11 +2,9 @@
 //!
 //! Charts and artifacts are untrusted input. The programs get a private folder, a deadline, and no way to the network.
 
-mod artifact;
 mod chart;
 mod chart_source;
 mod endings;
-mod files;
 mod git;
 mod helm;
 mod kustomize;

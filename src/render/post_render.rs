@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::files::Files;
 use super::helm::RenderError;
 use super::kustomize;
 use crate::helm::Manifest;
 use crate::json::{Json, is_empty, plain};
+use crate::store::files::Files;
 use crate::yaml;
 
 pub async fn post_render(helm_release: &Value, mut objects: Vec<Value>) -> Result<Vec<Value>, RenderError> {

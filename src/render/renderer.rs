@@ -7,10 +7,8 @@ use anyhow::Context as _;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use super::artifact::Artifact;
 use super::chart::Chart;
 use super::chart_source::{ChartArtifact, ChartOrigin, FoundChart, read_source};
-use super::files::Files;
 use super::git::{GitBuild, Variables};
 use super::helm::{Helm, RenderError};
 use super::revision::{RenderJob, Rendered};
@@ -19,8 +17,10 @@ use crate::flux::{HelmRelease, Kustomization};
 use crate::json::Json;
 use crate::k8s::ObjectId;
 use crate::secrets::{Loaded, Rules, Secrets};
+use crate::store::Artifact;
+use crate::store::ReleaseReader;
+use crate::store::files::Files;
 use crate::store::heavy;
-use crate::store::{Records, References};
 
 /// The newest entry is kept whatever its size.
 const CACHE_BYTES: usize = 24 << 20;
@@ -154,25 +154,23 @@ impl Renderer {
     pub fn remember(&self, key: String, fields: Fields) {
         self.differences.put(key, fields, 1);
     }
-
-    pub fn rules(&self) -> &Rules {
-        &self.rules
-    }
 }
 
 /// The ways in which the inputs of a revision are read.
 #[derive(Clone, Copy)]
 pub struct Readers<'a> {
-    pub client: &'a Client,
-    pub records: &'a Records,
-    pub references: &'a References,
+    pub release: &'a ReleaseReader,
     pub renderer: &'a Renderer,
 }
 
-impl Readers<'_> {
+impl<'a> Readers<'a> {
+    pub fn client(self) -> &'a Client {
+        self.release.client()
+    }
+
     /// What a live Kustomization would apply, with the variables that it has now.
-    pub async fn build(self, kustomization: &Value, secrets: &mut Secrets) -> anyhow::Result<GitBuild> {
-        let variables = secrets.open(Variables::of(self.client, kustomization).await);
+    pub async fn build(self, kustomization: &Value) -> anyhow::Result<GitBuild> {
+        let variables = Variables::of(self.release, kustomization).await;
         self.renderer.build(kustomization, &variables).await
     }
 }

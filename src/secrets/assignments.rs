@@ -31,6 +31,9 @@ pub fn find(text: &str, rules: &Rules) -> Vec<Range<usize>> {
 fn assigned_secret(text: &str, at: usize, rules: &Rules) -> Option<Range<usize>> {
     let (before, from_separator) = text.split_at_checked(at)?;
     let through_key = before.trim_end_matches([' ', '\t', '"', '\'', '\\', ']']);
+    // An item of a list, as in `passwords[0]=x`, goes by the list's key.
+    let through_key =
+        through_key.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix('[').unwrap_or(through_key);
     let lead = through_key.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "_-.".contains(c));
     let key = through_key.get(lead.len()..)?;
     let place = Place::of_key(key, rules);

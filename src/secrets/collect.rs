@@ -9,15 +9,16 @@ use serde_json::Value;
 
 use super::find::find;
 use super::keys::Key;
-use super::place::{Place, label};
-use super::{Rules, ordinary};
+use super::place::Place;
+use super::scalars::{Scalar, scalars, scalars_under, scalars_where};
+use super::{Rules, odd, ordinary};
 use crate::json::{Json, plain};
 use crate::yaml;
 
 /// Anything shorter would turn up inside ordinary words.
 pub const SHORTEST_ANYWHERE: usize = 8;
 /// Anything shorter would turn up as an ordinary word.
-const SHORTEST_WORD: usize = 3;
+pub const SHORTEST_WORD: usize = 3;
 
 /// One secret, and where it is to be hidden.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,14 +29,6 @@ pub enum Found {
     Word(Arc<str>),
     /// Hidden where it is the value of this key, however short it is.
     UnderKey { key: Arc<str>, value: Arc<str> },
-}
-
-/// A string or a number in a document.
-struct Scalar<'a> {
-    key: &'a str,
-    /// The key, or the name of the environment variable.
-    label: &'a str,
-    text: String,
 }
 
 pub struct Collector<'a> {
@@ -56,9 +49,16 @@ impl<'a> Collector<'a> {
         self.node(document, "", Place::Open);
     }
 
+    /// Whoever can pull a chart can read its defaults, so a short one is not worth hiding wherever it is a word.
+    pub fn defaults(&mut self, defaults: &Value) {
+        let mut own = Self::new(self.rules);
+        own.document(defaults);
+        self.found.extend(own.found.into_iter().filter(|found| !matches!(found, Found::Word(_))));
+    }
+
     pub fn text(&mut self, text: &str) {
         for range in find(text, self.rules) {
-            self.anywhere(text.get(range).unwrap_or_default());
+            self.copies(text.get(range).unwrap_or_default(), false);
         }
     }
 
@@ -91,7 +91,7 @@ impl<'a> Collector<'a> {
         if is_secret_entry && (key.holds_setting(secret) || key.holds_address(secret)) {
             return;
         }
-        self.anywhere(secret);
+        self.copies(secret, place == Place::Credential || key.is_credential());
         self.text(secret);
         // Charts often take a password already encoded.
         if let Some(inner) = decode_text(secret).filter(|text| !text.contains(char::is_control)) {
@@ -101,7 +101,7 @@ impl<'a> Collector<'a> {
 
     /// Values that came out of a Secret, whose keys say nothing about them. `key` is the key above them all.
     pub fn secret_values(&mut self, key: &str, values: &Value) {
-        for scalar in scalars(key, values) {
+        for scalar in scalars_under(key, values) {
             if !Key::new(scalar.label).holds_setting(&scalar.text) {
                 self.value_under_key(&scalar);
                 self.text(&scalar.text);
@@ -133,7 +133,7 @@ impl<'a> Collector<'a> {
 
     /// Variables, which can land under any key and inside any string.
     pub fn variables(&mut self, variables: &Value) {
-        for variable in scalars("", variables) {
+        for variable in scalars(variables) {
             if !Key::new(variable.label).holds_setting(&variable.text) {
                 // Quotes around a value are gone once the YAML that it landed in has been parsed.
                 self.anywhere_or_word(variable.text.trim().trim_matches(['"', '\'']));
@@ -149,9 +149,8 @@ impl<'a> Collector<'a> {
             return;
         }
         // Whoever can pull the chart can read its defaults, so only one that looks like a credential counts.
-        let mut candidates = scalars("", defaults);
-        candidates.retain(|default| ordinary::looks_random(&default.text));
-        candidates.extend(scalars("", values));
+        let mut candidates = scalars_where(defaults, ordinary::looks_random);
+        candidates.extend(scalars(values));
         candidates.retain(|candidate| {
             let key = Key::new(candidate.label);
             let text = candidate.text.trim();
@@ -174,7 +173,17 @@ impl<'a> Collector<'a> {
 
     fn value_under_key(&mut self, scalar: &Scalar) {
         self.found.insert(Found::UnderKey { key: scalar.key.into(), value: scalar.text.as_str().into() });
-        self.anywhere(&scalar.text);
+        let key = Key::new(scalar.label);
+        self.copies(&scalar.text, !key.is_name() && !key.is_account());
+    }
+
+    /// A Secret also holds accounts and settings, so a short word must look like a password or stand where one does.
+    fn copies(&mut self, secret: &str, is_in_place_of_password: bool) {
+        if is_in_place_of_password || secret.len() < SHORTEST_ANYWHERE && !odd::find(secret).is_empty() {
+            self.anywhere_or_word(secret);
+        } else {
+            self.anywhere(secret);
+        }
     }
 
     fn anywhere(&mut self, secret: &str) {
@@ -188,7 +197,10 @@ impl<'a> Collector<'a> {
         let secret = secret.trim();
         if has_chars(secret, SHORTEST_ANYWHERE) {
             self.anywhere(secret);
-        } else if has_chars(secret, SHORTEST_WORD) && !ordinary::is_everyday(secret) {
+        } else if has_chars(secret, SHORTEST_WORD)
+            && !ordinary::is_everyday(secret)
+            && !ordinary::is_placeholder(secret)
+        {
             self.found.insert(Found::Word(secret.into()));
         }
     }
@@ -202,21 +214,6 @@ fn is_values_document(entry: &str) -> bool {
 
 fn has_chars(text: &str, count: usize) -> bool {
     text.chars().take(count).count() == count
-}
-
-fn scalars<'a>(key: &'a str, document: &'a Value) -> Vec<Scalar<'a>> {
-    let mut scalars = Vec::new();
-    let mut pending = vec![(key, key, document)];
-    while let Some((key, own_label, value)) = pending.pop() {
-        match value {
-            Value::Object(map) => pending.extend(map.iter().map(|(key, child)| (key.as_str(), label(map, key), child))),
-            Value::Array(items) => pending.extend(items.iter().map(|item| (key, own_label, item))),
-            Value::String(text) if text.is_empty() => {}
-            Value::String(_) | Value::Number(_) => scalars.push(Scalar { key, label: own_label, text: plain(value) }),
-            Value::Null | Value::Bool(_) => {}
-        }
-    }
-    scalars
 }
 
 /// What the Secrets among these objects hold. A value may have been given in base64, so that form counts too.

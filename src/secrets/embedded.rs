@@ -19,7 +19,8 @@ static HINT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i-u)pass|secret|token|key|cred|auth|stringData|-cli|curl|mysql"));
 
 pub fn find(text: &str, rules: &Rules) -> Vec<Range<usize>> {
-    let is_structured = text.trim_start().starts_with(['{', '[']) || text.contains(":\n") || text.contains(": |");
+    let is_structured =
+        text.trim_start().starts_with(['{', '[']) || [":\n", ": |", ": ["].iter().any(|sign| text.contains(sign));
     if !is_structured || rules.keys.is_empty() && !HINT.is_match(text) {
         return Vec::new();
     }

@@ -22,9 +22,19 @@ enum Role {
     Amount,
     /// At the end, says where something is or what it is called.
     Address,
+    /// At the end, names a build, which may look as random as a credential does.
+    Version,
+    /// At the end, names an object or chooses among a few settings.
+    Name,
+    /// At the end, names an account, which is half of a credential.
+    Account,
+    /// At the end, makes digits an identifier.
+    Number,
+    /// At the end, holds parts of a Kubernetes object that say where and how it runs.
+    Layout,
 }
 
-const WORDS: [(Role, &str); 7] = [
+const WORDS: [(Role, &str); 12] = [
     (
         Role::Credential,
         "password passwd passphrase passcode pass pwd pw psk secret token credential cred apikey dsn salt pepper \
@@ -61,6 +71,19 @@ const WORDS: [(Role, &str); 7] = [
         Role::Address,
         "host hosts hostname domain address addr server endpoint url uri name namespace database db region zone bucket \
          repository registry image path dir env environment cluster type mode level provider driver scheme protocol",
+    ),
+    (Role::Version, "tag version commit revision digest sha image branch"),
+    (
+        Role::Name,
+        "override claim map volume container account subpath hostname release chart group team component title \
+         folder category severity receiver locale timezone theme language network interface metric job",
+    ),
+    (Role::Account, "user username owner"),
+    (Role::Number, "id uid gid user group groups ports mode weight priority bytes ms millis version"),
+    (
+        Role::Layout,
+        "label labels selector selectors tolerations affinity constraints resources probe capabilities ports rules \
+         verbs relabelings strategy mounts",
     ),
 ];
 
@@ -142,6 +165,36 @@ impl Key {
 
     pub fn is_description(&self) -> bool {
         plays(self.last(), Role::Description)
+    }
+
+    pub fn is_version(&self) -> bool {
+        plays(self.last(), Role::Version)
+    }
+
+    /// Whether its value is a name or a choice, whatever word that is.
+    pub fn is_name(&self) -> bool {
+        let singular = self.last().strip_suffix('s').unwrap_or(self.last());
+        let is_naming =
+            |word: &str| [Role::Name, Role::Address, Role::Description].iter().any(|role| plays(word, *role));
+        // What does not hold a credential, and ends in one, names a Secret.
+        let is_named = is_naming(self.last()) || is_naming(singular) || singular == "secret";
+        is_named && !self.is_account() && !self.is_credential()
+    }
+
+    pub fn is_account(&self) -> bool {
+        plays(self.last(), Role::Account)
+    }
+
+    pub fn is_layout(&self) -> bool {
+        plays(self.last(), Role::Layout)
+    }
+
+    pub fn holds_number(&self) -> bool {
+        !self.is_credential() && (self.is_amount() || plays(self.last(), Role::Number))
+    }
+
+    pub fn is_made_of(&self, is_known: impl Fn(&str) -> bool) -> bool {
+        self.words.iter().all(|word| word.len() == 1 || is_known(word))
     }
 
     pub fn is_kind_of_key(&self) -> bool {

@@ -28,7 +28,29 @@ const COMMON_WORDS: &str = "\
 const ACCOUNT_WORDS: &str = "\
     admin administrator airflow demo elastic elasticsearch example grafana guest jenkins kafka keycloak mariadb master \
     minio mongo mongodb mysql password postgres rabbitmq redis root secret test user username wordpress";
+/// More words of Kubernetes and of configuration. They clear a value of suspicion, but never reveal a known secret.
+const TECHNICAL_WORDS: &str = "\
+    access add address aes affinity after agent alert allow amd annotation anti anyway argon arm audit auth \
+    authenticated authentication available backoff base batch bcrypt before binary block body bond bool boolean \
+    branch bridge browser bucket build byte bytes ca cert certificate change chart check claim class cloud cn compact \
+    complete completed compress concurrent condition connect connection consumer container content control cpu create \
+    cron csv daemon dashboard day dc deny device dir direct directory disk dns do docker does domain done drop ec ed \
+    edge editor email empty end endpoint enp ens equal es eth event exact execute exist exists export exporter ext \
+    fail failure fast field filter first float follow forbid force format found get git gp grant group gzip hard \
+    health healthy helm host hour hs id ignore image immediate implementation import index indexed info init input \
+    insecure int integer interval ip ipv ipvs item job keep key kind kube label last layer le leader least level \
+    limit line link list listen load lock long lz map match mb md merge message metadata method minute mirror month \
+    mount ms multi name net network new next nfs node ns number object old once open order ordered ou out output \
+    override owner parallel parent patch path pause pbkdf pending pod policy pool port post pre prefer prefix \
+    priority process profile progress protocol ps pull push put query queue quota random raw ready record redirect \
+    reg regex region registry reload remote remove replace replicas request resource response restart result retry \
+    role rolling root route rs rsa rule run running runtime scale schedule scheme second secure security selector \
+    serve session set sha shard simple single size skip slow snappy socket soft source spec specific ssd sslv start \
+    state stateful status stop store stream string success sync table tag target task template terminating time \
+    timeout tlsv token trace traffic type uint unconfined unix up update upgrade upstream url use valid value version \
+    view viewer vlan volume wait watch webhook week window windows xmn xms xmx xss year zone zstd";
 
+static TECHNICAL: LazyLock<HashSet<&str>> = LazyLock::new(|| TECHNICAL_WORDS.split(' ').collect());
 static COMMON: LazyLock<HashSet<&str>> = LazyLock::new(|| COMMON_WORDS.split(' ').collect());
 static ACCOUNTS: LazyLock<HashSet<&str>> = LazyLock::new(|| ACCOUNT_WORDS.split(' ').collect());
 static MEASURE: LazyLock<Regex> = LazyLock::new(|| {
@@ -61,6 +83,17 @@ pub fn is_everyday(text: &str) -> bool {
     is_setting(text) || is_made_of(text, |word| COMMON.contains(word) || ACCOUNTS.contains(word))
 }
 
+/// A word that follows the name of a flag in a sentence.
+pub fn is_joining_word(word: &str) -> bool {
+    matches!(word, "to" | "is" | "or" | "and" | "for" | "in" | "on" | "when" | "with" | "instead" | "flag" | "option")
+}
+
+pub fn is_known_word(word: &str) -> bool {
+    let word = word.to_ascii_lowercase();
+    let is_listed = |word: &str| COMMON.contains(word) || TECHNICAL.contains(word);
+    is_listed(&word) || word.strip_suffix('s').is_some_and(is_listed)
+}
+
 fn is_made_of(text: &str, is_known: impl Fn(&str) -> bool) -> bool {
     const LONGEST: usize = 40;
     if text.len() > LONGEST {
@@ -75,6 +108,18 @@ fn is_made_of(text: &str, is_known: impl Fn(&str) -> bool) -> bool {
 /// Digits alone, and too few to be a token.
 pub fn is_small_number(text: &str) -> bool {
     (1..=7).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')
+}
+
+/// Digits that read as an amount, a date or a time in seconds.
+pub fn is_plain_number(digits: &str) -> bool {
+    let is_date = matches!(digits.len(), 8 | 12 | 14) && digits.starts_with("202");
+    let is_time = matches!(digits.len(), 10 | 13) && ["16", "17", "18"].iter().any(|start| digits.starts_with(start));
+    is_small_number(digits) || is_round(digits) || is_date || is_time
+}
+
+/// Round in tens or in twos, as sizes are, or one short of that, as the largest values are.
+pub fn is_round(digits: &str) -> bool {
+    digits.parse::<u128>().is_ok_and(|number| number % 100 == 0 || number % 1024 == 0 || number % 1024 == 1023)
 }
 
 /// Lower-case words and small numbers joined by punctuation, as in a host, a path or an object's name.

@@ -89,7 +89,8 @@ fn secret_of(shape: &Shape, captures: &Captures, rules: &Rules) -> Option<Range<
     let text = secret.as_str();
     if let Some(key) = key {
         let place = Place::of_key(key.as_str(), rules);
-        if place.is_digest() || !place.hides_text(text) {
+        // In "use --token to log in", the flag has no value.
+        if place.is_digest() || !place.hides_text(text) || shape.is_command && ordinary::is_joining_word(text) {
             return None;
         }
     }

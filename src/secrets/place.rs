@@ -15,6 +15,8 @@ pub enum Place {
     Naming,
     /// Inside a CRD's schema, where `password` is the name of a field.
     Schema,
+    /// Under a word such as `ttl`, where `refreshToken: 7d` is a duration.
+    Amounts,
     /// Under a word such as `api` or `license`, which makes a `key` below it a credential.
     KindOfKey,
     /// Under a key that may or may not hold a credential, such as `tokenForBilling`. The value decides.
@@ -54,8 +56,13 @@ impl Place {
             (_, "data") if sibling("kind") == Some("Secret") => Place::Encoded,
             (_, "stringData") => Place::Clear,
             _ => match self.under(label(parent, name), rules) {
-                Place::Open | Place::KindOfKey if sibling(name).is_some_and(|text| is_vague_credential(name, text)) => {
+                Place::Open | Place::Amounts | Place::KindOfKey
+                    if sibling(name).is_some_and(|text| is_vague_credential(name, text)) =>
+                {
                     Place::Credential
+                }
+                Place::Credential if self == Place::Amounts && sibling(name).is_some_and(ordinary::is_measure) => {
+                    Place::Open
                 }
                 place => place,
             },
@@ -86,6 +93,8 @@ impl Place {
             if is_variable { Place::BelowCredential } else { Place::Doubtful }
         } else if key.is_kind_of_key() {
             Place::KindOfKey
+        } else if key.is_amount() {
+            Place::Amounts
         } else {
             Place::Open
         }
@@ -102,11 +111,11 @@ impl Place {
     pub fn hides_text(self, text: &str) -> bool {
         match self {
             _ if text.is_empty() => false,
-            Place::Open | Place::Naming | Place::Schema | Place::KindOfKey => false,
+            Place::Open | Place::Naming | Place::Schema | Place::Amounts | Place::KindOfKey => false,
             Place::Clear | Place::Encoded => true,
             Place::Checksum if text.bytes().all(|byte| byte.is_ascii_hexdigit()) => text.len() >= 5,
             Place::Checksum | Place::Hash => text.len() >= 32,
-            Place::Credential => !matches!(text, "true" | "false") && !ordinary::is_measure(text),
+            Place::Credential => !matches!(text, "true" | "false"),
             Place::BelowCredential => !ordinary::is_setting(text),
             Place::Doubtful => could_be_credential(text),
         }

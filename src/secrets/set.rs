@@ -1,24 +1,26 @@
 //! A set of secrets, and the union of such sets.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::Rules;
-use super::collect::{Collector, Found};
-use crate::json::{FieldPath, leaves};
+use super::collect::{Collector, Found, decode_text};
+use super::keys::Key;
+use super::scalars::scalars_where;
+use super::{Rules, ordinary};
+use crate::json::{FieldPath, Json};
 
 /// What some reads have found out about secrets. Has no `Debug`, so that it cannot end up in a message.
 #[derive(Clone, Default)]
 pub struct Secrets {
     found: SharedSet<Found>,
     public: SharedSet<Arc<str>>,
-    /// Places in a release's values that a Secret fills.
+    /// These may be secrets, which is too little to say the same of other values in their places.
+    suspected: SharedSet<Found>,
+    /// Places in a release's values that hold a secret in some revision.
     paths: SharedSet<FieldPath>,
-    /// One set for each time that a Secret of values could not be read: the places that are filled from elsewhere.
-    open_paths: SharedSet<Arc<BTreeSet<FieldPath>>>,
-    /// The documents in which both kinds of path are looked up.
+    /// The documents in which the paths are looked up.
     values: Vec<Arc<Value>>,
 }
 
@@ -40,12 +42,13 @@ impl Secrets {
     pub fn of_revision(values: &Value, chart_defaults: &Value, objects: &[&Value], rules: &Rules) -> Self {
         let mut collector = Collector::new(rules);
         collector.document(values);
-        collector.document(chart_defaults);
+        collector.defaults(chart_defaults);
         for object in objects {
             collector.document(object);
         }
         collector.values_in_secrets(values, chart_defaults, objects);
-        Self::of(collector)
+        let secrets = Self::of(collector);
+        Self { paths: places_of(&secrets.found.0, values).into_iter().collect(), ..secrets }
     }
 
     /// Values, or one raw string, that came out of a Secret in `valuesFrom`. All but plain settings count.
@@ -67,18 +70,31 @@ impl Secrets {
         Self::of(collector)
     }
 
+    /// The same, from the Secret itself.
+    pub fn substituted_from(secret: &Value) -> Self {
+        let decoded = |(name, entry): (&String, &Value)| Some((name.clone(), decode_text(entry.as_str()?)?));
+        Self::substituted(&secret.entries("data").filter_map(decoded).collect())
+    }
+
+    /// A Secret that the release uses and did not make. The account in it is also in the values and in every log.
+    pub fn read_by_pods(mut secret: Value, rules: &Rules) -> Self {
+        if let Some(Value::Object(entries)) = secret.get_mut("data") {
+            let is_name = |entry: &Value| entry.as_str().and_then(decode_text).is_some_and(|it| ordinary::is_name(&it));
+            entries.retain(|key, entry| !(Key::new(key).is_account() && is_name(entry)));
+        }
+        Self::in_document(&json!({"kind": "Secret", "data": secret.at("data")}), rules)
+    }
+
     /// Places in a release's values that a Secret fills, and so filled in earlier revisions too.
     pub fn at_paths(paths: impl IntoIterator<Item = FieldPath>) -> Self {
         Self { paths: paths.into_iter().collect(), ..Self::default() }
     }
 
-    /// For when a Secret of values cannot be read: any value that is not at one of these paths may be from it.
-    pub fn outside_paths(open: impl IntoIterator<Item = FieldPath>) -> Self {
-        let open = Arc::new(open.into_iter().collect());
-        Self { open_paths: SharedSet::from_iter([open]), ..Self::default() }
+    pub(super) fn suspected(suspected: impl IntoIterator<Item = Found>) -> Self {
+        Self { suspected: suspected.into_iter().collect(), ..Self::default() }
     }
 
-    /// One revision's values, in which the paths of `at_paths` and `outside_paths` are looked up.
+    /// One revision's values, in which the secret paths are looked up.
     pub fn among_values(values: Arc<Value>) -> Self {
         Self { values: vec![values], ..Self::default() }
     }
@@ -98,7 +114,7 @@ impl Secrets {
         self.found.add(&other.found);
         self.public.add(&other.public);
         self.paths.add(&other.paths);
-        self.open_paths.add(&other.open_paths);
+        self.suspected.add(&other.suspected);
         for values in &other.values {
             if !self.values.iter().any(|known| Arc::ptr_eq(known, values) || known == values) {
                 self.values.push(values.clone());
@@ -106,38 +122,51 @@ impl Secrets {
         }
     }
 
-    /// Whether `among_values` can find secrets that a revision does not give away by itself.
-    pub fn has_paths(&self) -> bool {
-        !self.paths.0.is_empty() || !self.open_paths.0.is_empty()
-    }
-
     /// Every secret, those that the paths lead to included.
     pub fn resolve(&self) -> BTreeSet<Found> {
         let rules = Rules::default();
         let mut collector = Collector::new(&rules);
+        let mut paths = BTreeSet::clone(&self.paths.0);
+        paths.extend(self.values.iter().flat_map(|values| places_of(&self.found.0, values)));
         for values in &self.values {
-            for path in self.paths.0.iter().chain(&self.suspect_paths(values)) {
+            for path in &paths {
                 if let Some(value) = path.find(values) {
                     collector.secret_values(path.last_key(), value);
                 }
             }
         }
         let mut found = collector.finish();
-        found.extend(self.found.0.iter().cloned());
+        found.extend(self.found.0.iter().chain(&*self.suspected.0).cloned());
         found
+    }
+
+    pub fn contains(&self, text: &str) -> bool {
+        [Found::Anywhere, Found::Word].iter().any(|kind| self.found.0.contains(&kind(text.into())))
     }
 
     pub fn public_names(&self) -> impl Iterator<Item = &str> {
         self.public.0.iter().map(|name| &**name)
     }
+}
 
-    fn suspect_paths(&self, values: &Value) -> Vec<FieldPath> {
-        if self.open_paths.0.is_empty() {
-            return Vec::new();
-        }
-        let is_suspect = |path: &FieldPath| self.open_paths.0.iter().any(|open| !open.contains(path));
-        leaves(values).into_iter().filter(is_suspect).collect()
+/// The paths at which a whole value is one of the secrets. A credential's key needs none, as it hides any value.
+fn places_of(secrets: &BTreeSet<Found>, values: &Value) -> Vec<FieldPath> {
+    let texts: HashSet<&str> = secrets
+        .iter()
+        .filter_map(|found| match found {
+            Found::Anywhere(text) | Found::Word(text) => Some(&**text),
+            Found::UnderKey { .. } => None,
+        })
+        .collect();
+    if texts.is_empty() {
+        return Vec::new();
     }
+    let mut holders = scalars_where(values, |text| texts.contains(text.trim()));
+    holders.retain(|holder| {
+        let key = Key::new(holder.label);
+        !key.is_credential() && !key.holds_address(&holder.text)
+    });
+    holders.into_iter().map(|holder| holder.path).collect()
 }
 
 impl FromIterator<Secrets> for Secrets {
@@ -179,7 +208,6 @@ impl<T: Ord> FromIterator<T> for SharedSet<T> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use serde_json::json;
 
     use super::*;
 
@@ -201,7 +229,7 @@ mod tests {
                 1 => Secrets::from_secret(&json!({key: text})),
                 2 => Secrets::substituted(&json!({key: text})),
                 3 => Secrets::at_paths(path),
-                4 => Secrets::outside_paths(path),
+                4 => Secrets::suspected([Found::Word(text.into())]),
                 5 => Secrets::among_values(Arc::new(json!({key: text}))),
                 _ => Secrets::public([text.as_str()]),
             })
@@ -209,8 +237,8 @@ mod tests {
     }
 
     fn sizes(secrets: &Secrets) -> [usize; 5] {
-        let Secrets { found, public, paths, open_paths, values } = secrets;
-        [found.0.len(), public.0.len(), paths.0.len(), open_paths.0.len(), values.len()]
+        let Secrets { found, public, suspected, paths, values } = secrets;
+        [found.0.len(), public.0.len(), paths.0.len(), suspected.0.len(), values.len()]
     }
 
     proptest! {

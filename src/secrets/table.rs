@@ -37,7 +37,7 @@ const fn text(hints: &'static [&'static str], pattern: &'static str, condition: 
 }
 
 const fn command(hints: &'static [&'static str], pattern: &'static str) -> Shape {
-    Shape { hints, pattern, condition: TextShape::NoSetting, is_command: true }
+    Shape { hints, pattern, condition: Always, is_command: true }
 }
 
 #[rustfmt::skip]
@@ -77,22 +77,22 @@ pub const SHAPES: &[Shape] = &[
     command(&["pass:"], r"-pass(?:in|out|word)? +pass:VALUE"),
     command(&["rabbitmqctl"], r"\brabbitmqctl +(?:add_user|change_password) +\S+ +VALUE"),
     command(&["alias set"], r"\bmc alias set +\S+ +\S+ +\S+ +VALUE"),
-    text(&["-stdin"], r"\becho +(?:-n +)?VALUE *\|[^\n|]*--password-stdin", NoSetting),
+    text(&["-stdin"], r"\becho +(?:-n +)?VALUE *\|[^\n|]*--password-stdin", Always),
     // Configuration files. `key = value` and `key: value` are read by `assignments`, and nesting by `embedded`.
     text(CREDENTIAL_HINTS, r"(?m)^[ \t]*(?<key>[A-Za-z][A-Za-z0-9_.-]*)[ \t]+VALUE;?[ \t\r]*(?:#.*)?$", NoSetting),
     text(&["login "], r"\blogin +\S+\s+password +VALUE", NoSetting),
-    text(&["stats auth", "insecure-password"], r"(?:stats auth +[^\s:]+:|insecure-password +)VALUE", NoSetting),
+    text(&["stats auth", "insecure-password"], r"(?:stats auth +[^\s:]+:|insecure-password +)VALUE", Always),
     text(&["password", "identified"],
-        r#"\b(?i:password|identified(?: with [a-z0-9_]+)? by)[ (]+\\?'([^'\\\n]+)"#, NoSetting),
+        r#"\b(?i:password|identified(?: with [a-z0-9_]+)? by)[ (]+\\?'([^'\\\n]+)"#, Always),
     text(&["password "], r"\b(?i:password) (?:is |to )?VALUE", Random),
     text(&["</"], concat!(
         r"<(?<key>[A-Za-z][A-Za-z0-9_.:-]*)(?: [^<>]*)?>\s*(?:<!\[CDATA\[)?",
-        r"([^<>\s\]]+(?: [^<>\s\]]+)*)[\]>\s]*</"), NoSetting),
+        r"([^<>\s\]]+(?: [^<>\s\]]+)*)[\]>\s]*</"), Always),
     text(&["value"], concat!(
         r#"\b(?:name|key)[\\"']*\s*[:=>][\s\\"']*(?<key>[A-Za-z][A-Za-z0-9_.-]*)(?:</name>)?[\s\\"',<]+"#,
-        r#"value[\\"']*\s*[:=>][ \t]*VALUE"#), NoSetting),
+        r#"value[\\"']*\s*[:=>][ \t]*VALUE"#), Always),
     text(&["define(", "setproperty(", "setenv("],
-        r#"(?i:define|setproperty|setenv)\( *["'](?<key>[A-Za-z0-9_.-]+)["'] *, *VALUE"#, NoSetting),
+        r#"(?i:define|setproperty|setenv)\( *["'](?<key>[A-Za-z0-9_.-]+)["'] *, *VALUE"#, Always),
     text(&["auth"], r#"(?:"auth\\?" *:|\b_auth *=) *VALUE"#, Random),
     // Keys, hashes and tokens that say what they are.
     text(&["private key"], r"(?s)(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]*-----|\z))", Always),

@@ -3,19 +3,19 @@
 use super::examiner::Examiner;
 use super::pods::pods_of_hook;
 use super::sightings::AttemptKey;
-use crate::cluster::{Client, Read, Result};
+use crate::cluster::{Read, Result};
 use crate::diagnose::{Attempt, ObservedHook, Sighting};
 use crate::helm::{Hook, HookPhase, Object, Record, Summary};
 use crate::json::Json;
 use crate::k8s::PodFault;
-use crate::store::locate;
+use crate::store::{ReleaseReader, locate};
 
 impl Examiner<'_> {
     pub async fn read_attempt(&mut self) {
         let hr = self.release.hr.as_ref();
         let summary = self.attempt();
         if summary.is_none() && hr.is_none_or(|hr| hr.is_ready()) {
-            return self.reader.sightings.forget(&self.release.id);
+            return self.cluster.sightings.forget(&self.release.id);
         }
         // A retry that has only just begun has run no hook yet, and the failure before it has.
         let failed = self.result.seen.history().failed_attempts().first().map(|failed| failed.meta.clone());
@@ -24,19 +24,19 @@ impl Examiner<'_> {
         if let Some(meta) = meta
             && let Some(record) = self.body(&meta).await
         {
-            let (attempt, outcome) = read_hooks(self.reader.client(), &record).await;
+            let (attempt, outcome) = read_hooks(self.reader, &record).await;
             self.unless_unread("the hooks", outcome);
             self.result.seen.attempt = Some(attempt);
         }
         let key = AttemptKey { inputs: summary.as_ref().map(|it| it.inputs()), generation: hr.map(|hr| hr.generation) };
         let seen = self.sight_pods(summary.as_deref()).await;
-        self.result.seen.sightings = self.reader.sightings.note(&self.release.id, key, seen);
+        self.result.seen.sightings = self.cluster.sightings.note(&self.release.id, key, seen);
     }
 
     /// The pods that are worth remembering: those of its hooks, and those with a fault while Helm waits for them.
     async fn sight_pods(&self, attempt: Option<&Summary>) -> Vec<Sighting> {
         let seen = &self.result.seen;
-        let at = self.reader.now();
+        let at = self.cluster.now();
         let mut sightings = Vec::new();
         if attempt.is_some_and(|attempt| attempt.status.is_pending()) {
             let faulty =
@@ -46,7 +46,7 @@ impl Examiner<'_> {
         for hook in seen.attempt.iter().flat_map(|attempt| &attempt.hooks) {
             let Some(pod) = hook.pods.iter().max_by_key(|pod| pod.created) else { continue };
             // The log is a help and no more, so a user who may not read it gets no complaint.
-            let log = self.reader.client().log(&pod.address, &pod.container, pod.is_restarting).await;
+            let log = self.reader.log(pod).await;
             sightings.push(Sighting { pod: pod.clone(), at, hook: Some((hook.id.clone(), log.unwrap_or_default())) });
         }
         sightings
@@ -54,7 +54,7 @@ impl Examiner<'_> {
 }
 
 /// Returns what could be read, and the first error.
-async fn read_hooks(client: &Client, record: &Record) -> (Attempt, Result<()>) {
+async fn read_hooks(reader: &ReleaseReader, record: &Record) -> (Attempt, Result<()>) {
     let switched = record.manifest().objects.iter().filter(|object| is_without_rolling_update(object));
     let mut attempt =
         Attempt { hooks: Vec::new(), without_rolling_update: switched.map(|object| object.id.clone()).collect() };
@@ -65,7 +65,7 @@ async fn read_hooks(client: &Client, record: &Record) -> (Attempt, Result<()>) {
         }
         for object in &hook.manifest.objects {
             let mut run = describe(hook, object);
-            let read = read_live_state(client, object, &mut run).await;
+            let read = read_live_state(reader, object, &mut run).await;
             outcome = outcome.and(read);
             attempt.hooks.push(run);
         }
@@ -84,8 +84,9 @@ fn describe(hook: &Hook, object: &Object) -> ObservedHook {
     }
 }
 
-async fn read_live_state(client: &Client, object: &Object, run: &mut ObservedHook) -> Result<()> {
-    run.pods = pods_of_hook(client, &object.id).await?;
+async fn read_live_state(reader: &ReleaseReader, object: &Object, run: &mut ObservedHook) -> Result<()> {
+    run.pods = pods_of_hook(reader, &object.id).await?;
+    let client = reader.client();
     if let Some(address) = locate(client, object).await?
         && let Some(live) = client.read(&address, &Read::Metadata).await?
     {

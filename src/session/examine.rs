@@ -10,18 +10,20 @@ use super::examiner::{Examined, Examiner};
 use super::inspect::inspect;
 use super::interest::Depth;
 use super::reader::Reader;
-use crate::cluster::{BlindSpot, Error};
-use crate::diagnose::{DesiredFacts, Rerender, is_quiet, needs_live_objects, needs_older, workloads_of};
+use crate::cluster::Error;
+use crate::diagnose::{
+    DesiredFacts, Quotes, Rerender, Sighting, is_quiet, needs_live_objects, needs_older, workloads_of,
+};
 use crate::diff::{Change, as_stored, changes, manifest_changes};
-use crate::flux::{ApplierKind, Desired, Family, HelmRelease};
+use crate::flux::{Desired, Family, HelmRelease};
 use crate::helm::{RecordMeta, Summary};
 use crate::json::FieldPath;
 use crate::k8s::is_built_in;
 use crate::secrets::Loaded;
-use crate::store::{Feed, Fleet, Origin, Reach, RecordError, Release};
+use crate::store::{Feed, Fleet, Freshness, Origin, Reach, RecordError, Release, Revisions};
 
-/// The open release has this many of its records read, for their secrets and for any that is corrupt.
-pub const DEEP_REVISIONS: usize = 20;
+/// The open release has this many of its records read, for its history and for any that is corrupt.
+const DEEP_REVISIONS: usize = 20;
 
 /// Whether examining the release at this depth would read anything.
 pub fn needs_reading(release: &Release, fleet: &Fleet, depth: Depth) -> bool {
@@ -50,16 +52,17 @@ fn is_described_by_status(release: &Release) -> bool {
     release.hr.as_ref().is_some_and(|hr| hr.snapshot_of(newest).is_some())
 }
 
-pub async fn examine(reader: &Reader, fleet: &Fleet, release: &Release, depth: Depth, is_focus: bool) -> Examined {
-    let mut examiner = Examiner { reader, fleet, release, is_focus, result: Examined::empty(release, depth) };
+pub async fn examine(cluster: &Reader, fleet: &Fleet, release: &Release, depth: Depth, is_focus: bool) -> Examined {
+    let reader = &cluster.release_reader(Freshness::Cached);
+    let mut examiner = Examiner { cluster, reader, fleet, release, is_focus, result: Examined::empty(release, depth) };
     if depth > Depth::Listing || needs_records_for_row(release, fleet) {
         examiner.read_revisions().await;
     }
     examiner.read_origin().await;
     if let Some(hr) = &release.hr
-        && (depth >= Depth::Checks || fleet.has_errors_about(hr) || examiner.is_in_trouble())
+        && depth >= Depth::Checks
     {
-        examiner.read_values(hr).await;
+        examiner.compare_values(hr).await;
     }
     // At this depth the release is out of sight, and only its list of objects matters.
     if depth != Depth::Objects {
@@ -73,13 +76,41 @@ pub async fn examine(reader: &Reader, fleet: &Fleet, release: &Release, depth: D
             examiner.read_live_objects().await;
         }
     }
-    examiner.read_earlier_secrets().await;
-    Examined { ended: Instant::now(), ..examiner.result }
+    let (_, secrets) = examiner.finish_reading().await.into_unredacted();
+    examiner.result.seen.blind_spots = reader.blind_spots();
+    Examined { secrets: Some(secrets), ended: Instant::now(), ..examiner.result }
 }
 
 impl Examiner<'_> {
-    fn is_in_trouble(&self) -> bool {
-        self.attempt().is_some() || has_unsettled_workload(self.release, &self.result.seen.revisions, self.fleet)
+    /// Follows the release to its Secrets only if its row can quote something, which most rows cannot.
+    async fn finish_reading(&self) -> Loaded<()> {
+        let Self { reader, fleet, release, .. } = *self;
+        let seen = &self.result.seen;
+        let has_errors = release.hr.as_ref().is_some_and(|hr| fleet.has_errors_about(hr));
+        let quotes = seen.quotes();
+        if !has_errors && !self.is_focus && quotes == Quotes::Nothing {
+            return reader.finish_at_once(());
+        }
+        reader.about(release, if quotes == Quotes::Values { Revisions::All } else { Revisions::Newest });
+        if seen.origin.is_some() {
+            reader.note_abandoned(release);
+        }
+        if let Some(hr) = &release.hr {
+            // A finding about a release that waits quotes the error of what it waits for.
+            for dependency in fleet.failing_dependencies(hr) {
+                reader.about_helm_release(dependency);
+            }
+            for (key, error) in fleet.failing_appliers(hr) {
+                match fleet.umbrella(key) {
+                    Some(umbrella) => reader.about_helm_release(umbrella),
+                    None => reader.note_error(error, key),
+                }
+            }
+        }
+        for Sighting { pod, hook, .. } in &seen.sightings {
+            reader.note_pod(pod, hook.as_ref().map_or("", |(_, log)| log));
+        }
+        reader.finish(()).await
     }
 
     async fn read_revisions(&mut self) {
@@ -97,10 +128,7 @@ impl Examiner<'_> {
                 None => self.summary(meta).await,
             };
             match summary {
-                Ok(loaded) => {
-                    let summary = self.result.secrets.open(loaded);
-                    self.result.seen.revisions.push(summary);
-                }
+                Ok(summary) => self.result.seen.revisions.push(summary),
                 Err(RecordError::Unreadable(error)) => {
                     self.note_unread(&format!("revision {}", meta.revision), error.clone());
                     self.result.seen.unreadable.push((meta.revision, error));
@@ -116,7 +144,7 @@ impl Examiner<'_> {
     fn revisions_surely_wanted(&self) -> usize {
         if self.is_focus {
             DEEP_REVISIONS
-        } else if self.result.depth >= Depth::Checks && !is_quiet(self.release, self.reader.now()) {
+        } else if self.result.depth >= Depth::Checks && !is_quiet(self.release, self.cluster.now()) {
             2
         } else {
             1
@@ -136,18 +164,14 @@ impl Examiner<'_> {
     }
 
     /// Keeps as much of the record as is likely to be asked for next.
-    async fn summary(&self, meta: &RecordMeta) -> Result<Loaded<Arc<Summary>>, RecordError> {
-        let records = &self.reader.records;
-        if let Some(summary) = records.cached_summary(meta) {
-            return summary;
-        }
+    async fn summary(&self, meta: &RecordMeta) -> Result<Arc<Summary>, RecordError> {
         let is_newest = self.release.newest().is_some_and(|newest| newest.uid == meta.uid);
-        if is_newest && self.result.depth == Depth::Live {
-            Ok(records.body(meta).await?.map_unredacted(|(_, summary)| summary))
+        if is_newest && self.result.depth == Depth::Live && !self.reader.has_summary(meta) {
+            Ok(self.reader.body(meta).await?.1)
         } else if self.is_focus {
-            records.summary_keeping_body(meta).await
+            self.reader.summary_keeping_body(meta).await
         } else {
-            records.summary(meta).await
+            self.reader.summary(meta).await
         }
     }
 
@@ -168,46 +192,18 @@ impl Examiner<'_> {
         }
     }
 
-    /// Reads the values that the HelmRelease asks for. Its errors can quote any of them.
-    async fn read_values(&mut self, hr: &HelmRelease) {
-        let references = &self.reader.references;
-        let desired = self.result.secrets.open(references.desired(hr, None, self.fleet.inline_values_win()).await);
-        self.result.has_lost_secrets =
-            hr.has_error() && hr.status_changed.is_some() && desired.from_secrets.changed_at > hr.status_changed;
-        // A finding about a release that waits quotes the error of the one that it waits for.
-        for dependency in self.fleet.failing_dependencies(hr) {
-            self.result.secrets.add(&references.secrets_of(dependency).await);
-        }
-        if !self.fleet.applier_errors(hr).is_empty() {
-            self.read_secrets_of_appliers(hr).await;
-        }
-        if self.result.depth >= Depth::Checks {
-            self.compare_values(hr, desired).await;
-        }
-    }
-
-    async fn read_secrets_of_appliers(&mut self, hr: &HelmRelease) {
-        let references = &self.reader.references;
-        for key in self.fleet.appliers_above(hr) {
-            if let Some(umbrella) = self.fleet.umbrella(key) {
-                self.result.secrets.add(&references.secrets_of(umbrella).await);
-            } else if key.kind == ApplierKind::Kustomization {
-                self.result.secrets.add(&references.substituted_by(&key.namespace, &key.name).await);
-            }
-        }
-    }
-
-    async fn compare_values(&mut self, hr: &HelmRelease, mut desired: Desired) {
+    async fn compare_values(&mut self, hr: &HelmRelease) {
+        let mut desired = self.reader.desired(hr, None, self.fleet.inline_values_win()).await;
         let differing = self.differing_values(&mut desired).await;
-        let seen = &mut self.result.seen;
         if self.reader.client().is_dump() && !hr.applier.has_managed_fields {
             let what = "managedFields (kubectl saves them only with --show-managed-fields)";
-            seen.blind_spots.push(BlindSpot::new(what, Error::NotInFile));
+            self.reader.note_unread(what, Error::NotInFile);
         }
         for spot in &desired.blind_spots {
-            seen.blind_spots.push(BlindSpot::new(format!("{} of {}", spot.what, self.release.id), &spot.why));
+            self.reader.note_unread(format!("{} of {}", spot.what, self.release.id), &spot.why);
         }
-        seen.desired = Some(DesiredFacts { differing, problems: desired.problems, changed_at: desired.changed_at });
+        self.result.seen.desired =
+            Some(DesiredFacts { differing, problems: desired.problems, changed_at: desired.changed_at });
     }
 
     async fn differing_values(&mut self, desired: &mut Desired) -> Vec<FieldPath> {
@@ -261,10 +257,7 @@ impl Examiner<'_> {
                         unserved.push((api_version, kind));
                     }
                 }
-                Err(error) => {
-                    let spot = BlindSpot::new(format!("the kinds that {api_version} serves"), error);
-                    self.result.seen.blind_spots.push(spot);
-                }
+                Err(error) => self.reader.note_unread(format!("the kinds that {api_version} serves"), error),
             }
         }
         for listed in &newest.objects {
@@ -278,22 +271,11 @@ impl Examiner<'_> {
         self.result.depth = Depth::Live;
         let Some(newest) = self.newest() else { return };
         let Some(record) = self.body(&newest.meta).await else { return };
-        let inspection = self.result.secrets.open(inspect(self.reader, self.release, &record, self.is_focus).await);
-        let mut live = inspection.live;
+        // Only the open release's objects are watched.
+        let freshness = if self.is_focus { Freshness::Cached } else { Freshness::Fresh };
+        let mut live = inspect(self.reader, self.release, &record, freshness).await;
         let hooks = self.result.seen.attempt.iter().flat_map(|attempt| &attempt.hooks);
         live.hook_pods = hooks.flat_map(|hook| hook.pods.clone()).collect();
         self.result.seen.live = Some(live);
-        for spot in inspection.blind_spots {
-            if !self.result.seen.blind_spots.contains(&spot) {
-                self.result.seen.blind_spots.push(spot);
-            }
-        }
-    }
-
-    /// A failure's message may quote what a Secret held at the time, which only that revision still knows.
-    async fn read_earlier_secrets(&mut self) {
-        let failed = self.result.seen.revisions.iter().filter(|revision| revision.has_failed());
-        let failed: Vec<RecordMeta> = failed.map(|revision| revision.meta.clone()).collect();
-        self.reader.records.add_earlier_secrets(&failed, &mut self.result.secrets).await;
     }
 }

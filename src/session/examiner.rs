@@ -9,16 +9,15 @@ use crate::cluster::{BlindSpot, Error};
 use crate::diagnose::{Examination, Facts};
 use crate::helm::{Record, RecordMeta, Status, Summary};
 use crate::secrets::Secrets;
-use crate::store::{Fleet, RecordError, Release};
+use crate::store::{Fleet, RecordError, Release, ReleaseReader};
 
 /// The result of reading one release.
 pub struct Examined {
     /// The release as it was when the reading began.
     pub release: Release,
     pub seen: Examination,
-    pub secrets: Secrets,
-    /// A Secret of values has changed since the status was written, so the status may quote what it held before.
-    pub has_lost_secrets: bool,
+    /// `None` if they could not be worked out.
+    pub secrets: Option<Secrets>,
     /// This may be deeper than was asked for.
     pub depth: Depth,
     pub ended: Instant,
@@ -31,8 +30,7 @@ impl Examined {
         Self {
             release: release.clone(),
             seen: Examination::default(),
-            secrets: Secrets::default(),
-            has_lost_secrets: false,
+            secrets: None,
             depth,
             ended: Instant::now(),
             should_retry: false,
@@ -41,14 +39,15 @@ impl Examined {
 
     /// Stands for an examination that panicked, so that it spoils one row and nothing waits for it for ever.
     pub fn failed(release: &Release, depth: Depth) -> Self {
-        let mut examined = Self { has_lost_secrets: true, ..Self::empty(release, depth) };
+        let mut examined = Self::empty(release, depth);
         examined.seen.blind_spots.push(BlindSpot::new(release.id.to_string(), "hrtop had an internal error"));
         examined
     }
 }
 
 pub struct Examiner<'a> {
-    pub reader: &'a Reader,
+    pub cluster: &'a Reader,
+    pub reader: &'a ReleaseReader,
     pub fleet: &'a Fleet,
     pub release: &'a Release,
     pub is_focus: bool,
@@ -65,7 +64,7 @@ impl Examiner<'_> {
             }
             self.result.should_retry |= error.is_passing();
         }
-        self.result.seen.blind_spots.push(BlindSpot::new(format!("{what} of {}", self.release.id), error));
+        self.reader.note_unread(format!("{what} of {}", self.release.id), error);
     }
 
     /// Notes a blind spot if there is an error. A dump is not expected to hold pods or events.
@@ -79,7 +78,7 @@ impl Examiner<'_> {
     }
 
     pub fn facts(&self) -> Facts<'_> {
-        Facts::new(self.reader.now(), self.release, &self.result.seen, self.fleet)
+        Facts::new(self.cluster.now(), self.release, &self.result.seen, self.fleet)
     }
 
     pub fn newest(&self) -> Option<Arc<Summary>> {
@@ -88,12 +87,8 @@ impl Examiner<'_> {
 
     /// Notes a blind spot if it cannot be read.
     pub async fn body(&mut self, meta: &RecordMeta) -> Option<Arc<Record>> {
-        match self.reader.records.body(meta).await {
-            Ok(loaded) => {
-                let (record, _) = self.result.secrets.open(loaded);
-                self.result.secrets.add(&Secrets::among_values(Arc::new(record.values().clone())));
-                Some(record)
-            }
+        match self.reader.body(meta).await {
+            Ok((record, _)) => Some(record),
             Err(error) => {
                 self.note_unread("the records", error);
                 None

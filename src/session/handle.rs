@@ -9,7 +9,6 @@ use tokio::task::JoinSet;
 
 use super::changes::ChangeCache;
 use super::interest::{ClusterId, Interest, Purpose};
-use super::live::LiveObjects;
 use super::monitor::{Channels, Monitor};
 use super::reader::Reader;
 use super::sightings::Sightings;
@@ -20,7 +19,7 @@ use crate::cluster::{Client, Connection};
 use crate::config::Config;
 use crate::diagnose::Acceptance;
 use crate::render::Renderer;
-use crate::store::{Access, Records, References, ReleaseId};
+use crate::store::{Access, Caches, Freshness, ReleaseId};
 
 #[derive(Clone)]
 pub struct Options {
@@ -63,10 +62,8 @@ impl Session {
         let reader = Arc::new(Reader {
             cluster,
             access: access.clone(),
-            records: Arc::new(Records::new(client.clone(), rules.clone(), clusters)),
-            references: Arc::new(References::new(client.clone(), rules.clone())),
-            renderer: Arc::new(Renderer::new(client.clone(), rules.clone(), options.config.helm.as_deref())),
-            live: LiveObjects::new(client, rules),
+            caches: Arc::new(Caches::new(client.clone(), rules.clone(), clusters)),
+            renderer: Arc::new(Renderer::new(client, rules, options.config.helm.as_deref())),
             changes: ChangeCache::default(),
             sightings: Sightings::default(),
             // A mistake in the settings has stopped the program before it connects.
@@ -75,8 +72,8 @@ impl Session {
         });
         let actions = Arc::new(action::Context {
             access,
-            records: reader.records.clone(),
-            references: reader.references.clone(),
+            caches: reader.caches.clone(),
+            reader: Arc::new(reader.release_reader(Freshness::Fresh)),
             renderer: reader.renderer.clone(),
             name: connection.context,
             server: connection.url,

@@ -1,14 +1,9 @@
 //! Compares a release's live objects with its manifest, and reads their pods.
 
-use std::collections::BTreeMap;
-
 use futures::StreamExt;
 use serde_json::Value;
 
-use super::live::{CONCURRENCY, LiveRead};
-use super::pods::read_pods;
-use super::reader::Reader;
-use crate::cluster::{self, BlindSpot, Query, Resource, Selector};
+use crate::cluster::{self, Query, Resource, Selector};
 use crate::diagnose::{Live, LiveObject, Presence};
 use crate::diff::live::{Compared, attribute};
 use crate::diff::{Change, changes};
@@ -16,19 +11,15 @@ use crate::flux::DriftRules;
 use crate::helm::{Object, Record};
 use crate::json::{FieldPath, Json, parse_time};
 use crate::k8s::{ObjectId, Pod, managed_fields, workload};
-use crate::secrets::Loaded;
-use crate::store::Release;
+use crate::store::{Freshness, LiveRead, Release, ReleaseReader};
 
-pub struct Inspection {
-    pub live: Live,
-    pub blind_spots: Vec<BlindSpot>,
-}
+/// Over a distant link, each batch of this many reads costs one round trip.
+const CONCURRENCY: usize = 50;
 
-pub async fn inspect(reader: &Reader, release: &Release, record: &Record, is_focus: bool) -> Loaded<Inspection> {
+pub async fn inspect(reader: &ReleaseReader, release: &Release, record: &Record, freshness: Freshness) -> Live {
     let objects = &record.manifest().objects;
-    let (found, secrets) = reader.live.read(objects, is_focus).await.into_unredacted();
-    let rules = drift_rules(release);
-    let mut blind_spots = unreadable_kinds(release, objects, &found);
+    let found = reader.live(objects, freshness, &release.id).await;
+    let rules = release.drift_rules();
     let mut reads = Vec::new();
     for (object, found) in objects.iter().zip(&found) {
         reads.push(pods_of(reader, &object.id, found));
@@ -37,7 +28,7 @@ pub async fn inspect(reader: &Reader, release: &Release, record: &Record, is_foc
     let mut live = Live::default();
     for ((object, found), pods) in objects.iter().zip(&found).zip(pod_lists) {
         if let Err(error) = &pods {
-            blind_spots.push(BlindSpot::new(format!("the pods of {}", release.id), error));
+            reader.note_unread(format!("the pods of {}", release.id), error);
         }
         let (presence, body) = match found {
             Ok(Some(body)) => (Presence::Present, Some(body.as_ref())),
@@ -55,14 +46,13 @@ pub async fn inspect(reader: &Reader, release: &Release, record: &Record, is_foc
             pods: pods.unwrap_or_default(),
         });
     }
-    blind_spots.dedup();
-    Loaded::new(Inspection { live, blind_spots }, secrets)
+    live
 }
 
-async fn pods_of(reader: &Reader, owner: &ObjectId, found: &LiveRead) -> cluster::Result<Vec<Pod>> {
+async fn pods_of(reader: &ReleaseReader, owner: &ObjectId, found: &LiveRead) -> cluster::Result<Vec<Pod>> {
     let Ok(Some(live)) = found else { return Ok(Vec::new()) };
     let Some(query) = pod_query(live) else { return Ok(Vec::new()) };
-    let mut pods = read_pods(reader.client(), &query).await?;
+    let mut pods = reader.pods(&query).await?;
     // A selector can match the pods of others. One that nothing controls may be waiting to be adopted.
     let is_own = |pod: &Pod| pod.belongs_to(&owner.kind, &owner.name);
     let has_own = pods.iter().any(is_own);
@@ -71,7 +61,7 @@ async fn pods_of(reader: &Reader, owner: &ObjectId, found: &LiveRead) -> cluster
 }
 
 fn drift(object: &Object, live: Option<&Value>, rules: &DriftRules) -> Vec<Change> {
-    let Some(compared) = Compared::new(object, live, &rules.ignored(object, live)) else { return Vec::new() };
+    let Some(compared) = Compared::if_drifted(object, live, rules) else { return Vec::new() };
     let (Some(shaped), Some(live)) = (&compared.live, live) else {
         return vec![Change::new(FieldPath::default(), Some(&Value::Null), None)];
     };
@@ -82,22 +72,6 @@ fn drift(object: &Object, live: Option<&Value>, rules: &DriftRules) -> Vec<Chang
 
 fn restarted_at(live: &Value) -> Option<jiff::Timestamp> {
     parse_time(workload::pod_template(live).annotation(workload::RESTARTED_AT)?)
-}
-
-pub fn drift_rules(release: &Release) -> DriftRules {
-    release.hr.as_ref().map(|hr| DriftRules::of(&hr.object())).unwrap_or_default()
-}
-
-/// Returns one blind spot for each kind that could not be read.
-pub fn unreadable_kinds(release: &Release, objects: &[Object], found: &[LiveRead]) -> Vec<BlindSpot> {
-    let mut errors = BTreeMap::new();
-    for (object, found) in objects.iter().zip(found) {
-        if let Err(error) = found {
-            errors.insert(&object.id.kind, error);
-        }
-    }
-    let spots = errors.into_iter();
-    spots.map(|(kind, error)| BlindSpot::new(format!("live {kind} objects of {}", release.id), error)).collect()
 }
 
 fn pod_query(live: &Value) -> Option<Query> {

@@ -166,7 +166,7 @@ impl Monitor {
             Item::HelmRelease(hr) => {
                 let earlier = self.fleet.helm_releases.get(&hr.key);
                 if earlier.is_none_or(|earlier| earlier.generation != hr.generation) {
-                    self.reader.references.forget_substitutions();
+                    self.reader.caches.forget_references();
                 }
                 let is_about_others = |hr: &Arc<HelmRelease>| {
                     let has_umbrella = hr.applier.key.as_ref().is_some_and(|key| key.kind == ApplierKind::HelmRelease);
@@ -211,13 +211,13 @@ impl Monitor {
         self.ticks += 1;
         // Pods are not watched, and one can begin to fail without any change to its workload.
         let is_due = |row: &Row| !row.state.needs_attention() || self.ticks.is_multiple_of(TICKS_BETWEEN_LOOKS);
-        for id in self.rows.ids_where(|row| row.has_pods_in_motion && is_due(row)) {
+        for id in self.rows.ids_where(|row| row.internals.has_pods_in_motion && is_due(row)) {
             self.schedule(Event::Invalidated(id));
         }
         let records = self.fleet.records.values().flat_map(|records| records.iter());
         let existing: HashSet<&str> = records.map(|record| record.uid.as_str()).collect();
-        self.reader.records.forget_all_but(|uid| existing.contains(uid));
-        self.reader.references.forget_all_but(|key| self.fleet.helm_releases.contains_key(key));
+        self.reader.caches.records.forget_all_but(|uid| existing.contains(uid));
+        self.reader.caches.forget_all_but(|key| self.fleet.helm_releases.contains_key(key));
         while self.watches.try_join_next().is_some() {}
     }
 
@@ -330,7 +330,7 @@ impl Monitor {
         if let Some((_, task)) = self.focus_watch.take() {
             task.abort();
         }
-        self.reader.live.forget_all();
+        self.reader.caches.live.forget_all();
         if let Some(list) = wanted {
             let task = self.watches.spawn(watch_live(self.reader.clone(), list.clone(), self.channels.signals.clone()));
             self.focus_watch = Some((list, task));

@@ -6,19 +6,16 @@ use jiff::Timestamp;
 
 use super::changes::ChangeCache;
 use super::interest::ClusterId;
-use super::live::LiveObjects;
 use super::sightings::Sightings;
 use crate::cluster::Client;
 use crate::diagnose::Acceptance;
-use crate::render::{Readers, Renderer};
-use crate::store::{Access, Records, References};
+use crate::render::Renderer;
+use crate::store::{Access, Caches, Freshness, ReleaseReader};
 
 pub struct Reader {
     pub cluster: ClusterId,
     pub access: Access,
-    pub records: Arc<Records>,
-    pub references: Arc<References>,
-    pub live: LiveObjects,
+    pub caches: Arc<Caches>,
     pub changes: ChangeCache,
     pub renderer: Arc<Renderer>,
     pub sightings: Sightings,
@@ -33,13 +30,8 @@ impl Reader {
         &self.access.client
     }
 
-    pub fn for_render(&self) -> Readers<'_> {
-        Readers {
-            client: self.client(),
-            records: &self.records,
-            references: &self.references,
-            renderer: &self.renderer,
-        }
+    pub fn release_reader(&self, freshness: Freshness) -> ReleaseReader {
+        ReleaseReader::new(self.client().clone(), self.caches.clone(), freshness)
     }
 
     pub fn now(&self) -> Timestamp {

@@ -22,8 +22,6 @@ pub enum Secrecy {
     Known,
     /// They have not been read yet, so the messages must be withheld.
     Pending,
-    /// A Secret has changed since the messages were written, and what it held before may be lost.
-    Incomplete,
 }
 
 /// Differs whenever a page about the release may have changed.
@@ -77,11 +75,16 @@ pub struct Row {
     pub trace: Vec<TraceStep>,
     /// `None` if the live objects were not read.
     pub pods: Option<PodNames>,
-    /// A workload is short of pods or rolling out, or Helm is waiting for something.
-    pub(super) has_pods_in_motion: bool,
-    /// These two hold secrets, so only the methods below give out parts of them.
+    pub internals: RowInternals,
+}
+
+/// What a row keeps to itself. It holds secrets, so only the row's methods give out parts of it.
+#[derive(Clone)]
+pub struct RowInternals {
     release: Release,
     newest: Option<Arc<Summary>>,
+    /// A workload is short of pods or rolling out, or Helm is waiting for something.
+    pub(super) has_pods_in_motion: bool,
 }
 
 impl Row {
@@ -113,10 +116,12 @@ impl Row {
             failure: facts.seen.history().failed_run(),
             health: health(facts),
             pods: pod_names(facts),
-            has_pods_in_motion: !facts.health.is_settled()
-                || (facts.status().is_in_flight() && !state.needs_attention()),
-            release: release.clone(),
-            newest: facts.seen.revisions.first().cloned(),
+            internals: RowInternals {
+                has_pods_in_motion: !facts.health.is_settled()
+                    || (facts.status().is_in_flight() && !state.needs_attention()),
+                release: release.clone(),
+                newest: facts.seen.revisions.first().cloned(),
+            },
         }
     }
 
@@ -143,7 +148,7 @@ impl Row {
             && self.findings == other.findings
             && self.health == other.health
             && self.trace == other.trace
-            && self.has_pods_in_motion == other.has_pods_in_motion
+            && self.internals.has_pods_in_motion == other.internals.has_pods_in_motion
             && self.conditions == other.conditions
     }
 
@@ -152,7 +157,7 @@ impl Row {
     }
 
     pub fn is_in(&self, selection: &Selection) -> bool {
-        selection.includes(&self.release)
+        selection.includes(&self.internals.release)
     }
 
     pub fn finding(&self, code: Code) -> Option<&Finding> {
@@ -174,7 +179,7 @@ impl Row {
 
     /// Whether a workload, pod or image of its newest revision has this in its name. `word` is in lower case.
     pub fn mentions(&self, word: &str) -> bool {
-        self.newest.iter().flat_map(|newest| &newest.workloads).any(|workload| {
+        self.internals.newest.iter().flat_map(|newest| &newest.workloads).any(|workload| {
             is_named_after(word, &workload.id.name)
                 || workload.id.to_string().to_lowercase().contains(word)
                 || workload.images.iter().any(|image| image.to_lowercase().contains(word))
@@ -182,49 +187,49 @@ impl Row {
     }
 
     pub fn has_helm_release(&self) -> bool {
-        self.release.hr.is_some()
+        self.internals.release.hr.is_some()
     }
 
     pub fn helm_release_address(&self) -> Option<&Address> {
-        Some(&self.release.hr.as_ref()?.address)
+        Some(&self.internals.release.hr.as_ref()?.address)
     }
 
     pub fn is_suspended(&self) -> bool {
-        self.release.hr.as_ref().is_some_and(|hr| hr.is_suspended())
+        self.internals.release.hr.as_ref().is_some_and(|hr| hr.is_suspended())
     }
 
     pub fn is_held_out_of_git(&self) -> bool {
-        self.release.hr.as_ref().is_some_and(|hr| hr.notes.git_hold.is_some())
+        self.internals.release.hr.as_ref().is_some_and(|hr| hr.notes.git_hold.is_some())
     }
 
     pub fn can_be_suspended(&self) -> bool {
-        self.release.hr.as_ref().is_some_and(|hr| hr.controller.can_be_suspended())
+        self.internals.release.hr.as_ref().is_some_and(|hr| hr.controller.can_be_suspended())
     }
 
     pub fn is_remote(&self) -> bool {
-        self.release.hr.as_ref().is_some_and(|hr| hr.is_remote)
+        self.internals.release.hr.as_ref().is_some_and(|hr| hr.is_remote)
     }
 
     /// Whether `spec.values` has this key although its applier does not set it.
     pub fn has_stale_value(&self, path: &FieldPath) -> bool {
-        self.release.hr.as_ref().is_some_and(|hr| hr.applier.unowned.iter().any(|key| key.path == *path))
+        self.internals.release.hr.as_ref().is_some_and(|hr| hr.applier.unowned.iter().any(|key| key.path == *path))
     }
 
     pub fn helm_name(&self) -> &str {
-        self.release.helm_name()
+        self.internals.release.helm_name()
     }
 
     pub fn storage(&self) -> Option<&StorageKey> {
-        self.release.storage()
+        self.internals.release.storage()
     }
 
     pub fn storage_namespace(&self) -> &str {
-        self.release.storage_namespace()
+        self.internals.release.storage_namespace()
     }
 
     /// The oldest comes first.
     pub fn records(&self) -> &[RecordMeta] {
-        &self.release.records
+        &self.internals.release.records
     }
 }
 

@@ -9,6 +9,7 @@ use super::reader::Reader;
 use super::row::{Row, RowVersion, Secrecy};
 use super::snapshot::Diagnosed;
 use crate::diagnose::{Examination, Facts, Sharing};
+use crate::secrets::Secrets;
 use crate::store::{Fleet, Release, ReleaseId};
 
 /// Which examination a row may rest on.
@@ -129,7 +130,13 @@ impl Rows {
         let diagnosed = match earlier {
             // Whoever sees the same pointer knows that there is nothing to do.
             Some(earlier) if earlier.row.says_the_same_as(&row) => earlier.clone(),
-            _ => Arc::new(Diagnosed { release: release.clone(), row, examined }),
+            _ => {
+                let source_error = release.hr.as_ref().and_then(|hr| fleet.failing_source(hr));
+                let source_error = source_error.map(|(_, error)| Secrets::suspected_in(&error.message));
+                let examined_secrets = examined.as_ref().and_then(|examined| examined.secrets.clone());
+                let secrets = examined_secrets.into_iter().chain(source_error).collect();
+                Arc::new(Diagnosed { release: release.clone(), row, examined, secrets })
+            }
         };
         self.rows.insert(release.id.clone(), CachedRow { diagnosed: diagnosed.clone(), basis, is_invalidated: false });
         diagnosed
@@ -138,13 +145,9 @@ impl Rows {
 
 fn secrecy(release: &Release, fleet: &Fleet, examined: Option<&Examined>, basis: Basis) -> Secrecy {
     let Some(hr) = release.hr.as_ref().filter(|hr| fleet.has_errors_about(hr)) else { return Secrecy::Known };
-    let Some(examined) = examined else { return Secrecy::Pending };
-    // The errors of its dependencies and appliers come from the fleet, so they may be newer than the examination.
-    if basis == Basis::Earlier && !fleet.errors_of_others(hr).is_empty() {
-        Secrecy::Pending
-    } else if examined.has_lost_secrets {
-        Secrecy::Incomplete
-    } else {
-        Secrecy::Known
+    if examined.is_none_or(|examined| examined.secrets.is_none()) {
+        return Secrecy::Pending;
     }
+    // The errors of its dependencies and appliers come from the fleet, so they may be newer than the examination.
+    if basis == Basis::Earlier && !fleet.errors_of_others(hr).is_empty() { Secrecy::Pending } else { Secrecy::Known }
 }

@@ -7,13 +7,15 @@ use super::interest::Interest;
 use super::row::Row;
 use crate::diagnose::Examination;
 use crate::secrets::{Loaded, Secrets};
-use crate::store::{Fleet, Release, ReleaseId};
+use crate::store::{Fleet, Release, ReleaseId, ReleaseReader, Revisions};
 
 /// A release, what reading it turned up, and the verdict.
 pub struct Diagnosed {
     pub release: Release,
     pub row: Row,
     pub(super) examined: Option<Arc<Examined>>,
+    /// The secrets that the row and the examination can quote.
+    pub(super) secrets: Secrets,
 }
 
 impl Diagnosed {
@@ -21,13 +23,17 @@ impl Diagnosed {
         self.examined.as_ref().map(|examined| &examined.seen)
     }
 
-    /// The secrets that the row and the examination can quote.
-    pub fn secrets(&self) -> Secrets {
-        self.examined.as_ref().map(|examined| examined.secrets.clone()).unwrap_or_default()
+    /// Gives the reader the secrets that the row and the examination can quote.
+    pub fn introduce_to(&self, reader: &ReleaseReader) {
+        reader.about(&self.release, Revisions::All);
+        reader.open(Loaded::new((), self.secrets.clone()));
+        if self.seen().is_some_and(|seen| seen.origin.is_some()) {
+            reader.note_abandoned(&self.release);
+        }
     }
 
     pub fn loaded_row(&self) -> Loaded<Row> {
-        Loaded::new(self.row.clone(), self.secrets())
+        Loaded::new(self.row.clone(), self.secrets.clone())
     }
 }
 

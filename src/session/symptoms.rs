@@ -6,23 +6,24 @@ use futures::future::join_all;
 
 use super::examiner::Examiner;
 use super::pods::pods_of_workload;
-use crate::cluster::{Client, Query, Resource, Result};
+use crate::cluster::{Query, Resource, Result};
 use crate::diagnose::{UnnamedInstall, attempted_objects, needs_helm_release_events, unnamed_install, workloads_of};
 use crate::flux::HelmRelease;
 use crate::k8s::{Event, FaultKind, LiveWorkload, Pod, WorkloadKind};
+use crate::store::ReleaseReader;
 
 /// Each object is given as its kind, namespace and name.
 type TroubledObjects = BTreeSet<(String, String, String)>;
 
 impl Examiner<'_> {
     pub async fn read_symptoms(&mut self) {
-        let client = self.reader.client();
+        let reader = self.reader;
         let mut subjects = TroubledObjects::new();
         for workload in workloads_of(self.release, &self.result.seen.revisions, self.fleet) {
             if !workload.is_unsettled() {
                 continue;
             }
-            let pods = pods_of_workload(client, &workload).await;
+            let pods = pods_of_workload(reader, &workload).await;
             let pods = self.unless_unread("the pods", pods).unwrap_or_default();
             subjects.extend(explained_by_events(&workload, &pods));
             self.result.seen.pods.insert(workload.key.clone(), pods);
@@ -32,7 +33,7 @@ impl Examiner<'_> {
         if let Some(hr) = &self.release.hr
             && needs_helm_release_events(&self.facts())
         {
-            let events = events_of(client, hr).await;
+            let events = events_of(reader, hr).await;
             self.result.seen.events = self.unless_unread("the events", events).unwrap_or_default();
         }
         let facts = self.facts();
@@ -41,7 +42,7 @@ impl Examiner<'_> {
             subjects.extend(attempted_objects(&facts));
             install = unnamed_install(&facts);
         }
-        let warnings = warnings_about(client, &subjects, install.as_ref()).await;
+        let warnings = warnings_about(reader, &subjects, install.as_ref()).await;
         let warnings = self.unless_unread("the events", warnings).unwrap_or_default();
         self.result.seen.events.extend(warnings);
     }
@@ -77,7 +78,7 @@ fn explained_by_events(workload: &LiveWorkload, pods: &[Pod]) -> TroubledObjects
 
 /// The warnings about these objects and their pods.
 async fn warnings_about(
-    client: &Client,
+    reader: &ReleaseReader,
     objects: &TroubledObjects,
     install: Option<&UnnamedInstall<'_>>,
 ) -> Result<Vec<Event>> {
@@ -85,19 +86,18 @@ async fn warnings_about(
     namespaces.extend(install.map(UnnamedInstall::namespace));
     let queries: Vec<Query> =
         namespaces.into_iter().map(|name| Resource::EVENT.all().within(name).having("type=Warning").cached()).collect();
-    let mut warnings = Vec::new();
-    for listed in join_all(queries.iter().map(|query| client.list(query))).await {
-        warnings.extend(listed?.iter().filter_map(Event::new));
-    }
-    warnings.retain(|event| {
+    let is_wanted = |event: &Event| {
         objects.iter().any(|(kind, namespace, name)| event.concerns(kind, namespace, name))
             || install.is_some_and(|install| install.may_have_made(event))
-    });
+    };
+    let mut warnings = Vec::new();
+    for listed in join_all(queries.iter().map(|query| reader.events(query, is_wanted))).await {
+        warnings.extend(listed?);
+    }
     Ok(warnings)
 }
 
-async fn events_of(client: &Client, hr: &HelmRelease) -> Result<Vec<Event>> {
+async fn events_of(reader: &ReleaseReader, hr: &HelmRelease) -> Result<Vec<Event>> {
     let fields = format!("involvedObject.kind=HelmRelease,involvedObject.name={}", hr.key.name);
-    let listed = client.list(&Resource::EVENT.all().within(&hr.key.namespace).having(fields).cached()).await?;
-    Ok(listed.iter().filter_map(Event::new).collect())
+    reader.events(&Resource::EVENT.all().within(&hr.key.namespace).having(fields).cached(), |_| true).await
 }

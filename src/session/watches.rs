@@ -99,12 +99,12 @@ async fn watch_scope(reader: &Reader, list: &Watchlist, scope: &Scope, touched: 
         let object = parse(text);
         let name = object.as_ref().map(Json::name);
         if name.is_none_or(|name| list.concerns(kind, name)) {
-            reader.live.note_change(kind, namespace, name);
+            reader.caches.live.note_change(kind, namespace, name);
             touched.notify_one();
         }
     };
     reader.client().follow_changes(resource.all().within(namespace), changed).await;
-    reader.live.note_watch_ended(kind, namespace);
+    reader.caches.live.note_watch_ended(kind, namespace);
 }
 
 /// Hears of changes to ConfigMaps or Secrets that are not Helm's own, without listing them.

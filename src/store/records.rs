@@ -85,7 +85,7 @@ impl Records {
     }
 
     /// If it has to fetch the body, it drops that again.
-    pub async fn summary(&self, meta: &RecordMeta) -> Answer<Arc<Summary>> {
+    pub(super) async fn summary(&self, meta: &RecordMeta) -> Answer<Arc<Summary>> {
         let _lock = self.lock(meta).await;
         if let Some(summary) = self.cached_summary(meta) {
             return summary;
@@ -95,7 +95,7 @@ impl Records {
     }
 
     /// For someone who is likely to want the body next: a body that has to be fetched is kept.
-    pub async fn summary_keeping_body(&self, meta: &RecordMeta) -> Answer<Arc<Summary>> {
+    pub(super) async fn summary_keeping_body(&self, meta: &RecordMeta) -> Answer<Arc<Summary>> {
         match self.cached_summary(meta) {
             Some(summary) => summary,
             None => Ok(self.values(meta).await?.map_unredacted(|(_, summary)| summary)),
@@ -103,7 +103,7 @@ impl Records {
     }
 
     /// For reading through a history, which should not push out the decoded records that are on screen.
-    pub async fn values(&self, meta: &RecordMeta) -> Answer<(Arc<Value>, Arc<Summary>)> {
+    pub(super) async fn values(&self, meta: &RecordMeta) -> Answer<(Arc<Value>, Arc<Summary>)> {
         let _lock = self.lock(meta).await;
         if let Some(summary) = self.cached_summary(meta).transpose()?
             && let Some((_, values)) = self.cached_text(meta)
@@ -115,7 +115,7 @@ impl Records {
     }
 
     /// A body that Helm has since pruned is still served while it is cached.
-    pub async fn body(&self, meta: &RecordMeta) -> Answer<(Arc<Record>, Arc<Summary>)> {
+    pub(super) async fn body(&self, meta: &RecordMeta) -> Answer<(Arc<Record>, Arc<Summary>)> {
         let _lock = self.lock(meta).await;
         // Asked first, so that it counts as used even when the decoded record is at hand.
         let text = self.cached_text(meta);
@@ -134,21 +134,6 @@ impl Records {
         Ok(summary.map_unredacted(|summary| (record, summary)))
     }
 
-    /// A Secret of values may have been changed since a revision was made. Then only that revision knows what the
-    /// Secret held, so its values are read too, and searched at the places that a Secret fills.
-    pub async fn add_earlier_secrets(&self, revisions: &[RecordMeta], secrets: &mut Secrets) {
-        if !secrets.has_paths() {
-            return;
-        }
-        for meta in revisions {
-            // What cannot be read cannot be shown either.
-            if let Ok(loaded) = self.values(meta).await {
-                let (values, _) = secrets.open(loaded);
-                secrets.add(&Secrets::among_values(values));
-            }
-        }
-    }
-
     fn cached_text(&self, meta: &RecordMeta) -> Option<(Fetched, Arc<Value>)> {
         self.caches().fetched.get(&meta.uid).filter(|(fetched, _)| is_same_version(&fetched.meta, meta)).cloned()
     }
@@ -158,7 +143,7 @@ impl Records {
         decoded.get(&meta.uid).into_iter().chain(&*pinned).find(|record| is_same_version(&record.meta, meta)).cloned()
     }
 
-    pub fn cached_summary(&self, meta: &RecordMeta) -> Option<Answer<Arc<Summary>>> {
+    pub(super) fn cached_summary(&self, meta: &RecordMeta) -> Option<Answer<Arc<Summary>>> {
         let caches = self.caches();
         let cached = caches.summaries.get(&meta.uid)?;
         (cached.resource_version == meta.resource_version).then(|| cached.summary.clone())

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::flux::{Claim, Family, HelmRelease, HrKey};
+use crate::flux::{Claim, DriftRules, Family, HelmRelease, HrKey};
 use crate::helm::{RecordMeta, Status, StorageKey};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -108,6 +108,11 @@ impl Release {
 
     pub fn claim(&self) -> Option<&Claim> {
         self.hr.as_ref().map(|hr| hr.recorded.as_ref().unwrap_or(&hr.wanted))
+    }
+
+    /// The fields that its HelmRelease says are not drift.
+    pub fn drift_rules(&self) -> DriftRules {
+        self.hr.as_ref().map(|hr| DriftRules::of(&hr.object())).unwrap_or_default()
     }
 
     pub fn version(&self) -> ReleaseVersion {

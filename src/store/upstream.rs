@@ -27,24 +27,25 @@ impl Fleet {
         found
     }
 
-    /// The errors of those appliers. Each can quote a value that its applier took from a Secret.
-    pub fn applier_errors<'a>(&'a self, hr: &'a HelmRelease) -> Vec<&'a Condition> {
+    /// Those of them that have failed, each with its error. That can quote a value which it took from a Secret.
+    pub fn failing_appliers<'a>(&'a self, hr: &'a HelmRelease) -> Vec<(&'a ApplierKey, &'a Condition)> {
         let error = |key: &ApplierKey| match self.umbrella(key) {
             Some(umbrella) => umbrella.error(),
             None => self.appliers.get(key)?.failure(),
         };
-        self.appliers_above(hr).into_iter().filter_map(error).collect()
+        self.appliers_above(hr).into_iter().filter_map(|key| Some((key, error(key)?))).collect()
     }
 
     /// The errors of the HelmReleases that it waits for and of its appliers, which its own findings can quote.
     pub fn errors_of_others<'a>(&'a self, hr: &'a HelmRelease) -> Vec<&'a Condition> {
         let of_dependencies = self.failing_dependencies(hr).into_iter().flat_map(|dependency| &dependency.conditions);
-        of_dependencies.filter(|condition| condition.is_bad()).chain(self.applier_errors(hr)).collect()
+        let of_appliers = self.failing_appliers(hr).into_iter().map(|(_, error)| error);
+        of_dependencies.filter(|condition| condition.is_bad()).chain(of_appliers).collect()
     }
 
     /// Whether its row can quote an error, and so cannot be shown until its secrets are known.
     pub fn has_errors_about(&self, hr: &HelmRelease) -> bool {
-        hr.has_error() || !self.applier_errors(hr).is_empty()
+        hr.has_error() || !self.failing_appliers(hr).is_empty()
     }
 
     /// The HelmRelease that an applier is, if it is one.

@@ -4,7 +4,7 @@ use regex::Regex;
 
 /// Compiles a pattern that is part of the program.
 #[expect(clippy::expect_used, reason = "the pattern is a literal, and the tests compile each one")]
-pub fn pattern(source: &'static str) -> Regex {
+pub fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a valid built-in pattern")
 }
 

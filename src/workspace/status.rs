@@ -20,7 +20,7 @@ pub struct ClusterStatus {
     pub stale: Option<Lost>,
     pub blind_spots: Vec<BlindSpot>,
     /// The lists of releases that were forbidden in some namespaces.
-    narrowed: Vec<Reach>,
+    pub narrowed: Vec<Reach>,
 }
 
 impl ClusterStatus {

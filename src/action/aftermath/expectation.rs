@@ -10,7 +10,6 @@ use crate::flux::{HelmRelease, NextChart, Source};
 use crate::helm::{ChartRef, Driver, Record, Status};
 use crate::json::{Json, same};
 use crate::render::{Gatherer, RenderError, Supposed, WhatIf, reason_to_reinstall};
-use crate::secrets::Secrets;
 use crate::store::{Feed, Fleet, RecordError, Release, ReleaseId};
 
 /// What a plan does that lets or makes the controller act on a HelmRelease.
@@ -58,23 +57,18 @@ impl GoAhead {
         ReleaseId::Managed(self.hr.key.clone())
     }
 
-    pub(super) async fn expectation(
-        &self,
-        context: &Context,
-        fleet: &Fleet,
-        secrets: &mut Secrets,
-    ) -> anyhow::Result<Expectation> {
+    pub(super) async fn expectation(&self, context: &Context, fleet: &Fleet) -> anyhow::Result<Expectation> {
         let reader = context.for_render();
-        let (supposed, mut unknown) = match self.what_if.suppose(reader, &self.hr, secrets).await {
+        let (supposed, mut unknown) = match self.what_if.suppose(reader, &self.hr).await {
             Ok(supposed) => (supposed, self.unknown.clone()),
-            Err(error) => (WhatIf::default().suppose(reader, &self.hr, secrets).await?, Some(format!("{error:#}"))),
+            Err(error) => (WhatIf::default().suppose(reader, &self.hr).await?, Some(format!("{error:#}"))),
         };
         let hr = &supposed.hr;
         if hr.is_suspended() && !self.resumes {
             return Ok(Expectation::Nothing);
         }
         let release = fleet.release(&self.id()).map(|release| Release { hr: Some(self.hr.clone()), ..release });
-        let (release, deployed) = match read_deployed(context, fleet, &self.hr, release, secrets).await? {
+        let (release, deployed) = match read_deployed(context, fleet, &self.hr, release).await? {
             Deployed::Nothing => return Ok(Expectation::Nothing),
             Deployed::Unreadable(why) => return Ok(self.without_records(hr, unknown.is_some(), why)),
             Deployed::Revision(release, record) => (release, record),
@@ -92,9 +86,8 @@ impl GoAhead {
         if let Some(why) = unknown {
             return Ok(Expectation::Unknown { deployed: Some(deployed), why });
         }
-        let desired =
-            context.references.desired_with(hr, Some(&deployed), fleet.inline_values_win(), &supposed.references);
-        let desired = secrets.open(desired.await);
+        let inline_wins = fleet.inline_values_win();
+        let desired = context.reader.desired_with(hr, Some(&deployed), inline_wins, &supposed.references).await;
         let has_same_inputs = desired.is_complete()
             && same(&as_stored(&desired.values), &as_stored(deployed.values()))
             && NextChart::of(hr, source.as_ref().map(Source::new).as_ref(), &ChartRef::of(&deployed))
@@ -109,7 +102,7 @@ impl GoAhead {
         }
         let gatherer = Gatherer { reader, fleet, release: &release, what_if: &self.what_if };
         // A render that fails here proves nothing about the controller's.
-        Ok(render(&gatherer, supposed, &deployed, secrets).await.unwrap_or_else(|error| {
+        Ok(render(&gatherer, supposed, &deployed).await.unwrap_or_else(|error| {
             let why = match error {
                 RenderError::Chart(error) => error,
                 RenderError::Unavailable(error) => format!("{error:#}"),
@@ -152,7 +145,6 @@ async fn read_deployed(
     fleet: &Fleet,
     hr: &HelmRelease,
     release: Option<Release>,
-    secrets: &mut Secrets,
 ) -> anyhow::Result<Deployed> {
     if hr.is_remote {
         return Ok(Deployed::Unreadable("it deploys to another cluster".into()));
@@ -168,8 +160,8 @@ async fn read_deployed(
             Deployed::Unreadable("its Helm history cannot be listed".into())
         });
     };
-    match context.records.body(&meta).await {
-        Ok(loaded) => Ok(Deployed::Revision(release, secrets.open(loaded).0)),
+    match context.reader.body(&meta).await {
+        Ok((record, _)) => Ok(Deployed::Revision(release, record)),
         Err(RecordError::Unavailable(error)) if !error.is_forbidden() => Err(RecordError::Unavailable(error).into()),
         Err(error) => Ok(Deployed::Unreadable(format!("revision {} cannot be read: {error}", meta.revision))),
     }
@@ -202,12 +194,11 @@ async fn render(
     gatherer: &Gatherer<'_>,
     supposed: Supposed,
     deployed: &Arc<Record>,
-    secrets: &mut Secrets,
 ) -> Result<Expectation, RenderError> {
-    let inputs = gatherer.gather_for(Some(supposed), secrets).await?;
+    let inputs = gatherer.gather_for(Some(supposed)).await?;
     if let Some(reason) = inputs.reinstall {
         return Ok(Expectation::Reinstall { deployed: Some(deployed.clone()), reason });
     }
-    let next = secrets.open(gatherer.reader.renderer.render(&inputs.job).await)?.record;
+    let next = gatherer.reader.release.open(gatherer.reader.renderer.render(&inputs.job).await)?.record;
     Ok(Expectation::Upgrade { deployed: deployed.clone(), next: Box::new(next) })
 }

@@ -28,7 +28,6 @@ impl Aftermath<'_> {
                 all.append(precautions);
                 continue;
             };
-            all.secrets.add(&precautions.secrets);
             for rehearsal in &mut rehearsals {
                 if is_input_of(&go_ahead.hr, &ObjectId::at(&rehearsal.apply.address)) {
                     rehearsal.keep(objection.into());

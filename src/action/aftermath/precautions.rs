@@ -14,7 +14,6 @@ use crate::helm::StorageKey;
 use crate::json::Json;
 use crate::k8s::is_built_in;
 use crate::render::WhatIf;
-use crate::secrets::Secrets;
 use crate::store::ReleaseId;
 use crate::text::some_of;
 
@@ -29,7 +28,6 @@ pub struct Precautions {
     pub(super) warnings: Vec<String>,
     pub(super) blind_spots: Vec<BlindSpot>,
     pub(super) previews: Vec<(ReleaseId, WhatIf)>,
-    pub(super) secrets: Secrets,
     /// The objects to protect, each with the reason.
     marks: Vec<(ClusterObject, Protection, String)>,
     /// Earlier protections that stand in the way of `--delete-data`.
@@ -39,25 +37,14 @@ pub struct Precautions {
 
 impl Precautions {
     pub fn append(&mut self, other: Self) {
-        let Self {
-            losses,
-            obstacles,
-            undone_suspends,
-            warnings,
-            blind_spots,
-            previews,
-            secrets,
-            marks,
-            lifted,
-            deletions,
-        } = other;
+        let Self { losses, obstacles, undone_suspends, warnings, blind_spots, previews, marks, lifted, deletions } =
+            other;
         self.losses.extend(losses);
         self.obstacles.extend(obstacles);
         self.undone_suspends.extend(undone_suspends);
         self.warnings.extend(warnings);
         self.blind_spots.extend(blind_spots);
         self.previews.extend(previews);
-        self.secrets.add(&secrets);
         self.marks.extend(marks);
         self.lifted.extend(lifted);
         self.deletions.extend(deletions);
@@ -166,7 +153,6 @@ impl Precautions {
         let delete_data = plan.request.deletes_data();
         let unasked = self.undone_suspends.drain(..).filter(|(uid, _)| !plan.helm_releases.contains(uid));
         self.obstacles.extend(unasked.map(|(_, objection)| objection));
-        plan.secrets.add(&self.secrets);
         if let Some(objection) = self.objection(delete_data) {
             if plan.preparation.waits_for_git() {
                 plan.warn_first(format!(

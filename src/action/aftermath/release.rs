@@ -58,7 +58,7 @@ impl<'a> Aftermath<'a> {
     pub async fn of(self, go_ahead: &GoAhead) -> anyhow::Result<Precautions> {
         let mut precautions = Precautions::default();
         let hr = &go_ahead.hr;
-        let expectation = go_ahead.expectation(self.context, self.fleet, &mut precautions.secrets).await?;
+        let expectation = go_ahead.expectation(self.context, self.fleet).await?;
         if matches!(expectation, Expectation::Upgrade { .. } | Expectation::Reinstall { .. }) {
             precautions.previews.push((go_ahead.id(), go_ahead.what_if.clone()));
         }

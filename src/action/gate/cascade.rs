@@ -193,7 +193,7 @@ impl<'a> Walk<'a> {
                 let Some(release) = release else { return unknown("its HelmRelease could not be listed") };
                 let mut deployed = Vec::new();
                 for meta in records_in_force(&release.records) {
-                    let summary = match self.gate.context.facts_of(&meta).await {
+                    let summary = match self.gate.context.reader.facts(&meta).await {
                         Ok(summary) => summary,
                         Err(error) => return unknown(&error.to_string()),
                     };

@@ -45,7 +45,7 @@ pub async fn plan(context: &Context, request: &Cleanup, plan: &mut Plan) -> anyh
                 hr.key
             );
         }
-        match context.records.body(&newest).await {
+        match context.reader.body(&newest).await {
             Ok(_) => {
                 let (record, summary) = context.body(&newest, plan).await?;
                 plan.is_second_try |= context.journal().has_unfinished_cleanup(&newest.uid);

@@ -15,7 +15,7 @@ pub async fn plan(context: &Context, id: &ReleaseId, revision: u32, plan: &mut P
     let fleet = context.fleet(plan).await?;
     let (release, _) = context.stored_release(&fleet, id, plan).await?;
     let record = release.record(revision).ok_or_else(|| anyhow!("{id} no longer has a revision {revision}"))?;
-    let damage = match context.facts_of(record).await {
+    let damage = match context.reader.facts(record).await {
         Err(RecordError::Unreadable(error @ (DecodeError::Corrupt(_) | DecodeError::NoPayload))) => error.to_string(),
         Err(error) => bail!("revision {revision} cannot be read, but that does not make it corrupt: {error}"),
         Ok(_) => bail!("revision {revision} can be read now"),

@@ -31,7 +31,7 @@ pub async fn plan(
 ) -> anyhow::Result<()> {
     plan.title = format!("Edit the values of {id}");
     let hr = Arc::new(context.helm_release(id).await?);
-    context.concerns(&hr, plan).await;
+    context.concerns(&hr, plan);
     let current = hr.inline_values();
     if !same(&current, base) {
         plan.warn("someone changed spec.values while you were editing; your changes are applied on top of theirs");

@@ -110,7 +110,7 @@ pub async fn plan_resume(context: &Context, request: &Resume, plan: &mut Plan) -
         {
             plan.warn_first(format!("{} sets spec.suspend on {key}, and will undo this; resume it in Git", parent.key));
         }
-        let build = context.for_render().build(live, &mut plan.secrets).await.map_err(|error| format!("{error:#}"));
+        let build = context.for_render().build(live).await.map_err(|error| format!("{error:#}"));
         let mut releases = Vec::new();
         for hr in applied_by(&fleet, key).filter(|hr| hr.applier.opt_out.is_none()) {
             if !hold_if_threatened(context, hr, &build, plan).await? {
@@ -165,7 +165,7 @@ async fn kustomizations_of(
     let mut kustomizations: Vec<(ApplierKey, ClusterObject)> = Vec::new();
     for id in ids {
         let hr = context.helm_release(id).await?;
-        context.concerns(&hr, plan).await;
+        context.concerns(&hr, plan);
         let key = match hr.applier.key.clone() {
             Some(key) if key.kind == ApplierKind::Kustomization => key,
             Some(other) => bail!("{other} applies {id}, and no Kustomization does"),

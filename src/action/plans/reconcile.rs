@@ -24,7 +24,7 @@ pub async fn plan(context: &Context, request: &Reconcile, plan: &mut Plan) -> an
     let mut helm_releases = Vec::new();
     for id in &request.releases {
         let hr = context.helm_release(id).await?;
-        context.concerns(&hr, plan).await;
+        context.concerns(&hr, plan);
         refuse_if_unable(&hr, request)?;
         helm_releases.push(Arc::new(hr));
     }

@@ -25,7 +25,7 @@ pub async fn plan(
 ) -> anyhow::Result<()> {
     plan.title = format!("Remove stale values from {id}");
     let hr = Arc::new(context.helm_release(id).await?);
-    context.concerns(&hr, plan).await;
+    context.concerns(&hr, plan);
     let applier = &hr.applier;
     let stale: Vec<&Unowned> = applier.unowned.iter().filter(|key| paths.contains(&key.path)).collect();
     if !is_git_applied {

@@ -62,7 +62,7 @@ pub async fn plan(context: &Context, path: &Path, plan: &mut Plan) -> anyhow::Re
     let mut addresses = Vec::new();
     let mut links = Links::default();
     for item in items {
-        plan.secrets.add(&context.references.secrets_in(&item));
+        context.reader.note_document(&item);
         addresses.extend(plan_item(context, item, &saved, &mut links, plan).await?);
     }
     // A Job that had finished does not come back, and so owns nothing.

@@ -36,7 +36,6 @@ pub async fn plan(context: &Context, request: &Repair, plan: &mut Plan) -> anyho
     let mut rehearsals = Vec::new();
     for (object, drifted) in read_drift(context, &release, &record).await {
         let Some(drifted) = drifted.with_context(|| format!("cannot read {}", object.id))? else { continue };
-        context.note_live(drifted.live.as_ref(), plan);
         let apply = apply_of_manifest(&drifted, &record);
         let deployed = &[sendable(object, &drifted.address)];
         let overwrite =
@@ -70,7 +69,7 @@ fn apply_of_manifest(drifted: &DriftedObject, record: &Record) -> Apply {
         merge::stamp(&mut target, &record.meta.key.name, record.namespace());
     }
     if let Some(live) = &drifted.live {
-        leave_ignored(&mut target, live, &drifted.ignored);
+        leave_ignored(&mut target, live, &drifted.compared.ignored);
     }
     let method = if record.is_server_side() { Method::ServerSide } else { Method::Direct };
     let manager = if record.is_by_flux() { "helm-controller" } else { "helm" };

@@ -36,7 +36,7 @@ pub async fn plan(context: &Context, request: &Resume, plan: &mut Plan) -> anyho
     for id in ids {
         let hr = context.helm_release(id).await?;
         refuse_unless_suspendable(&hr)?;
-        context.concerns(&hr, plan).await;
+        context.concerns(&hr, plan);
         let release = fleet.release(id).filter(|release| release.newest().is_some());
         let newest = release.as_ref().and_then(Release::newest);
         let is_rolled_back = newest.zip(hr.known_revision).is_some_and(|(newest, known)| newest.revision > known);
@@ -80,7 +80,7 @@ async fn refuse_during_rollback(context: &Context, hr: &HelmRelease, release: &R
     if newest.status == Status::PendingRollback {
         let stored = context.stored(newest).await?;
         let run = stored.annotation(RUN_ANNOTATION);
-        let deadline = context.facts_of(newest).await?.deadline(hr.timeout);
+        let deadline = context.reader.facts(newest).await?.deadline(hr.timeout);
         let is_in_time = deadline.is_some_and(|deadline| deadline > Timestamp::now());
         is_running |= journal.is_rolling_back(&newest.uid, run);
         is_running |= is_in_time && hr.is_suspended() && !run.is_some_and(|run| journal.is_abandoned(run));
@@ -118,8 +118,7 @@ async fn plan_resume(
             Err(error) => plan.warn(format!("{error:#}")),
         }
     }
-    let desired = context.references.desired(hr, deployed.as_deref(), fleet.inline_values_win()).await;
-    let desired = plan.secrets.open(desired);
+    let desired = context.reader.desired(hr, deployed.as_deref(), fleet.inline_values_win()).await;
     let source = chart_source(context, hr).await?;
     let diff = desired_diff(hr, &desired, deployed.as_deref(), source.as_ref());
     let next_chart = deployed.as_deref().map(|record| NextChart::of(hr, source.as_ref(), &ChartRef::of(record)));
@@ -203,8 +202,7 @@ async fn warn_of_earlier_failure(
     let values_hash = Summary::hash_values(&desired.values);
     for meta in release.records.iter().rev().take(REVISIONS_COMPARED) {
         // A revision that cannot be read tells nothing either way.
-        let Ok(earlier) = context.records.summary(meta).await else { continue };
-        let earlier = plan.secrets.open(earlier);
+        let Ok(earlier) = context.reader.summary(meta).await else { continue };
         if earlier.values_hash != values_hash || !earlier.chart.is_version(&version) {
             continue;
         }

@@ -169,7 +169,7 @@ async fn warn_of_crossed_hooks(
     let crossed: Vec<&RecordMeta> = release.records.iter().filter(|meta| meta.revision > target).collect();
     let mut has_gaps = !crossed.iter().zip(target..).all(|(meta, before)| meta.revision - 1 == before);
     let mut names = BTreeSet::new();
-    for summary in futures::future::join_all(crossed.iter().map(|meta| context.facts_of(meta))).await {
+    for summary in futures::future::join_all(crossed.iter().map(|meta| context.reader.facts(meta))).await {
         match summary {
             Ok(summary) if summary.rollback_of().is_some() => {}
             Ok(summary) => {
@@ -199,7 +199,7 @@ async fn fetch_likely_target(context: &Context, release: &Release, request: &Rol
         None => release.records.iter().rev().nth(1),
     };
     if let Some(meta) = likely {
-        context.records.body(meta).await.ok();
+        context.reader.body(meta).await.ok();
     }
 }
 
@@ -262,7 +262,7 @@ async fn choose_target(
         return found.cloned().ok_or_else(|| anyhow!("{id} has no revision {revision} (it has {kept})"));
     }
     for meta in release.records.iter().rev().skip(1) {
-        match context.facts_of(meta).await {
+        match context.reader.facts(meta).await {
             Ok(earlier) if is_default_target(current, &earlier) => return Ok(meta.clone()),
             Ok(_) | Err(RecordError::Unreadable(_)) => {}
             Err(error) => return Err(error.into()),

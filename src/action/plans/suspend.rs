@@ -26,7 +26,7 @@ pub async fn plan(
     for id in releases {
         let hr = context.helm_release(id).await?;
         refuse_unless_suspendable(&hr)?;
-        context.concerns(&hr, plan).await;
+        context.concerns(&hr, plan);
         if hr.is_suspended() {
             plan.step(Verb::Unchanged, &hr.address, "already suspended", Op::Nothing);
         }
@@ -112,7 +112,7 @@ async fn lists_as_running(
     hr: &HelmRelease,
     plan: &mut Plan,
 ) -> anyhow::Result<bool> {
-    let Some(newest) = context.newest_record_of(umbrella).await else {
+    let Some(newest) = context.reader.newest_record_of(umbrella).await else {
         plan.warn(format!("the history of {} cannot be read, so it may undo the suspend of {}", umbrella.key, hr.key));
         return Ok(false);
     };

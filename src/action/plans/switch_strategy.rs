@@ -103,7 +103,7 @@ pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut Plan) -> anyhow:
 /// The newest revision that is not a rollback. It holds what the chart asks for now.
 async fn last_attempt<'a>(context: &Context, release: &'a Release) -> anyhow::Result<&'a RecordMeta> {
     for meta in release.records.iter().rev() {
-        let summary = context.facts_of(meta).await?;
+        let summary = context.reader.facts(meta).await?;
         if summary.rollback_of().is_none() {
             return Ok(meta);
         }

@@ -34,6 +34,7 @@ impl Run<'_> {
     ) -> anyhow::Result<Progress<String>> {
         let object = self.existing(&asked.address).await?;
         let hr = HelmRelease::new(&asked.address.resource, &object);
+        self.context.reader.about_helm_release(&hr);
         // The controller acknowledges a request to a suspended HelmRelease, and does nothing.
         if hr.is_suspended() {
             bail!("it has been suspended since the plan was made");
@@ -72,7 +73,10 @@ impl Run<'_> {
             }
             match event.text("reason") {
                 "ReleaseSynced" => return Ok(Progress::Done(event.text("message").into())),
-                "FailedReleaseSync" => bail!("{}", event.text("message")),
+                "FailedReleaseSync" => {
+                    self.context.reader.note_controller_line(event.text("message"));
+                    bail!("{}", event.text("message"))
+                }
                 _ => {}
             }
         }

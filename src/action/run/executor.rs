@@ -29,6 +29,8 @@ use crate::text::some_of;
 
 /// How many failures of steps that ran together are spelled out.
 const FAILURES_SHOWN: usize = 3;
+/// The cluster may be what has failed, and the report must not wait for it.
+const LAST_READS: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub struct Report {
@@ -75,6 +77,7 @@ pub async fn execute(
     cancel: Cancel,
     observer: &dyn Observer,
 ) -> Loaded<Report> {
+    let context = &context.reading_through(context.client().clone());
     let mut executor = Executor {
         run: Run::new(context, timeout, confirmed.timeout),
         secrets: confirmed.secrets.clone(),
@@ -306,6 +309,10 @@ impl Executor<'_> {
                 }
             }
             self.report.error = Some(error);
+            // The error may quote what a controller has said since the plan was made.
+            let reader = &self.run.context.reader;
+            let heard = tokio::time::timeout(LAST_READS, reader.finish(())).await;
+            self.secrets.open(heard.unwrap_or_else(|_| reader.finish_at_once(())));
         }
         if self.has_started {
             // A sync that leaves something new to confirm has done its own part.

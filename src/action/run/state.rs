@@ -71,7 +71,7 @@ impl<'a> Run<'a> {
 
     /// Reads an object that a wait cannot do without.
     pub async fn existing(&self, address: &Address) -> anyhow::Result<Value> {
-        self.context.client().get(address).await?.ok_or_else(|| anyhow!("{address} was deleted"))
+        self.context.reader.object(address).await?.ok_or_else(|| anyhow!("{address} was deleted"))
     }
 
     pub async fn poll<T, F: Future<Output = anyhow::Result<Progress<T>>>>(

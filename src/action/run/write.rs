@@ -139,7 +139,7 @@ impl Run<'_> {
         let mut is_wanted = false;
         if let Protection::KeepPolicy(Some(release)) = protection {
             let newest = self.newest_record(release).await?.with_context(|| format!("{release} has no revision"))?;
-            let (record, _) = self.context.records.body(&newest).await?.into_unredacted().0;
+            let (record, _) = self.context.reader.body(&newest).await?;
             let Some(listed) = record.manifest().objects.iter().rfind(|object| object.id.is_at(address)) else {
                 return Ok(Some("the release no longer has it, so it stays, with its protection".into()));
             };

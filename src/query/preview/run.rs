@@ -13,10 +13,10 @@ use crate::diff::manifest_diff;
 use crate::flux::{Family, HelmRelease};
 use crate::helm::{ChartRef, Record};
 use crate::query::target::Target;
-use crate::render::{ChartOrigin, Fields, Gatherer, PreviewInputs, RenderError, Rendered, WhatIf};
-use crate::secrets::{Loaded, Secrets};
+use crate::render::{ChartOrigin, Fields, Gatherer, PreviewInputs, Readers, RenderError, Rendered, WhatIf};
+use crate::secrets::Loaded;
 use crate::session::ReleaseRef;
-use crate::store::{Release, ReleaseId};
+use crate::store::{Freshness, Release, ReleaseId};
 use crate::text::{count, some_of};
 use crate::workspace::Workspace;
 
@@ -40,13 +40,9 @@ pub async fn preview(
     {
         anyhow::bail!("cannot read {}: {}", spot.what, spot.why);
     }
-    let gatherer = Gatherer {
-        reader: target.reader().for_render(),
-        fleet: &target.snapshot.fleet,
-        release: target.release(),
-        what_if,
-    };
-    Ok(run(workspace, &gatherer, effort, target.secrets_back_to(2).await).await)
+    let gatherer =
+        Gatherer { reader: target.for_render(), fleet: &target.snapshot.fleet, release: target.release(), what_if };
+    Ok(run(workspace, &gatherer, effort).await)
 }
 
 /// For a HelmRelease in a file that the cluster does not have yet.
@@ -67,37 +63,33 @@ pub async fn preview_of_new(
     let hr = Arc::new(HelmRelease::new(&resource, &object));
     let id = ReleaseId::Managed(hr.key.clone());
     let release = Release { id, hr: Some(hr), records: Arc::default(), claimants: Vec::new() };
-    let gatherer =
-        Gatherer { reader: session.reader.for_render(), fleet: &session.snapshot().fleet, release: &release, what_if };
-    Ok(run(workspace, &gatherer, Effort::Thorough, Secrets::default()).await)
+    let reader =
+        Readers { release: &session.reader.release_reader(Freshness::Fresh), renderer: &session.reader.renderer };
+    let gatherer = Gatherer { reader, fleet: &session.snapshot().fleet, release: &release, what_if };
+    Ok(run(workspace, &gatherer, Effort::Thorough).await)
 }
 
 /// The `values.yaml` of the chart that Flux would deploy, with its comments.
 pub async fn chart_defaults(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<Loaded<String>> {
     let target = Target::of(workspace, id)?;
     let what_if = &WhatIf::default();
-    let gatherer = Gatherer {
-        reader: target.reader().for_render(),
-        fleet: &target.snapshot.fleet,
-        release: target.release(),
-        what_if,
-    };
-    let mut secrets = target.secrets_back_to(1).await;
-    let (text, defaults) = match gatherer.gather(&mut secrets).await {
+    let gatherer =
+        Gatherer { reader: target.for_render(), fleet: &target.snapshot.fleet, release: target.release(), what_if };
+    let (text, defaults) = match gatherer.gather().await {
         Ok(inputs) => (inputs.job.chart.defaults_text.clone(), inputs.job.chart.defaults.clone()),
         Err(_) => {
-            let record = target.body(&target.record(None)?, &mut secrets).await?;
+            let record = target.reader.record(&target.record(None)?).await?;
             let defaults = record.body.pointer("/chart/values").context("the chart has no defaults")?;
             (crate::yaml::to_string(defaults), defaults.clone())
         }
     };
-    secrets.add(&Secrets::in_document(&defaults, target.reader().renderer.rules()));
-    Ok(Loaded::new(text, secrets))
+    target.reader.note_document(&defaults);
+    Ok(target.reader.finish(text).await)
 }
 
-async fn run(workspace: &Workspace, gatherer: &Gatherer<'_>, effort: Effort, mut secrets: Secrets) -> Loaded<Preview> {
+async fn run(workspace: &Workspace, gatherer: &Gatherer<'_>, effort: Effort) -> Loaded<Preview> {
     let mut preview = Preview::default();
-    match fill(&mut preview, gatherer, effort, &mut secrets).await {
+    match fill(&mut preview, gatherer, effort).await {
         Ok(()) => {}
         Err(RenderError::Chart(error)) => preview.fail(error),
         Err(RenderError::Unavailable(error)) => {
@@ -105,18 +97,13 @@ async fn run(workspace: &Workspace, gatherer: &Gatherer<'_>, effort: Effort, mut
         }
     }
     preview.diff.ignore(&workspace.options().config.ignore_paths);
-    Loaded::new(preview, secrets)
+    gatherer.reader.release.finish(preview).await
 }
 
-async fn fill(
-    preview: &mut Preview,
-    gatherer: &Gatherer<'_>,
-    effort: Effort,
-    secrets: &mut Secrets,
-) -> Result<(), RenderError> {
+async fn fill(preview: &mut Preview, gatherer: &Gatherer<'_>, effort: Effort) -> Result<(), RenderError> {
     let renderer = gatherer.reader.renderer;
     preview.renderer = Some(renderer.name().await?);
-    let inputs = gatherer.gather(secrets).await?;
+    let inputs = gatherer.gather().await?;
     describe_inputs(preview, &inputs);
 
     let is_thorough = effort == Effort::Thorough;
@@ -132,7 +119,7 @@ async fn fill(
     };
     let second = SecondRender::new(renderer, &inputs.job, is_thorough);
     let (first, again, check) = tokio::join!(renderer.render(&inputs.job), second.run(), check);
-    let rendered = secrets.open(first)?;
+    let rendered = gatherer.reader.release.open(first)?;
     let next = &rendered.record;
     let anew = second.made_anew(next, again);
     if is_thorough && let Some(deployed) = &inputs.deployed {
@@ -160,7 +147,7 @@ async fn add_consequences(
     rendered: &Rendered,
     effort: Effort,
 ) {
-    let client = gatherer.reader.client;
+    let client = gatherer.reader.client();
     let next = &rendered.record;
     add_removals(preview, client, inputs, next).await;
     add_rollouts(preview, inputs, next);

@@ -39,12 +39,12 @@ impl Known {
                     known.spellings.push(secret);
                 }
                 Found::Word(word) => {
-                    // Capitals, small letters and digits together do not occur inside a word by chance.
-                    let classes = [u8::is_ascii_uppercase, u8::is_ascii_lowercase, u8::is_ascii_digit];
-                    if !classes.iter().all(|is_in_class| word.as_bytes().iter().any(is_in_class)) {
-                        known.words.insert(word.clone());
+                    for spelling in spellings::of(&word).into_iter().map(Arc::from).chain([word]) {
+                        if !can_be_inside_word(&spelling) {
+                            known.words.insert(spelling.clone());
+                        }
+                        known.spellings.push(spelling);
                     }
-                    known.spellings.push(word);
                 }
                 Found::UnderKey { key, value } => {
                     known.keyed.insert((key, value));
@@ -160,6 +160,12 @@ impl Known {
             text = first_bytes(text, common);
         }
     }
+}
+
+/// Capitals, small letters and digits together do not occur inside a word by chance.
+fn can_be_inside_word(secret: &str) -> bool {
+    let classes = [u8::is_ascii_uppercase, u8::is_ascii_lowercase, u8::is_ascii_digit];
+    classes.iter().all(|is_in_class| secret.as_bytes().iter().any(is_in_class))
 }
 
 fn first_bytes(bytes: &[u8], count: usize) -> &[u8] {

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::*;
 use crate::json::{FieldPath, plain};
 use crate::redact::restore::restore;
-use crate::secrets::corpus;
+use crate::secrets::{ClearPaths, Doubt, Suspects, corpus};
 use crate::text::pattern;
 
 const CANARY: &str = "c4nary-\"Zx81/+q";
@@ -72,7 +72,7 @@ fn a_secret_is_followed_in_every_spelling() {
 }
 
 #[test]
-fn short_secrets_are_masked_only_where_they_stand() {
+fn an_everyday_password_is_masked_only_where_it_stands() {
     let values = json!({"password": "admin", "user": "admin", "pin": {"token": 1234}});
     let masked = knowing(&values).value(&values);
     assert_eq!((&masked["password"], &masked["user"]), (&json!(token("admin")), &json!("admin")));
@@ -83,8 +83,8 @@ fn short_secrets_are_masked_only_where_they_stand() {
 fn values_from_a_secret_are_masked_under_any_key() {
     let mask = mask_of([Secrets::from_secret(&json!({"db": {"login": "abc"}}))]);
     assert_eq!(
-        mask.value(&json!({"db": {"login": "abc"}, "x": "abc"})),
-        json!({"db": {"login": token("abc")}, "x": "abc"})
+        mask.value(&json!({"db": {"login": "abc"}, "x": "abc", "y": "abcd"})),
+        json!({"db": {"login": token("abc")}, "x": token("abc"), "y": "abcd"})
     );
 }
 
@@ -343,31 +343,116 @@ fn a_piece_of_a_secret_that_an_error_quotes_is_hidden() {
 }
 
 #[test]
-fn paths_are_looked_up_in_the_values_of_any_revision() {
-    let values = json!({"shop": {"motto": "old"}, "greeting": "hello"});
-    let among = Secrets::among_values(Arc::new(values.clone()));
-    let expected = json!({"shop": {"motto": token("old")}, "greeting": "hello"});
-    for paths in
-        [Secrets::at_paths([FieldPath::of_keys(["shop"])]), Secrets::outside_paths([FieldPath::of_keys(["greeting"])])]
-    {
-        assert!(paths.has_paths() && !among.has_paths());
-        assert_eq!(mask_of([among.clone(), paths]).value(&values), expected);
+fn a_path_that_is_secret_in_one_revision_is_secret_in_all() {
+    let with = |motto: &str| json!({"shop": {"motto": motto}, "env": [{"name": "A", "value": motto}], "hi": "hello"});
+    let among = |motto| Secrets::among_values(Arc::new(with(motto)));
+    let secret = json!({"kind": "Secret", "stringData": {"a": "Zq9xK2mVw7"}});
+    for evidence in [
+        vec![Secrets::at_paths([FieldPath::of_keys(["shop"])])],
+        vec![Secrets::of_revision(&with("Zq9xK2mVw7"), &Value::Null, &[&secret], &Rules::default())],
+        vec![Secrets::substituted(&json!({"A": "Zq9xK2mVw7"})), among("Zq9xK2mVw7")],
+    ] {
+        let mask = mask_of(evidence.into_iter().chain([among("otter")]));
+        assert_eq!(mask.value(&with("otter")), with(&token("otter")));
+        assert_eq!(mask.text("the otter"), format!("the {}", token("otter")));
     }
 }
 
 #[test]
-fn a_message_without_quotations_keeps_its_words_and_names() {
+fn copies_of_a_short_password_are_hidden_as_whole_words_in_every_spelling() {
+    let entry = json!({"kind": "Secret", "stringData": {"login": "k9!q&z"}});
+    for source in [json!({"password": "k9!q&z"}), entry] {
+        for copy in ["k9!q&z", "k9%21q%26z", "azkhcSZ6"] {
+            assert_eq!(knowing(&source).text(&format!("app:{copy} ")), format!("app:{} ", token(copy)));
+        }
+    }
+    let mask = knowing(&json!({"password": "otter"}));
+    assert_eq!(mask.text("otter spotters"), format!("{} spotters", token("otter")));
+}
+
+#[test]
+fn a_credentials_key_hides_its_value_whatever_that_looks_like() {
+    for secret in ["30s", "512Mi", "production", "1.2.3"] {
+        for document in [
+            json!({"password": secret}),
+            json!({"passwords": [secret]}),
+            json!({"args": ["--password", secret]}),
+            json!({"args": [format!("--password={secret}")]}),
+            json!({"env": [format!("DB_PASSWORD={secret}")]}),
+            json!({"env": [{"name": "DB_PASSWORD", "value": secret}]}),
+            json!(format!("run --set tokens[0]={secret}")),
+            json!(format!("tokens: [{secret}]")),
+            json!(format!("<password>{secret}</password>")),
+        ] {
+            assert!(!Mask::default().value(&document).to_string().contains(secret), "{document}");
+        }
+    }
+}
+
+fn suspecting(add: impl FnOnce(&mut Suspects)) -> Mask {
+    let mut suspects = Suspects::default();
+    add(&mut suspects);
+    mask_of([suspects.into_secrets()])
+}
+
+#[test]
+fn a_message_of_unknown_source_keeps_its_words_and_names() {
     for (message, value) in [
         ("Helm upgrade failed for release shop/web with chart app@1.2.3: cannot use § here", "CNRYoldZq"),
         ("execution error at (app/templates/a.yaml:1:4): can't use § here", "hunter2"),
-        ("cannot patch \"web\" with kind Deployment: Deployment.apps \"web\" is invalid: Invalid value: \"§\"", "a b"),
+        (
+            "cannot patch \"web\" with kind Deployment: Deployment.apps \"web\" is invalid: Invalid value: \"§\"",
+            "my otter",
+        ),
         ("pod web-7d9f8c6b5-x2x9z: ImagePullBackOff after 5m0s: unknown anchor '§' referenced", "otter"),
-        ("Secret/shop/values: wrong type: map[§]", "login:otter"),
+        ("Secret/shop/values: wrong type: map[login:§]", "otter"),
+        ("Secret/shop/db: .stringData.pin: expected string, got &value.valueUnstructured{Value:§}", "4711"),
         ("timeout waiting for: [Deployment/shop/web status: 'InProgress'] with '§'", "otter"),
+        ("spec.selector: Invalid value: {\"matchLabels\":{\"tier\":\"otherwise\"}}: field is immutable '§'", "otter"),
     ] {
         let message_with = |text: &str| message.replace('§', text);
-        assert_eq!(Mask::default().without_quotations(&message_with(value)), message_with(&token(value)));
-        assert_eq!(Mask::revealing().without_quotations(&message_with(value)), message_with(value));
+        let mask = suspecting(|suspects| suspects.add_message(&message_with(value), Doubt::AnyWord));
+        assert_eq!(mask.text(&message_with(value)), message_with(&token(value)));
+    }
+}
+
+#[test]
+fn values_of_unknown_source_are_hidden_unless_they_are_plainly_ordinary() {
+    let ordinary = json!({
+        "image": {"repository": "ghcr.io/shop/web", "tag": "3fa19c0e5b-Build7"}, "to": "db.example.com:5432",
+        "nodeSelector": {"pool": "blueberries"}, "limit": "512Mi", "runAsUser": 1000660001, "level": "debug",
+        "storageClass": "longhorn", "when": "DoNotSchedule", "cron": "*/5 * * * *", "args": ["--log-format=json"],
+    });
+    let suspect = |values: &Value, doubt| suspecting(|it| it.add_values(values, doubt, &ClearPaths::default()));
+    assert_eq!(suspect(&ordinary, Doubt::AnyWord).value(&ordinary), ordinary);
+    for (secret, least_doubt) in [
+        ("Zq9xK2", Doubt::OddWords),
+        ("a(b)Zq9xK2;c", Doubt::OddWords),
+        ("swordfish", Doubt::AnyWord),
+        ("correct horse battery", Doubt::AnyWord),
+        ("4711", Doubt::AnyWord),
+    ] {
+        for doubt in [Doubt::OddWords, Doubt::AnyWord] {
+            let copy = format!("got {secret} here");
+            let masked = suspect(&json!({"login": [secret]}), doubt).string(&copy);
+            assert_eq!(masked, if doubt >= least_doubt { format!("got {} here", token(secret)) } else { copy });
+        }
+    }
+}
+
+#[test]
+fn a_value_in_the_clear_answers_for_earlier_ones_of_its_kind() {
+    for (present, earlier, is_shown) in [
+        ("x7Fk2Qp9", "Zq9xK2mV", true),
+        ("dublin", "frankfurt", true),
+        ("dublin", "Zq9xK2mV", false),
+        ("$(LOGIN)", "swordfish", false),
+        ("", "swordfish", false),
+    ] {
+        let mut clear = ClearPaths::default();
+        clear.add(&json!({"a": present}), |_| false);
+        let mask = suspecting(|suspects| suspects.add_values(&json!({"a": earlier}), Doubt::AnyWord, &clear));
+        assert_eq!(mask.text(earlier) == earlier, is_shown, "{earlier} before {present}");
     }
 }
 

@@ -10,10 +10,10 @@ use super::layout::{FileLine, PatchSite, SourceLayout, first_line};
 use super::variables::Variables;
 use crate::flux::HrKey;
 use crate::json::Json;
-use crate::render::files::{Files, join};
 use crate::render::helm::RenderError;
 use crate::render::kustomize;
 use crate::render::post_render::add_common_metadata;
+use crate::store::files::{Files, join};
 use crate::yaml;
 
 /// Kustomize puts the file that an object came from here, when it is asked to.

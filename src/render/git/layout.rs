@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::json::{Json, walk};
-use crate::render::files::{Files, join};
+use crate::store::files::{Files, join};
 use crate::yaml;
 
 const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];

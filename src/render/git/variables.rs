@@ -7,9 +7,9 @@ use base64::prelude::*;
 use serde_json::Value;
 
 use super::substitute::substitute;
-use crate::cluster::{Client, Resource};
+use crate::flux::{Kustomization, VariableSource};
 use crate::json::{Json, plain};
-use crate::secrets::{Loaded, Secrets};
+use crate::store::ReleaseReader;
 use crate::yaml;
 
 #[derive(Clone, Default)]
@@ -22,18 +22,12 @@ pub struct Variables {
 }
 
 impl Variables {
-    pub async fn of(client: &Client, kustomization: &Value) -> Loaded<Self> {
+    pub async fn of(reader: &ReleaseReader, kustomization: &Value) -> Self {
         let settings = kustomization.at("spec.postBuild");
         let mut variables = Self::default();
-        let mut secrets = Secrets::default();
-        for reference in settings.items("substituteFrom") {
-            match read(client, kustomization.namespace(), reference).await {
-                Ok(values) => {
-                    if reference.kind() == "Secret" {
-                        secrets.add(&Secrets::substituted(&values.clone().into_iter().collect()));
-                    }
-                    variables.values.extend(values);
-                }
+        for source in Kustomization::variable_sources(kustomization) {
+            match read(reader, &source).await {
+                Ok(values) => variables.values.extend(values),
                 Err(error) => variables.unread = Some(format!("{error:#}")),
             }
         }
@@ -43,7 +37,7 @@ impl Variables {
         variables.is_in_use = !variables.values.is_empty()
             || variables.unread.is_some()
             || settings.text("substituteStrategy") == "Always";
-        Loaded::new(variables, secrets)
+        variables
     }
 
     /// `text` is the object as YAML. Substitution works on the text, so `${count}` can become a number.
@@ -63,19 +57,17 @@ impl Variables {
     }
 }
 
-async fn read(client: &Client, namespace: &str, reference: &Value) -> anyhow::Result<BTreeMap<String, String>> {
-    let is_secret = reference.kind() == "Secret";
-    let resource = if is_secret { Resource::SECRET } else { Resource::CONFIG_MAP };
-    let address = resource.at(namespace, reference.text("name"));
-    let object = match client.get(&address).await.with_context(|| format!("cannot read {address}"))? {
+async fn read(reader: &ReleaseReader, source: &VariableSource) -> anyhow::Result<BTreeMap<String, String>> {
+    let address = &source.address;
+    let object = match reader.variables(source).await.with_context(|| format!("cannot read {address}"))? {
         Some(object) => object,
-        None if reference.flag("optional") => Value::Null,
-        None => bail!("{address} does not exist in {namespace}"),
+        None if source.is_optional => Value::Null,
+        None => bail!("{address} does not exist in {}", address.namespace),
     };
     let mut values = BTreeMap::new();
     for (name, value) in object.entries("data") {
         let mut value = plain(value);
-        if is_secret {
+        if source.is_secret() {
             value = String::from_utf8_lossy(&BASE64_STANDARD.decode(value)?).into_owned();
         }
         values.insert(name.clone(), value.replace('\n', ""));

@@ -7,7 +7,6 @@ use crate::flux::{HelmRelease, Kustomization};
 use crate::json::{Json, leaves};
 use crate::render::git::GitBuild;
 use crate::render::renderer::Readers;
-use crate::secrets::Secrets;
 use crate::text::some_of;
 
 /// The live Kustomization that applies the HelmRelease. A parent may have patched it, so Git's copy would not do.
@@ -15,7 +14,7 @@ pub async fn read_applier(reader: Readers<'_>, hr: &HelmRelease) -> anyhow::Resu
     let Some((namespace, name)) = &hr.applier.kustomization else {
         bail!("no Kustomization applies {}, so hrtop cannot build it from Git", hr.key);
     };
-    let client = reader.client;
+    let client = reader.client();
     let read = async {
         client.get(&client.newest_resource(Kustomization::GROUP, "Kustomization").await?.at(namespace, name)).await
     };
@@ -23,8 +22,8 @@ pub async fn read_applier(reader: Readers<'_>, hr: &HelmRelease) -> anyhow::Resu
     found.with_context(|| format!("Kustomization {namespace}/{name} is not in this cluster"))
 }
 
-pub async fn build_applier(reader: Readers<'_>, hr: &HelmRelease, secrets: &mut Secrets) -> anyhow::Result<GitBuild> {
-    reader.build(&read_applier(reader, hr).await?, secrets).await
+pub async fn build_applier(reader: Readers<'_>, hr: &HelmRelease) -> anyhow::Result<GitBuild> {
+    reader.build(&read_applier(reader, hr).await?).await
 }
 
 pub fn is_encrypted(value: &Value) -> bool {

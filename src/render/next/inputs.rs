@@ -15,7 +15,6 @@ use crate::render::chart_source::{ChartOrigin, FoundChart};
 use crate::render::helm::RenderError;
 use crate::render::renderer::Readers;
 use crate::render::revision::RenderJob;
-use crate::secrets::Secrets;
 use crate::store::{Fleet, Release, heavy};
 
 pub struct PreviewInputs {
@@ -40,30 +39,26 @@ pub struct Gatherer<'a> {
 }
 
 impl Gatherer<'_> {
-    pub async fn gather(&self, secrets: &mut Secrets) -> Result<PreviewInputs, RenderError> {
+    pub async fn gather(&self) -> Result<PreviewInputs, RenderError> {
         self.refuse_if_unable()?;
         let supposed = match &self.release.hr {
-            Some(hr) => Some(self.what_if.suppose(self.reader, hr, secrets).await?),
+            Some(hr) => Some(self.what_if.suppose(self.reader, hr).await?),
             None => None,
         };
-        self.gather_for(supposed, secrets).await
+        self.gather_for(supposed).await
     }
 
     /// `supposed` is what the `WhatIf` makes of the release's HelmRelease, if it has one.
-    pub async fn gather_for(
-        &self,
-        supposed: Option<Supposed>,
-        secrets: &mut Secrets,
-    ) -> Result<PreviewInputs, RenderError> {
+    pub async fn gather_for(&self, supposed: Option<Supposed>) -> Result<PreviewInputs, RenderError> {
         let release = self.release;
         let deployed_meta = release.deployed().filter(|meta| meta.status != Status::Uninstalled);
         let later_meta = release.newest().filter(|newest| deployed_meta.is_some_and(|it| it.uid != newest.uid));
-        let deployed = self.record(deployed_meta, secrets).await?;
-        let later = self.record(later_meta, secrets).await?;
-        let values = self.values(supposed.as_ref(), deployed.as_deref(), secrets).await?;
+        let deployed = self.record(deployed_meta).await?;
+        let later = self.record(later_meta).await?;
+        let values = self.values(supposed.as_ref(), deployed.as_deref()).await?;
         let (hr, mut notes) = supposed.map_or((None, Vec::new()), |it| (Some(it.hr), it.notes));
         let records: Vec<&Arc<Record>> = later.iter().chain(&deployed).collect();
-        let FoundChart { chart, origin } = self.chart(hr.as_ref(), &records, &mut notes, secrets).await?;
+        let FoundChart { chart, origin } = self.chart(hr.as_ref(), &records, &mut notes).await?;
         let reinstall = hr
             .as_ref()
             .zip(deployed.as_deref())
@@ -103,27 +98,19 @@ impl Gatherer<'_> {
         }
     }
 
-    async fn record(&self, meta: Option<&RecordMeta>, secrets: &mut Secrets) -> anyhow::Result<Option<Arc<Record>>> {
+    async fn record(&self, meta: Option<&RecordMeta>) -> anyhow::Result<Option<Arc<Record>>> {
         let Some(meta) = meta else { return Ok(None) };
-        let loaded = self.reader.records.body(meta).await;
-        let (record, _) = secrets.open(loaded.with_context(|| format!("revision {} cannot be read", meta.revision))?);
-        secrets.add(&Secrets::among_values(Arc::new(record.values().clone())));
-        Ok(Some(record))
+        Ok(Some(self.reader.release.record(meta).await?))
     }
 
-    async fn values(
-        &self,
-        supposed: Option<&Supposed>,
-        deployed: Option<&Record>,
-        secrets: &mut Secrets,
-    ) -> Result<Value, RenderError> {
+    async fn values(&self, supposed: Option<&Supposed>, deployed: Option<&Record>) -> Result<Value, RenderError> {
         let Some(Supposed { hr, references, .. }) = supposed else {
             let mut values = deployed.context("the release has no revision to start from")?.values().clone();
             self.what_if.change_values(&mut values)?;
             return Ok(values);
         };
         let inline_wins = self.fleet.inline_values_win();
-        let desired = secrets.open(self.reader.references.desired_with(hr, deployed, inline_wins, references).await);
+        let desired = self.reader.release.desired_with(hr, deployed, inline_wins, references).await;
         if let Some(spot) = desired.blind_spots.first() {
             return Err(anyhow!("cannot read {}: {}", spot.what, spot.why).into());
         }
@@ -139,7 +126,6 @@ impl Gatherer<'_> {
         hr: Option<&HelmRelease>,
         records: &[&Arc<Record>],
         notes: &mut Vec<String>,
-        secrets: &mut Secrets,
     ) -> anyhow::Result<FoundChart> {
         const GIVE_CHART: &str = "`hrtop preview --chart` renders a local copy of it";
         if let Some(path) = self.what_if.chart.clone() {
@@ -162,12 +148,12 @@ impl Gatherer<'_> {
             has_name && NextChart::of(hr, self.fleet.chart_source(hr), &chart) == NextChart::Same
         };
         // After a rollback, the chart that Flux wants is in the revision that was rolled back.
-        let previous = self.record(self.release.records.iter().nth_back(1), secrets).await.ok().flatten();
+        let previous = self.record(self.release.records.iter().nth_back(1)).await.ok().flatten();
         let mut candidates = records.iter().copied().chain(&previous);
         let Some(record) = candidates.find(has_next_chart) else { bail!("{unavailable:#}. {GIVE_CHART}") };
         let found =
             from_record(record).await.map_err(|error| anyhow!("{unavailable:#}, and {error:#}. {GIVE_CHART}"))?;
-        if self.reader.client.http().is_some() {
+        if self.reader.client().http().is_some() {
             notes.push(format!(
                 "this preview uses the chart that Helm stored in revision {}, because hrtop \
                  could not fetch the chart: {unavailable:#}",

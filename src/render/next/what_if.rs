@@ -13,7 +13,6 @@ use crate::helm::merge::prepared;
 use crate::json::{FieldPath, Json};
 use crate::render::git::Variables;
 use crate::render::renderer::Readers;
-use crate::secrets::Secrets;
 use crate::yaml;
 
 #[derive(Clone, Default, PartialEq)]
@@ -103,18 +102,13 @@ impl WhatIf {
     }
 
     /// The spec is replaced. The status stays, because it says what is deployed.
-    pub async fn suppose(
-        &self,
-        reader: Readers<'_>,
-        live: &HelmRelease,
-        secrets: &mut Secrets,
-    ) -> anyhow::Result<Supposed> {
+    pub async fn suppose(&self, reader: Readers<'_>, live: &HelmRelease) -> anyhow::Result<Supposed> {
         let mut object = live.object();
         let mut notes = Vec::new();
         let mut build = None;
         let mut beside = Vec::new();
         if self.from_git {
-            let built = build.insert(build_applier(reader, live, secrets).await?);
+            let built = build.insert(build_applier(reader, live).await?);
             let in_git = built.find("HelmRelease", &live.key.namespace, &live.key.name)?;
             let mut in_git =
                 in_git.context("Git no longer has this HelmRelease; a Kustomization that prunes will uninstall it")?;
@@ -126,7 +120,7 @@ impl WhatIf {
             self.keep_what_git_leaves(live, &mut in_git);
             object.put(&["spec"], in_git.at("spec").clone());
         } else if let Some(file) = &self.file {
-            let variables = variables_for(reader, live, secrets).await;
+            let variables = variables_for(reader, live).await;
             let substituted = |document: &Value| variables.apply(document.clone(), &yaml::to_string(document));
             let mut in_file = substituted(&file.helm_release)?;
             notes.extend(fill_encrypted(&mut in_file, &object));
@@ -202,9 +196,9 @@ impl WhatIf {
 }
 
 /// A file from Git has the variables that its Kustomization would fill in.
-async fn variables_for(reader: Readers<'_>, live: &HelmRelease, secrets: &mut Secrets) -> Variables {
+async fn variables_for(reader: Readers<'_>, live: &HelmRelease) -> Variables {
     match read_applier(reader, live).await {
-        Ok(kustomization) => secrets.open(Variables::of(reader.client, &kustomization).await),
+        Ok(kustomization) => Variables::of(reader.release, &kustomization).await,
         Err(_) => Variables::default(),
     }
 }

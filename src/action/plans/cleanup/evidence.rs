@@ -46,7 +46,7 @@ pub async fn check_left_over(
     }
     // After a failed upgrade, what runs is still the revision before it.
     let running = match release.deployed().filter(|deployed| **deployed != newest.meta) {
-        Some(deployed) => context.facts_of(deployed).await.ok(),
+        Some(deployed) => context.reader.facts(deployed).await.ok(),
         None => None,
     };
     let running = running.as_deref().unwrap_or(newest);
@@ -99,7 +99,7 @@ async fn check_successor(
     let old_workloads = live_workloads(context, old).await?;
     let why = match newest {
         Some(newest) if newest.status == Status::Deployed => {
-            let workloads = live_workloads(context, &*context.facts_of(newest).await?).await?;
+            let workloads = live_workloads(context, &*context.reader.facts(newest).await?).await?;
             let Some(why) = why_not_serving(&workloads, &old_workloads) else {
                 plan.outlook
                     .push(format!("HelmRelease {successor} keeps running its Helm release {}", newest.key).into());

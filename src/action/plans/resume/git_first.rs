@@ -62,8 +62,7 @@ pub async fn plan_until_resume(
         let git = Git::of(context, hr).await?;
         let way = if request.skips_git { GitFirst::No } else { choose_way(context, &git, resumed, plan).await? };
         let is_held = hr.notes.git_hold.is_some();
-        let from_git =
-            way == GitFirst::CheckAndApply || (way == GitFirst::Apply && git.can_be_built(context, plan).await);
+        let from_git = way == GitFirst::CheckAndApply || (way == GitFirst::Apply && git.can_be_built(context).await);
         if hr.is_suspended() || from_git {
             let go_ahead = resumed.go_ahead(from_git);
             plan.preview(go_ahead.id(), go_ahead.what_if.clone());

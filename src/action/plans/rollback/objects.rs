@@ -65,7 +65,7 @@ impl ObjectUpdates<'_> {
         let mut addresses = Vec::new();
         for Rehearsed { rehearsal, autoscaler } in rehearsals {
             let address = rehearsal.apply.address.clone();
-            self.context.note_live(rehearsal.live.as_ref(), plan);
+            rehearsal.live.iter().for_each(|live| self.context.reader.note_object(live));
             if rehearsal.is_kept() {
                 rehearsal.add_to(plan);
                 continue;

@@ -75,7 +75,7 @@ pub fn open_record(
 pub async fn read_deployed(context: &Context, release: &Release) -> anyhow::Result<Vec<(RecordMeta, Value)>> {
     let mut deployed = Vec::new();
     for record in release.records.iter().filter(|record| record.status == Status::Deployed) {
-        if !matches!(context.facts_of(record).await, Err(RecordError::Unreadable(_))) {
+        if !matches!(context.reader.facts(record).await, Err(RecordError::Unreadable(_))) {
             deployed.push((record.clone(), context.stored(record).await?));
         }
     }

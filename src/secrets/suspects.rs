@@ -1,0 +1,206 @@
+//! Values whose source cannot be known. Each is hidden, unless it turns up somewhere that holds no secrets.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use serde_json::Value;
+
+use super::collect::{Found, SHORTEST_ANYWHERE, SHORTEST_WORD};
+use super::keys::Key;
+use super::scalars::{Scalar, scalars};
+use super::set::Secrets;
+use super::{odd, ordinary, quotations};
+use crate::json::{FieldPath, Segment, walk};
+
+/// How much of a text or a value has to be accounted for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Doubt {
+    None,
+    /// Nothing shows that a secret is there, but one could be. That goes for all that could be a credential.
+    OddWords,
+    /// A source of secrets is known to be lost, so that a word such as `swordfish` could be from it too.
+    AnyWord,
+}
+
+/// Each text, with the doubt that it takes to suspect it. Has no `Debug`, so that it cannot end up in a message.
+#[derive(Clone, Default)]
+pub struct Suspects(BTreeMap<Arc<str>, Doubt>);
+
+/// The places in a release's values that are filled in the clear now, each with the doubt that this answers.
+/// Where Git has a random-looking value, an earlier one was no secret either.
+#[derive(Default)]
+pub struct ClearPaths(BTreeMap<FieldPath, Doubt>);
+
+impl Suspects {
+    pub fn add_text(&mut self, text: &str) {
+        for range in odd::find(text) {
+            self.add(text.get(range).unwrap_or_default(), Doubt::OddWords);
+        }
+    }
+
+    /// Every string in an object, for one whose keys say nothing about where its text came from.
+    pub fn add_object(&mut self, object: &Value) {
+        walk(object, &mut |node| self.add_text(node.as_str().unwrap_or_default()));
+    }
+
+    pub fn add_message(&mut self, message: &str, doubt: Doubt) {
+        if doubt >= Doubt::OddWords {
+            self.add_text(message);
+        }
+        if doubt == Doubt::AnyWord {
+            for quoted in quotations::find(message).into_iter().filter_map(|range| message.get(range)) {
+                if is_unknown_word(quoted) {
+                    self.add(quoted, Doubt::AnyWord);
+                }
+            }
+        }
+    }
+
+    pub fn add_values(&mut self, values: &Value, doubt: Doubt, clear: &ClearPaths) {
+        for scalar in scalars(values) {
+            let answered = clear.0.get(&without_indexes(&scalar.path)).copied().unwrap_or(Doubt::None);
+            for (text, needed) in Self::in_scalar(&scalar).0 {
+                let is_answered = answered == Doubt::OddWords || answered == needed;
+                if needed <= doubt && !is_answered {
+                    self.add(&text, needed);
+                }
+            }
+            // A map can have tokens for keys.
+            self.add_text(scalar.key);
+        }
+    }
+
+    fn in_scalar(scalar: &Scalar) -> Self {
+        let mut suspects = Self::default();
+        let key = Key::new(scalar.label);
+        let text = scalar.text.trim();
+        let is_one_word = !text.contains(char::is_whitespace);
+        if key.holds_setting(text) || key.is_version() && is_one_word || ordinary::is_placeholder(text) && is_one_word {
+            return suspects;
+        }
+        if text.bytes().all(|byte| byte.is_ascii_digit()) && key.holds_number() {
+            return suspects;
+        }
+        suspects.add_text(text);
+        let has_structure =
+            text.starts_with(['/', '-']) || text.contains("://") || text.trim_end_matches('=').contains('=');
+        if !suspects.is_empty() && is_one_word && !has_structure {
+            // A password can hold any punctuation, so the pieces between its odd words belong to it.
+            suspects.add(text, Doubt::OddWords);
+        } else if is_unknown_word(text) && !key.is_name() && !scalar.path.keys().any(|key| Key::new(key).is_layout()) {
+            suspects.add(text, Doubt::AnyWord);
+        }
+        suspects
+    }
+
+    fn add(&mut self, text: &str, needed: Doubt) {
+        if text.len() >= SHORTEST_WORD {
+            let known = self.0.entry(text.into()).or_insert(needed);
+            *known = needed.min(*known);
+        }
+    }
+
+    pub fn append(&mut self, other: Self) {
+        for (text, needed) in other.0 {
+            self.add(&text, needed);
+        }
+    }
+
+    pub fn contains(&self, text: &str) -> bool {
+        self.0.contains_key(text)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Clears those that stand as whole words in texts which hold no secret.
+    pub fn clear_by<S: AsRef<str>>(&mut self, texts: impl IntoIterator<Item = S>) {
+        if self.is_empty() {
+            return;
+        }
+        let suspects: Vec<Arc<str>> = self.0.keys().cloned().collect();
+        let patterns = suspects.iter().map(|text| text.as_bytes());
+        let automaton = AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(patterns);
+        let Ok(automaton) = automaton else { return };
+        for text in texts {
+            for found in automaton.find_overlapping_iter(text.as_ref()) {
+                if ordinary::is_whole_word(text.as_ref(), &found.range())
+                    && let Some(cleared) = suspects.get(found.pattern().as_usize())
+                {
+                    self.0.remove(cleared);
+                }
+            }
+        }
+    }
+
+    /// The same for the keys and values of a document which holds no secret.
+    pub fn clear_by_document(&mut self, document: &Value) {
+        if !self.is_empty() {
+            self.clear_by(keys(document).into_iter().map(str::to_owned));
+            self.clear_by(scalars(document).into_iter().map(|scalar| scalar.text));
+        }
+    }
+
+    /// A key is no value, whatever the document. One that looks like a credential is a suspect itself.
+    pub fn clear_by_keys(&mut self, document: &Value) {
+        if !self.is_empty() {
+            self.clear_by(keys(document).into_iter().filter(|key| odd::find(key).is_empty()));
+        }
+    }
+
+    pub fn into_secrets(self) -> Secrets {
+        let found = |(text, needed): (Arc<str>, Doubt)| {
+            let is_distinct = needed == Doubt::OddWords && text.len() >= SHORTEST_ANYWHERE;
+            if is_distinct { Found::Anywhere(text) } else { Found::Word(text) }
+        };
+        Secrets::suspected(self.0.into_iter().map(found))
+    }
+}
+
+impl Secrets {
+    /// For a text that nothing is known about, such as the error of a source, whose URL can hold a token.
+    pub fn suspected_in(text: &str) -> Self {
+        let mut suspects = Suspects::default();
+        suspects.add_text(text);
+        suspects.into_secrets()
+    }
+}
+
+impl ClearPaths {
+    /// Takes in values that are in use now, apart from those with a word that is or may be secret.
+    pub fn add(&mut self, values: &Value, may_be_secret: impl Fn(&str) -> bool) {
+        for scalar in scalars(values) {
+            let own = Suspects::in_scalar(&scalar);
+            if ordinary::is_placeholder(&scalar.text) || own.0.keys().any(|text| may_be_secret(text)) {
+                continue;
+            }
+            let answered = own.0.into_values().min().unwrap_or(Doubt::AnyWord);
+            let known = self.0.entry(without_indexes(&scalar.path)).or_insert(answered);
+            *known = answered.min(*known);
+        }
+    }
+}
+
+/// The items of a list come and go, and are all of one kind.
+fn without_indexes(path: &FieldPath) -> FieldPath {
+    FieldPath(path.0.iter().filter(|step| !matches!(step, Segment::Index(_))).cloned().collect())
+}
+
+fn keys(document: &Value) -> BTreeSet<&str> {
+    let mut keys = BTreeSet::new();
+    walk(document, &mut |node| {
+        keys.extend(node.as_object().into_iter().flat_map(|map| map.keys()).map(String::as_str))
+    });
+    keys
+}
+
+/// Words or digits with nothing to show that they are a host, a path or a setting, as in a passphrase or a PIN.
+fn is_unknown_word(text: &str) -> bool {
+    if text.bytes().all(|byte| byte.is_ascii_digit()) {
+        return text.len() > SHORTEST_WORD && !ordinary::is_round(text);
+    }
+    let is_bare = text.chars().all(|c| c.is_alphanumeric() || " -_!".contains(c)) && !text.starts_with('-');
+    is_bare && !ordinary::is_everyday(text) && !Key::new(text).is_made_of(ordinary::is_known_word)
+}

@@ -1,0 +1,103 @@
+//! What a repository holds in the clear. Neither a substitution nor SOPS can have put that into a release.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tokio::sync::OnceCell;
+
+use super::artifact::Artifact;
+use super::files::Files;
+use super::heavy;
+use crate::cluster::Client;
+use crate::json::{Json, plain, walk};
+use crate::yaml;
+
+/// Without an answer more is masked, which is better than a page that does not come.
+const PATIENCE: Duration = Duration::from_secs(5);
+const RETRY_AFTER: Duration = Duration::from_secs(60);
+
+/// The newest text of each source, by the source's UID.
+#[derive(Default)]
+pub(super) struct ClearInGit(Mutex<HashMap<String, Arc<Fetch>>>);
+
+struct Fetch {
+    digest: String,
+    began: Instant,
+    text: OnceCell<Option<Arc<str>>>,
+}
+
+impl ClearInGit {
+    /// The values in the source's current artifact, one on each line. `None` if it cannot be fetched.
+    pub async fn text_of(&self, client: &Client, source: &Value) -> Option<Arc<str>> {
+        let artifact = Artifact::of(source)?;
+        let read = async || {
+            let archive = tokio::time::timeout(PATIENCE, artifact.fetch(client)).await.ok()?.ok()?;
+            heavy::run(move || Some(clear_text(&Files::unpack(&archive).ok()?).into())).await.ok()?
+        };
+        self.fetch_of(source.uid(), &artifact).text.get_or_init(read).await.clone()
+    }
+
+    fn fetch_of(&self, source: &str, artifact: &Artifact) -> Arc<Fetch> {
+        let mut fetches = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(fetch) = fetches.get(source)
+            && fetch.digest == artifact.digest
+            && !(fetch.text.get() == Some(&None) && fetch.began.elapsed() > RETRY_AFTER)
+        {
+            return fetch.clone();
+        }
+        let fetch = Arc::new(Fetch { digest: artifact.digest.clone(), began: Instant::now(), text: OnceCell::new() });
+        fetches.insert(source.into(), fetch.clone());
+        fetch
+    }
+}
+
+fn clear_text(files: &Files) -> String {
+    let mut values = BTreeSet::new();
+    for (_, content) in files.iter().filter(|(path, _)| [".yaml", ".yml"].iter().any(|ending| path.ends_with(ending))) {
+        for document in yaml::split(&String::from_utf8_lossy(content)) {
+            let Ok(document) = yaml::parse_map(document.text) else { continue };
+            // A CRD is large, and holds nobody's values.
+            if makes_secret(&document) || document.kind() == "CustomResourceDefinition" {
+                continue;
+            }
+            walk(&document, &mut |node| match node {
+                Value::Object(map) => values.extend(map.keys().cloned()),
+                Value::String(_) | Value::Number(_) => values.extend([plain(node)]),
+                Value::Null | Value::Bool(_) | Value::Array(_) => {}
+            });
+        }
+    }
+    Vec::from_iter(values).join("\n")
+}
+
+/// A Secret is still a secret if somebody has committed it as it is.
+fn makes_secret(document: &Value) -> bool {
+    let mut is_found = false;
+    walk(document, &mut |node| {
+        let has_entries = node.get("stringData").is_some() || node.kind() == "Secret" && node.get("data").is_some();
+        is_found |= has_entries || node.get("secretGenerator").is_some();
+    });
+    is_found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_documents_that_make_no_secret_are_clear() {
+        let mut files = Files::default();
+        for (path, text) in [
+            ("web.yaml", "kind: Secret\nstringData: {a: one}\n---\nspec: {valuesFrom: [{kind: Secret}], b: shown}"),
+            ("list.yaml", "kind: List\nitems: [{kind: Secret, data: {a: two}}]"),
+            ("kustomization.yaml", "secretGenerator: [{literals: [a=three]}]"),
+            ("broken.yaml", "kind: Secret\nstringData: {a: four"),
+            ("db.env", "a: five"),
+        ] {
+            files.insert(path, text).unwrap();
+        }
+        assert_eq!(clear_text(&files), "Secret\nb\nkind\nshown\nspec\nvaluesFrom");
+    }
+}

@@ -1,0 +1,191 @@
+//! Which of the texts that a reader has given out cannot be traced to a source that holds no secrets.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::secret_sources::SecretSources;
+use crate::flux::HelmRelease;
+use crate::helm::{Record, StorageKey, Summary};
+use crate::json::Json;
+use crate::secrets::{ClearPaths, Doubt, Secrets, Suspects, decode_text};
+
+/// The texts that a reader has given out, and what they belong to.
+#[derive(Clone, Default)]
+pub struct Exposure {
+    pub helm_releases: Vec<Arc<HelmRelease>>,
+    /// The stored releases that a HelmRelease is seen to claim.
+    pub claimed: BTreeSet<StorageKey>,
+    /// Those that the legacy operator has left behind. Flux's say so themselves.
+    pub abandoned: BTreeSet<StorageKey>,
+    /// These two are by the record's UID.
+    pub values: BTreeMap<String, (Arc<Summary>, Arc<Value>)>,
+    pub records: BTreeMap<String, Arc<Record>>,
+    pub messages: BTreeSet<Message>,
+}
+
+/// An error, an event or a log.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Message {
+    pub author: Author,
+    pub text: String,
+    /// When its author read what it quotes.
+    pub time: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Author {
+    /// The controller of a HelmRelease, which quotes that release's values.
+    Controller,
+    /// A Kustomization or a source, which quotes what other objects hold.
+    Upstream,
+    /// The release's objects and their pods, which quote the Secrets that they read.
+    Workload,
+}
+
+/// An exposure, with all that has been found out about its sources.
+pub struct Inquiry {
+    pub exposure: Exposure,
+    pub sources: SecretSources,
+    /// All that is known to be secret.
+    pub secrets: Secrets,
+}
+
+impl Exposure {
+    /// Whether Flux has made the revision, or manages its release.
+    fn is_managed(&self, summary: &Summary) -> bool {
+        let key = &summary.meta.key;
+        summary.is_by_flux || summary.origin.is_some() || self.abandoned.contains(key) || self.is_claimed(key)
+    }
+
+    fn is_claimed(&self, key: &StorageKey) -> bool {
+        self.claimed.contains(key) || self.helm_releases.iter().any(|hr| hr.claims(key))
+    }
+}
+
+impl Inquiry {
+    /// `charts` and `git` hold no secrets, and are worth fetching only if there are suspects without them.
+    pub fn suspects(&self, charts: &[Arc<Record>], git: &[Arc<str>]) -> Suspects {
+        let clear = |suspects: &mut Suspects| {
+            self.clear_by_release(suspects);
+            for record in self.exposure.records.values().chain(charts) {
+                clear_by_chart(suspects, record.body.at("chart"));
+            }
+            suspects.clear_by(git);
+        };
+        let mut present = self.in_present_values();
+        clear(&mut present);
+        let mut suspects = self.in_revisions(&present);
+        for message in &self.exposure.messages {
+            suspects.add_message(&message.text, self.doubt_about(message));
+        }
+        for record in self.exposure.records.values().filter(|record| self.may_render_secrets(record)) {
+            suspects.append(in_rendered_text(record));
+        }
+        clear(&mut suspects);
+        suspects.append(present);
+        suspects
+    }
+
+    fn in_present_values(&self) -> Suspects {
+        let mut suspects = Suspects::default();
+        for layer in self.sources.layers.iter().filter(|layer| !layer.is_clear) {
+            suspects.add_values(&layer.values, self.doubt_about_values(layer.written_at), &ClearPaths::default());
+        }
+        suspects
+    }
+
+    /// Nothing records what a HelmRelease referred to in the past, so any revision may have had a Secret.
+    fn in_revisions(&self, present: &Suspects) -> Suspects {
+        let mut clear_paths = ClearPaths::default();
+        for layer in self.sources.layers.iter().filter(|layer| !layer.is_inherited) {
+            clear_paths.add(&layer.values, |text| present.contains(text) || self.secrets.contains(text));
+        }
+        let mut suspects = Suspects::default();
+        for (summary, values) in self.exposure.values.values() {
+            if self.exposure.is_claimed(&summary.meta.key) {
+                suspects.add_values(values, self.doubt_about_values(summary.deployed_at), &clear_paths);
+            } else if self.exposure.is_managed(summary) {
+                suspects.add_values(values, Doubt::AnyWord, &ClearPaths::default());
+            }
+        }
+        suspects
+    }
+
+    fn doubt_about_values(&self, written_at: Option<Timestamp>) -> Doubt {
+        let is_unknown = self.sources.is_encrypted || self.sources.of_values.is_lost_since(written_at);
+        if is_unknown { Doubt::AnyWord } else { Doubt::OddWords }
+    }
+
+    fn doubt_about(&self, message: &Message) -> Doubt {
+        let SecretSources { of_values, of_pods, .. } = self.sources;
+        match message.author {
+            Author::Controller => {
+                let is_about_earlier_spec = self.exposure.helm_releases.iter().any(|hr| hr.spec_changed > message.time);
+                if of_values.is_lost_since(message.time) || of_values.exists && is_about_earlier_spec {
+                    Doubt::AnyWord
+                } else if of_values.exists || is_about_earlier_spec {
+                    Doubt::OddWords
+                } else {
+                    Doubt::None
+                }
+            }
+            Author::Upstream if message.text.contains("Secret") => Doubt::AnyWord,
+            Author::Upstream => self.doubt_about_values(message.time),
+            Author::Workload if of_pods.is_lost_since(message.time) => Doubt::OddWords,
+            Author::Workload => Doubt::None,
+        }
+    }
+
+    /// Whether a secret can get into the manifest and the notes without being among the values.
+    fn may_render_secrets(&self, record: &Record) -> bool {
+        let chart = record.body.at("chart");
+        let looks_up = |text: &str| text.contains("lookup ") && text.contains("Secret");
+        // Helm does not store the templates of subcharts, so any of them may use `lookup`.
+        let has_subcharts = !chart.items("metadata.dependencies").is_empty();
+        let is_patched = self.exposure.helm_releases.iter().any(|hr| hr.post_renders);
+        has_subcharts && self.sources.of_pods.is_lost_since(record.deployed_at())
+            || is_patched && self.sources.layers.iter().any(|layer| !layer.is_clear)
+            || files_of(chart, "templates").any(|template| looks_up(&template))
+            || looks_up(&record.values().to_string())
+    }
+
+    fn clear_by_release(&self, suspects: &mut Suspects) {
+        suspects.clear_by(self.secrets.public_names());
+        for layer in &self.sources.layers {
+            if layer.is_clear {
+                suspects.clear_by_document(&layer.values);
+            } else {
+                suspects.clear_by_keys(&layer.values);
+            }
+        }
+        for (_, values) in self.exposure.values.values() {
+            suspects.clear_by_keys(values);
+        }
+    }
+}
+
+fn in_rendered_text(record: &Record) -> Suspects {
+    let mut suspects = Suspects::default();
+    suspects.add_text(record.body.text("info.notes"));
+    for object in record.all_manifests().flat_map(|manifest| &manifest.objects) {
+        if !matches!(object.id.kind.as_str(), "Secret" | "CustomResourceDefinition") {
+            suspects.add_object(&object.body);
+        }
+    }
+    // What comes from the values is judged with them.
+    suspects.clear_by_document(record.values());
+    suspects
+}
+
+fn clear_by_chart(suspects: &mut Suspects, chart: &Value) {
+    suspects.clear_by_document(chart.at("values"));
+    suspects.clear_by_document(chart.at("metadata"));
+    suspects.clear_by(files_of(chart, "templates").chain(files_of(chart, "files")));
+}
+
+fn files_of<'a>(chart: &'a Value, part: &str) -> impl Iterator<Item = String> + use<'a> {
+    chart.items(part).iter().filter_map(|file| decode_text(file.text("data")))
+}

@@ -1,0 +1,334 @@
+//! The one reader of a release. It notes all that it gives out, and so can say which secrets that may hold.
+
+mod finish;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use anyhow::Context as _;
+use serde_json::Value;
+
+use super::exposure::{Author, Exposure, Message};
+use super::live::LiveRead;
+use super::lookup::read_values_from;
+use super::records::RecordError;
+use super::references::{Caches, Freshness, References, lock};
+use super::release::Release;
+use crate::cluster::{Address, BlindSpot, Client, Query, Result, group_of};
+use crate::flux::{ApplierKey, ApplierKind, Condition, Desired, HelmRelease, ValuesOrigins, VariableSource};
+use crate::helm::{Object, Record, RecordMeta, Summary};
+use crate::json::Json;
+use crate::k8s::{Event, Pod, lenient};
+use crate::secrets::{Loaded, Secrets};
+
+/// Serves one page, one examination or one plan. `finish` ends it.
+pub struct ReleaseReader {
+    references: References,
+    notes: Mutex<Notes>,
+}
+
+/// Whose secrets count, besides those of the revisions that are read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Revisions {
+    /// Enough for what a controller or a pod says now.
+    Newest,
+    /// Needed for any revision's own values, because what is secret in one is secret in all.
+    All,
+}
+
+#[derive(Clone, Default)]
+struct Notes {
+    secrets: Secrets,
+    blind_spots: Vec<BlindSpot>,
+    exposure: Exposure,
+    /// The records of each release that the reader is about, newest first.
+    histories: Vec<Vec<RecordMeta>>,
+    /// By the record's UID.
+    summaries: BTreeMap<String, Arc<Summary>>,
+    origins: Vec<ValuesOrigins>,
+    /// Those whose errors have been given out.
+    appliers: BTreeSet<ApplierKey>,
+    /// The Secrets that the pods which were given out read, by namespace and name.
+    used: BTreeSet<(String, String)>,
+}
+
+type Answer<T> = std::result::Result<T, RecordError>;
+
+impl ReleaseReader {
+    /// `freshness` is for the objects that are read only to learn their secrets.
+    pub fn new(client: Client, caches: Arc<Caches>, freshness: Freshness) -> Self {
+        Self { references: References::new(client, caches, freshness), notes: Mutex::default() }
+    }
+
+    pub fn client(&self) -> &Client {
+        &self.references.client
+    }
+
+    fn notes(&self) -> MutexGuard<'_, Notes> {
+        lock(&self.notes)
+    }
+
+    /// Says which release is read. Anything of its HelmRelease may be shown from now on.
+    pub fn about(&self, release: &Release, revisions: Revisions) {
+        let helm_releases = if release.hr.is_some() { release.hr.as_slice() } else { &release.claimants };
+        for hr in helm_releases {
+            self.about_helm_release(hr);
+        }
+        let depth = if revisions == Revisions::All { usize::MAX } else { 1 };
+        let mut notes = self.notes();
+        notes.histories.push(release.records.iter().rev().take(depth).cloned().collect());
+        notes.exposure.claimed.extend(release.storage().filter(|_| !helm_releases.is_empty()).cloned());
+    }
+
+    /// The same for one whose records have not been listed.
+    pub fn about_helm_release(&self, hr: &HelmRelease) {
+        let mut notes = self.notes();
+        let is_same = |known: &Arc<HelmRelease>| known.key == hr.key && known.resource_version == hr.resource_version;
+        if !notes.exposure.helm_releases.iter().any(is_same) {
+            notes.exposure.helm_releases.push(Arc::new(hr.clone()));
+            notes.secrets.add(&Secrets::public([&*hr.key.name, &hr.key.namespace, &hr.wanted.release, &hr.chart_name]));
+            notes.exposure.messages.extend(errors(&hr.conditions, Author::Controller));
+        }
+    }
+
+    /// Says that a HelmRelease which is gone has made the release.
+    pub fn note_abandoned(&self, release: &Release) {
+        self.notes().exposure.abandoned.extend(release.storage().cloned());
+    }
+
+    /// For facts that can hold no secret, such as a revision's status, its times and the names of its objects.
+    pub async fn facts(&self, meta: &RecordMeta) -> Answer<Arc<Summary>> {
+        Ok(self.references.caches.records.summary(meta).await?.into_unredacted().0)
+    }
+
+    /// If it has to fetch the body, it drops that again.
+    pub async fn summary(&self, meta: &RecordMeta) -> Answer<Arc<Summary>> {
+        Ok(self.note_summary(self.references.caches.records.summary(meta).await?))
+    }
+
+    /// For someone who is likely to want the body next.
+    pub async fn summary_keeping_body(&self, meta: &RecordMeta) -> Answer<Arc<Summary>> {
+        Ok(self.note_summary(self.references.caches.records.summary_keeping_body(meta).await?))
+    }
+
+    pub fn has_summary(&self, meta: &RecordMeta) -> bool {
+        self.references.caches.records.cached_summary(meta).is_some()
+    }
+
+    fn note_summary(&self, loaded: Loaded<Arc<Summary>>) -> Arc<Summary> {
+        let summary = self.open(loaded);
+        self.notes().summaries.insert(summary.meta.uid.clone(), summary.clone());
+        summary
+    }
+
+    /// For reading through a history, which should not push out the decoded records that are on screen.
+    pub async fn values(&self, meta: &RecordMeta) -> Answer<Arc<Value>> {
+        let (values, summary) = self.open(self.references.caches.records.values(meta).await?);
+        self.note_revision(&summary, values.clone());
+        Ok(values)
+    }
+
+    fn note_revision(&self, summary: &Arc<Summary>, values: Arc<Value>) {
+        let mut notes = self.notes();
+        notes.secrets.add(&Secrets::among_values(values.clone()));
+        notes.summaries.insert(summary.meta.uid.clone(), summary.clone());
+        notes.exposure.values.insert(summary.meta.uid.clone(), (summary.clone(), values));
+    }
+
+    pub async fn body(&self, meta: &RecordMeta) -> Answer<(Arc<Record>, Arc<Summary>)> {
+        let (record, summary) = self.open(self.references.caches.records.body(meta).await?);
+        self.note_revision(&summary, Arc::new(record.values().clone()));
+        self.notes().exposure.records.insert(meta.uid.clone(), record.clone());
+        Ok((record, summary))
+    }
+
+    /// The same, with an error that says which revision it is.
+    pub async fn record(&self, meta: &RecordMeta) -> anyhow::Result<Arc<Record>> {
+        Ok(self.body(meta).await.with_context(|| format!("revision {} cannot be read", meta.revision))?.0)
+    }
+
+    /// The values that a HelmRelease asks for. `inline_wins` is how controllers up to 1.0 behave.
+    pub async fn desired(&self, hr: &HelmRelease, deployed: Option<&Record>, inline_wins: bool) -> Desired {
+        self.desired_with(hr, deployed, inline_wins, &BTreeMap::new()).await
+    }
+
+    /// The same, but the ConfigMaps and Secrets in `planned` count in place of those in the cluster.
+    pub async fn desired_with(
+        &self,
+        hr: &HelmRelease,
+        deployed: Option<&Record>,
+        inline_wins: bool,
+        planned: &BTreeMap<Address, Value>,
+    ) -> Desired {
+        self.about_helm_release(hr);
+        let fetched = read_values_from(hr, async |address| match planned.get(address) {
+            Some(object) => Ok(Some(object.clone())),
+            None => self.references.get(address, Freshness::Fresh).await,
+        });
+        let desired = Desired::compose(hr, &fetched.await, deployed.map(Record::values), inline_wins);
+        let from_secrets = &desired.origins.secrets;
+        self.note_document(&desired.values);
+        let mut notes = self.notes();
+        notes.secrets.add(&from_secrets.contents.iter().map(Secrets::from_secret).collect());
+        notes.secrets.add(&Secrets::at_paths(from_secrets.paths.iter().cloned()));
+        if !notes.origins.contains(&desired.origins) {
+            notes.origins.push(desired.origins.clone());
+        }
+        desired
+    }
+
+    /// A ConfigMap or Secret that a Kustomization substitutes from.
+    pub async fn variables(&self, source: &VariableSource) -> Result<Option<Value>> {
+        let found = self.references.get(&source.address, Freshness::Fresh).await?;
+        if let Some(secret) = found.as_ref().filter(|_| source.is_secret()) {
+            self.notes().secrets.add(&Secrets::substituted_from(secret));
+        }
+        Ok(found)
+    }
+
+    /// An answer for each object, in order. A kind that cannot be read is a blind spot of the release called `name`.
+    pub async fn live(&self, objects: &[Object], freshness: Freshness, name: impl Display) -> Vec<LiveRead> {
+        let found = self.references.caches.live.read(self.client(), objects, freshness == Freshness::Cached).await;
+        let mut errors = BTreeMap::new();
+        for (object, found) in objects.iter().zip(&found) {
+            match found {
+                Ok(live) => live.iter().for_each(|live| self.note_object(live)),
+                Err(error) => errors.extend([(&object.id.kind, error)]),
+            }
+        }
+        for (kind, error) in errors {
+            self.note_unread(format!("live {kind} objects of {name}"), error);
+        }
+        found
+    }
+
+    /// `None` if it does not exist.
+    pub async fn object(&self, address: &Address) -> Result<Option<Value>> {
+        Ok(self.client().get(address).await?.inspect(|object| self.note_object(object)))
+    }
+
+    /// Leaves out the pods that are being deleted.
+    pub async fn pods(&self, query: &Query) -> Result<Vec<Pod>> {
+        let is_staying = |pod: &&Value| pod.at("metadata.deletionTimestamp").is_null();
+        let pods: Vec<Pod> = self.client().list(query).await?.iter().filter(is_staying).map(Pod::new).collect();
+        for pod in &pods {
+            self.note_pod(pod, pod.problem.as_deref().unwrap_or_default());
+        }
+        Ok(pods)
+    }
+
+    pub async fn log(&self, pod: &Pod) -> Result<String> {
+        let log = self.client().log(&pod.address, &pod.container, pod.is_restarting).await?;
+        self.note_pod(pod, &log);
+        Ok(log)
+    }
+
+    pub async fn events(&self, query: &Query, is_wanted: impl Fn(&Event) -> bool) -> Result<Vec<Event>> {
+        let listed = self.client().list(query).await?;
+        let events: Vec<Event> = listed.iter().filter_map(Event::new).filter(is_wanted).collect();
+        for event in &events {
+            self.note_event(event);
+        }
+        Ok(events)
+    }
+
+    /// Takes the data out of something that another reader or a renderer has made.
+    pub fn open<T>(&self, loaded: Loaded<T>) -> T {
+        self.notes().secrets.open(loaded)
+    }
+
+    /// For the release's values as they are somewhere else, such as in an edit or in Git.
+    pub fn note_values(&self, values: &Value) {
+        self.note_document(values);
+        self.notes().secrets.add(&Secrets::among_values(Arc::new(values.clone())));
+    }
+
+    /// For a document that came from somewhere else, such as a backup.
+    pub fn note_document(&self, document: &Value) {
+        let found = Secrets::in_document(document, &self.references.caches.rules);
+        self.notes().secrets.add(&found);
+    }
+
+    /// For an object that was read in another way. A Secret that was edited by hand holds values that no record knows.
+    pub fn note_object(&self, object: &Value) {
+        if object.kind() == "Secret" {
+            return self.note_document(object);
+        }
+        let conditions: Vec<Condition> = lenient(object.at("status.conditions"));
+        let author = author_of(object.text("apiVersion"), object.kind());
+        let mut notes = self.notes();
+        let before = notes.exposure.messages.len();
+        notes.exposure.messages.extend(errors(&conditions, author));
+        if notes.exposure.messages.len() > before && author == Author::Upstream && object.kind() == "Kustomization" {
+            let (namespace, name) = (object.namespace().into(), object.name().into());
+            notes.appliers.insert(ApplierKey { kind: ApplierKind::Kustomization, namespace, name });
+        }
+    }
+
+    /// For the error of an applier, which can quote what that takes from Secrets.
+    pub fn note_error(&self, error: &Condition, applier: &ApplierKey) {
+        let mut notes = self.notes();
+        notes.exposure.messages.extend(errors(std::slice::from_ref(error), Author::Upstream));
+        notes.appliers.insert(applier.clone());
+    }
+
+    pub fn note_event(&self, event: &Event) {
+        if event.is_warning {
+            let author = author_of(&event.object.api_version, &event.object.kind);
+            self.note_message(Message { author, text: event.message.clone(), time: event.last_seen });
+        }
+    }
+
+    /// For a line of a controller's log, whose time is not known.
+    pub fn note_controller_line(&self, line: &str) {
+        self.note_message(Message { author: Author::Controller, text: line.into(), time: None });
+    }
+
+    /// `text` is what the pod has said, or what has been said about it.
+    pub fn note_pod(&self, pod: &Pod, text: &str) {
+        self.notes().used.extend(pod.secrets.iter().map(|name| (pod.address.namespace.clone(), name.clone())));
+        self.note_message(Message { author: Author::Workload, text: text.into(), time: pod.created });
+    }
+
+    /// A condition and its event say the same at different times, and have to be masked alike. The condition counts.
+    fn note_message(&self, message: Message) {
+        let exposure = &mut self.notes().exposure;
+        let mut conditions = exposure.helm_releases.iter().flat_map(|hr| &hr.conditions).filter(|it| it.is_bad());
+        let repeated = conditions.find(|it| !it.message.is_empty() && message.text.contains(&it.message));
+        let time = repeated.map_or(message.time, |condition| condition.since);
+        if !message.text.is_empty() {
+            exposure.messages.insert(Message { time, ..message });
+        }
+    }
+
+    pub fn note_unread(&self, what: impl Into<String>, why: impl ToString) {
+        let spot = BlindSpot::new(what, why);
+        let mut notes = self.notes();
+        if !notes.blind_spots.contains(&spot) {
+            notes.blind_spots.push(spot);
+        }
+    }
+
+    /// All that could not be read so far.
+    pub fn blind_spots(&self) -> Vec<BlindSpot> {
+        self.notes().blind_spots.clone()
+    }
+
+    pub async fn newest_record_of(&self, hr: &HelmRelease) -> Option<RecordMeta> {
+        self.references.newest_record_of(hr).await
+    }
+}
+
+fn author_of(api_version: &str, kind: &str) -> Author {
+    match group_of(api_version) {
+        _ if kind == "HelmRelease" => Author::Controller,
+        group if group.ends_with(".fluxcd.io") || group == ApplierKind::ResourceSet.group() => Author::Upstream,
+        _ => Author::Workload,
+    }
+}
+
+fn errors(conditions: &[Condition], author: Author) -> impl Iterator<Item = Message> {
+    let errors = conditions.iter().filter(|condition| condition.is_bad());
+    errors.map(move |error| Message { author, text: error.message.clone(), time: error.since })
+}
