@@ -50,4 +50,4 @@ pub use reported_revision::ReportedRevision;
 pub use request::{FORCE_AT, REQUESTED_AT, RESET_AT};
 pub use set_path::{assign, assignments};
 pub use source::{Source, SourceKey, SourceKind, short_revision};
-pub use values::{Desired, ValuesOrigins, merge};
+pub use values::{Desired, OpenLayer, ValuesOrigins, merge};

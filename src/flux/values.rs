@@ -41,6 +41,7 @@ pub struct OpenLayer {
     pub values: Value,
     /// What applied that object, and so may have put secrets into it.
     pub applier: Option<ApplierKey>,
+    /// When that last changed it. `None` if that is not known, or if it no longer keeps the object current.
     pub written_at: Option<Timestamp>,
 }
 
@@ -118,9 +119,10 @@ impl Desired {
         }
         // Patches and labels are no values, but they get into the manifest by the same ways.
         let additions = json!([object.at("spec.postRenderers"), object.at("spec.commonMetadata")]);
+        let written_at = hr.applier.applied_at.filter(|_| hr.applier.opt_out.is_none());
         for values in [written_inline.clone(), additions] {
             let applier = hr.applier.key.clone();
-            desired.origins.layers.push(OpenLayer { values, applier, written_at: hr.spec_changed });
+            desired.origins.layers.push(OpenLayer { values, applier, written_at });
         }
         merge(&mut desired.values, &inline);
         desired.layers.push(("spec.values".into(), written_inline));

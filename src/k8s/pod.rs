@@ -16,6 +16,7 @@ use super::lineage::is_made_by;
 use super::read::{lenient, optional_time};
 use super::workload::secrets_read;
 use crate::cluster::{Address, Resource};
+use crate::json::Json;
 
 /// The kubelet writes a pod's start time and its first conditions within this time of each other.
 const FIRST_REPORT: SignedDuration = SignedDuration::from_secs(2);
@@ -24,6 +25,7 @@ const FIRST_REPORT: SignedDuration = SignedDuration::from_secs(2);
 pub struct Pod {
     pub address: Address,
     pub created: Option<Timestamp>,
+    pub resource_version: Option<u64>,
     /// Why it is not ready. A pod that has run to completion has no fault.
     pub fault: Option<PodFault>,
     /// The text of `fault`.
@@ -120,6 +122,7 @@ impl Pod {
         Self {
             address: Resource::POD.at(&metadata.namespace, &metadata.name),
             created: metadata.creation_timestamp,
+            resource_version: pod.resource_version().parse().ok(),
             problem: fault.as_ref().map(PodFault::to_string),
             fault,
             container,

@@ -64,6 +64,7 @@ pub async fn overview(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<
     if let Some(hr) = &target.release().hr {
         overview.managed = Some((hr.address.resource.api_version.to_string(), hr.interval));
         for (key, source) in target.snapshot.fleet.sources_of(hr).into_iter().rev() {
+            source.inspect(|source| target.reader.note_source(source));
             overview.sources.push(ChartSource { key: key.clone(), source: source.cloned() });
         }
         if let Some((namespace, name)) = &hr.applier.kustomization {
@@ -83,6 +84,7 @@ async fn applied_from(target: &Target, namespace: &str, name: &str) -> cluster::
     let Some(object) = client.get(&resource.at(namespace, name)).await? else { return Ok(None) };
     let kustomization = Kustomization::new(&object);
     let source = kustomization.source.as_ref().and_then(|key| target.snapshot.fleet.source(key));
+    source.inspect(|source| target.reader.note_source(source));
     Ok(Some(AppliedFrom {
         is_suspended: kustomization.is_suspended,
         repository: source.map(|source| source.url.clone()),

@@ -146,6 +146,7 @@ impl Redact for Pod {
             fault,
             address: _,
             created: _,
+            resource_version: _,
             container: _,
             is_restarting: _,
             restarts: _,

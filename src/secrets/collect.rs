@@ -31,6 +31,16 @@ pub enum Found {
     UnderKey { key: Arc<str>, value: Arc<str> },
 }
 
+impl Found {
+    /// `None` for one that is hidden only where it stands.
+    pub(super) fn text(&self) -> Option<&str> {
+        match self {
+            Self::Anywhere(text) | Self::Word(text) => Some(text),
+            Self::UnderKey { .. } => None,
+        }
+    }
+}
+
 pub struct Collector<'a> {
     rules: &'a Rules,
     found: BTreeSet<Found>,

@@ -171,7 +171,7 @@ pub fn is_identifier(text: &str) -> bool {
         "HTTPS", "HTTP", "JSON", "YAML", "RBAC", "UUID", "API", "CPU", "CRD", "CSI", "DNS", "JWT", "OCI", "OOM", "PVC",
         "TCP", "TLS", "TTL", "UID", "URL", "ID", "IP",
     ];
-    const SHORT_WORDS: [&str; 12] = ["As", "At", "By", "If", "In", "Is", "No", "Of", "On", "Or", "To", "Up"];
+    const SHORT_WORDS: [&str; 13] = ["As", "At", "By", "Do", "If", "In", "Is", "No", "Of", "On", "Or", "To", "Up"];
     if text.split('_').all(|word| word.len() <= 12 && word.bytes().all(|byte| byte.is_ascii_uppercase())) {
         return true;
     }

@@ -140,8 +140,8 @@ impl Secrets {
         found
     }
 
-    pub fn contains(&self, text: &str) -> bool {
-        [Found::Anywhere, Found::Word].iter().any(|kind| self.found.0.contains(&kind(text.into())))
+    pub(super) fn occur_in(&self, text: &str) -> bool {
+        self.found.0.iter().filter_map(Found::text).any(|secret| text.contains(secret))
     }
 
     pub fn public_names(&self) -> impl Iterator<Item = &str> {
@@ -151,13 +151,7 @@ impl Secrets {
 
 /// The paths at which a whole value is one of the secrets. A credential's key needs none, as it hides any value.
 fn places_of(secrets: &BTreeSet<Found>, values: &Value) -> Vec<FieldPath> {
-    let texts: HashSet<&str> = secrets
-        .iter()
-        .filter_map(|found| match found {
-            Found::Anywhere(text) | Found::Word(text) => Some(&**text),
-            Found::UnderKey { .. } => None,
-        })
-        .collect();
+    let texts: HashSet<&str> = secrets.iter().filter_map(Found::text).collect();
     if texts.is_empty() {
         return Vec::new();
     }

@@ -107,10 +107,6 @@ impl Suspects {
         }
     }
 
-    pub fn contains(&self, text: &str) -> bool {
-        self.0.contains_key(text)
-    }
-
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -169,11 +165,12 @@ impl Secrets {
 }
 
 impl ClearPaths {
-    /// Takes in values that are in use now, apart from those with a word that is or may be secret.
-    pub fn add(&mut self, values: &Value, may_be_secret: impl Fn(&str) -> bool) {
+    /// Takes in values that are in use now, apart from those that hold a suspect or a secret.
+    pub fn add(&mut self, values: &Value, suspects: &Suspects, secrets: &Secrets) {
         for scalar in scalars(values) {
             let own = Suspects::in_scalar(&scalar);
-            if ordinary::is_placeholder(&scalar.text) || own.0.keys().any(|text| may_be_secret(text)) {
+            let is_suspected = own.0.keys().any(|text| suspects.0.contains_key(text));
+            if is_suspected || ordinary::is_placeholder(&scalar.text) || secrets.occur_in(&scalar.text) {
                 continue;
             }
             let answered = own.0.into_values().min().unwrap_or(Doubt::AnyWord);

@@ -86,7 +86,8 @@ impl Examiner<'_> {
     async fn finish_reading(&self) -> Loaded<()> {
         let Self { reader, fleet, release, .. } = *self;
         let seen = &self.result.seen;
-        let has_errors = release.hr.as_ref().is_some_and(|hr| fleet.has_errors_about(hr));
+        let has_errors = release.hr.as_ref().is_some_and(|hr| fleet.has_errors_about(hr))
+            || has_unsettled_workload(release, &seen.revisions, fleet);
         let quotes = seen.quotes();
         if !has_errors && !self.is_focus && quotes == Quotes::Nothing {
             return reader.finish_at_once(());

@@ -39,8 +39,10 @@ pub struct Message {
 pub enum Author {
     /// The controller of a HelmRelease, which quotes that release's values.
     Controller,
-    /// A Kustomization or a source, which quotes what other objects hold.
-    Upstream,
+    /// A Kustomization or a ResourceSet, which quotes any of the objects that it applies.
+    Applier,
+    /// A source, which quotes its URL.
+    Source,
     /// The release's objects and their pods, which quote the Secrets that they read.
     Workload,
 }
@@ -101,7 +103,7 @@ impl Inquiry {
     fn in_revisions(&self, present: &Suspects) -> Suspects {
         let mut clear_paths = ClearPaths::default();
         for layer in self.sources.layers.iter().filter(|layer| !layer.is_inherited) {
-            clear_paths.add(&layer.values, |text| present.contains(text) || self.secrets.contains(text));
+            clear_paths.add(&layer.values, present, &self.secrets);
         }
         let mut suspects = Suspects::default();
         for (summary, values) in self.exposure.values.values() {
@@ -126,14 +128,15 @@ impl Inquiry {
                 let is_about_earlier_spec = self.exposure.helm_releases.iter().any(|hr| hr.spec_changed > message.time);
                 if of_values.is_lost_since(message.time) || of_values.exists && is_about_earlier_spec {
                     Doubt::AnyWord
-                } else if of_values.exists || is_about_earlier_spec {
+                } else if of_values.exists || is_about_earlier_spec || of_pods.is_lost_since(message.time) {
                     Doubt::OddWords
                 } else {
                     Doubt::None
                 }
             }
-            Author::Upstream if message.text.contains("Secret") => Doubt::AnyWord,
-            Author::Upstream => self.doubt_about_values(message.time),
+            Author::Applier if message.text.contains("Secret") => Doubt::AnyWord,
+            Author::Applier => self.doubt_about_values(message.time),
+            Author::Source => Doubt::OddWords,
             Author::Workload if of_pods.is_lost_since(message.time) => Doubt::OddWords,
             Author::Workload => Doubt::None,
         }
@@ -147,7 +150,9 @@ impl Inquiry {
         let has_subcharts = !chart.items("metadata.dependencies").is_empty();
         let is_patched = self.exposure.helm_releases.iter().any(|hr| hr.post_renders);
         has_subcharts && self.sources.of_pods.is_lost_since(record.deployed_at())
-            || is_patched && self.sources.layers.iter().any(|layer| !layer.is_clear)
+            || is_patched
+                && self.sources.is_supplied()
+                && self.doubt_about_values(record.deployed_at()) == Doubt::AnyWord
             || files_of(chart, "templates").any(|template| looks_up(&template))
             || looks_up(&record.values().to_string())
     }

@@ -15,8 +15,12 @@ use super::lookup::read_values_from;
 use super::records::RecordError;
 use super::references::{Caches, Freshness, References, lock};
 use super::release::Release;
-use crate::cluster::{Address, BlindSpot, Client, Query, Result, group_of};
-use crate::flux::{ApplierKey, ApplierKind, Condition, Desired, HelmRelease, ValuesOrigins, VariableSource};
+use super::secret_sources::{PodVersion, UsedSecrets};
+use crate::cluster::{Address, BlindSpot, Client, Query, Resource, Result, group_of};
+use crate::flux::{
+    ApplierKey, ApplierKind, Condition, Desired, HelmRelease, Kustomization, Source, SourceKey, ValuesOrigins,
+    VariableSource,
+};
 use crate::helm::{Object, Record, RecordMeta, Summary};
 use crate::json::Json;
 use crate::k8s::{Event, Pod, lenient};
@@ -49,8 +53,7 @@ struct Notes {
     origins: Vec<ValuesOrigins>,
     /// Those whose errors have been given out.
     appliers: BTreeSet<ApplierKey>,
-    /// The Secrets that the pods which were given out read, by namespace and name.
-    used: BTreeSet<(String, String)>,
+    used: UsedSecrets,
 }
 
 type Answer<T> = std::result::Result<T, RecordError>;
@@ -169,8 +172,9 @@ impl ReleaseReader {
         let desired = Desired::compose(hr, &fetched.await, deployed.map(Record::values), inline_wins);
         let from_secrets = &desired.origins.secrets;
         self.note_document(&desired.values);
+        let contents = from_secrets.contents.iter().map(Secrets::from_secret).collect();
         let mut notes = self.notes();
-        notes.secrets.add(&from_secrets.contents.iter().map(Secrets::from_secret).collect());
+        notes.secrets.add(&self.references.caches.remember(&hr.key, &contents));
         notes.secrets.add(&Secrets::at_paths(from_secrets.paths.iter().cloned()));
         if !notes.origins.contains(&desired.origins) {
             notes.origins.push(desired.origins.clone());
@@ -257,19 +261,25 @@ impl ReleaseReader {
         }
         let conditions: Vec<Condition> = lenient(object.at("status.conditions"));
         let author = author_of(object.text("apiVersion"), object.kind());
+        let errors: Vec<Message> = errors(&conditions, author).collect();
         let mut notes = self.notes();
-        let before = notes.exposure.messages.len();
-        notes.exposure.messages.extend(errors(&conditions, author));
-        if notes.exposure.messages.len() > before && author == Author::Upstream && object.kind() == "Kustomization" {
+        if !errors.is_empty() && author == Author::Applier && object.kind() == "Kustomization" {
             let (namespace, name) = (object.namespace().into(), object.name().into());
             notes.appliers.insert(ApplierKey { kind: ApplierKind::Kustomization, namespace, name });
         }
+        notes.exposure.messages.extend(errors);
+    }
+
+    /// The URL of a source can hold a token in any of its parts.
+    pub fn note_source(&self, source: &Source) {
+        self.note_message(Message { author: Author::Source, text: source.url.clone(), time: None });
+        self.notes().exposure.messages.extend(errors(source.ready.as_slice(), Author::Source));
     }
 
     /// For the error of an applier, which can quote what that takes from Secrets.
     pub fn note_error(&self, error: &Condition, applier: &ApplierKey) {
         let mut notes = self.notes();
-        notes.exposure.messages.extend(errors(std::slice::from_ref(error), Author::Upstream));
+        notes.exposure.messages.extend(errors(std::slice::from_ref(error), Author::Applier));
         notes.appliers.insert(applier.clone());
     }
 
@@ -287,7 +297,12 @@ impl ReleaseReader {
 
     /// `text` is what the pod has said, or what has been said about it.
     pub fn note_pod(&self, pod: &Pod, text: &str) {
-        self.notes().used.extend(pod.secrets.iter().map(|name| (pod.address.namespace.clone(), name.clone())));
+        let version = PodVersion { resource_version: pod.resource_version.unwrap_or(u64::MAX), created: pod.created };
+        for name in &pod.secrets {
+            let mut notes = self.notes();
+            let oldest = notes.used.entry(Resource::SECRET.at(&pod.address.namespace, name)).or_default();
+            *oldest = Some(oldest.map_or(version, |oldest| oldest.min(version)));
+        }
         self.note_message(Message { author: Author::Workload, text: text.into(), time: pod.created });
     }
 
@@ -323,7 +338,8 @@ impl ReleaseReader {
 fn author_of(api_version: &str, kind: &str) -> Author {
     match group_of(api_version) {
         _ if kind == "HelmRelease" => Author::Controller,
-        group if group.ends_with(".fluxcd.io") || group == ApplierKind::ResourceSet.group() => Author::Upstream,
+        SourceKey::GROUP => Author::Source,
+        group if group == Kustomization::GROUP || group == ApplierKind::ResourceSet.group() => Author::Applier,
         _ => Author::Workload,
     }
 }

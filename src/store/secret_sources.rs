@@ -1,6 +1,6 @@
 //! Follows the graph from a release to every Secret that can reach it, and notes those that cannot be known.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use futures::StreamExt;
 use futures::future::{BoxFuture, join_all};
@@ -9,14 +9,23 @@ use serde_json::Value;
 
 use super::lookup::read_values_from;
 use super::references::References;
-use crate::cluster::{Address, Resource, Result};
-use crate::flux::{ApplierKey, ApplierKind, Desired, HelmRelease, Kustomization, SourceKey, ValuesOrigins};
+use crate::cluster::Address;
+use crate::flux::{ApplierKey, ApplierKind, Desired, HelmRelease, Kustomization, OpenLayer, SourceKey, ValuesOrigins};
 use crate::helm::RecordMeta;
 use crate::json::Json;
-use crate::k8s::managed_fields::content_changed_at;
+use crate::k8s::managed_fields::{self, content_changed_at};
 use crate::secrets::Secrets;
 
 const CONCURRENCY: usize = 50;
+
+/// The Secrets that a release's pods read, each with the oldest of the pods that have been seen to read it.
+pub type UsedSecrets = BTreeMap<Address, Option<PodVersion>>;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct PodVersion {
+    pub resource_version: u64,
+    pub created: Option<Timestamp>,
+}
 
 /// How far some Secrets are known.
 #[derive(Clone, Copy, Default)]
@@ -45,7 +54,7 @@ impl Knowledge {
 pub struct Layer {
     pub values: Value,
     pub written_at: Option<Timestamp>,
-    /// Nothing that applied them has any secret to put into them.
+    /// They hold no secret but those that have been read.
     pub is_clear: bool,
     /// They are an umbrella release's, so their paths are not the release's own.
     pub is_inherited: bool,
@@ -66,8 +75,24 @@ pub struct SecretSources {
     pub repositories: BTreeSet<SourceKey>,
     /// The newest record of each umbrella release above it.
     pub umbrellas: Vec<RecordMeta>,
-    /// Whether each applier that has been followed can put a secret into what it applies.
-    appliers: HashMap<ApplierKey, bool>,
+    /// Each applier that has been followed.
+    appliers: HashMap<ApplierKey, Supply>,
+}
+
+/// The secrets that an applier puts into what it applies. Of two, the greater counts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Supply {
+    Nothing,
+    /// Variables that have been read, and that have been the same since this time.
+    Known(Option<Timestamp>),
+    Unknown,
+}
+
+impl Supply {
+    /// What it comes to after it has passed through another object.
+    fn passed_on(self) -> Self {
+        if self == Self::Nothing { self } else { Self::Unknown }
+    }
 }
 
 impl SecretSources {
@@ -83,67 +108,91 @@ impl SecretSources {
             self.secrets.add(&Secrets::from_secret(content));
         }
         let mut has_secrets = secrets.exist;
-        for layer in layers {
-            let is_clear = !self.follow(references, layer.applier).await;
-            has_secrets |= !is_clear;
-            self.layers.push(Layer { values: layer.values, written_at: layer.written_at, is_clear, is_inherited });
+        for OpenLayer { values, applier, written_at } in layers {
+            let supply = self.follow(references, applier).await;
+            has_secrets |= supply != Supply::Nothing;
+            let is_clear = supply <= Supply::Known(written_at);
+            self.layers.push(Layer { values, written_at, is_clear, is_inherited });
         }
         has_secrets
     }
 
-    /// Returns whether the applier can put a secret into what it applies.
-    pub fn follow<'a>(&'a mut self, references: &'a References, applier: Option<ApplierKey>) -> BoxFuture<'a, bool> {
+    pub async fn add_applier(&mut self, references: &References, applier: ApplierKey) {
+        self.follow(references, Some(applier)).await;
+    }
+
+    /// Whether anything above the release can put a secret into its HelmRelease.
+    pub fn is_supplied(&self) -> bool {
+        self.appliers.values().any(|supply| *supply != Supply::Nothing)
+    }
+
+    fn follow<'a>(&'a mut self, references: &'a References, applier: Option<ApplierKey>) -> BoxFuture<'a, Supply> {
         Box::pin(async move {
-            let Some(key) = applier else { return false };
-            if let Some(has_secrets) = self.appliers.get(&key) {
-                return *has_secrets;
+            let Some(key) = applier else { return Supply::Nothing };
+            if let Some(supply) = self.appliers.get(&key) {
+                return *supply;
             }
             // The Kustomization that Flux is bootstrapped with applies itself.
-            self.appliers.insert(key.clone(), false);
+            self.appliers.insert(key.clone(), Supply::Nothing);
             let found = references.object(key.kind.group(), key.kind.into(), &key.namespace, &key.name).await;
-            let has_secrets = match (key.kind, found) {
+            let supply = match (key.kind, found) {
                 (ApplierKind::Kustomization, Ok(Some(object))) => self.add_kustomization(references, &object).await,
                 (ApplierKind::HelmRelease, Ok(Some(object))) => self.add_umbrella(references, &object).await,
-                (ApplierKind::ResourceSet, Ok(Some(object))) => self.follow(references, ApplierKey::of(&object)).await,
+                (ApplierKind::ResourceSet, Ok(Some(object))) => self.follow_above(references, &object).await,
                 (_, Ok(None) | Err(_)) => self.lose_track(),
             };
-            self.of_values.exists |= has_secrets;
-            self.appliers.insert(key, has_secrets);
-            has_secrets
+            self.of_values.exists |= supply != Supply::Nothing;
+            self.appliers.insert(key, supply);
+            supply
         })
     }
 
-    fn lose_track(&mut self) -> bool {
-        self.of_values.is_lost = true;
-        true
+    async fn follow_above(&mut self, references: &References, object: &Value) -> Supply {
+        self.follow(references, ApplierKey::of(object)).await.passed_on()
     }
 
-    async fn add_kustomization(&mut self, references: &References, object: &Value) -> bool {
+    fn lose_track(&mut self) -> Supply {
+        self.of_values.is_lost = true;
+        Supply::Unknown
+    }
+
+    async fn add_kustomization(&mut self, references: &References, object: &Value) -> Supply {
         self.repositories.extend(Kustomization::new(object).source);
-        let mut has_secrets = object.at("spec.decryption").is_object();
-        self.is_encrypted |= has_secrets;
+        let decrypts = object.at("spec.decryption").is_object();
+        self.is_encrypted |= decrypts;
+        let has_applied_earlier_spec =
+            object.int("status.observedGeneration").is_some_and(|seen| Some(seen) < object.int("metadata.generation"));
+        let mut supply = if decrypts || has_applied_earlier_spec { Supply::Unknown } else { Supply::Nothing };
         let variables = Kustomization::variable_sources(object);
         let reads: Vec<_> = variables.iter().map(|it| references.get(&it.address, references.freshness)).collect();
         for (source, found) in variables.iter().zip(join_all(reads).await) {
-            has_secrets |= source.is_secret();
-            match found {
-                Ok(Some(secret)) if source.is_secret() => {
-                    self.secrets.add(&Secrets::substituted_from(&secret));
-                    self.of_values.changed_at = self.of_values.changed_at.max(content_changed_at(&secret));
-                }
-                Ok(Some(config_map)) => has_secrets |= self.follow(references, ApplierKey::of(&config_map)).await,
-                Ok(None) if source.is_optional => {}
-                Ok(None) | Err(_) => has_secrets |= self.lose_track(),
-            }
+            supply = supply.max(match found {
+                Ok(Some(secret)) if source.is_secret() => self.add_variables(&secret, object),
+                Ok(Some(config_map)) => self.follow_above(references, &config_map).await,
+                Ok(None) if source.is_optional && source.is_secret() => Supply::Unknown,
+                Ok(None) if source.is_optional => Supply::Nothing,
+                Ok(None) | Err(_) => self.lose_track(),
+            });
         }
         // These are the only ways in which a parent's text gets into what its child applies.
         if ["spec.postBuild.substitute", "spec.patches"].iter().any(|field| !object.at(field).is_null()) {
-            has_secrets |= self.follow(references, ApplierKey::of(object)).await;
+            supply = supply.max(self.follow_above(references, object).await);
         }
-        has_secrets
+        supply
     }
 
-    async fn add_umbrella(&mut self, references: &References, object: &Value) -> bool {
+    fn add_variables(&mut self, secret: &Value, kustomization: &Value) -> Supply {
+        self.secrets.add(&Secrets::substituted_from(secret));
+        let changed_at = content_changed_at(secret);
+        self.of_values.changed_at = self.of_values.changed_at.max(changed_at);
+        // Removing an entry leaves no time, so the Kustomization must also be seen to have run since.
+        let has_run_since = version_of(secret).is_some_and(|version| Some(version) < version_of(kustomization))
+            && kustomization.condition("Ready").text("status") == "True"
+            && !kustomization.flag("spec.suspend");
+        if has_run_since && changed_at.is_some() { Supply::Known(changed_at) } else { Supply::Unknown }
+    }
+
+    async fn add_umbrella(&mut self, references: &References, object: &Value) -> Supply {
         let Ok(resource) = references.client.resource(object.text("apiVersion"), object.kind()).await else {
             return self.lose_track();
         };
@@ -151,15 +200,21 @@ impl SecretSources {
         let reading = read_values_from(&hr, |address| references.get(address, references.freshness));
         let (fetched, newest) = tokio::join!(reading, references.newest_record_of(&hr));
         self.umbrellas.extend(newest);
-        self.add_values(references, Desired::compose(&hr, &fetched, None, false).origins, true).await
+        let has_secrets = self.add_values(references, Desired::compose(&hr, &fetched, None, false).origins, true).await;
+        if has_secrets { Supply::Unknown } else { Supply::Nothing }
     }
 
-    /// Takes the answers of `read_used`.
-    pub fn add_used(&mut self, answers: Vec<Result<Option<Value>>>, references: &References) {
-        for found in answers {
+    pub async fn add_used(&mut self, references: &References, used: &UsedSecrets) {
+        let reads: Vec<_> = used.keys().map(|address| references.get(address, references.freshness)).collect();
+        let answers: Vec<_> = futures::stream::iter(reads).buffered(CONCURRENCY).collect().await;
+        for (pod, found) in used.values().zip(answers) {
             let secret = found.ok().flatten();
-            let changed_at = secret.as_ref().and_then(content_changed_at);
-            self.of_pods.add(Knowledge { exists: true, is_lost: secret.is_none(), changed_at });
+            let is_lost = secret.as_ref().is_none_or(|secret| pod.is_some_and(|pod| has_lost_entry(secret, pod)));
+            self.of_pods.add(Knowledge {
+                exists: true,
+                is_lost,
+                changed_at: secret.as_ref().and_then(content_changed_at),
+            });
             if let Some(secret) = secret {
                 self.secrets.add(&Secrets::read_by_pods(secret, &references.caches.rules));
             }
@@ -167,9 +222,13 @@ impl SecretSources {
     }
 }
 
-/// Reads Secrets that pods read, each given as its namespace and name.
-pub async fn read_used(references: &References, used: BTreeSet<(String, String)>) -> Vec<Result<Option<Value>>> {
-    let addresses: Vec<Address> = used.iter().map(|(namespace, name)| Resource::SECRET.at(namespace, name)).collect();
-    let reads: Vec<_> = addresses.iter().map(|address| references.get(address, references.freshness)).collect();
-    futures::stream::iter(reads).buffered(CONCURRENCY).collect().await
+/// Removing an entry leaves no time, but it does give the Secret a version that is newer than the pod's.
+fn has_lost_entry(secret: &Value, pod: PodVersion) -> bool {
+    let is_newer = version_of(secret) > Some(pod.resource_version);
+    is_newer && managed_fields::entries(secret).all(|entry| entry.time <= pod.created)
+}
+
+/// One counter numbers all the writes to a cluster.
+fn version_of(object: &Value) -> Option<u64> {
+    object.resource_version().parse().ok()
 }

@@ -135,6 +135,27 @@ fn front_ends_get_data_only_from_a_redactor() {
     assert!(opened.is_empty(), "{}", opened.join("\n"));
 }
 
+/// A field that an implementation does not name would be shown as it is, and the compiler would not say so.
+#[test]
+fn every_redact_implementation_names_all_the_fields_of_its_type() {
+    let implementation = Regex::new(r"(?ms)^impl Redact for (\S+) \{$(.*?)^\}").unwrap();
+    let has_rest = Regex::new(r"\.\.\s*[})]").unwrap();
+    // These have no fields, or are made anew, or list their fields where the private ones can be seen.
+    let whole = ["String", "Value", "Arc<Value>", "Sentence", "Step", "Plan"];
+    let mut checked = 0;
+    for SourceFile { text, .. } in source_files() {
+        for (_, [name, body]) in implementation.captures_iter(&text).map(|found| found.extract()) {
+            let takes_apart = body.contains(" = self;") || body.contains("match self {");
+            assert!(
+                (takes_apart || whole.contains(&name)) && !has_rest.is_match(body),
+                "{name} does not name its fields"
+            );
+            checked += 1;
+        }
+    }
+    assert!(checked > 40, "the implementations were not found");
+}
+
 /// A renamed door would otherwise drop out of the test above without anyone noticing.
 #[test]
 fn every_way_to_see_inside_a_read_is_a_known_door() {

@@ -448,9 +448,10 @@ fn a_value_in_the_clear_answers_for_earlier_ones_of_its_kind() {
         ("dublin", "Zq9xK2mV", false),
         ("$(LOGIN)", "swordfish", false),
         ("", "swordfish", false),
+        ("x7Fk2Qp9-otter", "Zq9xK2mV", false),
     ] {
         let mut clear = ClearPaths::default();
-        clear.add(&json!({"a": present}), |_| false);
+        clear.add(&json!({"a": present}), &Suspects::default(), &Secrets::substituted(&json!({"A": "otter"})));
         let mask = suspecting(|suspects| suspects.add_values(&json!({"a": earlier}), Doubt::AnyWord, &clear));
         assert_eq!(mask.text(earlier) == earlier, is_shown, "{earlier} before {present}");
     }

@@ -6,12 +6,13 @@ use futures::StreamExt;
 use futures::future::join_all;
 
 use super::ReleaseReader;
+use crate::cluster::Resource;
 use crate::flux::SourceKey;
 use crate::helm::{Record, RecordMeta, Status};
 use crate::secrets::{Doubt, Loaded, Secrets, Suspects};
 use crate::store::exposure::Inquiry;
 use crate::store::heavy;
-use crate::store::secret_sources::{SecretSources, read_used};
+use crate::store::secret_sources::SecretSources;
 
 /// A record can take a megabyte while it waits to be decoded.
 const CONCURRENCY: usize = 16;
@@ -29,15 +30,16 @@ impl ReleaseReader {
             }
         }
         let mut used = self.notes().used.clone();
-        used.extend(self.notes().summaries.values().flat_map(|summary| summary.secrets_used.iter().cloned()));
-        let (answers, ()) = tokio::join!(read_used(&self.references, used), self.read_quoted_values());
-        sources.add_used(answers, &self.references);
+        for (namespace, name) in self.notes().summaries.values().flat_map(|summary| &summary.secrets_used) {
+            used.entry(Resource::SECRET.at(namespace, name)).or_default();
+        }
+        tokio::join!(sources.add_used(&self.references, &used), self.read_quoted_values());
 
         let notes = self.notes().clone();
         let mut secrets = notes.secrets;
         secrets.add(&sources.secrets);
         if let [hr] = notes.exposure.helm_releases.as_slice() {
-            secrets.add(&self.references.caches.remember(&hr.key, &sources.secrets));
+            self.references.caches.remember(&hr.key, &sources.secrets);
         }
         for layer in sources.layers.iter().filter(|layer| !layer.is_inherited) {
             secrets.add(&Secrets::among_values(Arc::new(layer.values.clone())));
@@ -76,7 +78,7 @@ impl ReleaseReader {
             sources.add_values(&self.references, origins, false).await;
         }
         for applier in appliers {
-            sources.follow(&self.references, Some(applier)).await;
+            sources.add_applier(&self.references, applier).await;
         }
         sources
     }

@@ -9,6 +9,7 @@ mod live;
 mod log_file;
 mod planted;
 mod revisions;
+mod routes;
 
 use crate::support::*;
 
