@@ -4,6 +4,7 @@ import argparse
 import signal
 import sys
 
+from . import masking
 from .benchmark import command as benchmark
 from .camera import command as screenshots
 from .demo import command as demo
@@ -11,7 +12,14 @@ from .distance import command as distance
 from .process import ProgramError
 from .recording import command as record
 
-COMMANDS = {"demo": demo, "screenshots": screenshots, "benchmark": benchmark, "distance": distance, "record": record}
+COMMANDS = {
+    "demo": demo,
+    "screenshots": screenshots,
+    "benchmark": benchmark,
+    "distance": distance,
+    "record": record,
+    "masking": masking,
+}
 INTERRUPTED = 130
 
 
