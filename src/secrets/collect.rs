@@ -101,7 +101,11 @@ impl<'a> Collector<'a> {
         if is_secret_entry && (key.holds_setting(secret) || key.holds_address(secret)) {
             return;
         }
-        self.copies(secret, place == Place::Credential || key.is_credential());
+        if !is_secret_entry || key.is_credential() {
+            self.copies(secret, place == Place::Credential || is_secret_entry);
+        } else if !is_technical(secret) {
+            self.copies(secret, !key.is_name() && !key.is_account() && !key.holds_number());
+        }
         self.text(secret);
         // Charts often take a password already encoded.
         if let Some(inner) = decode_text(secret).filter(|text| !text.contains(char::is_control)) {
@@ -112,8 +116,10 @@ impl<'a> Collector<'a> {
     /// Values that came out of a Secret, whose keys say nothing about them. `key` is the key above them all.
     pub fn secret_values(&mut self, key: &str, values: &Value) {
         for scalar in scalars_under(key, values) {
-            if !Key::new(scalar.label).holds_setting(&scalar.text) {
-                self.value_under_key(&scalar);
+            let key = Key::new(scalar.label);
+            if !key.holds_setting(&scalar.text) {
+                self.under_key(&scalar);
+                self.copies(&scalar.text, !key.is_name() && !key.is_account());
                 self.text(&scalar.text);
             }
         }
@@ -173,18 +179,20 @@ impl<'a> Collector<'a> {
                 continue;
             }
             // A name that is one of many in a configuration file also labels things, so it stays readable elsewhere.
-            if ordinary::is_name(text) || ordinary::is_identifier(text) {
-                self.found.insert(Found::UnderKey { key: candidate.key.into(), value: candidate.text.as_str().into() });
-            } else {
-                self.value_under_key(candidate);
+            let is_name = ordinary::is_name(text) || ordinary::is_identifier(text);
+            let is_whole_entry = entries.iter().any(|entry| entry.trim() == text);
+            if is_name && !is_whole_entry && (is_technical(text) || candidate.is_a_name()) {
+                continue;
+            }
+            self.under_key(candidate);
+            if !is_name {
+                self.copies(text, false);
             }
         }
     }
 
-    fn value_under_key(&mut self, scalar: &Scalar) {
+    fn under_key(&mut self, scalar: &Scalar) {
         self.found.insert(Found::UnderKey { key: scalar.key.into(), value: scalar.text.as_str().into() });
-        let key = Key::new(scalar.label);
-        self.copies(&scalar.text, !key.is_name() && !key.is_account());
     }
 
     /// A Secret also holds accounts and settings, so a short word must look like a password or stand where one does.
@@ -198,7 +206,7 @@ impl<'a> Collector<'a> {
 
     fn anywhere(&mut self, secret: &str) {
         let secret = secret.trim();
-        if has_chars(secret, SHORTEST_ANYWHERE) && !ordinary::is_everyday(secret) {
+        if has_chars(secret, SHORTEST_ANYWHERE) && !ordinary::is_everyday(secret) && !ordinary::is_template(secret) {
             self.found.insert(Found::Anywhere(secret.into()));
         }
     }
@@ -207,10 +215,7 @@ impl<'a> Collector<'a> {
         let secret = secret.trim();
         if has_chars(secret, SHORTEST_ANYWHERE) {
             self.anywhere(secret);
-        } else if has_chars(secret, SHORTEST_WORD)
-            && !ordinary::is_everyday(secret)
-            && !ordinary::is_placeholder(secret)
-        {
+        } else if has_chars(secret, SHORTEST_WORD) && !ordinary::is_everyday(secret) && !ordinary::is_template(secret) {
             self.found.insert(Found::Word(secret.into()));
         }
     }
@@ -220,6 +225,11 @@ impl<'a> Collector<'a> {
 fn is_values_document(entry: &str) -> bool {
     let Ok(Value::Object(map)) = yaml::parse_map(entry) else { return false };
     map.values().any(|value| !value.is_null())
+}
+
+/// Whether it is spelled in nothing but the words of Kubernetes and of configuration.
+fn is_technical(text: &str) -> bool {
+    text.chars().all(|c| c.is_ascii_alphabetic() || "-_".contains(c)) && Key::new(text).has_only_known_words()
 }
 
 fn has_chars(text: &str, count: usize) -> bool {

@@ -76,14 +76,15 @@ const WORDS: [(Role, &str); 12] = [
     (
         Role::Name,
         "override claim map volume container account subpath hostname release chart group team component title \
-         folder category severity receiver locale timezone theme language network interface metric job",
+         folder category severity receiver locale timezone theme language network interface metric job \
+         plugin feature flavor alert module action",
     ),
     (Role::Account, "user username owner"),
     (Role::Number, "id uid gid user group groups ports mode weight priority bytes ms millis version"),
     (
         Role::Layout,
         "label labels selector selectors tolerations affinity constraints resources probe capabilities ports rules \
-         verbs relabelings strategy mounts",
+         verbs relabelings strategy mounts ref",
     ),
 ];
 
@@ -178,7 +179,13 @@ impl Key {
             |word: &str| [Role::Name, Role::Address, Role::Description].iter().any(|role| plays(word, *role));
         // What does not hold a credential, and ends in one, names a Secret.
         let is_named = is_naming(self.last()) || is_naming(singular) || singular == "secret";
-        is_named && !self.is_account() && !self.is_credential()
+        let is_bare_key = singular == "key" && self.words.len() == 1;
+        is_named && !is_bare_key && !self.is_account() && !self.is_credential()
+    }
+
+    /// Such as `ALLOW_EMPTY_PASSWORD`, which says something about a credential and holds none.
+    pub fn is_switch(&self) -> bool {
+        ["allow", "use", "enable", "disable", "require", "skip"].iter().any(|verb| self.has(verb))
     }
 
     pub fn is_account(&self) -> bool {
@@ -193,8 +200,9 @@ impl Key {
         !self.is_credential() && (self.is_amount() || plays(self.last(), Role::Number))
     }
 
-    pub fn is_made_of(&self, is_known: impl Fn(&str) -> bool) -> bool {
-        self.words.iter().all(|word| word.len() == 1 || is_known(word))
+    /// For a value that has been split as a key is.
+    pub fn has_only_known_words(&self) -> bool {
+        self.words.iter().all(|word| word.len() == 1 || ordinary::is_known_word(word))
     }
 
     pub fn is_kind_of_key(&self) -> bool {
@@ -215,9 +223,9 @@ impl Key {
         !self.is_credential() && (is_number || is_tag || ordinary::is_setting(value))
     }
 
-    /// Whether this key and value name a host, a database or the like, which charts keep beside its password.
+    /// Whether this key and value name a host, a database, an object or the like, which charts keep beside its password.
     pub fn holds_address(&self, value: &str) -> bool {
         let has_path = value.split_once("://").is_some_and(|(_, rest)| rest.trim_end_matches('/').contains('/'));
-        plays(self.last(), Role::Address) && ordinary::is_name(value) && !has_path
+        (plays(self.last(), Role::Address) || plays(self.last(), Role::Name)) && ordinary::is_name(value) && !has_path
     }
 }

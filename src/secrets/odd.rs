@@ -105,11 +105,15 @@ fn is_plain(run: &str) -> bool {
 }
 
 fn is_spelled(word: &str) -> bool {
-    const MOST_CONSONANTS: usize = 6;
-    if word.contains(char::is_uppercase) {
-        return ordinary::is_identifier(word);
+    let has_vowels = |most_consonants: usize| {
+        word.to_ascii_lowercase().split(['a', 'e', 'i', 'o', 'u', 'y']).all(|stretch| stretch.len() <= most_consonants)
+    };
+    match (word.contains(char::is_lowercase), word.contains(char::is_uppercase)) {
+        (true, true) => ordinary::is_identifier(word),
+        (true, false) => word.len() < 32 && has_vowels(6),
+        // Long runs of capitals are more often keys than words.
+        (false, _) => ordinary::is_identifier(word) || word.len() < 24 && has_vowels(3),
     }
-    word.len() < 32 && word.split(['a', 'e', 'i', 'o', 'u', 'y']).all(|stretch| stretch.len() <= MOST_CONSONANTS)
 }
 
 /// Such as `worker01`, `v1alpha1` or `ipv6Enabled`. A word that is not known, as in `hunter2`, makes a password.

@@ -28,7 +28,7 @@ const COMMON_WORDS: &str = "\
 const ACCOUNT_WORDS: &str = "\
     admin administrator airflow demo elastic elasticsearch example grafana guest jenkins kafka keycloak mariadb master \
     minio mongo mongodb mysql password postgres rabbitmq redis root secret test user username wordpress";
-/// More words of Kubernetes and of configuration. They clear a value of suspicion, but never reveal a known secret.
+/// More words of Kubernetes and of configuration. Unlike the common ones, these do not reveal a password.
 const TECHNICAL_WORDS: &str = "\
     access add address aes affinity after agent alert allow amd annotation anti anyway argon arm audit auth \
     authenticated authentication available backoff base batch bcrypt before binary block body bond bool boolean \
@@ -134,6 +134,11 @@ pub fn is_name(text: &str) -> bool {
     text.split(['-', '_', '.', '/', ':']).all(is_word)
 }
 
+/// Whether it has nothing in it that joins several things, as a URL or a command does.
+pub fn is_one_name(text: &str) -> bool {
+    text.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c))
+}
+
 /// Whether some stretch changes between digits, capitals and small letters more often than words do.
 pub fn looks_random(text: &str) -> bool {
     text.split(|c: char| !c.is_ascii_alphanumeric()).any(|run| {
@@ -156,9 +161,14 @@ pub fn is_whole_word(text: &str, part: &std::ops::Range<usize>) -> bool {
 /// A reference to a secret, the start of a nested value, or a secret that is masked already.
 pub fn is_placeholder(text: &str) -> bool {
     let is_variable = |name: &str| name.chars().all(|c| c.is_ascii_uppercase() || c == '_');
-    matches!(text, "" | "true" | "false" | "null" | "~" | "|" | "|-" | ">" | ">-" | "=" | "%s")
+    matches!(text, "" | "-" | "true" | "false" | "null" | "~" | "|" | "|-" | ">" | ">-" | "=" | "%s")
         || starts_placeholder(text)
         || text.strip_prefix('$').is_some_and(is_variable)
+}
+
+/// A whole value that Helm, Flux or the kubelet will replace.
+pub fn is_template(text: &str) -> bool {
+    [("{{", "}}"), ("${", "}"), ("$(", ")")].iter().any(|(start, end)| text.starts_with(start) && text.ends_with(end))
 }
 
 pub fn starts_placeholder(text: &str) -> bool {
@@ -167,9 +177,10 @@ pub fn starts_placeholder(text: &str) -> bool {
 
 /// A name from a program, such as `ImagePullBackOff`, `podIP` or `HTTP_PROXY`.
 pub fn is_identifier(text: &str) -> bool {
-    const ACRONYMS: [&str; 22] = [
+    const ACRONYMS: [&str; 36] = [
         "HTTPS", "HTTP", "JSON", "YAML", "RBAC", "UUID", "API", "CPU", "CRD", "CSI", "DNS", "JWT", "OCI", "OOM", "PVC",
-        "TCP", "TLS", "TTL", "UID", "URL", "ID", "IP",
+        "TCP", "TLS", "TTL", "UID", "URL", "SSL", "SSH", "SSO", "SQL", "NFS", "AWS", "GCP", "IAM", "LDAP", "SMTP",
+        "OIDC", "GRPC", "ID", "IP", "DB", "UI",
     ];
     const SHORT_WORDS: [&str; 13] = ["As", "At", "By", "Do", "If", "In", "Is", "No", "Of", "On", "Or", "To", "Up"];
     if text.split('_').all(|word| word.len() <= 12 && word.bytes().all(|byte| byte.is_ascii_uppercase())) {

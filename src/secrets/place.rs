@@ -64,6 +64,11 @@ impl Place {
                 Place::Credential if self == Place::Amounts && sibling(name).is_some_and(ordinary::is_measure) => {
                     Place::Open
                 }
+                Place::Credential
+                    if matches!(sibling(name), Some("yes" | "no")) && Key::new(label(parent, name)).is_switch() =>
+                {
+                    Place::Open
+                }
                 place => place,
             },
         }

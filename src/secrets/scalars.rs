@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::keys::Key;
 use super::place::label;
 use crate::json::{FieldPath, Segment, plain};
 
@@ -11,6 +12,13 @@ pub struct Scalar<'a> {
     /// The key, or the name of the environment variable.
     pub label: &'a str,
     pub text: String,
+}
+
+impl Scalar<'_> {
+    /// Whether the keys above it say that it names or chooses something, whatever word it is.
+    pub fn is_a_name(&self) -> bool {
+        Key::new(self.label).is_name() || self.path.keys().any(|key| Key::new(key).is_layout())
+    }
 }
 
 pub fn scalars(document: &Value) -> Vec<Scalar<'_>> {

@@ -88,7 +88,7 @@ impl Suspects {
         if !suspects.is_empty() && is_one_word && !has_structure {
             // A password can hold any punctuation, so the pieces between its odd words belong to it.
             suspects.add(text, Doubt::OddWords);
-        } else if is_unknown_word(text) && !key.is_name() && !scalar.path.keys().any(|key| Key::new(key).is_layout()) {
+        } else if is_unknown_word(text) && !scalar.is_a_name() {
             suspects.add(text, Doubt::AnyWord);
         }
         suspects
@@ -139,10 +139,12 @@ impl Suspects {
         }
     }
 
-    /// A key is no value, whatever the document. One that looks like a credential is a suspect itself.
-    pub fn clear_by_keys(&mut self, document: &Value) {
+    /// The same for the keys and the names in any values, which are shown unless they look like credentials.
+    pub fn clear_by_names(&mut self, values: &Value) {
         if !self.is_empty() {
-            self.clear_by(keys(document).into_iter().filter(|key| odd::find(key).is_empty()));
+            let names = scalars(values).into_iter().filter(Scalar::is_a_name).map(|scalar| scalar.text);
+            let texts = names.chain(keys(values).into_iter().map(str::to_owned));
+            self.clear_by(texts.filter(|text| ordinary::is_one_name(text) && odd::find(text).is_empty()));
         }
     }
 
@@ -199,5 +201,5 @@ fn is_unknown_word(text: &str) -> bool {
         return text.len() > SHORTEST_WORD && !ordinary::is_round(text);
     }
     let is_bare = text.chars().all(|c| c.is_alphanumeric() || " -_!".contains(c)) && !text.starts_with('-');
-    is_bare && !ordinary::is_everyday(text) && !Key::new(text).is_made_of(ordinary::is_known_word)
+    is_bare && !ordinary::is_everyday(text) && !Key::new(text).has_only_known_words()
 }

@@ -163,11 +163,12 @@ impl Inquiry {
             if layer.is_clear {
                 suspects.clear_by_document(&layer.values);
             } else {
-                suspects.clear_by_keys(&layer.values);
+                suspects.clear_by_names(&layer.values);
             }
         }
-        for (_, values) in self.exposure.values.values() {
-            suspects.clear_by_keys(values);
+        for (summary, values) in self.exposure.values.values() {
+            suspects.clear_by(summary.workloads.iter().flat_map(|workload| &workload.images));
+            suspects.clear_by_names(values);
         }
     }
 }
