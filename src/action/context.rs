@@ -65,7 +65,7 @@ impl Context {
         *self.head_start.lock().unwrap_or_else(PoisonError::into_inner) = Some(read_ahead);
     }
 
-    /// A context for making one plan, which asks these questions at once. Also returns what notes that plan's questions.
+    /// A context for making one plan, which asks these questions at once. Also returns what notes its questions.
     pub(super) fn for_plan(&self, expected: &[Question]) -> (Self, Arc<ReadAhead>) {
         let head_start = self.head_start.lock().unwrap_or_else(PoisonError::into_inner).take();
         let read_ahead = head_start.unwrap_or_else(|| self.client().read_ahead());

@@ -206,6 +206,10 @@ fn secrets_used(record: &Record) -> BTreeSet<(String, String)> {
         let namespace = non_empty(&object.id.namespace).unwrap_or(record.home());
         used.extend(workload::secrets_read(&object.body).into_iter().map(|name| (namespace.to_owned(), name)));
     }
+    // A hook's Secret is often deleted once the hook has run, and the record has all that it held.
+    for object in record.hooks().iter().filter(|hook| hook.kind == "Secret").flat_map(|hook| &hook.manifest.objects) {
+        used.remove(&(object.id.namespace.clone(), object.id.name.clone()));
+    }
     used
 }
 

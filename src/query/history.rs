@@ -123,9 +123,11 @@ async fn change_since(
 ) -> Result<RevisionChange, RecordError> {
     let before = reader.summary_keeping_body(before).await?;
     if let Some(change) = changes.get(&before.meta, &after.meta) {
-        // The reader has to see the values that the change quotes.
-        if change.summary.mentions_changes() {
+        // The reader has to see the values or the manifests that the change quotes.
+        if !change.value_paths.is_empty() {
             tokio::try_join!(reader.values(&before.meta), reader.values(&after.meta))?;
+        } else if change.summary.mentions_changes() {
+            tokio::try_join!(reader.body(&before.meta), reader.body(&after.meta))?;
         }
         return Ok(change);
     }

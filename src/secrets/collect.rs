@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::prelude::*;
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::find::find;
@@ -68,7 +69,14 @@ impl<'a> Collector<'a> {
 
     pub fn text(&mut self, text: &str) {
         for range in find(text, self.rules) {
-            self.copies(text.get(range).unwrap_or_default(), false);
+            let secret = text.get(range).unwrap_or_default();
+            self.copies(secret, false);
+            // A program that has parsed a URL prints its password as it was before it was escaped.
+            if let Ok(unescaped) = percent_decode_str(secret).decode_utf8()
+                && unescaped != secret
+            {
+                self.copies(&unescaped, true);
+            }
         }
     }
 

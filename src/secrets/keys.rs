@@ -30,11 +30,13 @@ enum Role {
     Account,
     /// At the end, makes digits an identifier.
     Number,
-    /// At the end, holds parts of a Kubernetes object that say where and how it runs.
+    /// At the end, holds labels, or what selects by them.
+    Labels,
+    /// At the end, holds other parts of a Kubernetes object that say where and how it runs.
     Layout,
 }
 
-const WORDS: [(Role, &str); 12] = [
+const WORDS: [(Role, &str); 13] = [
     (
         Role::Credential,
         "password passwd passphrase passcode pass pwd pw psk secret token credential cred apikey dsn salt pepper \
@@ -81,11 +83,8 @@ const WORDS: [(Role, &str); 12] = [
     ),
     (Role::Account, "user username owner"),
     (Role::Number, "id uid gid user group groups ports mode weight priority bytes ms millis version"),
-    (
-        Role::Layout,
-        "label labels selector selectors tolerations affinity constraints resources probe capabilities ports rules \
-         verbs relabelings strategy mounts ref",
-    ),
+    (Role::Labels, "label labels selector selectors tolerations affinity constraints"),
+    (Role::Layout, "resources probe capabilities ports rules verbs relabelings strategy mounts ref"),
 ];
 
 static ROLES: LazyLock<HashMap<&str, Vec<Role>>> = LazyLock::new(|| {
@@ -193,7 +192,11 @@ impl Key {
     }
 
     pub fn is_layout(&self) -> bool {
-        plays(self.last(), Role::Layout)
+        plays(self.last(), Role::Layout) || self.holds_labels()
+    }
+
+    pub fn holds_labels(&self) -> bool {
+        plays(self.last(), Role::Labels)
     }
 
     pub fn holds_number(&self) -> bool {

@@ -2,6 +2,7 @@
 //!
 //! `patterns` says what is surely a secret. This says what is surely none, for text whose source cannot be known.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -17,10 +18,14 @@ static PIECE: LazyLock<Regex> = LazyLock::new(|| pattern(r"[^=:/@&?]+"));
 static RUN: LazyLock<Regex> = LazyLock::new(|| pattern("[A-Za-z0-9]+"));
 static SYMBOL_IN_WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[^$%^]*[A-Za-z0-9][!#$%^*~]+[A-Za-z0-9]"));
 
+/// Any other UUID may be a token. The kubelet calls a pod `name_namespace(uid)`.
+static OBJECT_UID: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?:_[a-z0-9-]+\(|(?:uid|UID)[":= ]+)([0-9a-f]{8}-[0-9a-f-]{27})[)", ]"#));
+
 /// Things that look random, and that say by their form what they are.
 const ORDINARY_FORMS: [&str; 10] = [
     // A digest or a commit, with its algorithm or its branch.
-    r"sha(1|256|384|512)[:-][0-9a-f]{7,}",
+    r"(sha(1|256|384|512)[:-]|(containerd|cri-o|docker)://)[0-9a-f]{7,}",
     r"(sha|git|commit|main|master|dev|release|build)[-.][0-9a-f]{7,40}",
     // An image with its tag.
     r"[a-z0-9.-]+(:[0-9]+)?(/[a-z0-9._-]+)+:[a-z0-9][a-z0-9._-]*",
@@ -48,12 +53,18 @@ const SHORT_COMMIT: usize = 7;
 /// In order and without overlap.
 pub fn find(text: &str) -> Vec<Range<usize>> {
     let mut found = Vec::new();
-    for chunk in CHUNK.find_iter(text) {
+    let uids: HashSet<usize> = OBJECT_UID.captures_iter(text).filter_map(|uid| Some(uid.get(1)?.start())).collect();
+    for chunk in CHUNK.find_iter(text).filter(|chunk| !uids.contains(&chunk.start())) {
         if let Some(odd) = odd_part(chunk.as_str()) {
             found.push(chunk.start() + odd.start..chunk.start() + odd.end);
         }
     }
     found
+}
+
+/// Whether it is nothing but a host, a version, an image or the like.
+pub fn has_ordinary_form(text: &str) -> bool {
+    ORDINARY_FORM.find(text).is_some_and(|form| form.len() == text.len())
 }
 
 /// From the first odd piece to the last, because a password can hold a slash or a colon.
@@ -166,6 +177,7 @@ mod tests {
             "mydb.c9akciq32x.us-east-1.rds.amazonaws.com:5432 10.42.0.0/16 fd00:10:244::1a2b worker01",
             "Pod/web-7d9f8c6b5-x2x9z: ImagePullBackOff after 5m0s, pvc-550e8400-e29b-41d4-a716-446655440000",
             "app.kubernetes.io/name=web,tier in (front) 512Mi 1073741824 250m -Xmx512m x86_64 networking.k8s.io/v1beta1",
+            "pod web-0_shop(898387e5-f3f6-4eff-a5ef-ccddc18d6ca7) on m6i.2xlarge",
             "stat /tmp/kustomization-1234567890/apps: no such file at 2026-01-02T03:04:05Z",
             "proxy_set_header Host $host$request_uri; %Y%m%d ^/api/.*$ */5 * * * *",
         ] {

@@ -32,23 +32,24 @@ const ACCOUNT_WORDS: &str = "\
 const TECHNICAL_WORDS: &str = "\
     access add address aes affinity after agent alert allow amd annotation anti anyway argon arm audit auth \
     authenticated authentication available backoff base batch bcrypt before binary block body bond bool boolean \
-    branch bridge browser bucket build byte bytes ca cert certificate change chart check claim class cloud cn compact \
-    complete completed compress concurrent condition connect connection consumer container content control cpu create \
-    cron csv daemon dashboard day dc deny device dir direct directory disk dns do docker does domain done drop ec ed \
-    edge editor email empty end endpoint enp ens equal es eth event exact execute exist exists export exporter ext \
-    fail failure fast field filter first float follow forbid force format found get git gp grant group gzip hard \
-    health healthy helm host hour hs id ignore image immediate implementation import index indexed info init input \
-    insecure int integer interval ip ipv ipvs item job keep key kind kube label last layer le leader least level \
-    limit line link list listen load lock long lz map match mb md merge message metadata method minute mirror month \
-    mount ms multi name net network new next nfs node ns number object old once open order ordered ou out output \
-    override owner parallel parent patch path pause pbkdf pending pod policy pool port post pre prefer prefix \
-    priority process profile progress protocol ps pull push put query queue quota random raw ready record redirect \
-    reg regex region registry reload remote remove replace replicas request resource response restart result retry \
-    role rolling root route rs rsa rule run running runtime scale schedule scheme second secure security selector \
-    serve session set sha shard simple single size skip slow snappy socket soft source spec specific ssd sslv start \
-    state stateful status stop store stream string success sync table tag target task template terminating time \
-    timeout tlsv token trace traffic type uint unconfined unix up update upgrade upstream url use valid value version \
-    view viewer vlan volume wait watch webhook week window windows xmn xms xmx xss year zone zstd";
+    branch bridge browser bucket build byte bytes ca cert certificate cfg change chart check claim class cloud cn \
+    compact complete completed compress concurrent condition conf connect connection consumer container content \
+    control cpu create cron crt csv daemon dashboard day dc deny device dir direct directory disk dns do docker does \
+    domain done drop ec ed edge editor email empty end endpoint enp ens equal es eth event exact execute exist exists \
+    export exporter ext fail failure fast field filter first float follow forbid force format found get git gp grant \
+    group gzip hard health healthy helm host hour hs html id ignore image immediate implementation import index \
+    indexed info ini init input insecure int integer interval ip ipv ipvs item jar job keep key kind kube label large \
+    last layer le leader least level limit line link list listen load lock long lz manager map match mb md merge \
+    message metadata metal method micro minute mirror month mount ms multi name nano net network new next nfs node ns \
+    number object old once open order ordered org ou out output override owner parallel parent patch path pause pbkdf \
+    pem pending pid pod policy pool port post pre prefer prefix priority process profile progress protocol ps pull \
+    push put query queue quota random raw ready record redirect reg regex region registry reload remote remove \
+    replace replicas request resource response restart result retry role rolling root route rs rsa rule run running \
+    runtime scale schedule scheme second secure security selector serve session set sha shard simple single size skip \
+    slow small snappy sock socket soft source spec specific sql ssd sslv start state stateful status stop store \
+    stream string success sync table tag target task team template terminating tgz time timeout tlsv token toml trace \
+    traffic txt type uint unconfined unix up update upgrade upstream url use valid value version view viewer vlan \
+    volume wait watch webhook week window windows xlarge xml xmn xms xmx xss year yml zip zone zstd";
 
 static TECHNICAL: LazyLock<HashSet<&str>> = LazyLock::new(|| TECHNICAL_WORDS.split(' ').collect());
 static COMMON: LazyLock<HashSet<&str>> = LazyLock::new(|| COMMON_WORDS.split(' ').collect());

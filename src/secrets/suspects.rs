@@ -13,6 +13,10 @@ use super::set::Secrets;
 use super::{odd, ordinary, quotations};
 use crate::json::{FieldPath, Segment, walk};
 
+const LONGEST_LABEL: usize = 63;
+/// A shorter word at the end of a line is more likely a setting.
+const SHORTEST_FIELD: usize = 6;
+
 /// How much of a text or a value has to be accounted for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Doubt {
@@ -44,6 +48,22 @@ impl Suspects {
         walk(object, &mut |node| self.add_text(node.as_str().unwrap_or_default()));
     }
 
+    /// A file in a Secret holds settings beside its passwords, and a program may print either by itself.
+    pub fn add_file(&mut self, file: &str) {
+        // A key is found by its shape, a certificate is public, and one word is no file.
+        if file.contains("-----BEGIN") || !file.trim().contains([':', '=', ' ', '\t', '\n']) {
+            return;
+        }
+        self.add_text(file);
+        for (key, value) in file.lines().filter_map(|line| line.trim_end().rsplit_once([':', '=', ' ', '\t'])) {
+            let value = value.trim_matches(['"', '\'', ',', ';']);
+            let key = Key::new(key);
+            if value.len() >= SHORTEST_FIELD && is_unknown_word(value) && !key.is_name() && !key.is_account() {
+                self.add(value, Doubt::AnyWord);
+            }
+        }
+    }
+
     pub fn add_message(&mut self, message: &str, doubt: Doubt) {
         if doubt >= Doubt::OddWords {
             self.add_text(message);
@@ -59,9 +79,13 @@ impl Suspects {
 
     pub fn add_values(&mut self, values: &Value, doubt: Doubt, clear: &ClearPaths) {
         for scalar in scalars(values) {
-            let answered = clear.0.get(&without_indexes(&scalar.path)).copied().unwrap_or(Doubt::None);
+            let place = without_indexes(&scalar.path);
+            let answered = clear.0.get(&place).copied().unwrap_or(Doubt::None);
+            // A list or a text holds many things, and one that is clear says little about a secret that is lost.
+            let is_one_of_many = place != scalar.path || scalar.text.trim().contains(char::is_whitespace);
             for (text, needed) in Self::in_scalar(&scalar).0 {
-                let is_answered = answered == Doubt::OddWords || answered == needed;
+                let is_too_weak = is_one_of_many && doubt == Doubt::AnyWord && needed == Doubt::OddWords;
+                let is_answered = answered != Doubt::None && answered <= needed && !is_too_weak;
                 if needed <= doubt && !is_answered {
                     self.add(&text, needed);
                 }
@@ -76,10 +100,14 @@ impl Suspects {
         let key = Key::new(scalar.label);
         let text = scalar.text.trim();
         let is_one_word = !text.contains(char::is_whitespace);
-        if key.holds_setting(text) || key.is_version() && is_one_word || ordinary::is_placeholder(text) && is_one_word {
+        if key.holds_setting(text) || key.is_version() && is_one_word || ordinary::is_template(text) && is_one_word {
             return suspects;
         }
         if text.bytes().all(|byte| byte.is_ascii_digit()) && key.holds_number() {
+            return suspects;
+        }
+        // Whoever can list the objects can read their labels.
+        if is_one_word && text.len() <= LONGEST_LABEL && scalar.path.keys().any(|key| Key::new(key).holds_labels()) {
             return suspects;
         }
         suspects.add_text(text);
@@ -167,15 +195,13 @@ impl Secrets {
 }
 
 impl ClearPaths {
-    /// Takes in values that are in use now, apart from those that hold a suspect or a secret.
+    /// Takes in values that are in use now. One that holds a suspect or a secret spoils its whole list.
     pub fn add(&mut self, values: &Value, suspects: &Suspects, secrets: &Secrets) {
         for scalar in scalars(values) {
             let own = Suspects::in_scalar(&scalar);
             let is_suspected = own.0.keys().any(|text| suspects.0.contains_key(text));
-            if is_suspected || ordinary::is_placeholder(&scalar.text) || secrets.occur_in(&scalar.text) {
-                continue;
-            }
-            let answered = own.0.into_values().min().unwrap_or(Doubt::AnyWord);
+            let is_clear = !is_suspected && !ordinary::is_placeholder(&scalar.text) && !secrets.occur_in(&scalar.text);
+            let answered = if is_clear { own.0.into_values().min().unwrap_or(Doubt::AnyWord) } else { Doubt::None };
             let known = self.0.entry(without_indexes(&scalar.path)).or_insert(answered);
             *known = answered.min(*known);
         }
@@ -200,6 +226,14 @@ fn is_unknown_word(text: &str) -> bool {
     if text.bytes().all(|byte| byte.is_ascii_digit()) {
         return text.len() > SHORTEST_WORD && !ordinary::is_round(text);
     }
-    let is_bare = text.chars().all(|c| c.is_alphanumeric() || " -_!".contains(c)) && !text.starts_with('-');
-    is_bare && !ordinary::is_everyday(text) && !Key::new(text).has_only_known_words()
+    let is_bare = text.chars().all(|c| c.is_alphanumeric() || " -_!.:/@+,#".contains(c)) && !text.contains("://");
+    let has_host = text.split([':', '/', '@', ',', ' ']).any(odd::has_ordinary_form);
+    if !is_bare || has_host || text.starts_with(['-', '/', '.']) || ordinary::is_everyday(text) {
+        return false;
+    }
+    // The last part tells a port, a file and a field from a passphrase that has the same punctuation.
+    let is_known = |part: &str| Key::new(part).has_only_known_words() || ordinary::is_everyday(part);
+    let parts: Vec<&str> = text.split(['.', ':', '/', '@', ',']).collect();
+    let is_mostly_known = parts.iter().filter(|part| is_known(part)).count() * 2 >= parts.len();
+    !is_mostly_known && !parts.last().is_some_and(|last| parts.len() > 1 && (last.len() <= 2 || is_known(last)))
 }

@@ -161,13 +161,16 @@ impl Monitor {
 
     /// A row notices a change to its own HelmRelease and records by their versions. This is for the other rows.
     fn invalidate_for(&mut self, changed: &Item) {
+        let is_new_spec =
+            |hr: &HelmRelease| self.fleet.helm_releases.get(&hr.key).is_none_or(|it| it.generation != hr.generation);
+        if matches!(changed, Item::Record(_) | Item::Applier(_))
+            || matches!(changed, Item::HelmRelease(hr) if is_new_spec(hr))
+        {
+            self.reader.caches.forget_references();
+        }
         match changed {
             Item::Record(_) => {}
-            Item::HelmRelease(hr) => {
-                let earlier = self.fleet.helm_releases.get(&hr.key);
-                if earlier.is_none_or(|earlier| earlier.generation != hr.generation) {
-                    self.reader.caches.forget_references();
-                }
+            Item::HelmRelease(_) => {
                 let is_about_others = |hr: &Arc<HelmRelease>| {
                     let has_umbrella = hr.applier.key.as_ref().is_some_and(|key| key.kind == ApplierKind::HelmRelease);
                     has_umbrella || !hr.depends_on.is_empty()

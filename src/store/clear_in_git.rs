@@ -95,9 +95,10 @@ mod tests {
             ("kustomization.yaml", "secretGenerator: [{literals: [a=three]}]"),
             ("broken.yaml", "kind: Secret\nstringData: {a: four"),
             ("db.env", "a: five"),
+            ("windows.yml", "\u{feff}kind: Secret\r\ndata: {a: six}\r\n---\r\nb: shown too\r\n"),
         ] {
             files.insert(path, text).unwrap();
         }
-        assert_eq!(clear_text(&files), "Secret\nb\nkind\nshown\nspec\nvaluesFrom");
+        assert_eq!(clear_text(&files), "Secret\nb\nkind\nshown\nshown too\nspec\nvaluesFrom");
     }
 }

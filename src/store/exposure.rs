@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::secret_sources::SecretSources;
-use crate::flux::HelmRelease;
+use crate::flux::{Condition, HelmRelease};
 use crate::helm::{Record, StorageKey, Summary};
 use crate::json::Json;
 use crate::secrets::{ClearPaths, Doubt, Secrets, Suspects, decode_text};
@@ -20,6 +20,8 @@ pub struct Exposure {
     pub claimed: BTreeSet<StorageKey>,
     /// Those that the legacy operator has left behind. Flux's say so themselves.
     pub abandoned: BTreeSet<StorageKey>,
+    /// Those with a revision that cannot be read, which may have made a secret of any path.
+    pub partly_unread: BTreeSet<StorageKey>,
     /// These two are by the record's UID.
     pub values: BTreeMap<String, (Arc<Summary>, Arc<Value>)>,
     pub records: BTreeMap<String, Arc<Record>>,
@@ -41,10 +43,19 @@ pub enum Author {
     Controller,
     /// A Kustomization or a ResourceSet, which quotes any of the objects that it applies.
     Applier,
-    /// A source, which quotes its URL.
-    Source,
-    /// The release's objects and their pods, which quote the Secrets that they read.
-    Workload,
+    /// One of the release's objects, or its operator, which quotes the Secrets that the manifest names.
+    Object,
+    /// A pod, which quotes the Secrets that it reads.
+    Pod,
+    /// Nothing is known of what it quotes. A source is one, as its URL can hold a token.
+    Unknown,
+}
+
+impl Message {
+    pub fn errors_in(conditions: &[Condition], author: Author) -> impl Iterator<Item = Self> {
+        let errors = conditions.iter().filter(|condition| condition.is_bad());
+        errors.map(move |error| Self { author, text: error.message.clone(), time: error.since })
+    }
 }
 
 /// An exposure, with all that has been found out about its sources.
@@ -56,10 +67,9 @@ pub struct Inquiry {
 }
 
 impl Exposure {
-    /// Whether Flux has made the revision, or manages its release.
-    fn is_managed(&self, summary: &Summary) -> bool {
-        let key = &summary.meta.key;
-        summary.is_by_flux || summary.origin.is_some() || self.abandoned.contains(key) || self.is_claimed(key)
+    /// Whether a HelmRelease made the revision.
+    fn is_from_helm_release(&self, summary: &Summary) -> bool {
+        summary.is_by_flux || summary.origin.is_some() || self.abandoned.contains(&summary.meta.key)
     }
 
     fn is_claimed(&self, key: &StorageKey) -> bool {
@@ -80,6 +90,7 @@ impl Inquiry {
         let mut present = self.in_present_values();
         clear(&mut present);
         let mut suspects = self.in_revisions(&present);
+        suspects.append(self.sources.fields.clone());
         for message in &self.exposure.messages {
             suspects.add_message(&message.text, self.doubt_about(message));
         }
@@ -109,8 +120,10 @@ impl Inquiry {
         for (summary, values) in self.exposure.values.values() {
             if self.exposure.is_claimed(&summary.meta.key) {
                 suspects.add_values(values, self.doubt_about_values(summary.deployed_at), &clear_paths);
-            } else if self.exposure.is_managed(summary) {
+            } else if self.exposure.is_from_helm_release(summary) {
                 suspects.add_values(values, Doubt::AnyWord, &ClearPaths::default());
+            } else if self.exposure.partly_unread.contains(&summary.meta.key) {
+                suspects.add_values(values, Doubt::OddWords, &ClearPaths::default());
             }
         }
         suspects
@@ -122,13 +135,13 @@ impl Inquiry {
     }
 
     fn doubt_about(&self, message: &Message) -> Doubt {
-        let SecretSources { of_values, of_pods, .. } = self.sources;
+        let SecretSources { of_values, of_objects, of_pods, .. } = self.sources;
         match message.author {
             Author::Controller => {
                 let is_about_earlier_spec = self.exposure.helm_releases.iter().any(|hr| hr.spec_changed > message.time);
                 if of_values.is_lost_since(message.time) || of_values.exists && is_about_earlier_spec {
                     Doubt::AnyWord
-                } else if of_values.exists || is_about_earlier_spec || of_pods.is_lost_since(message.time) {
+                } else if of_values.exists || is_about_earlier_spec || of_objects.is_lost_since(message.time) {
                     Doubt::OddWords
                 } else {
                     Doubt::None
@@ -136,9 +149,10 @@ impl Inquiry {
             }
             Author::Applier if message.text.contains("Secret") => Doubt::AnyWord,
             Author::Applier => self.doubt_about_values(message.time),
-            Author::Source => Doubt::OddWords,
-            Author::Workload if of_pods.is_lost_since(message.time) => Doubt::OddWords,
-            Author::Workload => Doubt::None,
+            Author::Object if of_objects.is_lost_since(message.time) => Doubt::OddWords,
+            Author::Pod if of_pods.is_lost_since(message.time) => Doubt::OddWords,
+            Author::Object | Author::Pod => Doubt::None,
+            Author::Unknown => Doubt::OddWords,
         }
     }
 
@@ -148,11 +162,9 @@ impl Inquiry {
         let looks_up = |text: &str| text.contains("lookup ") && text.contains("Secret");
         // Helm does not store the templates of subcharts, so any of them may use `lookup`.
         let has_subcharts = !chart.items("metadata.dependencies").is_empty();
-        let is_patched = self.exposure.helm_releases.iter().any(|hr| hr.post_renders);
-        has_subcharts && self.sources.of_pods.is_lost_since(record.deployed_at())
-            || is_patched
-                && self.sources.is_supplied()
-                && self.doubt_about_values(record.deployed_at()) == Doubt::AnyWord
+        let is_patched = self.exposure.helm_releases.iter().any(|hr| hr.post_renders) && self.sources.is_supplied();
+        has_subcharts && self.sources.of_objects.is_lost_since(record.deployed_at())
+            || is_patched && self.doubt_about_values(record.deployed_at()) == Doubt::AnyWord
             || files_of(chart, "templates").any(|template| looks_up(&template))
             || looks_up(&record.values().to_string())
     }

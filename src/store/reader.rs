@@ -1,6 +1,7 @@
 //! The one reader of a release. It notes all that it gives out, and so can say which secrets that may hold.
 
 mod finish;
+mod messages;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
@@ -15,15 +16,10 @@ use super::lookup::read_values_from;
 use super::records::RecordError;
 use super::references::{Caches, Freshness, References, lock};
 use super::release::Release;
-use super::secret_sources::{PodVersion, UsedSecrets};
-use crate::cluster::{Address, BlindSpot, Client, Query, Resource, Result, group_of};
-use crate::flux::{
-    ApplierKey, ApplierKind, Condition, Desired, HelmRelease, Kustomization, Source, SourceKey, ValuesOrigins,
-    VariableSource,
-};
+use super::secret_sources::UsedSecrets;
+use crate::cluster::{Address, BlindSpot, Client, Result};
+use crate::flux::{ApplierKey, Desired, HelmRelease, ValuesOrigins, VariableSource};
 use crate::helm::{Object, Record, RecordMeta, Summary};
-use crate::json::Json;
-use crate::k8s::{Event, Pod, lenient};
 use crate::secrets::{Loaded, Secrets};
 
 /// Serves one page, one examination or one plan. `finish` ends it.
@@ -91,7 +87,7 @@ impl ReleaseReader {
         if !notes.exposure.helm_releases.iter().any(is_same) {
             notes.exposure.helm_releases.push(Arc::new(hr.clone()));
             notes.secrets.add(&Secrets::public([&*hr.key.name, &hr.key.namespace, &hr.wanted.release, &hr.chart_name]));
-            notes.exposure.messages.extend(errors(&hr.conditions, Author::Controller));
+            notes.exposure.messages.extend(Message::errors_in(&hr.conditions, Author::Controller));
         }
     }
 
@@ -212,31 +208,6 @@ impl ReleaseReader {
         Ok(self.client().get(address).await?.inspect(|object| self.note_object(object)))
     }
 
-    /// Leaves out the pods that are being deleted.
-    pub async fn pods(&self, query: &Query) -> Result<Vec<Pod>> {
-        let is_staying = |pod: &&Value| pod.at("metadata.deletionTimestamp").is_null();
-        let pods: Vec<Pod> = self.client().list(query).await?.iter().filter(is_staying).map(Pod::new).collect();
-        for pod in &pods {
-            self.note_pod(pod, pod.problem.as_deref().unwrap_or_default());
-        }
-        Ok(pods)
-    }
-
-    pub async fn log(&self, pod: &Pod) -> Result<String> {
-        let log = self.client().log(&pod.address, &pod.container, pod.is_restarting).await?;
-        self.note_pod(pod, &log);
-        Ok(log)
-    }
-
-    pub async fn events(&self, query: &Query, is_wanted: impl Fn(&Event) -> bool) -> Result<Vec<Event>> {
-        let listed = self.client().list(query).await?;
-        let events: Vec<Event> = listed.iter().filter_map(Event::new).filter(is_wanted).collect();
-        for event in &events {
-            self.note_event(event);
-        }
-        Ok(events)
-    }
-
     /// Takes the data out of something that another reader or a renderer has made.
     pub fn open<T>(&self, loaded: Loaded<T>) -> T {
         self.notes().secrets.open(loaded)
@@ -252,69 +223,6 @@ impl ReleaseReader {
     pub fn note_document(&self, document: &Value) {
         let found = Secrets::in_document(document, &self.references.caches.rules);
         self.notes().secrets.add(&found);
-    }
-
-    /// For an object that was read in another way. A Secret that was edited by hand holds values that no record knows.
-    pub fn note_object(&self, object: &Value) {
-        if object.kind() == "Secret" {
-            return self.note_document(object);
-        }
-        let conditions: Vec<Condition> = lenient(object.at("status.conditions"));
-        let author = author_of(object.text("apiVersion"), object.kind());
-        let errors: Vec<Message> = errors(&conditions, author).collect();
-        let mut notes = self.notes();
-        if !errors.is_empty() && author == Author::Applier && object.kind() == "Kustomization" {
-            let (namespace, name) = (object.namespace().into(), object.name().into());
-            notes.appliers.insert(ApplierKey { kind: ApplierKind::Kustomization, namespace, name });
-        }
-        notes.exposure.messages.extend(errors);
-    }
-
-    /// The URL of a source can hold a token in any of its parts.
-    pub fn note_source(&self, source: &Source) {
-        self.note_message(Message { author: Author::Source, text: source.url.clone(), time: None });
-        self.notes().exposure.messages.extend(errors(source.ready.as_slice(), Author::Source));
-    }
-
-    /// For the error of an applier, which can quote what that takes from Secrets.
-    pub fn note_error(&self, error: &Condition, applier: &ApplierKey) {
-        let mut notes = self.notes();
-        notes.exposure.messages.extend(errors(std::slice::from_ref(error), Author::Applier));
-        notes.appliers.insert(applier.clone());
-    }
-
-    pub fn note_event(&self, event: &Event) {
-        if event.is_warning {
-            let author = author_of(&event.object.api_version, &event.object.kind);
-            self.note_message(Message { author, text: event.message.clone(), time: event.last_seen });
-        }
-    }
-
-    /// For a line of a controller's log, whose time is not known.
-    pub fn note_controller_line(&self, line: &str) {
-        self.note_message(Message { author: Author::Controller, text: line.into(), time: None });
-    }
-
-    /// `text` is what the pod has said, or what has been said about it.
-    pub fn note_pod(&self, pod: &Pod, text: &str) {
-        let version = PodVersion { resource_version: pod.resource_version.unwrap_or(u64::MAX), created: pod.created };
-        for name in &pod.secrets {
-            let mut notes = self.notes();
-            let oldest = notes.used.entry(Resource::SECRET.at(&pod.address.namespace, name)).or_default();
-            *oldest = Some(oldest.map_or(version, |oldest| oldest.min(version)));
-        }
-        self.note_message(Message { author: Author::Workload, text: text.into(), time: pod.created });
-    }
-
-    /// A condition and its event say the same at different times, and have to be masked alike. The condition counts.
-    fn note_message(&self, message: Message) {
-        let exposure = &mut self.notes().exposure;
-        let mut conditions = exposure.helm_releases.iter().flat_map(|hr| &hr.conditions).filter(|it| it.is_bad());
-        let repeated = conditions.find(|it| !it.message.is_empty() && message.text.contains(&it.message));
-        let time = repeated.map_or(message.time, |condition| condition.since);
-        if !message.text.is_empty() {
-            exposure.messages.insert(Message { time, ..message });
-        }
     }
 
     pub fn note_unread(&self, what: impl Into<String>, why: impl ToString) {
@@ -333,18 +241,4 @@ impl ReleaseReader {
     pub async fn newest_record_of(&self, hr: &HelmRelease) -> Option<RecordMeta> {
         self.references.newest_record_of(hr).await
     }
-}
-
-fn author_of(api_version: &str, kind: &str) -> Author {
-    match group_of(api_version) {
-        _ if kind == "HelmRelease" => Author::Controller,
-        SourceKey::GROUP => Author::Source,
-        group if group == Kustomization::GROUP || group == ApplierKind::ResourceSet.group() => Author::Applier,
-        _ => Author::Workload,
-    }
-}
-
-fn errors(conditions: &[Condition], author: Author) -> impl Iterator<Item = Message> {
-    let errors = conditions.iter().filter(|condition| condition.is_bad());
-    errors.map(move |error| Message { author, text: error.message.clone(), time: error.since })
 }

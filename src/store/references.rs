@@ -51,7 +51,7 @@ impl Caches {
         }
     }
 
-    /// A Kustomization applies a changed Secret by changing HelmReleases, so this is called when any of them changes.
+    /// For when something has been applied or deployed, which may have taken a Secret that is newer than the answers.
     pub fn forget_references(&self) {
         lock(&self.answers).clear();
     }

@@ -1,6 +1,7 @@
 //! Follows the graph from a release to every Secret that can reach it, and notes those that cannot be known.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use futures::StreamExt;
 use futures::future::{BoxFuture, join_all};
@@ -11,10 +12,10 @@ use super::lookup::read_values_from;
 use super::references::References;
 use crate::cluster::Address;
 use crate::flux::{ApplierKey, ApplierKind, Desired, HelmRelease, Kustomization, OpenLayer, SourceKey, ValuesOrigins};
-use crate::helm::RecordMeta;
+use crate::helm::{RecordMeta, Summary};
 use crate::json::Json;
 use crate::k8s::managed_fields::{self, content_changed_at};
-use crate::secrets::Secrets;
+use crate::secrets::{Secrets, Suspects, decode_text};
 
 const CONCURRENCY: usize = 50;
 
@@ -64,9 +65,13 @@ pub struct Layer {
 pub struct SecretSources {
     /// What the Secrets hold now.
     pub secrets: Secrets,
+    /// The parts of the entries that its pods read.
+    pub fields: Suspects,
     /// The Secrets that can reach the release's values.
     pub of_values: Knowledge,
-    /// The Secrets that its pods read.
+    /// The Secrets that its objects use.
+    pub of_objects: Knowledge,
+    /// Those among them that the pods which have been seen read.
     pub of_pods: Knowledge,
     /// A Kustomization above it decrypts with SOPS, which leaves no trace of what it has decrypted.
     pub is_encrypted: bool,
@@ -160,8 +165,9 @@ impl SecretSources {
         self.repositories.extend(Kustomization::new(object).source);
         let decrypts = object.at("spec.decryption").is_object();
         self.is_encrypted |= decrypts;
-        let has_applied_earlier_spec =
-            object.int("status.observedGeneration").is_some_and(|seen| Some(seen) < object.int("metadata.generation"));
+        // This is -1 until it has run once.
+        let observed = object.int("status.observedGeneration").filter(|generation| *generation > 0);
+        let has_applied_earlier_spec = observed.is_some() && observed < object.int("metadata.generation");
         let mut supply = if decrypts || has_applied_earlier_spec { Supply::Unknown } else { Supply::Nothing };
         let variables = Kustomization::variable_sources(object);
         let reads: Vec<_> = variables.iter().map(|it| references.get(&it.address, references.freshness)).collect();
@@ -204,18 +210,26 @@ impl SecretSources {
         if has_secrets { Supply::Unknown } else { Supply::Nothing }
     }
 
-    pub async fn add_used(&mut self, references: &References, used: &UsedSecrets) {
+    /// The revisions say which parts of their own Secrets came from the chart, so those are not taken apart.
+    pub async fn add_used(&mut self, references: &References, used: &UsedSecrets, revisions: &[Arc<Summary>]) {
         let reads: Vec<_> = used.keys().map(|address| references.get(address, references.freshness)).collect();
         let answers: Vec<_> = futures::stream::iter(reads).buffered(CONCURRENCY).collect().await;
-        for (pod, found) in used.values().zip(answers) {
+        for ((address, pod), found) in used.iter().zip(answers) {
             let secret = found.ok().flatten();
             let is_lost = secret.as_ref().is_none_or(|secret| pod.is_some_and(|pod| has_lost_entry(secret, pod)));
-            self.of_pods.add(Knowledge {
-                exists: true,
-                is_lost,
-                changed_at: secret.as_ref().and_then(content_changed_at),
-            });
+            let knowledge =
+                Knowledge { exists: true, is_lost, changed_at: secret.as_ref().and_then(content_changed_at) };
+            self.of_objects.add(knowledge);
+            if pod.is_some() {
+                self.of_pods.add(knowledge);
+            }
             if let Some(secret) = secret {
+                let is_own = revisions.iter().flat_map(|it| &it.objects).any(|listed| listed.id.is_at(address));
+                for file in
+                    secret.entries("data").filter(|_| !is_own).filter_map(|(_, entry)| decode_text(entry.as_str()?))
+                {
+                    self.fields.add_file(&file);
+                }
                 self.secrets.add(&Secrets::read_by_pods(secret, &references.caches.rules));
             }
         }

@@ -24,7 +24,7 @@ from .staging import flux, records, status
 from .staging.charts import Chart, origin_labels
 from .staging.clock import ago, timestamp
 
-SITUATIONS = ("helm", "flux", "unreadable", "sops", "orphan")
+SITUATIONS = ("helm", "flux", "rotated", "unreadable", "sops", "orphan")
 NAMESPACE = "apps"
 PLANTED_KEY = "plantedPassword"
 MASK = "‹masked "
@@ -123,9 +123,8 @@ def _objects(situation: str, bodies: list[Json]) -> list[Json]:
         return stored
 
     data = {"values.yaml": base64.b64encode(json.dumps(planted).encode()).decode()}
-    secret = resource(
-        "v1", "Secret", NAMESPACE, "planted", metadata=_written(CREATED, "data", "values.yaml"), data=data
-    )
+    written = _written(UPGRADED if situation == "rotated" else CREATED, "data", "values.yaml")
+    secret = resource("v1", "Secret", NAMESPACE, "planted", metadata=written, data=data)
     spec = {"interval": "10m", "values": inline, "valuesFrom": [{"kind": "Secret", "name": "planted"}]}
     spec["chart"] = {"spec": flux.chart_spec(Chart(chart["name"], chart["version"], ""), "charts")}
     metadata = _written(UPGRADED, "spec", "values") | {"generation": 1}
@@ -133,7 +132,7 @@ def _objects(situation: str, bodies: list[Json]) -> list[Json]:
     release = resource(flux.HELM_API, "HelmRelease", NAMESPACE, name, metadata=metadata, spec=spec, status=state)
     if situation == "unreadable":
         return [*stored, release]
-    if situation == "flux":
+    if situation in ("flux", "rotated"):
         return [*stored, release, secret]
 
     release["metadata"] |= flux.kustomization_metadata(NAMESPACE)

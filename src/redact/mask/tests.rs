@@ -420,7 +420,8 @@ fn a_message_of_unknown_source_keeps_its_words_and_names() {
 fn values_of_unknown_source_are_hidden_unless_they_are_plainly_ordinary() {
     let ordinary = json!({
         "image": {"repository": "ghcr.io/shop/web", "tag": "3fa19c0e5b-Build7"}, "to": "db.example.com:5432",
-        "nodeSelector": {"pool": "blueberries"}, "limit": "512Mi", "runAsUser": 1000660001, "level": "debug",
+        "nodeSelector": {"pool": "blueberries", "type": "m7gd.16xlarge2"}, "limit": "512Mi", "runAsUser": 1000660001, "level": "debug",
+        "a": "acme.de", "b": "acme.conf", "c": "acme.io/acme", "d": "acme:8080", "e": "Europe/Oslo", "f": "ops@acme.com",
         "storageClass": "longhorn", "when": "DoNotSchedule", "cron": "*/5 * * * *", "args": ["--log-format=json"],
     });
     let suspect = |values: &Value, doubt| suspecting(|it| it.add_values(values, doubt, &ClearPaths::default()));
@@ -430,6 +431,9 @@ fn values_of_unknown_source_are_hidden_unless_they_are_plainly_ordinary() {
         ("a(b)Zq9xK2;c", Doubt::OddWords),
         ("swordfish", Doubt::AnyWord),
         ("correct horse battery", Doubt::AnyWord),
+        ("maple.tundra.violin", Doubt::AnyWord),
+        ("maple/tundra@violin", Doubt::AnyWord),
+        ("[Zq9xK2", Doubt::OddWords),
         ("4711", Doubt::AnyWord),
     ] {
         for doubt in [Doubt::OddWords, Doubt::AnyWord] {
@@ -438,6 +442,15 @@ fn values_of_unknown_source_are_hidden_unless_they_are_plainly_ordinary() {
             assert_eq!(masked, if doubt >= least_doubt { format!("got {} here", token(secret)) } else { copy });
         }
     }
+}
+
+#[test]
+fn the_parts_of_an_entry_are_hidden_as_a_program_prints_them() {
+    let url = json!({"kind": "Secret", "stringData": {"url": "postgres://shop:Wint3r%40Oslo%2324@db/shop"}});
+    assert_eq!(knowing(&url).text("{db shop Wint3r@Oslo#24}"), format!("{{db shop {}}}", token("Wint3r@Oslo#24")));
+    let mask = suspecting(|it| it.add_file("db.acme.de:5432:shop:reports:ahphoongaiwe\nuser = walrus\nssl = require"));
+    let expected = format!("db.acme.de: walrus may not require reports/{}", token("ahphoongaiwe"));
+    assert_eq!(mask.text("db.acme.de: walrus may not require reports/ahphoongaiwe"), expected);
 }
 
 #[test]
@@ -454,6 +467,21 @@ fn a_value_in_the_clear_answers_for_earlier_ones_of_its_kind() {
         clear.add(&json!({"a": present}), &Suspects::default(), &Secrets::substituted(&json!({"A": "otter"})));
         let mask = suspecting(|suspects| suspects.add_values(&json!({"a": earlier}), Doubt::AnyWord, &clear));
         assert_eq!(mask.text(earlier) == earlier, is_shown, "{earlier} before {present}");
+    }
+}
+
+#[test]
+fn a_clear_item_does_not_answer_for_a_secret_in_the_same_list() {
+    let earlier = json!({"args": ["--build=x7Fk2Qp9", "--login=Zq9xK2mV"]});
+    let secrets = Secrets::substituted(&json!({"LOGIN": "Lp4Tn8Vw7"}));
+    for (present, doubt) in [
+        (json!({"args": ["--build=x7Fk2Qp9", "--login=Lp4Tn8Vw7"]}), Doubt::OddWords),
+        (json!({"args": ["--build=x7Fk2Qp9"]}), Doubt::AnyWord),
+    ] {
+        let mut clear = ClearPaths::default();
+        clear.add(&present, &Suspects::default(), &secrets);
+        let mask = suspecting(|suspects| suspects.add_values(&earlier, doubt, &clear));
+        assert_eq!(mask.text("Zq9xK2mV"), token("Zq9xK2mV"), "{present}");
     }
 }
 

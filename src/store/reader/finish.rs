@@ -8,32 +8,35 @@ use futures::future::join_all;
 use super::ReleaseReader;
 use crate::cluster::Resource;
 use crate::flux::SourceKey;
-use crate::helm::{Record, RecordMeta, Status};
+use crate::helm::{Record, RecordMeta, Status, Summary};
 use crate::secrets::{Doubt, Loaded, Secrets, Suspects};
-use crate::store::exposure::Inquiry;
+use crate::store::exposure::{Author, Inquiry, Message};
 use crate::store::heavy;
-use crate::store::secret_sources::SecretSources;
+use crate::store::records::RecordError;
+use crate::store::secret_sources::{SecretSources, UsedSecrets};
 
 /// A record can take a megabyte while it waits to be decoded.
 const CONCURRENCY: usize = 16;
-/// This many of a release's newest revisions may still be quoted by an event or a pod.
+/// This many of a release's newest revisions may still be quoted by an event.
 const RECENT: usize = 20;
+/// In a rollout that is stuck, the pods of the revision before are still there.
+const APPLIED_WITH_PODS: usize = 2;
 
 impl ReleaseReader {
-    /// Gives the data every secret that it can hold. That takes more reads, so it is for data that is about to be shown.
+    /// Gives the data every secret that it can hold. That takes more reads, so it is for what will be shown.
     pub async fn finish<T>(&self, data: T) -> Loaded<T> {
-        let (mut sources, ()) = tokio::join!(self.follow_values(), self.read_histories());
+        let mut quoted: Vec<Arc<Summary>> = self.notes().summaries.values().cloned().collect();
+        quoted.retain(|summary| summary.has_failed() || summary.status == Status::Deployed);
+        let (mut sources, recent) = tokio::join!(self.follow_values(), self.read_histories());
+        quoted.extend(recent);
         for umbrella in &sources.umbrellas {
             // Its chart can make a secret of any value that it passes down.
             if let Ok(summary) = self.references.caches.records.summary(umbrella).await {
                 sources.secrets.add(summary.secrets());
             }
         }
-        let mut used = self.notes().used.clone();
-        for (namespace, name) in self.notes().summaries.values().flat_map(|summary| &summary.secrets_used) {
-            used.entry(Resource::SECRET.at(namespace, name)).or_default();
-        }
-        tokio::join!(sources.add_used(&self.references, &used), self.read_quoted_values());
+        let used = self.used_secrets(&quoted);
+        tokio::join!(sources.add_used(&self.references, &used, &quoted), self.read_values(&quoted));
 
         let notes = self.notes().clone();
         let mut secrets = notes.secrets;
@@ -83,8 +86,9 @@ impl ReleaseReader {
         sources
     }
 
-    /// A chart can make a secret of any value, by putting it into a Secret. What cannot be read cannot be shown either.
-    async fn read_histories(&self) {
+    /// A chart can make a secret of any value, by putting it into a Secret. Returns the revisions whose values an event
+    /// or a pod may still have.
+    async fn read_histories(&self) -> Vec<Arc<Summary>> {
         let mut unlisted = self.notes().exposure.helm_releases.clone();
         let listed: Vec<RecordMeta> = self.notes().histories.iter().flat_map(|it| it.first().cloned()).collect();
         unlisted.retain(|hr| !listed.iter().any(|newest| hr.claims(&newest.key)));
@@ -93,26 +97,45 @@ impl ReleaseReader {
         self.notes().histories.extend(newest.into_iter().flatten().map(|meta| vec![meta]));
 
         let histories = self.notes().histories.clone();
-        let mut reads = Vec::new();
-        for (age, meta) in histories.iter().flat_map(|history| history.iter().enumerate()) {
-            reads.push(async move {
-                if age < RECENT { self.summary_keeping_body(meta).await } else { self.summary(meta).await }
-            });
-        }
-        futures::stream::iter(reads).buffered(CONCURRENCY).count().await;
+        let reads: Vec<_> = histories.iter().map(|history| self.read_history(history)).collect();
+        futures::stream::iter(reads).buffered(CONCURRENCY).concat().await
     }
 
-    /// A failure quotes the values of its revision, and pods have those of the deployed one.
-    async fn read_quoted_values(&self) {
-        let quoted: Vec<RecordMeta> = {
-            let notes = self.notes();
-            let old: Vec<&RecordMeta> =
-                notes.histories.iter().flat_map(|history| history.iter().skip(RECENT)).collect();
-            let summaries = notes.summaries.values().filter(|it| it.has_failed() || it.status == Status::Deployed);
-            let unread = summaries.filter(|it| !notes.exposure.values.contains_key(&it.meta.uid));
-            unread.map(|it| it.meta.clone()).filter(|meta| !old.contains(&meta)).collect()
+    async fn read_history(&self, history: &[RecordMeta]) -> Vec<Arc<Summary>> {
+        let read = async |(age, meta): (usize, &RecordMeta)| {
+            let summary = if age < RECENT { self.summary_keeping_body(meta).await } else { self.summary(meta).await };
+            let is_pruned = matches!(&summary, Err(RecordError::Unavailable(error)) if error.is_not_found());
+            if summary.is_err() && !is_pruned {
+                self.notes().exposure.partly_unread.insert(meta.key.clone());
+            }
+            summary.ok()
         };
-        let reads: Vec<_> = quoted.iter().map(|meta| self.values(meta)).collect();
+        let reads: Vec<_> = history.iter().enumerate().map(read).collect();
+        let summaries: Vec<_> = futures::stream::iter(reads).buffered(CONCURRENCY).collect().await;
+        let recent = summaries.into_iter().take(RECENT).flatten();
+        let (applied, others): (Vec<_>, Vec<_>) = recent.partition(|summary| summary.has_worked());
+        applied.into_iter().take(APPLIED_WITH_PODS).chain(others).collect()
+    }
+
+    fn used_secrets(&self, quoted: &[Arc<Summary>]) -> UsedSecrets {
+        let notes = self.notes();
+        let mut used = notes.used.clone();
+        let shown = notes.exposure.values.values().map(|(summary, _)| summary);
+        for (namespace, name) in shown.chain(quoted).flat_map(|summary| &summary.secrets_used) {
+            used.entry(Resource::SECRET.at(namespace, name)).or_default();
+        }
+        used
+    }
+
+    async fn read_values(&self, quoted: &[Arc<Summary>]) {
+        let read = async |summary: &Arc<Summary>| {
+            let is_read = self.notes().exposure.values.contains_key(&summary.meta.uid);
+            if !is_read && self.values(&summary.meta).await.is_err() {
+                let message = Message { author: Author::Unknown, text: summary.description.clone(), time: None };
+                self.notes().exposure.messages.insert(message);
+            }
+        };
+        let reads: Vec<_> = quoted.iter().map(read).collect();
         futures::stream::iter(reads).buffered(CONCURRENCY).count().await;
     }
 

@@ -394,6 +394,11 @@ fn a_path_is_secret_however_long_ago_a_chart_put_it_into_a_secret() {
         ns.try_deploy(Helm::V3, "web", &Chart::empty(), json!({"login": "swordfish"}), "--history-max 0").ok();
     }
     ns.run("get values web").says("login: ‹masked");
+
+    // A revision that cannot be read may have made a secret of any path.
+    ns.try_deploy(Helm::V3, "web", &Chart::empty(), json!({"login": SECOND}), "--history-max 0").ok();
+    ns.corrupt("web", 1);
+    ns.run("get values web").says("login: ‹masked");
 }
 
 #[test]
