@@ -79,7 +79,7 @@ const WORDS: [(Role, &str); 13] = [
         Role::Name,
         "override claim map volume container account subpath hostname release chart group team component title \
          folder category severity receiver locale timezone theme language network interface metric job \
-         plugin feature flavor alert module action",
+         plugin feature flavor alert module action uid",
     ),
     (Role::Account, "user username owner"),
     (Role::Number, "id uid gid user group groups ports mode weight priority bytes ms millis version"),

@@ -178,10 +178,10 @@ pub fn starts_placeholder(text: &str) -> bool {
 
 /// A name from a program, such as `ImagePullBackOff`, `podIP` or `HTTP_PROXY`.
 pub fn is_identifier(text: &str) -> bool {
-    const ACRONYMS: [&str; 36] = [
+    const ACRONYMS: [&str; 41] = [
         "HTTPS", "HTTP", "JSON", "YAML", "RBAC", "UUID", "API", "CPU", "CRD", "CSI", "DNS", "JWT", "OCI", "OOM", "PVC",
         "TCP", "TLS", "TTL", "UID", "URL", "SSL", "SSH", "SSO", "SQL", "NFS", "AWS", "GCP", "IAM", "LDAP", "SMTP",
-        "OIDC", "GRPC", "ID", "IP", "DB", "UI",
+        "OIDC", "GRPC", "FQDN", "IPC", "PID", "FS", "SE", "ID", "IP", "DB", "UI",
     ];
     const SHORT_WORDS: [&str; 13] = ["As", "At", "By", "Do", "If", "In", "Is", "No", "Of", "On", "Or", "To", "Up"];
     if text.split('_').all(|word| word.len() <= 12 && word.bytes().all(|byte| byte.is_ascii_uppercase())) {

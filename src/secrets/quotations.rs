@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::keys::Key;
 use super::ordinary;
 use crate::text::pattern;
 
@@ -26,8 +27,8 @@ const NAMING_WORDS: &str = "\
     chart class clusterrole clusterrolebinding configmap container cronjob customresourcedefinition daemonset \
     dependency deployment field gitrepository helmchart helmrelease helmrepository hook horizontalpodautoscaler \
     ingress ingresse install job kind kustomization namespace networkpolicy node ocirepository patch \
-    persistentvolumeclaim pod poddisruptionbudget release replicaset resource role rolebinding rollback secret \
-    service serviceaccount statefulset storageclass upgrade user version volume webhook";
+    persistentvolumeclaim pod poddisruptionbudget reference release replicaset resource role rolebinding rollback \
+    secret service serviceaccount source statefulset storageclass upgrade user version volume webhook";
 
 /// The parts of a message that could be a value. They may overlap, and are in no order.
 pub fn find(message: &str) -> Vec<Range<usize>> {
@@ -36,16 +37,30 @@ pub fn find(message: &str) -> Vec<Range<usize>> {
     let quoted = captures.filter_map(|captures| Some(captures.iter().skip(1).flatten().next()?.range()));
     let is_value = |range: &Range<usize>| {
         let selector = selectors.get(selectors.partition_point(|selector| selector.end < range.end));
-        !selector.is_some_and(|it| it.contains(&range.start)) && !is_object_name(message, range.clone())
+        !selector.is_some_and(|it| it.contains(&range.start))
+            && !is_object_name(message, range.clone())
+            && !is_name_in_json(message, range)
     };
     quoted.filter(is_value).collect()
 }
 
-fn is_object_name(message: &str, range: Range<usize>) -> bool {
-    // Looking back without a bound would take quadratic time in a message without spaces.
+/// Looking back without a bound would take quadratic time in a message without spaces.
+fn text_before<'a>(message: &'a str, range: &Range<usize>) -> &'a str {
     const LOOK_BACK: usize = 128;
-    let from = message.floor_char_boundary(range.start.saturating_sub(LOOK_BACK));
-    let before = message.get(from..range.start).unwrap_or_default().trim_end_matches([' ', '"', '\'', '\\']);
+    message.get(message.floor_char_boundary(range.start.saturating_sub(LOOK_BACK))..range.start).unwrap_or_default()
+}
+
+/// Whether it is a key, or the value of a key that names something.
+fn is_name_in_json(message: &str, range: &Range<usize>) -> bool {
+    let before = text_before(message, range);
+    let is_key = (before.ends_with("{\"") || before.ends_with(",\""))
+        && message.get(range.end..).is_some_and(|after| after.starts_with("\":"));
+    let key = before.strip_suffix("\":\"").and_then(|through_key| through_key.rsplit('"').next());
+    is_key || key.is_some_and(|key| Key::new(key).is_name())
+}
+
+fn is_object_name(message: &str, range: Range<usize>) -> bool {
+    let before = text_before(message, &range).trim_end_matches([' ', '"', '\'', '\\']);
     let previous = before.rsplit([' ', '\n', '[', '(', '"']).next().unwrap_or_default();
     let previous = previous.split('.').next().unwrap_or_default().to_ascii_lowercase();
     let is_announced = NAMING_WORDS.split(' ').any(|word| word == previous || previous.strip_suffix('s') == Some(word));

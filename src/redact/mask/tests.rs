@@ -405,6 +405,7 @@ fn a_message_of_unknown_source_keeps_its_words_and_names() {
             "my otter",
         ),
         ("pod web-7d9f8c6b5-x2x9z: ImagePullBackOff after 5m0s: unknown anchor '§' referenced", "otter"),
+        ("cannot resolve reference 'walrus/vars': {\"gvk\":\"v1\",\"name\":\"ledger\",\"login\":\"§\"}", "otter"),
         ("Secret/shop/values: wrong type: map[login:§]", "otter"),
         ("Secret/shop/db: .stringData.pin: expected string, got &value.valueUnstructured{Value:§}", "4711"),
         ("timeout waiting for: [Deployment/shop/web status: 'InProgress'] with '§'", "otter"),
