@@ -11,6 +11,8 @@ use regex::Regex;
 use super::ordinary;
 use crate::text::pattern;
 
+/// What lies between spaces, without the quotes and the punctuation around it.
+static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"[A-Za-z0-9]\S*[A-Za-z0-9]"));
 /// What lies between spaces, quotes and brackets.
 static CHUNK: LazyLock<Regex> = LazyLock::new(|| pattern(r#"[^\s"'`()\[\]{}<>,;\\|‹›]+"#));
 /// The parts of a URL, a path or an assignment.
@@ -50,9 +52,12 @@ static ORDINARY_FORM: LazyLock<Regex> =
 const SUFFIX_LETTERS: &str = "bcdfghjklmnpqrstvwxz2456789";
 const SHORT_COMMIT: usize = 7;
 
-/// In order and without overlap.
+/// They may overlap, and are in no order.
 pub fn find(text: &str) -> Vec<Range<usize>> {
     let mut found = Vec::new();
+    for word in WORD.find_iter(text).filter(|word| is_jumble(word.as_str())) {
+        found.push(word.range());
+    }
     let uids: HashSet<usize> = OBJECT_UID.captures_iter(text).filter_map(|uid| Some(uid.get(1)?.start())).collect();
     for chunk in CHUNK.find_iter(text).filter(|chunk| !uids.contains(&chunk.start())) {
         if let Some(odd) = odd_part(chunk.as_str()) {
@@ -93,7 +98,26 @@ fn is_odd(piece: &str) -> bool {
         mixed_runs += usize::from(!is_suffix && is_mixed(run.as_str()));
     }
     // A licence key is made of short groups, each of which could be a name.
-    mixed_runs >= 3 || SYMBOL_IN_WORD.is_match(piece)
+    mixed_runs >= 3 || SYMBOL_IN_WORD.is_match(piece) || is_passphrase(piece)
+}
+
+/// Three or more unknown words, and few others. Names are made of the words of their trade.
+fn is_passphrase(piece: &str) -> bool {
+    let words: Vec<&str> = piece.split(['-', '_', '.', '+']).collect();
+    let is_unknown = |word: &&str| {
+        let is_word = word.len() >= 4 && word.bytes().skip(1).all(|byte| byte.is_ascii_lowercase());
+        is_word && !ordinary::has_known_word(word)
+    };
+    words.len() >= 3 && words.iter().copied().filter(is_unknown).count() >= (words.len() - 1).max(3)
+}
+
+/// A generated password whose punctuation cuts it into pieces that are each too short to look odd.
+fn is_jumble(word: &str) -> bool {
+    let classes = [u8::is_ascii_uppercase, u8::is_ascii_lowercase, u8::is_ascii_digit];
+    let has_all_classes = || classes.iter().all(|is_in_class| word.as_bytes().iter().any(is_in_class));
+    let cuts = word.matches(['"', '\'', '`', '(', ')', '[', ']', '{', '}', '<', '>', ',', ';', '\\', '|', '&', '?']);
+    let is_code = || word.contains("\":") || word.contains("\",") || ordinary::has_known_word(word);
+    (8..=64).contains(&word.len()) && cuts.count() > 0 && has_all_classes() && !is_code()
 }
 
 fn is_generated(run: &str) -> bool {
@@ -161,10 +185,18 @@ mod tests {
             "xkqzvbwprt",
             "OTTERharbour",
             "kQ3v/9zXw+aB1c",
+            "tangerine-hammock-glacier",
         ] {
             for place in ["§", "cannot use §.", "--login=§", "https://db.example.com/§?a=b", "{\"a\": \"§\"}"] {
                 assert_eq!(odd_words(&place.replace('§', secret)), [secret], "{place}");
             }
+        }
+    }
+
+    #[test]
+    fn a_password_that_is_full_of_punctuation_is_found_whole() {
+        for secret in ["q7\"Rv\\2&Lm<x", "q7R;v2,Lm|9x", "q7'Rv(2Lm)x"] {
+            assert_eq!(odd_words(&format!("got \"{secret}\".")), [secret]);
         }
     }
 

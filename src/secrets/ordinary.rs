@@ -30,26 +30,27 @@ const ACCOUNT_WORDS: &str = "\
     minio mongo mongodb mysql password postgres rabbitmq redis root secret test user username wordpress";
 /// More words of Kubernetes and of configuration. Unlike the common ones, these do not reveal a password.
 const TECHNICAL_WORDS: &str = "\
-    access add address aes affinity after agent alert allow amd annotation anti anyway argon arm audit auth \
+    access add address aes affinity after agent alert allow amd annotation anti anyway apiserver argon arm audit auth \
     authenticated authentication available backoff base batch bcrypt before binary block body bond bool boolean \
-    branch bridge browser bucket build byte bytes ca cert certificate cfg change chart check claim class cloud cn \
-    compact complete completed compress concurrent condition conf connect connection consumer container content \
+    branch bridge browser bucket build byte bytes ca cert certificate cfg cgroup change chart check claim class cloud \
+    cn compact complete completed compress concurrent condition conf connect connection consumer container content \
     control cpu create cron crt csv daemon dashboard day dc deny device dir direct directory disk dns do docker does \
-    domain done drop ec ed edge editor email empty end endpoint enp ens equal es eth event exact execute exist exists \
-    export exporter ext fail failure fast field filter first float follow forbid force format found get git gp grant \
-    group gzip hard health healthy helm host hour hs html id ignore image immediate implementation import index \
-    indexed info ini init input insecure int integer interval ip ipv ipvs item jar job keep key kind kube label large \
-    last layer le leader least level limit line link list listen load lock long lz manager map match mb md merge \
-    message metadata metal method micro minute mirror month mount ms multi name nano net network new next nfs node ns \
-    number object old once open order ordered org ou out output override owner parallel parent patch path pause pbkdf \
-    pem pending pid pod policy pool port post pre prefer prefix priority process profile progress protocol ps pull \
-    push put query queue quota random raw ready record redirect reg regex region registry reload remote remove \
-    replace replicas request resource response restart result retry role rolling root route rs rsa rule run running \
-    runtime scale schedule scheme second secure security selector serve session set sha shard simple single size skip \
-    slow small snappy sock socket soft source spec specific sql ssd sslv start state stateful status stop store \
-    stream string success sync table tag target task team template terminating tgz time timeout tlsv token toml trace \
-    traffic txt type uint unconfined unix up update upgrade upstream url use valid value version view viewer vlan \
-    volume wait watch webhook week window windows xlarge xml xmn xms xmx xss year yml zip zone zstd";
+    domain done drop ec ed edge editor email empty end endpoint enp ens equal es etcd eth event exact execute exist \
+    exists export exporter ext fail failure fast field filter first float follow forbid force format found get git gp \
+    grant group gzip hard health healthy helm host hour hs html id ignore image immediate implementation import index \
+    indexed info ini init input insecure int integer interval ip ipv ipvs item jar job keep key kind kube kubectl \
+    kubelet label large last layer le leader least level limit line link list listen load lock long lz manager map \
+    match mb md merge message metadata metal method micro minute mirror month mount ms multi name nano net network \
+    new next nfs node ns number object old once open order ordered org ou out output override owner parallel parent \
+    patch path pause pbkdf pem pending pid pod policy pool port post pre prefer prefix priority process profile \
+    progress protocol ps pull push put query queue quota random raw ready record redirect reg regex region registry \
+    reload remote remove replace replicas request resource response restart result retry role rolling root route rs \
+    rsa rule run running runtime scale schedule scheduler scheme second secure security selector serve session set \
+    sha shard simple single size skip slow small snappy sock socket soft source spec specific sql ssd sslv start \
+    state stateful status stop store stream string success sync table tag target task team template terminating tgz \
+    time timeout tlsv token toml trace traffic txt type uint unconfined unix up update upgrade upstream url use valid \
+    value version view viewer vlan volume wait watch webhook week window windows xlarge xml xmn xms xmx xss year yml \
+    zip zone zstd";
 
 static TECHNICAL: LazyLock<HashSet<&str>> = LazyLock::new(|| TECHNICAL_WORDS.split(' ').collect());
 static COMMON: LazyLock<HashSet<&str>> = LazyLock::new(|| COMMON_WORDS.split(' ').collect());
@@ -93,6 +94,11 @@ pub fn is_known_word(word: &str) -> bool {
     let word = word.to_ascii_lowercase();
     let is_listed = |word: &str| COMMON.contains(word) || TECHNICAL.contains(word);
     is_listed(&word) || word.strip_suffix('s').is_some_and(is_listed)
+}
+
+pub fn has_known_word(text: &str) -> bool {
+    text.split(|c: char| !c.is_ascii_alphabetic())
+        .any(|word| word.len() >= 3 && (is_known_word(word) || is_everyday(word)))
 }
 
 fn is_made_of(text: &str, is_known: impl Fn(&str) -> bool) -> bool {

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::collect::{Found, SHORTEST_ANYWHERE, SHORTEST_WORD};
 use super::keys::Key;
-use super::scalars::{Scalar, scalars};
+use super::scalars::{Scalar, scalars, scalars_where};
 use super::set::Secrets;
 use super::{odd, ordinary, quotations};
 use crate::json::{FieldPath, Segment, walk};
@@ -43,9 +43,37 @@ impl Suspects {
         }
     }
 
-    /// Every string in an object, for one whose keys say nothing about where its text came from.
-    pub fn add_object(&mut self, object: &Value) {
-        walk(object, &mut |node| self.add_text(node.as_str().unwrap_or_default()));
+    /// For text that a chart has rendered, whose own words can be cleared by the chart.
+    pub fn add_rendered(&mut self, text: &str, doubt: Doubt) {
+        self.add_text(text);
+        if doubt == Doubt::AnyWord {
+            let words = text.split(|c: char| c.is_whitespace() || "\"'`=,;()[]{}<>".contains(c));
+            for word in words.filter(|word| !word.ends_with(':')).map(|word| word.trim_end_matches('.')) {
+                if word.len() >= SHORTEST_FIELD && is_unknown_word(word) {
+                    self.add(word, Doubt::AnyWord);
+                }
+            }
+        }
+    }
+
+    /// The same for an object of a manifest.
+    pub fn add_object(&mut self, object: &Value, doubt: Doubt, clear: &ClearPaths) {
+        self.add_values(object, doubt, clear);
+        for text in scalars_where(object, |text| text.contains(char::is_whitespace)) {
+            self.add_rendered(&text.text, doubt);
+        }
+    }
+
+    /// Suspects the other values at each path where some revision has one that could be a credential.
+    pub fn spread<'a>(&mut self, revisions: impl Iterator<Item = &'a Value>) {
+        let all: Vec<Scalar> = revisions.flat_map(scalars).collect();
+        let is_odd = |scalar: &&Scalar| self.0.get(scalar.text.trim()) == Some(&Doubt::OddWords);
+        let paths: BTreeSet<&FieldPath> = all.iter().filter(is_odd).map(|scalar| &scalar.path).collect();
+        for text in all.iter().filter(|scalar| paths.contains(&scalar.path)).map(|scalar| scalar.text.trim()) {
+            if !ordinary::is_everyday(text) && !odd::has_ordinary_form(text) && !ordinary::is_template(text) {
+                self.add(text, Doubt::AnyWord);
+            }
+        }
     }
 
     /// A file in a Secret holds settings beside its passwords, and a program may print either by itself.
@@ -110,6 +138,9 @@ impl Suspects {
         if is_one_word && text.len() <= LONGEST_LABEL && scalar.path.keys().any(|key| Key::new(key).holds_labels()) {
             return suspects;
         }
+        if scalar.is_a_name() && text.split(',').all(ordinary::is_name) {
+            return suspects;
+        }
         suspects.add_text(text);
         let has_structure =
             text.starts_with(['/', '-']) || text.contains("://") || text.trim_end_matches('=').contains('=');
@@ -159,7 +190,12 @@ impl Suspects {
         }
     }
 
-    /// The same for the keys and values of a document which holds no secret.
+    /// Templates make names from the release's name, and not all of them are the names of objects.
+    pub fn clear_named_after(&mut self, release: &str) {
+        self.0.retain(|text, _| !(text.contains(release) && ordinary::is_name(&text.replace('+', "-"))));
+    }
+
+    /// Clears those that are keys or values of a document which holds no secret.
     pub fn clear_by_document(&mut self, document: &Value) {
         if !self.is_empty() {
             self.clear_by(keys(document).into_iter().map(str::to_owned));
@@ -228,12 +264,21 @@ fn is_unknown_word(text: &str) -> bool {
     }
     let is_bare = text.chars().all(|c| c.is_alphanumeric() || " -_!.:/@+,#".contains(c)) && !text.contains("://");
     let has_host = text.split([':', '/', '@', ',', ' ']).any(odd::has_ordinary_form);
-    if !is_bare || has_host || text.starts_with(['-', '/', '.']) || ordinary::is_everyday(text) {
+    if has_host || text.starts_with(['-', '/', '.']) || ordinary::is_everyday(text) {
         return false;
+    }
+    if !is_bare {
+        // A pattern or a format has either known words or hardly any letters.
+        let letters = text.chars().filter(|c| c.is_alphabetic()).count();
+        return !text.contains(|c: char| c.is_whitespace() || c == '=')
+            && letters * 2 > text.len()
+            && letters >= SHORTEST_FIELD
+            && !ordinary::has_known_word(text);
     }
     // The last part tells a port, a file and a field from a passphrase that has the same punctuation.
     let is_known = |part: &str| Key::new(part).has_only_known_words() || ordinary::is_everyday(part);
     let parts: Vec<&str> = text.split(['.', ':', '/', '@', ',']).collect();
-    let is_mostly_known = parts.iter().filter(|part| is_known(part)).count() * 2 >= parts.len();
+    // In `admin:swordfish`, the account says nothing about the password.
+    let is_mostly_known = !text.contains(':') && parts.iter().filter(|part| is_known(part)).count() * 2 >= parts.len();
     !is_mostly_known && !parts.last().is_some_and(|last| parts.len() > 1 && (last.len() <= 2 || is_known(last)))
 }

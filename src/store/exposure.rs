@@ -1,12 +1,14 @@
 //! Which of the texts that a reader has given out cannot be traced to a source that holds no secrets.
 
+mod rendered;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::secret_sources::SecretSources;
+use super::secret_sources::{Knowledge, SecretSources};
 use crate::flux::{Condition, HelmRelease};
 use crate::helm::{Record, StorageKey, Summary};
 use crate::json::Json;
@@ -94,11 +96,15 @@ impl Inquiry {
         for message in &self.exposure.messages {
             suspects.add_message(&message.text, self.doubt_about(message));
         }
-        for record in self.exposure.records.values().filter(|record| self.may_render_secrets(record)) {
-            suspects.append(in_rendered_text(record));
-        }
+        suspects.append(self.in_rendered_text());
         clear(&mut suspects);
         suspects.append(present);
+        if !suspects.is_empty() {
+            let mut beside = suspects.clone();
+            beside.spread(self.exposure.values.values().map(|(_, values)| values.as_ref()));
+            clear(&mut beside);
+            suspects.append(beside);
+        }
         suspects
     }
 
@@ -135,7 +141,8 @@ impl Inquiry {
     }
 
     fn doubt_about(&self, message: &Message) -> Doubt {
-        let SecretSources { of_values, of_objects, of_pods, .. } = self.sources;
+        let SecretSources { of_values, of_pods, .. } = self.sources;
+        let of_objects = Knowledge::of_all(self.sources.used.values());
         match message.author {
             Author::Controller => {
                 let is_about_earlier_spec = self.exposure.helm_releases.iter().any(|hr| hr.spec_changed > message.time);
@@ -156,19 +163,6 @@ impl Inquiry {
         }
     }
 
-    /// Whether a secret can get into the manifest and the notes without being among the values.
-    fn may_render_secrets(&self, record: &Record) -> bool {
-        let chart = record.body.at("chart");
-        let looks_up = |text: &str| text.contains("lookup ") && text.contains("Secret");
-        // Helm does not store the templates of subcharts, so any of them may use `lookup`.
-        let has_subcharts = !chart.items("metadata.dependencies").is_empty();
-        let is_patched = self.exposure.helm_releases.iter().any(|hr| hr.post_renders) && self.sources.is_supplied();
-        has_subcharts && self.sources.of_objects.is_lost_since(record.deployed_at())
-            || is_patched && self.doubt_about_values(record.deployed_at()) == Doubt::AnyWord
-            || files_of(chart, "templates").any(|template| looks_up(&template))
-            || looks_up(&record.values().to_string())
-    }
-
     fn clear_by_release(&self, suspects: &mut Suspects) {
         suspects.clear_by(self.secrets.public_names());
         for layer in &self.sources.layers {
@@ -183,19 +177,6 @@ impl Inquiry {
             suspects.clear_by_names(values);
         }
     }
-}
-
-fn in_rendered_text(record: &Record) -> Suspects {
-    let mut suspects = Suspects::default();
-    suspects.add_text(record.body.text("info.notes"));
-    for object in record.all_manifests().flat_map(|manifest| &manifest.objects) {
-        if !matches!(object.id.kind.as_str(), "Secret" | "CustomResourceDefinition") {
-            suspects.add_object(&object.body);
-        }
-    }
-    // What comes from the values is judged with them.
-    suspects.clear_by_document(record.values());
-    suspects
 }
 
 fn clear_by_chart(suspects: &mut Suspects, chart: &Value) {

@@ -44,6 +44,12 @@ impl Knowledge {
         self.is_lost || self.changed_at > time
     }
 
+    pub fn of_all<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut all = Self::default();
+        parts.into_iter().for_each(|part| all.add(*part));
+        all
+    }
+
     fn add(&mut self, other: Self) {
         self.exists |= other.exists;
         self.is_lost |= other.is_lost;
@@ -70,7 +76,7 @@ pub struct SecretSources {
     /// The Secrets that can reach the release's values.
     pub of_values: Knowledge,
     /// The Secrets that its objects use.
-    pub of_objects: Knowledge,
+    pub used: BTreeMap<Address, Knowledge>,
     /// Those among them that the pods which have been seen read.
     pub of_pods: Knowledge,
     /// A Kustomization above it decrypts with SOPS, which leaves no trace of what it has decrypted.
@@ -219,7 +225,7 @@ impl SecretSources {
             let is_lost = secret.as_ref().is_none_or(|secret| pod.is_some_and(|pod| has_lost_entry(secret, pod)));
             let knowledge =
                 Knowledge { exists: true, is_lost, changed_at: secret.as_ref().and_then(content_changed_at) };
-            self.of_objects.add(knowledge);
+            self.used.insert(address.clone(), knowledge);
             if pod.is_some() {
                 self.of_pods.add(knowledge);
             }

@@ -24,6 +24,7 @@ pub fn of(secret: &str) -> Vec<String> {
         let in_path = in_go_query.replace('+', "%20");
         let in_yaml = secret.replace('\'', "''");
         spellings.extend([in_json, in_go_json, in_query, in_go_query, in_path, in_yaml]);
+        spellings.extend(as_float(secret));
         spellings.push(BASE64_STANDARD_NO_PAD.encode(secret));
     }
     // Private keys are found by their shape, and a certificate is public.
@@ -36,6 +37,14 @@ pub fn of(secret: &str) -> Vec<String> {
     }
     spellings.retain(|spelling| spelling != secret);
     spellings
+}
+
+/// Helm reads a number as a float, and a template prints a long one as `5.8203917e+07`.
+fn as_float(secret: &str) -> Option<String> {
+    let number: f64 = secret.parse().ok().filter(|_| secret.len() >= 7)?;
+    let written = format!("{number:e}");
+    let (digits, exponent) = written.split_once('e')?;
+    Some(format!("{digits}e+{exponent:0>2}"))
 }
 
 /// Not a host, nor the generated name of an object, which have dots or dashes and no capitals.

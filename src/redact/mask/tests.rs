@@ -423,7 +423,7 @@ fn values_of_unknown_source_are_hidden_unless_they_are_plainly_ordinary() {
         "image": {"repository": "ghcr.io/shop/web", "tag": "3fa19c0e5b-Build7"}, "to": "db.example.com:5432",
         "nodeSelector": {"pool": "blueberries", "type": "m7gd.16xlarge2"}, "limit": "512Mi", "runAsUser": 1000660001, "level": "debug",
         "a": "acme.de", "b": "acme.conf", "c": "acme.io/acme", "d": "acme:8080", "e": "Europe/Oslo", "f": "ops@acme.com",
-        "storageClass": "longhorn", "when": "DoNotSchedule", "cron": "*/5 * * * *", "args": ["--log-format=json"],
+        "g": "^/(.+)$", "h": "%Y-%m-%d", "i": "*.acme.com", "storageClass": "longhorn", "when": "DoNotSchedule", "cron": "*/5 * * * *", "args": ["--log-format=json"],
     });
     let suspect = |values: &Value, doubt| suspecting(|it| it.add_values(values, doubt, &ClearPaths::default()));
     assert_eq!(suspect(&ordinary, Doubt::AnyWord).value(&ordinary), ordinary);
@@ -432,9 +432,11 @@ fn values_of_unknown_source_are_hidden_unless_they_are_plainly_ordinary() {
         ("a(b)Zq9xK2;c", Doubt::OddWords),
         ("swordfish", Doubt::AnyWord),
         ("correct horse battery", Doubt::AnyWord),
-        ("maple.tundra.violin", Doubt::AnyWord),
+        ("maple.tundra.violin", Doubt::OddWords),
         ("maple/tundra@violin", Doubt::AnyWord),
         ("[Zq9xK2", Doubt::OddWords),
+        ("admin:swordfish", Doubt::AnyWord),
+        ("qz(Rvw)Lmx", Doubt::AnyWord),
         ("4711", Doubt::AnyWord),
     ] {
         for doubt in [Doubt::OddWords, Doubt::AnyWord] {
@@ -469,6 +471,22 @@ fn a_value_in_the_clear_answers_for_earlier_ones_of_its_kind() {
         let mask = suspecting(|suspects| suspects.add_values(&json!({"a": earlier}), Doubt::AnyWord, &clear));
         assert_eq!(mask.text(earlier) == earlier, is_shown, "{earlier} before {present}");
     }
+}
+
+#[test]
+fn a_path_with_a_suspect_in_one_revision_is_suspect_in_all() {
+    let revisions = ["Zq9xK2mV", "walrus", "debug"].map(|text| json!({"name": text}));
+    let mask = suspecting(|suspects| {
+        revisions.iter().for_each(|values| suspects.add_values(values, Doubt::OddWords, &ClearPaths::default()));
+        suspects.spread(revisions.iter());
+    });
+    assert_eq!(mask.text("walrus debug"), format!("{} debug", token("walrus")));
+}
+
+#[test]
+fn a_number_is_hidden_as_helm_prints_it() {
+    let mask = mask_of([Secrets::from_secret(&json!({"a": 58203917, "b": 5820390}))]);
+    assert_eq!(mask.text("5.8203917e+07 5.82039e+06"), format!("{} {}", token("5.8203917e+07"), token("5.82039e+06")));
 }
 
 #[test]

@@ -35,6 +35,7 @@ impl ReleaseReader {
                 sources.secrets.add(summary.secrets());
             }
         }
+        self.read_newest_beside_earlier().await;
         let used = self.used_secrets(&quoted);
         tokio::join!(sources.add_used(&self.references, &used, &quoted), self.read_values(&quoted));
 
@@ -115,6 +116,17 @@ impl ReleaseReader {
         let recent = summaries.into_iter().take(RECENT).flatten();
         let (applied, others): (Vec<_>, Vec<_>) = recent.partition(|summary| summary.has_worked());
         applied.into_iter().take(APPLIED_WITH_PODS).chain(others).collect()
+    }
+
+    /// What an earlier manifest shares with the newest one needs no other evidence.
+    async fn read_newest_beside_earlier(&self) {
+        let mut newest: Vec<RecordMeta> = self.notes().histories.iter().flat_map(|it| it.first().cloned()).collect();
+        newest.retain(|meta| self.notes().exposure.records.values().any(|record| record.meta.key == meta.key));
+        for meta in newest {
+            if self.body(&meta).await.is_err() {
+                self.notes().exposure.partly_unread.insert(meta.key);
+            }
+        }
     }
 
     fn used_secrets(&self, quoted: &[Arc<Summary>]) -> UsedSecrets {

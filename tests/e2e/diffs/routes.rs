@@ -316,6 +316,23 @@ fn a_log_does_not_show_an_entry_that_was_removed_while_its_pod_ran() {
 
 #[test]
 #[ignore = "needs a control plane"]
+fn what_a_patch_that_is_gone_put_into_a_manifest_stays_masked() {
+    let ns = Namespace::new("canary-patch");
+    let config = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: web}\n\
+        data: {build: '{{ sha1sum (toString .Release.Revision) }}', greeting: felicitations}";
+    for _ in 0..2 {
+        ns.deploy(Helm::V3, "web", &Chart::empty().template("config.yaml", config), json!({}));
+    }
+    ns.rewrite("web", 1, |body| {
+        body["manifest"] = json!(text(&body["manifest"]).replace("greeting:", "login: swordfish, greeting:"));
+    });
+    ns.helmrelease(Engine::New, "web", json!({}));
+    let manifest = ns.run("get manifest web --revision 1").says("login: ‹masked").says("greeting: felicitations");
+    assert_eq!(manifest.stdout.matches("‹masked").count(), 1, "{manifest}");
+}
+
+#[test]
+#[ignore = "needs a control plane"]
 fn a_random_value_is_shown_if_git_has_it_in_the_clear() {
     let planted = Planted::new(Sops);
     let ns = &planted.ns;
