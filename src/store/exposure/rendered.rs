@@ -1,6 +1,9 @@
 //! The secrets that get into a manifest or into notes without being among the values: by `lookup`, or by a patch.
 
+use std::collections::HashSet;
 use std::sync::Arc;
+
+use serde_json::Value;
 
 use super::{Inquiry, files_of};
 use crate::cluster::Resource;
@@ -71,12 +74,10 @@ impl Inquiry {
         let mut suspects = Suspects::default();
         for object in objects_of(record) {
             let later = known.and_then(|known| objects_of(known).find(|later| later.id == object.id));
-            if later.is_some_and(|later| later.body == object.body) {
-                continue;
-            }
+            let later = later.map_or(&Value::Null, |later| &later.body);
             let mut clear_paths = ClearPaths::default();
-            later.inspect(|later| clear_paths.add(&later.body, &Suspects::default(), &self.secrets));
-            suspects.add_object(&object.body, doubt, &clear_paths);
+            clear_paths.add(&without_shared(later, &object.body), &Suspects::default(), &self.secrets);
+            suspects.add_object(&without_shared(&object.body, later), doubt, &clear_paths);
         }
         suspects.add_rendered(record.body.text("info.notes"), doubt);
         suspects.clear_named_after(&record.meta.key.name);
@@ -93,6 +94,41 @@ fn objects_of(record: &Record) -> impl Iterator<Item = &Object> {
     objects.filter(|object| !matches!(object.id.kind.as_str(), "Secret" | "CustomResourceDefinition"))
 }
 
+/// The parts of `own` that `other` lacks. Two revisions share nearly everything, and searching text is slow.
+fn without_shared(own: &Value, other: &Value) -> Value {
+    match own {
+        _ if own == other => Value::Null,
+        Value::Object(map) => {
+            // The name says what the rest is.
+            let part = |(key, child): (&String, &Value)| {
+                (
+                    key.clone(),
+                    if key == "name" {
+                        child.clone()
+                    } else {
+                        without_shared(child, other.get(key).unwrap_or(&Value::Null))
+                    },
+                )
+            };
+            map.iter().map(part).collect()
+        }
+        Value::Array(items) => {
+            let others = other.items("");
+            let namesake = |item: &Value| others.iter().find(|other| other.get("name") == item.get("name"));
+            items.iter().map(|item| without_shared(item, namesake(item).unwrap_or(&Value::Null))).collect()
+        }
+        Value::String(text) if text.contains('\n') => {
+            let shared: HashSet<&str> = other.as_str().unwrap_or_default().lines().collect();
+            text.lines()
+                .filter(|line| !shared.contains(line))
+                .map(|line| format!("{line}\n"))
+                .collect::<String>()
+                .into()
+        }
+        _ => own.clone(),
+    }
+}
+
 fn has_subcharts(record: &Record) -> bool {
     !record.body.items("chart.metadata.dependencies").is_empty()
 }
@@ -101,4 +137,20 @@ fn has_subcharts(record: &Record) -> bool {
 fn looks_up_secrets(record: &Record) -> bool {
     let mut templates = files_of(record.body.at("chart"), "templates").chain([record.values().to_string()]);
     templates.any(|template| template.contains("lookup ") && template.contains("Secret"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn what_two_objects_share_is_left_out_and_names_stay() {
+        let with =
+            |text: &str| json!({"same": 1, "env": [{"name": "A", "value": text}], "file": format!("a\n{text}\n")});
+        let expected = json!({"same": null, "env": [{"name": "A", "value": "old"}], "file": "old\n"});
+        assert_eq!(without_shared(&with("old"), &with("new")), expected);
+        assert_eq!(without_shared(&with("old"), &Value::Null), with("old"));
+    }
 }
