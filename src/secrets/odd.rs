@@ -105,8 +105,9 @@ fn is_odd(piece: &str) -> bool {
 fn is_passphrase(piece: &str) -> bool {
     let words: Vec<&str> = piece.split(['-', '_', '.', '+']).collect();
     let is_unknown = |word: &&str| {
-        let is_word = word.len() >= 4 && word.bytes().skip(1).all(|byte| byte.is_ascii_lowercase());
-        is_word && !ordinary::has_known_word(word)
+        let after_capital = word.strip_prefix(|c: char| c.is_ascii_uppercase()).unwrap_or(word);
+        let is_word = word.len() >= 4 && after_capital.bytes().all(|byte| byte.is_ascii_lowercase());
+        is_word && !is_generated(word) && !ordinary::has_known_word(word)
     };
     words.len() >= 3 && words.iter().copied().filter(is_unknown).count() >= (words.len() - 1).max(3)
 }
@@ -209,7 +210,7 @@ mod tests {
             "mydb.c9akciq32x.us-east-1.rds.amazonaws.com:5432 10.42.0.0/16 fd00:10:244::1a2b worker01",
             "Pod/web-7d9f8c6b5-x2x9z: ImagePullBackOff after 5m0s, pvc-550e8400-e29b-41d4-a716-446655440000",
             "app.kubernetes.io/name=web,tier in (front) 512Mi 1073741824 250m -Xmx512m x86_64 networking.k8s.io/v1beta1",
-            "pod web-0_shop(898387e5-f3f6-4eff-a5ef-ccddc18d6ca7) on m6i.2xlarge",
+            "ledger-bcdfghjklm-2jtsx_shop ledger-bcdfghjklm-npqrs web-0_shop(898387e5-f3f6-4eff-a5ef-ccddc18d6ca7) on m6i.2xlarge",
             "stat /tmp/kustomization-1234567890/apps: no such file at 2026-01-02T03:04:05Z",
             "proxy_set_header Host $host$request_uri; %Y%m%d ^/api/.*$ */5 * * * *",
         ] {
