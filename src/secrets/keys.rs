@@ -226,7 +226,7 @@ impl Key {
         !self.is_credential() && (is_number || is_tag || ordinary::is_setting(value))
     }
 
-    /// Whether this key and value name a host, a database, an object or the like, which charts keep beside its password.
+    /// Whether this key and value name a host, a database, an object or the like, which charts keep by a password.
     pub fn holds_address(&self, value: &str) -> bool {
         let has_path = value.split_once("://").is_some_and(|(_, rest)| rest.trim_end_matches('/').contains('/'));
         (plays(self.last(), Role::Address) || plays(self.last(), Role::Name)) && ordinary::is_name(value) && !has_path

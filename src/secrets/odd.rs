@@ -114,11 +114,9 @@ fn is_passphrase(piece: &str) -> bool {
 
 /// A generated password whose punctuation cuts it into pieces that are each too short to look odd.
 fn is_jumble(word: &str) -> bool {
-    let classes = [u8::is_ascii_uppercase, u8::is_ascii_lowercase, u8::is_ascii_digit];
-    let has_all_classes = || classes.iter().all(|is_in_class| word.as_bytes().iter().any(is_in_class));
     let cuts = word.matches(['"', '\'', '`', '(', ')', '[', ']', '{', '}', '<', '>', ',', ';', '\\', '|', '&', '?']);
     let is_code = || word.contains("\":") || word.contains("\",") || ordinary::has_known_word(word);
-    (8..=64).contains(&word.len()) && cuts.count() > 0 && has_all_classes() && !is_code()
+    (8..=64).contains(&word.len()) && cuts.count() > 0 && ordinary::mixes_classes(word) && !is_code()
 }
 
 fn is_generated(run: &str) -> bool {
@@ -210,7 +208,8 @@ mod tests {
             "mydb.c9akciq32x.us-east-1.rds.amazonaws.com:5432 10.42.0.0/16 fd00:10:244::1a2b worker01",
             "Pod/web-7d9f8c6b5-x2x9z: ImagePullBackOff after 5m0s, pvc-550e8400-e29b-41d4-a716-446655440000",
             "app.kubernetes.io/name=web,tier in (front) 512Mi 1073741824 250m -Xmx512m x86_64 networking.k8s.io/v1beta1",
-            "ledger-bcdfghjklm-2jtsx_shop ledger-bcdfghjklm-npqrs web-0_shop(898387e5-f3f6-4eff-a5ef-ccddc18d6ca7) on m6i.2xlarge",
+            "ledger-bcdfghjklm-2jtsx_shop ledger-bcdfghjklm-npqrs",
+            "web-0_shop(898387e5-f3f6-4eff-a5ef-ccddc18d6ca7) on m6i.2xlarge",
             "stat /tmp/kustomization-1234567890/apps: no such file at 2026-01-02T03:04:05Z",
             "proxy_set_header Host $host$request_uri; %Y%m%d ^/api/.*$ */5 * * * *",
         ] {

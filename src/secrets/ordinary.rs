@@ -159,6 +159,12 @@ pub fn looks_random(text: &str) -> bool {
     })
 }
 
+/// Whether it has capitals, small letters and digits.
+pub fn mixes_classes(text: &str) -> bool {
+    let classes = [u8::is_ascii_uppercase, u8::is_ascii_lowercase, u8::is_ascii_digit];
+    classes.iter().all(|is_in_class| text.as_bytes().iter().any(is_in_class))
+}
+
 /// Whether no letter or digit touches this part of a text.
 pub fn is_whole_word(text: &str, part: &std::ops::Range<usize>) -> bool {
     let is_attached = |at: usize| text.as_bytes().get(at).is_some_and(u8::is_ascii_alphanumeric);

@@ -76,7 +76,7 @@ impl Secrets {
         Self::substituted(&secret.entries("data").filter_map(decoded).collect())
     }
 
-    /// A Secret that the release uses and did not make. The account in it is also in the values and in every log.
+    /// A Secret that the release's pods read. The account in it is also in the values and in every log.
     pub fn read_by_pods(mut secret: Value, rules: &Rules) -> Self {
         if let Some(Value::Object(entries)) = secret.get_mut("data") {
             let is_name = |entry: &Value| entry.as_str().and_then(decode_text).is_some_and(|it| ordinary::is_name(&it));

@@ -40,7 +40,8 @@ impl Known {
                 }
                 Found::Word(word) => {
                     for spelling in spellings::of(&word).into_iter().map(Arc::from).chain([word]) {
-                        if !can_be_inside_word(&spelling) {
+                        // Capitals, small letters and digits together do not occur inside a word by chance.
+                        if !ordinary::mixes_classes(&spelling) {
                             known.words.insert(spelling.clone());
                         }
                         known.spellings.push(spelling);
@@ -160,12 +161,6 @@ impl Known {
             text = first_bytes(text, common);
         }
     }
-}
-
-/// Capitals, small letters and digits together do not occur inside a word by chance.
-fn can_be_inside_word(secret: &str) -> bool {
-    let classes = [u8::is_ascii_uppercase, u8::is_ascii_lowercase, u8::is_ascii_digit];
-    classes.iter().all(|is_in_class| secret.as_bytes().iter().any(is_in_class))
 }
 
 fn first_bytes(bytes: &[u8], count: usize) -> &[u8] {

@@ -91,7 +91,7 @@ impl ReleaseReader {
     /// or a pod may still have.
     async fn read_histories(&self) -> Vec<Arc<Summary>> {
         let mut unlisted = self.notes().exposure.helm_releases.clone();
-        let listed: Vec<RecordMeta> = self.notes().histories.iter().flat_map(|it| it.first().cloned()).collect();
+        let listed = self.newest_records();
         unlisted.retain(|hr| !listed.iter().any(|newest| hr.claims(&newest.key)));
         let reads: Vec<_> = unlisted.iter().map(|hr| self.newest_record_of(hr)).collect();
         let newest: Vec<_> = futures::stream::iter(reads).buffered(CONCURRENCY).collect().await;
@@ -120,13 +120,17 @@ impl ReleaseReader {
 
     /// What an earlier manifest shares with the newest one needs no other evidence.
     async fn read_newest_beside_earlier(&self) {
-        let mut newest: Vec<RecordMeta> = self.notes().histories.iter().flat_map(|it| it.first().cloned()).collect();
+        let mut newest = self.newest_records();
         newest.retain(|meta| self.notes().exposure.records.values().any(|record| record.meta.key == meta.key));
         for meta in newest {
             if self.body(&meta).await.is_err() {
                 self.notes().exposure.partly_unread.insert(meta.key);
             }
         }
+    }
+
+    fn newest_records(&self) -> Vec<RecordMeta> {
+        self.notes().histories.iter().filter_map(|history| history.first().cloned()).collect()
     }
 
     fn used_secrets(&self, quoted: &[Arc<Summary>]) -> UsedSecrets {
@@ -154,7 +158,7 @@ impl ReleaseReader {
     /// The newest chart of each release, and of each umbrella release above them.
     async fn charts(&self, sources: &SecretSources) -> Vec<Arc<Record>> {
         let mut newest = sources.umbrellas.clone();
-        newest.extend(self.notes().histories.iter().flat_map(|history| history.first().cloned()));
+        newest.extend(self.newest_records());
         let reads: Vec<_> = newest.iter().map(|meta| self.references.caches.records.body(meta)).collect();
         let bodies: Vec<_> = futures::stream::iter(reads).buffered(CONCURRENCY).collect().await;
         bodies.into_iter().flatten().map(|loaded| loaded.into_unredacted().0.0).collect()
