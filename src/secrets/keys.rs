@@ -187,6 +187,10 @@ impl Key {
         ["allow", "use", "enable", "disable", "require", "skip"].iter().any(|verb| self.has(verb))
     }
 
+    pub fn is_lifetime(&self) -> bool {
+        matches!(self.last(), "ttl" | "expiry" | "expiration" | "lifetime" | "lifespan" | "timeout" | "duration")
+    }
+
     pub fn is_account(&self) -> bool {
         plays(self.last(), Role::Account)
     }

@@ -16,7 +16,7 @@ pub enum Place {
     /// Inside a CRD's schema, where `password` is the name of a field.
     Schema,
     /// Under a word such as `ttl`, where `refreshToken: 7d` is a duration.
-    Amounts,
+    Lifetimes,
     /// Under a word such as `api` or `license`, which makes a `key` below it a credential.
     KindOfKey,
     /// Under a key that may or may not hold a credential, such as `tokenForBilling`. The value decides.
@@ -56,12 +56,12 @@ impl Place {
             (_, "data") if sibling("kind") == Some("Secret") => Place::Encoded,
             (_, "stringData") => Place::Clear,
             _ => match self.under(label(parent, name), rules) {
-                Place::Open | Place::Amounts | Place::KindOfKey
+                Place::Open | Place::Lifetimes | Place::KindOfKey
                     if sibling(name).is_some_and(|text| is_vague_credential(name, text)) =>
                 {
                     Place::Credential
                 }
-                Place::Credential if self == Place::Amounts && sibling(name).is_some_and(ordinary::is_measure) => {
+                Place::Credential if self == Place::Lifetimes && sibling(name).is_some_and(ordinary::is_measure) => {
                     Place::Open
                 }
                 Place::Credential
@@ -98,8 +98,8 @@ impl Place {
             if is_variable { Place::BelowCredential } else { Place::Doubtful }
         } else if key.is_kind_of_key() {
             Place::KindOfKey
-        } else if key.is_amount() {
-            Place::Amounts
+        } else if key.is_lifetime() {
+            Place::Lifetimes
         } else {
             Place::Open
         }
@@ -116,7 +116,7 @@ impl Place {
     pub fn hides_text(self, text: &str) -> bool {
         match self {
             _ if text.is_empty() => false,
-            Place::Open | Place::Naming | Place::Schema | Place::Amounts | Place::KindOfKey => false,
+            Place::Open | Place::Naming | Place::Schema | Place::Lifetimes | Place::KindOfKey => false,
             Place::Clear | Place::Encoded => true,
             Place::Checksum if text.bytes().all(|byte| byte.is_ascii_hexdigit()) => text.len() >= 5,
             Place::Checksum | Place::Hash => text.len() >= 32,

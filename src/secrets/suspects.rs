@@ -118,8 +118,10 @@ impl Suspects {
                     self.add(&text, needed);
                 }
             }
-            // A map can have tokens for keys.
-            self.add_text(scalar.key);
+            // A map can have tokens for keys. Other keys are often odd too, as `buildId` is.
+            if ordinary::looks_random(scalar.key) {
+                self.add_text(scalar.key);
+            }
         }
     }
 

@@ -376,6 +376,7 @@ fn a_credentials_key_hides_its_value_whatever_that_looks_like() {
         for document in [
             json!({"password": secret}),
             json!({"passwords": [secret]}),
+            json!({"connections": {"password": secret}}),
             json!({"args": ["--password", secret]}),
             json!({"args": [format!("--password={secret}")]}),
             json!({"env": [format!("DB_PASSWORD={secret}")]}),
@@ -487,6 +488,13 @@ fn a_path_with_a_suspect_in_one_revision_is_suspect_in_all() {
 fn a_number_is_hidden_as_helm_prints_it() {
     let mask = mask_of([Secrets::from_secret(&json!({"a": 58203917, "b": 5820390}))]);
     assert_eq!(mask.text("5.8203917e+07 5.82039e+06"), format!("{} {}", token("5.8203917e+07"), token("5.82039e+06")));
+}
+
+#[test]
+fn a_key_of_unknown_source_is_hidden_only_if_it_looks_random() {
+    let values = json!({"buildId": "debug", "enableXDS": "debug", "Zq9xK2mVw7": "debug"});
+    let mask = suspecting(|suspects| suspects.add_values(&values, Doubt::AnyWord, &ClearPaths::default()));
+    assert_eq!(mask.value(&values), json!({"buildId": "debug", "enableXDS": "debug", token("Zq9xK2mVw7"): "debug"}));
 }
 
 #[test]
