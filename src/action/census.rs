@@ -5,13 +5,11 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use futures::StreamExt;
 
 use super::retry::patiently;
-use crate::cluster::{Address, BlindSpot, Client, Error, Query, Resource, Result, group_of, parse_object};
+use crate::cluster::{Address, BlindSpot, Client, Error, Query, Resource, Result, group_of, limits, parse_object};
 use crate::json::Json;
 use crate::k8s::{has_references, is_built_in};
 use crate::store::{Graph, Node};
 
-/// A cluster has many kinds, and most lists are short.
-const CONCURRENCY: usize = 40;
 /// Kinds that hold nothing and own nothing. Kubernetes' own `admin` role may not list some of them.
 const HARMLESS: [&str; 7] = [
     "Event",
@@ -60,7 +58,7 @@ impl Census {
         let new = queries.iter().filter(|query| !self.listed.contains_key(query));
         let reads: Vec<_> =
             new.map(|query| async move { (query, patiently(|| client.list_text(query)).await) }).collect();
-        let mut listings = futures::stream::iter(reads).buffered(CONCURRENCY);
+        let mut listings = futures::stream::iter(reads).buffered(limits::BATCH);
         while let Some((query, listing)) = listings.next().await {
             for text in listing.iter().flat_map(|listing| &listing.items) {
                 self.add(query, text)?;
@@ -135,7 +133,7 @@ async fn stored_kinds(client: &Client) -> Result<(Vec<Resource>, Vec<BlindSpot>)
     // Metrics are computed and not stored, and their server is often what is down.
     versions.retain(|version| !group_of(version).ends_with("metrics.k8s.io"));
     let reads: Vec<_> = versions.iter().map(|version| patiently(move || client.stored_kinds(version))).collect();
-    let answers: Vec<_> = futures::stream::iter(reads).buffered(CONCURRENCY).collect().await;
+    let answers: Vec<_> = futures::stream::iter(reads).buffered(limits::BATCH).collect().await;
     let mut kinds: Vec<Resource> = Vec::new();
     let mut gaps = Vec::new();
     for (version, answer) in versions.iter().zip(answers) {

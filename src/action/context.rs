@@ -1,9 +1,10 @@
 //! What an action needs to reach the cluster, and the fresh reads that plans start from.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Context as _, anyhow, bail};
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
@@ -19,9 +20,6 @@ use crate::json::Json;
 use crate::k8s::ObjectId;
 use crate::render::{Readers, Renderer};
 use crate::store::{Access, Caches, Feed, Fleet, Freshness, RecordError, Release, ReleaseId, ReleaseReader, Revisions};
-
-/// How many requests an action has in flight. Over a distant link, each batch of them costs one round trip.
-pub const CONCURRENCY: usize = 50;
 
 #[derive(Clone)]
 pub struct Context {
@@ -62,12 +60,12 @@ impl Context {
                 }
             });
         }
-        *self.head_start.lock().unwrap_or_else(PoisonError::into_inner) = Some(read_ahead);
+        *self.head_start.lock() = Some(read_ahead);
     }
 
     /// A context for making one plan, which asks these questions at once. Also returns what notes its questions.
     pub(super) fn for_plan(&self, expected: &[Question]) -> (Self, Arc<ReadAhead>) {
-        let head_start = self.head_start.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let head_start = self.head_start.lock().take();
         let read_ahead = head_start.unwrap_or_else(|| self.client().read_ahead());
         for question in expected {
             read_ahead.ask(question.clone());

@@ -5,13 +5,11 @@ use serde_json::Value;
 
 use super::apply::{Apply, Method, sendable};
 use super::gate::{data_in, loss_by_change};
-use crate::cluster::{Client, Error, Result};
+use crate::cluster::{Client, Error, Result, limits};
 use crate::helm::{Object, Record, merge};
 use crate::json::{Json, same};
 use crate::k8s::{ObjectId, has_keep_policy};
 use crate::store::read_live;
-
-const CONCURRENCY: usize = 8;
 
 #[derive(Default)]
 pub struct Forecast {
@@ -48,7 +46,7 @@ pub async fn removals(client: &Client, deployed: &Record, next: Option<&Record>)
             Some(ForetoldRemoval { id: object.id.clone(), is_kept, data: data_in(&body) })
         })
         .collect();
-    let found: Vec<Option<ForetoldRemoval>> = futures::stream::iter(reads).buffered(CONCURRENCY).collect().await;
+    let found: Vec<Option<ForetoldRemoval>> = futures::stream::iter(reads).buffered(limits::BATCH).collect().await;
     found.into_iter().flatten().collect()
 }
 
@@ -65,7 +63,7 @@ impl Forecast {
         let tries: Vec<_> = changed
             .map(|object| async move { (object, try_one(client, earlier, next, object, method).await) })
             .collect();
-        let outcomes: Vec<_> = futures::stream::iter(tries).buffered(CONCURRENCY).collect().await;
+        let outcomes: Vec<_> = futures::stream::iter(tries).buffered(limits::BATCH).collect().await;
         for (object, outcome) in outcomes {
             let id = object.id.clone();
             match outcome {

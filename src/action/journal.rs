@@ -5,18 +5,18 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use encoding_rs::UTF_8;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::files::open_private;
 use super::request::ActionKind;
-use crate::text::decode;
 
 pub(super) const VERSION: u32 = 1;
 /// On a record that hrtop writes: the run that the journal knows it by.
 pub const RUN_ANNOTATION: &str = "hrtop.dev/run";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 pub enum RunPhase {
     Started,
@@ -120,7 +120,8 @@ impl Journal {
         let bytes = self.path("journal.jsonl").and_then(std::fs::read).unwrap_or_default();
         let mut seen = HashSet::new();
         let mut runs = Vec::new();
-        for line in decode(&bytes).lines().rev() {
+        // A process that died may have left half a character, which spoils only its own line.
+        for line in UTF_8.decode(&bytes).0.lines().rev() {
             let Ok(entry) = serde_json::from_str::<JournalEntry>(line) else { continue };
             let is_latest = seen.insert(entry.run.clone());
             if is_latest {

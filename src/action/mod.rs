@@ -34,7 +34,6 @@ mod sources;
 mod trigger;
 mod version;
 
-pub use aftermath::RENDERS_AT_ONCE;
 pub use context::Context;
 pub use forecast::{Forecast, removals};
 pub use git::PROBE;

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use anyhow::Context as _;
 use futures::StreamExt;
 
-use super::context::{CONCURRENCY, Context};
+use super::context::Context;
 use super::plan::Plan;
-use crate::cluster::{Address, BlindSpot};
+use crate::cluster::{Address, BlindSpot, limits};
 use crate::flux::Owner;
 use crate::helm::{Driver, Object, Status, StorageKey, Summary, records_in_force};
 use crate::store::{Feed, Fleet, RecordError, Release};
@@ -50,7 +50,7 @@ impl Neighbours {
             }
         }
         // A large record must not hold up the next requests, and yet the plan must come out the same each time.
-        let mut results: Vec<_> = futures::stream::iter(reads).buffer_unordered(CONCURRENCY).collect().await;
+        let mut results: Vec<_> = futures::stream::iter(reads).buffer_unordered(limits::BATCH).collect().await;
         results.sort_by_key(|(place, ..)| *place);
         for (_, summary, key, is_near) in results {
             match summary {

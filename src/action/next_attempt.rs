@@ -25,9 +25,9 @@ impl NextAttempt {
             Self::NeedsNoHelp
         } else if hr.is_suspended() {
             Self::OnResume
-        } else if hr.controller.can_reset_retries() {
+        } else if hr.controller.can_reset_retries {
             Self::AfterReset
-        } else if hr.controller.upgrades_on_every_resume() {
+        } else if hr.controller.upgrades_on_every_resume {
             Self::AfterSuspendAndResume
         } else {
             Self::NeedsNoHelp

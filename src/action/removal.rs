@@ -5,12 +5,11 @@ use futures::{StreamExt, TryStreamExt};
 use serde_json::{Value, json};
 
 use super::cluster_object::ClusterObject;
-use super::context::CONCURRENCY;
 use super::gate::{Candidate, Fate, Gate, KeepReason, Role, add_detaches};
 use super::op::{GuardedPatch, Op};
 use super::plan::{Plan, Verb};
 use super::version::Version;
-use crate::cluster::{Address, Client, Resource};
+use crate::cluster::{Address, Client, Resource, limits};
 use crate::helm::{Object, RecordMeta, Summary, merge};
 use crate::json::Json;
 use crate::k8s::{ObjectId, RELEASE_NAME, RELEASE_NAMESPACE, managed_fields, workload};
@@ -107,7 +106,7 @@ pub async fn read_all(client: &Client, objects: &[&Object]) -> anyhow::Result<Ve
         reads
             .push(async move { read_live(client, object).await.with_context(|| format!("cannot read {}", object.id)) });
     }
-    futures::stream::iter(reads).buffered(CONCURRENCY).try_collect().await
+    futures::stream::iter(reads).buffered(limits::BATCH).try_collect().await
 }
 
 /// Names an object that is gone in a step. Its kind may no longer be served, so this is no address to send to.

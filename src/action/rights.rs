@@ -3,10 +3,10 @@
 use anyhow::bail;
 use futures::{StreamExt, TryStreamExt};
 
-use super::context::{CONCURRENCY, Context};
+use super::context::Context;
 use super::op::Right;
 use super::plan::Plan;
-use crate::cluster;
+use crate::cluster::{self, limits};
 use crate::flux::Component;
 use crate::store::{Fleet, Release};
 use crate::text::some_of;
@@ -59,7 +59,7 @@ async fn missing(
     needed.sort();
     needed.dedup();
     let questions: Vec<_> = needed.iter().map(|right| is_allowed(context, account, right)).collect();
-    let answers: Vec<bool> = futures::stream::iter(questions).buffered(CONCURRENCY).try_collect().await?;
+    let answers: Vec<bool> = futures::stream::iter(questions).buffered(limits::BATCH).try_collect().await?;
     let mut missing = Vec::new();
     for (Right { verb, address }, is_allowed) in needed.iter().zip(answers) {
         if !is_allowed {

@@ -56,12 +56,12 @@ impl Trigger {
         hr: &HelmRelease,
         plan: &mut Plan,
     ) -> anyhow::Result<()> {
-        if hr.controller.is_run_by_helm_controller() && is_helm_controller_down(fleet, hr) {
+        if hr.controller.is_run_by_helm_controller && is_helm_controller_down(fleet, hr) {
             plan.warn("no helm-controller is ready, so the request will wait until one is");
             return Ok(());
         }
         let address = hr.address.clone();
-        let wait = if hr.controller.acknowledges_requests() {
+        let wait = if hr.controller.acknowledges_requests {
             let asked = Asked { address, handled_before: earlier_tokens(&hr.object()) };
             let forced_after = if self.force { Some(hr.known_revision.unwrap_or_default()) } else { None };
             Wait::Released { asked, forced_after, awaits_chart: self.follows_git }

@@ -151,6 +151,6 @@ impl ChosenFix {
             return format!("The {code} finding has cleared.");
         }
         let why = if row.why.is_empty() { String::new() } else { format!(": {}", row.why) };
-        format!("The {code} finding has cleared. {} is now {:?}{why}", row.id, row.state)
+        format!("The {code} finding has cleared. {} is now {}{why}", row.id, row.state)
     }
 }

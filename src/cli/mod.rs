@@ -3,12 +3,10 @@
 mod act;
 mod app;
 mod args;
-mod compare;
 mod connect;
 mod dashboard;
 mod diff;
 mod fix;
-mod get;
 mod output;
 mod preview;
 mod read;
@@ -52,8 +50,8 @@ async fn dispatch(args: Args) -> anyhow::Result<CommandOutcome> {
         Some(Command::Timeline { since }) => read::timeline(global, *since).await,
         Some(Command::Report { name: Some(name), .. }) => read::report(global, name).await,
         Some(Command::Report { name: None, since }) => read::shift_report(global, *since).await,
-        Some(Command::Compare(compare)) => compare::run(global, compare).await,
-        Some(Command::Get(get)) => get::run(global, get).await,
+        Some(Command::Compare(compare)) => diff::compare_releases(global, compare).await,
+        Some(Command::Get(get)) => read::get(global, get).await,
         Some(Command::Act(action)) => act::run(global, action).await,
         Some(Command::Completions { shell }) => output::generated(|out| {
             clap_complete::generate(*shell, &mut Args::command(), "hrtop", out);

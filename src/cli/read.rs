@@ -1,14 +1,15 @@
-//! The commands that only read: list, history, doctor, trace, timeline and report.
+//! The commands that only read: list, get, history, doctor, trace, timeline and report.
 
 use std::time::Duration;
 
+use anyhow::ensure;
 use serde_json::json;
 
 use super::app::App;
-use super::args::{Format, Global};
+use super::args::{Format, GetArgs, Global, Printed};
 use super::output::{CommandOutcome, Spinner, print, say, say_lines};
 use crate::diagnose::Severity;
-use crate::query::{self, Naming};
+use crate::query::{self, Naming, Part};
 use crate::redact::{ReleaseList, ShownRow};
 use crate::session::{Depth, Purpose};
 use crate::text::count;
@@ -154,4 +155,21 @@ async fn read_timeline(app: &App, window: Duration) -> view::Timeline {
         timeline.retain(|id| rows.iter().any(|row| row.id == *id));
     }
     timeline
+}
+
+pub async fn get(global: &Global, args: &GetArgs) -> anyhow::Result<CommandOutcome> {
+    ensure!(!args.all || args.what == Printed::Values, "--all applies to `get values` only");
+    let (part, field) = match args.what {
+        Printed::Values if args.all => (Part::AllValues, "values"),
+        Printed::Values => (Part::Values, "values"),
+        Printed::Manifest => (Part::Objects, "manifest"),
+        Printed::Hooks => (Part::Hooks, "hooks"),
+        Printed::Notes => (Part::Notes, "notes"),
+    };
+    let app = App::start(global, Purpose::Lookup, Depth::Nothing).await?;
+    let id = app.find(&args.name, Naming::Reading).await?;
+    let document = app.document_redactor.redact(query::document(&app.workspace, &id, part, args.revision).await?);
+    let data = || view::json::document(&id, field, &document);
+    app.format.print(&[], data, || view::document_page(&document).lines)?;
+    Ok(CommandOutcome::Fine)
 }

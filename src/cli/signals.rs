@@ -3,8 +3,8 @@
 //! A signal ends the program, unless something that must end in its own way has asked for the signals.
 
 use std::io;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use parking_lot::Mutex;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 
@@ -17,7 +17,7 @@ pub fn listen() -> io::Result<()> {
         let mut signals = signal(kind)?;
         tokio::spawn(async move {
             while signals.recv().await.is_some() {
-                let is_diverted = diversion().as_ref().is_some_and(|sender| sender.send(()).is_ok());
+                let is_diverted = DIVERSION.lock().as_ref().is_some_and(|sender| sender.send(()).is_ok());
                 if !is_diverted {
                     clean_up_before_exit().await;
                     // A shell reports a program that a signal has ended with this status.
@@ -32,10 +32,6 @@ pub fn listen() -> io::Result<()> {
 /// Signals go to the receiver for as long as it is held. Afterwards they end the program again.
 pub fn divert() -> UnboundedReceiver<()> {
     let (sender, receiver) = mpsc::unbounded_channel();
-    *diversion() = Some(sender);
+    *DIVERSION.lock() = Some(sender);
     receiver
-}
-
-fn diversion() -> MutexGuard<'static, Option<UnboundedSender<()>>> {
-    DIVERSION.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
+use tokio::sync::Semaphore;
 
 use super::api::Cluster;
+use super::limits;
 use super::login::{Credentials, Login, Settings};
 use super::server::Server;
 
@@ -28,6 +30,7 @@ pub async fn connect(login: &Login) -> anyhow::Result<Connection> {
     let compresses = settings.compresses;
     let credentials =
         Credentials::new(settings, login).await.with_context(|| format!("cannot log in to context {context}"))?;
-    let cluster = Arc::new(Server { credentials, url: url.clone(), timeout: login.timeout, compresses });
+    let reads = Semaphore::new(limits::READS_PER_CLUSTER);
+    let cluster = Arc::new(Server { credentials, url: url.clone(), timeout: login.timeout, compresses, reads });
     Ok(Connection { cluster, context, is_named: login.context.is_some(), namespace, url })
 }

@@ -77,7 +77,7 @@ impl Dump {
             bytes = self.decompress(&bytes)?;
         }
         self.bytes_left -= bytes.len();
-        let text = blank_out_noise(decode(&bytes));
+        let text = blank_out_noise(decode(&bytes)?);
         // Parsing takes the most memory, so the bytes are freed before it.
         drop(bytes);
         if let Some(lookalike) = lookalike(&text) {

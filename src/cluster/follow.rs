@@ -8,7 +8,6 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::api::{WatchEvent, WatchStream};
-use super::backoff::Backoff;
 use super::client::Client;
 use super::error::{Error, Result};
 use super::log::{self, WatchEnd, WatchLog};
@@ -163,5 +162,33 @@ async fn sleep_by_wall_clock(duration: Duration) {
     let steady = Instant::now();
     while steady.elapsed() < duration && wall.elapsed().unwrap_or_default() < duration {
         tokio::time::sleep(CLOCK_CHECK_INTERVAL).await;
+    }
+}
+
+const FIRST_DELAY: Duration = Duration::from_millis(250);
+const LONGEST_DELAY: Duration = Duration::from_secs(15);
+
+pub struct Backoff {
+    delay: Duration,
+}
+
+impl Backoff {
+    pub fn new() -> Self {
+        Self { delay: FIRST_DELAY }
+    }
+
+    /// Sleeps, and doubles the delay for next time.
+    pub async fn wait(&mut self) {
+        log::backing_off(self.delay);
+        tokio::time::sleep(self.delay).await;
+        self.delay = (self.delay * 2).min(LONGEST_DELAY);
+    }
+
+    /// Goes back to the first delay if the attempt that began at `started` lasted a while. An attempt that succeeds
+    /// and then fails soon after still counts as a failure.
+    pub fn reset_if_held(&mut self, started: Instant) {
+        if started.elapsed() > LONGEST_DELAY {
+            self.delay = FIRST_DELAY;
+        }
     }
 }

@@ -1,13 +1,14 @@
 //! A cluster held in memory, for files and the demo. It stores objects; it does not default, validate or apply.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::StreamExt;
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::broadcast;
 
@@ -57,7 +58,7 @@ impl Memory {
     pub fn new(objects: Vec<Value>) -> Self {
         let memory = Self::with_objects(objects, false);
         let built_in = [Resource::SECRET, Resource::CONFIG_MAP, Resource::POD, Resource::DEPLOYMENT, Resource::JOB];
-        memory.lock().resources.extend(built_in);
+        memory.contents.lock().resources.extend(built_in);
         memory
     }
 
@@ -82,10 +83,6 @@ impl Memory {
             contents.save(object, false);
         }
         Self { contents: Mutex::new(contents), logs: HashMap::new(), is_dump }
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Contents> {
-        self.contents.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn not_found(&self, address: &Address) -> Error {
@@ -222,27 +219,27 @@ fn apply_change(current: &Value, change: &Mutation) -> Result<Value> {
 #[async_trait]
 impl Cluster for Memory {
     async fn group_versions(&self) -> Result<Vec<ServedVersion>> {
-        let contents = self.lock();
+        let contents = self.contents.lock();
         let mut versions: Vec<_> = contents.resources.iter().map(|resource| resource.api_version.to_string()).collect();
         versions.dedup();
         Ok(versions.into_iter().map(|group_version| ServedVersion { group_version, kinds: None }).collect())
     }
 
     async fn resources(&self, group_version: &str) -> Result<Vec<ServedKind>> {
-        let contents = self.lock();
+        let contents = self.contents.lock();
         let resources = contents.resources.iter().filter(|resource| resource.api_version == group_version);
         Ok(resources.map(|resource| ServedKind { resource: resource.clone(), is_stored: true }).collect())
     }
 
     async fn get(&self, address: &Address, read: &Read) -> Result<Bytes> {
-        let found = self.lock().objects.get(&ObjectKey::of(address)).cloned();
+        let found = self.contents.lock().objects.get(&ObjectKey::of(address)).cloned();
         let Some(object) = found else { return Err(self.not_found(address)) };
         Ok(text_of(&object, *read == Read::Metadata))
     }
 
     async fn list(&self, query: &Query) -> Result<Listing> {
         let parsed = ParsedQuery::new(query)?;
-        let contents = self.lock();
+        let contents = self.contents.lock();
         let has_kind = contents.resources.iter().any(|resource| resource.kind == query.resource.kind);
         if self.is_dump && !has_kind {
             return Err(Error::NotInFile);
@@ -257,7 +254,7 @@ impl Cluster for Memory {
         let parsed = ParsedQuery::new(query)?;
         let after: u64 = version.parse().unwrap_or_default();
         // The lock is held until the watch has subscribed, so that it misses no change.
-        let contents = self.lock();
+        let contents = self.contents.lock();
         if contents.recent.front().is_some_and(|oldest| oldest.version > after + 1) {
             return Err(watch_expired());
         }
@@ -286,7 +283,7 @@ impl Cluster for Memory {
         if reviews.contains(&write.address.resource) {
             return Ok(json!({"status": {"allowed": true, "userInfo": {"username": "demo"}}}));
         }
-        let mut contents = self.lock();
+        let mut contents = self.contents.lock();
         let object = if let Some(current) = contents.objects.get(&ObjectKey::of(&write.address)) {
             apply_change(current, &write.change)?
         } else if let Mutation::Create(object) = &write.change {

@@ -1,13 +1,13 @@
 //! The only way to the Kubernetes API: a real server, or objects in memory for files and the demo.
 
 mod api;
-mod backoff;
 mod client;
 mod connection;
 mod discovery;
 mod dump;
 mod error;
 mod follow;
+pub mod limits;
 mod log;
 mod login;
 mod memory;
@@ -21,11 +21,11 @@ mod server;
 mod wire;
 
 pub use api::{Listing, RawReply};
-pub use backoff::Backoff;
 pub use client::{Client, parse_object};
 pub use connection::{Connection, connect};
 pub use dump::{HOW_TO_SAVE, read_dump};
 pub use error::{BlindSpot, Error, Result};
+pub use follow::Backoff;
 pub use follow::Lost;
 pub use login::{Login, LoginPrompt, Overrides, Prompts, context_names};
 pub use memory::Memory;

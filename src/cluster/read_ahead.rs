@@ -4,20 +4,19 @@
 //! gives answers that are just as fresh. Each answer is used once, and any other question goes to the cluster.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::{Semaphore, oneshot};
 use tokio::task::JoinSet;
 
 use super::api::{Cluster, Listing, RawHttp, ServedKind, ServedVersion, WatchStream};
 use super::error::Result;
+use super::limits;
 use super::request::{Address, Query, Read, Write};
-
-/// One connection has room for this many, beside the watches of a dashboard.
-const MOST_IN_FLIGHT: usize = 72;
 
 /// A request that changes nothing.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -65,18 +64,14 @@ struct Questions {
 
 impl ReadAhead {
     pub(super) fn new(cluster: Arc<dyn Cluster>) -> Self {
-        Self { cluster, permits: Arc::new(Semaphore::new(MOST_IN_FLIGHT)), state: Mutex::default() }
-    }
-
-    fn state(&self) -> MutexGuard<'_, Questions> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        Self { cluster, permits: Arc::new(Semaphore::new(limits::READ_AHEAD)), state: Mutex::default() }
     }
 
     pub fn ask(&self, question: Question) {
         let (sender, receiver) = oneshot::channel();
         let cluster = self.cluster.clone();
         let permits = self.permits.clone();
-        let mut state = self.state();
+        let mut state = self.state.lock();
         state.early.entry(question.clone()).or_default().push(receiver);
         state.tasks.spawn(async move {
             let _permit = permits.acquire().await;
@@ -93,13 +88,13 @@ impl ReadAhead {
 
     /// The questions whose answers have been needed so far.
     pub fn needed(&self) -> Vec<Question> {
-        self.state().needed.clone()
+        self.state.lock().needed.clone()
     }
 
     async fn early_answer(&self, ask: Ask) -> Option<Answer> {
         let question = Question(ask);
-        let early = self.state().early.get_mut(&question).and_then(Vec::pop);
-        self.state().needed.push(question);
+        let early = self.state.lock().early.get_mut(&question).and_then(Vec::pop);
+        self.state.lock().needed.push(question);
         early?.await.ok()
     }
 }

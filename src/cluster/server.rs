@@ -9,6 +9,7 @@ use http::header::{ACCEPT_ENCODING, CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderValue, Response, StatusCode};
 use http_body_util::BodyExt;
 use serde_json::Value;
+use tokio::sync::Semaphore;
 
 use super::api::{Cluster, Listing, RawHttp, ServedKind, ServedVersion, WatchEvent, WatchStream};
 use super::error::{Error, Result};
@@ -19,7 +20,7 @@ use super::protobuf;
 use super::request::{Address, Query, Read, Write};
 use super::wire::{self, HttpRequest};
 use crate::json::Json;
-use crate::text::{clip, one_line};
+use crate::text::{clip, exact_span, one_line};
 
 const READ_RETRIES: u32 = 3;
 /// The wait before a read is retried, if the server does not ask for another. It doubles with each retry.
@@ -32,6 +33,8 @@ pub struct Server {
     pub url: String,
     pub timeout: Duration,
     pub compresses: bool,
+    /// A permit for each read that may be in flight.
+    pub reads: Semaphore,
 }
 
 /// A response whose body has not been read yet.
@@ -58,7 +61,9 @@ impl Server {
         self.credentials.current().await;
         match tokio::time::timeout(self.timeout, call).await {
             Ok(outcome) => outcome,
-            Err(_) => Err(Error::Unreachable(format!("no answer from {} within {:?}", self.url, self.timeout))),
+            Err(_) => {
+                Err(Error::Unreachable(format!("no answer from {} within {}", self.url, exact_span(self.timeout))))
+            }
         }
     }
 
@@ -137,6 +142,7 @@ impl Server {
         if self.compresses {
             request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
         }
+        let _permit = self.reads.acquire().await;
         self.with_timeout(self.read_with_retries(&request)).await
     }
 

@@ -1,7 +1,6 @@
 //! The user's settings, and the folders that hrtop keeps its files in.
 
 mod folders;
-mod pattern;
 mod settings;
 
 pub use folders::state_dir;

@@ -1,13 +1,14 @@
 //! The settings in the user's config file.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
-use serde::Deserialize;
+use regex::Regex;
+use serde::{Deserialize, Deserializer, de};
 
 use super::folders::default_config_file;
-use super::pattern::Pattern;
 use crate::secrets::Rules;
 use crate::text::{matches_glob, read_text};
 
@@ -120,6 +121,40 @@ fn mentions(line: &str, word: &str) -> bool {
     let is_comment = line.trim_start().starts_with('#');
     let is_separator = |c: char| " :,[]{}'\"".contains(c);
     !is_comment && line.split(is_separator).any(|found| found == word)
+}
+
+#[derive(Clone, Debug)]
+pub struct Pattern(pub Regex);
+
+impl<'de> Deserialize<'de> for Pattern {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_str(PatternVisitor)
+    }
+}
+
+/// The pattern is compiled inside a visitor, because an error raised there gets the line of the pattern itself.
+struct PatternVisitor;
+
+impl de::Visitor<'_> for PatternVisitor {
+    type Value = Pattern;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a regular expression")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Pattern, E> {
+        match Regex::new(text) {
+            Ok(regex) => Ok(Pattern(regex)),
+            Err(error) => Err(E::custom(format!("not a regular expression ({})", short_cause(&error)))),
+        }
+    }
+}
+
+/// The regex crate draws the pattern over several lines, and gives the cause on the last of them.
+fn short_cause(error: &regex::Error) -> String {
+    let message = error.to_string();
+    let last_line = message.lines().last().unwrap_or_default();
+    last_line.replace("error: ", "")
 }
 
 #[cfg(test)]

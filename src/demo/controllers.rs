@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::action::PROBE;
 use crate::cluster::{Address, Client, Mutation, Read, Resource, Selector, Write};
 use crate::diff::live::Compared;
-use crate::flux::{ControllerKind, DriftRules, FORCE_AT, Family, HelmRelease, Kustomization, REQUESTED_AT, SourceKey};
+use crate::flux::{DriftRules, FORCE_AT, Family, HelmRelease, Kustomization, REQUESTED_AT, SourceKey};
 use crate::helm::{Driver, Record, RecordMeta, Status, encode};
 use crate::json::{Json, parse_time, same};
 use crate::k8s::workload;
@@ -132,7 +132,7 @@ impl Controllers {
         if hr.is_suspended() || !hr.is_ready() {
             return Ok(());
         }
-        let may_loop = self.keeps_looping && hr.controller == ControllerKind::Old;
+        let may_loop = self.keeps_looping && hr.controller.upgrades_on_every_resume;
         if !is_requested && !is_changed && !may_loop {
             return Ok(());
         }

@@ -91,7 +91,7 @@ impl<'a> Facts<'a> {
         let hr = self.hr()?;
         let newest = self.newest().filter(|newest| newest.has_worked())?;
         let target = newest.rollback_of()?;
-        let is_manual = if hr.controller.reports_revision() {
+        let is_manual = if hr.controller.reports_revision {
             hr.known_revision.is_some_and(|known| known < newest.revision()) && !hr.is_acting()
         } else {
             !hr.legacy_phase().is_some_and(|phase| phase.is_rollback())

@@ -10,8 +10,8 @@ use crate::diff::Sentence;
 use crate::flux::{Condition, ConditionType, HelmRelease};
 use crate::helm::Status;
 
-/// Worst first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, strum::EnumIter)]
+/// Worst first. Screens, filters and JSON show these names, so none can be renamed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, strum::Display, strum::EnumIter)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
     Down,

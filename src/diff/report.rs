@@ -1,7 +1,5 @@
 //! The result of a comparison: a section for each object, file or values document that differs.
 
-use std::time::Instant;
-
 use super::change::{Change, Noise};
 use super::section::Section;
 use crate::cluster::BlindSpot;
@@ -19,8 +17,6 @@ pub struct Diff {
     pub unchanged: usize,
     pub notes: Vec<String>,
     pub blind_spots: Vec<BlindSpot>,
-    /// When the later of its records arrived, for the benchmark.
-    pub records_arrived: Option<Instant>,
 }
 
 impl Diff {
@@ -29,7 +25,6 @@ impl Diff {
         Self {
             before: before.map_or_else(|| "nothing".into(), Self::title_of),
             after: Self::title_of(after),
-            records_arrived: before.map(|before| before.arrived).max(Some(after.arrived)),
             ..Self::default()
         }
     }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::applier_key::ApplierKey;
+use super::key::ApplierKey;
 use super::schema::suspend_of;
 use crate::json::{FieldPath, Json, is_empty, leaves};
 use crate::k8s::ApplierLabels;

@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::applier_key::{ApplierKey, ApplierKind};
 use super::condition::{Condition, ConditionType};
+use super::key::{ApplierKey, ApplierKind};
 use super::kustomization::Kustomization;
 use super::schema::{Metadata, Reference};
 use super::source::SourceKey;

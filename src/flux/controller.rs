@@ -1,4 +1,4 @@
-//! The Deployment of one of Flux's controllers.
+//! A Deployment of one of Flux's controllers, and the annotations that ask a controller to act now.
 
 use std::collections::BTreeMap;
 
@@ -8,6 +8,10 @@ use strum::{Display, EnumString};
 use crate::cluster::Selector;
 use crate::json::Json;
 use crate::k8s::workload::{self, PodCounts};
+
+pub const REQUESTED_AT: &str = "reconcile.fluxcd.io/requestedAt";
+pub const FORCE_AT: &str = "reconcile.fluxcd.io/forceAt";
+pub const RESET_AT: &str = "reconcile.fluxcd.io/resetAt";
 
 /// It is displayed as the controller's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]

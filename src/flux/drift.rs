@@ -1,6 +1,5 @@
 //! The differences that a HelmRelease or a Kustomization says are not drift.
 
-use regex::Regex;
 use serde_json::Value;
 
 use super::schema::{IgnoreRule, Stored, TargetSelector};
@@ -8,6 +7,7 @@ use crate::cluster::Selector;
 use crate::helm::Object;
 use crate::json::Json;
 use crate::k8s::lenient;
+use crate::text::matches_whole;
 
 const DRIFT_DETECTION: &str = "helm.toolkit.fluxcd.io/driftDetection";
 
@@ -50,9 +50,4 @@ pub(super) fn selects(target: &TargetSelector, object: &Object) -> bool {
         && matches_whole(&target.namespace, &object.id.namespace)
         && labels.matches(|key| object.body.label(key))
         && annotations.matches(|key| object.body.annotation(key))
-}
-
-/// An empty pattern matches everything, and an invalid one matches nothing.
-fn matches_whole(pattern: &str, text: &str) -> bool {
-    pattern.is_empty() || Regex::new(&format!("^(?:{pattern})$")).is_ok_and(|regex| regex.is_match(text))
 }

@@ -7,15 +7,13 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::applier::Applier;
+use super::attempts::{LegacyPhase, ReportedRevision, Retries};
 use super::condition::{Condition, ConditionStatus, ConditionType};
-use super::controller_kind::ControllerKind;
+use super::controller_kind::{Abilities, ControllerKind};
 use super::hold::Notes;
 use super::key::{Family, HrKey};
 use super::naming::Claim;
-use super::phase::LegacyPhase;
 use super::rendering::changed_settings;
-use super::reported_revision::ReportedRevision;
-use super::retries::Retries;
 use super::schema::{ChartNameChange, DriftMode, HelmVersion, Inventory, ServerSideApply, Spec, Stored};
 use super::source::{SourceKey, SourceKind};
 use super::values_ref::ValuesRef;
@@ -41,7 +39,7 @@ pub struct RollbackSettings {
 pub struct HelmRelease {
     pub key: HrKey,
     pub address: Address,
-    pub controller: ControllerKind,
+    pub controller: Abilities,
     pub uid: String,
     pub resource_version: String,
     pub labels: BTreeMap<String, String>,
@@ -111,8 +109,9 @@ impl HelmRelease {
         let key = HrKey { namespace: object.namespace().into(), name: object.name().into(), family };
         let Stored { api_version, metadata, spec, status } = lenient(object);
         let history = ReportedRevision::newest_first(&status.history);
-        let controller = ControllerKind::detect(family, &api_version, &status);
-        let wanted = Claim::wanted(&key, &spec, controller);
+        let kind = ControllerKind::detect(family, &api_version, &status);
+        let controller = kind.abilities();
+        let wanted = Claim::wanted(&key, &spec, kind);
         let retries = Retries::of(&spec, &status);
         Self {
             address: resource.at(&key.namespace, &key.name),
@@ -151,8 +150,8 @@ impl HelmRelease {
             depends_on: dependencies(&key, &spec),
             interval: spec.interval.unwrap_or(LEGACY_SYNC_INTERVAL),
             timeout: longest_timeout(&spec),
-            max_history: spec.max_history.unwrap_or(controller.default_max_history()),
-            values_from: ValuesRef::all(object, controller),
+            max_history: spec.max_history.unwrap_or(controller.default_max_history),
+            values_from: ValuesRef::all(object, kind),
             // A vector that was grown item by item has spare room, and a thousand of these stay in memory.
             conditions: status.conditions.into_boxed_slice().into_vec(),
             known_revision: history.first().map(|snapshot| snapshot.revision).or(status.last_release_revision),
@@ -192,7 +191,7 @@ impl HelmRelease {
 
     /// The condition that sums up its state, which for the legacy operator is not called Ready.
     pub fn ready(&self) -> Option<&Condition> {
-        self.condition(self.controller.ready_condition())
+        self.condition(self.controller.ready_condition)
     }
 
     pub fn legacy_phase(&self) -> Option<LegacyPhase> {
@@ -234,7 +233,7 @@ impl HelmRelease {
 
     /// The condition by which the controller says that a pass has begun and has not ended.
     pub fn progress(&self) -> Option<&Condition> {
-        if self.controller.reports_reconciling() {
+        if self.controller.reports_reconciling {
             self.condition(ConditionType::Reconciling).filter(|reconciling| reconciling.is_true())
         } else {
             self.ready().filter(|ready| ready.is_unknown())

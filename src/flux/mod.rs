@@ -1,9 +1,8 @@
 //! HelmReleases of every generation as one type, and what their controllers do with them.
 
-mod abilities;
 mod applier;
-mod applier_key;
 mod applier_status;
+mod attempts;
 mod condition;
 mod controller;
 mod controller_kind;
@@ -16,29 +15,27 @@ mod naming;
 mod next_chart;
 mod obstacle;
 mod ownership;
-mod phase;
 mod post_render;
 mod rendering;
-mod reported_revision;
-mod request;
-mod retries;
 mod schema;
 mod set_path;
 mod source;
+
 #[cfg(test)]
 pub mod testing;
 mod values;
 mod values_ref;
 
 pub use applier::{Applier, KUSTOMIZE_PRUNE, KUSTOMIZE_RECONCILE, OptOut, Unowned};
-pub use applier_key::{ApplierKey, ApplierKind};
 pub use applier_status::ApplierStatus;
+pub use attempts::ReportedRevision;
 pub use condition::{Condition, ConditionType};
 pub use controller::{Component, Controller};
-pub use controller_kind::ControllerKind;
+pub use controller::{FORCE_AT, REQUESTED_AT, RESET_AT};
 pub use drift::DriftRules;
 pub use helm_release::{ACCEPT, HelmRelease};
 pub use hold::{EDIT, Edit, GIT_HOLD, GitHold, HELD_BY, HELD_REASON, HELD_SINCE, Hold, Notes, Undone};
+pub use key::{ApplierKey, ApplierKind};
 pub use key::{Family, HrKey};
 pub use kustomization::{Kustomization, VariableSource};
 pub use naming::Claim;
@@ -46,8 +43,6 @@ pub use next_chart::NextChart;
 pub use obstacle::Obstacle;
 pub use ownership::{ANTECEDENT, Owner, Ownership};
 pub use post_render::idle_post_renderers;
-pub use reported_revision::ReportedRevision;
-pub use request::{FORCE_AT, REQUESTED_AT, RESET_AT};
 pub use set_path::{assign, assignments};
 pub use source::{Source, SourceKey, SourceKind, short_revision};
 pub use values::{Desired, OpenLayer, ValuesOrigins, merge};

@@ -2,9 +2,9 @@
 
 use sha2::{Digest, Sha256};
 
+use super::attempts::ReportedRevision;
 use super::controller_kind::ControllerKind;
 use super::key::HrKey;
-use super::reported_revision::ReportedRevision;
 use super::schema::{Spec, Status};
 use crate::k8s::non_empty;
 use crate::text::hex;
@@ -22,7 +22,7 @@ impl Claim {
     /// The release that the spec asks for.
     pub(super) fn wanted(key: &HrKey, spec: &Spec, controller: ControllerKind) -> Self {
         let target = non_empty(&spec.target_namespace).unwrap_or(&key.namespace);
-        let storage = if controller.stores_in_target_namespace() {
+        let storage = if controller.abilities().stores_in_target_namespace {
             target
         } else {
             non_empty(&spec.storage_namespace).unwrap_or(&key.namespace)
@@ -31,7 +31,7 @@ impl Claim {
             Some(name) => name.to_owned(),
             None => default_name(key, non_empty(&spec.target_namespace), controller),
         };
-        if controller.shortens_release_names() {
+        if controller.abilities().shortens_release_names {
             release = shortened(release);
         }
         Self { release, storage_namespace: storage.into(), target_namespace: target.into() }

@@ -1,8 +1,8 @@
 //! What the conditions of a HelmRelease say is in its way. The controllers' reasons are interpreted only here.
 
+use super::attempts::LegacyPhase;
 use super::condition::{Condition, ConditionType};
 use super::helm_release::HelmRelease;
-use super::phase::LegacyPhase;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Obstacle {

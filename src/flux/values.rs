@@ -4,8 +4,8 @@ use base64::prelude::*;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::applier_key::ApplierKey;
 use super::helm_release::HelmRelease;
+use super::key::ApplierKey;
 use super::set_path::{assign, assignments};
 use super::values_ref::{ObjectRef, ValuesRef};
 use crate::cluster::{self, BlindSpot};
@@ -81,7 +81,7 @@ impl Desired {
         };
         let inline_wins = inline_wins
             || !object.text("apiVersion").ends_with("/v2")
-            || !hr.controller.target_path_can_beat_inline_values();
+            || !hr.controller.target_path_can_beat_inline_values;
         let (mut open_paths, mut secret_paths) = (leaves(&inline), Vec::new());
         for (reference, fetched) in hr.values_from.iter().zip(fetched) {
             match (reference, fetched) {
@@ -97,8 +97,8 @@ impl Desired {
                     let added = desired.add(reference, found.as_ref(), (!inline_wins).then_some(&mut inline));
                     let forgiven = |failure: &ReferenceFailure| match failure {
                         ReferenceFailure::NoObject => true,
-                        ReferenceFailure::NoKey => hr.controller.tolerates_missing_values_key(),
-                        ReferenceFailure::Content(_) => hr.controller.tolerates_invalid_values(),
+                        ReferenceFailure::NoKey => hr.controller.tolerates_missing_values_key,
+                        ReferenceFailure::Content(_) => hr.controller.tolerates_invalid_values,
                     };
                     match desired.layers.last().filter(|_| added.is_ok()) {
                         Some((_, layer)) if reference.is_secret_document() => secret_paths.extend(leaves(layer)),

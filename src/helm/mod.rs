@@ -4,6 +4,7 @@ mod codec;
 mod history;
 mod hook;
 mod manifest;
+
 pub mod merge;
 mod order;
 mod record;
@@ -12,8 +13,6 @@ mod summary;
 #[cfg(test)]
 pub mod testing;
 mod tiller;
-mod timeout;
-mod values;
 
 pub use codec::{DecodeError, decode, encode};
 pub use history::{FailedRun, History, is_default_target, is_last_before_change, records_in_force, replaces_earlier};
@@ -21,7 +20,7 @@ pub use hook::{DeletePolicy, Hook, HookEvent, HookPhase};
 pub use manifest::{Manifest, Object, Unparsed};
 pub use order::uninstall_rank;
 pub use record::Record;
+pub use record::coalesce;
 pub use storage::{Driver, RecordMeta, Status, StorageKey};
+pub use summary::DEFAULT_TIMEOUT;
 pub use summary::{ChartRef, Summary, Workload};
-pub use timeout::DEFAULT_TIMEOUT;
-pub use values::coalesce;

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::sync::{LazyLock, OnceLock};
-use std::time::Instant;
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -12,7 +11,7 @@ use super::codec::{DecodeError, decode};
 use super::hook::Hook;
 use super::manifest::{Manifest, Object};
 use super::storage::{RecordMeta, Status};
-use crate::json::{self, Json};
+use crate::json::{Json, weight};
 use crate::k8s::workload;
 use crate::yaml;
 
@@ -25,8 +24,6 @@ pub struct Record {
     pub stored_bytes: usize,
     /// The field manager that created it: the only trace of which tool did.
     pub creator: String,
-    /// When its bytes came in, for measuring how long they take to reach the screen.
-    pub arrived: Instant,
     /// The namespace that it was copied to with its objects, as by a restore. Its body still names the original's.
     pub copied_to: Option<String>,
     manifest: OnceLock<Manifest>,
@@ -56,7 +53,6 @@ impl Record {
             body,
             stored_bytes,
             creator: String::new(),
-            arrived: Instant::now(),
             copied_to: None,
             manifest: OnceLock::new(),
             hooks: OnceLock::new(),
@@ -187,7 +183,7 @@ impl Record {
     /// Roughly the memory it takes once its manifests are parsed.
     pub fn weight(&self) -> usize {
         let objects = self.all_manifests().flat_map(|manifest| &manifest.objects);
-        json::weight(&self.body) + objects.map(|object| json::weight(&object.body)).sum::<usize>()
+        weight(&self.body) + objects.map(|object| weight(&object.body)).sum::<usize>()
     }
 }
 
@@ -214,4 +210,36 @@ fn names_in(object: &Object) -> Vec<&str> {
 fn image_name(image: &str) -> &str {
     let last_segment = image.rsplit('/').next().unwrap_or(image);
     last_segment.split([':', '@']).next().unwrap_or(last_segment)
+}
+
+pub fn coalesce(defaults: &Value, given: &Value) -> Value {
+    let (Some(default_entries), Some(given_entries)) = (defaults.as_object(), given.as_object()) else {
+        return given.clone();
+    };
+    let mut merged = default_entries.clone();
+    for (key, value) in given_entries {
+        let Some(default) = merged.remove(key) else {
+            merged.insert(key.clone(), value.clone());
+            continue;
+        };
+        let removes_default = value.is_null() && !default.is_null();
+        if !removes_default {
+            merged.insert(key.clone(), coalesce(&default, value));
+        }
+    }
+    merged.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn maps_merge_lists_are_replaced_and_null_removes_a_default() {
+        let defaults = json!({"a": {"b": 1, "c": 2, "d": 3}, "list": [1, 2]});
+        let given = json!({"a": {"b": 9, "c": null}, "list": [3], "new": null});
+        assert_eq!(coalesce(&defaults, &given), json!({"a": {"b": 9, "d": 3}, "list": [3], "new": null}));
+    }
 }

@@ -14,6 +14,9 @@ use super::storage::{RecordMeta, Status};
 use crate::json::{Json, hash_of, map_scalars, plain};
 use crate::k8s::{ApplierLabels, ObjectId, non_empty, workload};
 
+/// What Helm and Flux allow each wait unless told otherwise.
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ChartRef {
     pub name: String,

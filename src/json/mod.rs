@@ -2,14 +2,12 @@
 
 mod access;
 mod compare;
-mod count;
 mod path;
-mod pointer;
 mod tree;
 
 pub use access::{Json, is_empty, parse_time, plain};
 pub use compare::{hash_of, merge_patch, same};
-pub use count::count_values;
+pub use path::remove_pointer;
 pub use path::{FieldPath, Segment};
-pub use pointer::remove_pointer;
+pub use tree::count_values;
 pub use tree::{leaves, map_scalars, own_weight, walk, weight};

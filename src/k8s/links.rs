@@ -1,11 +1,11 @@
 //! The links between an object and others, from that object alone. `store::Graph` answers them backwards.
 
+use Part::{ArgoInventory, FluxInventory, Named, Node, PodLabels, PodSelector, Usual};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::group::is_built_in;
 use super::marks::{ApplierLabels, RELEASE_NAME, RELEASE_NAMESPACE};
-use super::object_id::ObjectId;
+use super::object_id::{ObjectId, is_built_in};
 use super::read::lenient;
 use super::reference::Reference;
 use crate::cluster::{Address, Selector, group_of};
@@ -58,8 +58,6 @@ enum Part {
     FluxInventory(fn(Reference) -> Link),
     ArgoInventory,
 }
-
-use Part::{ArgoInventory, FluxInventory, Named, Node, PodLabels, PodSelector, Usual};
 
 /// Stands for all of Kubernetes' own groups in the table.
 const BUILT_IN: &str = "";

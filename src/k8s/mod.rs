@@ -2,7 +2,6 @@
 
 pub mod event;
 mod fault;
-mod group;
 mod lineage;
 mod links;
 mod live_workload;
@@ -17,11 +16,11 @@ pub mod workload;
 
 pub use event::Event;
 pub use fault::{FaultKind, PodFault};
-pub use group::is_built_in;
 pub use lineage::{is_made_by, is_named_after};
 pub use links::{Link, OwnerRef, has_references, links};
 pub use live_workload::{HeldRollout, LiveWorkload, Rollout, RolloutHold, WorkloadKey, WorkloadKind};
 pub use marks::{ApplierLabels, HOOK, MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, RESOURCE_POLICY, has_keep_policy};
 pub use object_id::ObjectId;
+pub use object_id::is_built_in;
 pub use pod::Pod;
 pub use read::{lenient, non_empty, optional_duration, optional_time};

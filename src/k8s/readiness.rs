@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::PersistentVolumeClaimStatus;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::group::is_built_in;
+use super::object_id::is_built_in;
 use super::pod::is_ready_or_done;
 use super::read::lenient;
 use crate::json::Json;

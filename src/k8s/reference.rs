@@ -2,8 +2,7 @@
 
 use serde_json::Value;
 
-use super::group::is_built_in;
-use super::object_id::ObjectId;
+use super::object_id::{ObjectId, is_built_in};
 use crate::cluster::{Address, group_of};
 use crate::json::Json;
 

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::group::is_built_in;
 use super::links::{Link, links};
-pub use super::readiness::{PodCounts, can_be_unready, replicas, unfinished, unready, unready_custom};
+use super::object_id::is_built_in;
 use crate::cluster::group_of;
 use crate::json::{Json, same};
+
+pub use super::readiness::{PodCounts, can_be_unready, replicas, unfinished, unready, unready_custom};
 
 /// The annotation that `kubectl rollout restart` puts on a pod template.
 pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";

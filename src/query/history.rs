@@ -7,7 +7,7 @@ use futures::future::join_all;
 use jiff::Timestamp;
 
 use super::target::Target;
-use crate::cluster::BlindSpot;
+use crate::cluster::{BlindSpot, limits};
 use crate::diff::{Sentence, Wording, changes, manifest_changes};
 use crate::helm::{ChartRef, RecordMeta, Status, Summary};
 use crate::json::FieldPath;
@@ -16,7 +16,6 @@ use crate::session::{ChangeCache, ReleaseRef, RevisionChange};
 use crate::store::{RecordError, ReleaseReader};
 use crate::workspace::Workspace;
 
-const CONCURRENCY: usize = 4;
 /// How many changes a revision's line names.
 const CHANGES_NAMED: usize = 3;
 const NOTHING_CHANGED: &str = "nothing changed";
@@ -66,7 +65,7 @@ pub(super) async fn history_of(target: &Target, depth: usize) -> History {
 
     let to_read = records.iter().enumerate().take(depth);
     let reads: Vec<_> = to_read.map(|(index, meta)| revision(reader, changes, meta, records.get(index + 1))).collect();
-    let mut answers = futures::stream::iter(reads).buffered(CONCURRENCY).collect::<Vec<_>>().await.into_iter();
+    let mut answers = futures::stream::iter(reads).buffered(limits::COMPARISONS).collect::<Vec<_>>().await.into_iter();
     let mut history = History::default();
     for meta in &records {
         let listed = Revision { number: meta.revision, status: meta.status, ..Revision::default() };

@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 
 use super::history::{Revision, revision};
 use super::target::Target;
@@ -89,7 +90,7 @@ impl LoopWatcher {
         let target = Target::of(workspace, id)?;
         let cluster = &target.session.reader;
         let newest = target.release().newest().map_or(0, |newest| newest.revision);
-        let mut log = self.stored().clone();
+        let mut log = self.0.lock().clone();
         if log.release.as_ref() != Some(id) || log.last_revision() > newest {
             log = LoopLog { release: Some(id.clone()), ..LoopLog::default() };
         }
@@ -118,12 +119,8 @@ impl LoopWatcher {
             }
         }
         let report = target.reader.finish(log.report(&target)).await;
-        *self.stored() = log;
+        *self.0.lock() = log;
         Ok(report)
-    }
-
-    fn stored(&self) -> MutexGuard<'_, LoopLog> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

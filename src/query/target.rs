@@ -65,8 +65,8 @@ impl Target {
         let release = self.release();
         let mut records = release.records.to_vec();
         if let Some(newest) = release.newest() {
-            let remembered = self.session.reader.caches.records.remembered(&newest.key).into_iter();
-            records.extend(remembered.filter(|meta| meta.revision < newest.revision));
+            let remembered = self.session.reader.caches.records.remembered();
+            records.extend(remembered.filter(|meta| meta.key == newest.key && meta.revision < newest.revision));
         }
         // The sort is stable, so a record that still exists wins over a remembered one.
         records.sort_by_key(|meta| meta.revision);

@@ -14,14 +14,12 @@ use super::history::{Revision, history_of};
 use super::journal::journal;
 use super::target::Target;
 use crate::action::{JournalEntry, RunPhase};
-use crate::cluster::BlindSpot;
+use crate::cluster::{BlindSpot, limits};
 use crate::flux::{Family, HrKey};
 use crate::secrets::{Loaded, Secrets};
 use crate::session::{ReleaseRef, Selection, Session, Snapshot};
 use crate::store::{Freshness, ReleaseId};
 use crate::workspace::Workspace;
-
-const CONCURRENCY: usize = 8;
 
 /// Each release has a part of its own, because what is secret in one release's values need not be in another's.
 #[derive(Default)]
@@ -73,7 +71,7 @@ async fn parts_of_cluster(
             part_of_release(target, since, is_repeat, told).await
         });
     }
-    let answers: Vec<_> = futures::stream::iter(reads).buffered(CONCURRENCY).collect().await;
+    let answers: Vec<_> = futures::stream::iter(reads).buffered(limits::HISTORIES).collect().await;
 
     let blind_spots = std::mem::take(&mut events.blind_spots);
     let mut happenings = events.of_deleted_releases();

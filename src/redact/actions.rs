@@ -1,7 +1,8 @@
 //! Plans and runs actions for the front ends. Whatever a run says reaches them, the journal and the log redacted.
 
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use super::mask::Mask;
 use super::previews::with_previews;
@@ -137,11 +138,11 @@ impl<F: Fn(Redacted<Plan>) + Sync> Observer for RedactingObserver<F> {
         let (mut plan, secrets) = plan.into_unredacted();
         let mask = self.redactor.mask(&secrets);
         plan.hide(&mask);
-        *self.running.lock().unwrap_or_else(PoisonError::into_inner) = Some((plan, mask));
+        *self.running.lock() = Some((plan, mask));
     }
 
     fn step(&self, index: usize, step: &Step) {
-        let mut running = self.running.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut running = self.running.lock();
         let Some((plan, mask)) = running.as_mut() else { return };
         let Some(shown) = plan.steps.get_mut(index) else { return };
         *shown = step.clone();

@@ -120,7 +120,7 @@ impl Redact for Section {
 
 impl Redact for Diff {
     fn hide(&mut self, mask: &Mask) {
-        let Self { sections, notes, blind_spots, before: _, after: _, unchanged: _, records_arrived: _ } = self;
+        let Self { sections, notes, blind_spots, before: _, after: _, unchanged: _ } = self;
         sections.hide(mask);
         notes.hide(mask);
         blind_spots.hide(mask);

@@ -7,7 +7,8 @@ use tokio::time::{Instant, timeout_at};
 
 use super::mask::Mask;
 use super::redactor::{Redact, Redacted, Redactor};
-use crate::action::{Plan, RENDERS_AT_ONCE};
+use crate::action::Plan;
+use crate::cluster::limits;
 use crate::diff::{Change, Sentence, Wording};
 use crate::query::{self, Consequence, Effort, GitComparison, Preview, PreviewFailure, Weight};
 use crate::render::WhatIf;
@@ -76,7 +77,7 @@ pub(super) async fn with_previews(workspace: &Workspace, cluster: &ClusterId, pl
         timeout_at(deadline, query::preview(workspace, &id, what_if, Effort::Thorough)).await.ok()?.ok()
     };
     let renders: Vec<_> = wanted.iter().map(preview).collect();
-    let previews: Vec<_> = futures::stream::iter(renders).buffered(RENDERS_AT_ONCE).collect().await;
+    let previews: Vec<_> = futures::stream::iter(renders).buffered(limits::COMPARISONS).collect().await;
     for ((id, what_if), preview) in wanted.iter().zip(previews) {
         let Some(preview) = preview.map(|loaded| secrets.open(loaded)) else { continue };
         let is_only_release = wanted.len() == 1 && plan.releases == [id.to_string()];

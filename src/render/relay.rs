@@ -3,7 +3,7 @@
 //! So helm has the same identity as hrtop whatever flags chose it, never sees a credential, and cannot write.
 
 use std::convert::Infallible;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE};
@@ -13,6 +13,7 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
@@ -70,7 +71,7 @@ impl Relay {
     }
 
     pub fn finish(self) -> Traffic {
-        std::mem::take(&mut self.state.traffic.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut self.state.traffic.lock())
     }
 }
 
@@ -98,7 +99,7 @@ impl RelayState {
         }
         let accept = request.headers().get(ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or("*/*");
         let reply = http.get_path(path, accept, MOST_BYTES).await;
-        let mut traffic = self.traffic.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut traffic = self.traffic.lock();
         match reply {
             Ok(reply) => {
                 traffic.note(path, &reply);

@@ -1,7 +1,7 @@
 //! What one session keeps between renders: the helm that it found, and the artifacts that it has fetched.
 
-use std::collections::{BTreeSet, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use anyhow::Context as _;
 use serde_json::Value;
@@ -17,12 +17,9 @@ use crate::flux::{HelmRelease, Kustomization};
 use crate::json::Json;
 use crate::k8s::ObjectId;
 use crate::secrets::{Loaded, Rules, Secrets};
-use crate::store::Artifact;
-use crate::store::ReleaseReader;
 use crate::store::files::Files;
-use crate::store::heavy;
+use crate::store::{Artifact, Cache, ReleaseReader, heavy};
 
-/// The newest entry is kept whatever its size.
 const CACHE_BYTES: usize = 24 << 20;
 const REMEMBERED_RESULTS: usize = 64;
 
@@ -34,45 +31,12 @@ pub struct Renderer {
     rules: Arc<Rules>,
     helm_program: String,
     helm: OnceCell<Helm>,
-    charts: Recent<Arc<Chart>>,
-    sources: Recent<Arc<Files>>,
+    charts: Cache<Arc<Chart>>,
+    sources: Cache<Arc<Files>>,
     /// Only the last is kept. A plan asks for it once for each release of a Kustomization.
-    builds: Recent<GitBuild>,
+    builds: Cache<GitBuild>,
     /// What earlier pairs of renders have shown, so that a preview that is asked for again needs one render.
-    differences: Recent<Fields>,
-}
-
-/// The most recently used values, each with its key and its weight.
-struct Recent<T> {
-    entries: Mutex<VecDeque<(String, T, usize)>>,
-    most_weight: usize,
-}
-
-impl<T: Clone> Recent<T> {
-    fn new(most_weight: usize) -> Self {
-        Self { entries: Mutex::default(), most_weight }
-    }
-
-    fn get(&self, key: &str) -> Option<T> {
-        let mut entries = self.lock();
-        let index = entries.iter().position(|(own, ..)| own == key)?;
-        let entry = entries.remove(index)?;
-        entries.push_front(entry.clone());
-        Some(entry.1)
-    }
-
-    fn put(&self, key: String, value: T, weight: usize) {
-        let mut entries = self.lock();
-        entries.retain(|(own, ..)| *own != key);
-        entries.push_front((key, value, weight));
-        while entries.len() > 1 && entries.iter().map(|(.., weight)| weight).sum::<usize>() > self.most_weight {
-            entries.pop_back();
-        }
-    }
-
-    fn lock(&self) -> MutexGuard<'_, VecDeque<(String, T, usize)>> {
-        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+    pub differences: Cache<Fields>,
 }
 
 impl Renderer {
@@ -82,10 +46,10 @@ impl Renderer {
             rules,
             helm_program: helm_program.unwrap_or("helm").to_owned(),
             helm: OnceCell::new(),
-            charts: Recent::new(CACHE_BYTES),
-            sources: Recent::new(CACHE_BYTES),
-            builds: Recent::new(1),
-            differences: Recent::new(REMEMBERED_RESULTS),
+            charts: Cache::new(CACHE_BYTES, 1),
+            sources: Cache::new(CACHE_BYTES, 1),
+            builds: Cache::new(1, 1),
+            differences: Cache::new(REMEMBERED_RESULTS, 1),
         }
     }
 
@@ -109,7 +73,7 @@ impl Renderer {
         let found = ChartArtifact::of(&self.client, hr).await?;
         let origin = ChartOrigin::Artifact(found.source.clone());
         let build = found.build().map(str::to_owned);
-        let key = format!("{} {build:?}", found.artifact.digest);
+        let key = format!("{} {}", found.artifact.digest, found.build().unwrap_or_default());
         if let Some(chart) = self.charts.get(&key) {
             return Ok(FoundChart { chart, origin });
         }
@@ -117,7 +81,7 @@ impl Renderer {
         let archive = found.artifact.fetch(&self.client).await.with_context(unusable)?;
         let chart = heavy::run(move || Chart::from_archive(&archive, build.as_deref())).await?;
         let chart = Arc::new(chart.with_context(unusable)?);
-        self.charts.put(key, chart.clone(), chart.bytes());
+        self.charts.put(&key, chart.clone(), chart.bytes());
         Ok(FoundChart { chart, origin })
     }
 
@@ -133,7 +97,7 @@ impl Renderer {
         }
         let files = self.files_of(&artifact).await.with_context(|| format!("cannot use the artifact of {key}"))?;
         let build = GitBuild::new(files, &artifact.revision, kustomization, variables).await?;
-        self.builds.put(inputs, build.clone(), 1);
+        self.builds.put(&inputs, build.clone(), 1);
         Ok(build)
     }
 
@@ -143,16 +107,8 @@ impl Renderer {
         }
         let archive = artifact.fetch(&self.client).await?;
         let files = Arc::new(heavy::run(move || Files::unpack(&archive)).await??);
-        self.sources.put(artifact.digest.clone(), files.clone(), files.bytes());
+        self.sources.put(&artifact.digest, files.clone(), files.bytes());
         Ok(files)
-    }
-
-    pub fn remembered(&self, key: &str) -> Option<Fields> {
-        self.differences.get(key)
-    }
-
-    pub fn remember(&self, key: String, fields: Fields) {
-        self.differences.put(key, fields, 1);
     }
 }
 

@@ -1,15 +1,13 @@
 //! Remembers what each revision changed, so that a history can be shown again without its records.
 
-use std::num::NonZeroUsize;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
-use lru::LruCache;
+use std::sync::Arc;
 
 use crate::diff::Sentence;
 use crate::helm::RecordMeta;
 use crate::json::FieldPath;
+use crate::store::Cache;
 
-const REMEMBERED: NonZeroUsize = NonZeroUsize::new(2048).unwrap();
+const REMEMBERED: usize = 2048;
 
 /// How a revision differs from the one before it.
 #[derive(Clone, Default)]
@@ -25,27 +23,24 @@ impl RevisionChange {
     }
 }
 
-/// The UIDs of two records.
-type RecordPair = (String, String);
-
-pub struct ChangeCache(Mutex<LruCache<RecordPair, RevisionChange>>);
+pub struct ChangeCache(Cache<RevisionChange>);
 
 impl ChangeCache {
     pub fn get(&self, before: &RecordMeta, after: &RecordMeta) -> Option<RevisionChange> {
-        self.entries().get(&(before.uid.clone(), after.uid.clone())).cloned()
+        self.0.get(&key(before, after))
     }
 
     pub fn put(&self, before: &RecordMeta, after: &RecordMeta, change: RevisionChange) {
-        self.entries().put((before.uid.clone(), after.uid.clone()), change);
-    }
-
-    fn entries(&self) -> MutexGuard<'_, LruCache<RecordPair, RevisionChange>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.put(&key(before, after), change, 1);
     }
 }
 
 impl Default for ChangeCache {
     fn default() -> Self {
-        Self(Mutex::new(LruCache::new(REMEMBERED)))
+        Self(Cache::new(REMEMBERED, 0))
     }
+}
+
+fn key(before: &RecordMeta, after: &RecordMeta) -> String {
+    format!("{} {}", before.uid, after.uid)
 }

@@ -3,7 +3,7 @@
 use futures::StreamExt;
 use serde_json::Value;
 
-use crate::cluster::{self, Query, Resource, Selector};
+use crate::cluster::{self, Query, Resource, Selector, limits};
 use crate::diagnose::{Live, LiveObject, Presence};
 use crate::diff::live::{Compared, attribute};
 use crate::diff::{Change, changes};
@@ -13,9 +13,6 @@ use crate::json::{FieldPath, Json, parse_time};
 use crate::k8s::{ObjectId, Pod, managed_fields, workload};
 use crate::store::{Freshness, LiveRead, Release, ReleaseReader};
 
-/// Over a distant link, each batch of this many reads costs one round trip.
-const CONCURRENCY: usize = 50;
-
 pub async fn inspect(reader: &ReleaseReader, release: &Release, record: &Record, freshness: Freshness) -> Live {
     let objects = &record.manifest().objects;
     let found = reader.live(objects, freshness, &release.id).await;
@@ -24,7 +21,7 @@ pub async fn inspect(reader: &ReleaseReader, release: &Release, record: &Record,
     for (object, found) in objects.iter().zip(&found) {
         reads.push(pods_of(reader, &object.id, found));
     }
-    let pod_lists: Vec<_> = futures::stream::iter(reads).buffered(CONCURRENCY).collect().await;
+    let pod_lists: Vec<_> = futures::stream::iter(reads).buffered(limits::BATCH).collect().await;
     let mut live = Live::default();
     for ((object, found), pods) in objects.iter().zip(&found).zip(pod_lists) {
         if let Err(error) = &pods {

@@ -1,6 +1,5 @@
 //! One cluster: what is known about each of its releases, and the task that keeps that current.
 
-mod attempt;
 mod changes;
 mod clock;
 mod examine;
@@ -11,7 +10,6 @@ mod inspect;
 mod interest;
 mod leftovers;
 mod monitor;
-mod pods;
 mod reader;
 mod row;
 mod rows;

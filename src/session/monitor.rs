@@ -20,16 +20,11 @@ use super::rows::{Basis, Rows};
 use super::scheduler::{Event, Freshness, Inputs, Job, Need, Priority, Scheduler};
 use super::snapshot::Snapshot;
 use super::watches::{Signal, Watchlist, watch_live, watch_references};
-use crate::cluster::{Address, Resource};
+use crate::cluster::{Address, Resource, limits};
 use crate::flux::{ApplierKind, Family, HelmRelease};
 use crate::k8s::LiveWorkload;
 use crate::store::{Feed, Fleet, Item, Release, ReleaseId, Update};
 
-/// How many releases of one cluster are being read at once. Fewer would leave a distant link idle.
-/// Several clusters share twice as many, in fixed parts, so that a slow one cannot use up the part of another.
-const CONCURRENCY: usize = 24;
-/// The same for a command. It has no watches to leave room for on the connection, and no keys to answer meanwhile.
-const COMMAND_CONCURRENCY: usize = 48;
 /// Findings that depend on the time are worked out again this often. Only a rollout costs a request then.
 const TICK: Duration = Duration::from_secs(10);
 /// The pods of a release that is already known to be in trouble are read less often than those of a rollout.
@@ -66,7 +61,7 @@ pub struct Monitor {
 impl Monitor {
     pub fn new(reader: Arc<Reader>, purpose: Purpose, clusters: usize, channels: Channels) -> Self {
         let (update_sender, updates) = mpsc::unbounded_channel();
-        let concurrency = if purpose == Purpose::Dashboard { CONCURRENCY } else { COMMAND_CONCURRENCY };
+        let concurrency = if purpose == Purpose::Dashboard { limits::EXAMINATIONS / 2 } else { limits::EXAMINATIONS };
         Self {
             fleet: Arc::new(Fleet::of(reader.client())),
             reader,

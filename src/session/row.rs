@@ -203,7 +203,7 @@ impl Row {
     }
 
     pub fn can_be_suspended(&self) -> bool {
-        self.internals.release.hr.as_ref().is_some_and(|hr| hr.controller.can_be_suspended())
+        self.internals.release.hr.as_ref().is_some_and(|hr| hr.controller.can_be_suspended)
     }
 
     pub fn is_remote(&self) -> bool {

@@ -1,7 +1,8 @@
 //! Remembers the pods that explained a failure, because remediation and delete policies soon remove them.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use parking_lot::Mutex;
 
 use crate::diagnose::Sighting;
 use crate::store::ReleaseId;
@@ -37,7 +38,7 @@ impl AttemptKey {
 impl Sightings {
     /// Adds what has just been seen, and returns all that is known of attempts at the same thing.
     pub fn note(&self, release: &ReleaseId, key: AttemptKey, seen: Vec<Sighting>) -> Vec<Sighting> {
-        let mut all = self.lock();
+        let mut all = self.0.lock();
         let earlier = all.remove(release).filter(|earlier| key.continues(earlier.key));
         let inputs = key.inputs.or(earlier.as_ref().and_then(|earlier| earlier.key.inputs));
         let mut sightings = earlier.map(|earlier| earlier.sightings).unwrap_or_default();
@@ -49,15 +50,11 @@ impl Sightings {
     }
 
     pub fn forget(&self, release: &ReleaseId) {
-        self.lock().remove(release);
+        self.0.lock().remove(release);
     }
 
     pub fn forget_all_but(&self, existing: &HashSet<ReleaseId>) {
-        self.lock().retain(|release, _| existing.contains(release));
-    }
-
-    fn lock(&self) -> MutexGuard<'_, HashMap<ReleaseId, Remembered>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock().retain(|release, _| existing.contains(release));
     }
 }
 

@@ -1,38 +1,40 @@
-//! A cache by UID that drops what was used longest ago once it holds too many bytes.
+//! A cache that drops what was used longest ago once its entries weigh too much.
 
 use lru::LruCache;
-
-/// A diff needs two records however large they are.
-const ALWAYS_KEPT: usize = 2;
+use parking_lot::Mutex;
 
 pub struct Cache<T> {
-    entries: LruCache<String, (T, usize)>,
-    bytes: usize,
+    entries: Mutex<Entries<T>>,
     limit: usize,
+    always_kept: usize,
 }
 
-impl<T> Cache<T> {
-    pub fn new(limit: usize) -> Self {
-        Self { entries: LruCache::unbounded(), bytes: 0, limit }
+struct Entries<T> {
+    by_key: LruCache<String, (T, usize)>,
+    weight: usize,
+}
+
+impl<T: Clone> Cache<T> {
+    /// The newest `always_kept` entries stay, whatever they weigh.
+    pub fn new(limit: usize, always_kept: usize) -> Self {
+        Self { entries: Mutex::new(Entries { by_key: LruCache::unbounded(), weight: 0 }), limit, always_kept }
     }
 
-    pub fn get(&mut self, uid: &str) -> Option<&T> {
-        self.entries.get(uid).map(|(value, _)| value)
+    pub fn get(&self, key: &str) -> Option<T> {
+        self.entries.lock().by_key.get(key).map(|(value, _)| value.clone())
     }
 
-    pub fn contains(&self, uid: &str) -> bool {
-        self.entries.contains(uid)
+    /// The one that was used last comes first.
+    pub fn values(&self) -> Vec<T> {
+        self.entries.lock().by_key.iter().map(|(_, (value, _))| value.clone()).collect()
     }
 
-    pub fn values(&self) -> impl Iterator<Item = &T> {
-        self.entries.iter().map(|(_, (value, _))| value)
-    }
-
-    pub fn put(&mut self, uid: &str, value: T, bytes: usize) {
-        self.bytes += bytes;
-        self.bytes -= self.entries.put(uid.into(), (value, bytes)).map_or(0, |(_, replaced)| replaced);
-        while self.bytes > self.limit && self.entries.len() > ALWAYS_KEPT {
-            self.bytes -= self.entries.pop_lru().map_or(0, |(_, (_, dropped))| dropped);
+    pub fn put(&self, key: &str, value: T, weight: usize) {
+        let Entries { by_key, weight: total } = &mut *self.entries.lock();
+        *total += weight;
+        *total -= by_key.put(key.into(), (value, weight)).map_or(0, |(_, replaced)| replaced);
+        while *total > self.limit && by_key.len() > self.always_kept {
+            *total -= by_key.pop_lru().map_or(0, |(_, (_, dropped))| dropped);
         }
     }
 }
@@ -43,8 +45,8 @@ mod tests {
 
     #[test]
     fn the_least_recently_used_goes_first_and_two_always_stay() {
-        let mut cache = Cache::new(10);
-        let held = |cache: &Cache<char>| cache.values().collect::<String>();
+        let cache = Cache::new(10, 2);
+        let held = |cache: &Cache<char>| String::from_iter(cache.values());
         "abca".chars().for_each(|name| cache.put(&name.to_string(), name, 3));
         assert_eq!(held(&cache), "acb");
         cache.get("b");

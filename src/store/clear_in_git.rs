@@ -1,9 +1,10 @@
 //! What a repository holds in the clear. Neither a substitution nor SOPS can have put that into a release.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
@@ -40,7 +41,7 @@ impl ClearInGit {
     }
 
     fn fetch_of(&self, source: &str, artifact: &Artifact) -> Arc<Fetch> {
-        let mut fetches = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut fetches = self.0.lock();
         if let Some(fetch) = fetches.get(source)
             && fetch.digest == artifact.digest
             && !(fetch.text.get() == Some(&None) && fetch.began.elapsed() > RETRY_AFTER)

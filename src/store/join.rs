@@ -50,7 +50,7 @@ impl Fleet {
         }
         for claim in hr.recorded.iter().chain([&hr.wanted]) {
             let helm3 = if hr.uses_helm2 == Some(true) { None } else { self.stored_by_helm3(claim) };
-            let may_use_helm2 = hr.controller.can_use_helm2() && (hr.uses_helm2 != Some(false) || helm3.is_none());
+            let may_use_helm2 = hr.controller.can_use_helm2 && (hr.uses_helm2 != Some(false) || helm3.is_none());
             let helm2 = if may_use_helm2 { self.stored_by_helm2(claim) } else { None };
             for key in helm3.into_iter().chain(helm2) {
                 if !keys.contains(&key) {

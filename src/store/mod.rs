@@ -26,6 +26,7 @@ mod workloads;
 
 pub use access::Access;
 pub use artifact::Artifact;
+pub use cache::Cache;
 pub use feed::{Feed, Item, Update};
 pub use fleet::Fleet;
 pub use graph::{Graph, Node};

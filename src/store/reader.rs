@@ -5,16 +5,17 @@ mod messages;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use anyhow::Context as _;
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 
 use super::exposure::{Author, Exposure, Message};
 use super::live::LiveRead;
 use super::lookup::read_values_from;
 use super::records::RecordError;
-use super::references::{Caches, Freshness, References, lock};
+use super::references::{Caches, Freshness, References};
 use super::release::Release;
 use super::secret_sources::UsedSecrets;
 use crate::cluster::{Address, BlindSpot, Client, Result};
@@ -65,7 +66,7 @@ impl ReleaseReader {
     }
 
     fn notes(&self) -> MutexGuard<'_, Notes> {
-        lock(&self.notes)
+        self.notes.lock()
     }
 
     /// Says which release is read. Anything of its HelmRelease may be shown from now on.

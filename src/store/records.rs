@@ -1,22 +1,24 @@
 //! Fetches Helm's records on demand. Summaries are small and kept. Bodies go in caches that are bounded by bytes.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::cache::Cache;
 use super::heavy;
 use crate::cluster::{self, Client, Read};
-use crate::helm::{DecodeError, Record, RecordMeta, StorageKey, Summary};
+use crate::helm::{DecodeError, Record, RecordMeta, Summary};
 use crate::json::{Json, hash_of, weight};
 use crate::secrets::{Loaded, Rules, Secrets};
 
 /// A record takes about seven times the memory once decoded, so most are held as they came.
 const FETCHED_BYTES: usize = 8 << 20;
 const DECODED_BYTES: usize = 8 << 20;
+/// A diff needs two records however large they are.
+const ALWAYS_KEPT: usize = 2;
 /// Two records that share a lock are fetched one after the other, so there are far more locks than fetches in flight.
 const FETCH_LOCKS: usize = 4096;
 
@@ -36,17 +38,13 @@ type Answer<T> = Result<Loaded<T>, RecordError>;
 pub struct Records {
     client: Client,
     rules: Arc<Rules>,
-    caches: Mutex<Caches>,
-    /// Whoever wants a record that is being fetched waits for that fetch instead of starting another.
-    fetch_locks: Vec<tokio::sync::Mutex<()>>,
-}
-
-/// All by the record's UID.
-struct Caches {
-    summaries: HashMap<String, CachedSummary>,
+    /// These three are by the record's UID.
+    summaries: Mutex<HashMap<String, CachedSummary>>,
     fetched: Cache<(Fetched, Arc<Value>)>,
     decoded: Cache<Arc<Record>>,
-    pinned: Option<Arc<Record>>,
+    pinned: Mutex<Option<Arc<Record>>>,
+    /// Whoever wants a record that is being fetched waits for that fetch instead of starting another.
+    fetch_locks: Vec<tokio::sync::Mutex<()>>,
 }
 
 struct CachedSummary {
@@ -59,24 +57,20 @@ struct CachedSummary {
 struct Fetched {
     meta: RecordMeta,
     text: Bytes,
-    arrived: Instant,
 }
 
 impl Records {
     /// Each of `clusters` gets an equal part of the caches' bytes.
     pub fn new(client: Client, rules: Arc<Rules>, clusters: usize) -> Self {
-        let caches = Caches {
-            summaries: HashMap::new(),
-            fetched: Cache::new(FETCHED_BYTES / clusters.max(1)),
-            decoded: Cache::new(DECODED_BYTES / clusters.max(1)),
-            pinned: None,
-        };
-        let fetch_locks = (0..FETCH_LOCKS).map(|_| tokio::sync::Mutex::new(())).collect();
-        Self { client, rules, caches: Mutex::new(caches), fetch_locks }
-    }
-
-    fn caches(&self) -> MutexGuard<'_, Caches> {
-        self.caches.lock().unwrap_or_else(PoisonError::into_inner)
+        Self {
+            client,
+            rules,
+            summaries: Mutex::default(),
+            fetched: Cache::new(FETCHED_BYTES / clusters.max(1), ALWAYS_KEPT),
+            decoded: Cache::new(DECODED_BYTES / clusters.max(1), ALWAYS_KEPT),
+            pinned: Mutex::default(),
+            fetch_locks: (0..FETCH_LOCKS).map(|_| tokio::sync::Mutex::new(())).collect(),
+        }
     }
 
     async fn lock(&self, meta: &RecordMeta) -> Option<tokio::sync::MutexGuard<'_, ()>> {
@@ -130,22 +124,22 @@ impl Records {
         };
         let (record, summary) = self.decode_and_keep(fetched).await?;
         let bytes = record.weight();
-        self.caches().decoded.put(&meta.uid, record.clone(), bytes);
+        self.decoded.put(&meta.uid, record.clone(), bytes);
         Ok(summary.map_unredacted(|summary| (record, summary)))
     }
 
     fn cached_text(&self, meta: &RecordMeta) -> Option<(Fetched, Arc<Value>)> {
-        self.caches().fetched.get(&meta.uid).filter(|(fetched, _)| is_same_version(&fetched.meta, meta)).cloned()
+        self.fetched.get(&meta.uid).filter(|(fetched, _)| is_same_version(&fetched.meta, meta))
     }
 
     fn cached_record(&self, meta: &RecordMeta) -> Option<Arc<Record>> {
-        let Caches { decoded, pinned, .. } = &mut *self.caches();
-        decoded.get(&meta.uid).into_iter().chain(&*pinned).find(|record| is_same_version(&record.meta, meta)).cloned()
+        let pinned = self.pinned.lock().clone();
+        self.decoded.get(&meta.uid).into_iter().chain(pinned).find(|record| is_same_version(&record.meta, meta))
     }
 
     pub(super) fn cached_summary(&self, meta: &RecordMeta) -> Option<Answer<Arc<Summary>>> {
-        let caches = self.caches();
-        let cached = caches.summaries.get(&meta.uid)?;
+        let summaries = self.summaries.lock();
+        let cached = summaries.get(&meta.uid)?;
         (cached.resource_version == meta.resource_version).then(|| cached.summary.clone())
     }
 
@@ -153,14 +147,14 @@ impl Records {
         let text =
             self.client.get_text(&meta.address(), &Read::DataNotOlderThan(meta.resource_version.clone())).await?;
         // It is copied because a small reply would keep the connection's whole read buffer alive.
-        Ok(Fetched { meta: meta.clone(), text: Bytes::copy_from_slice(&text), arrived: Instant::now() })
+        Ok(Fetched { meta: meta.clone(), text: Bytes::copy_from_slice(&text) })
     }
 
     async fn decode_and_keep(&self, fetched: Fetched) -> Result<(Arc<Record>, Loaded<Arc<Summary>>), RecordError> {
         let (record, summary) = self.decode(fetched.clone()).await?;
         let values = Arc::new(record.values().clone());
         let bytes = fetched.text.len() + weight(&values);
-        self.caches().fetched.put(&record.meta.uid, (fetched, values), bytes);
+        self.fetched.put(&record.meta.uid, (fetched, values), bytes);
         Ok((record, summary))
     }
 
@@ -169,8 +163,7 @@ impl Records {
         let rules = self.rules.clone();
         let cached = self.cached_summary(&meta).transpose()?;
         let decoding = heavy::run(move || {
-            let mut record = Record::parse(fetched.meta, &fetched.text)?;
-            record.arrived = fetched.arrived;
+            let record = Record::parse(fetched.meta, &fetched.text)?;
             // These are parsed here even when the summary is known, so that no caller does it on its own thread.
             record.manifest();
             record.hooks();
@@ -179,28 +172,25 @@ impl Records {
         });
         let decoded = decoding.await.unwrap_or(Err(RecordError::Internal));
         let summary = decoded.clone().map(|(_, summary)| summary);
-        self.caches().summaries.insert(meta.uid, CachedSummary { resource_version: meta.resource_version, summary });
+        self.summaries.lock().insert(meta.uid, CachedSummary { resource_version: meta.resource_version, summary });
         decoded
     }
 
     /// Keeps one body whatever else is fetched: the last good revision of a release that is looping.
     pub fn pin(&self, record: Arc<Record>) {
-        self.caches().pinned = Some(record);
+        *self.pinned.lock() = Some(record);
     }
 
-    /// The records of a release whose bodies are held, whether or not the cluster still has them.
-    pub fn remembered(&self, key: &StorageKey) -> Vec<RecordMeta> {
-        let caches = self.caches();
-        let fetched = caches.fetched.values().map(|(fetched, _)| &fetched.meta);
-        let pinned = caches.pinned.iter().map(|record| &record.meta);
-        fetched.chain(pinned).filter(|meta| meta.key == *key).cloned().collect()
+    /// The records whose bodies are in memory, whether or not the cluster still has them.
+    pub fn remembered(&self) -> impl Iterator<Item = RecordMeta> {
+        let pinned = self.pinned.lock().as_ref().map(|record| record.meta.clone());
+        self.fetched.values().into_iter().map(|(fetched, _)| fetched.meta).chain(pinned)
     }
 
-    /// Drops the summaries of records that are gone, unless their bodies are held.
+    /// Drops the summaries of records that are gone, unless their bodies are in memory.
     pub fn forget_all_but(&self, exists: impl Fn(&str) -> bool) {
-        let Caches { summaries, fetched, pinned, .. } = &mut *self.caches();
-        let is_pinned = |uid: &str| pinned.as_ref().is_some_and(|record| record.meta.uid == uid);
-        summaries.retain(|uid, _| exists(uid) || fetched.contains(uid) || is_pinned(uid));
+        let remembered: HashSet<String> = self.remembered().map(|meta| meta.uid).collect();
+        self.summaries.lock().retain(|uid, _| exists(uid) || remembered.contains(uid));
     }
 }
 

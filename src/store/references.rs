@@ -1,9 +1,10 @@
 //! Reads the objects that a release refers to, each once, and shares the answers between releases for a moment.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
@@ -53,24 +54,24 @@ impl Caches {
 
     /// For when something has been applied or deployed, which may have taken a Secret that is newer than the answers.
     pub fn forget_references(&self) {
-        lock(&self.answers).clear();
+        self.answers.lock().clear();
     }
 
     pub fn forget_all_but(&self, exists: impl Fn(&HrKey) -> bool) {
-        lock(&self.held).retain(|key, _| exists(key));
-        lock(&self.answers).retain(|_, (asked, _)| asked.elapsed() < SHARED_FOR);
+        self.held.lock().retain(|key, _| exists(key));
+        self.answers.lock().retain(|_, (asked, _)| asked.elapsed() < SHARED_FOR);
     }
 
     /// Adds to what the HelmRelease's Secrets have held, and returns all of that.
     pub(super) fn remember(&self, key: &HrKey, secrets: &Secrets) -> Secrets {
-        let mut held = lock(&self.held);
+        let mut held = self.held.lock();
         let held = held.entry(key.clone()).or_default();
         held.add(secrets);
         held.clone()
     }
 
     fn shared_answer(&self, address: &Address) -> Answer {
-        let mut answers = lock(&self.answers);
+        let mut answers = self.answers.lock();
         let (asked, answer) = answers.entry(address.clone()).or_insert_with(|| (Instant::now(), Answer::default()));
         if asked.elapsed() >= SHARED_FOR {
             (*asked, *answer) = (Instant::now(), Answer::default());
@@ -97,7 +98,7 @@ impl References {
             Freshness::Fresh => Answer::default(),
             Freshness::Cached => self.caches.shared_answer(address),
         };
-        let answer = lock(&self.answers).entry(address.clone()).or_insert_with(first_answer).clone();
+        let answer = self.answers.lock().entry(address.clone()).or_insert_with(first_answer).clone();
         answer.get_or_init(|| self.client.get(address)).await.clone()
     }
 
@@ -114,8 +115,4 @@ impl References {
         let text = self.client.get_text(&Resource::SECRET.at(&claim.storage_namespace, &name), &Read::Metadata).await;
         RecordMeta::parse(Driver::Secret, &text.ok()?)
     }
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -10,14 +10,12 @@ use serde_json::Value;
 
 use super::lookup::read_values_from;
 use super::references::References;
-use crate::cluster::Address;
+use crate::cluster::{Address, limits};
 use crate::flux::{ApplierKey, ApplierKind, Desired, HelmRelease, Kustomization, OpenLayer, SourceKey, ValuesOrigins};
 use crate::helm::{RecordMeta, Summary};
 use crate::json::Json;
 use crate::k8s::managed_fields::{self, content_changed_at};
 use crate::secrets::{Secrets, Suspects, decode_text};
-
-const CONCURRENCY: usize = 50;
 
 /// The Secrets that a release's pods read, each with the oldest of the pods that have been seen to read it.
 pub type UsedSecrets = BTreeMap<Address, Option<PodVersion>>;
@@ -219,7 +217,7 @@ impl SecretSources {
     /// The revisions say which parts of their own Secrets came from the chart, so those are not taken apart.
     pub async fn add_used(&mut self, references: &References, used: &UsedSecrets, revisions: &[Arc<Summary>]) {
         let reads: Vec<_> = used.keys().map(|address| references.get(address, references.freshness)).collect();
-        let answers: Vec<_> = futures::stream::iter(reads).buffered(CONCURRENCY).collect().await;
+        let answers: Vec<_> = futures::stream::iter(reads).buffered(limits::BATCH).collect().await;
         for ((address, pod), found) in used.iter().zip(answers) {
             let secret = found.ok().flatten();
             let is_lost = secret.as_ref().is_none_or(|secret| pod.is_some_and(|pod| has_lost_entry(secret, pod)));

@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::path::Path;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::UTF_8;
 
 use super::wording::size;
 
@@ -16,31 +16,24 @@ pub fn read_text(path: &Path, limit: usize) -> io::Result<String> {
     if bytes.len() > limit {
         return Err(io::Error::other(format!("it is larger than the limit of {}", size(limit))));
     }
-    Ok(decode(&bytes))
+    decode(&bytes)
 }
 
-/// Drops any byte order mark and makes every line end a line feed.
-pub fn decode(bytes: &[u8]) -> String {
-    let (text, _) = detect_encoding(bytes).decode_with_bom_removal(bytes);
-    if text.contains(['\r', '\u{feff}']) {
-        // Files joined with `cat` keep their marks at the start of a line.
-        text.replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n")
-    } else {
-        text.into_owned()
+/// Reads UTF-8, or the encoding that a byte order mark names.
+pub fn decode(bytes: &[u8]) -> io::Result<String> {
+    let (text, _, has_errors) = UTF_8.decode(bytes);
+    if has_errors {
+        return Err(io::Error::other("it is not UTF-8; save it as UTF-8"));
     }
+    Ok(with_line_feeds(&text))
 }
 
-fn detect_encoding(bytes: &[u8]) -> &'static Encoding {
-    if let Some((encoding, _)) = Encoding::for_bom(bytes) {
-        return encoding;
+/// Makes every line end a line feed. Files joined with `cat` keep their byte order marks, which go too.
+pub fn with_line_feeds(text: &str) -> String {
+    if !text.contains(['\r', '\u{feff}']) {
+        return text.to_owned();
     }
-    // Every file we read starts with an ASCII character, so a zero byte beside it means UTF-16 without a mark.
-    match bytes {
-        [1..=127, 0, ..] => return UTF_16LE,
-        [0, 1..=127, ..] => return UTF_16BE,
-        _ => {}
-    }
-    if str::from_utf8(bytes).is_ok() { UTF_8 } else { WINDOWS_1252 }
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n")
 }
 
 #[cfg(test)]
@@ -48,12 +41,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_encoding_gives_the_same_text() {
+    fn a_file_is_utf8_unless_its_mark_says_otherwise() {
         let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
-        for bytes in
-            [b"\xef\xbb\xbfa: \xc3\xa9\r\n".to_vec(), utf16("\u{feff}a: é\r\n"), utf16("a: é\n"), b"a: \xe9\r".to_vec()]
-        {
-            assert_eq!(decode(&bytes), "a: é\n");
+        for bytes in [b"\xef\xbb\xbfa: \xc3\xa9\r\n".to_vec(), utf16("\u{feff}a: é\r\n"), "a: é\r".into()] {
+            assert_eq!(decode(&bytes).unwrap(), "a: é\n");
+        }
+        for bytes in [utf16("a: é\n"), b"a: \xe9\n".to_vec(), b"a: \xc3\xa9 \xff\n".to_vec()] {
+            assert!(decode(&bytes).unwrap_err().to_string().contains("not UTF-8"));
         }
     }
 }

@@ -20,6 +20,11 @@ pub fn matches_glob(glob: &str, text: &str) -> bool {
     rest.ends_with(last)
 }
 
+/// For the targets of Flux's patches and rules. An empty pattern matches everything, and an invalid one matches nothing.
+pub fn matches_whole(pattern: &str, text: &str) -> bool {
+    pattern.is_empty() || Regex::new(&format!("^(?:{pattern})$")).is_ok_and(|regex| regex.is_match(text))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

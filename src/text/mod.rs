@@ -2,16 +2,15 @@
 
 mod decode;
 mod matching;
-mod shell;
 mod styled;
 mod terminal;
 mod time;
 mod wording;
 
-pub use decode::{decode, read_text};
-pub use matching::{matches_glob, pattern};
-pub use shell::shell_word;
+pub use decode::{decode, read_text, with_line_feeds};
+pub use matching::{matches_glob, matches_whole, pattern};
 pub use styled::{Line, Tone, table};
 pub use terminal::{clip, is_unsafe, one_line, visible};
-pub use time::{age, ago, is_older_than, parse_duration, span, stamp};
+pub use time::{age, ago, exact_span, is_older_than, parse_duration, span, stamp};
+pub use wording::shell_word;
 pub use wording::{count, hex, short_path, size, some_of};

@@ -19,6 +19,11 @@ pub fn span(duration: SignedDuration) -> String {
     }
 }
 
+/// A duration that somebody has set, with every unit that it needs: `500ms`, `1m 30s`.
+pub fn exact_span(duration: Duration) -> String {
+    format!("{:#}", SignedDuration::try_from(duration).unwrap_or(SignedDuration::MAX))
+}
+
 /// The time since `then`, for a table: `9m`. It is empty when the time is unknown.
 pub fn age(then: Option<Timestamp>, now: Timestamp) -> String {
     match then {

@@ -1,4 +1,4 @@
-//! Words for counts, lists, paths and sizes.
+//! Words for counts, lists, paths, sizes and shell commands.
 
 use std::path::Path;
 
@@ -42,4 +42,10 @@ pub fn size(bytes: usize) -> String {
 
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Quotes a word, such as a name from the cluster, unless a shell would take it literally anyway.
+pub fn shell_word(word: &str) -> String {
+    let is_safe = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c));
+    if is_safe { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

@@ -94,23 +94,6 @@ const DEFAULTS: &[(KeyCommand, &str, &str, &str)] = &[
     (Editor(EditorKey::CopyPatch), "ctrl-o", "copy patch", "Copy the edit as a patch for Git"),
 ];
 
-/// Settings files that are older than these commands may use their default keys for something else, and stay valid.
-const YIELDING: &[KeyCommand] = &[
-    List(ListKey::Matrix),
-    Show(ShowKey::Compare),
-    Global(GlobalKey::ShiftReport),
-    Show(ShowKey::Events),
-    Show(ShowKey::Trace),
-    Action(ActionKey::Restart),
-    Action(ActionKey::Kustomization),
-    Dialog(DialogKey::Reason),
-    KeyCommand::Tab(Tab::Next),
-    KeyCommand::Tab(Tab::Git),
-    Editor(EditorKey::ChartDefaults),
-    Editor(EditorKey::SwitchSide),
-    Editor(EditorKey::CopyPatch),
-];
-
 const NAMED_KEYS: [(KeyCode, &str); 15] = [
     (KeyCode::Char(' '), "space"),
     (KeyCode::Enter, "enter"),
@@ -143,13 +126,10 @@ pub struct Keymap(Vec<Binding>);
 impl Keymap {
     pub fn new(config: &Config) -> anyhow::Result<Self> {
         let mut keymap = Self::of_defaults();
-        for binding in keymap.0.iter_mut().filter(|binding| YIELDING.contains(&binding.command)) {
-            binding.keys.retain(|key| !config.keys.values().any(|chosen| chosen.contains(key)));
-        }
         for (name, keys) in &config.keys {
             keymap.rebind(name, keys).map_err(|mistake| config.mistake(name, &mistake))?;
         }
-        keymap.check_for_conflicts(config)?;
+        keymap.settle_conflicts(config)?;
         Ok(keymap)
     }
 
@@ -179,15 +159,23 @@ impl Keymap {
         Ok(())
     }
 
-    fn check_for_conflicts(&self, config: &Config) -> anyhow::Result<()> {
+    /// A key that the user has bound beats a default on the same screen. Any other conflict is a mistake.
+    fn settle_conflicts(&mut self, config: &Config) -> anyhow::Result<()> {
+        let is_chosen = |binding: &Binding| config.keys.contains_key(&binding.command.to_string());
         // Every other screen has only some of the groups of one of these.
         for groups in [KeyGroup::IN_LIST, KeyGroup::IN_RELEASE, KeyGroup::IN_DIALOG, KeyGroup::IN_EDITOR] {
-            for binding in self.within(groups) {
-                for key in &binding.keys {
-                    if let Some(first) = self.find(groups, key)
-                        && first != binding.command
-                    {
-                        return Err(conflict(config, key, first, binding.command));
+            let chosen: Vec<String> =
+                self.within(groups).filter(|it| is_chosen(it)).flat_map(|it| it.keys.clone()).collect();
+            for default in self.0.iter_mut().filter(|it| groups.contains(&it.command.group()) && !is_chosen(it)) {
+                default.keys.retain(|key| !chosen.contains(key));
+            }
+            for Binding { command, keys, .. } in self.within(groups) {
+                for key in keys {
+                    if let Some(first) = self.find(groups, key).filter(|first| first != command) {
+                        let mistake = format!(
+                            "keys: `{key}` would mean both {first} and {command}; give one of them another key"
+                        );
+                        return Err(config.mistake(&first.to_string(), &mistake));
                     }
                 }
             }
@@ -217,13 +205,6 @@ impl Keymap {
     pub fn key(&self, command: KeyCommand) -> &str {
         self.binding(command).and_then(|binding| binding.keys.first()).map_or("(unbound)", String::as_str)
     }
-}
-
-/// The error points at the line of whichever command the user changed.
-fn conflict(config: &Config, key: &str, first: KeyCommand, second: KeyCommand) -> anyhow::Error {
-    let changed = if config.keys.contains_key(&first.to_string()) { first } else { second };
-    let mistake = format!("keys: `{key}` would mean both {first} and {second}; give one of them another key");
-    config.mistake(&changed.to_string(), &mistake)
 }
 
 /// The name that the settings file uses for a key press.
@@ -279,8 +260,11 @@ mod tests {
     }
 
     #[test]
-    fn a_settings_file_may_already_use_the_key_of_a_newer_command() {
-        let keymap = keymap("keys: {edit: [E], up: [K]}").unwrap();
+    fn a_key_that_the_user_binds_beats_a_default_on_the_same_screen() {
+        let keymap = keymap("keys: {edit: [E], up: [K], fix: [j], copy-patch: [ctrl-f]}").unwrap();
+        assert_eq!(keymap.find(KeyGroup::IN_LIST, "j"), Some(Action(ActionKey::Fix)));
+        assert_eq!(keymap.key(Move(MoveKey::Down)), "down");
+        assert_eq!(keymap.find(KeyGroup::IN_LIST, "ctrl-f"), Some(Move(MoveKey::PageDown)));
         assert_eq!(keymap.find(KeyGroup::IN_LIST, "E"), Some(Action(ActionKey::Edit)));
         assert_eq!(keymap.find(KeyGroup::IN_LIST, "K"), Some(Move(MoveKey::Up)));
     }
@@ -288,7 +272,7 @@ mod tests {
     #[test]
     fn a_mistake_names_its_line_and_the_way_out() {
         for (entry, expected) in
-            [("rollback: [b]", "roll-back"), ("fix: [return]", "enter"), ("fix: [j]", "both fix and down")]
+            [("rollback: [b]", "roll-back"), ("fix: [return]", "enter"), ("{fix: [j], down: [j]}", "both fix and down")]
         {
             let message = keymap(&format!("ascii: true\nkeys:\n  {entry}\n")).err().unwrap().to_string();
             assert!(message.contains(expected) && message.contains("line 3"), "{message}");

@@ -121,8 +121,8 @@ impl<'a> EventLoop<'a> {
             self.handle(Message::Quiet(Instant::now()))?;
         }
         self.draw()?;
-        self.frame_log.note("key", keys_read_at);
-        self.frame_log.note("diff", self.runner.ui.records_arrived.take());
+        let shows_diff = self.runner.ui.screens.last().is_some_and(|screen| screen.pane().diff.is_some());
+        self.frame_log.note_frame(&keys_read_at, shows_diff);
         Ok(())
     }
 
@@ -222,19 +222,29 @@ impl<'a> Interruptions<'a> {
     }
 }
 
-/// For the benchmark: how long keys and diffs took to reach the screen.
-struct FrameLog(Option<File>);
+/// For the benchmark: how long each key took to reach the screen, and each diff after the key that opened it.
+struct FrameLog {
+    file: Option<File>,
+    last_key: Option<Instant>,
+    showed_diff: bool,
+}
 
 impl FrameLog {
     fn open() -> Self {
-        let Some(path) = std::env::var_os("HRTOP_FRAME_LOG") else { return Self(None) };
-        Self(File::options().append(true).create(true).open(path).ok())
+        let path = std::env::var_os("HRTOP_FRAME_LOG");
+        let file = path.and_then(|path| File::options().append(true).create(true).open(path).ok());
+        Self { file, last_key: None, showed_diff: false }
     }
 
-    fn note(&mut self, what: &str, starts: impl IntoIterator<Item = Instant>) {
-        let Some(file) = &mut self.0 else { return };
-        let lines: String =
-            starts.into_iter().map(|start| format!("{what} {}\n", start.elapsed().as_micros())).collect();
+    fn note_frame(&mut self, keys_read_at: &[Instant], shows_diff: bool) {
+        let Some(file) = &mut self.file else { return };
+        let line = |what: &str, start: &Instant| format!("{what} {}\n", start.elapsed().as_micros());
+        let mut lines: String = keys_read_at.iter().map(|start| line("key", start)).collect();
+        self.last_key = keys_read_at.last().copied().or(self.last_key);
+        if shows_diff && !self.showed_diff {
+            lines.extend(self.last_key.map(|start| line("diff", &start)));
+        }
+        self.showed_diff = shows_diff;
         file.write_all(lines.as_bytes()).ok();
     }
 }

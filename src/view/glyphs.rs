@@ -35,7 +35,7 @@ pub fn state_tone(state: State) -> Tone {
 
 /// The glyph and the word.
 pub fn state_label(state: State) -> Line {
-    Line::of(state_tone(state), format!("{} {state:?}", state_glyph(state)))
+    Line::of(state_tone(state), format!("{} {state}", state_glyph(state)))
 }
 
 pub fn revision_glyph(revision: &Revision) -> (&'static str, Tone) {

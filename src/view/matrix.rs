@@ -104,6 +104,6 @@ impl Namesakes<'_> {
         let tone = state_tone(row.state);
         let version = if row.chart.version.is_empty() { "none" } else { &row.chart.version };
         let cell = Line::of(tone, state_glyph(row.state)).and(Tone::Plain, format!(" {version}"));
-        if row.state == State::Ready { cell } else { cell.and(tone, format!(" {:?}", row.state)) }
+        if row.state == State::Ready { cell } else { cell.and(tone, format!(" {}", row.state)) }
     }
 }

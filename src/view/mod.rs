@@ -1,16 +1,15 @@
 //! Pure functions from redacted data to lines and pages. The dashboard scrolls them, and the commands print them.
 
+mod messages;
+
 pub mod diff;
 mod documents;
-mod events;
 mod filter;
 mod findings;
 mod glyphs;
-mod history;
 mod incidents;
 mod journal;
 pub mod json;
-mod logs;
 mod loop_watch;
 mod markdown;
 mod matrix;
@@ -23,19 +22,18 @@ mod row;
 mod shift;
 mod timeline;
 mod trace;
-mod yaml;
 
+pub use documents::colour;
 pub use documents::{document_page, yaml_text_page};
-pub use events::events_page;
 pub use filter::Filter;
 pub use findings::{blind_spot_lines, doctor_lines, finding_lines};
 pub use glyphs::{revision_glyph, state_glyph, state_label, state_tone};
-pub use history::history_table;
 pub use incidents::{Incident, git_blockage, incidents};
 pub use journal::journal_page;
-pub use logs::log_page;
 pub use loop_watch::loop_page;
 pub use matrix::{matrix_page, namesakes};
+pub use messages::events_page;
+pub use messages::log_page;
 pub use overview::overview_page;
 pub use page::{Link, Page};
 pub use plan::{plan_lines, run_lines, step_line};
@@ -45,5 +43,5 @@ pub use row::suspension_mark;
 pub use row::{activity, health_line, list_table, pods_cell};
 pub use shift::Shift;
 pub use timeline::Timeline;
+pub use timeline::history_table;
 pub use trace::{trace_line, trace_page, trace_table};
-pub use yaml::colour;

@@ -11,7 +11,7 @@ use crate::text::{Line, Tone, stamp};
 pub fn markdown(report: &Redacted<HandOver>) -> String {
     let row = &report.row;
     let mut lines = vec![
-        format!("# {} is {:?}\n", code(&row.id.to_string()), row.state),
+        format!("# {} is {}\n", code(&row.id.to_string()), row.state),
         format!(
             "Context {}, as of {}. Chart {}; {}.",
             code(row.id.cluster.name()),
@@ -48,5 +48,5 @@ fn history(revisions: &[Revision]) -> Vec<String> {
 fn action(entry: &JournalEntry) -> String {
     let JournalEntry { time, title, user, phase, error, .. } = entry;
     let error = error.as_ref().map(|error| format!(" {}", code(error))).unwrap_or_default();
-    format!("- {} {} by {}: {phase:?}{error}", stamp(*time), code(title), code(user))
+    format!("- {} {} by {}: {phase}{error}", stamp(*time), code(title), code(user))
 }

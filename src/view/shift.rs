@@ -75,7 +75,7 @@ impl Shift<'_> {
         let mut told_roots = BTreeSet::new();
         let mut parts = Vec::new();
         for row in self.rows.iter().filter(|row| is_broken(row)) {
-            let mut lines = vec![format!("### {} is {:?}\n", code(&row.id.to_string()), row.state)];
+            let mut lines = vec![format!("### {} is {}\n", code(&row.id.to_string()), row.state)];
             let is_told = row.root().is_some_and(|root| !told_roots.insert((&row.id.cluster, &root.label)));
             if is_told && row.findings.len() == 1 {
                 lines.push(format!("The same cause as above: {}", code(&row.why)));

@@ -1,4 +1,4 @@
-//! What happened to all releases, in one order.
+//! What happened, in order: to all releases, and to one.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -7,9 +7,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::glyphs::revision_label;
-use super::page::{Link, Page};
+use super::page::{Link, Page, titled_table};
 use crate::cluster::BlindSpot;
-use crate::query::{Happening, HappeningKind, Revision, TimelinePart};
+use crate::query::{Happening, HappeningKind, History, Revision, TimelinePart};
 use crate::redact::Redacted;
 use crate::session::ReleaseRef;
 use crate::text::{Line, Tone, age, one_line, span};
@@ -153,4 +153,24 @@ fn fold(newest_first: Vec<TimelineEntry>) -> Vec<TimelineEntry> {
         folded.push(entry);
     }
     folded
+}
+
+/// The oldest comes first, as it does in `helm history`.
+pub fn history_table(history: &Redacted<History>, now: Timestamp) -> Vec<Line> {
+    let rows = history.revisions.iter().rev().map(|revision| cells(revision, now));
+    titled_table(&["REV", "STATUS", "CHART", "AGE", "CHANGE"], rows)
+}
+
+fn cells(revision: &Revision, now: Timestamp) -> Vec<Line> {
+    let mut change = Line::plain(&revision.change);
+    if revision.has_failed {
+        change = change.and(Tone::Bad, format!("; {}", one_line(&revision.description)));
+    }
+    vec![
+        Line::plain(revision.number.to_string()),
+        revision_label(revision),
+        Line::plain(format!("{} {}", revision.chart.name, revision.chart.version)),
+        Line::plain(age(revision.updated, now)),
+        change,
+    ]
 }

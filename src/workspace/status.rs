@@ -2,6 +2,8 @@
 
 use super::member::{ClusterLink, ClusterState};
 use crate::cluster::{BlindSpot, Error, Lost};
+use crate::flux::Family;
+use crate::helm::Driver;
 use crate::secrets::{Loaded, Secrets};
 use crate::session::{ClusterId, Options};
 use crate::store::{Feed, Reach};
@@ -26,7 +28,9 @@ pub struct ClusterStatus {
 impl ClusterStatus {
     pub fn of(cluster: &ClusterState, options: &Options) -> Loaded<Self> {
         let fleet = &cluster.snapshot.fleet;
-        let reaches = Feed::RELEASES.into_iter().take(3).map(|feed| fleet.reach(feed));
+        let usual_feeds =
+            [Feed::HelmReleases(Family::Flux), Feed::HelmReleases(Family::Legacy), Feed::Records(Driver::Secret)];
+        let reaches = usual_feeds.into_iter().map(|feed| fleet.reach(feed));
         let status = Self {
             id: cluster.id.clone(),
             has_flux: fleet.has_flux(),

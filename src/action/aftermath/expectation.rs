@@ -114,17 +114,17 @@ impl GoAhead {
     fn upgrades_anyway(&self, release: &Release, deployed: &Record) -> bool {
         let hr = &self.hr;
         let is_newest = release.newest() == Some(&deployed.meta) && deployed.status() == Status::Deployed;
-        let is_own = !hr.controller.reports_revision() || hr.known_revision == Some(deployed.revision());
+        let is_own = !hr.controller.reports_revision || hr.known_revision == Some(deployed.revision());
         self.what_if.is_forced
             || !is_newest
             || !is_own
             || !hr.is_ready()
-            || (self.resumes && hr.controller.upgrades_on_every_resume())
+            || (self.resumes && hr.controller.upgrades_on_every_resume)
     }
 
     /// Goes by the HelmRelease's status alone.
     fn without_records(&self, supposed: &HelmRelease, is_unknown: bool, why: String) -> Expectation {
-        if supposed.controller.reinstalls_on_rename()
+        if supposed.controller.reinstalls_on_rename
             && supposed.recorded.as_ref().is_some_and(|it| *it != supposed.wanted)
         {
             return Expectation::Reinstall { deployed: None, reason: "its spec names another release".into() };

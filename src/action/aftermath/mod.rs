@@ -2,10 +2,9 @@
 
 mod expectation;
 mod kustomization;
-mod overwrites;
 mod precautions;
 mod release;
 
 pub use expectation::GoAhead;
 pub use kustomization::KustomizationSync;
-pub use release::{Aftermath, RENDERS_AT_ONCE};
+pub use release::Aftermath;

@@ -9,22 +9,20 @@ use super::expectation::{Expectation, GoAhead};
 use super::precautions::Precautions;
 use crate::action::apply::sendable;
 use crate::action::cluster_object::ClusterObject;
-use crate::action::context::{CONCURRENCY, Context};
-use crate::action::gate::{Candidate, Deployer, Fate, Gate, KeepReason, Role, can_lose_data};
+use crate::action::context::Context;
+use crate::action::gate::{Candidate, Deployer, Fate, Gate, KeepReason, Rehearsal, Role, can_lose_data};
 use crate::action::hooks;
 use crate::action::neighbours::Neighbours;
 use crate::action::protection::Protection;
 use crate::action::removal::{candidates, read_all};
-use crate::cluster::{Address, Error, Resource};
+use crate::cluster::{Address, Error, Resource, limits};
 use crate::flux::{DriftRules, HelmRelease, Owner, SourceKey};
 use crate::helm::{HookEvent, Object, Record, merge};
 use crate::json::{Json, same};
 use crate::k8s::{ObjectId, has_keep_policy, is_built_in};
 use crate::render::WhatIf;
-use crate::store::{Fleet, locate, read_live};
+use crate::store::{Fleet, Release, locate, read_live};
 
-/// Each may run helm, and holds a chart and two manifests.
-pub const RENDERS_AT_ONCE: usize = 4;
 /// Umbrella releases can hold each other in a circle.
 const MOST_UMBRELLAS: usize = 4;
 
@@ -45,7 +43,7 @@ impl<'a> Aftermath<'a> {
     pub fn of_all(self, go_aheads: Vec<GoAhead>) -> BoxFuture<'a, anyhow::Result<Precautions>> {
         async move {
             let checks: Vec<_> = go_aheads.iter().map(|go_ahead| self.of(go_ahead)).collect();
-            let mut each = futures::stream::iter(checks).buffered(RENDERS_AT_ONCE);
+            let mut each = futures::stream::iter(checks).buffered(limits::COMPARISONS);
             let mut all = Precautions::default();
             while let Some(precautions) = each.try_next().await? {
                 all.append(precautions);
@@ -260,7 +258,7 @@ impl<'a> Aftermath<'a> {
                 }
             });
         }
-        Ok(candidates(&objects, futures::stream::iter(reads).buffered(CONCURRENCY).try_collect().await?))
+        Ok(candidates(&objects, futures::stream::iter(reads).buffered(limits::BATCH).try_collect().await?))
     }
 
     /// The objects in its inventory that can hold data, or for an older controller the claims that have its marks.
@@ -286,12 +284,42 @@ impl<'a> Aftermath<'a> {
     ) -> anyhow::Result<Vec<ClusterObject>> {
         let ids: Vec<ObjectId> = ObjectId::inventory_of(applier).filter(is_wanted).collect();
         let reads: Vec<_> = ids.iter().map(|id| self.context.live_object(id)).collect();
-        let found: Vec<_> = futures::stream::iter(reads).buffered(CONCURRENCY).try_collect().await?;
+        let found: Vec<_> = futures::stream::iter(reads).buffered(limits::BATCH).try_collect().await?;
         Ok(found.into_iter().flatten().collect())
     }
 
     pub(super) fn gate(self, neighbours: &'a Neighbours, ours: &'a [Owner]) -> Gate<'a> {
         Gate { delete_data: self.delete_data, ..Gate::new(self.context, self.fleet, neighbours, ours) }
+    }
+
+    /// Keeps each object whose change would make Flux lose data. `own` is the release that they belong to.
+    pub async fn of_overwrites(
+        self,
+        own: &Release,
+        mut rehearsals: Vec<&mut Rehearsal>,
+    ) -> anyhow::Result<Precautions> {
+        rehearsals.retain(|rehearsal| {
+            let id = ObjectId::at(&rehearsal.apply.address);
+            self.fleet.helm_releases.values().any(|hr| is_input_of(hr, &id)) && rehearsal.changes_object()
+        });
+        let written: Vec<_> = rehearsals.iter().map(|it| (it.apply.address.clone(), it.result.clone())).collect();
+        let mut all = Precautions::default();
+        for go_ahead in go_aheads_by(self.fleet, &written) {
+            if own.claimants.iter().any(|hr| hr.uid == go_ahead.hr.uid) {
+                continue;
+            }
+            let precautions = self.of(&go_ahead).await?;
+            let Some(objection) = precautions.objection(self.delete_data) else {
+                all.append(precautions);
+                continue;
+            };
+            for rehearsal in &mut rehearsals {
+                if is_input_of(&go_ahead.hr, &ObjectId::at(&rehearsal.apply.address)) {
+                    rehearsal.keep(objection.into());
+                }
+            }
+        }
+        Ok(all)
     }
 }
 

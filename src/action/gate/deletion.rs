@@ -13,8 +13,7 @@ use super::scope::Gate;
 use super::usage::{Afterwards, named};
 use crate::action::census::Census;
 use crate::action::cluster_object::ClusterObject;
-use crate::action::context::CONCURRENCY;
-use crate::cluster::{Address, BlindSpot, Resource};
+use crate::cluster::{Address, BlindSpot, Resource, limits};
 use crate::flux::{Owner, Ownership};
 use crate::helm::Object;
 use crate::json::Json;
@@ -53,7 +52,7 @@ impl Gate<'_> {
     /// The fate of each candidate, if all those that can go are deleted together.
     pub async fn assess(&self, candidates: &[Candidate]) -> anyhow::Result<Vec<Fate>> {
         let claims: Vec<_> = candidates.iter().map(|candidate| self.other_claim(candidate)).collect();
-        let claims: Vec<_> = futures::stream::iter(claims).buffered(CONCURRENCY).try_collect().await?;
+        let claims: Vec<_> = futures::stream::iter(claims).buffered(limits::BATCH).try_collect().await?;
         // By the candidate's place in the order.
         let mut obstacles: BTreeMap<usize, KeepReason> =
             claims.into_iter().enumerate().filter_map(|(index, claim)| Some((index, claim?))).collect();

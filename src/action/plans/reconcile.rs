@@ -72,13 +72,13 @@ fn refuse_if_unable(hr: &HelmRelease, request: &Reconcile) -> anyhow::Result<()>
     if hr.is_suspended() {
         bail!("{key} is suspended, so its controller would ignore the request; resume it first");
     }
-    let lacks_force = request.force && !hr.controller.can_be_forced();
-    let lacks_reset = request.reset && !hr.controller.can_reset_retries();
-    let lacks_sources = request.with_source && !hr.controller.has_source_objects();
+    let lacks_force = request.force && !hr.controller.can_be_forced;
+    let lacks_reset = request.reset && !hr.controller.can_reset_retries;
+    let lacks_sources = request.with_source && !hr.controller.has_source_objects;
     if !lacks_force && !lacks_reset && !lacks_sources {
         return Ok(());
     }
-    if hr.controller.upgrades_on_every_resume() {
+    if hr.controller.upgrades_on_every_resume {
         bail!(
             "the controller of {key} is older than Flux 2.2 and has no force or reset; \
              suspending and resuming makes it upgrade again"

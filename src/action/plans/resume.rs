@@ -152,7 +152,7 @@ async fn plan_resume(
         plan.warn(format!(
             "Flux did not create the newest revision of {id}, so it will replace that revision with an upgrade"
         ));
-    } else if hr.controller.upgrades_on_every_resume() {
+    } else if hr.controller.upgrades_on_every_resume {
         plan.warn(format!("the controller of {id} upgrades on every resume, even with nothing to change"));
     }
     if hr.applier.declared_suspend == Some(true) && Git::of(context, hr).await?.enforces("/spec/suspend") {
@@ -165,7 +165,7 @@ async fn plan_resume(
         if let Some(next_chart) = &next_chart {
             warn_of_earlier_failure(context, release, record, &desired, next_chart, plan).await;
         }
-        let upgrades = is_forced || !changes.is_empty() || hr.controller.upgrades_on_every_resume();
+        let upgrades = is_forced || !changes.is_empty() || hr.controller.upgrades_on_every_resume;
         if (upgrades || hr.corrects_drift) && record.status() == Status::Deployed {
             let undoer = if upgrades { "the upgrade" } else { "drift correction" };
             for change in describe_drift(context, release, record, plan).await? {

@@ -55,7 +55,7 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> any
         warn_about_unseen_flux(&fleet, &revisions, plan);
     }
 
-    let flux = release.claimants.iter().map(Arc::as_ref).find(|hr| hr.controller.is_run_by_helm_controller());
+    let flux = release.claimants.iter().map(Arc::as_ref).find(|hr| hr.controller.is_run_by_helm_controller);
     // Fields written under another name than the next upgrade's would outlive it.
     let manager = if flux.is_some() || current.is_by_flux() { "helm-controller" } else { "helm" };
     let is_server_side = flux.and_then(|hr| hr.rollback.is_server_side).unwrap_or(target.is_server_side());

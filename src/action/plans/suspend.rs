@@ -129,7 +129,7 @@ pub fn suspending_patch(user: &str, reason: &str, plan: &Plan) -> Value {
 }
 
 pub fn refuse_unless_suspendable(hr: &HelmRelease) -> anyhow::Result<()> {
-    if !hr.controller.can_be_suspended() {
+    if !hr.controller.can_be_suspended {
         bail!(
             "{} belongs to the legacy operator, which cannot suspend a release; \
              only scaling the operator down stops it",

@@ -7,12 +7,11 @@ use futures::{StreamExt, TryStreamExt};
 
 use super::state::Run;
 use crate::action::census::Census;
-use crate::action::context::CONCURRENCY;
 use crate::action::op::{Invariant, Op};
 use crate::action::plan::{Plan, Step, Verb};
 use crate::action::retry::patiently;
 use crate::action::version::{Version, is_terminating};
-use crate::cluster::{self, BlindSpot};
+use crate::cluster::{self, BlindSpot, limits};
 use crate::flux::KUSTOMIZE_RECONCILE;
 use crate::helm::{RecordMeta, StorageKey};
 use crate::json::Json;
@@ -37,7 +36,7 @@ impl Run<'_> {
         // Each write checks its own object too. Checking them all first keeps the run from stopping halfway.
         if ended.op.takes_time() && !next.op.takes_time() {
             let checks: Vec<_> = rest.iter().map(|step| self.check_object(step)).collect();
-            futures::stream::iter(checks).buffered(CONCURRENCY).try_collect::<()>().await?;
+            futures::stream::iter(checks).buffered(limits::BATCH).try_collect::<()>().await?;
             self.check_dependents(plan, rest).await?;
         }
         Ok(())

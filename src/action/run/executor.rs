@@ -13,7 +13,6 @@ use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
 use tokio::sync::OnceCell;
 
-use super::batch::batch_length;
 use super::state::Run;
 use crate::action::backup::Backup;
 use crate::action::context::Context;
@@ -23,7 +22,7 @@ use crate::action::plan::{Plan, Step, StepStatus};
 use crate::action::planner::plan_as_of;
 use crate::action::recheck::{RecheckStage, Verdict, recheck};
 use crate::action::request::Request;
-use crate::cluster::{Error, Question};
+use crate::cluster::{Error, Question, Resource, limits};
 use crate::secrets::{Loaded, Secrets};
 use crate::text::some_of;
 
@@ -373,4 +372,17 @@ fn end_step(
     let is_write = !matches!(*step.op, Op::Wait(_));
     let doubt = if is_unknown && is_write { " (it may or may not have gone through)" } else { "" };
     Err(anyhow!("{} {}: {error:#}{doubt}", step.verb, step.object))
+}
+
+/// How many of the first steps bring objects of one kind to their manifests. Helm orders kinds, because one kind may
+/// need another, and it creates the objects of one kind together.
+pub fn batch_length(steps: &[Step]) -> usize {
+    let Some(kind) = steps.first().and_then(applied_kind) else { return 0 };
+    steps.iter().take(limits::BATCH).take_while(|step| applied_kind(step) == Some(kind)).count()
+}
+
+fn applied_kind(step: &Step) -> Option<&Resource> {
+    let Op::Apply(apply) = &*step.op else { return None };
+    // One that could not be rehearsed needs another object of the plan, so it waits for all that come before it.
+    if apply.is_rehearsed { Some(&apply.address.resource) } else { None }
 }

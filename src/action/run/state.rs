@@ -1,18 +1,22 @@
-//! What one run of a plan carries from step to step.
+//! What one run of a plan carries from step to step, and how it carries out one operation.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use anyhow::{anyhow, bail};
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::watch;
 
-use super::last_seen::LastSeen;
+use crate::action::apply::Apply;
 use crate::action::context::Context;
+use crate::action::op::Op;
+use crate::action::version::Outdated;
 use crate::cluster::{Address, Error};
 use crate::helm::StorageKey;
-use crate::text::hex;
+use crate::json::Json;
+use crate::text::{exact_span, hex};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
@@ -97,7 +101,7 @@ impl<'a> Run<'a> {
                 Err(error) => return Err(error),
             };
             if started.elapsed() >= timeout {
-                bail!("timed out after {timeout:?}: {waiting}");
+                bail!("timed out after {}: {waiting}", exact_span(timeout));
             }
             if *self.waiting.borrow() != waiting {
                 self.waiting.send_replace(waiting);
@@ -105,5 +109,59 @@ impl<'a> Run<'a> {
             tokio::time::sleep(pause).await;
             pause = (pause * 3 / 2).min(LONGEST_PAUSE);
         }
+    }
+
+    /// Returns what came of it, when there is more to say than the plan did.
+    pub async fn perform(&mut self, op: &Op) -> anyhow::Result<Option<String>> {
+        match op {
+            Op::Nothing | Op::Collected(_) => {}
+            Op::Patch(patch) => self.patch(patch).await?,
+            Op::Disown { address, manager } => self.disown(address, manager).await?,
+            Op::Unprotect { address, protection } => return self.unprotect(address, protection).await,
+            Op::Reattach { address, saved } => self.reattach(address, saved).await?,
+            Op::Rebind { volume, claim } => self.rebind(volume, claim).await?,
+            Op::Restore { address, object } => return self.restore(address, object).await,
+            Op::Apply(apply) => return self.apply(apply).await,
+            Op::Delete { address, version } => self.delete(address, version).await?,
+            Op::Hook(hook) => self.run_hook(hook).await?,
+            Op::OpenRecord(record) => self.open_record(record).await?,
+            Op::CloseRecord(_) => self.close_record().await?,
+            Op::SetStatus { record, status, description, manager } => {
+                self.set_status(record, *status, description.as_deref(), manager).await?
+            }
+            Op::Wait(wait) => return self.wait(wait).await,
+        }
+        Ok(None)
+    }
+
+    pub async fn apply(&self, apply: &Apply) -> anyhow::Result<Option<String>> {
+        match apply.run(self.context.client()).await {
+            Ok(()) => Ok(None),
+            // Nothing was going to change, so there is nothing to lose by leaving it.
+            Err(error) if apply.is_unchanged() && error.is::<Outdated>() => Ok(Some(format!("left alone: {error}"))),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+/// By API version, kind, namespace and name.
+#[derive(Default)]
+pub struct LastSeen(Mutex<HashMap<[String; 4], Value>>);
+
+impl LastSeen {
+    pub fn note(&self, object: Value) {
+        // Without a version, the server could not tell that the object has changed since.
+        if object.resource_version().is_empty() {
+            return;
+        }
+        let key = [object.text("apiVersion"), object.kind(), object.namespace(), object.name()].map(str::to_owned);
+        self.0.lock().insert(key, object);
+    }
+
+    /// A version serves for one write, which replaces it.
+    pub fn take(&self, address: &Address) -> Option<Value> {
+        let Address { resource, namespace, name } = address;
+        let key = [&*resource.api_version, &*resource.kind, namespace.as_str(), name.as_str()].map(str::to_owned);
+        self.0.lock().remove(&key)
     }
 }

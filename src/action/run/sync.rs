@@ -3,8 +3,8 @@
 use anyhow::bail;
 use serde_json::Value;
 
-use super::answer::UNANSWERED;
 use super::state::{Progress, Run};
+use super::wait::UNANSWERED;
 use crate::action::git::PROBE;
 use crate::action::git_chain::read_applier;
 use crate::action::op::Asked;

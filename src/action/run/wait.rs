@@ -1,12 +1,15 @@
-//! The waits in an action.
+//! The waits in an action, and how a controller's answer to a request is read.
 
 use std::time::{Duration, Instant};
 
+use anyhow::bail;
+use serde_json::Value;
+
 use super::state::{Progress, Run};
-use crate::action::op::Wait;
-use crate::action::trigger::is_reconciling;
+use crate::action::op::{Asked, Wait};
+use crate::action::trigger::{events_about, is_reconciling};
 use crate::cluster::{Address, Resource};
-use crate::flux::HelmRelease;
+use crate::flux::{HelmRelease, Source, short_revision};
 use crate::helm::StorageKey;
 use crate::json::Json;
 use crate::k8s::{is_built_in, workload};
@@ -108,5 +111,130 @@ impl Run<'_> {
             return Ok(Progress::Waiting("it is still being deleted".into()));
         }
         Ok(Progress::Done(()))
+    }
+
+    pub async fn answer(&self, asked: &Asked) -> anyhow::Result<Progress<String>> {
+        let object = self.existing(&asked.address).await?;
+        read_answer(asked, &object)
+    }
+
+    pub async fn helm_controller_answer(
+        &self,
+        asked: &Asked,
+        forced_after: Option<u32>,
+        awaits_chart: bool,
+    ) -> anyhow::Result<Progress<String>> {
+        let object = self.existing(&asked.address).await?;
+        let hr = HelmRelease::new(&asked.address.resource, &object);
+        self.context.reader.about_helm_release(&hr);
+        // The controller acknowledges a request to a suspended HelmRelease, and does nothing.
+        if hr.is_suspended() {
+            bail!("it has been suspended since the plan was made");
+        }
+        if awaits_chart && asked.is_answered(&object) && self.is_fetching_chart(&hr).await? {
+            return Ok(Progress::Waiting("its chart is being fetched".into()));
+        }
+        let progress = read_answer(asked, &object)?;
+        let revision = hr.history.first().map(|reported| reported.revision);
+        if matches!(progress, Progress::Done(_)) && forced_after.is_some() && revision <= forced_after {
+            bail!("the controller answered, but made no new revision");
+        }
+        Ok(progress)
+    }
+
+    /// Whether the HelmRelease waits for a chart that has not failed. Fails with the chart's error if it has.
+    async fn is_fetching_chart(&self, hr: &HelmRelease) -> anyhow::Result<bool> {
+        if hr.ready().is_none_or(|ready| ready.reason != SOURCE_NOT_READY) {
+            return Ok(false);
+        }
+        let Some(key) = hr.sources.first() else { return Ok(false) };
+        let Some(chart) = self.context.visible_source(key).await? else { return Ok(false) };
+        let is_current =
+            chart.live.condition("Ready").int("observedGeneration") == chart.live.int("metadata.generation");
+        if is_current && let Some(failure) = Source::new(&chart.live).failure() {
+            bail!("{key}: {}: {}", failure.reason, failure.message);
+        }
+        Ok(true)
+    }
+
+    /// The legacy operator echoes no token, only an event.
+    pub async fn legacy_answer(&self, asked: &Asked) -> anyhow::Result<Progress<String>> {
+        for event in self.context.client().list(&events_about(&asked.address)).await? {
+            if asked.handled_before.iter().any(|version| version == event.resource_version()) {
+                continue;
+            }
+            match event.text("reason") {
+                "ReleaseSynced" => return Ok(Progress::Done(event.text("message").into())),
+                "FailedReleaseSync" => {
+                    self.context.reader.note_controller_line(event.text("message"));
+                    bail!("{}", event.text("message"))
+                }
+                _ => {}
+            }
+        }
+        Ok(Progress::Waiting("the request was made, but the operator has reported no sync".into()))
+    }
+}
+
+pub const UNANSWERED: &str = "the request was made, but no controller has answered it";
+/// helm-controller's reason for waiting on a chart, whether that is being fetched or has failed.
+const SOURCE_NOT_READY: &str = "SourceNotReady";
+
+impl Asked {
+    /// Someone else may overwrite our token, so any new one counts.
+    pub(super) fn is_answered(&self, object: &Value) -> bool {
+        !self.handled_before.iter().any(|token| token == object.text("status.lastHandledReconcileAt"))
+    }
+}
+
+/// Every Flux controller answers with the same conditions.
+fn read_answer(asked: &Asked, object: &Value) -> anyhow::Result<Progress<String>> {
+    if !asked.is_answered(object) {
+        return Ok(Progress::Waiting(UNANSWERED.into()));
+    }
+    let ready = object.condition("Ready");
+    let stalled = object.condition("Stalled");
+    let is_reconciling = object.condition("Reconciling").text("status") == "True";
+    let message = ready.text("message");
+    match ready.text("status") {
+        "True" if !is_reconciling => Ok(Progress::Done(match object.text("status.artifact.revision") {
+            "" => format!("Ready: {message}"),
+            revision => format!("fetched {}", short_revision(revision)),
+        })),
+        "False" if stalled.text("status") == "True" => bail!("{}: {message}", stalled.text("reason")),
+        "False" => bail!("{}: {message}", ready.text("reason")),
+        _ => Ok(Progress::Waiting(format!("the controller is working on it: {message}"))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::cluster::Resource;
+
+    #[test]
+    fn only_a_settled_status_with_a_new_token_is_an_answer() {
+        let asked = Asked { address: Resource::POD.at("shop", "web"), handled_before: vec!["old".into()] };
+        let condition =
+            |kind: &str, status: &str| json!({"type": kind, "status": status, "reason": kind, "message": "text"});
+        for (token, conditions, expected) in [
+            ("old", vec![condition("Ready", "True")], "waiting"),
+            ("old", vec![condition("Ready", "False")], "waiting"),
+            ("new", vec![condition("Ready", "True")], "done"),
+            ("new", vec![condition("Ready", "True"), condition("Reconciling", "True")], "waiting"),
+            ("new", vec![condition("Ready", "Unknown")], "waiting"),
+            ("new", vec![condition("Ready", "False")], "Ready: text"),
+            ("new", vec![condition("Ready", "False"), condition("Stalled", "True")], "Stalled: text"),
+        ] {
+            let object = json!({"status": {"lastHandledReconcileAt": token, "conditions": conditions}});
+            let outcome = match read_answer(&asked, &object) {
+                Ok(Progress::Done(_)) => "done".into(),
+                Ok(Progress::Waiting(_)) => "waiting".into(),
+                Err(error) => error.to_string(),
+            };
+            assert_eq!(outcome, expected, "{object}");
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
@@ -10,6 +10,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use jiff::Timestamp;
 use kube::config::{ExecConfig, ExecInteractiveMode};
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -43,7 +44,7 @@ pub async fn credential(
     old: Option<&Credential>,
 ) -> anyhow::Result<Credential> {
     let key = invocation(config, settings, false)?;
-    let shared = PLUGINS.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+    let shared = PLUGINS.lock().entry(key).or_default().clone();
     let mut state = shared.lock().await;
     if let Some(answer) = &state.answer
         && !answer.has_expired()

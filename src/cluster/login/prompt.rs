@@ -1,7 +1,6 @@
 //! Decides who has the terminal when logins need the user. They take turns, across all connections.
 
-use std::sync::{Mutex, PoisonError};
-
+use parking_lot::Mutex;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 
 /// There is one terminal, so there is one queue for it.
@@ -17,7 +16,7 @@ pub async fn take_turn() -> Turn {
 
 /// Where to send prompts, if the dashboard has the terminal.
 pub fn dashboard() -> Option<UnboundedSender<LoginPrompt>> {
-    let sender = DASHBOARD.lock().unwrap_or_else(PoisonError::into_inner).clone()?;
+    let sender = DASHBOARD.lock().clone()?;
     if sender.is_closed() { None } else { Some(sender) }
 }
 
@@ -38,7 +37,7 @@ impl Prompts {
     pub async fn take_over() -> Self {
         let _turn = take_turn().await;
         let (sender, receiver) = mpsc::unbounded_channel();
-        *DASHBOARD.lock().unwrap_or_else(PoisonError::into_inner) = Some(sender);
+        *DASHBOARD.lock() = Some(sender);
         Self(receiver)
     }
 

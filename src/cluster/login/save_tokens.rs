@@ -13,7 +13,7 @@ use tempfile::NamedTempFile;
 
 use super::settings::SavedUser;
 use crate::json::Json;
-use crate::text::decode;
+use crate::text::{decode, with_line_feeds};
 use crate::yaml;
 
 const LOCK_ATTEMPTS: u32 = 40;
@@ -69,7 +69,7 @@ impl TokenFile {
     /// Keeps the line ends and the byte order mark of a file in UTF-8.
     fn read(&self) -> anyhow::Result<String> {
         let bytes = fs::read(&self.target)?;
-        Ok(String::from_utf8(bytes).unwrap_or_else(|error| decode(error.as_bytes())))
+        Ok(String::from_utf8(bytes).or_else(|error| decode(error.as_bytes()))?)
     }
 }
 
@@ -98,7 +98,7 @@ impl Drop for Lock {
 }
 
 fn parse(text: &str) -> anyhow::Result<Value> {
-    Ok(yaml::parse(&decode(text.as_bytes()))?)
+    Ok(yaml::parse(&with_line_feeds(text))?)
 }
 
 fn provider_settings<'a>(document: &'a mut Value, user: &str) -> anyhow::Result<&'a mut Value> {

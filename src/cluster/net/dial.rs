@@ -15,9 +15,34 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::TlsConnector;
 use tower::ServiceExt;
 
-use super::endpoint::Endpoint;
-use super::proxy::{Proxy, ProxyProtocol, bare_host};
-use super::tls::{Identity, client_config};
+use super::proxy::{Proxy, ProxyProtocol, bare_host, is_loopback};
+use super::tls::{Identity, Trust, client_config};
+
+#[derive(Clone)]
+pub struct Endpoint {
+    /// Its path, if it has one, goes in front of every request's.
+    pub url: Uri,
+    pub trust: Trust,
+    /// The name that the certificate must have, if that is not the URL's host.
+    pub server_name: Option<String>,
+    pub proxy: Option<Proxy>,
+}
+
+impl Endpoint {
+    pub fn uses_tls(&self) -> bool {
+        self.url.scheme_str() == Some("https")
+    }
+
+    /// Whether requests stay on this machine.
+    pub fn is_local(&self) -> bool {
+        self.proxy.is_none() && is_loopback(&self.url)
+    }
+
+    /// The URL without a slash at its end.
+    pub fn base(&self) -> String {
+        self.url.to_string().trim_end_matches('/').to_owned()
+    }
+}
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const HTTP2: &[u8] = b"h2";

@@ -1,12 +1,11 @@
 //! HTTP to one server: directly or through a proxy, with TLS, and over HTTP/2 where the server speaks it.
 
 mod dial;
-mod endpoint;
 mod proxy;
 mod tls;
 mod transport;
 
-pub use endpoint::Endpoint;
+pub use dial::Endpoint;
 pub use proxy::Proxy;
 pub use tls::{Identity, Trust};
 pub use transport::{Incoming, Transport, read_whole};

@@ -5,8 +5,8 @@
 
 use std::error::Error as _;
 use std::io::Read;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, PoisonError};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -19,12 +19,10 @@ use hyper::client::conn::{TrySendError, http1, http2};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use tokio::sync::Mutex;
 
-use super::dial::{Dialler, HttpOffer, Socket, proxy_authorization};
-use super::endpoint::Endpoint;
+use super::dial::{Dialler, Endpoint, HttpOffer, Socket, proxy_authorization};
 use super::tls::Identity;
+use crate::cluster::limits;
 
-/// Servers allow at least 100 streams on a connection. A request beyond their limit would wait for a watch to end.
-const MAX_STREAMS: usize = 96;
 /// A connection is asked for a sign of life after this much silence, and is dropped if it gives none in time.
 const PING_INTERVAL: Duration = Duration::from_secs(20);
 const PING_TIMEOUT: Duration = Duration::from_secs(15);
@@ -42,7 +40,7 @@ pub struct Transport {
     dialler: Dialler,
     /// The lock is held while a connection is opened, so that requests which start together share it.
     shared: Mutex<Vec<SharedConnection>>,
-    idle: Arc<std::sync::Mutex<Vec<IdleConnection>>>,
+    idle: Arc<parking_lot::Mutex<Vec<IdleConnection>>>,
     speaks_only_http1: AtomicBool,
 }
 
@@ -60,7 +58,7 @@ impl SharedConnection {
     }
 
     fn has_room(&self) -> bool {
-        Arc::strong_count(&self.is_retired) <= MAX_STREAMS
+        Arc::strong_count(&self.is_retired) <= limits::STREAMS_PER_CONNECTION
     }
 }
 
@@ -144,7 +142,7 @@ impl Transport {
     }
 
     fn take_idle(&self) -> Option<http1::SendRequest<Outgoing>> {
-        let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut idle = self.idle.lock();
         idle.retain(|connection| connection.sender.is_ready() && connection.since.elapsed() < MAX_IDLE);
         Some(idle.pop()?.sender)
     }
@@ -182,7 +180,7 @@ impl Transport {
             // It is ready again when the response has been read to its end.
             if sender.ready().await.is_ok() {
                 let connection = IdleConnection { sender, since: Instant::now() };
-                idle.lock().unwrap_or_else(PoisonError::into_inner).push(connection);
+                idle.lock().push(connection);
             }
         });
         Ok(response.map(BoxBody::new))

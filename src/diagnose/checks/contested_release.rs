@@ -21,7 +21,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     });
     let advice = "Suspend the HelmRelease that you do not want, then remove it from Git while it is suspended. \
         If you delete it while it is not suspended, Flux uninstalls the release.";
-    let can_suspend = is_fight && !hr.is_suspended() && hr.controller.can_be_suspended();
+    let can_suspend = is_fight && !hr.is_suspended() && hr.controller.can_be_suspended;
     let finding = Finding::new(Code::ContestedRelease, severity, summary)
         .evidence(claims)
         .root(format!("release {storage} has {} owners", claimants.len()), None);

@@ -8,7 +8,7 @@ const ADVICE: &str =
     "Look at the controller's pods and their logs. Until it runs again, changes in Git are not applied.";
 
 pub fn check(facts: &Facts) -> Option<Finding> {
-    let hr = facts.active_hr().filter(|hr| hr.controller.is_run_by_helm_controller())?;
+    let hr = facts.active_hr().filter(|hr| hr.controller.is_run_by_helm_controller)?;
     helm_controller(facts, hr).or_else(|| other_controller(facts))
 }
 

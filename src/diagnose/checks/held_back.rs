@@ -77,7 +77,7 @@ fn rolled_back_unprotected(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
         finding = finding.evidence([format!("the next sync changes {changes}")]);
     }
     let advice = "Suspend the HelmRelease so that the rollback is not undone, then make the same change in Git.";
-    Some(finding.fix(advice, hr.controller.can_be_suspended().then_some(Remedy::Suspend)))
+    Some(finding.fix(advice, hr.controller.can_be_suspended.then_some(Remedy::Suspend)))
 }
 
 fn undone(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {

@@ -4,7 +4,7 @@ use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
 use crate::flux::HelmRelease;
 
 pub fn check(facts: &Facts) -> Option<Finding> {
-    let hr = facts.hr().filter(|hr| hr.controller.reinstalls_on_rename() && hr.deleting_since.is_none())?;
+    let hr = facts.hr().filter(|hr| hr.controller.reinstalls_on_rename && hr.deleting_since.is_none())?;
     let recorded = hr.recorded.as_ref()?;
     let wanted = &hr.wanted;
     let chart = &hr.history.first()?.chart.name;

@@ -28,7 +28,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
 }
 
 fn next_step(hr: &HelmRelease, failure: &Failure) -> (String, Option<Remedy>) {
-    let can_reset = hr.controller.can_reset_retries() && !hr.is_suspended();
+    let can_reset = hr.controller.can_reset_retries && !hr.is_suspended();
     let reset = can_reset.then_some(Remedy::ResetRetries);
     let resume = "To make Flux try again, suspend the HelmRelease and then resume it.";
     let way_back = failure.way_back;

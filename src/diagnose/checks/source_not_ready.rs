@@ -19,7 +19,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
 fn with_fix(finding: Finding, hr: &HelmRelease) -> Finding {
     let remedy = Remedy::ReconcileWithSource(ReleaseId::Managed(hr.key.clone()));
     let advice = "Correct the source's URL, credentials or chart version, then reconcile the source.";
-    finding.fix(advice, hr.controller.has_source_objects().then_some(remedy))
+    finding.fix(advice, hr.controller.has_source_objects.then_some(remedy))
 }
 
 fn failing(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
@@ -49,7 +49,7 @@ fn suspended(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
 
 fn unexplained(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
     let waiting = hr.blocked_by(Obstacle::Source)?;
-    if hr.controller.has_source_objects() && !facts.is_older_than(waiting.since, CATCH_UP) {
+    if hr.controller.has_source_objects && !facts.is_older_than(waiting.since, CATCH_UP) {
         return None;
     }
     let summary = format!("its chart is not available: {}", waiting.message);

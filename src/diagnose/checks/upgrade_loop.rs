@@ -59,7 +59,7 @@ fn looping(facts: &Facts, summary: String) -> Finding {
 /// Adds the advice, after the way to stop the loop meanwhile.
 fn with_stop(finding: Finding, facts: &Facts, advice: &str) -> Finding {
     match facts.hr() {
-        Some(hr) if hr.controller.can_be_suspended() => {
+        Some(hr) if hr.controller.can_be_suspended => {
             finding.fix(format!("Suspend it to stop the loop. {advice}"), Remedy::Suspend)
         }
         Some(_) => finding.fix(

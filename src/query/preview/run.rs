@@ -129,7 +129,6 @@ async fn fill(preview: &mut Preview, gatherer: &Gatherer<'_>, effort: Effort) ->
 
     preview.diff = manifest_diff(inputs.deployed.as_deref(), next);
     preview.diff.after = "next".into();
-    preview.diff.records_arrived = None;
     mark_made_anew(&mut preview.diff, &anew);
     if inputs.is_in_sync() && !gatherer.what_if.is_forced {
         describe_being_in_sync(preview, &inputs);

@@ -38,7 +38,7 @@ impl<'a> SecondRender<'a> {
 
     /// Renders a second time, if that has not been done before. It can run beside the first render.
     pub async fn run(&self) -> Option<Record> {
-        if !self.job.chart.may_be_unstable || self.renderer.remembered(&self.key).is_some() {
+        if !self.job.chart.may_be_unstable || self.renderer.differences.get(&self.key).is_some() {
             return None;
         }
         let job = RenderJob { time_zone: OTHER_TIME_ZONE, ..self.job.clone() };
@@ -49,9 +49,9 @@ impl<'a> SecondRender<'a> {
 
     pub fn made_anew(&self, first: &Record, second: Option<Record>) -> Fields {
         if let Some(second) = second {
-            self.renderer.remember(self.key.clone(), differing_fields(first, &second));
+            self.renderer.differences.put(&self.key, differing_fields(first, &second), 1);
         }
-        self.renderer.remembered(&self.key).unwrap_or_default()
+        self.renderer.differences.get(&self.key).unwrap_or_default()
     }
 }
 
@@ -74,7 +74,7 @@ pub async fn render_deployed_again(
 ) -> Result<Fields, String> {
     let deployed = inputs.deployed.as_ref().ok_or("nothing is deployed")?;
     let key = format!("again {} {}", deployed.meta.uid, inputs.job.chart.fingerprint);
-    if let Some(fields) = renderer.remembered(&key) {
+    if let Some(fields) = renderer.differences.get(&key) {
         return Ok(fields);
     }
     if release.hr.as_ref().is_some_and(|hr| !hr.changed_settings.is_empty()) {
@@ -104,7 +104,7 @@ pub async fn render_deployed_again(
         let anew = second.made_anew(&again, second.run().await);
         fields = Arc::new(without_made_anew(&fields, &anew));
     }
-    renderer.remember(key, fields.clone());
+    renderer.differences.put(&key, fields.clone(), 1);
     Ok(fields)
 }
 

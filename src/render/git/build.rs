@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use anyhow::{Context as _, anyhow, ensure};
-use regex::Regex;
 use serde_json::{Value, json};
 
 use super::layout::{FileLine, PatchSite, SourceLayout, first_line};
@@ -14,6 +13,7 @@ use crate::render::helm::RenderError;
 use crate::render::kustomize;
 use crate::render::post_render::add_common_metadata;
 use crate::store::files::{Files, join};
+use crate::text::matches_whole;
 use crate::yaml;
 
 /// Kustomize puts the file that an object came from here, when it is asked to.
@@ -117,17 +117,12 @@ impl GitBuild {
         let closest = candidates.iter().filter(|(name, _)| key.name.contains(name)).max_by_key(|(name, _)| name.len());
         let (written_name, line) = closest.or(candidates.first()).cloned().unwrap_or((key.name.clone(), 1));
         let is_aimed_at_it = |patch: &&PatchSite| {
-            matches(&patch.kind, "HelmRelease")
-                && (matches(&patch.name, &key.name) || matches(&patch.name, &written_name))
+            matches_whole(&patch.kind, "HelmRelease")
+                && (matches_whole(&patch.name, &key.name) || matches_whole(&patch.name, &written_name))
         };
         let patches = self.patches.iter().filter(is_aimed_at_it).map(|patch| patch.place.clone());
         [FileLine { path, line }].into_iter().chain(patches).collect()
     }
-}
-
-/// An empty pattern matches everything.
-fn matches(pattern: &str, text: &str) -> bool {
-    pattern.is_empty() || Regex::new(&format!("^(?:{pattern})$")).is_ok_and(|regex| regex.is_match(text))
 }
 
 /// Adds to the folder's own kustomization what the Kustomization in the cluster says.

@@ -77,7 +77,7 @@ impl Gatherer<'_> {
             },
             is_upgrade: deployed.is_some() && reinstall.is_none(),
             deployed: deployed.clone(),
-            helm_release: hr.as_ref().filter(|hr| hr.controller.is_run_by_helm_controller()).map(HelmRelease::object),
+            helm_release: hr.as_ref().filter(|hr| hr.controller.is_run_by_helm_controller).map(HelmRelease::object),
             post_renders_hooks: hr.as_ref().is_some_and(|hr| post_renders_hooks(hr, deployed.as_deref())),
             time_zone: "UTC",
             chart,
@@ -182,7 +182,7 @@ pub fn reason_to_reinstall(hr: &HelmRelease, deployed: &Record, chart: Option<&s
         ("chart", &deployed_chart, next_chart),
     ];
     let (what, from, to) = names.into_iter().find(|(_, from, to)| from != to)?;
-    hr.controller.reinstalls_on_rename().then(|| format!("its {what} changes from {from} to {to}"))
+    hr.controller.reinstalls_on_rename.then(|| format!("its {what} changes from {from} to {to}"))
 }
 
 /// From 1.6 the controller does so by default. What it did last time is the best sign of its version and its gates.
@@ -214,10 +214,10 @@ impl PreviewInputs {
     /// Whether the controller would find nothing to do. It does not compare what a chart renders.
     pub fn is_in_sync(&self) -> bool {
         let (Some(hr), Some(deployed)) = (&self.hr, &self.deployed) else { return false };
-        let is_own = !hr.controller.reports_revision() || hr.known_revision == Some(deployed.revision());
+        let is_own = !hr.controller.reports_revision || hr.known_revision == Some(deployed.revision());
         // The controller counts a deployed revision whose test failed as a failed one, and retries it with an upgrade.
         let has_failed_test = !hr.is_ready() && hr.blocked_by(Obstacle::Test).is_some();
-        let is_upgraded_anyway = has_failed_test || (hr.is_suspended() && hr.controller.upgrades_on_every_resume());
+        let is_upgraded_anyway = has_failed_test || (hr.is_suspended() && hr.controller.upgrades_on_every_resume);
         self.repeats_deployed()
             && self.later.is_none()
             && deployed.status() == Status::Deployed

@@ -6,7 +6,7 @@ use futures::StreamExt;
 use futures::future::join_all;
 
 use super::ReleaseReader;
-use crate::cluster::Resource;
+use crate::cluster::{Resource, limits};
 use crate::flux::SourceKey;
 use crate::helm::{Record, RecordMeta, Status, Summary};
 use crate::secrets::{Doubt, Loaded, Secrets, Suspects};
@@ -15,8 +15,6 @@ use crate::store::heavy;
 use crate::store::records::RecordError;
 use crate::store::secret_sources::{SecretSources, UsedSecrets};
 
-/// A record can take a megabyte while it waits to be decoded.
-const CONCURRENCY: usize = 16;
 /// This many of a release's newest revisions may still be quoted by an event.
 const RECENT: usize = 20;
 /// In a rollout that is stuck, the pods of the revision before are still there.
@@ -72,7 +70,7 @@ impl ReleaseReader {
     async fn follow_values(&self) -> SecretSources {
         let helm_releases = self.notes().exposure.helm_releases.clone();
         let reads: Vec<_> = helm_releases.iter().map(|hr| self.desired(hr, None, false)).collect();
-        futures::stream::iter(reads).buffered(CONCURRENCY).count().await;
+        futures::stream::iter(reads).buffered(limits::RECORDS).count().await;
         let (origins, appliers) = {
             let notes = self.notes();
             (notes.origins.clone(), notes.appliers.clone())
@@ -94,12 +92,12 @@ impl ReleaseReader {
         let listed = self.newest_records();
         unlisted.retain(|hr| !listed.iter().any(|newest| hr.claims(&newest.key)));
         let reads: Vec<_> = unlisted.iter().map(|hr| self.newest_record_of(hr)).collect();
-        let newest: Vec<_> = futures::stream::iter(reads).buffered(CONCURRENCY).collect().await;
+        let newest: Vec<_> = futures::stream::iter(reads).buffered(limits::RECORDS).collect().await;
         self.notes().histories.extend(newest.into_iter().flatten().map(|meta| vec![meta]));
 
         let histories = self.notes().histories.clone();
         let reads: Vec<_> = histories.iter().map(|history| self.read_history(history)).collect();
-        futures::stream::iter(reads).buffered(CONCURRENCY).concat().await
+        futures::stream::iter(reads).buffered(limits::RECORDS).concat().await
     }
 
     async fn read_history(&self, history: &[RecordMeta]) -> Vec<Arc<Summary>> {
@@ -112,7 +110,7 @@ impl ReleaseReader {
             summary.ok()
         };
         let reads: Vec<_> = history.iter().enumerate().map(read).collect();
-        let summaries: Vec<_> = futures::stream::iter(reads).buffered(CONCURRENCY).collect().await;
+        let summaries: Vec<_> = futures::stream::iter(reads).buffered(limits::RECORDS).collect().await;
         let recent = summaries.into_iter().take(RECENT).flatten();
         let (applied, others): (Vec<_>, Vec<_>) = recent.partition(|summary| summary.has_worked());
         applied.into_iter().take(APPLIED_WITH_PODS).chain(others).collect()
@@ -152,7 +150,7 @@ impl ReleaseReader {
             }
         };
         let reads: Vec<_> = quoted.iter().map(read).collect();
-        futures::stream::iter(reads).buffered(CONCURRENCY).count().await;
+        futures::stream::iter(reads).buffered(limits::RECORDS).count().await;
     }
 
     /// The newest chart of each release, and of each umbrella release above them.
@@ -160,7 +158,7 @@ impl ReleaseReader {
         let mut newest = sources.umbrellas.clone();
         newest.extend(self.newest_records());
         let reads: Vec<_> = newest.iter().map(|meta| self.references.caches.records.body(meta)).collect();
-        let bodies: Vec<_> = futures::stream::iter(reads).buffered(CONCURRENCY).collect().await;
+        let bodies: Vec<_> = futures::stream::iter(reads).buffered(limits::RECORDS).collect().await;
         bodies.into_iter().flatten().map(|loaded| loaded.into_unredacted().0.0).collect()
     }
 

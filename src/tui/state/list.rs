@@ -5,13 +5,12 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
 
-use super::filter::TypedFilter;
 use super::tally::{ProblemKind, tally};
 use crate::diagnose::State;
 use crate::redact::{ReleaseList, ShownRow};
 use crate::session::{ClusterId, ReleaseRef, Row, Selection};
 use crate::store::ReleaseId;
-use crate::view::{Incident, incidents};
+use crate::view::{Filter, Incident, incidents};
 
 /// An incident that blocks more releases than this is folded into one row.
 const LARGEST_UNFOLDED: usize = 3;
@@ -236,4 +235,36 @@ fn namesakes(rows: &[ShownRow]) -> BTreeSet<ReleaseRef> {
         rows.iter().map(|row| &row.id).partition(|id| matches!(id.release, ReleaseId::Managed(_)));
     let taken: HashSet<_> = managed.into_iter().map(shown_name).collect();
     unclaimed.into_iter().filter(|id| taken.contains(&shown_name(id))).cloned().collect()
+}
+
+#[derive(Clone, Default)]
+pub struct TypedFilter {
+    text: String,
+    /// The last text that made sense, so that the list holds still in the middle of a word.
+    pub in_force: Filter,
+    /// What is wrong with the text.
+    pub problem: Option<String>,
+}
+
+impl TypedFilter {
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.text.is_empty()
+    }
+
+    pub fn set(&mut self, text: &str) {
+        self.text = text.into();
+        self.problem = None;
+        match text.parse() {
+            Ok(filter) => self.in_force = filter,
+            Err(problem) => self.problem = Some(problem),
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.set("");
+    }
 }

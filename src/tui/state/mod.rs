@@ -2,7 +2,6 @@
 
 mod dialog;
 mod editor;
-mod filter;
 mod line_input;
 mod list;
 mod overlay;

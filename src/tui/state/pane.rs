@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Instant;
 
 use crate::text::{Line, Tone, one_line};
 use crate::tui::command::MoveKey;
@@ -39,8 +38,6 @@ pub struct Pane {
     /// How many columns it is scrolled sideways.
     pub left: usize,
     pub reloads: u64,
-    /// Since when it has been waiting for a new view.
-    pub asked_at: Option<Instant>,
     /// The first entry of the last frame.
     pub top: usize,
     /// How many entries the last frame had room for.

@@ -87,8 +87,6 @@ pub struct UiState {
     pub effects: Vec<Effect>,
     /// Each frame fills this in.
     pub click_targets: Vec<(Rect, ClickTarget)>,
-    /// For the benchmark: when the diff that is about to be drawn could first have been made.
-    pub records_arrived: Option<Instant>,
 }
 
 impl UiState {
@@ -125,7 +123,6 @@ impl UiState {
             was_warned_of_quitting: false,
             effects: Vec::new(),
             click_targets: Vec::new(),
-            records_arrived: None,
         }
     }
 

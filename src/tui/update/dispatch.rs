@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
 use crate::redact::ReleaseList;
-use crate::text::{Line, Tone, decode, one_line, visible};
+use crate::text::{Line, Tone, one_line, visible, with_line_feeds};
 use crate::tui::command::{GlobalKey, KeyCommand};
 use crate::tui::message::{Effect, Message, TerminalEffect};
 use crate::tui::state::{FindingRef, Overlay, Screen, StatusLine, UiState};
@@ -116,7 +116,7 @@ impl UiState {
                     && editor.opened.is_some()
                     && !editor.is_side_focused
                 {
-                    editor.area.insert_str(decode(text.as_bytes()));
+                    editor.area.insert_str(with_line_feeds(&text));
                 }
             }
         }

@@ -1,7 +1,5 @@
 //! Puts what has been loaded where it belongs, if it is still wanted.
 
-use std::time::Instant;
-
 use crate::tui::command::{DialogKey, KeyCommand};
 use crate::tui::load::{LoadResult, SlotContent};
 use crate::tui::state::{Direction, Overlay, Pane, Screen, UiState};
@@ -51,12 +49,7 @@ impl UiState {
         match result {
             Ok(SlotContent::Page(page)) => pane.fill(page, None),
             Ok(SlotContent::Explained(page, layout)) => pane.fill(page, layout),
-            Ok(SlotContent::Diff(layout)) => {
-                if is_new {
-                    self.records_arrived = layout.diff.records_arrived.max(pane.asked_at);
-                }
-                pane.fill(Page::default(), Some(layout));
-            }
+            Ok(SlotContent::Diff(layout)) => pane.fill(Page::default(), Some(layout)),
             // These are loaded only for the other slots and for the editor.
             Ok(
                 SlotContent::History(_)
@@ -86,11 +79,6 @@ impl UiState {
         self.drop_outdated_beside_editor();
         let Some(wanted) = self.wanted(Slot::Pane) else { return };
         let Some(pane) = self.screens.last_mut().map(Screen::pane_mut) else { return };
-        if pane.shown.as_ref().is_some_and(|shown| shown.view == wanted.view) {
-            pane.asked_at = None;
-        } else if pane.asked_at.is_none() {
-            pane.asked_at = Some(Instant::now());
-        }
         // Masked content may stay while its revealed form loads.
         if let Some(shown) = &pane.shown
             && !shown.is_like(&Want { reveal: shown.reveal, ..wanted })

@@ -98,7 +98,7 @@ impl FilterTerm {
 }
 
 fn is_in_names(row: &Row, word: &str) -> bool {
-    holds(&format!("{} {} {} {:?}", row.id, row.helm_name(), row.chart.name, row.state), word)
+    holds(&format!("{} {} {} {}", row.id, row.helm_name(), row.chart.name, row.state), word)
 }
 
 /// Whether `part`, in which `*` stands for anything, is somewhere in `text`.
@@ -107,7 +107,7 @@ fn holds(text: &str, part: &str) -> bool {
 }
 
 fn state_name(state: State) -> String {
-    format!("{state:?}").to_lowercase()
+    state.to_string().to_lowercase()
 }
 
 /// `checkout:4.2` and `example.com/web:latest` are words. `imgae:web` is more likely a mistake.

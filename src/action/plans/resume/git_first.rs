@@ -25,7 +25,7 @@ pub struct ResumedRelease {
 impl ResumedRelease {
     /// From 1.5 the controller can miss a revision that it did not write, unless it is forced.
     pub fn is_forced(&self) -> bool {
-        self.is_rolled_back && self.hr.controller.can_miss_foreign_revisions()
+        self.is_rolled_back && self.hr.controller.can_miss_foreign_revisions
     }
 
     fn go_ahead(&self, from_git: bool) -> GoAhead {

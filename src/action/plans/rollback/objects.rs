@@ -6,11 +6,11 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use crate::action::apply::{Apply, Method, sendable};
-use crate::action::context::{CONCURRENCY, Context};
+use crate::action::context::Context;
 use crate::action::gate::{Overwrite, Rehearsal};
 use crate::action::plan::Plan;
 use crate::action::version::is_terminating;
-use crate::cluster::{Address, Error, Resource};
+use crate::cluster::{Address, Error, Resource, limits};
 use crate::flux::Owner;
 use crate::helm::{Object, Record, merge};
 use crate::json::{FieldPath, Json};
@@ -57,7 +57,7 @@ impl ObjectUpdates<'_> {
                 checks.push(self.rehearse(object, &autoscalers));
             }
         }
-        futures::stream::iter(checks).buffered(CONCURRENCY).try_collect().await
+        futures::stream::iter(checks).buffered(limits::BATCH).try_collect().await
     }
 
     /// Returns where the objects are that it applies.

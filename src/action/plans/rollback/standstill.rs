@@ -52,7 +52,7 @@ pub async fn plan(
     let mut holds_any = false;
     let mut awaits_any = false;
     for hr in &release.claimants {
-        if !hr.controller.can_be_suspended() {
+        if !hr.controller.can_be_suspended {
             plan.warn(format!(
                 "the legacy operator cannot be suspended, and will undo this at its next sync of {}; \
                  revert the change in Git, or scale the operator down",

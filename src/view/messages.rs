@@ -1,10 +1,10 @@
-//! A release's events.
+//! A release's events, and a log with its errors marked.
 
 use jiff::Timestamp;
 
 use super::findings::blind_spot_lines;
 use super::page::Page;
-use crate::query::Events;
+use crate::query::{Events, Log};
 use crate::redact::Redacted;
 use crate::text::{Line, Tone, age};
 
@@ -24,5 +24,19 @@ pub fn events_page(events: &Redacted<Events>, now: Timestamp) -> Page {
         page.push(head);
         page.push_text(Tone::Plain, 7, &group.message);
     }
+    page
+}
+
+const ERROR_WORDS: [&str; 4] = ["error", "ERROR", "FATAL", "panic"];
+
+pub fn log_page(log: &Redacted<Log>) -> Page {
+    let mut page = Page::default();
+    for line in log.text.lines() {
+        let is_error = ERROR_WORDS.iter().any(|word| line.contains(word));
+        page.push(Line::of(if is_error { Tone::Bad } else { Tone::Plain }, line));
+    }
+    // The source is named at the end, because that is where a log is read from.
+    let place = if log.text.is_empty() { "nothing in" } else { "the end of" };
+    page.push(Line::of(Tone::Dim, format!("⋯ {place} {}", log.source)));
     page
 }
