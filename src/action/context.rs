@@ -9,17 +9,18 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::census::Census;
-use super::cluster_object::ClusterObject;
 use super::journal::Journal;
 use super::placement::Placement;
 use super::plan::Plan;
 use crate::cluster::{Client, Error, Question, Read, ReadAhead, Resource};
-use crate::flux::{HelmRelease, SourceKey};
+use crate::flux::HelmRelease;
 use crate::helm::{Driver, Record, RecordMeta, Summary, records_in_force, replaces_earlier};
 use crate::json::Json;
 use crate::k8s::ObjectId;
 use crate::render::{Readers, Renderer};
-use crate::store::{Access, Caches, Feed, Fleet, Freshness, RecordError, Release, ReleaseId, ReleaseReader, Revisions};
+use crate::store::{
+    Access, Caches, ClusterObject, Feed, Fleet, Freshness, RecordError, Release, ReleaseId, ReleaseReader, Revisions,
+};
 
 #[derive(Clone)]
 pub struct Context {
@@ -103,7 +104,7 @@ impl Context {
     /// Every HelmRelease and record, whatever the view is narrowed to. Only a forbidden list may be missing from it.
     pub(super) async fn fleet(&self, plan: &mut Plan) -> anyhow::Result<Fleet> {
         let fleet = Fleet::read(&self.access, plan_feeds()).await?;
-        plan.blind_spots = fleet.blind_spots();
+        fleet.blind_spots().into_iter().for_each(|spot| plan.note_blind_spot(spot));
         Ok(fleet)
     }
 
@@ -115,7 +116,7 @@ impl Context {
         plan: &mut Plan,
     ) -> anyhow::Result<(Release, RecordMeta)> {
         let release = fleet.release(id).ok_or_else(|| anyhow!("{id} no longer exists"))?;
-        if release.hr.as_ref().is_some_and(|hr| hr.is_remote) {
+        if release.hr.found().is_some_and(|hr| hr.is_remote) {
             bail!("{id} deploys to another cluster, where its Helm history is stored; run hrtop against that cluster");
         }
         let Some(newest) = release.newest().cloned() else {
@@ -137,6 +138,9 @@ impl Context {
 
     pub(super) async fn helm_release(&self, id: &ReleaseId) -> anyhow::Result<HelmRelease> {
         let ReleaseId::Managed(key) = id else {
+            if let Some(release) = Fleet::read(&self.access, Feed::RELEASES).await?.release(id) {
+                release.hr.known().with_context(|| format!("hrtop cannot tell whether Flux manages {id}"))?;
+            }
             bail!("{id} is a plain Helm release: it has no HelmRelease for a controller to act on")
         };
         let resource = self.client().newest_resource(key.family.group(), "HelmRelease").await?;
@@ -144,40 +148,6 @@ impl Context {
             bail!("HelmRelease {key} no longer exists");
         };
         Ok(HelmRelease::new(&resource, &object))
-    }
-
-    /// An object at the newest version that is served. `None` if it does not exist.
-    pub(super) async fn object(
-        &self,
-        group: &str,
-        kind: &str,
-        namespace: &str,
-        name: &str,
-    ) -> Result<Option<ClusterObject>, Error> {
-        let address = match self.client().newest_resource(group, kind).await {
-            Ok(resource) => resource.at(namespace, name),
-            Err(Error::NotServed(_)) => return Ok(None),
-            Err(error) => return Err(error),
-        };
-        Ok(self.reader.object(&address).await?.map(|live| ClusterObject { address, live }))
-    }
-
-    /// The same, but also `None` if we may not read it.
-    pub(super) async fn visible_object(
-        &self,
-        group: &str,
-        kind: &str,
-        namespace: &str,
-        name: &str,
-    ) -> Result<Option<ClusterObject>, Error> {
-        match self.object(group, kind, namespace, name).await {
-            Err(error) if error.is_forbidden() => Ok(None),
-            found => found,
-        }
-    }
-
-    pub(super) async fn visible_source(&self, key: &SourceKey) -> Result<Option<ClusterObject>, Error> {
-        self.visible_object(SourceKey::GROUP, &key.kind, &key.namespace, &key.name).await
     }
 
     /// Reads a revision, with its objects where they are.
@@ -230,7 +200,7 @@ impl Context {
 
     /// `None` if it does not exist.
     pub(super) async fn live_object(&self, id: &ObjectId) -> anyhow::Result<Option<ClusterObject>> {
-        let found = self.object(&id.group, &id.kind, &id.namespace, &id.name).await;
+        let found = self.reader.find(&id.group, &id.kind, &id.namespace, &id.name).await;
         found.with_context(|| format!("cannot read {id}"))
     }
 

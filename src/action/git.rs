@@ -2,19 +2,18 @@
 
 use serde_json::{Value, json};
 
-use super::cluster_object::ClusterObject;
 use super::context::Context;
-use super::op::{Asked, GuardedPatch, Op, Wait};
+use super::git_chain::{plan_fetch, plan_sync};
+use super::op::{Asked, GuardedPatch, Op, SyncGoal, Wait};
 use super::plan::{Plan, Verb};
 use super::request::{Holding, Switch};
-use super::trigger::{ask, ask_and_await, is_asked};
+use super::trigger::ask;
 use crate::cluster::Address;
 use crate::flux::{
-    ApplierKind, Condition, ConditionType, GIT_HOLD, GitHold, HelmRelease, Hold, KUSTOMIZE_RECONCILE, Kustomization,
-    OptOut, Source, SourceKind,
+    ApplierKind, Condition, GIT_HOLD, GitHold, HelmRelease, Hold, KUSTOMIZE_RECONCILE, Kustomization, OptOut, Source,
 };
-use crate::helm::Object;
 use crate::json::Json;
+use crate::store::ClusterObject;
 use crate::text::stamp;
 
 /// kustomize-controller applies an object only if something differs, and removes whatever kubectl has written.
@@ -26,13 +25,7 @@ const PROBE_MANAGER: &str = "kubectl-hrtop";
 pub struct Git<'a> {
     hr: &'a HelmRelease,
     /// `None` if the labels name none, or it cannot be found or read. It may then be in another cluster.
-    parent: Option<Parent>,
-}
-
-struct Parent {
-    address: Address,
-    object: Value,
-    kustomization: Kustomization,
+    parent: Option<(Kustomization, ClusterObject)>,
 }
 
 /// What the next sync does to a suspend.
@@ -46,13 +39,9 @@ pub enum Threat {
 
 impl<'a> Git<'a> {
     pub async fn of(context: &Context, hr: &'a HelmRelease) -> anyhow::Result<Self> {
-        let Some((namespace, name)) = &hr.applier.kustomization else { return Ok(Self { hr, parent: None }) };
-        let found = context.visible_object(Kustomization::GROUP, "Kustomization", namespace, name).await?;
-        let parent = found.map(|ClusterObject { address, live }| Parent {
-            address,
-            kustomization: Kustomization::new(&live),
-            object: live,
-        });
+        let Some(key) = hr.applier.kustomization() else { return Ok(Self { hr, parent: None }) };
+        let found = context.reader.applier(key).await?;
+        let parent = found.found().map(|found| (Kustomization::new(&found.live), found.clone()));
         Ok(Self { hr, parent })
     }
 
@@ -72,7 +61,7 @@ impl<'a> Git<'a> {
                 return Some(format!("{} is marked {}", self.hr.key, opt_out.mark()));
             }
         }
-        if self.parent.as_ref().is_some_and(|parent| parent.kustomization.is_suspended) {
+        if self.parent.as_ref().is_some_and(|(parent, _)| parent.is_suspended) {
             return Some(format!("{} is suspended", self.hr.applier.name()));
         }
         None
@@ -80,20 +69,17 @@ impl<'a> Git<'a> {
 
     /// Whether the next sync sets this field to what Git says. `pointer` is a JSON Pointer.
     pub fn enforces(&self, pointer: &str) -> bool {
-        if self.why_not_applying().is_some() {
-            return false;
-        }
-        match &self.parent {
-            Some(parent) => !is_ignored(&parent.kustomization, self.hr.object(), pointer),
-            None => true,
-        }
+        self.why_not_applying().is_none() && !self.ignores(pointer)
+    }
+
+    fn ignores(&self, pointer: &str) -> bool {
+        self.parent.as_ref().is_some_and(|(parent, _)| parent.ignores(self.hr.object(), pointer))
     }
 
     /// A Kustomization that is suspended counts too, because it will be resumed.
     pub fn threat_to_suspend(&self) -> Threat {
         let applier = &self.hr.applier;
-        let is_ignored = |parent: &Parent| is_ignored(&parent.kustomization, self.hr.object(), "/spec/suspend");
-        if applier.opt_out.is_some() || self.parent.as_ref().is_some_and(is_ignored) {
+        if applier.opt_out.is_some() || self.ignores("/spec/suspend") {
             return Threat::None;
         }
         let is_by_kubectl = self.hr.notes.suspension.as_ref().is_some_and(|hold| hold.by.starts_with("kubectl"));
@@ -115,18 +101,18 @@ impl<'a> Git<'a> {
             Holding::IfNeeded => is_needed,
             Holding::Always => true,
         };
-        is_wanted && self.hr.applier.kustomization.is_some() && self.hr.applier.opt_out.is_none()
+        is_wanted && self.hr.applier.kustomization().is_some() && self.hr.applier.opt_out.is_none()
     }
 
     pub fn warn_if_unable_to_hold(&self, holding: Holding, plan: &mut Plan) {
-        if holding == Holding::Always && self.hr.applier.kustomization.is_none() {
+        if holding == Holding::Always && self.hr.applier.kustomization().is_none() {
             plan.warn(format!("no Kustomization applies {}, so hrtop cannot add a hold", self.hr.key));
         }
     }
 
     /// Adds the step that makes a hold.
     pub async fn plan_hold(&self, context: &Context, reason: &str, protects_suspend: bool, plan: &mut Plan) {
-        let commit = self.parent.as_ref().map(|parent| parent.kustomization.applied_revision.clone());
+        let commit = self.parent.as_ref().map(|(parent, _)| parent.applied_revision.clone());
         let hold = GitHold {
             hold: Hold { by: context.user().await.into(), reason: reason.into(), since: plan.noted_time() },
             protects_suspend,
@@ -142,13 +128,13 @@ impl<'a> Git<'a> {
 
     /// Whether what the Kustomization would apply can be worked out here.
     pub async fn can_be_built(&self, context: &Context) -> bool {
-        let Some(parent) = &self.parent else { return false };
-        context.for_render().build(&parent.object).await.is_ok()
+        let Some((_, parent)) = &self.parent else { return false };
+        context.for_render().build(&parent.live).await.is_ok()
     }
 
     /// Whether we can make the Kustomization run now.
     pub async fn can_sync(&self, context: &Context) -> anyhow::Result<bool> {
-        let Some(parent) = &self.parent else { return Ok(false) };
+        let Some((_, parent)) = &self.parent else { return Ok(false) };
         if self.why_stopped().is_some() {
             return Ok(false);
         }
@@ -156,14 +142,14 @@ impl<'a> Git<'a> {
     }
 
     /// The Kustomization, if it can be asked to run now. It refuses if there is no way to have Git applied.
-    async fn parent_to_ask(&self, context: &Context, plan: &mut Plan) -> anyhow::Result<Option<&Parent>> {
+    async fn parent_to_ask(&self, context: &Context, plan: &mut Plan) -> anyhow::Result<Option<&ClusterObject>> {
         let HelmRelease { key, applier, .. } = self.hr;
         if let Some(why) = self.why_stopped() {
             let lead = format!("Git cannot be applied to {key} first, because {why}; to go on without that, use");
             return Err(Switch::SkipGit.lifts(lead));
         }
         if self.can_sync(context).await? {
-            return Ok(self.parent.as_ref());
+            return Ok(self.parent.as_ref().map(|(_, found)| found));
         }
         let name = applier.name();
         if !applier.reverts_kubectl {
@@ -192,11 +178,8 @@ impl<'a> Git<'a> {
             let detail = format!("let {} apply it from Git again", hr.applier.name());
             plan.step(Verb::HandBack, &hr.address, detail, Op::Patch(patch.by(PROBE_MANAGER)));
         }
-        let mut kustomization = None;
-        if let Some(parent) = parent {
-            kustomization = Some(ask(&parent.address, &parent.object, "apply it now", plan));
-        }
-        let wait = Wait::Applied { address: hr.address.clone(), kustomization, has_probe };
+        let asked = parent.map(|parent| ask(&parent.address, &parent.live, "apply it now", plan));
+        let wait = Wait::Synced(asked, SyncGoal::HelmRelease { address: hr.address.clone(), has_probe });
         plan.step(Verb::Wait, &hr.address, "until Git has been applied, then plan again", Op::Wait(wait));
         Ok(())
     }
@@ -204,70 +187,50 @@ impl<'a> Git<'a> {
     /// Adds the steps that have the newest commit fetched, and the Kustomization apply it.
     pub async fn plan_newest_commit(&self, context: &Context, plan: &mut Plan) -> anyhow::Result<()> {
         let Some(parent) = self.parent_to_ask(context, plan).await? else { return Ok(()) };
-        let Some(key) = &parent.kustomization.source else { return Ok(()) };
-        let unfetched = format!("hrtop cannot ask {key} to fetch, so a commit from the last few minutes may be missed");
-        let Some(ClusterObject { address, live }) = context.visible_source(key).await? else {
-            plan.warn(unfetched);
-            return Ok(());
-        };
-        let source = Source::new(&live);
-        if self.hr.notes.git_hold.as_ref().is_some_and(|hold| hold.commit == source.revision) {
+        if let Some(hold) = &self.hr.notes.git_hold
+            && self.source(context).await?.is_some_and(|source| source.revision == hold.commit)
+        {
             plan.warn(format!(
                 "Flux has fetched no new commit since the hold was added to {}; unless you have just pushed \
                  one, Git still has the old configuration",
                 self.hr.key
             ));
         }
-        if is_asked(parent.object.uid(), plan) {
-            return Ok(());
-        }
-        if !can_fetch(context, &address, &source).await? {
-            plan.warn(unfetched);
-        } else if !is_asked(live.uid(), plan) {
-            ask_and_await(&address, &live, "fetch the newest commit", "until it is fetched", plan);
-        }
-        let kustomization = ask(&parent.address, &parent.object, "apply everything in that commit", plan);
-        let wait = Wait::Commit { kustomization, source: address };
-        plan.step(Verb::Wait, &parent.address, "until the commit is applied", Op::Wait(wait));
-        Ok(())
+        plan_sync(context, parent, plan).await
+    }
+
+    /// The Kustomization's source, if that can be seen.
+    async fn source(&self, context: &Context) -> anyhow::Result<Option<Source>> {
+        let Some(key) = self.parent.as_ref().and_then(|(parent, _)| parent.source.as_ref()) else { return Ok(None) };
+        Ok(context.reader.source(key).await?.found().map(|found| Source::new(&found.live)))
     }
 
     /// Adds the steps that let a commit which is on its way arrive. Without a new commit, the Kustomization does not
     /// run. A Git that is failing already is no reason to hold up a resume.
     pub async fn plan_catch_up(&self, context: &Context, plan: &mut Plan) -> anyhow::Result<()> {
-        let Some(Parent { address: parent, kustomization, .. }) = &self.parent else { return Ok(()) };
-        let Some(key) = kustomization.source.as_ref().filter(|_| self.why_stopped().is_none()) else { return Ok(()) };
-        let Some(ClusterObject { address, live }) = context.visible_source(key).await? else { return Ok(()) };
-        let source = Source::new(&live);
-        let is_failing = kustomization.condition(ConditionType::Ready).is_none_or(Condition::is_false)
+        let Some((kustomization, parent)) = self.parent.as_ref().filter(|_| self.is_running()) else { return Ok(()) };
+        let Some(source) = self.source(context).await? else { return Ok(()) };
+        let is_failing = kustomization.ready.as_ref().is_none_or(Condition::is_false)
             && !kustomization.has_applied(&source.revision);
         let is_fetching = source.ready.as_ref().is_some_and(|ready| !ready.is_false());
         if is_failing || !is_fetching {
-            let culprit = if is_fetching { self.hr.applier.name() } else { key.to_string() };
+            let culprit = if is_fetching { self.hr.applier.name() } else { source.key.to_string() };
             plan.warn(format!(
                 "{culprit} is not ready, so Flux deploys the spec that {} has in the cluster, whatever Git says now",
                 self.hr.key
             ));
             return Ok(());
         }
-        if !is_asked(live.uid(), plan) && can_fetch(context, &address, &source).await? {
-            ask_and_await(&address, &live, "fetch the newest commit", "until it is fetched", plan);
-        }
+        plan_fetch(context, parent, plan).await?;
         let awaits_it =
-            |op: &Op| matches!(op, Op::Wait(Wait::Commit { kustomization, .. }) if kustomization.address == *parent);
+            |op: &Op| matches!(op, Op::Wait(Wait::Synced(Some(asked), _)) if asked.address == parent.address);
         if !plan.steps.iter().any(|step| awaits_it(&step.op)) {
-            let kustomization = Asked { address: parent.clone(), handled_before: Vec::new() };
-            let wait = Wait::Commit { kustomization, source: address };
-            plan.step(Verb::Wait, parent, "until the commit is applied, then plan again", Op::Wait(wait));
+            let unasked = Asked { address: parent.address.clone(), handled_before: Vec::new() };
+            let wait = Op::Wait(Wait::Synced(Some(unasked), SyncGoal::Commit));
+            plan.step(Verb::Wait, &parent.address, "until the commit is applied, then plan again", wait);
         }
         Ok(())
     }
-}
-
-async fn can_fetch(context: &Context, address: &Address, source: &Source) -> anyhow::Result<bool> {
-    // Nothing answers a request to an ExternalArtifact.
-    let has_controller = source.key.known_kind().is_some_and(|kind| kind != SourceKind::ExternalArtifact);
-    Ok(has_controller && !source.is_suspended && context.client().may("patch", address).await?)
 }
 
 /// Adds the step that takes a Flux object out of the hands of the Kustomization called `applier`.
@@ -276,13 +239,6 @@ pub fn add_hold(address: &Address, uid: &str, applier: &str, hold: &GitHold, pla
     let patch = GuardedPatch::merge(address, uid, json!({"metadata": {"annotations": annotations}}));
     let detail = format!("{applier} does not update it from Git until it is resumed");
     plan.step(Verb::Hold, address, detail, Op::Patch(patch));
-}
-
-/// Whether the Kustomization's `spec.ignore` covers this field of an object. `pointer` is a JSON Pointer.
-pub fn is_ignored(kustomization: &Kustomization, object: Value, pointer: &str) -> bool {
-    let object = Object::new(object, "");
-    let field = format!("{pointer}/");
-    kustomization.ignore.pointers_for(&object).into_iter().any(|ignored| field.starts_with(&format!("{ignored}/")))
 }
 
 #[cfg(test)]
@@ -313,9 +269,9 @@ mod tests {
             .with("spec.suspend", suspend)
     }
 
-    fn parent(spec: Value) -> Option<Parent> {
+    fn parent(spec: Value) -> Option<(Kustomization, ClusterObject)> {
         let object = json!({"spec": spec});
-        Some(Parent { address: Resource::POD.at("shop", "apps"), kustomization: Kustomization::new(&object), object })
+        Some((Kustomization::new(&object), ClusterObject { address: Resource::POD.at("shop", "apps"), live: object }))
     }
 
     #[test]

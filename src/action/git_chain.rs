@@ -3,24 +3,20 @@
 use anyhow::bail;
 use serde_json::Value;
 
-use super::cluster_object::ClusterObject;
 use super::context::Context;
-use super::op::{Op, Wait};
+use super::op::{Op, SyncGoal, Wait};
 use super::plan::{Plan, Verb};
 use super::request::Switch;
 use super::sources::{plan_chart_fetch, plan_commit_fetch};
 use super::trigger::{ask, ask_and_await, is_asked};
-use crate::flux::{Applier, ApplierKey, ApplierKind, ApplierStatus, HelmRelease, Kustomization, Source};
+use crate::cluster::Lookup;
+use crate::flux::{Applier, ApplierKey, ApplierKind, HelmRelease, Kustomization, Source};
 use crate::json::Json;
-
-/// Returns `None` if it is not in this cluster, or if we may not read it.
-pub async fn read_applier(context: &Context, key: &ApplierKey) -> anyhow::Result<Option<ClusterObject>> {
-    Ok(context.visible_object(key.kind.group(), key.kind.into(), &key.namespace, &key.name).await?)
-}
+use crate::store::ClusterObject;
 
 /// Why the applier with this key, which is `live` now, does not apply `child`.
 fn why_not_applying(key: &ApplierKey, live: &Value, child: &Value) -> Option<String> {
-    if ApplierStatus::new(key.kind, live).is_suspended {
+    if Kustomization::new(live).is_suspended {
         return Some(format!("{key} is suspended"));
     }
     if key.kind == ApplierKind::Kustomization
@@ -33,16 +29,13 @@ fn why_not_applying(key: &ApplierKey, live: &Value, child: &Value) -> Option<Str
 
 /// Adds the steps that bring the newest commit to this HelmRelease. They do not ask the HelmRelease itself.
 pub async fn plan_from_git(context: &Context, hr: &HelmRelease, plan: &mut Plan) -> anyhow::Result<()> {
-    for (key, parent) in parents(context, hr, plan).await?.into_iter().rev() {
+    for (Kustomization { key, .. }, parent) in parents(context, hr, plan).await?.into_iter().rev() {
         let ClusterObject { address, live } = &parent;
         if is_asked(live.uid(), plan) {
             continue;
         }
         match key.kind {
-            ApplierKind::Kustomization => {
-                plan_fetch(context, &parent, plan).await?;
-                plan_apply(&parent, plan);
-            }
+            ApplierKind::Kustomization => plan_sync(context, &parent, plan).await?,
             ApplierKind::ResourceSet => {
                 ask_and_await(address, live, "apply its objects now", "until they are applied", plan)
             }
@@ -59,6 +52,15 @@ pub async fn plan_from_git(context: &Context, hr: &HelmRelease, plan: &mut Plan)
     Ok(())
 }
 
+/// Adds the steps that have one Kustomization apply the newest commit, unless the plan has them already.
+pub async fn plan_sync(context: &Context, kustomization: &ClusterObject, plan: &mut Plan) -> anyhow::Result<()> {
+    if !is_asked(kustomization.live.uid(), plan) {
+        plan_fetch(context, kustomization, plan).await?;
+        plan_apply(kustomization, plan);
+    }
+    Ok(())
+}
+
 /// Adds the steps that have a Kustomization's source fetch the newest commit.
 pub async fn plan_fetch(context: &Context, kustomization: &ClusterObject, plan: &mut Plan) -> anyhow::Result<()> {
     match Kustomization::new(&kustomization.live).source {
@@ -70,7 +72,12 @@ pub async fn plan_fetch(context: &Context, kustomization: &ClusterObject, plan: 
 /// Adds the steps that have a Kustomization apply what its source has fetched.
 pub fn plan_apply(kustomization: &ClusterObject, plan: &mut Plan) {
     let asked = ask(&kustomization.address, &kustomization.live, "apply everything in that commit", plan);
-    plan.step(Verb::Wait, &kustomization.address, "until the commit is applied", Op::Wait(Wait::Synced(asked)));
+    plan.step(
+        Verb::Wait,
+        &kustomization.address,
+        "until the commit is applied",
+        Op::Wait(Wait::Synced(Some(asked), SyncGoal::Answer)),
+    );
 }
 
 /// What applies the HelmRelease, then what applies that, and so on. The first must be able to bring Git's changes.
@@ -79,34 +86,29 @@ async fn parents(
     context: &Context,
     hr: &HelmRelease,
     plan: &mut Plan,
-) -> anyhow::Result<Vec<(ApplierKey, ClusterObject)>> {
+) -> anyhow::Result<Vec<(Kustomization, ClusterObject)>> {
+    let mut parents: Vec<(Kustomization, ClusterObject)> = Vec::new();
     let mut child = hr.object();
-    if ApplierKey::of(&child).is_none() {
-        let lead =
-            format!("no Kustomization, ResourceSet or umbrella release applies {}; reconcile it without", hr.key);
-        return Err(Switch::FromGit.lifts(lead));
-    }
-    let mut parents: Vec<(ApplierKey, ClusterObject)> = Vec::new();
-    while let Some(key) = ApplierKey::of(&child) {
-        // The Kustomization at the top usually applies itself.
-        if parents.iter().any(|(known, _)| *known == key) {
-            break;
-        }
+    loop {
+        let parent_of = |key: &ApplierKey| parents.iter().find(|(read, _)| read.key == *key)?.0.parent.as_ref();
+        let Some(key) = hr.appliers(parent_of).get(parents.len()).copied().cloned() else { break };
         match read_parent(context, &key, &child).await? {
             Ok(parent) => {
                 child = parent.live.clone();
-                parents.push((key, parent));
+                parents.push((Kustomization::new(&child), parent));
             }
             Err(why) if parents.is_empty() => bail!("Git cannot be applied to {}, because {why}", hr.key),
             Err(why) => {
-                plan.warn(format!(
-                    "{why}, so Git's changes to {}/{} itself are not applied",
-                    child.kind(),
-                    child.name()
-                ));
+                let name = format!("{}/{}", child.kind(), child.name());
+                plan.warn(format!("{why}, so Git's changes to {name} itself are not applied"));
                 break;
             }
         }
+    }
+    if parents.is_empty() {
+        let lead =
+            format!("no Kustomization, ResourceSet or umbrella release applies {}; reconcile it without", hr.key);
+        return Err(Switch::FromGit.lifts(lead));
     }
     Ok(parents)
 }
@@ -117,8 +119,10 @@ async fn read_parent(
     key: &ApplierKey,
     child: &Value,
 ) -> anyhow::Result<Result<ClusterObject, String>> {
-    let Some(parent) = read_applier(context, key).await? else {
-        return Ok(Err(format!("{key} is not in this cluster, or you may not read it")));
+    let parent = match context.reader.applier(key).await? {
+        Lookup::Found(parent) => parent,
+        Lookup::Absent => return Ok(Err(format!("{key} is not in this cluster"))),
+        Lookup::Unread(_) => return Ok(Err(format!("you are not allowed to read {key}"))),
     };
     if let Some(why) = why_not_applying(key, &parent.live, child) {
         return Ok(Err(why));
@@ -128,7 +132,7 @@ async fn read_parent(
     }
     if key.kind == ApplierKind::Kustomization
         && let Some(source_key) = Kustomization::new(&parent.live).source
-        && let Some(source) = context.visible_source(&source_key).await?
+        && let Lookup::Found(source) = context.reader.source(&source_key).await?
         && Source::new(&source.live).is_suspended
     {
         return Ok(Err(format!("{source_key} is suspended")));

@@ -3,13 +3,13 @@
 use anyhow::{Context as _, bail};
 use serde_json::Value;
 
-use super::cluster_object::ClusterObject;
 use super::gate::{Candidate, Fate, Gate, KeepReason, Role, add_detaches};
 use super::op::{HookObject, HookRun, Op};
 use super::plan::{Plan, Verb};
 use super::version::Version;
 use crate::cluster::{Mutation, Write};
 use crate::helm::{DeletePolicy, Hook, HookEvent, Object, Record, merge};
+use crate::store::ClusterObject;
 
 /// How the hooks' objects are written.
 #[derive(Clone, Copy)]

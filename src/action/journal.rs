@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs::{File, OpenOptions};
-use std::io::{self, Write};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use encoding_rs::UTF_8;
@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::files::open_private;
 use super::request::ActionKind;
+use crate::cluster::BlindSpot;
+use crate::text::short_path;
 
 pub(super) const VERSION: u32 = 1;
 /// On a record that hrtop writes: the run that the journal knows it by.
@@ -116,42 +118,43 @@ impl Journal {
     }
 
     /// The latest entry of each run, newest first. Lines that cannot be read are skipped and left in place.
-    pub fn runs(&self) -> Vec<JournalEntry> {
-        let bytes = self.path("journal.jsonl").and_then(std::fs::read).unwrap_or_default();
-        let mut seen = HashSet::new();
-        let mut runs = Vec::new();
+    pub fn runs(&self) -> Result<Vec<JournalEntry>, BlindSpot> {
+        let Ok(path) = self.path("journal.jsonl") else { return Ok(Vec::new()) };
+        let bytes = match std::fs::read(&path) {
+            Ok(bytes) => bytes,
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Vec::new(),
+            Err(error) => return Err(BlindSpot::new(format!("the journal {}", short_path(&path)), error)),
+        };
         // A process that died may have left half a character, which spoils only its own line.
-        for line in UTF_8.decode(&bytes).0.lines().rev() {
-            let Ok(entry) = serde_json::from_str::<JournalEntry>(line) else { continue };
-            let is_latest = seen.insert(entry.run.clone());
-            if is_latest {
-                runs.push(entry);
-            }
-        }
-        runs
+        let (text, ..) = UTF_8.decode(&bytes);
+        let entries = text.lines().rev().filter_map(|line| serde_json::from_str::<JournalEntry>(line).ok());
+        let mut seen = HashSet::new();
+        Ok(entries.filter(|entry| seen.insert(entry.run.clone())).collect())
     }
 
     /// Whether this journal shows that the run did not finish, and its process is gone.
-    pub fn is_abandoned(&self, run: &str) -> bool {
-        self.runs().iter().any(|entry| entry.run == run && entry.phase != RunPhase::Done) && !self.is_running(run)
+    pub(super) fn is_abandoned(&self, run: &str) -> Result<bool, BlindSpot> {
+        Ok(self.runs()?.iter().any(|entry| entry.run == run && entry.phase != RunPhase::Done) && !self.is_running(run))
     }
 
     fn is_running(&self, run: &str) -> bool {
-        let Ok(lock) = self.path(&format!("running/{run}")).and_then(File::open) else { return false };
-        lock.try_lock_shared().is_err()
+        match self.path(&format!("running/{run}")).and_then(File::open) {
+            Ok(lock) => lock.try_lock_shared().is_err(),
+            Err(error) => error.kind() != ErrorKind::NotFound,
+        }
     }
 
     /// Whether a process on this machine is rolling back the release that has this record.
-    pub(super) fn is_rolling_back(&self, record_uid: &str, run: Option<&str>) -> bool {
-        self.runs().iter().any(|entry| {
+    pub(super) fn is_rolling_back(&self, record_uid: &str, run: Option<&str>) -> Result<bool, BlindSpot> {
+        Ok(self.runs()?.iter().any(|entry| {
             let is_about_it = entry.is_about(record_uid) || Some(entry.run.as_str()) == run;
             entry.kind() == Some(ActionKind::Rollback) && is_about_it && self.is_running(&entry.run)
-        })
+        }))
     }
 
-    pub(super) fn has_unfinished_cleanup(&self, record_uid: &str) -> bool {
-        self.runs().iter().any(|entry| {
+    pub(super) fn has_unfinished_cleanup(&self, record_uid: &str) -> Result<bool, BlindSpot> {
+        Ok(self.runs()?.iter().any(|entry| {
             entry.kind() == Some(ActionKind::Cleanup) && entry.phase != RunPhase::Done && entry.is_about(record_uid)
-        })
+        }))
     }
 }

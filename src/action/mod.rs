@@ -4,7 +4,6 @@ mod aftermath;
 mod apply;
 mod backup;
 mod census;
-mod cluster_object;
 mod context;
 mod drift;
 mod existence;

@@ -1,5 +1,7 @@
 //! What comes after a fix that takes an obstacle out of Helm's way.
 
+use std::sync::Arc;
+
 use super::aftermath::{Aftermath, GoAhead};
 use super::context::Context;
 use super::plan::Plan;
@@ -46,7 +48,11 @@ pub async fn plan_next_attempt(
         return Ok(());
     }
     let id = &release.id;
-    match NextAttempt::of(release.hr.as_deref()) {
+    let Ok(hr) = release.hr.known() else {
+        plan.warn(format!("this does not upgrade {id}, and hrtop cannot tell whether Flux manages it"));
+        return Ok(());
+    };
+    match NextAttempt::of(hr.map(Arc::as_ref)) {
         NextAttempt::NeedsNoHelp => {}
         NextAttempt::ByHand => plan.warn(format!("this does not upgrade {id}; run helm upgrade afterwards")),
         NextAttempt::OnResume => plan.warn(format!("{id} is suspended, so Flux tries again only once it is resumed")),
@@ -54,7 +60,7 @@ pub async fn plan_next_attempt(
             "the controller of {id} is older than Flux 2.2; if it has given up, suspend and resume it afterwards"
         )),
         NextAttempt::AfterReset => {
-            if let Some(hr) = &release.hr {
+            if let Some(hr) = hr {
                 let reset = Trigger { reset: true, ..Trigger::default() };
                 let go_ahead = GoAhead::new(hr.clone(), WhatIf::default());
                 let precautions = Aftermath::new(context, fleet, plan.request.deletes_data()).of(&go_ahead).await?;

@@ -119,19 +119,9 @@ pub enum Wait {
     },
     /// Until the legacy operator reports a sync.
     LegacySync(Asked),
-    /// Until a Kustomization has acted on a request, and has applied the revision that its source has fetched.
-    Synced(Asked),
-    /// Until a Kustomization has applied that revision, whether or not it has seen the request yet.
-    Commit {
-        kustomization: Asked,
-        source: Address,
-    },
-    /// Until a Kustomization has applied this HelmRelease.
-    Applied {
-        address: Address,
-        kustomization: Option<Asked>,
-        has_probe: bool,
-    },
+    /// Until a Kustomization has applied the revision that its source has fetched. Without one, which is when it
+    /// cannot be asked or read, only the HelmRelease shows that.
+    Synced(Option<Asked>, SyncGoal),
     Rollout(Vec<Address>),
     /// Until an object that was deleted has left its name free.
     Gone {
@@ -142,6 +132,16 @@ pub enum Wait {
     Bound(Address),
     /// Fails unless all these objects exist and will stay.
     Restored(Vec<Address>),
+}
+
+/// What must be seen of a sync.
+pub enum SyncGoal {
+    /// The revision is applied, as it may be already.
+    Commit,
+    /// The request is answered too, or the health checks have begun.
+    Answer,
+    /// A pass that began after the request has reached this HelmRelease. It removes the probe, if there is one.
+    HelmRelease { address: Address, has_probe: bool },
 }
 
 /// An object that the plan asks to reconcile.

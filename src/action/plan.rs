@@ -345,6 +345,11 @@ impl Plan {
         }
     }
 
+    /// Whether a read has shown something. One that failed shows nothing, and becomes a blind spot of the plan.
+    pub(super) fn is_shown(&mut self, evidence: Result<bool, BlindSpot>) -> bool {
+        evidence.map_err(|spot| self.note_blind_spot(spot)) == Ok(true)
+    }
+
     /// The time to write into a note on an object, in whole seconds like the times of Kubernetes.
     pub(super) fn noted_time(&self) -> Option<Timestamp> {
         Timestamp::from_second(self.made_at.as_second()).ok()

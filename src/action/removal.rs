@@ -4,7 +4,6 @@ use anyhow::{Context as _, bail};
 use futures::{StreamExt, TryStreamExt};
 use serde_json::{Value, json};
 
-use super::cluster_object::ClusterObject;
 use super::gate::{Candidate, Fate, Gate, KeepReason, Role, add_detaches};
 use super::op::{GuardedPatch, Op};
 use super::plan::{Plan, Verb};
@@ -13,7 +12,7 @@ use crate::cluster::{Address, Client, Resource, limits};
 use crate::helm::{Object, RecordMeta, Summary, merge};
 use crate::json::Json;
 use crate::k8s::{ObjectId, RELEASE_NAME, RELEASE_NAMESPACE, managed_fields, workload};
-use crate::store::read_live;
+use crate::store::{ClusterObject, read_live};
 
 /// `None` if the object is gone.
 pub type MaybeLive = Option<(Address, Value)>;

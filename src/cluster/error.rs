@@ -1,5 +1,6 @@
 //! What can go wrong between hrtop and the API, and how a gap in what it could read is reported.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -91,7 +92,8 @@ impl From<serde_json::Error> for Error {
 }
 
 /// Something that could not be read. An answer that has no blind spots is complete.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, thiserror::Error)]
+#[error("cannot read {what}: {why}")]
 pub struct BlindSpot {
     pub what: String,
     pub why: String,
@@ -100,5 +102,45 @@ pub struct BlindSpot {
 impl BlindSpot {
     pub fn new(what: impl Into<String>, why: impl ToString) -> Self {
         Self { what: what.into(), why: why.to_string() }
+    }
+}
+
+/// The outcome of looking for one thing. Only a read that worked can say that it is absent.
+#[derive(Clone, Debug)]
+pub enum Lookup<T> {
+    Found(T),
+    Absent,
+    Unread(BlindSpot),
+}
+
+impl<T> Lookup<T> {
+    /// For work that is done on whatever was found. `None` is no evidence that there is none.
+    pub fn found(&self) -> Option<&T> {
+        if let Self::Found(found) = self { Some(found) } else { None }
+    }
+
+    /// For a conclusion from its absence.
+    pub fn known(&self) -> std::result::Result<Option<&T>, BlindSpot> {
+        match self {
+            Self::Found(found) => Ok(Some(found)),
+            Self::Absent => Ok(None),
+            Self::Unread(spot) => Err(spot.clone()),
+        }
+    }
+
+    /// For something that must exist. `name` is what the error calls it.
+    pub fn required(self, name: impl Display) -> anyhow::Result<T> {
+        match self {
+            Self::Found(found) => Ok(found),
+            Self::Absent => anyhow::bail!("{name} is not in this cluster"),
+            Self::Unread(spot) => Err(spot.into()),
+        }
+    }
+}
+
+/// For the answer of a read that worked.
+impl<T> From<Option<T>> for Lookup<T> {
+    fn from(answer: Option<T>) -> Self {
+        answer.map_or(Self::Absent, Self::Found)
     }
 }

@@ -24,7 +24,7 @@ pub use api::{Listing, RawReply};
 pub use client::{Client, parse_object};
 pub use connection::{Connection, connect};
 pub use dump::{HOW_TO_SAVE, read_dump};
-pub use error::{BlindSpot, Error, Result};
+pub use error::{BlindSpot, Error, Lookup, Result};
 pub use follow::Backoff;
 pub use follow::Lost;
 pub use login::{Login, LoginPrompt, Overrides, Prompts, context_names};

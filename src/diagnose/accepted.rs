@@ -72,7 +72,7 @@ pub fn accept(finding: &mut Finding, release: &Release, settings: &[Acceptance])
 }
 
 fn accepted_by(finding: &Finding, release: &Release, settings: &[Acceptance]) -> Option<String> {
-    let annotation = release.hr.as_ref().map_or("", |hr| &hr.accepts);
+    let annotation = release.hr.found().map_or("", |hr| &hr.accepts);
     let mut annotated = annotation.split([',', ' ', '\n']).filter_map(|text| text.parse::<FindingPattern>().ok());
     if annotated.any(|pattern| pattern.matches(finding)) {
         return Some(format!("the annotation {ACCEPT} on its HelmRelease"));

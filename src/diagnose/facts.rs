@@ -41,7 +41,7 @@ impl<'a> Facts<'a> {
     }
 
     pub fn hr(&self) -> Option<&'a HelmRelease> {
-        self.release.hr.as_deref()
+        self.release.hr.found().map(Arc::as_ref)
     }
 
     /// Its HelmRelease, unless that is suspended and so has a status that nothing keeps up.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::cause::Cause;
 use super::facts::Facts;
-use crate::flux::{ApplierKey, ApplierKind, ApplierStatus, Component, HelmRelease, Source, short_revision};
+use crate::flux::{ApplierKey, ApplierKind, Component, HelmRelease, Kustomization, Source, short_revision};
 use crate::store::{Feed, ReleaseId};
 use crate::text::age;
 
@@ -37,22 +37,7 @@ impl Blockage {
 
 /// The applier of the HelmRelease, and then the applier of each applier.
 pub fn lineage<'a>(facts: &Facts<'a>) -> Vec<&'a ApplierKey> {
-    let mut lineage: Vec<&ApplierKey> = Vec::new();
-    let mut next = facts.hr().and_then(|hr| hr.applier.key.as_ref());
-    while let Some(key) = next
-        && !lineage.contains(&key)
-    {
-        // A chart's own labels can make a HelmRelease look like its own umbrella.
-        if facts.hr().is_some_and(|hr| key.as_helm_release().as_ref() == Some(&hr.key)) {
-            break;
-        }
-        lineage.push(key);
-        next = match facts.fleet.umbrella(key) {
-            Some(umbrella) => umbrella.applier.key.as_ref(),
-            None => facts.fleet.appliers.get(key).and_then(|applier| applier.parent.as_ref()),
-        };
-    }
-    lineage
+    facts.hr().map(|hr| facts.fleet.appliers_of(hr)).unwrap_or_default()
 }
 
 pub fn source_of<'a>(facts: &Facts<'a>, key: &ApplierKey) -> Option<&'a Source> {
@@ -147,7 +132,7 @@ fn umbrella_blockage(key: &ApplierKey, umbrella: &HelmRelease) -> Option<Blockag
     Some(Blockage { release: Some(ReleaseId::Managed(umbrella.key.clone())), ..blockage })
 }
 
-fn describe_suspension(facts: &Facts, applier: &ApplierStatus) -> String {
+fn describe_suspension(facts: &Facts, applier: &Kustomization) -> String {
     match &applier.suspended_by {
         Some(owner) if owner.time.is_some() => {
             format!("is suspended (by {}, {} ago)", owner.manager, age(owner.time, facts.now))
@@ -157,7 +142,7 @@ fn describe_suspension(facts: &Facts, applier: &ApplierStatus) -> String {
 }
 
 /// An applier that reports no error, and still has not applied what its source fetched.
-fn lag(facts: &Facts, applier: &ApplierStatus) -> Option<Blockage> {
+fn lag(facts: &Facts, applier: &Kustomization) -> Option<Blockage> {
     let source = source_of(facts, &applier.key)?;
     if !is_behind(applier, source) {
         return None;
@@ -172,8 +157,8 @@ fn lag(facts: &Facts, applier: &ApplierStatus) -> Option<Blockage> {
     Some(Blockage::new(&applier.key, Cause::Behind, predicate))
 }
 
-pub fn is_behind(applier: &ApplierStatus, source: &Source) -> bool {
-    !source.revision.is_empty() && source.revision != applier.applied_revision
+pub fn is_behind(applier: &Kustomization, source: &Source) -> bool {
+    !source.revision.is_empty() && source.revision != applier.revision_in_cluster
 }
 
 /// kustomize tries a resource as a file and then as a folder, and reports both attempts in one long chain.

@@ -61,7 +61,7 @@ pub struct Trouble {
 impl Health {
     pub fn of(release: &Release, seen: &Examination, fleet: &Fleet, now: Timestamp) -> Self {
         let unknown = |because| Self { unknown_because: because, ..Self::default() };
-        if release.hr.as_ref().is_some_and(|hr| hr.is_remote) {
+        if release.hr.found().is_some_and(|hr| hr.is_remote) {
             return unknown("its workloads are in a remote cluster");
         }
         let feeds = WorkloadKind::ALL.map(Feed::Workloads);
@@ -142,7 +142,7 @@ fn target_namespace<'a>(release: &'a Release, revisions: &'a [Arc<Summary>]) -> 
 
 /// The release's live workloads. `revisions` are newest first, and may be empty.
 pub fn workloads_of(release: &Release, revisions: &[Arc<Summary>], fleet: &Fleet) -> Vec<Arc<LiveWorkload>> {
-    if release.hr.as_ref().is_some_and(|hr| hr.is_remote) {
+    if release.hr.found().is_some_and(|hr| hr.is_remote) {
         return Vec::new();
     }
     let annotated = fleet.workloads.annotated_for(target_namespace(release, revisions), release.helm_name());
@@ -176,7 +176,7 @@ fn deployed_workloads(release: &Release, revisions: &[Arc<Summary>]) -> Option<B
     if let Some(newest) = revisions.first().filter(|newest| newest.meta.uid == record.uid) {
         return newest.unparsed.is_none().then(|| workloads_in(newest).collect());
     }
-    let hr = release.hr.as_ref().filter(|hr| hr.is_ready() && hr.snapshot_of(record).is_some())?;
+    let hr = release.hr.found().filter(|hr| hr.is_ready() && hr.snapshot_of(record).is_some())?;
     Some(hr.workloads.as_ref()?.iter().cloned().collect())
 }
 

@@ -26,7 +26,7 @@ const EXPLAINED_BY_LIVE_OBJECTS: [Code; 7] = [
 /// Whether the HelmRelease's status shows a quiet release: its last upgrade is long past, worked, followed one that
 /// worked, and had another chart or other values. No loop, stray object or unstable render can involve those two.
 pub fn is_quiet(release: &Release, now: Timestamp) -> bool {
-    let Some(hr) = release.hr.as_ref().filter(|hr| hr.is_ready()) else { return false };
+    let Some(hr) = release.hr.found().filter(|hr| hr.is_ready()) else { return false };
     let [.., previous_record, newest_record] = release.records.as_slice() else { return false };
     let [newest, previous, ..] = hr.history.as_slice() else { return false };
     let has_both_worked = hr.snapshot_of(newest_record).is_some()

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::*;
 pub use crate::flux::testing::HrBuilder as Hr;
-use crate::flux::{ApplierKind, ApplierStatus, Controller, Family, HrKey, Source};
+use crate::flux::{ApplierKind, Controller, Family, HrKey, Kustomization, Source};
 pub use crate::helm::testing::{RecordBuilder as Rev, config_map, deployment, minutes_ago, now};
 use crate::helm::{Object, Summary};
 use crate::k8s::{Event, LiveWorkload, Pod, WorkloadKey, WorkloadKind};
@@ -81,7 +81,7 @@ impl Scene {
     }
 
     pub fn kustomization(mut self, object: Value) -> Self {
-        self.add(Item::Applier(Arc::new(ApplierStatus::new(ApplierKind::Kustomization, &object))));
+        self.add(Item::Applier(Arc::new(Kustomization::new(&object))));
         self
     }
 

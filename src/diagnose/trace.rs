@@ -87,7 +87,7 @@ fn source_step(facts: &Facts, key: &SourceKey) -> TraceStep {
 
 fn applier_step(facts: &Facts, key: &ApplierKey) -> TraceStep {
     let applier = facts.fleet.appliers.get(key);
-    let step = TraceStep::new(Stage::Kustomization, key).at(applier.map_or("", |applier| &applier.applied_revision));
+    let step = TraceStep::new(Stage::Kustomization, key).at(applier.map_or("", |applier| &applier.revision_in_cluster));
     if let Some(blockage) = applier_blockage(facts, key) {
         let is_root = blockage.root == step.name;
         let detail = if is_root { format!("it {}", blockage.predicate) } else { blockage.sentence() };

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::key::ApplierKey;
+use super::key::{ApplierKey, ApplierKind};
 use super::schema::suspend_of;
 use crate::json::{FieldPath, Json, is_empty, leaves};
 use crate::k8s::ApplierLabels;
@@ -25,8 +25,6 @@ pub struct Applier {
     pub applied_at: Option<Timestamp>,
     /// The object that its labels name.
     pub key: Option<ApplierKey>,
-    /// The namespace and name of the Kustomization that the labels name.
-    pub kustomization: Option<(String, String)>,
     /// What it sets `spec.suspend` to, if it is seen to set it.
     pub declared_suspend: Option<bool>,
     pub opt_out: Option<OptOut>,
@@ -81,11 +79,10 @@ pub struct Unowned {
 
 impl Applier {
     pub fn of(object: &Value) -> Self {
-        let kustomization = kustomization_of(object);
         let mut applier = Self {
-            reverts_kubectl: kustomization.is_some() && !object.is_marked(KUSTOMIZE_SSA, "Merge"),
+            reverts_kubectl: ApplierLabels::KUSTOMIZATION.read(object).is_some()
+                && !object.is_marked(KUSTOMIZE_SSA, "Merge"),
             key: ApplierKey::of(object),
-            kustomization,
             opt_out: OptOut::of(object),
             has_managed_fields: object.at("metadata.managedFields").is_array(),
             declared_suspend: last_applied_suspend(object),
@@ -119,6 +116,10 @@ impl Applier {
         key.manager.is_none() || self.applied_at > key.set_at
     }
 
+    pub fn kustomization(&self) -> Option<&ApplierKey> {
+        self.key.as_ref().filter(|key| key.kind == ApplierKind::Kustomization)
+    }
+
     /// How a sentence refers to it.
     pub fn name(&self) -> String {
         match &self.key {
@@ -127,11 +128,6 @@ impl Applier {
             None => self.manager.clone(),
         }
     }
-}
-
-fn kustomization_of(object: &Value) -> Option<(String, String)> {
-    let (namespace, name) = ApplierLabels::KUSTOMIZATION.read(object)?;
-    Some((namespace.into(), name.into()))
 }
 
 /// The entry of whoever applies the whole HelmRelease. Of several, the one that is most like a GitOps tool wins.

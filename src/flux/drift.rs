@@ -11,7 +11,7 @@ use crate::text::matches_whole;
 
 const DRIFT_DETECTION: &str = "helm.toolkit.fluxcd.io/driftDetection";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct DriftRules(Vec<IgnoreRule>);
 
 impl DriftRules {

@@ -11,7 +11,7 @@ use super::attempts::{LegacyPhase, ReportedRevision, Retries};
 use super::condition::{Condition, ConditionStatus, ConditionType};
 use super::controller_kind::{Abilities, ControllerKind};
 use super::hold::Notes;
-use super::key::{Family, HrKey};
+use super::key::{ApplierKey, Family, HrKey};
 use super::naming::Claim;
 use super::rendering::changed_settings;
 use super::schema::{ChartNameChange, DriftMode, HelmVersion, Inventory, ServerSideApply, Spec, Stored};
@@ -179,6 +179,20 @@ impl HelmRelease {
     pub fn claims(&self, key: &StorageKey) -> bool {
         let mut claims = self.recorded.iter().chain([&self.wanted]);
         claims.any(|claim| claim.release == key.name && claim.storage_namespace == key.namespace)
+    }
+
+    /// What applies it, then what applies that, and so on, for as far as `parent_of` knows.
+    pub fn appliers<'a>(&'a self, parent_of: impl Fn(&ApplierKey) -> Option<&'a ApplierKey>) -> Vec<&'a ApplierKey> {
+        let mut chain = Vec::new();
+        let mut next = self.applier.key.as_ref();
+        // A chart's own labels can make a HelmRelease look like its own umbrella.
+        while let Some(key) =
+            next.filter(|key| !chain.contains(key) && key.as_helm_release().as_ref() != Some(&self.key))
+        {
+            chain.push(key);
+            next = parent_of(key);
+        }
+        chain
     }
 
     pub fn is_suspended(&self) -> bool {

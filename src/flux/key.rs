@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde_json::Value;
-use strum::{Display, IntoStaticStr};
+use strum::{Display, EnumString, IntoStaticStr};
 
 use crate::k8s::ApplierLabels;
 
@@ -36,7 +36,7 @@ impl fmt::Display for HrKey {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Display, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Display, EnumString, IntoStaticStr)]
 pub enum ApplierKind {
     /// Flux Operator's.
     ResourceSet,

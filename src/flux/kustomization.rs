@@ -1,27 +1,50 @@
 //! A Flux Kustomization: what applies a folder of Git to the cluster.
 
+use std::collections::BTreeMap;
+use std::time::Duration;
+
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::condition::{Condition, ConditionType};
 use super::drift::DriftRules;
-use super::schema::{IgnoreRule, Reference};
+use super::key::{ApplierKey, ApplierKind};
+use super::schema::{IgnoreRule, Metadata, Reference};
 use super::source::SourceKey;
 use crate::cluster::{Address, Resource};
-use crate::json::Json;
-use crate::k8s::lenient;
+use crate::helm::Object;
+use crate::json::{FieldPath, Json, plain};
+use crate::k8s::managed_fields::{FieldOwner, owner_of};
+use crate::k8s::{lenient, non_empty, optional_duration};
 
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// A ResourceSet has the same status, and is read as a Kustomization without a source.
+#[derive(Clone)]
 pub struct Kustomization {
-    pub is_suspended: bool,
+    pub key: ApplierKey,
+    pub labels: BTreeMap<String, String>,
+    /// What applies this one in turn.
+    pub parent: Option<ApplierKey>,
+    pub depends_on: Vec<ApplierKey>,
     pub source: Option<SourceKey>,
+    pub variable_sources: Vec<VariableSource>,
     /// The fields that it does not enforce.
     pub ignore: DriftRules,
+    pub is_suspended: bool,
+    pub suspended_by: Option<FieldOwner>,
+    pub timeout: Duration,
+    /// The newest revision of the source that passed its health checks.
     pub applied_revision: String,
     pub attempted_revision: String,
-    pub conditions: Vec<Condition>,
+    /// The newest revision of the source whose objects are in the cluster, whether they are healthy or not.
+    pub revision_in_cluster: String,
+    pub ready: Option<Condition>,
+    pub is_checking_health: bool,
 }
 
 /// An entry of `substituteFrom`.
+#[derive(Clone)]
 pub struct VariableSource {
     pub address: Address,
     pub is_optional: bool,
@@ -36,6 +59,7 @@ impl VariableSource {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct StoredKustomization {
+    metadata: Metadata,
     spec: KustomizationSpec,
     status: KustomizationStatus,
 }
@@ -46,6 +70,11 @@ struct KustomizationSpec {
     suspend: bool,
     source_ref: Reference,
     ignore: Vec<IgnoreRule>,
+    depends_on: Vec<Reference>,
+    #[serde(deserialize_with = "optional_duration")]
+    timeout: Option<Duration>,
+    #[serde(deserialize_with = "optional_duration")]
+    interval: Option<Duration>,
 }
 
 #[derive(Default, Deserialize)]
@@ -60,41 +89,80 @@ impl Kustomization {
     pub const GROUP: &str = "kustomize.toolkit.fluxcd.io";
 
     pub fn new(object: &Value) -> Self {
-        let StoredKustomization { spec, status } = lenient(object);
-        Self {
-            is_suspended: spec.suspend,
-            source: SourceKey::resolve(&spec.source_ref, object.namespace()),
-            ignore: DriftRules::new(spec.ignore),
-            applied_revision: status.last_applied_revision,
-            attempted_revision: status.last_attempted_revision,
-            conditions: status.conditions,
-        }
-    }
-
-    pub fn variable_sources(object: &Value) -> Vec<VariableSource> {
-        let source = |entry: &Value| {
+        let StoredKustomization { metadata, spec, status } = lenient(object);
+        let kind = object.kind().parse().unwrap_or(ApplierKind::Kustomization);
+        let key = ApplierKey { kind, namespace: object.namespace().into(), name: object.name().into() };
+        let condition = |kind: ConditionType| status.conditions.iter().find(|it| it.kind == kind.as_ref());
+        let ready = condition(ConditionType::Ready);
+        // A check that a new commit has cancelled leaves its condition behind, even if that commit then fails.
+        let is_checking_health = condition(ConditionType::Healthy).is_some_and(Condition::is_unknown)
+            && !ready.is_some_and(Condition::is_false);
+        let is_attempt_applied = is_checking_health || ready.is_some_and(|ready| ready.reason == "HealthCheckFailed");
+        let in_cluster =
+            if is_attempt_applied { &status.last_attempted_revision } else { &status.last_applied_revision };
+        let variable_source = |entry: &Value| {
             let resource = if entry.kind() == "Secret" { Resource::SECRET } else { Resource::CONFIG_MAP };
             let address = resource.at(object.namespace(), entry.text("name"));
             VariableSource { address, is_optional: entry.flag("optional") }
         };
-        object.items("spec.postBuild.substituteFrom").iter().map(source).collect()
-    }
-
-    pub fn condition(&self, kind: impl AsRef<str>) -> Option<&Condition> {
-        self.conditions.iter().find(|condition| condition.kind == kind.as_ref())
-    }
-
-    /// A check that a new commit has cancelled leaves its condition behind, even if that commit then fails.
-    pub fn is_checking_health(&self) -> bool {
-        self.condition(ConditionType::Healthy).is_some_and(Condition::is_unknown)
-            && !self.condition(ConditionType::Ready).is_some_and(Condition::is_false)
+        Self {
+            labels: metadata.labels.into_iter().map(|(name, value)| (name, plain(&value))).collect(),
+            // The Kustomization that Flux is bootstrapped with applies itself.
+            parent: ApplierKey::of(object).filter(|parent| *parent != key),
+            depends_on: spec.depends_on.iter().filter_map(|reference| dependency(&key, reference)).collect(),
+            source: SourceKey::resolve(&spec.source_ref, object.namespace()),
+            variable_sources: object.items("spec.postBuild.substituteFrom").iter().map(variable_source).collect(),
+            ignore: DriftRules::new(spec.ignore),
+            is_suspended: spec.suspend || object.is_marked("fluxcd.controlplane.io/reconcile", "disabled"),
+            suspended_by: owner_of(object, &FieldPath::of_keys(["spec", "suspend"])),
+            timeout: spec.timeout.or(spec.interval).unwrap_or(DEFAULT_TIMEOUT),
+            revision_in_cluster: in_cluster.clone(),
+            ready: ready.cloned(),
+            is_checking_health,
+            applied_revision: status.last_applied_revision,
+            attempted_revision: status.last_attempted_revision,
+            key,
+        }
     }
 
     /// Whether the objects of this revision are in the cluster, whatever their health checks say.
     pub fn has_applied(&self, revision: &str) -> bool {
-        let is_unhealthy =
-            self.condition(ConditionType::Ready).is_some_and(|ready| ready.reason == "HealthCheckFailed");
-        self.attempted_revision == revision
-            && (self.applied_revision == revision || self.is_checking_health() || is_unhealthy)
+        self.attempted_revision == revision && self.revision_in_cluster == revision
     }
+
+    /// Whether `spec.ignore` covers this field of an object. `pointer` is a JSON Pointer.
+    pub fn ignores(&self, object: Value, pointer: &str) -> bool {
+        let field = format!("{pointer}/");
+        let ignored = self.ignore.pointers_for(&Object::new(object, ""));
+        ignored.into_iter().any(|ignored| field.starts_with(&format!("{ignored}/")))
+    }
+
+    /// While a retry runs, the status says only that it runs. The failure before it stands until there is a result.
+    pub fn following(&self, earlier: &Self) -> Self {
+        let is_retrying = self.ready.as_ref().is_some_and(Condition::is_unknown)
+            && earlier.failure().is_some()
+            && self.revision_in_cluster == earlier.revision_in_cluster;
+        Self { ready: if is_retrying { earlier.ready.clone() } else { self.ready.clone() }, ..self.clone() }
+    }
+
+    /// Its Ready condition, if that is false.
+    pub fn failure(&self) -> Option<&Condition> {
+        self.ready.as_ref().filter(|ready| ready.is_false())
+    }
+
+    pub fn is_waiting_for_dependency(&self) -> bool {
+        self.failure().is_some_and(|ready| ready.reason == "DependencyNotReady")
+    }
+
+    /// Whether it applied everything, and then found that something which it applied is not healthy.
+    pub fn has_failed_health_check(&self) -> bool {
+        self.failure().is_some_and(|ready| matches!(ready.reason.as_str(), "HealthCheckFailed" | "HealthCheckCanceled"))
+    }
+}
+
+/// A Kustomization depends on its own kind. A ResourceSet names a kind, which may be one that we do not follow.
+fn dependency(dependant: &ApplierKey, reference: &Reference) -> Option<ApplierKey> {
+    let kind = non_empty(&reference.kind).unwrap_or("Kustomization").parse().ok()?;
+    let namespace = non_empty(&reference.namespace).unwrap_or(&dependant.namespace);
+    Some(ApplierKey { kind, namespace: namespace.into(), name: reference.name.clone() })
 }

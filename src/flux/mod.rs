@@ -1,7 +1,6 @@
 //! HelmReleases of every generation as one type, and what their controllers do with them.
 
 mod applier;
-mod applier_status;
 mod attempts;
 mod condition;
 mod controller;
@@ -27,7 +26,6 @@ mod values;
 mod values_ref;
 
 pub use applier::{Applier, KUSTOMIZE_PRUNE, KUSTOMIZE_RECONCILE, OptOut, Unowned};
-pub use applier_status::ApplierStatus;
 pub use attempts::ReportedRevision;
 pub use condition::{Condition, ConditionType};
 pub use controller::{Component, Controller};

@@ -186,7 +186,7 @@ pub enum DriftMode {
     Enabled,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct IgnoreRule {
     /// Each is a JSON Pointer.

@@ -66,6 +66,14 @@ impl SourceKey {
     }
 
     /// Returns `None` for a kind that is not one of Flux's sources.
+    /// Flux's own maker of ExternalArtifacts, which answers requests as a source does.
+    pub const GENERATOR: &str = "ArtifactGenerator";
+    pub const GENERATOR_GROUP: &str = "source.extensions.fluxcd.io";
+
+    pub fn group(&self) -> &'static str {
+        if self.kind == Self::GENERATOR { Self::GENERATOR_GROUP } else { Self::GROUP }
+    }
+
     pub fn known_kind(&self) -> Option<SourceKind> {
         self.kind.parse().ok()
     }

@@ -114,7 +114,7 @@ fn choose(target: &Target, choice: RevisionChoice) -> anyhow::Result<Option<Reco
             Ok(target.records().into_iter().rfind(|meta| meta.revision < later.revision))
         }
         RevisionChoice::Deployed => match (target.release().deployed(), target.why_no_records()) {
-            (None, Some(spot)) => bail!("cannot read {}: {}", spot.what, spot.why),
+            (None, Some(spot)) => bail!(spot),
             (deployed, _) => Ok(deployed.cloned()),
         },
     }
@@ -151,9 +151,7 @@ fn diff_of_records(aspect: Aspect, before: Option<&Record>, after: &Record) -> D
 }
 
 async fn against_desired(target: &Target, choice: RevisionChoice) -> anyhow::Result<Diff> {
-    let Some(hr) = target.release().hr.clone() else {
-        bail!("no HelmRelease manages {}, so there are no desired values to compare with", target.release().id)
-    };
+    let hr = target.release().required_hr("there are no desired values to compare with")?.clone();
     let deployed = read(target, choice).await?;
     let fleet = target.snapshot.fleet.clone();
     let desired = target.reader.desired(&hr, deployed.as_deref(), fleet.inline_values_win()).await;

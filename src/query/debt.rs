@@ -35,7 +35,7 @@ pub async fn debts(workspace: &Workspace, ids: Vec<ReleaseRef>) -> Vec<Loaded<De
 async fn debt(workspace: &Workspace, id: &ReleaseRef) -> Option<Loaded<Debt>> {
     let target = Target::of(workspace, id).ok()?;
     let held = target.row().finding(Code::HeldBack)?;
-    let hr = target.release().hr.as_ref()?;
+    let hr = target.release().hr.found()?;
     let is_rolled_back = held.cause == Some(Cause::RolledBack);
     let edit = if hr.notes.undone.is_none() { edited_values(hr) } else { None };
     if !is_rolled_back && edit.is_none() {

@@ -47,7 +47,7 @@ pub async fn document(
 ) -> anyhow::Result<Loaded<Document>> {
     let target = Target::of(workspace, id)?;
     if part == Part::Yaml
-        && let Some(hr) = &target.release().hr
+        && let Some(hr) = target.release().hr.found()
     {
         return Ok(target.reader.finish(Document::Yaml(readable(hr.object()))).await);
     }
@@ -67,9 +67,7 @@ pub async fn document(
 /// The HelmRelease's `spec.values`, to edit.
 pub async fn inline_values(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<Loaded<Value>> {
     let target = Target::of(workspace, id)?;
-    let Some(hr) = &target.release().hr else {
-        bail!("{id} is a plain Helm release, so it has no spec.values to edit")
-    };
+    let hr = target.release().required_hr("it has no spec.values to edit")?;
     Ok(target.reader.finish(hr.inline_values()).await)
 }
 

@@ -82,7 +82,7 @@ struct Subjects {
 impl Subjects {
     fn of(target: &Target) -> Self {
         let mut subjects = Self::default();
-        if let Some(hr) = &target.release().hr {
+        if let Some(hr) = target.release().hr.found() {
             subjects.helm_release_group = hr.key.family.group().into();
             subjects.add(&hr.key.namespace, "HelmRelease", &hr.key.name);
             for (key, _) in target.snapshot.fleet.sources_of(hr) {

@@ -1,6 +1,5 @@
 //! The HelmRelease in the cluster against the one that Git builds.
 
-use anyhow::Context as _;
 use serde_json::{Value, json};
 
 use super::target::Target;
@@ -48,12 +47,7 @@ pub async fn compare_with_git(workspace: &Workspace, id: &ReleaseRef) -> Loaded<
 }
 
 async fn compare(workspace: &Workspace, target: &Target) -> anyhow::Result<GitComparison> {
-    let id = &target.row().id;
-    let hr = target
-        .release()
-        .hr
-        .as_ref()
-        .with_context(|| format!("no HelmRelease manages {id}, so there is nothing to compare with Git"))?;
+    let hr = target.release().required_hr("there is nothing to compare with Git")?;
     let build = build_applier(target.for_render(), hr).await?;
     let live = hr.object();
     let name = format!("HelmRelease/{}", hr.key.name);

@@ -167,7 +167,7 @@ async fn describe(reader: &ReleaseReader, before: &Summary, after: &Summary) -> 
 /// What the controller remembers, for a release whose records are elsewhere or out of reach.
 fn history_from_status(target: &Target) -> History {
     let mut history = History { revisions: Vec::new(), blind_spots: Vec::from_iter(target.why_no_records()) };
-    let Some(hr) = &target.release().hr else { return history };
+    let Some(hr) = target.release().hr.found() else { return history };
     for (index, snapshot) in hr.history.iter().enumerate() {
         let change = hr.history.get(index + 1).and_then(|before| chart_change(&before.chart, &snapshot.chart));
         history.revisions.push(Revision {

@@ -97,7 +97,7 @@ async fn pod_log(reader: &ReleaseReader, pod: &Pod) -> anyhow::Result<String> {
 }
 
 async fn controller_log(target: &Target) -> anyhow::Result<String> {
-    let hr = target.release().hr.as_ref().context("no controller manages this release")?;
+    let hr = target.release().required_hr("no controller has a log of it")?;
     let client = target.reader.client();
     let mut pods = Vec::new();
     for (namespace, selector) in controller_pods(target, hr) {

@@ -218,7 +218,7 @@ impl LoopLog {
 }
 
 fn history_limit(release: &Release) -> Option<usize> {
-    if let Some(hr) = &release.hr {
+    if let Some(hr) = release.hr.found() {
         return Some(hr.max_history as usize);
     }
     // Helm does not store its limit, but a history that has lost its start is at it.

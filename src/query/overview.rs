@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use super::target::Target;
-use crate::cluster::{self, Client};
+use crate::cluster;
 use crate::diagnose::{Live, State};
-use crate::flux::{HelmRelease, Kustomization, Source, SourceKey};
+use crate::flux::{ApplierKey, HelmRelease, Kustomization, Source, SourceKey};
 use crate::json::Json;
 use crate::secrets::Loaded;
 use crate::session::{ReleaseRef, Row};
-use crate::store::ReleaseId;
+use crate::store::{ClusterObject, ReleaseId};
 use crate::workspace::Workspace;
 
 pub struct Overview {
@@ -61,15 +61,15 @@ pub async fn overview(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<
         dependencies: Vec::new(),
         dependants: Vec::new(),
     };
-    if let Some(hr) = &target.release().hr {
+    if let Some(hr) = target.release().hr.found() {
         overview.managed = Some((hr.address.resource.api_version.to_string(), hr.interval));
         for (key, source) in target.snapshot.fleet.sources_of(hr).into_iter().rev() {
             source.inspect(|source| target.reader.note_source(source));
             overview.sources.push(ChartSource { key: key.clone(), source: source.cloned() });
         }
-        if let Some((namespace, name)) = &hr.applier.kustomization {
-            let details = applied_from(&target, namespace, name).await;
-            overview.applied_by = Some(AppliedBy { name: format!("{namespace}/{name}"), details });
+        if let Some(key) = hr.applier.kustomization() {
+            let details = applied_from(&target, key).await;
+            overview.applied_by = Some(AppliedBy { name: format!("{}/{}", key.namespace, key.name), details });
         }
         overview.dependencies =
             hr.depends_on.iter().map(|key| related(&target, ReleaseId::Managed(key.clone()))).collect();
@@ -78,10 +78,9 @@ pub async fn overview(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<
     Ok(target.reader.finish(overview).await)
 }
 
-async fn applied_from(target: &Target, namespace: &str, name: &str) -> cluster::Result<Option<AppliedFrom>> {
-    let client: &Client = target.reader.client();
-    let resource = client.newest_resource(Kustomization::GROUP, "Kustomization").await?;
-    let Some(object) = client.get(&resource.at(namespace, name)).await? else { return Ok(None) };
+async fn applied_from(target: &Target, key: &ApplierKey) -> cluster::Result<Option<AppliedFrom>> {
+    let found = target.reader.find(key.kind.group(), key.kind.into(), &key.namespace, &key.name).await?;
+    let Some(ClusterObject { live: object, .. }) = found else { return Ok(None) };
     let kustomization = Kustomization::new(&object);
     let source = kustomization.source.as_ref().and_then(|key| target.snapshot.fleet.source(key));
     source.inspect(|source| target.reader.note_source(source));
@@ -100,6 +99,6 @@ fn related(target: &Target, id: ReleaseId) -> Related {
 
 fn dependants(target: &Target, hr: &HelmRelease) -> Vec<Related> {
     let releases = target.snapshot.releases.iter();
-    let waiting = releases.filter(|it| it.release.hr.as_ref().is_some_and(|other| other.depends_on.contains(&hr.key)));
+    let waiting = releases.filter(|it| it.release.hr.found().is_some_and(|other| other.depends_on.contains(&hr.key)));
     waiting.map(|it| Related { id: it.row.id.clone(), state: Some(it.row.state) }).collect()
 }

@@ -38,23 +38,32 @@ pub async fn hand_over(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result
     let row = target.row().clone();
     let mut diffs = Vec::new();
     for (title, comparison) in comparisons(&target) {
-        if let Ok(diff) = diff_of(workspace, &target, &comparison).await {
-            diffs.push((title, diff));
+        match diff_of(workspace, &target, &comparison).await {
+            Ok(diff) => diffs.push((title, diff)),
+            Err(error) => target.reader.note_unread(format!("the diff \"{title}\""), format!("{error:#}")),
         }
     }
+    let of_diffs: Vec<BlindSpot> = diffs.iter().flat_map(|(_, diff)| diff.blind_spots.clone()).collect();
     diffs.retain(|(_, diff)| diff.has_differences());
     let mut history = history_of(&target, MOST_LISTED).await;
     history.revisions.truncate(MOST_LISTED);
 
     let names = [id.release.to_string(), row.storage().map(ToString::to_string).unwrap_or_default()];
-    let mut actions = target.reader.open(journal(workspace).await);
+    let mut actions = match journal(workspace).await {
+        Ok(entries) => target.reader.open(entries),
+        Err(spot) => {
+            history.blind_spots.push(spot);
+            Vec::new()
+        }
+    };
     actions.retain(|entry| {
         entry.server == target.session.actions.server && entry.releases.iter().any(|release| names.contains(release))
     });
     actions.truncate(MOST_LISTED);
 
     let mut blind_spots = target.snapshot.fleet.blind_spots();
-    for spot in row.blind_spots.iter().chain(&history.blind_spots) {
+    for spot in row.blind_spots.iter().chain(&history.blind_spots).chain(&of_diffs).chain(&target.reader.blind_spots())
+    {
         if !blind_spots.contains(spot) {
             blind_spots.push(spot.clone());
         }

@@ -89,7 +89,7 @@ impl Target {
             return Err(anyhow!("{id} has no revision {revision} (it has {known})"));
         }
         match self.why_no_records() {
-            Some(spot) => Err(anyhow!("cannot read {}: {}", spot.what, spot.why)),
+            Some(spot) => Err(spot.into()),
             None => Err(anyhow!("{id} has no Helm records: nothing has been installed yet")),
         }
     }
@@ -98,7 +98,7 @@ impl Target {
     pub fn why_no_records(&self) -> Option<BlindSpot> {
         let release = self.release();
         let what = format!("the Helm records of {}", release.id);
-        if release.hr.as_ref().is_some_and(|hr| hr.is_remote) {
+        if release.hr.found().is_some_and(|hr| hr.is_remote) {
             return Some(BlindSpot::new(what, "they are in the remote cluster"));
         }
         let reach = self.snapshot.fleet.reach(Feed::Records(Driver::Secret));

@@ -32,9 +32,12 @@ pub struct TimelinePart {
 
 pub async fn timeline(workspace: &Workspace, selection: &Selection, window: Duration) -> Vec<Loaded<TimelinePart>> {
     let since = workspace.now().checked_sub(window).unwrap_or(Timestamp::UNIX_EPOCH);
-    let (mut actions, _) = journal(workspace).await.into_unredacted();
-    actions.retain(|entry| entry.time >= since);
-    let of_clusters = TimelinePart { blind_spots: workspace.blind_spots(), ..TimelinePart::default() };
+    let mut of_clusters = TimelinePart { blind_spots: workspace.blind_spots(), ..TimelinePart::default() };
+    let mut actions = Vec::new();
+    match journal(workspace).await {
+        Ok(entries) => actions.extend(entries.into_unredacted().0.into_iter().filter(|entry| entry.time >= since)),
+        Err(spot) => of_clusters.blind_spots.push(spot),
+    }
     let mut parts = vec![Loaded::new(of_clusters, Secrets::default())];
     let mut reads = Vec::new();
     for session in workspace.sessions() {
@@ -113,7 +116,7 @@ async fn part_of_release(
 }
 
 fn suspension(target: &Target) -> Option<Happening> {
-    let hold = target.release().hr.as_ref()?.notes.suspension.as_ref()?;
+    let hold = target.release().hr.found()?.notes.suspension.as_ref()?;
     let mut summary = "suspended".to_owned();
     if !hold.by.is_empty() {
         summary += &format!(" by {}", hold.by);

@@ -67,7 +67,7 @@ pub async fn read_source(client: &Client, key: &SourceKey) -> anyhow::Result<Opt
 
 async fn other_helm_chart(client: &Client, own: &SourceKey, hr: &HelmRelease) -> anyhow::Result<Value> {
     let resource = client.newest_resource(SourceKey::GROUP, &own.kind).await?;
-    let others = client.list(&resource.all().within(&own.namespace).cached()).await.unwrap_or_default();
+    let others = client.list(&resource.all().within(&own.namespace).cached()).await?;
     let wanted = format!("{} {}", hr.chart_name, hr.chart_version);
     others
         .into_iter()

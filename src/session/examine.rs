@@ -30,7 +30,7 @@ pub fn needs_reading(release: &Release, fleet: &Fleet, depth: Depth) -> bool {
     match depth {
         Depth::Nothing => false,
         Depth::Listing => {
-            let has_error = release.hr.as_ref().is_some_and(|hr| fleet.has_errors_about(hr));
+            let has_error = release.hr.found().is_some_and(|hr| fleet.has_errors_about(hr));
             has_error || needs_records_for_row(release, fleet)
         }
         Depth::Objects | Depth::Checks | Depth::Live => true,
@@ -38,8 +38,7 @@ pub fn needs_reading(release: &Release, fleet: &Fleet, depth: Depth) -> bool {
 }
 
 fn needs_records_for_row(release: &Release, fleet: &Fleet) -> bool {
-    let is_failing =
-        release.hr.as_ref().is_some_and(|hr| hr.has_error() || (hr.is_acting() && hr.retries.failures > 0));
+    let is_failing = release.hr.found().is_some_and(|hr| hr.has_error() || (hr.is_acting() && hr.retries.failures > 0));
     is_failing || !is_described_by_status(release) || has_unsettled_workload(release, &[], fleet)
 }
 
@@ -49,7 +48,7 @@ fn has_unsettled_workload(release: &Release, revisions: &[Arc<Summary>], fleet: 
 
 fn is_described_by_status(release: &Release) -> bool {
     let Some(newest) = release.newest() else { return true };
-    release.hr.as_ref().is_some_and(|hr| hr.snapshot_of(newest).is_some())
+    release.hr.found().is_some_and(|hr| hr.snapshot_of(newest).is_some())
 }
 
 pub async fn examine(cluster: &Reader, fleet: &Fleet, release: &Release, depth: Depth, is_focus: bool) -> Examined {
@@ -59,7 +58,7 @@ pub async fn examine(cluster: &Reader, fleet: &Fleet, release: &Release, depth: 
         examiner.read_revisions().await;
     }
     examiner.read_origin().await;
-    if let Some(hr) = &release.hr
+    if let Some(hr) = release.hr.found()
         && depth >= Depth::Checks
     {
         examiner.compare_values(hr).await;
@@ -86,7 +85,7 @@ impl Examiner<'_> {
     async fn finish_reading(&self) -> Loaded<()> {
         let Self { reader, fleet, release, .. } = *self;
         let seen = &self.result.seen;
-        let has_errors = release.hr.as_ref().is_some_and(|hr| fleet.has_errors_about(hr))
+        let has_errors = release.hr.found().is_some_and(|hr| fleet.has_errors_about(hr))
             || has_unsettled_workload(release, &seen.revisions, fleet);
         let quotes = seen.quotes();
         if !has_errors && !self.is_focus && quotes == Quotes::Nothing {
@@ -96,7 +95,7 @@ impl Examiner<'_> {
         if seen.origin.is_some() {
             reader.note_abandoned(release);
         }
-        if let Some(hr) = &release.hr {
+        if let Some(hr) = release.hr.found() {
             // A finding about a release that waits quotes the error of what it waits for.
             for dependency in fleet.failing_dependencies(hr) {
                 reader.about_helm_release(dependency);
@@ -159,7 +158,7 @@ impl Examiner<'_> {
             return true;
         }
         // A failure is behind the rollback or the retry that followed it, and a row gives its cause.
-        let is_failing = self.release.hr.as_ref().is_some_and(|hr| !hr.is_ready() && hr.retries.failures > 0);
+        let is_failing = self.release.hr.found().is_some_and(|hr| !hr.is_ready() && hr.retries.failures > 0);
         let is_worth_it = self.result.depth >= Depth::Checks || (self.result.depth == Depth::Listing && is_failing);
         is_worth_it && needs_older(&self.facts())
     }

@@ -104,7 +104,7 @@ impl Examiner<'_> {
             return Some(newest.clone());
         }
         // After a rollback by hand, the failure is only history.
-        let is_open = newest.rollback_of().is_none() || self.release.hr.as_ref().is_some_and(|hr| !hr.is_ready());
+        let is_open = newest.rollback_of().is_none() || self.release.hr.found().is_some_and(|hr| !hr.is_ready());
         let failed = self.result.seen.history().failed_attempts().first()?.revision();
         revisions.iter().find(|revision| is_open && revision.revision() == failed).cloned()
     }

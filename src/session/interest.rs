@@ -117,7 +117,7 @@ impl Selection {
 
     /// The selector goes by the HelmRelease's labels, or else by those of the newest record.
     pub fn includes(&self, release: &Release) -> bool {
-        let label = |key: &str| match &release.hr {
+        let label = |key: &str| match release.hr.found() {
             Some(hr) => hr.labels.get(key).map(String::as_str),
             None => release.newest()?.label(key),
         };

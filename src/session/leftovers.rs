@@ -44,7 +44,7 @@ impl Examiner<'_> {
 
         let is_rendered_so =
             |hr: &&Arc<HelmRelease>| hr.post_renders && hr.is_ready() && hr.changed_settings.is_empty();
-        let hr = self.release.hr.as_ref().filter(is_rendered_so);
+        let hr = self.release.hr.found().filter(is_rendered_so);
         // The first revision installs the CRDs itself.
         let may_skip_crds = newest.has_crds && newest.revision() > 1 && !client.is_dump();
         if hr.is_none() && !may_skip_crds {

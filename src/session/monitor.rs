@@ -170,10 +170,10 @@ impl Monitor {
                     let has_umbrella = hr.applier.key.as_ref().is_some_and(|key| key.kind == ApplierKind::HelmRelease);
                     has_umbrella || !hr.depends_on.is_empty()
                 };
-                self.rows.invalidate(|release| release.hr.as_ref().is_none_or(is_about_others));
+                self.rows.invalidate(|release| release.hr.found().is_none_or(is_about_others));
             }
             Item::Applier(_) => {
-                self.rows.invalidate(|release| release.hr.as_ref().is_some_and(|hr| hr.applier.key.is_some()))
+                self.rows.invalidate(|release| release.hr.found().is_some_and(|hr| hr.applier.key.is_some()))
             }
             Item::Workload(workload) => {
                 let earlier = self.fleet.workloads.get(&workload.key);
@@ -300,13 +300,13 @@ impl Monitor {
         let mut releases = self.fleet.releases();
         // Until the HelmReleases are in, every record would look as if nothing claimed it.
         if !self.fleet.has_loaded([Family::Flux, Family::Legacy].map(Feed::HelmReleases)) {
-            releases.retain(|release| release.hr.is_some());
+            releases.retain(|release| release.hr.found().is_some());
         }
         releases
     }
 
     fn inputs(&self, release: &Release, interest: &Interest) -> Inputs {
-        let hr = release.hr.as_deref();
+        let hr = release.hr.found().map(Arc::as_ref);
         let errors = hr.into_iter().flat_map(|hr| self.fleet.errors_of_others(hr));
         let corrections = hr.into_iter().flat_map(|hr| self.fleet.drift_corrections(&hr.key));
         let workloads = self.fleet.workloads.annotated_for(release.target_namespace(), release.helm_name());

@@ -187,32 +187,32 @@ impl Row {
     }
 
     pub fn has_helm_release(&self) -> bool {
-        self.internals.release.hr.is_some()
+        self.internals.release.hr.found().is_some()
     }
 
     pub fn helm_release_address(&self) -> Option<&Address> {
-        Some(&self.internals.release.hr.as_ref()?.address)
+        Some(&self.internals.release.hr.found()?.address)
     }
 
     pub fn is_suspended(&self) -> bool {
-        self.internals.release.hr.as_ref().is_some_and(|hr| hr.is_suspended())
+        self.internals.release.hr.found().is_some_and(|hr| hr.is_suspended())
     }
 
     pub fn is_held_out_of_git(&self) -> bool {
-        self.internals.release.hr.as_ref().is_some_and(|hr| hr.notes.git_hold.is_some())
+        self.internals.release.hr.found().is_some_and(|hr| hr.notes.git_hold.is_some())
     }
 
     pub fn can_be_suspended(&self) -> bool {
-        self.internals.release.hr.as_ref().is_some_and(|hr| hr.controller.can_be_suspended)
+        self.internals.release.hr.found().is_some_and(|hr| hr.controller.can_be_suspended)
     }
 
     pub fn is_remote(&self) -> bool {
-        self.internals.release.hr.as_ref().is_some_and(|hr| hr.is_remote)
+        self.internals.release.hr.found().is_some_and(|hr| hr.is_remote)
     }
 
     /// Whether `spec.values` has this key although its applier does not set it.
     pub fn has_stale_value(&self, path: &FieldPath) -> bool {
-        self.internals.release.hr.as_ref().is_some_and(|hr| hr.applier.unowned.iter().any(|key| key.path == *path))
+        self.internals.release.hr.found().is_some_and(|hr| hr.applier.unowned.iter().any(|key| key.path == *path))
     }
 
     pub fn helm_name(&self) -> &str {
@@ -235,7 +235,7 @@ impl Row {
 
 /// What the HelmRelease's status says about the newest revision.
 fn reported_revision(release: &Release) -> Option<&ReportedRevision> {
-    let hr = release.hr.as_ref()?;
+    let hr = release.hr.found()?;
     match release.newest() {
         Some(record) => hr.snapshot_of(record),
         None => hr.history.first(),

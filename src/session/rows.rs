@@ -131,7 +131,7 @@ impl Rows {
             // Whoever sees the same pointer knows that there is nothing to do.
             Some(earlier) if earlier.row.says_the_same_as(&row) => earlier.clone(),
             _ => {
-                let source_error = release.hr.as_ref().and_then(|hr| fleet.failing_source(hr));
+                let source_error = release.hr.found().and_then(|hr| fleet.failing_source(hr));
                 let source_error = source_error.map(|(_, error)| Secrets::suspected_in(&error.message));
                 let examined_secrets = examined.as_ref().and_then(|examined| examined.secrets.clone());
                 let secrets = examined_secrets.into_iter().chain(source_error).collect();
@@ -144,7 +144,7 @@ impl Rows {
 }
 
 fn secrecy(release: &Release, fleet: &Fleet, examined: Option<&Examined>, basis: Basis) -> Secrecy {
-    let Some(hr) = release.hr.as_ref().filter(|hr| fleet.has_errors_about(hr)) else { return Secrecy::Known };
+    let Some(hr) = release.hr.found().filter(|hr| fleet.has_errors_about(hr)) else { return Secrecy::Known };
     if examined.is_none_or(|examined| examined.secrets.is_none()) {
         return Secrecy::Pending;
     }

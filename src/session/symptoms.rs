@@ -35,7 +35,7 @@ impl Examiner<'_> {
         }
         self.read_attempt().await;
         // These come first, because they can name the objects of an attempt.
-        if let Some(hr) = &self.release.hr
+        if let Some(hr) = self.release.hr.found()
             && needs_helm_release_events(&self.facts())
         {
             let events = events_of(reader, hr).await;
@@ -53,13 +53,13 @@ impl Examiner<'_> {
     }
 
     fn has_failure(&self) -> bool {
-        let is_reported = self.release.hr.as_ref().is_some_and(|hr| hr.error().is_some());
+        let is_reported = self.release.hr.found().is_some_and(|hr| hr.error().is_some());
         let is_recorded = self.attempt().is_some_and(|attempt| !attempt.status.is_in_flight());
         is_reported || is_recorded || self.facts().is_retrying()
     }
 
     pub async fn read_attempt(&mut self) {
-        let hr = self.release.hr.as_ref();
+        let hr = self.release.hr.found();
         let summary = self.attempt();
         if summary.is_none() && hr.is_none_or(|hr| hr.is_ready()) {
             return self.cluster.sightings.forget(&self.release.id);

@@ -47,7 +47,7 @@ impl Watchlist {
     pub fn of(release: &Release, newest: Option<&Summary>) -> Self {
         let mut list = Self { release: release.id.clone(), scopes: BTreeSet::new(), names: BTreeSet::new() };
         list.add("v1", "Event", release.id.namespace(), release.id.name());
-        for source in release.hr.iter().flat_map(|hr| &hr.sources) {
+        for source in release.hr.found().into_iter().flat_map(|hr| &hr.sources) {
             list.add("v1", "Event", &source.namespace, &source.name);
         }
         let Some(newest) = newest else { return list };

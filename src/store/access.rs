@@ -13,7 +13,7 @@ use super::feed::{Feed, Item, Update};
 use super::heavy;
 use super::reach::Reach;
 use crate::cluster::{Backoff, Client, Error, Listing, Lost, Query, Resource, Result, parse_object};
-use crate::flux::{ApplierStatus, Controller, HelmRelease, Source, SourceKey};
+use crate::flux::{Controller, HelmRelease, Kustomization, Source, SourceKey};
 use crate::helm::RecordMeta;
 use crate::k8s::{Event, LiveWorkload};
 
@@ -261,7 +261,7 @@ fn parse(feed: Feed, resource: &Resource, text: &[u8]) -> Option<Item> {
         Feed::Records(driver) => Item::Record(RecordMeta::parse(driver, text)?),
         Feed::HelmReleases(_) => Item::HelmRelease(Arc::new(HelmRelease::new(resource, &object()?))),
         Feed::Sources(_) => Item::Source(Arc::new(Source::new(&object()?))),
-        Feed::Appliers(kind) => Item::Applier(Arc::new(ApplierStatus::new(kind, &object()?))),
+        Feed::Appliers(_) => Item::Applier(Arc::new(Kustomization::new(&object()?))),
         Feed::Workloads(kind) => Item::Workload(Arc::new(LiveWorkload::parse(kind, text)?)),
         Feed::DriftCorrections => Item::DriftCorrection(Arc::new(Event::new(&object()?)?)),
         Feed::LabelledControllers | Feed::NamedControllers => Item::Controller(Arc::new(Controller::new(&object()?))),

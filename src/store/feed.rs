@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::reach::Reach;
 use crate::cluster::Lost;
-use crate::flux::{ApplierKind, ApplierStatus, Controller, Family, HelmRelease, Source, SourceKind};
+use crate::flux::{ApplierKind, Controller, Family, HelmRelease, Kustomization, Source, SourceKind};
 use crate::helm::{Driver, RecordMeta};
 use crate::k8s::{Event, LiveWorkload, WorkloadKind};
 
@@ -56,7 +56,7 @@ pub enum Item {
     Record(RecordMeta),
     Controller(Arc<Controller>),
     Source(Arc<Source>),
-    Applier(Arc<ApplierStatus>),
+    Applier(Arc<Kustomization>),
     Workload(Arc<LiveWorkload>),
     DriftCorrection(Arc<Event>),
 }

@@ -11,7 +11,7 @@ use super::reach::Reach;
 use super::watched::Store;
 use super::workloads::Workloads;
 use crate::cluster::{BlindSpot, Client, Error, Lost};
-use crate::flux::{ApplierStatus, Component, Controller, Family, HelmRelease, HrKey, Source, SourceKey};
+use crate::flux::{Component, Controller, Family, HelmRelease, HrKey, Kustomization, Source, SourceKey};
 use crate::helm::{Driver, RecordMeta, StorageKey};
 use crate::k8s::Event;
 
@@ -19,7 +19,7 @@ use crate::k8s::Event;
 pub struct Fleet {
     pub helm_releases: Store<HelmRelease>,
     pub sources: Store<Source>,
-    pub appliers: Store<ApplierStatus>,
+    pub appliers: Store<Kustomization>,
     pub workloads: Workloads,
     pub(super) controllers: Store<Controller>,
     drift_corrections: Store<Event>,

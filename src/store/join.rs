@@ -3,9 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use super::feed::Feed;
 use super::fleet::Fleet;
+use super::reach::Reach;
 use super::release::{Release, ReleaseId};
-use crate::flux::{Claim, HelmRelease};
+use crate::cluster::{BlindSpot, Lookup};
+use crate::flux::{Claim, Family, HelmRelease};
 use crate::helm::{Driver, StorageKey};
 
 impl Fleet {
@@ -20,9 +23,10 @@ impl Fleet {
             }
             managed.push((hr, keys.first().copied()));
         }
+        let unclaimed = self.unlisted_helm_releases().map_or(Lookup::Absent, Lookup::Unread);
         let release = |id: ReleaseId, hr: Option<&Arc<HelmRelease>>, key: Option<&StorageKey>| Release {
             id,
-            hr: hr.cloned(),
+            hr: hr.map_or_else(|| unclaimed.clone(), |hr| Lookup::Found(hr.clone())),
             records: key.and_then(|key| self.records.get(key)).cloned().unwrap_or_default(),
             claimants: key.and_then(|key| claimants.get(key)).cloned().unwrap_or_default(),
         };
@@ -35,6 +39,15 @@ impl Fleet {
             releases.push(release(ReleaseId::Helm(key.clone()), None, Some(key)));
         }
         releases
+    }
+
+    /// Where a HelmRelease could be without being seen. A file need not have the legacy ones, which few clusters do.
+    fn unlisted_helm_releases(&self) -> Option<BlindSpot> {
+        let families = if self.is_dump() { &[Family::Flux][..] } else { &[Family::Flux, Family::Legacy] };
+        families.iter().map(|family| Feed::HelmReleases(*family)).find_map(|feed| match self.reach(feed) {
+            Reach::Loading => Some(BlindSpot::new(feed.to_string(), "they have not been listed yet")),
+            reach => reach.blind_spot(feed),
+        })
     }
 
     /// A Helm id finds the release even if a HelmRelease has come to claim it.

@@ -35,3 +35,10 @@ pub(super) async fn read_values_from<'a, F: Future<Output = Result<Option<Value>
     let reads: Vec<OptionFuture<F>> = hr.values_from.iter().map(|it| it.address().map(&get).into()).collect();
     join_all(reads).await.into_iter().map(|answer| answer.unwrap_or(Ok(None))).collect()
 }
+
+/// An object as it was just read from the cluster.
+#[derive(Clone)]
+pub struct ClusterObject {
+    pub address: Address,
+    pub live: Value,
+}

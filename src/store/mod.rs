@@ -31,7 +31,7 @@ pub use feed::{Feed, Item, Update};
 pub use fleet::Fleet;
 pub use graph::{Graph, Node};
 pub use live::LiveRead;
-pub use lookup::{locate, read_desired, read_live};
+pub use lookup::{ClusterObject, locate, read_desired, read_live};
 pub use origin::{Origin, Provenance};
 pub use reach::Reach;
 pub use reader::{ReleaseReader, Revisions};

@@ -77,7 +77,10 @@ impl Origin {
         let ours = [Owner::release(&newest.namespace, &newest.meta.key.name)];
         let mut named: Vec<(HrKey, &ObjectId)> = Vec::new();
         for listed in newest.objects.iter().take(OBJECTS_TRIED) {
-            let Ok(resource) = client.nearest_resource(&listed.api_version, &listed.id.kind).await else { continue };
+            let resource = match client.nearest_resource(&listed.api_version, &listed.id.kind).await {
+                Err(Error::NotServed(_) | Error::NotInFile) => continue,
+                resource => resource?,
+            };
             let address = resource.at(&listed.id.namespace, &listed.id.name);
             let Some(live) = client.read(&address, &Read::Metadata).await? else { continue };
             if matches!(Ownership::of(&live, &ours), Ownership::Other(Owner::Release { .. })) {

@@ -13,13 +13,13 @@ use serde_json::Value;
 
 use super::exposure::{Author, Exposure, Message};
 use super::live::LiveRead;
-use super::lookup::read_values_from;
+use super::lookup::{ClusterObject, read_values_from};
 use super::records::RecordError;
 use super::references::{Caches, Freshness, References};
 use super::release::Release;
 use super::secret_sources::UsedSecrets;
-use crate::cluster::{Address, BlindSpot, Client, Result};
-use crate::flux::{ApplierKey, Desired, HelmRelease, ValuesOrigins, VariableSource};
+use crate::cluster::{Address, BlindSpot, Client, Error, Lookup, Result};
+use crate::flux::{ApplierKey, Desired, HelmRelease, SourceKey, ValuesOrigins, VariableSource};
 use crate::helm::{Object, Record, RecordMeta, Summary};
 use crate::secrets::{Loaded, Secrets};
 
@@ -71,7 +71,7 @@ impl ReleaseReader {
 
     /// Says which release is read. Anything of its HelmRelease may be shown from now on.
     pub fn about(&self, release: &Release, revisions: Revisions) {
-        let helm_releases = if release.hr.is_some() { release.hr.as_slice() } else { &release.claimants };
+        let helm_releases = release.hr.found().map_or(release.claimants.as_slice(), std::slice::from_ref);
         for hr in helm_releases {
             self.about_helm_release(hr);
         }
@@ -209,6 +209,25 @@ impl ReleaseReader {
         Ok(self.client().get(address).await?.inspect(|object| self.note_object(object)))
     }
 
+    /// An object at the newest version that is served. `None` if it does not exist.
+    pub async fn find(&self, group: &str, kind: &str, namespace: &str, name: &str) -> Result<Option<ClusterObject>> {
+        let address = match self.client().newest_resource(group, kind).await {
+            Ok(resource) => resource.at(namespace, name),
+            Err(Error::NotServed(_)) => return Ok(None),
+            Err(error) => return Err(error),
+        };
+        Ok(self.object(&address).await?.map(|live| ClusterObject { address, live }))
+    }
+
+    /// A Kustomization, a ResourceSet or an umbrella release. The live one counts, since a parent may have patched it.
+    pub async fn applier(&self, key: &ApplierKey) -> Result<Lookup<ClusterObject>> {
+        unless_forbidden(key, self.find(key.kind.group(), key.kind.into(), &key.namespace, &key.name).await)
+    }
+
+    pub async fn source(&self, key: &SourceKey) -> Result<Lookup<ClusterObject>> {
+        unless_forbidden(key, self.find(key.group(), &key.kind, &key.namespace, &key.name).await)
+    }
+
     /// Takes the data out of something that another reader or a renderer has made.
     pub fn open<T>(&self, loaded: Loaded<T>) -> T {
         self.notes().secrets.open(loaded)
@@ -241,5 +260,13 @@ impl ReleaseReader {
 
     pub async fn newest_record_of(&self, hr: &HelmRelease) -> Option<RecordMeta> {
         self.references.newest_record_of(hr).await
+    }
+}
+
+/// A tenant often may not read what the platform owns, and can go on without it. Any other error stays one.
+fn unless_forbidden<T>(name: &impl ToString, read: Result<Option<T>>) -> Result<Lookup<T>> {
+    match read {
+        Err(error) if error.is_forbidden() => Ok(Lookup::Unread(BlindSpot::new(name.to_string(), error))),
+        read => Ok(read?.into()),
     }
 }

@@ -3,6 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
+use anyhow::Context as _;
+
+use crate::cluster::Lookup;
 use crate::flux::{Claim, DriftRules, Family, HelmRelease, HrKey};
 use crate::helm::{RecordMeta, Status, StorageKey};
 
@@ -53,7 +56,8 @@ impl fmt::Display for ReleaseId {
 #[derive(Clone)]
 pub struct Release {
     pub id: ReleaseId,
-    pub hr: Option<Arc<HelmRelease>>,
+    /// It is absent only if the HelmReleases of every namespace were listed.
+    pub hr: Lookup<Arc<HelmRelease>>,
     /// Oldest first.
     pub records: Arc<Vec<RecordMeta>>,
     /// Every HelmRelease that means these records, its own included.
@@ -64,6 +68,13 @@ impl Release {
     /// A Helm id names the release even if a HelmRelease has come to claim it.
     pub fn is_called(&self, id: &ReleaseId) -> bool {
         self.id == *id || matches!(id, ReleaseId::Helm(key) if self.storage() == Some(key))
+    }
+
+    /// Its HelmRelease, for work that needs one. `consequence` says what is impossible without it.
+    pub fn required_hr(&self, consequence: &str) -> anyhow::Result<&Arc<HelmRelease>> {
+        let id = &self.id;
+        let known = self.hr.known().with_context(|| format!("hrtop cannot tell whether Flux manages {id}"))?;
+        known.with_context(|| format!("no HelmRelease manages {id}, so {consequence}"))
     }
 
     pub fn newest(&self) -> Option<&RecordMeta> {
@@ -107,17 +118,17 @@ impl Release {
     }
 
     pub fn claim(&self) -> Option<&Claim> {
-        self.hr.as_ref().map(|hr| hr.recorded.as_ref().unwrap_or(&hr.wanted))
+        self.hr.found().map(|hr| hr.recorded.as_ref().unwrap_or(&hr.wanted))
     }
 
     /// The fields that its HelmRelease says are not drift.
     pub fn drift_rules(&self) -> DriftRules {
-        self.hr.as_ref().map(|hr| DriftRules::of(&hr.object())).unwrap_or_default()
+        self.hr.found().map(|hr| DriftRules::of(&hr.object())).unwrap_or_default()
     }
 
     pub fn version(&self) -> ReleaseVersion {
         ReleaseVersion {
-            helm_release: self.hr.as_ref().map(|hr| hr.resource_version.clone()),
+            helm_release: self.hr.found().map(|hr| hr.resource_version.clone()),
             records: self.records.clone(),
             claimants: self.claimants.len(),
         }

@@ -166,14 +166,14 @@ impl SecretSources {
     }
 
     async fn add_kustomization(&mut self, references: &References, object: &Value) -> Supply {
-        self.repositories.extend(Kustomization::new(object).source);
+        let Kustomization { source, variable_sources: variables, .. } = Kustomization::new(object);
+        self.repositories.extend(source);
         let decrypts = object.at("spec.decryption").is_object();
         self.is_encrypted |= decrypts;
         // This is -1 until it has run once.
         let observed = object.int("status.observedGeneration").filter(|generation| *generation > 0);
         let has_applied_earlier_spec = observed.is_some() && observed < object.int("metadata.generation");
         let mut supply = if decrypts || has_applied_earlier_spec { Supply::Unknown } else { Supply::Nothing };
-        let variables = Kustomization::variable_sources(object);
         let reads: Vec<_> = variables.iter().map(|it| references.get(&it.address, references.freshness)).collect();
         for (source, found) in variables.iter().zip(join_all(reads).await) {
             supply = supply.max(match found {

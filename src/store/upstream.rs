@@ -1,39 +1,34 @@
 //! What stands between Git and a HelmRelease: its appliers, its sources, and the controllers that run them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use super::fleet::Fleet;
 use crate::flux::{ApplierKey, Component, Condition, Controller, HelmRelease, Source};
 
 impl Fleet {
-    /// Its applier, that one's parents, and the dependencies that any of them is waiting for. The nearest is first.
-    pub fn appliers_above<'a>(&'a self, hr: &'a HelmRelease) -> Vec<&'a ApplierKey> {
-        let mut found: Vec<&ApplierKey> = Vec::new();
-        let mut pending = Vec::from_iter(&hr.applier.key);
-        while let Some(key) = pending.pop() {
-            if found.contains(&key) {
-                continue;
-            }
-            found.push(key);
-            if let Some(umbrella) = self.umbrella(key) {
-                pending.extend(&umbrella.applier.key);
-            } else if let Some(applier) = self.appliers.get(key) {
-                pending.extend(&applier.parent);
-                if applier.is_waiting_for_dependency() {
-                    pending.extend(&applier.depends_on);
-                }
-            }
-        }
-        found
+    /// What applies the HelmRelease, then what applies that, and so on.
+    pub fn appliers_of<'a>(&'a self, hr: &'a HelmRelease) -> Vec<&'a ApplierKey> {
+        hr.appliers(|key| match self.umbrella(key) {
+            Some(umbrella) => umbrella.applier.key.as_ref(),
+            None => self.appliers.get(key)?.parent.as_ref(),
+        })
     }
 
-    /// Those of them that have failed, each with its error. That can quote a value which it took from a Secret.
+    /// Its appliers that have failed and those that they wait for, each with its error, which can quote a Secret.
     pub fn failing_appliers<'a>(&'a self, hr: &'a HelmRelease) -> Vec<(&'a ApplierKey, &'a Condition)> {
         let error = |key: &ApplierKey| match self.umbrella(key) {
             Some(umbrella) => umbrella.error(),
             None => self.appliers.get(key)?.failure(),
         };
-        self.appliers_above(hr).into_iter().filter_map(|key| Some((key, error(key)?))).collect()
+        let mut failing = Vec::new();
+        let mut pending = VecDeque::from(self.appliers_of(hr));
+        while let Some(key) = pending.pop_front() {
+            let Some(error) = error(key).filter(|_| failing.iter().all(|(known, _)| *known != key)) else { continue };
+            failing.push((key, error));
+            let waiting = self.appliers.get(key).filter(|applier| applier.is_waiting_for_dependency());
+            pending.extend(waiting.into_iter().flat_map(|applier| &applier.depends_on));
+        }
+        failing
     }
 
     /// The errors of the HelmReleases that it waits for and of its appliers, which its own findings can quote.

@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use super::feed::Feed;
-use crate::flux::{ApplierKey, ApplierStatus, Controller, HelmRelease, HrKey, Source, SourceKey};
+use crate::flux::{ApplierKey, Controller, HelmRelease, HrKey, Kustomization, Source, SourceKey};
 use crate::k8s::{Event, LiveWorkload, WorkloadKey};
 
 /// A kind that is listed and watched across the cluster.
@@ -93,7 +93,7 @@ impl Watched for Controller {
     }
 }
 
-impl Watched for ApplierStatus {
+impl Watched for Kustomization {
     type Key = ApplierKey;
 
     fn key(&self) -> ApplierKey {

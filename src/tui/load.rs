@@ -89,7 +89,8 @@ impl Loader {
                 Ok(SlotContent::Page(view::matrix_page(&redactor.list(workspace), selection, filter)))
             }
             View::Journal => {
-                let entries = redactor.redact(query::journal(workspace).await);
+                let entries =
+                    redactor.redact(query::journal(workspace).await.map_err(|spot| redactor.error(&spot.into()))?);
                 Ok(SlotContent::Page(view::journal_page(&entries, workspace.is_readonly(), Timestamp::now())))
             }
             View::Plan(cluster, request) => {

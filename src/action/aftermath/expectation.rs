@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::action::context::Context;
+use crate::cluster::Lookup;
 use crate::diff::as_stored;
 use crate::flux::{HelmRelease, NextChart, Source};
 use crate::helm::{ChartRef, Driver, Record, Status};
@@ -67,7 +68,8 @@ impl GoAhead {
         if hr.is_suspended() && !self.resumes {
             return Ok(Expectation::Nothing);
         }
-        let release = fleet.release(&self.id()).map(|release| Release { hr: Some(self.hr.clone()), ..release });
+        let release =
+            fleet.release(&self.id()).map(|release| Release { hr: Lookup::Found(self.hr.clone()), ..release });
         let (release, deployed) = match read_deployed(context, fleet, &self.hr, release).await? {
             Deployed::Nothing => return Ok(Expectation::Nothing),
             Deployed::Unreadable(why) => return Ok(self.without_records(hr, unknown.is_some(), why)),
@@ -77,7 +79,7 @@ impl GoAhead {
             return Ok(Expectation::Reinstall { deployed: Some(deployed), reason });
         }
         let source = match hr.sources.first() {
-            Some(key) => context.visible_source(key).await?.map(|found| found.live),
+            Some(key) => context.reader.source(key).await?.found().map(|found| found.live.clone()),
             None => None,
         };
         if let Some(source) = &source {
@@ -180,10 +182,10 @@ async fn why_chart_may_change(
     let Source { key, upstream, .. } = Source::new(source);
     let is_unseen =
         source.int("status.observedGeneration").is_some_and(|seen| Some(seen) < source.int("metadata.generation"));
-    let mut is_behind = is_unseen || supposed.source.as_ref().is_some_and(is_changed);
+    let mut is_behind = is_unseen || supposed.source.known().map_or(true, |next| next.is_some_and(is_changed));
     if let Some(built_from) = source.some_text("status.observedSourceArtifactRevision")
         && let Some(upstream) = upstream.filter(|upstream| upstream.kind != "HelmRepository")
-        && let Some(found) = context.visible_source(&upstream).await?
+        && let Lookup::Found(found) = context.reader.source(&upstream).await?
     {
         is_behind |= Source::new(&found.live).revision != built_from;
     }

@@ -7,15 +7,16 @@ use serde_json::Value;
 use super::expectation::GoAhead;
 use super::precautions::Precautions;
 use super::release::{Aftermath, can_hold_data, go_aheads_by, is_input_of};
-use crate::action::cluster_object::ClusterObject;
 use crate::action::gate::{Candidate, Deployer, Gate, Role, can_lose_data};
 use crate::action::neighbours::Neighbours;
 use crate::action::protection::Protection;
+use crate::cluster::Error;
 use crate::flux::{ApplierKey, HelmRelease};
 use crate::helm::merge;
 use crate::json::Json;
 use crate::k8s::ObjectId;
 use crate::render::{GitBuild, WhatIf};
+use crate::store::ClusterObject;
 
 pub struct KustomizationSync<'a> {
     pub key: &'a ApplierKey,
@@ -58,10 +59,10 @@ impl KustomizationSync<'_> {
         candidates.retain(|candidate| ApplierKey::of(&candidate.found.live).as_ref() == Some(self.key));
         let mut written = Vec::new();
         for id in ObjectId::inventory_of(self.live) {
-            if let Ok(Some(object)) = in_git(&id)
-                && let Ok(resource) = aftermath.context.client().newest_resource(&id.group, &id.kind).await
-            {
-                written.push((resource.at(&id.namespace, &id.name), merge::prepared(&object)));
+            let Ok(Some(object)) = in_git(&id) else { continue };
+            match aftermath.context.client().newest_resource(&id.group, &id.kind).await {
+                Err(Error::NotServed(_)) => {}
+                resource => written.push((resource?.at(&id.namespace, &id.name), merge::prepared(&object))),
             }
         }
         let gone: Vec<String> = candidates.iter().map(|candidate| candidate.found.live.uid().to_owned()).collect();

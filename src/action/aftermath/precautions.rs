@@ -3,7 +3,6 @@
 use anyhow::bail;
 use serde_json::Value;
 
-use crate::action::cluster_object::ClusterObject;
 use crate::action::gate::{Candidate, Deployer, Fate, Gate, KeepReason, add_detaches, data_in, loss_by_change};
 use crate::action::op::{GuardedPatch, Op, Wait};
 use crate::action::plan::{Plan, Verb};
@@ -14,7 +13,7 @@ use crate::helm::StorageKey;
 use crate::json::Json;
 use crate::k8s::is_built_in;
 use crate::render::WhatIf;
-use crate::store::ReleaseId;
+use crate::store::{ClusterObject, ReleaseId};
 use crate::text::some_of;
 
 #[derive(Default)]

@@ -8,7 +8,6 @@ use serde_json::Value;
 use super::expectation::{Expectation, GoAhead};
 use super::precautions::Precautions;
 use crate::action::apply::sendable;
-use crate::action::cluster_object::ClusterObject;
 use crate::action::context::Context;
 use crate::action::gate::{Candidate, Deployer, Fate, Gate, KeepReason, Rehearsal, Role, can_lose_data};
 use crate::action::hooks;
@@ -21,7 +20,7 @@ use crate::helm::{HookEvent, Object, Record, merge};
 use crate::json::{Json, same};
 use crate::k8s::{ObjectId, has_keep_policy, is_built_in};
 use crate::render::WhatIf;
-use crate::store::{Fleet, Release, locate, read_live};
+use crate::store::{ClusterObject, Fleet, Release, locate, read_live};
 
 /// Umbrella releases can hold each other in a circle.
 const MOST_UMBRELLAS: usize = 4;

@@ -10,7 +10,6 @@ use super::fate::{Consequences, Detached, Fate, KeepReason};
 use super::rivals::rival_for;
 use super::scope::Gate;
 use crate::action::census::Census;
-use crate::action::cluster_object::ClusterObject;
 use crate::action::neighbours::owner_of;
 use crate::action::protection::Protection;
 use crate::cluster::{Address, BlindSpot, Error, Resource};
@@ -18,7 +17,7 @@ use crate::flux::{Owner, Ownership};
 use crate::helm::{StorageKey, records_in_force};
 use crate::json::Json;
 use crate::k8s::{ObjectId, is_built_in, workload};
-use crate::store::Node;
+use crate::store::{ClusterObject, Node};
 
 /// How one object's deletion reaches another.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -188,8 +187,7 @@ impl<'a> Walk<'a> {
             Deployer::Inventory => (ObjectId::inventory_of(live).collect(), None),
             Deployer::HelmRelease => {
                 let releases = self.gate.fleet.releases();
-                let release =
-                    releases.iter().find(|release| release.hr.as_ref().is_some_and(|hr| hr.uid == live.uid()));
+                let release = releases.iter().find(|release| release.hr.found().is_some_and(|hr| hr.uid == live.uid()));
                 let Some(release) = release else { return unknown("its HelmRelease could not be listed") };
                 let mut deployed = Vec::new();
                 for meta in records_in_force(&release.records) {

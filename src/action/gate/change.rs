@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::data::Deployer;
 use super::schema::loss_by_schema;
-use crate::action::cluster_object::ClusterObject;
 use crate::action::existence::has_lost_its_owners;
 use crate::cluster::{self, Client, Resource};
 use crate::json::Json;
+use crate::store::ClusterObject;
 use crate::text::some_of;
 
 /// For each kind of deployer, the fields of its spec that decide what it has deployed.

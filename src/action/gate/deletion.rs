@@ -12,13 +12,12 @@ use super::rivals::rival_for;
 use super::scope::Gate;
 use super::usage::{Afterwards, named};
 use crate::action::census::Census;
-use crate::action::cluster_object::ClusterObject;
 use crate::cluster::{Address, BlindSpot, Resource, limits};
 use crate::flux::{Owner, Ownership};
 use crate::helm::Object;
 use crate::json::Json;
 use crate::k8s::{HOOK, Link, has_keep_policy, is_built_in, managed_fields, workload};
-use crate::store::Node;
+use crate::store::{ClusterObject, Node};
 
 /// The labels by which charts name their release, and by which their hooks find its claims.
 const INSTANCE_LABELS: [&str; 2] = ["app.kubernetes.io/instance", "release"];

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::action::cluster_object::ClusterObject;
 use crate::action::op::{GuardedPatch, Op};
 use crate::action::plan::{Plan, Verb};
 use crate::action::version::Version;
 use crate::cluster::BlindSpot;
 use crate::helm::Summary;
 use crate::json::Json;
+use crate::store::ClusterObject;
 
 pub enum Fate {
     Delete(Consequences),

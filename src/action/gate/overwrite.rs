@@ -237,8 +237,8 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::action::cluster_object::ClusterObject;
     use crate::cluster::Resource;
+    use crate::store::ClusterObject;
 
     fn scaled_down(policy: &str) -> Hazard {
         let live = json!({"metadata": {"annotations": {"helm.sh/resource-policy": policy}}});

@@ -30,7 +30,7 @@ pub async fn rival_for(context: &Context, live: &Value, ours: &[Owner]) -> Resul
         && let Some(marked_at) = marked_at(live, ["metadata", "labels", &key.kind.labels().name_label()])
     {
         let reason = format!("{key} applies it");
-        match context.object(key.kind.group(), key.kind.into(), &key.namespace, &key.name).await {
+        match context.reader.find(key.kind.group(), key.kind.into(), &key.namespace, &key.name).await {
             Ok(Some(applier)) if has_let_go(&applier.live, live) => {}
             // It is gone, or it is in another cluster.
             Ok(None) => return Ok(Some(Rival { reason, may_have_left: has_helm_written_after(live, marked_at) })),

@@ -48,7 +48,7 @@ pub async fn plan(context: &Context, request: &Cleanup, plan: &mut Plan) -> anyh
         match context.reader.body(&newest).await {
             Ok(_) => {
                 let (record, summary) = context.body(&newest, plan).await?;
-                plan.is_second_try |= context.journal().has_unfinished_cleanup(&newest.uid);
+                plan.is_second_try |= plan.is_shown(context.journal().has_unfinished_cleanup(&newest.uid));
                 let origin = trace_origin(context, &fleet, &summary).await?;
                 check_left_over(context, &fleet, &release, &summary, origin.as_ref(), request, plan).await?;
                 ours.extend(owners(&release, &summary));

@@ -2,7 +2,6 @@
 
 use anyhow::bail;
 
-use crate::action::cluster_object::ClusterObject;
 use crate::action::context::Context;
 use crate::action::gate::{Candidate, Fate, Gate, Role, add_detaches};
 use crate::action::neighbours::{Neighbours, owners};
@@ -16,7 +15,7 @@ use crate::cluster::Resource;
 use crate::helm::Object;
 use crate::json::Json;
 use crate::k8s::{HOOK, workload};
-use crate::store::Release;
+use crate::store::{ClusterObject, Release};
 
 /// A rollback puts the revision whose hook failed out of force, so older ones are searched too.
 const REVISIONS_SEARCHED: usize = 10;

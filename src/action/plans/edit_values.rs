@@ -110,7 +110,7 @@ fn warn_about_git(git: &Git, hr: &HelmRelease, paths: &[FieldPath], plan: &mut P
     }
     let applier = hr.applier.name();
     if !put_back.is_empty() {
-        let way_out = if hr.applier.kustomization.is_some() { ", unless you use the hold option" } else { "" };
+        let way_out = if hr.applier.kustomization().is_some() { ", unless you use the hold option" } else { "" };
         plan.warn(format!("Git still has the old values: {applier} will reset {}{way_out}", some_of(put_back, 4)));
     }
     if !left.is_empty() {

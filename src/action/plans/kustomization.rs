@@ -7,23 +7,22 @@ use serde_json::{Value, json};
 
 use super::suspend::suspending_patch;
 use crate::action::aftermath::{Aftermath, KustomizationSync};
-use crate::action::cluster_object::ClusterObject;
 use crate::action::context::Context;
-use crate::action::git::{Git, Threat, add_hold, is_ignored};
-use crate::action::git_chain::{plan_apply, plan_fetch, read_applier};
+use crate::action::git::{Git, Threat, add_hold};
+use crate::action::git_chain::{plan_apply, plan_fetch};
 use crate::action::op::{GuardedPatch, Op};
 use crate::action::plan::{Plan, Verb};
 use crate::action::recheck::Preparation;
 use crate::action::request::Resume;
 use crate::cluster::BlindSpot;
 use crate::flux::{
-    Applier, ApplierKey, ApplierKind, ApplierStatus, GIT_HOLD, GitHold, HELD_BY, HELD_REASON, HELD_SINCE, HelmRelease,
-    Hold, KUSTOMIZE_RECONCILE, Kustomization, short_revision,
+    Applier, ApplierKey, ApplierKind, GIT_HOLD, GitHold, HELD_BY, HELD_REASON, HELD_SINCE, HelmRelease, Hold,
+    KUSTOMIZE_RECONCILE, Kustomization, short_revision,
 };
 use crate::json::Json;
 use crate::k8s::managed_fields::{self, Entry};
 use crate::render::GitBuild;
-use crate::store::{Fleet, ReleaseId};
+use crate::store::{ClusterObject, Fleet, ReleaseId};
 use crate::text::{count, some_of};
 
 pub async fn plan_suspend(context: &Context, ids: &[ReleaseId], reason: &str, plan: &mut Plan) -> anyhow::Result<()> {
@@ -174,9 +173,7 @@ async fn kustomizations_of(
         if kustomizations.iter().any(|(known, _)| *known == key) {
             continue;
         }
-        let Some(found) = read_applier(context, &key).await? else {
-            bail!("{key} applies {id}, but it is not in this cluster, or you may not read it");
-        };
+        let found = context.reader.applier(&key).await?.required(format!("{key} applies {id}, but it"))?;
         kustomizations.push((key, found));
     }
     Ok(kustomizations)
@@ -213,7 +210,7 @@ async fn warn_of_dependents(
     let source = Kustomization::new(&found.live).source;
     let mut dependents = Vec::new();
     for other in &all {
-        let status = ApplierStatus::new(ApplierKind::Kustomization, other);
+        let status = Kustomization::new(other);
         if status.depends_on.contains(key) && status.source == source {
             dependents.push(format!("{}/{}", other.namespace(), other.name()));
         }
@@ -243,9 +240,9 @@ async fn parent_that_sets_suspend(
     if key.kind == ApplierKind::Kustomization && Applier::of(live).opt_out.is_some() {
         return Ok(None);
     }
-    let Some(parent) = read_applier(context, &key).await? else { return Ok(Some(Parent { key, is_suspended: false })) };
-    if is_ignored(&Kustomization::new(&parent.live), live.clone(), "/spec/suspend") {
+    let parent = context.reader.applier(&key).await?.found().map(|found| Kustomization::new(&found.live));
+    if parent.as_ref().is_some_and(|parent| parent.ignores(live.clone(), "/spec/suspend")) {
         return Ok(None);
     }
-    Ok(Some(Parent { is_suspended: ApplierStatus::new(key.kind, &parent.live).is_suspended, key }))
+    Ok(Some(Parent { key, is_suspended: parent.is_some_and(|parent| parent.is_suspended) }))
 }

@@ -36,7 +36,7 @@ pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut Plan) -> anyhow:
         bail!("no stored manifest of {id} has a removed API that can be mapped");
     }
     plan.warn("only apiVersion changes, so the chart must render the new versions before the next upgrade");
-    if release.hr.as_ref().is_some_and(|hr| hr.is_ready() && hr.controller.verifies_records) {
+    if release.hr.found().is_some_and(|hr| hr.is_ready() && hr.controller.verifies_records) {
         plan.warn(
             "Flux will not recognise the rewritten revision as its own, and will upgrade the release at \
             its next reconcile",

@@ -62,7 +62,7 @@ async fn plan_proof(
     if let Some(key) = stale.iter().find(|key| !git.enforces(&format!("/spec/values{}", key.path.pointer()))) {
         bail!("{applier} ignores spec.values.{}, so hrtop cannot tell whether Git sets it", key.path);
     }
-    if hr.applier.kustomization.is_some() {
+    if hr.applier.kustomization().is_some() {
         if !git.can_sync(context).await? {
             bail!("hrtop cannot ask {applier} to sync, so it cannot tell which keys Git sets");
         }

@@ -41,7 +41,7 @@ pub async fn plan(context: &Context, request: &Resume, plan: &mut Plan) -> anyho
         let newest = release.as_ref().and_then(Release::newest);
         let is_rolled_back = newest.zip(hr.known_revision).is_some_and(|(newest, known)| newest.revision > known);
         if let Some(release) = &release {
-            refuse_during_rollback(context, &hr, release).await?;
+            refuse_during_rollback(context, &hr, release, plan).await?;
         }
         releases.push(ResumedRelease { hr: Arc::new(hr), release, is_rolled_back });
     }
@@ -73,17 +73,23 @@ pub async fn plan(context: &Context, request: &Resume, plan: &mut Plan) -> anyho
 }
 
 /// Flux would mark the rollback's record failed, and upgrade while the rollback is still writing.
-async fn refuse_during_rollback(context: &Context, hr: &HelmRelease, release: &Release) -> anyhow::Result<()> {
+async fn refuse_during_rollback(
+    context: &Context,
+    hr: &HelmRelease,
+    release: &Release,
+    plan: &mut Plan,
+) -> anyhow::Result<()> {
     let Some(newest) = release.newest() else { return Ok(()) };
     let journal = context.journal();
-    let mut is_running = journal.is_rolling_back(&newest.uid, None);
+    let mut is_running = plan.is_shown(journal.is_rolling_back(&newest.uid, None));
     if newest.status == Status::PendingRollback {
         let stored = context.stored(newest).await?;
         let run = stored.annotation(RUN_ANNOTATION);
         let deadline = context.reader.facts(newest).await?.deadline(hr.timeout);
         let is_in_time = deadline.is_some_and(|deadline| deadline > Timestamp::now());
-        is_running |= journal.is_rolling_back(&newest.uid, run);
-        is_running |= is_in_time && hr.is_suspended() && !run.is_some_and(|run| journal.is_abandoned(run));
+        is_running |= plan.is_shown(journal.is_rolling_back(&newest.uid, run));
+        is_running |=
+            is_in_time && hr.is_suspended() && !run.is_some_and(|run| plan.is_shown(journal.is_abandoned(run)));
     }
     if is_running {
         bail!("a rollback of {} is running; resume it when that has ended", hr.key);
@@ -182,8 +188,8 @@ async fn plan_resume(
 
 async fn chart_source(context: &Context, hr: &HelmRelease) -> anyhow::Result<Option<Source>> {
     let Some(key) = hr.sources.first() else { return Ok(None) };
-    let found = context.visible_source(key).await?;
-    Ok(found.map(|found| Source::new(&found.live)))
+    let found = context.reader.source(key).await?;
+    Ok(found.found().map(|found| Source::new(&found.live)))
 }
 
 async fn warn_of_earlier_failure(

@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 
 use crate::action::context::Context;
 use crate::action::git::{Git, Threat};
-use crate::action::git_chain::read_applier;
 use crate::action::op::{GuardedPatch, Op};
 use crate::action::plan::{Plan, Verb};
 use crate::action::request::{Holding, Request};
-use crate::flux::{ApplierKind, ApplierStatus, HELD_BY, HELD_REASON, HELD_SINCE, HelmRelease};
+use crate::cluster::Lookup;
+use crate::flux::{ApplierKind, HELD_BY, HELD_REASON, HELD_SINCE, HelmRelease, Kustomization};
 use crate::json::Json;
 use crate::store::ReleaseId;
 use crate::text::{some_of, stamp};
@@ -76,13 +76,13 @@ async fn check_unheld(
     let (name, key) = (hr.applier.name(), &hr.key);
     let mut is_certain = threat == Threat::Certain;
     if let Some(applier) = &hr.applier.key
-        && let Some(found) = read_applier(context, applier).await?
+        && let Lookup::Found(found) = context.reader.applier(applier).await?
     {
         if applier.kind == ApplierKind::HelmRelease && !is_certain {
             let umbrella = HelmRelease::new(&found.address.resource, &found.live);
             is_certain = lists_as_running(context, &umbrella, hr, plan).await?;
         }
-        if is_certain && ApplierStatus::new(applier.kind, &found.live).is_suspended {
+        if is_certain && Kustomization::new(&found.live).is_suspended {
             plan.warn(format!("{name} will undo spec.suspend on {key} once it is resumed; correct Git before that"));
             return Ok(());
         }
@@ -100,7 +100,7 @@ async fn check_unheld(
             bail!("{undoing}; turn off the automatic sync of its Argo CD application, and then use the no-hold option");
         }
     }
-    let way_out = if hr.applier.kustomization.is_some() { "use the hold option, or " } else { "" };
+    let way_out = if hr.applier.kustomization().is_some() { "use the hold option, or " } else { "" };
     plan.warn(format!("{undoing}; {way_out}set it in Git"));
     Ok(())
 }

@@ -6,7 +6,6 @@
 use anyhow::{Context as _, bail};
 use serde_json::{Value, json};
 
-use crate::action::cluster_object::ClusterObject;
 use crate::action::context::{Context, refuse_while_in_flight};
 use crate::action::neighbours::owners;
 use crate::action::next_attempt::plan_next_attempt;
@@ -18,7 +17,7 @@ use crate::helm::RecordMeta;
 use crate::json::Json;
 use crate::k8s::managed_fields;
 use crate::k8s::workload::PodCounts;
-use crate::store::{Release, ReleaseId, read_live};
+use crate::store::{ClusterObject, Release, ReleaseId, read_live};
 
 const ROLLING_UPDATE: &str = "RollingUpdate";
 /// A manager for this one write, so that its claim on the field can be dropped afterwards.

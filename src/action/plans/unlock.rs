@@ -27,8 +27,9 @@ pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut Plan) -> anyhow:
         bail!("{id} is not locked: revision {revision} is {status}");
     }
     let stored = context.stored(&newest).await?;
-    let is_our_dead_run = stored.annotation(RUN_ANNOTATION).is_some_and(|run| context.journal().is_abandoned(run));
-    let timeout = release.hr.as_ref().map_or(DEFAULT_TIMEOUT, |hr| hr.timeout);
+    let is_our_dead_run =
+        stored.annotation(RUN_ANNOTATION).is_some_and(|run| plan.is_shown(context.journal().is_abandoned(run)));
+    let timeout = release.hr.found().map_or(DEFAULT_TIMEOUT, |hr| hr.timeout);
     let now = Timestamp::now();
     if let Some(deadline) = summary.deadline(timeout)
         && deadline > now

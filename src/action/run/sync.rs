@@ -1,15 +1,14 @@
 //! Reads how far a Kustomization has come with a commit.
 
 use anyhow::bail;
-use serde_json::Value;
+use futures::future::OptionFuture;
 
 use super::state::{Progress, Run};
 use super::wait::UNANSWERED;
 use crate::action::git::PROBE;
-use crate::action::git_chain::read_applier;
-use crate::action::op::Asked;
-use crate::cluster::Address;
-use crate::flux::{ApplierKind, ApplierStatus, Condition, ConditionType, Kustomization, Source, short_revision};
+use crate::action::op::{Asked, SyncGoal};
+use crate::cluster::Lookup;
+use crate::flux::{Condition, Kustomization, Source, short_revision};
 use crate::json::Json;
 
 const DEPENDENCY_NOT_READY: &str = "DependencyNotReady";
@@ -34,10 +33,10 @@ impl<'a> SyncState<'a> {
         }
         let has_applied = kustomization.has_applied(fetched);
         // A request is answered only after the health checks, which may be waiting for this very HelmRelease.
-        if has_applied && kustomization.is_checking_health() {
+        if has_applied && kustomization.is_checking_health {
             return Self::AppliedButUnhealthy;
         }
-        let Some(ready) = kustomization.condition(ConditionType::Ready) else { return Self::NotYet };
+        let Some(ready) = &kustomization.ready else { return Self::NotYet };
         if !is_answered || ready.is_unknown() {
             return Self::NotYet;
         }
@@ -55,30 +54,48 @@ impl<'a> SyncState<'a> {
 
 impl Run<'_> {
     /// The source is looked up each time, because an earlier step may have pointed the Kustomization at another.
-    pub async fn sync_progress(&self, asked: &Asked) -> anyhow::Result<Progress<String>> {
-        let object = self.existing(&asked.address).await?;
+    pub async fn sync_progress(&self, asked: Option<&Asked>, goal: &SyncGoal) -> anyhow::Result<Progress<String>> {
+        // The Kustomization is read first, so that a pass which has ended has had its effect on the HelmRelease.
+        let object = OptionFuture::from(asked.map(|asked| self.existing(&asked.address))).await.transpose()?;
+        if let SyncGoal::HelmRelease { address, has_probe: true } = goal
+            && self.existing(address).await?.annotation(PROBE).is_none()
+        {
+            return Ok(Progress::Done("Git has been applied".into()));
+        }
+        let Some((asked, object)) = asked.zip(object) else { return Ok(Progress::Waiting(UNANSWERED.into())) };
+        let is_answered = asked.is_answered(&object);
+        // The health checks that are running may be those of a pass which left the HelmRelease alone.
+        if matches!(goal, SyncGoal::HelmRelease { .. }) && !is_answered {
+            return Ok(Progress::Waiting(UNANSWERED.into()));
+        }
         let kustomization = Kustomization::new(&object);
         let fetched = self.fetched_revision(&kustomization).await?;
         let commit = short_revision(&fetched);
-        match SyncState::of(&kustomization, &fetched, asked.is_answered(&object)) {
-            SyncState::Applied => Ok(Progress::Done(format!("applied {commit}"))),
-            SyncState::AppliedButUnhealthy => {
+        match (SyncState::of(&kustomization, &fetched, is_answered), goal) {
+            (_, SyncGoal::Commit) if kustomization.has_applied(&fetched) => {
+                Ok(Progress::Done(format!("applied {commit}")))
+            }
+            (SyncState::Applied | SyncState::AppliedButUnhealthy, SyncGoal::HelmRelease { has_probe: true, .. }) => {
+                bail!("the Kustomization ran but did not apply this HelmRelease, which may have been removed from Git")
+            }
+            (SyncState::Applied, _) => Ok(Progress::Done(format!("applied {commit}"))),
+            (SyncState::AppliedButUnhealthy, _) => {
                 Ok(Progress::Done(format!("applied {commit}; its health checks have not passed")))
             }
-            SyncState::Suspended => bail!("it has been suspended since the plan was made"),
-            SyncState::WaitingForDependency(ready) => {
-                self.check_dependencies(&object).await?;
+            (SyncState::Suspended, _) => bail!("it has been suspended since the plan was made"),
+            (SyncState::WaitingForDependency(ready), _) => {
+                self.check_dependencies(&kustomization).await?;
                 Ok(Progress::Waiting(ready.message.clone()))
             }
-            SyncState::Failed(ready) => bail!("{}: {}", ready.reason, ready.message),
-            SyncState::NotYet => Ok(Progress::Waiting(format!("it has not applied {commit} yet"))),
+            (SyncState::Failed(ready), _) => bail!("{}: {}", ready.reason, ready.message),
+            (SyncState::NotYet, _) => Ok(Progress::Waiting(format!("it has not applied {commit} yet"))),
         }
     }
 
     /// Where its source cannot be read, the revision that it last tried is the newest that is known.
     async fn fetched_revision(&self, kustomization: &Kustomization) -> anyhow::Result<String> {
         if let Some(key) = &kustomization.source
-            && let Some(source) = self.context.visible_source(key).await?
+            && let Lookup::Found(source) = self.context.reader.source(key).await?
         {
             return Ok(Source::new(&source.live).revision);
         }
@@ -86,13 +103,12 @@ impl Run<'_> {
     }
 
     /// A dependency needs a moment to apply a new commit too. This fails only for one that has tried and failed.
-    async fn check_dependencies(&self, object: &Value) -> anyhow::Result<()> {
-        for key in ApplierStatus::new(ApplierKind::Kustomization, object).depends_on {
-            let Some(found) = read_applier(self.context, &key).await? else { continue };
+    async fn check_dependencies(&self, kustomization: &Kustomization) -> anyhow::Result<()> {
+        for key in &kustomization.depends_on {
+            let Lookup::Found(found) = self.context.reader.applier(key).await? else { continue };
             let dependency = Kustomization::new(&found.live);
             let fetched = self.fetched_revision(&dependency).await?;
-            if let Some(ready) = dependency.condition(ConditionType::Ready)
-                && ready.is_false()
+            if let Some(ready) = dependency.failure()
                 && ready.reason != DEPENDENCY_NOT_READY
                 && dependency.attempted_revision == fetched
             {
@@ -101,54 +117,6 @@ impl Run<'_> {
         }
         Ok(())
     }
-
-    pub async fn commit_progress(&self, asked: &Asked, source: &Address) -> anyhow::Result<Progress<String>> {
-        let fetched = Source::new(&self.existing(source).await?).revision;
-        let object = self.existing(&asked.address).await?;
-        let kustomization = Kustomization::new(&object);
-        let commit = short_revision(&fetched);
-        if kustomization.has_applied(&fetched) {
-            return Ok(Progress::Done(format!("applied {commit}")));
-        }
-        self.sync_progress(asked).await
-    }
-
-    /// Whether Git has been applied to the HelmRelease at `address`.
-    pub async fn hand_back_progress(
-        &self,
-        address: &Address,
-        asked: Option<&Asked>,
-        has_probe: bool,
-    ) -> anyhow::Result<Progress<String>> {
-        // The Kustomization is read first, so that a pass which has ended has had its effect on the HelmRelease.
-        let mut answered = None;
-        if let Some(asked) = asked {
-            let object = self.existing(&asked.address).await?;
-            if asked.is_answered(&object) {
-                answered = Some(Kustomization::new(&object));
-            }
-        }
-        let is_applied = if has_probe {
-            self.existing(address).await?.annotation(PROBE).is_none()
-        } else {
-            answered.as_ref().is_some_and(|answered| answered.has_applied(&answered.attempted_revision))
-        };
-        if is_applied {
-            return Ok(Progress::Done("Git has been applied".into()));
-        }
-        let Some(answered) = answered else { return Ok(Progress::Waiting(UNANSWERED.into())) };
-        fail_if_failed(&answered)?;
-        bail!("the Kustomization ran but did not apply this HelmRelease, which may have been removed from Git")
-    }
-}
-
-fn fail_if_failed(kustomization: &Kustomization) -> anyhow::Result<()> {
-    if let Some(ready) = kustomization.condition(ConditionType::Ready)
-        && ready.is_false()
-    {
-        bail!("{}: {}", ready.reason, ready.message);
-    }
-    Ok(())
 }
 
 #[cfg(test)]
@@ -185,7 +153,7 @@ mod tests {
             (Kustomization::new(&json!({"spec": {"suspend": true}})), false, "Suspended"),
         ] {
             let state = format!("{:?}", SyncState::of(&kustomization, "new", is_answered));
-            assert_eq!(state.split('(').next(), Some(expected), "{:?}, {is_answered}", kustomization.conditions);
+            assert_eq!(state.split('(').next(), Some(expected), "{:?}, {is_answered}", kustomization.ready);
         }
     }
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::state::{Progress, Run};
 use crate::action::op::{Asked, Wait};
 use crate::action::trigger::{events_about, is_reconciling};
-use crate::cluster::{Address, Resource};
+use crate::cluster::{Address, Lookup, Resource};
 use crate::flux::{HelmRelease, Source, short_revision};
 use crate::helm::StorageKey;
 use crate::json::Json;
@@ -29,11 +29,7 @@ impl Run<'_> {
                 self.poll(|| self.helm_controller_answer(asked, *forced_after, *awaits_chart)).await?
             }
             Wait::LegacySync(asked) => self.poll(|| self.legacy_answer(asked)).await?,
-            Wait::Synced(asked) => self.poll(|| self.sync_progress(asked)).await?,
-            Wait::Commit { kustomization, source } => self.poll(|| self.commit_progress(kustomization, source)).await?,
-            Wait::Applied { address, kustomization, has_probe } => {
-                self.poll(|| self.hand_back_progress(address, kustomization.as_ref(), *has_probe)).await?
-            }
+            Wait::Synced(asked, goal) => self.poll(|| self.sync_progress(asked.as_ref(), goal)).await?,
             Wait::Rollout(addresses) => {
                 self.poll(|| self.rollout_progress(addresses)).await?;
                 return Ok(None);
@@ -148,7 +144,7 @@ impl Run<'_> {
             return Ok(false);
         }
         let Some(key) = hr.sources.first() else { return Ok(false) };
-        let Some(chart) = self.context.visible_source(key).await? else { return Ok(false) };
+        let Lookup::Found(chart) = self.context.reader.source(key).await? else { return Ok(false) };
         let is_current =
             chart.live.condition("Ready").int("observedGeneration") == chart.live.int("metadata.generation");
         if is_current && let Some(failure) = Source::new(&chart.live).failure() {

@@ -32,7 +32,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
 fn opted_out(hr: &HelmRelease) -> Option<Finding> {
     let opt_out = hr.applier.opt_out?;
     // A hold that hrtop made is reported with who made it and why.
-    if hr.applier.kustomization.is_none() || hr.notes.git_hold.is_some() {
+    if hr.applier.kustomization().is_none() || hr.notes.git_hold.is_some() {
         return None;
     }
     let summary = format!("{} does not update this HelmRelease from Git", hr.applier.name());
@@ -55,7 +55,7 @@ fn commits(facts: &Facts, key: &ApplierKey) -> Option<String> {
     let source = source_of(facts, key)?;
     let describe = |revision: &str| if revision.is_empty() { "nothing".into() } else { short_revision(revision) };
     let fetched = describe(&source.revision);
-    let applied = describe(&applier.applied_revision);
+    let applied = describe(&applier.revision_in_cluster);
     Some(format!(
         "{} last fetched {fetched}, {}; {key} has applied {applied}",
         source.key,

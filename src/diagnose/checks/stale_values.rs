@@ -16,7 +16,8 @@ pub fn check(facts: &Facts) -> Option<Finding> {
         return None;
     }
     // A Kustomization can be made to show which keys it sets. Any other applier must have shown it already.
-    let is_provable = applier.kustomization.is_some() || applier.unowned.iter().all(|key| applier.has_passed_over(key));
+    let is_provable =
+        applier.kustomization().is_some() || applier.unowned.iter().all(|key| applier.has_passed_over(key));
     let can_fix = applier.opt_out.is_none() && is_provable;
     let advice = if can_fix {
         "Let hrtop put these keys under Git's control again. A key that is not in Git is then removed, which \

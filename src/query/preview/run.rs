@@ -9,6 +9,7 @@ use super::consequences::{add_dry_run, add_hooks, add_made_anew, add_removals, a
 use super::crds::add_crd_changes;
 use super::outcome::{Preview, PreviewFailure, Weight};
 use super::stability::{SecondRender, differing_fields, mark_made_anew, render_deployed_again, without_made_anew};
+use crate::cluster::Lookup;
 use crate::diff::manifest_diff;
 use crate::flux::{Family, HelmRelease};
 use crate::helm::{ChartRef, Record};
@@ -38,7 +39,7 @@ pub async fn preview(
     if target.release().records.is_empty()
         && let Some(spot) = target.why_no_records()
     {
-        anyhow::bail!("cannot read {}: {}", spot.what, spot.why);
+        anyhow::bail!(spot);
     }
     let gatherer =
         Gatherer { reader: target.for_render(), fleet: &target.snapshot.fleet, release: target.release(), what_if };
@@ -62,7 +63,7 @@ pub async fn preview_of_new(
     let object = json!({"apiVersion": resource.api_version, "kind": "HelmRelease", "metadata": metadata});
     let hr = Arc::new(HelmRelease::new(&resource, &object));
     let id = ReleaseId::Managed(hr.key.clone());
-    let release = Release { id, hr: Some(hr), records: Arc::default(), claimants: Vec::new() };
+    let release = Release { id, hr: Lookup::Found(hr), records: Arc::default(), claimants: Vec::new() };
     let reader =
         Readers { release: &session.reader.release_reader(Freshness::Fresh), renderer: &session.reader.renderer };
     let gatherer = Gatherer { reader, fleet: &session.snapshot().fleet, release: &release, what_if };

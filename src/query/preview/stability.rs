@@ -77,7 +77,7 @@ pub async fn render_deployed_again(
     if let Some(fields) = renderer.differences.get(&key) {
         return Ok(fields);
     }
-    if release.hr.as_ref().is_some_and(|hr| !hr.changed_settings.is_empty()) {
+    if release.hr.found().is_some_and(|hr| !hr.changed_settings.is_empty()) {
         return Err("its post-renderers or common metadata have changed since".into());
     }
     let has_same_chart =
@@ -93,7 +93,7 @@ pub async fn render_deployed_again(
         namespace: deployed.namespace().into(),
         values: deployed.values().clone(),
         is_upgrade: deployed.revision() > 1,
-        helm_release: inputs.job.helm_release.as_ref().and(release.hr.as_ref().map(|hr| hr.object())),
+        helm_release: inputs.job.helm_release.as_ref().and(release.hr.found().map(|hr| hr.object())),
         ..inputs.job.clone()
     };
     let second = SecondRender::new(renderer, &job, true);

@@ -25,7 +25,7 @@ impl Variables {
     pub async fn of(reader: &ReleaseReader, kustomization: &Value) -> Self {
         let settings = kustomization.at("spec.postBuild");
         let mut variables = Self::default();
-        for source in Kustomization::variable_sources(kustomization) {
+        for source in Kustomization::new(kustomization).variable_sources {
             match read(reader, &source).await {
                 Ok(values) => variables.values.extend(values),
                 Err(error) => variables.unread = Some(format!("{error:#}")),
@@ -38,6 +38,10 @@ impl Variables {
             || variables.unread.is_some()
             || settings.text("substituteStrategy") == "Always";
         variables
+    }
+
+    pub fn unread(why: &anyhow::Error) -> Self {
+        Self { values: BTreeMap::new(), is_in_use: true, unread: Some(format!("{why:#}")) }
     }
 
     /// `text` is the object as YAML. Substitution works on the text, so `${count}` can become a number.

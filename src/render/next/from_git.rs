@@ -3,27 +3,18 @@
 use anyhow::{Context as _, bail};
 use serde_json::Value;
 
-use crate::flux::{HelmRelease, Kustomization};
+use crate::flux::HelmRelease;
 use crate::json::{Json, leaves};
 use crate::render::git::GitBuild;
 use crate::render::renderer::Readers;
 use crate::text::some_of;
 
-/// The live Kustomization that applies the HelmRelease. A parent may have patched it, so Git's copy would not do.
-pub async fn read_applier(reader: Readers<'_>, hr: &HelmRelease) -> anyhow::Result<Value> {
-    let Some((namespace, name)) = &hr.applier.kustomization else {
+pub async fn build_applier(reader: Readers<'_>, hr: &HelmRelease) -> anyhow::Result<GitBuild> {
+    let Some(key) = hr.applier.kustomization() else {
         bail!("no Kustomization applies {}, so hrtop cannot build it from Git", hr.key);
     };
-    let client = reader.client();
-    let read = async {
-        client.get(&client.newest_resource(Kustomization::GROUP, "Kustomization").await?.at(namespace, name)).await
-    };
-    let found = read.await.with_context(|| format!("cannot read Kustomization {namespace}/{name}"))?;
-    found.with_context(|| format!("Kustomization {namespace}/{name} is not in this cluster"))
-}
-
-pub async fn build_applier(reader: Readers<'_>, hr: &HelmRelease) -> anyhow::Result<GitBuild> {
-    reader.build(&read_applier(reader, hr).await?).await
+    let found = reader.release.applier(key).await.with_context(|| format!("cannot read {key}"))?;
+    reader.build(&found.required(key)?.live).await
 }
 
 pub fn is_encrypted(value: &Value) -> bool {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::what_if::{Supposed, WhatIf};
 use crate::diff::as_stored;
 use crate::flux::{HelmRelease, NextChart, Obstacle};
-use crate::helm::{ChartRef, Record, RecordMeta, Status};
+use crate::helm::{ChartRef, Record, RecordMeta, Status, Summary};
 use crate::json::{Json, same};
 use crate::render::chart::Chart;
 use crate::render::chart_source::{ChartOrigin, FoundChart};
@@ -41,7 +41,7 @@ pub struct Gatherer<'a> {
 impl Gatherer<'_> {
     pub async fn gather(&self) -> Result<PreviewInputs, RenderError> {
         self.refuse_if_unable()?;
-        let supposed = match &self.release.hr {
+        let supposed = match self.release.hr.found() {
             Some(hr) => Some(self.what_if.suppose(self.reader, hr).await?),
             None => None,
         };
@@ -57,6 +57,13 @@ impl Gatherer<'_> {
         let later = self.record(later_meta).await?;
         let values = self.values(supposed.as_ref(), deployed.as_deref()).await?;
         let (hr, mut notes) = supposed.map_or((None, Vec::new()), |it| (Some(it.hr), it.notes));
+        if let Err(spot) = release.hr.known() {
+            let id = &release.id;
+            if later.iter().chain(&deployed).any(|record| Summary::of(record).origin.is_some()) {
+                return Err(anyhow!("Flux has deployed {id}, and hrtop {spot}").into());
+            }
+            notes.push(format!("{id} lacks Flux's labels, so it is taken for a plain Helm release; hrtop {spot}"));
+        }
         let records: Vec<&Arc<Record>> = later.iter().chain(&deployed).collect();
         let FoundChart { chart, origin } = self.chart(hr.as_ref(), &records, &mut notes).await?;
         let reinstall = hr
@@ -88,11 +95,11 @@ impl Gatherer<'_> {
 
     fn refuse_if_unable(&self) -> anyhow::Result<()> {
         let id = &self.release.id;
-        match &self.release.hr {
+        if self.what_if.from_git || self.what_if.file.is_some() {
+            self.release.required_hr("use --chart, --values and --set")?;
+        }
+        match self.release.hr.found() {
             Some(hr) if hr.is_remote => bail!("{id} deploys to a remote cluster, which hrtop cannot read from here"),
-            None if self.what_if.from_git || self.what_if.file.is_some() => {
-                bail!("no HelmRelease claims {id}; use --chart, --values and --set for a plain Helm release")
-            }
             _ if self.release.storage().is_some_and(|key| key.driver.is_helm2()) => bail!("{id} is a Helm 2 release"),
             _ => Ok(()),
         }
@@ -112,7 +119,7 @@ impl Gatherer<'_> {
         let inline_wins = self.fleet.inline_values_win();
         let desired = self.reader.release.desired_with(hr, deployed, inline_wins, references).await;
         if let Some(spot) = desired.blind_spots.first() {
-            return Err(anyhow!("cannot read {}: {}", spot.what, spot.why).into());
+            return Err(anyhow!(spot.clone()).into());
         }
         match desired.problems.first() {
             Some(problem) => Err(RenderError::Chart(format!("its values cannot be built: {problem}"))),

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Context as _, anyhow, bail};
 use serde_json::{Value, json};
 
-use super::from_git::{build_applier, fill_encrypted, is_encrypted, read_applier};
-use crate::cluster::{Address, Resource};
+use super::from_git::{build_applier, fill_encrypted, is_encrypted};
+use crate::cluster::{Address, BlindSpot, Lookup, Resource};
 use crate::flux::{HelmRelease, assign, assignments, merge};
 use crate::helm::merge::prepared;
 use crate::json::{FieldPath, Json};
@@ -49,7 +49,7 @@ pub struct Supposed {
     pub hr: HelmRelease,
     pub references: BTreeMap<Address, Value>,
     /// The source of its chart, if that would come with it too.
-    pub source: Option<Value>,
+    pub source: Lookup<Value>,
     pub notes: Vec<String>,
 }
 
@@ -125,7 +125,7 @@ impl WhatIf {
             let mut in_file = substituted(&file.helm_release)?;
             notes.extend(fill_encrypted(&mut in_file, &object));
             object.put(&["spec"], in_file.at("spec").clone());
-            beside = file.others.iter().filter_map(|document| substituted(document).ok()).collect();
+            beside = file.others.iter().map(|document| (document, substituted(document))).collect();
         } else if let Some(written) = self.written_as("HelmRelease", &live.key.namespace, &live.key.name) {
             object.put(&["spec"], written.at("spec").clone());
         }
@@ -139,12 +139,18 @@ impl WhatIf {
 
         let find = |kind: &str, namespace: &str, name: &str| match &build {
             Some(build) => build.find(kind, namespace, name),
-            None => {
-                let in_file = beside.iter().find(|it| it.kind() == kind && it.name() == name);
-                Ok(in_file.or(self.written_as(kind, namespace, name)).cloned())
-            }
+            None => match beside.iter().find(|(it, _)| it.kind() == kind && it.name() == name) {
+                Some((_, Ok(in_file))) => Ok(Some(in_file.clone())),
+                Some((_, Err(error))) => Err(anyhow!("{error:#}")),
+                None => Ok(self.written_as(kind, namespace, name).cloned()),
+            },
         };
-        let source = hr.sources.first().and_then(|key| find(&key.kind, &key.namespace, &key.name).ok()?);
+        let source =
+            hr.sources.first().map_or(Lookup::Absent, |key| match find(&key.kind, &key.namespace, &key.name) {
+                Ok(found) => found.into(),
+                Err(error) => Lookup::Unread(BlindSpot::new(key.to_string(), format!("{error:#}"))),
+            });
+        notes.extend(source.known().err().map(|spot| format!("{spot}; the chart may be another than this one")));
         let mut references = BTreeMap::new();
         for address in hr.values_from.iter().filter_map(|reference| reference.address()) {
             let Address { resource, namespace, name } = address;
@@ -197,9 +203,10 @@ impl WhatIf {
 
 /// A file from Git has the variables that its Kustomization would fill in.
 async fn variables_for(reader: Readers<'_>, live: &HelmRelease) -> Variables {
-    match read_applier(reader, live).await {
-        Ok(kustomization) => Variables::of(reader.release, &kustomization).await,
-        Err(_) => Variables::default(),
+    let Some(key) = live.applier.kustomization() else { return Variables::default() };
+    match reader.release.applier(key).await.map_err(anyhow::Error::from).and_then(|found| found.required(key)) {
+        Ok(found) => Variables::of(reader.release, &found.live).await,
+        Err(error) => Variables::unread(&error),
     }
 }
 

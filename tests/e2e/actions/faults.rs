@@ -9,6 +9,7 @@ use super::restart::is_restarted;
 use super::strays::with_strays;
 use super::*;
 
+const REQUESTED_AT: &str = "reconcile.fluxcd.io/requestedAt";
 const KINDS: [&str; 5] = ["ConfigMap", "Secret", "Service", "Deployment", "HelmRelease"];
 
 struct Scenario {
@@ -225,12 +226,13 @@ impl Scenario {
     }
 
     fn assert_truthful(&self, step: &Value, case: &str) {
-        let Some((kind, name)) = text(&step["object"]).split_once('/') else {
-            return;
-        };
+        let (kind, name) = text(&step["object"]).split_once('/').unwrap();
+        let is_done = step["status"] == "done";
+        let is_marked =
+            |status: &str| self.ns.find(kind, name).is_some_and(|it| it["metadata"]["labels"]["status"] == status);
         let happened = match text(&step["action"]) {
             "create" => self.ns.has(kind, name),
-            "delete" => !self.ns.has(kind, name),
+            "delete" | "forget" => !self.ns.has(kind, name),
             "update" if kind == "Deployment" => live_tag(&self.ns) == "good",
             "suspend" => self.ns.get(kind, name)["spec"]["suspend"] == true,
             "hold" => is_held(&self.ns),
@@ -238,9 +240,21 @@ impl Scenario {
             "resume" => !is_suspended(&self.ns),
             "restart" => is_restarted(&self.ns, kind, name),
             "hand-over" => owner(&self.ns, kind) == "web",
-            _ => return,
+            "hand-back" => !is_held(&self.ns),
+            "record" => match Vec::from_iter(text(&step["detail"]).split([' ', ':'])).as_slice() {
+                ["add", ..] => self.ns.has(kind, name),
+                ["mark", _, _, status, ..] => is_marked(status),
+                _ => panic!("the sweep cannot check {step}"),
+            },
+            // These look the same as before the run unless they are done, so only that can be checked.
+            "hook" => is_done && !self.ns.has(kind, name),
+            "reconcile" => is_done && self.ns.get(kind, name)["metadata"]["annotations"][REQUESTED_AT].is_string(),
+            "keep" | "unchanged" => return assert!(self.ns.has(kind, name), "{step} after {case}"),
+            // These write nothing.
+            "wait" | "gone" => return,
+            _ => panic!("the sweep cannot check {step}"),
         };
-        assert_eq!(step["status"] == "done", happened, "{step} after {case}");
+        assert_eq!(is_done, happened, "{step} after {case}");
     }
 
     fn run_again(&self, person: &Hrtop, case: &str) {

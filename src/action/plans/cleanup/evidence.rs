@@ -69,7 +69,7 @@ pub async fn check_left_over(
         }
         Provenance::Migrated(_) | Provenance::Claimed(_) => return Ok(()),
         // The marks that showed it to be left over may have gone with the objects that an earlier run deleted.
-        Provenance::Plain if context.journal().has_unfinished_cleanup(&newest.meta.uid) => return Ok(()),
+        Provenance::Plain if plan.is_shown(context.journal().has_unfinished_cleanup(&newest.meta.uid)) => return Ok(()),
         Provenance::Plain => "is a plain Helm release, and nothing shows that it is left over".to_owned(),
         Provenance::Elsewhere(why) => format!("is probably managed from another cluster: {why}"),
         Provenance::Unknown(why) => format!("may be managed by a HelmRelease that cannot be seen: {why}"),

@@ -38,7 +38,7 @@ pub async fn plan(
     plan: &mut Plan,
 ) -> anyhow::Result<bool> {
     plan.newest_run = stored.annotation(RUN_ANNOTATION).map(str::to_owned);
-    plan.is_second_try = plan.newest_run.as_ref().is_some_and(|run| context.journal().is_abandoned(run));
+    plan.is_second_try = plan.newest_run.clone().is_some_and(|run| plan.is_shown(context.journal().is_abandoned(&run)));
     let revision = current.revision();
     let status = current.status;
     let is_in_flight = status.is_in_flight() && stored.uid() == current.meta.uid;
