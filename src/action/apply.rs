@@ -34,7 +34,7 @@ pub struct Apply {
     /// Whatever replica count is live at the moment of the write stays.
     pub keeps_replicas: bool,
     /// False if the server could not try it, because it needs another object of the same plan.
-    pub is_rehearsed: bool,
+    pub has_dry_run: bool,
     /// The paths that it changes, each with the value that it replaces.
     pub replaced: Vec<Value>,
 }
@@ -59,7 +59,7 @@ impl Apply {
             method,
             manager: live.and_then(managed_fields::helm_manager).unwrap_or(manager).into(),
             keeps_replicas: false,
-            is_rehearsed: true,
+            has_dry_run: true,
             replaced: Vec::new(),
         }
     }
@@ -94,19 +94,19 @@ impl Apply {
 
     /// What the server would make of it.
     pub async fn dry_run(&self, client: &Client, live: Option<&Value>) -> Result<Value> {
-        let Some(live) = live else { return self.rehearse(client, self.creation()).await };
+        let Some(live) = live else { return self.try_out(client, self.creation()).await };
         let target = self.target_over(live);
         // An apply would keep the fields that the migration is about to hand to it, and might be rejected over them.
         if self.method != Method::ServerSide || managed_fields::migrated(live, &self.manager).is_some() {
-            return self.rehearse_patch(client, live, &self.merged(&target, live)).await;
+            return self.try_out_patch(client, live, &self.merged(&target, live)).await;
         }
-        let applied = self.rehearse(client, Mutation::Apply(target.clone())).await?;
+        let applied = self.try_out(client, Mutation::Apply(target.clone())).await?;
         let cleaned = without_dropped(&self.originals(), &target, &applied);
         if cleaned == applied {
             return Ok(applied);
         }
         // Only the server knows which of the removed fields it fills in again.
-        self.rehearse_patch(client, live, &with_server_fields(cleaned, live)).await
+        self.try_out_patch(client, live, &with_server_fields(cleaned, live)).await
     }
 
     /// The same, but with nothing done first to smooth the way, since an upgrade by Helm does nothing of the kind.
@@ -115,7 +115,7 @@ impl Apply {
             Some(live)
                 if self.method == Method::ServerSide && managed_fields::migrated(live, &self.manager).is_none() =>
             {
-                self.rehearse(client, Mutation::Apply(self.target.clone())).await
+                self.try_out(client, Mutation::Apply(self.target.clone())).await
             }
             Some(_) | None => self.dry_run(client, live).await,
         }
@@ -130,13 +130,13 @@ impl Apply {
     }
 
     /// A dry run changes nothing, so it has no preconditions and cannot lose a race with a status write.
-    async fn rehearse(&self, client: &Client, change: Mutation) -> Result<Value> {
+    async fn try_out(&self, client: &Client, change: Mutation) -> Result<Value> {
         client.write(&Write::new(&self.address, change).by(&self.manager).dry_run(true)).await
     }
 
-    async fn rehearse_patch(&self, client: &Client, live: &Value, wanted: &Value) -> Result<Value> {
+    async fn try_out_patch(&self, client: &Client, live: &Value, wanted: &Value) -> Result<Value> {
         match patch(live, wanted) {
-            Some(patch) => self.rehearse(client, Mutation::MergePatch(patch)).await,
+            Some(patch) => self.try_out(client, Mutation::MergePatch(patch)).await,
             None => Ok(live.clone()),
         }
     }
@@ -183,9 +183,9 @@ impl Apply {
     async fn is_applied(&self, client: &Client, live: &Value) -> Result<bool> {
         let target = self.target_over(live);
         let result = if self.method == Method::ServerSide {
-            self.rehearse(client, Mutation::Apply(target)).await?
+            self.try_out(client, Mutation::Apply(target)).await?
         } else {
-            self.rehearse_patch(client, live, &self.merged(&target, live)).await?
+            self.try_out_patch(client, live, &self.merged(&target, live)).await?
         };
         Ok(content(&result) == content(live))
     }

@@ -61,7 +61,7 @@ impl Backup {
         let header = Header {
             version: VERSION,
             action: plan.request.name().into(),
-            releases: plan.releases.clone(),
+            releases: plan.releases(),
             time: Timestamp::now(),
             context: context.name.clone(),
             server: context.server.clone(),
@@ -74,7 +74,7 @@ impl Backup {
                 state_dir.join("backups").join(header.file_name(run))
             }
         };
-        let items: Value = plan.backup.iter().map(creatable).collect();
+        let items: Value = plan.execution.backup.iter().map(creatable).collect();
         let list = json!({"apiVersion": "v1", "kind": "List", "hrtop": header, "items": items});
         write_private(&path, &format!("{list:#}\n")).with_context(|| format!("cannot write {}", path.display()))?;
         Ok(path)

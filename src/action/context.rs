@@ -8,10 +8,10 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use super::census::Census;
+use super::builder::PlanBuilder;
 use super::journal::Journal;
 use super::placement::Placement;
-use super::plan::Plan;
+use super::scan::NamespaceScan;
 use crate::cluster::{Client, Error, Question, Read, ReadAhead, Resource};
 use crate::flux::HelmRelease;
 use crate::helm::{Driver, Record, RecordMeta, Summary, records_in_force, replaces_earlier};
@@ -19,7 +19,7 @@ use crate::json::Json;
 use crate::k8s::ObjectId;
 use crate::render::{Readers, Renderer};
 use crate::store::{
-    Access, Caches, ClusterObject, Feed, Fleet, Freshness, RecordError, Release, ReleaseId, ReleaseReader, Revisions,
+    Access, Caches, ClusterObject, Feed, Freshness, RecordError, Release, ReleaseId, ReleaseReader, Revisions, Store,
 };
 
 #[derive(Clone)]
@@ -38,7 +38,7 @@ pub struct Context {
     /// Reads that have been started for the next plan.
     pub head_start: Arc<Mutex<Option<Arc<ReadAhead>>>>,
     /// Each plan has its own, so that it lists each kind once.
-    pub census: Arc<tokio::sync::Mutex<Census>>,
+    pub scan: Arc<tokio::sync::Mutex<NamespaceScan>>,
 }
 
 impl Context {
@@ -56,7 +56,7 @@ impl Context {
             let read_ahead = read_ahead.clone();
             tokio::spawn(async move {
                 // If this fails, the plan asks again and reports why.
-                if let Ok(query) = access.query(feed).await {
+                if let Ok(query) = access.query(&feed, Freshness::Fresh).await {
                     read_ahead.ask(Question::list(query));
                 }
             });
@@ -76,7 +76,7 @@ impl Context {
 
     pub(super) fn reading_through(&self, client: Client) -> Self {
         let reader = Arc::new(ReleaseReader::new(client.clone(), self.caches.clone(), Freshness::Fresh));
-        Self { access: Access { client, ..self.access.clone() }, reader, census: Arc::default(), ..self.clone() }
+        Self { access: Access { client, ..self.access.clone() }, reader, scan: Arc::default(), ..self.clone() }
     }
 
     pub(super) fn for_render(&self) -> Readers<'_> {
@@ -102,25 +102,35 @@ impl Context {
     }
 
     /// Every HelmRelease and record, whatever the view is narrowed to. Only a forbidden list may be missing from it.
-    pub(super) async fn fleet(&self, plan: &mut Plan) -> anyhow::Result<Fleet> {
-        let fleet = Fleet::read(&self.access, plan_feeds()).await?;
-        fleet.blind_spots().into_iter().for_each(|spot| plan.note_blind_spot(spot));
-        Ok(fleet)
+    pub(super) async fn store(&self, plan: &mut PlanBuilder) -> anyhow::Result<Store> {
+        let store = Store::read(&self.access, plan_feeds()).await?;
+        store.blind_spots().into_iter().for_each(|spot| plan.note_blind_spot(spot));
+        Ok(store)
     }
 
-    /// A release that has records here.
-    pub(super) async fn stored_release(
+    /// For a plan about one release that has records here. Also returns its newest record.
+    pub(super) async fn only_release(
         &self,
-        fleet: &Fleet,
         id: &ReleaseId,
-        plan: &mut Plan,
+        plan: &mut PlanBuilder,
+    ) -> anyhow::Result<(Store, Release, RecordMeta)> {
+        let store = self.store(plan).await?;
+        let (release, newest) = self.stored_release(&store, id, plan)?;
+        Ok((store, release, newest))
+    }
+
+    pub(super) fn stored_release(
+        &self,
+        store: &Store,
+        id: &ReleaseId,
+        plan: &mut PlanBuilder,
     ) -> anyhow::Result<(Release, RecordMeta)> {
-        let release = fleet.release(id).ok_or_else(|| anyhow!("{id} no longer exists"))?;
+        let release = store.release(id).ok_or_else(|| anyhow!("{id} no longer exists"))?;
         if release.hr.found().is_some_and(|hr| hr.is_remote) {
             bail!("{id} deploys to another cluster, where its Helm history is stored; run hrtop against that cluster");
         }
         let Some(newest) = release.newest().cloned() else {
-            let reach = fleet.reach(Feed::Records(Driver::Secret));
+            let reach = store.reach(Feed::Records(Driver::Secret));
             if let Some(error) = reach.error()
                 && !reach.covers(release.storage_namespace())
             {
@@ -128,17 +138,17 @@ impl Context {
             }
             bail!("{id} has no Helm history that can be read");
         };
-        plan.releases.push(id.to_string());
-        plan.helm_releases.extend(release.claimants.iter().map(|hr| hr.uid.clone()));
-        plan.newest.push(newest.clone());
-        plan.stored.push(Placement::of(&release, &newest.key, fleet));
+        let part = plan.part(&release.id);
+        part.helm_releases = release.claimants.iter().map(|hr| hr.uid.clone()).collect();
+        part.newest = Some(newest.clone());
+        plan.placements.push(Placement::of(&release, &newest.key, store));
         self.reader.about(&release, Revisions::All);
         Ok((release, newest))
     }
 
     pub(super) async fn helm_release(&self, id: &ReleaseId) -> anyhow::Result<HelmRelease> {
         let ReleaseId::Managed(key) = id else {
-            if let Some(release) = Fleet::read(&self.access, Feed::RELEASES).await?.release(id) {
+            if let Some(release) = Store::read(&self.access, Feed::RELEASES).await?.release(id) {
                 release.hr.known().with_context(|| format!("hrtop cannot tell whether Flux manages {id}"))?;
             }
             bail!("{id} is a plain Helm release: it has no HelmRelease for a controller to act on")
@@ -151,11 +161,15 @@ impl Context {
     }
 
     /// Reads a revision, with its objects where they are.
-    pub(super) async fn body(&self, meta: &RecordMeta, plan: &mut Plan) -> anyhow::Result<(Arc<Record>, Arc<Summary>)> {
+    pub(super) async fn body(
+        &self,
+        meta: &RecordMeta,
+        plan: &mut PlanBuilder,
+    ) -> anyhow::Result<(Arc<Record>, Arc<Summary>)> {
         let read = self.reader.body(meta).await;
         let (record, summary) =
             read.with_context(|| format!("revision {} of {} cannot be read", meta.revision, meta.key))?;
-        if let Some(placement) = plan.stored.iter_mut().find(|placement| placement.key == meta.key)
+        if let Some(placement) = plan.placements.iter_mut().find(|placement| placement.key == meta.key)
             && placement.is_copy(self.client(), &record, &summary).await?
         {
             let copy = record.as_copy();
@@ -166,8 +180,8 @@ impl Context {
     }
 
     /// Makes the plan one about this HelmRelease, whose conditions it may then quote.
-    pub(super) fn concerns(&self, hr: &HelmRelease, plan: &mut Plan) {
-        plan.concerns(hr);
+    pub(super) fn concerns(&self, hr: &HelmRelease, plan: &mut PlanBuilder) {
+        plan.part(&hr.key).helm_releases.push(hr.uid.clone());
         self.reader.about_helm_release(hr);
     }
 
@@ -184,7 +198,7 @@ impl Context {
     pub(super) async fn settled_revisions(
         &self,
         release: &Release,
-        plan: &mut Plan,
+        plan: &mut PlanBuilder,
     ) -> anyhow::Result<Vec<(Arc<Record>, Arc<Summary>)>> {
         refuse_while_in_flight(release)?;
         let mut revisions = Vec::new();
@@ -208,7 +222,7 @@ impl Context {
     pub(super) async fn live_revisions(
         &self,
         release: &Release,
-        plan: &mut Plan,
+        plan: &mut PlanBuilder,
     ) -> anyhow::Result<Vec<(Arc<Record>, Arc<Summary>)>> {
         let mut found = Vec::new();
         for meta in release.records.iter().rev() {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use anyhow::Context as _;
 use serde_json::{Value, json};
 
+use super::builder::PlanBuilder;
 use super::context::Context;
-use super::plan::Plan;
 use crate::cluster::{self, Address, BlindSpot};
 use crate::diff::live::{Compared, attribute};
 use crate::diff::{Sentence, Wording, changes};
@@ -53,7 +53,7 @@ pub async fn describe_drift(
     context: &Context,
     release: &Release,
     record: &Record,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<Vec<Sentence>> {
     let mut sentences = Vec::new();
     for (object, drifted) in read_drift(context, release, record).await {
@@ -61,7 +61,7 @@ pub async fn describe_drift(
             Ok(Some(drifted)) => drifted,
             Ok(None) => continue,
             Err(error) if error.is_forbidden() => {
-                plan.blind_spots.push(BlindSpot::new(format!("live {}", object.id), error));
+                plan.note_blind_spot(BlindSpot::new(format!("live {}", object.id), error));
                 continue;
             }
             Err(error) => return Err(error).with_context(|| format!("cannot read {}", object.id)),

@@ -1,6 +1,5 @@
 //! What the cluster would answer to an upgrade. It sends dry runs, and changes nothing.
 
-use futures::StreamExt;
 use serde_json::Value;
 
 use super::apply::{Apply, Method, sendable};
@@ -32,21 +31,15 @@ pub struct ForetoldRemoval {
 /// The objects of `deployed` that go. An uninstall takes them all, and reads the keep policy from the manifest.
 pub async fn removals(client: &Client, deployed: &Record, next: Option<&Record>) -> Vec<ForetoldRemoval> {
     let is_staying = |object: &&Object| next.is_some_and(|next| next.manifest().find(&object.id).is_some());
-    let reads: Vec<_> = deployed
-        .manifest()
-        .objects
-        .iter()
-        .filter(|object| !is_staying(object))
-        .map(|object| async move {
-            let body = match read_live(client, object).await {
-                Ok(live) => live?.1,
-                Err(_) => object.body.clone(),
-            };
-            let is_kept = has_keep_policy(if next.is_some() { &body } else { &object.body });
-            Some(ForetoldRemoval { id: object.id.clone(), is_kept, data: data_in(&body) })
-        })
-        .collect();
-    let found: Vec<Option<ForetoldRemoval>> = futures::stream::iter(reads).buffered(limits::BATCH).collect().await;
+    let reads = deployed.manifest().objects.iter().filter(|object| !is_staying(object)).map(|object| async move {
+        let body = match read_live(client, object).await {
+            Ok(found) => found?.live,
+            Err(_) => object.body.clone(),
+        };
+        let is_kept = has_keep_policy(if next.is_some() { &body } else { &object.body });
+        Some(ForetoldRemoval { id: object.id.clone(), is_kept, data: data_in(&body) })
+    });
+    let found = limits::BATCH.run(reads).await;
     found.into_iter().flatten().collect()
 }
 
@@ -60,10 +53,8 @@ impl Forecast {
         };
         let method = if is_server_side { Method::ServerSide } else { Method::ClientSide };
         let changed = next.manifest().objects.iter().filter(|object| !is_unchanged(object));
-        let tries: Vec<_> = changed
-            .map(|object| async move { (object, try_one(client, earlier, next, object, method).await) })
-            .collect();
-        let outcomes: Vec<_> = futures::stream::iter(tries).buffered(limits::BATCH).collect().await;
+        let tries = changed.map(|object| async move { (object, try_one(client, earlier, next, object, method).await) });
+        let outcomes = limits::BATCH.run(tries).await;
         for (object, outcome) in outcomes {
             let id = object.id.clone();
             match outcome {

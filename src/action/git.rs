@@ -2,15 +2,17 @@
 
 use serde_json::{Value, json};
 
+use super::builder::PlanBuilder;
 use super::context::Context;
 use super::git_chain::{plan_fetch, plan_sync};
 use super::op::{Asked, GuardedPatch, Op, SyncGoal, Wait};
-use super::plan::{Plan, Verb};
-use super::request::{Holding, Switch};
+use super::plan::Verb;
+use super::request::{HoldChoice, Switch};
 use super::trigger::ask;
 use crate::cluster::Address;
 use crate::flux::{
-    ApplierKind, Condition, GIT_HOLD, GitHold, HelmRelease, Hold, KUSTOMIZE_RECONCILE, Kustomization, OptOut, Source,
+    ApplierKind, Attribution, Condition, GIT_HOLD, GitHold, HelmRelease, KUSTOMIZE_RECONCILE, Kustomization, OptOut,
+    Source,
 };
 use crate::json::Json;
 use crate::store::ClusterObject;
@@ -82,7 +84,7 @@ impl<'a> Git<'a> {
         if applier.opt_out.is_some() || self.ignores("/spec/suspend") {
             return Threat::None;
         }
-        let is_by_kubectl = self.hr.notes.suspension.as_ref().is_some_and(|hold| hold.by.starts_with("kubectl"));
+        let is_by_kubectl = self.hr.notes.suspension.as_ref().is_some_and(|suspend| suspend.by.starts_with("kubectl"));
         // Flux Operator takes over kubectl's fields, as kustomize-controller does.
         let is_in_resource_set = applier.key.as_ref().is_some_and(|key| key.kind == ApplierKind::ResourceSet);
         match applier.declared_suspend {
@@ -95,26 +97,30 @@ impl<'a> Git<'a> {
     }
 
     /// Whether a hold is wanted, can be made, and is not there already.
-    pub fn will_hold(&self, holding: Holding, is_needed: bool) -> bool {
-        let is_wanted = match holding {
-            Holding::Never => false,
-            Holding::IfNeeded => is_needed,
-            Holding::Always => true,
+    pub fn will_hold(&self, hold_choice: HoldChoice, is_needed: bool) -> bool {
+        let is_wanted = match hold_choice {
+            HoldChoice::Never => false,
+            HoldChoice::IfNeeded => is_needed,
+            HoldChoice::Always => true,
         };
         is_wanted && self.hr.applier.kustomization().is_some() && self.hr.applier.opt_out.is_none()
     }
 
-    pub fn warn_if_unable_to_hold(&self, holding: Holding, plan: &mut Plan) {
-        if holding == Holding::Always && self.hr.applier.kustomization().is_none() {
+    pub fn warn_if_unable_to_hold(&self, hold_choice: HoldChoice, plan: &mut PlanBuilder) {
+        if hold_choice == HoldChoice::Always && self.hr.applier.kustomization().is_none() {
             plan.warn(format!("no Kustomization applies {}, so hrtop cannot add a hold", self.hr.key));
         }
     }
 
     /// Adds the step that makes a hold.
-    pub async fn plan_hold(&self, context: &Context, reason: &str, protects_suspend: bool, plan: &mut Plan) {
+    pub async fn plan_hold(&self, context: &Context, reason: &str, protects_suspend: bool, plan: &mut PlanBuilder) {
         let commit = self.parent.as_ref().map(|(parent, _)| parent.applied_revision.clone());
         let hold = GitHold {
-            hold: Hold { by: context.user().await.into(), reason: reason.into(), since: plan.noted_time() },
+            attribution: Attribution {
+                by: context.user().await.into(),
+                reason: reason.into(),
+                since: plan.noted_time(),
+            },
             protects_suspend,
             commit: commit.unwrap_or_default(),
         };
@@ -142,7 +148,7 @@ impl<'a> Git<'a> {
     }
 
     /// The Kustomization, if it can be asked to run now. It refuses if there is no way to have Git applied.
-    async fn parent_to_ask(&self, context: &Context, plan: &mut Plan) -> anyhow::Result<Option<&ClusterObject>> {
+    async fn parent_to_ask(&self, context: &Context, plan: &mut PlanBuilder) -> anyhow::Result<Option<&ClusterObject>> {
         let HelmRelease { key, applier, .. } = self.hr;
         if let Some(why) = self.why_stopped() {
             let lead = format!("Git cannot be applied to {key} first, because {why}; to go on without that, use");
@@ -164,7 +170,12 @@ impl<'a> Git<'a> {
 
     /// Adds the steps that have Git applied to the HelmRelease. `lifted` are annotations to remove on the way.
     /// `plan_newest_commit` comes first, so that the Kustomization can no longer apply an older commit.
-    pub async fn plan_hand_back(&self, context: &Context, lifted: &[&str], plan: &mut Plan) -> anyhow::Result<()> {
+    pub async fn plan_hand_back(
+        &self,
+        context: &Context,
+        lifted: &[&str],
+        plan: &mut PlanBuilder,
+    ) -> anyhow::Result<()> {
         let hr = self.hr;
         let parent = self.parent_to_ask(context, plan).await?;
         let has_probe = hr.applier.reverts_kubectl;
@@ -185,7 +196,7 @@ impl<'a> Git<'a> {
     }
 
     /// Adds the steps that have the newest commit fetched, and the Kustomization apply it.
-    pub async fn plan_newest_commit(&self, context: &Context, plan: &mut Plan) -> anyhow::Result<()> {
+    pub async fn plan_newest_commit(&self, context: &Context, plan: &mut PlanBuilder) -> anyhow::Result<()> {
         let Some(parent) = self.parent_to_ask(context, plan).await? else { return Ok(()) };
         if let Some(hold) = &self.hr.notes.git_hold
             && self.source(context).await?.is_some_and(|source| source.revision == hold.commit)
@@ -207,7 +218,7 @@ impl<'a> Git<'a> {
 
     /// Adds the steps that let a commit which is on its way arrive. Without a new commit, the Kustomization does not
     /// run. A Git that is failing already is no reason to hold up a resume.
-    pub async fn plan_catch_up(&self, context: &Context, plan: &mut Plan) -> anyhow::Result<()> {
+    pub async fn plan_catch_up(&self, context: &Context, plan: &mut PlanBuilder) -> anyhow::Result<()> {
         let Some((kustomization, parent)) = self.parent.as_ref().filter(|_| self.is_running()) else { return Ok(()) };
         let Some(source) = self.source(context).await? else { return Ok(()) };
         let is_failing = kustomization.ready.as_ref().is_none_or(Condition::is_false)
@@ -234,7 +245,7 @@ impl<'a> Git<'a> {
 }
 
 /// Adds the step that takes a Flux object out of the hands of the Kustomization called `applier`.
-pub fn add_hold(address: &Address, uid: &str, applier: &str, hold: &GitHold, plan: &mut Plan) {
+pub fn add_hold(address: &Address, uid: &str, applier: &str, hold: &GitHold, plan: &mut PlanBuilder) {
     let annotations = json!({KUSTOMIZE_RECONCILE: "disabled", GIT_HOLD: json!(hold).to_string()});
     let patch = GuardedPatch::merge(address, uid, json!({"metadata": {"annotations": annotations}}));
     let detail = format!("{applier} does not update it from Git until it is resumed");
@@ -303,14 +314,18 @@ mod tests {
     fn a_hold_takes_a_kustomization_and_a_wish_or_a_need() {
         let from_git = applied(None, "hrtop").build();
         let by_hand = HrBuilder::new("web").build();
-        for (hr, holding, is_needed, expected) in [
-            (&from_git, Holding::Always, false, true),
-            (&from_git, Holding::IfNeeded, true, true),
-            (&from_git, Holding::IfNeeded, false, false),
-            (&from_git, Holding::Never, true, false),
-            (&by_hand, Holding::Always, true, false),
+        for (hr, hold_choice, is_needed, expected) in [
+            (&from_git, HoldChoice::Always, false, true),
+            (&from_git, HoldChoice::IfNeeded, true, true),
+            (&from_git, HoldChoice::IfNeeded, false, false),
+            (&from_git, HoldChoice::Never, true, false),
+            (&by_hand, HoldChoice::Always, true, false),
         ] {
-            assert_eq!(Git { hr, parent: None }.will_hold(holding, is_needed), expected, "{holding:?}, {is_needed}");
+            assert_eq!(
+                Git { hr, parent: None }.will_hold(hold_choice, is_needed),
+                expected,
+                "{hold_choice:?}, {is_needed}"
+            );
         }
     }
 }

@@ -3,9 +3,10 @@
 use anyhow::bail;
 use serde_json::Value;
 
+use super::builder::PlanBuilder;
 use super::context::Context;
 use super::op::{Op, SyncGoal, Wait};
-use super::plan::{Plan, Verb};
+use super::plan::Verb;
 use super::request::Switch;
 use super::sources::{plan_chart_fetch, plan_commit_fetch};
 use super::trigger::{ask, ask_and_await, is_asked};
@@ -28,7 +29,7 @@ fn why_not_applying(key: &ApplierKey, live: &Value, child: &Value) -> Option<Str
 }
 
 /// Adds the steps that bring the newest commit to this HelmRelease. They do not ask the HelmRelease itself.
-pub async fn plan_from_git(context: &Context, hr: &HelmRelease, plan: &mut Plan) -> anyhow::Result<()> {
+pub async fn plan_from_git(context: &Context, hr: &HelmRelease, plan: &mut PlanBuilder) -> anyhow::Result<()> {
     for (Kustomization { key, .. }, parent) in parents(context, hr, plan).await?.into_iter().rev() {
         let ClusterObject { address, live } = &parent;
         if is_asked(live.uid(), plan) {
@@ -53,7 +54,7 @@ pub async fn plan_from_git(context: &Context, hr: &HelmRelease, plan: &mut Plan)
 }
 
 /// Adds the steps that have one Kustomization apply the newest commit, unless the plan has them already.
-pub async fn plan_sync(context: &Context, kustomization: &ClusterObject, plan: &mut Plan) -> anyhow::Result<()> {
+pub async fn plan_sync(context: &Context, kustomization: &ClusterObject, plan: &mut PlanBuilder) -> anyhow::Result<()> {
     if !is_asked(kustomization.live.uid(), plan) {
         plan_fetch(context, kustomization, plan).await?;
         plan_apply(kustomization, plan);
@@ -62,7 +63,11 @@ pub async fn plan_sync(context: &Context, kustomization: &ClusterObject, plan: &
 }
 
 /// Adds the steps that have a Kustomization's source fetch the newest commit.
-pub async fn plan_fetch(context: &Context, kustomization: &ClusterObject, plan: &mut Plan) -> anyhow::Result<()> {
+pub async fn plan_fetch(
+    context: &Context,
+    kustomization: &ClusterObject,
+    plan: &mut PlanBuilder,
+) -> anyhow::Result<()> {
     match Kustomization::new(&kustomization.live).source {
         Some(source) => plan_commit_fetch(context, &source, plan).await,
         None => Ok(()),
@@ -70,7 +75,7 @@ pub async fn plan_fetch(context: &Context, kustomization: &ClusterObject, plan: 
 }
 
 /// Adds the steps that have a Kustomization apply what its source has fetched.
-pub fn plan_apply(kustomization: &ClusterObject, plan: &mut Plan) {
+pub fn plan_apply(kustomization: &ClusterObject, plan: &mut PlanBuilder) {
     let asked = ask(&kustomization.address, &kustomization.live, "apply everything in that commit", plan);
     plan.step(
         Verb::Wait,
@@ -85,7 +90,7 @@ pub fn plan_apply(kustomization: &ClusterObject, plan: &mut Plan) {
 async fn parents(
     context: &Context,
     hr: &HelmRelease,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<Vec<(Kustomization, ClusterObject)>> {
     let mut parents: Vec<(Kustomization, ClusterObject)> = Vec::new();
     let mut child = hr.object();

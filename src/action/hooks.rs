@@ -3,9 +3,10 @@
 use anyhow::{Context as _, bail};
 use serde_json::Value;
 
-use super::gate::{Candidate, Fate, Gate, KeepReason, Role, add_detaches};
+use super::builder::PlanBuilder;
+use super::gate::{Candidate, Decision, Gate, KeepReason, Role, add_detaches};
 use super::op::{HookObject, HookRun, Op};
-use super::plan::{Plan, Verb};
+use super::plan::Verb;
 use super::version::Version;
 use crate::cluster::{Mutation, Write};
 use crate::helm::{DeletePolicy, Hook, HookEvent, Object, Record, merge};
@@ -32,7 +33,7 @@ pub async fn plan(
     record: &Record,
     event: HookEvent,
     writer: HookWriter<'_>,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<()> {
     let hooks: Vec<&Hook> = of(record, event).collect();
     for (position, hook) in hooks.iter().enumerate() {
@@ -46,9 +47,9 @@ pub async fn plan(
             manager: writer.manager.into(),
             is_server_side: writer.is_server_side,
             is_last: position + 1 == hooks.len(),
-            is_second_try: plan.is_second_try,
+            is_second_try: plan.is_second_try(&record.meta.key),
         };
-        let mut fates = Vec::new();
+        let mut decisions = Vec::new();
         for object in &hook.manifest.objects {
             let client = gate.context.client();
             let resource = client.resource(object.api_version(), &object.id.kind).await;
@@ -58,17 +59,17 @@ pub async fn plan(
             let object =
                 HookObject { address, body: merge::prepared(&object.body), leftover: live.as_ref().map(Version::of) };
             if let Some(live) = live {
-                let fate = check_leftover(gate, &run, &object, live, plan).await?;
-                fates.extend(fate);
+                let decision = check_leftover(gate, &run, &object, live, plan).await?;
+                decisions.extend(decision);
             }
-            rehearse(gate, &run, &object).await?;
+            try_out(gate, &run, &object).await?;
             run.objects.push(object);
         }
         let Some(address) = run.objects.first().map(|object| object.address.clone()) else { continue };
-        add_detaches(&fates, plan);
+        add_detaches(&decisions, plan);
         plan.step(Verb::Hook, &address, format!("{event}, weight {}", hook.weight), Op::Hook(run));
-        for fate in fates {
-            if let Fate::Delete(consequences) = fate {
+        for decision in decisions {
+            if let Decision::Delete(consequences) = decision {
                 consequences.add_taken(plan);
             }
         }
@@ -82,8 +83,8 @@ async fn check_leftover(
     run: &HookRun,
     object: &HookObject,
     live: Value,
-    plan: &mut Plan,
-) -> anyhow::Result<Option<Fate>> {
+    plan: &mut PlanBuilder,
+) -> anyhow::Result<Option<Decision>> {
     const WAY_OUT: &str = "delete that object yourself, or use the no-hooks option";
     let address = &object.address;
     if !run.deletes(object, DeletePolicy::BeforeHookCreation) {
@@ -101,21 +102,21 @@ async fn check_leftover(
     let is_deleted_afterwards =
         [DeletePolicy::HookSucceeded, DeletePolicy::HookFailed].into_iter().any(|policy| run.deletes(object, policy));
     let found = ClusterObject { address: address.clone(), live };
-    let fate =
+    let decision =
         gate.assess(&[Candidate { found, role: Role::Hook { is_made_again: !is_deleted_afterwards } }]).await?.pop();
-    match fate {
-        Some(Fate::Keep(obstacle)) if run.ever_deletes(object) => {
+    match decision {
+        Some(Decision::Keep(obstacle)) if run.ever_deletes(object) => {
             bail!("hook {address} would be deleted and made again, but {obstacle}; {WAY_OUT}")
         }
-        Some(Fate::Keep(obstacle @ (KeepReason::Foreign(_) | KeepReason::Shared(_)))) => {
+        Some(Decision::Keep(obstacle @ (KeepReason::Foreign(_) | KeepReason::Shared(_)))) => {
             bail!("hook {address} would be overwritten, but {obstacle}; {WAY_OUT}")
         }
-        fate => Ok(fate.filter(|_| run.ever_deletes(object))),
+        decision => Ok(decision.filter(|_| run.ever_deletes(object))),
     }
 }
 
 /// Only a malformed object is sure to fail later too: an earlier hook may create what this one needs.
-async fn rehearse(gate: &Gate<'_>, run: &HookRun, object: &HookObject) -> anyhow::Result<()> {
+async fn try_out(gate: &Gate<'_>, run: &HookRun, object: &HookObject) -> anyhow::Result<()> {
     let is_applied_over = object.leftover.is_some() && !run.deletes(object, DeletePolicy::BeforeHookCreation);
     let body = object.body.clone();
     let change = if is_applied_over { Mutation::Apply(body) } else { Mutation::Create(body) };

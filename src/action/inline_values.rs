@@ -5,9 +5,10 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::aftermath::{Aftermath, GoAhead};
+use super::builder::PlanBuilder;
 use super::context::Context;
 use super::op::{GuardedPatch, Op};
-use super::plan::{Plan, Verb};
+use super::plan::Verb;
 use crate::cluster::Mutation;
 use crate::diff::{Diff, Section, Sentence, Wording, differing_paths};
 use crate::flux::HelmRelease;
@@ -19,12 +20,12 @@ pub async fn plan_precautions(
     context: &Context,
     hr: &Arc<HelmRelease>,
     what_if: WhatIf,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<()> {
-    let fleet = context.fleet(plan).await?;
+    let store = context.store(plan).await?;
     let go_ahead = GoAhead::new(hr.clone(), what_if);
     plan.preview(go_ahead.id(), go_ahead.what_if.clone());
-    Aftermath::new(context, &fleet, plan.request.deletes_data())
+    Aftermath::new(context, &store, plan.request.deletes_data())
         .of(&go_ahead)
         .await?
         .add_to(plan)?
@@ -32,7 +33,7 @@ pub async fn plan_precautions(
     Ok(())
 }
 
-pub fn replace_values(context: &Context, hr: &HelmRelease, wanted: &Value, plan: &mut Plan) {
+pub fn replace_values(context: &Context, hr: &HelmRelease, wanted: &Value, plan: &mut PlanBuilder) {
     let current = hr.inline_values();
     context.reader.note_values(wanted);
     let section = Section::of_values(&current, wanted);

@@ -106,8 +106,8 @@ impl Journal {
         Ok(RunLock { path, _lock: lock })
     }
 
-    /// Only `redact` calls this, after it has hidden the secrets that an error can quote.
-    pub fn append_unredacted(&self, entry: &JournalEntry) -> io::Result<()> {
+    /// The secrets that its error can quote must have been hidden.
+    pub(super) fn append(&self, entry: &JournalEntry) -> io::Result<()> {
         let path = self.path("journal.jsonl")?;
         // A process that died while writing may have left half a line.
         let earlier = std::fs::read(&path).unwrap_or_default();

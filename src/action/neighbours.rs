@@ -6,12 +6,12 @@ use std::sync::Arc;
 use anyhow::Context as _;
 use futures::StreamExt;
 
+use super::builder::PlanBuilder;
 use super::context::Context;
-use super::plan::Plan;
 use crate::cluster::{Address, BlindSpot, limits};
 use crate::flux::Owner;
 use crate::helm::{Driver, Object, Status, StorageKey, Summary, records_in_force};
-use crate::store::{Feed, Fleet, RecordError, Release};
+use crate::store::{Feed, RecordError, Release, Store};
 
 #[derive(Default)]
 pub struct Neighbours {
@@ -25,7 +25,7 @@ impl Neighbours {
     /// `objects` belong to the releases in `leaving`.
     pub async fn read(
         context: &Context,
-        fleet: &Fleet,
+        store: &Store,
         leaving: &[StorageKey],
         objects: &[&Object],
     ) -> anyhow::Result<Self> {
@@ -34,11 +34,11 @@ impl Neighbours {
             return Ok(neighbours);
         }
         for feed in [Driver::Secret, Driver::ConfigMap].map(Feed::Records) {
-            neighbours.unread.extend(fleet.reach(feed).blind_spot(feed));
+            neighbours.unread.extend(store.reach(feed).blind_spot(feed));
         }
         let namespaces: BTreeSet<&str> = objects.iter().map(|object| object.id.namespace.as_str()).collect();
         let mut reads = Vec::new();
-        for other in fleet.releases() {
+        for other in store.releases() {
             if other.storage().is_none_or(|key| leaving.contains(key)) {
                 continue;
             }
@@ -50,7 +50,7 @@ impl Neighbours {
             }
         }
         // A large record must not hold up the next requests, and yet the plan must come out the same each time.
-        let mut results: Vec<_> = futures::stream::iter(reads).buffer_unordered(limits::BATCH).collect().await;
+        let mut results: Vec<_> = futures::stream::iter(reads).buffer_unordered(limits::BATCH.0).collect().await;
         results.sort_by_key(|(place, ..)| *place);
         for (_, summary, key, is_near) in results {
             match summary {
@@ -79,27 +79,27 @@ impl Neighbours {
     /// For deleting objects of a release that stays. What its revisions in force list is kept, with its namespaces and CRDs.
     pub async fn including_own(
         context: &Context,
-        fleet: &Fleet,
+        store: &Store,
         in_force: Vec<Arc<Summary>>,
         objects: &[&Object],
-        plan: &mut Plan,
+        plan: &mut PlanBuilder,
     ) -> anyhow::Result<Self> {
         let own: Vec<StorageKey> = in_force.iter().map(|revision| revision.meta.key.clone()).collect();
-        let mut neighbours = Self::read(context, fleet, &own, objects).await?;
+        let mut neighbours = Self::read(context, store, &own, objects).await?;
         neighbours.warn_of_unread(plan);
         neighbours.revisions.extend(in_force);
         Ok(neighbours)
     }
 
     /// For an action that goes on although some releases could not be read.
-    pub fn warn_of_unread(&self, plan: &mut Plan) {
+    pub fn warn_of_unread(&self, plan: &mut PlanBuilder) {
         for spot in &self.unread {
             plan.warn(format!(
                 "cannot read {}, so hrtop relies only on each object's own annotations to decide whether to delete it",
                 spot.what
             ));
         }
-        plan.blind_spots.extend(self.unread.iter().cloned());
+        self.unread.iter().for_each(|spot| plan.note_blind_spot(spot.clone()));
     }
 
     /// The release with the best claim to an object, among those that list it and are not in `except`.
@@ -116,11 +116,11 @@ impl Neighbours {
     }
 
     /// The releases that list one of these objects too, and whose newest revision is not deployed.
-    pub fn undeployed_sharers(&self, fleet: &Fleet, objects: &[&Object]) -> BTreeMap<StorageKey, Status> {
+    pub fn undeployed_sharers(&self, store: &Store, objects: &[&Object]) -> BTreeMap<StorageKey, Status> {
         let mut sharers = BTreeMap::new();
         for other in &self.revisions {
             let shares = other.objects.iter().any(|listed| objects.iter().any(|own| own.id == listed.id));
-            let newest = fleet.records.get(&other.meta.key).and_then(|records| records.last());
+            let newest = store.records.get(&other.meta.key).and_then(|records| records.last());
             if shares
                 && let Some(newest) = newest
                 && newest.status != Status::Deployed

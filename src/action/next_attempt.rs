@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::aftermath::{Aftermath, GoAhead};
+use super::builder::PlanBuilder;
 use super::context::Context;
-use super::plan::Plan;
 use super::trigger::Trigger;
 use crate::flux::HelmRelease;
 use crate::render::WhatIf;
-use crate::store::{Fleet, Release};
+use crate::store::{Release, Store};
 
 #[derive(Debug, PartialEq, Eq)]
 enum NextAttempt {
@@ -40,9 +40,9 @@ impl NextAttempt {
 /// Has Flux try again if it has failed, or says what will. It adds nothing to a plan that changes nothing.
 pub async fn plan_next_attempt(
     context: &Context,
-    fleet: &Fleet,
+    store: &Store,
     release: &Release,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<()> {
     if plan.is_empty() {
         return Ok(());
@@ -63,13 +63,13 @@ pub async fn plan_next_attempt(
             if let Some(hr) = hr {
                 let reset = Trigger { reset: true, ..Trigger::default() };
                 let go_ahead = GoAhead::new(hr.clone(), WhatIf::default());
-                let precautions = Aftermath::new(context, fleet, plan.request.deletes_data()).of(&go_ahead).await?;
+                let precautions = Aftermath::new(context, store, plan.request.deletes_data()).of(&go_ahead).await?;
                 // Flux may try again by itself as soon as the obstacle has gone, so these steps come first.
                 let fixing_steps = plan.steps.len();
                 let lifting = precautions.add_to(plan)?;
                 plan.steps.rotate_left(fixing_steps);
                 reset.ask(hr, plan);
-                reset.await_answer(context, fleet, hr, plan).await?;
+                reset.await_answer(context, store, hr, plan).await?;
                 lifting.after_upgrade(release.storage(), plan);
             }
         }

@@ -285,7 +285,7 @@ impl Op {
             Op::SetStatus { record, .. } => vec![ApiVerb::Update.on(&record.address())],
             Op::Hook(hook) => hook.rights(),
             // A dry run takes the same right as the write.
-            Op::Apply(apply) if apply.is_rehearsed => Vec::new(),
+            Op::Apply(apply) if apply.has_dry_run => Vec::new(),
             Op::Apply(_) => self.object_writes(),
             Op::Nothing | Op::Collected(_) | Op::Wait(_) => Vec::new(),
         }

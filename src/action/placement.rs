@@ -5,7 +5,7 @@
 use crate::cluster::{Client, Result};
 use crate::flux::Owner;
 use crate::helm::{Record, StorageKey, Summary};
-use crate::store::{Fleet, Release, read_live};
+use crate::store::{ClusterObject, Release, Store, read_live};
 
 /// Some of its objects may not have been copied, so a few are tried.
 const OBJECTS_TRIED: usize = 10;
@@ -22,8 +22,8 @@ pub struct Placement {
 }
 
 impl Placement {
-    pub fn of(release: &Release, key: &StorageKey, fleet: &Fleet) -> Self {
-        let namesakes = fleet.records.keys().filter(|other| other.name == key.name);
+    pub fn of(release: &Release, key: &StorageKey, store: &Store) -> Self {
+        let namesakes = store.records.keys().filter(|other| other.name == key.name);
         Self {
             key: key.clone(),
             is_deployed_elsewhere: release.claimants.iter().any(|hr| hr.wanted.target_namespace != key.namespace),
@@ -53,7 +53,7 @@ async fn has_objects_beside_it(client: &Client, record: &Record) -> Result<bool>
     let copy = record.as_copy();
     for object in copy.manifest().objects.iter().filter(|object| object.id.namespace == copy.home()).take(OBJECTS_TRIED)
     {
-        if let Some((address, live)) = read_live(client, object).await?
+        if let Some(ClusterObject { address, live }) = read_live(client, object).await?
             && address.resource.namespaced
             && Owner::of(&live) == original
         {

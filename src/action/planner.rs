@@ -3,6 +3,7 @@
 use anyhow::bail;
 use jiff::Timestamp;
 
+use super::builder::PlanBuilder;
 use super::context::Context;
 use super::plan::Plan;
 use super::request::Request;
@@ -30,7 +31,7 @@ pub async fn plan_as_of(
     context.client().forget_discovery().await;
     let mut tries = 1;
     loop {
-        let mut plan = Plan::new(request.clone(), made_at);
+        let mut plan = PlanBuilder::new(request.clone(), made_at);
         let (context, read_ahead) = context.for_plan(expected);
         let outcome = fill(&context, request, &mut plan).await;
         if outcome.as_ref().is_err_and(is_pruned) && tries < TRIES {
@@ -38,9 +39,8 @@ pub async fn plan_as_of(
             continue;
         }
         let read = context.reader.finish(()).await;
-        plan.secrets = read.secrets().clone();
-        plan.questions = read_ahead.needed().into();
-        return read.map_unredacted(|()| outcome.map(|()| plan.finished()));
+        let secrets = read.secrets().clone();
+        return read.map_unredacted(|()| outcome.map(|()| plan.finish(secrets, read_ahead.needed())));
     }
 }
 
@@ -49,7 +49,7 @@ fn is_pruned(error: &anyhow::Error) -> bool {
     matches!(error.downcast_ref(), Some(RecordError::Unavailable(error)) if error.is_not_found())
 }
 
-async fn fill(context: &Context, request: &Request, plan: &mut Plan) -> anyhow::Result<()> {
+async fn fill(context: &Context, request: &Request, plan: &mut PlanBuilder) -> anyhow::Result<()> {
     if context.client().is_readonly() {
         bail!(Error::ReadOnly);
     }

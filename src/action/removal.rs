@@ -1,12 +1,13 @@
 //! The steps that delete those of a release's objects and records that pass the gate.
 
 use anyhow::{Context as _, bail};
-use futures::{StreamExt, TryStreamExt};
-use serde_json::{Value, json};
+use futures::TryStreamExt;
+use serde_json::json;
 
-use super::gate::{Candidate, Fate, Gate, KeepReason, Role, add_detaches};
+use super::builder::PlanBuilder;
+use super::gate::{Candidate, Decision, Gate, KeepReason, Role, add_detaches};
 use super::op::{GuardedPatch, Op};
-use super::plan::{Plan, Verb};
+use super::plan::Verb;
 use super::version::Version;
 use crate::cluster::{Address, Client, Resource, limits};
 use crate::helm::{Object, RecordMeta, Summary, merge};
@@ -14,15 +15,12 @@ use crate::json::Json;
 use crate::k8s::{ObjectId, RELEASE_NAME, RELEASE_NAMESPACE, managed_fields, workload};
 use crate::store::{ClusterObject, read_live};
 
-/// `None` if the object is gone.
-pub type MaybeLive = Option<(Address, Value)>;
-
 /// What happens to each of some objects, in their order.
 pub struct Removal(Vec<Disposal>);
 
 enum Disposal {
     Gone(Address),
-    Assessed(Box<(ClusterObject, Fate)>),
+    Assessed(Box<(ClusterObject, Decision)>),
 }
 
 impl Removal {
@@ -31,11 +29,15 @@ impl Removal {
     }
 
     /// `lives` is what `read_all` gave for these objects.
-    pub async fn of_read(gate: &Gate<'_>, objects: &[&Object], lives: Vec<MaybeLive>) -> anyhow::Result<Self> {
+    pub async fn of_read(
+        gate: &Gate<'_>,
+        objects: &[&Object],
+        lives: Vec<Option<ClusterObject>>,
+    ) -> anyhow::Result<Self> {
         let exists: Vec<bool> = lives.iter().map(Option::is_some).collect();
         let candidates = candidates(objects, lives);
-        let fates = gate.assess(&candidates).await?;
-        let mut assessed = candidates.into_iter().map(|candidate| candidate.found).zip(fates);
+        let decisions = gate.assess(&candidates).await?;
+        let mut assessed = candidates.into_iter().map(|candidate| candidate.found).zip(decisions);
         let disposals = objects.iter().zip(exists).filter_map(|(object, exists)| {
             if exists {
                 assessed.next().map(Box::new).map(Disposal::Assessed)
@@ -46,7 +48,7 @@ impl Removal {
         Ok(Self(disposals.collect()))
     }
 
-    pub fn assessed(&self) -> impl Iterator<Item = &(ClusterObject, Fate)> {
+    pub fn assessed(&self) -> impl Iterator<Item = &(ClusterObject, Decision)> {
         self.0.iter().filter_map(|disposal| match disposal {
             Disposal::Assessed(assessed) => Some(&**assessed),
             Disposal::Gone(_) => None,
@@ -54,26 +56,26 @@ impl Removal {
     }
 
     pub fn spares_anything(&self) -> bool {
-        self.assessed().any(|(_, fate)| match fate {
-            Fate::Keep(_) => true,
-            Fate::Delete(consequences) => !consequences.detached.is_empty(),
+        self.assessed().any(|(_, decision)| match decision {
+            Decision::Keep(_) => true,
+            Decision::Delete(consequences) => !consequences.detached.is_empty(),
         })
     }
 
-    pub fn add_to(self, plan: &mut Plan) {
-        add_detaches(self.assessed().map(|(_, fate)| fate), plan);
+    pub fn add_to(self, plan: &mut PlanBuilder) {
+        add_detaches(self.assessed().map(|(_, decision)| decision), plan);
         for disposal in self.0 {
             match disposal {
                 Disposal::Gone(address) => plan.step(Verb::Gone, &address, "already gone", Op::Nothing),
-                Disposal::Assessed(assessed) => add_fate(*assessed, plan),
+                Disposal::Assessed(assessed) => add_decision(*assessed, plan),
             }
         }
     }
 }
 
-fn add_fate((found, fate): (ClusterObject, Fate), plan: &mut Plan) {
-    match fate {
-        Fate::Keep(obstacle) => {
+fn add_decision((found, decision): (ClusterObject, Decision), plan: &mut PlanBuilder) {
+    match decision {
+        Decision::Keep(obstacle) => {
             plan.step(Verb::Keep, &found.address, obstacle.to_string(), Op::Nothing);
             match obstacle {
                 KeepReason::Unread(spot) => plan.note_blind_spot(spot),
@@ -82,7 +84,7 @@ fn add_fate((found, fate): (ClusterObject, Fate), plan: &mut Plan) {
                 _ => {}
             }
         }
-        Fate::Delete(consequences) => {
+        Decision::Delete(consequences) => {
             let detail = match workload::replicas(&found.live) {
                 Some((ready, wanted)) => format!("{ready} of {wanted} pods are ready and will stop"),
                 None => String::new(),
@@ -94,18 +96,17 @@ fn add_fate((found, fate): (ClusterObject, Fate), plan: &mut Plan) {
 }
 
 /// Those of the objects that exist. `lives` is what `read_all` gave for them.
-pub fn candidates(objects: &[&Object], lives: Vec<MaybeLive>) -> Vec<Candidate> {
-    let existing = objects.iter().zip(lives).filter_map(|(object, live)| Some((object, live?)));
-    existing.map(|(object, (address, live))| Candidate::listed(object, ClusterObject { address, live })).collect()
+pub fn candidates(objects: &[&Object], lives: Vec<Option<ClusterObject>>) -> Vec<Candidate> {
+    objects.iter().zip(lives).filter_map(|(object, found)| Some(Candidate::listed(object, found?))).collect()
 }
 
-pub async fn read_all(client: &Client, objects: &[&Object]) -> anyhow::Result<Vec<MaybeLive>> {
+pub async fn read_all(client: &Client, objects: &[&Object]) -> anyhow::Result<Vec<Option<ClusterObject>>> {
     let mut reads = Vec::new();
     for object in objects {
         reads
             .push(async move { read_live(client, object).await.with_context(|| format!("cannot read {}", object.id)) });
     }
-    futures::stream::iter(reads).buffered(limits::BATCH).try_collect().await
+    limits::BATCH.stream(reads).try_collect().await
 }
 
 /// Names an object that is gone in a step. Its kind may no longer be served, so this is no address to send to.
@@ -113,7 +114,7 @@ pub fn shown_address(id: &ObjectId) -> Address {
     Resource { kind: id.kind.clone().into(), ..Resource::POD }.at(&id.namespace, &id.name)
 }
 
-fn hand_over(found: ClusterObject, new_owner: &Summary, plan: &mut Plan) {
+fn hand_over(found: ClusterObject, new_owner: &Summary, plan: &mut PlanBuilder) {
     let ClusterObject { address, live } = found;
     let mut marks = json!({});
     merge::stamp(&mut marks, &new_owner.meta.key.name, &new_owner.namespace);
@@ -126,34 +127,38 @@ fn hand_over(found: ClusterObject, new_owner: &Summary, plan: &mut Plan) {
     plan.back_up(live);
 }
 
-/// Adds the step that deletes an object whose fate has been assessed, and backs it up.
-pub fn delete(verb: Verb, found: ClusterObject, detail: String, plan: &mut Plan) {
+/// Adds the step that deletes an object whose decision has been assessed, and backs it up.
+pub fn delete(verb: Verb, found: ClusterObject, detail: String, plan: &mut PlanBuilder) {
     let ClusterObject { address, live } = found;
     plan.step(verb, &address, detail, Op::Delete { address: address.clone(), version: Version::of(&live) });
     plan.back_up(live);
 }
 
 /// Deletes Helm records, each with its detail, in this order.
-pub async fn forget(gate: &Gate<'_>, records: Vec<(&RecordMeta, String)>, plan: &mut Plan) -> anyhow::Result<()> {
+pub async fn forget(
+    gate: &Gate<'_>,
+    records: Vec<(&RecordMeta, String)>,
+    plan: &mut PlanBuilder,
+) -> anyhow::Result<()> {
     let mut candidates = Vec::new();
     for (meta, _) in &records {
         let found = ClusterObject { address: meta.address(), live: gate.context.stored(meta).await? };
         candidates.push(Candidate { found, role: Role::Record });
     }
-    let fates = gate.assess(&candidates).await?;
-    add_detaches(&fates, plan);
-    for ((Candidate { found, .. }, fate), (_, detail)) in candidates.into_iter().zip(fates).zip(records) {
-        match fate {
-            Fate::Delete(consequences) => {
+    let decisions = gate.assess(&candidates).await?;
+    add_detaches(&decisions, plan);
+    for ((Candidate { found, .. }, decision), (_, detail)) in candidates.into_iter().zip(decisions).zip(records) {
+        match decision {
+            Decision::Delete(consequences) => {
                 delete(Verb::Forget, found, detail, plan);
                 consequences.add_taken(plan);
             }
             // Helm prunes records on any upgrade, so nothing can count on one as its owner.
-            Fate::Keep(KeepReason::Unread(spot)) => {
+            Decision::Keep(KeepReason::Unread(spot)) => {
                 delete(Verb::Forget, found, detail, plan);
                 plan.note_blind_spot(spot);
             }
-            Fate::Keep(obstacle) => bail!("{} cannot be deleted: {obstacle}", found.address),
+            Decision::Keep(obstacle) => bail!("{} cannot be deleted: {obstacle}", found.address),
         }
     }
     Ok(())

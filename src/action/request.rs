@@ -19,7 +19,7 @@ pub enum Request {
     Suspend {
         releases: Vec<ReleaseId>,
         reason: String,
-        hold: Holding,
+        hold: HoldChoice,
     },
     Resume(Resume),
     Rollback(Rollback),
@@ -33,7 +33,7 @@ pub enum Request {
         release: ReleaseId,
         base: Value,
         edited: Value,
-        hold: Holding,
+        hold: HoldChoice,
         delete_data: bool,
     },
     RemoveValues {
@@ -71,7 +71,7 @@ impl ActionKind {
 
 /// Whether to take a HelmRelease out of its Kustomization's hands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Holding {
+pub enum HoldChoice {
     Never,
     /// Only if Git would undo the action. A plan's own request has `Always` or `Never` in its place.
     IfNeeded,
@@ -161,7 +161,7 @@ pub struct Rollback {
     pub no_hooks: bool,
     pub delete_data: bool,
     pub wait: bool,
-    pub hold: Holding,
+    pub hold: HoldChoice,
 }
 
 impl Rollback {
@@ -174,7 +174,7 @@ impl Rollback {
             no_hooks: false,
             delete_data: false,
             wait: false,
-            hold: Holding::IfNeeded,
+            hold: HoldChoice::IfNeeded,
         }
     }
 }
@@ -199,7 +199,7 @@ pub struct Deletion {
 /// The field of a request that a switch turns.
 enum SwitchField<'a> {
     Flag(&'a mut bool),
-    Hold(&'a mut Holding),
+    Hold(&'a mut HoldChoice),
 }
 
 impl Request {
@@ -255,7 +255,7 @@ impl Request {
         for (switch, field) in copy.switch_fields() {
             let is_on = match field {
                 SwitchField::Flag(flag) => *flag,
-                SwitchField::Hold(hold) => *hold != Holding::Never,
+                SwitchField::Hold(hold) => *hold != HoldChoice::Never,
             };
             switches.push((switch, is_on));
         }
@@ -267,7 +267,7 @@ impl Request {
         let Some((_, field)) = self.switch_fields().into_iter().find(|(own, _)| *own == switch) else { return };
         match field {
             SwitchField::Flag(flag) => *flag = is_on,
-            SwitchField::Hold(hold) => *hold = if is_on { Holding::Always } else { Holding::Never },
+            SwitchField::Hold(hold) => *hold = if is_on { HoldChoice::Always } else { HoldChoice::Never },
         }
     }
 
@@ -331,7 +331,7 @@ mod tests {
     #[test]
     fn a_switch_turns_only_itself() {
         let release = ReleaseId::Managed(HrBuilder::new("web").build().key);
-        let rollback = Rollback { hold: Holding::Never, ..Rollback::new(release, None) };
+        let rollback = Rollback { hold: HoldChoice::Never, ..Rollback::new(release, None) };
         for request in [
             Request::Reconcile(Reconcile::default()),
             Request::Cleanup(Cleanup::default()),

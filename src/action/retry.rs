@@ -45,7 +45,7 @@ impl Tries {
 }
 
 /// Repeats a read until it succeeds, or until trying again would not help.
-pub async fn patiently<T, F: Future<Output = Result<T>>>(read: impl Fn() -> F) -> Result<T> {
+pub async fn with_retries<T, F: Future<Output = Result<T>>>(read: impl Fn() -> F) -> Result<T> {
     let mut tries = Tries::default();
     loop {
         match read().await {

@@ -1,18 +1,18 @@
 //! Asks the server who may make a plan's writes.
 
 use anyhow::bail;
-use futures::{StreamExt, TryStreamExt};
+use futures::TryStreamExt;
 
+use super::builder::PlanBuilder;
 use super::context::Context;
 use super::op::Right;
-use super::plan::Plan;
 use crate::cluster::{self, limits};
 use crate::flux::Component;
-use crate::store::{Fleet, Release};
+use crate::store::{Release, Store};
 use crate::text::some_of;
 
 /// A missing right should stop an action before its first write, not halfway through.
-pub async fn check_own(context: &Context, plan: &Plan) -> anyhow::Result<()> {
+pub async fn check_own(context: &Context, plan: &PlanBuilder) -> anyhow::Result<()> {
     let needed = plan.steps.iter().flat_map(|step| step.op.rights()).collect();
     let missing = missing(context, None, needed).await?;
     if !missing.is_empty() {
@@ -24,12 +24,12 @@ pub async fn check_own(context: &Context, plan: &Plan) -> anyhow::Result<()> {
 /// hrtop writes with the user's rights, which may go beyond what Flux is allowed to do for a tenant.
 pub async fn warn_beyond_account(
     context: &Context,
-    fleet: &Fleet,
+    store: &Store,
     release: &Release,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<()> {
     for hr in &release.claimants {
-        let controllers = fleet.controllers_of(Component::Helm, &hr.key.namespace, &hr.labels);
+        let controllers = store.controllers_of(Component::Helm, &hr.key.namespace, &hr.labels);
         let default = controllers.iter().find_map(|controller| controller.default_service_account.as_ref());
         let Some(name) = hr.service_account.as_ref().or(default) else { continue };
         let account = format!("service account {}/{name}", hr.key.namespace);
@@ -58,8 +58,8 @@ async fn missing(
 ) -> cluster::Result<Vec<String>> {
     needed.sort();
     needed.dedup();
-    let questions: Vec<_> = needed.iter().map(|right| is_allowed(context, account, right)).collect();
-    let answers: Vec<bool> = futures::stream::iter(questions).buffered(limits::BATCH).try_collect().await?;
+    let questions = needed.iter().map(|right| is_allowed(context, account, right));
+    let answers: Vec<bool> = limits::BATCH.stream(questions).try_collect().await?;
     let mut missing = Vec::new();
     for (Right { verb, address }, is_allowed) in needed.iter().zip(answers) {
         if !is_allowed {

@@ -3,8 +3,8 @@
 use anyhow::ensure;
 use serde_json::Value;
 
+use super::builder::PlanBuilder;
 use super::context::Context;
-use super::plan::Plan;
 use super::trigger::{ask_and_await, is_asked};
 use crate::cluster::{Lookup, group_of};
 use crate::flux::{HelmRelease, Source, SourceKey, SourceKind};
@@ -15,7 +15,7 @@ use crate::store::ClusterObject;
 const EXTERNAL_ARTIFACT: &str = "ExternalArtifact";
 
 /// Adds the steps that fetch a HelmRelease's chart, from the repository down.
-pub async fn plan_chart_fetch(context: &Context, hr: &HelmRelease, plan: &mut Plan) -> anyhow::Result<()> {
+pub async fn plan_chart_fetch(context: &Context, hr: &HelmRelease, plan: &mut PlanBuilder) -> anyhow::Result<()> {
     let Some(named) = hr.sources.last() else { return Ok(()) };
     let mut sources = fetch_order(context, named, plan).await?;
     // The controller makes this HelmChart itself, so it may not exist yet.
@@ -33,7 +33,7 @@ pub async fn plan_chart_fetch(context: &Context, hr: &HelmRelease, plan: &mut Pl
 
 /// Adds the steps that fetch a Kustomization's source. One that cannot be asked is a warning, because a tenant
 /// may not touch the platform's repository and can still have what it holds applied.
-pub async fn plan_commit_fetch(context: &Context, key: &SourceKey, plan: &mut Plan) -> anyhow::Result<()> {
+pub async fn plan_commit_fetch(context: &Context, key: &SourceKey, plan: &mut PlanBuilder) -> anyhow::Result<()> {
     for (key, found) in fetch_order(context, key, plan).await? {
         let why = match found {
             Lookup::Absent => "does not exist",
@@ -52,7 +52,7 @@ pub async fn plan_commit_fetch(context: &Context, key: &SourceKey, plan: &mut Pl
     Ok(())
 }
 
-fn fetch(source: &ClusterObject, detail: &str, plan: &mut Plan) {
+fn fetch(source: &ClusterObject, detail: &str, plan: &mut PlanBuilder) {
     if !Source::new(&source.live).is_static && !is_asked(source.live.uid(), plan) {
         ask_and_await(&source.address, &source.live, detail, "until it is fetched", plan);
     }
@@ -62,7 +62,7 @@ fn fetch(source: &ClusterObject, detail: &str, plan: &mut Plan) {
 async fn fetch_order(
     context: &Context,
     key: &SourceKey,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<Vec<(SourceKey, Lookup<ClusterObject>)>> {
     let mut order = Vec::new();
     let mut seen = Vec::new();

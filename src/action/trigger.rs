@@ -5,13 +5,15 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
+use super::builder::PlanBuilder;
 use super::context::Context;
 use super::op::{Asked, GuardedPatch, Op, Wait};
-use super::plan::{Plan, Verb};
-use crate::cluster::{Address, Query, Resource};
+use super::plan::Verb;
+use crate::cluster::Address;
 use crate::flux::{Component, FORCE_AT, HelmRelease, REQUESTED_AT, RESET_AT};
 use crate::json::Json;
-use crate::store::Fleet;
+use crate::k8s::Event;
+use crate::store::Store;
 
 /// What a request to a HelmRelease asks for, beyond a pass of its controller.
 #[derive(Clone, Copy, Default)]
@@ -37,7 +39,7 @@ impl Trigger {
     }
 
     /// Adds the step that makes the request.
-    pub fn ask(self, hr: &HelmRelease, plan: &mut Plan) {
+    pub fn ask(self, hr: &HelmRelease, plan: &mut PlanBuilder) {
         let detail = match (self.force, self.reset) {
             (true, true) => "reset its failure counts and force an upgrade",
             (true, false) => "force an upgrade, even if nothing changed",
@@ -52,11 +54,11 @@ impl Trigger {
     pub async fn await_answer(
         self,
         context: &Context,
-        fleet: &Fleet,
+        store: &Store,
         hr: &HelmRelease,
-        plan: &mut Plan,
+        plan: &mut PlanBuilder,
     ) -> anyhow::Result<()> {
-        if hr.controller.is_run_by_helm_controller && is_helm_controller_down(fleet, hr) {
+        if hr.controller.is_run_by_helm_controller && is_helm_controller_down(store, hr) {
             plan.warn("no helm-controller is ready, so the request will wait until one is");
             return Ok(());
         }
@@ -66,7 +68,7 @@ impl Trigger {
             let forced_after = if self.force { Some(hr.known_revision.unwrap_or_default()) } else { None };
             Wait::Released { asked, forced_after, awaits_chart: self.follows_git }
         } else {
-            let events = match context.client().list(&events_about(&address)).await {
+            let events = match context.client().list(&Event::about(&address)).await {
                 Err(error) if error.is_forbidden() => {
                     plan.warn(
                         "hrtop cannot wait for the result: the legacy operator reports it only in an \
@@ -85,13 +87,13 @@ impl Trigger {
 }
 
 /// Only the controllers of this HelmRelease's own shard count.
-fn is_helm_controller_down(fleet: &Fleet, hr: &HelmRelease) -> bool {
-    let controllers = fleet.controllers_of(Component::Helm, &hr.key.namespace, &hr.labels);
+fn is_helm_controller_down(store: &Store, hr: &HelmRelease) -> bool {
+    let controllers = store.controllers_of(Component::Helm, &hr.key.namespace, &hr.labels);
     !controllers.is_empty() && controllers.iter().all(|controller| controller.ready == 0)
 }
 
 /// Adds a step that asks a source, a Kustomization or a ResourceSet to reconcile.
-pub fn ask(address: &Address, object: &Value, detail: &str, plan: &mut Plan) -> Asked {
+pub fn ask(address: &Address, object: &Value, detail: &str, plan: &mut PlanBuilder) -> Asked {
     let mut handled_before = earlier_tokens(object);
     let bodies = requests_to(object.uid(), plan).filter_map(|patch| patch.change.body());
     handled_before.extend(bodies.filter_map(|body| body.annotation(REQUESTED_AT)).map(str::to_owned));
@@ -106,17 +108,17 @@ pub fn ask(address: &Address, object: &Value, detail: &str, plan: &mut Plan) -> 
 }
 
 /// The same, followed by a step that waits for the answer.
-pub fn ask_and_await(address: &Address, object: &Value, detail: &str, wait_detail: &str, plan: &mut Plan) {
+pub fn ask_and_await(address: &Address, object: &Value, detail: &str, wait_detail: &str, plan: &mut PlanBuilder) {
     let asked = ask(address, object, detail, plan);
     plan.step(Verb::Wait, address, wait_detail, Op::Wait(Wait::Answer(asked)));
 }
 
 /// Whether the plan already asks the object with this UID. Releases can share a source or a Kustomization.
-pub fn is_asked(uid: &str, plan: &Plan) -> bool {
+pub fn is_asked(uid: &str, plan: &PlanBuilder) -> bool {
     requests_to(uid, plan).next().is_some()
 }
 
-fn requests_to<'a>(uid: &'a str, plan: &'a Plan) -> impl Iterator<Item = &'a GuardedPatch> {
+fn requests_to<'a>(uid: &'a str, plan: &'a PlanBuilder) -> impl Iterator<Item = &'a GuardedPatch> {
     plan.steps.iter().filter_map(move |step| match &*step.op {
         Op::Patch(patch) if step.verb == Verb::Reconcile && patch.uid == uid => Some(patch),
         _ => None,
@@ -128,11 +130,6 @@ fn earlier_tokens(object: &Value) -> Vec<String> {
     let mut tokens = vec![object.text("status.lastHandledReconcileAt").to_owned()];
     tokens.extend(object.annotation(REQUESTED_AT).map(str::to_owned));
     tokens
-}
-
-pub fn events_about(hr: &Address) -> Query {
-    let fields = format!("involvedObject.kind=HelmRelease,involvedObject.name={}", hr.name);
-    Resource::EVENT.all().within(&hr.namespace).having(fields)
 }
 
 /// Whether the status shows a pass under way. A controller that died in one leaves that showing, so it expires.

@@ -10,15 +10,15 @@ use anyhow::{bail, ensure};
 use rustix::termios::{QueueSelector, tcflush};
 use tokio::sync::oneshot;
 
-use super::app::App;
 use super::args::{Format, Global, WriteCommand};
+use super::invocation::Invocation;
 use super::output::{CommandOutcome, Spinner, print_lines, say, say_lines};
 use super::signals;
 use crate::action::{Plan, Report, StepStatus};
 use crate::cluster::Error;
 use crate::helm::DEFAULT_TIMEOUT;
 use crate::redact::{Redacted, Redactor};
-use crate::session::{Depth, Purpose};
+use crate::session::{Depth, Scope};
 use crate::text::{Line, Tone, shell_word, visible};
 use crate::view::diff::DiffLayout;
 use crate::view::{self, plan_lines, step_line};
@@ -28,7 +28,7 @@ pub async fn run(global: &Global, action: &WriteCommand) -> anyhow::Result<Comma
     let outcome = carry_out(global, action, &mut report).await;
     if global.output != Format::Table {
         let error = outcome.as_ref().err().map(|error| Redactor::default().error(error));
-        let blind_spots = report.as_ref().map_or(&[][..], |report| &report.plan.blind_spots);
+        let blind_spots = report.as_ref().map_or(&[][..], |report| &report.blind_spots);
         global.output.print(blind_spots, || view::json::action(report.as_ref(), error.as_ref()), Vec::new)?;
     }
     outcome.map(|()| CommandOutcome::Fine)
@@ -46,9 +46,9 @@ async fn carry_out(
     );
     ensure!(global.filter.is_none(), "an action does not accept --filter; name the releases instead");
     let confirm = action.confirm();
-    let purpose = if matches!(action, WriteCommand::Fix { .. }) { Purpose::Diagnose } else { Purpose::Lookup };
-    let app = App::start(global, purpose, Depth::Nothing).await?;
-    ensure!(!app.workspace.is_readonly(), Error::ReadOnly);
+    let scope = if matches!(action, WriteCommand::Fix { .. }) { Scope::Everything } else { Scope::Releases };
+    let call = Invocation::start(global, scope, Depth::Nothing).await?;
+    ensure!(!call.clusters().is_readonly(), Error::ReadOnly);
     let asks = !confirm.yes && !confirm.dry_run;
     if asks {
         ensure!(
@@ -59,16 +59,16 @@ async fn carry_out(
         action.refuse_to_guess(global)?;
     }
     if matches!(action, WriteCommand::Rollback { .. } | WriteCommand::Cleanup { .. }) {
-        app.workspace.start_reading_for_plan().await;
+        call.clusters().start_reading_for_plan().await;
     }
-    let (request, fix) = action.request(&app).await?;
+    let (request, fix) = action.request(&call).await?;
     let spinner = Spinner::new("making a plan");
-    let planned = app.redactor.plan(&app.workspace, app.workspace.home_cluster(), &request).await;
+    let planned = call.app.plan(call.clusters().home(), &request).await;
     let mut plan = planned.map_err(|refusal| refusal.message)?;
     drop(spinner);
     loop {
-        *latest = Some(plan.part(|plan| Report::of(plan.clone())));
-        show(&app, &plan, asks && !plan.is_empty())?;
+        *latest = Some(plan.part(Report::of));
+        show(&call, &plan, asks && !plan.is_empty())?;
         if confirm.dry_run {
             return Ok(());
         }
@@ -79,7 +79,7 @@ async fn carry_out(
         if asks {
             ask(&plan)?;
         }
-        let report = execute(&app, plan, confirm.timeout).await;
+        let report = execute(&call, plan, confirm.timeout).await;
         let report = latest.insert(report);
         let Some(error) = &report.error else { break };
         match report.part(|report| report.replanned.as_deref().cloned()).transpose() {
@@ -97,7 +97,7 @@ async fn carry_out(
 }
 
 /// Someone who is asked sees the plan even when standard output is going elsewhere.
-fn show(app: &App, plan: &Redacted<Plan>, asks: bool) -> anyhow::Result<()> {
+fn show(call: &Invocation, plan: &Redacted<Plan>, asks: bool) -> anyhow::Result<()> {
     let mut lines = Vec::new();
     if let Some(diff) = plan.part(|plan| plan.diff.clone()).transpose()
         && diff.has_differences()
@@ -105,12 +105,12 @@ fn show(app: &App, plan: &Redacted<Plan>, asks: bool) -> anyhow::Result<()> {
         lines = DiffLayout::new(diff).unified(&HashSet::new());
         lines.push(Line::default());
     }
-    let context = app.workspace.home_cluster().name();
+    let context = call.clusters().home().name();
     lines.push(Line::of(Tone::Strong, &plan.title).and(Tone::Dim, format!("  in context {context}")));
     lines.extend(plan_lines(plan));
     if asks {
         say_lines(lines);
-    } else if app.format == Format::Table {
+    } else if call.format == Format::Table {
         print_lines(lines)?;
     }
     Ok(())
@@ -134,21 +134,20 @@ fn ask(plan: &Plan) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn execute(app: &App, plan: Redacted<Plan>, timeout: Option<Duration>) -> Redacted<Report> {
+async fn execute(call: &Invocation, plan: Redacted<Plan>, timeout: Option<Duration>) -> Redacted<Report> {
     // While it runs, a signal stops the action, which then still ends its record and writes the journal.
     let mut signals = signals::divert();
     let (stop, stopped) = oneshot::channel();
     let cancel = Box::pin(async move { stopped.await.unwrap_or_default() });
-    let earlier_warnings = plan.warnings.clone();
     let printer = StepPrinter {
         spinner: Spinner::new("checking that the plan is still up to date"),
-        prints: app.format == Format::Table,
+        prints: call.format == Format::Table,
         steps_printed: AtomicUsize::new(0),
     };
     printer.print(vec![Line::default()]);
-    let cluster = app.workspace.home_cluster();
-    let progress = |plan: Redacted<Plan>| printer.update(&plan);
-    let mut running = pin!(app.redactor.execute(&app.workspace, cluster, plan, timeout, cancel, progress));
+    let cluster = call.clusters().home();
+    let progress = |report: Redacted<Report>| printer.update(&report);
+    let mut running = pin!(call.app.execute(cluster, plan, timeout, cancel, progress));
     let report = tokio::select! {
         report = &mut running => report,
         _ = signals.recv() => {
@@ -156,10 +155,10 @@ async fn execute(app: &App, plan: Redacted<Plan>, timeout: Option<Duration>) -> 
             running.await
         }
     };
-    printer.update(&report.plan);
+    printer.update(&report);
 
-    let new_warnings = report.plan.warnings.iter().filter(|warning| !earlier_warnings.contains(warning));
-    let mut lines: Vec<Line> = new_warnings.map(|warning| Line::of(Tone::Warn, format!("▲ {warning}"))).collect();
+    let mut lines: Vec<Line> =
+        report.warnings.iter().map(|warning| Line::of(Tone::Warn, format!("▲ {warning}"))).collect();
     if let Some(path) = &report.backup {
         let can_undo = report.plan.request.kind().is_undone_by_restore();
         let lead = if can_undo { "To undo: hrtop restore" } else { "Backup:" };
@@ -177,15 +176,15 @@ struct StepPrinter {
 }
 
 impl StepPrinter {
-    fn update(&self, plan: &Plan) {
+    fn update(&self, report: &Report) {
         let printed = self.steps_printed.load(Ordering::Relaxed);
-        let unprinted = plan.steps.iter().skip(printed);
+        let unprinted = report.steps.iter().skip(printed);
         let ended = unprinted.take_while(|step| !matches!(step.status, StepStatus::Planned | StepStatus::Running));
         let lines: Vec<Line> = ended.map(step_line).collect();
         let next = printed + lines.len();
         self.steps_printed.store(next, Ordering::Relaxed);
         self.print(lines);
-        if let Some(step) = plan.steps.get(next) {
+        if let Some(step) = report.steps.get(next) {
             self.spinner.say(format!("{} {} {}", step.verb, step.object, step.detail));
         }
     }

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand, ValueEnum};
 
 use crate::cluster::Selector;
 use crate::config::ThemeName;
-use crate::diagnose::Code;
+use crate::diagnose::{Code, checks};
 use crate::k8s::ObjectId;
 use crate::text::parse_duration;
 
@@ -425,7 +426,7 @@ pub enum WriteCommand {
         #[command(flatten)]
         target: One,
         /// The finding's code, as `hrtop doctor` prints it
-        #[arg(hide_possible_values = true)]
+        #[arg(hide_possible_values = true, value_parser = finding_code())]
         code: Code,
         /// Let the fix, or the upgrade that follows it, delete or overwrite data
         #[arg(long)]
@@ -509,4 +510,12 @@ fn parse_workload(text: &str) -> Result<ObjectId, &'static str> {
         _ => return Err(EXPECTED),
     };
     Ok(ObjectId { group: "apps".into(), kind: kind.into(), name: name.into(), namespace: String::new() })
+}
+
+/// A shell's completion shows the explanations.
+fn finding_code() -> impl TypedValueParser<Value = Code> {
+    let explained =
+        |code: &Code| PossibleValue::new(code.name).help(format!("{} {}.", code.meaning, code.fix.unwrap_or("No fix")));
+    PossibleValuesParser::new(checks::ALL.iter().map(explained))
+        .try_map(|name| checks::named(&name).ok_or("no such code"))
 }

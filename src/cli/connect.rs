@@ -11,15 +11,15 @@ use tracing::level_filters::LevelFilter;
 
 use super::args::{ConnectionFlags, Global};
 use super::output;
+use crate::app::App;
 use crate::cluster::{self, Connection, HOW_TO_SAVE, Login, Memory, Overrides};
-use crate::config::state_dir;
+use crate::config::{Config, state_dir};
 use crate::demo;
 use crate::json::Json;
 use crate::redact::{Redactor, start_log};
-use crate::session::{Options, Purpose, Selection, newest_time};
+use crate::session::{Depth, Interest, Options, Scope, Selection, newest_time};
 use crate::text::Line;
 use crate::tui::Contexts;
-use crate::workspace::Workspace;
 
 const NO_LIMIT: Duration = Duration::from_secs(365 * 86_400);
 
@@ -81,7 +81,22 @@ impl Global {
         Some(if self.demo { Contexts::Demo } else { Contexts::Kubeconfig(Box::new(self.login())) })
     }
 
-    pub async fn open_workspace(&self, mut options: Options) -> anyhow::Result<Workspace> {
+    pub fn options(&self, scope: Scope, depth: Depth, config: Config) -> Options {
+        Options {
+            scope,
+            watches: false,
+            publishes_early: false,
+            interest: Interest { selection: self.selection(), depth, ..Interest::default() },
+            tiller_namespace: self.tiller_namespace.clone(),
+            readonly: self.readonly,
+            config: Arc::new(config),
+            // What is done in the demo should not be mistaken for what was done to a cluster.
+            state_dir: state_dir().map(|folder| if self.demo { folder.join("demo") } else { folder }),
+            frozen_at: None,
+        }
+    }
+
+    pub async fn open(&self, mut options: Options) -> anyhow::Result<App> {
         if let Some(contexts) = self.context_source()
             && !self.contexts.is_empty()
         {
@@ -95,11 +110,11 @@ impl Global {
             connection
         } else if self.demo {
             let [usual, ..] = demo::CONTEXTS;
-            demo::start(self.connection.context.as_deref().unwrap_or(usual), options.purpose == Purpose::Dashboard)?
+            demo::start(self.connection.context.as_deref().unwrap_or(usual), options.watches)?
         } else {
             self.connect_to_cluster().await?
         };
-        Ok(Workspace::start(connection, options))
+        Ok(App::start(connection, options))
     }
 
     /// `HRTOP_LOG` holds a level or the name of a file. `--log-file` wins over a file that is named there.

@@ -4,13 +4,13 @@ use std::io::IsTerminal;
 
 use anyhow::ensure;
 
-use super::app::App;
 use super::args::{Dashboard, Global};
+use super::invocation::Invocation;
 use super::output::CommandOutcome;
 use super::signals;
 use crate::config::Config;
-use crate::query::{self, Naming};
-use crate::session::{Depth, Purpose};
+use crate::query::Naming;
+use crate::session::{Depth, Options, Scope};
 use crate::tui;
 
 pub async fn open(global: &Global, flags: &Dashboard, name: Option<&str>) -> anyhow::Result<CommandOutcome> {
@@ -22,20 +22,21 @@ pub async fn open(global: &Global, flags: &Dashboard, name: Option<&str>) -> any
     }
     let look = tui::Look::new(&config)?;
     let depth = if flags.no_background { Depth::Listing } else { Depth::Checks };
-    let app = App::with_config(global, Purpose::Dashboard, depth, config).await?;
+    let options = Options { watches: true, publishes_early: true, ..global.options(Scope::Everything, depth, config) };
+    let call = Invocation::with_options(global, options).await?;
     ensure!(
         std::io::stdout().is_terminal(),
         "the dashboard needs a terminal; in a pipe, use `hrtop list` or `hrtop doctor`"
     );
     // A login that prompts needs the terminal, so the dashboard cannot take it before.
-    app.workspace.logged_in().await;
+    call.clusters().logged_in().await;
     let mut open = None;
     if let Some(name) = name {
-        app.workspace.loaded().await?;
-        open = Some(query::resolve(&app.workspace, &app.selection, name, Naming::Reading).await?);
+        call.clusters().loaded().await?;
+        open = Some(call.app.resolve(&call.selection, name, Naming::Reading).await?);
     }
     let launch = tui::Launch {
-        workspace: app.into_workspace(),
+        app: call.into_app(),
         look,
         contexts: global.context_source(),
         filter: global.filter.clone().unwrap_or_default(),

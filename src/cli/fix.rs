@@ -4,14 +4,15 @@ use std::time::Duration;
 
 use anyhow::{Context as _, bail};
 
-use super::app::App;
 use super::args::Global;
+use super::invocation::Invocation;
 use super::output::{Spinner, say};
 use crate::action::Request;
-use crate::diagnose::{Code, Finding, Remedy, Severity, State};
+use crate::app::{ListFeed, ReleaseList};
+use crate::config::Config;
+use crate::diagnose::{Code, Finding, Remedy, Severity, Stage, State, checks};
 use crate::query::{Naming, fix_request};
-use crate::redact::{ListFeed, ReleaseList};
-use crate::session::{Depth, Interest, Purpose, ReleaseRef, Row};
+use crate::session::{Depth, Interest, Options, ReleaseRef, Row, Scope};
 use crate::text::some_of;
 
 /// A fix that needs no controller shows as soon as the watches have caught up.
@@ -25,8 +26,8 @@ pub struct ChosenFix {
 }
 
 impl ChosenFix {
-    pub async fn find(app: &App, name: &str, code: Code) -> anyhow::Result<Self> {
-        let row = app.examine(name, Naming::Writing).await?;
+    pub async fn find(call: &Invocation, name: &str, code: Code) -> anyhow::Result<Self> {
+        let row = call.examine(name, Naming::Writing).await?;
         let Some(finding) = row.finding(code) else {
             let others = some_of(row.findings.iter().map(|finding| finding.code), 8);
             let others = if others.is_empty() { "none" } else { &others };
@@ -43,16 +44,16 @@ impl ChosenFix {
         if global.demo {
             return Ok(());
         }
-        let app = App::start(global, Purpose::Dashboard, Depth::Nothing).await?;
-        app.workspace.look_at(Interest { focus: Some(self.release.clone()), ..Interest::default() });
-        app.settle().await?;
+        let options = global.options(Scope::Everything, Depth::Nothing, Config::load(global.config.as_deref())?);
+        let call = Invocation::with_options(global, Options { watches: true, ..options }).await?;
+        call.clusters().look_at(Interest { focus: Some(self.release.clone()), ..Interest::default() });
+        call.settle().await?;
         let spinner = Spinner::new("waiting for the finding to clear");
         let patience = if self.needs_controller() { timeout } else { timeout.min(DIRECT_PATIENCE) };
-        let verdict =
-            tokio::time::timeout(patience, self.await_verdict(app.redactor.follow_list(&app.workspace))).await;
+        let verdict = tokio::time::timeout(patience, self.await_verdict(call.app.follow_list())).await;
         drop(spinner);
         let Ok(verdict) = verdict else {
-            let row = app.row(&self.release)?;
+            let row = call.row(&self.release)?;
             let summary = &row.finding(self.finding.code).unwrap_or(&self.finding).summary;
             bail!("the fix was applied, but the finding has not cleared: {summary}");
         };
@@ -84,9 +85,7 @@ impl ChosenFix {
             | Remedy::DeleteHook(_)
             | Remedy::SwitchStrategy => true,
             // These clear once the pods that they bring back are ready.
-            Remedy::RollBack(_) | Remedy::RestoreDrift => {
-                matches!(self.finding.code, Code::ServiceDown | Code::ServiceDegraded | Code::RolloutFailing)
-            }
+            Remedy::RollBack(_) | Remedy::RestoreDrift => self.finding.code.stage == Some(Stage::Workloads),
             Remedy::Suspend
             | Remedy::Restart(_)
             | Remedy::RemoveValues(_)
@@ -133,7 +132,7 @@ impl ChosenFix {
         if self.has_taken_effect(row, left) {
             return Some(format!("The fix took effect. What remains of {code}: {}. {}", left.summary, left.fix));
         }
-        let is_controller_down = row.finding(Code::ControllerDown).is_some_and(|finding| finding.is_proved);
+        let is_controller_down = row.finding(checks::controller_down::CODE).is_some_and(|finding| finding.is_proved);
         if is_controller_down && self.needs_controller() {
             return Some(format!(
                 "The {code} finding cannot clear until a helm-controller is ready. The request will wait for one."

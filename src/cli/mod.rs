@@ -1,12 +1,12 @@
 //! The command line. Each command prints what the dashboard shows, from the same queries.
 
 mod act;
-mod app;
 mod args;
 mod connect;
 mod dashboard;
 mod diff;
 mod fix;
+mod invocation;
 mod output;
 mod preview;
 mod read;

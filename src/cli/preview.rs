@@ -5,14 +5,14 @@ use std::path::Path;
 
 use anyhow::Context as _;
 
-use super::app::App;
 use super::args::{DiffArgs, Format, Global, PreviewArgs};
+use super::invocation::Invocation;
 use super::output::{CommandOutcome, Spinner, print_lines};
 use crate::diff::Diff;
-use crate::query::{self, Effort, Naming};
+use crate::query::{Effort, Naming};
 use crate::redact::Redacted;
 use crate::render::{WhatIf, WhatIfFile};
-use crate::session::{Depth, Purpose};
+use crate::session::{Depth, Scope};
 use crate::text::{Line, read_text};
 use crate::view::diff::{DiffLayout, Fold};
 use crate::view::{self, Page};
@@ -22,21 +22,20 @@ const MOST_BYTES: usize = 16 << 20;
 
 pub async fn run(global: &Global, args: &PreviewArgs) -> anyhow::Result<CommandOutcome> {
     let what_if = what_if(args)?;
-    let app = App::start(global, Purpose::Diagnose, Depth::Nothing).await?;
-    let found = app.find(&args.name, Naming::Reading).await;
+    let call = Invocation::start(global, Scope::Everything, Depth::Nothing).await?;
+    let found = call.find(&args.name, Naming::Reading).await;
     let spinner = Spinner::new("rendering");
-    let loaded = match (found, new_release(&app, args, &what_if)) {
-        (Ok(id), _) => query::preview(&app.workspace, &id, &what_if, Effort::Thorough).await?,
-        (Err(_), Some(namespace)) => query::preview_of_new(&app.workspace, &namespace, &args.name, &what_if).await?,
+    let preview = match (found, new_release(&call, args, &what_if)) {
+        (Ok(id), _) => call.documents.preview(&id, &what_if, Effort::Thorough).await?,
+        (Err(_), Some(namespace)) => call.documents.preview_of_new(&namespace, &args.name, &what_if).await?,
         (Err(error), None) => return Err(error),
     };
     drop(spinner);
-    let preview = app.document_redactor.redact(loaded);
-    if app.format == Format::Table {
+    if call.format == Format::Table {
         let diff = view::has_manifest(&preview).then(|| preview.part(|preview| preview.diff.clone()));
         print_lines(lines(view::preview_page(&preview), diff, args.unfold))?;
     } else {
-        app.format.print(&preview.diff.blind_spots, || view::preview_json(&preview, args.unfold), Vec::new)?;
+        call.format.print(&preview.diff.blind_spots, || view::preview_json(&preview, args.unfold), Vec::new)?;
     }
     Ok(match preview.failure {
         Some(_) => CommandOutcome::Failed,
@@ -46,13 +45,13 @@ pub async fn run(global: &Global, args: &PreviewArgs) -> anyhow::Result<CommandO
 }
 
 /// The namespace of a HelmRelease that is only in the file so far.
-fn new_release(app: &App, args: &PreviewArgs, what_if: &WhatIf) -> Option<String> {
+fn new_release(call: &Invocation, args: &PreviewArgs, what_if: &WhatIf) -> Option<String> {
     let file = what_if.file.as_ref().filter(|file| file.name() == args.name)?;
-    let namespace = match app.selection.namespaces.as_slice() {
+    let namespace = match call.selection.namespaces.as_slice() {
         [only] => only,
         _ => file.namespace()?,
     };
-    let list = app.redactor.list(&app.workspace);
+    let list = call.app.list();
     let exists = list.rows.iter().any(|row| row.id.namespace() == namespace && row.id.name() == args.name);
     (list.is_loaded && !exists).then(|| namespace.to_owned())
 }
@@ -82,16 +81,16 @@ fn read(path: &Path) -> anyhow::Result<String> {
 }
 
 pub async fn diff_git(global: &Global, args: &DiffArgs) -> anyhow::Result<CommandOutcome> {
-    let app = App::start(global, Purpose::Lookup, Depth::Nothing).await?;
-    let id = app.find(&args.name, Naming::Reading).await?;
+    let call = Invocation::start(global, Scope::Releases, Depth::Nothing).await?;
+    let id = call.find(&args.name, Naming::Reading).await?;
     let spinner = Spinner::new("building");
-    let comparison = app.document_redactor.compare_with_git(&app.workspace, &id, &args.ignore).await?;
+    let comparison = call.documents.compare_with_git(&id, &args.ignore).await?;
     drop(spinner);
-    if app.format == Format::Table {
+    if call.format == Format::Table {
         let diff = comparison.part(|comparison| comparison.diff.clone());
         print_lines(lines(view::git_page(&comparison), Some(diff), args.unfold))?;
     } else {
-        app.format.print(&[], || view::git_json(&comparison, args.unfold), Vec::new)?;
+        call.format.print(&[], || view::git_json(&comparison, args.unfold), Vec::new)?;
     }
     Ok(if comparison.diff.has_differences() { CommandOutcome::Found } else { CommandOutcome::Fine })
 }

@@ -2,10 +2,10 @@
 
 use anyhow::{Context as _, bail, ensure};
 
-use super::app::App;
 use super::args::{Confirm, Global, HoldFlags, WriteCommand};
 use super::fix::ChosenFix;
-use crate::action::{Cleanup, Holding, Reconcile, Request, Resume, Rollback, Switch};
+use super::invocation::Invocation;
+use crate::action::{Cleanup, HoldChoice, Reconcile, Request, Resume, Rollback, Switch};
 use crate::helm::StorageKey;
 use crate::query::Naming;
 use crate::store::ReleaseId;
@@ -37,10 +37,10 @@ impl WriteCommand {
     }
 
     /// For `hrtop fix`, also returns the finding to follow afterwards.
-    pub async fn request(&self, app: &App) -> anyhow::Result<(Request, Option<ChosenFix>)> {
+    pub async fn request(&self, call: &Invocation) -> anyhow::Result<(Request, Option<ChosenFix>)> {
         let request = match self {
             Self::Reconcile { target, force, reset, with_source, from_git, data } => Request::Reconcile(Reconcile {
-                releases: releases(app, &target.names).await?,
+                releases: releases(call, &target.names).await?,
                 force: *force,
                 reset: *reset,
                 with_source: *with_source,
@@ -48,39 +48,39 @@ impl WriteCommand {
                 delete_data: data.delete_data,
             }),
             Self::Suspend { target, reason, kustomization: true, .. } => {
-                Request::SuspendKustomization { releases: releases(app, &target.names).await?, reason: reason.clone() }
+                Request::SuspendKustomization { releases: releases(call, &target.names).await?, reason: reason.clone() }
             }
             Self::Suspend { target, reason, hold, kustomization: false } => Request::Suspend {
-                releases: releases(app, &target.names).await?,
+                releases: releases(call, &target.names).await?,
                 reason: reason.clone(),
-                hold: hold.holding(),
+                hold: hold.hold_choice(),
             },
             Self::Resume { target, skip_git, kustomization, data } => {
-                let releases = releases(app, &target.names).await?;
+                let releases = releases(call, &target.names).await?;
                 let resume = Resume { skips_git: *skip_git, delete_data: data.delete_data, ..Resume::new(releases) };
                 if *kustomization { Request::ResumeKustomization(resume) } else { Request::Resume(resume) }
             }
             Self::Rollback { target, revision, deletion, wait, hold } => Request::Rollback(Rollback {
-                hold: hold.holding(),
+                hold: hold.hold_choice(),
                 no_hooks: deletion.no_hooks,
                 delete_data: deletion.delete_data,
                 wait: *wait,
-                ..Rollback::new(release(app, &target.name).await?, *revision)
+                ..Rollback::new(release(call, &target.name).await?, *revision)
             }),
             Self::Cleanup { target, records_only, deletion, unmanaged } => Request::Cleanup(Cleanup {
-                releases: stored_releases(app, &target.names).await?,
+                releases: stored_releases(call, &target.names).await?,
                 records_only: *records_only,
                 no_hooks: deletion.no_hooks,
                 delete_data: deletion.delete_data,
                 unmanaged: *unmanaged,
             }),
             Self::Restart { target, workloads } => {
-                Request::Restart(release(app, &target.name).await?, workloads.clone())
+                Request::Restart(release(call, &target.name).await?, workloads.clone())
             }
-            Self::Unlock(target) => Request::Unlock(release(app, &target.name).await?),
+            Self::Unlock(target) => Request::Unlock(release(call, &target.name).await?),
             Self::Restore { backup, .. } => Request::Restore(backup.clone()),
             Self::Fix { target, code, delete_data } => {
-                let fix = ChosenFix::find(app, &target.name, *code).await?;
+                let fix = ChosenFix::find(call, &target.name, code).await?;
                 let mut request = fix.request.clone();
                 if *delete_data {
                     let has_switch = request.switches().iter().any(|(switch, _)| *switch == Switch::DeleteData);
@@ -95,25 +95,25 @@ impl WriteCommand {
 }
 
 impl HoldFlags {
-    fn holding(&self) -> Holding {
+    fn hold_choice(&self) -> HoldChoice {
         if self.hold {
-            Holding::Always
+            HoldChoice::Always
         } else if self.no_hold {
-            Holding::Never
+            HoldChoice::Never
         } else {
-            Holding::IfNeeded
+            HoldChoice::IfNeeded
         }
     }
 }
 
-async fn release(app: &App, name: &str) -> anyhow::Result<ReleaseId> {
-    Ok(app.find(name, Naming::Writing).await?.release)
+async fn release(call: &Invocation, name: &str) -> anyhow::Result<ReleaseId> {
+    Ok(call.find(name, Naming::Writing).await?.release)
 }
 
-async fn releases(app: &App, names: &[String]) -> anyhow::Result<Vec<ReleaseId>> {
+async fn releases(call: &Invocation, names: &[String]) -> anyhow::Result<Vec<ReleaseId>> {
     let mut ids = Vec::new();
     for name in names {
-        let id = release(app, name).await?;
+        let id = release(call, name).await?;
         if !ids.contains(&id) {
             ids.push(id);
         }
@@ -121,10 +121,10 @@ async fn releases(app: &App, names: &[String]) -> anyhow::Result<Vec<ReleaseId>>
     Ok(ids)
 }
 
-async fn stored_releases(app: &App, names: &[String]) -> anyhow::Result<Vec<StorageKey>> {
+async fn stored_releases(call: &Invocation, names: &[String]) -> anyhow::Result<Vec<StorageKey>> {
     let mut keys = Vec::new();
     for name in names {
-        let row = app.row(&app.find(name, Naming::HelmOnly).await?)?;
+        let row = call.row(&call.find(name, Naming::HelmOnly).await?)?;
         let key = row.storage().with_context(|| format!("{} has no Helm records here", row.id))?;
         if !keys.contains(key) {
             keys.push(key.clone());

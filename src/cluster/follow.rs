@@ -56,30 +56,6 @@ impl Client {
         }
     }
 
-    /// Calls `changed` with the text of each object that changes, and with `None` when changes may have been missed.
-    /// Returns after an error that another attempt would not fix.
-    pub async fn follow_changes(&self, query: Query, changed: impl Fn(Option<Bytes>)) {
-        let query = query.changes_only();
-        let mut backoff = Backoff::new();
-        loop {
-            let started = Instant::now();
-            let error = match self.list_text(&query).await {
-                Ok(listing) => {
-                    changed(None);
-                    let lost = self.follow(&query, listing.version, |object, _| changed(Some(object))).await;
-                    lost.error
-                }
-                Err(error) => error,
-            };
-            if !error.is_passing() {
-                log::giving_up(&query, &error);
-                return;
-            }
-            backoff.reset_if_held(started);
-            backoff.wait().await;
-        }
-    }
-
     /// Runs one watch until the server closes it, it fails or it goes silent.
     async fn watch_once(
         &self,
@@ -186,7 +162,7 @@ impl Backoff {
 
     /// Goes back to the first delay if the attempt that began at `started` lasted a while. An attempt that succeeds
     /// and then fails soon after still counts as a failure.
-    pub fn reset_if_held(&mut self, started: Instant) {
+    pub fn reset_if_lasted(&mut self, started: Instant) {
         if started.elapsed() > LONGEST_DELAY {
             self.delay = FIRST_DELAY;
         }

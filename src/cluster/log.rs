@@ -124,16 +124,6 @@ pub fn backing_off(delay: Duration) {
     tracing::info!(delay_ms = delay.as_millis(), "backing off before listing again");
 }
 
-pub fn giving_up(query: &Query, error: &Error) {
-    tracing::warn!(
-        kind = &*query.resource.kind,
-        namespace = query.namespace,
-        why = error.kind(),
-        status = error.code(),
-        "no longer following changes"
-    );
-}
-
 #[cfg(test)]
 mod tests {
     use std::io::{Read, Seek};

@@ -1,14 +1,14 @@
-//! The settings in the user's config file.
+//! The user's settings, and the folders that hrtop keeps its files in.
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
+use etcetera::BaseStrategy;
 use regex::Regex;
 use serde::{Deserialize, Deserializer, de};
 
-use super::folders::default_config_file;
 use crate::secrets::Rules;
 use crate::text::{matches_glob, read_text};
 
@@ -155,6 +155,21 @@ fn short_cause(error: &regex::Error) -> String {
     let message = error.to_string();
     let last_line = message.lines().last().unwrap_or_default();
     last_line.replace("error: ", "")
+}
+
+/// The config file in its usual place, if it exists.
+/// These follow the XDG conventions, on macOS too.
+fn default_config_file() -> Option<PathBuf> {
+    let base = etcetera::choose_base_strategy().ok()?;
+    let path = base.config_dir().join("hrtop/config.yaml");
+    if path.exists() { Some(path) } else { None }
+}
+
+/// The folder for backups and the journal.
+pub fn state_dir() -> Option<PathBuf> {
+    let base = etcetera::choose_base_strategy().ok()?;
+    let parent = base.state_dir().unwrap_or_else(|| base.data_dir());
+    Some(parent.join("hrtop"))
 }
 
 #[cfg(test)]

@@ -170,7 +170,7 @@ impl Controllers {
 
     async fn has_drifted(&self, record: &Record) -> anyhow::Result<bool> {
         for object in &record.manifest().objects {
-            let live = read_live(&self.client, object).await?.map(|(_, live)| live);
+            let live = read_live(&self.client, object).await?.map(|found| found.live);
             if Compared::if_drifted(object, live.as_ref(), &DriftRules::default()).is_some() {
                 return Ok(true);
             }

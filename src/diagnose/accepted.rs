@@ -3,15 +3,15 @@
 use std::str::FromStr;
 
 use super::cause::Cause;
-use super::code::Code;
-use super::finding::{Finding, Severity};
+use super::checks;
+use super::finding::{Code, Finding, Severity};
 use crate::config::Config;
 use crate::flux::ACCEPT;
 use crate::store::Release;
 use crate::text::matches_glob;
 
 /// A finding's code, and perhaps one of its causes. It is written `drift` or `drift/autoscaled`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 struct FindingPattern {
     code: Code,
     cause: Option<Cause>,
@@ -23,8 +23,10 @@ impl FromStr for FindingPattern {
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
         let (code, cause) = text.split_once('/').map_or((text, None), |(code, cause)| (code, Some(cause)));
-        let code = code.parse().map_err(|_| format!("`{code}` is not the code of a finding"))?;
-        let cause = cause.map(|cause| cause.parse().map_err(|_| format!("`{cause}` is not the cause of a finding")));
+        let code = checks::named(code).ok_or_else(|| format!("`{code}` is not the code of a finding"))?;
+        let cause = cause.map(|cause| {
+            serde_json::from_value(cause.into()).map_err(|_| format!("`{cause}` is not the cause of a finding"))
+        });
         Ok(Self { code, cause: cause.transpose()? })
     }
 }
@@ -110,7 +112,7 @@ mod tests {
             ("release-failed/timeout", false),
             ("nonsense", false),
         ] {
-            let finding = blocked(annotation).find(Code::ReleaseFailed).unwrap();
+            let finding = blocked(annotation).find(checks::release_failed::CODE).unwrap();
             assert_eq!((finding.is_accepted, finding.severity == Severity::Info), (is_accepted, is_accepted));
         }
     }
@@ -125,7 +127,7 @@ mod tests {
         ] {
             let mut scene = blocked("");
             scene.accepted = settings(&format!("accept: [{{finding: release-failed, {entry}}}]")).unwrap();
-            assert_eq!(scene.find(Code::ReleaseFailed).unwrap().is_accepted, is_accepted, "{entry}");
+            assert_eq!(scene.find(checks::release_failed::CODE).unwrap().is_accepted, is_accepted, "{entry}");
         }
     }
 

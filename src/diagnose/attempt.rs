@@ -9,7 +9,7 @@ use super::helm_error::HelmError;
 use crate::flux::{Condition, HelmRelease, Obstacle};
 use crate::helm::{Status, Summary};
 use crate::k8s::{Event, Pod, PodFault, WorkloadKey};
-use crate::store::{Fleet, Release};
+use crate::store::{Release, Store};
 
 /// Helm stamps a revision with its own clock, and the API server rounds to the second.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(5);
@@ -60,10 +60,10 @@ impl<'a> LastError<'a> {
                 faults.push((fault.clone(), format!("{} {fault}", pod.address)));
             }
         }
-        for sighting in facts.seen.sightings.iter().filter(|sighting| sighting.hook.is_none()) {
-            if let Some(fault) = &sighting.pod.fault {
-                let when = facts.ago(Some(sighting.at));
-                faults.push((fault.clone(), format!("hrtop saw this {when}: {} {fault}", sighting.pod.address)));
+        for remembered in facts.seen.remembered_pods.iter().filter(|remembered| remembered.hook.is_none()) {
+            if let Some(fault) = &remembered.pod.fault {
+                let when = facts.ago(Some(remembered.at));
+                faults.push((fault.clone(), format!("hrtop saw this {when}: {} {fault}", remembered.pod.address)));
             }
         }
         let objects = attempted_objects(facts);
@@ -167,12 +167,12 @@ pub fn attempted_objects(facts: &Facts) -> BTreeSet<(String, String, String)> {
 /// A failed install of which nothing says what its workloads were called.
 pub struct UnnamedInstall<'a> {
     release: &'a Release,
-    fleet: &'a Fleet,
+    store: &'a Store,
 }
 
 pub fn unnamed_install<'a>(facts: &Facts<'a>) -> Option<UnnamedInstall<'a>> {
     let is_unnamed = has_failed_without_record(facts) && attempted_objects(facts).is_empty();
-    is_unnamed.then_some(UnnamedInstall { release: facts.release, fleet: facts.fleet })
+    is_unnamed.then_some(UnnamedInstall { release: facts.release, store: facts.store })
 }
 
 pub fn has_failed_without_record(facts: &Facts) -> bool {
@@ -188,6 +188,6 @@ impl UnnamedInstall<'_> {
     pub fn may_have_made(&self, event: &Event) -> bool {
         let is_named_after = format!("-{}-", event.object.name).contains(&format!("-{}-", self.release.helm_name()));
         let is_about = |key: &WorkloadKey| event.concerns(key.kind.as_ref(), &key.namespace, &key.name);
-        event.namespace == self.namespace() && is_named_after && !self.fleet.workloads.keys().any(is_about)
+        event.namespace == self.namespace() && is_named_after && !self.store.workloads.keys().any(is_about)
     }
 }

@@ -1,26 +1,12 @@
 //! What tells two findings of one code apart. Scripts rely on these names, so none may change.
 
-use serde::Serialize;
-use strum::EnumString;
+use serde::{Deserialize, Serialize};
 
 use crate::k8s::FaultKind;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
 pub enum Cause {
-    // Why pods are not ready.
-    OutOfMemory,
-    ImagePull,
-    MissingConfig,
-    Crash,
-    Quota,
-    Admission,
-    UnboundClaim,
-    Unschedulable,
-    CannotStart,
-    NotReady,
-
     // Why a Helm action failed.
     PodsNotReady,
     FailedHook,
@@ -90,22 +76,15 @@ pub enum Cause {
     Corrupt,
     Unsupported,
     Manifest,
+
+    /// Why pods are not ready.
+    #[serde(untagged)]
+    Pods(FaultKind),
 }
 
 impl From<FaultKind> for Cause {
     fn from(kind: FaultKind) -> Self {
-        match kind {
-            FaultKind::OutOfMemory => Self::OutOfMemory,
-            FaultKind::ImagePull => Self::ImagePull,
-            FaultKind::MissingConfig => Self::MissingConfig,
-            FaultKind::Crash => Self::Crash,
-            FaultKind::Quota => Self::Quota,
-            FaultKind::Admission => Self::Admission,
-            FaultKind::UnboundClaim => Self::UnboundClaim,
-            FaultKind::Unschedulable => Self::Unschedulable,
-            FaultKind::CannotStart => Self::CannotStart,
-            FaultKind::NotReady => Self::NotReady,
-        }
+        Self::Pods(kind)
     }
 }
 

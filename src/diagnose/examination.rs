@@ -23,14 +23,14 @@ pub struct Examination {
     pub unserved: Vec<String>,
     pub rerender: Option<Rerender>,
     pub desired: Option<DesiredFacts>,
-    pub live: Option<Live>,
+    pub live: Option<LiveState>,
     /// The pods of each workload that is short of pods or is rolling out.
     pub pods: BTreeMap<WorkloadKey, Vec<Pod>>,
     /// The warnings about its workloads, hooks and pods, and the events of its HelmRelease.
     pub events: Vec<Event>,
     pub attempt: Option<Attempt>,
     /// What earlier examinations saw of attempts with the same chart and values.
-    pub sightings: Vec<Sighting>,
+    pub remembered_pods: Vec<RememberedPod>,
     pub strays: Vec<Stray>,
     pub idle_settings: Vec<IdleSetting>,
     pub blind_spots: Vec<BlindSpot>,
@@ -60,7 +60,7 @@ impl Examination {
             pods,
             events,
             attempt,
-            sightings,
+            remembered_pods,
             idle_settings,
             unreadable: _,
             origin: _,
@@ -68,16 +68,16 @@ impl Examination {
             strays: _,
             blind_spots: _,
         } = self;
-        if rerender.is_some() || live.iter().flat_map(Live::drift).next().is_some() {
+        if rerender.is_some() || live.iter().flat_map(LiveState::drift).next().is_some() {
             return Quotes::Values;
         }
-        let mut all_pods = pods.values().flatten().chain(live.iter().flat_map(Live::pods));
+        let mut all_pods = pods.values().flatten().chain(live.iter().flat_map(LiveState::pods));
         let has_message = revisions.iter().any(|revision| revision.has_failed())
             || desired.iter().any(|desired| !desired.problems.is_empty() || !desired.differing.is_empty())
             || all_pods.any(|pod| pod.problem.is_some())
             || live.iter().flat_map(|live| &live.objects).any(|object| object.unready.is_some())
             || attempt.is_some()
-            || !(events.is_empty() && sightings.is_empty() && idle_settings.is_empty());
+            || !(events.is_empty() && remembered_pods.is_empty() && idle_settings.is_empty());
         if has_message { Quotes::Messages } else { Quotes::Nothing }
     }
 }
@@ -112,7 +112,7 @@ impl ObservedHook {
 
 /// A pod as it was once seen. Remediation and delete policies remove the pods that explain a failure.
 #[derive(Clone)]
-pub struct Sighting {
+pub struct RememberedPod {
     pub pod: Pod,
     pub at: Timestamp,
     /// The hook that made it, and the pod's log.
@@ -151,7 +151,7 @@ pub struct DesiredFacts {
 }
 
 #[derive(Clone, Default)]
-pub struct Live {
+pub struct LiveState {
     pub objects: Vec<LiveObject>,
     /// The pods of a hook that failed or is running.
     pub hook_pods: Vec<Pod>,
@@ -185,7 +185,7 @@ impl LiveObject {
     }
 }
 
-impl Live {
+impl LiveState {
     pub fn pods(&self) -> impl Iterator<Item = &Pod> {
         self.hook_pods.iter().chain(self.objects.iter().flat_map(|object| &object.pods))
     }

@@ -1,43 +1,37 @@
 //! Everything that a check may know.
 
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::accepted::Acceptance;
 use super::examination::Examination;
 use super::health::Health;
 use super::helm_error::HelmError;
-use super::sharing::Sharing;
 use crate::flux::{Condition, HelmRelease};
 use crate::helm::{DEFAULT_TIMEOUT, Status, StorageKey, Summary};
 use crate::k8s::ObjectId;
-use crate::store::{Fleet, Provenance, Release};
+use crate::store::{Provenance, Release, Store};
 use crate::text;
 
 pub struct Facts<'a> {
     pub now: Timestamp,
     pub release: &'a Release,
     pub seen: &'a Examination,
-    pub fleet: &'a Fleet,
+    pub store: &'a Store,
     pub health: Health,
     /// The objects that another release lists too, each with that release.
     pub shared: &'a [(ObjectId, StorageKey)],
-    pub accepted: &'a [Acceptance],
 }
 
 impl<'a> Facts<'a> {
-    pub fn new(now: Timestamp, release: &'a Release, seen: &'a Examination, fleet: &'a Fleet) -> Self {
-        Self { now, release, seen, fleet, health: Health::of(release, seen, fleet, now), shared: &[], accepted: &[] }
+    pub fn new(now: Timestamp, release: &'a Release, seen: &'a Examination, store: &'a Store) -> Self {
+        Self { now, release, seen, store, health: Health::of(release, seen, store, now), shared: &[] }
     }
 
     pub fn sharing(self, sharing: &'a Sharing) -> Self {
         Self { shared: sharing.of(self.release), ..self }
-    }
-
-    pub fn accepting(self, accepted: &'a [Acceptance]) -> Self {
-        Self { accepted, ..self }
     }
 
     pub fn hr(&self) -> Option<&'a HelmRelease> {
@@ -123,7 +117,7 @@ impl<'a> Facts<'a> {
         if self.hr().is_some() || newest.status == Status::Uninstalled {
             return None;
         }
-        Some(self.fleet.provenance(self.release, newest, self.seen.origin.as_ref()))
+        Some(self.store.provenance(self.release, newest, self.seen.origin.as_ref()))
     }
 
     /// Whether it is an old copy of a release that lives on under another name or driver.
@@ -148,5 +142,37 @@ impl<'a> Facts<'a> {
         let Condition { kind, status, reason, message, since } = condition;
         let duration = if since.is_some() { format!(" for {}", text::age(*since, self.now)) } else { String::new() };
         format!("{kind}={status} ({reason}){duration}: {message}")
+    }
+}
+
+/// An object that every release lists must not cost the square of their number.
+const MOST_OTHERS: usize = 8;
+
+/// For each release, the objects that another release lists too, each with that other release.
+#[derive(Default)]
+pub struct Sharing(HashMap<StorageKey, Vec<(ObjectId, StorageKey)>>);
+
+impl Sharing {
+    /// The result does not depend on the order of `newest`.
+    pub fn among<'a>(newest: impl Iterator<Item = &'a Summary>) -> Self {
+        let mut listers: HashMap<&ObjectId, BTreeSet<&StorageKey>> = HashMap::new();
+        for summary in newest.filter(|summary| summary.status != Status::Uninstalled) {
+            for listed in &summary.objects {
+                listers.entry(&listed.id).or_default().insert(&summary.meta.key);
+            }
+        }
+        let mut sharing = Self::default();
+        for (id, keys) in listers.into_iter().filter(|(_, keys)| keys.len() > 1) {
+            for own in &keys {
+                let others = keys.iter().filter(|other| *other != own).take(MOST_OTHERS);
+                sharing.0.entry((*own).clone()).or_default().extend(others.map(|other| (id.clone(), (*other).clone())));
+            }
+        }
+        sharing.0.values_mut().for_each(|shared| shared.sort());
+        sharing
+    }
+
+    pub fn of(&self, release: &Release) -> &[(ObjectId, StorageKey)] {
+        release.storage().and_then(|key| self.0.get(key)).map_or(&[], Vec::as_slice)
     }
 }

@@ -203,11 +203,12 @@ fn name_hook(hook: &ObservedHook, last: &LastError) -> String {
 /// What its pod and that pod's log say, even if they have been deleted since.
 fn hook_evidence(facts: &Facts, hook: &ObservedHook) -> Vec<String> {
     let mut evidence = Vec::new();
-    let sightings = facts.seen.sightings.iter().filter(|it| it.hook.as_ref().is_some_and(|(id, _)| *id == hook.id));
-    if let Some(sighting) = sightings.max_by_key(|sighting| sighting.pod.created) {
-        let pod = &sighting.pod;
+    let remembered_pods =
+        facts.seen.remembered_pods.iter().filter(|it| it.hook.as_ref().is_some_and(|(id, _)| *id == hook.id));
+    if let Some(remembered) = remembered_pods.max_by_key(|remembered| remembered.pod.created) {
+        let pod = &remembered.pod;
         evidence.extend(pod.fault.iter().map(|fault| format!("{} {fault}", pod.address)));
-        let log = sighting.hook.as_ref().map_or("", |(_, log)| log.trim_end());
+        let log = remembered.hook.as_ref().map_or("", |(_, log)| log.trim_end());
         evidence.extend(log.lines().last().map(|line| format!("the log of {} ends: {line}", pod.address)));
     } else {
         let id = &hook.id;
@@ -292,7 +293,7 @@ mod tests {
 
     use super::*;
     use crate::diagnose::testing::*;
-    use crate::diagnose::{Attempt, Sighting};
+    use crate::diagnose::{Attempt, RememberedPod};
     use crate::helm::Object;
     use crate::k8s::Pod;
 
@@ -379,7 +380,7 @@ mod tests {
         let cannot_pull = "a pod cannot pull image app:2 (ImagePullBackOff)";
         let pull_event =
             |minutes| warning("Pod", "web-5d8f-abcde", "Failed", "Failed to pull image \"app:2\"", minutes);
-        let sighting = Sighting { pod: Pod::new(&pull()), at: minutes_ago(4), hook: None };
+        let remembered = RememberedPod { pod: Pod::new(&pull()), at: minutes_ago(4), hook: None };
         let tested = json!([{"kind": "Job", "name": "db", "events": ["test"], "last_run": {"phase": "Failed"}}]);
         let forbidden = r#"Deployment.apps "web" is invalid: spec.strategy.rollingUpdate: Forbidden"#;
         let switched = Attempt { without_rolling_update: vec![Object::new(deployment(""), "shop").id], hooks: vec![] };
@@ -436,7 +437,7 @@ mod tests {
             ),
             (
                 "what the dashboard saw is remembered",
-                remediated().seeing(|seen| seen.sightings = vec![sighting]),
+                remediated().seeing(|seen| seen.remembered_pods = vec![remembered]),
                 Cause::PodsNotReady,
                 cannot_pull,
             ),

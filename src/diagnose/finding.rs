@@ -1,13 +1,82 @@
-//! What a check reports.
+//! What a check is, and what it reports.
+
+use std::fmt;
 
 use serde::Serialize;
 
 use super::cause::Cause;
-use super::code::Code;
+use super::facts::Facts;
+use super::state::{Stage, State};
 use crate::diff::Sentence;
 use crate::json::FieldPath;
 use crate::k8s::ObjectId;
 use crate::store::ReleaseId;
+
+/// Names a check, and with it the findings of that check.
+pub type Code = &'static Check;
+
+/// All that the rest of the program knows of a check.
+#[derive(Debug)]
+pub struct Check {
+    /// Commands, settings and JSON use this, so it cannot change.
+    pub name: &'static str,
+    pub meaning: &'static str,
+    /// What `hrtop fix` does about it.
+    pub fix: Option<&'static str>,
+    pub severities: &'static [Severity],
+    /// The state of a release whose worst finding this is.
+    pub state: State,
+    /// Where it stops a change. A risk has none, and nor has what comes before the HelmRelease.
+    pub stage: Option<Stage>,
+    /// The findings that would only repeat it.
+    pub hides: &'static [Code],
+    /// The findings that it shows to be mistaken.
+    pub disproves: &'static [Code],
+    /// The release's live objects confirm, clear or explain it.
+    pub needs_live_objects: bool,
+    /// The comparison that shows a finding with this cause, unless the latest change shows it best.
+    pub gap: fn(Option<Cause>) -> Option<Gap>,
+    pub find: fn(&Facts) -> Option<Finding>,
+}
+
+/// What the deployed revision is compared with. For `Values`, that is the values of the revision before it.
+pub enum Gap {
+    Git,
+    Desired,
+    Values,
+    Live,
+}
+
+impl Check {
+    /// The defaults for the fields that a check does not set.
+    pub const fn of(find: fn(&Facts) -> Option<Finding>) -> Self {
+        Self {
+            name: "",
+            meaning: "",
+            fix: None,
+            severities: &[],
+            state: State::Unknown,
+            stage: None,
+            hides: &[],
+            disproves: &[],
+            needs_live_objects: false,
+            gap: |_| None,
+            find,
+        }
+    }
+}
+
+impl PartialEq for Check {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl fmt::Display for Check {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name)
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]

@@ -37,21 +37,21 @@ impl Blockage {
 
 /// The applier of the HelmRelease, and then the applier of each applier.
 pub fn lineage<'a>(facts: &Facts<'a>) -> Vec<&'a ApplierKey> {
-    facts.hr().map(|hr| facts.fleet.appliers_of(hr)).unwrap_or_default()
+    facts.hr().map(|hr| facts.store.appliers_of(hr)).unwrap_or_default()
 }
 
 pub fn source_of<'a>(facts: &Facts<'a>, key: &ApplierKey) -> Option<&'a Source> {
-    facts.fleet.source(facts.fleet.appliers.get(key)?.source.as_ref()?)
+    facts.store.source(facts.store.appliers.get(key)?.source.as_ref()?)
 }
 
 /// Whether the applier is known not to exist.
 pub fn is_absent(facts: &Facts, key: &ApplierKey) -> bool {
-    let fleet = facts.fleet;
+    let store = facts.store;
     match key.as_helm_release() {
         Some(hr) => {
-            !fleet.helm_releases.contains_key(&hr) && fleet.would_show(Feed::HelmReleases(hr.family), &key.namespace)
+            !store.helm_releases.contains_key(&hr) && store.would_show(Feed::HelmReleases(hr.family), &key.namespace)
         }
-        None => !fleet.appliers.contains_key(key) && fleet.would_show(Feed::Appliers(key.kind), &key.namespace),
+        None => !store.appliers.contains_key(key) && store.would_show(Feed::Appliers(key.kind), &key.namespace),
     }
 }
 
@@ -77,10 +77,10 @@ pub fn applier_blockage(facts: &Facts, key: &ApplierKey) -> Option<Blockage> {
 
 /// `waiting` holds the appliers that wait for this one, directly or through each other.
 fn follow<'a>(facts: &Facts<'a>, key: &ApplierKey, waiting: &mut Vec<&'a ApplierKey>) -> Option<Blockage> {
-    if let Some(umbrella) = facts.fleet.umbrella(key) {
+    if let Some(umbrella) = facts.store.umbrella(key) {
         return umbrella_blockage(key, umbrella);
     }
-    let applier = facts.fleet.appliers.get(key)?;
+    let applier = facts.store.appliers.get(key)?;
     if applier.is_suspended {
         return Some(Blockage::new(key, Cause::Suspended, describe_suspension(facts, applier)));
     }
@@ -186,16 +186,16 @@ pub fn other_controllers_needed(facts: &Facts) -> Vec<(Component, String, BTreeM
     let mut sources: Vec<&Source> = Vec::new();
     let Some(hr) = facts.hr() else { return needed };
     for key in lineage(facts).into_iter().filter(|key| key.kind == ApplierKind::Kustomization) {
-        let labels = facts.fleet.appliers.get(key).map(|applier| applier.labels.clone());
+        let labels = facts.store.appliers.get(key).map(|applier| applier.labels.clone());
         needed.push((Component::Kustomize, key.namespace.clone(), labels.unwrap_or_default()));
         sources.extend(source_of(facts, key));
     }
-    sources.extend(facts.fleet.sources_of(hr).into_iter().filter_map(|(_, source)| source));
+    sources.extend(facts.store.sources_of(hr).into_iter().filter_map(|(_, source)| source));
     for source in sources {
         needed.push((Component::Source, source.key.namespace.clone(), source.shard_labels()));
     }
     // `hrtop list` does not read the sources of charts, which are in the same shard as their HelmRelease as a rule.
-    if let Some(key) = hr.sources.first().filter(|key| facts.fleet.source(key).is_none()) {
+    if let Some(key) = hr.sources.first().filter(|key| facts.store.source(key).is_none()) {
         needed.push((Component::Source, key.namespace.clone(), hr.labels.clone()));
     }
     needed

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::examination::Examination;
 use crate::helm::{Status, Summary};
 use crate::k8s::{Event, FaultKind, LiveWorkload, Pod, PodFault, Rollout, WorkloadKey, WorkloadKind};
-use crate::store::{Feed, Fleet, Release};
+use crate::store::{Feed, Release, Store};
 use crate::text::is_older_than;
 
 /// Pods may be missing for this long before it counts, so that one restart raises no alarm.
@@ -59,29 +59,29 @@ pub struct Trouble {
 }
 
 impl Health {
-    pub fn of(release: &Release, seen: &Examination, fleet: &Fleet, now: Timestamp) -> Self {
+    pub fn of(release: &Release, seen: &Examination, store: &Store, now: Timestamp) -> Self {
         let unknown = |because| Self { unknown_because: because, ..Self::default() };
         if release.hr.found().is_some_and(|hr| hr.is_remote) {
             return unknown("its workloads are in a remote cluster");
         }
         let feeds = WorkloadKind::ALL.map(Feed::Workloads);
-        if !fleet.has_loaded(feeds) {
+        if !store.has_loaded(feeds) {
             return unknown("its workloads have not been read yet");
         }
         let mut health = Self::default();
-        for workload in workloads_of(release, &seen.revisions, fleet) {
+        for workload in workloads_of(release, &seen.revisions, store) {
             let trouble = trouble_of(&workload, seen, now);
             health.workloads.push(WorkloadHealth { workload, trouble });
         }
-        health.missing = missing_workloads(release, &seen.revisions, fleet, now);
+        health.missing = missing_workloads(release, &seen.revisions, store, now);
         let serving = health.sum_up();
         let namespace = target_namespace(release, &seen.revisions);
         // What can be seen is enough to know that something is wrong, and not enough to know that nothing is.
         if matches!(serving, Serving::Down | Serving::Degraded) {
             health.serving = Some(serving);
-        } else if fleet.is_dump() && health.workloads.is_empty() {
+        } else if store.is_dump() && health.workloads.is_empty() {
             health.unknown_because = "its workloads are not in the file";
-        } else if !fleet.is_dump() && !feeds.into_iter().all(|feed| fleet.would_show(feed, namespace)) {
+        } else if !store.is_dump() && !feeds.into_iter().all(|feed| store.would_show(feed, namespace)) {
             health.unknown_because = "its workloads cannot be listed";
         } else if health.workloads.iter().any(|it| !it.workload.is_reported) {
             health.unknown_because = "its workloads have no status yet";
@@ -141,11 +141,11 @@ fn target_namespace<'a>(release: &'a Release, revisions: &'a [Arc<Summary>]) -> 
 }
 
 /// The release's live workloads. `revisions` are newest first, and may be empty.
-pub fn workloads_of(release: &Release, revisions: &[Arc<Summary>], fleet: &Fleet) -> Vec<Arc<LiveWorkload>> {
+pub fn workloads_of(release: &Release, revisions: &[Arc<Summary>], store: &Store) -> Vec<Arc<LiveWorkload>> {
     if release.hr.found().is_some_and(|hr| hr.is_remote) {
         return Vec::new();
     }
-    let annotated = fleet.workloads.annotated_for(target_namespace(release, revisions), release.helm_name());
+    let annotated = store.workloads.annotated_for(target_namespace(release, revisions), release.helm_name());
     let mut workloads: Vec<Arc<LiveWorkload>> = annotated.cloned().collect();
     if let Some(deployed) = deployed_workloads(release, revisions) {
         workloads.retain(|workload| deployed.contains(&workload.key));
@@ -153,7 +153,7 @@ pub fn workloads_of(release: &Release, revisions: &[Arc<Summary>], fleet: &Fleet
     // Before 3.2, Helm put no annotations on what it made.
     let listed = revisions.first().filter(|newest| newest.status != Status::Uninstalled);
     for key in listed.into_iter().flat_map(|newest| workloads_in(newest)) {
-        workloads.extend(fleet.workloads.get(&key).filter(|workload| workload.release.is_none()).cloned());
+        workloads.extend(store.workloads.get(&key).filter(|workload| workload.release.is_none()).cloned());
     }
     workloads.retain(|workload| !workload.is_deleting);
     workloads
@@ -180,14 +180,14 @@ fn deployed_workloads(release: &Release, revisions: &[Arc<Summary>]) -> Option<B
     Some(hr.workloads.as_ref()?.iter().cloned().collect())
 }
 
-fn missing_workloads(release: &Release, revisions: &[Arc<Summary>], fleet: &Fleet, now: Timestamp) -> Vec<WorkloadKey> {
+fn missing_workloads(release: &Release, revisions: &[Arc<Summary>], store: &Store, now: Timestamp) -> Vec<WorkloadKey> {
     // The watch on the records can be ahead of the watch on the workloads.
     let is_established = is_older_than(release.newest().and_then(|record| record.created), GRACE, now);
-    if fleet.is_dump() || !is_established {
+    if store.is_dump() || !is_established {
         return Vec::new();
     }
     let is_missing = |key: &WorkloadKey| {
-        fleet.workloads.get(key).is_none() && fleet.would_show(Feed::Workloads(key.kind), &key.namespace)
+        store.workloads.get(key).is_none() && store.would_show(Feed::Workloads(key.kind), &key.namespace)
     };
     deployed_workloads(release, revisions).into_iter().flatten().filter(is_missing).collect()
 }
@@ -323,7 +323,7 @@ mod tests {
         assert_eq!(verdict(Scene::managed(|hr| hr).workload(serving(0, 0))), (Some(Serving::Idle), None));
         let mut scene = Scene::managed(|hr| hr).workload(serving(2, 2));
         let refused = Update::Listed(Vec::new(), Reach::Nowhere(Error::api(403, "")));
-        scene.fleet.apply(Feed::Workloads(WorkloadKind::StatefulSet), refused);
+        scene.store.apply(Feed::Workloads(WorkloadKind::StatefulSet), refused);
         assert_eq!(verdict(scene), (None, None));
     }
 

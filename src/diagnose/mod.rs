@@ -3,8 +3,8 @@
 mod accepted;
 mod attempt;
 mod cause;
-mod checks;
-mod code;
+
+pub mod checks;
 mod drifted;
 mod examination;
 mod facts;
@@ -13,12 +13,10 @@ mod finding;
 mod git_chain;
 mod health;
 mod helm_error;
-mod hiding;
 mod outage;
 mod reading;
 mod repetition;
 mod rhythm;
-mod sharing;
 mod state;
 #[cfg(test)]
 mod testing;
@@ -28,17 +26,16 @@ mod verdict;
 pub use accepted::Acceptance;
 pub use attempt::{UnnamedInstall, attempted_objects, unnamed_install};
 pub use cause::Cause;
-pub use code::{Code, Stage};
 pub use examination::{
-    Attempt, DesiredFacts, Examination, IdleSetting, Live, LiveObject, ObservedHook, Presence, Quotes, Rerender,
-    Sighting, Stray,
+    Attempt, DesiredFacts, Examination, IdleSetting, LiveObject, LiveState, ObservedHook, Presence, Quotes,
+    RememberedPod, Rerender, Stray,
 };
 pub use facts::Facts;
-pub use finding::{Finding, Remedy, Root, Severity};
+pub use facts::Sharing;
+pub use finding::{Check, Code, Finding, Gap, Remedy, Root, Severity};
 pub use health::{Serving, workloads_of};
 pub use reading::{is_quiet, needs_helm_release_events, needs_live_objects, needs_older};
 pub use rhythm::Rhythm;
-pub use sharing::Sharing;
-pub use state::State;
+pub use state::{Stage, State};
 pub use trace::{StageState, TraceStep, trace};
-pub use verdict::diagnose;
+pub use verdict::{diagnose, state_of};

@@ -3,9 +3,8 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::cause::advice_for;
-use super::code::Code;
 use super::facts::Facts;
-use super::finding::{Finding, Remedy, Severity};
+use super::finding::{Code, Finding, Remedy, Severity};
 use super::health::{Trouble, WorkloadHealth};
 use crate::helm::Status;
 use crate::k8s::{FaultKind, PodFault};

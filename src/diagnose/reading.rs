@@ -4,7 +4,6 @@ use jiff::Timestamp;
 
 use super::attempt::has_failed_without_record;
 use super::checks::{config_not_rolled, record_near_limit, upgrade_loop};
-use super::code::Code;
 use super::facts::Facts;
 use super::verdict::diagnose;
 use crate::helm::Status;
@@ -12,16 +11,6 @@ use crate::store::Release;
 
 /// Helm keeps this many by default, and no check needs more.
 const MOST_REVISIONS: usize = 10;
-/// The findings that live objects confirm, clear or explain.
-const EXPLAINED_BY_LIVE_OBJECTS: [Code; 7] = [
-    Code::UpgradeLoop,
-    Code::ConfigNotRolled,
-    Code::RetriesExhausted,
-    Code::ReleaseFailed,
-    Code::StuckPending,
-    Code::Drift,
-    Code::DriftFight,
-];
 
 /// Whether the HelmRelease's status shows a quiet release: its last upgrade is long past, worked, followed one that
 /// worked, and had another chart or other values. No loop, stray object or unstable render can involve those two.
@@ -66,7 +55,7 @@ pub fn needs_older(facts: &Facts) -> bool {
 }
 
 pub fn needs_live_objects(facts: &Facts) -> bool {
-    diagnose(facts).iter().any(|finding| EXPLAINED_BY_LIVE_OBJECTS.contains(&finding.code))
+    diagnose(facts, &[]).iter().any(|finding| finding.code.needs_live_objects)
 }
 
 /// A HelmRelease's events tell of the attempts whose records are gone.

@@ -11,11 +11,11 @@ use crate::flux::{ApplierKind, Controller, Family, HrKey, Kustomization, Source}
 pub use crate::helm::testing::{RecordBuilder as Rev, config_map, deployment, minutes_ago, now};
 use crate::helm::{Object, Summary};
 use crate::k8s::{Event, LiveWorkload, Pod, WorkloadKey, WorkloadKind};
-use crate::store::{Feed, Fleet, Item, Origin, Reach, Update};
+use crate::store::{Feed, Item, Origin, Reach, Store, Update};
 
 /// A cluster in which everything can be read and a controller is ready. The release under test is `shop/web`.
 pub struct Scene {
-    pub fleet: Fleet,
+    pub store: Store,
     pub seen: Examination,
     pub accepted: Vec<Acceptance>,
     others: Vec<Arc<Summary>>,
@@ -25,11 +25,11 @@ impl Scene {
     /// Revisions oldest first.
     pub fn new(revisions: impl IntoIterator<Item = Rev>) -> Self {
         let mut scene =
-            Self { fleet: Fleet::default(), seen: Examination::default(), accepted: Vec::new(), others: Vec::new() };
+            Self { store: Store::default(), seen: Examination::default(), accepted: Vec::new(), others: Vec::new() };
         let others =
             WorkloadKind::ALL.map(Feed::Workloads).into_iter().chain([Feed::Appliers(ApplierKind::Kustomization)]);
         for feed in Feed::RELEASES.into_iter().chain(Feed::CONTROLLERS).chain(others) {
-            scene.fleet.apply(feed, Update::Listed(Vec::new(), Reach::Everywhere));
+            scene.store.apply(feed, Update::Listed(Vec::new(), Reach::Everywhere));
         }
         for revision in revisions {
             scene.add(Item::Record(revision.meta()));
@@ -51,7 +51,7 @@ impl Scene {
     }
 
     fn add(&mut self, item: Item) {
-        self.fleet.apply(Feed::NamedControllers, Update::Applied(item));
+        self.store.apply(Feed::NamedControllers, Update::Applied(item));
     }
 
     pub fn hr(mut self, hr: Hr) -> Self {
@@ -131,18 +131,18 @@ impl Scene {
             pods: Vec::new(),
         };
         change(&mut object);
-        self.seeing(|seen| seen.live = Some(Live { objects: vec![object], hook_pods: Vec::new() }))
+        self.seeing(|seen| seen.live = Some(LiveState { objects: vec![object], hook_pods: Vec::new() }))
     }
 
     pub fn with_facts<T>(&self, read: impl FnOnce(&Facts) -> T) -> T {
-        let releases = self.fleet.releases();
+        let releases = self.store.releases();
         let release = releases.iter().find(|release| release.id.to_string() == "shop/web").unwrap();
         let sharing = Sharing::among(self.seen.revisions.first().into_iter().chain(&self.others).map(Arc::as_ref));
-        read(&Facts::new(now(), release, &self.seen, &self.fleet).sharing(&sharing).accepting(&self.accepted))
+        read(&Facts::new(now(), release, &self.seen, &self.store).sharing(&sharing))
     }
 
     pub fn findings(&self) -> Vec<Finding> {
-        self.with_facts(diagnose)
+        self.with_facts(|facts| diagnose(facts, &self.accepted))
     }
 
     pub fn codes(&self) -> Vec<Code> {
@@ -150,7 +150,7 @@ impl Scene {
     }
 
     pub fn state(&self) -> State {
-        self.with_facts(|facts| State::of(facts, &diagnose(facts)).0)
+        self.with_facts(|facts| state_of(facts, &self.findings()).0)
     }
 
     pub fn find(&self, code: Code) -> Option<Finding> {

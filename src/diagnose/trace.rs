@@ -3,12 +3,13 @@
 use serde::Serialize;
 use strum::Display;
 
-use super::code::{Code, Stage};
+use super::checks;
 use super::examination::Presence;
 use super::facts::Facts;
 use super::finding::Finding;
 use super::git_chain::{applier_blockage, is_absent, is_behind, lineage, source_blockage, source_of};
 use super::health::Serving;
+use super::state::Stage;
 use crate::flux::{ApplierKey, HelmRelease, Obstacle, SourceKey, SourceKind};
 use crate::helm::Status;
 use crate::text::count;
@@ -52,7 +53,7 @@ impl TraceStep {
 pub fn trace(facts: &Facts, findings: &[Finding]) -> Vec<TraceStep> {
     let mut steps = Vec::new();
     for key in lineage(facts).into_iter().rev() {
-        let source = facts.fleet.appliers.get(key).and_then(|applier| applier.source.as_ref());
+        let source = facts.store.appliers.get(key).and_then(|applier| applier.source.as_ref());
         if let Some(step) = source.map(|source| source_step(facts, source))
             && !steps.contains(&step)
         {
@@ -63,10 +64,10 @@ pub fn trace(facts: &Facts, findings: &[Finding]) -> Vec<TraceStep> {
     steps.extend(facts.hr().map(helm_release_step));
     steps.extend([chart_step(facts), revision_step(facts), objects_step(facts), workloads_step(facts)]);
     for step in &mut steps {
-        let stops_here = |finding: &&Finding| finding.is_problem() && finding.code.stops_at() == Some(step.stage);
+        let stops_here = |finding: &&Finding| finding.is_problem() && finding.code.stage == Some(step.stage);
         if let Some(finding) = findings.iter().find(stops_here) {
             // Without a controller, the status says nothing about the present.
-            let is_stale = finding.code == Code::ControllerDown;
+            let is_stale = finding.code == checks::controller_down::CODE;
             step.state = if is_stale { StageState::Unknown } else { StageState::Stopped };
             step.detail = finding.summary.to_string();
         }
@@ -76,7 +77,7 @@ pub fn trace(facts: &Facts, findings: &[Finding]) -> Vec<TraceStep> {
 
 fn source_step(facts: &Facts, key: &SourceKey) -> TraceStep {
     let step = TraceStep::new(Stage::Source, key);
-    let Some(source) = facts.fleet.source(key) else { return step.with(StageState::Unknown, "it was not found") };
+    let Some(source) = facts.store.source(key) else { return step.with(StageState::Unknown, "it was not found") };
     let step = step.at(&source.revision);
     match source_blockage(source) {
         Some(blockage) => step.with(StageState::Stopped, format!("it {}", blockage.predicate)),
@@ -86,14 +87,14 @@ fn source_step(facts: &Facts, key: &SourceKey) -> TraceStep {
 }
 
 fn applier_step(facts: &Facts, key: &ApplierKey) -> TraceStep {
-    let applier = facts.fleet.appliers.get(key);
+    let applier = facts.store.appliers.get(key);
     let step = TraceStep::new(Stage::Kustomization, key).at(applier.map_or("", |applier| &applier.revision_in_cluster));
     if let Some(blockage) = applier_blockage(facts, key) {
         let is_root = blockage.root == step.name;
         let detail = if is_root { format!("it {}", blockage.predicate) } else { blockage.sentence() };
         return step.with(StageState::Stopped, detail);
     }
-    if facts.fleet.umbrella(key).is_some() {
+    if facts.store.umbrella(key).is_some() {
         return step;
     }
     let Some(applier) = applier else {
@@ -130,7 +131,7 @@ fn chart_step(facts: &Facts) -> TraceStep {
     let name = deployed.map(|chart| chart.name.as_str()).or(facts.hr().map(|hr| hr.chart_name.as_str()));
     let step = TraceStep::new(Stage::Chart, &name.unwrap_or_default()).at(deployed.map_or("", |chart| &chart.version));
     let Some(hr) = facts.hr() else { return step };
-    let resolved = facts.fleet.chart_source(hr).filter(|source| source.key.is(SourceKind::HelmChart));
+    let resolved = facts.store.chart_source(hr).filter(|source| source.key.is(SourceKind::HelmChart));
     let step = match resolved {
         Some(source) if !source.revision.is_empty() => step.at(&source.revision),
         Some(_) | None => step,
@@ -176,7 +177,7 @@ fn workloads_step(facts: &Facts) -> TraceStep {
             let is_count_full = health.missing.is_empty() && ready >= wanted;
             step.with(StageState::Stopped, if is_count_full { "new pods are not ready" } else { "pods are not ready" })
         }
-        Some(Serving::Up) if health.workloads.iter().any(|it| it.workload.held_rollout.is_some()) => {
+        Some(Serving::Up) if health.workloads.iter().any(|it| it.workload.paused_rollout.is_some()) => {
             step.with(StageState::Waiting, "some pods still run the old version")
         }
         Some(Serving::Up) if health.is_settled() => step,
@@ -192,7 +193,7 @@ mod tests {
     use crate::diagnose::testing::*;
 
     fn states(scene: Scene) -> Vec<(Stage, StageState)> {
-        let steps = scene.with_facts(|facts| trace(facts, &diagnose(facts)));
+        let steps = scene.with_facts(|facts| trace(facts, &diagnose(facts, &[])));
         steps.iter().map(|step| (step.stage, step.state)).collect()
     }
 

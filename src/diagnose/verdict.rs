@@ -1,18 +1,141 @@
-//! Runs every check on a release.
+//! Runs every check on a release, and sums the findings up.
 
-use super::accepted::accept;
-use super::checks;
+use super::accepted::{Acceptance, accept};
 use super::facts::Facts;
-use super::finding::Finding;
-use super::hiding::without_hidden;
+use super::finding::{Finding, Severity};
+use super::health::Serving;
+use super::state::State;
+use super::{Code, checks};
+use crate::diff::Sentence;
+use crate::flux::{Condition, ConditionType, HelmRelease};
+use crate::helm::Status;
 
 /// The worst comes first.
-pub fn diagnose(facts: &Facts) -> Vec<Finding> {
-    let found = checks::ALL.iter().filter_map(|check| check(facts)).collect();
-    let mut findings = without_hidden(found);
+pub fn diagnose(facts: &Facts, accepted: &[Acceptance]) -> Vec<Finding> {
+    let mut findings: Vec<Finding> = checks::ALL.iter().filter_map(|code| (code.find)(facts)).collect();
     for finding in &mut findings {
-        accept(finding, facts.release, facts.accepted);
+        debug_assert!(finding.code.severities.contains(&finding.severity), "{}", finding.code);
+        accept(finding, facts.release, accepted);
     }
-    findings.sort_by_key(|finding| (finding.severity, finding.code));
+    let mut findings = without_hidden(findings);
+    findings.sort_by_key(|finding| finding.severity);
     findings
+}
+
+fn without_hidden(mut findings: Vec<Finding>) -> Vec<Finding> {
+    let found: Vec<(Code, bool)> = findings.iter().map(|finding| (finding.code, finding.is_accepted)).collect();
+    findings.retain(|finding| {
+        // Whoever accepts one problem has not accepted another that lies behind it.
+        let hides_it = |(other, is_accepted): &(Code, bool)| {
+            other.disproves.contains(&finding.code)
+                || (other.hides.contains(&finding.code) && (finding.is_accepted || !is_accepted))
+        };
+        !found.iter().any(hides_it)
+    });
+    findings
+}
+
+/// The state, with the reason in plain words. `findings` are worst first.
+pub fn state_of(facts: &Facts, findings: &[Finding]) -> (State, Sentence) {
+    let Some(worst) = findings.first() else { return without_findings(facts) };
+    if worst.severity != Severity::Info {
+        return (worst.code.state, worst.summary.clone());
+    }
+    let (state, why) = without_findings(facts);
+    if worst.is_accepted {
+        // What was accepted is no reason to look as if something were under way.
+        let state = if state == State::Progressing && !facts.status().is_in_flight() { State::Accepted } else { state };
+        return (state, Sentence::from("accepted: ").and(worst.summary.clone()));
+    }
+    if state == State::Progressing { (state, why) } else { (state, worst.summary.clone()) }
+}
+
+fn without_findings(facts: &Facts) -> (State, Sentence) {
+    let (state, why) = match facts.hr() {
+        Some(hr) => of_helm_release(hr, facts.status()),
+        None => of_plain_release(facts.status()),
+    };
+    if state == State::Ready && facts.health.serving == Some(Serving::Down) {
+        return (State::Progressing, "a workload has no ready pod; if that lasts, it counts as down".into());
+    }
+    if !facts.hr().is_some_and(|hr| hr.is_remote) {
+        return (state, why.into());
+    }
+    let why = if why.is_empty() { "remote cluster".into() } else { format!("remote cluster: {why}") };
+    (state, why.into())
+}
+
+fn of_plain_release(status: Status) -> (State, String) {
+    match status {
+        Status::Deployed => (State::Ready, String::new()),
+        Status::Uninstalled => (State::Uninstalled, "uninstalled with its history kept".into()),
+        _ if status.is_in_flight() => (State::Progressing, format!("a Helm operation is running ({status})")),
+        _ => (State::Unknown, format!("its newest revision is {status}")),
+    }
+}
+
+fn of_helm_release(hr: &HelmRelease, status: Status) -> (State, String) {
+    let said = hr.ready().map_or(&hr.phase, |ready| &ready.message).clone();
+    if hr.is_suspended() {
+        (State::Suspended, "suspended".into())
+    } else if hr.deleting_since.is_some() {
+        (State::Progressing, "being deleted".into())
+    } else if status.is_in_flight() {
+        (State::Progressing, format!("a Helm operation is running ({status})"))
+    } else if hr.is_acting() && !is_routine_pass(hr) {
+        (State::Progressing, said)
+    } else if hr.is_ready() && (0..hr.generation).contains(&hr.observed_generation) {
+        (State::Progressing, "the controller has not seen the newest spec yet".into())
+    } else if hr.is_ready() {
+        (State::Ready, String::new())
+    } else if hr.ready().is_none() && said.is_empty() {
+        (State::Unknown, "the controller has reported nothing yet".into())
+    } else {
+        (State::Progressing, said)
+    }
+}
+
+/// Whether the controller is only checking a release that is ready, as it does at every interval.
+fn is_routine_pass(hr: &HelmRelease) -> bool {
+    let is_reported_ready = hr.condition(ConditionType::Ready).is_some_and(Condition::is_true);
+    is_reported_ready && hr.observed_generation == hr.generation
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::diagnose::Check;
+    use crate::diagnose::Code;
+    use crate::diagnose::checks::{release_failed, rollout_failing, stale_condition, upgrade_loop};
+
+    fn shown(found: [(Code, bool); 2]) -> Vec<Code> {
+        let findings =
+            found.map(|(code, is_accepted)| Finding { is_accepted, ..Finding::new(code, Severity::Warning, "") });
+        without_hidden(findings.into()).iter().map(|finding| finding.code).collect()
+    }
+
+    #[test]
+    fn no_set_of_findings_hides_itself_completely() {
+        for first in checks::ALL {
+            assert!(checks::ALL.iter().all(|second| !shown([(first, false), (second, false)]).is_empty()), "{first}");
+        }
+    }
+
+    #[test]
+    fn an_accepted_finding_hides_only_what_is_accepted_too_or_is_untrue() {
+        let (looping, failing) = (upgrade_loop::CODE, rollout_failing::CODE);
+        assert_eq!(shown([(looping, true), (failing, false)]), [looping, failing]);
+        assert_eq!(shown([(looping, true), (failing, true)]), [looping]);
+        assert_eq!(shown([(stale_condition::CODE, true), (release_failed::CODE, false)]), [stale_condition::CODE]);
+    }
+
+    #[test]
+    fn the_manual_lists_each_check_as_it_describes_itself() {
+        let manual = include_str!("../../docs/findings/README.md");
+        for Check { name, severities, meaning, fix, .. } in checks::ALL {
+            let severities = Vec::from_iter(severities.iter().map(|it| serde_json::to_string(it).unwrap())).join(", ");
+            let row = format!("#{name}) | {} | {meaning} | {} |", severities.replace('"', ""), fix.unwrap_or("No fix"));
+            assert!(manual.contains(&row), "{row}");
+        }
+    }
 }

@@ -10,9 +10,9 @@ use super::applier::Applier;
 use super::attempts::{LegacyPhase, ReportedRevision, Retries};
 use super::condition::{Condition, ConditionStatus, ConditionType};
 use super::controller_kind::{Abilities, ControllerKind};
-use super::hold::Notes;
 use super::key::{ApplierKey, Family, HrKey};
 use super::naming::Claim;
+use super::notes::Notes;
 use super::rendering::changed_settings;
 use super::schema::{ChartNameChange, DriftMode, HelmVersion, Inventory, ServerSideApply, Spec, Stored};
 use super::source::{SourceKey, SourceKind};
@@ -179,6 +179,19 @@ impl HelmRelease {
     pub fn claims(&self, key: &StorageKey) -> bool {
         let mut claims = self.recorded.iter().chain([&self.wanted]);
         claims.any(|claim| claim.release == key.name && claim.storage_namespace == key.namespace)
+    }
+
+    /// The names that the spec changes, each with its old and its new value, if that makes the controller uninstall
+    /// the release. `next_chart` is the name of the chart that it will deploy, where that is known.
+    pub fn renames<'a>(&'a self, old: &'a Claim, chart: &'a str, next_chart: Option<&'a str>) -> Vec<[&'a str; 3]> {
+        let mut names = vec![
+            ["release name", &old.release, &self.wanted.release],
+            ["target namespace", &old.target_namespace, &self.wanted.target_namespace],
+            ["storage namespace", &old.storage_namespace, &self.wanted.storage_namespace],
+            ["chart", chart, next_chart.filter(|_| !self.renames_chart_in_place).unwrap_or(chart)],
+        ];
+        names.retain(|[_, from, to]| self.controller.reinstalls_on_rename && from != to && !from.is_empty());
+        names
     }
 
     /// What applies it, then what applies that, and so on, for as far as `parent_of` knows.

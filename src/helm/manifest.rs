@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use super::order::is_cluster_scoped;
-use crate::cluster::{Address, group_of};
+use crate::cluster::{Address, Resource, group_of};
 use crate::json::Json;
 use crate::k8s::{ObjectId, links};
 use crate::yaml::{self, Reader};
@@ -117,6 +117,12 @@ impl Manifest {
     pub fn find(&self, id: &ObjectId) -> Option<&Object> {
         self.objects.iter().rfind(|object| object.id == *id)
     }
+}
+
+/// The definitions in one file of a chart's `crds` folder.
+pub fn crds_in(file: &[u8]) -> impl Iterator<Item = Value> + use<> {
+    let objects = Manifest::parse(&String::from_utf8_lossy(file), "").objects;
+    objects.into_iter().map(|object| object.body).filter(|body| body.kind() == Resource::CRD.kind)
 }
 
 #[cfg(test)]

@@ -134,6 +134,11 @@ impl Record {
         self.body.text("apply_method") == "ssa"
     }
 
+    /// Its values over the chart's defaults, as `helm get values --all` shows them.
+    pub fn all_values(&self) -> Value {
+        coalesce(self.body.at("chart.values"), self.values())
+    }
+
     pub fn manifest(&self) -> &Manifest {
         self.manifest.get_or_init(|| {
             let mut manifest = Manifest::parse(self.body.text("manifest"), self.namespace());
@@ -212,7 +217,7 @@ fn image_name(image: &str) -> &str {
     last_segment.split([':', '@']).next().unwrap_or(last_segment)
 }
 
-pub fn coalesce(defaults: &Value, given: &Value) -> Value {
+fn coalesce(defaults: &Value, given: &Value) -> Value {
     let (Some(default_entries), Some(given_entries)) = (defaults.as_object(), given.as_object()) else {
         return given.clone();
     };

@@ -138,7 +138,7 @@ impl Summary {
             unparsed: manifest.unparsed.first().map(|document| format!("{}: {}", document.source, document.cause)),
             failed_hook: hooks
                 .iter()
-                .find(|hook| held_up_release(hook))
+                .find(|hook| delayed_release(hook))
                 .map(|hook| format!("{}/{}", hook.kind, hook.name)),
             waits: 1 + awaited_runs_in_flight(hooks, record.status()),
             waits_in_a_pass: 2 + awaited_runs(hooks),
@@ -238,7 +238,7 @@ fn origin(record: &Record) -> Option<(String, String)> {
         .then(|| (namespace.into(), name.into()))
 }
 
-fn held_up_release(hook: &Hook) -> bool {
+fn delayed_release(hook: &Hook) -> bool {
     !hook.runs_on(HookEvent::Test) && matches!(hook.last_phase(), Some(HookPhase::Failed | HookPhase::Running))
 }
 

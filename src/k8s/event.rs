@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::lineage::is_made_by;
 use super::read::lenient;
+use crate::cluster::{Address, Query, Resource};
 
 /// The object that an event is about.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,6 +37,12 @@ pub struct Event {
 }
 
 impl Event {
+    /// The list of one object's events.
+    pub fn about(object: &Address) -> Query {
+        let fields = format!("involvedObject.kind={},involvedObject.name={}", object.resource.kind, object.name);
+        Resource::EVENT.all().within(&object.namespace).having(fields)
+    }
+
     /// Returns `None` for anything that does not name the object that it is about.
     pub fn new(event: &Value) -> Option<Self> {
         let event: core::Event = lenient(event);

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use super::event::Event;
 
 /// It is displayed as the rest of a sentence that begins with the pod's name.
@@ -42,8 +44,10 @@ pub enum Exit {
     Unknown,
 }
 
-/// The kinds of fault that call for different remedies. Those that say the most come first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// The kinds of fault that call for different remedies. Those that say the most come first. Scripts rely on
+/// these names, so none may change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum FaultKind {
     OutOfMemory,
     ImagePull,

@@ -12,6 +12,7 @@ use strum::{AsRefStr, Display, EnumString};
 use super::marks::{RELEASE_NAME, RELEASE_NAMESPACE};
 use super::read::{lenient, optional_time};
 use crate::cluster::{Resource, Selector};
+use crate::json::Json;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, AsRefStr, Display, EnumString)]
 pub enum WorkloadKind {
@@ -66,7 +67,7 @@ pub enum Rollout {
 
 /// A setting that stops a workload from replacing its old pods.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RolloutHold {
+pub enum PauseReason {
     Paused,
     OnDelete,
     /// The pods below this ordinal are not replaced.
@@ -74,8 +75,8 @@ pub enum RolloutHold {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct HeldRollout {
-    pub hold: RolloutHold,
+pub struct PausedRollout {
+    pub reason: PauseReason,
     pub old_pods: i64,
     pub pods: i64,
 }
@@ -95,7 +96,7 @@ pub struct LiveWorkload {
     /// The pods that run the newest template.
     pub updated: i64,
     pub rollout: Rollout,
-    pub held_rollout: Option<HeldRollout>,
+    pub paused_rollout: Option<PausedRollout>,
     /// When a Deployment fell below its minimum of available pods.
     pub unavailable_since: Option<Timestamp>,
     pub created: Option<Timestamp>,
@@ -217,10 +218,10 @@ impl LiveWorkload {
     }
 
     fn new(kind: WorkloadKind, stored: StoredWorkload) -> Self {
-        let (wanted, ready, updated) = pod_counts(kind, &stored);
-        let rollout = rollout(&stored, wanted, updated);
+        let PodCounts { wanted, ready, updated, to_update, .. } = PodCounts::new(kind, &stored);
+        let rollout = rollout(&stored, to_update, updated);
         let is_finished = matches!(rollout, Rollout::Finished(_));
-        let held_rollout = held_rollout(kind, &stored, updated).filter(|_| is_finished);
+        let paused_rollout = paused_rollout(kind, &stored, updated).filter(|_| is_finished);
         let StoredWorkload { mut metadata, spec, status } = stored;
         let release_name = metadata.annotations.remove(RELEASE_NAME);
         let release_namespace = metadata.annotations.remove(RELEASE_NAMESPACE);
@@ -236,7 +237,7 @@ impl LiveWorkload {
             ready,
             updated,
             rollout,
-            held_rollout,
+            paused_rollout,
             unavailable_since: status.condition("Available", "False").and_then(last_transition),
             created: metadata.creation_timestamp,
             changed_at: writes.chain(updates).chain(metadata.creation_timestamp).max(),
@@ -254,20 +255,54 @@ impl LiveWorkload {
     }
 }
 
-/// Returns the wanted, the ready and the updated pods.
-fn pod_counts(kind: WorkloadKind, stored: &StoredWorkload) -> (i64, i64, i64) {
-    let status = &stored.status;
-    match kind {
-        WorkloadKind::Deployment | WorkloadKind::StatefulSet => {
-            (stored.spec.replicas.unwrap_or(1), status.ready_replicas, status.updated_replicas)
-        }
-        WorkloadKind::DaemonSet => {
-            (status.desired_number_scheduled, status.number_ready, status.updated_number_scheduled)
+/// How far a workload has come with its pods.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct PodCounts {
+    pub wanted: i64,
+    pub ready: i64,
+    /// The pods that run the newest template.
+    pub updated: i64,
+    /// The pods of an earlier template that a Deployment has yet to stop.
+    pub old: i64,
+    /// The pods that a rollout replaces without anyone's help.
+    pub to_update: i64,
+    /// These counts answer to the newest spec.
+    pub is_current: bool,
+}
+
+impl PodCounts {
+    /// Returns `None` for a kind that does not keep a number of pods running.
+    pub fn of(live: &Value) -> Option<Self> {
+        let kind = match live.kind() {
+            // Argo's and OpenShift's kinds count their pods as a Deployment does.
+            "Rollout" | "DeploymentConfig" => WorkloadKind::Deployment,
+            kind => kind.parse().ok()?,
+        };
+        Some(Self::new(kind, &lenient(live)))
+    }
+
+    fn new(kind: WorkloadKind, StoredWorkload { metadata, spec, status }: &StoredWorkload) -> Self {
+        let (wanted, ready, updated) = match kind {
+            WorkloadKind::DaemonSet => {
+                (status.desired_number_scheduled, status.number_ready, status.updated_number_scheduled)
+            }
+            WorkloadKind::Deployment | WorkloadKind::StatefulSet => {
+                (spec.replicas.unwrap_or(1), status.ready_replicas, status.updated_replicas)
+            }
+        };
+        let strategy = &spec.update_strategy;
+        Self {
+            wanted,
+            ready,
+            updated,
+            old: if kind == WorkloadKind::Deployment { status.replicas - updated } else { 0 },
+            to_update: if strategy.kind == "OnDelete" { 0 } else { wanted - strategy.rolling_update.partition },
+            is_current: status.observed_generation.unwrap_or(0) >= metadata.generation,
         }
     }
 }
 
-fn rollout(stored: &StoredWorkload, wanted: i64, updated: i64) -> Rollout {
+fn rollout(stored: &StoredWorkload, to_update: i64, updated: i64) -> Rollout {
     let StoredWorkload { metadata, spec, status } = stored;
     if spec.paused || spec.update_strategy.kind == "OnDelete" {
         return Rollout::Finished(None);
@@ -278,30 +313,29 @@ fn rollout(stored: &StoredWorkload, wanted: i64, updated: i64) -> Rollout {
     if status.condition("Progressing", "False").is_some() {
         return Rollout::TimedOut;
     }
-    let is_replacing = updated < wanted - spec.update_strategy.rolling_update.partition;
     match status.condition("Progressing", "True") {
         Some(progress) if progress.reason.as_deref() != Some("NewReplicaSetAvailable") => Rollout::Running,
         // The condition is about the earlier rollout while a new one has not been able to create a pod.
         Some(_) if status.replicas > updated => Rollout::Running,
         Some(progress) => Rollout::Finished(last_update(progress)),
-        None if is_replacing => Rollout::Running,
+        None if updated < to_update => Rollout::Running,
         None => Rollout::Finished(None),
     }
 }
 
-fn held_rollout(kind: WorkloadKind, stored: &StoredWorkload, updated: i64) -> Option<HeldRollout> {
+fn paused_rollout(kind: WorkloadKind, stored: &StoredWorkload, updated: i64) -> Option<PausedRollout> {
     let StoredWorkload { spec, status, .. } = stored;
-    let hold = match spec.update_strategy.rolling_update.partition {
-        _ if spec.paused => RolloutHold::Paused,
-        _ if spec.update_strategy.kind == "OnDelete" => RolloutHold::OnDelete,
-        ordinal @ 1.. => RolloutHold::Partition(ordinal),
+    let reason = match spec.update_strategy.rolling_update.partition {
+        _ if spec.paused => PauseReason::Paused,
+        _ if spec.update_strategy.kind == "OnDelete" => PauseReason::OnDelete,
+        ordinal @ 1.. => PauseReason::Partition(ordinal),
         _ => return None,
     };
     let pods = match kind {
         WorkloadKind::Deployment | WorkloadKind::StatefulSet => status.replicas,
         WorkloadKind::DaemonSet => status.current_number_scheduled,
     };
-    (pods > updated).then(|| HeldRollout { hold, old_pods: pods - updated, pods })
+    (pods > updated).then(|| PausedRollout { reason, old_pods: pods - updated, pods })
 }
 
 fn last_update(condition: &DeploymentCondition) -> Option<Timestamp> {
@@ -345,7 +379,7 @@ mod tests {
 
     #[test]
     fn old_pods_are_held_only_by_a_setting_and_only_once_the_rollout_has_gone_as_far_as_it_may() {
-        use RolloutHold::{OnDelete, Partition, Paused};
+        use PauseReason::{OnDelete, Partition, Paused};
         let partitioned = json!({"replicas": 3, "updateStrategy": {"rollingUpdate": {"partition": 2}}});
         let on_delete = json!({"replicas": 3, "updateStrategy": {"type": "OnDelete"}});
         let updated = |count| json!({"replicas": 3, "updatedReplicas": count});
@@ -360,8 +394,8 @@ mod tests {
             (StatefulSet, &on_delete, json!({"replicas": 1, "updatedReplicas": 1}), None),
             (DaemonSet, &on_delete, nodes, Some((OnDelete, 1))),
         ] {
-            let held = read(kind, spec.clone(), status.clone()).held_rollout;
-            assert_eq!(held.map(|held| (held.hold, held.old_pods)), expected, "{spec} {status}");
+            let held = read(kind, spec.clone(), status.clone()).paused_rollout;
+            assert_eq!(held.map(|held| (held.reason, held.old_pods)), expected, "{spec} {status}");
         }
     }
 

@@ -18,7 +18,7 @@ pub use event::Event;
 pub use fault::{FaultKind, PodFault};
 pub use lineage::{is_made_by, is_named_after};
 pub use links::{Link, OwnerRef, has_references, links};
-pub use live_workload::{HeldRollout, LiveWorkload, Rollout, RolloutHold, WorkloadKey, WorkloadKind};
+pub use live_workload::{LiveWorkload, PauseReason, PausedRollout, Rollout, WorkloadKey, WorkloadKind};
 pub use marks::{ApplierLabels, HOOK, MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, RESOURCE_POLICY, has_keep_policy};
 pub use object_id::ObjectId;
 pub use object_id::is_built_in;

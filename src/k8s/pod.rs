@@ -15,7 +15,7 @@ use super::fault::{Exit, PodFault};
 use super::lineage::is_made_by;
 use super::read::{lenient, optional_time};
 use super::workload::secrets_read;
-use crate::cluster::{Address, Resource};
+use crate::cluster::{Address, Query, Resource};
 use crate::json::Json;
 
 /// The kubelet writes a pod's start time and its first conditions within this time of each other.
@@ -141,6 +141,16 @@ impl Pod {
     /// Whether this workload made it. A selector alone can also match the pods of another.
     pub fn belongs_to(&self, kind: &str, name: &str) -> bool {
         self.controller.as_ref().is_some_and(|(own_kind, own_name)| is_made_by((own_kind, own_name), (kind, name)))
+    }
+
+    /// The list of a hook's pods, if it is a Job or a Pod.
+    pub fn of_hook(kind: &str, namespace: &str, name: &str) -> Option<Query> {
+        let pods = Resource::POD.all().within(namespace);
+        match kind {
+            "Job" => Some(pods.labelled(format!("job-name={name}"))),
+            "Pod" => Some(pods.having(format!("metadata.name={name}"))),
+            _ => None,
+        }
     }
 
     pub fn has_controller(&self) -> bool {

@@ -1,45 +1,17 @@
 //! Whether a live object is ready, by the tests that Helm and Flux wait on.
 
-use k8s_openapi::api::apps::v1::{DaemonSetStatus, DeploymentStatus, StatefulSetStatus, StatefulSetUpdateStrategy};
 use k8s_openapi::api::batch::v1::JobStatus;
 use k8s_openapi::api::core::v1::PersistentVolumeClaimStatus;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::live_workload::PodCounts;
 use super::object_id::is_built_in;
 use super::pod::is_ready_or_done;
 use super::read::lenient;
 use crate::json::Json;
 
 const CHANGE_NOT_SEEN: &str = "its controller has not seen the change yet";
-
-/// How far a workload has come with its pods.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct PodCounts {
-    pub wanted: i64,
-    pub ready: i64,
-    /// The pods that run the newest template.
-    pub updated: i64,
-    /// The pods of an earlier template that a Deployment has yet to stop.
-    pub old: i64,
-    /// The generation of the spec that these counts answer to.
-    observed_generation: i64,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ObservedMetadata {
-    generation: i64,
-}
-
-/// The part of the spec that workloads share. k8s-openapi's specs would read the whole pod template as well.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct WorkloadSpec {
-    replicas: Option<i32>,
-    /// A DaemonSet's strategy has the same shape, but no partition.
-    update_strategy: StatefulSetUpdateStrategy,
-}
 
 /// The fields that a custom resource has by convention.
 #[derive(Default, Deserialize)]
@@ -57,65 +29,6 @@ struct CustomCondition {
     kind: String,
     status: String,
     message: String,
-}
-
-impl PodCounts {
-    /// Returns `None` for a kind that does not keep a number of pods running.
-    pub fn of(live: &Value) -> Option<Self> {
-        let status = live.at("status");
-        match live.kind() {
-            // Argo's and OpenShift's kinds count their pods as a Deployment does.
-            "Deployment" | "Rollout" | "DeploymentConfig" => Some(Self::of_deployment(wanted(live), &lenient(status))),
-            "StatefulSet" => Some(Self::of_stateful_set(wanted(live), &lenient(status))),
-            "DaemonSet" => Some(Self::of_daemon_set(&lenient(status))),
-            _ => None,
-        }
-    }
-
-    fn of_deployment(wanted: i64, status: &DeploymentStatus) -> Self {
-        Self {
-            wanted,
-            ready: count(status.ready_replicas),
-            updated: count(status.updated_replicas),
-            old: count(status.replicas) - count(status.updated_replicas),
-            observed_generation: status.observed_generation.unwrap_or(0),
-        }
-    }
-
-    fn of_stateful_set(wanted: i64, status: &StatefulSetStatus) -> Self {
-        Self {
-            wanted,
-            ready: count(status.ready_replicas),
-            updated: count(status.updated_replicas),
-            old: 0,
-            observed_generation: status.observed_generation.unwrap_or(0),
-        }
-    }
-
-    fn of_daemon_set(status: &DaemonSetStatus) -> Self {
-        Self {
-            wanted: status.desired_number_scheduled.into(),
-            ready: status.number_ready.into(),
-            updated: count(status.updated_number_scheduled),
-            old: 0,
-            observed_generation: status.observed_generation.unwrap_or(0),
-        }
-    }
-}
-
-/// The API leaves out a count of zero.
-fn count(pods: Option<i32>) -> i64 {
-    pods.unwrap_or(0).into()
-}
-
-fn wanted(live: &Value) -> i64 {
-    let spec: WorkloadSpec = lenient(live.at("spec"));
-    spec.replicas.unwrap_or(1).into()
-}
-
-fn generation(live: &Value) -> i64 {
-    let metadata: ObservedMetadata = lenient(live.at("metadata"));
-    metadata.generation
 }
 
 /// The numbers of ready and of wanted pods.
@@ -158,17 +71,14 @@ pub fn unfinished(live: &Value) -> Option<String> {
 }
 
 fn unready_workload(live: &Value) -> Option<String> {
-    let PodCounts { wanted, ready, updated, old, observed_generation } = PodCounts::of(live)?;
+    let PodCounts { wanted, ready, updated, old, to_update, is_current } = PodCounts::of(live)?;
     if ready < wanted {
         return Some(format!("{ready} of {wanted} pods ready"));
     }
-    if observed_generation < generation(live) {
+    if !is_current {
         return Some(CHANGE_NOT_SEEN.into());
     }
-    let WorkloadSpec { update_strategy, .. } = lenient(live.at("spec"));
-    let is_rolled_by_hand = update_strategy.type_.as_deref() == Some("OnDelete");
-    let held_back = count(update_strategy.rolling_update.and_then(|rolling| rolling.partition));
-    if updated < wanted - held_back && !is_rolled_by_hand {
+    if updated < to_update {
         return Some(format!("{updated} of {wanted} pods updated"));
     }
     if old > 0 {
@@ -190,7 +100,7 @@ fn is_bound(status: &PersistentVolumeClaimStatus) -> bool {
 /// What is keeping a custom resource from being ready, by the conventions that Helm 4 and Flux wait on.
 pub fn unready_custom(live: &Value) -> Option<String> {
     let status: CustomStatus = lenient(live.at("status"));
-    if status.observed_generation.is_some_and(|observed| observed < generation(live)) {
+    if status.observed_generation.is_some_and(|observed| observed < live.int("metadata.generation").unwrap_or(0)) {
         return Some(CHANGE_NOT_SEEN.into());
     }
     for (kind, bad_status) in [("Stalled", "True"), ("Reconciling", "True"), ("Ready", "False"), ("Ready", "Unknown")] {

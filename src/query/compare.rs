@@ -1,18 +1,17 @@
-//! Compares a revision of a release with another state of it.
+//! Compares a revision of a release with another state of it, or with another release.
 
 use std::sync::Arc;
 
-use anyhow::bail;
-use serde_json::json;
+use anyhow::{Context as _, bail};
+use serde_json::{Value, json};
 
 use super::target::Target;
 use crate::diff::live::{Compared, attribute};
-use crate::diff::{Diff, Section, chart_diff, desired_diff, manifest_diff};
-use crate::helm::{Record, RecordMeta, Status, coalesce};
-use crate::json::Json;
-use crate::secrets::Loaded;
+use crate::diff::{Diff, Section, chart_diff, desired_diff, manifest_diff, release_manifest_diff, release_values_diff};
+use crate::helm::{ChartRef, Record, RecordMeta, Status};
+use crate::secrets::{Loaded, Secrets};
 use crate::session::ReleaseRef;
-use crate::store::{Freshness, heavy};
+use crate::store::{Freshness, cpu_pool};
 use crate::workspace::Workspace;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,6 +79,12 @@ impl Comparison {
     }
 }
 
+impl Aspect {
+    fn values_of(self, record: &Record) -> Value {
+        if self == Self::AllValues { record.all_values() } else { record.values().clone() }
+    }
+}
+
 impl Operand {
     fn release(&self) -> &ReleaseRef {
         match self {
@@ -136,26 +141,29 @@ async fn between_revisions(
     let (after, before) = tokio::join!(read(target, after), read(target, before));
     let Some(after) = after? else { bail!("there is no revision to compare") };
     let before = before?;
-    Ok(heavy::run(move || diff_of_records(aspect, before.as_deref(), &after)).await?)
+    Ok(cpu_pool::run(move || diff_of_records(aspect, before.as_deref(), &after)).await?)
 }
 
 fn diff_of_records(aspect: Aspect, before: Option<&Record>, after: &Record) -> Diff {
-    let values: fn(&Record) -> serde_json::Value = match aspect {
-        Aspect::Manifest => return manifest_diff(before, after),
-        Aspect::Chart => return chart_diff(before, after),
-        Aspect::Values => |record| record.values().clone(),
-        Aspect::AllValues => |record| coalesce(record.body.at("chart.values"), record.values()),
-    };
-    let section = Section::of_values(&before.map_or_else(|| json!({}), values), &values(after));
-    Diff { sections: vec![section], ..Diff::between(before, after) }
+    match aspect {
+        Aspect::Manifest => manifest_diff(before, after),
+        Aspect::Chart => chart_diff(before, after),
+        Aspect::Values | Aspect::AllValues => {
+            let earlier = before.map_or_else(|| json!({}), |before| aspect.values_of(before));
+            Diff {
+                sections: vec![Section::of_values(&earlier, &aspect.values_of(after))],
+                ..Diff::between(before, after)
+            }
+        }
+    }
 }
 
 async fn against_desired(target: &Target, choice: RevisionChoice) -> anyhow::Result<Diff> {
     let hr = target.release().required_hr("there are no desired values to compare with")?.clone();
     let deployed = read(target, choice).await?;
-    let fleet = target.snapshot.fleet.clone();
-    let desired = target.reader.desired(&hr, deployed.as_deref(), fleet.inline_values_win()).await;
-    Ok(heavy::run(move || desired_diff(&hr, &desired, deployed.as_deref(), fleet.chart_source(&hr))).await?)
+    let store = target.snapshot.store.clone();
+    let desired = target.reader.desired(&hr, deployed.as_deref(), store.inline_values_win()).await;
+    Ok(cpu_pool::run(move || desired_diff(&hr, &desired, deployed.as_deref(), store.chart_source(&hr))).await?)
 }
 
 async fn against_live(target: &Target, choice: RevisionChoice) -> anyhow::Result<Diff> {
@@ -178,7 +186,7 @@ async fn against_live(target: &Target, choice: RevisionChoice) -> anyhow::Result
         ));
     }
     let rules = target.release().drift_rules();
-    let comparing = heavy::run(move || {
+    let comparing = cpu_pool::run(move || {
         for (object, found) in record.manifest().objects.iter().zip(&found) {
             let Ok(live) = found.as_ref().map(Option::as_deref) else { continue };
             let Some(compared) = Compared::if_drifted(object, live, &rules) else {
@@ -197,4 +205,57 @@ async fn against_live(target: &Target, choice: RevisionChoice) -> anyhow::Result
         diff
     });
     Ok(comparing.await?)
+}
+
+struct DeployedSide {
+    title: String,
+    record: Arc<Record>,
+    note: Option<String>,
+}
+
+/// Compares what two releases have deployed. They may be in different clusters.
+pub async fn compare_releases(
+    workspace: &Workspace,
+    [first, second]: [&ReleaseRef; 2],
+    aspects: &[Aspect],
+) -> anyhow::Result<Loaded<Diff>> {
+    let (first, second) = tokio::try_join!(side(workspace, first), side(workspace, second))?;
+    // A secret of either release is hidden on both sides.
+    let mut secrets = Secrets::default();
+    let first = secrets.open(first);
+    let second = secrets.open(second);
+    let mut diff = Diff { before: first.title, after: second.title, ..Diff::default() };
+    for aspect in aspects.iter().copied() {
+        let (before, after) = (first.record.clone(), second.record.clone());
+        let part = cpu_pool::run(move || match aspect {
+            Aspect::Values | Aspect::AllValues => {
+                release_values_diff(&before, &after, |record| aspect.values_of(record))
+            }
+            Aspect::Manifest => release_manifest_diff(&before, &after),
+            Aspect::Chart => chart_diff(Some(&before), &after),
+        });
+        let part = part.await?;
+        diff.sections.extend(part.sections);
+        diff.notes.extend(part.notes);
+        diff.blind_spots.extend(part.blind_spots);
+        diff.unchanged += part.unchanged;
+    }
+    diff.notes.extend(first.note.into_iter().chain(second.note));
+    diff.ignore(&workspace.options().config.ignore_paths);
+    Ok(Loaded::new(diff, secrets))
+}
+
+async fn side(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<Loaded<DeployedSide>> {
+    let target = Target::of(workspace, id)?;
+    let newest = target.record(None).with_context(|| format!("cannot compare {id}"))?;
+    let deployed = target.release().deployed().unwrap_or(&newest);
+    let record = target.reader.record(deployed).await.with_context(|| format!("cannot compare {id}"))?;
+    let mut note = None;
+    if newest.status != Status::Deployed {
+        let compared = deployed.revision;
+        note =
+            Some(format!("revision {} of {id} is {}; this shows revision {compared}", newest.revision, newest.status));
+    }
+    let title = format!("{id} #{} ({})", record.revision(), ChartRef::of(&record).version);
+    Ok(target.reader.finish(DeployedSide { title, record, note }).await)
 }

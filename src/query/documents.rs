@@ -4,7 +4,7 @@ use anyhow::{Context as _, bail};
 use serde_json::{Map, Value, json};
 
 use super::target::Target;
-use crate::helm::{Manifest, Object, Record, coalesce};
+use crate::helm::{Manifest, Object, Record};
 use crate::json::Json;
 use crate::k8s::ObjectId;
 use crate::secrets::Loaded;
@@ -54,7 +54,7 @@ pub async fn document(
     let record = target.reader.record(&target.record(revision)?).await?;
     let document = match part {
         Part::Values => Document::Yaml(record.values().clone()),
-        Part::AllValues => Document::Yaml(coalesce(record.body.at("chart.values"), record.values())),
+        Part::AllValues => Document::Yaml(record.all_values()),
         Part::Notes => Document::Notes(record.body.some_text("info.notes").map(str::to_owned)),
         Part::Manifest => Document::Manifest(manifest_parts(record.all_manifests())),
         Part::Objects => Document::Manifest(manifest_parts([record.manifest()])),

@@ -85,7 +85,7 @@ impl Subjects {
         if let Some(hr) = target.release().hr.found() {
             subjects.helm_release_group = hr.key.family.group().into();
             subjects.add(&hr.key.namespace, "HelmRelease", &hr.key.name);
-            for (key, _) in target.snapshot.fleet.sources_of(hr) {
+            for (key, _) in target.snapshot.store.sources_of(hr) {
                 subjects.add(&key.namespace, &key.kind, &key.name);
             }
         }

@@ -1,6 +1,6 @@
 //! From a finding to the action that fixes it.
 
-use crate::action::{Cleanup, Deletion, Holding, Reconcile, Repair, Request, Resume, Rollback};
+use crate::action::{Cleanup, Deletion, HoldChoice, Reconcile, Repair, Request, Resume, Rollback};
 use crate::diagnose::{Finding, Remedy};
 use crate::session::Row;
 use crate::text::shell_word;
@@ -11,7 +11,7 @@ pub fn fix_request(row: &Row, finding: &Finding) -> Option<Request> {
     let repair = Repair { release: id.clone(), delete_data: false };
     Some(match finding.remedy.clone()? {
         Remedy::Suspend => {
-            Request::Suspend { releases: vec![id], reason: finding.code.to_string(), hold: Holding::IfNeeded }
+            Request::Suspend { releases: vec![id], reason: finding.code.to_string(), hold: HoldChoice::IfNeeded }
         }
         Remedy::Resume => Request::Resume(Resume::new(vec![id])),
         Remedy::Reconcile => Request::Reconcile(reconcile),

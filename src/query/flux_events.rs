@@ -1,6 +1,6 @@
 //! What Flux's events add to the timeline: commits, prunes, tests, drift, uninstalls and failures.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
@@ -9,7 +9,7 @@ use crate::cluster::{BlindSpot, Resource, group_of};
 use crate::flux::{Family, HrKey, short_revision};
 use crate::k8s::Event;
 use crate::session::{ClusterId, ReleaseRef, Selection, Session};
-use crate::store::{ReleaseId, ReleaseReader};
+use crate::store::{Freshness, ReleaseId, ReleaseReader};
 
 const APPLIED_REVISION: &str = "kustomize.toolkit.fluxcd.io/revision";
 
@@ -35,10 +35,10 @@ impl ToldEvent {
 impl FluxEvents {
     pub async fn read(session: &Session, selection: &Selection, since: Timestamp) -> Self {
         let mut events = Self::default();
-        if !session.snapshot().fleet.has_flux() {
+        if !session.snapshot().store.has_flux() {
             return events;
         }
-        let cluster = &session.reader.cluster;
+        let cluster = &session.shared.cluster;
         let (of_releases, of_appliers) =
             tokio::join!(list(session, selection, "HelmRelease"), list(session, selection, "Kustomization"));
         for (listed, blind_spots) in [of_releases, of_appliers] {
@@ -67,32 +67,13 @@ impl FluxEvents {
     }
 }
 
-async fn list(session: &Session, selection: &Selection, kind: &str) -> (Vec<Event>, Vec<BlindSpot>) {
-    let client = session.reader.client();
+async fn list(session: &Session, selection: &Selection, kind: &str) -> (Vec<Event>, Option<BlindSpot>) {
     let query = Resource::EVENT.all().having(format!("involvedObject.kind={kind}")).cached();
-    let error = match client.list(&query).await {
-        Ok(listed) => return (listed.iter().filter_map(Event::new).collect(), Vec::new()),
-        Err(error) => error,
-    };
-    let what = format!("the events of {kind}s");
-    if !error.is_forbidden() {
-        return (Vec::new(), vec![BlindSpot::new(what, error)]);
-    }
-    let mut events = Vec::new();
-    let mut read = BTreeSet::new();
-    for namespace in &session.reader.access.fallback_namespaces {
-        if let Ok(listed) = client.list(&query.clone().within(namespace)).await {
-            events.extend(listed.iter().filter_map(Event::new));
-            read.insert(namespace.as_str());
-        }
-    }
+    let (listed, reach) = session.shared.access.read(&query, Freshness::Cached).await;
     // A HelmRelease's events are in its own namespace. Those of the Kustomization that applies it can be anywhere.
-    let has_selected = !selection.namespaces.is_empty() && selection.namespaces.iter().all(|it| read.contains(&**it));
-    if has_selected && kind == "HelmRelease" {
-        return (events, Vec::new());
-    }
-    let what = if read.is_empty() { what } else { format!("{what} outside {}", Vec::from_iter(read).join(", ")) };
-    (events, vec![BlindSpot::new(what, error)])
+    let has_selected = !selection.namespaces.is_empty() && selection.namespaces.iter().all(|it| reach.covers(it));
+    let spot = reach.blind_spot(format!("the events of {kind}s")).filter(|_| !has_selected || kind != "HelmRelease");
+    (listed.iter().filter_map(Event::new).collect(), spot)
 }
 
 fn tell(cluster: &ClusterId, event: &Event) -> Vec<ToldEvent> {

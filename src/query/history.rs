@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use futures::StreamExt;
 use futures::future::join_all;
 use jiff::Timestamp;
 
@@ -59,13 +58,13 @@ pub(super) async fn history_of(target: &Target, depth: usize) -> History {
     }
     records.reverse();
     let reader = &target.reader;
-    let changes = &target.session.reader.changes;
+    let changes = &target.session.shared.changes;
     // The newest two make the diff that opens first, so they are the ones to keep decoded.
     join_all(records.iter().take(2).map(|meta| reader.body(meta))).await;
 
     let to_read = records.iter().enumerate().take(depth);
-    let reads: Vec<_> = to_read.map(|(index, meta)| revision(reader, changes, meta, records.get(index + 1))).collect();
-    let mut answers = futures::stream::iter(reads).buffered(limits::COMPARISONS).collect::<Vec<_>>().await.into_iter();
+    let reads = to_read.map(|(index, meta)| revision(reader, changes, meta, records.get(index + 1)));
+    let mut answers = limits::COMPARISONS.run(reads).await.into_iter();
     let mut history = History::default();
     for meta in &records {
         let listed = Revision { number: meta.revision, status: meta.status, ..Revision::default() };

@@ -70,9 +70,10 @@ pub async fn log(workspace: &Workspace, id: &ReleaseRef, source: Option<LogSourc
 
 /// The log of a hook's pod as it was last read, before the pod was deleted.
 fn remembered_log(target: &Target, pod: &str) -> Option<String> {
-    let sighting = target.diagnosed.seen()?.sightings.iter().find(|sighting| sighting.pod.address.name == pod)?;
-    let (_, log) = sighting.hook.as_ref()?;
-    target.reader.note_pod(&sighting.pod, log);
+    let remembered =
+        target.diagnosed.seen()?.remembered_pods.iter().find(|remembered| remembered.pod.address.name == pod)?;
+    let (_, log) = remembered.hook.as_ref()?;
+    target.reader.note_pod(&remembered.pod, log);
     Some(log.clone())
 }
 
@@ -122,7 +123,7 @@ async fn controller_log(target: &Target) -> anyhow::Result<String> {
 
 /// Where to look for the controller's pods, as namespaces and label selectors.
 fn controller_pods<'a>(target: &'a Target, hr: &HelmRelease) -> Vec<(&'a str, &'a str)> {
-    let controllers = target.snapshot.fleet.controllers_of(Component::Helm, &hr.key.namespace, &hr.labels);
+    let controllers = target.snapshot.store.controllers_of(Component::Helm, &hr.key.namespace, &hr.labels);
     match hr.key.family {
         Family::Legacy => vec![("", "app=helm-operator"), ("", "name=helm-operator")],
         Family::Flux if controllers.is_empty() => vec![("flux-system", "app=helm-controller")],

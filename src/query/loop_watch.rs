@@ -88,7 +88,7 @@ impl LoopWatcher {
     /// Takes in the revisions that have come since the last call.
     pub async fn update(&self, workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<Loaded<LoopReport>> {
         let target = Target::of(workspace, id)?;
-        let cluster = &target.session.reader;
+        let cluster = &target.session.shared;
         let newest = target.release().newest().map_or(0, |newest| newest.revision);
         let mut log = self.0.lock().clone();
         if log.release.as_ref() != Some(id) || log.last_revision() > newest {

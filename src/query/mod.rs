@@ -1,8 +1,6 @@
 //! Reads that return data. Each result is `Loaded`: it comes with the secrets that it may hold.
 
 mod compare;
-mod compare_releases;
-mod debt;
 mod documents;
 mod events;
 mod fix;
@@ -10,7 +8,6 @@ mod flux_events;
 mod git;
 mod happening;
 mod history;
-mod journal;
 mod logs;
 mod loop_watch;
 mod overview;
@@ -19,10 +16,10 @@ mod report;
 mod resolve;
 mod target;
 mod timeline;
+mod uncommitted;
 
+pub use compare::compare_releases;
 pub use compare::{Aspect, Comparison, compare};
-pub use compare_releases::{ReleaseParts, compare_releases};
-pub use debt::{Debt, debts};
 pub use documents::live_object;
 pub use documents::{Document, ManifestPart, Part, document, inline_values};
 pub use events::{EventGroup, Events, events, object_events};
@@ -30,7 +27,6 @@ pub use fix::{fix_command, fix_request};
 pub use git::{GitComparison, compare_with_git};
 pub use happening::{Happening, HappeningKind};
 pub use history::{History, Revision, history};
-pub use journal::journal;
 pub use logs::{Log, LogSource, log, object_log};
 pub use loop_watch::{ChangingField, LoopReport, LoopWatcher, Pruning, RevisionGroup};
 pub use overview::{AppliedBy, AppliedFrom, ChartSource, Overview, Related, overview};
@@ -38,4 +34,6 @@ pub use preview::{Consequence, Effort, Preview, PreviewFailure, Weight, chart_de
 pub use report::{HandOver, hand_over};
 pub use resolve::{Naming, resolve};
 pub use target::row;
+pub use timeline::journal;
 pub use timeline::{TimelinePart, timeline};
+pub use uncommitted::{UncommittedChange, uncommitted_changes};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::target::Target;
 use crate::cluster;
-use crate::diagnose::{Live, State};
+use crate::diagnose::{LiveState, State};
 use crate::flux::{ApplierKey, HelmRelease, Kustomization, Source, SourceKey};
 use crate::json::Json;
 use crate::secrets::Loaded;
@@ -14,7 +14,7 @@ use crate::workspace::Workspace;
 
 pub struct Overview {
     pub row: Row,
-    pub live: Option<Live>,
+    pub live: Option<LiveState>,
     /// The API version and the interval of its HelmRelease.
     pub managed: Option<(String, Duration)>,
     /// From the repository to the chart.
@@ -63,7 +63,7 @@ pub async fn overview(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<
     };
     if let Some(hr) = target.release().hr.found() {
         overview.managed = Some((hr.address.resource.api_version.to_string(), hr.interval));
-        for (key, source) in target.snapshot.fleet.sources_of(hr).into_iter().rev() {
+        for (key, source) in target.snapshot.store.sources_of(hr).into_iter().rev() {
             source.inspect(|source| target.reader.note_source(source));
             overview.sources.push(ChartSource { key: key.clone(), source: source.cloned() });
         }
@@ -82,7 +82,7 @@ async fn applied_from(target: &Target, key: &ApplierKey) -> cluster::Result<Opti
     let found = target.reader.find(key.kind.group(), key.kind.into(), &key.namespace, &key.name).await?;
     let Some(ClusterObject { live: object, .. }) = found else { return Ok(None) };
     let kustomization = Kustomization::new(&object);
-    let source = kustomization.source.as_ref().and_then(|key| target.snapshot.fleet.source(key));
+    let source = kustomization.source.as_ref().and_then(|key| target.snapshot.store.source(key));
     source.inspect(|source| target.reader.note_source(source));
     Ok(Some(AppliedFrom {
         is_suspended: kustomization.is_suspended,

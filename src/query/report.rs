@@ -4,11 +4,11 @@ use jiff::Timestamp;
 
 use super::compare::{Aspect, Comparison, diff_of};
 use super::history::{Revision, history_of};
-use super::journal::journal;
 use super::target::Target;
+use super::timeline::journal;
 use crate::action::JournalEntry;
 use crate::cluster::BlindSpot;
-use crate::diagnose::Code;
+use crate::diagnose::checks;
 use crate::diff::Diff;
 use crate::secrets::Loaded;
 use crate::session::{ReleaseRef, Row};
@@ -61,7 +61,7 @@ pub async fn hand_over(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result
     });
     actions.truncate(MOST_LISTED);
 
-    let mut blind_spots = target.snapshot.fleet.blind_spots();
+    let mut blind_spots = target.snapshot.store.blind_spots();
     for spot in row.blind_spots.iter().chain(&history.blind_spots).chain(&of_diffs).chain(&target.reader.blind_spots())
     {
         if !blind_spots.contains(spot) {
@@ -87,10 +87,10 @@ fn comparisons(target: &Target) -> Vec<(&'static str, Comparison)> {
             comparisons.push((title, Comparison::revisions(&row.id, aspect, from, to)));
         }
     }
-    if row.finding(Code::ValuesNotApplied).is_some() || row.finding(Code::HeldBack).is_some() {
+    if row.finding(checks::values_not_applied::CODE).is_some() || row.finding(checks::held_back::CODE).is_some() {
         comparisons.push(("Desired against deployed", Comparison::desired(&row.id)));
     }
-    if row.finding(Code::Drift).is_some() {
+    if row.finding(checks::drift::CODE).is_some() {
         comparisons.push(("Live against deployed", Comparison::live(&row.id)));
     }
     comparisons

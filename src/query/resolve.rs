@@ -101,7 +101,7 @@ fn kind_called(prefix: &str) -> Option<&'static Kind> {
 }
 
 async fn owners_of(session: &Session, selection: &Selection, kind: &Kind, name: &str) -> anyhow::Result<Vec<Row>> {
-    let client = session.reader.client();
+    let client = session.shared.client();
     let snapshot = session.snapshot();
     let mut owners = Vec::new();
     for object in named_objects(client, selection, kind, name).await {
@@ -116,7 +116,7 @@ async fn owners_of(session: &Session, selection: &Selection, kind: &Kind, name: 
     }
     // The object may be gone, as a pod in an alert often is. The manifests still know its name.
     session.look_at(Interest { depth: Depth::Objects, ..Interest::default() });
-    let snapshot = session.settled(|_| {}).await?;
+    let snapshot = session.settled().await?;
     let fit = |diagnosed: &Diagnosed| longest_matching_name(diagnosed, selection, kind, name);
     let Some(best) = snapshot.releases.iter().filter_map(|diagnosed| fit(diagnosed)).max() else { return Ok(owners) };
     Ok(snapshot.releases.iter().filter(|it| fit(it) == Some(best)).map(|it| it.row.clone()).collect())

@@ -43,13 +43,13 @@ impl Target {
         diagnosed: Arc<Diagnosed>,
         freshness: Freshness,
     ) -> Self {
-        let reader = session.reader.release_reader(freshness);
+        let reader = session.shared.release_reader(freshness);
         diagnosed.introduce_to(&reader);
         Self { session, snapshot, diagnosed, reader }
     }
 
     pub fn for_render(&self) -> Readers<'_> {
-        Readers { release: &self.reader, renderer: &self.session.reader.renderer }
+        Readers { release: &self.reader, renderer: &self.session.shared.renderer }
     }
 
     pub fn release(&self) -> &Release {
@@ -65,7 +65,7 @@ impl Target {
         let release = self.release();
         let mut records = release.records.to_vec();
         if let Some(newest) = release.newest() {
-            let remembered = self.session.reader.caches.records.remembered();
+            let remembered = self.session.shared.caches.records.remembered();
             records.extend(remembered.filter(|meta| meta.key == newest.key && meta.revision < newest.revision));
         }
         // The sort is stable, so a record that still exists wins over a remembered one.
@@ -101,7 +101,7 @@ impl Target {
         if release.hr.found().is_some_and(|hr| hr.is_remote) {
             return Some(BlindSpot::new(what, "they are in the remote cluster"));
         }
-        let reach = self.snapshot.fleet.reach(Feed::Records(Driver::Secret));
+        let reach = self.snapshot.store.reach(Feed::Records(Driver::Secret));
         if let Some(error) = reach.error()
             && !reach.covers(release.storage_namespace())
         {

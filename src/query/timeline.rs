@@ -1,19 +1,17 @@
-//! What happened lately, across all releases.
+//! What has happened to the releases, and what has been done from this machine.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::StreamExt;
 use futures::future::join_all;
 use jiff::Timestamp;
 
 use super::flux_events::{FluxEvents, ToldEvent};
 use super::happening::{Happening, HappeningKind};
 use super::history::{Revision, history_of};
-use super::journal::journal;
 use super::target::Target;
-use crate::action::{JournalEntry, RunPhase};
+use crate::action::{Journal, JournalEntry, RunPhase};
 use crate::cluster::{BlindSpot, limits};
 use crate::flux::{Family, HrKey};
 use crate::secrets::{Loaded, Secrets};
@@ -43,7 +41,7 @@ pub async fn timeline(workspace: &Workspace, selection: &Selection, window: Dura
     for session in workspace.sessions() {
         // A cluster that has not answered is a blind spot, and no reason to keep the others waiting.
         let snapshot = session.snapshot();
-        if snapshot.is_loaded && snapshot.fleet.failure().is_none() {
+        if snapshot.is_loaded && snapshot.store.failure().is_none() {
             reads.push(parts_of_cluster(session, selection, since, &actions));
         }
     }
@@ -74,7 +72,7 @@ async fn parts_of_cluster(
             part_of_release(target, since, is_repeat, told).await
         });
     }
-    let answers: Vec<_> = futures::stream::iter(reads).buffered(limits::HISTORIES).collect().await;
+    let answers = limits::HISTORIES.run(reads).await;
 
     let blind_spots = std::mem::take(&mut events.blind_spots);
     let mut happenings = events.of_deleted_releases();
@@ -116,15 +114,15 @@ async fn part_of_release(
 }
 
 fn suspension(target: &Target) -> Option<Happening> {
-    let hold = target.release().hr.found()?.notes.suspension.as_ref()?;
+    let attribution = target.release().hr.found()?.notes.suspension.as_ref()?;
     let mut summary = "suspended".to_owned();
-    if !hold.by.is_empty() {
-        summary += &format!(" by {}", hold.by);
+    if !attribution.by.is_empty() {
+        summary += &format!(" by {}", attribution.by);
     }
-    if !hold.reason.is_empty() {
-        summary += &format!(": {}", hold.reason);
+    if !attribution.reason.is_empty() {
+        summary += &format!(": {}", attribution.reason);
     }
-    Some(Happening::new(target.row().id.clone(), hold.since?, HappeningKind::Suspend, summary))
+    Some(Happening::new(target.row().id.clone(), attribution.since?, HappeningKind::Suspend, summary))
 }
 
 /// The journal names a release as `namespace/name`, by its HelmRelease or by its records. It may be gone by now.
@@ -137,7 +135,7 @@ fn action(session: &Session, snapshot: &Snapshot, entry: &JournalEntry, release:
         None => {
             let (namespace, name) = release.split_once('/').unwrap_or(("", release));
             let key = HrKey { namespace: namespace.into(), name: name.into(), family: Family::Flux };
-            session.reader.cluster.release(ReleaseId::Managed(key))
+            session.shared.cluster.release(ReleaseId::Managed(key))
         }
     };
     let outcome = match entry.phase {
@@ -167,4 +165,13 @@ async fn count_recent(target: &Target, since: Timestamp) -> usize {
         recent += 1;
     }
     recent
+}
+
+/// The newest comes first.
+pub async fn journal(workspace: &Workspace) -> Result<Loaded<Vec<JournalEntry>>, BlindSpot> {
+    let journal = Journal::new(workspace.options().state_dir.clone());
+    let reading = tokio::task::spawn_blocking(move || journal.runs());
+    let entries = reading.await.map_err(|error| BlindSpot::new("the journal", error))??;
+    // Each entry was redacted before it was written.
+    Ok(Loaded::new(entries, Secrets::default()))
 }

@@ -1,14 +1,20 @@
-//! Hides the secrets in changes, in diffs, and in sentences that mention changes.
+//! Hides the secrets in diffs, in previews and in comparisons with Git.
 
 use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::mask::Mask;
-use super::redactor::Redact;
+use super::redactor::{Redact, redact};
 use crate::diff::{Change, ChangeKind, Content, Diff, Excerpt, Noise, Section, Sentence};
 use crate::json::{FieldPath, Segment};
+use crate::query::{Consequence, GitComparison, Preview, PreviewFailure};
 use crate::secrets::MASK_OPENING;
+
+redact!(Diff: hides [sections, notes, blind_spots], keeps [before, after, unchanged]);
+redact!(Consequence: hides [text], keeps [weight]);
+redact!(Preview: hides [diff, consequences, failure, chart, verification], keeps [renderer, is_verified]);
+redact!(GitComparison: hides [diff], keeps [commit, files]);
 
 impl Redact for FieldPath {
     fn hide(&mut self, mask: &Mask) {
@@ -118,11 +124,9 @@ impl Redact for Section {
     }
 }
 
-impl Redact for Diff {
+impl Redact for PreviewFailure {
     fn hide(&mut self, mask: &Mask) {
-        let Self { sections, notes, blind_spots, before: _, after: _, unchanged: _ } = self;
-        sections.hide(mask);
-        notes.hide(mask);
-        blind_spots.hide(mask);
+        let (Self::WouldFail(text) | Self::Unavailable(text)) = self;
+        text.hide(mask);
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::mask::Mask;
 use super::redactor::{Redact, Redacted, Redactor};
 use super::restore::restore;
-use crate::action::{Holding, Request};
+use crate::action::{HoldChoice, Request};
 use crate::cluster::Address;
 use crate::diff::{Diff, Section};
 use crate::json::{is_empty, merge_patch};
@@ -82,7 +82,7 @@ impl Editing {
             release,
             base: self.original.clone(),
             edited: edited.0,
-            hold: Holding::Never,
+            hold: HoldChoice::Never,
             delete_data: false,
         }
     }

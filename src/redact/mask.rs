@@ -1,4 +1,4 @@
-//! Hides secrets in texts and documents.
+//! Hides secrets in texts and documents, each behind a fingerprint.
 
 mod known;
 mod spellings;
@@ -7,14 +7,16 @@ mod tests;
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use serde_json::{Map, Value};
-
-use super::fingerprint::token;
-use crate::json::Segment;
-use crate::secrets::{self, Place, Rules, Secrets, decode_text};
+use hmac::{Hmac, KeyInit, Mac};
 use known::Known;
+use serde_json::{Map, Value};
+use sha2::Sha256;
+
+use crate::json::Segment;
+use crate::secrets::{self, MASK_OPENING, Place, Rules, Secrets, decode_text};
+use crate::text::hex;
 
 /// Hides the secrets that it was built from, and whatever the rules recognise without having seen it before.
 /// Has no `Debug`, so that it cannot end up in a message.
@@ -169,4 +171,21 @@ fn replace(text: &str, ranges: Vec<Range<usize>>) -> Cow<'_, str> {
         masked.push_str(&token(text.get(range).unwrap_or_default()));
     }
     Cow::Owned(masked + text.get(done..).unwrap_or_default())
+}
+
+/// Keyed afresh in each run, so that a fingerprint seen on a shared screen cannot be guessed back.
+static KEYED: LazyLock<Option<Hmac<Sha256>>> = LazyLock::new(|| {
+    let mut key = [0; 32];
+    // Unit tests keep the zero key, for stable snapshots.
+    if !cfg!(test) {
+        getrandom::fill(&mut key).ok()?;
+    }
+    Hmac::new_from_slice(&key).ok()
+});
+
+/// Equal secrets get equal tokens, which is how a diff still shows whether one changed.
+pub fn token(secret: &str) -> String {
+    let Some(keyed) = KEYED.clone() else { return format!("{MASK_OPENING}›") };
+    let digest = keyed.chain_update(secret).finalize().into_bytes();
+    format!("{MASK_OPENING} {}›", hex(digest.get(..3).unwrap_or_default()))
 }

@@ -6,18 +6,13 @@
 mod actions;
 mod diffs;
 mod editing;
-mod fingerprint;
-mod list;
 mod log;
 mod mask;
-mod previews;
 mod queries;
 mod redactor;
 mod restore;
-mod rows;
 
-pub use actions::PlanRefusal;
+pub use actions::RedactedRun;
 pub use editing::{Edited, Editing};
-pub use list::{ListFeed, ReleaseList, ShownRow};
 pub use log::start_log;
-pub use redactor::{Redacted, Redactor};
+pub use redactor::{Redact, Redacted, Redactor};

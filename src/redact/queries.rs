@@ -1,71 +1,50 @@
-//! Says where the secrets can be in each query's result.
+//! Says where the secrets can be in a release's row and in each query's result.
 
 use super::mask::Mask;
-use super::redactor::Redact;
-use crate::diagnose::{Live, LiveObject};
-use crate::flux::Source;
+use super::redactor::{Redact, redact};
+use crate::cluster::Lost;
+use crate::diagnose::{Finding, LiveObject, LiveState, Root, StageState, TraceStep};
+use crate::diff::Diff;
+use crate::flux::{Condition, Source};
 use crate::k8s::Pod;
 use crate::query::{
-    AppliedBy, AppliedFrom, ChangingField, ChartSource, Debt, Document, EventGroup, Events, HandOver, Happening,
-    History, Log, LoopReport, ManifestPart, Overview, Revision, RevisionGroup, TimelinePart,
+    AppliedBy, AppliedFrom, ChangingField, ChartSource, Document, EventGroup, Events, HandOver, Happening, History,
+    Log, LoopReport, ManifestPart, Overview, Revision, RevisionGroup, TimelinePart, UncommittedChange,
 };
+use crate::session::{ReleaseRef, Row, RowHealth};
+use crate::workspace::ClusterStatus;
 
-impl Redact for Revision {
-    fn hide(&mut self, mask: &Mask) {
-        let Self {
-            description,
-            change,
-            value_paths,
-            number: _,
-            status: _,
-            chart: _,
-            updated: _,
-            has_failed: _,
-            rollback_of: _,
-            is_pruned: _,
-        } = self;
-        description.hide(mask);
-        change.hide(mask);
-        let mut paths = value_paths.to_vec();
-        paths.hide(mask);
-        *value_paths = paths.into();
-    }
-}
-
-impl Redact for History {
-    fn hide(&mut self, mask: &Mask) {
-        let Self { revisions, blind_spots } = self;
-        revisions.hide(mask);
-        blind_spots.hide(mask);
-    }
-}
-
-impl Redact for TimelinePart {
-    fn hide(&mut self, mask: &Mask) {
-        let Self { happenings, blind_spots, revisions } = self;
-        happenings.hide(mask);
-        blind_spots.hide(mask);
-        for (_, revision) in revisions {
-            revision.hide(mask);
-        }
-    }
-}
-
-impl Redact for Happening {
-    fn hide(&mut self, mask: &Mask) {
-        let Self { summary, release: _, time: _, first_time: _, count: _, kind: _, is_failure: _ } = self;
-        summary.hide(mask);
-    }
-}
-
-impl Redact for Debt {
-    fn hide(&mut self, mask: &Mask) {
-        let Self { diff, edit, unread, release: _ } = self;
-        diff.hide(mask);
-        edit.hide(mask);
-        unread.hide(mask);
-    }
-}
+redact!(
+    Revision: hides [description, change, value_paths],
+    keeps [number, status, chart, updated, has_failed, rollback_of, is_pruned]
+);
+redact!(History: hides [revisions, blind_spots]);
+redact!(TimelinePart: hides [happenings, blind_spots, revisions]);
+redact!(Happening: hides [summary], keeps [release, time, first_time, count, kind, is_failure]);
+redact!(UncommittedChange: hides [diff, edit, unread], keeps [release]);
+redact!(Events: hides [groups, blind_spots]);
+redact!(EventGroup: hides [message], keeps [object, reason, is_warning, count, last_seen]);
+redact!(Log: hides [text], keeps [source]);
+redact!(LoopReport: hides [row, fields, groups], keeps [total, last_at, rhythm, pruning]);
+redact!(Overview: hides [row, live, sources, applied_by], keeps [managed, dependencies, dependants]);
+redact!(LiveState: hides [objects, hook_pods]);
+// The fault has the same messages as the problem does.
+redact!(
+    Pod: hides [problem, images],
+    keeps [fault, address, created, resource_version, container, is_restarting, restarts, unready_since, was_ready,
+    has_ended, claims, secrets, controller], then |pod: &mut Pod| pod.fault = None
+);
+redact!(HandOver: hides [row, revisions, actions, blind_spots, diffs], keeps [now]);
+redact!(ChangingField: hides [name, changes], keeps [times]);
+redact!(RevisionGroup: hides [newest], keeps [oldest, size]);
+redact!(ChartSource: hides [source], keeps [key]);
+redact!(
+    Source: hides [url, ready],
+    keeps [key, shard, is_suspended, is_static, upstream, chart_version, revision, fetched_at]
+);
+redact!(AppliedBy: hides [details], keeps [name]);
+redact!(AppliedFrom: hides [repository, path], keeps [is_suspended, commit]);
+redact!(LiveObject: hides [drift, corrected, unready, pods], keeps [id, presence, replicas, restarted_at]);
 
 impl Redact for Document {
     fn hide(&mut self, mask: &Mask) {
@@ -89,159 +68,52 @@ impl Redact for ManifestPart {
     }
 }
 
-impl Redact for Events {
+impl Redact for (ReleaseRef, Revision) {
     fn hide(&mut self, mask: &Mask) {
-        let Self { groups, blind_spots } = self;
-        groups.hide(mask);
-        blind_spots.hide(mask);
+        self.1.hide(mask);
     }
 }
 
-impl Redact for EventGroup {
+/// A diff with its title.
+impl Redact for (&'static str, Diff) {
     fn hide(&mut self, mask: &Mask) {
-        let Self { message, object: _, reason: _, is_warning: _, count: _, last_seen: _ } = self;
-        message.hide(mask);
+        self.1.hide(mask);
     }
 }
 
-impl Redact for Log {
-    fn hide(&mut self, mask: &Mask) {
-        let Self { text, source: _ } = self;
-        text.hide(mask);
-    }
-}
+const WITHHELD: &str = "reading its values, to know what to hide…";
 
-impl Redact for LoopReport {
-    fn hide(&mut self, mask: &Mask) {
-        let Self { row, fields, groups, total: _, last_at: _, rhythm: _, pruning: _ } = self;
-        row.hide(mask);
-        fields.hide(mask);
-        groups.hide(mask);
-    }
-}
+redact!(Condition: hides [message], keeps [kind, status, reason, since]);
+redact!(Finding: hides [summary, evidence, fix, root], keeps [code, cause, severity, is_proved, is_accepted, remedy]);
+redact!(
+    Row: hides [why, findings, conditions, blind_spots, health, trace],
+    keeps [are_secrets_known, id, version, depth, state, revision, status, chart, updated, target_namespace,
+    deploy_times, failure, pods, internals], then withhold_messages
+);
+redact!(
+    ClusterStatus: hides [failure, stale, blind_spots],
+    keeps [id, has_flux, is_readonly, is_logging_in, is_loaded, narrowed]
+);
+redact!(Root: hides [label], keeps [release]);
+redact!(TraceStep: hides [detail], keeps [stage, name, state, revision]);
+redact!(RowHealth: hides [images], keeps [serving, unknown_because, ready, wanted]);
+redact!(Lost: hides [error], keeps [since]);
 
-impl Redact for Overview {
-    fn hide(&mut self, mask: &Mask) {
-        let Self { row, live, sources, applied_by, managed: _, dependencies: _, dependants: _ } = self;
-        row.hide(mask);
-        live.hide(mask);
-        sources.hide(mask);
-        applied_by.hide(mask);
+/// Goes through every text of a row that can quote one of the controller's errors.
+fn withhold_messages(row: &mut Row) {
+    if row.are_secrets_known {
+        return;
     }
-}
-
-impl Redact for Live {
-    fn hide(&mut self, mask: &Mask) {
-        let Self { objects, hook_pods } = self;
-        objects.hide(mask);
-        hook_pods.hide(mask);
+    row.why = WITHHELD.into();
+    for finding in &mut row.findings {
+        finding.summary = WITHHELD.into();
+        finding.evidence.fill(WITHHELD.into());
+        finding.evidence.dedup();
     }
-}
-
-impl Redact for Pod {
-    fn hide(&mut self, mask: &Mask) {
-        let Self {
-            problem,
-            images,
-            fault,
-            address: _,
-            created: _,
-            resource_version: _,
-            container: _,
-            is_restarting: _,
-            restarts: _,
-            unready_since: _,
-            was_ready: _,
-            has_ended: _,
-            claims: _,
-            secrets: _,
-            controller: _,
-        } = self;
-        problem.hide(mask);
-        images.hide(mask);
-        // It holds the same messages as the problem does.
-        *fault = None;
+    for step in row.trace.iter_mut().filter(|step| step.state == StageState::Stopped) {
+        step.detail = WITHHELD.into();
     }
-}
-
-impl Redact for HandOver {
-    fn hide(&mut self, mask: &Mask) {
-        let Self { row, revisions, actions, blind_spots, diffs, now: _ } = self;
-        row.hide(mask);
-        revisions.hide(mask);
-        actions.hide(mask);
-        blind_spots.hide(mask);
-        for (_, diff) in diffs {
-            diff.hide(mask);
-        }
-    }
-}
-
-impl Redact for ChangingField {
-    fn hide(&mut self, mask: &Mask) {
-        let Self { name, changes, times: _ } = self;
-        name.hide(mask);
-        changes.hide(mask);
-    }
-}
-
-impl Redact for RevisionGroup {
-    fn hide(&mut self, mask: &Mask) {
-        let Self { newest, oldest: _, size: _ } = self;
-        newest.hide(mask);
-    }
-}
-
-impl Redact for ChartSource {
-    fn hide(&mut self, mask: &Mask) {
-        let Self { source, key: _ } = self;
-        source.hide(mask);
-    }
-}
-
-impl Redact for Source {
-    fn hide(&mut self, mask: &Mask) {
-        let Self {
-            url,
-            ready,
-            key: _,
-            shard: _,
-            is_suspended: _,
-            is_static: _,
-            upstream: _,
-            chart_version: _,
-            revision: _,
-            fetched_at: _,
-        } = self;
-        url.hide(mask);
-        ready.hide(mask);
-    }
-}
-
-impl Redact for AppliedBy {
-    fn hide(&mut self, mask: &Mask) {
-        let Self { details, name: _ } = self;
-        match details {
-            Ok(details) => details.hide(mask),
-            Err(error) => error.hide(mask),
-        }
-    }
-}
-
-impl Redact for AppliedFrom {
-    fn hide(&mut self, mask: &Mask) {
-        let Self { repository, path, is_suspended: _, commit: _ } = self;
-        repository.hide(mask);
-        path.hide(mask);
-    }
-}
-
-impl Redact for LiveObject {
-    fn hide(&mut self, mask: &Mask) {
-        let Self { drift, corrected, unready, pods, id: _, presence: _, replicas: _, restarted_at: _ } = self;
-        drift.hide(mask);
-        corrected.hide(mask);
-        unready.hide(mask);
-        pods.hide(mask);
+    for condition in &mut row.conditions {
+        condition.message = WITHHELD.into();
     }
 }

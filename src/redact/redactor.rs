@@ -65,6 +65,20 @@ pub trait Redact {
     fn hide(&mut self, mask: &Mask);
 }
 
+/// Implements `Redact` for a struct, from a list of all its fields.
+macro_rules! redact {
+    ($type:ty: hides [$($hidden:ident),*] $(, keeps [$($kept:ident),*])? $(, then $finish:expr)?) => {
+        impl Redact for $type {
+            fn hide(&mut self, mask: &Mask) {
+                let Self { $($hidden,)* $($($kept: _,)*)? } = self;
+                $($hidden.hide(mask);)*
+                $($finish(self);)?
+            }
+        }
+    };
+}
+pub(super) use redact;
+
 #[derive(Clone, Default)]
 pub struct Redactor {
     rules: Arc<Rules>,
@@ -117,6 +131,21 @@ impl<T: Redact> Redact for Option<T> {
     }
 }
 
+impl<T: Redact, E: Redact> Redact for Result<T, E> {
+    fn hide(&mut self, mask: &Mask) {
+        match self {
+            Ok(data) => data.hide(mask),
+            Err(error) => error.hide(mask),
+        }
+    }
+}
+
+impl<T: Redact + Clone> Redact for Arc<[T]> {
+    fn hide(&mut self, mask: &Mask) {
+        Arc::make_mut(self).iter_mut().for_each(|item| item.hide(mask));
+    }
+}
+
 impl<T: Redact> Redact for Box<T> {
     fn hide(&mut self, mask: &Mask) {
         T::hide(self, mask);
@@ -128,14 +157,6 @@ impl<T: Redact> Redact for Vec<T> {
         for item in self {
             item.hide(mask);
         }
-    }
-}
-
-impl Redact for BlindSpot {
-    fn hide(&mut self, mask: &Mask) {
-        let Self { what, why } = self;
-        what.hide(mask);
-        why.hide(mask);
     }
 }
 
@@ -151,3 +172,5 @@ impl Redact for cluster::Error {
         }
     }
 }
+
+redact!(BlindSpot: hides [what, why]);

@@ -7,8 +7,7 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value};
 
-use super::fingerprint::token;
-use super::mask::Mask;
+use super::mask::{Mask, token};
 use crate::json::same;
 use crate::secrets::MASK_OPENING;
 

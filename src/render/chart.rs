@@ -9,7 +9,7 @@ use base64::prelude::*;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::helm::{ChartRef, Manifest, Record};
+use crate::helm::{ChartRef, Record, crds_in};
 use crate::json::{Json, hash_of, is_empty, plain, walk};
 use crate::store::files::{Files, MOST_BYTES, folder_of};
 use crate::text::pattern;
@@ -133,8 +133,7 @@ impl Chart {
         for (path, content) in self.files.iter() {
             let subchart = path.split_once("/crds/").map(|(folder, _)| folder).filter(|it| it.starts_with("charts/"));
             if path.starts_with("crds/") || subchart.is_some_and(&is_enabled) {
-                let objects = Manifest::parse(&String::from_utf8_lossy(content), "").objects;
-                crds.extend(objects.into_iter().map(|it| it.body).filter(|it| it.kind() == "CustomResourceDefinition"));
+                crds.extend(crds_in(content));
             }
         }
         crds

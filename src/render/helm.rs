@@ -6,11 +6,10 @@ use anyhow::{Context as _, anyhow, bail, ensure};
 use serde_json::Value;
 
 use super::chart::Chart;
-use super::process::{confined, is_missing, run};
+use super::process::{Scratch, confined, is_missing, run};
 use super::relay::Relay;
-use super::scratch::Scratch;
 use crate::cluster::Client;
-use crate::store::heavy;
+use crate::store::cpu_pool;
 use crate::yaml;
 
 /// Before this version, `helm template` cannot `lookup`.
@@ -81,7 +80,7 @@ impl Helm {
         let scratch = Scratch::new()?;
         let chart = template.chart.clone();
         let folder = scratch.path().to_owned();
-        let chart_path = heavy::run(move || chart.write_to(&folder)).await?.context("cannot write the chart")?;
+        let chart_path = cpu_pool::run(move || chart.write_to(&folder)).await?.context("cannot write the chart")?;
         let mut command = confined(&self.program, &scratch);
         command.env("TZ", template.time_zone).arg("template").args(self.flags(&template));
         // After `--`, a release's name cannot be taken for a flag.

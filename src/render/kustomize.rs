@@ -1,8 +1,7 @@
 //! Runs `kubectl kustomize`, or `kustomize build`.
 
 use super::helm::RenderError;
-use super::process::{confined, is_missing, run};
-use super::scratch::Scratch;
+use super::process::{Scratch, confined, is_missing, run};
 use crate::store::files::Files;
 
 const PROGRAMS: [(&str, &str); 2] = [("kubectl", "kustomize"), ("kustomize", "build")];

@@ -14,7 +14,6 @@ mod process;
 mod relay;
 mod renderer;
 mod revision;
-mod scratch;
 
 pub use chart_source::ChartOrigin;
 pub use git::{FileLine, GitBuild};

@@ -1,16 +1,21 @@
-//! Runs helm or kustomize on untrusted input, with a deadline and a cap on what it may print.
+//! Runs helm or kustomize on untrusted input, in a private folder, with a deadline and a cap on what it may print.
 
+use std::collections::BTreeSet;
+use std::fs::Permissions;
 use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::task::Poll;
 use std::time::Duration;
 
 use anyhow::{Context as _, anyhow, bail};
+use parking_lot::Mutex;
+use tempfile::TempDir;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 use tokio::sync::{Notify, RwLock};
 
-use super::scratch::{Scratch, remove_scratch_folders};
 use crate::text::size;
 
 const DEADLINE: Duration = Duration::from_secs(30);
@@ -122,4 +127,42 @@ impl Output {
         let error = self.stderr.get(start.unwrap_or(0)..).unwrap_or_default();
         error.split("\n\nUse --debug flag").next().unwrap_or(error).trim().to_owned()
     }
+}
+
+/// The folders that exist now. A task that holds one is not always dropped before the program ends.
+static FOLDERS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
+/// A private temporary folder, which is removed however the program ends.
+pub struct Scratch(TempDir);
+
+impl Scratch {
+    pub fn new() -> io::Result<Self> {
+        let mut folders = FOLDERS.lock();
+        let folder = tempfile::Builder::new().prefix("hrtop-").permissions(Permissions::from_mode(0o700)).tempdir()?;
+        folders.insert(folder.path().to_owned());
+        Ok(Self(folder))
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let mut folders = FOLDERS.lock();
+        // This is done under the lock, so that the program cannot end between forgetting the folder and removing it.
+        std::fs::remove_dir_all(self.0.path()).ok();
+        folders.remove(self.0.path());
+    }
+}
+
+/// For the last moment before the program ends. Whoever wants a folder afterwards waits for ever.
+pub fn remove_scratch_folders() {
+    let folders = FOLDERS.lock();
+    for folder in folders.iter() {
+        // There is nobody left to tell if this fails.
+        std::fs::remove_dir_all(folder).ok();
+    }
+    std::mem::forget(folders);
 }

@@ -18,7 +18,7 @@ use crate::json::Json;
 use crate::k8s::ObjectId;
 use crate::secrets::{Loaded, Rules, Secrets};
 use crate::store::files::Files;
-use crate::store::{Artifact, Cache, ReleaseReader, heavy};
+use crate::store::{Artifact, Cache, ReleaseReader, cpu_pool};
 
 const CACHE_BYTES: usize = 24 << 20;
 const REMEMBERED_RESULTS: usize = 64;
@@ -79,7 +79,7 @@ impl Renderer {
         }
         let unusable = || format!("cannot use the artifact of {}", found.source);
         let archive = found.artifact.fetch(&self.client).await.with_context(unusable)?;
-        let chart = heavy::run(move || Chart::from_archive(&archive, build.as_deref())).await?;
+        let chart = cpu_pool::run(move || Chart::from_archive(&archive, build.as_deref())).await?;
         let chart = Arc::new(chart.with_context(unusable)?);
         self.charts.put(&key, chart.clone(), chart.bytes());
         Ok(FoundChart { chart, origin })
@@ -106,7 +106,7 @@ impl Renderer {
             return Ok(files);
         }
         let archive = artifact.fetch(&self.client).await?;
-        let files = Arc::new(heavy::run(move || Files::unpack(&archive)).await??);
+        let files = Arc::new(cpu_pool::run(move || Files::unpack(&archive)).await??);
         self.sources.put(&artifact.digest, files.clone(), files.bytes());
         Ok(files)
     }

@@ -13,7 +13,7 @@ use crate::cluster::Client;
 use crate::helm::{Driver, Manifest, Record, RecordMeta, Status, StorageKey};
 use crate::json::Json;
 use crate::secrets::{Loaded, Rules, Secrets};
-use crate::store::heavy;
+use crate::store::cpu_pool;
 use crate::yaml;
 
 const HOOK: &str = "helm.sh/hook";
@@ -76,7 +76,7 @@ impl RenderJob {
         let text = text?;
         let subcharts = subcharts_in(&text);
         let job = self.clone();
-        let manifest = heavy::run(move || job.parse(&text)).await?;
+        let manifest = cpu_pool::run(move || job.parse(&text)).await?;
         if let Some(document) = manifest.unparsed.first() {
             return Err(RenderError::Chart(format!(
                 "{} is not a Kubernetes object: {}",
@@ -85,7 +85,7 @@ impl RenderJob {
         }
         let objects = self.post_render(manifest.objects.into_iter().map(|object| object.body).collect()).await?;
         let job = self.clone();
-        let record = heavy::run(move || job.record(objects)).await?;
+        let record = cpu_pool::run(move || job.record(objects)).await?;
         Ok(Rendered { record, subcharts, is_offline })
     }
 

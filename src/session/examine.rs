@@ -6,44 +6,87 @@ use std::time::Instant;
 
 use futures::future::join_all;
 
-use super::examiner::{Examined, Examiner};
-use super::inspect::inspect;
 use super::interest::Depth;
-use super::reader::Reader;
-use crate::cluster::Error;
+use super::live::read_live_state;
+use super::shared::Shared;
+use crate::cluster::{BlindSpot, Error};
 use crate::diagnose::{
-    DesiredFacts, Quotes, Rerender, Sighting, is_quiet, needs_live_objects, needs_older, workloads_of,
+    DesiredFacts, Examination, Facts, Quotes, RememberedPod, Rerender, is_quiet, needs_live_objects, needs_older,
+    workloads_of,
 };
 use crate::diff::{Change, as_stored, changes, manifest_changes};
 use crate::flux::{Desired, Family, HelmRelease};
-use crate::helm::{RecordMeta, Summary};
+use crate::helm::{Record, RecordMeta, Status, Summary};
 use crate::json::FieldPath;
 use crate::k8s::is_built_in;
-use crate::secrets::Loaded;
-use crate::store::{Feed, Fleet, Freshness, Origin, Reach, RecordError, Release, Revisions};
+use crate::secrets::{Loaded, Secrets};
+use crate::store::{Feed, Freshness, Origin, Reach, RecordError, Release, ReleaseReader, Revisions, Store};
+
+/// What one job of the scheduler has read about a release.
+pub struct JobResult {
+    /// The release as it was when the reading began.
+    pub release: Release,
+    pub seen: Examination,
+    /// `None` if they could not be worked out.
+    pub secrets: Option<Secrets>,
+    /// This may be deeper than was asked for.
+    pub depth: Depth,
+    pub ended: Instant,
+    /// Something could not be read just now, and may be readable next time.
+    pub should_retry: bool,
+}
+
+impl JobResult {
+    pub fn empty(release: &Release, depth: Depth) -> Self {
+        Self {
+            release: release.clone(),
+            seen: Examination::default(),
+            secrets: None,
+            depth,
+            ended: Instant::now(),
+            should_retry: false,
+        }
+    }
+
+    /// Stands for an examination that panicked, so that it spoils one row and nothing waits for it for ever.
+    pub fn failed(release: &Release, depth: Depth) -> Self {
+        let mut examined = Self::empty(release, depth);
+        examined.seen.blind_spots.push(BlindSpot::new(release.id.to_string(), "hrtop had an internal error"));
+        examined
+    }
+}
+
+pub struct Examiner<'a> {
+    pub cluster: &'a Shared,
+    pub reader: &'a ReleaseReader,
+    pub store: &'a Store,
+    pub release: &'a Release,
+    pub is_focus: bool,
+    pub result: JobResult,
+}
 
 /// The open release has this many of its records read, for its history and for any that is corrupt.
 const DEEP_REVISIONS: usize = 20;
 
 /// Whether examining the release at this depth would read anything.
-pub fn needs_reading(release: &Release, fleet: &Fleet, depth: Depth) -> bool {
+pub fn needs_reading(release: &Release, store: &Store, depth: Depth) -> bool {
     match depth {
         Depth::Nothing => false,
         Depth::Listing => {
-            let has_error = release.hr.found().is_some_and(|hr| fleet.has_errors_about(hr));
-            has_error || needs_records_for_row(release, fleet)
+            let has_error = release.hr.found().is_some_and(|hr| store.has_errors_about(hr));
+            has_error || needs_records_for_row(release, store)
         }
         Depth::Objects | Depth::Checks | Depth::Live => true,
     }
 }
 
-fn needs_records_for_row(release: &Release, fleet: &Fleet) -> bool {
+fn needs_records_for_row(release: &Release, store: &Store) -> bool {
     let is_failing = release.hr.found().is_some_and(|hr| hr.has_error() || (hr.is_acting() && hr.retries.failures > 0));
-    is_failing || !is_described_by_status(release) || has_unsettled_workload(release, &[], fleet)
+    is_failing || !is_described_by_status(release) || has_unsettled_workload(release, &[], store)
 }
 
-fn has_unsettled_workload(release: &Release, revisions: &[Arc<Summary>], fleet: &Fleet) -> bool {
-    workloads_of(release, revisions, fleet).iter().any(|workload| workload.is_unsettled())
+fn has_unsettled_workload(release: &Release, revisions: &[Arc<Summary>], store: &Store) -> bool {
+    workloads_of(release, revisions, store).iter().any(|workload| workload.is_unsettled())
 }
 
 fn is_described_by_status(release: &Release) -> bool {
@@ -51,10 +94,10 @@ fn is_described_by_status(release: &Release) -> bool {
     release.hr.found().is_some_and(|hr| hr.snapshot_of(newest).is_some())
 }
 
-pub async fn examine(cluster: &Reader, fleet: &Fleet, release: &Release, depth: Depth, is_focus: bool) -> Examined {
+pub async fn examine(cluster: &Shared, store: &Store, release: &Release, depth: Depth, is_focus: bool) -> JobResult {
     let reader = &cluster.release_reader(Freshness::Cached);
-    let mut examiner = Examiner { cluster, reader, fleet, release, is_focus, result: Examined::empty(release, depth) };
-    if depth > Depth::Listing || needs_records_for_row(release, fleet) {
+    let mut examiner = Examiner { cluster, reader, store, release, is_focus, result: JobResult::empty(release, depth) };
+    if depth > Depth::Listing || needs_records_for_row(release, store) {
         examiner.read_revisions().await;
     }
     examiner.read_origin().await;
@@ -77,16 +120,70 @@ pub async fn examine(cluster: &Reader, fleet: &Fleet, release: &Release, depth: 
     }
     let (_, secrets) = examiner.finish_reading().await.into_unredacted();
     examiner.result.seen.blind_spots = reader.blind_spots();
-    Examined { secrets: Some(secrets), ended: Instant::now(), ..examiner.result }
+    JobResult { secrets: Some(secrets), ended: Instant::now(), ..examiner.result }
 }
 
 impl Examiner<'_> {
+    pub fn note_unread(&mut self, what: &str, error: impl Into<RecordError>) {
+        let error = error.into();
+        if let RecordError::Unavailable(error) = &error {
+            // A record that was pruned a moment ago is no gap: the watch is about to say so.
+            if error.is_not_found() {
+                return;
+            }
+            self.result.should_retry |= error.is_passing();
+        }
+        self.reader.note_unread(format!("{what} of {}", self.release.id), error);
+    }
+
+    /// Notes a blind spot if there is an error. A dump is not expected to hold pods or events.
+    pub fn unless_unread<T>(&mut self, what: &str, read: Result<T, Error>) -> Option<T> {
+        match read {
+            Ok(read) => return Some(read),
+            Err(_) if self.reader.client().is_dump() => {}
+            Err(error) => self.note_unread(what, error),
+        }
+        None
+    }
+
+    pub fn facts(&self) -> Facts<'_> {
+        Facts::new(self.cluster.now(), self.release, &self.result.seen, self.store)
+    }
+
+    pub fn newest(&self) -> Option<Arc<Summary>> {
+        self.result.seen.revisions.first().cloned()
+    }
+
+    /// Notes a blind spot if it cannot be read.
+    pub async fn body(&mut self, meta: &RecordMeta) -> Option<Arc<Record>> {
+        match self.reader.body(meta).await {
+            Ok((record, _)) => Some(record),
+            Err(error) => {
+                self.note_unread("the records", error);
+                None
+            }
+        }
+    }
+
+    /// The revision that is in flight, or else the last one if it failed.
+    pub fn attempt(&self) -> Option<Arc<Summary>> {
+        let revisions = &self.result.seen.revisions;
+        let newest = revisions.first()?;
+        if newest.status.is_in_flight() && newest.status != Status::PendingRollback {
+            return Some(newest.clone());
+        }
+        // After a rollback by hand, the failure is only history.
+        let is_open = newest.rollback_of().is_none() || self.release.hr.found().is_some_and(|hr| !hr.is_ready());
+        let failed = self.result.seen.history().failed_attempts().first()?.revision();
+        revisions.iter().find(|revision| is_open && revision.revision() == failed).cloned()
+    }
+
     /// Follows the release to its Secrets only if its row can quote something, which most rows cannot.
     async fn finish_reading(&self) -> Loaded<()> {
-        let Self { reader, fleet, release, .. } = *self;
+        let Self { reader, store, release, .. } = *self;
         let seen = &self.result.seen;
-        let has_errors = release.hr.found().is_some_and(|hr| fleet.has_errors_about(hr))
-            || has_unsettled_workload(release, &seen.revisions, fleet);
+        let has_errors = release.hr.found().is_some_and(|hr| store.has_errors_about(hr))
+            || has_unsettled_workload(release, &seen.revisions, store);
         let quotes = seen.quotes();
         if !has_errors && !self.is_focus && quotes == Quotes::Nothing {
             return reader.finish_at_once(());
@@ -97,17 +194,17 @@ impl Examiner<'_> {
         }
         if let Some(hr) = release.hr.found() {
             // A finding about a release that waits quotes the error of what it waits for.
-            for dependency in fleet.failing_dependencies(hr) {
+            for dependency in store.failing_dependencies(hr) {
                 reader.about_helm_release(dependency);
             }
-            for (key, error) in fleet.failing_appliers(hr) {
-                match fleet.umbrella(key) {
+            for (key, error) in store.failing_appliers(hr) {
+                match store.umbrella(key) {
                     Some(umbrella) => reader.about_helm_release(umbrella),
                     None => reader.note_error(error, key),
                 }
             }
         }
-        for Sighting { pod, hook, .. } in &seen.sightings {
+        for RememberedPod { pod, hook, .. } in &seen.remembered_pods {
             reader.note_pod(pod, hook.as_ref().map_or("", |(_, log)| log));
         }
         reader.finish(()).await
@@ -182,9 +279,9 @@ impl Examiner<'_> {
         }
         let Some(newest) = self.newest() else { return };
         let may_be_legacy = if depth == Depth::Listing {
-            self.fleet.helm_releases.keys().any(|key| key.family == Family::Legacy)
+            self.store.helm_releases.keys().any(|key| key.family == Family::Legacy)
         } else {
-            *self.fleet.reach(Feed::HelmReleases(Family::Legacy)) == Reach::Everywhere
+            *self.store.reach(Feed::HelmReleases(Family::Legacy)) == Reach::Everywhere
         };
         match Origin::trace(self.reader.client(), &newest, may_be_legacy).await {
             Ok(origin) => self.result.seen.origin = origin,
@@ -193,7 +290,7 @@ impl Examiner<'_> {
     }
 
     async fn compare_values(&mut self, hr: &HelmRelease) {
-        let mut desired = self.reader.desired(hr, None, self.fleet.inline_values_win()).await;
+        let mut desired = self.reader.desired(hr, None, self.store.inline_values_win()).await;
         let differing = self.differing_values(&mut desired).await;
         if self.reader.client().is_dump() && !hr.applier.has_managed_fields {
             let what = "managedFields (kubectl saves them only with --show-managed-fields)";
@@ -273,7 +370,7 @@ impl Examiner<'_> {
         let Some(record) = self.body(&newest.meta).await else { return };
         // Only the open release's objects are watched.
         let freshness = if self.is_focus { Freshness::Cached } else { Freshness::Fresh };
-        let mut live = inspect(self.reader, self.release, &record, freshness).await;
+        let mut live = read_live_state(self.reader, self.release, &record, freshness).await;
         let hooks = self.result.seen.attempt.iter().flat_map(|attempt| &attempt.hooks);
         live.hook_pods = hooks.flat_map(|hook| hook.pods.clone()).collect();
         self.result.seen.live = Some(live);

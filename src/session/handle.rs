@@ -1,46 +1,24 @@
 //! One connection to one cluster. Dropping it ends every watch and read, so nothing can land in the next one.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use jiff::Timestamp;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 
-use super::changes::ChangeCache;
-use super::interest::{ClusterId, Interest, Purpose};
+use super::interest::{ClusterId, Interest, Options};
 use super::monitor::{Channels, Monitor};
-use super::reader::Reader;
-use super::sightings::Sightings;
+use super::remembered_pods::RememberedPods;
+use super::shared::{ChangeCache, Shared};
 use super::snapshot::Snapshot;
 use super::watches::Signal;
 use crate::action;
 use crate::cluster::{Client, Connection};
-use crate::config::Config;
 use crate::diagnose::Acceptance;
 use crate::render::Renderer;
 use crate::store::{Access, Caches, Freshness, ReleaseId};
 
-#[derive(Clone)]
-pub struct Options {
-    pub purpose: Purpose,
-    pub interest: Interest,
-    pub tiller_namespace: String,
-    pub readonly: bool,
-    pub config: Arc<Config>,
-    pub state_dir: Option<PathBuf>,
-    /// For a dump, the moment that counts as now.
-    pub frozen_at: Option<Timestamp>,
-}
-
-impl Options {
-    pub fn is_readonly(&self, cluster: &ClusterId) -> bool {
-        self.readonly || self.config.is_readonly(cluster.name())
-    }
-}
-
 pub struct Session {
-    pub reader: Arc<Reader>,
+    pub shared: Arc<Shared>,
     pub actions: Arc<action::Context>,
     snapshots: watch::Receiver<Arc<Snapshot>>,
     interest: watch::Sender<Interest>,
@@ -59,37 +37,37 @@ impl Session {
             fallback_namespaces: if named.is_empty() { vec![connection.namespace] } else { named.clone() },
             tiller_namespace: options.tiller_namespace.clone(),
         };
-        let reader = Arc::new(Reader {
+        let shared = Arc::new(Shared {
             cluster,
             access: access.clone(),
             caches: Arc::new(Caches::new(client.clone(), rules.clone(), clusters)),
             renderer: Arc::new(Renderer::new(client, rules, options.config.helm.as_deref())),
             changes: ChangeCache::default(),
-            sightings: Sightings::default(),
+            remembered_pods: RememberedPods::default(),
             // A mistake in the settings has stopped the program before it connects.
             accepted: Acceptance::all_in(&options.config, &connection.context).unwrap_or_default(),
             frozen_at: options.frozen_at,
         });
         let actions = Arc::new(action::Context {
             access,
-            caches: reader.caches.clone(),
-            reader: Arc::new(reader.release_reader(Freshness::Fresh)),
-            renderer: reader.renderer.clone(),
+            caches: shared.caches.clone(),
+            reader: Arc::new(shared.release_reader(Freshness::Fresh)),
+            renderer: shared.renderer.clone(),
             name: connection.context,
             server: connection.url,
             state_dir: options.state_dir.clone(),
             user: Arc::default(),
             head_start: Arc::default(),
-            census: Arc::default(),
+            scan: Arc::default(),
         });
 
         let (interest, interests) = watch::channel(options.interest.clone());
         let (publisher, snapshots) = watch::channel(Arc::default());
         let (signals, inbox) = mpsc::unbounded_channel();
-        let channels = Channels { interests, publisher, signals: signals.clone(), inbox };
+        let channels = Channels { interests, snapshots: publisher, signals: signals.clone(), inbox };
         let mut monitor = JoinSet::new();
-        monitor.spawn(Monitor::new(reader.clone(), options.purpose, clusters, channels).run());
-        Self { reader, actions, snapshots, interest, signals, _monitor: monitor }
+        monitor.spawn(Monitor::new(shared.clone(), options.clone(), clusters, channels).run());
+        Self { shared, actions, snapshots, interest, signals, _monitor: monitor }
     }
 
     pub fn snapshot(&self) -> Arc<Snapshot> {
@@ -112,14 +90,10 @@ impl Session {
         self.signals.send(Signal::Refresh(id)).ok();
     }
 
-    /// Waits until all that the current interest asks for has been read. `progress` sees each snapshot on the way.
-    pub async fn settled(&self, progress: impl Fn(&Snapshot)) -> anyhow::Result<Arc<Snapshot>> {
+    /// Waits until all that the current interest asks for has been read.
+    pub async fn settled(&self) -> anyhow::Result<Arc<Snapshot>> {
         let wanted = self.interest.borrow().clone();
-        self.wait_for(|snapshot| {
-            progress(snapshot);
-            snapshot.is_settled && snapshot.interest == wanted
-        })
-        .await
+        self.wait_for(|snapshot| snapshot.is_settled && snapshot.interest == wanted).await
     }
 
     /// Waits until the releases have been listed.
@@ -129,7 +103,7 @@ impl Session {
 
     async fn wait_for(&self, is_ready: impl Fn(&Snapshot) -> bool) -> anyhow::Result<Arc<Snapshot>> {
         let snapshot = self.snapshots().wait_for(|snapshot| is_ready(snapshot)).await?.clone();
-        match snapshot.fleet.failure() {
+        match snapshot.store.failure() {
             Some(error) => Err(error.clone().into()),
             None => Ok(snapshot),
         }

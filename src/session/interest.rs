@@ -1,10 +1,14 @@
-//! What a front end is looking at, which decides how much is read about each release.
+//! What a front end asks of a session, which decides what is listed and how much is read about each release.
 
 use std::fmt;
 use std::ops::Deref;
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 use crate::cluster::{BlindSpot, Connection, Selector};
+use crate::config::Config;
 use crate::store::{Release, ReleaseId};
 use crate::text::shell_word;
 
@@ -78,14 +82,15 @@ impl fmt::Display for ReleaseRef {
     }
 }
 
-/// What a session is for, which decides what is listed and whether it is watched.
+/// Which kinds a session lists. Each includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Purpose {
-    /// Finding one release.
-    Lookup,
-    List,
-    Diagnose,
-    Dashboard,
+pub enum Scope {
+    /// HelmReleases and Helm's records, which is enough to find a release.
+    Releases,
+    /// Workloads, controllers, and the path from Git, which a release's state needs.
+    States,
+    /// The sources of charts, of which there is one for each HelmRelease.
+    Everything,
 }
 
 /// How much is read about a release.
@@ -154,5 +159,27 @@ impl Interest {
         } else {
             Depth::Nothing
         }
+    }
+}
+
+#[derive(Clone)]
+pub struct Options {
+    pub scope: Scope,
+    /// It keeps its lists current, and watches the open release's objects.
+    pub watches: bool,
+    /// It publishes rows while it is still listing.
+    pub publishes_early: bool,
+    pub interest: Interest,
+    pub tiller_namespace: String,
+    pub readonly: bool,
+    pub config: Arc<Config>,
+    pub state_dir: Option<PathBuf>,
+    /// For a dump, the moment that counts as now.
+    pub frozen_at: Option<Timestamp>,
+}
+
+impl Options {
+    pub fn is_readonly(&self, cluster: &ClusterId) -> bool {
+        self.readonly || self.config.is_readonly(cluster.name())
     }
 }

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use base64::prelude::*;
 use serde_json::Value;
 
-use super::examiner::Examiner;
+use super::examine::Examiner;
 use crate::cluster::{Address, Client, Error, Read, Resource, Result};
 use crate::diagnose::{IdleSetting, Stray};
 use crate::flux::{HelmRelease, Owner, Ownership, idle_post_renderers};
-use crate::helm::{Manifest, Object, Record, Status, Summary};
+use crate::helm::{Object, Record, Status, Summary, crds_in};
 use crate::json::Json;
 use crate::k8s::{HOOK, ObjectId, has_keep_policy, managed_fields};
-use crate::store::{Fleet, heavy};
+use crate::store::{Store, cpu_pool};
 
 /// No more objects than this are read to see whether they are strays.
 const MOST_CANDIDATES: usize = 50;
@@ -32,7 +32,7 @@ impl Examiner<'_> {
             return;
         }
         let client = self.reader.client();
-        let strays = find_strays(client, self.fleet, &self.result.seen.revisions).await;
+        let strays = find_strays(client, self.store, &self.result.seen.revisions).await;
         let mut strays = self.unless_unread("the stray objects", strays).unwrap_or_default();
         if !strays.is_empty()
             && let Some(record) = self.body(&newest.meta).await
@@ -53,7 +53,7 @@ impl Examiner<'_> {
         let Some(record) = self.body(&newest.meta).await else { return };
         self.result.seen.idle_settings.extend(hr.into_iter().flat_map(|hr| idle_patches(hr, &record)));
         if may_skip_crds {
-            let in_chart = heavy::run(move || chart_crds(&record)).await.unwrap_or_default();
+            let in_chart = cpu_pool::run(move || chart_crds(&record)).await.unwrap_or_default();
             let skipped = skipped_crds(client, in_chart).await;
             let skipped = self.unless_unread("the CRDs", skipped).unwrap_or_default();
             self.result.seen.idle_settings.extend(skipped);
@@ -62,11 +62,11 @@ impl Examiner<'_> {
 }
 
 /// `revisions` are newest first, and the newest is deployed.
-async fn find_strays(client: &Client, fleet: &Fleet, revisions: &[Arc<Summary>]) -> Result<Vec<(Address, Stray)>> {
+async fn find_strays(client: &Client, store: &Store, revisions: &[Arc<Summary>]) -> Result<Vec<(Address, Stray)>> {
     let Some((newest, earlier)) = revisions.split_first() else { return Ok(Vec::new()) };
     let ours = [Owner::release(&newest.namespace, &newest.meta.key.name)];
     let mut strays = Vec::new();
-    for (id, candidate) in candidates(fleet, newest, earlier).into_iter().take(MOST_CANDIDATES) {
+    for (id, candidate) in candidates(store, newest, earlier).into_iter().take(MOST_CANDIDATES) {
         let resource = match client.nearest_resource(&candidate.api_version, &id.kind).await {
             Ok(resource) => resource,
             Err(Error::NotServed(_) | Error::NotInFile) => continue,
@@ -91,7 +91,7 @@ async fn find_strays(client: &Client, fleet: &Fleet, revisions: &[Arc<Summary>])
     Ok(strays)
 }
 
-fn candidates(fleet: &Fleet, newest: &Summary, earlier: &[Arc<Summary>]) -> BTreeMap<ObjectId, Candidate> {
+fn candidates(store: &Store, newest: &Summary, earlier: &[Arc<Summary>]) -> BTreeMap<ObjectId, Candidate> {
     // A kind can move to another group and stay the same object.
     let is_listed = |id: &ObjectId| {
         newest
@@ -101,7 +101,7 @@ fn candidates(fleet: &Fleet, newest: &Summary, earlier: &[Arc<Summary>]) -> BTre
     };
     let mut candidates = BTreeMap::new();
     let mut other_namespaces = BTreeSet::new();
-    for workload in fleet.workloads.annotated_for(&newest.namespace, &newest.meta.key.name) {
+    for workload in store.workloads.annotated_for(&newest.namespace, &newest.meta.key.name) {
         let key = &workload.key;
         let id = ObjectId {
             kind: key.kind.to_string(),
@@ -144,17 +144,10 @@ fn idle_patches(hr: &HelmRelease, record: &Record) -> Vec<IdleSetting> {
     idle_post_renderers(&hr.object(), &objects).into_iter().map(IdleSetting::PostRenderer).collect()
 }
 
-/// The CRDs in the chart's `crds` folder. Reading them is slow, so this is for a heavy thread.
+/// The CRDs in the chart's `crds` folder. Reading them is slow, so this is for the CPU pool.
 fn chart_crds(record: &Record) -> Vec<Value> {
-    let mut crds = Vec::new();
-    for file in record.body.items("chart.files").iter().filter(|file| file.text("name").starts_with("crds/")) {
-        let bytes = BASE64_STANDARD.decode(file.text("data")).unwrap_or_default();
-        let manifest = Manifest::parse(&String::from_utf8_lossy(&bytes), "");
-        crds.extend(
-            manifest.objects.into_iter().map(|object| object.body).filter(|it| it.kind() == Resource::CRD.kind),
-        );
-    }
-    crds
+    let files = record.body.items("chart.files").iter().filter(|file| file.text("name").starts_with("crds/"));
+    files.flat_map(|file| crds_in(&BASE64_STANDARD.decode(file.text("data")).unwrap_or_default())).collect()
 }
 
 async fn skipped_crds(client: &Client, in_chart: Vec<Value>) -> Result<Vec<IdleSetting>> {

@@ -1,27 +1,28 @@
 //! One cluster: what is known about each of its releases, and the task that keeps that current.
 
-mod changes;
 mod clock;
 mod examine;
-mod examiner;
-mod feeds;
 mod handle;
-mod inspect;
+mod inputs;
 mod interest;
 mod leftovers;
+mod live;
 mod monitor;
-mod reader;
+mod publisher;
+mod remembered_pods;
 mod row;
 mod rows;
 mod scheduler;
-mod sightings;
+mod shared;
 mod snapshot;
 mod symptoms;
+#[cfg(test)]
+mod tests;
 mod watches;
 
-pub use changes::{ChangeCache, RevisionChange};
 pub use clock::newest_time;
-pub use handle::{Options, Session};
-pub use interest::{ClusterId, Depth, Interest, Purpose, ReleaseRef, Selection};
-pub use row::{Row, RowHealth, RowVersion, Secrecy};
+pub use handle::Session;
+pub use interest::{ClusterId, Depth, Interest, Options, ReleaseRef, Scope, Selection};
+pub use row::{Row, RowHealth, RowVersion};
+pub use shared::{ChangeCache, RevisionChange};
 pub use snapshot::{Diagnosed, Snapshot};

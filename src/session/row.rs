@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Instant;
 
 use jiff::Timestamp;
 
 use super::interest::{ClusterId, Depth, ReleaseRef, Selection};
 use crate::cluster::{Address, BlindSpot};
-use crate::diagnose::{Code, Facts, Finding, Root, Serving, Severity, State, TraceStep, diagnose, trace};
+use crate::diagnose::{
+    Acceptance, Code, Facts, Finding, Root, Serving, Severity, State, TraceStep, checks, diagnose, state_of, trace,
+};
 use crate::diff::Sentence;
 use crate::flux::{Condition, ReportedRevision};
 use crate::helm::{ChartRef, FailedRun, RecordMeta, Status, StorageKey, Summary};
@@ -16,19 +17,15 @@ use crate::json::FieldPath;
 use crate::k8s::{LiveWorkload, is_named_after};
 use crate::store::{Release, ReleaseVersion};
 
-/// How much is known of the secrets that a row's messages may quote.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Secrecy {
-    Known,
-    /// They have not been read yet, so the messages must be withheld.
-    Pending,
-}
+/// Differs whenever a page about the release may have changed, other than in the ages that it shows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RowVersion(u64);
 
-/// Differs whenever a page about the release may have changed.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct RowVersion {
-    pub release: ReleaseVersion,
-    pub examined_at: Option<Instant>,
+impl RowVersion {
+    pub(super) fn next(&mut self) -> Self {
+        self.0 += 1;
+        *self
+    }
 }
 
 /// Whether a release is serving.
@@ -55,7 +52,8 @@ pub struct Row {
     pub id: ReleaseRef,
     pub version: RowVersion,
     pub depth: Depth,
-    pub secrecy: Secrecy,
+    /// Until the secrets that its messages may quote have been read, the messages are withheld.
+    pub are_secrets_known: bool,
     pub state: State,
     pub why: Sentence,
     /// The worst comes first.
@@ -88,19 +86,25 @@ pub struct RowInternals {
 }
 
 impl Row {
-    pub(super) fn new(cluster: &ClusterId, facts: &Facts, depth: Depth, version: RowVersion, secrecy: Secrecy) -> Self {
+    pub(super) fn new(
+        cluster: &ClusterId,
+        facts: &Facts,
+        accepted: &[Acceptance],
+        depth: Depth,
+        are_secrets_known: bool,
+    ) -> Self {
         let release = facts.release;
         let hr = facts.hr();
         let newest = facts.newest();
         let reported = reported_revision(release);
-        let findings = diagnose(facts);
-        let (state, why) = State::of(facts, &findings);
+        let findings = diagnose(facts, accepted);
+        let (state, why) = state_of(facts, &findings);
         let has_revision = release.newest().is_some() || reported.is_some();
         Self {
             id: cluster.release(release.id.clone()),
-            version,
+            version: RowVersion::default(),
             depth,
-            secrecy,
+            are_secrets_known,
             state,
             why,
             trace: trace(facts, &findings),
@@ -128,7 +132,7 @@ impl Row {
     /// Keeps what an earlier row said, while the examination that will replace it is on its way.
     pub(super) fn with_verdict_of(self, earlier: &Row) -> Self {
         Self {
-            secrecy: earlier.secrecy,
+            are_secrets_known: earlier.are_secrets_known,
             state: earlier.state,
             why: earlier.why.clone(),
             findings: earlier.findings.clone(),
@@ -141,8 +145,8 @@ impl Row {
 
     /// Whether showing one in place of the other would change nothing.
     pub(super) fn says_the_same_as(&self, other: &Row) -> bool {
-        self.version == other.version
-            && self.secrecy == other.secrecy
+        self.release_version() == other.release_version()
+            && self.are_secrets_known == other.are_secrets_known
             && self.state == other.state
             && self.why == other.why
             && self.findings == other.findings
@@ -150,6 +154,11 @@ impl Row {
             && self.trace == other.trace
             && self.internals.has_pods_in_motion == other.internals.has_pods_in_motion
             && self.conditions == other.conditions
+    }
+
+    /// For pages that show only its HelmRelease and its records.
+    pub fn release_version(&self) -> ReleaseVersion {
+        self.internals.release.version()
     }
 
     pub fn is_examined(&self) -> bool {
@@ -173,7 +182,7 @@ impl Row {
     /// Sorts the worst first, and keeps the releases of one incident together.
     pub fn rank(&self) -> impl Ord + '_ {
         let root = self.root().map(|root| &root.label);
-        let code = self.findings.first().map(|finding| finding.code);
+        let code = self.findings.first().map(|finding| checks::rank(finding.code));
         (self.state, root, code, self.id.namespace(), self.id.name(), &self.id)
     }
 
@@ -188,6 +197,11 @@ impl Row {
 
     pub fn has_helm_release(&self) -> bool {
         self.internals.release.hr.found().is_some()
+    }
+
+    /// It has no HelmRelease that can be seen, and may have one that cannot.
+    pub fn is_manager_unknown(&self) -> bool {
+        self.internals.release.hr.known().is_err()
     }
 
     pub fn helm_release_address(&self) -> Option<&Address> {
@@ -298,8 +312,8 @@ fn pod_names(facts: &Facts) -> Option<PodNames> {
         list.push(pod.address.name.clone());
     }
     // The log of a hook's pod is remembered after the pod has been deleted.
-    for sighting in facts.seen.sightings.iter().filter(|sighting| sighting.hook.is_some()) {
-        let name = &sighting.pod.address.name;
+    for remembered in facts.seen.remembered_pods.iter().filter(|remembered| remembered.hook.is_some()) {
+        let name = &remembered.pod.address.name;
         if !names.troubled.contains(name) && !names.healthy.contains(name) {
             names.troubled.push(name.clone());
         }

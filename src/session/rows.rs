@@ -1,59 +1,46 @@
-//! Keeps each release's examination and row, and runs the checks again only where something has changed.
+//! Keeps each release's examination and row, and runs the checks again only where an input or the time has changed.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::examiner::Examined;
+use super::examine::JobResult;
+use super::inputs::{Inputs, RowInputs};
 use super::interest::Depth;
-use super::reader::Reader;
-use super::row::{Row, RowVersion, Secrecy};
+use super::row::{Row, RowVersion};
+use super::shared::Shared;
 use super::snapshot::Diagnosed;
 use crate::diagnose::{Examination, Facts, Sharing};
 use crate::secrets::Secrets;
-use crate::store::{Fleet, Release, ReleaseId};
-
-/// Which examination a row may rest on.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Basis {
-    /// There is none, or it is out of date and no other is coming.
-    Nothing,
-    /// It is out of date, and the earlier verdict stands until the next one is in.
-    Earlier,
-    Current,
-}
+use crate::store::{Release, ReleaseId, Store};
 
 #[derive(Default)]
 pub struct Rows {
-    examinations: HashMap<ReleaseId, Arc<Examined>>,
+    examinations: HashMap<ReleaseId, Arc<JobResult>>,
     rows: HashMap<ReleaseId, CachedRow>,
     /// `None` when it has to be worked out again.
     sharing: Option<Arc<Sharing>>,
+    last_version: RowVersion,
+    /// Findings that depend on the time are worked out again when this moves on.
+    pub ticks: u64,
 }
 
 struct CachedRow {
     diagnosed: Arc<Diagnosed>,
-    basis: Basis,
-    /// Something other than the release itself has changed, so the checks have to run again.
-    is_invalidated: bool,
+    inputs: RowInputs,
+    ticks: u64,
 }
 
 impl Rows {
-    pub fn examination(&self, id: &ReleaseId) -> Option<&Examination> {
-        self.examinations.get(id).map(|examined| &examined.seen)
+    pub fn examination(&self, id: &ReleaseId) -> Option<Arc<JobResult>> {
+        self.examinations.get(id).cloned()
     }
 
-    pub fn add_examination(&mut self, id: ReleaseId, examined: Examined) {
-        let objects = |examined: &Examined| examined.seen.revisions.first().map(|it| (it.manifest_hash, it.status));
+    pub fn add_examination(&mut self, id: ReleaseId, examined: JobResult) {
+        let objects = |examined: &JobResult| examined.seen.revisions.first().map(|it| (it.manifest_hash, it.status));
         if self.examinations.get(&id).is_none_or(|earlier| objects(earlier) != objects(&examined)) {
-            self.forget_sharing();
+            self.sharing = None;
         }
         self.examinations.insert(id, Arc::new(examined));
-    }
-
-    pub fn invalidate(&mut self, is_affected: impl Fn(&Release) -> bool) {
-        for cached in self.rows.values_mut() {
-            cached.is_invalidated |= is_affected(&cached.diagnosed.release);
-        }
     }
 
     pub fn ids_where(&self, is_wanted: impl Fn(&Row) -> bool) -> Vec<ReleaseId> {
@@ -61,93 +48,73 @@ impl Rows {
     }
 
     pub fn forget_all_but(&mut self, existing: &HashSet<ReleaseId>) {
-        let examined_before = self.examinations.len();
-        self.examinations.retain(|id, _| existing.contains(id));
+        if self.examinations.extract_if(|id, _| !existing.contains(id)).count() > 0 {
+            self.sharing = None;
+        }
         self.rows.retain(|id, _| existing.contains(id));
-        if self.examinations.len() != examined_before {
-            self.forget_sharing();
-        }
     }
 
-    fn forget_sharing(&mut self) {
-        if let Some(sharing) = self.sharing.take() {
-            self.invalidate(|release| sharing.concerns(release));
-        }
-    }
-
-    /// Works out which releases list the same objects, if that may have changed.
-    pub fn update_sharing(&mut self) -> Arc<Sharing> {
-        if let Some(sharing) = &self.sharing {
-            return sharing.clone();
-        }
+    fn sharing(&mut self) -> Arc<Sharing> {
         let newest = self.examinations.values().filter_map(|examined| examined.seen.revisions.first());
-        let sharing = Arc::new(Sharing::among(newest.map(Arc::as_ref)));
-        self.invalidate(|release| sharing.concerns(release));
-        self.sharing = Some(sharing.clone());
-        sharing
+        self.sharing.get_or_insert_with(|| Arc::new(Sharing::among(newest.map(Arc::as_ref)))).clone()
     }
 
+    /// `examined` is what the row may rest on, and `is_outdated` says that it was made for other inputs.
     pub fn diagnose(
         &mut self,
-        reader: &Reader,
-        fleet: &Fleet,
-        sharing: &Sharing,
+        shared: &Shared,
+        store: &Store,
         release: &Release,
-        basis: Basis,
+        inputs: Inputs,
+        examined: Option<Arc<JobResult>>,
+        is_outdated: bool,
     ) -> Arc<Diagnosed> {
-        let examined = if basis == Basis::Nothing { None } else { self.examinations.get(&release.id).cloned() };
-        let version = RowVersion { release: release.version(), examined_at: examined.as_ref().map(|it| it.ended) };
+        let sharing = self.sharing();
+        let inputs = inputs.of_row(release, store, &sharing, examined.as_deref(), is_outdated);
         let cached = self.rows.get(&release.id);
-        if let Some(cached) = cached
-            && !cached.is_invalidated
-            && cached.basis == basis
-            && cached.diagnosed.row.version == version
-        {
+        let unchanged = cached.filter(|cached| cached.inputs == inputs);
+        if let Some(cached) = unchanged.filter(|cached| cached.ticks == self.ticks) {
             return cached.diagnosed.clone();
         }
 
         let nothing_seen = Examination::default();
-        let seen = examined.as_ref().map_or(&nothing_seen, |examined| &examined.seen);
-        let depth = examined.as_ref().map_or(Depth::Nothing, |examined| examined.depth);
+        let (seen, depth) = examined.as_ref().map_or((&nothing_seen, Depth::Nothing), |it| (&it.seen, it.depth));
         let row_for = |release: &Release| {
-            let facts = Facts::new(reader.now(), release, seen, fleet).sharing(sharing).accepting(&reader.accepted);
-            let secrecy = secrecy(release, fleet, examined.as_deref(), basis);
-            Row::new(&reader.cluster, &facts, depth, version.clone(), secrecy)
+            let facts = Facts::new(shared.now(), release, seen, store).sharing(&sharing);
+            let are_secrets_known = are_secrets_known(release, store, examined.as_deref(), &inputs);
+            Row::new(&shared.cluster, &facts, &shared.accepted, depth, are_secrets_known)
         };
-        let earlier = cached.map(|cached| &cached.diagnosed);
         let mut row = row_for(release);
-        if basis == Basis::Earlier
-            && let Some(examined) = &examined
-        {
-            // A verdict on a newer release from an older examination would be wrong for a moment.
-            row = match earlier {
-                Some(earlier) if earlier.row.version.examined_at == version.examined_at => {
-                    row.with_verdict_of(&earlier.row)
-                }
-                _ => row.with_verdict_of(&row_for(&examined.release)),
+        let of_same_examination = cached.filter(|cached| cached.inputs.examined_at == inputs.examined_at);
+        // A verdict on a newer release from an older examination would be wrong for a moment.
+        if let Some(examined) = examined.as_ref().filter(|_| inputs.awaits_examination) {
+            row = match of_same_examination {
+                Some(earlier) => row.with_verdict_of(&earlier.diagnosed.row),
+                None => row.with_verdict_of(&row_for(&examined.release)),
             };
         }
-        let diagnosed = match earlier {
+        let diagnosed = match of_same_examination {
             // Whoever sees the same pointer knows that there is nothing to do.
-            Some(earlier) if earlier.row.says_the_same_as(&row) => earlier.clone(),
+            Some(earlier) if earlier.diagnosed.row.says_the_same_as(&row) => earlier.diagnosed.clone(),
             _ => {
-                let source_error = release.hr.found().and_then(|hr| fleet.failing_source(hr));
+                let only_aged =
+                    unchanged.map(|cached| &cached.diagnosed.row).filter(|earlier| earlier.state == row.state);
+                row.version = only_aged.map_or_else(|| self.last_version.next(), |earlier| earlier.version);
+                let source_error = release.hr.found().and_then(|hr| store.failing_source(hr));
                 let source_error = source_error.map(|(_, error)| Secrets::suspected_in(&error.message));
                 let examined_secrets = examined.as_ref().and_then(|examined| examined.secrets.clone());
                 let secrets = examined_secrets.into_iter().chain(source_error).collect();
                 Arc::new(Diagnosed { release: release.clone(), row, examined, secrets })
             }
         };
-        self.rows.insert(release.id.clone(), CachedRow { diagnosed: diagnosed.clone(), basis, is_invalidated: false });
+        self.rows.insert(release.id.clone(), CachedRow { diagnosed: diagnosed.clone(), inputs, ticks: self.ticks });
         diagnosed
     }
 }
 
-fn secrecy(release: &Release, fleet: &Fleet, examined: Option<&Examined>, basis: Basis) -> Secrecy {
-    let Some(hr) = release.hr.found().filter(|hr| fleet.has_errors_about(hr)) else { return Secrecy::Known };
-    if examined.is_none_or(|examined| examined.secrets.is_none()) {
-        return Secrecy::Pending;
-    }
-    // The errors of its dependencies and appliers come from the fleet, so they may be newer than the examination.
-    if basis == Basis::Earlier && !fleet.errors_of_others(hr).is_empty() { Secrecy::Pending } else { Secrecy::Known }
+fn are_secrets_known(release: &Release, store: &Store, examined: Option<&JobResult>, inputs: &RowInputs) -> bool {
+    let Some(hr) = release.hr.found().filter(|hr| store.has_errors_about(hr)) else { return true };
+    // The errors of its dependencies and appliers come from the store, so they may be newer than the examination.
+    let may_quote_more = inputs.awaits_examination && !store.errors_of_others(hr).is_empty();
+    examined.is_some_and(|examined| examined.secrets.is_some()) && !may_quote_more
 }

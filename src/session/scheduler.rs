@@ -3,23 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet, VecDeque};
 
+use super::inputs::Inputs;
 use super::interest::Depth;
-use crate::k8s::WorkloadKey;
-use crate::store::{ReleaseId, ReleaseVersion};
-
-/// All that is watched and that an examination depends on. When any of it changes, the examination is out of date.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Inputs {
-    pub release: ReleaseVersion,
-    /// The open release has more of its records read.
-    pub is_focus: bool,
-    /// The errors of its dependencies and appliers. Each may quote a secret that has yet to be read.
-    pub errors_of_others: Vec<String>,
-    /// Each workload that is annotated for it. One that is short of pods or rolling out has its ready and updated pods.
-    pub workloads: Vec<(WorkloadKey, Option<(i64, i64)>)>,
-    /// How often Flux has corrected its drift.
-    pub drift_corrections: i64,
-}
+use crate::store::ReleaseId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Priority {
@@ -59,14 +45,6 @@ pub struct Job {
     pub id: ReleaseId,
     pub depth: Depth,
     pub is_focus: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Freshness {
-    NeverExamined,
-    /// It was examined, and something has changed since.
-    Outdated,
-    Current,
 }
 
 pub struct Scheduler {
@@ -137,12 +115,11 @@ impl Scheduler {
         jobs
     }
 
-    pub fn freshness(&self, id: &ReleaseId, inputs: &Inputs) -> Freshness {
-        match self.finished.get(id) {
-            None => Freshness::NeverExamined,
-            Some(Outcome { attempt, .. }) if attempt.is_invalidated || attempt.inputs != *inputs => Freshness::Outdated,
-            Some(_) => Freshness::Current,
-        }
+    /// Whether it has been examined, and nothing has changed since.
+    pub fn is_current(&self, id: &ReleaseId, inputs: &Inputs) -> bool {
+        self.finished
+            .get(id)
+            .is_some_and(|Outcome { attempt, .. }| !attempt.is_invalidated && attempt.inputs == *inputs)
     }
 
     /// Whether it has ever been examined this deeply, whatever has changed since.
@@ -151,7 +128,7 @@ impl Scheduler {
     }
 
     fn is_met(&self, need: &Need) -> bool {
-        self.has_reached(&need.id, need.depth) && self.freshness(&need.id, &need.inputs) == Freshness::Current
+        self.has_reached(&need.id, need.depth) && self.is_current(&need.id, &need.inputs)
     }
 
     pub fn is_idle(&self) -> bool {
@@ -165,6 +142,7 @@ mod tests {
     use super::Priority::{Background, Focus, Soon};
     use super::*;
     use crate::flux::{Family, HrKey};
+    use crate::store::ReleaseVersion;
 
     fn id(name: &str) -> ReleaseId {
         ReleaseId::Managed(HrKey { namespace: "shop".into(), name: name.into(), family: Family::Flux })

@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 
-use super::examiner::Examined;
+use super::examine::JobResult;
 use super::interest::Interest;
 use super::row::Row;
 use crate::diagnose::Examination;
 use crate::secrets::{Loaded, Secrets};
-use crate::store::{Fleet, Release, ReleaseId, ReleaseReader, Revisions};
+use crate::store::{Release, ReleaseId, ReleaseReader, Revisions, Store};
 
 /// A release, what reading it turned up, and the verdict.
 pub struct Diagnosed {
     pub release: Release,
     pub row: Row,
-    pub(super) examined: Option<Arc<Examined>>,
+    pub(super) examined: Option<Arc<JobResult>>,
     /// The secrets that the row and the examination can quote.
     pub(super) secrets: Secrets,
 }
@@ -41,7 +41,7 @@ impl Diagnosed {
 pub struct Snapshot {
     /// Every release, in the selection or not, worst first.
     pub releases: Vec<Arc<Diagnosed>>,
-    pub fleet: Arc<Fleet>,
+    pub store: Arc<Store>,
     /// HelmReleases and record metadata have been listed and joined.
     pub is_loaded: bool,
     /// How many releases have never been examined as deeply as `interest` asks.

@@ -4,17 +4,16 @@ use std::collections::BTreeSet;
 
 use futures::future::join_all;
 
-use super::examiner::Examiner;
-use super::sightings::AttemptKey;
+use super::examine::Examiner;
+use super::remembered_pods::AttemptKey;
 use crate::cluster::{Query, Read, Resource, Result};
 use crate::diagnose::{
-    Attempt, ObservedHook, Sighting, UnnamedInstall, attempted_objects, needs_helm_release_events, unnamed_install,
-    workloads_of,
+    Attempt, ObservedHook, RememberedPod, UnnamedInstall, attempted_objects, needs_helm_release_events,
+    unnamed_install, workloads_of,
 };
-use crate::flux::HelmRelease;
 use crate::helm::{Hook, HookPhase, Object, Record, Summary};
 use crate::json::Json;
-use crate::k8s::{Event, FaultKind, LiveWorkload, ObjectId, Pod, PodFault, WorkloadKind};
+use crate::k8s::{Event, FaultKind, LiveWorkload, Pod, PodFault, WorkloadKind};
 use crate::store::{ReleaseReader, locate};
 
 /// Each object is given as its kind, namespace and name.
@@ -24,7 +23,7 @@ impl Examiner<'_> {
     pub async fn read_symptoms(&mut self) {
         let reader = self.reader;
         let mut subjects = TroubledObjects::new();
-        for workload in workloads_of(self.release, &self.result.seen.revisions, self.fleet) {
+        for workload in workloads_of(self.release, &self.result.seen.revisions, self.store) {
             if !workload.is_unsettled() {
                 continue;
             }
@@ -38,7 +37,7 @@ impl Examiner<'_> {
         if let Some(hr) = self.release.hr.found()
             && needs_helm_release_events(&self.facts())
         {
-            let events = events_of(reader, hr).await;
+            let events = reader.events(&Event::about(&hr.address).cached(), |_| true).await;
             self.result.seen.events = self.unless_unread("the events", events).unwrap_or_default();
         }
         let facts = self.facts();
@@ -62,7 +61,7 @@ impl Examiner<'_> {
         let hr = self.release.hr.found();
         let summary = self.attempt();
         if summary.is_none() && hr.is_none_or(|hr| hr.is_ready()) {
-            return self.cluster.sightings.forget(&self.release.id);
+            return self.cluster.remembered_pods.forget(&self.release.id);
         }
         // A retry that has only just begun has run no hook yet, and the failure before it has.
         let failed = self.result.seen.history().failed_attempts().first().map(|failed| failed.meta.clone());
@@ -76,27 +75,31 @@ impl Examiner<'_> {
             self.result.seen.attempt = Some(attempt);
         }
         let key = AttemptKey { inputs: summary.as_ref().map(|it| it.inputs()), generation: hr.map(|hr| hr.generation) };
-        let seen = self.sight_pods(summary.as_deref()).await;
-        self.result.seen.sightings = self.cluster.sightings.note(&self.release.id, key, seen);
+        let seen = self.pods_to_remember(summary.as_deref()).await;
+        self.result.seen.remembered_pods = self.cluster.remembered_pods.note(&self.release.id, key, seen);
     }
 
     /// The pods that are worth remembering: those of its hooks, and those with a fault while Helm waits for them.
-    async fn sight_pods(&self, attempt: Option<&Summary>) -> Vec<Sighting> {
+    async fn pods_to_remember(&self, attempt: Option<&Summary>) -> Vec<RememberedPod> {
         let seen = &self.result.seen;
         let at = self.cluster.now();
-        let mut sightings = Vec::new();
+        let mut remembered_pods = Vec::new();
         if attempt.is_some_and(|attempt| attempt.status.is_pending()) {
             let faulty =
                 seen.pods.values().flatten().filter(|pod| pod.fault.as_ref().is_some_and(PodFault::is_definite));
-            sightings.extend(faulty.take(2).map(|pod| Sighting { pod: pod.clone(), at, hook: None }));
+            remembered_pods.extend(faulty.take(2).map(|pod| RememberedPod { pod: pod.clone(), at, hook: None }));
         }
         for hook in seen.attempt.iter().flat_map(|attempt| &attempt.hooks) {
             let Some(pod) = hook.pods.iter().max_by_key(|pod| pod.created) else { continue };
             // The log is a help and no more, so a user who may not read it gets no complaint.
             let log = self.reader.log(pod).await;
-            sightings.push(Sighting { pod: pod.clone(), at, hook: Some((hook.id.clone(), log.unwrap_or_default())) });
+            remembered_pods.push(RememberedPod {
+                pod: pod.clone(),
+                at,
+                hook: Some((hook.id.clone(), log.unwrap_or_default())),
+            });
         }
-        sightings
+        remembered_pods
     }
 }
 
@@ -143,27 +146,13 @@ async fn warnings_about(
     Ok(warnings)
 }
 
-async fn events_of(reader: &ReleaseReader, hr: &HelmRelease) -> Result<Vec<Event>> {
-    let fields = format!("involvedObject.kind=HelmRelease,involvedObject.name={}", hr.key.name);
-    reader.events(&Resource::EVENT.all().within(&hr.key.namespace).having(fields).cached(), |_| true).await
-}
-
 /// The pods that the workload made and that still count for it.
-pub async fn pods_of_workload(reader: &ReleaseReader, workload: &LiveWorkload) -> Result<Vec<Pod>> {
+async fn pods_of_workload(reader: &ReleaseReader, workload: &LiveWorkload) -> Result<Vec<Pod>> {
     let key = &workload.key;
     let query = Resource::POD.all().within(&key.namespace).labelled(&workload.selector).cached();
     let mut pods = reader.pods(&query).await?;
     pods.retain(|pod| pod.belongs_to(key.kind.as_ref(), &key.name) && !pod.has_ended);
     Ok(pods)
-}
-
-pub async fn pods_of_hook(reader: &ReleaseReader, hook: &ObjectId) -> Result<Vec<Pod>> {
-    let pods = Resource::POD.all().within(&hook.namespace).cached();
-    match hook.kind.as_str() {
-        "Job" => reader.pods(&pods.labelled(format!("job-name={}", hook.name))).await,
-        "Pod" => reader.pods(&pods.having(format!("metadata.name={}", hook.name))).await,
-        _ => Ok(Vec::new()),
-    }
 }
 
 /// Returns what could be read, and the first error.
@@ -178,7 +167,7 @@ async fn read_hooks(reader: &ReleaseReader, record: &Record) -> (Attempt, Result
         }
         for object in &hook.manifest.objects {
             let mut run = describe(hook, object);
-            let read = read_live_state(reader, object, &mut run).await;
+            let read = read_hook_state(reader, object, &mut run).await;
             outcome = outcome.and(read);
             attempt.hooks.push(run);
         }
@@ -197,8 +186,10 @@ fn describe(hook: &Hook, object: &Object) -> ObservedHook {
     }
 }
 
-async fn read_live_state(reader: &ReleaseReader, object: &Object, run: &mut ObservedHook) -> Result<()> {
-    run.pods = pods_of_hook(reader, &object.id).await?;
+async fn read_hook_state(reader: &ReleaseReader, object: &Object, run: &mut ObservedHook) -> Result<()> {
+    if let Some(query) = Pod::of_hook(&object.id.kind, &object.id.namespace, &object.id.name) {
+        run.pods = reader.pods(&query.cached()).await?;
+    }
     let client = reader.client();
     if let Some(address) = locate(client, object).await?
         && let Some(live) = client.read(&address, &Read::Metadata).await?

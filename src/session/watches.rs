@@ -1,20 +1,22 @@
-//! The watches that only say when to look again: on the open release's objects, and on the objects that hold values.
+//! The lists and watches of a session: its feeds, the open release's objects, and the objects that hold values.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use futures::future::join_all;
 use serde_json::Value;
 use tokio::sync::{Notify, mpsc};
+use tokio::task::{AbortHandle, JoinSet};
 
-use super::reader::Reader;
+use super::interest::{Options, Scope};
+use super::shared::Shared;
 use crate::cluster::{Address, Resource};
-use crate::helm::Summary;
+use crate::diagnose::Examination;
+use crate::flux::{ApplierKey, ApplierKind, Family, SourceKey};
 use crate::json::Json;
-use crate::k8s::is_named_after;
-use crate::store::{Release, ReleaseId};
+use crate::k8s::{WorkloadKind, is_named_after};
+use crate::store::{Access, Feed, Freshness, Reach, Release, ReleaseId, Store, Update};
 
 /// A chart of very many kinds gets its rarest ones read but not watched.
 const MOST_WATCHES: usize = 24;
@@ -22,14 +24,78 @@ const MOST_WATCHES: usize = 24;
 const LIVE_PAUSE: Duration = Duration::from_millis(200);
 
 pub enum Signal {
+    Update(Feed, Update),
     /// A release's references or live objects should be read again.
     Refresh(ReleaseId),
     /// This ConfigMap or Secret has changed. With `None`, any of them may have.
     Reference(Option<Address>),
 }
 
+/// Dropping it ends them all.
+pub struct Watches {
+    shared: Arc<Shared>,
+    signals: mpsc::UnboundedSender<Signal>,
+    tasks: JoinSet<()>,
+    feeds: Vec<Feed>,
+    is_watching_references: bool,
+    focus: Option<(Watchlist, AbortHandle)>,
+}
+
+impl Watches {
+    pub fn new(shared: Arc<Shared>, signals: mpsc::UnboundedSender<Signal>) -> Self {
+        Self { shared, signals, tasks: JoinSet::new(), feeds: Vec::new(), is_watching_references: false, focus: None }
+    }
+
+    /// Starts whatever is needed by what is known so far.
+    pub fn start_needed(&mut self, store: &Store, options: &Options) {
+        while self.tasks.try_join_next().is_some() {}
+        for feed in needed_feeds(store, options) {
+            if !self.feeds.contains(&feed) {
+                self.feeds.push(feed);
+                self.tasks.spawn(run_feed(self.shared.access.clone(), feed, options.watches, self.signals.clone()));
+            }
+        }
+        let uses_references = || store.helm_releases.values().any(|hr| !hr.values_from.is_empty());
+        if options.watches && !self.is_watching_references && uses_references() {
+            self.is_watching_references = true;
+            for resource in [Resource::CONFIG_MAP, Resource::SECRET] {
+                self.tasks.spawn(watch_references(self.shared.access.clone(), resource, self.signals.clone()));
+            }
+        }
+    }
+
+    pub fn are_loaded(&self, store: &Store) -> bool {
+        store.has_loaded(self.feeds.iter().copied())
+    }
+
+    /// Watches these objects in place of those of the release that was open before.
+    pub fn focus_on(&mut self, wanted: Option<Watchlist>) {
+        if wanted.as_ref() == self.focus.as_ref().map(|(list, _)| list) {
+            return;
+        }
+        if let Some((_, task)) = self.focus.take() {
+            task.abort();
+        }
+        self.shared.caches.live.forget_all();
+        if let Some(list) = wanted {
+            let task = self.tasks.spawn(watch_live(self.shared.clone(), list.clone(), self.signals.clone()));
+            self.focus = Some((list, task));
+        }
+    }
+}
+
+async fn run_feed(access: Access, feed: Feed, watches: bool, signals: mpsc::UnboundedSender<Signal>) {
+    // Sending fails only when the session is shutting down.
+    let report = |update| drop(signals.send(Signal::Update(feed, update)));
+    if watches {
+        return access.follow_feed(feed, report).await;
+    }
+    let (items, reach) = access.read(&feed, Freshness::Cached).await;
+    report(Update::Listed(items, reach));
+}
+
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Scope {
+struct KindInNamespace {
     api_version: String,
     kind: String,
     namespace: String,
@@ -39,18 +105,18 @@ struct Scope {
 #[derive(Clone, PartialEq, Eq)]
 pub struct Watchlist {
     release: ReleaseId,
-    scopes: BTreeSet<Scope>,
+    scopes: BTreeSet<KindInNamespace>,
     names: BTreeSet<String>,
 }
 
 impl Watchlist {
-    pub fn of(release: &Release, newest: Option<&Summary>) -> Self {
+    pub fn of(release: &Release, seen: &Examination) -> Self {
         let mut list = Self { release: release.id.clone(), scopes: BTreeSet::new(), names: BTreeSet::new() };
         list.add("v1", "Event", release.id.namespace(), release.id.name());
         for source in release.hr.found().into_iter().flat_map(|hr| &hr.sources) {
             list.add("v1", "Event", &source.namespace, &source.name);
         }
-        let Some(newest) = newest else { return list };
+        let Some(newest) = seen.revisions.first() else { return list };
         for listed in &newest.objects {
             list.add(&listed.api_version, &listed.id.kind, &listed.id.namespace, &listed.id.name);
         }
@@ -62,7 +128,11 @@ impl Watchlist {
     }
 
     fn add(&mut self, api_version: &str, kind: &str, namespace: &str, name: &str) {
-        self.scopes.insert(Scope { api_version: api_version.into(), kind: kind.into(), namespace: namespace.into() });
+        self.scopes.insert(KindInNamespace {
+            api_version: api_version.into(),
+            kind: kind.into(),
+            namespace: namespace.into(),
+        });
         self.names.insert(name.into());
     }
 
@@ -75,7 +145,7 @@ impl Watchlist {
 }
 
 /// Asks for a refresh whenever one of the objects may have changed.
-pub async fn watch_live(reader: Arc<Reader>, list: Watchlist, signals: mpsc::UnboundedSender<Signal>) {
+async fn watch_live(shared: Arc<Shared>, list: Watchlist, signals: mpsc::UnboundedSender<Signal>) {
     let touched = Notify::new();
     let pass_on = async {
         loop {
@@ -84,44 +154,85 @@ pub async fn watch_live(reader: Arc<Reader>, list: Watchlist, signals: mpsc::Unb
             signals.send(Signal::Refresh(list.release.clone())).ok();
         }
     };
-    let mut scopes: Vec<&Scope> = list.scopes.iter().collect();
+    let mut scopes: Vec<&KindInNamespace> = list.scopes.iter().collect();
     // Built-in kinds come first.
     scopes.sort_by_key(|scope| scope.api_version.contains('.'));
     scopes.truncate(MOST_WATCHES);
-    let watches: Vec<_> = scopes.into_iter().map(|scope| watch_scope(&reader, &list, scope, &touched)).collect();
+    let watches: Vec<_> = scopes.into_iter().map(|scope| watch_scope(&shared, &list, scope, &touched)).collect();
     tokio::join!(join_all(watches), pass_on);
 }
 
-async fn watch_scope(reader: &Reader, list: &Watchlist, scope: &Scope, touched: &Notify) {
-    let Scope { api_version, kind, namespace } = scope;
-    let Ok(resource) = reader.client().nearest_resource(api_version, kind).await else { return };
-    let changed = |text: Option<Bytes>| {
-        let object = parse(text);
-        let name = object.as_ref().map(Json::name);
+async fn watch_scope(shared: &Shared, list: &Watchlist, scope: &KindInNamespace, touched: &Notify) {
+    let KindInNamespace { api_version, kind, namespace } = scope;
+    let Ok(resource) = shared.client().nearest_resource(api_version, kind).await else { return };
+    let live = &shared.caches.live;
+    let report = |update: Update<Value>| {
+        let name = match &update {
+            Update::Applied(object) | Update::Deleted(object) => Some(object.name()),
+            Update::Listed(_, reach) if reach.covers(namespace) => None,
+            Update::Listed(..) | Update::Preview(_) | Update::Failed(_) => {
+                return live.note_watch_ended(kind, namespace);
+            }
+        };
         if name.is_none_or(|name| list.concerns(kind, name)) {
-            reader.caches.live.note_change(kind, namespace, name);
+            live.note_change(kind, namespace, name);
             touched.notify_one();
         }
     };
-    reader.client().follow_changes(resource.all().within(namespace), changed).await;
-    reader.caches.live.note_watch_ended(kind, namespace);
+    shared.access.follow(&resource.all().within(namespace).changes_only(), report).await;
 }
 
 /// Hears of changes to ConfigMaps or Secrets that are not Helm's own, without listing them.
-pub async fn watch_references(reader: Arc<Reader>, resource: Resource, signals: mpsc::UnboundedSender<Signal>) {
-    let follow = async |namespace: &str| {
-        let changed = |text: Option<Bytes>| {
-            let address = parse(text).map(|object| resource.at(object.namespace(), object.name()));
-            signals.send(Signal::Reference(address)).ok();
+async fn watch_references(access: Access, resource: Resource, signals: mpsc::UnboundedSender<Signal>) {
+    let report = |update: Update<Value>| {
+        let address = match update {
+            Update::Applied(object) | Update::Deleted(object) => Some(resource.at(object.namespace(), object.name())),
+            Update::Listed(_, Reach::Everywhere | Reach::Only(..)) => None,
+            Update::Listed(..) | Update::Preview(_) | Update::Failed(_) => return,
         };
-        reader.client().follow_changes(resource.all().within(namespace).labelled("owner!=helm"), changed).await;
+        signals.send(Signal::Reference(address)).ok();
     };
-    // This returns only if the whole cluster is forbidden.
-    follow("").await;
-    let fallbacks: Vec<_> = reader.access.fallback_namespaces.iter().map(|namespace| follow(namespace)).collect();
-    join_all(fallbacks).await;
+    access.follow(&resource.all().labelled("owner!=helm").changes_only(), report).await;
 }
 
-fn parse(text: Option<Bytes>) -> Option<Value> {
-    serde_json::from_slice(&text?).ok()
+/// All the feeds that are needed, by what is known so far. More may be needed once these are in.
+fn needed_feeds(store: &Store, options: &Options) -> Vec<Feed> {
+    let mut feeds = Vec::from(Feed::RELEASES);
+    if options.scope == Scope::Releases {
+        return feeds;
+    }
+    let has_helm_releases = store.has_loaded([Family::Flux, Family::Legacy].map(Feed::HelmReleases));
+    // The first rows come sooner if the workloads come after them.
+    if !options.publishes_early || has_helm_releases {
+        feeds.extend(WorkloadKind::ALL.map(Feed::Workloads));
+    }
+    if store.has_loaded([Feed::HelmReleases(Family::Flux)]) && store.has_flux() {
+        feeds.extend(Feed::CONTROLLERS);
+        feeds.extend(feeds_in_use(store, options.scope));
+    }
+    feeds
+}
+
+/// The kinds that the HelmReleases and their appliers refer to.
+fn feeds_in_use(store: &Store, scope: Scope) -> BTreeSet<Feed> {
+    let mut feeds = BTreeSet::new();
+    let mut appliers: Vec<&ApplierKey> = Vec::new();
+    let mut sources: Vec<&SourceKey> = Vec::new();
+    for hr in store.helm_releases.values() {
+        appliers.extend(&hr.applier.key);
+        if scope == Scope::Everything {
+            sources.extend(store.sources_of(hr).into_iter().map(|(key, _)| key));
+        }
+        if hr.corrects_drift {
+            feeds.insert(Feed::DriftCorrections);
+        }
+    }
+    for applier in store.appliers.values() {
+        appliers.extend(applier.parent.iter().chain(&applier.depends_on));
+        sources.extend(&applier.source);
+    }
+    let appliers = appliers.into_iter().filter(|key| key.kind != ApplierKind::HelmRelease);
+    feeds.extend(appliers.map(|key| Feed::Appliers(key.kind)));
+    feeds.extend(sources.into_iter().filter_map(SourceKey::known_kind).map(Feed::Sources));
+    feeds
 }

@@ -1,21 +1,19 @@
 //! Lists and watches a feed, and recovers when that fails.
 
-use std::sync::Arc;
+use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use futures::future::{join_all, select_all};
+use futures::FutureExt;
+use futures::future::{join_all, maybe_done, select_all};
 use jiff::Timestamp;
 use tokio::sync::Notify;
-use tokio::sync::mpsc::UnboundedSender;
 
-use super::feed::{Feed, Item, Update};
-use super::heavy;
-use super::reach::Reach;
-use crate::cluster::{Backoff, Client, Error, Listing, Lost, Query, Resource, Result, parse_object};
-use crate::flux::{Controller, HelmRelease, Kustomization, Source, SourceKey};
-use crate::helm::RecordMeta;
-use crate::k8s::{Event, LiveWorkload};
+use super::cpu_pool;
+use super::feed::{Feed, Item, Listable, Reach, Update};
+use super::references::Freshness;
+use crate::cluster::{Backoff, Client, Error, Listing, Lost, Query, Resource, Result};
 
 /// How often to ask again for what was forbidden, or for a kind whose CRD we may not watch for.
 const RECHECK: Duration = Duration::from_secs(30);
@@ -36,145 +34,129 @@ pub struct Access {
 }
 
 /// The answer to a list, and the watches that would keep it current.
-struct Listed {
-    update: Update,
-    watches: Vec<Watch>,
-}
-
-struct Watch {
-    query: Query,
-    from_version: String,
-}
-
-/// Passes on the updates of one feed.
-struct Outbox {
-    feed: Feed,
-    sender: UnboundedSender<(Feed, Update)>,
-}
-
-impl Outbox {
-    fn send(&self, update: Update) {
-        // Sending fails only when the receiver is shutting down.
-        self.sender.send((self.feed, update)).ok();
-    }
+struct Listed<T> {
+    items: Vec<T>,
+    reach: Reach,
+    /// Each with the version to watch from.
+    watches: Vec<(Query, String)>,
 }
 
 impl Access {
-    /// Lists a feed once, from the server's cache.
-    pub async fn list_once(self, feed: Feed, sender: UnboundedSender<(Feed, Update)>) {
-        Outbox { feed, sender }.send(self.list(feed, true).await.update);
+    /// Lists once. If that fails, the reach says so.
+    pub async fn read<L: Listable>(&self, subject: &L, freshness: Freshness) -> (Vec<L::Item>, Reach) {
+        match without_panic(self.list(subject, freshness)).await {
+            Ok(Listed { items, reach, .. }) => (items, reach),
+            Err(error) => (Vec::new(), Reach::Nowhere(error)),
+        }
     }
 
-    /// A consistent list, which is never older than what has been seen before.
-    pub async fn list_fresh(&self, feed: Feed) -> Update {
-        self.list(feed, false).await.update
-    }
-
-    /// Lists a feed and keeps it current until the task is dropped.
-    pub async fn follow(self, feed: Feed, sender: UnboundedSender<(Feed, Update)>) {
-        let outbox = Outbox { feed, sender };
+    /// Lists and then watches, and begins again whenever that fails.
+    pub async fn follow<L: Listable>(&self, subject: &L, report: impl Fn(Update<L::Item>) + Sync) {
         let mut backoff = Backoff::new();
-        let mut started = Instant::now();
-        let mut listed = self.list_with_preview(&outbox).await;
+        let mut freshness = Freshness::Cached;
         loop {
-            self.keep_current(listed, &outbox).await;
-            backoff.reset_if_held(started);
+            let started = Instant::now();
+            let round = without_panic(self.list_and_watch(subject, freshness, &report)).await;
+            let lost = round.unwrap_or_else(|error| Some(Lost { error, since: Timestamp::now() }));
+            let is_refused = lost.as_ref().is_none_or(|lost| !lost.error.is_passing());
+            lost.map(Update::Failed).into_iter().for_each(&report);
+            if is_refused && !L::OUTLASTS_REFUSAL {
+                return;
+            }
+            backoff.reset_if_lasted(started);
             backoff.wait().await;
-            started = Instant::now();
-            // Another server's cache could be older than what we have seen, so this list is a consistent one.
-            listed = self.list(feed, false).await;
+            // Another server's cache could be older than what we have seen.
+            freshness = Freshness::Fresh;
         }
     }
 
-    /// Passes the list on, and returns when the feed should be listed again.
-    async fn keep_current(&self, listed: Listed, outbox: &Outbox) {
-        let Update::Listed(_, reach) = &listed.update else {
-            return outbox.send(listed.update);
-        };
-        let reach = reach.clone();
-        outbox.send(listed.update);
-        match reach {
-            Reach::NotServed => self.await_crd(outbox.feed).await,
-            Reach::Nowhere(_) | Reach::Loading => tokio::time::sleep(RECHECK).await,
-            Reach::Everywhere | Reach::Only(..) => {
-                let watches = listed.watches.into_iter().map(|watch| Box::pin(self.watch(watch, outbox)));
-                let (lost, ..) = select_all(watches).await;
-                if lost.error.is_not_found() {
-                    self.client.forget_discovery().await;
-                }
-                outbox.send(Update::Failed(lost));
+    /// Returns when it is time to list again, with the watch that was lost if there was one.
+    async fn list_and_watch<L: Listable>(
+        &self,
+        subject: &L,
+        freshness: Freshness,
+        report: &(impl Fn(Update<L::Item>) + Sync),
+    ) -> Result<Option<Lost>> {
+        let Listed { items, reach, watches } = self.list(subject, freshness).await?;
+        report(Update::Listed(items, reach.clone()));
+        if watches.is_empty() {
+            match subject.custom_kind() {
+                Some((group, kind)) if reach == Reach::NotServed => self.await_crd(group, kind).await,
+                _ if L::OUTLASTS_REFUSAL => tokio::time::sleep(RECHECK).await,
+                _ => {}
             }
+            return Ok(None);
         }
+        let mut following = Vec::new();
+        for (query, version) in &watches {
+            let changed = move |text: Bytes, is_deleted: bool| {
+                let update = if is_deleted { Update::Deleted } else { Update::Applied };
+                subject.parse(&query.resource, &text).map(update).into_iter().for_each(report);
+            };
+            following.push(Box::pin(self.client.follow(query, version.clone(), changed)));
+        }
+        let (lost, ..) = select_all(following).await;
+        if lost.error.is_not_found() {
+            self.client.forget_discovery().await;
+        }
+        Ok(Some(lost))
     }
 
-    async fn watch(&self, watch: Watch, outbox: &Outbox) -> Lost {
-        let report = |text: Bytes, is_deleted: bool| {
-            if let Some(item) = parse(outbox.feed, &watch.query.resource, &text) {
-                outbox.send(if is_deleted { Update::Deleted(item) } else { Update::Applied(item) });
-            }
-        };
-        self.client.follow(&watch.query, watch.from_version.clone(), report).await
-    }
-
-    /// The server sends nothing of a list of custom objects until it has encoded all of them. One page comes sooner.
-    async fn list_with_preview(&self, outbox: &Outbox) -> Listed {
-        let mut preview = std::pin::pin!(self.preview(outbox.feed));
-        let mut whole = std::pin::pin!(self.list(outbox.feed, true));
-        let page = match tokio::time::timeout(PREVIEW_HEAD_START, &mut preview).await {
-            Ok(page) => page,
-            Err(_) => tokio::select! {
-                biased;
-                page = preview => page,
-                listed = &mut whole => return listed,
-            },
-        };
-        if let Some(items) = page {
-            outbox.send(Update::Preview(items));
-        }
-        whole.await
+    /// The same as `follow`, but the first HelmReleases come ahead of the whole list.
+    pub async fn follow_feed(&self, feed: Feed, report: impl Fn(Update) + Sync) {
+        // The server sends nothing of a list of custom objects until it has encoded all of them. One page comes sooner.
+        let mut preview =
+            pin!(maybe_done(async { self.preview(feed).await.map(|page| report(Update::Preview(page))) }));
+        tokio::time::timeout(PREVIEW_HEAD_START, &mut preview).await.ok();
+        tokio::join!(preview, self.follow(&feed, &report));
     }
 
     /// A page of records would be no use: it could lack a release's newest revision.
     async fn preview(&self, feed: Feed) -> Option<Vec<Item>> {
         let Feed::HelmReleases(_) = feed else { return None };
-        let query = self.query(feed).await.ok()?.cached().first(PREVIEW);
+        let query = self.query(&feed, Freshness::Cached).await.ok()?.first(PREVIEW);
         let page = self.client.list_text(&query).await.ok()?;
-        Some(page.items.iter().filter_map(|text| parse(feed, &query.resource, text)).collect())
+        Some(page.items.iter().filter_map(|text| feed.parse(&query.resource, text)).collect())
     }
 
-    async fn list(&self, feed: Feed, cached: bool) -> Listed {
-        let update = match self.try_list(feed, cached).await {
-            Ok(listed) => return listed,
-            Err(Error::NotServed(_)) => Update::Listed(Vec::new(), Reach::NotServed),
-            Err(error) if error.is_not_found() && custom_kind(feed).is_some() => {
+    pub async fn query(&self, subject: &impl Listable, freshness: Freshness) -> Result<Query> {
+        let query = subject.query(&self.client, &self.tiller_namespace).await?;
+        Ok(Query { cached: query.cached && freshness == Freshness::Cached, ..query })
+    }
+
+    /// It is an error only if the same list may work later.
+    async fn list<L: Listable>(&self, subject: &L, freshness: Freshness) -> Result<Listed<L::Item>> {
+        let reach = match self.try_list(subject, freshness).await {
+            Err(Error::NotServed(_)) => Reach::NotServed,
+            Err(error) if error.is_not_found() && subject.custom_kind().is_some() => {
                 self.client.forget_discovery().await;
-                Update::Listed(Vec::new(), Reach::NotServed)
+                Reach::NotServed
             }
-            Err(error) if error.is_passing() => Update::Failed(Lost { error, since: Timestamp::now() }),
-            Err(error) => Update::Listed(Vec::new(), Reach::Nowhere(error)),
+            Err(error) if !error.is_passing() => Reach::Nowhere(error),
+            listed => return listed,
         };
-        Listed { update, watches: Vec::new() }
+        Ok(Listed { items: Vec::new(), reach, watches: Vec::new() })
     }
 
-    async fn try_list(&self, feed: Feed, cached: bool) -> Result<Listed> {
-        let query = Query { cached, ..self.query(feed).await? };
+    async fn try_list<L: Listable>(&self, subject: &L, freshness: Freshness) -> Result<Listed<L::Item>> {
+        let query = self.query(subject, freshness).await?;
         let (listings, reach) = match self.client.list_text(&query).await {
             Ok(listing) => (vec![(query, listing)], Reach::Everywhere),
-            Err(error) if error.is_forbidden() && query.namespace.is_empty() => {
+            Err(error) if error.is_forbidden() && query.namespace.is_empty() && query.resource.namespaced => {
                 self.list_fallback_namespaces(&query, error).await?
             }
             Err(error) => return Err(error),
         };
-        let parsed = heavy::run(move || {
-            let mut items = Vec::new();
-            let mut watches = Vec::new();
+        let subject = subject.clone();
+        let parsed = cpu_pool::run(move || {
+            let mut listed = Listed { items: Vec::new(), reach, watches: Vec::new() };
             for (query, listing) in listings {
-                items.extend(listing.items.iter().filter_map(|text| parse(feed, &query.resource, text)));
-                watches.push(Watch { query, from_version: listing.version });
+                listed.items.extend(listing.items.iter().filter_map(|text| subject.parse(&query.resource, text)));
+                listed.watches.push((query, listing.version));
             }
-            Listed { update: Update::Listed(items, reach), watches }
+            listed
         });
-        parsed.await.map_err(|error| Error::BadReply(error.to_string()))
+        parsed.await.map_err(|_| bug())
     }
 
     async fn list_fallback_namespaces(&self, query: &Query, refusal: Error) -> Result<(Vec<(Query, Listing)>, Reach)> {
@@ -195,26 +177,8 @@ impl Access {
         Ok((listings, Reach::Only(namespaces, refusal)))
     }
 
-    pub async fn query(&self, feed: Feed) -> Result<Query> {
-        Ok(match feed {
-            // Every served version lists the same objects, so the newest is enough.
-            Feed::HelmReleases(family) => self.client.newest_resource(family.group(), "HelmRelease").await?.all(),
-            Feed::Sources(kind) => self.client.newest_resource(SourceKey::GROUP, kind.into()).await?.all(),
-            Feed::Appliers(kind) => self.client.newest_resource(kind.group(), kind.into()).await?.all(),
-            Feed::Workloads(kind) => kind.resource().all(),
-            Feed::DriftCorrections => {
-                Resource::EVENT.all().having("reason=DriftCorrected,involvedObject.kind=HelmRelease")
-            }
-            Feed::Records(driver) if driver.is_helm2() => driver.query().within(&self.tiller_namespace),
-            Feed::Records(driver) => driver.query(),
-            Feed::LabelledControllers => Resource::DEPLOYMENT.all().labelled(Controller::LABEL),
-            Feed::NamedControllers => Resource::DEPLOYMENT.all().having(Controller::NAME),
-        })
-    }
-
     /// Returns when the kind may have been installed.
-    async fn await_crd(&self, feed: Feed) {
-        let Some((group, kind)) = custom_kind(feed) else { return };
+    async fn await_crd(&self, group: &str, kind: &str) {
         let query = Resource::CRD.all().metadata().having(format!("metadata.name={}.{group}", plural(kind)));
         match self.client.list_text(&query).await {
             Ok(listing) if listing.items.is_empty() => {
@@ -233,18 +197,13 @@ impl Access {
     }
 }
 
-/// The API group and the kind, for a feed whose kind a CRD defines.
-fn custom_kind(feed: Feed) -> Option<(&'static str, &'static str)> {
-    match feed {
-        Feed::HelmReleases(family) => Some((family.group(), "HelmRelease")),
-        Feed::Sources(kind) => Some((SourceKey::GROUP, kind.into())),
-        Feed::Appliers(kind) => Some((kind.group(), kind.into())),
-        Feed::Records(_)
-        | Feed::Workloads(_)
-        | Feed::DriftCorrections
-        | Feed::LabelledControllers
-        | Feed::NamedControllers => None,
-    }
+/// A list or a watch that panics has failed like any other, and so is reported and tried again.
+async fn without_panic<T>(read: impl Future<Output = Result<T>>) -> Result<T> {
+    AssertUnwindSafe(read).catch_unwind().await.unwrap_or_else(|_| Err(bug()))
+}
+
+fn bug() -> Error {
+    Error::Unreachable("a bug in hrtop stopped the read".into())
 }
 
 fn plural(kind: &str) -> String {
@@ -255,15 +214,40 @@ fn plural(kind: &str) -> String {
     }
 }
 
-fn parse(feed: Feed, resource: &Resource, text: &[u8]) -> Option<Item> {
-    let object = || parse_object(resource, text).ok();
-    Some(match feed {
-        Feed::Records(driver) => Item::Record(RecordMeta::parse(driver, text)?),
-        Feed::HelmReleases(_) => Item::HelmRelease(Arc::new(HelmRelease::new(resource, &object()?))),
-        Feed::Sources(_) => Item::Source(Arc::new(Source::new(&object()?))),
-        Feed::Appliers(_) => Item::Applier(Arc::new(Kustomization::new(&object()?))),
-        Feed::Workloads(kind) => Item::Workload(Arc::new(LiveWorkload::parse(kind, text)?)),
-        Feed::DriftCorrections => Item::DriftCorrection(Arc::new(Event::new(&object()?)?)),
-        Feed::LabelledControllers | Feed::NamedControllers => Item::Controller(Arc::new(Controller::new(&object()?))),
-    })
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicBool, Ordering};
+
+    use super::*;
+    use crate::cluster::Memory;
+
+    /// Panics the first time that it is listed.
+    #[derive(Clone, Default)]
+    struct Faulty(Arc<AtomicBool>);
+
+    impl Listable for Faulty {
+        type Item = ();
+        const OUTLASTS_REFUSAL: bool = true;
+
+        async fn query(&self, _: &Client, _: &str) -> Result<Query> {
+            assert!(self.0.swap(true, Ordering::Relaxed));
+            Ok(Resource::POD.all())
+        }
+
+        fn parse(&self, _: &Resource, _: &[u8]) -> Option<()> {
+            None
+        }
+    }
+
+    #[tokio::test]
+    async fn a_list_that_panics_is_reported_and_a_watched_one_begins_again() {
+        let client = Client::new(Arc::new(Memory::new(Vec::new())), true);
+        let access = Access { client, fallback_namespaces: Vec::new(), tiller_namespace: String::new() };
+        assert_eq!(access.read(&Faulty::default(), Freshness::Fresh).await.1, Reach::Nowhere(bug()));
+        let (sender, mut updates) = tokio::sync::mpsc::unbounded_channel();
+        tokio::spawn(async move { access.follow(&Faulty::default(), |update| sender.send(update).unwrap()).await });
+        assert!(matches!(updates.recv().await, Some(Update::Failed(_))));
+        assert!(matches!(updates.recv().await, Some(Update::Listed(_, Reach::Everywhere))));
+    }
 }

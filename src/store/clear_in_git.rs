@@ -9,8 +9,8 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::artifact::Artifact;
+use super::cpu_pool;
 use super::files::Files;
-use super::heavy;
 use crate::cluster::Client;
 use crate::json::{Json, plain, walk};
 use crate::yaml;
@@ -35,7 +35,7 @@ impl ClearInGit {
         let artifact = Artifact::of(source)?;
         let read = async || {
             let archive = tokio::time::timeout(PATIENCE, artifact.fetch(client)).await.ok()?.ok()?;
-            heavy::run(move || Some(clear_text(&Files::unpack(&archive).ok()?).into())).await.ok()?
+            cpu_pool::run(move || Some(clear_text(&Files::unpack(&archive).ok()?).into())).await.ok()?
         };
         self.fetch_of(source.uid(), &artifact).text.get_or_init(read).await.clone()
     }

@@ -1,11 +1,12 @@
-//! The lists and watches that a fleet is made of, and what they report.
+//! The lists and watches that a store is made of, what they report, and how much of the cluster they cover.
 
-use std::fmt;
+use std::fmt::{self, Display};
 use std::sync::Arc;
 
-use super::reach::Reach;
-use crate::cluster::Lost;
-use crate::flux::{ApplierKind, Controller, Family, HelmRelease, Kustomization, Source, SourceKind};
+use serde_json::Value;
+
+use crate::cluster::{BlindSpot, Client, Error, Lost, Query, Resource, Result, parse_object};
+use crate::flux::{ApplierKind, Controller, Family, HelmRelease, Kustomization, Source, SourceKey, SourceKind};
 use crate::helm::{Driver, RecordMeta};
 use crate::k8s::{Event, LiveWorkload, WorkloadKind};
 
@@ -61,12 +62,128 @@ pub enum Item {
     DriftCorrection(Arc<Event>),
 }
 
-pub enum Update {
+pub enum Update<T = Item> {
     /// Something to show until the first list is in. It says nothing of what else there is.
-    Preview(Vec<Item>),
+    Preview(Vec<T>),
     /// Replaces all that the feed gave before, which is how deletions during an outage are applied.
-    Listed(Vec<Item>, Reach),
-    Applied(Item),
-    Deleted(Item),
+    Listed(Vec<T>, Reach),
+    Applied(T),
+    Deleted(T),
     Failed(Lost),
+}
+
+/// Something that can be listed and watched.
+pub trait Listable: Clone + Send + Sync + 'static {
+    type Item: Send + 'static;
+    /// Whether to keep asking after a refusal, because somebody may grant the right or install the kind.
+    const OUTLASTS_REFUSAL: bool;
+
+    fn query(&self, client: &Client, tiller_namespace: &str) -> impl Future<Output = Result<Query>> + Send;
+    fn parse(&self, resource: &Resource, text: &[u8]) -> Option<Self::Item>;
+
+    /// The API group and the kind, if a CRD defines that.
+    fn custom_kind(&self) -> Option<(&'static str, &'static str)> {
+        None
+    }
+}
+
+impl Listable for Query {
+    type Item = Value;
+    const OUTLASTS_REFUSAL: bool = false;
+
+    async fn query(&self, _: &Client, _: &str) -> Result<Query> {
+        Ok(self.clone())
+    }
+
+    fn parse(&self, resource: &Resource, text: &[u8]) -> Option<Value> {
+        parse_object(resource, text).ok()
+    }
+}
+
+impl Listable for Feed {
+    type Item = Item;
+    const OUTLASTS_REFUSAL: bool = true;
+
+    async fn query(&self, client: &Client, tiller_namespace: &str) -> Result<Query> {
+        let query = match *self {
+            // Every served version lists the same objects, so the newest is enough.
+            Feed::HelmReleases(family) => client.newest_resource(family.group(), "HelmRelease").await?.all(),
+            Feed::Sources(kind) => client.newest_resource(SourceKey::GROUP, kind.into()).await?.all(),
+            Feed::Appliers(kind) => client.newest_resource(kind.group(), kind.into()).await?.all(),
+            Feed::Workloads(kind) => kind.resource().all(),
+            Feed::DriftCorrections => {
+                Resource::EVENT.all().having("reason=DriftCorrected,involvedObject.kind=HelmRelease")
+            }
+            Feed::Records(driver) if driver.is_helm2() => driver.query().within(tiller_namespace),
+            Feed::Records(driver) => driver.query(),
+            Feed::LabelledControllers => Resource::DEPLOYMENT.all().labelled(Controller::LABEL),
+            Feed::NamedControllers => Resource::DEPLOYMENT.all().having(Controller::NAME),
+        };
+        Ok(query.cached())
+    }
+
+    fn parse(&self, resource: &Resource, text: &[u8]) -> Option<Item> {
+        let object = || parse_object(resource, text).ok();
+        Some(match *self {
+            Feed::Records(driver) => Item::Record(RecordMeta::parse(driver, text)?),
+            Feed::HelmReleases(_) => Item::HelmRelease(Arc::new(HelmRelease::new(resource, &object()?))),
+            Feed::Sources(_) => Item::Source(Arc::new(Source::new(&object()?))),
+            Feed::Appliers(_) => Item::Applier(Arc::new(Kustomization::new(&object()?))),
+            Feed::Workloads(kind) => Item::Workload(Arc::new(LiveWorkload::parse(kind, text)?)),
+            Feed::DriftCorrections => Item::DriftCorrection(Arc::new(Event::new(&object()?)?)),
+            Feed::LabelledControllers | Feed::NamedControllers => {
+                Item::Controller(Arc::new(Controller::new(&object()?)))
+            }
+        })
+    }
+
+    fn custom_kind(&self) -> Option<(&'static str, &'static str)> {
+        match *self {
+            Feed::HelmReleases(family) => Some((family.group(), "HelmRelease")),
+            Feed::Sources(kind) => Some((SourceKey::GROUP, kind.into())),
+            Feed::Appliers(kind) => Some((kind.group(), kind.into())),
+            Feed::Records(_)
+            | Feed::Workloads(_)
+            | Feed::DriftCorrections
+            | Feed::LabelledControllers
+            | Feed::NamedControllers => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reach {
+    Loading,
+    Everywhere,
+    /// These namespaces, and why not the rest.
+    Only(Vec<String>, Error),
+    /// The kind is not installed, so there are none.
+    NotServed,
+    Nowhere(Error),
+}
+
+impl Reach {
+    pub fn is_complete(&self) -> bool {
+        matches!(self, Reach::Everywhere | Reach::NotServed)
+    }
+
+    pub fn covers(&self, namespace: &str) -> bool {
+        self.is_complete()
+            || matches!(self, Reach::Only(namespaces, _) if namespaces.iter().any(|own| own == namespace))
+    }
+
+    pub fn error(&self) -> Option<&Error> {
+        match self {
+            Reach::Only(_, error) | Reach::Nowhere(error) => Some(error),
+            Reach::Loading | Reach::Everywhere | Reach::NotServed => None,
+        }
+    }
+
+    pub fn blind_spot(&self, feed: impl Display) -> Option<BlindSpot> {
+        let what = match self {
+            Reach::Only(namespaces, _) => format!("{feed} outside {}", namespaces.join(", ")),
+            Reach::Loading | Reach::Everywhere | Reach::NotServed | Reach::Nowhere(_) => feed.to_string(),
+        };
+        self.error().map(|error| BlindSpot::new(what, error))
+    }
 }

@@ -3,15 +3,14 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::feed::Feed;
-use super::fleet::Fleet;
-use super::reach::Reach;
+use super::feed::{Feed, Reach};
+use super::lists::Store;
 use super::release::{Release, ReleaseId};
 use crate::cluster::{BlindSpot, Lookup};
 use crate::flux::{Claim, Family, HelmRelease};
 use crate::helm::{Driver, StorageKey};
 
-impl Fleet {
+impl Store {
     /// In no particular order.
     pub fn releases(&self) -> Vec<Release> {
         let mut claimants: HashMap<&StorageKey, Vec<Arc<HelmRelease>>> = HashMap::new();

@@ -3,7 +3,6 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use futures::StreamExt;
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -32,8 +31,7 @@ struct LiveCache {
 impl LiveObjects {
     /// Returns an answer for each object, in order. Only the open release `uses_cache`.
     pub(super) async fn read(&self, client: &Client, objects: &[Object], uses_cache: bool) -> Vec<LiveRead> {
-        let reads: Vec<_> = objects.iter().map(|object| self.read_one(client, object, uses_cache)).collect();
-        futures::stream::iter(reads).buffered(limits::BATCH).collect().await
+        limits::BATCH.run(objects.iter().map(|object| self.read_one(client, object, uses_cache))).await
     }
 
     async fn read_one(&self, client: &Client, object: &Object, uses_cache: bool) -> LiveRead {
@@ -44,7 +42,7 @@ impl LiveObjects {
             }
             cache.evictions
         };
-        let found = read_live(client, object).await?.map(|(_, live)| Arc::new(live));
+        let found = read_live(client, object).await?.map(|found| Arc::new(found.live));
         let mut cache = self.cache.lock();
         let is_watched = cache.watched.contains(&(object.id.kind.clone(), object.id.namespace.clone()));
         if uses_cache && is_watched && cache.evictions == evictions_before {

@@ -17,9 +17,9 @@ pub async fn locate(client: &Client, object: &Object) -> Result<Option<Address>>
 }
 
 /// `None` if it is gone.
-pub async fn read_live(client: &Client, object: &Object) -> Result<Option<(Address, Value)>> {
+pub async fn read_live(client: &Client, object: &Object) -> Result<Option<ClusterObject>> {
     let Some(address) = locate(client, object).await? else { return Ok(None) };
-    Ok(client.get(&address).await?.map(|live| (address, live)))
+    Ok(client.get(&address).await?.map(|live| ClusterObject { address, live }))
 }
 
 /// The values alone. Whoever shows any of them reads through a `ReleaseReader`, which also finds their secrets.

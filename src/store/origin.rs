@@ -1,8 +1,7 @@
 //! Who made a release that no HelmRelease claims, and so whether it is safe to call it left over.
 
-use super::feed::Feed;
-use super::fleet::Fleet;
-use super::reach::Reach;
+use super::feed::{Feed, Reach};
+use super::lists::Store;
 use super::release::Release;
 use crate::cluster::{Client, Error, Read, Resource, Result};
 use crate::flux::{ANTECEDENT, Family, HelmRelease, HrKey, Owner, Ownership};
@@ -100,7 +99,7 @@ impl Origin {
     }
 }
 
-impl Fleet {
+impl Store {
     pub fn provenance(&self, release: &Release, newest: &Summary, origin: Option<&Origin>) -> Provenance {
         if let Some(claimant) = release.claimants.first() {
             return Provenance::Claimed(claimant.key.clone());

@@ -11,13 +11,13 @@ use anyhow::Context as _;
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 
-use super::exposure::{Author, Exposure, Message};
 use super::live::LiveRead;
 use super::lookup::{ClusterObject, read_values_from};
 use super::records::RecordError;
 use super::references::{Caches, Freshness, References};
 use super::release::Release;
 use super::secret_sources::UsedSecrets;
+use super::texts::{Author, Message, ReadTexts};
 use crate::cluster::{Address, BlindSpot, Client, Error, Lookup, Result};
 use crate::flux::{ApplierKey, Desired, HelmRelease, SourceKey, ValuesOrigins, VariableSource};
 use crate::helm::{Object, Record, RecordMeta, Summary};
@@ -42,7 +42,7 @@ pub enum Revisions {
 struct Notes {
     secrets: Secrets,
     blind_spots: Vec<BlindSpot>,
-    exposure: Exposure,
+    texts: ReadTexts,
     /// The records of each release that the reader is about, newest first.
     histories: Vec<Vec<RecordMeta>>,
     /// By the record's UID.
@@ -78,23 +78,23 @@ impl ReleaseReader {
         let depth = if revisions == Revisions::All { usize::MAX } else { 1 };
         let mut notes = self.notes();
         notes.histories.push(release.records.iter().rev().take(depth).cloned().collect());
-        notes.exposure.claimed.extend(release.storage().filter(|_| !helm_releases.is_empty()).cloned());
+        notes.texts.claimed.extend(release.storage().filter(|_| !helm_releases.is_empty()).cloned());
     }
 
     /// The same for one whose records have not been listed.
     pub fn about_helm_release(&self, hr: &HelmRelease) {
         let mut notes = self.notes();
         let is_same = |known: &Arc<HelmRelease>| known.key == hr.key && known.resource_version == hr.resource_version;
-        if !notes.exposure.helm_releases.iter().any(is_same) {
-            notes.exposure.helm_releases.push(Arc::new(hr.clone()));
+        if !notes.texts.helm_releases.iter().any(is_same) {
+            notes.texts.helm_releases.push(Arc::new(hr.clone()));
             notes.secrets.add(&Secrets::public([&*hr.key.name, &hr.key.namespace, &hr.wanted.release, &hr.chart_name]));
-            notes.exposure.messages.extend(Message::errors_in(&hr.conditions, Author::Controller));
+            notes.texts.messages.extend(Message::errors_in(&hr.conditions, Author::Controller));
         }
     }
 
     /// Says that a HelmRelease which is gone has made the release.
     pub fn note_abandoned(&self, release: &Release) {
-        self.notes().exposure.abandoned.extend(release.storage().cloned());
+        self.notes().texts.abandoned.extend(release.storage().cloned());
     }
 
     /// For facts that can hold no secret, such as a revision's status, its times and the names of its objects.
@@ -133,13 +133,13 @@ impl ReleaseReader {
         let mut notes = self.notes();
         notes.secrets.add(&Secrets::among_values(values.clone()));
         notes.summaries.insert(summary.meta.uid.clone(), summary.clone());
-        notes.exposure.values.insert(summary.meta.uid.clone(), (summary.clone(), values));
+        notes.texts.values.insert(summary.meta.uid.clone(), (summary.clone(), values));
     }
 
     pub async fn body(&self, meta: &RecordMeta) -> Answer<(Arc<Record>, Arc<Summary>)> {
         let (record, summary) = self.open(self.references.caches.records.body(meta).await?);
         self.note_revision(&summary, Arc::new(record.values().clone()));
-        self.notes().exposure.records.insert(meta.uid.clone(), record.clone());
+        self.notes().texts.records.insert(meta.uid.clone(), record.clone());
         Ok((record, summary))
     }
 

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::cache::Cache;
-use super::heavy;
+use super::cpu_pool;
 use crate::cluster::{self, Client, Read};
 use crate::helm::{DecodeError, Record, RecordMeta, Summary};
 use crate::json::{Json, hash_of, weight};
@@ -162,7 +162,7 @@ impl Records {
         let meta = fetched.meta.clone();
         let rules = self.rules.clone();
         let cached = self.cached_summary(&meta).transpose()?;
-        let decoding = heavy::run(move || {
+        let decoding = cpu_pool::run(move || {
             let record = Record::parse(fetched.meta, &fetched.text)?;
             // These are parsed here even when the summary is known, so that no caller does it on its own thread.
             record.manifest();

@@ -129,6 +129,7 @@ impl Release {
     pub fn version(&self) -> ReleaseVersion {
         ReleaseVersion {
             helm_release: self.hr.found().map(|hr| hr.resource_version.clone()),
+            is_helm_release_unread: self.hr.known().is_err(),
             records: self.records.clone(),
             claimants: self.claimants.len(),
         }
@@ -140,6 +141,7 @@ impl Release {
 pub struct ReleaseVersion {
     /// Its resourceVersion.
     pub helm_release: Option<String>,
+    pub is_helm_release_unread: bool,
     pub records: Arc<Vec<RecordMeta>>,
     pub claimants: usize,
 }

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use futures::StreamExt;
 use futures::future::{BoxFuture, join_all};
 use jiff::Timestamp;
 use serde_json::Value;
@@ -174,7 +173,7 @@ impl SecretSources {
         let observed = object.int("status.observedGeneration").filter(|generation| *generation > 0);
         let has_applied_earlier_spec = observed.is_some() && observed < object.int("metadata.generation");
         let mut supply = if decrypts || has_applied_earlier_spec { Supply::Unknown } else { Supply::Nothing };
-        let reads: Vec<_> = variables.iter().map(|it| references.get(&it.address, references.freshness)).collect();
+        let reads = variables.iter().map(|it| references.get(&it.address, references.freshness));
         for (source, found) in variables.iter().zip(join_all(reads).await) {
             supply = supply.max(match found {
                 Ok(Some(secret)) if source.is_secret() => self.add_variables(&secret, object),
@@ -216,8 +215,8 @@ impl SecretSources {
 
     /// The revisions say which parts of their own Secrets came from the chart, so those are not taken apart.
     pub async fn add_used(&mut self, references: &References, used: &UsedSecrets, revisions: &[Arc<Summary>]) {
-        let reads: Vec<_> = used.keys().map(|address| references.get(address, references.freshness)).collect();
-        let answers: Vec<_> = futures::stream::iter(reads).buffered(limits::BATCH).collect().await;
+        let reads = used.keys().map(|address| references.get(address, references.freshness));
+        let answers = limits::BATCH.run(reads).await;
         for ((address, pod), found) in used.iter().zip(answers) {
             let secret = found.ok().flatten();
             let is_lost = secret.as_ref().is_none_or(|secret| pod.is_some_and(|pod| has_lost_entry(secret, pod)));

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::fleet::Fleet;
+use super::lists::Store;
 use crate::flux::{ApplierKey, Component, Condition, Controller, HelmRelease, Source};
 
-impl Fleet {
+impl Store {
     /// What applies the HelmRelease, then what applies that, and so on.
     pub fn appliers_of<'a>(&'a self, hr: &'a HelmRelease) -> Vec<&'a ApplierKey> {
         hr.appliers(|key| match self.umbrella(key) {

@@ -19,9 +19,9 @@ pub trait Watched {
 }
 
 /// Cloning it is cheap. The first change to a clone copies the index, but not the objects.
-pub struct Store<K: Watched>(Arc<BTreeMap<K::Key, Arc<K>>>);
+pub struct Objects<K: Watched>(Arc<BTreeMap<K::Key, Arc<K>>>);
 
-impl<K: Watched> Store<K> {
+impl<K: Watched> Objects<K> {
     pub fn insert(&mut self, object: Arc<K>) {
         Arc::make_mut(&mut self.0).insert(object.key(), object);
     }
@@ -36,7 +36,7 @@ impl<K: Watched> Store<K> {
     }
 }
 
-impl<K: Watched> Deref for Store<K> {
+impl<K: Watched> Deref for Objects<K> {
     type Target = BTreeMap<K::Key, Arc<K>>;
 
     fn deref(&self) -> &Self::Target {
@@ -44,13 +44,13 @@ impl<K: Watched> Deref for Store<K> {
     }
 }
 
-impl<K: Watched> Clone for Store<K> {
+impl<K: Watched> Clone for Objects<K> {
     fn clone(&self) -> Self {
         Self(self.0.clone())
     }
 }
 
-impl<K: Watched> Default for Store<K> {
+impl<K: Watched> Default for Objects<K> {
     fn default() -> Self {
         Self(Arc::default())
     }

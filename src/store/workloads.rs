@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::feed::Feed;
-use super::watched::Store;
+use super::watched::Objects;
 use crate::k8s::{LiveWorkload, WorkloadKey};
 
 /// A release's target namespace and its name.
@@ -12,7 +12,7 @@ type ReleaseName = (String, String);
 
 #[derive(Clone, Default)]
 pub struct Workloads {
-    all: Store<LiveWorkload>,
+    all: Objects<LiveWorkload>,
     by_release: Arc<BTreeMap<ReleaseName, BTreeSet<WorkloadKey>>>,
 }
 

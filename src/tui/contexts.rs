@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use futures::FutureExt;
 
+use crate::app::App;
 use crate::cluster::{self, Connection, Login};
 use crate::demo;
-use crate::session::{Options, Purpose};
-use crate::workspace::{Connecting, Workspace, choose_contexts};
+use crate::session::Options;
+use crate::workspace::{Connecting, choose_contexts};
 
 /// The contexts that there are to choose from. A saved file has none.
 #[derive(Clone)]
@@ -30,30 +31,30 @@ impl Contexts {
             Self::Demo => match options.frozen_at {
                 // Controllers would move a cluster whose time stands still.
                 Some(now) => demo::load_context(&context, now),
-                None => demo::start(&context, options.purpose == Purpose::Dashboard),
+                None => demo::start(&context, options.watches),
             },
         }
     }
 
     /// One context is logged in to first, so that a failure leaves the dashboard where it was.
-    pub async fn switch(self, words: &[String], options: Options) -> anyhow::Result<Workspace> {
+    pub async fn switch(self, words: &[String], options: Options) -> anyhow::Result<App> {
         if let [word] = words
             && !word.contains('*')
             && (!options.config.context_groups.contains_key(word) || self.names().contains(word))
         {
             let connection = self.connect(word.clone(), options.clone()).await?;
-            return Ok(Workspace::start(connection, options));
+            return Ok(App::start(connection, options));
         }
         // The dashboard never gives up on a cluster.
         self.open(words, options, Duration::MAX)
     }
 
     /// `words` are names, patterns and groups. `patience` is how long a command waits for a first answer.
-    pub fn open(&self, words: &[String], options: Options, patience: Duration) -> anyhow::Result<Workspace> {
+    pub fn open(&self, words: &[String], options: Options, patience: Duration) -> anyhow::Result<App> {
         let chosen = choose_contexts(words, &options.config.context_groups, &self.names())?;
         let login =
             |name: String| -> Connecting { (name.clone(), self.clone().connect(name, options.clone()).boxed()) };
         let logins = chosen.into_iter().map(login).collect();
-        Ok(Workspace::start_several(logins, options, patience))
+        Ok(App::start_several(logins, options, patience))
     }
 }

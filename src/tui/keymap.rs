@@ -1,4 +1,4 @@
-//! The one table of keys. Dispatch, help, the footer's hints and the manual all come from it.
+//! The keys of each command, and the help page that is made from them.
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use strum::IntoEnumIterator;
@@ -9,6 +9,8 @@ use super::command::{
 };
 use super::tab::Tab;
 use crate::config::Config;
+use crate::text::{Line, Tone};
+use crate::view::Page;
 
 /// Each command with its default keys, its word in the footer, and its sentence in the help. Tabs add their own.
 #[rustfmt::skip]
@@ -201,6 +203,26 @@ impl Keymap {
         self.0.iter().find(|binding| binding.command == command)
     }
 
+    pub fn help_page(&self, groups: &[KeyGroup], is_readonly: bool) -> Page {
+        let mut groups = groups.to_vec();
+        if is_readonly {
+            groups.retain(|group| *group != KeyGroup::Action);
+        }
+        // A plan has no help key of its own, so its keys are listed wherever one can be opened.
+        if groups.contains(&KeyGroup::Action) {
+            groups.push(KeyGroup::Dialog);
+        }
+        let mut page = Page::default();
+        for group in groups {
+            page.heading(group.title());
+            for binding in self.within(&[group]) {
+                let keys = Line::indent(2).and(Tone::Strong, binding.keys.join(" ")).padded(KEY_COLUMN);
+                page.push(keys.hanging().and(Tone::Plain, binding.help));
+            }
+        }
+        page
+    }
+
     /// The first key of a command, to name in a sentence.
     pub fn key(&self, command: KeyCommand) -> &str {
         self.binding(command).and_then(|binding| binding.keys.first()).map_or("(unbound)", String::as_str)
@@ -236,6 +258,8 @@ fn is_key(name: &str) -> bool {
     }
     NAMED_KEYS.iter().any(|(_, named)| *named == name)
 }
+
+const KEY_COLUMN: usize = 22;
 
 #[cfg(test)]
 mod tests {

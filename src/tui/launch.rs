@@ -3,9 +3,9 @@
 use super::contexts::Contexts;
 use super::keymap::Keymap;
 use super::theme::{Colours, Theme};
+use crate::app::App;
 use crate::config::Config;
 use crate::session::ReleaseRef;
-use crate::workspace::Workspace;
 
 /// What the user's settings decide about the dashboard.
 #[derive(Clone)]
@@ -23,7 +23,7 @@ impl Look {
 }
 
 pub struct Launch {
-    pub workspace: Workspace,
+    pub app: App,
     pub look: Look,
     /// `None` for a saved file.
     pub contexts: Option<Contexts>,

@@ -8,10 +8,10 @@ use crossterm::event::Event;
 use super::load::{LoadResult, Offer};
 use super::want::{Slot, Want};
 use crate::action::{Plan, Report};
-use crate::redact::{Redacted, ReleaseList};
+use crate::app::{App, ReleaseList};
+use crate::redact::Redacted;
 use crate::session::{ClusterId, ReleaseRef, Selection};
 use crate::text::Line;
-use crate::workspace::Workspace;
 
 pub enum Message {
     Input(Event),
@@ -25,7 +25,7 @@ pub enum Message {
     /// A step of a running action has moved on.
     Progress {
         run: u64,
-        plan: Box<Redacted<Plan>>,
+        report: Box<Redacted<Report>>,
     },
     Ended {
         run: u64,
@@ -33,7 +33,7 @@ pub enum Message {
         /// If the cluster had moved, this is the new plan to confirm.
         replanned: Option<Box<Offer>>,
     },
-    Connected(Box<Workspace>),
+    Connected(Box<App>),
     /// A line for the footer.
     Status(Line),
 }

@@ -3,7 +3,6 @@
 mod command;
 mod contexts;
 mod draw;
-mod help;
 mod keymap;
 mod launch;
 mod load;

@@ -16,10 +16,10 @@ use super::message::{Effect, Message, TerminalEffect};
 use super::state::UiState;
 use super::want::{Slot, Want};
 use crate::action::Plan;
-use crate::redact::{ListFeed, Redacted};
+use crate::app::{App, ListFeed};
+use crate::redact::Redacted;
 use crate::session::{ClusterId, Selection};
 use crate::text::{Line, Tone};
-use crate::workspace::Workspace;
 
 /// Everything that belongs to the open contexts. Switching drops it whole, so no late reply can reach the next.
 pub struct EffectRunner {
@@ -66,10 +66,10 @@ impl EffectRunner {
         let (sender, inbox) = mpsc::unbounded_channel();
         let contexts = launch.contexts.as_ref().map(Contexts::names).unwrap_or_default();
         let ui = UiState::new(&launch, contexts);
-        let loader = Arc::new(Loader::new(launch.workspace));
+        let loader = Arc::new(Loader::new(launch.app));
         Self {
             ui,
-            feed: loader.redactor.follow_list(&loader.workspace),
+            feed: loader.app.follow_list(),
             loader,
             contexts: launch.contexts,
             sender: MessageSender(sender),
@@ -91,9 +91,9 @@ impl EffectRunner {
 
     pub fn handle(&mut self, message: Message) -> Vec<TerminalEffect> {
         if self.ui.running.is_empty()
-            && let Message::Connected(workspace) = message
+            && let Message::Connected(app) = message
         {
-            self.switch_to(*workspace);
+            self.switch_to(*app);
             return Vec::new();
         }
         if let Message::Loaded(slot, want, _) = &message
@@ -102,11 +102,11 @@ impl EffectRunner {
         {
             load.task = None;
         }
-        self.ui.now = self.loader.workspace.now();
+        self.ui.now = self.loader.app.clusters().now();
         let mut for_terminal = Vec::new();
         for effect in self.ui.update(message) {
             match effect {
-                Effect::Refresh(id) => self.loader.workspace.refresh(&id),
+                Effect::Refresh(id) => self.loader.app.clusters().refresh(&id),
                 Effect::Stop { run } => {
                     self.stops.remove(&run);
                 }
@@ -116,7 +116,7 @@ impl EffectRunner {
                 Effect::Terminal(effect) => for_terminal.push(effect),
             }
         }
-        self.loader.workspace.look_at(self.ui.interest());
+        self.loader.app.clusters().look_at(self.ui.interest());
         self.start_loads();
         for_terminal
     }
@@ -130,10 +130,10 @@ impl EffectRunner {
             && releases.interest == self.ui.interest()
     }
 
-    fn switch_to(&mut self, workspace: Workspace) {
+    fn switch_to(&mut self, app: App) {
         let list = self.ui.list.for_other_clusters();
         *self = Self::new(Launch {
-            workspace,
+            app,
             look: self.ui.look.clone(),
             contexts: self.contexts.clone(),
             filter: String::new(),
@@ -182,8 +182,8 @@ impl EffectRunner {
         self.actions.retain(|action| !action.is_finished());
         self.actions.push(tokio::spawn(async move {
             let cancel = Box::pin(async move { stopped.await.unwrap_or_default() });
-            let progress = |plan| sender.send(Message::Progress { run, plan: Box::new(plan) });
-            let report = loader.redactor.execute(&loader.workspace, &cluster, plan, None, cancel, progress).await;
+            let progress = |report| sender.send(Message::Progress { run, report: Box::new(report) });
+            let report = loader.app.execute(&cluster, plan, None, cancel, progress).await;
             let new_plan = report.part(|report| report.replanned.as_deref().cloned()).transpose();
             let replanned = new_plan.map(|plan| Box::new(Offer::new(plan)));
             sender.send(Message::Ended { run, report: Box::new(report), replanned });
@@ -209,14 +209,14 @@ impl EffectRunner {
 
     fn connect(&mut self, words: Vec<String>, selection: Selection) {
         let Some(contexts) = self.contexts.clone() else { return };
-        let mut options = self.loader.workspace.options().clone();
+        let mut options = self.loader.app.clusters().options().clone();
         options.interest.selection = selection;
-        let redactor = self.loader.redactor.clone();
+        let earlier = self.loader.app.clone();
         let sender = self.sender.clone();
         self.tasks.spawn(async move {
             let message = match contexts.switch(&words, options).await {
-                Ok(workspace) => Message::Connected(Box::new(workspace)),
-                Err(error) => Message::Status(Line::of(Tone::Bad, redactor.error(&error).as_str())),
+                Ok(app) => Message::Connected(Box::new(app)),
+                Err(error) => Message::Status(Line::of(Tone::Bad, earlier.error(&error).as_str())),
             };
             sender.send(message);
         });

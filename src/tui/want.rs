@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::action::Request;
-use crate::diagnose::{Stage, State, TraceStep};
+use crate::diagnose::State;
 use crate::helm::Status;
 use crate::k8s::ObjectId;
 use crate::query::{Comparison, LogSource, Part};
@@ -101,10 +101,6 @@ pub struct ViewInputs {
     pub release: Option<ReleaseVersion>,
     pub other_release: Option<ReleaseVersion>,
     pub row: Option<RowVersion>,
-    /// The release's state and its number of findings, which other releases can change.
-    pub verdict: Option<(State, usize)>,
-    /// It changes with the Kustomization and the workloads, which the row's version leaves out.
-    pub trace: Vec<TraceStep>,
     /// The newest revision of every release.
     pub revisions: Vec<(Option<u32>, Option<Status>)>,
     /// The state of every release.
@@ -170,28 +166,20 @@ impl Topic {
     }
 
     pub fn inputs(&self, row: &Row, now: Timestamp) -> ViewInputs {
-        let on_records = ViewInputs { release: Some(row.version.release.clone()), ..ViewInputs::default() };
-        let on_row = ViewInputs { row: Some(row.version.clone()), ..ViewInputs::default() };
+        let on_records = ViewInputs { release: Some(row.release_version()), ..ViewInputs::default() };
+        let on_row = ViewInputs { row: Some(row.version), ..ViewInputs::default() };
         match self {
             Topic::InlineValues | Topic::Edited(..) | Topic::EditedPreview(..) | Topic::ChartDefaults => {
                 ViewInputs::default()
             }
-            // A new commit or chart changes these. A pod that starts does not, and is not worth a render.
-            Topic::Preview | Topic::Git => {
-                let trace = row.trace.iter().filter(|step| step.stage != Stage::Workloads).cloned().collect();
-                ViewInputs { trace, ..on_row }
-            }
             Topic::Diff(comparison) if comparison.is_fixed() => on_records,
             Topic::Document(..) | Topic::History { .. } => on_records,
-            Topic::Diff(_) | Topic::Log(_) | Topic::Report => on_row,
+            Topic::Diff(_) | Topic::Log(_) | Topic::Report | Topic::Preview | Topic::Git => on_row,
             Topic::Object(_, ObjectPage::Yaml | ObjectPage::Log) => on_row,
             Topic::Loop => ViewInputs { period: now.as_second(), ..on_row },
-            Topic::Overview | Topic::Trace | Topic::Events | Topic::Object(_, ObjectPage::Events) => ViewInputs {
-                verdict: Some((row.state, row.findings.len())),
-                trace: row.trace.clone(),
-                period: now.as_second() / 60,
-                ..on_row
-            },
+            Topic::Overview | Topic::Trace | Topic::Events | Topic::Object(_, ObjectPage::Events) => {
+                ViewInputs { period: now.as_second() / 60, ..on_row }
+            }
         }
     }
 }

@@ -2,10 +2,10 @@
 
 use super::glyphs::{state_glyph, state_tone};
 use super::row::health_line;
+use crate::app::ShownRow;
 use crate::cluster::BlindSpot;
-use crate::diagnose::{Code, Finding, Root, Severity, State};
+use crate::diagnose::{Finding, Root, Severity, checks};
 use crate::query::fix_command;
-use crate::redact::ShownRow;
 use crate::session::{ClusterId, Depth};
 use crate::text::{Line, Tone, count, some_of};
 
@@ -13,7 +13,7 @@ const MOST_HELD_NAMED: usize = 50;
 
 /// The first line is the summary and the last is the next step, with the evidence between them.
 pub fn finding_lines(finding: &Finding) -> Vec<Line> {
-    let state = State::for_code(finding.code);
+    let state = finding.code.state;
     let mark = if finding.severity == Severity::Info {
         Line::of(Tone::Dim, "i ")
     } else {
@@ -77,7 +77,7 @@ pub fn doctor_lines(rows: &[ShownRow]) -> Vec<Line> {
 
 /// The root of a finding that is the same on every release that it holds back, and so is shown once.
 fn shared_root(finding: &Finding) -> Option<&Root> {
-    if finding.code == Code::GitNotApplied && !finding.is_accepted { finding.root.as_ref() } else { None }
+    if finding.code == checks::git_not_applied::CODE && !finding.is_accepted { finding.root.as_ref() } else { None }
 }
 
 fn finding_with_command(row: &ShownRow, finding: &Finding, rows: &[ShownRow]) -> Vec<Line> {

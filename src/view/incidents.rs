@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use crate::diagnose::{Code, Finding, Root, Severity};
-use crate::redact::ShownRow;
+use crate::app::ShownRow;
+use crate::diagnose::{Finding, Root, Severity, checks};
 use crate::session::{ClusterId, Row};
 
 /// One cause behind several releases.
@@ -24,7 +24,7 @@ impl Incident {
 
 /// The finding that says why changes in Git do not reach a release, unless that is only a note.
 pub fn git_blockage(row: &Row) -> Option<&Finding> {
-    row.finding(Code::GitNotApplied).filter(|finding| finding.severity != Severity::Info)
+    row.finding(checks::git_not_applied::CODE).filter(|finding| finding.severity != Severity::Info)
 }
 
 /// The largest comes first.

@@ -4,12 +4,13 @@ use serde_json::{Value, json};
 
 use super::timeline::{Timeline, TimelineEntry};
 use crate::action::Report;
+use crate::app::ShownRow;
 use crate::diagnose::Finding;
 use crate::diff::{Change, Diff, Section};
 use crate::json::Json;
 use crate::k8s::non_empty;
 use crate::query::{Document, History, ManifestPart, Revision, fix_command};
-use crate::redact::{Redacted, ShownRow};
+use crate::redact::Redacted;
 use crate::session::{Depth, ReleaseRef, Row};
 
 /// Adds the fields that say which release some data is about.
@@ -82,7 +83,7 @@ pub fn doctor(rows: &[ShownRow]) -> Value {
 
 fn finding(row: &Row, finding: &Finding) -> Value {
     let fields = json!({
-        "code": finding.code,
+        "code": finding.code.name,
         "cause": finding.cause,
         "severity": finding.severity,
         "accepted": finding.is_accepted,
@@ -183,9 +184,10 @@ fn change(section: &Section, change: &Change) -> Value {
 
 /// There is no report if the plan was refused.
 pub fn action(report: Option<&Redacted<Report>>, error: Option<&Redacted<String>>) -> Value {
-    let data = match report.map(|report| &report.plan) {
-        Some(plan) => {
-            json!({"title": plan.title, "steps": plan.steps, "warnings": plan.warnings, "preview": plan.outlook})
+    let data = match report.map(|report| &**report) {
+        Some(Report { plan, steps, warnings, .. }) => {
+            let warnings = Vec::from_iter(plan.warnings.iter().chain(warnings));
+            json!({"title": plan.title, "steps": steps, "warnings": warnings, "preview": plan.outlook})
         }
         None => json!({"title": null, "steps": [], "warnings": []}),
     };

@@ -6,14 +6,19 @@ use serde_json::Value;
 use super::findings::finding_lines;
 use super::glyphs::revision_glyph;
 use super::page::{Link, Page};
-use crate::diagnose::{Code, Rhythm};
+use crate::diagnose::{Code, Rhythm, checks};
 use crate::diff::Change;
 use crate::query::{ChangingField, LoopReport, Pruning, RevisionGroup};
 use crate::redact::Redacted;
 use crate::session::Row;
 use crate::text::{Line, Tone, age, ago, count, span, table};
 
-const ABOUT_LOOPS: [Code; 4] = [Code::UpgradeLoop, Code::DriftFight, Code::ContestedRelease, Code::UnstableRender];
+const ABOUT_LOOPS: [Code; 4] = [
+    checks::upgrade_loop::CODE,
+    checks::drift_fight::CODE,
+    checks::contested_release::CODE,
+    checks::unstable_render::CODE,
+];
 /// Fewer revisions than this have no rhythm to speak of.
 const FEWEST_IN_LOOP: usize = 3;
 
@@ -68,7 +73,7 @@ fn verdict(report: &LoopReport, running: Option<Rhythm>, now: Timestamp) -> Line
 }
 
 fn has_loop_without_revisions(row: &Row) -> bool {
-    row.finding(Code::UpgradeLoop).is_some() || row.finding(Code::DriftFight).is_some()
+    row.finding(checks::upgrade_loop::CODE).is_some() || row.finding(checks::drift_fight::CODE).is_some()
 }
 
 fn describe_pruning(pruning: Pruning, running: Option<Rhythm>) -> Option<String> {

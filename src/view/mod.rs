@@ -1,5 +1,6 @@
 //! Pure functions from redacted data to lines and pages. The dashboard scrolls them, and the commands print them.
 
+mod hand_over;
 mod messages;
 
 pub mod diff;
@@ -8,7 +9,6 @@ mod filter;
 mod findings;
 mod glyphs;
 mod incidents;
-mod journal;
 pub mod json;
 mod loop_watch;
 mod markdown;
@@ -17,9 +17,7 @@ mod overview;
 mod page;
 mod plan;
 mod preview;
-mod report;
 mod row;
-mod shift;
 mod timeline;
 mod trace;
 
@@ -28,20 +26,20 @@ pub use documents::{document_page, yaml_text_page};
 pub use filter::Filter;
 pub use findings::{blind_spot_lines, doctor_lines, finding_lines};
 pub use glyphs::{revision_glyph, state_glyph, state_label, state_tone};
+pub use hand_over::Shift;
+pub use hand_over::{markdown, markdown_page};
 pub use incidents::{Incident, git_blockage, incidents};
-pub use journal::journal_page;
 pub use loop_watch::loop_page;
 pub use matrix::{matrix_page, namesakes};
 pub use messages::events_page;
 pub use messages::log_page;
 pub use overview::overview_page;
 pub use page::{Link, Page};
+pub use plan::journal_page;
 pub use plan::{plan_lines, run_lines, step_line};
 pub use preview::{git_json, git_page, has_manifest, preview_json, preview_page};
-pub use report::{markdown, markdown_page};
 pub use row::suspension_mark;
 pub use row::{activity, health_line, list_table, pods_cell};
-pub use shift::Shift;
 pub use timeline::Timeline;
 pub use timeline::history_table;
 pub use trace::{trace_line, trace_page, trace_table};

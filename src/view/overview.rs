@@ -7,7 +7,7 @@ use super::glyphs::state_label;
 use super::page::{Link, Page};
 use super::row::health_line;
 use super::trace::trace_line;
-use crate::diagnose::{Live, LiveObject, Presence};
+use crate::diagnose::{LiveObject, LiveState, Presence};
 use crate::flux::{Condition, SourceKind};
 use crate::k8s::{ObjectId, Pod};
 use crate::query::{AppliedBy, ChartSource, Overview, Related};
@@ -73,7 +73,7 @@ fn push_conditions(page: &mut Page, conditions: &[Condition], now: Timestamp) {
     }
 }
 
-fn push_objects(page: &mut Page, release: &ReleaseRef, live: &Live) {
+fn push_objects(page: &mut Page, release: &ReleaseRef, live: &LiveState) {
     page.heading("Objects");
     push_troubled_pods(page, release, &live.hook_pods);
     let mut objects: Vec<(&LiveObject, ObjectState)> =

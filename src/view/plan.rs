@@ -1,10 +1,13 @@
-//! A plan, before it is confirmed and as it runs.
+//! A plan, before it is confirmed and as it runs, and the journal of those that have run.
+
+use jiff::Timestamp;
 
 use super::findings::blind_spot_lines;
-use crate::action::{Plan, Step, StepEffect, StepStatus, Verb};
+use super::page::{Link, Page};
+use crate::action::{JournalEntry, Plan, Report, RunPhase, StepEffect, StepReport, StepStatus, Verb};
 use crate::diff::Sentence;
 use crate::redact::Redacted;
-use crate::text::{Line, Tone, count, some_of, table};
+use crate::text::{Line, Tone, age, count, some_of, table};
 
 /// A plan of this many steps fits any screen.
 const SHORT_PLAN: usize = 8;
@@ -26,21 +29,21 @@ pub fn plan_lines(plan: &Redacted<Plan>) -> Vec<Line> {
         lines.push(Line::default());
     }
     // What only touches labels must not push a real change off screen.
-    let mut steps: Vec<&Step> = plan.steps.iter().collect();
+    let mut steps = StepReport::all_of(plan);
     steps.sort_by_key(|step| step.only_relabels);
     lines.extend(step_table(plan, &steps));
     lines
 }
 
 /// A plan that is running or has ended. The warnings that were read before it was confirmed go last.
-pub fn run_lines(plan: &Redacted<Plan>, confirmed_warnings: &[Sentence]) -> Vec<Line> {
-    let (old, new): (Vec<_>, Vec<_>) = plan.warnings.iter().partition(|warning| confirmed_warnings.contains(warning));
-    let mut lines: Vec<Line> = new.iter().map(|warning| warning_line(Tone::Warn, warning)).collect();
-    lines.extend(blind_spot_lines(&plan.blind_spots));
+pub fn run_lines(report: &Redacted<Report>) -> Vec<Line> {
+    let old = &report.plan.warnings;
+    let mut lines: Vec<Line> = report.warnings.iter().map(|warning| warning_line(Tone::Warn, warning)).collect();
+    lines.extend(blind_spot_lines(&report.blind_spots));
     if !lines.is_empty() {
         lines.push(Line::default());
     }
-    lines.extend(step_table(plan, &plan.steps.iter().collect::<Vec<_>>()));
+    lines.extend(step_table(&report.plan, &report.steps));
     if !old.is_empty() {
         lines.extend([Line::default(), Line::of(Tone::Dim, "Before you confirmed, the plan warned:")]);
         lines.extend(old.iter().map(|warning| warning_line(Tone::Dim, warning)));
@@ -52,13 +55,13 @@ fn warning_line(tone: Tone, warning: &Sentence) -> Line {
     Line::of(tone, "▲ ").hanging().and(tone, warning)
 }
 
-fn step_table(plan: &Plan, steps: &[&Step]) -> Vec<Line> {
-    let home_namespace = plan.releases.first().and_then(|release| release.split('/').next());
-    let is_for_several = plan.releases.iter().any(|release| Some(release) != plan.releases.first());
+fn step_table(plan: &Plan, steps: &[StepReport]) -> Vec<Line> {
+    let home_namespace = plan.parts.first().and_then(|part| part.name.split('/').next());
+    let is_for_several = plan.parts.len() > 1;
     let mut rows = Vec::new();
     let mut folded = 0;
     for step in steps {
-        if plan.steps.len() > TINY_PLAN && step.verb == Verb::Unchanged && step.status != StepStatus::Failed {
+        if steps.len() > TINY_PLAN && step.verb == Verb::Unchanged && step.status != StepStatus::Failed {
             folded += 1;
         } else {
             let is_elsewhere = Some(step.namespace.as_str()) != home_namespace;
@@ -75,11 +78,11 @@ fn step_table(plan: &Plan, steps: &[&Step]) -> Vec<Line> {
     lines
 }
 
-pub fn step_line(step: &Step) -> Line {
+pub fn step_line(step: &StepReport) -> Line {
     table(vec![cells(step, true)], 0).pop().unwrap_or_default()
 }
 
-fn cells(step: &Step, shows_namespace: bool) -> Vec<Line> {
+fn cells(step: &StepReport, shows_namespace: bool) -> Vec<Line> {
     let status = match step.status {
         StepStatus::Planned => Line::default(),
         StepStatus::Running => Line::of(Tone::Accent, "◐ running"),
@@ -129,4 +132,41 @@ fn main_effects(plan: &Plan) -> Option<Line> {
         }
     }
     parts.into_iter().reduce(|line, part| line.and(Tone::Dim, " · ").append(part))
+}
+
+pub fn journal_page(entries: &Redacted<Vec<JournalEntry>>, is_readonly: bool, now: Timestamp) -> Page {
+    let mut page = Page::default();
+    if entries.is_empty() {
+        page.push(Line::of(Tone::Dim, "Nothing has been done from this machine yet."));
+    }
+    page.push_table(entries.iter().map(|entry| table_row(entry, entries, is_readonly, now)).collect(), 0);
+    page
+}
+
+fn table_row(
+    entry: &JournalEntry,
+    journal: &[JournalEntry],
+    is_readonly: bool,
+    now: Timestamp,
+) -> (Vec<Line>, Option<Link>) {
+    let outcome = match entry.phase {
+        RunPhase::Done => Line::of(Tone::Good, "✔ done"),
+        RunPhase::Failed => Line::of(Tone::Bad, "✖ failed"),
+        RunPhase::Started => Line::of(Tone::Warn, "◐ unfinished"),
+    };
+    let mut what = Line::of(Tone::Strong, &entry.title);
+    if let Some(error) = &entry.error {
+        what = what.and(Tone::Bad, format!(": {error}"));
+    }
+    let mut link = None;
+    if entry.restorable_backup().is_some() && journal.iter().any(|other| other.has_restored(entry)) {
+        what = what.and(Tone::Dim, "  (undone)");
+    } else if let Some(backup) = entry.restorable_backup()
+        && !is_readonly
+    {
+        what = what.and(Tone::Accent, "  (can be undone)");
+        link = Some(Link::Backup { path: backup.into(), context: entry.context.clone() });
+    }
+    let when = Line::of(Tone::Dim, age(Some(entry.time), now));
+    (vec![when, outcome, Line::plain(&entry.user), Line::plain(&entry.context), what], link)
 }

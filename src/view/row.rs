@@ -5,9 +5,9 @@ use jiff::{SignedDuration, Timestamp};
 use super::filter::Filter;
 use super::glyphs::state_label;
 use super::page::titled_table;
+use crate::app::ShownRow;
 use crate::diagnose::{Serving, State};
 use crate::k8s::non_empty;
-use crate::redact::ShownRow;
 use crate::session::{Row, RowHealth};
 use crate::text::{Line, Tone, age, one_line};
 

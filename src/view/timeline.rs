@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::filter::Filter;
 use super::glyphs::revision_label;
 use super::page::{Link, Page, titled_table};
+use crate::app::ShownRow;
 use crate::cluster::BlindSpot;
 use crate::query::{Happening, HappeningKind, History, Revision, TimelinePart};
 use crate::redact::Redacted;
@@ -44,9 +46,12 @@ impl Timeline {
         Self { revisions, entries: fold(entries), blind_spots }
     }
 
-    pub fn retain(&mut self, is_kept: impl Fn(&ReleaseRef) -> bool) {
+    /// `rows` are those that match the filter. Without a filter, releases that are gone stay in too.
+    pub fn filtered(mut self, filter: &Filter, rows: &[ShownRow]) -> Self {
+        let is_kept = |id: &ReleaseRef| filter.is_empty() || rows.iter().any(|row| row.id == *id);
         self.revisions.retain(|(id, _)| is_kept(id));
         self.entries.retain(|entry| is_kept(&entry.happening.release));
+        self
     }
 
     /// The newest comes first.

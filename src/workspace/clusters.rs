@@ -1,5 +1,6 @@
 //! The workspace: its clusters, and what it takes to wait for them together.
 
+use std::ops::Deref;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,9 +18,13 @@ use crate::session::{ClusterId, Interest, Options, ReleaseRef, Session};
 /// A context's name, and its login.
 pub type Connecting = (String, BoxFuture<'static, anyhow::Result<Connection>>);
 
-/// Cloning it is cheap, and the sessions end when the last clone is dropped.
+/// The clusters with their sessions, through which they can be read. Only `app` holds one.
 #[derive(Clone)]
-pub struct Workspace {
+pub struct Workspace(Clusters);
+
+/// What can be done with the clusters without seeing any of their data.
+#[derive(Clone)]
+pub struct Clusters {
     /// In the order in which they were named.
     members: Arc<[Arc<Member>]>,
     home: ClusterId,
@@ -83,7 +88,7 @@ impl Workspace {
         let relay = shared.clone();
         let relayed = member.clone();
         tasks.spawn(async move { relay.relay_changes(&relayed).await });
-        Self { members: Arc::new([member]), home, shared, _tasks: Arc::new(tasks) }
+        Self(Clusters { members: Arc::new([member]), home, shared, _tasks: Arc::new(tasks) })
     }
 
     /// Returns at once. Each cluster is read as soon as its own login is done.
@@ -99,12 +104,54 @@ impl Workspace {
             tasks.spawn(async move { shared.open(&member, login.await, clusters).await });
         }
         let home = members.first().map(|member| member.id.clone()).unwrap_or_default();
-        Self { members: members.into(), home, shared, _tasks: Arc::new(tasks) }
+        Self(Clusters { members: members.into(), home, shared, _tasks: Arc::new(tasks) })
     }
 
     /// The same sessions, with only some of them in sight.
     pub fn only(&self, is_kept: impl Fn(&ClusterId) -> bool) -> Self {
-        Self { members: self.members.iter().filter(|member| is_kept(&member.id)).cloned().collect(), ..self.clone() }
+        let members = self.members.iter().filter(|member| is_kept(&member.id)).cloned().collect();
+        Self(Clusters { members, ..self.0.clone() })
+    }
+
+    pub fn snapshots(&self) -> Vec<ClusterState> {
+        self.states().collect()
+    }
+
+    /// What cannot be read of the clusters as wholes. A cluster that cannot be read at all is one blind spot.
+    pub fn blind_spots(&self) -> Vec<BlindSpot> {
+        self.states().flat_map(|cluster| cluster.blind_spots()).collect()
+    }
+
+    /// The sessions that are open.
+    pub fn sessions(&self) -> Vec<Arc<Session>> {
+        self.open_sessions().collect()
+    }
+
+    pub fn session(&self, cluster: &ClusterId) -> anyhow::Result<Arc<Session>> {
+        self.member(cluster)?.session()
+    }
+}
+
+impl Deref for Workspace {
+    type Target = Clusters;
+
+    fn deref(&self) -> &Clusters {
+        &self.0
+    }
+}
+
+impl Clusters {
+    fn member(&self, cluster: &ClusterId) -> anyhow::Result<&Arc<Member>> {
+        let member = self.members.iter().find(|member| member.id == *cluster);
+        member.with_context(|| format!("hrtop is not connected to {}", cluster.name()))
+    }
+
+    fn states(&self) -> impl Iterator<Item = ClusterState> {
+        self.members.iter().map(|member| member.state())
+    }
+
+    fn open_sessions(&self) -> impl Iterator<Item = Arc<Session>> {
+        self.members.iter().filter_map(|member| member.session().ok())
     }
 
     pub fn options(&self) -> &Options {
@@ -112,41 +159,27 @@ impl Workspace {
     }
 
     /// The cluster that was named first. With only one, it is the cluster that is meant where no release names one.
-    pub fn home_cluster(&self) -> &ClusterId {
+    pub fn home(&self) -> &ClusterId {
         &self.home
     }
 
     /// In the order in which they were named.
-    pub fn clusters(&self) -> Vec<ClusterId> {
+    pub fn ids(&self) -> Vec<ClusterId> {
         self.members.iter().map(|member| member.id.clone()).collect()
     }
 
     /// The error says why the cluster cannot be read.
     pub fn ensure_open(&self, cluster: &ClusterId) -> anyhow::Result<()> {
-        self.session(cluster)?;
+        self.member(cluster)?.session()?;
         Ok(())
-    }
-
-    pub fn snapshots(&self) -> Vec<ClusterState> {
-        self.members.iter().map(|member| member.state()).collect()
-    }
-
-    /// The sessions that are open.
-    pub fn sessions(&self) -> Vec<Arc<Session>> {
-        self.members.iter().filter_map(|member| member.session().ok()).collect()
     }
 
     /// For a command that is about to make a plan, whose first reads can then share round trips with its own.
     pub async fn start_reading_for_plan(&self) {
         self.logged_in().await;
-        for session in self.sessions() {
+        for session in self.open_sessions() {
             session.actions.start_listing();
         }
-    }
-
-    pub fn session(&self, cluster: &ClusterId) -> anyhow::Result<Arc<Session>> {
-        let member = self.members.iter().find(|member| member.id == *cluster);
-        member.with_context(|| format!("hrtop is not connected to {}", cluster.name()))?.session()
     }
 
     /// Fires whenever any cluster has a new snapshot, or its login has ended.
@@ -163,21 +196,16 @@ impl Workspace {
         self.members.iter().all(|member| self.options().is_readonly(&member.id))
     }
 
-    /// What cannot be read of the clusters as wholes. A cluster that cannot be read at all is one blind spot.
-    pub fn blind_spots(&self) -> Vec<BlindSpot> {
-        self.snapshots().iter().flat_map(ClusterState::blind_spots).collect()
-    }
-
     pub fn look_at(&self, interest: Interest) {
         self.shared.interest.send_replace(interest.clone());
-        for session in self.sessions() {
+        for session in self.open_sessions() {
             session.look_at(interest.clone());
         }
     }
 
     /// Reads a release's references and live objects again.
     pub fn refresh(&self, id: &ReleaseRef) {
-        if let Ok(session) = self.session(&id.cluster) {
+        if let Ok(session) = self.member(&id.cluster).and_then(|member| member.session()) {
             session.refresh(id.release.clone());
         }
     }
@@ -206,10 +234,10 @@ impl Workspace {
     }
 
     /// Waits until some cluster has been read, and the only ones left have said nothing at all. Returns those.
-    pub async fn held_up_by_silence(&self) -> Vec<ClusterId> {
+    pub async fn delayed_by_silence(&self) -> Vec<ClusterId> {
         let mut changes = self.changes();
         loop {
-            let (silent, others): (Vec<_>, Vec<_>) = self.snapshots().into_iter().partition(ClusterState::is_silent);
+            let (silent, others): (Vec<_>, Vec<_>) = self.states().partition(ClusterState::is_silent);
             let readable: Vec<_> = others.iter().filter(|cluster| cluster.failure().is_none()).collect();
             let is_read = !readable.is_empty() && readable.iter().all(|cluster| cluster.snapshot.is_settled);
             if is_read && !silent.is_empty() {
@@ -240,7 +268,7 @@ impl Workspace {
         };
         let reached = match milestone {
             Milestone::Loaded => session.loaded().await,
-            Milestone::Settled => session.settled(|_| {}).await,
+            Milestone::Settled => session.settled().await,
         };
         match reached {
             Ok(_) => Ok(()),
@@ -252,7 +280,7 @@ impl Workspace {
     fn report(&self, progress: &impl Fn(usize, usize)) {
         let mut total = 0;
         let mut unexamined = 0;
-        for cluster in self.snapshots().iter().filter(|cluster| cluster.snapshot.is_loaded) {
+        for cluster in self.states().filter(|cluster| cluster.snapshot.is_loaded) {
             total += cluster.snapshot.releases.len();
             unexamined += cluster.snapshot.unexamined;
         }

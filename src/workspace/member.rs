@@ -1,4 +1,4 @@
-//! One cluster of a workspace, from its login to its session.
+//! One cluster of a workspace, from its login to its session, and how far its list of releases can be trusted.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,9 +6,12 @@ use std::time::Duration;
 use anyhow::{anyhow, bail};
 use tokio::sync::watch;
 
-use crate::cluster::{BlindSpot, Error};
-use crate::session::{ClusterId, Session, Snapshot};
-use crate::store::Feed;
+use crate::cluster::{BlindSpot, Error, Lost};
+use crate::flux::Family;
+use crate::helm::Driver;
+use crate::secrets::{Loaded, Secrets};
+use crate::session::{ClusterId, Options, Session, Snapshot};
+use crate::store::{Feed, Reach};
 use crate::text::span;
 
 /// How far hrtop has got with a cluster.
@@ -90,7 +93,7 @@ impl ClusterState {
     pub fn failure(&self) -> Option<Error> {
         match &self.access {
             ClusterLink::Closed(why) => Some(Error::Unreachable(why.clone())),
-            ClusterLink::LoggingIn | ClusterLink::Open(_) => self.snapshot.fleet.failure().cloned(),
+            ClusterLink::LoggingIn | ClusterLink::Open(_) => self.snapshot.store.failure().cloned(),
         }
     }
 
@@ -105,7 +108,7 @@ impl ClusterState {
                 return vec![BlindSpot::new(what, "it has not answered yet")];
             }
         }
-        self.snapshot.fleet.blind_spots().iter().map(|spot| self.id.locate(spot)).collect()
+        self.snapshot.store.blind_spots().iter().map(|spot| self.id.locate(spot)).collect()
     }
 
     /// Whether nothing at all is known of it yet, good or bad.
@@ -119,5 +122,54 @@ impl ClusterState {
 }
 
 fn has_answered(snapshot: &Snapshot) -> bool {
-    Feed::RELEASES.into_iter().any(|feed| snapshot.fleet.has_loaded([feed]))
+    Feed::RELEASES.into_iter().any(|feed| snapshot.store.has_loaded([feed]))
+}
+
+#[derive(Clone, Default)]
+pub struct ClusterStatus {
+    pub id: ClusterId,
+    pub has_flux: bool,
+    pub is_readonly: bool,
+    pub is_logging_in: bool,
+    /// Its HelmReleases and record metadata have been listed and joined, or that has failed.
+    pub is_loaded: bool,
+    /// Why there is nothing at all to show.
+    pub failure: Option<Error>,
+    /// The watch that has been down the longest.
+    pub stale: Option<Lost>,
+    pub blind_spots: Vec<BlindSpot>,
+    /// The lists of releases that were forbidden in some namespaces.
+    pub narrowed: Vec<Reach>,
+}
+
+impl ClusterStatus {
+    pub fn of(cluster: &ClusterState, options: &Options) -> Loaded<Self> {
+        let store = &cluster.snapshot.store;
+        let usual_feeds =
+            [Feed::HelmReleases(Family::Flux), Feed::HelmReleases(Family::Legacy), Feed::Records(Driver::Secret)];
+        let reaches = usual_feeds.into_iter().map(|feed| store.reach(feed));
+        let status = Self {
+            id: cluster.id.clone(),
+            has_flux: store.has_flux(),
+            is_readonly: options.is_readonly(&cluster.id),
+            is_logging_in: matches!(cluster.access, ClusterLink::LoggingIn),
+            is_loaded: cluster.snapshot.is_loaded || matches!(cluster.access, ClusterLink::Closed(_)),
+            failure: cluster.failure(),
+            stale: store.stale().cloned(),
+            blind_spots: cluster.blind_spots(),
+            narrowed: reaches.filter(|reach| reach.error().is_some_and(Error::is_forbidden)).cloned().collect(),
+        };
+        // An error of a list or a login quotes no object.
+        Loaded::new(status, Secrets::default())
+    }
+
+    /// A user who may not list the whole cluster has watches only in the namespaces where they started.
+    pub fn is_watching(&self, namespace: &str) -> bool {
+        self.narrowed.iter().all(|reach| reach.covers(namespace))
+    }
+
+    /// Whether its releases are listed, so that one which is not among them is not there.
+    pub fn is_listed(&self) -> bool {
+        self.is_loaded && self.failure.is_none()
+    }
 }

@@ -3,9 +3,8 @@
 mod clusters;
 mod contexts;
 mod member;
-mod status;
 
-pub use clusters::{Connecting, Workspace};
+pub use clusters::{Clusters, Connecting, Workspace};
 pub use contexts::choose_contexts;
 pub use member::ClusterLink;
-pub use status::ClusterStatus;
+pub use member::ClusterStatus;

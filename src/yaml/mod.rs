@@ -5,12 +5,12 @@
 
 mod read;
 mod scalar;
-mod split;
+
 #[cfg(test)]
 pub mod tests;
 mod write;
 
+pub use read::{DocumentText, split};
 pub use read::{Error, Reader, parse, parse_map};
 pub use scalar::is_literal;
-pub use split::{DocumentText, split};
 pub use write::{Layout, Node, inline, key_order, to_string};

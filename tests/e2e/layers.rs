@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-const TOP_DOWN: [&str; 22] = [
+const TOP_DOWN: [&str; 23] = [
     "cli",
     "tui",
     "demo",
     "view",
+    "app",
     "redact",
     "query",
     "workspace",
@@ -35,12 +36,13 @@ const CONFINED: [(&str, &[&str]); 3] = [("ratatui", &["tui"]), ("crossterm", &["
 
 /// The modules that show things to people.
 const FRONT_ENDS: [&str; 3] = ["cli", "tui", "view"];
-/// Each is a way to get at data that has not been through a `Redactor`, or to pass data off as redacted.
+/// Each is a way to get at data that has not been through a `Redactor`, or to pass data off as redacted. The compiler
+/// keeps an `App` from leading to any of them. This keeps a front end from opening a connection of its own.
 const DOORS: [&str; 7] = [
     r"\w*unredacted\w*",
     r"\b(Secrets|Mask|Redact|vouch)\b",
     r"\bsecrets::|\.secrets\(",
-    r"\b(Session|Snapshot|Diagnosed|Fleet|Client|Journal::)\b",
+    r"\b(Workspace|Session|Snapshot|Diagnosed|Fleet|Client|Journal::)\b",
     r"\.(home_)?sessions?\(",
     r"\.(reader|client|snapshots?)\(",
     r"\baction::(plan|execute)\b",
@@ -141,7 +143,7 @@ fn every_redact_implementation_names_all_the_fields_of_its_type() {
     let implementation = Regex::new(r"(?ms)^impl Redact for (\S+) \{$(.*?)^\}").unwrap();
     let has_rest = Regex::new(r"\.\.\s*[})]").unwrap();
     // These have no fields, or are made anew, or list their fields where the private ones can be seen.
-    let whole = ["String", "Value", "Arc<Value>", "Sentence", "Step", "Plan"];
+    let whole = ["String", "Value", "Arc<Value>", "Sentence", "Step"];
     let mut checked = 0;
     for SourceFile { text, .. } in source_files() {
         for (_, [name, body]) in implementation.captures_iter(&text).map(|found| found.extract()) {
@@ -152,6 +154,8 @@ fn every_redact_implementation_names_all_the_fields_of_its_type() {
             );
             checked += 1;
         }
+        // The macro takes no `..`, so the compiler checks these.
+        checked += text.matches("\nredact!(").count();
     }
     assert!(checked > 40, "the implementations were not found");
 }

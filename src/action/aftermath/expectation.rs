@@ -11,7 +11,7 @@ use crate::flux::{HelmRelease, NextChart, Source};
 use crate::helm::{ChartRef, Driver, Record, Status};
 use crate::json::{Json, same};
 use crate::render::{Gatherer, RenderError, Supposed, WhatIf, reason_to_reinstall};
-use crate::store::{Feed, Fleet, RecordError, Release, ReleaseId};
+use crate::store::{Feed, RecordError, Release, ReleaseId, Store};
 
 /// What a plan does that lets or makes the controller act on a HelmRelease.
 #[derive(Clone)]
@@ -58,7 +58,7 @@ impl GoAhead {
         ReleaseId::Managed(self.hr.key.clone())
     }
 
-    pub(super) async fn expectation(&self, context: &Context, fleet: &Fleet) -> anyhow::Result<Expectation> {
+    pub(super) async fn expectation(&self, context: &Context, store: &Store) -> anyhow::Result<Expectation> {
         let reader = context.for_render();
         let (supposed, mut unknown) = match self.what_if.suppose(reader, &self.hr).await {
             Ok(supposed) => (supposed, self.unknown.clone()),
@@ -69,8 +69,8 @@ impl GoAhead {
             return Ok(Expectation::Nothing);
         }
         let release =
-            fleet.release(&self.id()).map(|release| Release { hr: Lookup::Found(self.hr.clone()), ..release });
-        let (release, deployed) = match read_deployed(context, fleet, &self.hr, release).await? {
+            store.release(&self.id()).map(|release| Release { hr: Lookup::Found(self.hr.clone()), ..release });
+        let (release, deployed) = match read_deployed(context, store, &self.hr, release).await? {
             Deployed::Nothing => return Ok(Expectation::Nothing),
             Deployed::Unreadable(why) => return Ok(self.without_records(hr, unknown.is_some(), why)),
             Deployed::Revision(release, record) => (release, record),
@@ -88,7 +88,7 @@ impl GoAhead {
         if let Some(why) = unknown {
             return Ok(Expectation::Unknown { deployed: Some(deployed), why });
         }
-        let inline_wins = fleet.inline_values_win();
+        let inline_wins = store.inline_values_win();
         let desired = context.reader.desired_with(hr, Some(&deployed), inline_wins, &supposed.references).await;
         let has_same_inputs = desired.is_complete()
             && same(&as_stored(&desired.values), &as_stored(deployed.values()))
@@ -102,7 +102,7 @@ impl GoAhead {
                 Expectation::Nothing
             });
         }
-        let gatherer = Gatherer { reader, fleet, release: &release, what_if: &self.what_if };
+        let gatherer = Gatherer { reader, store, release: &release, what_if: &self.what_if };
         // A render that fails here proves nothing about the controller's.
         Ok(render(&gatherer, supposed, &deployed).await.unwrap_or_else(|error| {
             let why = match error {
@@ -126,9 +126,7 @@ impl GoAhead {
 
     /// Goes by the HelmRelease's status alone.
     fn without_records(&self, supposed: &HelmRelease, is_unknown: bool, why: String) -> Expectation {
-        if supposed.controller.reinstalls_on_rename
-            && supposed.recorded.as_ref().is_some_and(|it| *it != supposed.wanted)
-        {
+        if supposed.recorded.as_ref().is_some_and(|recorded| !supposed.renames(recorded, "", None).is_empty()) {
             return Expectation::Reinstall { deployed: None, reason: "its spec names another release".into() };
         }
         let is_routine = !self.resumes && !is_unknown && self.what_if == WhatIf::default() && self.hr.is_ready();
@@ -144,7 +142,7 @@ enum Deployed {
 
 async fn read_deployed(
     context: &Context,
-    fleet: &Fleet,
+    store: &Store,
     hr: &HelmRelease,
     release: Option<Release>,
 ) -> anyhow::Result<Deployed> {
@@ -155,7 +153,7 @@ async fn read_deployed(
     let Some((release, meta)) = release.zip(meta) else {
         let namespace = &hr.recorded.as_ref().unwrap_or(&hr.wanted).storage_namespace;
         let is_listed =
-            fleet.reach(Feed::Records(Driver::Secret)).covers(namespace) && fleet.helm_releases.contains_key(&hr.key);
+            store.reach(Feed::Records(Driver::Secret)).covers(namespace) && store.helm_releases.contains_key(&hr.key);
         return Ok(if is_listed {
             Deployed::Nothing
         } else {

@@ -82,12 +82,12 @@ impl KustomizationSync<'_> {
         let is_applied_elsewhere = |hr: &HelmRelease| hr.applier.key.as_ref() != Some(self.key);
         written.retain(|(address, _)| {
             aftermath
-                .fleet
+                .store
                 .helm_releases
                 .values()
                 .any(|hr| is_applied_elsewhere(hr) && is_input_of(hr, &ObjectId::at(address)))
         });
-        go_aheads.extend(go_aheads_by(aftermath.fleet, &written).into_iter().filter(|it| is_applied_elsewhere(&it.hr)));
+        go_aheads.extend(go_aheads_by(aftermath.store, &written).into_iter().filter(|it| is_applied_elsewhere(&it.hr)));
         precautions.append(aftermath.of_all(go_aheads).await?);
         Ok(precautions)
     }

@@ -3,9 +3,10 @@
 use anyhow::bail;
 use serde_json::Value;
 
-use crate::action::gate::{Candidate, Deployer, Fate, Gate, KeepReason, add_detaches, data_in, loss_by_change};
+use crate::action::builder::PlanBuilder;
+use crate::action::gate::{Candidate, Decision, Deployer, Gate, KeepReason, add_detaches, data_in, loss_by_change};
 use crate::action::op::{GuardedPatch, Op, Wait};
-use crate::action::plan::{Plan, Verb};
+use crate::action::plan::Verb;
 use crate::action::protection::Protection;
 use crate::action::request::Switch;
 use crate::cluster::{Address, BlindSpot, Client};
@@ -31,7 +32,7 @@ pub struct Precautions {
     marks: Vec<(ClusterObject, Protection, String)>,
     /// Earlier protections that stand in the way of `--delete-data`.
     lifted: Vec<(ClusterObject, Protection)>,
-    deletions: Vec<Fate>,
+    deletions: Vec<Decision>,
 }
 
 impl Precautions {
@@ -64,11 +65,13 @@ impl Precautions {
     ) -> anyhow::Result<()> {
         let is_liftable = |live: &Value| gate.delete_data && protection.is_ours(live);
         candidates.retain(|candidate| !protection.is_on(&candidate.found.live) || is_liftable(&candidate.found.live));
-        let mut fates = Gate { delete_data: false, ..*gate }.assess(&candidates).await?;
-        if fates.iter().any(|fate| matches!(fate, Fate::Keep(KeepReason::Data(_)))) {
+        let mut decisions = Gate { delete_data: false, ..*gate }.assess(&candidates).await?;
+        if decisions.iter().any(|decision| matches!(decision, Decision::Keep(KeepReason::Data(_)))) {
             let with_data = Gate { delete_data: true, ..*gate }.assess(&candidates).await?;
-            for ((Candidate { found, .. }, fate), with_data) in candidates.iter().zip(&fates).zip(&with_data) {
-                if let (Fate::Keep(KeepReason::Data(reason)), Fate::Delete(consequences)) = (fate, with_data) {
+            for ((Candidate { found, .. }, decision), with_data) in candidates.iter().zip(&decisions).zip(&with_data) {
+                if let (Decision::Keep(KeepReason::Data(reason)), Decision::Delete(consequences)) =
+                    (decision, with_data)
+                {
                     let takes_data = consequences.unread.is_some()
                         || consequences.taken.iter().any(|(taken, _)| has_own_data(&taken.live));
                     // Git removes a release that holds no data every day.
@@ -77,13 +80,15 @@ impl Precautions {
                     }
                 }
             }
-            fates = with_data;
+            decisions = with_data;
         }
-        for (Candidate { found, .. }, fate) in candidates.into_iter().zip(fates) {
-            match fate {
-                Fate::Keep(reason) => self.protect(found, protection, format!("{what} would delete it, but {reason}")),
-                Fate::Delete(_) if protection.is_on(&found.live) => self.lifted.push((found, protection.clone())),
-                Fate::Delete(_) => self.deletions.push(fate),
+        for (Candidate { found, .. }, decision) in candidates.into_iter().zip(decisions) {
+            match decision {
+                Decision::Keep(reason) => {
+                    self.protect(found, protection, format!("{what} would delete it, but {reason}"))
+                }
+                Decision::Delete(_) if protection.is_on(&found.live) => self.lifted.push((found, protection.clone())),
+                Decision::Delete(_) => self.deletions.push(decision),
             }
         }
         Ok(())
@@ -116,14 +121,14 @@ impl Precautions {
         protection: &Protection,
         candidates: Vec<Candidate>,
     ) -> anyhow::Result<()> {
-        let fates = Gate { delete_data: false, ..*gate }.assess(&candidates).await?;
-        for (Candidate { found, .. }, fate) in candidates.into_iter().zip(fates) {
+        let decisions = Gate { delete_data: false, ..*gate }.assess(&candidates).await?;
+        for (Candidate { found, .. }, decision) in candidates.into_iter().zip(decisions) {
             let is_custom = !is_built_in(found.address.resource.group());
-            let (reason, is_own_data) = match fate {
-                Fate::Keep(KeepReason::Foreign(reason)) => (reason, false),
-                Fate::Keep(KeepReason::Data(_)) => ("it holds data".into(), true),
-                Fate::Keep(KeepReason::Unread(_)) if is_custom => ("it may hold data".into(), true),
-                Fate::Keep(_) | Fate::Delete(_) => continue,
+            let (reason, is_own_data) = match decision {
+                Decision::Keep(KeepReason::Foreign(reason)) => (reason, false),
+                Decision::Keep(KeepReason::Data(_)) => ("it holds data".into(), true),
+                Decision::Keep(KeepReason::Unread(_)) if is_custom => ("it may hold data".into(), true),
+                Decision::Keep(_) | Decision::Delete(_) => continue,
             };
             if protection.is_on(&found.live) {
                 continue;
@@ -148,9 +153,9 @@ impl Precautions {
     /// Adds the steps that must come before the go-ahead, or refuses. Returns the protections, to lift later.
     ///
     /// If the plan first waits for Git, a new commit may remove the objection, so it is only a warning until then.
-    pub fn add_to(mut self, plan: &mut Plan) -> anyhow::Result<Lifting> {
+    pub fn add_to(mut self, plan: &mut PlanBuilder) -> anyhow::Result<Lifting> {
         let delete_data = plan.request.deletes_data();
-        let unasked = self.undone_suspends.drain(..).filter(|(uid, _)| !plan.helm_releases.contains(uid));
+        let unasked = self.undone_suspends.drain(..).filter(|(uid, _)| !plan.is_about(uid));
         self.obstacles.extend(unasked.map(|(_, objection)| objection));
         if let Some(objection) = self.objection(delete_data) {
             if plan.preparation.waits_for_git() {
@@ -202,7 +207,7 @@ pub struct Lifting(Vec<(ClusterObject, Protection)>);
 
 impl Lifting {
     /// For a plan whose last step may be the wait for this release's upgrade. Without that, they have to stay.
-    pub fn after_upgrade(&self, release: Option<&StorageKey>, plan: &mut Plan) {
+    pub fn after_upgrade(&self, release: Option<&StorageKey>, plan: &mut PlanBuilder) {
         let has_waited = plan.steps.last().is_some_and(|step| matches!(*step.op, Op::Wait(Wait::Released { .. })));
         if has_waited && release.is_some() {
             self.add(&Protection::KeepPolicy(release.cloned()), plan);
@@ -210,19 +215,19 @@ impl Lifting {
     }
 
     /// For a plan that has waited until its Kustomizations have applied Git.
-    pub fn after_sync(&self, plan: &mut Plan) {
+    pub fn after_sync(&self, plan: &mut PlanBuilder) {
         self.add(&Protection::NoPruning, plan);
     }
 
     /// For a plan that does not wait for Flux.
-    pub fn warn_that_they_stay(&self, plan: &mut Plan) {
+    pub fn warn_that_they_stay(&self, plan: &mut PlanBuilder) {
         if !self.0.is_empty() {
             let objects = some_of(self.0.iter().map(|(found, _)| &found.address), 3);
             plan.warn(format!("the protection stays afterwards, so no later upgrade deletes {objects} either"));
         }
     }
 
-    fn add(&self, finished: &Protection, plan: &mut Plan) {
+    fn add(&self, finished: &Protection, plan: &mut PlanBuilder) {
         for (ClusterObject { address, .. }, protection) in
             self.0.iter().filter(|(_, protection)| protection == finished)
         {

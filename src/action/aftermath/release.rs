@@ -2,14 +2,14 @@
 
 use anyhow::Context as _;
 use futures::future::BoxFuture;
-use futures::{FutureExt, StreamExt, TryStreamExt};
+use futures::{FutureExt, TryStreamExt};
 use serde_json::Value;
 
 use super::expectation::{Expectation, GoAhead};
 use super::precautions::Precautions;
 use crate::action::apply::sendable;
 use crate::action::context::Context;
-use crate::action::gate::{Candidate, Deployer, Fate, Gate, KeepReason, Rehearsal, Role, can_lose_data};
+use crate::action::gate::{Candidate, Decision, Deployer, DryRun, Gate, KeepReason, Role, can_lose_data};
 use crate::action::hooks;
 use crate::action::neighbours::Neighbours;
 use crate::action::protection::Protection;
@@ -20,7 +20,7 @@ use crate::helm::{HookEvent, Object, Record, merge};
 use crate::json::{Json, same};
 use crate::k8s::{ObjectId, has_keep_policy, is_built_in};
 use crate::render::WhatIf;
-use crate::store::{ClusterObject, Fleet, Release, locate, read_live};
+use crate::store::{ClusterObject, Release, Store, locate, read_live};
 
 /// Umbrella releases can hold each other in a circle.
 const MOST_UMBRELLAS: usize = 4;
@@ -28,21 +28,20 @@ const MOST_UMBRELLAS: usize = 4;
 #[derive(Clone, Copy)]
 pub struct Aftermath<'a> {
     pub(super) context: &'a Context,
-    pub(super) fleet: &'a Fleet,
+    pub(super) store: &'a Store,
     pub(super) delete_data: bool,
     /// How many umbrella releases are above the ones in question.
     depth: usize,
 }
 
 impl<'a> Aftermath<'a> {
-    pub fn new(context: &'a Context, fleet: &'a Fleet, delete_data: bool) -> Self {
-        Self { context, fleet, delete_data, depth: 0 }
+    pub fn new(context: &'a Context, store: &'a Store, delete_data: bool) -> Self {
+        Self { context, store, delete_data, depth: 0 }
     }
 
     pub fn of_all(self, go_aheads: Vec<GoAhead>) -> BoxFuture<'a, anyhow::Result<Precautions>> {
         async move {
-            let checks: Vec<_> = go_aheads.iter().map(|go_ahead| self.of(go_ahead)).collect();
-            let mut each = futures::stream::iter(checks).buffered(limits::COMPARISONS);
+            let mut each = limits::COMPARISONS.stream(go_aheads.iter().map(|go_ahead| self.of(go_ahead)));
             let mut all = Precautions::default();
             while let Some(precautions) = each.try_next().await? {
                 all.append(precautions);
@@ -55,7 +54,7 @@ impl<'a> Aftermath<'a> {
     pub async fn of(self, go_ahead: &GoAhead) -> anyhow::Result<Precautions> {
         let mut precautions = Precautions::default();
         let hr = &go_ahead.hr;
-        let expectation = go_ahead.expectation(self.context, self.fleet).await?;
+        let expectation = go_ahead.expectation(self.context, self.store).await?;
         if matches!(expectation, Expectation::Upgrade { .. } | Expectation::Reinstall { .. }) {
             precautions.previews.push((go_ahead.id(), go_ahead.what_if.clone()));
         }
@@ -114,7 +113,7 @@ impl<'a> Aftermath<'a> {
             written.extend(locate(client, object).await?.map(|address| (address, object.body.clone())));
         }
         let neighbours =
-            Neighbours::read(self.context, self.fleet, std::slice::from_ref(&deployed.meta.key), &dropped).await?;
+            Neighbours::read(self.context, self.store, std::slice::from_ref(&deployed.meta.key), &dropped).await?;
         let ours = owners(hr);
         let gate = Gate { written: &written, ..self.gate(&neighbours, &ours) };
         precautions.foresee(&gate, what, &Protection::KeepPolicy(Some(deployed.meta.key.clone())), candidates).await
@@ -129,12 +128,12 @@ impl<'a> Aftermath<'a> {
         precautions: &mut Precautions,
     ) -> anyhow::Result<()> {
         let client = self.context.client();
-        let is_input = |object: &Object| self.fleet.helm_releases.values().any(|hr| is_input_of(hr, &object.id));
+        let is_input = |object: &Object| self.store.helm_releases.values().any(|hr| is_input_of(hr, &object.id));
         let objects: Vec<&Object> =
             objects.into_iter().filter(|object| can_lose_data(&object.body) || is_input(object)).collect();
         let mut changed = Vec::new();
         for (object, found) in objects.iter().zip(read_all(client, &objects).await?) {
-            let Some((address, live)) = found else { continue };
+            let Some(ClusterObject { address, live }) = found else { continue };
             let original = deployed.manifest().find(&object.id).map(|original| sendable(original, &address));
             let result = merge::three_way(&Vec::from_iter(&original), &sendable(object, &address), &live);
             precautions.check_change(client, what, &address, &live, &result).await?;
@@ -150,7 +149,7 @@ impl<'a> Aftermath<'a> {
                 changed.push((address, result));
             }
         }
-        self.check_children(go_aheads_by(self.fleet, &changed), precautions).await
+        self.check_children(go_aheads_by(self.store, &changed), precautions).await
     }
 
     async fn check_children(self, go_aheads: Vec<GoAhead>, precautions: &mut Precautions) -> anyhow::Result<()> {
@@ -178,18 +177,20 @@ impl<'a> Aftermath<'a> {
             deployed.manifest().objects.iter().filter(|object| !has_keep_policy(&object.body)).collect();
         let candidates = candidates(&objects, read_all(self.context.client(), &objects).await?);
         let neighbours =
-            Neighbours::read(self.context, self.fleet, std::slice::from_ref(&deployed.meta.key), &objects).await?;
+            Neighbours::read(self.context, self.store, std::slice::from_ref(&deployed.meta.key), &objects).await?;
         let ours = owners(hr);
         let gate = Gate { delete_data: false, ..self.gate(&neighbours, &ours) };
-        for (Candidate { found, .. }, fate) in candidates.iter().zip(gate.assess(&candidates).await?) {
+        for (Candidate { found, .. }, decision) in candidates.iter().zip(gate.assess(&candidates).await?) {
             let address = &found.address;
-            match fate {
+            match decision {
                 // The install that follows may well make it again.
-                Fate::Delete(_) | Fate::Keep(KeepReason::InUse(_)) => {}
-                Fate::Keep(reason @ (KeepReason::Foreign(_) | KeepReason::Shared(_))) => {
+                Decision::Delete(_) | Decision::Keep(KeepReason::InUse(_)) => {}
+                Decision::Keep(reason @ (KeepReason::Foreign(_) | KeepReason::Shared(_))) => {
                     precautions.obstacles.push(format!("{what} would delete {address}, although {reason}"));
                 }
-                Fate::Keep(reason) => precautions.losses.push(format!("{what} would delete {address}, and {reason}")),
+                Decision::Keep(reason) => {
+                    precautions.losses.push(format!("{what} would delete {address}, and {reason}"))
+                }
             }
         }
         let mut hooks = hooks::objects_of(deployed, [HookEvent::PreDelete, HookEvent::PostDelete]);
@@ -227,7 +228,7 @@ impl<'a> Aftermath<'a> {
             candidates => candidates?,
         };
         let children = self
-            .fleet
+            .store
             .helm_releases
             .values()
             .filter(|child| candidates.iter().any(|it| it.found.live.uid() == child.uid));
@@ -257,7 +258,7 @@ impl<'a> Aftermath<'a> {
                 }
             });
         }
-        Ok(candidates(&objects, futures::stream::iter(reads).buffered(limits::BATCH).try_collect().await?))
+        Ok(candidates(&objects, limits::BATCH.stream(reads).try_collect().await?))
     }
 
     /// The objects in its inventory that can hold data, or for an older controller the claims that have its marks.
@@ -282,28 +283,24 @@ impl<'a> Aftermath<'a> {
         is_wanted: impl Fn(&ObjectId) -> bool,
     ) -> anyhow::Result<Vec<ClusterObject>> {
         let ids: Vec<ObjectId> = ObjectId::inventory_of(applier).filter(is_wanted).collect();
-        let reads: Vec<_> = ids.iter().map(|id| self.context.live_object(id)).collect();
-        let found: Vec<_> = futures::stream::iter(reads).buffered(limits::BATCH).try_collect().await?;
+        let reads = ids.iter().map(|id| self.context.live_object(id));
+        let found: Vec<_> = limits::BATCH.stream(reads).try_collect().await?;
         Ok(found.into_iter().flatten().collect())
     }
 
     pub(super) fn gate(self, neighbours: &'a Neighbours, ours: &'a [Owner]) -> Gate<'a> {
-        Gate { delete_data: self.delete_data, ..Gate::new(self.context, self.fleet, neighbours, ours) }
+        Gate { delete_data: self.delete_data, ..Gate::new(self.context, self.store, neighbours, ours) }
     }
 
     /// Keeps each object whose change would make Flux lose data. `own` is the release that they belong to.
-    pub async fn of_overwrites(
-        self,
-        own: &Release,
-        mut rehearsals: Vec<&mut Rehearsal>,
-    ) -> anyhow::Result<Precautions> {
-        rehearsals.retain(|rehearsal| {
-            let id = ObjectId::at(&rehearsal.apply.address);
-            self.fleet.helm_releases.values().any(|hr| is_input_of(hr, &id)) && rehearsal.changes_object()
+    pub async fn of_overwrites(self, own: &Release, mut dry_runs: Vec<&mut DryRun>) -> anyhow::Result<Precautions> {
+        dry_runs.retain(|dry_run| {
+            let id = ObjectId::at(&dry_run.apply.address);
+            self.store.helm_releases.values().any(|hr| is_input_of(hr, &id)) && dry_run.changes_object()
         });
-        let written: Vec<_> = rehearsals.iter().map(|it| (it.apply.address.clone(), it.result.clone())).collect();
+        let written: Vec<_> = dry_runs.iter().map(|it| (it.apply.address.clone(), it.result.clone())).collect();
         let mut all = Precautions::default();
-        for go_ahead in go_aheads_by(self.fleet, &written) {
+        for go_ahead in go_aheads_by(self.store, &written) {
             if own.claimants.iter().any(|hr| hr.uid == go_ahead.hr.uid) {
                 continue;
             }
@@ -312,9 +309,9 @@ impl<'a> Aftermath<'a> {
                 all.append(precautions);
                 continue;
             };
-            for rehearsal in &mut rehearsals {
-                if is_input_of(&go_ahead.hr, &ObjectId::at(&rehearsal.apply.address)) {
-                    rehearsal.keep(objection.into());
+            for dry_run in &mut dry_runs {
+                if is_input_of(&go_ahead.hr, &ObjectId::at(&dry_run.apply.address)) {
+                    dry_run.keep(objection.into());
                 }
             }
         }
@@ -323,9 +320,9 @@ impl<'a> Aftermath<'a> {
 }
 
 /// The releases that Flux looks at again once these objects have been written.
-pub(super) fn go_aheads_by(fleet: &Fleet, written: &[(Address, Value)]) -> Vec<GoAhead> {
+pub(super) fn go_aheads_by(store: &Store, written: &[(Address, Value)]) -> Vec<GoAhead> {
     let mut go_aheads = Vec::new();
-    for hr in fleet.helm_releases.values() {
+    for hr in store.helm_releases.values() {
         if written.iter().any(|(address, _)| is_input_of(hr, &ObjectId::at(address))) {
             let written = written.iter().map(|(_, object)| object.clone()).collect();
             go_aheads.push(GoAhead::new(hr.clone(), WhatIf { written, ..WhatIf::default() }));

@@ -6,12 +6,12 @@ use anyhow::Context as _;
 use serde_json::Value;
 
 use super::data::{Deployer, contains, data_in, is_kept_by_policy};
-use super::fate::{Consequences, Detached, Fate, KeepReason};
+use super::decision::{Consequences, Decision, Detached, KeepReason};
 use super::rivals::rival_for;
 use super::scope::Gate;
-use crate::action::census::Census;
 use crate::action::neighbours::owner_of;
 use crate::action::protection::Protection;
+use crate::action::scan::NamespaceScan;
 use crate::cluster::{Address, BlindSpot, Error, Resource};
 use crate::flux::{Owner, Ownership};
 use crate::helm::{StorageKey, records_in_force};
@@ -36,7 +36,7 @@ struct Going {
 
 pub struct Walk<'a> {
     gate: &'a Gate<'a>,
-    census: &'a mut Census,
+    scan: &'a mut NamespaceScan,
     /// By UID, the objects that something which stays needs, each with the reason.
     needed: &'a BTreeMap<String, String>,
     /// By UID.
@@ -48,9 +48,9 @@ pub struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(gate: &'a Gate<'a>, census: &'a mut Census, needed: &'a BTreeMap<String, String>) -> Self {
+    pub fn new(gate: &'a Gate<'a>, scan: &'a mut NamespaceScan, needed: &'a BTreeMap<String, String>) -> Self {
         let (kept, forgotten) = (gate.kept.to_vec(), gate.forgotten.to_vec());
-        Self { gate, census, needed, going: HashSet::new(), kept, uninstalled: Vec::new(), forgotten }
+        Self { gate, scan, needed, going: HashSet::new(), kept, uninstalled: Vec::new(), forgotten }
     }
 
     pub fn keep(&mut self, found: &ClusterObject) {
@@ -66,9 +66,9 @@ impl<'a> Walk<'a> {
         self.going
     }
 
-    pub async fn follow(&mut self, root: &ClusterObject) -> anyhow::Result<Fate> {
+    pub async fn follow(&mut self, root: &ClusterObject) -> anyhow::Result<Decision> {
         if let Some(obstacle) = self.obstacle_within(&root.live) {
-            return Ok(Fate::Keep(obstacle));
+            return Ok(Decision::Keep(obstacle));
         }
         let mut consequences = Consequences::default();
         let start = Going { address: root.address.clone(), uid: root.live.uid().into(), live: Some(root.live.clone()) };
@@ -77,7 +77,7 @@ impl<'a> Walk<'a> {
             let (reached, unread) = self.reached_from(&parent).await?;
             if let Some(spot) = unread {
                 if !self.gate.delete_data {
-                    return Ok(Fate::Keep(KeepReason::Unread(spot)));
+                    return Ok(Decision::Keep(KeepReason::Unread(spot)));
                 }
                 consequences.unread = Some(spot);
             }
@@ -94,20 +94,23 @@ impl<'a> Walk<'a> {
                     Ok(Some(live)) => live,
                     Ok(None) => continue,
                     Err(error) if error.is_forbidden() => {
-                        return Ok(Fate::Keep(KeepReason::Unread(BlindSpot::new(entry.address.to_string(), error))));
+                        return Ok(Decision::Keep(KeepReason::Unread(BlindSpot::new(
+                            entry.address.to_string(),
+                            error,
+                        ))));
                     }
                     Err(error) => return Err(error).with_context(|| format!("cannot read {}", entry.address)),
                 };
                 let found = ClusterObject { address: entry.address.clone(), live };
                 match self.decide(root, &parent, &found, route).await? {
-                    Decision::Stays => {}
-                    Decision::KeepRoot(obstacle) => return Ok(Fate::Keep(obstacle)),
-                    Decision::Detach(reason) => consequences.detached.push(Detached {
+                    Handling::Stays => {}
+                    Handling::KeepRoot(obstacle) => return Ok(Decision::Keep(obstacle)),
+                    Handling::Detach(reason) => consequences.detached.push(Detached {
                         owners: self.lost_owners(&entry),
                         detail: format!("from {}, so that it stays: {reason}", parent.address),
                         found,
                     }),
-                    Decision::Goes => {
+                    Handling::Goes => {
                         self.going.insert(entry.uid.clone());
                         queue.push_back(Going {
                             address: entry.address,
@@ -119,7 +122,7 @@ impl<'a> Walk<'a> {
                 }
             }
         }
-        Ok(Fate::Delete(consequences))
+        Ok(Decision::Delete(consequences))
     }
 
     /// What the manifests and the object's own fields show, which takes no right to list anything.
@@ -146,11 +149,11 @@ impl<'a> Walk<'a> {
     /// What goes because `parent` does, and the first part of that which could not be read.
     async fn reached_from(&mut self, parent: &Going) -> anyhow::Result<(Vec<(Node, Route)>, Option<BlindSpot>)> {
         let client = self.gate.context.client();
-        let mut unread = self.census.cover(client, &parent.address.namespace).await?;
+        let mut unread = self.scan.cover(client, &parent.address.namespace).await?;
         let mut reached = Vec::new();
         if let Some(live) = &parent.live {
             if matches!(live.kind(), "Namespace" | "CustomResourceDefinition") {
-                let inside = self.census.graph.nodes().filter(|node| is_inside(&node.address, live));
+                let inside = self.scan.graph.nodes().filter(|node| is_inside(&node.address, live));
                 reached.extend(inside.map(|node| (node.clone(), Route::Container)));
             }
             let (deployed, unread_deployed) = self.deployed_by(&parent.address, live).await;
@@ -161,13 +164,12 @@ impl<'a> Walk<'a> {
                     resource => resource?,
                 };
                 let address = resource.at(&id.namespace, &id.name);
-                let gap = self.census.cover(client, &address.namespace).await?;
+                let gap = self.scan.cover(client, &address.namespace).await?;
                 unread = unread.or(gap);
-                reached.extend(self.census.graph.get(&address).map(|node| (node.clone(), Route::Controller)));
+                reached.extend(self.scan.graph.get(&address).map(|node| (node.clone(), Route::Controller)));
             }
         }
-        reached
-            .extend(self.census.orphaned_by(&parent.uid, &self.going).into_iter().map(|entry| (entry, Route::Owner)));
+        reached.extend(self.scan.orphaned_by(&parent.uid, &self.going).into_iter().map(|entry| (entry, Route::Owner)));
         Ok((reached, unread))
     }
 
@@ -186,7 +188,7 @@ impl<'a> Walk<'a> {
             Deployer::ArgoApplication => unknown("hrtop does not read Argo CD's status"),
             Deployer::Inventory => (ObjectId::inventory_of(live).collect(), None),
             Deployer::HelmRelease => {
-                let releases = self.gate.fleet.releases();
+                let releases = self.gate.store.releases();
                 let release = releases.iter().find(|release| release.hr.found().is_some_and(|hr| hr.uid == live.uid()));
                 let Some(release) = release else { return unknown("its HelmRelease could not be listed") };
                 let mut deployed = Vec::new();
@@ -211,10 +213,10 @@ impl<'a> Walk<'a> {
         parent: &Going,
         found: &ClusterObject,
         route: Route,
-    ) -> anyhow::Result<Decision> {
+    ) -> anyhow::Result<Handling> {
         let ClusterObject { address, live } = found;
         if route == Route::Controller && is_left_by_controller(&parent.address, live) {
-            return Ok(Decision::Stays);
+            return Ok(Handling::Stays);
         }
         let mut protection = self.protection(found);
         // What an owner or a controller makes often has copies of its marks, so only here do they show anything.
@@ -225,11 +227,11 @@ impl<'a> Walk<'a> {
         let keep_root = |reason: &str| format!("{address} would be deleted with it, and {reason}");
         if self.gate.delete_data {
             if protection.is_none() {
-                return Ok(Decision::Goes);
+                return Ok(Handling::Goes);
             }
         } else {
             if let Some(reason) = data_in(live) {
-                return Ok(Decision::KeepRoot(KeepReason::Data(keep_root(reason))));
+                return Ok(Handling::KeepRoot(KeepReason::Data(keep_root(reason))));
             }
             // An operator may attach an object again or delete it itself.
             let has_operator = !is_built_in(root.address.resource.group());
@@ -237,19 +239,19 @@ impl<'a> Walk<'a> {
             let is_unprotected_workload = protection.is_none() && !workload::pod_template(live).is_null();
             if has_operator || is_unprotected_workload {
                 let reason = protection.as_deref().unwrap_or("it may hold data");
-                return Ok(Decision::KeepRoot(KeepReason::Data(keep_root(reason))));
+                return Ok(Handling::KeepRoot(KeepReason::Data(keep_root(reason))));
             }
         }
         let reason = protection.unwrap_or_else(|| "it may hold data".into());
         if route == Route::Owner && self.gate.context.client().may("patch", address).await? {
-            return Ok(Decision::Detach(reason));
+            return Ok(Handling::Detach(reason));
         }
-        Ok(Decision::KeepRoot(KeepReason::Protected(keep_root(&reason))))
+        Ok(Handling::KeepRoot(KeepReason::Protected(keep_root(&reason))))
     }
 
     /// The UIDs of its owners, unless one of them is known to stay.
     fn lost_owners(&self, node: &Node) -> Vec<String> {
-        let has_owner_left = self.census.staying_owner(node, &self.going).is_some();
+        let has_owner_left = self.scan.staying_owner(node, &self.going).is_some();
         node.owners().filter(|_| !has_owner_left).map(|owner| owner.uid.clone()).collect()
     }
 
@@ -283,7 +285,7 @@ impl<'a> Walk<'a> {
     }
 }
 
-enum Decision {
+enum Handling {
     Goes,
     Stays,
     /// The text says why it is spared.

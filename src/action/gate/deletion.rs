@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use futures::{StreamExt, TryStreamExt};
+use futures::TryStreamExt;
 use serde_json::Value;
 
 use super::cascade::Walk;
 use super::data::is_kept_by_policy;
-use super::fate::{Fate, KeepReason};
+use super::decision::{Decision, KeepReason};
 use super::rivals::rival_for;
 use super::scope::Gate;
 use super::usage::{Afterwards, named};
-use crate::action::census::Census;
+use crate::action::scan::NamespaceScan;
 use crate::cluster::{Address, BlindSpot, Resource, limits};
 use crate::flux::{Owner, Ownership};
 use crate::helm::Object;
@@ -48,54 +48,56 @@ impl Candidate {
 }
 
 impl Gate<'_> {
-    /// The fate of each candidate, if all those that can go are deleted together.
-    pub async fn assess(&self, candidates: &[Candidate]) -> anyhow::Result<Vec<Fate>> {
-        let claims: Vec<_> = candidates.iter().map(|candidate| self.other_claim(candidate)).collect();
-        let claims: Vec<_> = futures::stream::iter(claims).buffered(limits::BATCH).try_collect().await?;
+    /// The decision of each candidate, if all those that can go are deleted together.
+    pub async fn assess(&self, candidates: &[Candidate]) -> anyhow::Result<Vec<Decision>> {
+        let claims = candidates.iter().map(|candidate| self.other_claim(candidate));
+        let claims: Vec<_> = limits::BATCH.stream(claims).try_collect().await?;
         // By the candidate's place in the order.
         let mut obstacles: BTreeMap<usize, KeepReason> =
             claims.into_iter().enumerate().filter_map(|(index, claim)| Some((index, claim?))).collect();
         // By UID, what would go along with a candidate and is still needed.
         let mut needed: BTreeMap<String, String> = BTreeMap::new();
-        let mut census = self.context.census.lock().await;
+        let mut scan = self.context.scan.lock().await;
         // What is kept must be spared by the others too, and needs objects itself. So this runs until it settles.
         loop {
             let known_before = obstacles.len() + needed.len();
-            let mut walk = Walk::new(self, &mut census, &needed);
+            let mut walk = Walk::new(self, &mut scan, &needed);
             for (index, Candidate { found, .. }) in candidates.iter().enumerate() {
                 if obstacles.contains_key(&index) { walk.keep(found) } else { walk.delete(found) }
             }
-            let mut fates = Vec::new();
+            let mut decisions = Vec::new();
             for (index, candidate) in candidates.iter().enumerate() {
-                fates.push(match obstacles.get(&index) {
-                    Some(obstacle) => Fate::Keep(obstacle.clone()),
+                decisions.push(match obstacles.get(&index) {
+                    Some(obstacle) => Decision::Keep(obstacle.clone()),
                     None => walk.follow(&candidate.found).await?,
                 });
             }
             let going = walk.into_going();
-            // The census has only the metadata of some kinds.
+            // The scan has only the metadata of some kinds.
             for ClusterObject { address, live } in candidates.iter().map(|candidate| &candidate.found) {
-                census.graph.insert(Node::new(address.clone(), live));
+                scan.graph.insert(Node::new(address.clone(), live));
             }
-            let left_behind =
-                candidates.iter().zip(&fates).filter(|(_, fate)| matches!(fate, Fate::Keep(KeepReason::Policy)));
+            let left_behind = candidates
+                .iter()
+                .zip(&decisions)
+                .filter(|(_, decision)| matches!(decision, Decision::Keep(KeepReason::Policy)));
             let left_behind: Vec<&Address> = left_behind.map(|(candidate, _)| &candidate.found.address).collect();
-            let afterwards = Afterwards::new(&census.graph, &going, self.written, left_behind);
-            for (index, (candidate, fate)) in candidates.iter().zip(&fates).enumerate() {
-                let obstacle = match fate {
-                    Fate::Keep(obstacle) => Some(obstacle.clone()),
-                    Fate::Delete(consequences) => {
+            let afterwards = Afterwards::new(&scan.graph, &going, self.written, left_behind);
+            for (index, (candidate, decision)) in candidates.iter().zip(&decisions).enumerate() {
+                let obstacle = match decision {
+                    Decision::Keep(obstacle) => Some(obstacle.clone()),
+                    Decision::Delete(consequences) => {
                         for (found, _) in &consequences.taken {
                             let need = afterwards.need_for(&Node::new(found.address.clone(), &found.live));
                             needed.extend(need.map(|need| (found.live.uid().into(), need)));
                         }
-                        wanted_afterwards(candidate, &afterwards, &census, &going)
+                        wanted_afterwards(candidate, &afterwards, &scan, &going)
                     }
                 };
                 obstacles.extend(obstacle.map(|obstacle| (index, obstacle)));
             }
             if obstacles.len() + needed.len() == known_before {
-                return Ok(fates);
+                return Ok(decisions);
             }
         }
     }
@@ -113,8 +115,8 @@ impl Gate<'_> {
                     || claim.links.contains(&Link::DeployedBy { namespace: namespace.clone(), release: name.clone() })
             })
         };
-        let census = self.context.census.lock().await;
-        let mut claims = census.graph.nodes().filter(|node| node.address.resource == Resource::CLAIM);
+        let scan = self.context.scan.lock().await;
+        let mut claims = scan.graph.nodes().filter(|node| node.address.resource == Resource::CLAIM);
         let claim = claims.find(|claim| {
             let is_mounted = |(node, found): &(Node, &ClusterObject)| {
                 node.uses(&claim.address) || is_from_template(&claim.address, &found.live)
@@ -170,14 +172,14 @@ impl Gate<'_> {
 fn wanted_afterwards(
     Candidate { found, role }: &Candidate,
     afterwards: &Afterwards,
-    census: &Census,
+    scan: &NamespaceScan,
     going: &HashSet<String>,
 ) -> Option<KeepReason> {
     if *role == Role::Record {
         return None;
     }
     let node = Node::new(found.address.clone(), &found.live);
-    if let Some(owner) = census.staying_owner(&node, going) {
+    if let Some(owner) = scan.staying_owner(&node, going) {
         return Some(KeepReason::Foreign(format!("{} owns it", named(owner, &node))));
     }
     if *role != Role::Pruned
@@ -193,7 +195,7 @@ fn wanted_afterwards(
     }
     // Flux's sources, gateways and their like are there to be used from other namespaces.
     let may_be_shared = !is_built_in(found.address.resource.group());
-    (may_be_shared && census.is_confined)
+    (may_be_shared && scan.is_confined)
         .then(|| KeepReason::Unread(BlindSpot::new("the other namespaces", "you may not list objects there")))
 }
 

@@ -6,8 +6,8 @@
 mod cascade;
 mod change;
 mod data;
+mod decision;
 mod deletion;
-mod fate;
 mod overwrite;
 mod rivals;
 mod safeguards;
@@ -17,7 +17,7 @@ mod usage;
 
 pub use change::{can_lose_data, loss_by_change};
 pub use data::{Deployer, data_in};
+pub use decision::{Decision, KeepReason, add_detaches};
 pub use deletion::{Candidate, Role};
-pub use fate::{Fate, KeepReason, add_detaches};
-pub use overwrite::{Overwrite, Rehearsal};
+pub use overwrite::{DryRun, Overwrite};
 pub use scope::Gate;

@@ -8,9 +8,10 @@ use super::rivals::rival_for;
 use super::safeguards::{Safeguard, safeguards};
 use super::schema::loss_by_schema;
 use crate::action::apply::Apply;
+use crate::action::builder::PlanBuilder;
 use crate::action::context::Context;
 use crate::action::op::Op;
-use crate::action::plan::{Plan, Verb};
+use crate::action::plan::Verb;
 use crate::action::version::{Version, content};
 use crate::cluster::{Client, Error, Result};
 use crate::flux::{Owner, Ownership};
@@ -30,7 +31,7 @@ pub struct Overwrite<'a> {
 }
 
 /// An object's change, as it was tried on the server.
-pub struct Rehearsal {
+pub struct DryRun {
     pub apply: Apply,
     pub live: Option<Value>,
     pub result: Value,
@@ -72,52 +73,52 @@ impl Response {
 
 impl Overwrite<'_> {
     /// `is_expected` tells the errors that mean only that another object of the plan has to come first.
-    pub async fn rehearse(
+    pub async fn try_out(
         &self,
         apply: Apply,
         live: Option<Value>,
         is_expected: impl Fn(&Error) -> bool,
-    ) -> Result<Rehearsal> {
+    ) -> Result<DryRun> {
         let client = self.context.client();
         let result = apply.estimate(live.as_ref());
-        let mut rehearsal =
-            Rehearsal { apply, live: live.clone(), result, safeguards: Vec::new(), hazard: None, kept: None };
+        let mut dry_run =
+            DryRun { apply, live: live.clone(), result, safeguards: Vec::new(), hazard: None, kept: None };
         let Some(live) = &live else {
-            rehearsal.try_on_server(client, &is_expected).await?;
-            return Ok(rehearsal);
+            dry_run.try_on_server(client, &is_expected).await?;
+            return Ok(dry_run);
         };
         if let Some(reason) = self.other_claim(live).await? {
-            rehearsal.kept = Some(Kept::Foreign(reason));
-            return Ok(rehearsal);
+            dry_run.kept = Some(Kept::Foreign(reason));
+            return Ok(dry_run);
         }
         // If the server refuses the change, the estimate shows which part of it may have to stay out.
-        let mut outcome = rehearsal.try_on_server(client, &is_expected).await;
-        if self.add_safeguards(&mut rehearsal, live) {
-            outcome = rehearsal.try_on_server(client, &is_expected).await;
+        let mut outcome = dry_run.try_on_server(client, &is_expected).await;
+        if self.add_safeguards(&mut dry_run, live) {
+            outcome = dry_run.try_on_server(client, &is_expected).await;
         }
         match outcome {
             // A claim that has grown cannot go back, and that is no reason to leave a service down.
             Err(error) if is_refusal(&error) && data_in(live).is_some() => {
-                rehearsal.kept =
+                dry_run.kept =
                     Some(Kept::ForData(format!("it holds data, and the server refuses the change: {error}")));
-                return Ok(rehearsal);
+                return Ok(dry_run);
             }
             outcome => outcome?,
         }
-        rehearsal.kept = loss_by_schema(client, live, &rehearsal.result).await?.map(Kept::ForData);
-        let Some(hazard) = hazard_of_change(client, live, &rehearsal.result).await? else { return Ok(rehearsal) };
-        let keeps_ordinals = live.at("spec.ordinals") == rehearsal.result.at("spec.ordinals");
+        dry_run.kept = loss_by_schema(client, live, &dry_run.result).await?.map(Kept::ForData);
+        let Some(hazard) = hazard_of_change(client, live, &dry_run.result).await? else { return Ok(dry_run) };
+        let keeps_ordinals = live.at("spec.ordinals") == dry_run.result.at("spec.ordinals");
         let response = Response::to(&hazard, self.delete_data, keeps_ordinals);
         match response {
             Response::Accept => {}
-            Response::KeepObject => rehearsal.keep(hazard.describe()),
+            Response::KeepObject => dry_run.keep(hazard.describe()),
             Response::KeepReplicas => {
-                rehearsal.apply.keeps_replicas = true;
-                rehearsal.try_on_server(client, &is_expected).await?;
+                dry_run.apply.keeps_replicas = true;
+                dry_run.try_on_server(client, &is_expected).await?;
             }
         }
-        rehearsal.hazard = Some((hazard, response));
-        Ok(rehearsal)
+        dry_run.hazard = Some((hazard, response));
+        Ok(dry_run)
     }
 
     /// Why the object is not this release's to write.
@@ -140,19 +141,19 @@ impl Overwrite<'_> {
     }
 
     /// Returns whether there are any.
-    fn add_safeguards(&self, rehearsal: &mut Rehearsal, live: &Value) -> bool {
-        rehearsal.safeguards = safeguards(live, &rehearsal.result, self.deployed);
+    fn add_safeguards(&self, dry_run: &mut DryRun, live: &Value) -> bool {
+        dry_run.safeguards = safeguards(live, &dry_run.result, self.deployed);
         let is_lifted =
             |it: &Safeguard| (self.replaces_entries && it.is_entry()) || (self.delete_data && it.is_doubt());
-        rehearsal.safeguards.retain(|safeguard| !is_lifted(safeguard));
-        for Safeguard { path, .. } in &rehearsal.safeguards {
+        dry_run.safeguards.retain(|safeguard| !is_lifted(safeguard));
+        for Safeguard { path, .. } in &dry_run.safeguards {
             let keys = Vec::from_iter(path.keys());
             match path.find(live) {
-                Some(value) => rehearsal.apply.target.put(&keys, value.clone()),
-                None => _ = rehearsal.apply.target.take_out(&keys),
+                Some(value) => dry_run.apply.target.put(&keys, value.clone()),
+                None => _ = dry_run.apply.target.take_out(&keys),
             }
         }
-        !rehearsal.safeguards.is_empty()
+        !dry_run.safeguards.is_empty()
     }
 }
 
@@ -161,12 +162,12 @@ fn is_refusal(error: &Error) -> bool {
     matches!(error.code(), Some(400 | 422)) || (error.is_forbidden() && !error.to_string().contains(" cannot patch "))
 }
 
-impl Rehearsal {
+impl DryRun {
     async fn try_on_server(&mut self, client: &Client, is_expected: impl Fn(&Error) -> bool) -> Result<()> {
         match self.apply.dry_run(client, self.live.as_ref()).await {
             Ok(result) => self.result = result,
             Err(error) if is_expected(&error) => {
-                self.apply.is_rehearsed = false;
+                self.apply.has_dry_run = false;
                 self.result = self.apply.estimate(self.live.as_ref());
             }
             Err(error) => return Err(error),
@@ -199,7 +200,7 @@ impl Rehearsal {
         !self.is_kept() && self.live.as_ref().is_none_or(|live| !same(&content(live), &content(&self.result)))
     }
 
-    pub fn add_to(self, plan: &mut Plan) {
+    pub fn add_to(self, plan: &mut PlanBuilder) {
         let address = self.apply.address.clone();
         if let Some(Kept::Foreign(reason) | Kept::ForData(reason)) = self.kept {
             plan.warn_first(format!("{address} is left as it is, because {reason}"));

@@ -14,7 +14,7 @@ use crate::k8s::{RESOURCE_POLICY, has_keep_policy, is_built_in};
 const RETAINING: [&str; 6] = ["retain", "orphan", "keep", "halt", "donotterminate", "abandon"];
 
 /// Parts of the names of settings that say what becomes of data, in lower case.
-const FATEFUL: [&str; 12] = [
+const DESTRUCTIVE: [&str; 12] = [
     "delet",
     "destroy",
     "purge",
@@ -86,7 +86,7 @@ fn switches<'a>(name: &str, value: &'a Value) -> Vec<&'a Value> {
         Value::Object(fields) => fields.iter().flat_map(|(name, field)| switches(name, field)).collect(),
         Value::Bool(_) => vec![value],
         Value::Number(_) | Value::String(_) => {
-            Vec::from_iter(FATEFUL.iter().any(|part| name.to_lowercase().contains(part)).then_some(value))
+            Vec::from_iter(DESTRUCTIVE.iter().any(|part| name.to_lowercase().contains(part)).then_some(value))
         }
     }
 }

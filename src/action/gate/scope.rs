@@ -7,13 +7,13 @@ use crate::action::neighbours::Neighbours;
 use crate::cluster::Address;
 use crate::flux::Owner;
 use crate::helm::StorageKey;
-use crate::store::Fleet;
+use crate::store::Store;
 
 /// What a plan knows about the rest of the cluster, and how far it may go.
 #[derive(Clone, Copy)]
 pub struct Gate<'a> {
     pub context: &'a Context,
-    pub fleet: &'a Fleet,
+    pub store: &'a Store,
     pub neighbours: &'a Neighbours,
     /// The releases that the plan acts on.
     pub ours: &'a [Owner],
@@ -27,7 +27,7 @@ pub struct Gate<'a> {
 }
 
 impl<'a> Gate<'a> {
-    pub fn new(context: &'a Context, fleet: &'a Fleet, neighbours: &'a Neighbours, ours: &'a [Owner]) -> Self {
-        Self { context, fleet, neighbours, ours, forgotten: &[], kept: &[], written: &[], delete_data: false }
+    pub fn new(context: &'a Context, store: &'a Store, neighbours: &'a Neighbours, ours: &'a [Owner]) -> Self {
+        Self { context, store, neighbours, ours, forgotten: &[], kept: &[], written: &[], delete_data: false }
     }
 }

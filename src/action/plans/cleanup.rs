@@ -7,12 +7,13 @@ use std::sync::Arc;
 use anyhow::bail;
 
 use self::evidence::{accept_doubt, check_left_over, trace_origin};
+use crate::action::builder::PlanBuilder;
 use crate::action::context::Context;
 use crate::action::gate::Gate;
 use crate::action::hooks::{self, HookWriter};
 use crate::action::neighbours::{Neighbours, owners};
 use crate::action::op::Invariant;
-use crate::action::plan::Plan;
+use crate::action::plan::EarlierRun;
 use crate::action::removal::{Removal, forget};
 use crate::action::request::{Cleanup, Switch};
 use crate::flux::Owner;
@@ -22,7 +23,7 @@ use crate::text::{count, some_of};
 
 const DELETE_EVENTS: [HookEvent; 2] = [HookEvent::PreDelete, HookEvent::PostDelete];
 
-pub async fn plan(context: &Context, request: &Cleanup, plan: &mut Plan) -> anyhow::Result<()> {
+pub async fn plan(context: &Context, request: &Cleanup, plan: &mut PlanBuilder) -> anyhow::Result<()> {
     let verb = if request.records_only { "Forget" } else { "Clean up" };
     plan.title = format!("{verb} {}", some_of(&request.releases, 3));
     if request.unmanaged && request.releases.len() != 1 {
@@ -32,13 +33,13 @@ pub async fn plan(context: &Context, request: &Cleanup, plan: &mut Plan) -> anyh
         [only] => only.name.clone(),
         several => format!("{}-releases", several.len()),
     });
-    let fleet = context.fleet(plan).await?;
+    let store = context.store(plan).await?;
     let mut releases = Vec::new();
     let mut installed = Vec::new();
     let mut earlier = Vec::new();
     let mut ours = Vec::new();
     for key in &request.releases {
-        let (release, newest) = context.stored_release(&fleet, &ReleaseId::Helm(key.clone()), plan).await?;
+        let (release, newest) = context.stored_release(&store, &ReleaseId::Helm(key.clone()), plan)?;
         if let Some(hr) = release.claimants.first() {
             bail!(
                 "HelmRelease {} manages {key}, so Flux would install it again; remove the HelmRelease in Git instead",
@@ -48,9 +49,10 @@ pub async fn plan(context: &Context, request: &Cleanup, plan: &mut Plan) -> anyh
         match context.reader.body(&newest).await {
             Ok(_) => {
                 let (record, summary) = context.body(&newest, plan).await?;
-                plan.is_second_try |= plan.is_shown(context.journal().has_unfinished_cleanup(&newest.uid));
-                let origin = trace_origin(context, &fleet, &summary).await?;
-                check_left_over(context, &fleet, &release, &summary, origin.as_ref(), request, plan).await?;
+                let is_second_try = plan.is_shown(context.journal().has_unfinished_cleanup(&newest.uid));
+                plan.part(&release.id).earlier_run = is_second_try.then_some(EarlierRun::Interrupted);
+                let origin = trace_origin(context, &store, &summary).await?;
+                check_left_over(context, &store, &release, &summary, origin.as_ref(), request, plan).await?;
                 ours.extend(owners(&release, &summary));
                 ours.extend(origin.map(|origin| Owner::Legacy(origin.key)));
                 if !request.records_only && summary.status != Status::Uninstalled {
@@ -77,17 +79,17 @@ pub async fn plan(context: &Context, request: &Cleanup, plan: &mut Plan) -> anyh
             }
             Err(error) => bail!("cannot read {key}: {error}"),
         }
-        plan.invariants.extend([Invariant::Newest(newest), Invariant::Unclaimed(key.clone())]);
+        plan.part(&release.id).invariants.extend([Invariant::Newest(newest), Invariant::Unclaimed(key.clone())]);
         releases.push(release);
     }
     let objects = objects_of(installed.iter().chain(&earlier))?;
     let hook_objects = installed.iter().flat_map(|record| hooks::objects_of(record, DELETE_EVENTS));
     let touched: Vec<&Object> = objects.iter().copied().chain(hook_objects).collect();
-    let neighbours = Neighbours::read(context, &fleet, &request.releases, &touched).await?;
+    let neighbours = Neighbours::read(context, &store, &request.releases, &touched).await?;
     let gate = Gate {
         forgotten: &request.releases,
         delete_data: request.delete_data,
-        ..Gate::new(context, &fleet, &neighbours, &ours)
+        ..Gate::new(context, &store, &neighbours, &ours)
     };
     plan_objects(&gate, &installed, &objects, request, plan).await?;
     // The newest goes last, so that a run that stops halfway can be run again.
@@ -126,14 +128,14 @@ async fn plan_objects(
     records: &[Arc<Record>],
     objects: &[&Object],
     request: &Cleanup,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<()> {
     for spot in &gate.neighbours.unread {
         let doubt = format!("another release may share its objects: cannot read {} ({})", spot.what, spot.why);
         accept_doubt(request, doubt, plan)?;
-        plan.blind_spots.push(spot.clone());
+        plan.note_blind_spot(spot.clone());
     }
-    for (sharer, status) in gate.neighbours.undeployed_sharers(gate.fleet, objects) {
+    for (sharer, status) in gate.neighbours.undeployed_sharers(gate.store, objects) {
         plan.warn(format!("release {sharer}, which shares these objects, is {status} and not deployed"));
     }
     let removal = Removal::of(gate, objects).await?;
@@ -164,7 +166,12 @@ async fn plan_objects(
     Ok(())
 }
 
-async fn plan_hooks(gate: &Gate<'_>, records: &[Arc<Record>], event: HookEvent, plan: &mut Plan) -> anyhow::Result<()> {
+async fn plan_hooks(
+    gate: &Gate<'_>,
+    records: &[Arc<Record>],
+    event: HookEvent,
+    plan: &mut PlanBuilder,
+) -> anyhow::Result<()> {
     for record in records {
         let writer = HookWriter { manager: "helm", is_server_side: record.is_server_side() };
         hooks::plan(gate, record, event, writer, plan).await?;

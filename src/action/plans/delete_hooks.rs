@@ -2,12 +2,13 @@
 
 use anyhow::bail;
 
+use crate::action::builder::PlanBuilder;
 use crate::action::context::Context;
-use crate::action::gate::{Candidate, Fate, Gate, Role, add_detaches};
+use crate::action::gate::{Candidate, Decision, Gate, Role, add_detaches};
 use crate::action::neighbours::{Neighbours, owners};
 use crate::action::next_attempt::plan_next_attempt;
 use crate::action::op::{Op, Wait};
-use crate::action::plan::{Plan, Verb};
+use crate::action::plan::Verb;
 use crate::action::removal::{delete, shown_address};
 use crate::action::request::Deletion;
 use crate::action::rights;
@@ -20,11 +21,10 @@ use crate::store::{ClusterObject, Release};
 /// A rollback puts the revision whose hook failed out of force, so older ones are searched too.
 const REVISIONS_SEARCHED: usize = 10;
 
-pub async fn plan(context: &Context, request: &Deletion, plan: &mut Plan) -> anyhow::Result<()> {
+pub async fn plan(context: &Context, request: &Deletion, plan: &mut PlanBuilder) -> anyhow::Result<()> {
     let id = &request.release;
     plan.title = format!("Delete the left-over hooks of {id}");
-    let fleet = context.fleet(plan).await?;
-    let (release, _) = context.stored_release(&fleet, id, plan).await?;
+    let (store, release, _) = context.only_release(id, plan).await?;
     let (_, in_force): (Vec<_>, Vec<_>) = context.settled_revisions(&release, plan).await?.into_iter().unzip();
     let Some(current) = in_force.last() else { bail!("no revision of {id} can be read") };
     let ours = owners(&release, current);
@@ -43,15 +43,15 @@ pub async fn plan(context: &Context, request: &Deletion, plan: &mut Plan) -> any
         leftovers.push(Candidate { found, role: Role::Hook { is_made_again: false } });
     }
     let objects: Vec<&Object> = objects.iter().collect();
-    let neighbours = Neighbours::including_own(context, &fleet, in_force, &objects, plan).await?;
-    let gate = Gate { delete_data: request.delete_data, ..Gate::new(context, &fleet, &neighbours, &ours) };
-    let fates = gate.assess(&leftovers).await?;
-    add_detaches(&fates, plan);
-    for (Candidate { found, .. }, fate) in leftovers.into_iter().zip(fates) {
-        plan_deletion(found, fate, request, plan)?;
+    let neighbours = Neighbours::including_own(context, &store, in_force, &objects, plan).await?;
+    let gate = Gate { delete_data: request.delete_data, ..Gate::new(context, &store, &neighbours, &ours) };
+    let decisions = gate.assess(&leftovers).await?;
+    add_detaches(&decisions, plan);
+    for (Candidate { found, .. }, decision) in leftovers.into_iter().zip(decisions) {
+        plan_deletion(found, decision, request, plan)?;
     }
-    rights::warn_beyond_account(context, &fleet, &release, plan).await?;
-    plan_next_attempt(context, &fleet, &release, plan).await
+    rights::warn_beyond_account(context, &store, &release, plan).await?;
+    plan_next_attempt(context, &store, &release, plan).await
 }
 
 /// Helm does not mark a hook's objects with their release, so the object and a record must both call it a hook.
@@ -59,7 +59,7 @@ async fn is_hook_of(
     context: &Context,
     release: &Release,
     found: &ClusterObject,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<bool> {
     if found.live.annotation(HOOK).is_none() {
         return Ok(false);
@@ -74,11 +74,16 @@ async fn is_hook_of(
     Ok(false)
 }
 
-fn plan_deletion(found: ClusterObject, fate: Fate, request: &Deletion, plan: &mut Plan) -> anyhow::Result<()> {
+fn plan_deletion(
+    found: ClusterObject,
+    decision: Decision,
+    request: &Deletion,
+    plan: &mut PlanBuilder,
+) -> anyhow::Result<()> {
     let address = found.address.clone();
-    let consequences = match fate {
-        Fate::Delete(consequences) => consequences,
-        Fate::Keep(obstacle) => bail!("{address} is kept, because {obstacle}"),
+    let consequences = match decision {
+        Decision::Delete(consequences) => consequences,
+        Decision::Keep(obstacle) => bail!("{address} is kept, because {obstacle}"),
     };
     if [Resource::JOB, Resource::POD].contains(&address.resource) {
         if !workload::has_ended(&found.live) {

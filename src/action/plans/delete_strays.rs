@@ -4,23 +4,23 @@ use std::sync::Arc;
 
 use anyhow::bail;
 
+use crate::action::builder::PlanBuilder;
 use crate::action::context::Context;
 use crate::action::gate::Gate;
 use crate::action::neighbours::{Neighbours, owners};
 use crate::action::op::Op;
-use crate::action::plan::{Plan, Verb};
+use crate::action::plan::Verb;
 use crate::action::removal::{Removal, shown_address};
 use crate::action::request::Deletion;
 use crate::action::rights;
 use crate::cluster::Address;
 use crate::helm::{Object, Record};
 
-pub async fn plan(context: &Context, request: &Deletion, plan: &mut Plan) -> anyhow::Result<()> {
+pub async fn plan(context: &Context, request: &Deletion, plan: &mut PlanBuilder) -> anyhow::Result<()> {
     let id = &request.release;
     plan.title = format!("Delete the stray objects of {id}");
     plan.name_to_type = Some(id.name().into());
-    let fleet = context.fleet(plan).await?;
-    let (release, _) = context.stored_release(&fleet, id, plan).await?;
+    let (store, release, _) = context.only_release(id, plan).await?;
     let (records, summaries): (Vec<_>, Vec<_>) = context.settled_revisions(&release, plan).await?.into_iter().unzip();
     let Some(current) = summaries.last() else { bail!("no revision of {id} can be read") };
     let ours = owners(&release, current);
@@ -40,13 +40,13 @@ pub async fn plan(context: &Context, request: &Deletion, plan: &mut Plan) -> any
         }
     }
     let strays: Vec<&Object> = strays.iter().collect();
-    let neighbours = Neighbours::including_own(context, &fleet, summaries, &strays, plan).await?;
-    let gate = Gate { kept: &kept, delete_data: request.delete_data, ..Gate::new(context, &fleet, &neighbours, &ours) };
+    let neighbours = Neighbours::including_own(context, &store, summaries, &strays, plan).await?;
+    let gate = Gate { kept: &kept, delete_data: request.delete_data, ..Gate::new(context, &store, &neighbours, &ours) };
     Removal::of(&gate, &strays).await?.add_to(plan);
     if request.delete_data {
         plan.warn("data is deleted too, and hrtop's backup does not include the contents of volumes");
     }
-    rights::warn_beyond_account(context, &fleet, &release, plan).await
+    rights::warn_beyond_account(context, &store, &release, plan).await
 }
 
 /// Why the revisions in force still want an object. The gate knows only what is live, which a hook's object is not.

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
+use crate::action::builder::PlanBuilder;
 use crate::action::context::Context;
 use crate::action::git::Git;
 use crate::action::inline_values::{plan_precautions, replace_values};
 use crate::action::op::{GuardedPatch, Op};
-use crate::action::plan::{Plan, Verb};
-use crate::action::request::Holding;
+use crate::action::plan::Verb;
+use crate::action::request::HoldChoice;
 use crate::diff::differing_paths;
 use crate::flux::{EDIT, Edit, HelmRelease};
 use crate::json::{FieldPath, same};
@@ -26,8 +27,8 @@ pub async fn plan(
     id: &ReleaseId,
     base: &Value,
     edited: &Value,
-    holding: Holding,
-    plan: &mut Plan,
+    hold_choice: HoldChoice,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<()> {
     plan.title = format!("Edit the values of {id}");
     let hr = Arc::new(context.helm_release(id).await?);
@@ -44,8 +45,8 @@ pub async fn plan(
         return Ok(());
     }
     plan_precautions(context, &hr, WhatIf { inline_values: Some(wanted.clone()), ..WhatIf::default() }, plan).await?;
-    git.warn_if_unable_to_hold(holding, plan);
-    let holds = git.will_hold(holding, true);
+    git.warn_if_unable_to_hold(hold_choice, plan);
+    let holds = git.will_hold(hold_choice, true);
     if holds {
         let reason = format!("edited {}", some_of(&paths, 3));
         git.plan_hold(context, &reason, false, plan).await;
@@ -76,7 +77,7 @@ fn keys_of(path: &FieldPath) -> Vec<String> {
     path.0.iter().map_while(|step| step.key().map(str::to_owned)).collect()
 }
 
-fn note_of_edit(user: &str, paths: &[FieldPath], wanted: &Value, plan: &Plan) -> Edit {
+fn note_of_edit(user: &str, paths: &[FieldPath], wanted: &Value, plan: &PlanBuilder) -> Edit {
     let mut note = Edit { by: user.into(), since: plan.noted_time(), ..Edit::default() };
     let mut keys: Vec<Vec<String>> = paths.iter().map(keys_of).collect();
     keys.dedup();
@@ -91,7 +92,7 @@ fn note_of_edit(user: &str, paths: &[FieldPath], wanted: &Value, plan: &Plan) ->
     note
 }
 
-fn warn_about_git(git: &Git, hr: &HelmRelease, paths: &[FieldPath], plan: &mut Plan) {
+fn warn_about_git(git: &Git, hr: &HelmRelease, paths: &[FieldPath], plan: &mut PlanBuilder) {
     if let Some(why) = git.why_not_applying() {
         plan.warn(format!("{why}, so your edit stays only until that changes and the values in Git are applied again"));
         return;

@@ -7,26 +7,32 @@ use serde_json::{Value, json};
 
 use super::suspend::suspending_patch;
 use crate::action::aftermath::{Aftermath, KustomizationSync};
+use crate::action::builder::PlanBuilder;
 use crate::action::context::Context;
 use crate::action::git::{Git, Threat, add_hold};
 use crate::action::git_chain::{plan_apply, plan_fetch};
 use crate::action::op::{GuardedPatch, Op};
-use crate::action::plan::{Plan, Verb};
+use crate::action::plan::Verb;
 use crate::action::recheck::Preparation;
 use crate::action::request::Resume;
 use crate::cluster::BlindSpot;
 use crate::flux::{
-    Applier, ApplierKey, ApplierKind, GIT_HOLD, GitHold, HELD_BY, HELD_REASON, HELD_SINCE, HelmRelease, Hold,
+    Applier, ApplierKey, ApplierKind, Attribution, GIT_HOLD, GitHold, HELD_BY, HELD_REASON, HELD_SINCE, HelmRelease,
     KUSTOMIZE_RECONCILE, Kustomization, short_revision,
 };
 use crate::json::Json;
 use crate::k8s::managed_fields::{self, Entry};
 use crate::render::GitBuild;
-use crate::store::{ClusterObject, Fleet, ReleaseId};
+use crate::store::{ClusterObject, ReleaseId, Store};
 use crate::text::{count, some_of};
 
-pub async fn plan_suspend(context: &Context, ids: &[ReleaseId], reason: &str, plan: &mut Plan) -> anyhow::Result<()> {
-    let fleet = context.fleet(plan).await?;
+pub async fn plan_suspend(
+    context: &Context,
+    ids: &[ReleaseId],
+    reason: &str,
+    plan: &mut PlanBuilder,
+) -> anyhow::Result<()> {
+    let store = context.store(plan).await?;
     let kustomizations = kustomizations_of(context, ids, plan).await?;
     plan.title = format!("Suspend {}", some_of(kustomizations.iter().map(|(key, _)| key), 3));
     for (key, found) in &kustomizations {
@@ -36,7 +42,7 @@ pub async fn plan_suspend(context: &Context, ids: &[ReleaseId], reason: &str, pl
             plan.step(Verb::Unchanged, address, "already suspended", Op::Nothing);
             continue;
         }
-        if let Some(others) = other_releases(&fleet, key, plan) {
+        if let Some(others) = other_releases(&store, key, plan) {
             plan.warn(format!("{key} also applies {others}, which will get no changes from Git either"));
         }
         warn_of_dependents(context, key, found, plan).await?;
@@ -53,7 +59,7 @@ async fn plan_hold(
     key: &ApplierKey,
     found: &ClusterObject,
     reason: &str,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<()> {
     let ClusterObject { address, live } = found;
     let undoes_suspend = |entry: &Entry| {
@@ -67,8 +73,15 @@ async fn plan_hold(
     };
     let name = parent.key.to_string();
     if parent.key.kind == ApplierKind::Kustomization {
-        let hold = Hold { by: context.user().await.into(), reason: reason.into(), since: plan.noted_time() };
-        add_hold(address, live.uid(), &name, &GitHold { hold, protects_suspend: true, commit: String::new() }, plan);
+        let attribution =
+            Attribution { by: context.user().await.into(), reason: reason.into(), since: plan.noted_time() };
+        add_hold(
+            address,
+            live.uid(),
+            &name,
+            &GitHold { attribution, protects_suspend: true, commit: String::new() },
+            plan,
+        );
     } else if parent.is_suspended {
         plan.warn(format!("{name} will undo spec.suspend on {key} once it is resumed"));
     } else {
@@ -77,8 +90,8 @@ async fn plan_hold(
     Ok(())
 }
 
-pub async fn plan_resume(context: &Context, request: &Resume, plan: &mut Plan) -> anyhow::Result<()> {
-    let fleet = context.fleet(plan).await?;
+pub async fn plan_resume(context: &Context, request: &Resume, plan: &mut PlanBuilder) -> anyhow::Result<()> {
+    let store = context.store(plan).await?;
     let kustomizations = kustomizations_of(context, &request.releases, plan).await?;
     plan.title = format!("Resume {}", some_of(kustomizations.iter().map(|(key, _)| key), 3));
     // The source comes first, so that the commit which led to the suspend is not applied on the way.
@@ -101,7 +114,7 @@ pub async fn plan_resume(context: &Context, request: &Resume, plan: &mut Plan) -
             short_revision(&kustomization.applied_revision)
         };
         plan.warn(format!("{key} applies every change in Git since {applied}{pruning}"));
-        if let Some(others) = other_releases(&fleet, key, plan) {
+        if let Some(others) = other_releases(&store, key, plan) {
             plan.warn(format!("{key} also applies {others}, which will be updated from Git too"));
         }
         if let Some(parent) = parent_that_sets_suspend(context, live, |entry| entry.is_apply()).await?
@@ -111,13 +124,13 @@ pub async fn plan_resume(context: &Context, request: &Resume, plan: &mut Plan) -
         }
         let build = context.for_render().build(live).await.map_err(|error| format!("{error:#}"));
         let mut releases = Vec::new();
-        for hr in applied_by(&fleet, key).filter(|hr| hr.applier.opt_out.is_none()) {
+        for hr in applied_by(&store, key).filter(|hr| hr.applier.opt_out.is_none()) {
             if !hold_if_threatened(context, hr, &build, plan).await? {
                 releases.push(hr.clone());
             }
         }
         let sync = KustomizationSync { key, live, build: &build, releases };
-        let lifting = sync.precautions(Aftermath::new(context, &fleet, request.delete_data)).await?.add_to(plan)?;
+        let lifting = sync.precautions(Aftermath::new(context, &store, request.delete_data)).await?.add_to(plan)?;
         let mut notes = json!({HELD_BY: null, HELD_REASON: null, HELD_SINCE: null});
         if live.annotation(GIT_HOLD).is_some() {
             notes.put(&[GIT_HOLD], Value::Null);
@@ -137,7 +150,7 @@ async fn hold_if_threatened(
     context: &Context,
     hr: &HelmRelease,
     build: &Result<GitBuild, String>,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<bool> {
     if !hr.is_suspended() {
         return Ok(false);
@@ -159,7 +172,7 @@ async fn hold_if_threatened(
 async fn kustomizations_of(
     context: &Context,
     ids: &[ReleaseId],
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<Vec<(ApplierKey, ClusterObject)>> {
     let mut kustomizations: Vec<(ApplierKey, ClusterObject)> = Vec::new();
     for id in ids {
@@ -179,14 +192,13 @@ async fn kustomizations_of(
     Ok(kustomizations)
 }
 
-fn applied_by<'a>(fleet: &'a Fleet, key: &'a ApplierKey) -> impl Iterator<Item = &'a Arc<HelmRelease>> {
-    fleet.helm_releases.values().filter(move |hr| hr.applier.key.as_ref() == Some(key))
+fn applied_by<'a>(store: &'a Store, key: &'a ApplierKey) -> impl Iterator<Item = &'a Arc<HelmRelease>> {
+    store.helm_releases.values().filter(move |hr| hr.applier.key.as_ref() == Some(key))
 }
 
 /// Names the releases that this Kustomization applies besides those that were asked about.
-fn other_releases(fleet: &Fleet, key: &ApplierKey, plan: &Plan) -> Option<String> {
-    let others: Vec<&Arc<HelmRelease>> =
-        applied_by(fleet, key).filter(|hr| !plan.helm_releases.contains(&hr.uid)).collect();
+fn other_releases(store: &Store, key: &ApplierKey, plan: &PlanBuilder) -> Option<String> {
+    let others: Vec<&Arc<HelmRelease>> = applied_by(store, key).filter(|hr| !plan.is_about(&hr.uid)).collect();
     if others.is_empty() {
         return None;
     }
@@ -198,7 +210,7 @@ async fn warn_of_dependents(
     context: &Context,
     key: &ApplierKey,
     found: &ClusterObject,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<()> {
     let all = match context.client().list(&found.address.resource.all()).await {
         Err(error) if error.is_forbidden() => {

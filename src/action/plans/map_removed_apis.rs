@@ -7,10 +7,11 @@ use anyhow::{Context as _, bail};
 use serde_json::json;
 
 use self::rewrite::{Mapping, Mappings, rewrite_manifest};
+use crate::action::builder::PlanBuilder;
 use crate::action::context::Context;
 use crate::action::next_attempt::plan_next_attempt;
 use crate::action::op::{GuardedPatch, Op};
-use crate::action::plan::{Plan, Verb};
+use crate::action::plan::Verb;
 use crate::cluster::{Client, Error, Write};
 use crate::helm::{Object, Record, decode, encode};
 use crate::json::Json;
@@ -18,10 +19,9 @@ use crate::k8s::is_built_in;
 use crate::store::ReleaseId;
 use crate::text::some_of;
 
-pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut Plan) -> anyhow::Result<()> {
+pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut PlanBuilder) -> anyhow::Result<()> {
     plan.title = format!("Replace the removed APIs in the Helm history of {id}");
-    let fleet = context.fleet(plan).await?;
-    let (release, newest) = context.stored_release(&fleet, id, plan).await?;
+    let (store, release, newest) = context.only_release(id, plan).await?;
     if newest.key.driver.is_helm2() {
         bail!("{id} is a Helm 2 release, and hrtop does not modify Helm 2 history");
     }
@@ -42,10 +42,10 @@ pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut Plan) -> anyhow:
             its next reconcile",
         );
     }
-    plan_next_attempt(context, &fleet, &release, plan).await
+    plan_next_attempt(context, &store, &release, plan).await
 }
 
-async fn find_mappings(client: &Client, record: &Record, plan: &mut Plan) -> anyhow::Result<Mappings> {
+async fn find_mappings(client: &Client, record: &Record, plan: &mut PlanBuilder) -> anyhow::Result<Mappings> {
     let mut mappings = Mappings::default();
     for object in &record.manifest().objects {
         match client.resource(object.api_version(), &object.id.kind).await {
@@ -83,7 +83,12 @@ async fn successor(client: &Client, object: &Object) -> anyhow::Result<Option<St
     }
 }
 
-async fn plan_rewrite(context: &Context, record: &Record, mappings: &Mappings, plan: &mut Plan) -> anyhow::Result<()> {
+async fn plan_rewrite(
+    context: &Context,
+    record: &Record,
+    mappings: &Mappings,
+    plan: &mut PlanBuilder,
+) -> anyhow::Result<()> {
     let driver = record.meta.key.driver;
     let address = record.meta.address();
     // The new content is made from the same read that the patch expects and that the backup holds.

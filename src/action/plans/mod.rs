@@ -18,11 +18,11 @@ mod suspend;
 mod switch_strategy;
 mod unlock;
 
+use super::builder::PlanBuilder;
 use super::context::Context;
-use super::plan::Plan;
 use super::request::Request;
 
-pub async fn add_steps(context: &Context, request: &Request, plan: &mut Plan) -> anyhow::Result<()> {
+pub async fn add_steps(context: &Context, request: &Request, plan: &mut PlanBuilder) -> anyhow::Result<()> {
     match request {
         Request::Reconcile(reconcile) => reconcile::plan(context, reconcile, plan).await,
         Request::Suspend { releases, reason, hold } => suspend::plan(context, releases, reason, *hold, plan).await,

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use anyhow::bail;
 
 use crate::action::aftermath::{Aftermath, GoAhead};
+use crate::action::builder::PlanBuilder;
 use crate::action::context::Context;
 use crate::action::git_chain::plan_from_git;
-use crate::action::plan::Plan;
 use crate::action::request::Reconcile;
 use crate::action::sources::plan_chart_fetch;
 use crate::action::trigger::Trigger;
@@ -16,10 +16,10 @@ use crate::render::WhatIf;
 use crate::store::Release;
 use crate::text::some_of;
 
-pub async fn plan(context: &Context, request: &Reconcile, plan: &mut Plan) -> anyhow::Result<()> {
+pub async fn plan(context: &Context, request: &Reconcile, plan: &mut PlanBuilder) -> anyhow::Result<()> {
     let origin = if request.from_git { " from Git" } else { "" };
     plan.title = format!("Reconcile {}{origin}", some_of(&request.releases, 3));
-    let fleet = context.fleet(plan).await?;
+    let store = context.store(plan).await?;
     let trigger = Trigger { force: request.force, reset: request.reset, follows_git: request.from_git };
     let mut helm_releases = Vec::new();
     for id in &request.releases {
@@ -29,7 +29,7 @@ pub async fn plan(context: &Context, request: &Reconcile, plan: &mut Plan) -> an
         helm_releases.push(Arc::new(hr));
     }
     let go_aheads = helm_releases.iter().map(|hr| go_ahead(hr, request)).collect();
-    let lifting = Aftermath::new(context, &fleet, request.delete_data).of_all(go_aheads).await?.add_to(plan)?;
+    let lifting = Aftermath::new(context, &store, request.delete_data).of_all(go_aheads).await?.add_to(plan)?;
     for (id, hr) in request.releases.iter().zip(&helm_releases) {
         if request.force || request.reset {
             plan.preview(id.clone(), go_ahead(hr, request).what_if);
@@ -47,8 +47,8 @@ pub async fn plan(context: &Context, request: &Reconcile, plan: &mut Plan) -> an
         }
     }
     for (id, hr) in request.releases.iter().zip(&helm_releases) {
-        trigger.await_answer(context, &fleet, hr, plan).await?;
-        lifting.after_upgrade(fleet.release(id).as_ref().and_then(Release::storage), plan);
+        trigger.await_answer(context, &store, hr, plan).await?;
+        lifting.after_upgrade(store.release(id).as_ref().and_then(Release::storage), plan);
     }
     Ok(())
 }

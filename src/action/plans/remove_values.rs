@@ -5,10 +5,10 @@ use std::sync::Arc;
 use anyhow::bail;
 use serde_json::Value;
 
+use crate::action::builder::PlanBuilder;
 use crate::action::context::Context;
 use crate::action::git::Git;
 use crate::action::inline_values::{plan_precautions, replace_values};
-use crate::action::plan::Plan;
 use crate::action::recheck::Preparation;
 use crate::flux::{HelmRelease, Unowned};
 use crate::json::{FieldPath, Json, is_empty};
@@ -21,7 +21,7 @@ pub async fn plan(
     id: &ReleaseId,
     paths: &[FieldPath],
     is_git_applied: bool,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<()> {
     plan.title = format!("Remove stale values from {id}");
     let hr = Arc::new(context.helm_release(id).await?);
@@ -52,7 +52,7 @@ async fn plan_proof(
     context: &Context,
     hr: &Arc<HelmRelease>,
     stale: &[&Unowned],
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<()> {
     let applier = hr.applier.name();
     let git = Git::of(context, hr).await?;

@@ -3,25 +3,25 @@
 use anyhow::{Context as _, bail};
 use serde_json::{Value, json};
 
+use crate::action::builder::PlanBuilder;
 use crate::action::context::Context;
 use crate::action::neighbours::owners;
 use crate::action::op::{GuardedPatch, Op};
-use crate::action::plan::{Plan, Verb};
+use crate::action::plan::Verb;
 use crate::action::removal::shown_address;
 use crate::flux::Ownership;
 use crate::helm::Object;
 use crate::json::Json;
 use crate::k8s::{ObjectId, workload};
-use crate::store::{ReleaseId, read_live};
+use crate::store::{ClusterObject, ReleaseId, read_live};
 use crate::text::{some_of, stamp};
 
 /// A workload that was named and cannot be restarted is a refusal. Among all of a release's, it is only skipped.
-pub async fn plan(context: &Context, id: &ReleaseId, named: &[ObjectId], plan: &mut Plan) -> anyhow::Result<()> {
+pub async fn plan(context: &Context, id: &ReleaseId, named: &[ObjectId], plan: &mut PlanBuilder) -> anyhow::Result<()> {
     plan.title = format!("Restart the pods of {id}");
-    let fleet = context.fleet(plan).await?;
-    let (release, _) = context.stored_release(&fleet, id, plan).await?;
+    let (_, release, _) = context.only_release(id, plan).await?;
     // The steps say all that matters, and a release that keeps failing adds revisions all the time.
-    plan.newest.clear();
+    plan.part(&release.id).newest = None;
     let revisions = context.live_revisions(&release, plan).await?;
     let Some((_, newest)) = revisions.last() else { bail!("no revision of {id} can be read") };
     let ours = owners(&release, newest);
@@ -36,7 +36,7 @@ pub async fn plan(context: &Context, id: &ReleaseId, named: &[ObjectId], plan: &
     let is_named = !named.is_empty();
     for object in choose(id, workloads, named)? {
         let found = read_live(context.client(), object).await.with_context(|| format!("cannot read {}", object.id))?;
-        let Some((address, live)) = found else {
+        let Some(ClusterObject { address, live }) = found else {
             if is_named {
                 bail!("{} is gone", object.id);
             }

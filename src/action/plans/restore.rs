@@ -11,20 +11,21 @@ use serde_json::Value;
 use self::order::in_creation_order;
 use self::volume::Volume;
 use crate::action::backup::{Backup, as_record};
+use crate::action::builder::PlanBuilder;
 use crate::action::context::Context;
 use crate::action::existence::{Existence, existence};
 use crate::action::op::{Op, Wait};
-use crate::action::plan::{Plan, Verb};
+use crate::action::plan::Verb;
 use crate::action::request::ActionKind;
 use crate::cluster::{Address, Error, Mutation, Resource, Write};
 use crate::flux::Owner;
 use crate::helm::RecordMeta;
 use crate::json::Json;
 use crate::k8s::workload;
-use crate::store::Fleet;
+use crate::store::Store;
 use crate::text::{some_of, stamp};
 
-pub async fn plan(context: &Context, path: &Path, plan: &mut Plan) -> anyhow::Result<()> {
+pub async fn plan(context: &Context, path: &Path, plan: &mut PlanBuilder) -> anyhow::Result<()> {
     let Backup { header, items } = Backup::load(path)?;
     plan.title = format!(
         "Restore {} from the backup of the {} at {}",
@@ -32,7 +33,9 @@ pub async fn plan(context: &Context, path: &Path, plan: &mut Plan) -> anyhow::Re
         header.action,
         stamp(header.time)
     );
-    plan.releases.clone_from(&header.releases);
+    for release in &header.releases {
+        plan.part(release);
+    }
     let is_same_cluster = match (&header.cluster_id, context.cluster_id().await?) {
         (Some(theirs), Some(ours)) => *theirs == ours,
         _ => header.server == context.server,
@@ -51,9 +54,9 @@ pub async fn plan(context: &Context, path: &Path, plan: &mut Plan) -> anyhow::Re
             header.action
         ));
     }
-    let fleet = context.fleet(plan).await?;
+    let store = context.store(plan).await?;
     if is_cleanup {
-        refuse_if_installed_again(&fleet, &items)?;
+        refuse_if_installed_again(&store, &items)?;
     }
     let items = in_creation_order(items);
     let defined: Vec<Resource> = items.iter().flat_map(defined_resources).collect();
@@ -79,10 +82,10 @@ pub async fn plan(context: &Context, path: &Path, plan: &mut Plan) -> anyhow::Re
     Ok(())
 }
 
-fn refuse_if_installed_again(fleet: &Fleet, items: &[Value]) -> anyhow::Result<()> {
+fn refuse_if_installed_again(store: &Store, items: &[Value]) -> anyhow::Result<()> {
     let saved: Vec<RecordMeta> = items.iter().filter_map(as_record).collect();
     for record in &saved {
-        let mut current = fleet.records.get(&record.key).into_iter().flat_map(|records| records.iter());
+        let mut current = store.records.get(&record.key).into_iter().flat_map(|records| records.iter());
         if let Some(other) = current.find(|other| !saved.iter().any(|own| own.address() == other.address())) {
             bail!(
                 "{} has been installed again since the backup (it has a revision {}), so hrtop cannot restore \
@@ -105,7 +108,7 @@ struct Links {
 }
 
 impl Links {
-    fn add_to(self, plan: &mut Plan) {
+    fn add_to(self, plan: &mut PlanBuilder) {
         for (address, saved) in self.owned {
             plan.step(
                 Verb::Update,
@@ -162,7 +165,7 @@ async fn plan_item(
     mut item: Value,
     saved: &Saved,
     links: &mut Links,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<Option<Address>> {
     let client = context.client();
     let api_version = item.text("apiVersion");
@@ -217,7 +220,7 @@ async fn plan_existing(
     live: &Value,
     saved: &Saved,
     links: &mut Links,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<()> {
     if saved.is_cleanup && as_record(&item).is_some() && live.at("data") != item.at("data") {
         bail!("{address} exists with other content, so the release has been installed again since");
@@ -240,7 +243,7 @@ async fn plan_existing(
 }
 
 /// A Job or a Pod that is created runs, even if it has run before. Returns whether the object is still to be restored.
-fn keep_from_running_again(address: &Address, item: &mut Value, plan: &mut Plan) -> bool {
+fn keep_from_running_again(address: &Address, item: &mut Value, plan: &mut PlanBuilder) -> bool {
     let is_job = address.resource == Resource::JOB;
     let runs_once = is_job || (address.resource == Resource::POD && item.text("spec.restartPolicy") != "Always");
     let has_ended = workload::has_ended(item);

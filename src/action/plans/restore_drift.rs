@@ -5,11 +5,12 @@ use serde_json::Value;
 
 use crate::action::aftermath::Aftermath;
 use crate::action::apply::{Apply, Method, sendable};
+use crate::action::builder::PlanBuilder;
 use crate::action::context::Context;
 use crate::action::drift::{DriftedObject, read_drift};
 use crate::action::gate::Overwrite;
 use crate::action::neighbours::owners;
-use crate::action::plan::{Plan, Verb};
+use crate::action::plan::Verb;
 use crate::action::request::Repair;
 use crate::action::rights;
 use crate::helm::{Record, Status, merge};
@@ -17,11 +18,10 @@ use crate::json::{FieldPath, Json, remove_pointer};
 use crate::k8s::managed_fields;
 
 /// Unlike a Helm 3 upgrade, this restores custom resources too.
-pub async fn plan(context: &Context, request: &Repair, plan: &mut Plan) -> anyhow::Result<()> {
+pub async fn plan(context: &Context, request: &Repair, plan: &mut PlanBuilder) -> anyhow::Result<()> {
     let Repair { release: id, delete_data } = request;
     plan.title = format!("Restore what Helm deployed for {id}");
-    let fleet = context.fleet(plan).await?;
-    let (release, newest) = context.stored_release(&fleet, id, plan).await?;
+    let (store, release, newest) = context.only_release(id, plan).await?;
     let (record, summary) = context.body(&newest, plan).await?;
     if record.status() != Status::Deployed {
         bail!(
@@ -31,35 +31,35 @@ pub async fn plan(context: &Context, request: &Repair, plan: &mut Plan) -> anyho
         );
     }
     // The steps say all that matters, and a release that loops over its drift adds revisions all the time.
-    plan.newest.clear();
+    plan.part(&release.id).newest = None;
     let ours = owners(&release, &summary);
-    let mut rehearsals = Vec::new();
+    let mut dry_runs = Vec::new();
     for (object, drifted) in read_drift(context, &release, &record).await {
         let Some(drifted) = drifted.with_context(|| format!("cannot read {}", object.id))? else { continue };
         let apply = apply_of_manifest(&drifted, &record);
         let deployed = &[sendable(object, &drifted.address)];
         let overwrite =
             Overwrite { context, ours: &ours, deployed, delete_data: *delete_data, replaces_entries: *delete_data };
-        let rehearsal = overwrite.rehearse(apply, drifted.live, |_| false).await;
-        rehearsals.push(rehearsal.with_context(|| format!("the server would reject {}", drifted.address))?);
+        let dry_run = overwrite.try_out(apply, drifted.live, |_| false).await;
+        dry_runs.push(dry_run.with_context(|| format!("the server would reject {}", drifted.address))?);
     }
-    Aftermath::new(context, &fleet, *delete_data)
-        .of_overwrites(&release, rehearsals.iter_mut().collect())
+    Aftermath::new(context, &store, *delete_data)
+        .of_overwrites(&release, dry_runs.iter_mut().collect())
         .await?
         .add_to(plan)?
         .warn_that_they_stay(plan);
-    for rehearsal in rehearsals {
-        if rehearsal.retains_entry() {
-            let address = &rehearsal.apply.address;
+    for dry_run in dry_runs {
+        if dry_run.retains_entry() {
+            let address = &dry_run.apply.address;
             plan.warn(format!(
                 "{address} keeps what somebody else wrote into it; to replace that too, use the delete-data option"
             ));
         }
-        rehearsal.add_to(plan);
+        dry_run.add_to(plan);
     }
     plan.steps.retain(|step| step.verb != Verb::Unchanged);
     plan.warn("whoever made the change may make it again; if it was intended, make it in Git instead");
-    rights::warn_beyond_account(context, &fleet, &release, plan).await
+    rights::warn_beyond_account(context, &store, &release, plan).await
 }
 
 fn apply_of_manifest(drifted: &DriftedObject, record: &Record) -> Apply {

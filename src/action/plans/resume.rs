@@ -10,34 +10,35 @@ use serde_json::{Value, json};
 
 use self::git_first::{ResumedRelease, awaits_git, plan_until_resume};
 use super::suspend::refuse_unless_suspendable;
+use crate::action::builder::PlanBuilder;
 use crate::action::context::Context;
 use crate::action::drift::describe_drift;
 use crate::action::git::{Git, PROBE};
 use crate::action::journal::RUN_ANNOTATION;
 use crate::action::op::{GuardedPatch, Op};
-use crate::action::plan::{Plan, Verb};
+use crate::action::plan::Verb;
 use crate::action::request::Resume;
 use crate::action::trigger::Trigger;
 use crate::diff::{Change, Sentence, Wording, desired_diff};
 use crate::flux::{Desired, HelmRelease, KUSTOMIZE_RECONCILE, NextChart, Notes, Source};
 use crate::helm::{ChartRef, Record, Status, Summary};
 use crate::json::Json;
-use crate::store::{Fleet, Release};
+use crate::store::{Release, Store};
 use crate::text::some_of;
 
 /// How far back to look for a failure with the same inputs.
 const REVISIONS_COMPARED: usize = 10;
 
-pub async fn plan(context: &Context, request: &Resume, plan: &mut Plan) -> anyhow::Result<()> {
+pub async fn plan(context: &Context, request: &Resume, plan: &mut PlanBuilder) -> anyhow::Result<()> {
     let (ids, skips_git) = (&request.releases, request.skips_git);
     plan.title = format!("Resume {}", some_of(ids, 3));
-    let fleet = context.fleet(plan).await?;
+    let store = context.store(plan).await?;
     let mut releases = Vec::new();
     for id in ids {
         let hr = context.helm_release(id).await?;
         refuse_unless_suspendable(&hr)?;
         context.concerns(&hr, plan);
-        let release = fleet.release(id).filter(|release| release.newest().is_some());
+        let release = store.release(id).filter(|release| release.newest().is_some());
         let newest = release.as_ref().and_then(Release::newest);
         let is_rolled_back = newest.zip(hr.known_revision).is_some_and(|(newest, known)| newest.revision > known);
         if let Some(release) = &release {
@@ -45,14 +46,14 @@ pub async fn plan(context: &Context, request: &Resume, plan: &mut Plan) -> anyho
         }
         releases.push(ResumedRelease { hr: Arc::new(hr), release, is_rolled_back });
     }
-    plan_until_resume(context, &fleet, request, &releases, plan).await?;
+    plan_until_resume(context, &store, request, &releases, plan).await?;
     for resumed in &releases {
         let hr = &resumed.hr;
         // Having Git applied lifts a hold on the way.
         let is_lifted = !skips_git && hr.notes.git_hold.is_some();
         let has_notes = hr.notes.git_hold.is_some() || hr.notes.undone.is_some() || awaits_git(hr);
         if hr.is_suspended() {
-            plan_resume(context, &fleet, resumed, is_lifted, plan).await?;
+            plan_resume(context, &store, resumed, is_lifted, plan).await?;
         } else if has_notes && !is_lifted {
             let patch =
                 GuardedPatch::merge(&hr.address, &hr.uid, without_notes(json!({}), hr.notes.git_hold.is_some()));
@@ -77,7 +78,7 @@ async fn refuse_during_rollback(
     context: &Context,
     hr: &HelmRelease,
     release: &Release,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<()> {
     let Some(newest) = release.newest() else { return Ok(()) };
     let journal = context.journal();
@@ -111,10 +112,10 @@ fn without_notes(mut patch: Value, lifts_hold: bool) -> Value {
 
 async fn plan_resume(
     context: &Context,
-    fleet: &Fleet,
+    store: &Store,
     resumed: &ResumedRelease,
     is_lifted: bool,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<()> {
     let ResumedRelease { hr, release, .. } = resumed;
     let mut deployed = None;
@@ -124,7 +125,7 @@ async fn plan_resume(
             Err(error) => plan.warn(format!("{error:#}")),
         }
     }
-    let desired = context.reader.desired(hr, deployed.as_deref(), fleet.inline_values_win()).await;
+    let desired = context.reader.desired(hr, deployed.as_deref(), store.inline_values_win()).await;
     let source = chart_source(context, hr).await?;
     let diff = desired_diff(hr, &desired, deployed.as_deref(), source.as_ref());
     let next_chart = deployed.as_deref().map(|record| NextChart::of(hr, source.as_ref(), &ChartRef::of(record)));
@@ -179,7 +180,7 @@ async fn plan_resume(
             }
         }
     }
-    plan.blind_spots.extend(diff.blind_spots.iter().cloned());
+    diff.blind_spots.iter().for_each(|spot| plan.note_blind_spot(spot.clone()));
     if deployed.is_some() {
         plan.diff = Some(diff);
     }
@@ -198,7 +199,7 @@ async fn warn_of_earlier_failure(
     deployed: &Record,
     desired: &Desired,
     next_chart: &NextChart,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) {
     let version = match next_chart {
         NextChart::Same => ChartRef::of(deployed).version,

@@ -2,37 +2,37 @@
 
 mod objects;
 mod record;
-mod standstill;
+mod stop_flux;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{anyhow, bail};
 
-use self::objects::{ObjectUpdates, Rehearsed};
+use self::objects::{ObjectUpdates, TriedObject};
 use self::record::{open_record, read_deployed, safe_manifest, supersede};
 use crate::action::aftermath::Aftermath;
 use crate::action::apply::Method;
+use crate::action::builder::PlanBuilder;
 use crate::action::context::Context;
-use crate::action::gate::{Fate, Gate};
+use crate::action::gate::{Decision, Gate};
 use crate::action::hooks::{self, HookWriter};
 use crate::action::neighbours::{Neighbours, owners};
 use crate::action::op::{Op, Wait};
-use crate::action::plan::{Plan, Verb};
+use crate::action::plan::Verb;
 use crate::action::removal::{Removal, read_all};
-use crate::action::request::{Holding, Request, Rollback};
+use crate::action::request::{HoldChoice, Request, Rollback};
 use crate::action::rights;
 use crate::cluster::{Address, Resource};
 use crate::diff::manifest_diff;
 use crate::flux::{Family, HelmRelease, HrKey};
 use crate::helm::{HookEvent, Object, Record, RecordMeta, Summary, is_default_target};
 use crate::json::Json;
-use crate::store::{Fleet, RecordError, Release};
+use crate::store::{RecordError, Release, Store};
 use crate::text::{count, some_of};
 
-pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> anyhow::Result<()> {
-    let fleet = context.fleet(plan).await?;
-    let (release, newest) = context.stored_release(&fleet, &request.release, plan).await?;
+pub async fn plan(context: &Context, request: &Rollback, plan: &mut PlanBuilder) -> anyhow::Result<()> {
+    let (store, release, newest) = context.only_release(&request.release, plan).await?;
     if newest.key.driver.is_helm2() {
         bail!("{} is a Helm 2 release, which only Tiller can roll back", request.release);
     }
@@ -52,7 +52,7 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> any
     plan.diff = Some(manifest_diff(Some(current), &target));
     warn_about_target(&target_summary, plan);
     if release.claimants.is_empty() {
-        warn_about_unseen_flux(&fleet, &revisions, plan);
+        warn_about_unseen_flux(&store, &revisions, plan);
     }
 
     let flux = release.claimants.iter().map(Arc::as_ref).find(|hr| hr.controller.is_run_by_helm_controller);
@@ -64,12 +64,12 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> any
         plan.timeout = hr.rollback.timeout;
     }
     let reason = format!("rolled back to {}", target.revision());
-    let stored = standstill::Newest { current: current_summary, stored: stored? };
-    let holds = standstill::plan(context, &release, stored, &reason, request.hold, manager, plan).await?;
+    let stored = stop_flux::Newest { current: current_summary, stored: stored? };
+    let holds = stop_flux::plan(context, &release, stored, &reason, request.hold, manager, plan).await?;
     plan.request = Request::Rollback(Rollback {
         revision: Some(target.revision()),
         remembered: Some(target_meta.clone()),
-        hold: if request.hold == Holding::IfNeeded && !holds { Holding::Never } else { request.hold },
+        hold: if request.hold == HoldChoice::IfNeeded && !holds { HoldChoice::Never } else { request.hold },
         ..request.clone()
     });
 
@@ -96,35 +96,35 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> any
     let touched: Vec<&Object> = extra.iter().copied().chain(hook_objects).collect();
     // None of these reads depends on another, so they share their round trips. The other releases' records go last,
     // because on a slow link every reply would wait behind them.
-    let (rehearsals, lives, deployed, (), neighbours) = tokio::join!(
+    let (dry_runs, lives, deployed, (), neighbours) = tokio::join!(
         biased;
-        update.rehearse_all(),
+        update.try_out_all(),
         read_all(context.client(), &extra),
         read_deployed(context, &release),
-        begin_census(context, &extra, target.home()),
-        Neighbours::read(context, &fleet, std::slice::from_ref(&newest.key), &touched),
+        begin_scan(context, &extra, target.home()),
+        Neighbours::read(context, &store, std::slice::from_ref(&newest.key), &touched),
     );
     let mut neighbours = neighbours?;
     neighbours.warn_of_unread(plan);
     // The target's objects stay, and so must their namespaces and CRDs.
     neighbours.revisions.push(target_summary.clone());
-    let mut rehearsals = rehearsals?;
-    let overwrites = rehearsals.iter_mut().map(|rehearsed| &mut rehearsed.rehearsal).collect();
-    let precautions = Aftermath::new(context, &fleet, request.delete_data).of_overwrites(&release, overwrites).await?;
-    let written: Vec<_> = rehearsals.iter().filter_map(Rehearsed::written).collect();
+    let mut dry_runs = dry_runs?;
+    let overwrites = dry_runs.iter_mut().map(|tried| &mut tried.dry_run).collect();
+    let precautions = Aftermath::new(context, &store, request.delete_data).of_overwrites(&release, overwrites).await?;
+    let written: Vec<_> = dry_runs.iter().filter_map(TriedObject::written).collect();
     let gate =
-        Gate { written: &written, delete_data: request.delete_data, ..Gate::new(context, &fleet, &neighbours, &ours) };
+        Gate { written: &written, delete_data: request.delete_data, ..Gate::new(context, &store, &neighbours, &ours) };
     let removal = Removal::of_read(&gate, &extra, lives?).await?;
     // An operation in flight may yet change something.
     if request.is_suggested && !current.status().is_in_flight() {
-        refuse_if_pointless(&rehearsals, &removal, target.revision())?;
+        refuse_if_pointless(&dry_runs, &removal, target.revision())?;
     }
 
     let new_revision = newest.revision.saturating_add(1);
-    let address = open_record(new_revision, current, &target, safe_manifest(&target, &rehearsals), writer, plan);
+    let address = open_record(new_revision, current, &target, safe_manifest(&target, &dry_runs), writer, plan);
     precautions.add_to(plan)?.warn_that_they_stay(plan);
     plan_hooks(&gate, request, flux, &target, HookEvent::PreRollback, writer, plan).await?;
-    let addresses = update.add_to(rehearsals, plan);
+    let addresses = update.add_to(dry_runs, plan);
     removal.add_to(plan);
     if request.wait {
         plan_wait(&address, addresses, flux, plan);
@@ -135,18 +135,18 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut Plan) -> any
     plan.step(Verb::Record, &address, detail, Op::CloseRecord(address.clone()));
     supersede(deployed?, manager, plan);
     warn_of_crossed_hooks(context, &release, target.revision(), plan).await?;
-    rights::warn_beyond_account(context, &fleet, &release, plan).await
+    rights::warn_beyond_account(context, &store, &release, plan).await
 }
 
-fn refuse_if_pointless(rehearsals: &[Rehearsed], removal: &Removal, revision: u32) -> anyhow::Result<()> {
-    let deletes = removal.assessed().any(|(_, fate)| matches!(fate, Fate::Delete(_)));
-    if !deletes && !rehearsals.iter().any(|rehearsed| rehearsed.rehearsal.changes_object()) {
+fn refuse_if_pointless(dry_runs: &[TriedObject], removal: &Removal, revision: u32) -> anyhow::Result<()> {
+    let deletes = removal.assessed().any(|(_, decision)| matches!(decision, Decision::Delete(_)));
+    if !deletes && !dry_runs.iter().any(|tried| tried.dry_run.changes_object()) {
         bail!("a rollback to revision {revision} would change no object; name that revision to roll back to it anyway");
     }
     Ok(())
 }
 
-fn plan_wait(record: &Address, mut awaited: Vec<Address>, flux: Option<&HelmRelease>, plan: &mut Plan) {
+fn plan_wait(record: &Address, mut awaited: Vec<Address>, flux: Option<&HelmRelease>, plan: &mut PlanBuilder) {
     if flux.is_some_and(|hr| hr.object().flag("spec.rollback.disableWaitForJobs")) {
         awaited.retain(|address| address.resource != Resource::JOB);
     }
@@ -164,7 +164,7 @@ async fn warn_of_crossed_hooks(
     context: &Context,
     release: &Release,
     target: u32,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<()> {
     let crossed: Vec<&RecordMeta> = release.records.iter().filter(|meta| meta.revision > target).collect();
     let mut has_gaps = !crossed.iter().zip(target..).all(|(meta, before)| meta.revision - 1 == before);
@@ -204,9 +204,9 @@ async fn fetch_likely_target(context: &Context, release: &Release, request: &Rol
 }
 
 /// Lists what a deletion in the namespace could reach. If that fails, the deletion's assessment asks again.
-async fn begin_census(context: &Context, removed: &[&Object], namespace: &str) {
+async fn begin_scan(context: &Context, removed: &[&Object], namespace: &str) {
     if removed.iter().any(|object| object.id.namespace == namespace) {
-        context.census.lock().await.cover(context.client(), namespace).await.ok();
+        context.scan.lock().await.cover(context.client(), namespace).await.ok();
     }
 }
 
@@ -224,7 +224,7 @@ fn refuse_unparsed<'a>(records: impl Iterator<Item = &'a Record>) -> anyhow::Res
     Ok(())
 }
 
-fn warn_about_target(target: &Summary, plan: &mut Plan) {
+fn warn_about_target(target: &Summary, plan: &mut PlanBuilder) {
     let revision = target.revision();
     if !target.has_worked() {
         plan.warn(format!("revision {revision} is not known to have worked: {}", target.description));
@@ -234,14 +234,14 @@ fn warn_about_target(target: &Summary, plan: &mut Plan) {
 }
 
 /// For a release that no HelmRelease here is seen to claim.
-fn warn_about_unseen_flux(fleet: &Fleet, revisions: &[(Arc<Record>, Arc<Summary>)], plan: &mut Plan) {
-    if let Some(unread) = fleet.unread_helm_releases(None) {
+fn warn_about_unseen_flux(store: &Store, revisions: &[(Arc<Record>, Arc<Summary>)], plan: &mut PlanBuilder) {
+    if let Some(unread) = store.unread_helm_releases(None) {
         plan.warn(format!("{unread}, so there may be a HelmRelease that will undo this rollback"));
     }
     let Some((namespace, name)) = revisions.last().and_then(|(_, summary)| summary.origin.clone()) else { return };
     let key = HrKey { namespace, name, family: Family::Flux };
     // If that HelmRelease is in this cluster, it has moved on to another release, and will not undo this.
-    if fleet.helm_releases.get(&key).is_none_or(|hr| hr.is_remote) {
+    if store.helm_releases.get(&key).is_none_or(|hr| hr.is_remote) {
         plan.warn_first(format!(
             "HelmRelease {key} installed this release; if it is in another cluster, suspend it there first, or \
             Flux will undo this rollback"
@@ -291,7 +291,7 @@ async fn plan_hooks(
     target: &Record,
     event: HookEvent,
     writer: HookWriter<'_>,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<()> {
     let number = hooks::of(target, event).count();
     let skipped = format!("{} skipped", count(number, &format!("{event} hook")));

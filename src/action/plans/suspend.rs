@@ -3,11 +3,12 @@
 use anyhow::bail;
 use serde_json::{Value, json};
 
+use crate::action::builder::PlanBuilder;
 use crate::action::context::Context;
 use crate::action::git::{Git, Threat};
 use crate::action::op::{GuardedPatch, Op};
-use crate::action::plan::{Plan, Verb};
-use crate::action::request::{Holding, Request};
+use crate::action::plan::Verb;
+use crate::action::request::{HoldChoice, Request};
 use crate::cluster::Lookup;
 use crate::flux::{ApplierKind, HELD_BY, HELD_REASON, HELD_SINCE, HelmRelease, Kustomization};
 use crate::json::Json;
@@ -18,8 +19,8 @@ pub async fn plan(
     context: &Context,
     releases: &[ReleaseId],
     reason: &str,
-    holding: Holding,
-    plan: &mut Plan,
+    hold_choice: HoldChoice,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<()> {
     plan.title = format!("Suspend {}", some_of(releases, 3));
     let mut holds_any = false;
@@ -30,11 +31,11 @@ pub async fn plan(
         if hr.is_suspended() {
             plan.step(Verb::Unchanged, &hr.address, "already suspended", Op::Nothing);
         }
-        let holds = suspend(context, &hr, reason, holding, plan).await?;
+        let holds = suspend(context, &hr, reason, hold_choice, plan).await?;
         holds_any |= holds;
     }
-    if holding == Holding::IfNeeded && !holds_any {
-        plan.request = Request::Suspend { releases: releases.into(), reason: reason.into(), hold: Holding::Never };
+    if hold_choice == HoldChoice::IfNeeded && !holds_any {
+        plan.request = Request::Suspend { releases: releases.into(), reason: reason.into(), hold: HoldChoice::Never };
     }
     Ok(())
 }
@@ -44,18 +45,18 @@ pub async fn suspend(
     context: &Context,
     hr: &HelmRelease,
     reason: &str,
-    holding: Holding,
-    plan: &mut Plan,
+    hold_choice: HoldChoice,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<bool> {
     let git = Git::of(context, hr).await?;
     let threat = git.threat_to_suspend();
-    git.warn_if_unable_to_hold(holding, plan);
-    let holds = git.will_hold(holding, threat != Threat::None);
+    git.warn_if_unable_to_hold(hold_choice, plan);
+    let holds = git.will_hold(hold_choice, threat != Threat::None);
     // The hold comes first, so that no sync can get in between the two.
     if holds {
         git.plan_hold(context, reason, true, plan).await;
     } else if threat != Threat::None {
-        check_unheld(context, hr, threat, holding, plan).await?;
+        check_unheld(context, hr, threat, hold_choice, plan).await?;
     }
     if !hr.is_suspended() {
         let patch = suspending_patch(context.user().await, reason, plan);
@@ -70,8 +71,8 @@ async fn check_unheld(
     context: &Context,
     hr: &HelmRelease,
     threat: Threat,
-    holding: Holding,
-    plan: &mut Plan,
+    hold_choice: HoldChoice,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<()> {
     let (name, key) = (hr.applier.name(), &hr.key);
     let mut is_certain = threat == Threat::Certain;
@@ -92,7 +93,7 @@ async fn check_unheld(
     }
     let undoing = format!("{name} will undo spec.suspend on {key} at its next sync");
     // Any other applier may be a person with a file, who will not run it again.
-    if holding != Holding::Never {
+    if hold_choice != HoldChoice::Never {
         if hr.applier.key.is_some() {
             bail!("{undoing}; suspend {name} first, or use the no-hold option to go on regardless");
         }
@@ -110,7 +111,7 @@ async fn lists_as_running(
     context: &Context,
     umbrella: &HelmRelease,
     hr: &HelmRelease,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<bool> {
     let Some(newest) = context.reader.newest_record_of(umbrella).await else {
         plan.warn(format!("the history of {} cannot be read, so it may undo the suspend of {}", umbrella.key, hr.key));
@@ -122,7 +123,7 @@ async fn lists_as_running(
 }
 
 /// Sets `spec.suspend` on a Flux object, and notes who did it, why and when.
-pub fn suspending_patch(user: &str, reason: &str, plan: &Plan) -> Value {
+pub fn suspending_patch(user: &str, reason: &str, plan: &PlanBuilder) -> Value {
     let reason = if reason.is_empty() { None } else { Some(reason) };
     let notes = json!({HELD_BY: user, HELD_REASON: reason, HELD_SINCE: stamp(plan.made_at)});
     json!({"metadata": {"annotations": notes}, "spec": {"suspend": true}})

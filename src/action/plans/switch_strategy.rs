@@ -6,11 +6,12 @@
 use anyhow::{Context as _, bail};
 use serde_json::{Value, json};
 
+use crate::action::builder::PlanBuilder;
 use crate::action::context::{Context, refuse_while_in_flight};
 use crate::action::neighbours::owners;
 use crate::action::next_attempt::plan_next_attempt;
 use crate::action::op::{GuardedPatch, Op};
-use crate::action::plan::{Plan, Verb};
+use crate::action::plan::Verb;
 use crate::cluster::{Address, Write};
 use crate::flux::Ownership;
 use crate::helm::RecordMeta;
@@ -58,10 +59,9 @@ impl<'a> StrategyChange<'a> {
     }
 }
 
-pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut Plan) -> anyhow::Result<()> {
+pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut PlanBuilder) -> anyhow::Result<()> {
     plan.title = format!("Switch the update strategy of {id}");
-    let fleet = context.fleet(plan).await?;
-    let (release, _) = context.stored_release(&fleet, id, plan).await?;
+    let (store, release, _) = context.only_release(id, plan).await?;
     refuse_while_in_flight(&release)?;
     let attempt = last_attempt(context, &release).await?;
     let (record, summary) = context.body(attempt, plan).await?;
@@ -71,7 +71,7 @@ pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut Plan) -> anyhow:
             continue;
         }
         let found = read_live(context.client(), object).await.with_context(|| format!("cannot read {}", object.id))?;
-        let Some((address, live)) = found else { continue };
+        let Some(ClusterObject { address, live }) = found else { continue };
         let (field, wanted) = match StrategyChange::between(&live, &object.body) {
             StrategyChange::None => {
                 // An earlier run may have stopped between its two writes.
@@ -96,7 +96,7 @@ pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut Plan) -> anyhow:
     if plan.is_empty() {
         bail!("no live workload has a rollingUpdate that blocks the strategy in revision {}", attempt.revision);
     }
-    plan_next_attempt(context, &fleet, &release, plan).await
+    plan_next_attempt(context, &store, &release, plan).await
 }
 
 /// The newest revision that is not a rollback. It holds what the chart asks for now.
@@ -115,7 +115,7 @@ async fn plan_switch(
     found: ClusterObject,
     field: &str,
     wanted: &str,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<()> {
     let ClusterObject { address, live } = found;
     // The type has to change in the same write, or the server fills `rollingUpdate` in again.
@@ -139,7 +139,7 @@ async fn plan_switch(
 }
 
 /// A field that we still owned would outlive a later chart that drops it.
-fn plan_hand_over(address: &Address, plan: &mut Plan) {
+fn plan_hand_over(address: &Address, plan: &mut PlanBuilder) {
     let disown = Op::Disown { address: address.clone(), manager: MANAGER };
     plan.step(Verb::HandOver, address, "give up ownership of the strategy field, so that Helm can change it", disown);
 }

@@ -3,20 +3,20 @@
 use anyhow::bail;
 use jiff::Timestamp;
 
+use crate::action::builder::PlanBuilder;
 use crate::action::context::Context;
 use crate::action::journal::RUN_ANNOTATION;
 use crate::action::op::Op;
-use crate::action::plan::{Plan, Verb};
+use crate::action::plan::Verb;
 use crate::helm::{DEFAULT_TIMEOUT, HookEvent, Object, Record, Status};
 use crate::json::Json;
 use crate::k8s::workload;
 use crate::store::ReleaseId;
 use crate::text::{ago, span};
 
-pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut Plan) -> anyhow::Result<()> {
+pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut PlanBuilder) -> anyhow::Result<()> {
     plan.title = format!("Unlock {id}");
-    let fleet = context.fleet(plan).await?;
-    let (release, newest) = context.stored_release(&fleet, id, plan).await?;
+    let (_, release, newest) = context.only_release(id, plan).await?;
     if newest.key.driver.is_helm2() {
         bail!("{id} is a Helm 2 release, and hrtop does not modify Helm 2 history");
     }

@@ -3,30 +3,31 @@
 use std::collections::HashSet;
 
 use anyhow::{Context as _, bail};
-use futures::{StreamExt, TryStreamExt};
+use futures::TryStreamExt;
 
 use super::state::Run;
-use crate::action::census::Census;
 use crate::action::op::{Invariant, Op};
 use crate::action::plan::{Plan, Step, Verb};
-use crate::action::retry::patiently;
+use crate::action::report::StepReport;
+use crate::action::retry::with_retries;
+use crate::action::scan::NamespaceScan;
 use crate::action::version::{Version, is_terminating};
 use crate::cluster::{self, BlindSpot, limits};
 use crate::flux::KUSTOMIZE_RECONCILE;
 use crate::helm::{RecordMeta, StorageKey};
 use crate::json::Json;
-use crate::store::{Feed, Fleet, Node, ReleaseId};
+use crate::store::{Feed, Node, ReleaseId, Store};
 
 impl Run<'_> {
     /// `index` is the step that has just ended.
-    pub async fn check_after(&self, plan: &Plan, index: usize) -> anyhow::Result<()> {
-        let Some([ended, rest @ ..]) = plan.steps.get(index..) else { return Ok(()) };
+    pub async fn check_after(&self, plan: &Plan, steps: &[StepReport], index: usize) -> anyhow::Result<()> {
+        let Some([ended, rest @ ..]) = steps.get(index..) else { return Ok(()) };
         let Some(next) = rest.iter().find(|step| !matches!(*step.op, Op::Nothing | Op::Collected(_))) else {
             return Ok(());
         };
         // `resume` is refused only once the pending record exists, so someone may have resumed until then.
         if ended.op.takes_time() || matches!(*ended.op, Op::OpenRecord(_)) {
-            for invariant in &plan.invariants {
+            for invariant in plan.parts.iter().flat_map(|part| &part.invariants) {
                 self.check_invariant(invariant, plan).await?;
             }
         }
@@ -35,16 +36,15 @@ impl Run<'_> {
         }
         // Each write checks its own object too. Checking them all first keeps the run from stopping halfway.
         if ended.op.takes_time() && !next.op.takes_time() {
-            let checks: Vec<_> = rest.iter().map(|step| self.check_object(step)).collect();
-            futures::stream::iter(checks).buffered(limits::BATCH).try_collect::<()>().await?;
-            self.check_dependents(plan, rest).await?;
+            limits::BATCH.stream(rest.iter().map(|step| self.check_object(step))).try_collect::<()>().await?;
+            self.check_dependents(plan, steps, rest).await?;
         }
         Ok(())
     }
 
     pub async fn newest_record(&self, key: &StorageKey) -> cluster::Result<Option<RecordMeta>> {
         let query = key.driver.query().within(&key.namespace).labelled(format!("owner=helm,name={}", key.name));
-        let listing = patiently(|| self.context.client().list_text(&query)).await?;
+        let listing = with_retries(|| self.context.client().list_text(&query)).await?;
         let records = listing.items.iter().filter_map(|text| RecordMeta::parse(key.driver, text));
         Ok(records.max_by_key(|record| record.revision))
     }
@@ -52,13 +52,13 @@ impl Run<'_> {
     async fn check_invariant(&self, invariant: &Invariant, plan: &Plan) -> anyhow::Result<()> {
         match invariant {
             Invariant::Suspended(address) => {
-                let hr = patiently(|| self.context.client().get(address)).await?;
+                let hr = with_retries(|| self.context.client().get(address)).await?;
                 if hr.is_some_and(|hr| !hr.flag("spec.suspend")) {
                     bail!("{address} was resumed meanwhile, so Flux manages the release again");
                 }
             }
             Invariant::Held(address) => {
-                let hr = patiently(|| self.context.client().get(address)).await?;
+                let hr = with_retries(|| self.context.client().get(address)).await?;
                 if hr.is_some_and(|hr| !hr.is_marked(KUSTOMIZE_RECONCILE, "disabled")) {
                     bail!("someone removed the hold from {address}, so Flux can undo this change from Git");
                 }
@@ -71,9 +71,9 @@ impl Run<'_> {
                 }
             }
             Invariant::Unclaimed(key) => {
-                let fleet = Fleet::read(&self.context.access, Feed::RELEASES).await?;
-                refuse_new_blind_spots(&fleet.blind_spots(), plan)?;
-                let release = fleet.release(&ReleaseId::Helm(key.clone()));
+                let store = Store::read(&self.context.access, Feed::RELEASES).await?;
+                refuse_new_blind_spots(&store.blind_spots(), plan)?;
+                let release = store.release(&ReleaseId::Helm(key.clone()));
                 if let Some(hr) = release.as_ref().and_then(|release| release.claimants.first()) {
                     bail!("HelmRelease {} has started to manage {key} meanwhile", hr.key);
                 }
@@ -93,7 +93,7 @@ impl Run<'_> {
     }
 
     async fn check_object(&self, step: &Step) -> anyhow::Result<()> {
-        let read = async |address| patiently(|| self.context.client().get(address)).await;
+        let read = async |address| with_retries(|| self.context.client().get(address)).await;
         let checked = match &*step.op {
             Op::Apply(apply) if !apply.is_unchanged() => {
                 Version::compare(apply.version.as_ref(), read(&apply.address).await?.as_ref())
@@ -124,29 +124,27 @@ impl Run<'_> {
     }
 
     /// Something may meanwhile have been attached to an object that is about to be deleted, or have begun to use it.
-    async fn check_dependents(&self, plan: &Plan, rest: &[Step]) -> anyhow::Result<()> {
-        let mut census = Census::default();
+    async fn check_dependents(&self, plan: &Plan, steps: &[StepReport], rest: &[StepReport]) -> anyhow::Result<()> {
+        let mut scan = NamespaceScan::default();
         let mut going = HashSet::new();
         for step in rest {
             if let Op::Delete { version, .. } | Op::Collected(version) = &*step.op {
-                let gap = census.cover(self.context.client(), &step.namespace).await?;
+                let gap = scan.cover(self.context.client(), &step.namespace).await?;
                 refuse_new_blind_spots(&gap, plan)?;
                 going.insert(version.uid.clone());
             }
         }
-        if let Some(address) = census.first_unexpected(&mut going, &plan.detached) {
+        if let Some(address) = scan.first_unexpected(&mut going, &plan.execution.detached) {
             bail!("{address} would now be deleted along with its owner, and the plan did not say so");
         }
         // The plan has allowed for the objects that it writes or deletes itself.
         let is_in_plan = |node: &Node| {
-            plan.steps
-                .iter()
-                .any(|step| step.namespace == node.address.namespace && step.object == node.address.to_string())
+            steps.iter().any(|step| step.namespace == node.address.namespace && step.object == node.address.to_string())
         };
         for step in rest.iter().filter(|step| step.verb == Verb::Delete) {
             let Op::Delete { address, .. } = &*step.op else { continue };
-            for (user, _) in census.graph.linking_to(address).filter(|(_, link)| link.is_use_of(address)) {
-                let workload = census.graph.workload_of(user);
+            for (user, _) in scan.graph.linking_to(address).filter(|(_, link)| link.is_use_of(address)) {
+                let workload = scan.graph.workload_of(user);
                 if !user.is_over && !going.contains(&user.uid) && !is_in_plan(workload) {
                     bail!("{} has begun to use {address}, which was about to be deleted", workload.address);
                 }

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::panic::AssertUnwindSafe;
-use std::path::PathBuf;
 use std::pin::Pin;
 use std::time::Duration;
 
@@ -18,9 +17,10 @@ use crate::action::backup::Backup;
 use crate::action::context::Context;
 use crate::action::journal::{self, JournalEntry, RunLock, RunPhase};
 use crate::action::op::Op;
-use crate::action::plan::{Plan, Step, StepStatus};
+use crate::action::plan::Plan;
 use crate::action::planner::plan_as_of;
-use crate::action::recheck::{RecheckStage, Verdict, recheck};
+use crate::action::recheck::{Preparation, RecheckStage, Verdict, recheck};
+use crate::action::report::{Report, StepReport, StepStatus};
 use crate::action::request::Request;
 use crate::cluster::{Error, Question, Resource, limits};
 use crate::secrets::{Loaded, Secrets};
@@ -31,34 +31,14 @@ const FAILURES_SHOWN: usize = 3;
 /// The cluster may be what has failed, and the report must not wait for it.
 const LAST_READS: Duration = Duration::from_secs(3);
 
-#[derive(Clone)]
-pub struct Report {
-    /// With each step's status.
-    pub plan: Plan,
-    pub backup: Option<PathBuf>,
-    pub error: Option<String>,
-    /// The cluster moved, and this is what the request would do now. It needs confirming again.
-    pub replanned: Option<Box<Plan>>,
-    /// Only this run's own preparation moved it, so whoever confirmed in advance need not be asked again.
-    pub is_only_settled: bool,
-}
-
-impl Report {
-    /// The report of a plan of which nothing has been done yet.
-    pub fn of(plan: Plan) -> Self {
-        Self { plan, backup: None, error: None, replanned: None, is_only_settled: false }
-    }
-}
-
 /// Hears of a run as it goes. All that it is given may hold secrets.
 pub trait Observer: Sync {
-    /// The plan was made again, and its steps replace those that were reported before.
-    fn plan(&self, plan: Loaded<Plan>);
-
-    /// A step of the latest plan has started, is waiting for something else, or has ended.
-    fn step(&self, index: usize, step: &Step);
-
-    fn write_journal(&self, entry: Loaded<JournalEntry>) -> std::io::Result<()>;
+    /// The plan was made again, and this replaces what was reported before.
+    fn replanned(&self, report: Loaded<Report>);
+    /// A step has started, is waiting for something else, or has ended.
+    fn step(&self, index: usize, step: &StepReport);
+    /// Returns the entry as it may be written to the journal.
+    fn redact(&self, entry: Loaded<JournalEntry>) -> JournalEntry;
 }
 
 /// Resolves when the user wants the action to stop.
@@ -78,9 +58,10 @@ pub async fn execute(
 ) -> Loaded<Report> {
     let context = &context.reading_through(context.client().clone());
     let mut executor = Executor {
-        run: Run::new(context, timeout, confirmed.timeout),
-        secrets: confirmed.secrets.clone(),
-        report: Report::of(confirmed),
+        run: Run::new(context, timeout, confirmed.execution.timeout),
+        secrets: confirmed.execution.secrets.clone(),
+        report: Report::of(&confirmed),
+        plan: confirmed,
         cancel,
         observer,
         cluster_id: OnceCell::new(),
@@ -94,6 +75,8 @@ pub async fn execute(
 
 struct Executor<'a> {
     run: Run<'a>,
+    /// The latest plan that has passed a recheck.
+    plan: Plan,
     report: Report,
     cancel: Cancel,
     observer: &'a dyn Observer,
@@ -108,67 +91,58 @@ struct Executor<'a> {
 
 impl Executor<'_> {
     async fn execute(&mut self) -> anyhow::Result<()> {
-        let confirmed = self.report.plan.clone();
-        let fresh = self.replan(&confirmed.request, &confirmed.questions).await?;
-        let verdict = recheck(RecheckStage::BeforeWriting, &confirmed.footprint, &fresh.footprint);
+        let fresh = self.replan(self.plan.request.clone(), &self.plan.execution.clone().questions).await?;
+        let mut agreed = self.plan.execution.footprint.clone();
+        let verdict = recheck(RecheckStage::BeforeWriting, &agreed, &fresh.execution.footprint);
         if verdict != Verdict::Proceed {
             return Err(self.ask_again(fresh, verdict));
         }
-        self.adopt(fresh);
-        self.back_up().await?;
+        self.adopt(fresh, 0).await?;
         self._lock = self.run.context.journal().begin(&self.run.id).ok();
         self.has_started = true;
         self.write_journal(RunPhase::Started).await;
 
-        let mut agreed = confirmed;
         let mut done = 0;
-        while self.report.plan.preparing_steps > done {
-            let prepared = self.report.plan.preparing_steps;
-            self.perform(done..prepared).await?;
-            agreed = self.replan_after_preparation(agreed).await?;
-            done = prepared;
+        while let (preparation, length @ 1..) = self.plan.preparation() {
+            self.perform(done..done + length).await?;
+            done += length;
+            // Nothing is asked early here: the controller is seen to stand still before the objects are read.
+            let fresh = self.replan(self.report.plan.request.after(preparation), &[]).await?;
+            let verdict = recheck(RecheckStage::AfterPreparation, &agreed, &fresh.execution.footprint);
+            // Git may have done all that was left to do.
+            if verdict != Verdict::Proceed && !fresh.is_empty() {
+                return Err(self.ask_again(fresh, verdict));
+            }
+            agreed = fresh.execution.footprint.clone();
+            self.adopt(fresh, done).await?;
         }
-        self.perform(done..self.report.plan.steps.len()).await
+        self.perform(done..self.report.steps.len()).await
     }
 
-    /// Replaces the steps that follow the preparation with those that are needed now, and returns the plan of those.
-    async fn replan_after_preparation(&mut self, confirmed: Plan) -> anyhow::Result<Plan> {
-        // Nothing is asked early here: the controller is seen to stand still before the objects are read.
-        let mut fresh = self.replan(&confirmed.request.after(self.report.plan.preparation), &[]).await?;
-        let verdict = recheck(RecheckStage::AfterPreparation, &confirmed.footprint, &fresh.footprint);
-        // Git may have done all that was left to do.
-        if verdict != Verdict::Proceed && !fresh.is_empty() {
-            return Err(self.ask_again(fresh, verdict));
-        }
-        let needs_new_backup = fresh.backup != self.report.plan.backup;
-        let prepared = self.report.plan.preparing_steps;
-        let mut steps: Vec<Step> = self.report.plan.steps.iter().take(prepared).cloned().collect();
-        steps.extend(fresh.steps.iter().cloned());
-        fresh.warnings = confirmed.warnings;
-        self.adopt(Plan { steps, preparing_steps: prepared + fresh.preparing_steps, ..fresh.clone() });
-        if needs_new_backup {
-            self.back_up().await?;
-        }
-        Ok(fresh)
-    }
-
-    fn adopt(&mut self, plan: Plan) {
-        for object in plan.backup.iter() {
+    /// Goes on with this plan after the first `done` steps, and backs up what it will change.
+    async fn adopt(&mut self, plan: Plan, done: usize) -> anyhow::Result<()> {
+        let backup = &plan.execution.backup;
+        let is_saved = backup.is_empty() || (self.has_started && *backup == self.plan.execution.backup);
+        for object in backup {
             self.run.last_seen.note(object.clone());
         }
-        self.observer.plan(Loaded::new(plan.clone(), self.secrets.clone()));
-        self.report.plan = plan;
+        self.report.steps.truncate(done);
+        self.report.steps.extend(StepReport::all_of(&plan));
+        self.report.blind_spots.clone_from(&plan.blind_spots);
+        self.plan = plan;
+        self.observer.replanned(Loaded::new(self.report.clone(), self.secrets.clone()));
+        if is_saved { Ok(()) } else { self.back_up().await }
     }
 
-    async fn replan(&mut self, request: &Request, expected: &[Question]) -> anyhow::Result<Plan> {
+    async fn replan(&mut self, request: Request, expected: &[Question]) -> anyhow::Result<Plan> {
         let context = self.run.context;
         // The backup and the journal need these next, so they share the plan's round trips. A failure comes up again.
         let cluster_id = async {
-            if self.report.plan.makes_backup() {
+            if !self.plan.execution.backup.is_empty() {
                 self.cluster_id.get_or_try_init(|| context.cluster_id()).await.ok();
             }
         };
-        let planning = plan_as_of(context, request, self.report.plan.made_at, expected);
+        let planning = plan_as_of(context, &request, self.plan.execution.made_at, expected);
         tokio::select! {
             (plan, ..) = futures::future::join3(planning, cluster_id, context.user()) => self.secrets.open(plan),
             () = &mut self.cancel => Err(Stopped.into()),
@@ -176,8 +150,7 @@ impl Executor<'_> {
     }
 
     fn ask_again(&mut self, fresh: Plan, verdict: Verdict) -> anyhow::Error {
-        let earlier = &self.report.plan;
-        let new_record = fresh.newest.iter().find(|record| !earlier.newest.iter().any(|seen| seen.uid == record.uid));
+        let new_record = fresh.newest_records().find(|new| self.plan.newest_records().all(|seen| seen.uid != new.uid));
         let what = match new_record {
             Some(record) => format!("someone else wrote revision {} of {}", record.revision, record.key),
             None if verdict == Verdict::Settled => "the sync from Git changed what is left to do".into(),
@@ -189,24 +162,20 @@ impl Executor<'_> {
     }
 
     async fn back_up(&mut self) -> anyhow::Result<()> {
-        if !self.report.plan.makes_backup() {
-            return Ok(());
-        }
         let earlier = self.report.backup.as_deref();
         let context = self.run.context;
         let cluster_id = self.cluster_id.get_or_try_init(|| context.cluster_id()).await;
-        let saved =
-            cluster_id.and_then(|id| Backup::save(context, &self.report.plan, id.clone(), &self.run.id, earlier));
+        let saved = cluster_id.and_then(|id| Backup::save(context, &self.plan, id.clone(), &self.run.id, earlier));
         let path = saved.context("no backup could be made, so nothing was deleted or overwritten")?;
         self.report.backup = Some(path);
         Ok(())
     }
 
     async fn perform(&mut self, steps: Range<usize>) -> anyhow::Result<()> {
-        let is_preparation = steps.start < self.report.plan.preparing_steps;
+        let is_preparation = self.plan.preparation().0 != Preparation::None;
         let mut next = steps.start;
         while next < steps.end {
-            let together = batch_length(self.report.plan.steps.get(next..steps.end).unwrap_or_default());
+            let together = batch_length(self.report.steps.get(next..steps.end).unwrap_or_default());
             if together > 1 {
                 self.apply_together(next..next + together).await?;
             } else {
@@ -216,7 +185,7 @@ impl Executor<'_> {
             // The plan is made again after its preparation, which checks everything.
             if !is_preparation {
                 tokio::select! {
-                    checked = self.run.check_after(&self.report.plan, next - 1) => checked?,
+                    checked = self.run.check_after(&self.plan, &self.report.steps, next - 1) => checked?,
                     () = &mut self.cancel => return Err(Stopped.into()),
                 }
             }
@@ -225,18 +194,18 @@ impl Executor<'_> {
     }
 
     async fn perform_one(&mut self, index: usize) -> anyhow::Result<()> {
-        let Some(step) = self.report.plan.steps.get_mut(index) else { return Ok(()) };
+        let Some(step) = self.report.steps.get_mut(index) else { return Ok(()) };
         start_step(self.observer, index, step);
         let running = step.clone();
         let outcome = self.follow(index, &running).await;
-        let Some(step) = self.report.plan.steps.get_mut(index) else { return Ok(()) };
+        let Some(step) = self.report.steps.get_mut(index) else { return Ok(()) };
         end_step(self.observer, index, step, outcome)
     }
 
     /// If one fails, the others are seen to their end, so that the report can say what became of each.
     async fn apply_together(&mut self, batch: Range<usize>) -> anyhow::Result<()> {
         let run = &self.run;
-        let steps = &mut self.report.plan.steps;
+        let steps = &mut self.report.steps;
         let mut writes = FuturesUnordered::new();
         for (index, step) in steps.iter_mut().enumerate().take(batch.end).skip(batch.start) {
             start_step(self.observer, index, step);
@@ -278,7 +247,7 @@ impl Executor<'_> {
     }
 
     /// Runs one step, and shows meanwhile what it is waiting for.
-    async fn follow(&mut self, index: usize, step: &Step) -> anyhow::Result<Option<String>> {
+    async fn follow(&mut self, index: usize, step: &StepReport) -> anyhow::Result<Option<String>> {
         self.run.waiting.send_replace(String::new());
         let mut waiting = self.run.waiting.subscribe();
         let mut performing = std::pin::pin!(self.run.perform(&step.op));
@@ -289,8 +258,9 @@ impl Executor<'_> {
                 outcome = &mut performing => return outcome,
                 Ok(()) = waiting.changed() => {}
             }
-            let detail = step.detail.clone().and(format!(": {}", *waiting.borrow()));
-            self.observer.step(index, &Step { detail, ..step.clone() });
+            let mut shown = step.clone();
+            shown.step.detail = step.detail.clone().and(format!(": {}", *waiting.borrow()));
+            self.observer.step(index, &shown);
         }
     }
 
@@ -298,9 +268,9 @@ impl Executor<'_> {
         if let Err(error) = outcome {
             let error = format!("{error:#}");
             if let Some(warning) = self.run.fail_record(&error).await {
-                self.report.plan.warn(warning);
+                self.report.warnings.push(warning.into());
             }
-            for step in &mut self.report.plan.steps {
+            for step in &mut self.report.steps {
                 match step.status {
                     StepStatus::Planned => step.status = StepStatus::NotDone,
                     StepStatus::Running => step.status = StepStatus::Failed,
@@ -315,7 +285,7 @@ impl Executor<'_> {
         }
         if self.has_started {
             // A sync that leaves something new to confirm has done its own part.
-            let has_synced = self.report.is_only_settled && self.report.plan.preparation.waits_for_git();
+            let has_synced = self.report.is_only_settled && self.plan.preparation().0.waits_for_git();
             let phase = if self.report.error.is_none() || has_synced { RunPhase::Done } else { RunPhase::Failed };
             self.write_journal(phase).await;
         }
@@ -325,7 +295,7 @@ impl Executor<'_> {
     /// A journal that cannot be written is no reason to keep someone from ending an outage.
     async fn write_journal(&mut self, phase: RunPhase) {
         let context = self.run.context;
-        let plan = &self.report.plan;
+        let plan = &self.plan;
         let entry = JournalEntry {
             version: journal::VERSION,
             run: self.run.id.clone(),
@@ -336,21 +306,25 @@ impl Executor<'_> {
             server: context.server.clone(),
             action: plan.request.name().into(),
             title: plan.title.clone(),
-            releases: plan.releases.clone(),
-            records: plan.newest.iter().map(|record| record.uid.clone()).collect(),
+            releases: plan.releases(),
+            records: plan.newest_records().map(|record| record.uid.clone()).collect(),
             backup: match &plan.request {
                 Request::Restore(backup) => Some(backup.clone()),
                 _ => self.report.backup.clone(),
             },
             error: if phase == RunPhase::Failed { self.report.error.clone() } else { None },
         };
-        if let Err(error) = self.observer.write_journal(Loaded::new(entry, self.secrets.clone())) {
-            self.report.plan.warn(format!("the journal cannot be written: {error}"));
+        let entry = self.observer.redact(Loaded::new(entry, self.secrets.clone()));
+        tracing::info!(run = entry.run, title = entry.title, phase = %entry.phase, error = entry.error, "action");
+        let written = context.journal().append(&entry);
+        let warning = written.err().map(|error| format!("the journal cannot be written: {error}").into());
+        if let Some(warning) = warning.filter(|warning| !self.report.warnings.contains(warning)) {
+            self.report.warnings.push(warning);
         }
     }
 }
 
-fn start_step(observer: &dyn Observer, index: usize, step: &mut Step) {
+fn start_step(observer: &dyn Observer, index: usize, step: &mut StepReport) {
     step.status = StepStatus::Running;
     observer.step(index, step);
 }
@@ -359,11 +333,11 @@ fn start_step(observer: &dyn Observer, index: usize, step: &mut Step) {
 fn end_step(
     observer: &dyn Observer,
     index: usize,
-    step: &mut Step,
+    step: &mut StepReport,
     outcome: anyhow::Result<Option<String>>,
 ) -> anyhow::Result<()> {
     if let Ok(Some(answer)) = &outcome {
-        step.detail = answer.into();
+        step.step.detail = answer.into();
     }
     step.status = if outcome.is_ok() { StepStatus::Done } else { StepStatus::Failed };
     observer.step(index, step);
@@ -376,13 +350,13 @@ fn end_step(
 
 /// How many of the first steps bring objects of one kind to their manifests. Helm orders kinds, because one kind may
 /// need another, and it creates the objects of one kind together.
-pub fn batch_length(steps: &[Step]) -> usize {
+pub fn batch_length(steps: &[StepReport]) -> usize {
     let Some(kind) = steps.first().and_then(applied_kind) else { return 0 };
-    steps.iter().take(limits::BATCH).take_while(|step| applied_kind(step) == Some(kind)).count()
+    steps.iter().take(limits::BATCH.0).take_while(|step| applied_kind(step) == Some(kind)).count()
 }
 
-fn applied_kind(step: &Step) -> Option<&Resource> {
+fn applied_kind(step: &StepReport) -> Option<&Resource> {
     let Op::Apply(apply) = &*step.op else { return None };
-    // One that could not be rehearsed needs another object of the plan, so it waits for all that come before it.
-    if apply.is_rehearsed { Some(&apply.address.resource) } else { None }
+    // One that could not be tried in a dry run needs another object of the plan, so it waits for all that come before it.
+    if apply.has_dry_run { Some(&apply.address.resource) } else { None }
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::state::{Progress, Run};
 use crate::action::apply::{Apply, Method};
 use crate::action::op::{HookObject, HookRun};
-use crate::action::retry::patiently;
+use crate::action::retry::with_retries;
 use crate::action::version::{Outdated, Version, is_terminating};
 use crate::cluster::{Address, Mutation, Resource, Write};
 use crate::helm::{DeletePolicy, HookPhase, Status};
@@ -50,7 +50,7 @@ impl Run<'_> {
             }
             return Ok(());
         }
-        let live = patiently(|| self.context.client().get(address)).await?;
+        let live = with_retries(|| self.context.client().get(address)).await?;
         if let Some(live) = &live {
             self.check_leftover(address, object.leftover.as_ref(), live)?;
         }
@@ -114,12 +114,7 @@ impl Run<'_> {
 
     /// Why a hook's pod did not succeed, which says more than its Job does.
     async fn pod_problem(&self, hook: &Address) -> Option<String> {
-        let pods = Resource::POD.all().within(&hook.namespace);
-        let query = if hook.resource == Resource::JOB {
-            pods.labelled(format!("job-name={}", hook.name))
-        } else {
-            pods.having(format!("metadata.name={}", hook.name))
-        };
+        let query = Pod::of_hook(&hook.resource.kind, &hook.namespace, &hook.name)?;
         let pods = self.context.client().list(&query).await.ok()?;
         pods.iter().map(Pod::new).find_map(|pod| Some(format!("; {} {}", pod.address, pod.problem?)))
     }

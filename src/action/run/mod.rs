@@ -10,4 +10,4 @@ mod sync;
 mod wait;
 mod write;
 
-pub use executor::{Cancel, Observer, Report, execute};
+pub use executor::{Cancel, Observer, execute};

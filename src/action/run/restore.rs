@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::state::{Progress, Run};
 use crate::action::existence::{Existence, OwnerNow, existence, owner_now};
-use crate::action::retry::patiently;
+use crate::action::retry::with_retries;
 use crate::action::version::{Outdated, guarded};
 use crate::cluster::{Address, Error, Mutation, Write};
 use crate::flux::Owner;
@@ -65,7 +65,7 @@ impl Run<'_> {
         let mut object = saved.clone();
         let mut references = Vec::new();
         for reference in saved.items("metadata.ownerReferences") {
-            let owner = patiently(|| owner_now(self.context.client(), saved.namespace(), reference)).await?;
+            let owner = with_retries(|| owner_now(self.context.client(), saved.namespace(), reference)).await?;
             if let OwnerNow::Exists(uid) = owner {
                 let mut reference = reference.clone();
                 reference.put(&["uid"], uid);
@@ -97,7 +97,7 @@ impl Run<'_> {
 
     pub async fn rebind(&self, volume: &Address, claim: &Address) -> anyhow::Result<()> {
         let restored =
-            patiently(|| self.context.client().get(claim)).await?.with_context(|| format!("{claim} is gone"))?;
+            with_retries(|| self.context.client().get(claim)).await?.with_context(|| format!("{claim} is gone"))?;
         let change = |live: &Value| {
             let holder = live.at("spec.claimRef");
             ensure!(holder.text("namespace") == claim.namespace && holder.text("name") == claim.name, Outdated::Edited);
@@ -110,7 +110,7 @@ impl Run<'_> {
 
     pub async fn check_restored(&self, addresses: &[Address]) -> anyhow::Result<()> {
         for address in addresses {
-            match patiently(|| existence(self.context.client(), address)).await? {
+            match with_retries(|| existence(self.context.client(), address)).await? {
                 Existence::Staying(_) => {}
                 Existence::Absent => bail!("{address} is not there; restore again to bring it back"),
                 Existence::Leaving(why) => bail!("{address} will not stay: {why}; restore again to bring it back"),

@@ -7,12 +7,12 @@ use serde_json::Value;
 
 use super::state::{Progress, Run};
 use crate::action::op::{Asked, Wait};
-use crate::action::trigger::{events_about, is_reconciling};
+use crate::action::trigger::is_reconciling;
 use crate::cluster::{Address, Lookup, Resource};
 use crate::flux::{HelmRelease, Source, short_revision};
 use crate::helm::StorageKey;
 use crate::json::Json;
-use crate::k8s::{is_built_in, workload};
+use crate::k8s::{Event, is_built_in, workload};
 
 /// How long a controller with nothing in flight gets to notice a suspend. One that is dead never will.
 const NOTICE: Duration = Duration::from_secs(3);
@@ -155,7 +155,7 @@ impl Run<'_> {
 
     /// The legacy operator echoes no token, only an event.
     pub async fn legacy_answer(&self, asked: &Asked) -> anyhow::Result<Progress<String>> {
-        for event in self.context.client().list(&events_about(&asked.address)).await? {
+        for event in self.context.client().list(&Event::about(&asked.address)).await? {
             if asked.handled_before.iter().any(|version| version == event.resource_version()) {
                 continue;
             }

@@ -16,8 +16,7 @@ use tokio::sync::Mutex;
 use tower::{BoxError, Layer, ServiceExt};
 
 use super::credential::{Credential, basic, bearer};
-use super::flags::Login;
-use super::kubeconfig::can_be_read_again;
+use super::kubeconfig::{Login, can_be_read_again};
 use super::settings::{Settings, filled};
 use super::{oidc, plugin};
 use crate::cluster::log;

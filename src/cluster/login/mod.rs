@@ -2,7 +2,6 @@
 
 mod credential;
 mod credentials;
-mod flags;
 mod kubeconfig;
 mod oidc;
 mod plugin;
@@ -12,7 +11,7 @@ mod save_tokens;
 mod settings;
 
 pub use credentials::{Credentials, LoggedIn};
-pub use flags::{Login, Overrides};
 pub use kubeconfig::context_names;
+pub use kubeconfig::{Login, Overrides};
 pub use prompt::{LoginPrompt, Prompts};
 pub use settings::Settings;

@@ -9,8 +9,7 @@ use http::Uri;
 use kube::config::{AuthInfo, Cluster, Context, Kubeconfig};
 use secrecy::ExposeSecret;
 
-use super::flags::{Login, Overrides};
-use super::kubeconfig::{MergedConfig, read_merged};
+use super::kubeconfig::{Login, MergedConfig, Overrides, read_merged};
 use crate::cluster::net::{Endpoint, Identity, Proxy, Trust};
 use crate::text::some_of;
 

@@ -207,11 +207,11 @@ async fn send_http2(mut connection: SharedConnection, request: Request<Outgoing>
         }
     };
     // The body takes the clone along, so that the stream counts as in use for as long as the body lives.
-    let hold_connection = move |error: hyper::Error| {
-        let _held = &connection;
+    let keep_connection = move |error: hyper::Error| {
+        let _kept = &connection;
         error
     };
-    Ok(response.map(|body| BoxBody::new(body.map_err(hold_connection))))
+    Ok(response.map(|body| BoxBody::new(body.map_err(keep_connection))))
 }
 
 /// Whether the request was never written, or the server has said that it did not start on it.

@@ -1,13 +1,22 @@
-//! Configuration that changed without the pods that read it being replaced.
-
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::diagnose::{Cause, Code, Facts, Finding, LiveObject, Presence, Remedy, Severity};
+use crate::diagnose::{Cause, Check, Code, Facts, Finding, LiveObject, Presence, Remedy, Severity, Stage, State};
 use crate::helm::{Status, Summary, Workload};
 use crate::k8s::{LiveWorkload, ObjectId, Rollout, WorkloadKey};
 use crate::text::some_of;
+
+pub const CODE: Code = &Check {
+    name: "config-not-rolled",
+    meaning: "Pods still run with an old ConfigMap or Secret.",
+    fix: Some("Restarts the pods"),
+    severities: &[Severity::Warning],
+    state: State::Outdated,
+    stage: Some(Stage::Workloads),
+    needs_live_objects: true,
+    ..Check::of(check)
+};
 
 const LONGEST_ROLLOUT: SignedDuration = SignedDuration::from_hours(1);
 
@@ -69,7 +78,7 @@ pub fn has_only_newer_pods(facts: &Facts) -> bool {
     };
     watched(&facts.seen.revisions).all(|Workload { id, .. }| {
         let key = WorkloadKey::new(&id.group, &id.kind, &id.namespace, &id.name);
-        key.and_then(|key| facts.fleet.workloads.get(&key)).is_some_and(is_renewed)
+        key.and_then(|key| facts.store.workloads.get(&key)).is_some_and(is_renewed)
     })
 }
 
@@ -122,7 +131,7 @@ impl<'a> StaleWorkload<'a> {
     }
 }
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+fn check(facts: &Facts) -> Option<Finding> {
     if facts.newest()?.status != Status::Deployed {
         return None;
     }
@@ -131,7 +140,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let config = outdated.first()?.config;
     let workloads: Vec<ObjectId> = outdated.iter().map(|it| it.workload.id.clone()).collect();
     let summary = format!("{config} changed but {} was not restarted", some_of(&workloads, 2));
-    let mut finding = Finding::new(Code::ConfigNotRolled, Severity::Warning, summary)
+    let mut finding = Finding::new(CODE, Severity::Warning, summary)
         .proved(false)
         .evidence(outdated.iter().flat_map(|it| it.evidence(facts)));
     if outdated.iter().any(|it| it.workload.misplaced_checksum.is_some()) {
@@ -154,7 +163,7 @@ mod tests {
 
     #[test]
     fn a_config_change_is_found_behind_later_revisions() {
-        let finding = scene("app:1").find(Code::ConfigNotRolled).unwrap();
+        let finding = scene("app:1").find(CODE).unwrap();
         assert!(finding.evidence[0].starts_with("ConfigMap/web changed in revision 2"));
     }
 
@@ -164,17 +173,14 @@ mod tests {
             Rev::new(n).minutes_ago(ago).objects(vec![config_map(config), deployment("app:1")])
         };
         let scene = || Scene::new([with(1, 90, "a"), with(2, 60, "b"), with(3, 30, "a")]);
-        assert_eq!(scene().live(|_| ()).find(Code::ConfigNotRolled), None);
+        assert_eq!(scene().live(|_| ()).find(CODE), None);
         let restarted = scene().live(|object| object.restarted_at = Some(minutes_ago(45)));
-        assert!(restarted.find(Code::ConfigNotRolled).unwrap().evidence[0].contains("revision 3"));
+        assert!(restarted.find(CODE).unwrap().evidence[0].contains("revision 3"));
     }
 
     #[test]
     fn a_new_template_or_a_later_restart_has_rolled_it() {
-        assert_eq!(scene("app:2").find(Code::ConfigNotRolled), None);
-        assert_eq!(
-            scene("app:1").live(|object| object.restarted_at = Some(minutes_ago(5))).find(Code::ConfigNotRolled),
-            None
-        );
+        assert_eq!(scene("app:2").find(CODE), None);
+        assert_eq!(scene("app:1").live(|object| object.restarted_at = Some(minutes_ago(5))).find(CODE), None);
     }
 }

@@ -1,9 +1,19 @@
-//! Two HelmReleases that drive one Helm release.
-
-use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
+use crate::diagnose::{Check, Code, Facts, Finding, Gap, Remedy, Severity, Stage, State};
 use crate::text::some_of;
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+pub const CODE: Code = &Check {
+    name: "contested-release",
+    meaning: "Two HelmReleases manage the same release.",
+    fix: Some("Suspends"),
+    severities: &[Severity::Critical, Severity::Info],
+    state: State::Contested,
+    stage: Some(Stage::HelmRelease),
+    disproves: &[super::stray_object::CODE, super::ineffective_setting::CODE],
+    gap: |_| Some(Gap::Values),
+    ..Check::of(check)
+};
+
+fn check(facts: &Facts) -> Option<Finding> {
     let hr = facts.hr()?;
     let storage = facts.release.storage()?;
     let claimants = &facts.release.claimants;
@@ -22,7 +32,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let advice = "Suspend the HelmRelease that you do not want, then remove it from Git while it is suspended. \
         If you delete it while it is not suspended, Flux uninstalls the release.";
     let can_suspend = is_fight && !hr.is_suspended() && hr.controller.can_be_suspended;
-    let finding = Finding::new(Code::ContestedRelease, severity, summary)
+    let finding = Finding::new(CODE, severity, summary)
         .evidence(claims)
         .root(format!("release {storage} has {} owners", claimants.len()), None);
     Some(finding.fix(advice, can_suspend.then_some(Remedy::Suspend)))
@@ -35,7 +45,7 @@ mod tests {
 
     fn severity(twin: impl FnOnce(Hr) -> Hr) -> Option<Severity> {
         let scene = Scene::managed(|hr| hr).hr(twin(Hr::new("twin").with("spec.releaseName", "web")));
-        scene.find(Code::ContestedRelease).map(|finding| finding.severity)
+        scene.find(CODE).map(|finding| finding.severity)
     }
 
     #[test]

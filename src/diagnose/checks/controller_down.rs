@@ -1,22 +1,29 @@
-//! A controller that this release needs has no ready pod, so no change arrives and no status is kept up.
-
 use crate::diagnose::git_chain::other_controllers_needed;
-use crate::diagnose::{Cause, Code, Facts, Finding, Severity};
+use crate::diagnose::{Cause, Check, Code, Facts, Finding, Severity, Stage, State};
 use crate::flux::{Component, Controller, HelmRelease};
+
+pub const CODE: Code = &Check {
+    name: "controller-down",
+    meaning: "A Flux controller is not running.",
+    severities: &[Severity::Warning],
+    state: State::Stale,
+    stage: Some(Stage::HelmRelease),
+    ..Check::of(check)
+};
 
 const ADVICE: &str =
     "Look at the controller's pods and their logs. Until it runs again, changes in Git are not applied.";
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+fn check(facts: &Facts) -> Option<Finding> {
     let hr = facts.active_hr().filter(|hr| hr.controller.is_run_by_helm_controller)?;
     helm_controller(facts, hr).or_else(|| other_controller(facts))
 }
 
 fn helm_controller(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
-    let exists = facts.fleet.has_controller()?;
-    let own = facts.fleet.controllers_of(Component::Helm, &hr.key.namespace, &hr.labels);
+    let exists = facts.store.has_controller()?;
+    let own = facts.store.controllers_of(Component::Helm, &hr.key.namespace, &hr.labels);
     // Controllers that could not be listed may be the ones that watch it.
-    if own.iter().any(|controller| controller.ready > 0) || (own.is_empty() && !facts.fleet.sees_all_controllers()) {
+    if own.iter().any(|controller| controller.ready > 0) || (own.is_empty() && !facts.store.sees_all_controllers()) {
         return None;
     }
     let is_elsewhere = exists && own.iter().all(|controller| controller.is_shard());
@@ -42,12 +49,12 @@ fn helm_controller(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
 /// These may run under any name or in another cluster, so finding none says nothing.
 fn other_controller(facts: &Facts) -> Option<Finding> {
     let is_down = |controller: &Controller| controller.ready == 0;
-    let mut others = facts.fleet.controllers(Component::Source).chain(facts.fleet.controllers(Component::Kustomize));
+    let mut others = facts.store.controllers(Component::Source).chain(facts.store.controllers(Component::Kustomize));
     if !others.any(is_down) {
         return None;
     }
     for (component, namespace, labels) in other_controllers_needed(facts) {
-        let own = facts.fleet.controllers_of(component, &namespace, &labels);
+        let own = facts.store.controllers_of(component, &namespace, &labels);
         if own.is_empty() || !own.iter().all(|controller| is_down(controller)) {
             continue;
         }
@@ -65,7 +72,7 @@ fn down(summary: String, controllers: &[&Controller]) -> Finding {
     let pods = controllers.iter().map(|Controller { namespace, name, ready, wanted, .. }| {
         format!("Deployment {namespace}/{name} has {ready} of {wanted} pods ready")
     });
-    Finding::new(Code::ControllerDown, Severity::Warning, summary).evidence(pods).fix(ADVICE, None)
+    Finding::new(CODE, Severity::Warning, summary).evidence(pods).fix(ADVICE, None)
 }
 
 #[cfg(test)]
@@ -75,7 +82,7 @@ mod tests {
 
     #[test]
     fn it_concerns_flux_releases_only() {
-        assert!(Scene::managed(|hr| hr).controller(0).find(Code::ControllerDown).is_some());
+        assert!(Scene::managed(|hr| hr).controller(0).find(CODE).is_some());
         assert_eq!(Scene::managed(|hr| hr).findings(), []);
         assert_eq!(Scene::new([Rev::new(1)]).controller(0).findings(), []);
     }
@@ -88,7 +95,7 @@ mod tests {
                 .other_controller("helm-controller", "helm-controller", 1, "!sharding.fluxcd.io/key")
                 .other_controller("helm-controller", "one", 0, "sharding.fluxcd.io/key=one")
                 .other_controller("helm-controller", "two", 1, "sharding.fluxcd.io/key=two");
-            scene.find(Code::ControllerDown).and_then(|finding| finding.cause)
+            scene.find(CODE).and_then(|finding| finding.cause)
         };
         let causes = [serde_json::json!({}), shard("one"), shard("two"), shard("none")].map(cause);
         assert_eq!(causes, [None, Some(Cause::Shard), None, Some(Cause::Shard)]);
@@ -96,7 +103,7 @@ mod tests {
 
     #[test]
     fn kustomize_controller_matters_only_to_what_a_kustomization_applies() {
-        let without = |name| move |scene: Scene| scene.other_controller(name, name, 0, "").find(Code::ControllerDown);
+        let without = |name| move |scene: Scene| scene.other_controller(name, name, 0, "").find(CODE);
         let applied = || Scene::managed(|hr| hr.with("metadata.labels", applied_by("apps")));
         assert_eq!(without("kustomize-controller")(applied()).unwrap().cause, Some(Cause::KustomizeController));
         assert_eq!(without("kustomize-controller")(Scene::managed(|hr| hr)), None);

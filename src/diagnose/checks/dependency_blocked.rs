@@ -1,10 +1,19 @@
-//! A HelmRelease that waits for another, traced to the root of the chain.
-
-use crate::diagnose::{Cause, Code, Facts, Finding, Remedy, Severity};
+use crate::diagnose::{Cause, Check, Code, Facts, Finding, Remedy, Severity, Stage, State};
 use crate::flux::{HelmRelease, HrKey, Obstacle};
+use crate::k8s::FaultKind;
 use crate::store::{Feed, ReleaseId};
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+pub const CODE: Code = &Check {
+    name: "dependency-blocked",
+    meaning: "The HelmRelease is waiting for another one.",
+    fix: Some("Reconciles the dependency"),
+    severities: &[Severity::Warning],
+    state: State::Blocked,
+    stage: Some(Stage::HelmRelease),
+    ..Check::of(check)
+};
+
+fn check(facts: &Facts) -> Option<Finding> {
     let hr = facts.active_hr()?;
     let waiting = hr.blocked_by(Obstacle::Dependency)?;
     let chain = chain_of_waits(facts, hr);
@@ -12,7 +21,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let is_overdue = facts.is_older_than(waiting.since, hr.timeout * 2);
     let finding = match find(facts, root) {
         _ if before_root.contains(root) => cycle(&chain)?,
-        None if facts.fleet.would_show(Feed::HelmReleases(root.family), &root.namespace) => {
+        None if facts.store.would_show(Feed::HelmReleases(root.family), &root.namespace) => {
             blocked(Cause::Absent, format!("waits for {root}, which does not exist"))
                 .root(format!("missing HelmRelease {root}"), None)
                 .fix("In Git, add the missing HelmRelease or correct spec.dependsOn.", None)
@@ -35,11 +44,11 @@ pub fn check(facts: &Facts) -> Option<Finding> {
 }
 
 fn blocked(cause: Cause, summary: String) -> Finding {
-    Finding::new(Code::DependencyBlocked, Severity::Warning, summary).cause(cause)
+    Finding::new(CODE, Severity::Warning, summary).cause(cause)
 }
 
 fn find<'a>(facts: &Facts<'a>, key: &HrKey) -> Option<&'a HelmRelease> {
-    facts.fleet.helm_releases.get(key).map(AsRef::as_ref)
+    facts.store.helm_releases.get(key).map(AsRef::as_ref)
 }
 
 /// The release, the one that it waits for, and so on. In a cycle the last one is also an earlier one.
@@ -83,7 +92,7 @@ fn cycle(chain: &[&HrKey]) -> Option<Finding> {
 
 fn not_ready(facts: &Facts, blocker: &HelmRelease) -> Finding {
     let root = &blocker.key;
-    let source = facts.fleet.failing_source(blocker).map(|(source, _)| source.key.to_string());
+    let source = facts.store.failing_source(blocker).map(|(source, _)| source.key.to_string());
     let why = match &source {
         Some(source) => format!("which needs the failing {source}"),
         None if blocker.is_suspended() => "which is suspended".into(),
@@ -92,14 +101,14 @@ fn not_ready(facts: &Facts, blocker: &HelmRelease) -> Finding {
     };
     let id = ReleaseId::Managed(root.clone());
     let remedy = if blocker.is_suspended() { None } else { Some(Remedy::ReconcileWithSource(id.clone())) };
-    blocked(Cause::NotReady, format!("waits for {root}, {why}"))
+    blocked(Cause::Pods(FaultKind::NotReady), format!("waits for {root}, {why}"))
         .root(source.unwrap_or_else(|| format!("HelmRelease {root}")), Some(id))
         .fix(format!("Fix {root} first. The releases that wait for it then continue by themselves."), remedy)
 }
 
 fn has_failed(facts: &Facts, hr: &HelmRelease) -> bool {
     let is_failing = hr.obstacle().is_some_and(|(it, _)| !matches!(it, Obstacle::Dependency | Obstacle::Source));
-    is_failing || facts.fleet.failing_source(hr).is_some()
+    is_failing || facts.store.failing_source(hr).is_some()
 }
 
 #[cfg(test)]
@@ -119,7 +128,7 @@ mod tests {
     }
 
     fn behind(last: Hr) -> Option<Finding> {
-        Scene::new([]).hr(waiting("web", "db")).hr(waiting("db", "disk")).hr(last).find(Code::DependencyBlocked)
+        Scene::new([]).hr(waiting("web", "db")).hr(waiting("db", "disk")).hr(last).find(CODE)
     }
 
     #[test]
@@ -143,7 +152,7 @@ mod tests {
         let web = Hr::new("web")
             .with("spec.dependsOn", json!([{"name": "optional", "readyExpr": "true"}, {"name": "db"}]))
             .condition("Ready", "False", "DependencyNotReady", "dependency 'shop/db' is not ready", 1);
-        let finding = Scene::new([]).hr(web).hr(failed("optional")).hr(failed("db")).find(Code::DependencyBlocked);
+        let finding = Scene::new([]).hr(web).hr(failed("optional")).hr(failed("db")).find(CODE);
         assert_eq!(finding.unwrap().summary, "waits for shop/db, which is not ready");
     }
 }

@@ -1,11 +1,21 @@
-//! Live objects that are no longer what the release deployed.
-
 use crate::diagnose::drifted::{Drifted, SHOWN};
-use crate::diagnose::{Cause, Code, Facts, Finding, Presence, Remedy, Severity};
+use crate::diagnose::{Cause, Check, Code, Facts, Finding, Gap, Presence, Remedy, Severity, Stage, State};
+
+pub const CODE: Code = &Check {
+    name: "drift",
+    meaning: "Live objects differ from what Helm deployed.",
+    fix: Some("Undoes the drift"),
+    severities: &[Severity::Warning, Severity::Info],
+    state: State::Drifted,
+    stage: Some(Stage::Objects),
+    needs_live_objects: true,
+    gap: |_| Some(Gap::Live),
+    ..Check::of(check)
+};
 
 const ADVICE: &str = "Restore what Helm deployed. If the change was intended, make it in Git instead.";
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+fn check(facts: &Facts) -> Option<Finding> {
     let drifted = Drifted::all(facts);
     let Some((first, others)) = drifted.split_first() else { return reported_by_flux(facts) };
     let mut summary = first.sentence(facts);
@@ -16,8 +26,8 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     }
     evidence.push(format!("compared with the manifest of revision {}", facts.newest()?.revision()).into());
     let finding = match first.excuse() {
-        Some((cause, advice)) => Finding::new(Code::Drift, Severity::Info, summary).cause(cause).fix(advice, None),
-        None => Finding::new(Code::Drift, Severity::Warning, summary).fix(ADVICE, Remedy::RestoreDrift),
+        Some((cause, advice)) => Finding::new(CODE, Severity::Info, summary).cause(cause).fix(advice, None),
+        None => Finding::new(CODE, Severity::Warning, summary).fix(ADVICE, Remedy::RestoreDrift),
     };
     Some(finding.evidence(evidence))
 }
@@ -32,11 +42,11 @@ fn reported_by_flux(facts: &Facts) -> Option<Finding> {
     let is_all_read =
         facts.seen.live.as_ref().is_some_and(|live| live.objects.iter().all(|it| it.presence != Presence::Unreadable));
     let finding = if is_all_read {
-        Finding::new(Code::Drift, Severity::Info, format!("Flux reported drift that hrtop does not see now: {objects}"))
+        Finding::new(CODE, Severity::Info, format!("Flux reported drift that hrtop does not see now: {objects}"))
             .proved(false)
             .fix("Reconcile the HelmRelease, so that Flux checks for drift again.", Remedy::Reconcile)
     } else {
-        Finding::new(Code::Drift, Severity::Warning, format!("Flux reports drift: {objects}"))
+        Finding::new(CODE, Severity::Warning, format!("Flux reports drift: {objects}"))
             .fix(ADVICE, Remedy::RestoreDrift)
     };
     Some(finding.cause(Cause::Reported).evidence([facts.quote(reported)]))
@@ -59,7 +69,7 @@ mod tests {
             time: Some(minutes_ago(60)),
             subresource: String::new(),
         });
-        Scene::new([Rev::new(1).status(status)]).live(|object| object.drift = drift).find(Code::Drift)
+        Scene::new([Rev::new(1).status(status)]).live(|object| object.drift = drift).find(CODE)
     }
 
     #[test]
@@ -89,8 +99,8 @@ mod tests {
                 hr.with("spec.driftDetection.mode", mode).condition("Drifted", "True", "DriftDetected", message, 1)
             })
         };
-        assert_eq!(scene("warn").find(Code::Drift).unwrap().summary, "Flux reports drift: Service/shop/web changed");
-        assert_eq!(scene("warn").live(|_| ()).find(Code::Drift).unwrap().severity, Severity::Info);
-        assert_eq!(scene("disabled").find(Code::Drift), None);
+        assert_eq!(scene("warn").find(CODE).unwrap().summary, "Flux reports drift: Service/shop/web changed");
+        assert_eq!(scene("warn").live(|_| ()).find(CODE).unwrap().severity, Severity::Info);
+        assert_eq!(scene("disabled").find(CODE), None);
     }
 }

@@ -1,14 +1,24 @@
-//! Flux and another writer that keep overwriting each other. No revision shows it, so the events have to.
-
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 use crate::diagnose::drifted::{Drifted, SHOWN};
-use crate::diagnose::{Code, Facts, Finding, Severity};
+use crate::diagnose::{Check, Code, Facts, Finding, Gap, Severity, Stage, State};
 use crate::flux::HelmRelease;
 use crate::text::some_of;
+
+pub const CODE: Code = &Check {
+    name: "drift-fight",
+    meaning: "Flux and another program keep overwriting each other.",
+    severities: &[Severity::Warning],
+    state: State::Drifted,
+    stage: Some(Stage::Objects),
+    hides: &[super::drift::CODE],
+    needs_live_objects: true,
+    gap: |_| Some(Gap::Live),
+    ..Check::of(check)
+};
 
 /// Two corrections can be a person who tried something twice.
 const MANY: i64 = 3;
@@ -21,7 +31,7 @@ struct Corrections {
     last: Option<Timestamp>,
 }
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+fn check(facts: &Facts) -> Option<Finding> {
     let hr = facts.active_hr().filter(|hr| hr.corrects_drift)?;
     let (object, corrections) = corrections_by_object(facts, hr).into_iter().max_by_key(|(_, it)| it.count)?;
     let has_stopped = facts.is_older_than(corrections.last, (hr.interval * 2).max(SHORTEST_QUIET));
@@ -51,11 +61,10 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let advice = "Decide which of the two should set this field. If it is not Flux, add the field's path to \
         spec.driftDetection.ignore in Git. Restoring the value does not help, because it will be overwritten \
         again.";
-    let finding =
-        Finding::new(Code::DriftFight, Severity::Warning, format!("Flux and {rival} keep overwriting {what}"))
-            .evidence([history])
-            .evidence(fields.iter().take(SHOWN).map(|drifted| drifted.sentence(facts)))
-            .evidence(unknown_rival);
+    let finding = Finding::new(CODE, Severity::Warning, format!("Flux and {rival} keep overwriting {what}"))
+        .evidence([history])
+        .evidence(fields.iter().take(SHOWN).map(|drifted| drifted.sentence(facts)))
+        .evidence(unknown_rival);
     Some(finding.fix(advice, None))
 }
 
@@ -63,7 +72,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
 fn corrections_by_object(facts: &Facts, hr: &HelmRelease) -> BTreeMap<String, Corrections> {
     let mut by_object: BTreeMap<String, Corrections> = BTreeMap::new();
     // A change to the spec may have been the cure.
-    for event in facts.fleet.drift_corrections(&hr.key).filter(|event| event.last_seen >= hr.spec_changed) {
+    for event in facts.store.drift_corrections(&hr.key).filter(|event| event.last_seen >= hr.spec_changed) {
         for object in event.message.lines().skip(1).filter_map(corrected_object) {
             let corrections = by_object.entry(object).or_default();
             corrections.count = corrections.count.saturating_add(event.count);

@@ -1,12 +1,21 @@
-//! A second copy, left behind when a HelmRelease came to mean another release.
-
-use crate::diagnose::{Cause, Code, Facts, Finding, Remedy, Severity};
+use crate::diagnose::{Cause, Check, Code, Facts, Finding, Remedy, Severity, State};
 use crate::flux::HrKey;
 use crate::helm::{Status, StorageKey};
 use crate::store::{Provenance, ReleaseId};
 use crate::text::some_of;
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+pub const CODE: Code = &Check {
+    name: "duplicate-release",
+    meaning: "An old copy of the release is still installed.",
+    fix: Some("Removes the release"),
+    severities: &[Severity::Warning],
+    state: State::Duplicate,
+    hides: &[super::shared_objects::CODE],
+    disproves: &[super::stray_object::CODE],
+    ..Check::of(check)
+};
+
+fn check(facts: &Facts) -> Option<Finding> {
     match facts.provenance()? {
         Provenance::Renamed(key) => renamed(facts, key),
         Provenance::Migrated(successor) => Some(migrated(&successor)),
@@ -19,12 +28,12 @@ pub fn check(facts: &Facts) -> Option<Finding> {
 }
 
 fn renamed(facts: &Facts, key: HrKey) -> Option<Finding> {
-    let successor = facts.fleet.helm_releases.get(&key)?;
+    let successor = facts.store.helm_releases.get(&key)?;
     let wanted = &successor.wanted;
     let full_name = format!("{}/{}", wanted.storage_namespace, wanted.release);
     let is_beside_it = wanted.storage_namespace == facts.release.storage_namespace();
     let summary = format!("left behind by a rename to {}", if is_beside_it { &wanted.release } else { &full_name });
-    let mut finding = Finding::new(Code::DuplicateRelease, Severity::Warning, summary)
+    let mut finding = Finding::new(CODE, Severity::Warning, summary)
         .cause(Cause::Renamed)
         .evidence(facts.seen.origin.iter().map(|origin| &origin.evidence))
         .evidence([format!("HelmRelease {key} now manages release {full_name}")]);
@@ -37,7 +46,7 @@ fn renamed(facts: &Facts, key: HrKey) -> Option<Finding> {
         use. Nothing needs to change in Git.";
     let id = ReleaseId::Managed(key.clone());
     let finding = finding.root(format!("the move to {key}"), Some(id));
-    let mut new_records = facts.fleet.claimed_by(successor).into_iter().filter_map(|key| facts.fleet.records.get(key));
+    let mut new_records = facts.store.claimed_by(successor).into_iter().filter_map(|key| facts.store.records.get(key));
     if !new_records.any(|records| records.iter().any(|record| record.status == Status::Deployed)) {
         return Some(
             finding
@@ -50,7 +59,7 @@ fn renamed(facts: &Facts, key: HrKey) -> Option<Finding> {
 fn migrated(successor: &StorageKey) -> Finding {
     let summary = format!("Helm 2 history left behind by a migration to {successor}");
     let advice = "Remove only the Helm 2 release history. The Kubernetes objects now belong to the Helm 3 release.";
-    Finding::new(Code::DuplicateRelease, Severity::Warning, summary)
+    Finding::new(CODE, Severity::Warning, summary)
         .cause(Cause::Migrated)
         .evidence([format!("Helm 3 has a release of the same name in {}", successor.namespace)])
         .fix(advice, Remedy::CleanUp { records_only: true })
@@ -65,7 +74,7 @@ mod tests {
     #[test]
     fn a_release_whose_helm_release_moved_on_is_a_duplicate() {
         let scene = Scene::new([Rev::new(1).made_by("app")]).hr(Hr::new("app"));
-        assert_eq!(scene.find(Code::DuplicateRelease).unwrap().summary, "left behind by a rename to app");
+        assert_eq!(scene.find(CODE).unwrap().summary, "left behind by a rename to app");
     }
 
     #[test]
@@ -73,7 +82,7 @@ mod tests {
         let scene = Scene::new([Rev { driver: Driver::TillerConfigMap, ..Rev::new(1) }])
             .other_release(Rev::new(1))
             .hr(Hr::new("app").with("spec.releaseName", "web"));
-        assert_eq!(scene.find(Code::DuplicateRelease).unwrap().remedy, Some(Remedy::CleanUp { records_only: true }));
+        assert_eq!(scene.find(CODE).unwrap().remedy, Some(Remedy::CleanUp { records_only: true }));
     }
 
     #[test]
@@ -81,7 +90,7 @@ mod tests {
         assert_eq!(
             Scene::new([Rev::new(1).made_by("web")])
                 .hr(Hr::new("web").at_revision(1).with("spec.releaseName", "new"))
-                .find(Code::DuplicateRelease),
+                .find(CODE),
             None
         );
     }

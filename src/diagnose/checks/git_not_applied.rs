@@ -1,11 +1,19 @@
-//! A HelmRelease that changes in Git do not reach, whatever it says about itself.
-
 use crate::diagnose::git_chain::{Blockage, blockage_of, lineage, source_of};
-use crate::diagnose::{Cause, Code, Facts, Finding, Remedy, Severity};
+use crate::diagnose::{Cause, Check, Code, Facts, Finding, Gap, Remedy, Severity, State};
 use crate::flux::{ApplierKey, ApplierKind, HelmRelease, short_revision};
 use crate::text::some_of;
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+pub const CODE: Code = &Check {
+    name: "git-not-applied",
+    meaning: "Changes in Git do not reach the HelmRelease.",
+    fix: Some("Reconciles from Git, or resumes"),
+    severities: &[Severity::Warning, Severity::Info],
+    state: State::Blocked,
+    gap: |_| Some(Gap::Git),
+    ..Check::of(check)
+};
+
+fn check(facts: &Facts) -> Option<Finding> {
     let hr = facts.hr().filter(|hr| hr.deleting_since.is_none())?;
     if hr.applier.opt_out.is_some() {
         return opted_out(hr);
@@ -19,7 +27,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
         format!("{own} applies this HelmRelease, and is itself applied through {applier}")
     };
     let (advice, remedy) = next_step(&blockage, own);
-    let finding = Finding::new(Code::GitNotApplied, Severity::Warning, blockage.sentence())
+    let finding = Finding::new(CODE, Severity::Warning, blockage.sentence())
         .cause(blockage.cause)
         .evidence([way])
         .evidence(dependencies(facts, applier))
@@ -36,14 +44,14 @@ fn opted_out(hr: &HelmRelease) -> Option<Finding> {
         return None;
     }
     let summary = format!("{} does not update this HelmRelease from Git", hr.applier.name());
-    let finding = Finding::new(Code::GitNotApplied, Severity::Info, summary)
+    let finding = Finding::new(CODE, Severity::Info, summary)
         .cause(Cause::OptedOut)
         .evidence([format!("it is marked {}", opt_out.mark())]);
     Some(finding.fix("If changes in Git should reach this HelmRelease, remove that label or annotation.", None))
 }
 
 fn dependencies(facts: &Facts, key: &ApplierKey) -> Option<String> {
-    let applier = facts.fleet.appliers.get(key)?;
+    let applier = facts.store.appliers.get(key)?;
     if !applier.is_waiting_for_dependency() || applier.depends_on.is_empty() {
         return None;
     }
@@ -51,7 +59,7 @@ fn dependencies(facts: &Facts, key: &ApplierKey) -> Option<String> {
 }
 
 fn commits(facts: &Facts, key: &ApplierKey) -> Option<String> {
-    let applier = facts.fleet.appliers.get(key)?;
+    let applier = facts.store.appliers.get(key)?;
     let source = source_of(facts, key)?;
     let describe = |revision: &str| if revision.is_empty() { "nothing".into() } else { short_revision(revision) };
     let fetched = describe(&source.revision);
@@ -107,7 +115,7 @@ mod tests {
         for applier in appliers {
             scene = scene.kustomization(applier);
         }
-        scene.find(Code::GitNotApplied).map(|finding| (finding.cause.unwrap(), finding.root.unwrap().label))
+        scene.find(CODE).map(|finding| (finding.cause.unwrap(), finding.root.unwrap().label))
     }
 
     fn with(mut object: Value, keys: &[&str], value: impl Into<Value>) -> Value {
@@ -166,6 +174,6 @@ mod tests {
         let labels = json!({"helm.toolkit.fluxcd.io/name": "all", "helm.toolkit.fluxcd.io/namespace": "shop"});
         let scene =
             Scene::managed(|hr| hr.with("metadata.labels", labels)).hr(Hr::new("all").with("spec.suspend", true));
-        assert_eq!(scene.find(Code::GitNotApplied).unwrap().summary, "HelmRelease shop/all is suspended");
+        assert_eq!(scene.find(CODE).unwrap().summary, "HelmRelease shop/all is suspended");
     }
 }

@@ -1,28 +1,37 @@
-//! A release that someone has taken out of Git's hands, and what giving it back will change.
-
 use std::time::Duration;
 
-use crate::diagnose::{Cause, Code, Facts, Finding, Remedy, Severity};
-use crate::flux::{HelmRelease, Hold, KUSTOMIZE_RECONCILE, NextChart, Undone};
+use crate::diagnose::{Cause, Check, Code, Facts, Finding, Gap, Remedy, Severity, Stage, State};
+use crate::flux::{Attribution, HelmRelease, KUSTOMIZE_RECONCILE, NextChart, Undone};
 use crate::text::some_of;
+
+pub const CODE: Code = &Check {
+    name: "held-back",
+    meaning: "A suspend or a rollback keeps the release from following Git.",
+    fix: Some("Resumes, or suspends"),
+    severities: &[Severity::Warning, Severity::Info],
+    state: State::Held,
+    stage: Some(Stage::HelmRelease),
+    gap: |cause| Some(if cause == Some(Cause::GitHold) { Gap::Git } else { Gap::Desired }),
+    ..Check::of(check)
+};
 
 /// How long after an action its undoing is still worth a word.
 const UNDONE_IS_NEWS: Duration = Duration::from_secs(24 * 3600);
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+fn check(facts: &Facts) -> Option<Finding> {
     let hr = facts.hr()?;
-    if let Some(hold) = &hr.notes.suspension {
-        return Some(suspended(facts, hr, hold));
+    if let Some(attribution) = &hr.notes.suspension {
+        return Some(suspended(facts, hr, attribution));
     }
     held_out_of_git(facts, hr).or_else(|| rolled_back_unprotected(facts, hr)).or_else(|| undone(facts, hr))
 }
 
-fn suspended(facts: &Facts, hr: &HelmRelease, hold: &Hold) -> Finding {
+fn suspended(facts: &Facts, hr: &HelmRelease, attribution: &Attribution) -> Finding {
     let changes = pending_changes(facts, hr);
     let rollback = describe_rollback(facts);
     let is_held = hr.notes.git_hold.is_some();
     let lead = if is_held { "suspended, and Git updates put on hold" } else { "suspended" };
-    let summary = format!("{lead}{}{}", particulars(hold, facts), part("; resuming changes ", &changes));
+    let summary = format!("{lead}{}{}", particulars(attribution, facts), part("; resuming changes ", &changes));
     let is_behind = rollback.is_some() || !changes.is_empty() || is_held;
     let severity = if is_behind { Severity::Warning } else { Severity::Info };
     let cause = if rollback.is_some() { Cause::RolledBack } else { Cause::Suspended };
@@ -38,11 +47,11 @@ fn suspended(facts: &Facts, hr: &HelmRelease, hold: &Hold) -> Finding {
         evidence.push("the HelmRelease's values are the same as the deployed values".into());
     }
     if let Some(newest) = facts.newest()
-        && let NextChart::Unknown(why) = NextChart::of(hr, facts.fleet.chart_source(hr), &newest.chart)
+        && let NextChart::Unknown(why) = NextChart::of(hr, facts.store.chart_source(hr), &newest.chart)
     {
         evidence.push(format!("the chart version that resuming deploys is unknown: {why}"));
     }
-    Finding::new(Code::HeldBack, severity, summary).cause(cause).evidence(evidence).fix(
+    Finding::new(CODE, severity, summary).cause(cause).evidence(evidence).fix(
         "Check that Git has the chart version and values that should run, then resume the HelmRelease.",
         Remedy::Resume,
     )
@@ -50,12 +59,11 @@ fn suspended(facts: &Facts, hr: &HelmRelease, hold: &Hold) -> Finding {
 
 fn held_out_of_git(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
     let git_hold = hr.notes.git_hold.as_ref()?;
-    let held = format!("Git updates were put on hold{}", particulars(&git_hold.hold, facts));
+    let held = format!("Git updates were put on hold{}", particulars(&git_hold.attribution, facts));
     let summary = if git_hold.protects_suspend { format!("resumed, but {held}") } else { held };
     let advice = "Check that Git has the chart version and values that should run. Then resume it with hrtop, \
         which also lets Git update it again.";
-    let finding =
-        Finding::new(Code::HeldBack, Severity::Warning, summary).cause(Cause::GitHold).evidence([explain_hold(hr)]);
+    let finding = Finding::new(CODE, Severity::Warning, summary).cause(Cause::GitHold).evidence([explain_hold(hr)]);
     Some(finding.fix(advice, Remedy::Resume))
 }
 
@@ -69,9 +77,8 @@ fn explain_hold(hr: &HelmRelease) -> String {
 fn rolled_back_unprotected(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
     let (_, target) = facts.manual_rollback()?;
     let summary = format!("rolled back to revision {target} outside Flux, and Flux will undo that");
-    let mut finding = Finding::new(Code::HeldBack, Severity::Warning, summary)
-        .cause(Cause::RolledBack)
-        .evidence(describe_rollback(facts));
+    let mut finding =
+        Finding::new(CODE, Severity::Warning, summary).cause(Cause::RolledBack).evidence(describe_rollback(facts));
     let changes = pending_changes(facts, hr);
     if !changes.is_empty() {
         finding = finding.evidence([format!("the next sync changes {changes}")]);
@@ -92,7 +99,7 @@ fn undone(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
     let severity = if is_git { Severity::Warning } else { Severity::Info };
     let advice = "If the change is still needed, make it in Git, or repeat it with a hold, \
         which stops Git from updating this HelmRelease. Resuming the HelmRelease clears this finding.";
-    let finding = Finding::new(Code::HeldBack, severity, summary)
+    let finding = Finding::new(CODE, severity, summary)
         .cause(Cause::Undone)
         .evidence([format!("hrtop made {what} {}, and it is no longer in the spec", facts.ago(action.since))]);
     Some(finding.fix(advice, None))
@@ -112,7 +119,7 @@ fn pending_changes(facts: &Facts, hr: &HelmRelease) -> String {
     let mut changes = Vec::new();
     let deployed = facts.newest().map(|newest| &newest.chart).or(hr.history.first().map(|reported| &reported.chart));
     if let Some(deployed) = deployed
-        && let NextChart::Other(wanted) = NextChart::of(hr, facts.fleet.chart_source(hr), deployed)
+        && let NextChart::Other(wanted) = NextChart::of(hr, facts.store.chart_source(hr), deployed)
     {
         changes.push(format!("chart {} → {wanted}", deployed.version));
     }
@@ -127,9 +134,9 @@ fn pending_changes(facts: &Facts, hr: &HelmRelease) -> String {
 }
 
 /// ` 5m ago by ana: the reason`, with whichever parts are known.
-fn particulars(hold: &Hold, facts: &Facts) -> String {
-    let when = hold.since.map(|since| facts.ago(Some(since))).unwrap_or_default();
-    format!("{}{}{}", part(" ", &when), part(" by ", &hold.by), part(": ", &hold.reason))
+fn particulars(attribution: &Attribution, facts: &Facts) -> String {
+    let when = attribution.since.map(|since| facts.ago(Some(since))).unwrap_or_default();
+    format!("{}{}{}", part(" ", &when), part(" by ", &attribution.by), part(": ", &attribution.reason))
 }
 
 fn part(lead: &str, text: &str) -> String {
@@ -148,13 +155,13 @@ mod tests {
             Rev::new(3).with("info.description", "Rollback to 1"),
         ])
         .hr(hr)
-        .find(Code::HeldBack)
+        .find(CODE)
     }
 
     #[test]
     fn a_suspension_says_what_resuming_changes() {
         let finding = Scene::managed(|hr| hr.with("spec.suspend", true).with("spec.chart.spec.version", "2.0.0"))
-            .find(Code::HeldBack)
+            .find(CODE)
             .unwrap();
         assert_eq!(
             (finding.severity, &*finding.summary),
@@ -163,7 +170,7 @@ mod tests {
     }
 
     fn annotated(annotations: serde_json::Value) -> Option<Finding> {
-        Scene::managed(|hr| hr.with("metadata.annotations", annotations)).find(Code::HeldBack)
+        Scene::managed(|hr| hr.with("metadata.annotations", annotations)).find(CODE)
     }
 
     #[test]

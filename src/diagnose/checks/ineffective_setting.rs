@@ -1,13 +1,19 @@
-//! Something that a HelmRelease or its chart asks for, and that has no effect.
+use crate::diagnose::{Cause, Check, Code, Facts, Finding, IdleSetting, Severity, State};
 
-use crate::diagnose::{Cause, Code, Facts, Finding, IdleSetting, Severity};
+pub const CODE: Code = &Check {
+    name: "ineffective-setting",
+    meaning: "A patch or a CRD update has no effect.",
+    severities: &[Severity::Warning, Severity::Info],
+    state: State::Outdated,
+    ..Check::of(check)
+};
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+fn check(facts: &Facts) -> Option<Finding> {
     let idle = &facts.seen.idle_settings;
     let worst = idle.iter().find(|setting| matches!(setting, IdleSetting::SkippedCrd { .. })).or(idle.first())?;
     let finding = match worst {
         // One patch is often given to every HelmRelease, whether it has such an object or not.
-        IdleSetting::PostRenderer(_) => Finding::new(Code::IneffectiveSetting, Severity::Info, describe(worst))
+        IdleSetting::PostRenderer(_) => Finding::new(CODE, Severity::Info, describe(worst))
             .cause(Cause::PostRenderer)
             .fix("In Git, correct its target in spec.postRenderers, or remove it.", None),
         IdleSetting::SkippedCrd { .. } => {
@@ -18,9 +24,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
                 }
                 None => "Helm does not upgrade the CRDs in a chart's crds folder. Apply the chart's CRDs with kubectl.",
             };
-            Finding::new(Code::IneffectiveSetting, Severity::Warning, describe(worst))
-                .cause(Cause::SkippedCrds)
-                .fix(advice, None)
+            Finding::new(CODE, Severity::Warning, describe(worst)).cause(Cause::SkippedCrds).fix(advice, None)
         }
     };
     let compared = format!("compared with revision {}", facts.newest()?.revision());

@@ -1,74 +1,82 @@
-//! One file for each finding code. To add a check, write its file and list it here.
-
-use super::facts::Facts;
-use super::finding::Finding;
+//! One file for each check. To add a check, write its file and list it here.
 
 pub mod config_not_rolled;
-mod contested_release;
-mod controller_down;
-mod dependency_blocked;
-mod drift;
-mod drift_fight;
-mod duplicate_release;
-mod git_not_applied;
-mod held_back;
-mod ineffective_setting;
-mod orphaned_release;
-mod pending_reinstall;
+pub mod contested_release;
+pub mod controller_down;
+pub mod dependency_blocked;
+pub mod drift;
+pub mod drift_fight;
+pub mod duplicate_release;
+pub mod git_not_applied;
+pub mod held_back;
+pub mod ineffective_setting;
+pub mod orphaned_release;
+pub mod pending_reinstall;
 pub mod record_near_limit;
-mod release_failed;
-mod removed_api;
-mod retries_exhausted;
-mod rollout_failing;
-mod rollout_held;
-mod service_degraded;
-mod service_down;
-mod shared_objects;
-mod source_not_ready;
-mod stale_condition;
-mod stale_values;
-mod stray_object;
-mod stuck_deleting;
-mod stuck_pending;
-mod stuck_progressing;
-mod unreadable_record;
-mod unstable_render;
+pub mod release_failed;
+pub mod removed_api;
+pub mod retries_exhausted;
+pub mod rollout_failing;
+pub mod rollout_held;
+pub mod service_degraded;
+pub mod service_down;
+pub mod shared_objects;
+pub mod source_not_ready;
+pub mod stale_condition;
+pub mod stale_values;
+pub mod stray_object;
+pub mod stuck_deleting;
+pub mod stuck_pending;
+pub mod stuck_progressing;
+pub mod unreadable_record;
+pub mod unstable_render;
 pub mod upgrade_loop;
-mod values_not_applied;
-mod values_unresolvable;
+pub mod values_not_applied;
+pub mod values_unresolvable;
 
-pub const ALL: &[fn(&Facts) -> Option<Finding>] = &[
-    config_not_rolled::check,
-    contested_release::check,
-    controller_down::check,
-    dependency_blocked::check,
-    drift::check,
-    drift_fight::check,
-    duplicate_release::check,
-    git_not_applied::check,
-    held_back::check,
-    ineffective_setting::check,
-    orphaned_release::check,
-    pending_reinstall::check,
-    record_near_limit::check,
-    release_failed::check,
-    removed_api::check,
-    retries_exhausted::check,
-    rollout_failing::check,
-    rollout_held::check,
-    service_degraded::check,
-    service_down::check,
-    shared_objects::check,
-    source_not_ready::check,
-    stale_condition::check,
-    stale_values::check,
-    stray_object::check,
-    stuck_deleting::check,
-    stuck_pending::check,
-    stuck_progressing::check,
-    unreadable_record::check,
-    unstable_render::check,
-    upgrade_loop::check,
-    values_not_applied::check,
-    values_unresolvable::check,
+use super::finding::Code;
+
+/// In the order in which they explain a release: of two findings that are as severe, the earlier is the cause.
+pub const ALL: &[Code] = &[
+    service_down::CODE,
+    service_degraded::CODE,
+    retries_exhausted::CODE,
+    contested_release::CODE,
+    upgrade_loop::CODE,
+    release_failed::CODE,
+    rollout_failing::CODE,
+    stuck_pending::CODE,
+    stuck_deleting::CODE,
+    unreadable_record::CODE,
+    pending_reinstall::CODE,
+    values_unresolvable::CODE,
+    source_not_ready::CODE,
+    dependency_blocked::CODE,
+    git_not_applied::CODE,
+    held_back::CODE,
+    duplicate_release::CODE,
+    orphaned_release::CODE,
+    drift_fight::CODE,
+    rollout_held::CODE,
+    config_not_rolled::CODE,
+    drift::CODE,
+    values_not_applied::CODE,
+    stale_values::CODE,
+    unstable_render::CODE,
+    shared_objects::CODE,
+    stray_object::CODE,
+    removed_api::CODE,
+    record_near_limit::CODE,
+    ineffective_setting::CODE,
+    stale_condition::CODE,
+    controller_down::CODE,
+    stuck_progressing::CODE,
 ];
+
+pub fn named(name: &str) -> Option<Code> {
+    ALL.iter().copied().find(|code| code.name == name)
+}
+
+pub fn rank(code: Code) -> Option<usize> {
+    ALL.iter().position(|known| *known == code)
+}

@@ -1,15 +1,23 @@
-//! A release that Flux made, whose HelmRelease is gone.
-
-use crate::diagnose::{Cause, Code, Facts, Finding, Remedy, Severity};
+use crate::diagnose::{Cause, Check, Code, Facts, Finding, Remedy, Severity, Stage, State};
 use crate::flux::{HelmRelease, HrKey};
 use crate::store::{Provenance, ReleaseId};
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+pub const CODE: Code = &Check {
+    name: "orphaned-release",
+    meaning: "The HelmRelease is gone, and its release is still installed.",
+    fix: Some("Removes the release"),
+    severities: &[Severity::Warning, Severity::Info],
+    state: State::Orphaned,
+    stage: Some(Stage::HelmRelease),
+    ..Check::of(check)
+};
+
+fn check(facts: &Facts) -> Option<Finding> {
     let origin = facts.seen.origin.as_ref()?;
     let finding = match facts.provenance()? {
         Provenance::Orphaned(key) => orphaned(facts, &key, &origin.evidence),
         Provenance::Elsewhere(why) => {
-            Finding::new(Code::OrphanedRelease, Severity::Info, "probably managed by Flux from another cluster")
+            Finding::new(CODE, Severity::Info, "probably managed by Flux from another cluster")
                 .cause(Cause::ManagedElsewhere)
                 .evidence([&origin.evidence, &why])
                 .fix(format!("Look for HelmRelease {} in the cluster that manages this one.", origin.key), None)
@@ -28,32 +36,26 @@ fn orphaned(facts: &Facts, key: &HrKey, origin: &str) -> Finding {
     let evidence = [origin, "no HelmRelease in this cluster manages it, but one in another cluster might"];
     let shares_objects = |release: &str| facts.shared.iter().any(|(_, other)| other.name == release);
     let Some(HelmRelease { key: new, .. }) =
-        facts.newest().and_then(|it| facts.fleet.moved_to(it, key, shares_objects))
+        facts.newest().and_then(|it| facts.store.moved_to(it, key, shares_objects))
     else {
-        return Finding::new(Code::OrphanedRelease, Severity::Warning, format!("its HelmRelease {key} is gone"))
-            .evidence(evidence)
-            .fix(
-                "If the app is still wanted, add the HelmRelease to Git again. Otherwise clean up the release \
+        return Finding::new(CODE, Severity::Warning, format!("its HelmRelease {key} is gone")).evidence(evidence).fix(
+            "If the app is still wanted, add the HelmRelease to Git again. Otherwise clean up the release \
                 with hrtop, which keeps its data.",
-                clean_up,
-            );
+            clean_up,
+        );
     };
-    Finding::new(
-        Code::OrphanedRelease,
-        Severity::Warning,
-        format!("its HelmRelease {key} is gone, probably moved to {new}"),
-    )
-    .cause(Cause::Moved)
-    .evidence(evidence)
-    .evidence([format!("HelmRelease {new} is newer, deploys the same chart, and has its name or its objects")])
-    .root(format!("the move to {new}"), Some(ReleaseId::Managed(new.clone())))
-    .fix(
-        format!(
-            "If {new} has replaced this release, clean this one up with hrtop. Its data is kept, but is \
+    Finding::new(CODE, Severity::Warning, format!("its HelmRelease {key} is gone, probably moved to {new}"))
+        .cause(Cause::Moved)
+        .evidence(evidence)
+        .evidence([format!("HelmRelease {new} is newer, deploys the same chart, and has its name or its objects")])
+        .root(format!("the move to {new}"), Some(ReleaseId::Managed(new.clone())))
+        .fix(
+            format!(
+                "If {new} has replaced this release, clean this one up with hrtop. Its data is kept, but is \
         not moved to the new release."
-        ),
-        clean_up,
-    )
+            ),
+            clean_up,
+        )
 }
 
 #[cfg(test)]
@@ -66,8 +68,8 @@ mod tests {
 
     fn severity(reach: Reach) -> Option<Severity> {
         let mut scene = Scene::new([Rev::new(1).made_by("web")]);
-        scene.fleet.apply(Feed::HelmReleases(Family::Flux), Update::Listed(Vec::new(), reach));
-        scene.find(Code::OrphanedRelease).map(|finding| finding.severity)
+        scene.store.apply(Feed::HelmReleases(Family::Flux), Update::Listed(Vec::new(), reach));
+        scene.find(CODE).map(|finding| finding.severity)
     }
 
     #[test]
@@ -88,7 +90,7 @@ mod tests {
         let cause = |minutes| {
             let moved = Hr::new("web").with("metadata.namespace", "store");
             let moved = moved.with("metadata.creationTimestamp", minutes_ago(minutes).to_string());
-            Scene::new([Rev::new(1).made_by("web")]).hr(moved).find(Code::OrphanedRelease).unwrap().cause
+            Scene::new([Rev::new(1).made_by("web")]).hr(moved).find(CODE).unwrap().cause
         };
         assert_eq!((cause(60), cause(9000)), (Some(Cause::Moved), None));
     }
@@ -100,7 +102,7 @@ mod tests {
         let cause = |name: &str| {
             let created = deployed + jiff::SignedDuration::from_secs(60);
             let younger = Hr::new(name).with("metadata.creationTimestamp", created.to_string());
-            orphan().hr(younger.with("metadata.namespace", "store")).find(Code::OrphanedRelease).unwrap().cause
+            orphan().hr(younger.with("metadata.namespace", "store")).find(CODE).unwrap().cause
         };
         assert_eq!((cause("cart"), cause("web")), (None, Some(Cause::Moved)));
     }

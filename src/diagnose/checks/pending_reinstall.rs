@@ -1,30 +1,29 @@
-//! A spec that names another release or chart, which the controller answers by uninstalling this one.
-
-use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
+use crate::diagnose::{Check, Code, Facts, Finding, Gap, Remedy, Severity, State};
 use crate::flux::HelmRelease;
 
-pub fn check(facts: &Facts) -> Option<Finding> {
-    let hr = facts.hr().filter(|hr| hr.controller.reinstalls_on_rename && hr.deleting_since.is_none())?;
-    let recorded = hr.recorded.as_ref()?;
-    let wanted = &hr.wanted;
-    let chart = &hr.history.first()?.chart.name;
-    let mut moved = vec![
-        ("release name", recorded.release.as_str(), wanted.release.as_str()),
-        ("target namespace", &recorded.target_namespace, &wanted.target_namespace),
-        ("storage namespace", &recorded.storage_namespace, &wanted.storage_namespace),
-        ("chart", chart, next_chart_name(facts, hr).unwrap_or(chart)),
-    ];
-    moved.retain(|(_, from, to)| from != to && !from.is_empty());
-    let (what, from, to) = moved.first()?;
+pub const CODE: Code = &Check {
+    name: "pending-reinstall",
+    meaning: "Flux is about to uninstall and reinstall the release.",
+    fix: Some("Suspends"),
+    severities: &[Severity::Critical, Severity::Warning],
+    state: State::Risky,
+    gap: |_| Some(Gap::Desired),
+    ..Check::of(check)
+};
+
+fn check(facts: &Facts) -> Option<Finding> {
+    let hr = facts.hr().filter(|hr| hr.deleting_since.is_none())?;
+    let moved = hr.renames(hr.recorded.as_ref()?, &hr.history.first()?.chart.name, next_chart_name(facts, hr));
+    let [what, from, to] = moved.first()?;
     let severity = if hr.is_suspended() { Severity::Warning } else { Severity::Critical };
     let when = if hr.is_suspended() { "resuming uninstalls it" } else { "about to be uninstalled" };
     let summary = format!("{when}: its {what} changed from {from} to {to}");
     let evidence =
-        moved.iter().map(|(what, from, to)| format!("the {what} is {from} in the status and {to} in the spec"));
+        moved.iter().map(|[what, from, to]| format!("the {what} is {from} in the status and {to} in the spec"));
     let advice = "If you did not intend this, keep the HelmRelease suspended until the change is reverted in \
         Git. An uninstall deletes the chart's PersistentVolumeClaims.";
     let remedy = if hr.is_suspended() { None } else { Some(Remedy::Suspend) };
-    Some(Finding::new(Code::PendingReinstall, severity, summary).evidence(evidence).fix(advice, remedy))
+    Some(Finding::new(CODE, severity, summary).evidence(evidence).fix(advice, remedy))
 }
 
 /// Returns `None` if the name in the spec is no reason for an uninstall.
@@ -32,10 +31,10 @@ fn next_chart_name<'a>(facts: &Facts, hr: &'a HelmRelease) -> Option<&'a str> {
     // In an OCI registry, a chart's path need not end in the name that its Chart.yaml has. If the controller has
     // fetched the chart for this spec and has uninstalled nothing, the chart is the same.
     let has_seen_chart = !hr.is_suspended() && hr.observed_generation >= hr.generation;
-    let is_oci = facts.fleet.sources_of(hr).iter().any(|(_, source)| source.is_some_and(|source| source.is_static));
+    let is_oci = facts.store.sources_of(hr).iter().any(|(_, source)| source.is_some_and(|source| source.is_static));
     let is_same_version =
         hr.history.first().is_some_and(|it| hr.pinned_version().is_some_and(|v| it.chart.is_version(v)));
-    if hr.renames_chart_in_place || has_seen_chart || (is_oci && is_same_version) {
+    if has_seen_chart || (is_oci && is_same_version) {
         return None;
     }
     hr.wanted_chart()
@@ -50,10 +49,7 @@ mod tests {
     fn a_new_release_or_chart_name_means_an_uninstall() {
         for path in ["spec.releaseName", "spec.chart.spec.chart"] {
             assert_eq!(
-                Scene::managed(|hr| hr.with(path, "other").with("metadata.generation", 2))
-                    .find(Code::PendingReinstall)
-                    .unwrap()
-                    .remedy,
+                Scene::managed(|hr| hr.with(path, "other").with("metadata.generation", 2)).find(CODE).unwrap().remedy,
                 Some(Remedy::Suspend)
             );
         }

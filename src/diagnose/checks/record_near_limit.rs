@@ -1,7 +1,13 @@
-//! A record that is close to the 1 MiB that Kubernetes allows. Past it, upgrades fail without leaving a revision.
-
-use crate::diagnose::{Code, Facts, Finding, Severity};
+use crate::diagnose::{Check, Code, Facts, Finding, Severity, State};
 use crate::helm::Summary;
+
+pub const CODE: Code = &Check {
+    name: "record-near-limit",
+    meaning: "A revision is almost too large for Helm to store.",
+    severities: &[Severity::Warning, Severity::Info],
+    state: State::Risky,
+    ..Check::of(check)
+};
 
 const LIMIT: usize = 1 << 20;
 const NEAR_PERCENT: usize = 85;
@@ -11,7 +17,7 @@ pub fn is_near(revision: &Summary) -> bool {
     revision.stored_bytes * 100 / LIMIT >= NEAR_PERCENT
 }
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+fn check(facts: &Facts) -> Option<Finding> {
     let newest = facts.newest().filter(|newest| is_near(newest))?;
     let bytes = newest.stored_bytes;
     let percent = bytes * 100 / LIMIT;
@@ -21,11 +27,8 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let size = format!("{} holds {bytes} bytes, {growth} more than the revision before", newest.meta.address());
     let advice = "Upgrades fail once the limit is reached. Make the chart smaller: exclude files with .helmignore, or \
         move CRDs to their own chart. Keeping fewer revisions does not help.";
-    let finding = Finding::new(
-        Code::RecordNearLimit,
-        severity,
-        format!("its newest revision uses {percent}% of the 1 MiB that Helm can store"),
-    );
+    let finding =
+        Finding::new(CODE, severity, format!("its newest revision uses {percent}% of the 1 MiB that Helm can store"));
     Some(finding.evidence([size]).fix(advice, None))
 }
 
@@ -44,7 +47,7 @@ mod tests {
                     .zip(sizes)
                     .for_each(|(summary, size)| std::sync::Arc::get_mut(summary).unwrap().stored_bytes = size);
             });
-            scene.find(Code::RecordNearLimit).map(|finding| finding.severity)
+            scene.find(CODE).map(|finding| finding.severity)
         };
         assert_eq!(
             [[950_000; 2], [800_000, 950_000], [100_000, 700_000]].map(severity),

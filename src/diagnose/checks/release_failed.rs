@@ -1,11 +1,21 @@
-//! The last attempt to install or upgrade failed.
-
 use crate::diagnose::failure::{Failure, Outlook};
-use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
+use crate::diagnose::{Check, Code, Facts, Finding, Remedy, Severity, Stage, State};
 use crate::flux::{Condition, Obstacle};
 use crate::helm::Status;
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+pub const CODE: Code = &Check {
+    name: "release-failed",
+    meaning: "The last install or upgrade failed.",
+    fix: Some("Rolls back"),
+    severities: &[Severity::Critical],
+    state: State::Failed,
+    stage: Some(Stage::Revision),
+    hides: &[super::rollout_failing::CODE],
+    needs_live_objects: true,
+    ..Check::of(check)
+};
+
+fn check(facts: &Facts) -> Option<Finding> {
     let reported = reported(facts);
     let has_failed_revision = facts.status() == Status::Failed;
     if reported.is_none() && !has_failed_revision && !facts.is_retrying() {
@@ -13,7 +23,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     }
     let failure = Failure::of(facts);
     let (next_step, remedy) = next_step(facts, &failure);
-    let finding = failure.explain(Finding::new(Code::ReleaseFailed, Severity::Critical, outcome(facts)));
+    let finding = failure.explain(Finding::new(CODE, Severity::Critical, outcome(facts)));
     let finding = finding.evidence(reported.map(|condition| facts.quote(condition)));
     Some(finding.fix(format!("{}{next_step}", failure.advice), remedy))
 }
@@ -78,7 +88,7 @@ mod tests {
     #[test]
     fn the_first_error_is_the_cause_and_the_way_back_skips_failures() {
         let finding = Scene::new([Rev::new(1), failed(2, "spec.selector: field is immutable"), failed(3, "timed out")])
-            .find(Code::ReleaseFailed)
+            .find(CODE)
             .unwrap();
         assert_eq!((finding.cause, finding.remedy), (Some(Cause::ImmutableField), Some(Remedy::RollBack(1))));
     }
@@ -86,9 +96,8 @@ mod tests {
     #[test]
     fn a_failure_that_wrote_no_revision_comes_from_the_condition() {
         let message = "Helm upgrade failed for release shop/web with chart app@1.0.0: invalid ownership metadata";
-        let finding = Scene::managed(|hr| hr.condition("Ready", "False", "UpgradeFailed", message, 1))
-            .find(Code::ReleaseFailed)
-            .unwrap();
+        let finding =
+            Scene::managed(|hr| hr.condition("Ready", "False", "UpgradeFailed", message, 1)).find(CODE).unwrap();
         assert_eq!(
             (finding.cause, &*finding.summary),
             (Some(Cause::OwnershipConflict), "invalid ownership metadata; the release failed")
@@ -107,12 +116,12 @@ mod tests {
             let again = Rev::new(3).status("pending-upgrade").minutes_ago(0);
             Scene::new([Rev::new(1), previous, again]).hr(hr.with("status.upgradeFailures", 1)).codes()
         };
-        assert_eq!(retrying(failed(2, "boom")), [Code::ReleaseFailed]);
-        assert_eq!(retrying(Rev::new(2)), []);
+        assert_eq!(retrying(failed(2, "boom")), [CODE]);
+        assert!(retrying(Rev::new(2)).is_empty());
     }
 
     #[test]
     fn a_wait_that_a_newer_spec_interrupted_is_no_failure() {
-        assert_eq!(Scene::managed(|hr| hr.condition("Ready", "False", "HealthCheckCanceled", "", 0)).codes(), []);
+        assert!(Scene::managed(|hr| hr.condition("Ready", "False", "HealthCheckCanceled", "", 0)).codes().is_empty());
     }
 }

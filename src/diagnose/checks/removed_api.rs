@@ -1,9 +1,16 @@
-//! A stored manifest that names an API version the cluster has dropped. It is dormant until the next upgrade.
-
-use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
+use crate::diagnose::{Check, Code, Facts, Finding, Remedy, Severity, State};
 use crate::helm::Status;
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+pub const CODE: Code = &Check {
+    name: "removed-api",
+    meaning: "The stored manifest uses an API version that has been removed.",
+    fix: Some("Rewrites the stored manifest"),
+    severities: &[Severity::Warning],
+    state: State::Risky,
+    ..Check::of(check)
+};
+
+fn check(facts: &Facts) -> Option<Finding> {
     let unserved = &facts.seen.unserved;
     let first = unserved.first()?;
     if facts.status() == Status::Uninstalled {
@@ -13,7 +20,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let advice = "Replace the removed API versions in the manifest that Helm has stored, then upgrade to a \
         chart that uses the new ones.";
     let can_rewrite = facts.release.storage().is_some_and(|key| !key.driver.is_helm2());
-    let finding = Finding::new(Code::RemovedApi, Severity::Warning, summary)
+    let finding = Finding::new(CODE, Severity::Warning, summary)
         .evidence(unserved.iter().take(8).map(|object| format!("the stored manifest has {object}")));
     Some(finding.fix(advice, can_rewrite.then_some(Remedy::MapRemovedApis)))
 }
@@ -28,7 +35,7 @@ mod tests {
         let fires = |status: &str| {
             Scene::new([Rev::new(1).status(status)])
                 .seeing(|seen| seen.unserved = vec!["Ingress/web at extensions/v1beta1".into()])
-                .find(Code::RemovedApi)
+                .find(CODE)
                 .is_some()
         };
         assert!(fires("deployed") && !fires("uninstalled"));

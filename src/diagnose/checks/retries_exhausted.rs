@@ -1,10 +1,20 @@
-//! A controller that has given up, and will not try again until something changes.
-
 use crate::diagnose::failure::{Failure, Outlook};
-use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
+use crate::diagnose::{Check, Code, Facts, Finding, Remedy, Severity, Stage, State};
 use crate::flux::{HelmRelease, Obstacle};
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+pub const CODE: Code = &Check {
+    name: "retries-exhausted",
+    meaning: "The install or upgrade failed, and Flux has stopped trying.",
+    fix: Some("Resets the retries, or rolls back"),
+    severities: &[Severity::Critical],
+    state: State::Stalled,
+    stage: Some(Stage::Revision),
+    hides: &[super::release_failed::CODE, super::rollout_failing::CODE],
+    needs_live_objects: true,
+    ..Check::of(check)
+};
+
+fn check(facts: &Facts) -> Option<Finding> {
     let hr = facts.hr()?;
     let condition = hr.given_up()?;
     // A newer spec resets the counters, so the condition then describes the past.
@@ -21,7 +31,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     };
     let failure = Failure::of(facts);
     let (next_step, remedy) = next_step(hr, &failure);
-    let finding = failure.explain(Finding::new(Code::RetriesExhausted, Severity::Critical, outcome));
+    let finding = failure.explain(Finding::new(CODE, Severity::Critical, outcome));
     let evidence = hr.error().filter(|error| !failure.quotes(error)).into_iter().chain([condition]);
     let finding = finding.evidence(evidence.map(|condition| facts.quote(condition)));
     Some(finding.fix(format!("{} {next_step}", failure.advice).trim_end(), remedy))
@@ -77,8 +87,7 @@ mod tests {
         let status = json!({"name": "app", "image": "app:2", "state": {"waiting": {"reason": "ImagePullBackOff"}}});
         let pod =
             crate::k8s::Pod::new(&json!({"metadata": {"name": "web-1"}, "status": {"containerStatuses": [status]}}));
-        let finding =
-            stalled(Hr::new("web")).live(|object| object.pods = vec![pod]).find(Code::RetriesExhausted).unwrap();
+        let finding = stalled(Hr::new("web")).live(|object| object.pods = vec![pod]).find(CODE).unwrap();
         assert_eq!(finding.summary, "a pod cannot pull image app:2 (ImagePullBackOff); retries used up");
         assert_eq!(finding.remedy, Some(Remedy::RollBack(1)), "a reset would fail again");
         assert!(finding.evidence.iter().any(|fact| fact.starts_with("deploy blocked, service up")));
@@ -86,13 +95,12 @@ mod tests {
 
     #[test]
     fn a_condition_from_an_older_spec_is_only_history() {
-        assert_eq!(stalled(Hr::new("web").with("metadata.generation", 2)).find(Code::RetriesExhausted), None);
+        assert_eq!(stalled(Hr::new("web").with("metadata.generation", 2)).find(CODE), None);
     }
 
     #[test]
     fn a_reset_is_enough_once_the_pods_are_ready() {
-        let finding =
-            stalled(Hr::new("web")).workload(serving(2, 2)).live(|_| ()).find(Code::RetriesExhausted).unwrap();
+        let finding = stalled(Hr::new("web")).workload(serving(2, 2)).live(|_| ()).find(CODE).unwrap();
         assert!(finding.fix.contains("Nothing else is needed"), "{}", finding.fix);
         assert_eq!(finding.remedy, Some(Remedy::ResetRetries));
     }

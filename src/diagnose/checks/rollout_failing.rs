@@ -1,13 +1,21 @@
-//! A rollout that has not been given up yet, although a pod already shows that it will not end.
-
 use crate::diagnose::cause::advice_for;
 use crate::diagnose::outage::{evidence, is_first_deploy, reason};
-use crate::diagnose::{Cause, Code, Facts, Finding, Remedy, Severity};
+use crate::diagnose::{Cause, Check, Code, Facts, Finding, Remedy, Severity, Stage, State};
 use crate::helm::Status;
 use crate::k8s::Rollout;
 use crate::text::span;
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+pub const CODE: Code = &Check {
+    name: "rollout-failing",
+    meaning: "The new pods of a rollout are failing.",
+    fix: Some("Rolls back"),
+    severities: &[Severity::Critical],
+    state: State::Failing,
+    stage: Some(Stage::Workloads),
+    ..Check::of(check)
+};
+
+fn check(facts: &Facts) -> Option<Finding> {
     let finding = failing_pods(facts).or_else(|| failing_hook(facts))?;
     Some(finding.evidence(time_left(facts)))
 }
@@ -24,7 +32,7 @@ fn failing_pods(facts: &Facts) -> Option<Finding> {
     let effect =
         if workload.is_short() || ready == 0 { "will not finish" } else { "is stuck, but the old pods still run" };
     let summary = format!("{}; the rollout of {} {effect}", reason(trouble), workload.workload.key);
-    let finding = Finding::new(Code::RolloutFailing, Severity::Critical, summary)
+    let finding = Finding::new(CODE, Severity::Critical, summary)
         .cause(trouble.kind())
         .proved(trouble.fault.as_ref().is_some_and(|fault| fault.is_definite()))
         .evidence(evidence(facts, workload, trouble));
@@ -55,7 +63,7 @@ fn failing_hook(facts: &Facts) -> Option<Finding> {
         let Some(pod) = hook.pods.iter().max_by_key(|pod| pod.created) else { continue };
         let Some(fault) = pod.fault.as_ref().filter(|fault| fault.is_definite()) else { continue };
         let summary = format!("hook {} is failing: its pod {fault}", hook.id);
-        let finding = Finding::new(Code::RolloutFailing, Severity::Critical, summary)
+        let finding = Finding::new(CODE, Severity::Critical, summary)
             .cause(Cause::FailedHook)
             .proved(false)
             .evidence([format!("{} {fault}", pod.address), format!("the hook runs on {}", hook.events.join(", "))]);
@@ -77,11 +85,12 @@ fn time_left(facts: &Facts) -> Option<String> {
 mod tests {
     use super::*;
     use crate::diagnose::testing::*;
+    use crate::k8s::FaultKind;
 
     fn rollout(status: &str, reason: &str) -> Option<Finding> {
         let new = Rev::new(2).status(status).minutes_ago(1).objects(vec![deployment("app:2")]);
         let scene = Scene::new([Rev::new(1), new]).workload(rolling(2, 2)).pods([waiting_pod(reason, 0, 50)]);
-        scene.find(Code::RolloutFailing)
+        scene.find(CODE)
     }
 
     #[test]
@@ -91,7 +100,7 @@ mod tests {
             waiting.summary,
             "cannot pull app:2; the rollout of Deployment/web is stuck, but the old pods still run"
         );
-        assert_eq!((waiting.cause, waiting.remedy), (Some(Cause::ImagePull), None));
+        assert_eq!((waiting.cause, waiting.remedy), (Some(Cause::Pods(FaultKind::ImagePull)), None));
         assert_eq!(rollout("deployed", "ImagePullBackOff").unwrap().remedy, Some(Remedy::RollBack(1)));
     }
 

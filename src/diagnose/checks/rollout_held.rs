@@ -1,51 +1,58 @@
-//! A workload that Helm has updated, and whose own settings keep its pods on the old version.
+use crate::diagnose::{Cause, Check, Code, Facts, Finding, Severity, Stage, State};
+use crate::k8s::{LiveWorkload, PauseReason, PausedRollout};
 
-use crate::diagnose::{Cause, Code, Facts, Finding, Severity};
-use crate::k8s::{HeldRollout, LiveWorkload, RolloutHold};
+pub const CODE: Code = &Check {
+    name: "rollout-held",
+    meaning: "A workload is paused, or is set to keep its old pods.",
+    severities: &[Severity::Warning, Severity::Info],
+    state: State::Outdated,
+    stage: Some(Stage::Workloads),
+    ..Check::of(check)
+};
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+fn check(facts: &Facts) -> Option<Finding> {
     let workloads = facts.health.workloads.iter().map(|it| it.workload.as_ref());
-    let mut held: Vec<(&LiveWorkload, HeldRollout)> =
-        workloads.filter_map(|workload| Some((workload, workload.held_rollout?))).collect();
+    let mut held: Vec<(&LiveWorkload, PausedRollout)> =
+        workloads.filter_map(|workload| Some((workload, workload.paused_rollout?))).collect();
     // A pause is easily forgotten. The other two are how some charts are meant to be upgraded.
-    held.sort_by_key(|(_, rollout)| rollout.hold != RolloutHold::Paused);
+    held.sort_by_key(|(_, rollout)| rollout.reason != PauseReason::Paused);
     let &(workload, rollout) = held.first()?;
-    let (severity, cause, advice) = match rollout.hold {
-        RolloutHold::Paused => (
+    let (severity, cause, advice) = match rollout.reason {
+        PauseReason::Paused => (
             Severity::Warning,
             Cause::Paused,
             "Find out why it was paused. To continue the rollout, run kubectl rollout resume.",
         ),
-        RolloutHold::OnDelete => (
+        PauseReason::OnDelete => (
             Severity::Info,
             Cause::OnDelete,
             "Kubernetes updates these pods only when they are deleted. Delete them one at a time, in the order \
             that the app's upgrade guide gives.",
         ),
-        RolloutHold::Partition(_) => {
+        PauseReason::Partition(_) => {
             (Severity::Info, Cause::Partition, "To update the remaining pods, lower the partition to 0.")
         }
     };
-    let evidence = held.iter().map(|(workload, rollout)| format!("{} has {}", workload.key, setting(rollout.hold)));
-    let finding = Finding::new(Code::RolloutHeld, severity, describe(workload, rollout));
+    let evidence = held.iter().map(|(workload, rollout)| format!("{} has {}", workload.key, setting(rollout.reason)));
+    let finding = Finding::new(CODE, severity, describe(workload, rollout));
     Some(finding.cause(cause).evidence(evidence).fix(advice, None))
 }
 
-fn describe(workload: &LiveWorkload, rollout: HeldRollout) -> String {
-    let HeldRollout { hold, old_pods, pods } = rollout;
-    let reason = match hold {
-        RolloutHold::Paused => "is paused",
-        RolloutHold::OnDelete => "does not replace its own pods",
-        RolloutHold::Partition(_) => "has a partition",
+fn describe(workload: &LiveWorkload, rollout: PausedRollout) -> String {
+    let PausedRollout { reason, old_pods, pods } = rollout;
+    let reason = match reason {
+        PauseReason::Paused => "is paused",
+        PauseReason::OnDelete => "does not replace its own pods",
+        PauseReason::Partition(_) => "has a partition",
     };
     format!("old version still runs in {old_pods} of {pods} pods, because {} {reason}", workload.key)
 }
 
-fn setting(hold: RolloutHold) -> String {
-    match hold {
-        RolloutHold::Paused => "spec.paused: true".into(),
-        RolloutHold::OnDelete => "spec.updateStrategy.type: OnDelete".into(),
-        RolloutHold::Partition(ordinal) => format!("spec.updateStrategy.rollingUpdate.partition: {ordinal}"),
+fn setting(reason: PauseReason) -> String {
+    match reason {
+        PauseReason::Paused => "spec.paused: true".into(),
+        PauseReason::OnDelete => "spec.updateStrategy.type: OnDelete".into(),
+        PauseReason::Partition(ordinal) => format!("spec.updateStrategy.rollingUpdate.partition: {ordinal}"),
     }
 }
 

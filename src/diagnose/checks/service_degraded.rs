@@ -1,14 +1,22 @@
-//! A workload that has some ready pods, and fewer than it should.
-
 use crate::diagnose::outage::{describe_outage, is_first_deploy};
-use crate::diagnose::{Code, Facts, Finding, Severity};
+use crate::diagnose::{Check, Code, Facts, Finding, Severity, Stage, State};
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+pub const CODE: Code = &Check {
+    name: "service-degraded",
+    meaning: "A workload has too few ready pods.",
+    fix: Some("Rolls back"),
+    severities: &[Severity::Warning],
+    state: State::Degraded,
+    stage: Some(Stage::Workloads),
+    ..Check::of(check)
+};
+
+fn check(facts: &Facts) -> Option<Finding> {
     if is_first_deploy(facts) {
         return None;
     }
     let short: Vec<_> = facts.health.troubled().filter(|(it, _)| it.is_short() && !it.has_no_ready_pod()).collect();
-    describe_outage(facts, Code::ServiceDegraded, Severity::Warning, &short)
+    describe_outage(facts, CODE, Severity::Warning, &short)
 }
 
 #[cfg(test)]
@@ -19,7 +27,7 @@ mod tests {
     #[test]
     fn some_ready_pods_make_it_degraded_and_not_down() {
         let scene = Scene::managed(|hr| hr).workload(serving(1, 3)).pods([waiting_pod("ImagePullBackOff", 0, 120)]);
-        assert_eq!(scene.codes(), [Code::ServiceDegraded]);
+        assert_eq!(scene.codes(), [CODE]);
         assert!(
             scene.findings()[0]
                 .summary

@@ -1,15 +1,23 @@
-//! A workload that should have pods, and has none that is ready.
-
 use crate::diagnose::outage::{describe_outage, is_first_deploy};
-use crate::diagnose::{Cause, Code, Facts, Finding, Remedy, Severity};
+use crate::diagnose::{Cause, Check, Code, Facts, Finding, Remedy, Severity, Stage, State};
 use crate::text::some_of;
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+pub const CODE: Code = &Check {
+    name: "service-down",
+    meaning: "A workload has no ready pod.",
+    fix: Some("Rolls back, or recreates the workload"),
+    severities: &[Severity::Critical],
+    state: State::Down,
+    stage: Some(Stage::Workloads),
+    ..Check::of(check)
+};
+
+fn check(facts: &Facts) -> Option<Finding> {
     if is_first_deploy(facts) {
         return None;
     }
     let down: Vec<_> = facts.health.troubled().filter(|(it, _)| it.has_no_ready_pod()).collect();
-    describe_outage(facts, Code::ServiceDown, Severity::Critical, &down).or_else(|| deleted(facts))
+    describe_outage(facts, CODE, Severity::Critical, &down).or_else(|| deleted(facts))
 }
 
 fn deleted(facts: &Facts) -> Option<Finding> {
@@ -19,7 +27,7 @@ fn deleted(facts: &Facts) -> Option<Finding> {
     if facts.is_left_over() {
         return None;
     }
-    let finding = Finding::new(Code::ServiceDown, Severity::Critical, format!("{first} has been deleted"))
+    let finding = Finding::new(CODE, Severity::Critical, format!("{first} has been deleted"))
         .cause(Cause::Absent)
         .evidence([format!(
             "the manifest of the deployed revision has {}, but the cluster does not",
@@ -36,7 +44,9 @@ fn deleted(facts: &Facts) -> Option<Finding> {
 mod tests {
     use super::*;
     use crate::diagnose::State;
+    use crate::diagnose::checks;
     use crate::diagnose::testing::*;
+    use crate::k8s::FaultKind;
 
     fn crashing(scene: Scene) -> Scene {
         scene.workload(serving(0, 2)).pods([waiting_pod("CrashLoopBackOff", 7, 120)])
@@ -45,16 +55,19 @@ mod tests {
     #[test]
     fn it_gives_the_reason_the_restarts_and_whether_a_deploy_came_first() {
         let scene = crashing(Scene::managed(|hr| hr));
-        let finding = scene.find(Code::ServiceDown).unwrap();
+        let finding = scene.find(CODE).unwrap();
         assert_eq!(
             finding.summary,
             "out of memory, 7 restarts; Deployment/web has been down for 2m, with no recent deploy"
         );
-        assert_eq!((finding.cause, finding.remedy, scene.state()), (Some(Cause::OutOfMemory), None, State::Down));
+        assert_eq!(
+            (finding.cause, finding.remedy, scene.state()),
+            (Some(Cause::Pods(FaultKind::OutOfMemory)), None, State::Down)
+        );
 
         let deployed =
             crashing(Scene::new([Rev::new(1).status("superseded"), Rev::new(2).image("app:2").minutes_ago(3)]));
-        let finding = deployed.find(Code::ServiceDown).unwrap();
+        let finding = deployed.find(CODE).unwrap();
         assert!(
             finding.summary.ends_with("has been down for 2m, starting just after revision 2"),
             "{}",
@@ -63,7 +76,7 @@ mod tests {
         assert_eq!(finding.remedy, Some(Remedy::RollBack(1)));
 
         let unchanged = crashing(Scene::new([Rev::new(1).status("superseded"), Rev::new(2).minutes_ago(3)]));
-        assert_eq!(unchanged.find(Code::ServiceDown).unwrap().remedy, None);
+        assert_eq!(unchanged.find(CODE).unwrap().remedy, None);
     }
 
     #[test]
@@ -72,7 +85,7 @@ mod tests {
         let lost = serde_json::json!({"type": "Available", "status": "False", "lastTransitionTime": minutes_ago(1)});
         deployment["status"]["conditions"].as_array_mut().unwrap().push(lost);
         let scene = Scene::managed(|hr| hr).workload(deployment).pods([waiting_pod("ImagePullBackOff", 0, 600)]);
-        let summary = scene.find(Code::ServiceDown).unwrap().summary;
+        let summary = scene.find(CODE).unwrap().summary;
         assert!(summary.contains("has been down for 1m"), "{summary}");
     }
 
@@ -86,6 +99,6 @@ mod tests {
     #[test]
     fn an_install_that_is_still_running_has_served_nobody_yet() {
         let scene = crashing(Scene::new([Rev::new(1).status("pending-install").minutes_ago(3)]));
-        assert_eq!(scene.codes(), [Code::RolloutFailing]);
+        assert_eq!(scene.codes(), [checks::rollout_failing::CODE]);
     }
 }

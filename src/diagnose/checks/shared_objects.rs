@@ -1,9 +1,15 @@
-//! One object in the manifests of two releases.
-
-use crate::diagnose::{Code, Facts, Finding, Severity};
+use crate::diagnose::{Check, Code, Facts, Finding, Severity, State};
 use crate::text::some_of;
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+pub const CODE: Code = &Check {
+    name: "shared-objects",
+    meaning: "Two releases contain the same object.",
+    severities: &[Severity::Warning],
+    state: State::Risky,
+    ..Check::of(check)
+};
+
+fn check(facts: &Facts) -> Option<Finding> {
     let (_, other) = facts.shared.first()?;
     let objects = some_of(facts.shared.iter().filter(|(_, with)| with == other).map(|(id, _)| id), 2);
     let each =
@@ -11,7 +17,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let advice = "Do not run `helm uninstall` on either release, because it deletes the objects that they \
         share. If one release is no longer needed, clean it up with hrtop. Otherwise rename the objects in Git.";
     let summary = format!("shares {objects} with release {}", other.name);
-    Some(Finding::new(Code::SharedObjects, Severity::Warning, summary).evidence(each).fix(advice, None))
+    Some(Finding::new(CODE, Severity::Warning, summary).evidence(each).fix(advice, None))
 }
 
 #[cfg(test)]
@@ -24,7 +30,7 @@ mod tests {
         let with = |namespace: &str| {
             Scene::new([Rev::new(1)])
                 .other_release(Rev::new(1).with("name", "twin").with("namespace", namespace))
-                .find(Code::SharedObjects)
+                .find(CODE)
         };
         assert_eq!(with("shop").unwrap().summary, "shares ConfigMap/web, Deployment/web with release twin");
         assert_eq!(with("other"), None);

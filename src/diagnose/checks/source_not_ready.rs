@@ -1,15 +1,23 @@
-//! A chart that cannot be fetched. The HelmRelease's own message is vague, so the error comes from the source.
-
 use std::time::Duration;
 
-use crate::diagnose::{Cause, Code, Facts, Finding, Remedy, Severity};
+use crate::diagnose::{Cause, Check, Code, Facts, Finding, Remedy, Severity, Stage, State};
 use crate::flux::{HelmRelease, Obstacle};
 use crate::store::ReleaseId;
+
+pub const CODE: Code = &Check {
+    name: "source-not-ready",
+    meaning: "Flux cannot fetch the chart.",
+    fix: Some("Reconciles the source"),
+    severities: &[Severity::Critical, Severity::Warning, Severity::Info],
+    state: State::Blocked,
+    stage: Some(Stage::Chart),
+    ..Check::of(check)
+};
 
 /// A source takes a moment to catch up with a new spec.
 const CATCH_UP: Duration = Duration::from_secs(120);
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+fn check(facts: &Facts) -> Option<Finding> {
     let hr = facts.active_hr()?;
     let waiting = hr.blocked_by(Obstacle::Source);
     let finding = failing(facts, hr).or_else(|| suspended(facts, hr)).or_else(|| unexplained(facts, hr))?;
@@ -23,24 +31,23 @@ fn with_fix(finding: Finding, hr: &HelmRelease) -> Finding {
 }
 
 fn failing(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
-    let (source, failure) = facts.fleet.failing_source(hr)?;
+    let (source, failure) = facts.store.failing_source(hr)?;
     // A source that fails does not stop what is running, only the next change.
     let severity = if hr.blocked_by(Obstacle::Source).is_some() { Severity::Critical } else { Severity::Warning };
-    let finding =
-        Finding::new(Code::SourceNotReady, severity, format!("{} is failing: {}", source.key, failure.message))
-            .evidence([format!("{} has {}", source.key, facts.quote(failure))])
-            .root(source.key.to_string(), Some(ReleaseId::Managed(hr.key.clone())));
+    let finding = Finding::new(CODE, severity, format!("{} is failing: {}", source.key, failure.message))
+        .evidence([format!("{} has {}", source.key, facts.quote(failure))])
+        .root(source.key.to_string(), Some(ReleaseId::Managed(hr.key.clone())));
     Some(with_fix(finding, hr))
 }
 
 fn suspended(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
-    let mut sources = facts.fleet.sources_of(hr).into_iter().rev().filter_map(|(_, source)| source);
+    let mut sources = facts.store.sources_of(hr).into_iter().rev().filter_map(|(_, source)| source);
     let key = &sources.find(|source| source.is_suspended)?.key;
     let (severity, effect) = match hr.blocked_by(Obstacle::Source) {
         Some(_) => (Severity::Warning, "and this release waits for it"),
         None => (Severity::Info, "so no new chart version is fetched"),
     };
-    let finding = Finding::new(Code::SourceNotReady, severity, format!("{key} is suspended, {effect}"))
+    let finding = Finding::new(CODE, severity, format!("{key} is suspended, {effect}"))
         .cause(Cause::Suspended)
         .evidence([format!("spec.suspend is true on {key}")])
         .root(key.to_string(), Some(ReleaseId::Managed(hr.key.clone())));
@@ -53,7 +60,7 @@ fn unexplained(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
         return None;
     }
     let summary = format!("its chart is not available: {}", waiting.message);
-    Some(with_fix(Finding::new(Code::SourceNotReady, Severity::Critical, summary), hr))
+    Some(with_fix(Finding::new(CODE, Severity::Critical, summary), hr))
 }
 
 #[cfg(test)]
@@ -65,7 +72,7 @@ mod tests {
     fn with_repository(spec: serde_json::Value) -> Option<Finding> {
         let status = json!({"conditions": [{"type": "Ready", "status": "False", "message": "401 Unauthorized"}]});
         let source = json!({"kind": "HelmRepository", "metadata": {"name": "charts", "namespace": "shop"}, "spec": spec, "status": status});
-        Scene::managed(|hr| hr).source(source).find(Code::SourceNotReady)
+        Scene::managed(|hr| hr).source(source).find(CODE)
     }
 
     #[test]
@@ -88,7 +95,7 @@ mod tests {
             let metadata = json!({"name": "charts", "namespace": "shop"});
             let source = json!({"kind": "HelmRepository", "metadata": metadata, "spec": {"suspend": true}});
             let scene = Scene::managed(|hr| hr.condition("Ready", status, "SourceNotReady", "", 0)).source(source);
-            scene.find(Code::SourceNotReady).unwrap().severity
+            scene.find(CODE).unwrap().severity
         };
         assert_eq!((severity("True"), severity("False")), (Severity::Info, Severity::Warning));
     }

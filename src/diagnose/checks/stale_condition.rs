@@ -1,10 +1,18 @@
-//! A failure condition that a later, successful revision has overtaken.
-
-use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
+use crate::diagnose::{Check, Code, Facts, Finding, Remedy, Severity, State};
 use crate::flux::Obstacle;
 use crate::helm::Status;
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+pub const CODE: Code = &Check {
+    name: "stale-condition",
+    meaning: "The status reports a failure, but a later revision succeeded.",
+    fix: Some("Reconciles"),
+    severities: &[Severity::Warning],
+    state: State::Stale,
+    disproves: &[super::release_failed::CODE],
+    ..Check::of(check)
+};
+
+fn check(facts: &Facts) -> Option<Finding> {
     // A rollback follows a failure without ending it.
     let newest = facts.newest().filter(|newest| newest.status == Status::Deployed && newest.rollback_of().is_none())?;
     let revision = newest.revision();
@@ -19,13 +27,14 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let deployed = format!("revision {revision} was deployed {}", facts.ago(newest.deployed_at));
     let advice =
         "The status is out of date, so do not roll back because of it. Reconcile the HelmRelease to update it.";
-    let finding = Finding::new(Code::StaleCondition, Severity::Warning, summary).proved(false);
+    let finding = Finding::new(CODE, Severity::Warning, summary).proved(false);
     Some(finding.evidence([facts.quote(condition), deployed]).fix(advice, Remedy::Reconcile))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::diagnose::checks;
     use crate::diagnose::testing::*;
 
     #[test]
@@ -40,6 +49,6 @@ mod tests {
             ));
             scene.findings().iter().map(|finding| finding.code).collect::<Vec<_>>()
         };
-        assert_eq!((codes(600), codes(5)), (vec![Code::StaleCondition], vec![Code::ReleaseFailed]));
+        assert_eq!((codes(600), codes(5)), (vec![CODE], vec![checks::release_failed::CODE]));
     }
 }

@@ -1,10 +1,19 @@
-//! Values that Git can no longer remove, because its applier does not own them.
-
-use crate::diagnose::{Cause, Code, Facts, Finding, Remedy, Severity};
+use crate::diagnose::{Cause, Check, Code, Facts, Finding, Gap, Remedy, Severity, Stage, State};
 use crate::flux::Unowned;
 use crate::text::some_of;
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+pub const CODE: Code = &Check {
+    name: "stale-values",
+    meaning: "The HelmRelease has values that Git does not control.",
+    fix: Some("Removes those values"),
+    severities: &[Severity::Warning, Severity::Info],
+    state: State::Outdated,
+    stage: Some(Stage::HelmRelease),
+    gap: |_| Some(Gap::Values),
+    ..Check::of(check)
+};
+
+fn check(facts: &Facts) -> Option<Finding> {
     let hr = facts.hr()?;
     let applier = &hr.applier;
     let manager = &applier.manager;
@@ -32,7 +41,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     });
     let is_by_hand = applier.unowned.iter().all(|unowned| unowned.manager.is_some());
     let summary = format!("the HelmRelease has values that Git does not control: {}", some_of(&paths, 2));
-    let finding = Finding::new(Code::StaleValues, Severity::Warning, summary)
+    let finding = Finding::new(CODE, Severity::Warning, summary)
         .cause(if is_by_hand { Cause::SetByHand } else { Cause::Unowned })
         .evidence(owners);
     Some(finding.fix(advice, can_fix.then_some(Remedy::RemoveValues(paths))))
@@ -41,7 +50,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
 fn at_risk(manager: &str) -> Finding {
     let advice = "Make any harmless change to this HelmRelease in Git, so that Kubernetes records a field manager for \
         each key. Then check whether this finding remains.";
-    Finding::new(Code::StaleValues, Severity::Info, "removing a key from its values in Git would have no effect")
+    Finding::new(CODE, Severity::Info, "removing a key from its values in Git would have no effect")
         .cause(Cause::AtRisk)
         .evidence([format!(
             "in metadata.managedFields, {manager} owns spec.values as a whole, but none of the keys in it"
@@ -60,7 +69,7 @@ mod tests {
         Scene::managed(|hr| {
             hr.with("spec.values", json!({"a": 1, "b": {"c.d": 2}})).with("metadata.managedFields", vec![entry])
         })
-        .find(Code::StaleValues)
+        .find(CODE)
     }
 
     #[test]

@@ -1,9 +1,16 @@
-//! Objects that are annotated for a release whose manifest does not list them. No upgrade or uninstall touches them.
-
-use crate::diagnose::{Cause, Code, Facts, Finding, Remedy, Severity, Stray};
+use crate::diagnose::{Cause, Check, Code, Facts, Finding, Remedy, Severity, State, Stray};
 use crate::text::some_of;
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+pub const CODE: Code = &Check {
+    name: "stray-object",
+    meaning: "An object of the release is not in its manifest.",
+    fix: Some("Deletes the object"),
+    severities: &[Severity::Warning, Severity::Info],
+    state: State::Risky,
+    ..Check::of(check)
+};
+
+fn check(facts: &Facts) -> Option<Finding> {
     let revision = facts.newest()?.revision();
     let (kept, unwanted): (Vec<&Stray>, Vec<&Stray>) = facts.seen.strays.iter().partition(|stray| stray.is_kept);
     let evidence = facts.seen.strays.iter().take(8).map(|stray| {
@@ -20,7 +27,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let Some(first) = unwanted.first() else {
         kept.first()?;
         let summary = format!("Helm left {} in place because of helm.sh/resource-policy: keep", names(&kept));
-        let finding = Finding::new(Code::StrayObject, Severity::Info, summary).cause(Cause::Kept).evidence(evidence);
+        let finding = Finding::new(CODE, Severity::Info, summary).cause(Cause::Kept).evidence(evidence);
         return Some(finding.fix("Delete it by hand once nothing needs it.", None));
     };
     let (cause, summary) = match first.made_by {
@@ -30,7 +37,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
         None => (Cause::Unlisted, format!("the release's manifest does not include {}", names(&unwanted))),
     };
     let from_helm: Vec<_> = unwanted.iter().filter(|stray| stray.is_from_helm).map(|stray| stray.id.clone()).collect();
-    let finding = Finding::new(Code::StrayObject, Severity::Warning, summary).cause(cause).evidence(evidence);
+    let finding = Finding::new(CODE, Severity::Warning, summary).cause(cause).evidence(evidence);
     if from_helm.is_empty() {
         let advice = "Nothing shows that Helm made it, so its annotations may have been copied. Ask whoever made it, \
             and then remove the annotations or the object.";
@@ -59,7 +66,7 @@ mod tests {
         let id = Object::new(config_map(""), "default").id;
         let finding = |is_kept, is_from_helm| {
             let stray = Stray { id: id.clone(), made_by: None, is_kept, is_from_helm };
-            Scene::new([Rev::new(1)]).seeing(|seen| seen.strays = vec![stray]).find(Code::StrayObject).unwrap()
+            Scene::new([Rev::new(1)]).seeing(|seen| seen.strays = vec![stray]).find(CODE).unwrap()
         };
         assert_eq!(
             finding(false, true).summary,

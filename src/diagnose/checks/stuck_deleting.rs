@@ -1,19 +1,28 @@
-//! An uninstall, or the deletion of a HelmRelease, that fails or should have ended by now.
-
 use crate::diagnose::failure::Failure;
-use crate::diagnose::{Cause, Code, Facts, Finding, Remedy, Severity};
+use crate::diagnose::{Cause, Check, Code, Facts, Finding, Remedy, Severity, Stage, State};
 use crate::flux::Obstacle;
 use crate::helm::Status;
 use crate::text::age;
 
+pub const CODE: Code = &Check {
+    name: "stuck-deleting",
+    meaning: "An uninstall or a deletion did not finish.",
+    fix: Some("Marks the revision failed"),
+    severities: &[Severity::Critical],
+    state: State::Stuck,
+    stage: Some(Stage::HelmRelease),
+    hides: &[super::release_failed::CODE, super::stuck_progressing::CODE],
+    ..Check::of(check)
+};
+
 const KEEPS_TRYING: &str = "Its HelmRelease was deleted, and Flux keeps trying to uninstall it.";
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+fn check(facts: &Facts) -> Option<Finding> {
     failing_uninstall(facts).or_else(|| unfinished_uninstall(facts)).or_else(|| remaining_finalizer(facts))
 }
 
 fn stuck(summary: impl Into<String>) -> Finding {
-    Finding::new(Code::StuckDeleting, Severity::Critical, summary.into())
+    Finding::new(CODE, Severity::Critical, summary.into())
 }
 
 fn failing_uninstall(facts: &Facts) -> Option<Finding> {
@@ -79,7 +88,7 @@ mod tests {
     fn an_old_uninstall_is_stuck_and_a_new_one_is_not() {
         let since = |minutes| {
             Scene::new([Rev::new(1).status("uninstalling").with("info.deleted", minutes_ago(minutes).to_string())])
-                .find(Code::StuckDeleting)
+                .find(CODE)
         };
         assert_eq!((since(60).unwrap().cause, since(1)), (Some(Cause::Uninstalling), None));
     }
@@ -91,7 +100,7 @@ mod tests {
                 hr.with("metadata.deletionTimestamp", minutes_ago(60).to_string())
                     .with("metadata.finalizers", vec![name])
             })
-            .find(Code::StuckDeleting)
+            .find(CODE)
         };
         assert_eq!(
             (held_by("finalizers.fluxcd.io").unwrap().cause, held_by("example.com/other")),

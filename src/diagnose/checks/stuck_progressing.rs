@@ -1,17 +1,25 @@
-//! A HelmRelease that has said that it is being reconciled for far longer than any reconcile can take.
-
 use std::time::Duration;
 
-use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
+use crate::diagnose::{Check, Code, Facts, Finding, Remedy, Severity, Stage, State};
 use crate::helm::Status;
 use crate::text::age;
+
+pub const CODE: Code = &Check {
+    name: "stuck-progressing",
+    meaning: "The HelmRelease has been reconciling for too long.",
+    fix: Some("Reconciles"),
+    severities: &[Severity::Warning],
+    state: State::Stuck,
+    stage: Some(Stage::HelmRelease),
+    ..Check::of(check)
+};
 
 /// A busy controller can leave a release waiting for a worker, however short its timeout is.
 const SHORTEST_PATIENCE: Duration = Duration::from_secs(1800);
 /// How often a pass may use up its timeout, if the hooks have not been counted.
 const USUAL_WAITS: u32 = 4;
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+fn check(facts: &Facts) -> Option<Finding> {
     let hr = facts.active_hr()?;
     let ready = hr.ready().filter(|ready| ready.is_unknown())?;
     let waits = facts.newest().map_or(USUAL_WAITS, |newest| newest.waits_in_a_pass);
@@ -20,7 +28,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
         return None;
     }
     let summary = format!("Ready has been Unknown for {}, far longer than its timeout", age(ready.since, facts.now));
-    let mut finding = Finding::new(Code::StuckProgressing, Severity::Warning, summary).evidence([facts.quote(ready)]);
+    let mut finding = Finding::new(CODE, Severity::Warning, summary).evidence([facts.quote(ready)]);
     if facts.status() == Status::Deployed {
         finding = finding.evidence(["its newest revision is deployed, so no Helm operation is running"]);
     }
@@ -43,6 +51,6 @@ mod tests {
             })
             .codes()
         };
-        assert_eq!([codes(10, "5m"), codes(90, "5m"), codes(90, "1h")], [vec![], vec![Code::StuckProgressing], vec![]]);
+        assert_eq!([codes(10, "5m"), codes(90, "5m"), codes(90, "1h")], [vec![], vec![CODE], vec![]]);
     }
 }

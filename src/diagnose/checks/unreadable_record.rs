@@ -1,9 +1,17 @@
-//! A record that Helm cannot decode. Helm hides it, and then trips over its name.
-
-use crate::diagnose::{Cause, Code, Facts, Finding, Remedy, Severity};
+use crate::diagnose::{Cause, Check, Code, Facts, Finding, Remedy, Severity, Stage, State};
 use crate::helm::DecodeError;
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+pub const CODE: Code = &Check {
+    name: "unreadable-record",
+    meaning: "A revision that Helm stored is damaged.",
+    fix: Some("Deletes that revision"),
+    severities: &[Severity::Critical, Severity::Warning],
+    state: State::Unreadable,
+    stage: Some(Stage::Revision),
+    ..Check::of(check)
+};
+
+fn check(facts: &Facts) -> Option<Finding> {
     let Some((revision, error)) = facts.seen.unreadable.first() else { return unparsed(facts) };
     let is_newest = facts.release.newest()?.revision == *revision;
     let severity = if is_newest { Severity::Critical } else { Severity::Warning };
@@ -12,7 +20,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
         Some(format!("{}: {error}", record.address()))
     });
     let summary = format!("revision {revision} cannot be read: {error}");
-    let finding = Finding::new(Code::UnreadableRecord, severity, summary).evidence(each);
+    let finding = Finding::new(CODE, severity, summary).evidence(each);
     // Only a record that is certainly of no use to Helm may be removed.
     if matches!(error, DecodeError::NoPayload | DecodeError::Corrupt(_)) {
         let advice = "Delete the Secret or ConfigMap that stores this revision, then upgrade again. hrtop \
@@ -28,7 +36,7 @@ fn unparsed(facts: &Facts) -> Option<Finding> {
     let summary = format!("part of its manifest cannot be read: {why}");
     let advice = "Correct the chart's template. Until then hrtop compares that part as plain text, and refuses \
         a rollback or an uninstall that involves this revision.";
-    let finding = Finding::new(Code::UnreadableRecord, Severity::Warning, summary).cause(Cause::Manifest);
+    let finding = Finding::new(CODE, Severity::Warning, summary).cause(Cause::Manifest);
     Some(finding.evidence([why]).fix(advice, None))
 }
 
@@ -40,11 +48,7 @@ mod tests {
     #[test]
     fn only_a_corrupt_record_is_offered_for_removal() {
         let remedy = |error| {
-            Scene::new([Rev::new(1)])
-                .seeing(|seen| seen.unreadable = vec![(1, error)])
-                .find(Code::UnreadableRecord)
-                .unwrap()
-                .remedy
+            Scene::new([Rev::new(1)]).seeing(|seen| seen.unreadable = vec![(1, error)]).find(CODE).unwrap().remedy
         };
         assert_eq!(
             (remedy(DecodeError::Corrupt("gzip")), remedy(DecodeError::TooLarge)),

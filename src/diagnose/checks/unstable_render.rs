@@ -1,12 +1,18 @@
-//! A chart that renders differently each time, so that even an empty upgrade changes things.
-
-use crate::diagnose::{Code, Facts, Finding, Severity};
+use crate::diagnose::{Check, Code, Facts, Finding, Severity, State};
 use crate::diff::Change;
 use crate::helm::Summary;
 use crate::json::plain;
 use crate::text::some_of;
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+pub const CODE: Code = &Check {
+    name: "unstable-render",
+    meaning: "The chart renders differently each time.",
+    severities: &[Severity::Warning, Severity::Info],
+    state: State::Risky,
+    ..Check::of(check)
+};
+
+fn check(facts: &Facts) -> Option<Finding> {
     let revision = facts.newest()?.revision();
     let revisions = &facts.seen.revisions;
     let pairs = revisions.iter().zip(revisions.iter().skip(1));
@@ -26,7 +32,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let summary = format!("the same chart and values render differently{effect}: {}", some_of(&fields, 1));
     let advice = "The chart probably generates a random value or a timestamp. In Git, pin the value that works \
         now, or use an existing Secret. Do not force an upgrade, because it changes these fields again.";
-    let finding = Finding::new(Code::UnstableRender, severity, summary)
+    let finding = Finding::new(CODE, severity, summary)
         .proved(times > 1)
         .evidence([format!("revision {revision} has the same chart and values as the revision before it")])
         .evidence(fields.iter().take(6).map(|field| format!("{field} changed")));
@@ -58,12 +64,12 @@ mod tests {
 
     #[test]
     fn a_different_render_of_the_same_inputs_names_the_field() {
-        let summary = scene(Rev::new(2)).find(Code::UnstableRender).unwrap().summary;
+        let summary = scene(Rev::new(2)).find(CODE).unwrap().summary;
         assert!(summary.contains("restart pods") && summary.ends_with("containers[app].image"), "{summary}");
     }
 
     #[test]
     fn an_edited_chart_with_the_same_version_is_not_unstable() {
-        assert_eq!(scene(Rev::new(2).with("chart.values.new", 1)).find(Code::UnstableRender), None);
+        assert_eq!(scene(Rev::new(2).with("chart.values.new", 1)).find(CODE), None);
     }
 }

@@ -1,5 +1,3 @@
-//! Revisions or attempts that keep coming although nobody is changing anything.
-
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -8,12 +6,29 @@ use crate::diagnose::drifted::{Drifted, SHOWN};
 use crate::diagnose::failure::{Failure, Outlook};
 use crate::diagnose::repetition::{LONGEST_GAP, Repetition, classify, close_run, identity};
 use crate::diagnose::rhythm::{Rhythm, are_alike, is_steady};
-use crate::diagnose::{Cause, Code, Facts, Finding, Remedy, Severity};
+use crate::diagnose::{Cause, Check, Code, Facts, Finding, Gap, Remedy, Severity, Stage, State};
 use crate::diff::{Sentence, Wording};
 use crate::flux::{HelmRelease, Obstacle};
 use crate::helm::Summary;
 use crate::k8s::Event;
 use crate::text::span;
+
+pub const CODE: Code = &Check {
+    name: "upgrade-loop",
+    meaning: "The release is upgraded again and again.",
+    fix: Some("Suspends, or undoes the drift"),
+    severities: &[Severity::Critical, Severity::Warning],
+    state: State::Looping,
+    stage: Some(Stage::Revision),
+    hides: &[super::rollout_failing::CODE],
+    needs_live_objects: true,
+    gap: |cause| match cause? {
+        Cause::Drift => Some(Gap::Live),
+        Cause::TypeFlip | Cause::Contested => Some(Gap::Values),
+        _ => None,
+    },
+    ..Check::of(check)
+};
 
 /// No pattern needs more revisions than this.
 const ENOUGH: usize = 6;
@@ -44,7 +59,7 @@ pub fn may_be_hidden_by_pruning(facts: &Facts) -> bool {
     is_short && is_recent && is_repeated && newest.revision() >= MANY && close_run(kept).len() == kept.len()
 }
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+fn check(facts: &Facts) -> Option<Finding> {
     if facts.hr().is_some_and(|hr| hr.is_suspended() || hr.given_up().is_some()) {
         return None;
     }
@@ -53,7 +68,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
 
 fn looping(facts: &Facts, summary: String) -> Finding {
     let severity = if facts.hr().is_some() { Severity::Critical } else { Severity::Warning };
-    Finding::new(Code::UpgradeLoop, severity, summary)
+    Finding::new(CODE, severity, summary)
 }
 
 /// Adds the advice, after the way to stop the loop meanwhile.
@@ -241,7 +256,7 @@ mod tests {
     }
 
     fn cause(scene: Scene) -> Option<Cause> {
-        scene.find(Code::UpgradeLoop)?.cause
+        scene.find(CODE)?.cause
     }
 
     fn failing_on_even(n: u32, rev: Rev) -> Rev {

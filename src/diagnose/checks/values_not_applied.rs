@@ -1,10 +1,19 @@
-//! A HelmRelease that says Ready while the values it asks for are not the deployed ones.
-
-use crate::diagnose::{Code, Facts, Finding, Remedy, Severity};
+use crate::diagnose::{Check, Code, Facts, Finding, Gap, Remedy, Severity, Stage, State};
 use crate::helm::Status;
 use crate::text::some_of;
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+pub const CODE: Code = &Check {
+    name: "values-not-applied",
+    meaning: "The values have changed, and are not deployed yet.",
+    fix: Some("Reconciles"),
+    severities: &[Severity::Warning, Severity::Info],
+    state: State::Outdated,
+    stage: Some(Stage::HelmRelease),
+    gap: |_| Some(Gap::Desired),
+    ..Check::of(check)
+};
+
+fn check(facts: &Facts) -> Option<Finding> {
     let hr = facts.active_hr()?;
     let newest = facts.newest()?;
     let desired = facts.seen.desired.as_ref()?;
@@ -35,7 +44,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
         "Reconcile the HelmRelease to apply the new values. Flux 2.7 and later apply changes to a ConfigMap or Secret \
         in spec.valuesFrom at once if it has the label reconcile.fluxcd.io/watch=Enabled."
     };
-    Some(Finding::new(Code::ValuesNotApplied, severity, summary).evidence(evidence).fix(advice, Remedy::Reconcile))
+    Some(Finding::new(CODE, severity, summary).evidence(evidence).fix(advice, Remedy::Reconcile))
 }
 
 #[cfg(test)]
@@ -51,7 +60,7 @@ mod tests {
             changed_at: Some(minutes_ago(minutes)),
         };
         let scene = Scene::managed(|hr| change(hr.with("spec.interval", "2m")));
-        scene.seeing(|seen| seen.desired = Some(desired)).find(Code::ValuesNotApplied).map(|finding| finding.severity)
+        scene.seeing(|seen| seen.desired = Some(desired)).find(CODE).map(|finding| finding.severity)
     }
 
     #[test]

@@ -1,9 +1,17 @@
-//! A `valuesFrom` reference that the controller cannot use.
-
-use crate::diagnose::{Code, Facts, Finding, Severity};
+use crate::diagnose::{Check, Code, Facts, Finding, Gap, Severity, Stage, State};
 use crate::flux::Obstacle;
 
-pub fn check(facts: &Facts) -> Option<Finding> {
+pub const CODE: Code = &Check {
+    name: "values-unresolvable",
+    meaning: "A `valuesFrom` reference cannot be used.",
+    severities: &[Severity::Critical, Severity::Warning],
+    state: State::Blocked,
+    stage: Some(Stage::HelmRelease),
+    gap: |_| Some(Gap::Desired),
+    ..Check::of(check)
+};
+
+fn check(facts: &Facts) -> Option<Finding> {
     let hr = facts.active_hr()?;
     let problems: Vec<&String> = facts.seen.desired.iter().flat_map(|desired| &desired.problems).collect();
     let reported = hr.blocked_by(Obstacle::Values);
@@ -14,7 +22,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
         If you mark it optional instead, Flux deploys without those values.",
         hr.key.namespace
     );
-    let finding = Finding::new(Code::ValuesUnresolvable, severity, format!("its values cannot be built: {first}"))
+    let finding = Finding::new(CODE, severity, format!("its values cannot be built: {first}"))
         .evidence(problems)
         .evidence(reported.map(|ready| facts.quote(ready)));
     Some(finding.fix(advice, None))
@@ -32,13 +40,13 @@ mod tests {
             Scene::managed(|hr| hr)
                 .seeing(|seen| seen.desired = Some(DesiredFacts { differing: Vec::new(), problems, changed_at: None }))
         };
-        assert_eq!(scene(vec!["gone".into()]).find(Code::ValuesUnresolvable).unwrap().severity, Severity::Warning);
+        assert_eq!(scene(vec!["gone".into()]).find(CODE).unwrap().severity, Severity::Warning);
         assert_eq!(scene(Vec::new()).findings(), []);
     }
 
     #[test]
     fn the_controllers_own_error_is_not_also_a_failed_release() {
         let findings = Scene::managed(|hr| hr.condition("Ready", "False", "ValuesError", "not found", 5)).findings();
-        assert_eq!(findings.iter().map(|finding| finding.code).collect::<Vec<_>>(), [Code::ValuesUnresolvable]);
+        assert_eq!(findings.iter().map(|finding| finding.code).collect::<Vec<_>>(), [CODE]);
     }
 }

@@ -7,7 +7,7 @@ use super::outcome::{Preview, Weight};
 use crate::cluster::{Client, Resource};
 use crate::json::{Json, same};
 use crate::render::{RenderJob, Rendered};
-use crate::store::heavy;
+use crate::store::cpu_pool;
 use crate::text::some_of;
 
 const NAMED: usize = 4;
@@ -18,7 +18,7 @@ pub async fn add_crd_changes(preview: &mut Preview, client: &Client, job: &Rende
     // A subchart that was unpacked here has its version in the name of its folder.
     let is_enabled =
         move |folder: &str| subcharts.iter().any(|it| folder == it || folder.starts_with(&format!("{it}-")));
-    let crds = heavy::run(move || chart.crds(is_enabled)).await.unwrap_or_default();
+    let crds = cpu_pool::run(move || chart.crds(is_enabled)).await.unwrap_or_default();
     let addresses: Vec<_> = crds.iter().map(|crd| Resource::CRD.at("", crd.name())).collect();
     let found = join_all(addresses.iter().map(|address| client.get(address))).await;
     let mut new = Vec::new();

@@ -42,7 +42,7 @@ pub async fn preview(
         anyhow::bail!(spot);
     }
     let gatherer =
-        Gatherer { reader: target.for_render(), fleet: &target.snapshot.fleet, release: target.release(), what_if };
+        Gatherer { reader: target.for_render(), store: &target.snapshot.store, release: target.release(), what_if };
     Ok(run(workspace, &gatherer, effort).await)
 }
 
@@ -53,20 +53,20 @@ pub async fn preview_of_new(
     name: &str,
     what_if: &WhatIf,
 ) -> anyhow::Result<Loaded<Preview>> {
-    let clusters = workspace.clusters();
+    let clusters = workspace.ids();
     let [cluster] = clusters.as_slice() else {
         anyhow::bail!("a new HelmRelease is previewed in one cluster, so name it with --context");
     };
     let session = workspace.session(cluster)?;
-    let resource = session.reader.client().newest_resource(Family::Flux.group(), "HelmRelease").await?;
+    let resource = session.shared.client().newest_resource(Family::Flux.group(), "HelmRelease").await?;
     let metadata = json!({"namespace": namespace, "name": name});
     let object = json!({"apiVersion": resource.api_version, "kind": "HelmRelease", "metadata": metadata});
     let hr = Arc::new(HelmRelease::new(&resource, &object));
     let id = ReleaseId::Managed(hr.key.clone());
     let release = Release { id, hr: Lookup::Found(hr), records: Arc::default(), claimants: Vec::new() };
     let reader =
-        Readers { release: &session.reader.release_reader(Freshness::Fresh), renderer: &session.reader.renderer };
-    let gatherer = Gatherer { reader, fleet: &session.snapshot().fleet, release: &release, what_if };
+        Readers { release: &session.shared.release_reader(Freshness::Fresh), renderer: &session.shared.renderer };
+    let gatherer = Gatherer { reader, store: &session.snapshot().store, release: &release, what_if };
     Ok(run(workspace, &gatherer, Effort::Thorough).await)
 }
 
@@ -75,7 +75,7 @@ pub async fn chart_defaults(workspace: &Workspace, id: &ReleaseRef) -> anyhow::R
     let target = Target::of(workspace, id)?;
     let what_if = &WhatIf::default();
     let gatherer =
-        Gatherer { reader: target.for_render(), fleet: &target.snapshot.fleet, release: target.release(), what_if };
+        Gatherer { reader: target.for_render(), store: &target.snapshot.store, release: target.release(), what_if };
     let (text, defaults) = match gatherer.gather().await {
         Ok(inputs) => (inputs.job.chart.defaults_text.clone(), inputs.job.chart.defaults.clone()),
         Err(_) => {

@@ -7,15 +7,15 @@ use serde_json::Value;
 
 use super::what_if::{Supposed, WhatIf};
 use crate::diff::as_stored;
-use crate::flux::{HelmRelease, NextChart, Obstacle};
-use crate::helm::{ChartRef, Record, RecordMeta, Status, Summary};
+use crate::flux::{Claim, HelmRelease, NextChart, Obstacle};
+use crate::helm::{ChartRef, Record, RecordMeta, Status, StorageKey, Summary};
 use crate::json::{Json, same};
 use crate::render::chart::Chart;
 use crate::render::chart_source::{ChartOrigin, FoundChart};
 use crate::render::helm::RenderError;
 use crate::render::renderer::Readers;
 use crate::render::revision::RenderJob;
-use crate::store::{Fleet, Release, heavy};
+use crate::store::{Release, Store, cpu_pool};
 
 pub struct PreviewInputs {
     pub job: RenderJob,
@@ -33,7 +33,7 @@ pub struct PreviewInputs {
 
 pub struct Gatherer<'a> {
     pub reader: Readers<'a>,
-    pub fleet: &'a Fleet,
+    pub store: &'a Store,
     pub release: &'a Release,
     pub what_if: &'a WhatIf,
 }
@@ -116,7 +116,7 @@ impl Gatherer<'_> {
             self.what_if.change_values(&mut values)?;
             return Ok(values);
         };
-        let inline_wins = self.fleet.inline_values_win();
+        let inline_wins = self.store.inline_values_win();
         let desired = self.reader.release.desired_with(hr, deployed, inline_wins, references).await;
         if let Some(spot) = desired.blind_spots.first() {
             return Err(anyhow!(spot.clone()).into());
@@ -138,7 +138,7 @@ impl Gatherer<'_> {
         if let Some(path) = self.what_if.chart.clone() {
             let name = path.display().to_string();
             let chart =
-                heavy::run(move || Chart::from_path(&path)).await?.with_context(|| format!("cannot use {name}"))?;
+                cpu_pool::run(move || Chart::from_path(&path)).await?.with_context(|| format!("cannot use {name}"))?;
             return Ok(FoundChart { chart: Arc::new(chart), origin: ChartOrigin::Local });
         }
         let Some(hr) = hr else {
@@ -152,7 +152,7 @@ impl Gatherer<'_> {
         let has_next_chart = |record: &&Arc<Record>| {
             let chart = ChartRef::of(record);
             let has_name = hr.wanted_chart().is_none_or(|name| name == chart.name);
-            has_name && NextChart::of(hr, self.fleet.chart_source(hr), &chart) == NextChart::Same
+            has_name && NextChart::of(hr, self.store.chart_source(hr), &chart) == NextChart::Same
         };
         // After a rollback, the chart that Flux wants is in the revision that was rolled back.
         let previous = self.record(self.release.records.iter().nth_back(1)).await.ok().flatten();
@@ -174,22 +174,18 @@ impl Gatherer<'_> {
 pub async fn from_record(record: &Arc<Record>) -> anyhow::Result<FoundChart> {
     let origin = ChartOrigin::Record(record.revision());
     let record = record.clone();
-    let chart = heavy::run(move || Chart::from_record(&record)).await??;
+    let chart = cpu_pool::run(move || Chart::from_record(&record)).await??;
     Ok(FoundChart { chart: Arc::new(chart), origin })
 }
 
 /// `chart` is the name of the next chart, if that is known.
 pub fn reason_to_reinstall(hr: &HelmRelease, deployed: &Record, chart: Option<&str>) -> Option<String> {
-    let deployed_chart = ChartRef::of(deployed).name;
-    let next_chart = chart.filter(|_| !hr.renames_chart_in_place).unwrap_or(&deployed_chart);
-    let names = [
-        ("release name", deployed.meta.key.name.as_str(), hr.wanted.release.as_str()),
-        ("target namespace", deployed.namespace(), &hr.wanted.target_namespace),
-        ("storage namespace", &deployed.meta.key.namespace, &hr.wanted.storage_namespace),
-        ("chart", &deployed_chart, next_chart),
-    ];
-    let (what, from, to) = names.into_iter().find(|(_, from, to)| from != to)?;
-    hr.controller.reinstalls_on_rename.then(|| format!("its {what} changes from {from} to {to}"))
+    let StorageKey { name, namespace, .. } = deployed.meta.key.clone();
+    let old = Claim { release: name, storage_namespace: namespace, target_namespace: deployed.namespace().into() };
+    let old_chart = ChartRef::of(deployed).name;
+    hr.renames(&old, &old_chart, chart)
+        .first()
+        .map(|[what, from, to]| format!("its {what} changes from {from} to {to}"))
 }
 
 /// From 1.6 the controller does so by default. What it did last time is the best sign of its version and its gates.

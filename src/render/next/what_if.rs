@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use anyhow::{Context as _, anyhow, bail};
 use serde_json::{Value, json};
 
-use super::from_git::{build_applier, fill_encrypted, is_encrypted};
 use crate::cluster::{Address, BlindSpot, Lookup, Resource};
 use crate::flux::{HelmRelease, assign, assignments, merge};
 use crate::helm::merge::prepared;
-use crate::json::{FieldPath, Json};
-use crate::render::git::Variables;
+use crate::json::{FieldPath, Json, leaves};
+use crate::render::git::{GitBuild, Variables};
 use crate::render::renderer::Readers;
+use crate::text::some_of;
 use crate::yaml;
 
 #[derive(Clone, Default, PartialEq)]
@@ -189,7 +189,7 @@ impl WhatIf {
         let mut left: Vec<FieldPath> =
             stale.map(|key| FieldPath::of_keys(["spec", "values"].into_iter().chain(key.path.keys()))).collect();
         if live.applier.declared_suspend.is_none()
-            && live.notes.suspension.as_ref().is_some_and(|hold| !is_reverted(&hold.by))
+            && live.notes.suspension.as_ref().is_some_and(|suspend| !is_reverted(&suspend.by))
         {
             left.push(FieldPath::of_keys(["spec", "suspend"]));
         }
@@ -208,6 +208,36 @@ async fn variables_for(reader: Readers<'_>, live: &HelmRelease) -> Variables {
         Ok(found) => Variables::of(reader.release, &found.live).await,
         Err(error) => Variables::unread(&error),
     }
+}
+
+pub async fn build_applier(reader: Readers<'_>, hr: &HelmRelease) -> anyhow::Result<GitBuild> {
+    let Some(key) = hr.applier.kustomization() else {
+        bail!("no Kustomization applies {}, so hrtop cannot build it from Git", hr.key);
+    };
+    let found = reader.release.applier(key).await.with_context(|| format!("cannot read {key}"))?;
+    reader.build(&found.required(key)?.live).await
+}
+
+pub fn is_encrypted(value: &Value) -> bool {
+    value.as_str().is_some_and(|text| text.starts_with("ENC["))
+}
+
+/// Puts the cluster's value where Git has one that SOPS has encrypted, and says so.
+pub fn fill_encrypted(in_git: &mut Value, live: &Value) -> Option<String> {
+    in_git.take_out(&["sops"]);
+    let has_encrypted = |value: &Value| {
+        let mut found = false;
+        crate::json::walk(value, &mut |node| found |= is_encrypted(node));
+        found
+    };
+    let mut paths = leaves(in_git);
+    paths.retain(|path| path.find(in_git).is_some_and(has_encrypted));
+    for path in &paths {
+        let keys: Vec<&str> = path.keys().collect();
+        in_git.put(&keys, path.find(live).cloned().unwrap_or_else(|| "(encrypted)".into()));
+    }
+    paths.first()?;
+    Some(format!("SOPS has encrypted {}, which cannot be compared", some_of(&paths, 4)))
 }
 
 #[cfg(test)]

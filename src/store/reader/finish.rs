@@ -10,10 +10,10 @@ use crate::cluster::{Resource, limits};
 use crate::flux::SourceKey;
 use crate::helm::{Record, RecordMeta, Status, Summary};
 use crate::secrets::{Doubt, Loaded, Secrets, Suspects};
-use crate::store::exposure::{Author, Inquiry, Message};
-use crate::store::heavy;
+use crate::store::cpu_pool;
 use crate::store::records::RecordError;
 use crate::store::secret_sources::{SecretSources, UsedSecrets};
+use crate::store::texts::{Author, Message, SuspectSearch};
 
 /// This many of a release's newest revisions may still be quoted by an event.
 const RECENT: usize = 20;
@@ -40,17 +40,17 @@ impl ReleaseReader {
         let notes = self.notes().clone();
         let mut secrets = notes.secrets;
         secrets.add(&sources.secrets);
-        if let [hr] = notes.exposure.helm_releases.as_slice() {
+        if let [hr] = notes.texts.helm_releases.as_slice() {
             self.references.caches.remember(&hr.key, &sources.secrets);
         }
         for layer in sources.layers.iter().filter(|layer| !layer.is_inherited) {
             secrets.add(&Secrets::among_values(Arc::new(layer.values.clone())));
         }
-        let inquiry = Arc::new(Inquiry { exposure: notes.exposure, sources, secrets: secrets.clone() });
-        let mut suspects = find_suspects(&inquiry, Vec::new(), Vec::new()).await;
+        let search = Arc::new(SuspectSearch { texts: notes.texts, sources, secrets: secrets.clone() });
+        let mut suspects = find_suspects(&search, Vec::new(), Vec::new()).await;
         if !suspects.is_empty() {
-            let (charts, git) = tokio::join!(self.charts(&inquiry.sources), self.git(&inquiry.sources));
-            suspects = find_suspects(&inquiry, charts, git).await;
+            let (charts, git) = tokio::join!(self.charts(&search.sources), self.git(&search.sources));
+            suspects = find_suspects(&search, charts, git).await;
         }
         secrets.add(&suspects.into_secrets());
         Loaded::new(data, secrets)
@@ -60,7 +60,7 @@ impl ReleaseReader {
     pub fn finish_at_once<T>(&self, data: T) -> Loaded<T> {
         let notes = self.notes();
         let mut suspects = Suspects::default();
-        for message in &notes.exposure.messages {
+        for message in &notes.texts.messages {
             suspects.add_message(&message.text, Doubt::AnyWord);
         }
         suspects.clear_by(notes.secrets.public_names());
@@ -68,9 +68,8 @@ impl ReleaseReader {
     }
 
     async fn follow_values(&self) -> SecretSources {
-        let helm_releases = self.notes().exposure.helm_releases.clone();
-        let reads: Vec<_> = helm_releases.iter().map(|hr| self.desired(hr, None, false)).collect();
-        futures::stream::iter(reads).buffered(limits::RECORDS).count().await;
+        let helm_releases = self.notes().texts.helm_releases.clone();
+        limits::RECORDS.run(helm_releases.iter().map(|hr| self.desired(hr, None, false))).await;
         let (origins, appliers) = {
             let notes = self.notes();
             (notes.origins.clone(), notes.appliers.clone())
@@ -88,16 +87,14 @@ impl ReleaseReader {
     /// A chart can make a secret of any value, by putting it into a Secret. Returns the revisions whose values an event
     /// or a pod may still have.
     async fn read_histories(&self) -> Vec<Arc<Summary>> {
-        let mut unlisted = self.notes().exposure.helm_releases.clone();
+        let mut unlisted = self.notes().texts.helm_releases.clone();
         let listed = self.newest_records();
         unlisted.retain(|hr| !listed.iter().any(|newest| hr.claims(&newest.key)));
-        let reads: Vec<_> = unlisted.iter().map(|hr| self.newest_record_of(hr)).collect();
-        let newest: Vec<_> = futures::stream::iter(reads).buffered(limits::RECORDS).collect().await;
+        let newest = limits::RECORDS.run(unlisted.iter().map(|hr| self.newest_record_of(hr))).await;
         self.notes().histories.extend(newest.into_iter().flatten().map(|meta| vec![meta]));
 
         let histories = self.notes().histories.clone();
-        let reads: Vec<_> = histories.iter().map(|history| self.read_history(history)).collect();
-        futures::stream::iter(reads).buffered(limits::RECORDS).concat().await
+        limits::RECORDS.stream(histories.iter().map(|history| self.read_history(history))).concat().await
     }
 
     async fn read_history(&self, history: &[RecordMeta]) -> Vec<Arc<Summary>> {
@@ -105,12 +102,11 @@ impl ReleaseReader {
             let summary = if age < RECENT { self.summary_keeping_body(meta).await } else { self.summary(meta).await };
             let is_pruned = matches!(&summary, Err(RecordError::Unavailable(error)) if error.is_not_found());
             if summary.is_err() && !is_pruned {
-                self.notes().exposure.partly_unread.insert(meta.key.clone());
+                self.notes().texts.partly_unread.insert(meta.key.clone());
             }
             summary.ok()
         };
-        let reads: Vec<_> = history.iter().enumerate().map(read).collect();
-        let summaries: Vec<_> = futures::stream::iter(reads).buffered(limits::RECORDS).collect().await;
+        let summaries = limits::RECORDS.run(history.iter().enumerate().map(read)).await;
         let recent = summaries.into_iter().take(RECENT).flatten();
         let (applied, others): (Vec<_>, Vec<_>) = recent.partition(|summary| summary.has_worked());
         applied.into_iter().take(APPLIED_WITH_PODS).chain(others).collect()
@@ -119,10 +115,10 @@ impl ReleaseReader {
     /// What an earlier manifest shares with the newest one needs no other evidence.
     async fn read_newest_beside_earlier(&self) {
         let mut newest = self.newest_records();
-        newest.retain(|meta| self.notes().exposure.records.values().any(|record| record.meta.key == meta.key));
+        newest.retain(|meta| self.notes().texts.records.values().any(|record| record.meta.key == meta.key));
         for meta in newest {
             if self.body(&meta).await.is_err() {
-                self.notes().exposure.partly_unread.insert(meta.key);
+                self.notes().texts.partly_unread.insert(meta.key);
             }
         }
     }
@@ -134,7 +130,7 @@ impl ReleaseReader {
     fn used_secrets(&self, quoted: &[Arc<Summary>]) -> UsedSecrets {
         let notes = self.notes();
         let mut used = notes.used.clone();
-        let shown = notes.exposure.values.values().map(|(summary, _)| summary);
+        let shown = notes.texts.values.values().map(|(summary, _)| summary);
         for (namespace, name) in shown.chain(quoted).flat_map(|summary| &summary.secrets_used) {
             used.entry(Resource::SECRET.at(namespace, name)).or_default();
         }
@@ -143,22 +139,20 @@ impl ReleaseReader {
 
     async fn read_values(&self, quoted: &[Arc<Summary>]) {
         let read = async |summary: &Arc<Summary>| {
-            let is_read = self.notes().exposure.values.contains_key(&summary.meta.uid);
+            let is_read = self.notes().texts.values.contains_key(&summary.meta.uid);
             if !is_read && self.values(&summary.meta).await.is_err() {
                 let message = Message { author: Author::Unknown, text: summary.description.clone(), time: None };
-                self.notes().exposure.messages.insert(message);
+                self.notes().texts.messages.insert(message);
             }
         };
-        let reads: Vec<_> = quoted.iter().map(read).collect();
-        futures::stream::iter(reads).buffered(limits::RECORDS).count().await;
+        limits::RECORDS.run(quoted.iter().map(read)).await;
     }
 
     /// The newest chart of each release, and of each umbrella release above them.
     async fn charts(&self, sources: &SecretSources) -> Vec<Arc<Record>> {
         let mut newest = sources.umbrellas.clone();
         newest.extend(self.newest_records());
-        let reads: Vec<_> = newest.iter().map(|meta| self.references.caches.records.body(meta)).collect();
-        let bodies: Vec<_> = futures::stream::iter(reads).buffered(limits::RECORDS).collect().await;
+        let bodies = limits::RECORDS.run(newest.iter().map(|meta| self.references.caches.records.body(meta))).await;
         bodies.into_iter().flatten().map(|loaded| loaded.into_unredacted().0.0).collect()
     }
 
@@ -176,9 +170,9 @@ impl ReleaseReader {
     }
 }
 
-async fn find_suspects(inquiry: &Arc<Inquiry>, charts: Vec<Arc<Record>>, git: Vec<Arc<str>>) -> Suspects {
-    let inquiry = inquiry.clone();
-    match heavy::run(move || inquiry.suspects(&charts, &git)).await {
+async fn find_suspects(search: &Arc<SuspectSearch>, charts: Vec<Arc<Record>>, git: Vec<Arc<str>>) -> Suspects {
+    let search = search.clone();
+    match cpu_pool::run(move || search.suspects(&charts, &git)).await {
         Ok(suspects) => suspects,
         // With no answer, nothing of the data may be shown.
         Err(error) => std::panic::resume_unwind(Box::new(error.to_string())),

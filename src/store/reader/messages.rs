@@ -7,8 +7,8 @@ use crate::cluster::{Query, Resource, Result, group_of};
 use crate::flux::{ApplierKey, ApplierKind, Condition, Kustomization, Source, SourceKey};
 use crate::json::Json;
 use crate::k8s::{Event, Pod, lenient};
-use crate::store::exposure::{Author, Message};
 use crate::store::secret_sources::PodVersion;
+use crate::store::texts::{Author, Message};
 
 impl ReleaseReader {
     /// Leaves out the pods that are being deleted.
@@ -49,19 +49,19 @@ impl ReleaseReader {
             let (namespace, name) = (object.namespace().into(), object.name().into());
             notes.appliers.insert(ApplierKey { kind: ApplierKind::Kustomization, namespace, name });
         }
-        notes.exposure.messages.extend(errors);
+        notes.texts.messages.extend(errors);
     }
 
     /// The URL of a source can hold a token in any of its parts.
     pub fn note_source(&self, source: &Source) {
         self.note_message(Message { author: Author::Unknown, text: source.url.clone(), time: None });
-        self.notes().exposure.messages.extend(Message::errors_in(source.ready.as_slice(), Author::Unknown));
+        self.notes().texts.messages.extend(Message::errors_in(source.ready.as_slice(), Author::Unknown));
     }
 
     /// For the error of an applier, which can quote what that takes from Secrets.
     pub fn note_error(&self, error: &Condition, applier: &ApplierKey) {
         let mut notes = self.notes();
-        notes.exposure.messages.extend(Message::errors_in(std::slice::from_ref(error), Author::Applier));
+        notes.texts.messages.extend(Message::errors_in(std::slice::from_ref(error), Author::Applier));
         notes.appliers.insert(applier.clone());
     }
 
@@ -90,12 +90,12 @@ impl ReleaseReader {
 
     /// A condition and its event say the same at different times, and have to be masked alike. The condition counts.
     fn note_message(&self, message: Message) {
-        let exposure = &mut self.notes().exposure;
-        let mut conditions = exposure.helm_releases.iter().flat_map(|hr| &hr.conditions).filter(|it| it.is_bad());
+        let texts = &mut self.notes().texts;
+        let mut conditions = texts.helm_releases.iter().flat_map(|hr| &hr.conditions).filter(|it| it.is_bad());
         let repeated = conditions.find(|it| !it.message.is_empty() && message.text.contains(&it.message));
         let time = repeated.map_or(message.time, |condition| condition.since);
         if !message.text.is_empty() {
-            exposure.messages.insert(Message { time, ..message });
+            texts.messages.insert(Message { time, ..message });
         }
     }
 }

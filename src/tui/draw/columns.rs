@@ -3,7 +3,7 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::clusters::cluster_label;
-use crate::redact::ShownRow;
+use crate::app::ShownRow;
 use crate::session::Row;
 use crate::text::{Line, Tone, age, count, one_line};
 use crate::tui::state::{List, Sort, UiState};

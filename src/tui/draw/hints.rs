@@ -1,6 +1,6 @@
 //! Which keys to suggest on each screen, with the most useful first.
 
-use crate::diagnose::{Code, Serving, State};
+use crate::diagnose::{Serving, State, checks};
 use crate::k8s::{ObjectId, workload};
 use crate::session::Row;
 use crate::text::{Line, Tone};
@@ -206,10 +206,10 @@ fn action_hints(row: &Row) -> Vec<Hint> {
     if matches!(row.state, State::Duplicate | State::Orphaned) {
         hints.push(hint(Action(ActionKey::CleanUp)));
     }
-    if row.finding(Code::UpgradeLoop).is_some() {
+    if row.finding(checks::upgrade_loop::CODE).is_some() {
         hints.push(hint(Show(ShowKey::Watch)));
     }
-    if row.finding(Code::DependencyBlocked).is_some() {
+    if row.finding(checks::dependency_blocked::CODE).is_some() {
         hints.push(hint(Show(ShowKey::Root)));
     }
     if git_blockage(row).is_some() {

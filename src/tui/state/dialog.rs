@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use super::line_input::LineInput;
 use super::pane::Pane;
 use crate::action::{Plan, Report, Request, Switch};
+use crate::app::PlanRefusal;
 use crate::diagnose::Code;
-use crate::diff::Sentence;
-use crate::redact::{PlanRefusal, Redacted};
+use crate::redact::Redacted;
 use crate::session::{ClusterId, ReleaseRef};
 use crate::text::{Line, Tone};
 use crate::tui::load::Offer;
@@ -55,7 +55,6 @@ pub struct Dialog {
     /// The reason for a suspend, while it is being typed.
     pub reason: Option<LineInput>,
     guard: ConfirmGuard,
-    confirmed_warnings: Vec<Sentence>,
     /// The index of the switch under the cursor.
     pub option: usize,
     pub fixes: Option<FindingRef>,
@@ -73,7 +72,6 @@ impl Dialog {
             typed: String::new(),
             reason: None,
             guard: ConfirmGuard::NotDrawn,
-            confirmed_warnings: Vec::new(),
             option: 0,
             fixes,
             pane: Pane::default(),
@@ -120,23 +118,18 @@ impl Dialog {
         self.serial = run;
         self.phase = DialogPhase::Running;
         self.pane.rewind();
-        self.confirmed_warnings.clone_from(&plan.warnings);
-        self.show_run(plan, Some(Line::of(Tone::Dim, "Checking that the plan is still up to date…")));
-    }
-
-    /// Keeps the reader's place.
-    pub fn show_progress(&mut self, plan: &Redacted<Plan>) {
-        self.show_run(plan, None);
+        self.show_run(&plan.part(Report::of), Some(Line::of(Tone::Dim, "Checking that the plan is still up to date…")));
     }
 
     pub fn end(&mut self, report: Box<Redacted<Report>>, verdict: Line) {
         self.pane.rewind();
-        self.show_run(&report.part(|report| report.plan.clone()), Some(verdict));
+        self.show_run(&report, Some(verdict));
         self.phase = DialogPhase::Ended(report);
     }
 
-    fn show_run(&mut self, plan: &Redacted<Plan>, lead: Option<Line>) {
-        self.show(&plan.title, lead, run_lines(plan, &self.confirmed_warnings), None);
+    /// Keeps the reader's place.
+    pub fn show_run(&mut self, report: &Redacted<Report>, lead: Option<Line>) {
+        self.show(&report.plan.title, lead, run_lines(report), None);
     }
 
     fn show(&mut self, title: &str, lead: Option<Line>, lines: Vec<Line>, diff: Option<Arc<DiffLayout>>) {

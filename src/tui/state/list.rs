@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
 
 use super::tally::{ProblemKind, tally};
+use crate::app::{ReleaseList, ShownRow};
 use crate::diagnose::State;
-use crate::redact::{ReleaseList, ShownRow};
 use crate::session::{ClusterId, ReleaseRef, Row, Selection};
 use crate::store::ReleaseId;
 use crate::view::{Filter, Incident, incidents};

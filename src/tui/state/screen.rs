@@ -2,9 +2,9 @@
 
 use super::editor::Editor;
 use super::pane::Pane;
+use crate::app::ShownRow;
 use crate::k8s::ObjectId;
 use crate::query::Revision;
-use crate::redact::ShownRow;
 use crate::session::ReleaseRef;
 use crate::tui::tab::{RailChoice, Tab};
 use crate::tui::want::{Topic, View};

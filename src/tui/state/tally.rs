@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::diagnose::{Code, State};
-use crate::redact::ShownRow;
+use crate::app::ShownRow;
+use crate::diagnose::{State, checks};
 use crate::view::git_blockage;
 
 /// States that are counted together. The header lists them in this order.
@@ -49,7 +49,7 @@ pub fn tally(rows: &[ShownRow]) -> BTreeMap<ProblemKind, usize> {
         if git_blockage(row).is_some() {
             *tally.entry(ProblemKind::BehindGit).or_default() += 1;
         }
-        let is_worst_about_git = row.findings.first().is_some_and(|worst| worst.code == Code::GitNotApplied);
+        let is_worst_about_git = row.findings.first().is_some_and(|worst| worst.code == checks::git_not_applied::CODE);
         if !is_worst_about_git && let Some(problem) = ProblemKind::of(row.state) {
             *tally.entry(problem).or_default() += 1;
         }

@@ -11,9 +11,10 @@ use super::dialog::FindingRef;
 use super::list::List;
 use super::overlay::Overlay;
 use super::screen::Screen;
+use crate::app::{ReleaseList, ShownRow};
 use crate::k8s::ObjectId;
 use crate::query::{History, Revision};
-use crate::redact::{Redacted, ReleaseList, ShownRow};
+use crate::redact::Redacted;
 use crate::session::{ClusterId, Depth, ReleaseRef, Selection};
 use crate::text::{Line, some_of};
 use crate::tui::command::KeyGroup;
@@ -91,22 +92,22 @@ pub struct UiState {
 
 impl UiState {
     pub fn new(launch: &Launch, contexts: Vec<String>) -> Self {
-        let workspace = &launch.workspace;
-        let interest = &workspace.options().interest;
+        let clusters = launch.app.clusters();
+        let interest = &clusters.options().interest;
         let source = match launch.contexts {
             Some(Contexts::Kubeconfig(_)) => DataSource::Cluster,
             Some(Contexts::Demo) => DataSource::Demo,
             None => DataSource::File,
         };
-        let groups = workspace.options().config.context_groups.keys().cloned();
+        let groups = clusters.options().config.context_groups.keys().cloned();
         Self {
             look: launch.look.clone(),
-            clusters: workspace.clusters(),
+            clusters: clusters.ids(),
             contexts: contexts.into_iter().chain(groups).collect(),
             source,
-            is_readonly: workspace.is_readonly(),
+            is_readonly: clusters.is_readonly(),
             releases: Arc::default(),
-            now: workspace.now(),
+            now: clusters.now(),
             selection: interest.selection.clone(),
             depth: interest.depth,
             reveal: launch.reveal,

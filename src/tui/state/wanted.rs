@@ -108,7 +108,7 @@ impl UiState {
                 ..ViewInputs::default()
             },
             View::Releases(first, second) => {
-                let version = |id| self.releases.row(id).map(|row| row.version.release.clone());
+                let version = |id| self.releases.row(id).map(|row| row.release_version());
                 ViewInputs { release: version(first), other_release: version(second), ..ViewInputs::default() }
             }
             View::Matrix(..) => ViewInputs {

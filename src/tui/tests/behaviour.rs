@@ -2,13 +2,12 @@ use crossterm::event::{Event, KeyModifiers, MouseButton, MouseEvent, MouseEventK
 use serde_json::json;
 
 use super::*;
-use crate::action::{Plan, Request, Rollback, RunPhase, StepStatus, Verb};
+use crate::action::{Report, Request, Rollback, RunPhase, StepStatus, Verb};
 use crate::flux::testing::HrBuilder;
 use crate::helm::testing::{config_map, deployment};
 use crate::json::Json;
 use crate::redact::Redacted;
 use crate::store::ReleaseId;
-use crate::tui::load::Loader;
 
 async fn checkout(dashboard: &TestDashboard) -> (crate::cluster::Address, serde_json::Value) {
     let address =
@@ -418,15 +417,15 @@ async fn a_panic_in_an_action_ends_its_record_and_is_journalled() {
     for revision in 1..=2 {
         dashboard.deploy(running(revision, &format!("app:{revision}"))).await;
     }
-    let Loader { workspace, redactor, .. } = &*dashboard.runner.loader;
-    let cluster = workspace.home_cluster();
+    let app = &dashboard.runner.loader.app;
+    let cluster = app.clusters().home();
     let record = running(3, "app:1").meta();
     let request = Request::Rollback(Rollback::new(ReleaseId::Helm(record.key.clone()), Some(1)));
-    let plan = redactor.plan(workspace, cluster, &request).await.ok().unwrap();
-    let progress = |plan: Redacted<Plan>| {
-        assert!(!plan.steps.iter().any(|step| step.verb == Verb::Create && step.status == StepStatus::Running));
+    let plan = app.plan(cluster, &request).await.ok().unwrap();
+    let progress = |report: Redacted<Report>| {
+        assert!(!report.steps.iter().any(|step| step.verb == Verb::Create && step.status == StepStatus::Running));
     };
-    let report = redactor.execute(workspace, cluster, plan, None, Box::pin(std::future::pending()), progress).await;
+    let report = app.execute(cluster, plan, None, Box::pin(std::future::pending()), progress).await;
 
     assert!(report.error.as_ref().unwrap().contains("a bug in hrtop"));
     let stored = dashboard.other.get(&record.address()).await.unwrap().unwrap();

@@ -17,11 +17,11 @@ use super::message::{Message, TerminalEffect};
 use super::runner::EffectRunner;
 use super::theme::{Colours, Theme};
 use super::{Contexts, Launch, Look, draw};
+use crate::app::App;
 use crate::cluster::{Client, Mutation, Resource, Write};
 use crate::config::Config;
 use crate::helm::testing::{RecordBuilder, now};
-use crate::session::{Depth, Interest, Options, Purpose};
-use crate::workspace::Workspace;
+use crate::session::{Depth, Interest, Options, Scope};
 
 struct TestDashboard {
     runner: EffectRunner,
@@ -50,7 +50,9 @@ impl TestDashboard {
             uses_mouse: true,
         };
         let options = Options {
-            purpose: Purpose::Dashboard,
+            scope: Scope::Everything,
+            watches: true,
+            publishes_early: true,
             interest: Interest { depth: Depth::Checks, ..Interest::default() },
             tiller_namespace: "kube-system".into(),
             readonly: false,
@@ -59,7 +61,7 @@ impl TestDashboard {
             frozen_at: Some(now()),
         };
         let launch = Launch {
-            workspace: Workspace::start(connection, options),
+            app: App::start(connection, options),
             look,
             contexts: Some(Contexts::Demo),
             filter: String::new(),

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use crate::action::{Cleanup, Holding, Reconcile, Request, Resume, Rollback};
+use crate::action::{Cleanup, HoldChoice, Reconcile, Request, Resume, Rollback};
+use crate::app::ShownRow;
 use crate::diagnose::{Finding, Remedy};
 use crate::k8s::workload;
 use crate::query::fix_request;
-use crate::redact::ShownRow;
 use crate::session::{ClusterId, Row};
 use crate::store::ReleaseId;
 use crate::text::{Line, Tone, some_of};
@@ -45,7 +45,7 @@ impl BulkAction {
             Self::ReconcileFromGit => {
                 Request::Reconcile(Reconcile { releases, from_git: true, ..Reconcile::default() })
             }
-            Self::Suspend => Request::Suspend { releases, reason: String::new(), hold: Holding::IfNeeded },
+            Self::Suspend => Request::Suspend { releases, reason: String::new(), hold: HoldChoice::IfNeeded },
             Self::Resume => Request::Resume(Resume::new(releases)),
             Self::SuspendKustomization => Request::SuspendKustomization { releases, reason: String::new() },
             Self::ResumeKustomization => Request::ResumeKustomization(Resume::new(releases)),
@@ -75,6 +75,12 @@ impl UiState {
                 if let Some(cluster) = self.one_cluster(&rows) {
                     self.open_picker("Git", choices(&cluster, &rows, GIT_ACTIONS));
                 }
+            }
+            ActionKey::Kustomization | ActionKey::Edit if rows.iter().any(|row| row.is_manager_unknown()) => {
+                self.say(
+                    Tone::Warn,
+                    "hrtop cannot list every HelmRelease, so it cannot tell whether Flux manages this",
+                );
             }
             ActionKey::Kustomization => self.say(Tone::Warn, "a plain Helm release is not applied from Git"),
             ActionKey::RollBack => {

@@ -2,7 +2,7 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use crate::action::{Plan, Report, Request};
+use crate::action::{Report, Request};
 use crate::redact::Redacted;
 use crate::session::ClusterId;
 use crate::text::{Line, Tone, short_path};
@@ -161,16 +161,16 @@ impl UiState {
         if dialog.serial == run { Some(dialog) } else { None }
     }
 
-    pub(super) fn action_progressed(&mut self, run: u64, plan: &Redacted<Plan>) {
+    pub(super) fn action_progressed(&mut self, run: u64, report: &Redacted<Report>) {
         if let Some(dialog) = self.dialog_of(run) {
-            dialog.show_progress(plan);
+            dialog.show_run(report, None);
         }
     }
 
     pub(super) fn action_ended(&mut self, run: u64, report: Box<Redacted<Report>>, replanned: Option<Box<Offer>>) {
         let Some(running) = self.running.remove(&run) else { return };
         for row in self.releases.rows.iter().filter(|row| row.id.cluster == running.cluster) {
-            if report.plan.releases.contains(&row.id.release.to_string()) {
+            if report.plan.releases().contains(&row.id.release.to_string()) {
                 self.effects.push(Effect::Refresh(row.id.clone()));
             }
         }

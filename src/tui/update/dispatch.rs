@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
-use crate::redact::ReleaseList;
+use crate::app::ReleaseList;
 use crate::text::{Line, Tone, one_line, visible, with_line_feeds};
 use crate::tui::command::{GlobalKey, KeyCommand};
 use crate::tui::message::{Effect, Message, TerminalEffect};
@@ -35,7 +35,7 @@ impl UiState {
             Message::Terminate => self.terminate(),
             Message::Releases(releases) => self.replace_releases(releases),
             Message::Loaded(slot, want, result) => self.loaded(slot, *want, result),
-            Message::Progress { run, plan } => self.action_progressed(run, &plan),
+            Message::Progress { run, report } => self.action_progressed(run, &report),
             Message::Ended { run, report, replanned } => self.action_ended(run, report, replanned),
             // The runner makes the switch itself unless an action has started in the meantime.
             Message::Connected(..) => self.say(Tone::Bad, "you cannot switch context while an action is running"),
@@ -116,7 +116,7 @@ impl UiState {
                     && editor.opened.is_some()
                     && !editor.is_side_focused
                 {
-                    editor.area.insert_str(with_line_feeds(&text));
+                    editor.area.insert_str(with_line_feeds(text));
                 }
             }
         }

@@ -4,7 +4,6 @@ use super::command_line::{DEFAULT_SHIFT, DEFAULT_TIMELINE};
 use crate::session::Depth;
 use crate::text::{Line, Tone, count, stamp};
 use crate::tui::command::{GlobalKey, KeyCommand, ListKey, MoveKey};
-use crate::tui::help;
 use crate::tui::message::{Effect, TerminalEffect};
 use crate::tui::state::{PageScreen, PageSource, Question, Screen, UiState};
 use crate::tui::tab::Tab;
@@ -42,7 +41,7 @@ impl UiState {
         if let Some(Screen::Page(PageScreen { source: PageSource::Help, .. })) = self.screens.last() {
             self.close_screen();
         } else {
-            let page = help::page(&self.look.keymap, self.key_groups(), self.is_readonly);
+            let page = self.look.keymap.help_page(self.key_groups(), self.is_readonly);
             self.open(Screen::of_page("Help", PageSource::Help, page));
         }
     }

@@ -1,6 +1,6 @@
 //! The keys that show something about the selected release.
 
-use crate::diagnose::{Cause, Code, Finding, Root};
+use crate::diagnose::{Gap, Root};
 use crate::k8s::ObjectId;
 use crate::query::{LogSource, Part};
 use crate::session::{ClusterId, ReleaseRef, Row};
@@ -134,29 +134,12 @@ impl UiState {
 
 /// Where the gap behind its worst finding shows.
 fn explaining_tab(row: &Row) -> Tab {
-    let latest_change = if row.records().is_empty() { Tab::Desired } else { Tab::Manifest };
-    row.findings.first().and_then(tab_of).unwrap_or(latest_change)
-}
-
-/// Returns `None` for a finding that the latest change explains best.
-fn tab_of(finding: &Finding) -> Option<Tab> {
-    let is_loop_over = |cause: Cause| finding.code == Code::UpgradeLoop && finding.cause == Some(cause);
-    let code = finding.code;
-    if matches!(code, Code::Drift | Code::DriftFight) || is_loop_over(Cause::Drift) {
-        Some(Tab::Live)
-    } else if code == Code::GitNotApplied || finding.cause == Some(Cause::GitHold) {
-        Some(Tab::Git)
-    } else if matches!(
-        code,
-        Code::ValuesNotApplied | Code::ValuesUnresolvable | Code::HeldBack | Code::PendingReinstall
-    ) {
-        Some(Tab::Desired)
-    } else if matches!(code, Code::ContestedRelease | Code::StaleValues)
-        || is_loop_over(Cause::TypeFlip)
-        || is_loop_over(Cause::Contested)
-    {
-        Some(Tab::Values)
-    } else {
-        None
+    match row.findings.first().and_then(|worst| (worst.code.gap)(worst.cause)) {
+        Some(Gap::Git) => Tab::Git,
+        Some(Gap::Desired) => Tab::Desired,
+        Some(Gap::Values) => Tab::Values,
+        Some(Gap::Live) => Tab::Live,
+        None if row.records().is_empty() => Tab::Desired,
+        None => Tab::Manifest,
     }
 }

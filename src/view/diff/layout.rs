@@ -5,8 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use unicode_width::UnicodeWidthStr;
 
 use super::align::{self, Cell, DiffRow};
-use super::hunks::Hunks;
-use super::item::{DiffItem, Fold, ShownSide};
+use super::hunks::{DiffItem, Fold, Hunks, ShownSide};
 use crate::diff::{Diff, Noise, Section};
 use crate::redact::Redacted;
 use crate::text::{Line, Tone, count};

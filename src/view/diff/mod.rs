@@ -3,12 +3,12 @@
 mod align;
 mod emphasis;
 mod hunks;
-mod item;
 mod layout;
+
 #[cfg(test)]
 mod tests;
 
 pub use align::{Cell, DiffRow};
 pub use hunks::line_counts;
-pub use item::{DiffItem, Fold, ShownSide};
+pub use hunks::{DiffItem, Fold, ShownSide};
 pub use layout::DiffLayout;

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use super::term::FilterTerm;
-use crate::redact::ShownRow;
+use crate::app::ShownRow;
 
 /// The empty filter matches every row.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -25,7 +25,8 @@ fn the_index_lists_every_code_with_its_severities_and_a_page_that_explains_it() 
     for [code, page, anchor, severities] in rows {
         assert!(code == anchor && read(&format!("docs/findings/{page}")).contains(&format!("\n## {code}\n")), "{code}");
         let source = read(&format!("src/diagnose/checks/{}.rs", code.replace('-', "_")));
-        let check = source.split("#[cfg(test)]").next().unwrap();
+        // What follows the description of the check has to bear it out.
+        let check = source.split_once("..Check::of(").unwrap().1.split("#[cfg(test)]").next().unwrap();
         for severity in ["Critical", "Warning", "Info"] {
             let is_used = check.contains(&format!("Severity::{severity}"));
             assert_eq!(severities.contains(&severity.to_lowercase()), is_used, "{code} {severity}");

@@ -4,17 +4,17 @@ use anyhow::bail;
 use jiff::Timestamp;
 use serde_json::Value;
 
+use crate::action::builder::PlanBuilder;
 use crate::action::context::Context;
-use crate::action::plan::Plan;
 use crate::action::request::{Cleanup, Switch};
 use crate::flux::{Family, HrKey, Owner};
 use crate::helm::{DEFAULT_TIMEOUT, Status, Summary};
 use crate::json::Json;
 use crate::k8s::workload;
-use crate::store::{Feed, Fleet, Origin, Provenance, Reach, Release, ReleaseId};
+use crate::store::{Feed, Origin, Provenance, Reach, Release, ReleaseId, Store};
 
-pub async fn trace_origin(context: &Context, fleet: &Fleet, newest: &Summary) -> anyhow::Result<Option<Origin>> {
-    let has_legacy = *fleet.reach(Feed::HelmReleases(Family::Legacy)) != Reach::NotServed;
+pub async fn trace_origin(context: &Context, store: &Store, newest: &Summary) -> anyhow::Result<Option<Origin>> {
+    let has_legacy = *store.reach(Feed::HelmReleases(Family::Legacy)) != Reach::NotServed;
     match Origin::trace(context.client(), newest, has_legacy).await {
         Err(error) if error.is_forbidden() => Ok(None),
         origin => Ok(origin?),
@@ -24,12 +24,12 @@ pub async fn trace_origin(context: &Context, fleet: &Fleet, newest: &Summary) ->
 /// Refuses a release that someone may still want, unless the user has said that they know better.
 pub async fn check_left_over(
     context: &Context,
-    fleet: &Fleet,
+    store: &Store,
     release: &Release,
     newest: &Summary,
     origin: Option<&Origin>,
     request: &Cleanup,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<()> {
     let key = &newest.meta.key;
     if newest.status.is_in_flight()
@@ -50,8 +50,8 @@ pub async fn check_left_over(
         None => None,
     };
     let running = running.as_deref().unwrap_or(newest);
-    let doubt = match fleet.provenance(release, newest, origin) {
-        Provenance::Renamed(hr) => return check_successor(context, fleet, &hr, running, request, plan).await,
+    let doubt = match store.provenance(release, newest, origin) {
+        Provenance::Renamed(hr) => return check_successor(context, store, &hr, running, request, plan).await,
         Provenance::Orphaned(hr) => {
             if hr.family == Family::Flux {
                 plan.warn(format!(
@@ -64,8 +64,8 @@ pub async fn check_left_over(
                 let mut owners = workloads.iter().flatten().filter_map(Owner::of);
                 owners.any(|owner| matches!(owner, Owner::Release { name, .. } if name == release && name != key.name))
             };
-            let Some(moved) = fleet.moved_to(newest, &hr, is_adopted_by) else { return Ok(()) };
-            return check_successor(context, fleet, &moved.key, running, request, plan).await;
+            let Some(moved) = store.moved_to(newest, &hr, is_adopted_by) else { return Ok(()) };
+            return check_successor(context, store, &moved.key, running, request, plan).await;
         }
         Provenance::Migrated(_) | Provenance::Claimed(_) => return Ok(()),
         // The marks that showed it to be left over may have gone with the objects that an earlier run deleted.
@@ -77,7 +77,7 @@ pub async fn check_left_over(
     accept_doubt(request, format!("{key} {doubt}"), plan)
 }
 
-pub fn accept_doubt(request: &Cleanup, doubt: String, plan: &mut Plan) -> anyhow::Result<()> {
+pub fn accept_doubt(request: &Cleanup, doubt: String, plan: &mut PlanBuilder) -> anyhow::Result<()> {
     if !request.unmanaged {
         return Err(Switch::Unmanaged.lifts(format!("{doubt}; if you are sure, use")));
     }
@@ -88,13 +88,13 @@ pub fn accept_doubt(request: &Cleanup, doubt: String, plan: &mut Plan) -> anyhow
 /// The old copy stays while it may be the only one that works.
 async fn check_successor(
     context: &Context,
-    fleet: &Fleet,
+    store: &Store,
     successor: &HrKey,
     old: &Summary,
     request: &Cleanup,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<()> {
-    let release = fleet.release(&ReleaseId::Managed(successor.clone()));
+    let release = store.release(&ReleaseId::Managed(successor.clone()));
     let newest = release.as_ref().and_then(Release::newest);
     let old_workloads = live_workloads(context, old).await?;
     let why = match newest {

@@ -3,9 +3,10 @@
 use anyhow::bail;
 use serde_json::Value;
 
+use crate::action::builder::PlanBuilder;
 use crate::action::context::Context;
 use crate::action::op::Op;
-use crate::action::plan::{Plan, Verb};
+use crate::action::plan::Verb;
 use crate::action::version::is_terminating;
 use crate::cluster::{Address, Resource};
 use crate::json::Json;
@@ -48,7 +49,7 @@ impl Volume {
     }
 
     /// Makes a saved claim one that can be bound.
-    pub fn prepare(&self, address: &Address, claim: &mut Value, plan: &mut Plan) {
+    pub fn prepare(&self, address: &Address, claim: &mut Value, plan: &mut PlanBuilder) {
         for note in BINDING_NOTES {
             claim.take_out(&["metadata", "annotations", note]);
         }
@@ -67,7 +68,7 @@ impl Volume {
     }
 
     /// Adds the step that follows the claim's creation. Returns the claim, if it is to become bound.
-    pub fn add_to(self, claim: &Address, plan: &mut Plan) -> Option<Address> {
+    pub fn add_to(self, claim: &Address, plan: &mut PlanBuilder) -> Option<Address> {
         if let Self::Released(volume) = &self {
             let op = Op::Rebind { volume: volume.clone(), claim: claim.clone() };
             plan.step(Verb::Update, volume, format!("bind it to {claim} again"), op);

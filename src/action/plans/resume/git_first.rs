@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use crate::action::aftermath::{Aftermath, GoAhead};
+use crate::action::builder::PlanBuilder;
 use crate::action::context::Context;
 use crate::action::git::{Git, PROBE, Threat};
-use crate::action::plan::Plan;
 use crate::action::recheck::Preparation;
 use crate::action::request::Resume;
 use crate::flux::{HelmRelease, KUSTOMIZE_RECONCILE, Notes};
 use crate::json::Json;
 use crate::render::WhatIf;
-use crate::store::{Fleet, Release};
+use crate::store::{Release, Store};
 use crate::text::some_of;
 
 pub struct ResumedRelease {
@@ -49,10 +49,10 @@ enum GitFirst {
 /// Adds the steps that have Git applied, and those that protect what Flux would delete.
 pub async fn plan_until_resume(
     context: &Context,
-    fleet: &Fleet,
+    store: &Store,
     request: &Resume,
     releases: &[ResumedRelease],
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<()> {
     let mut go_aheads = Vec::new();
     let mut applied = Vec::new();
@@ -88,7 +88,7 @@ pub async fn plan_until_resume(
             git.plan_newest_commit(context, plan).await?;
         }
     }
-    let mut precautions = Aftermath::new(context, fleet, request.delete_data).of_all(go_aheads).await?;
+    let mut precautions = Aftermath::new(context, store, request.delete_data).of_all(go_aheads).await?;
     if checks_first {
         plan.end_preparation(Preparation::FetchGit);
         std::mem::take(&mut precautions).add_to(plan)?.warn_that_they_stay(plan);
@@ -107,7 +107,7 @@ async fn choose_way(
     context: &Context,
     git: &Git<'_>,
     resumed: &ResumedRelease,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> anyhow::Result<GitFirst> {
     let hr = &resumed.hr;
     if hr.notes.git_hold.is_some() {
@@ -129,7 +129,7 @@ async fn choose_way(
     })
 }
 
-fn warn_of_git(hr: &HelmRelease, plan: &mut Plan) {
+fn warn_of_git(hr: &HelmRelease, plan: &mut PlanBuilder) {
     plan.warn(format!(
         "Flux first applies {} from Git, so check that Git has the chart version and values that should run",
         hr.key

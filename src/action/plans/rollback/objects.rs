@@ -1,14 +1,14 @@
 //! What a rollback does to the objects of its target, each change tried on the server first.
 
 use anyhow::Context as _;
-use futures::{StreamExt, TryStreamExt};
+use futures::TryStreamExt;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use crate::action::apply::{Apply, Method, sendable};
+use crate::action::builder::PlanBuilder;
 use crate::action::context::Context;
-use crate::action::gate::{Overwrite, Rehearsal};
-use crate::action::plan::Plan;
+use crate::action::gate::{DryRun, Overwrite};
 use crate::action::version::is_terminating;
 use crate::cluster::{Address, Error, Resource, limits};
 use crate::flux::Owner;
@@ -28,17 +28,17 @@ pub struct ObjectUpdates<'a> {
     pub delete_data: bool,
 }
 
-pub struct Rehearsed {
-    pub rehearsal: Rehearsal,
+pub struct TriedObject {
+    pub dry_run: DryRun,
     /// The name of the autoscaler that owns the object's replicas, if one does.
     autoscaler: Option<String>,
 }
 
-impl Rehearsed {
+impl TriedObject {
     /// The object as the rollback leaves it, unless it is kept as it is.
     pub fn written(&self) -> Option<(Address, Value)> {
-        let Rehearsal { apply, result, .. } = &self.rehearsal;
-        (!self.rehearsal.is_kept()).then(|| (apply.address.clone(), result.clone()))
+        let DryRun { apply, result, .. } = &self.dry_run;
+        (!self.dry_run.is_kept()).then(|| (apply.address.clone(), result.clone()))
     }
 }
 
@@ -47,36 +47,36 @@ type Autoscalers = Result<Option<Vec<Value>>, Error>;
 
 impl ObjectUpdates<'_> {
     /// Reads each object of the target, and tries its change on the server.
-    pub async fn rehearse_all(&self) -> anyhow::Result<Vec<Rehearsed>> {
+    pub async fn try_out_all(&self) -> anyhow::Result<Vec<TriedObject>> {
         let autoscalers = OnceCell::new();
         let manifest = self.target.manifest();
         let mut checks = Vec::new();
         for object in &manifest.objects {
             // Of two documents for one object, the last counts.
             if manifest.find(&object.id).is_some_and(|last| std::ptr::eq(object, last)) {
-                checks.push(self.rehearse(object, &autoscalers));
+                checks.push(self.try_out(object, &autoscalers));
             }
         }
-        futures::stream::iter(checks).buffered(limits::BATCH).try_collect().await
+        limits::BATCH.stream(checks).try_collect().await
     }
 
     /// Returns where the objects are that it applies.
-    pub fn add_to(&self, rehearsals: Vec<Rehearsed>, plan: &mut Plan) -> Vec<Address> {
+    pub fn add_to(&self, dry_runs: Vec<TriedObject>, plan: &mut PlanBuilder) -> Vec<Address> {
         let mut addresses = Vec::new();
-        for Rehearsed { rehearsal, autoscaler } in rehearsals {
-            let address = rehearsal.apply.address.clone();
-            rehearsal.live.iter().for_each(|live| self.context.reader.note_object(live));
-            if rehearsal.is_kept() {
-                rehearsal.add_to(plan);
+        for TriedObject { dry_run, autoscaler } in dry_runs {
+            let address = dry_run.apply.address.clone();
+            dry_run.live.iter().for_each(|live| self.context.reader.note_object(live));
+            if dry_run.is_kept() {
+                dry_run.add_to(plan);
                 continue;
             }
             if let Some(autoscaler) = autoscaler {
                 plan.warn(format!("autoscaler {autoscaler} owns the replicas of {address}, so they stay as they are"));
             }
-            if let Some(live) = &rehearsal.live {
-                self.warn_about(&rehearsal, live, plan);
+            if let Some(live) = &dry_run.live {
+                self.warn_about(&dry_run, live, plan);
             }
-            rehearsal.add_to(plan);
+            dry_run.add_to(plan);
             addresses.push(address);
         }
         addresses
@@ -90,10 +90,9 @@ impl ObjectUpdates<'_> {
         }
     }
 
-    fn warn_about(&self, rehearsal: &Rehearsal, live: &Value, plan: &mut Plan) {
-        let address = &rehearsal.apply.address;
-        if rehearsal.result.flag("spec.paused")
-            && workload::pod_template(live) != workload::pod_template(&rehearsal.result)
+    fn warn_about(&self, dry_run: &DryRun, live: &Value, plan: &mut PlanBuilder) {
+        let address = &dry_run.apply.address;
+        if dry_run.result.flag("spec.paused") && workload::pod_template(live) != workload::pod_template(&dry_run.result)
         {
             plan.warn_first(format!("{address} is paused, so its pods stay as they are until its rollout is resumed"));
         }
@@ -101,16 +100,16 @@ impl ObjectUpdates<'_> {
             plan.warn(format!("{address} is being deleted; roll back again once it is gone, to bring it back"));
         }
         if let Some(now) = live.int("spec.replicas")
-            && let Some(then) = rehearsal.result.int("spec.replicas")
+            && let Some(then) = dry_run.result.int("spec.replicas")
         {
             let was_deployed = |original: &Value| original.int("spec.replicas").unwrap_or(1) == now;
-            if now != then && !rehearsal.apply.originals.iter().any(was_deployed) {
+            if now != then && !dry_run.apply.originals.iter().any(was_deployed) {
                 plan.warn_first(format!("{address} was scaled by hand to {now} replicas, and this sets it to {then}"));
             }
         }
     }
 
-    async fn rehearse(&self, object: &Object, autoscalers: &OnceCell<Autoscalers>) -> anyhow::Result<Rehearsed> {
+    async fn try_out(&self, object: &Object, autoscalers: &OnceCell<Autoscalers>) -> anyhow::Result<TriedObject> {
         let client = self.context.client();
         let id = &object.id;
         let resource = client.resource(object.api_version(), &id.kind).await;
@@ -142,9 +141,9 @@ impl ObjectUpdates<'_> {
             delete_data: self.delete_data,
             replaces_entries: false,
         };
-        let rehearsal = overwrite.rehearse(apply, live, is_expected).await;
-        let rehearsal = rehearsal.with_context(|| format!("the server would reject {id}"))?;
-        Ok(Rehearsed { rehearsal, autoscaler })
+        let dry_run = overwrite.try_out(apply, live, is_expected).await;
+        let dry_run = dry_run.with_context(|| format!("the server would reject {id}"))?;
+        Ok(TriedObject { dry_run, autoscaler })
     }
 
     /// Whether a dry run failed only for want of another object that this rollback writes first.

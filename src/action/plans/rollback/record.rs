@@ -2,11 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::objects::Rehearsed;
+use super::objects::TriedObject;
+use crate::action::builder::PlanBuilder;
 use crate::action::context::Context;
 use crate::action::hooks::HookWriter;
 use crate::action::op::{NewRecord, Op};
-use crate::action::plan::{Plan, Verb};
+use crate::action::plan::Verb;
 use crate::cluster::Address;
 use crate::helm::{Object, Record, RecordMeta, Status};
 use crate::json::Json;
@@ -15,8 +16,8 @@ use crate::store::{RecordError, Release};
 
 /// The target's manifest, changed where Helm would otherwise delete something later on the strength of it.
 /// Returns `None` if it needs no change.
-pub fn safe_manifest(target: &Record, rehearsals: &[Rehearsed]) -> Option<String> {
-    let all = || rehearsals.iter().map(|rehearsed| &rehearsed.rehearsal);
+pub fn safe_manifest(target: &Record, dry_runs: &[TriedObject]) -> Option<String> {
+    let all = || dry_runs.iter().map(|tried| &tried.dry_run);
     // An upgrade deletes what the last manifest lists and the next does not, whoever owns it by then.
     let unlisted: Vec<&Address> =
         all().filter(|it| it.is_foreign() && it.apply.originals.is_empty()).map(|it| &it.apply.address).collect();
@@ -40,7 +41,7 @@ pub fn open_record(
     target: &Record,
     manifest: Option<String>,
     writer: HookWriter,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> Address {
     let key = &target.meta.key;
     let mut body = target.body.clone();
@@ -82,7 +83,7 @@ pub async fn read_deployed(context: &Context, release: &Release) -> anyhow::Resu
     Ok(deployed)
 }
 
-pub fn supersede(deployed: Vec<(RecordMeta, Value)>, manager: &str, plan: &mut Plan) {
+pub fn supersede(deployed: Vec<(RecordMeta, Value)>, manager: &str, plan: &mut PlanBuilder) {
     for (record, stored) in deployed {
         let op = Op::SetStatus {
             record: record.clone(),

@@ -1,0 +1,143 @@
+//! The data of each page: a query, and then its redaction.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::handle::App;
+use super::list::{ReleaseList, ShownRow};
+use crate::action::JournalEntry;
+use crate::diff::Diff;
+use crate::k8s::ObjectId;
+use crate::query::{
+    self, Aspect, Comparison, Document, Effort, Events, GitComparison, HandOver, History, Log, LogSource, LoopReport,
+    LoopWatcher, Naming, Overview, Part, Preview, TimelinePart, UncommittedChange,
+};
+use crate::redact::{Editing, Redacted};
+use crate::render::WhatIf;
+use crate::secrets::Loaded;
+use crate::session::{ReleaseRef, Row, Selection};
+
+type Page<T> = anyhow::Result<Redacted<T>>;
+
+/// All that the hand-over of a shift says.
+pub struct ShiftReport {
+    pub list: ReleaseList,
+    /// The releases that it covers, worst first.
+    pub rows: Vec<ShownRow>,
+    pub timeline: Vec<Redacted<TimelinePart>>,
+    pub uncommitted_changes: Vec<Redacted<UncommittedChange>>,
+    pub window: Duration,
+    pub now: Timestamp,
+}
+
+impl App {
+    /// The releases must have been listed.
+    pub async fn resolve(&self, selection: &Selection, name: &str, naming: Naming) -> anyhow::Result<ReleaseRef> {
+        query::resolve(&self.workspace, selection, name, naming).await
+    }
+
+    pub fn row(&self, id: &ReleaseRef) -> Page<Row> {
+        Ok(self.redactor.redact(query::row(&self.workspace, id)?))
+    }
+
+    pub async fn overview(&self, id: &ReleaseRef) -> Page<Overview> {
+        Ok(self.redactor.redact(query::overview(&self.workspace, id).await?))
+    }
+
+    pub async fn history(&self, id: &ReleaseRef, depth: usize) -> Page<History> {
+        Ok(self.redactor.redact(query::history(&self.workspace, id, depth).await?))
+    }
+
+    pub async fn events(&self, id: &ReleaseRef) -> Page<Events> {
+        Ok(self.redactor.redact(query::events(&self.workspace, id).await?))
+    }
+
+    pub async fn log(&self, id: &ReleaseRef, source: Option<LogSource>) -> Page<Log> {
+        Ok(self.redactor.redact(query::log(&self.workspace, id, source).await?))
+    }
+
+    pub async fn hand_over(&self, id: &ReleaseRef) -> Page<HandOver> {
+        Ok(self.redactor.redact(query::hand_over(&self.workspace, id).await?))
+    }
+
+    pub async fn chart_defaults(&self, id: &ReleaseRef) -> Page<String> {
+        Ok(self.redactor.redact(query::chart_defaults(&self.workspace, id).await?))
+    }
+
+    pub async fn document(&self, id: &ReleaseRef, part: Part, revision: Option<u32>) -> Page<Document> {
+        self.redact_large(query::document(&self.workspace, id, part, revision).await?).await
+    }
+
+    pub async fn live_object(&self, id: &ReleaseRef, object: &ObjectId) -> Page<Document> {
+        self.redact_large(query::live_object(&self.workspace, id, object).await?).await
+    }
+
+    pub async fn object_events(&self, id: &ReleaseRef, object: &ObjectId) -> Page<Events> {
+        Ok(self.redactor.redact(query::object_events(&self.workspace, id, object).await?))
+    }
+
+    pub async fn object_log(&self, id: &ReleaseRef, object: &ObjectId) -> Page<Log> {
+        Ok(self.redactor.redact(query::object_log(&self.workspace, id, object).await?))
+    }
+
+    pub async fn preview(&self, id: &ReleaseRef, what_if: &WhatIf, effort: Effort) -> Page<Preview> {
+        self.redact_large(query::preview(&self.workspace, id, what_if, effort).await?).await
+    }
+
+    pub async fn preview_of_new(&self, namespace: &str, name: &str, what_if: &WhatIf) -> Page<Preview> {
+        self.redact_large(query::preview_of_new(&self.workspace, namespace, name, what_if).await?).await
+    }
+
+    /// `ignored` are paths to leave out, besides those in the settings.
+    pub async fn compare(&self, comparison: &Comparison, ignored: &[String]) -> Page<Diff> {
+        self.redact_large(query::compare(&self.workspace, comparison).await?.ignoring(ignored)).await
+    }
+
+    pub async fn compare_releases(&self, ids: [&ReleaseRef; 2], aspects: &[Aspect], ignored: &[String]) -> Page<Diff> {
+        self.redact_large(query::compare_releases(&self.workspace, ids, aspects).await?.ignoring(ignored)).await
+    }
+
+    pub async fn compare_with_git(&self, id: &ReleaseRef, ignored: &[String]) -> Page<GitComparison> {
+        let (comparison, secrets) = query::compare_with_git(&self.workspace, id).await.into_unredacted();
+        match comparison {
+            Ok(comparison) => Ok(self.redactor.redact(Loaded::new(comparison.ignoring(ignored), secrets))),
+            Err(error) => Err(self.redactor.redact(Loaded::new(format!("{error:#}"), secrets)).into()),
+        }
+    }
+
+    /// Adds the revisions that have arrived to those that the watcher has seen.
+    pub async fn loop_report(&self, watcher: &LoopWatcher, id: &ReleaseRef) -> Page<LoopReport> {
+        Ok(self.redactor.redact(watcher.update(&self.workspace, id).await?))
+    }
+
+    pub async fn start_editing(&self, id: &ReleaseRef) -> anyhow::Result<Editing> {
+        Ok(self.redactor.start_editing(query::inline_values(&self.workspace, id).await?))
+    }
+
+    pub async fn journal(&self) -> Page<Vec<JournalEntry>> {
+        Ok(self.hiding_redactor().redact(query::journal(&self.workspace).await?))
+    }
+
+    pub async fn timeline(&self, selection: &Selection, window: Duration) -> Vec<Redacted<TimelinePart>> {
+        let parts = query::timeline(&self.workspace, selection, window).await;
+        parts.into_iter().map(|part| self.hiding_redactor().redact(part)).collect()
+    }
+
+    /// The releases in the selection must have been checked.
+    pub async fn shift_report(
+        &self,
+        selection: &Selection,
+        is_wanted: impl Fn(&ShownRow) -> bool,
+        window: Duration,
+    ) -> ShiftReport {
+        let list = self.list();
+        let rows: Vec<ShownRow> = list.selected(selection).filter(|row| is_wanted(row)).cloned().collect();
+        let timeline = self.timeline(selection, window).await;
+        let uncommitted_changes =
+            query::uncommitted_changes(&self.workspace, rows.iter().map(|row| row.id.clone()).collect()).await;
+        let uncommitted_changes =
+            uncommitted_changes.into_iter().map(|uncommitted| self.redactor.redact(uncommitted)).collect();
+        ShiftReport { list, rows, timeline, uncommitted_changes, window, now: self.workspace.now() }
+    }
+}

@@ -1,0 +1,84 @@
+//! Whether a release has changed. An examination or a row is out of date when its inputs differ from today's.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::examine::JobResult;
+use crate::diagnose::{Sharing, workloads_of};
+use crate::flux::{ApplierKind, HelmRelease};
+use crate::helm::StorageKey;
+use crate::k8s::{LiveWorkload, ObjectId, WorkloadKey};
+use crate::store::{ChangeCounts, Release, ReleaseVersion, Store};
+
+/// All that is watched and that an examination depends on.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Inputs {
+    pub release: ReleaseVersion,
+    /// The open release has more of its records read.
+    pub is_focus: bool,
+    /// The errors of its dependencies and appliers. Each may quote a secret that has yet to be read.
+    pub errors_of_others: Vec<String>,
+    /// Each workload that is annotated for it. One that is short of pods or rolling out has its ready and updated pods.
+    pub workloads: Vec<(WorkloadKey, Option<(i64, i64)>)>,
+    /// How often Flux has corrected its drift.
+    pub drift_corrections: i64,
+}
+
+/// All that a row depends on, apart from the time. The checks cost no request, so these can be generous.
+#[derive(PartialEq)]
+pub struct RowInputs {
+    pub of_examination: Inputs,
+    pub examined_at: Option<Instant>,
+    /// The examination is out of date, and stands until the next one is in.
+    pub awaits_examination: bool,
+    workloads: Vec<Arc<LiveWorkload>>,
+    shared_objects: Vec<(ObjectId, StorageKey)>,
+    changes: ChangeCounts,
+}
+
+impl Inputs {
+    pub fn of(release: &Release, store: &Store, is_focus: bool) -> Self {
+        let hr = release.hr.found();
+        let errors = hr.into_iter().flat_map(|hr| store.errors_of_others(hr));
+        let corrections = hr.into_iter().flat_map(|hr| store.drift_corrections(&hr.key));
+        let workloads = store.workloads.annotated_for(release.target_namespace(), release.helm_name());
+        let progress = |workload: &LiveWorkload| workload.is_unsettled().then_some((workload.ready, workload.updated));
+        Self {
+            release: release.version(),
+            is_focus,
+            errors_of_others: errors.map(|condition| condition.message.clone()).collect(),
+            workloads: workloads.map(|workload| (workload.key.clone(), progress(workload))).collect(),
+            drift_corrections: corrections.map(|event| event.count).sum(),
+        }
+    }
+
+    pub fn of_row(
+        self,
+        release: &Release,
+        store: &Store,
+        sharing: &Sharing,
+        examined: Option<&JobResult>,
+        is_outdated: bool,
+    ) -> RowInputs {
+        let hr = release.hr.found();
+        let mut changes = store.changes;
+        if hr.is_some_and(|hr| !refers_to_helm_releases(hr)) {
+            changes.of_helm_releases = 0;
+        }
+        if hr.is_none_or(|hr| hr.applier.key.is_none()) {
+            changes.of_appliers = 0;
+        }
+        RowInputs {
+            of_examination: self,
+            examined_at: examined.map(|examined| examined.ended),
+            awaits_examination: is_outdated && examined.is_some(),
+            workloads: workloads_of(release, examined.map_or(&[], |examined| &examined.seen.revisions), store),
+            shared_objects: sharing.of(release).to_vec(),
+            changes,
+        }
+    }
+}
+
+fn refers_to_helm_releases(hr: &HelmRelease) -> bool {
+    !hr.depends_on.is_empty() || hr.applier.key.as_ref().is_some_and(|key| key.kind == ApplierKind::HelmRelease)
+}

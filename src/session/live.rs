@@ -1,0 +1,81 @@
+//! Compares a release's live objects with its manifest, and reads their pods.
+
+use serde_json::Value;
+
+use crate::cluster::{self, Query, Resource, Selector, limits};
+use crate::diagnose::{LiveObject, LiveState, Presence};
+use crate::diff::live::{Compared, attribute};
+use crate::diff::{Change, changes};
+use crate::flux::DriftRules;
+use crate::helm::{Object, Record};
+use crate::json::{FieldPath, Json, parse_time};
+use crate::k8s::{ObjectId, Pod, managed_fields, workload};
+use crate::store::{Freshness, LiveRead, Release, ReleaseReader};
+
+pub async fn read_live_state(
+    reader: &ReleaseReader,
+    release: &Release,
+    record: &Record,
+    freshness: Freshness,
+) -> LiveState {
+    let objects = &record.manifest().objects;
+    let found = reader.live(objects, freshness, &release.id).await;
+    let rules = release.drift_rules();
+    let reads = objects.iter().zip(&found).map(|(object, found)| pods_of(reader, &object.id, found));
+    let pod_lists = limits::BATCH.run(reads).await;
+    let mut live = LiveState::default();
+    for ((object, found), pods) in objects.iter().zip(&found).zip(pod_lists) {
+        if let Err(error) = &pods {
+            reader.note_unread(format!("the pods of {}", release.id), error);
+        }
+        let (presence, body) = match found {
+            Ok(Some(body)) => (Presence::Present, Some(body.as_ref())),
+            Ok(None) => (Presence::Gone, None),
+            Err(_) => (Presence::Unreadable, None),
+        };
+        live.objects.push(LiveObject {
+            id: object.id.clone(),
+            presence,
+            drift: if found.is_ok() { drift(object, body, &rules) } else { Vec::new() },
+            corrected: body.map(managed_fields::corrected_by_flux).unwrap_or_default(),
+            unready: body.and_then(workload::unready),
+            replicas: body.and_then(workload::replicas),
+            restarted_at: body.and_then(restarted_at),
+            pods: pods.unwrap_or_default(),
+        });
+    }
+    live
+}
+
+async fn pods_of(reader: &ReleaseReader, owner: &ObjectId, found: &LiveRead) -> cluster::Result<Vec<Pod>> {
+    let Ok(Some(live)) = found else { return Ok(Vec::new()) };
+    let Some(query) = pod_query(live) else { return Ok(Vec::new()) };
+    let mut pods = reader.pods(&query).await?;
+    // A selector can match the pods of others. One that nothing controls may be waiting to be adopted.
+    let is_own = |pod: &Pod| pod.belongs_to(&owner.kind, &owner.name);
+    let has_own = pods.iter().any(is_own);
+    pods.retain(|pod| if has_own { is_own(pod) } else { !pod.has_controller() });
+    Ok(pods)
+}
+
+fn drift(object: &Object, live: Option<&Value>, rules: &DriftRules) -> Vec<Change> {
+    let Some(compared) = Compared::if_drifted(object, live, rules) else { return Vec::new() };
+    let (Some(shaped), Some(live)) = (&compared.live, live) else {
+        return vec![Change::new(FieldPath::default(), Some(&Value::Null), None)];
+    };
+    let mut drift: Vec<Change> = changes(&compared.deployed, shaped).iter().map(Change::trimmed).collect();
+    attribute(&mut drift, live);
+    drift
+}
+
+fn restarted_at(live: &Value) -> Option<jiff::Timestamp> {
+    parse_time(workload::pod_template(live).annotation(workload::RESTARTED_AT)?)
+}
+
+fn pod_query(live: &Value) -> Option<Query> {
+    let selector = Selector::text_of(live.at("spec.selector"));
+    if selector.is_empty() || workload::pod_template(live).is_null() {
+        return None;
+    }
+    Some(Resource::POD.all().within(live.namespace()).labelled(selector).cached())
+}

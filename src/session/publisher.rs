@@ -1,0 +1,138 @@
+//! Makes a snapshot of the rows, and says which examinations are missing from it. It does no I/O.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::examine::{JobResult, needs_reading};
+use super::inputs::Inputs;
+use super::interest::{Interest, Options};
+use super::row::Row;
+use super::rows::Rows;
+use super::scheduler::{Event, Job, Need, Priority, Scheduler};
+use super::shared::Shared;
+use super::snapshot::Snapshot;
+use crate::cluster::limits;
+use crate::flux::Family;
+use crate::store::{Feed, Release, ReleaseId, Store};
+
+/// The pods of a release that is already known to be in trouble are read less often than those of a rollout.
+const TICKS_BETWEEN_LOOKS: u64 = 3;
+
+pub struct Publisher {
+    shared: Arc<Shared>,
+    publishes_early: bool,
+    scheduler: Scheduler,
+    rows: Rows,
+    /// The releases as they were when the scheduler was last told what they need.
+    needy: HashMap<ReleaseId, Release>,
+    /// The examinations that the caller has yet to start.
+    pub jobs: Vec<(Job, Release)>,
+}
+
+impl Publisher {
+    pub fn new(shared: Arc<Shared>, options: &Options, clusters: usize) -> Self {
+        let at_once = if options.watches { limits::EXAMINATIONS / 2 } else { limits::EXAMINATIONS };
+        let scheduler = Scheduler::new((2 * at_once).div_ceil(clusters.max(2)));
+        Self {
+            shared,
+            publishes_early: options.publishes_early,
+            scheduler,
+            rows: Rows::default(),
+            needy: HashMap::new(),
+            jobs: Vec::new(),
+        }
+    }
+
+    /// Something that no list shows has changed, such as one of the release's live objects.
+    pub fn invalidate(&mut self, id: ReleaseId) {
+        self.schedule(Event::Invalidated(id));
+    }
+
+    pub fn tick(&mut self) {
+        self.rows.ticks += 1;
+        self.schedule(Event::RetryDue);
+        // Pods are not watched, and one can begin to fail without any change to its workload.
+        let is_due = |row: &Row| !row.state.needs_attention() || self.rows.ticks.is_multiple_of(TICKS_BETWEEN_LOOKS);
+        for id in self.rows.ids_where(|row| row.internals.has_pods_in_motion && is_due(row)) {
+            self.invalidate(id);
+        }
+    }
+
+    pub fn add_examination(&mut self, examined: JobResult) {
+        let id = examined.release.id.clone();
+        let event = Event::Finished { id: id.clone(), depth: examined.depth, should_retry: examined.should_retry };
+        self.rows.add_examination(id, examined);
+        self.schedule(event);
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.scheduler.is_idle()
+    }
+
+    fn schedule(&mut self, event: Event) {
+        for job in self.scheduler.step(event) {
+            let release = self.needy.get(&job.id).cloned();
+            self.jobs.extend(release.map(|release| (job, release)));
+        }
+    }
+
+    /// `is_all_loaded` says that every feed that was started has been listed.
+    pub fn snapshot(&mut self, store: &Arc<Store>, interest: Interest, is_all_loaded: bool) -> Snapshot {
+        let is_loaded = store.has_loaded(Feed::RELEASES);
+        // Rows and examinations rest on the other feeds too, so those made sooner have to be made again.
+        let releases = if self.publishes_early || is_all_loaded { known_releases(store) } else { Vec::new() };
+        let existing: HashSet<ReleaseId> = releases.iter().map(|release| release.id.clone()).collect();
+        self.rows.forget_all_but(&existing);
+        self.shared.remembered_pods.forget_all_but(&existing);
+        self.schedule(Event::Existing(existing));
+
+        let mut snapshot = Snapshot { store: store.clone(), is_loaded, interest, ..Snapshot::default() };
+        self.needy.clear();
+        let needs = releases.into_iter().filter_map(|release| self.add_row(&mut snapshot, release)).collect();
+        self.schedule(Event::Needed(needs));
+        snapshot.releases.sort_by(|a, b| a.row.rank().cmp(&b.row.rank()));
+        snapshot.is_settled = is_all_loaded && self.is_idle();
+        snapshot
+    }
+
+    /// Returns the examination that the row lacks.
+    fn add_row(&mut self, snapshot: &mut Snapshot, release: Release) -> Option<Need> {
+        let Snapshot { store, interest, .. } = snapshot;
+        let id = release.id.clone();
+        let depth = interest.depth_for(&self.shared.cluster, &release);
+        let inputs = Inputs::of(&release, store, interest.is_focus(&self.shared.cluster, &id));
+        let is_needy = needs_reading(&release, store, depth);
+        let is_outdated = !self.scheduler.is_current(&id, &inputs);
+        // An examination that is out of date counts only while another is coming.
+        let examined = self.rows.examination(&id).filter(|_| !is_outdated || is_needy);
+        let diagnosed = self.rows.diagnose(&self.shared, store, &release, inputs.clone(), examined, is_outdated);
+        let has_reached_depth = self.scheduler.has_reached(&id, depth);
+        let row = &diagnosed.row;
+        let is_urgent = has_reached_depth || row.state.needs_attention() || interest.on_screen.contains(&row.id);
+        snapshot.releases.push(diagnosed);
+        snapshot.unexamined += usize::from(is_needy && !has_reached_depth);
+        if !is_needy || !snapshot.is_loaded || (has_reached_depth && !is_outdated) {
+            return None;
+        }
+        // Finding out who made a release takes several round trips, which should not begin last if all are awaited.
+        let is_slow = !self.publishes_early && release.claimants.is_empty();
+        let priority = if inputs.is_focus {
+            Priority::Focus
+        } else if is_urgent || is_slow {
+            Priority::Soon
+        } else {
+            Priority::Background
+        };
+        self.needy.insert(id.clone(), release);
+        Some(Need { id, depth, inputs, priority })
+    }
+}
+
+fn known_releases(store: &Store) -> Vec<Release> {
+    let mut releases = store.releases();
+    // Until the HelmReleases are in, every record would look as if nothing claimed it.
+    if !store.has_loaded([Family::Flux, Family::Legacy].map(Feed::HelmReleases)) {
+        releases.retain(|release| release.hr.found().is_some());
+    }
+    releases
+}
