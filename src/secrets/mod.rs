@@ -4,6 +4,7 @@
 //! unless it is an `ordinary` value. `Secrets` holds what a read has found, so that `redact` can hide it wherever else
 //! it appears. `Suspects` holds what may be a secret because its source cannot be known, and is `odd`.
 
+mod arguments;
 mod assignments;
 mod collect;
 #[cfg(test)]

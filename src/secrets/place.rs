@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::keys::Key;
-use super::{Rules, ordinary, patterns};
+use super::{Rules, ordinary};
 
 /// Keys that make the `key` beside them the name of an entry in a Secret.
 const SECRET_NAMERS: &[&str] = &["name", "secretName", "existingSecret", "path"];
@@ -130,15 +130,6 @@ impl Place {
     pub fn is_digest(self) -> bool {
         matches!(self, Place::Checksum | Place::Hash)
     }
-
-    /// Each item of a list with its place. In a command line, the word after `--password` is a credential.
-    pub fn items<'a>(self, items: &'a [Value], rules: &'a Rules) -> impl Iterator<Item = (&'a Value, Place)> {
-        let takes_arguments = !matches!(self, Place::Clear | Place::Encoded | Place::Schema);
-        let arguments = if takes_arguments { secret_arguments(items, rules) } else { Vec::new() };
-        items.iter().enumerate().map(move |(index, item)| {
-            (item, if arguments.binary_search(&index).is_ok() { Place::Credential } else { self })
-        })
-    }
 }
 
 /// The key that says what an entry is. An environment variable keeps its key in `name`.
@@ -166,27 +157,4 @@ fn is_vague_credential(name: &str, text: &str) -> bool {
         && ordinary::looks_random(text)
         && could_be_credential(text)
         && !Key::new(name).has("public")
-}
-
-/// The indexes of the items that are credentials when the list is read as a command line, in order.
-fn secret_arguments(items: &[Value], rules: &Rules) -> Vec<usize> {
-    if !items.iter().filter_map(Value::as_str).any(|word| word.starts_with('-')) {
-        return Vec::new();
-    }
-    let mut line = String::new();
-    let mut spans = Vec::new();
-    for item in items {
-        let start = line.len();
-        // One item is one word, whatever it holds. A script among the items is searched by itself.
-        let word = if item.is_number() { item.to_string() } else { item.as_str().unwrap_or("-").to_owned() };
-        line.extend(word.chars().map(|c| if c.is_whitespace() || "\"'\\;|&<`".contains(c) { '^' } else { c }));
-        spans.push(start..line.len());
-        line.push(' ');
-    }
-    let mut indexes = Vec::new();
-    for secret in patterns::in_command_line(&line, rules) {
-        indexes.push(spans.partition_point(|span| span.end <= secret.start));
-    }
-    indexes.sort_unstable();
-    indexes
 }

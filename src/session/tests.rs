@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::cluster::{Connection, Memory, Mutation, Write};
-use crate::diagnose::{State, checks};
+use crate::diagnose::checks;
 use crate::flux::testing::HrBuilder;
 use crate::helm::testing::{RecordBuilder, now};
 use crate::json::Json;
@@ -87,14 +87,14 @@ async fn a_release_is_examined_again_when_its_values_change_and_a_reader_keeps_i
     let hr =
         HrBuilder::new("web").at_revision(1).with("spec.valuesFrom", json!([{"kind": "ConfigMap", "name": "values"}]));
     let session = start(Memory::new(vec![hr.0.clone(), record("web"), values("{}")]));
-    let before = until(&session, "web", |row| row.state == State::Ready).await;
+    let has_new_values = |row: &Row| row.finding(checks::values_not_applied::CODE).is_some();
+    until(&session, "web", |row| !has_new_values(row)).await;
     let reader = || session.shared.release_reader(Freshness::Cached);
     let earlier = reader();
     earlier.desired(&hr.build(), None, false).await;
 
     patch(&session, values("replicas: 3")).await;
-    let after = until(&session, "web", |row| row.version != before.row.version).await;
-    assert_eq!(after.seen().unwrap().desired.as_ref().unwrap().differing.len(), 1);
+    until(&session, "web", has_new_values).await;
     assert_eq!(earlier.desired(&hr.build(), None, false).await.values, json!({}));
     assert_eq!(reader().desired(&hr.build(), None, false).await.values, json!({"replicas": 3}));
 }

@@ -216,3 +216,25 @@ fn a_resource_set_and_an_artifact_generator_are_asked_in_their_turn() {
     unasked.warns("its current artifact is used");
     assert_eq!(unasked.objects("reconcile"), ["HelmRelease/web"]);
 }
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_resume_fetches_through_the_same_chain_as_a_reconcile_from_git() {
+    let plane = ControlPlane::private(Crds::Current);
+    install_kind(&plane, "ArtifactGenerator", "source.extensions.fluxcd.io");
+    install_kind(&plane, "ExternalArtifact", "source.toolkit.fluxcd.io");
+    let ns = Namespace::on(&plane, "shop");
+    Git::new(&ns, json!({}));
+    let sources = json!({"spec": {"sources": [{"alias": "repo", "kind": "GitRepository", "name": "fleet"}]}});
+    ns.apply("flux", object("source.extensions.fluxcd.io/v1", "ArtifactGenerator", "part", sources));
+    let maker = json!({"apiVersion": "source.extensions.fluxcd.io/v1", "kind": "ArtifactGenerator", "name": "part"});
+    ns.apply(
+        "flux",
+        object("source.toolkit.fluxcd.io/v1", "ExternalArtifact", "part", json!({"spec": {"sourceRef": maker}})),
+    );
+    ns.edit("Kustomization", "apps", json!({"spec": {"sourceRef": {"kind": "ExternalArtifact", "name": "part"}}}));
+    let chain = ["GitRepository/fleet", "ArtifactGenerator/part", "Kustomization/apps"];
+    assert_eq!(plan(&ns, "reconcile web --from-git").objects("reconcile")[..3], chain);
+    act(&ns, "suspend web --hold");
+    assert_eq!(plan(&ns, "resume web").objects("reconcile")[..3], chain);
+}

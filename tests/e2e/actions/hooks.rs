@@ -199,6 +199,20 @@ fn delete_hooks_run_around_a_cleanup() {
 
 #[test]
 #[ignore = "needs a control plane"]
+fn an_interrupted_cleanup_changes_how_only_its_own_hooks_are_replaced() {
+    let ns = Namespace::new("second-try");
+    for name in ["first", "second"] {
+        let drain = hook(job(&format!("drain-{name}")), "pre-delete", 0, "hook-succeeded");
+        ns.deploy(Helm::V3, name, &chart_of([note(name), drain]).made_by_flux(&ns.name, name).retired(&ns), json!({}));
+    }
+    start(&ns.hrtop, &ns, "cleanup first --timeout 1s").wait().exits(2);
+    ns.apply("helm", job("drain-second"));
+    assert_eq!(plan(&ns, "cleanup first").objects("hook"), ["Job/drain-first"]);
+    start(&ns.hrtop, &ns, "cleanup first second").wait().exits(2).says("Job/drain-second is still there");
+}
+
+#[test]
+#[ignore = "needs a control plane"]
 fn delete_hooks_are_skipped_when_anything_is_kept() {
     let ns = Namespace::new("kept-hooks");
     let chart = flux_app(&ns).retired(&ns).object(claim("data")).object(hook(job("wipe"), "pre-delete", 0, ""));

@@ -129,7 +129,7 @@ fn a_dump_of_one_namespace_says_nothing_of_the_others() {
 fn a_file_that_cannot_be_read_gets_its_name_line_and_cause() {
     let hrtop = Hrtop::offline();
     let zipped = gzip(list_of(&objects()).to_string());
-    let cases: [(&str, &[u8], &str); 12] = [
+    let cases: [(&str, &[u8], &str); 13] = [
         ("cut.yaml", b"apiVersion: v1\nitems:\n- kind: Secret\n  metadata:\n    labels: {}\n", "no metadata.name"),
         ("quote.yaml", b"kind: A\n---\nkind: B\ndata: {password: hunter2 ]\n", "line 4"),
         ("appended.yaml", b"kind: A\nkind: B\ndata: {password: hunter2 ]\n", "line 3"),
@@ -141,6 +141,7 @@ fn a_file_that_cannot_be_read_gets_its_name_line_and_cause() {
         ("status.yaml", b"status:\n  conditions: []\n", "the status of an object"),
         ("kind.yaml", b"apiVersion: helm.fluxcd.io/v1\nkind: Helmrelease\nmetadata: {name: web}\n", "misspelled"),
         ("knid.yaml", b"apiVersion: v1\nknid: Secret\nmetadata: {name: web}\n", "without a `kind`"),
+        ("latin.yaml", b"kind: Pod\nmetadata: {name: d\xe9j\xe0}\n", "not UTF-8"),
         ("pod.yaml", b"apiVersion: v1\nkind: Pod\nmetadata: {name: web}\n", "no HelmReleases or Helm records"),
     ];
     for (name, content, cause) in cases {

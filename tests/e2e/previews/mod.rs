@@ -2,6 +2,7 @@
 
 mod aftermath;
 mod git;
+mod unread;
 mod untrusted;
 mod upgrades;
 
