@@ -34,7 +34,7 @@ pub struct Apply {
     /// Whatever replica count is live at the moment of the write stays.
     pub keeps_replicas: bool,
     /// False if the server could not try it, because it needs another object of the same plan.
-    pub has_dry_run: bool,
+    pub is_tried: bool,
     /// The paths that it changes, each with the value that it replaces.
     pub replaced: Vec<Value>,
 }
@@ -59,7 +59,7 @@ impl Apply {
             method,
             manager: live.and_then(managed_fields::helm_manager).unwrap_or(manager).into(),
             keeps_replicas: false,
-            has_dry_run: true,
+            is_tried: true,
             replaced: Vec::new(),
         }
     }

@@ -212,10 +212,10 @@ impl GuardedPatch {
     }
 
     pub fn check(&self, live: &Value) -> Result<(), Outdated> {
-        let holds = |(path, value): &(FieldPath, Value)| path.find(live).unwrap_or(&Value::Null) == value;
+        let is_as_expected = |(path, value): &(FieldPath, Value)| path.find(live).unwrap_or(&Value::Null) == value;
         if live.uid() != self.uid {
             Err(Outdated::Replaced)
-        } else if self.expected.iter().all(holds) {
+        } else if self.expected.iter().all(is_as_expected) {
             Ok(())
         } else {
             Err(Outdated::Edited)
@@ -285,7 +285,7 @@ impl Op {
             Op::SetStatus { record, .. } => vec![ApiVerb::Update.on(&record.address())],
             Op::Hook(hook) => hook.rights(),
             // A dry run takes the same right as the write.
-            Op::Apply(apply) if apply.has_dry_run => Vec::new(),
+            Op::Apply(apply) if apply.is_tried => Vec::new(),
             Op::Apply(_) => self.object_writes(),
             Op::Nothing | Op::Collected(_) | Op::Wait(_) => Vec::new(),
         }

@@ -20,7 +20,7 @@ const SUFFIXES: [(&str, f64); 15] = [
     ("E", 1e18),
 ];
 /// The keys under which quantities stand. Elsewhere `1` and `1000m` are different strings.
-const HOLDERS: [&str; 14] = [
+const PARENT_KEYS: [&str; 14] = [
     "requests",
     "limits",
     "hard",
@@ -39,8 +39,8 @@ const HOLDERS: [&str; 14] = [
 
 /// `field` is the keys that lead to the two values.
 pub fn are_equal(field: &[&str], a: &Value, b: &Value) -> bool {
-    let holds_quantity = field.iter().rev().take(2).any(|key| HOLDERS.contains(key));
-    if holds_quantity
+    let is_quantity_field = field.iter().rev().take(2).any(|key| PARENT_KEYS.contains(key));
+    if is_quantity_field
         && let Some(a) = amount(a)
         && let Some(b) = amount(b)
     {

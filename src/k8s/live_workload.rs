@@ -394,8 +394,8 @@ mod tests {
             (StatefulSet, &on_delete, json!({"replicas": 1, "updatedReplicas": 1}), None),
             (DaemonSet, &on_delete, nodes, Some((OnDelete, 1))),
         ] {
-            let held = read(kind, spec.clone(), status.clone()).paused_rollout;
-            assert_eq!(held.map(|held| (held.reason, held.old_pods)), expected, "{spec} {status}");
+            let paused = read(kind, spec.clone(), status.clone()).paused_rollout;
+            assert_eq!(paused.map(|paused| (paused.reason, paused.old_pods)), expected, "{spec} {status}");
         }
     }
 

@@ -93,7 +93,7 @@ impl Mask {
 
     /// A map's key, as `value` shows it.
     pub fn key(&self, key: &str) -> String {
-        if self.holds_known(key) { self.string(key) } else { key.to_owned() }
+        if self.contains_known(key) { self.string(key) } else { key.to_owned() }
     }
 
     fn node(&self, value: &Value, key: &str, place: Place) -> Value {
@@ -121,12 +121,12 @@ impl Mask {
         }
     }
 
-    fn holds_known(&self, text: &str) -> bool {
+    fn contains_known(&self, text: &str) -> bool {
         !self.known.find(text).is_empty()
     }
 
     fn knows_number(&self, key: &str, digits: &str) -> bool {
-        self.known.is_under_key(key, digits) || self.holds_known(digits)
+        self.known.is_under_key(key, digits) || self.contains_known(digits)
     }
 
     /// The secret parts of a text, in order and without overlap.
@@ -137,7 +137,7 @@ impl Mask {
         let mut ranges = secrets::find(text, &self.rules);
         ranges.extend(self.known.find(text));
         for (range, decoded) in secrets::base64_runs(text) {
-            if self.holds_known(&decoded) || !secrets::find(&decoded, &self.rules).is_empty() {
+            if self.contains_known(&decoded) || !secrets::find(&decoded, &self.rules).is_empty() {
                 ranges.push(range);
             }
         }

@@ -106,13 +106,13 @@ impl<'a> Collector<'a> {
     fn hidden_value(&mut self, key: &str, secret: &str, place: Place) {
         let key = Key::new(key);
         let is_secret_entry = matches!(place, Place::Clear | Place::Encoded);
-        if is_secret_entry && (key.holds_setting(secret) || key.holds_address(secret)) {
+        if is_secret_entry && (key.expects_setting(secret) || key.expects_address(secret)) {
             return;
         }
         if !is_secret_entry || key.is_credential() {
             self.copies(secret, place == Place::Credential || is_secret_entry);
         } else if !is_technical(secret) {
-            self.copies(secret, !key.is_name() && !key.is_account() && !key.holds_number());
+            self.copies(secret, !key.is_name() && !key.is_account() && !key.expects_number());
         }
         self.text(secret);
         // Charts often take a password already encoded.
@@ -125,7 +125,7 @@ impl<'a> Collector<'a> {
     pub fn secret_values(&mut self, key: &str, values: &Value) {
         for scalar in scalars_under(key, values) {
             let key = Key::new(scalar.label);
-            if !key.holds_setting(&scalar.text) {
+            if !key.expects_setting(&scalar.text) {
                 self.under_key(&scalar);
                 self.copies(&scalar.text, !key.is_name() && !key.is_account());
                 self.text(&scalar.text);
@@ -143,7 +143,7 @@ impl<'a> Collector<'a> {
         for line in entry.lines() {
             let (key, value) = line.split_once(": ").unwrap_or(("", line));
             let value = value.trim().trim_matches(['"', '\'', '*', '&', '!', '{', '}', '[', ']']);
-            if value.ends_with(':') || Key::new(key).holds_setting(value) {
+            if value.ends_with(':') || Key::new(key).expects_setting(value) {
                 continue;
             }
             self.anywhere(value);
@@ -158,7 +158,7 @@ impl<'a> Collector<'a> {
     /// Variables, which can land under any key and inside any string.
     pub fn variables(&mut self, variables: &Value) {
         for variable in scalars(variables) {
-            if !Key::new(variable.label).holds_setting(&variable.text) {
+            if !Key::new(variable.label).expects_setting(&variable.text) {
                 // Quotes around a value are gone once the YAML that it landed in has been parsed.
                 self.anywhere_or_word(variable.text.trim().trim_matches(['"', '\'']));
                 self.text(&variable.text);
@@ -178,7 +178,7 @@ impl<'a> Collector<'a> {
         candidates.retain(|candidate| {
             let key = Key::new(candidate.label);
             let text = candidate.text.trim();
-            !text.is_empty() && !key.holds_setting(text) && !key.holds_address(text)
+            !text.is_empty() && !key.expects_setting(text) && !key.expects_address(text)
         });
         let inside = occurring_in(&entries, candidates.iter().map(|candidate| candidate.text.trim()).collect());
         for candidate in &candidates {

@@ -196,14 +196,14 @@ impl Key {
     }
 
     pub fn is_layout(&self) -> bool {
-        plays(self.last(), Role::Layout) || self.holds_labels()
+        plays(self.last(), Role::Layout) || self.expects_labels()
     }
 
-    pub fn holds_labels(&self) -> bool {
+    pub fn expects_labels(&self) -> bool {
         plays(self.last(), Role::Labels)
     }
 
-    pub fn holds_number(&self) -> bool {
+    pub fn expects_number(&self) -> bool {
         !self.is_credential() && (self.is_amount() || plays(self.last(), Role::Number))
     }
 
@@ -224,14 +224,14 @@ impl Key {
     }
 
     /// Whether this key and value are a setting, which stays readable even though a Secret holds it.
-    pub fn holds_setting(&self, value: &str) -> bool {
+    pub fn expects_setting(&self, value: &str) -> bool {
         let is_number = ordinary::is_small_number(value) && (self.is_amount() || value.len() <= 2);
         let is_tag = self.last() == "tag" && !value.contains(|c: char| c.is_uppercase() || c.is_whitespace());
         !self.is_credential() && (is_number || is_tag || ordinary::is_setting(value))
     }
 
     /// Whether this key and value name a host, a database, an object or the like, which charts keep by a password.
-    pub fn holds_address(&self, value: &str) -> bool {
+    pub fn expects_address(&self, value: &str) -> bool {
         let has_path = value.split_once("://").is_some_and(|(_, rest)| rest.trim_end_matches('/').contains('/'));
         (plays(self.last(), Role::Address) || plays(self.last(), Role::Name)) && ordinary::is_name(value) && !has_path
     }

@@ -158,7 +158,7 @@ fn places_of(secrets: &BTreeSet<Found>, values: &Value) -> Vec<FieldPath> {
     let mut holders = scalars_where(values, |text| texts.contains(text.trim()));
     holders.retain(|holder| {
         let key = Key::new(holder.label);
-        !key.is_credential() && !key.holds_address(&holder.text)
+        !key.is_credential() && !key.expects_address(&holder.text)
     });
     holders.into_iter().map(|holder| holder.path).collect()
 }

@@ -130,14 +130,14 @@ impl Suspects {
         let key = Key::new(scalar.label);
         let text = scalar.text.trim();
         let is_one_word = !text.contains(char::is_whitespace);
-        if key.holds_setting(text) || key.is_version() && is_one_word || ordinary::is_template(text) && is_one_word {
+        if key.expects_setting(text) || key.is_version() && is_one_word || ordinary::is_template(text) && is_one_word {
             return suspects;
         }
-        if text.bytes().all(|byte| byte.is_ascii_digit()) && key.holds_number() {
+        if text.bytes().all(|byte| byte.is_ascii_digit()) && key.expects_number() {
             return suspects;
         }
         // Whoever can list the objects can read their labels.
-        if is_one_word && text.len() <= LONGEST_LABEL && scalar.path.keys().any(|key| Key::new(key).holds_labels()) {
+        if is_one_word && text.len() <= LONGEST_LABEL && scalar.path.keys().any(|key| Key::new(key).expects_labels()) {
             return suspects;
         }
         if scalar.is_a_name() && text.split(',').all(ordinary::is_name) {

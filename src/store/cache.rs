@@ -46,13 +46,13 @@ mod tests {
     #[test]
     fn the_least_recently_used_goes_first_and_two_always_stay() {
         let cache = Cache::new(10, 2);
-        let held = |cache: &Cache<char>| String::from_iter(cache.values());
+        let cached = |cache: &Cache<char>| String::from_iter(cache.values());
         "abca".chars().for_each(|name| cache.put(&name.to_string(), name, 3));
-        assert_eq!(held(&cache), "acb");
+        assert_eq!(cached(&cache), "acb");
         cache.get("b");
         cache.put("d", 'd', 3);
-        assert_eq!(held(&cache), "dba");
+        assert_eq!(cached(&cache), "dba");
         cache.put("e", 'e', 99);
-        assert_eq!(held(&cache), "ed");
+        assert_eq!(cached(&cache), "ed");
     }
 }

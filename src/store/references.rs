@@ -36,7 +36,7 @@ pub struct Caches {
     pub(super) rules: Arc<Rules>,
     answers: Mutex<HashMap<Address, (Instant, Answer)>>,
     /// All that a HelmRelease's Secrets have held during this run. Events and pods keep a value after it has changed.
-    held: Mutex<HashMap<HrKey, Secrets>>,
+    past_secrets: Mutex<HashMap<HrKey, Secrets>>,
 }
 
 impl Caches {
@@ -48,7 +48,7 @@ impl Caches {
             git: ClearInGit::default(),
             rules,
             answers: Mutex::default(),
-            held: Mutex::default(),
+            past_secrets: Mutex::default(),
         }
     }
 
@@ -58,16 +58,16 @@ impl Caches {
     }
 
     pub fn forget_all_but(&self, exists: impl Fn(&HrKey) -> bool) {
-        self.held.lock().retain(|key, _| exists(key));
+        self.past_secrets.lock().retain(|key, _| exists(key));
         self.answers.lock().retain(|_, (asked, _)| asked.elapsed() < SHARED_FOR);
     }
 
     /// Adds to what the HelmRelease's Secrets have held, and returns all of that.
     pub(super) fn remember(&self, key: &HrKey, secrets: &Secrets) -> Secrets {
-        let mut held = self.held.lock();
-        let held = held.entry(key.clone()).or_default();
-        held.add(secrets);
-        held.clone()
+        let mut past_secrets = self.past_secrets.lock();
+        let past_secrets = past_secrets.entry(key.clone()).or_default();
+        past_secrets.add(secrets);
+        past_secrets.clone()
     }
 
     fn shared_answer(&self, address: &Address) -> Answer {

@@ -60,7 +60,7 @@ impl Message {
     }
 }
 
-/// The texts, with all that has been found out about its sources.
+/// The texts, with all that has been found out about their sources.
 pub struct SuspectSearch {
     pub texts: ReadTexts,
     pub sources: SecretSources,

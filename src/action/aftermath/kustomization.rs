@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::expectation::GoAhead;
 use super::precautions::Precautions;
-use super::release::{Aftermath, can_hold_data, go_aheads_by, is_input_of};
+use super::release::{Aftermath, can_have_data, go_aheads_by, is_input_of};
 use crate::action::gate::{Candidate, Deployer, Gate, Role, can_lose_data};
 use crate::action::neighbours::Neighbours;
 use crate::action::protection::Protection;
@@ -44,7 +44,7 @@ impl KustomizationSync<'_> {
         let build = match self.build {
             Ok(build) => build,
             Err(why) => {
-                let candidates = pruned(aftermath.read_inventory(self.live, |id| prunes && can_hold_data(id)).await?);
+                let candidates = pruned(aftermath.read_inventory(self.live, |id| prunes && can_have_data(id)).await?);
                 precautions.protect_all(&gate, &what, why, &Protection::NoPruning, candidates).await?;
                 let go_aheads = self.releases.iter().map(|hr| GoAhead::unforeseeable(hr, why)).collect();
                 precautions.append(aftermath.of_all(go_aheads).await?);

@@ -253,7 +253,7 @@ impl<'a> Aftermath<'a> {
         for object in &objects {
             reads.push(async move {
                 match read_live(self.context.client(), object).await {
-                    Err(error) if error.is_forbidden() && !can_hold_data(&object.id) => Ok(None),
+                    Err(error) if error.is_forbidden() && !can_have_data(&object.id) => Ok(None),
                     read => read.with_context(|| format!("cannot read {}", object.id)),
                 }
             });
@@ -264,7 +264,7 @@ impl<'a> Aftermath<'a> {
     /// The objects in its inventory that can hold data, or for an older controller the claims that have its marks.
     async fn candidates_without_records(self, hr: &HelmRelease) -> anyhow::Result<Vec<Candidate>> {
         let object = hr.object();
-        let mut found = self.read_inventory(&object, can_hold_data).await?;
+        let mut found = self.read_inventory(&object, can_have_data).await?;
         if object.at("status.inventory").is_null() {
             let claims = Resource::CLAIM.all().within(&hr.wanted.target_namespace);
             for live in self.context.client().list(&claims).await? {
@@ -356,10 +356,10 @@ fn is_only_resumed(live: &Value, result: &Value) -> bool {
         && same(&suspended, live.at("spec"))
 }
 
-pub(super) fn can_hold_data(id: &ObjectId) -> bool {
-    const HOLDERS: [&str; 5] =
+pub(super) fn can_have_data(id: &ObjectId) -> bool {
+    const KINDS_WITH_DATA: [&str; 5] =
         ["PersistentVolumeClaim", "PersistentVolume", "CustomResourceDefinition", "Namespace", "StatefulSet"];
-    !is_built_in(&id.group) || HOLDERS.contains(&id.kind.as_str())
+    !is_built_in(&id.group) || KINDS_WITH_DATA.contains(&id.kind.as_str())
 }
 
 fn owners(hr: &HelmRelease) -> Vec<Owner> {

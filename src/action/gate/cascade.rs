@@ -128,9 +128,9 @@ impl<'a> Walk<'a> {
     /// What the manifests and the object's own fields show, which takes no right to list anything.
     fn obstacle_within(&self, live: &Value) -> Option<KeepReason> {
         for other in &self.gate.neighbours.revisions {
-            let holds_records = contains(live, &other.meta.key.namespace, "", "Secret");
+            let has_records = contains(live, &other.meta.key.namespace, "", "Secret");
             let mut ids = other.objects.iter().map(|listed| &listed.id);
-            if holds_records || ids.any(|id| contains(live, &id.namespace, &id.group, &id.kind)) {
+            if has_records || ids.any(|id| contains(live, &id.namespace, &id.group, &id.kind)) {
                 return Some(KeepReason::Protected(format!(
                     "objects of release {} would be deleted with it",
                     other.meta.key

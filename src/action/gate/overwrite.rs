@@ -167,7 +167,7 @@ impl DryRun {
         match self.apply.dry_run(client, self.live.as_ref()).await {
             Ok(result) => self.result = result,
             Err(error) if is_expected(&error) => {
-                self.apply.has_dry_run = false;
+                self.apply.is_tried = false;
                 self.result = self.apply.estimate(self.live.as_ref());
             }
             Err(error) => return Err(error),

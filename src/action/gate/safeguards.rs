@@ -151,13 +151,13 @@ impl FieldChange<'_> {
     }
 
     fn shrinks_storage(&self, keys: &[&str]) -> bool {
-        let holds_data = self.live.kind() == "PersistentVolume" || !is_built_in(group_of(self.live.text("apiVersion")));
+        let has_data = self.live.kind() == "PersistentVolume" || !is_built_in(group_of(self.live.text("apiVersion")));
         let names = keys.join(".").to_lowercase();
         let is_storage =
             ["storage", "disk", "volume"].iter().any(|word| names.contains(word)) && !names.contains("ephemeral");
         let is_size = ["size", "storage", "sizegb"].iter().any(|ending| names.ends_with(ending));
         let sizes = amount(self.before).zip(amount(self.after));
-        holds_data && is_storage && is_size && sizes.is_some_and(|(before, after)| after < before)
+        has_data && is_storage && is_size && sizes.is_some_and(|(before, after)| after < before)
     }
 }
 

@@ -357,6 +357,6 @@ pub fn batch_length(steps: &[StepReport]) -> usize {
 
 fn applied_kind(step: &StepReport) -> Option<&Resource> {
     let Op::Apply(apply) = &*step.op else { return None };
-    // One that could not be tried in a dry run needs another object of the plan, so it waits for all that come before it.
-    if apply.has_dry_run { Some(&apply.address.resource) } else { None }
+    // One that had no dry run needs another object of the plan, so it waits for all that come before it.
+    if apply.is_tried { Some(&apply.address.resource) } else { None }
 }

@@ -70,19 +70,19 @@ impl FilterTerm {
     }
 
     pub fn matches(&self, row: &Row) -> bool {
-        let has_image = |text: &str| row.health.images.iter().any(|image| holds(image, text));
+        let has_image = |text: &str| row.health.images.iter().any(|image| has_part(image, text));
         match self {
             Self::Word(word) => is_in_names(row, word) || has_image(word) || row.mentions(word),
             Self::Image(text) => has_image(text),
-            Self::Chart(name, None) => holds(&row.chart.name, name),
+            Self::Chart(name, None) => has_part(&row.chart.name, name),
             // Versions of different charts cannot be compared, so here the name is the whole name.
             Self::Chart(name, Some(test)) => {
                 let is_named = name.is_empty() || matches_glob(name, &row.chart.name.to_lowercase());
-                is_named && test.holds_for(&row.chart.version)
+                is_named && test.accepts(&row.chart.version)
             }
             Self::State(start) => state_name(row.state).starts_with(start),
             Self::Namespace(glob) => matches_glob(glob, row.id.namespace()),
-            Self::Context(text) => holds(row.id.cluster.name(), text),
+            Self::Context(text) => has_part(row.id.cluster.name(), text),
             Self::Suspended => row.is_suspended(),
         }
     }
@@ -90,19 +90,19 @@ impl FilterTerm {
     /// A plain word is about an image only if the names in the row do not explain the match.
     pub fn is_about_image(&self, row: &Row, image: &str) -> bool {
         match self {
-            Self::Image(text) => holds(image, text),
-            Self::Word(word) => holds(image, word) && !is_in_names(row, word),
+            Self::Image(text) => has_part(image, text),
+            Self::Word(word) => has_part(image, word) && !is_in_names(row, word),
             Self::Chart(..) | Self::State(_) | Self::Namespace(_) | Self::Context(_) | Self::Suspended => false,
         }
     }
 }
 
 fn is_in_names(row: &Row, word: &str) -> bool {
-    holds(&format!("{} {} {} {}", row.id, row.helm_name(), row.chart.name, row.state), word)
+    has_part(&format!("{} {} {} {}", row.id, row.helm_name(), row.chart.name, row.state), word)
 }
 
 /// Whether `part`, in which `*` stands for anything, is somewhere in `text`.
-fn holds(text: &str, part: &str) -> bool {
+fn has_part(text: &str, part: &str) -> bool {
     matches_glob(&format!("*{part}*"), &text.to_lowercase())
 }
 

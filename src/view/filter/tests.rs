@@ -14,7 +14,7 @@ fn versions_compare_as_numbers() {
         ("2.0.1", "!=2.0.0", true),
         ("", "<9", false),
     ] {
-        assert_eq!(VersionTest::parse(test).unwrap().holds_for(version), holds, "{version} {test}");
+        assert_eq!(VersionTest::parse(test).unwrap().accepts(version), holds, "{version} {test}");
     }
 }
 

@@ -36,7 +36,7 @@ impl VersionTest {
     }
 
     /// No test holds for a version that cannot be read.
-    pub fn holds_for(&self, written: &str) -> bool {
+    pub fn accepts(&self, written: &str) -> bool {
         let Some((version, _)) = read(&written.to_lowercase()) else { return false };
         let leading = |it: &Version| [it.major, it.minor, it.patch].into_iter().take(self.numbers);
         let order = if self.numbers < 3 {
