@@ -4,15 +4,14 @@ use serde_json::{Value, json};
 
 use super::builder::PlanBuilder;
 use super::context::Context;
-use super::git_chain::{plan_fetch, plan_sync};
-use super::op::{Asked, GuardedPatch, Op, SyncGoal, Wait};
+use super::git_chain::{plan_catch_up, plan_catch_up_above, plan_sync, source_of};
+use super::op::{GuardedPatch, Op, SyncGoal, Wait};
 use super::plan::Verb;
 use super::request::{HoldChoice, Switch};
 use super::trigger::ask;
 use crate::cluster::Address;
 use crate::flux::{
-    ApplierKind, Attribution, Condition, GIT_HOLD, GitHold, HelmRelease, KUSTOMIZE_RECONCILE, Kustomization, OptOut,
-    Source,
+    ApplierKind, Attribution, GIT_HOLD, GitHold, HelmRelease, KUSTOMIZE_RECONCILE, Kustomization, OptOut,
 };
 use crate::json::Json;
 use crate::store::ClusterObject;
@@ -199,7 +198,9 @@ impl<'a> Git<'a> {
     pub async fn plan_newest_commit(&self, context: &Context, plan: &mut PlanBuilder) -> anyhow::Result<()> {
         let Some(parent) = self.parent_to_ask(context, plan).await? else { return Ok(()) };
         if let Some(hold) = &self.hr.notes.git_hold
-            && self.source(context).await?.is_some_and(|source| source.revision == hold.commit)
+            && source_of(context, &Kustomization::new(&parent.live))
+                .await?
+                .is_some_and(|source| source.revision == hold.commit)
         {
             plan.warn(format!(
                 "Flux has fetched no new commit since the hold was added to {}; unless you have just pushed \
@@ -207,38 +208,17 @@ impl<'a> Git<'a> {
                 self.hr.key
             ));
         }
+        plan_catch_up_above(context, self.hr, plan).await?;
         plan_sync(context, parent, plan).await
     }
 
-    /// The Kustomization's source, if that can be seen.
-    async fn source(&self, context: &Context) -> anyhow::Result<Option<Source>> {
-        let Some(key) = self.parent.as_ref().and_then(|(parent, _)| parent.source.as_ref()) else { return Ok(None) };
-        Ok(context.reader.source(key).await?.found().map(|found| Source::new(&found.live)))
-    }
-
-    /// Adds the steps that let a commit which is on its way arrive. Without a new commit, the Kustomization does not
-    /// run. A Git that is failing already is no reason to hold up a resume.
+    /// Adds the steps that let a commit which is on its way arrive.
     pub async fn plan_catch_up(&self, context: &Context, plan: &mut PlanBuilder) -> anyhow::Result<()> {
-        let Some((kustomization, parent)) = self.parent.as_ref().filter(|_| self.is_running()) else { return Ok(()) };
-        let Some(source) = self.source(context).await? else { return Ok(()) };
-        let is_failing = kustomization.ready.as_ref().is_none_or(Condition::is_false)
-            && !kustomization.has_applied(&source.revision);
-        let is_fetching = source.ready.as_ref().is_some_and(|ready| !ready.is_false());
-        if is_failing || !is_fetching {
-            let culprit = if is_fetching { self.hr.applier.name() } else { source.key.to_string() };
-            plan.warn(format!(
-                "{culprit} is not ready, so Flux deploys the spec that {} has in the cluster, whatever Git says now",
-                self.hr.key
-            ));
-            return Ok(());
-        }
-        plan_fetch(context, parent, plan).await?;
-        let awaits_it =
-            |op: &Op| matches!(op, Op::Wait(Wait::Synced(Some(asked), _)) if asked.address == parent.address);
-        if !plan.steps.iter().any(|step| awaits_it(&step.op)) {
-            let unasked = Asked { address: parent.address.clone(), handled_before: Vec::new() };
-            let wait = Op::Wait(Wait::Synced(Some(unasked), SyncGoal::Commit));
-            plan.step(Verb::Wait, &parent.address, "until the commit is applied, then plan again", wait);
+        let Some((_, parent)) = self.parent.as_ref().filter(|_| self.is_running()) else { return Ok(()) };
+        plan_catch_up_above(context, self.hr, plan).await?;
+        if let Some(why) = plan_catch_up(context, parent, "until the commit is applied, then plan again", plan).await? {
+            let key = &self.hr.key;
+            plan.warn(format!("{why}, so Flux deploys the spec that {key} has in the cluster, whatever Git says now"));
         }
         Ok(())
     }

@@ -1,17 +1,19 @@
 //! Has everything between Git and a HelmRelease apply the newest commit, from the top down.
 
+use std::collections::HashMap;
+
 use anyhow::bail;
 use serde_json::Value;
 
 use super::builder::PlanBuilder;
 use super::context::Context;
-use super::op::{Op, SyncGoal, Wait};
+use super::op::{Asked, Op, SyncGoal, Wait};
 use super::plan::Verb;
 use super::request::Switch;
 use super::sources::{plan_chart_fetch, plan_commit_fetch};
 use super::trigger::{ask, ask_and_await, is_asked};
 use crate::cluster::Lookup;
-use crate::flux::{Applier, ApplierKey, ApplierKind, HelmRelease, Kustomization, Source};
+use crate::flux::{Applier, ApplierKey, ApplierKind, Condition, HelmRelease, Kustomization, Source};
 use crate::json::Json;
 use crate::store::ClusterObject;
 
@@ -30,7 +32,7 @@ fn why_not_applying(key: &ApplierKey, live: &Value, child: &Value) -> Option<Str
 
 /// Adds the steps that bring the newest commit to this HelmRelease. They do not ask the HelmRelease itself.
 pub async fn plan_from_git(context: &Context, hr: &HelmRelease, plan: &mut PlanBuilder) -> anyhow::Result<()> {
-    for (Kustomization { key, .. }, parent) in parents(context, hr, plan).await?.into_iter().rev() {
+    for (key, parent) in parents(context, hr, plan).await?.into_iter().rev() {
         let ClusterObject { address, live } = &parent;
         if is_asked(live.uid(), plan) {
             continue;
@@ -45,12 +47,80 @@ pub async fn plan_from_git(context: &Context, hr: &HelmRelease, plan: &mut PlanB
                 context.reader.about_helm_release(&umbrella);
                 plan_chart_fetch(context, &umbrella, plan).await?;
                 let asked = ask(address, live, "deploy its chart now", plan);
-                let wait = Wait::Released { asked, forced_after: None, awaits_chart: true };
+                let wait = Wait::Released { asked, forced_after: None, follows_git: true };
                 plan.step(Verb::Wait, address, "until the controller answers", Op::Wait(wait));
             }
         }
     }
     Ok(())
+}
+
+/// Lets the newest commit reach the Kustomizations above the HelmRelease's own, which set that one's variables and patches.
+pub async fn plan_catch_up_above(context: &Context, hr: &HelmRelease, plan: &mut PlanBuilder) -> anyhow::Result<()> {
+    let above = read_chain(context, hr).await?.into_iter().skip(1);
+    for (key, found) in above.filter(|(key, _)| key.kind == ApplierKind::Kustomization).rev() {
+        match found {
+            Lookup::Found(found) => {
+                if let Some(why) = plan_catch_up(context, &found, "until the commit is applied", plan).await? {
+                    plan.warn(format!("{why}, so Git's changes to what {key} applies may be missed"));
+                }
+            }
+            Lookup::Absent => {}
+            Lookup::Unread(spot) => plan.note_blind_spot(spot),
+        }
+    }
+    Ok(())
+}
+
+/// Adds the steps that let a commit which is on its way arrive. Without a new commit, the Kustomization does not run.
+/// One that is stopped or failing already is no reason to wait, so for that it returns what is wrong.
+pub async fn plan_catch_up(
+    context: &Context,
+    found: &ClusterObject,
+    detail: &str,
+    plan: &mut PlanBuilder,
+) -> anyhow::Result<Option<String>> {
+    let kustomization = Kustomization::new(&found.live);
+    if kustomization.is_suspended {
+        return Ok(Some(format!("{} is suspended", kustomization.key)));
+    }
+    let Some(source) = source_of(context, &kustomization).await? else {
+        // This only warns that the source cannot be asked.
+        return plan_fetch(context, found, plan).await.map(|()| None);
+    };
+    if source.ready.as_ref().is_none_or(Condition::is_false) {
+        return Ok(Some(format!("{} is not ready", source.key)));
+    }
+    if !kustomization.has_applied(&source.revision) && is_failing(context, &kustomization).await? {
+        return Ok(Some(format!("{} is not ready", kustomization.key)));
+    }
+    plan_fetch(context, found, plan).await?;
+    let awaits_it = |op: &Op| matches!(op, Op::Wait(Wait::Synced(Some(asked), _)) if asked.address == found.address);
+    if !plan.steps.iter().any(|step| awaits_it(&step.op)) {
+        let unasked = Asked { address: found.address.clone(), handled_before: Vec::new() };
+        plan.step(Verb::Wait, &found.address, detail, Op::Wait(Wait::Synced(Some(unasked), SyncGoal::Commit)));
+    }
+    Ok(None)
+}
+
+/// Each new commit makes a Kustomization wait for its dependencies, which is a failure only if one of them is stuck.
+async fn is_failing(context: &Context, kustomization: &Kustomization) -> anyhow::Result<bool> {
+    if !kustomization.is_waiting_for_dependency() {
+        return Ok(kustomization.ready.as_ref().is_none_or(Condition::is_false));
+    }
+    for key in &kustomization.depends_on {
+        let dependency = context.reader.applier(key).await?.found().map(|found| Kustomization::new(&found.live));
+        if dependency.is_none_or(|it| it.is_suspended || it.failure().is_some()) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Its source, if that can be seen.
+pub async fn source_of(context: &Context, kustomization: &Kustomization) -> anyhow::Result<Option<Source>> {
+    let Some(key) = &kustomization.source else { return Ok(None) };
+    Ok(context.reader.source(key).await?.found().map(|found| Source::new(&found.live)))
 }
 
 /// Adds the steps that have one Kustomization apply the newest commit, unless the plan has them already.
@@ -85,22 +155,32 @@ pub fn plan_apply(kustomization: &ClusterObject, plan: &mut PlanBuilder) {
     );
 }
 
-/// What applies the HelmRelease, then what applies that, and so on. The first must be able to bring Git's changes.
-/// One further up that cannot is only a warning, because those below it have sources of their own.
+/// What applies the HelmRelease, then what applies that, and so on. The last may not have been found.
+async fn read_chain(context: &Context, hr: &HelmRelease) -> anyhow::Result<Vec<(ApplierKey, Lookup<ClusterObject>)>> {
+    let mut chain = Vec::new();
+    let mut parents = HashMap::new();
+    while let Some(key) = hr.appliers(|key| parents.get(key)).get(chain.len()).copied().cloned() {
+        let found = context.reader.applier(&key).await?;
+        parents.extend(found.found().and_then(|found| Some((key.clone(), ApplierKey::of(&found.live)?))));
+        chain.push((key, found));
+    }
+    Ok(chain)
+}
+
+/// The part of that chain which can be asked to run. The first must be able to bring Git's changes. One further up
+/// that cannot is only a warning, because those below it have sources of their own.
 async fn parents(
     context: &Context,
     hr: &HelmRelease,
     plan: &mut PlanBuilder,
-) -> anyhow::Result<Vec<(Kustomization, ClusterObject)>> {
-    let mut parents: Vec<(Kustomization, ClusterObject)> = Vec::new();
+) -> anyhow::Result<Vec<(ApplierKey, ClusterObject)>> {
+    let mut parents = Vec::new();
     let mut child = hr.object();
-    loop {
-        let parent_of = |key: &ApplierKey| parents.iter().find(|(read, _)| read.key == *key)?.0.parent.as_ref();
-        let Some(key) = hr.appliers(parent_of).get(parents.len()).copied().cloned() else { break };
-        match read_parent(context, &key, &child).await? {
+    for (key, found) in read_chain(context, hr).await? {
+        match check_parent(context, &key, found, &child).await? {
             Ok(parent) => {
                 child = parent.live.clone();
-                parents.push((Kustomization::new(&child), parent));
+                parents.push((key, parent));
             }
             Err(why) if parents.is_empty() => bail!("Git cannot be applied to {}, because {why}", hr.key),
             Err(why) => {
@@ -119,12 +199,13 @@ async fn parents(
 }
 
 /// The inner error says why this parent cannot be made to apply Git to `child`.
-async fn read_parent(
+async fn check_parent(
     context: &Context,
     key: &ApplierKey,
+    found: Lookup<ClusterObject>,
     child: &Value,
 ) -> anyhow::Result<Result<ClusterObject, String>> {
-    let parent = match context.reader.applier(key).await? {
+    let parent = match found {
         Lookup::Found(parent) => parent,
         Lookup::Absent => return Ok(Err(format!("{key} is not in this cluster"))),
         Lookup::Unread(_) => return Ok(Err(format!("you are not allowed to read {key}"))),

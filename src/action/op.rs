@@ -114,8 +114,8 @@ pub enum Wait {
         asked: Asked,
         /// For a forced upgrade, the revision that it has to go beyond.
         forced_after: Option<u32>,
-        /// Git may just have asked for another chart, which then has yet to be fetched.
-        awaits_chart: bool,
+        /// Git has just been applied. It may ask for a chart that has yet to be fetched, or have dropped the HelmRelease.
+        follows_git: bool,
     },
     /// Until the legacy operator reports a sync.
     LegacySync(Asked),

@@ -66,7 +66,7 @@ impl Trigger {
         let wait = if hr.controller.acknowledges_requests {
             let asked = Asked { address, handled_before: earlier_tokens(&hr.object()) };
             let forced_after = if self.force { Some(hr.known_revision.unwrap_or_default()) } else { None };
-            Wait::Released { asked, forced_after, awaits_chart: self.follows_git }
+            Wait::Released { asked, forced_after, follows_git: self.follows_git }
         } else {
             let events = match context.client().list(&Event::about(&address)).await {
                 Err(error) if error.is_forbidden() => {

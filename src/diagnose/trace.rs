@@ -12,6 +12,7 @@ use super::health::Serving;
 use super::state::Stage;
 use crate::flux::{ApplierKey, HelmRelease, Obstacle, SourceKey, SourceKind};
 use crate::helm::Status;
+use crate::store::Feed;
 use crate::text::count;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display)]
@@ -77,7 +78,11 @@ pub fn trace(facts: &Facts, findings: &[Finding]) -> Vec<TraceStep> {
 
 fn source_step(facts: &Facts, key: &SourceKey) -> TraceStep {
     let step = TraceStep::new(Stage::Source, key);
-    let Some(source) = facts.store.source(key) else { return step.with(StageState::Unknown, "it was not found") };
+    let Some(source) = facts.store.source(key) else {
+        let is_absent =
+            key.known_kind().is_some_and(|kind| facts.store.would_show(Feed::Sources(kind), &key.namespace));
+        return step.with(StageState::Unknown, if is_absent { "it was not found" } else { "it has not been read" });
+    };
     let step = step.at(&source.revision);
     match source_blockage(source) {
         Some(blockage) => step.with(StageState::Stopped, format!("it {}", blockage.predicate)),

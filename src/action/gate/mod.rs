@@ -20,4 +20,5 @@ pub use data::{Deployer, data_in};
 pub use decision::{Decision, KeepReason, add_detaches};
 pub use deletion::{Candidate, Role};
 pub use overwrite::{DryRun, Overwrite};
+pub use rivals::has_let_go;
 pub use scope::Gate;

@@ -7,8 +7,8 @@ use crate::action::context::Context;
 use crate::cluster::Result;
 use crate::flux::{ApplierKey, ApplierKind, Owner, Ownership};
 use crate::json::{FieldPath, Json};
+use crate::k8s::ObjectId;
 use crate::k8s::managed_fields::{self, Entry, FieldOwner, owner_of};
-use crate::k8s::{Link, links};
 
 /// Where Argo CD marks what it applies. Its default label is Helm's own `instance` label, which shows nothing.
 const ARGO_MARKS: [[&str; 3]; 2] = [
@@ -69,10 +69,8 @@ fn has_helm_written_after(live: &Value, time: Option<Timestamp>) -> bool {
 }
 
 /// Labels stay on an object that has left Git, if it was not pruned. An inventory is complete once its pass has ended.
-fn has_let_go(applier: &Value, live: &Value) -> bool {
-    let is_listed = links(applier, applier.namespace()).iter().any(
-        |link| matches!(link, Link::Applies(applied) if applied.kind == live.kind() && applied.name == live.name()),
-    );
+pub fn has_let_go(applier: &Value, live: &Value) -> bool {
+    let is_listed = ObjectId::inventory_of(applier).any(|id| id.kind == live.kind() && id.name == live.name());
     applier.condition("Ready").text("status") == "True" && applier.at("status.inventory").is_object() && !is_listed
 }
 

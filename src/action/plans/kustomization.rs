@@ -10,7 +10,7 @@ use crate::action::aftermath::{Aftermath, KustomizationSync};
 use crate::action::builder::PlanBuilder;
 use crate::action::context::Context;
 use crate::action::git::{Git, Threat, add_hold};
-use crate::action::git_chain::{plan_apply, plan_fetch};
+use crate::action::git_chain::{plan_apply, plan_catch_up_above, plan_fetch};
 use crate::action::op::{GuardedPatch, Op};
 use crate::action::plan::Verb;
 use crate::action::recheck::Preparation;
@@ -94,6 +94,15 @@ pub async fn plan_resume(context: &Context, request: &Resume, plan: &mut PlanBui
     let store = context.store(plan).await?;
     let kustomizations = kustomizations_of(context, &request.releases, plan).await?;
     plan.title = format!("Resume {}", some_of(kustomizations.iter().map(|(key, _)| key), 3));
+    let is_suspended = |key: Option<&ApplierKey>| {
+        kustomizations.iter().any(|(own, found)| Some(own) == key && found.live.flag("spec.suspend"))
+    };
+    for id in request.releases.iter().filter(|_| !request.is_fetched) {
+        let hr = context.helm_release(id).await?;
+        if is_suspended(hr.applier.key.as_ref()) {
+            plan_catch_up_above(context, &hr, plan).await?;
+        }
+    }
     // The source comes first, so that the commit which led to the suspend is not applied on the way.
     for (_, found) in kustomizations.iter().filter(|(_, found)| !request.is_fetched && found.live.flag("spec.suspend"))
     {

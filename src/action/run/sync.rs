@@ -6,9 +6,10 @@ use futures::future::OptionFuture;
 use super::state::{Progress, Run};
 use super::wait::UNANSWERED;
 use crate::action::git::PROBE;
+use crate::action::git_chain::source_of;
 use crate::action::op::{Asked, SyncGoal};
 use crate::cluster::Lookup;
-use crate::flux::{Condition, Kustomization, Source, short_revision};
+use crate::flux::{Condition, Kustomization, short_revision};
 use crate::json::Json;
 
 const DEPENDENCY_NOT_READY: &str = "DependencyNotReady";
@@ -69,6 +70,11 @@ impl Run<'_> {
             return Ok(Progress::Waiting(UNANSWERED.into()));
         }
         let kustomization = Kustomization::new(&object);
+        // Its parent may just have given it other variables or patches.
+        let reported_for = object.condition("Ready").int("observedGeneration");
+        if !kustomization.is_suspended && reported_for.is_some() && reported_for < object.int("metadata.generation") {
+            return Ok(Progress::Waiting("it has not run with its newest spec yet".into()));
+        }
         let fetched = self.fetched_revision(&kustomization).await?;
         let commit = short_revision(&fetched);
         match (SyncState::of(&kustomization, &fetched, is_answered), goal) {
@@ -94,12 +100,8 @@ impl Run<'_> {
 
     /// Where its source cannot be read, the revision that it last tried is the newest that is known.
     async fn fetched_revision(&self, kustomization: &Kustomization) -> anyhow::Result<String> {
-        if let Some(key) = &kustomization.source
-            && let Lookup::Found(source) = self.context.reader.source(key).await?
-        {
-            return Ok(Source::new(&source.live).revision);
-        }
-        Ok(kustomization.attempted_revision.clone())
+        let source = source_of(self.context, kustomization).await?;
+        Ok(source.map_or_else(|| kustomization.attempted_revision.clone(), |source| source.revision))
     }
 
     /// A dependency needs a moment to apply a new commit too. This fails only for one that has tried and failed.

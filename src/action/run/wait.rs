@@ -6,6 +6,7 @@ use anyhow::bail;
 use serde_json::Value;
 
 use super::state::{Progress, Run};
+use crate::action::gate::has_let_go;
 use crate::action::op::{Asked, Wait};
 use crate::action::trigger::is_reconciling;
 use crate::cluster::{Address, Lookup, Resource};
@@ -25,8 +26,8 @@ impl Run<'_> {
                 self.await_idle(address, key, abandoned.as_deref(), *longest_pass).await?
             }
             Wait::Answer(asked) => self.poll(|| self.answer(asked)).await?,
-            Wait::Released { asked, forced_after, awaits_chart } => {
-                self.poll(|| self.helm_controller_answer(asked, *forced_after, *awaits_chart)).await?
+            Wait::Released { asked, forced_after, follows_git } => {
+                self.poll(|| self.helm_controller_answer(asked, *forced_after, *follows_git)).await?
             }
             Wait::LegacySync(asked) => self.poll(|| self.legacy_answer(asked)).await?,
             Wait::Synced(asked, goal) => self.poll(|| self.sync_progress(asked.as_ref(), goal)).await?,
@@ -118,7 +119,7 @@ impl Run<'_> {
         &self,
         asked: &Asked,
         forced_after: Option<u32>,
-        awaits_chart: bool,
+        follows_git: bool,
     ) -> anyhow::Result<Progress<String>> {
         let object = self.existing(&asked.address).await?;
         let hr = HelmRelease::new(&asked.address.resource, &object);
@@ -127,7 +128,14 @@ impl Run<'_> {
         if hr.is_suspended() {
             bail!("it has been suspended since the plan was made");
         }
-        if awaits_chart && asked.is_answered(&object) && self.is_fetching_chart(&hr).await? {
+        if follows_git
+            && let Some(key) = &hr.applier.key
+            && let Lookup::Found(applier) = self.context.reader.applier(key).await?
+            && has_let_go(&applier.live, &object)
+        {
+            bail!("{key} no longer applies it, so it may have been removed from Git");
+        }
+        if follows_git && asked.is_answered(&object) && self.is_fetching_chart(&hr).await? {
             return Ok(Progress::Waiting("its chart is being fetched".into()));
         }
         let progress = read_answer(asked, &object)?;

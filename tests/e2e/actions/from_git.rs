@@ -90,6 +90,17 @@ fn a_stage_that_fails_ends_it_with_that_stages_error() {
 
 #[test]
 #[ignore = "needs a control plane"]
+fn a_release_that_the_commit_drops_without_pruning_is_not_a_success() {
+    let (ns, git) = from_git(json!({}));
+    let reconcile = start_after_push(&ns, &git);
+    await_request(&ns, "Kustomization", "apps");
+    ns.set_status("Kustomization", "apps", json!({"inventory": {"entries": []}}));
+    git.sync();
+    reconcile.wait().exits(2).says("apps no longer applies it");
+}
+
+#[test]
+#[ignore = "needs a control plane"]
 fn a_ready_kustomization_at_an_older_commit_is_not_done() {
     let (ns, git) = from_git(json!({}));
     git.push(json!({}));
@@ -237,4 +248,45 @@ fn a_resume_fetches_through_the_same_chain_as_a_reconcile_from_git() {
     assert_eq!(plan(&ns, "reconcile web --from-git").objects("reconcile")[..3], chain);
     act(&ns, "suspend web --hold");
     assert_eq!(plan(&ns, "resume web").objects("reconcile")[..3], chain);
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_resume_lets_the_commit_reach_the_parents_before_the_release_goes_on() {
+    let (ns, git) = from_git(json!({}));
+    add_root(&ns, json!({}));
+    let applied = || json!({"lastAppliedRevision": fetched(&ns), "conditions": ready("applied")});
+    ns.set_status("Kustomization", "root", applied());
+    git.sync();
+    for (suspend, resume) in [("--hold", ""), ("--kustomization", "--kustomization"), ("", "")] {
+        act(&ns, &format!("suspend web {suspend}"));
+        let waits = plan(&ns, &format!("resume web {resume}")).objects("wait").join(" ");
+        assert!(waits.starts_with("GitRepository/fleet Kustomization/root"), "{suspend}: {waits}");
+        ns.edit("Kustomization", "apps", json!({"spec": {"suspend": null}}));
+        act(&ns, "resume web --skip-git");
+    }
+
+    act(&ns, "suspend web");
+    git.sync();
+    git.push(json!({"values": tagged("fixed")}));
+    let proxy = Proxy::new(&ns.plane);
+    git.serve(&proxy);
+    start(&ns.hrtop.through(&proxy), &ns, "resume web --timeout 5s").wait().exits(2).says("Kustomization/root");
+    assert!(is_suspended(&ns));
+
+    ns.set_status("Kustomization", "root", json!({"conditions": failed("BuildFailed", "no such folder")}));
+    plan(&ns, "resume web").warns("root is not ready");
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_source_that_cannot_be_read_is_not_taken_for_absent_or_up_to_date() {
+    let (ns, _git) = from_git(json!({}));
+    act(&ns, "suspend web");
+    let proxy = Proxy::new(&ns.plane);
+    proxy.fail_all(Fault::Status(403), |call| call.path().contains("/gitrepositories"));
+    let hrtop = ns.hrtop.through(&proxy);
+    start(&hrtop, &ns, "resume web --dry-run").wait().ok().says("fleet cannot be read");
+    let trace = hrtop.run(&format!("trace web -n {} -o json", ns.name)).json();
+    assert_eq!(trace["stages"][0]["detail"], "it has not been read", "{trace}");
 }

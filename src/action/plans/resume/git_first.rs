@@ -65,7 +65,8 @@ pub async fn plan_until_resume(
         let from_git = way == GitFirst::CheckAndApply || (way == GitFirst::Apply && git.can_be_built(context).await);
         if hr.is_suspended() || from_git {
             let go_ahead = resumed.go_ahead(from_git);
-            plan.preview(go_ahead.id(), go_ahead.what_if.clone());
+            // The list that previews go by may be older than a sync that this run has made.
+            plan.preview(go_ahead.id(), WhatIf { written: vec![hr.object()], ..go_ahead.what_if.clone() });
             go_aheads.push(go_ahead);
         }
         match way {
