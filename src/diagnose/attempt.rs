@@ -104,7 +104,8 @@ fn start_without_record(hr: &HelmRelease, failure: Option<&Condition>) -> Option
     hr.spec_changed.or(hr.created).into_iter().chain(before_failure).min()
 }
 
-fn failed_condition(hr: &HelmRelease) -> Option<&Condition> {
+/// The failure of a Helm action, if the HelmRelease reports one.
+pub fn failed_condition(hr: &HelmRelease) -> Option<&Condition> {
     match hr.obstacle()?.0 {
         Obstacle::Release | Obstacle::Test | Obstacle::Uninstall | Obstacle::Other => hr.error(),
         Obstacle::Dependency | Obstacle::Source | Obstacle::Values => None,

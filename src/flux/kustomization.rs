@@ -41,6 +41,8 @@ pub struct Kustomization {
     pub revision_in_cluster: String,
     pub ready: Option<Condition>,
     pub is_checking_health: bool,
+    /// Its spec has changed since it last applied anything, as when its parent gives it other variables.
+    has_new_spec: bool,
 }
 
 /// An entry of `substituteFrom`.
@@ -100,6 +102,7 @@ impl Kustomization {
         let is_attempt_applied = is_checking_health || ready.is_some_and(|ready| ready.reason == "HealthCheckFailed");
         let in_cluster =
             if is_attempt_applied { &status.last_attempted_revision } else { &status.last_applied_revision };
+        let succeeded_at = object.int("status.observedGeneration");
         let variable_source = |entry: &Value| {
             let resource = if entry.kind() == "Secret" { Resource::SECRET } else { Resource::CONFIG_MAP };
             let address = resource.at(object.namespace(), entry.text("name"));
@@ -119,6 +122,9 @@ impl Kustomization {
             revision_in_cluster: in_cluster.clone(),
             ready: ready.cloned(),
             is_checking_health,
+            has_new_spec: !is_attempt_applied
+                && succeeded_at.is_some()
+                && succeeded_at < object.int("metadata.generation"),
             applied_revision: status.last_applied_revision,
             attempted_revision: status.last_attempted_revision,
             key,
@@ -127,7 +133,7 @@ impl Kustomization {
 
     /// Whether the objects of this revision are in the cluster, whatever their health checks say.
     pub fn has_applied(&self, revision: &str) -> bool {
-        self.attempted_revision == revision && self.revision_in_cluster == revision
+        self.attempted_revision == revision && self.revision_in_cluster == revision && !self.has_new_spec
     }
 
     /// Whether `spec.ignore` covers this field of an object. `pointer` is a JSON Pointer.

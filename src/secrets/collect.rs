@@ -213,18 +213,16 @@ impl<'a> Collector<'a> {
     }
 
     fn anywhere(&mut self, secret: &str) {
-        let secret = secret.trim();
-        if has_chars(secret, SHORTEST_ANYWHERE) && !ordinary::is_everyday(secret) && !ordinary::is_template(secret) {
-            self.found.insert(Found::Anywhere(secret.into()));
+        if has_chars(secret.trim(), SHORTEST_ANYWHERE) {
+            self.anywhere_or_word(secret);
         }
     }
 
     fn anywhere_or_word(&mut self, secret: &str) {
         let secret = secret.trim();
-        if has_chars(secret, SHORTEST_ANYWHERE) {
-            self.anywhere(secret);
-        } else if has_chars(secret, SHORTEST_WORD) && !ordinary::is_everyday(secret) && !ordinary::is_template(secret) {
-            self.found.insert(Found::Word(secret.into()));
+        if has_chars(secret, SHORTEST_WORD) && !ordinary::is_everyday(secret) && !ordinary::is_template(secret) {
+            let found = if has_chars(secret, SHORTEST_ANYWHERE) { Found::Anywhere } else { Found::Word };
+            self.found.insert(found(secret.into()));
         }
     }
 }

@@ -142,6 +142,7 @@ pub enum EditorKey {
 
 /// Commands that work in the same places, and share a heading in the help.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(test, derive(strum::EnumIter))]
 pub enum KeyGroup {
     Move,
     Global,

@@ -96,7 +96,7 @@ const DEFAULTS: &[(KeyCommand, &str, &str, &str)] = &[
     (Editor(EditorKey::CopyPatch), "ctrl-o", "copy patch", "Copy the edit as a patch for Git"),
 ];
 
-const NAMED_KEYS: [(KeyCode, &str); 15] = [
+pub const NAMED_KEYS: [(KeyCode, &str); 15] = [
     (KeyCode::Char(' '), "space"),
     (KeyCode::Enter, "enter"),
     (KeyCode::Esc, "esc"),

@@ -70,7 +70,7 @@ impl Run<'_> {
             return Ok(Progress::Waiting(UNANSWERED.into()));
         }
         let kustomization = Kustomization::new(&object);
-        // Its parent may just have given it other variables or patches.
+        // A new spec may mend a failure that is still reported.
         let reported_for = object.condition("Ready").int("observedGeneration");
         if !kustomization.is_suspended && reported_for.is_some() && reported_for < object.int("metadata.generation") {
             return Ok(Progress::Waiting("it has not run with its newest spec yet".into()));
@@ -133,6 +133,15 @@ mod tests {
         let status =
             json!({"lastAppliedRevision": applied, "lastAttemptedRevision": attempted, "conditions": conditions});
         Kustomization::new(&json!({"status": status}))
+    }
+
+    #[test]
+    fn a_commit_is_not_applied_until_it_has_been_with_the_newest_spec() {
+        let status = json!({"lastAppliedRevision": "new", "lastAttemptedRevision": "new", "observedGeneration": 1});
+        for (generation, expected) in [(1, true), (2, false)] {
+            let object = json!({"metadata": {"generation": generation}, "status": status});
+            assert_eq!(Kustomization::new(&object).has_applied("new"), expected);
+        }
     }
 
     #[test]

@@ -1,6 +1,6 @@
+use crate::diagnose::attempt::failed_condition;
 use crate::diagnose::failure::{Failure, Outlook};
 use crate::diagnose::{Check, Code, Facts, Finding, Remedy, Severity, Stage, State};
-use crate::flux::{Condition, Obstacle};
 use crate::helm::Status;
 
 pub const CODE: Code = &Check {
@@ -16,7 +16,7 @@ pub const CODE: Code = &Check {
 };
 
 fn check(facts: &Facts) -> Option<Finding> {
-    let reported = reported(facts);
+    let reported = facts.hr().filter(|_| !facts.is_held_after_rollback()).and_then(failed_condition);
     let has_failed_revision = facts.status() == Status::Failed;
     if reported.is_none() && !has_failed_revision && !facts.is_retrying() {
         return None;
@@ -26,18 +26,6 @@ fn check(facts: &Facts) -> Option<Finding> {
     let finding = failure.explain(Finding::new(CODE, Severity::Critical, outcome(facts)));
     let finding = finding.evidence(reported.map(|condition| facts.quote(condition)));
     Some(finding.fix(format!("{}{next_step}", failure.advice), remedy))
-}
-
-/// The failure of a Helm action, if the HelmRelease reports one.
-fn reported<'a>(facts: &Facts<'a>) -> Option<&'a Condition> {
-    let hr = facts.hr()?;
-    if facts.is_held_after_rollback() {
-        return None;
-    }
-    match hr.obstacle()?.0 {
-        Obstacle::Release | Obstacle::Test | Obstacle::Uninstall | Obstacle::Other => hr.error(),
-        Obstacle::Dependency | Obstacle::Source | Obstacle::Values => None,
-    }
 }
 
 fn outcome(facts: &Facts) -> &'static str {

@@ -22,6 +22,7 @@ use crate::cluster::{Client, Mutation, Resource, Write};
 use crate::config::Config;
 use crate::helm::testing::{RecordBuilder, now};
 use crate::session::{Depth, Interest, Options, Scope};
+use crate::tui::keymap::NAMED_KEYS;
 
 struct TestDashboard {
     runner: EffectRunner,
@@ -146,21 +147,10 @@ impl TestDashboard {
 }
 
 fn key_events(word: &str) -> Vec<KeyEvent> {
-    let code = match word {
-        "enter" => KeyCode::Enter,
-        "esc" => KeyCode::Esc,
-        "tab" => KeyCode::Tab,
-        "space" => KeyCode::Char(' '),
-        "backspace" => KeyCode::Backspace,
-        "left" => KeyCode::Left,
-        "right" => KeyCode::Right,
-        "down" => KeyCode::Down,
-        "end" => KeyCode::End,
-        "pgdn" => KeyCode::PageDown,
-        "pgup" => KeyCode::PageUp,
-        "ctrl-s" => return vec![KeyEvent::new(KeyCode::Char('s'), KeyModifiers::CONTROL)],
-        "ctrl-o" => return vec![KeyEvent::new(KeyCode::Char('o'), KeyModifiers::CONTROL)],
-        text => return text.chars().map(|c| KeyCode::Char(c).into()).collect(),
-    };
-    vec![code.into()]
+    if let Some((code, _)) = NAMED_KEYS.iter().find(|(_, name)| *name == word) {
+        return vec![(*code).into()];
+    }
+    let (text, modifiers) =
+        word.strip_prefix("ctrl-").map_or((word, KeyModifiers::NONE), |letter| (letter, KeyModifiers::CONTROL));
+    text.chars().map(|letter| KeyEvent::new(KeyCode::Char(letter), modifiers)).collect()
 }

@@ -3,19 +3,30 @@
 use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
 use futures::FutureExt;
 use proptest::prelude::*;
+use strum::IntoEnumIterator;
 
 use super::*;
+use crate::config::Config;
 use crate::helm::testing::config_map;
+use crate::tui::command::{GlobalKey, KeyCommand, KeyGroup};
+use crate::tui::keymap::Keymap;
 use crate::yaml::tests::seeded;
 
 const CANARY: &str = "c4nary-7hq2";
-/// Every key but those that reveal, save a file or quit.
-const KEYS: &str = "j k g G enter enter enter esc esc esc tab space left right down end pgdn pgup backspace ctrl-s \
-    0 1 2 3 4 5 6 7 / : ? ! [ ] a b c d e f i l m n o p r s t u v w y z B D E H J K L N P R T W 日";
+
+/// Every key but those that reveal, save a file or quit. Those that open and leave screens come more often.
+fn keys() -> Vec<String> {
+    let keymap = Keymap::new(&Config::default()).unwrap();
+    let groups: Vec<KeyGroup> = KeyGroup::iter().collect();
+    let left_out = [GlobalKey::Reveal, GlobalKey::Save, GlobalKey::Quit].map(KeyCommand::Global);
+    let bound = keymap.within(&groups).filter(|binding| !left_out.contains(&binding.command));
+    let more = "enter enter enter esc esc esc backspace 日".split(' ').map(String::from);
+    bound.flat_map(|binding| binding.keys.clone()).chain(more).collect()
+}
 
 #[derive(Clone, Debug)]
 enum Happening {
-    Key(&'static str),
+    Key(String),
     Mouse(MouseEventKind, u16, u16),
     Resize(u16, u16),
     Deploy(&'static str),
@@ -27,7 +38,7 @@ enum Happening {
 fn happening() -> impl Strategy<Value = Happening> {
     let buttons = vec![MouseEventKind::Down(MouseButton::Left), MouseEventKind::ScrollDown, MouseEventKind::ScrollUp];
     prop_oneof![
-        20 => prop::sample::select(KEYS.split_whitespace().collect::<Vec<_>>()).prop_map(Happening::Key),
+        20 => prop::sample::select(keys()).prop_map(Happening::Key),
         2 => (prop::sample::select(buttons), 0..130u16, 0..40u16).prop_map(|(kind, x, y)| Happening::Mouse(kind, x, y)),
         2 => (0..130u16, 0..40u16).prop_map(|(columns, rows)| Happening::Resize(columns, rows)),
         1 => Just(Happening::Resize(40, 10)),
@@ -63,7 +74,7 @@ async fn play(happenings: Vec<Happening>) {
     let mut kept = 1..1;
     for happening in [Happening::Deploy("failed"), Happening::Pause].into_iter().chain(happenings) {
         match happening {
-            Happening::Key(word) => dashboard.type_word(word),
+            Happening::Key(word) => dashboard.type_word(&word),
             Happening::Mouse(kind, column, row) => {
                 let event = MouseEvent { kind, column, row, modifiers: KeyModifiers::NONE };
                 dashboard.send(Message::Input(Event::Mouse(event)));
