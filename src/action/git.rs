@@ -198,9 +198,8 @@ impl<'a> Git<'a> {
     pub async fn plan_newest_commit(&self, context: &Context, plan: &mut PlanBuilder) -> anyhow::Result<()> {
         let Some(parent) = self.parent_to_ask(context, plan).await? else { return Ok(()) };
         if let Some(hold) = &self.hr.notes.git_hold
-            && source_of(context, &Kustomization::new(&parent.live))
-                .await?
-                .is_some_and(|source| source.revision == hold.commit)
+            && let Some((kustomization, _)) = &self.parent
+            && source_of(context, kustomization).await?.is_some_and(|source| source.revision == hold.commit)
         {
             plan.warn(format!(
                 "Flux has fetched no new commit since the hold was added to {}; unless you have just pushed \

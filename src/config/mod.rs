@@ -2,5 +2,4 @@
 
 mod settings;
 
-pub use settings::state_dir;
-pub use settings::{Config, ThemeName};
+pub use settings::{Config, ThemeName, state_dir};

@@ -3,7 +3,6 @@
 mod accepted;
 mod attempt;
 mod cause;
-
 pub mod checks;
 mod drifted;
 mod examination;
@@ -30,8 +29,7 @@ pub use examination::{
     Attempt, DesiredFacts, Examination, IdleSetting, LiveObject, LiveState, ObservedHook, Presence, Quotes,
     RememberedPod, Rerender, Stray,
 };
-pub use facts::Facts;
-pub use facts::Sharing;
+pub use facts::{Facts, Sharing};
 pub use finding::{Check, Code, Finding, Gap, Remedy, Root, Severity};
 pub use health::{Serving, workloads_of};
 pub use reading::{is_quiet, needs_helm_release_events, needs_live_objects, needs_older};

@@ -12,12 +12,10 @@ use super::key::{ApplierKey, ApplierKind};
 use super::schema::{IgnoreRule, Metadata, Reference};
 use super::source::SourceKey;
 use crate::cluster::{Address, Resource};
-use crate::helm::Object;
+use crate::helm::{DEFAULT_TIMEOUT, Object};
 use crate::json::{FieldPath, Json, plain};
 use crate::k8s::managed_fields::{FieldOwner, owner_of};
 use crate::k8s::{lenient, non_empty, optional_duration};
-
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// A ResourceSet has the same status, and is read as a Kustomization without a source.
 #[derive(Clone)]

@@ -19,7 +19,6 @@ mod rendering;
 mod schema;
 mod set_path;
 mod source;
-
 #[cfg(test)]
 pub mod testing;
 mod values;
@@ -28,12 +27,10 @@ mod values_ref;
 pub use applier::{Applier, KUSTOMIZE_PRUNE, KUSTOMIZE_RECONCILE, OptOut, Unowned};
 pub use attempts::ReportedRevision;
 pub use condition::{Condition, ConditionType};
-pub use controller::{Component, Controller};
-pub use controller::{FORCE_AT, REQUESTED_AT, RESET_AT};
+pub use controller::{Component, Controller, FORCE_AT, REQUESTED_AT, RESET_AT};
 pub use drift::DriftRules;
 pub use helm_release::{ACCEPT, HelmRelease};
-pub use key::{ApplierKey, ApplierKind};
-pub use key::{Family, HrKey};
+pub use key::{ApplierKey, ApplierKind, Family, HrKey};
 pub use kustomization::{Kustomization, VariableSource};
 pub use naming::Claim;
 pub use next_chart::NextChart;

@@ -65,7 +65,6 @@ impl SourceKey {
         Self::resolve(&spec.chart_ref, &hr.namespace).into_iter().collect()
     }
 
-    /// Returns `None` for a kind that is not one of Flux's sources.
     /// Flux's own maker of ExternalArtifacts, which answers requests as a source does.
     pub const GENERATOR: &str = "ArtifactGenerator";
     pub const GENERATOR_GROUP: &str = "source.extensions.fluxcd.io";
@@ -74,6 +73,7 @@ impl SourceKey {
         if self.kind == Self::GENERATOR { Self::GENERATOR_GROUP } else { Self::GROUP }
     }
 
+    /// Returns `None` for a kind that is not one of Flux's sources.
     pub fn known_kind(&self) -> Option<SourceKind> {
         self.kind.parse().ok()
     }

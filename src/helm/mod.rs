@@ -4,7 +4,6 @@ mod codec;
 mod history;
 mod hook;
 mod manifest;
-
 pub mod merge;
 mod order;
 mod record;
@@ -21,5 +20,4 @@ pub use manifest::{Manifest, Object, Unparsed, crds_in};
 pub use order::uninstall_rank;
 pub use record::Record;
 pub use storage::{Driver, RecordMeta, Status, StorageKey};
-pub use summary::DEFAULT_TIMEOUT;
-pub use summary::{ChartRef, Summary, Workload};
+pub use summary::{ChartRef, DEFAULT_TIMEOUT, Summary, Workload};

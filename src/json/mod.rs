@@ -7,7 +7,5 @@ mod tree;
 
 pub use access::{Json, is_empty, parse_time, plain};
 pub use compare::{hash_of, merge_patch, same};
-pub use path::remove_pointer;
-pub use path::{FieldPath, Segment};
-pub use tree::count_values;
-pub use tree::{leaves, map_scalars, own_weight, walk, weight};
+pub use path::{FieldPath, Segment, remove_pointer};
+pub use tree::{count_values, leaves, map_scalars, own_weight, walk, weight};

@@ -20,7 +20,6 @@ pub use lineage::{is_made_by, is_named_after};
 pub use links::{Link, OwnerRef, has_references, links};
 pub use live_workload::{LiveWorkload, PauseReason, PausedRollout, Rollout, WorkloadKey, WorkloadKind};
 pub use marks::{ApplierLabels, HOOK, MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, RESOURCE_POLICY, has_keep_policy};
-pub use object_id::ObjectId;
-pub use object_id::is_built_in;
+pub use object_id::{ObjectId, is_built_in};
 pub use pod::Pod;
 pub use read::{lenient, non_empty, optional_duration, optional_time};

@@ -18,10 +18,8 @@ mod target;
 mod timeline;
 mod uncommitted;
 
-pub use compare::compare_releases;
-pub use compare::{Aspect, Comparison, compare};
-pub use documents::live_object;
-pub use documents::{Document, ManifestPart, Part, document, inline_values};
+pub use compare::{Aspect, Comparison, compare, compare_releases};
+pub use documents::{Document, ManifestPart, Part, document, inline_values, live_object};
 pub use events::{EventGroup, Events, events, object_events};
 pub use fix::{fix_command, fix_request};
 pub use git::{GitComparison, compare_with_git};
@@ -34,6 +32,5 @@ pub use preview::{Consequence, Effort, Preview, PreviewFailure, Weight, chart_de
 pub use report::{HandOver, hand_over};
 pub use resolve::{Naming, resolve};
 pub use target::row;
-pub use timeline::journal;
-pub use timeline::{TimelinePart, timeline};
+pub use timeline::{TimelinePart, journal, timeline};
 pub use uncommitted::{UncommittedChange, uncommitted_changes};

@@ -12,5 +12,4 @@ pub use matching::{matches_glob, matches_whole, pattern};
 pub use styled::{Line, Tone, table};
 pub use terminal::{clip, is_unsafe, one_line, visible};
 pub use time::{age, ago, exact_span, is_older_than, parse_duration, span, stamp};
-pub use wording::shell_word;
-pub use wording::{count, hex, short_path, size, some_of};
+pub use wording::{count, hex, shell_word, short_path, size, some_of};

@@ -1,18 +1,17 @@
 //! Pure functions from redacted data to lines and pages. The dashboard scrolls them, and the commands print them.
 
-mod hand_over;
-mod messages;
-
 pub mod diff;
 mod documents;
 mod filter;
 mod findings;
 mod glyphs;
+mod hand_over;
 mod incidents;
 pub mod json;
 mod loop_watch;
 mod markdown;
 mod matrix;
+mod messages;
 mod overview;
 mod page;
 mod plan;
@@ -21,25 +20,19 @@ mod row;
 mod timeline;
 mod trace;
 
-pub use documents::colour;
-pub use documents::{document_page, yaml_text_page};
+pub use documents::{colour, document_page, yaml_text_page};
 pub use filter::Filter;
 pub use findings::{blind_spot_lines, doctor_lines, finding_lines};
 pub use glyphs::{revision_glyph, state_glyph, state_label, state_tone};
-pub use hand_over::Shift;
-pub use hand_over::{markdown, markdown_page};
+pub use hand_over::{Shift, markdown, markdown_page};
 pub use incidents::{Incident, git_blockage, incidents};
 pub use loop_watch::loop_page;
 pub use matrix::{matrix_page, namesakes};
-pub use messages::events_page;
-pub use messages::log_page;
+pub use messages::{events_page, log_page};
 pub use overview::overview_page;
 pub use page::{Link, Page};
-pub use plan::journal_page;
-pub use plan::{plan_lines, run_lines, step_line};
+pub use plan::{journal_page, plan_lines, run_lines, step_line};
 pub use preview::{git_json, git_page, has_manifest, preview_json, preview_page};
-pub use row::suspension_mark;
-pub use row::{activity, health_line, list_table, pods_cell};
-pub use timeline::Timeline;
-pub use timeline::history_table;
+pub use row::{activity, health_line, list_table, pods_cell, suspension_mark};
+pub use timeline::{Timeline, history_table};
 pub use trace::{trace_line, trace_page, trace_table};

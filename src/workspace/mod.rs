@@ -6,5 +6,4 @@ mod member;
 
 pub use clusters::{Clusters, Connecting, Workspace};
 pub use contexts::choose_contexts;
-pub use member::ClusterLink;
-pub use member::ClusterStatus;
+pub use member::{ClusterLink, ClusterStatus};

@@ -5,12 +5,10 @@
 
 mod read;
 mod scalar;
-
 #[cfg(test)]
 pub mod tests;
 mod write;
 
-pub use read::{DocumentText, split};
-pub use read::{Error, Reader, parse, parse_map};
+pub use read::{DocumentText, Error, Reader, parse, parse_map, split};
 pub use scalar::is_literal;
 pub use write::{Layout, Node, inline, key_order, to_string};

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::action::context::Context;
-use crate::cluster::Result;
+use crate::cluster::{Lookup, Result};
 use crate::flux::{ApplierKey, ApplierKind, Owner, Ownership};
 use crate::json::{FieldPath, Json};
 use crate::k8s::ObjectId;
@@ -30,12 +30,13 @@ pub async fn rival_for(context: &Context, live: &Value, ours: &[Owner]) -> Resul
         && let Some(marked_at) = marked_at(live, ["metadata", "labels", &key.kind.labels().name_label()])
     {
         let reason = format!("{key} applies it");
-        match context.reader.find(key.kind.group(), key.kind.into(), &key.namespace, &key.name).await {
-            Ok(Some(applier)) if has_let_go(&applier.live, live) => {}
+        match context.reader.applier(&key).await? {
+            Lookup::Found(applier) if has_let_go(&applier.live, live) => {}
             // It is gone, or it is in another cluster.
-            Ok(None) => return Ok(Some(Rival { reason, may_have_left: has_helm_written_after(live, marked_at) })),
-            Err(error) if !error.is_forbidden() => return Err(error),
-            Ok(Some(_)) | Err(_) => return Ok(Some(Rival { reason, may_have_left: false })),
+            Lookup::Absent => {
+                return Ok(Some(Rival { reason, may_have_left: has_helm_written_after(live, marked_at) }));
+            }
+            Lookup::Found(_) | Lookup::Unread(_) => return Ok(Some(Rival { reason, may_have_left: false })),
         }
     }
     Ok(tool_that_applies(live))

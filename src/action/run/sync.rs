@@ -111,7 +111,7 @@ impl Run<'_> {
             let dependency = Kustomization::new(&found.live);
             let fetched = self.fetched_revision(&dependency).await?;
             if let Some(ready) = dependency.failure()
-                && ready.reason != DEPENDENCY_NOT_READY
+                && !dependency.is_waiting_for_dependency()
                 && dependency.attempted_revision == fetched
             {
                 bail!("it depends on {key}: {}: {}", ready.reason, ready.message);

@@ -11,7 +11,6 @@ mod save_tokens;
 mod settings;
 
 pub use credentials::{Credentials, LoggedIn};
-pub use kubeconfig::context_names;
-pub use kubeconfig::{Login, Overrides};
+pub use kubeconfig::{Login, Overrides, context_names};
 pub use prompt::{LoginPrompt, Prompts};
 pub use settings::Settings;

@@ -4,5 +4,4 @@ mod inputs;
 mod what_if;
 
 pub use inputs::{Gatherer, PreviewInputs, from_record, reason_to_reinstall};
-pub use what_if::{Supposed, WhatIf, WhatIfFile};
-pub use what_if::{build_applier, fill_encrypted};
+pub use what_if::{Supposed, WhatIf, WhatIfFile, build_applier, fill_encrypted};

@@ -169,8 +169,9 @@ impl UiState {
 
     pub(super) fn action_ended(&mut self, run: u64, report: Box<Redacted<Report>>, replanned: Option<Box<Offer>>) {
         let Some(running) = self.running.remove(&run) else { return };
+        let releases = report.plan.releases();
         for row in self.releases.rows.iter().filter(|row| row.id.cluster == running.cluster) {
-            if report.plan.releases().contains(&row.id.release.to_string()) {
+            if releases.contains(&row.id.release.to_string()) {
                 self.effects.push(Effect::Refresh(row.id.clone()));
             }
         }

@@ -4,11 +4,9 @@ mod align;
 mod emphasis;
 mod hunks;
 mod layout;
-
 #[cfg(test)]
 mod tests;
 
 pub use align::{Cell, DiffRow};
-pub use hunks::line_counts;
-pub use hunks::{DiffItem, Fold, ShownSide};
+pub use hunks::{DiffItem, Fold, ShownSide, line_counts};
 pub use layout::DiffLayout;
