@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
+use anyhow::bail;
+
 use super::aftermath::{Aftermath, GoAhead};
 use super::builder::PlanBuilder;
 use super::context::Context;
 use super::trigger::Trigger;
 use crate::flux::HelmRelease;
+use crate::helm::RecordMeta;
 use crate::render::WhatIf;
 use crate::store::{Release, Store};
 
@@ -75,6 +78,17 @@ pub async fn plan_next_attempt(
         }
     }
     Ok(())
+}
+
+/// The newest revision that is not a rollback. It holds what the chart asks for now.
+pub async fn last_attempt<'a>(context: &Context, release: &'a Release) -> anyhow::Result<&'a RecordMeta> {
+    for meta in release.records.iter().rev() {
+        let summary = context.reader.facts(meta).await?;
+        if summary.rollback_of().is_none() {
+            return Ok(meta);
+        }
+    }
+    bail!("the revision of the last upgrade of {} no longer exists", release.id)
 }
 
 #[cfg(test)]

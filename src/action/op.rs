@@ -8,6 +8,7 @@ use super::apply::Apply;
 use super::protection::Protection;
 use super::version::{Digest, Outdated, Version, content};
 use crate::cluster::{Address, Mutation, Resource, Write};
+use crate::flux::HealthChecks;
 use crate::helm::{DeletePolicy, RecordMeta, Status, StorageKey};
 use crate::json::{FieldPath, Json};
 
@@ -43,6 +44,8 @@ pub enum Op {
     Delete {
         address: Address,
         version: Version,
+        /// What it owns stays, with no owner.
+        leaves_dependents: bool,
     },
     /// The cluster deletes this object by itself, in answer to an earlier step.
     Collected(Version),
@@ -122,7 +125,7 @@ pub enum Wait {
     /// Until a Kustomization has applied the revision that its source has fetched. Without one, which is when it
     /// cannot be asked or read, only the HelmRelease shows that.
     Synced(Option<Asked>, SyncGoal),
-    Rollout(Vec<Address>),
+    Rollout(Vec<Address>, HealthChecks),
     /// Until an object that was deleted has left its name free.
     Gone {
         address: Address,
@@ -234,7 +237,11 @@ impl GuardedPatch {
                     return false;
                 }
             }
-            Mutation::Create(_) | Mutation::Replace(_) | Mutation::Apply(_) | Mutation::Delete { .. } => return false,
+            Mutation::Create(_)
+            | Mutation::Replace(_)
+            | Mutation::Apply(_)
+            | Mutation::Delete { .. }
+            | Mutation::DeleteAlone { .. } => return false,
         }
         live.uid() == self.uid && content(&patched) == content(live)
     }

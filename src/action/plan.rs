@@ -40,6 +40,8 @@ pub enum Verb {
     HandOver,
     /// Remove an owner reference, so that the garbage collector leaves the object.
     Detach,
+    /// Delete an object that is made again at once, so that whatever uses it loses nothing.
+    Replace,
     /// Mark an object, so that Flux does not delete it.
     Protect,
     Forget,
@@ -68,7 +70,7 @@ impl Verb {
     /// The effect that every step with this verb has.
     pub(super) fn effect(self) -> Option<StepEffect> {
         match self {
-            Self::Delete => Some(StepEffect::Deletes),
+            Self::Delete | Self::Replace => Some(StepEffect::Deletes),
             Self::Restart => Some(StepEffect::RestartsPods),
             Self::Hook => Some(StepEffect::RunsHook),
             Self::Keep | Self::Detach | Self::Protect => Some(StepEffect::Keeps),

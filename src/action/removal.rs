@@ -12,7 +12,7 @@ use super::version::Version;
 use crate::cluster::{Address, Client, Resource, limits};
 use crate::helm::{Object, RecordMeta, Summary, merge};
 use crate::json::Json;
-use crate::k8s::{ObjectId, RELEASE_NAME, RELEASE_NAMESPACE, managed_fields, workload};
+use crate::k8s::{ObjectId, RELEASE_NAME, RELEASE_NAMESPACE, managed_fields, replicas};
 use crate::store::{ClusterObject, read_live};
 
 /// What happens to each of some objects, in their order.
@@ -85,7 +85,7 @@ fn add_decision((found, decision): (ClusterObject, Decision), plan: &mut PlanBui
             }
         }
         Decision::Delete(consequences) => {
-            let detail = match workload::replicas(&found.live) {
+            let detail = match replicas(&found.live) {
                 Some((ready, wanted)) => format!("{ready} of {wanted} pods are ready and will stop"),
                 None => String::new(),
             };
@@ -130,7 +130,12 @@ fn hand_over(found: ClusterObject, new_owner: &Summary, plan: &mut PlanBuilder) 
 /// Adds the step that deletes an object whose decision has been assessed, and backs it up.
 pub fn delete(verb: Verb, found: ClusterObject, detail: String, plan: &mut PlanBuilder) {
     let ClusterObject { address, live } = found;
-    plan.step(verb, &address, detail, Op::Delete { address: address.clone(), version: Version::of(&live) });
+    plan.step(
+        verb,
+        &address,
+        detail,
+        Op::Delete { address: address.clone(), version: Version::of(&live), leaves_dependents: false },
+    );
     plan.back_up(live);
 }
 

@@ -50,6 +50,10 @@ pub enum Request {
     DeleteStrays(Deletion),
     /// Deletes what earlier runs of hooks left, and has Flux try again.
     DeleteHooks(Deletion),
+    /// Deletes objects that the last upgrade could not change, and has Flux make them again.
+    Recreate(Deletion),
+    /// Deletes a pod of an earlier template that is not ready, so that its workload replaces it.
+    DeletePod(ReleaseId, ObjectId),
     /// Gives live workloads the update strategy that the last upgrade could not switch to, and has Flux try again.
     SwitchStrategy(Repair),
     /// Rewrites the API versions in stored manifests that the cluster no longer serves, and has Flux try again.
@@ -225,7 +229,7 @@ impl Request {
                 (Switch::DeleteData, Flag(&mut cleanup.delete_data)),
                 (Switch::Unmanaged, Flag(&mut cleanup.unmanaged)),
             ],
-            Self::DeleteStrays(deletion) | Self::DeleteHooks(deletion) => {
+            Self::DeleteStrays(deletion) | Self::DeleteHooks(deletion) | Self::Recreate(deletion) => {
                 vec![(Switch::DeleteData, Flag(&mut deletion.delete_data))]
             }
             Self::Suspend { hold, .. } => vec![(Switch::Hold, Hold(hold))],
@@ -242,6 +246,7 @@ impl Request {
             | Self::MapRemovedApis(Repair { delete_data, .. }) => vec![(Switch::DeleteData, Flag(delete_data))],
             Self::Unlock(_)
             | Self::DropRecord(..)
+            | Self::DeletePod(..)
             | Self::Restore(_)
             | Self::Restart(..)
             | Self::SuspendKustomization { .. } => Vec::new(),

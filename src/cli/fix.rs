@@ -83,9 +83,12 @@ impl ChosenFix {
             | Remedy::ReconcileFromGit
             | Remedy::ResumeKustomization
             | Remedy::DeleteHook(_)
+            | Remedy::Recreate(_)
             | Remedy::SwitchStrategy => true,
             // These clear once the pods that they bring back are ready.
-            Remedy::RollBack(_) | Remedy::RestoreDrift => self.finding.code.stage == Some(Stage::Workloads),
+            Remedy::RollBack(_) | Remedy::RestoreDrift | Remedy::DeletePod(_) => {
+                self.finding.code.stage == Some(Stage::Workloads)
+            }
             Remedy::Suspend
             | Remedy::Restart(_)
             | Remedy::RemoveValues(_)
@@ -107,8 +110,14 @@ impl ChosenFix {
             Remedy::RemoveValues(paths) => !paths.iter().any(|path| row.has_stale_value(path)),
             // Those that the plan kept are still strays.
             Remedy::DeleteStrays(_) => left.remedy != self.finding.remedy,
+            // Another pod may block the rollout next.
+            Remedy::DeletePod(_) => {
+                matches!(left.remedy, Some(Remedy::DeletePod(_))) && left.remedy != self.finding.remedy
+            }
             // Without a controller, nothing runs the upgrade again.
-            Remedy::DeleteHook(_) | Remedy::SwitchStrategy => !row.has_helm_release() || row.is_suspended(),
+            Remedy::DeleteHook(_) | Remedy::Recreate(_) | Remedy::SwitchStrategy => {
+                !row.has_helm_release() || row.is_suspended()
+            }
             Remedy::ReconcileFromGit
             | Remedy::ResumeKustomization
             | Remedy::MapRemovedApis

@@ -102,7 +102,7 @@ impl Invocation {
         say(&format!("Waiting for {}.", some_of(silent.iter().map(ClusterId::name), 8)));
         late.settle().await.ok();
         let second = print(&late)?;
-        Ok(if first == CommandOutcome::Found { first } else { second })
+        Ok(first.max(second))
     }
 
     /// Keeps no other handle, so that the sessions end when the dashboard leaves them.

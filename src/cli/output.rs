@@ -16,12 +16,12 @@ use crate::view::blind_spot_lines;
 use crate::yaml;
 
 /// Exit status 0, 1 and 2. An error or a refusal is 2 as well.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum CommandOutcome {
     Fine,
     /// `diff` found differences, or `doctor` something above a note.
     Found,
-    /// The upgrade would fail or cannot be previewed, and the output has said why.
+    /// The upgrade would fail or cannot be previewed, or the server failed `doctor`. The output has said why.
     Failed,
 }
 

@@ -16,7 +16,7 @@ use crate::text::count;
 use crate::view;
 
 pub async fn list(global: &Global) -> anyhow::Result<CommandOutcome> {
-    let call = Invocation::start(global, Scope::States, Depth::Listing).await?;
+    let call = Invocation::start(global, Scope::Everything, Depth::Checks).await?;
     call.in_rounds(print_list).await
 }
 
@@ -33,7 +33,7 @@ fn print_list(call: &Invocation) -> anyhow::Result<CommandOutcome> {
     if call.format == Format::Table {
         let releases = count(rows.len(), "release");
         let no_flux = if list.has_flux() { "" } else { " Flux is not installed here." };
-        say(&format!("{releases}, not examined for loops, drift or stale values: `hrtop doctor` does that.{no_flux}"));
+        say(&format!("{releases}. `hrtop doctor` gives the evidence and the next steps.{no_flux}"));
     }
     Ok(CommandOutcome::Fine)
 }
@@ -79,23 +79,29 @@ fn print_findings(call: &Invocation, list: &ReleaseList, rows: &[ShownRow]) -> a
         call.format.print(&blind_spots, || view::json::doctor(rows), || view::doctor_lines(rows))?;
     }
     let has_problem = rows.iter().flat_map(|row| &row.findings).any(|finding| finding.severity != Severity::Info);
-    // A script must not take a cluster that could not be read for one that is fine.
-    let has_lost_cluster = list.clusters.iter().any(|cluster| cluster.failure.is_some());
-    Ok(if has_problem || has_lost_cluster { CommandOutcome::Found } else { CommandOutcome::Fine })
+    // A script must not take what could not be read for something that is fine.
+    let has_lost_cluster = list.clusters.iter().any(|cluster| cluster.failure.is_some() || cluster.has_failed_list);
+    Ok(if has_lost_cluster || rows.iter().any(|row| row.is_unread) {
+        CommandOutcome::Failed
+    } else if has_problem {
+        CommandOutcome::Found
+    } else {
+        CommandOutcome::Fine
+    })
 }
 
 pub async fn trace(global: &Global, name: &str) -> anyhow::Result<CommandOutcome> {
     let call = Invocation::start(global, Scope::Everything, Depth::Nothing).await?;
     let row = call.examine(name, Naming::Reading).await?;
     let blind_spots = call.app.list().blind_spots([&row]);
-    call.format.print(&blind_spots, || view::json::trace(&row), || view::trace_table(&row))?;
+    call.format.print(&blind_spots, || view::json::trace(&row), || view::trace_and_objects(&row))?;
     Ok(CommandOutcome::Fine)
 }
 
 pub async fn timeline(global: &Global, window: Duration) -> anyhow::Result<CommandOutcome> {
     // A filter goes by states and images, which finding a release does not read.
     let call = match global.filter {
-        Some(_) => Invocation::start(global, Scope::States, Depth::Listing).await?,
+        Some(_) => Invocation::start(global, Scope::Everything, Depth::Checks).await?,
         None => Invocation::start(global, Scope::Releases, Depth::Nothing).await?,
     };
     call.settle().await?;

@@ -196,7 +196,7 @@ fn apply_change(current: &Value, change: &Mutation) -> Result<Value> {
             let patch: json_patch::Patch = serde_json::from_value(patch.clone())?;
             json_patch::patch(&mut next, &patch).map_err(|error| Error::api(422, error.to_string()))?;
         }
-        Mutation::Delete { uid, resource_version } => {
+        Mutation::Delete { uid, resource_version } | Mutation::DeleteAlone { uid, resource_version } => {
             next.put(&["metadata", "uid"], uid.as_str());
             next.put(&["metadata", "resourceVersion"], resource_version.as_str());
         }
@@ -296,7 +296,7 @@ impl Cluster for Memory {
         if write.dry_run {
             return Ok(object);
         }
-        let is_deletion = matches!(write.change, Mutation::Delete { .. });
+        let is_deletion = write.change.body().is_none();
         let saved = contents.save(object, is_deletion);
         Ok(Value::clone(&saved))
     }

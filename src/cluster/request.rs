@@ -184,6 +184,11 @@ pub enum Mutation {
         uid: String,
         resource_version: String,
     },
+    /// The same, but its dependents stay.
+    DeleteAlone {
+        uid: String,
+        resource_version: String,
+    },
 }
 
 impl Mutation {
@@ -195,7 +200,7 @@ impl Mutation {
             | Self::MergePatch(body)
             | Self::JsonPatch(body)
             | Self::Apply(body) => Some(body),
-            Self::Delete { .. } => None,
+            Self::Delete { .. } | Self::DeleteAlone { .. } => None,
         }
     }
 }

@@ -165,7 +165,10 @@ pub fn write_request(write: &Write) -> Result<HttpRequest> {
         Mutation::JsonPatch(body) => (Method::PATCH, "application/json-patch+json", body.to_string()),
         Mutation::Apply(body) => (Method::PATCH, "application/apply-patch+yaml", body.to_string()),
         Mutation::Delete { uid, resource_version } => {
-            (Method::DELETE, JSON, delete_options(uid, resource_version, *dry_run).to_string())
+            (Method::DELETE, JSON, delete_options(uid, resource_version, "Background", *dry_run).to_string())
+        }
+        Mutation::DeleteAlone { uid, resource_version } => {
+            (Method::DELETE, JSON, delete_options(uid, resource_version, "Orphan", *dry_run).to_string())
         }
     };
     let path = if method == Method::POST {
@@ -193,7 +196,7 @@ pub fn write_request(write: &Write) -> Result<HttpRequest> {
 }
 
 /// When a delete has a body, the server reads all of its options from there, the dry run included.
-fn delete_options(uid: &str, resource_version: &str, dry_run: bool) -> Value {
+fn delete_options(uid: &str, resource_version: &str, propagation: &str, dry_run: bool) -> Value {
     let mut preconditions = Map::new();
     if !uid.is_empty() {
         preconditions.insert("uid".into(), uid.into());
@@ -202,7 +205,7 @@ fn delete_options(uid: &str, resource_version: &str, dry_run: bool) -> Value {
         preconditions.insert("resourceVersion".into(), resource_version.into());
     }
     let dry_run: &[&str] = if dry_run { &["All"] } else { &[] };
-    json!({"propagationPolicy": "Background", "preconditions": preconditions, "dryRun": dry_run})
+    json!({"propagationPolicy": propagation, "preconditions": preconditions, "dryRun": dry_run})
 }
 
 /// Reads either form of the reply: `groups` without their kinds, or `items` with them.

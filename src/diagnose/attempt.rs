@@ -8,7 +8,7 @@ use super::facts::Facts;
 use super::helm_error::HelmError;
 use crate::flux::{Condition, HelmRelease, Obstacle};
 use crate::helm::{Status, Summary};
-use crate::k8s::{Event, Pod, PodFault, WorkloadKey};
+use crate::k8s::{ContainerRole, Event, LiveWorkload, Pod, PodFault, WorkloadKey};
 use crate::store::{Release, Store};
 
 /// Helm stamps a revision with its own clock, and the API server rounds to the second.
@@ -53,49 +53,108 @@ impl<'a> LastError<'a> {
     }
 
     /// What is or was wrong with the attempt's pods, each with the place that says so. The most telling comes first.
-    pub fn pod_faults(&self, facts: &Facts) -> Vec<(PodFault, String)> {
+    pub fn pod_faults(&self, facts: &Facts) -> Vec<PodEvidence> {
         let mut faults = Vec::new();
         for pod in self.live_pods(facts) {
-            if let Some(fault) = &pod.fault {
-                faults.push((fault.clone(), format!("{} {fault}", pod.address)));
-            }
+            let is_earlier = facts.status() == Status::Failed && is_outgrown(facts, pod);
+            faults.extend(PodEvidence::of(pod, "").map(|evidence| PodEvidence { is_earlier, ..evidence }));
         }
         for remembered in facts.seen.remembered_pods.iter().filter(|remembered| remembered.hook.is_none()) {
-            if let Some(fault) = &remembered.pod.fault {
-                let when = facts.ago(Some(remembered.at));
-                faults.push((fault.clone(), format!("hrtop saw this {when}: {} {fault}", remembered.pod.address)));
-            }
+            let when = facts.ago(Some(remembered.at));
+            faults.extend(PodEvidence::of(&remembered.pod, &format!("hrtop saw this {when}: ")));
         }
         let objects = attempted_objects(facts);
         let install = unnamed_install(facts);
         let is_about_attempt = |event: &&Event| {
             let is_named = objects.iter().any(|(kind, namespace, name)| event.concerns(kind, namespace, name));
+            let is_of_rollback =
+                all_pods(facts).any(|pod| pod.address.name == event.object.name && is_restored(facts, pod));
             (is_named || install.as_ref().is_some_and(|it| it.may_have_made(event)))
                 && self.is_since_start(event.last_seen)
+                && !is_of_rollback
         };
         for event in facts.seen.events.iter().filter(is_about_attempt) {
-            if let Some(fault) = PodFault::from_event(event) {
-                let object = &event.object;
-                let when = facts.ago(event.last_seen);
-                faults.push((fault, format!("an event of {}/{} {when}: {}", object.kind, object.name, event.message)));
-            }
+            let Some(fault) = PodFault::from_event(event) else { continue };
+            let object = &event.object;
+            let when = facts.ago(event.last_seen);
+            let source = format!("an event of {}/{} {when}: {}", object.kind, object.name, event.message);
+            let container = event.init_container.clone().filter(|_| fault.is_definite());
+            let role = if container.is_some() { ContainerRole::Init } else { ContainerRole::Whole };
+            faults.push(PodEvidence {
+                fault,
+                container: container.unwrap_or_default(),
+                role,
+                is_earlier: false,
+                source,
+            });
         }
         // The sort is stable, so what is so now comes before what was so earlier.
-        faults.sort_by_key(|(fault, _)| !fault.is_definite());
+        faults.sort_by_key(|evidence| (!evidence.fault.is_definite(), evidence.is_earlier));
         let mut kinds = BTreeSet::new();
-        faults.retain(|(fault, _)| kinds.insert(fault.kind()));
+        faults.retain(|evidence| kinds.insert(evidence.fault.kind()));
         faults
     }
 
     /// The pods that the attempt made. If it replaced none, they are the older ones that it waited for in vain.
     fn live_pods<'f>(&self, facts: &Facts<'f>) -> Vec<&'f Pod> {
-        let in_objects = facts.seen.live.iter().flat_map(|live| &live.objects).flat_map(|object| &object.pods);
-        let is_evicted = |pod: &Pod| matches!(pod.fault, Some(PodFault::Failed { .. }));
-        let pods: Vec<&Pod> =
-            facts.seen.pods.values().flatten().chain(in_objects).filter(|pod| !is_evicted(pod)).collect();
+        let pods: Vec<&Pod> = all_pods(facts).filter(|pod| pod.is_active() && !is_restored(facts, pod)).collect();
         let new: Vec<&Pod> = pods.iter().copied().filter(|pod| self.is_since_start(pod.created)).collect();
         if new.is_empty() && facts.status() == Status::Failed { pods } else { new }
     }
+}
+
+/// One fault of a pod, and the place that tells of it.
+pub struct PodEvidence {
+    pub fault: PodFault,
+    pub container: String,
+    pub role: ContainerRole,
+    /// An earlier revision made the pod, and the attempt has not replaced it.
+    pub is_earlier: bool,
+    pub source: String,
+}
+
+impl PodEvidence {
+    fn of(pod: &Pod, lead: &str) -> Option<Self> {
+        Some(Self {
+            fault: pod.fault.clone()?,
+            container: pod.container.clone(),
+            role: pod.container_role,
+            is_earlier: false,
+            source: format!("{lead}{} {}", pod.address, pod.problem.as_ref()?),
+        })
+    }
+
+    pub fn sentence(&self) -> String {
+        let pod = if self.is_earlier { "a pod of an earlier template" } else { "a pod" };
+        format!("{pod} {}{}", self.fault, self.role.naming(&self.container))
+    }
+}
+
+fn all_pods<'f>(facts: &Facts<'f>) -> impl Iterator<Item = &'f Pod> {
+    let in_objects = facts.seen.live.iter().flat_map(|live| &live.objects).flat_map(|object| &object.pods);
+    facts.seen.pods.values().flatten().chain(in_objects)
+}
+
+fn workload_of<'f>(facts: &'f Facts, pod: &Pod) -> Option<&'f LiveWorkload> {
+    let mut workloads = facts.health.workloads.iter().map(|it| it.workload.as_ref());
+    workloads.find(|workload| pod.belongs_to(workload.key.kind.as_ref(), &workload.key.name))
+}
+
+fn is_outgrown(facts: &Facts, pod: &Pod) -> bool {
+    workload_of(facts, pod).is_some_and(|workload| workload.has_outgrown(pod))
+}
+
+/// Whether the pod runs what a rollback has put back. It is then no evidence about the attempt before that.
+fn is_restored(facts: &Facts, pod: &Pod) -> bool {
+    let [newest, failed, ..] = facts.seen.revisions.as_slice() else { return false };
+    let Some(workload) = workload_of(facts, pod).filter(|it| it.template.is_some() && it.template == pod.template)
+    else {
+        return false;
+    };
+    let template_in = |revision: &Summary| {
+        revision.workloads.iter().find(|listed| listed.id == workload.key.id()).map(|listed| listed.template_hash)
+    };
+    newest.rollback_of().is_some() && template_in(newest) != template_in(failed)
 }
 
 /// The attempts began with the present spec. A suspend changes the spec too, so the failure's own time is a bound.

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::flux::Condition;
 use crate::k8s::FaultKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,6 +30,8 @@ pub enum Cause {
     ChartChurn,
     Reinstall,
     ShortHistory,
+    RewrittenValues,
+    TwoAppliers,
 
     // Why a change does not arrive.
     Failing,
@@ -61,7 +64,16 @@ pub enum Cause {
     OnDelete,
     Partition,
 
+    UnreadValue,
+    UnbumpedChart,
+    // Why an object does not work.
+    ObjectNotReady,
+    KindNotServed,
+    NoEndpoints,
+    NoPort,
+    LeftAtZero,
     // Why something was left behind.
+    NotAdopted,
     Renamed,
     Migrated,
     Moved,
@@ -104,6 +116,35 @@ pub fn advice_for(kind: FaultKind) -> &'static str {
             "Add a node that the pod can run on, or change the pod's requests, selectors or tolerations."
         }
         FaultKind::CannotStart => "Fix the error shown above. The pod's events have more detail.",
+        FaultKind::NodeLost => "Look at the node. Nothing is wrong with the release, and a rollback does not help.",
+        FaultKind::Evicted => "Find out what the node ran short of, and set the pod's requests and limits for it.",
+        FaultKind::Terminating => {
+            "Look at the pod's finalizers and at its node. Its replacement waits until it has gone."
+        }
+        FaultKind::SchedulingGate => "Find the controller that is to remove the gate, and see why it has not.",
         FaultKind::NotReady => "Read the pod's log and events to see why it does not become ready.",
     }
+}
+
+/// The next step for a source that fails. It names something to correct only if the error does.
+pub fn advice_for_source(failure: &Condition) -> &'static str {
+    const KNOWN: [(&[&str], &str); 5] = [
+        (&["verif", "signature"], "Check the artifact's signature, and the key that the source verifies it with"),
+        (
+            &["auth", " 401", " 403", "denied", "credentials"],
+            "Correct the source's credentials, or their rights on the server",
+        ),
+        (
+            &["no chart version", "no chart name", "chart with version", "no match found for semver"],
+            "Correct the chart's name or version, or publish that version",
+        ),
+        (&["reference not found", "remote ref", "manifest_unknown"], "Correct the source's branch or tag, or push it"),
+        (
+            &["no such host", "connection refused", "timeout", " 404", "repository not found"],
+            "Check that the source's URL is right, and that its server is up",
+        ),
+    ];
+    let said = format!("{} {}", failure.reason, failure.message).to_lowercase();
+    let known = KNOWN.iter().find(|(phrases, _)| phrases.iter().any(|phrase| said.contains(phrase)));
+    known.map_or("Fix the error that the source reports", |(_, advice)| advice)
 }

@@ -1,15 +1,16 @@
 //! What has been read about one release. `None` always means "not looked at", never "fine".
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use crate::cluster::BlindSpot;
 use crate::diff::Change;
-use crate::helm::{DecodeError, History, Summary};
+use crate::flux::ValuesWrite;
+use crate::helm::{DecodeError, History, HookEvent, Summary};
 use crate::json::FieldPath;
-use crate::k8s::{Event, ObjectId, Pod, WorkloadKey};
+use crate::k8s::{Event, Judgement, ObjectId, Pod, WorkloadKey};
 use crate::store::Origin;
 
 /// What reading a release's records, references and live objects turned up.
@@ -26,6 +27,12 @@ pub struct Examination {
     pub live: Option<LiveState>,
     /// The pods of each workload that is short of pods or is rolling out.
     pub pods: BTreeMap<WorkloadKey, Vec<Pod>>,
+    /// What the HelmRelease's expressions say of the objects that they cover.
+    pub checked: BTreeMap<ObjectId, Judgement>,
+    /// How many pods each Service has whose selector matches no template.
+    pub selected_pods: BTreeMap<ObjectId, usize>,
+    /// A hash of each message of an object whose secrets have been read.
+    pub quoted: BTreeSet<u64>,
     /// The warnings about its workloads, hooks and pods, and the events of its HelmRelease.
     pub events: Vec<Event>,
     pub attempt: Option<Attempt>,
@@ -34,6 +41,8 @@ pub struct Examination {
     pub strays: Vec<Stray>,
     pub idle_settings: Vec<IdleSetting>,
     pub blind_spots: Vec<BlindSpot>,
+    /// The first of them that is due to a failure of the server or of hrtop, and not to a lack of rights.
+    pub failed_read: Option<BlindSpot>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,6 +59,14 @@ impl Examination {
         History(&self.revisions)
     }
 
+    /// The pods that have been read for a workload.
+    pub fn pods_of(&self, workload: &WorkloadKey) -> &[Pod] {
+        let mut live = self.live.iter().flat_map(|live| &live.objects);
+        let of_live =
+            || Some(&live.find(|it| it.id.name == workload.name && it.id.kind == workload.kind.as_ref())?.pods);
+        self.pods.get(workload).or_else(of_live).map_or(&[], Vec::as_slice)
+    }
+
     /// What a finding could quote from it. Every field is named, so that a new one has to be decided about.
     pub fn quotes(&self) -> Quotes {
         let Self {
@@ -62,20 +79,26 @@ impl Examination {
             attempt,
             remembered_pods,
             idle_settings,
+            checked,
+            quoted,
+            selected_pods: _,
+            failed_read: _,
             unreadable: _,
             origin: _,
             unserved: _,
             strays: _,
             blind_spots: _,
         } = self;
-        if rerender.is_some() || live.iter().flat_map(LiveState::drift).next().is_some() {
+        let has_changes = attempt.as_ref().is_some_and(|it| !it.refused.is_empty() || !it.new_values.is_empty());
+        if rerender.is_some() || has_changes || live.iter().flat_map(LiveState::drift).next().is_some() {
             return Quotes::Values;
         }
         let mut all_pods = pods.values().flatten().chain(live.iter().flat_map(LiveState::pods));
         let has_message = revisions.iter().any(|revision| revision.has_failed())
             || desired.iter().any(|desired| !desired.problems.is_empty() || !desired.differing.is_empty())
             || all_pods.any(|pod| pod.problem.is_some())
-            || live.iter().flat_map(|live| &live.objects).any(|object| object.unready.is_some())
+            || checked.values().any(|judgement| judgement.status.is_unready())
+            || !quoted.is_empty()
             || attempt.is_some()
             || !(events.is_empty() && remembered_pods.is_empty() && idle_settings.is_empty());
         if has_message { Quotes::Messages } else { Quotes::Nothing }
@@ -89,6 +112,20 @@ pub struct Attempt {
     pub hooks: Vec<ObservedHook>,
     /// The workloads that it gives a strategy other than RollingUpdate, with no `rollingUpdate` block.
     pub without_rolling_update: Vec<ObjectId>,
+    /// The hooks that run after the wait, and so have not run, each with its event.
+    pub later_hooks: Vec<(ObjectId, HookEvent)>,
+    /// The objects that the server would not change, because a field is immutable.
+    pub refused: Vec<RefusedChange>,
+    /// How its values differ from those of the last revision that worked.
+    pub new_values: Vec<Change>,
+}
+
+pub struct RefusedChange {
+    pub id: ObjectId,
+    /// From the live object to the manifest's, in the fields that the server named.
+    pub changes: Vec<Change>,
+    /// Deleting it loses nothing that Helm does not make again.
+    pub is_replaceable: bool,
 }
 
 #[derive(Clone)]
@@ -135,6 +172,10 @@ pub enum IdleSetting {
     PostRenderer(String),
     /// A live CRD lacks something that the chart's copy has.
     SkippedCrd { name: String, lacks: String },
+    /// A value that is still set, and that this earlier version of the chart read.
+    UnreadValue { path: FieldPath, earlier_version: String },
+    /// These files of the chart differ in Git, where its version is the deployed one.
+    UnbumpedChart { files: Vec<String> },
 }
 
 /// How the two newest revisions differ, when their chart and values are the same or nearly so.
@@ -148,6 +189,8 @@ pub struct DesiredFacts {
     pub differing: Vec<FieldPath>,
     pub problems: Vec<String>,
     pub changed_at: Option<Timestamp>,
+    /// The object in `valuesFrom` that was written last.
+    pub last_write: Option<ValuesWrite>,
 }
 
 #[derive(Clone, Default)]
@@ -172,17 +215,10 @@ pub struct LiveObject {
     pub drift: Vec<Change>,
     /// The fields that Flux has put back after drift, where the object shows that.
     pub corrected: Vec<FieldPath>,
-    pub unready: Option<String>,
     /// Ready and wanted.
     pub replicas: Option<(i64, i64)>,
     pub restarted_at: Option<Timestamp>,
     pub pods: Vec<Pod>,
-}
-
-impl LiveObject {
-    pub fn is_ready(&self) -> bool {
-        self.presence == Presence::Present && self.unready.is_none()
-    }
 }
 
 impl LiveState {

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use super::examination::Examination;
 use super::health::Health;
 use super::helm_error::HelmError;
+use super::objects::Objects;
 use crate::flux::{Condition, HelmRelease};
 use crate::helm::{DEFAULT_TIMEOUT, Status, StorageKey, Summary};
 use crate::k8s::ObjectId;
@@ -21,13 +22,15 @@ pub struct Facts<'a> {
     pub seen: &'a Examination,
     pub store: &'a Store,
     pub health: Health,
+    pub objects: Objects,
     /// The objects that another release lists too, each with that release.
     pub shared: &'a [(ObjectId, StorageKey)],
 }
 
 impl<'a> Facts<'a> {
     pub fn new(now: Timestamp, release: &'a Release, seen: &'a Examination, store: &'a Store) -> Self {
-        Self { now, release, seen, store, health: Health::of(release, seen, store, now), shared: &[] }
+        let (health, objects) = Health::of(release, seen, store, now);
+        Self { now, release, seen, store, health, objects, shared: &[] }
     }
 
     pub fn sharing(self, sharing: &'a Sharing) -> Self {

@@ -1,15 +1,17 @@
 //! The cause of a failed Helm action, from behind Helm's "timed out" and the controller's wrapping.
 
-use super::attempt::{LastError, unnamed_install};
+use super::attempt::{LastError, PodEvidence, unnamed_install};
 use super::cause::{Cause, advice_for};
-use super::examination::ObservedHook;
+use super::examination::{ObservedHook, Presence};
 use super::facts::Facts;
 use super::finding::{Finding, Remedy};
 use super::health::Serving;
 use super::helm_error::HelmError;
+use super::objects::{Member, Relation, Sight};
+use crate::diff::{Sentence, Wording};
 use crate::flux::{Condition, Obstacle};
 use crate::helm::Status;
-use crate::k8s::{FaultKind, PodFault};
+use crate::k8s::{ContainerRole, FaultKind, ObjectId, ObjectStatus, PodFault};
 use crate::text::some_of;
 
 const SHOWN_FAULTS: usize = 3;
@@ -17,13 +19,13 @@ const SHOWN_FAULTS: usize = 3;
 pub struct Failure {
     pub cause: Cause,
     /// The cause in a few words.
-    pub sentence: String,
+    pub sentence: Sentence,
     pub advice: String,
     pub outlook: Outlook,
     /// The revision to roll back to, if that would undo anything.
     pub way_back: Option<u32>,
     is_proved: bool,
-    evidence: Vec<String>,
+    evidence: Vec<Sentence>,
 }
 
 /// What another attempt with the same chart and values would do.
@@ -46,20 +48,23 @@ impl Failure {
         let mut failure = failed_test(facts, &last)
             .or_else(|| leftover_hook(facts, &last))
             .or_else(|| strategy_switch(facts, &last))
+            .or_else(|| immutable_field(facts, &last))
             .or_else(|| known_error(&last))
             .or_else(|| failed_hook(facts, &last))
-            .or_else(|| unready_pods(facts, &last))
-            .unwrap_or_else(|| other_error(&last));
+            .or_else(|| given_up_wait(facts, &last))
+            .unwrap_or_else(|| other_error(facts, &last));
         if let Some(revision) = last.revisions.first().filter(|revision| revision.has_failed()) {
             let when = facts.ago(revision.deployed_at);
-            failure.evidence.insert(0, format!("revision {} failed {when}: {}", revision.revision(), last.error.0));
+            failure
+                .evidence
+                .insert(0, format!("revision {} failed {when}: {}", revision.revision(), last.error.0).into());
         }
-        failure.evidence.extend(effect_on_service(facts));
+        failure.evidence.extend(effect_on_service(facts).map(Sentence::from));
         failure.way_back = facts.way_back();
         failure
     }
 
-    fn new(cause: Cause, sentence: impl Into<String>, advice: impl Into<String>, outlook: Outlook) -> Self {
+    fn new(cause: Cause, sentence: impl Into<Sentence>, advice: impl Into<String>, outlook: Outlook) -> Self {
         Self {
             cause,
             sentence: sentence.into(),
@@ -71,24 +76,24 @@ impl Failure {
         }
     }
 
-    fn with_evidence(mut self, evidence: impl IntoIterator<Item = String>) -> Self {
-        self.evidence.extend(evidence);
+    fn with_evidence(mut self, evidence: impl IntoIterator<Item = impl Into<Sentence>>) -> Self {
+        self.evidence.extend(evidence.into_iter().map(Into::into));
         self
     }
 
     /// Whether its evidence already has the error that this condition reports.
     pub fn quotes(&self, condition: &Condition) -> bool {
         let error = HelmError::within(&condition.message).0;
-        self.evidence.iter().any(|fact| fact.contains(error))
+        self.evidence.iter().any(|fact| fact.spelled().contains(error))
     }
 
     /// Puts the cause in front of a finding's summary, which says what became of the failure.
     pub fn explain(&self, mut finding: Finding) -> Finding {
-        finding.summary = format!("{}; {}", self.sentence, finding.summary).into();
+        finding.summary = self.sentence.clone().and("; ").and(finding.summary);
         if !self.is_proved {
             finding = finding.proved(false);
         }
-        finding.cause(self.cause).evidence(&self.evidence)
+        finding.cause(self.cause).evidence(self.evidence.clone())
     }
 }
 
@@ -224,58 +229,181 @@ fn hook_evidence(facts: &Facts, hook: &ObservedHook) -> Vec<String> {
     evidence
 }
 
-/// Pods explain a wait that was given up, and no other error.
-fn unready_pods(facts: &Facts, last: &LastError) -> Option<Failure> {
+fn immutable_field(facts: &Facts, last: &LastError) -> Option<Failure> {
+    let known = last.error.known().filter(|known| known.cause == Cause::ImmutableField)?;
+    let refused = facts.seen.attempt.as_ref().map_or(&[][..], |attempt| &attempt.refused);
+    let first = refused.first().filter(|_| !last.revisions.is_empty())?;
+    // Without Flux, nothing makes the object again until somebody upgrades, which only a Job can wait for.
+    let is_made_again = facts.active_hr().is_some_and(|hr| hr.controller.can_reset_retries && !hr.is_ready());
+    let can_replace = refused.iter().all(|it| it.is_replaceable && (is_made_again || it.id.kind == "Job"));
+    let mut failure = Failure::new(known.cause, last.error.in_short(), known.advice, Outlook::FailsAgain);
+    if can_replace {
+        let names = some_of(refused.iter().map(|it| &it.id), 3);
+        let price = if first.id.kind == "Job" { "It will run again." } else { "The plan says what that interrupts." };
+        failure.advice = format!(
+            "If the change is intended, delete {names}, so that the next upgrade recreates it. {price} Otherwise revert \
+             the change in Git."
+        );
+        failure.outlook = Outlook::WorksAfter(Remedy::Recreate(refused.iter().map(|it| it.id.clone()).collect()));
+    }
+    let changed = refused.iter().filter(|it| !it.changes.is_empty()).map(|it| {
+        Sentence::from(format!("in {}: ", it.id)).and(Sentence::of_changes(
+            &it.changes,
+            SHOWN_FAULTS,
+            Wording::WholePath,
+        ))
+    });
+    Some(failure.with_evidence(changed))
+}
+
+/// What Helm waited for explains a wait that was given up, and no other error.
+fn given_up_wait(facts: &Facts, last: &LastError) -> Option<Failure> {
     if !last.error.is_wait() && !last.error.0.is_empty() {
         return None;
     }
     let faults = last.pod_faults(facts);
-    let worst = faults.first().map(|(fault, _)| fault.clone());
-    let evidence = faults.into_iter().take(SHOWN_FAULTS).map(|(_, source)| source);
+    let evidence = faults.iter().take(SHOWN_FAULTS).map(|fault| &fault.source);
     if has_recovered(facts) {
         let sentence = "it timed out, but its pods have become ready since";
         let advice = "The cause of the failure is gone.";
         return Some(Failure::new(Cause::Timeout, sentence, advice, Outlook::Works).with_evidence(evidence));
     }
-    if let Some(fault) = worst {
-        let outlook = match fault.kind() {
-            // Once the attempt's pods are gone, nothing shows whether these have been put right outside Git.
-            FaultKind::MissingConfig | FaultKind::Quota | FaultKind::Admission | FaultKind::Unschedulable
-                if facts.status() != Status::Failed =>
-            {
-                Outlook::MayWork
-            }
-            _ => Outlook::FailsAgain,
-        };
-        let failure = Failure::new(Cause::PodsNotReady, format!("a pod {fault}"), advice_for(fault.kind()), outlook);
-        let is_proved = unnamed_install(facts).is_none();
-        return Some(Failure { is_proved, ..failure }.with_evidence(evidence));
+    let of_pods = |is_wanted: fn(&PodFault) -> bool| {
+        let worst = faults.first().filter(|worst| is_wanted(&worst.fault))?;
+        Some(unready_pod(facts, worst).with_evidence(evidence.clone()))
+    };
+    // Helm's error names what it waited for, and a pod's trouble may have come and gone before that.
+    let named = unready_object(facts, |member| last.error.names(&member.id));
+    let is_workload_named = last.error.workloads().next().is_some();
+    if !is_workload_named && named.is_some() {
+        return named;
     }
-    if last.error.0.is_empty() {
-        return None;
+    let failure = of_pods(PodFault::is_definite)
+        .or(named)
+        .or_else(|| unready_object(facts, |_| true))
+        .or_else(|| of_pods(|_| true));
+    if failure.is_some() || last.error.0.is_empty() {
+        return failure;
     }
-    let mut objects = facts.seen.live.iter().flat_map(|live| &live.objects);
-    let unready = objects.find_map(|object| Some(format!("timed out on {}: {}", object.id, object.unready.as_ref()?)));
+    let unready =
+        facts.objects.awaited().next().map(|(_, member)| format!("timed out on {}", facts.objects.describe(member)));
     let advice = "Find out which object was not ready, and why. Only raise the timeout if it was making progress.";
-    Some(Failure::new(Cause::Timeout, unready.unwrap_or(last.error.0.into()), advice, Outlook::MayWork))
+    let failure = Failure::new(Cause::Timeout, unready.unwrap_or(last.error.0.into()), advice, Outlook::MayWork);
+    Some(failure.with_evidence(unread_objects(facts)).with_evidence(what_changed(facts, last)))
 }
 
-/// The failed revision is still in place, and all that it waited for is ready now.
+fn unready_pod(facts: &Facts, worst: &PodEvidence) -> Failure {
+    let kind = worst.fault.kind();
+    let outlook = match kind {
+        // Once the attempt's pods are gone, nothing shows whether these have been put right outside Git.
+        FaultKind::MissingConfig | FaultKind::Quota | FaultKind::Admission | FaultKind::Unschedulable
+            if facts.status() != Status::Failed =>
+        {
+            Outlook::MayWork
+        }
+        FaultKind::NodeLost | FaultKind::Evicted | FaultKind::Terminating | FaultKind::SchedulingGate => {
+            Outlook::MayWork
+        }
+        _ => Outlook::FailsAgain,
+    };
+    let mut failure = Failure::new(Cause::PodsNotReady, worst.sentence(), advice_for(kind), outlook);
+    failure.is_proved = unnamed_install(facts).is_none();
+    let later_hooks = facts.seen.attempt.iter().flat_map(|attempt| &attempt.later_hooks);
+    let may_be_waiting =
+        worst.role == ContainerRole::Init && worst.fault.is_crash() || worst.fault == PodFault::NotStarted;
+    if let Some((hook, event)) = later_hooks.take(1).find(|_| may_be_waiting) {
+        failure.advice += &format!(
+            " If the pod waits for the work of {hook}, set disableWait, or have the hook run before the pods are made."
+        );
+        let never_ran = format!("{event} hook {hook} has not run, because Helm runs it only once the pods are ready");
+        failure.evidence.push(never_ran.into());
+    }
+    failure
+}
+
+/// An object other than a workload that Helm waits for and that is still not ready, with the deepest cause below it.
+fn unready_object(facts: &Facts, is_wanted: impl Fn(&Member) -> bool) -> Option<Failure> {
+    let objects = &facts.objects;
+    let (place, member) = objects.awaited().find(|(_, member)| member.workload().is_none() && is_wanted(member))?;
+    let chain = objects.chain_from(place);
+    let root = chain.last()?;
+    let sentence = match chain.len() {
+        1 => format!("Helm waited for {}", objects.describe(root)),
+        _ => format!("Helm waited for {}, whose {}", member.id, objects.describe(root)),
+    };
+    let advice = format!("Fix what {} reports.", root.id);
+    let failure = Failure::new(Cause::ObjectNotReady, sentence, advice, Outlook::FailsAgain);
+    Some(failure.with_evidence(chain.iter().map(|member| objects.describe_with_age(member))))
+}
+
+/// The failed revision is still in place, and every object that it waited for is seen to be ready now.
 fn has_recovered(facts: &Facts) -> bool {
-    let Some(live) = &facts.seen.live else { return false };
-    let is_all_ready = live.objects.iter().all(|object| object.is_ready());
+    let objects = &facts.objects;
+    let is_absent = |member: &Member| matches!(member.sight, Sight::Gone | Sight::KindGone) && member.id.kind != "Job";
+    let is_unevaluated = |member: &Member| member.has_health_check && member.judgement.status == ObjectStatus::Unjudged;
     facts.status() == Status::Failed
-        && is_all_ready
-        && facts.health.serving == Some(Serving::Up)
+        && facts.newest().is_some_and(|newest| newest.unparsed.is_none())
+        && objects.awaited().next().is_none()
+        && objects.unread().next().is_none()
+        && !objects.tree.members.iter().any(|member| is_absent(member) || is_unevaluated(member))
+        && facts
+            .seen
+            .live
+            .as_ref()
+            .is_some_and(|live| live.objects.iter().all(|it| it.presence == Presence::Present || it.id.kind == "Job"))
+        && matches!(facts.health.serving, Some(Serving::Up | Serving::Idle))
+        && objects.having(ObjectStatus::Ok).next().is_some()
         && facts.health.is_settled()
 }
 
-fn other_error(last: &LastError) -> Failure {
-    if last.error.0.is_empty() {
+/// No rule knows the error, so all that can be given is what else is so.
+fn other_error(facts: &Facts, last: &LastError) -> Failure {
+    let mut failure = if last.error.0.is_empty() {
         let advice = "Read the HelmRelease's events and the controller's log.";
-        return Failure::new(Cause::Error, "the error could not be read", advice, Outlook::MayWork);
+        Failure::new(Cause::Error, "the error could not be read", advice, Outlook::MayWork)
+    } else {
+        Failure::new(Cause::Error, last.error.in_short(), "Fix the error shown above.", Outlook::MayWork)
+    };
+    if last.error.names_its_cause() {
+        return failure;
     }
-    Failure::new(Cause::Error, last.error.in_short(), "Fix the error shown above.", Outlook::MayWork)
+    let objects = &facts.objects;
+    let unready =
+        objects.all().filter(|(_, member, status)| status.is_unready() && member.relation == Relation::Listed);
+    let unready = unready.take(SHOWN_FAULTS).map(|(_, member, _)| objects.describe_with_age(member));
+    failure.is_proved = false;
+    failure.with_evidence(unready).with_evidence(what_changed(facts, last))
+}
+
+fn unread_objects(facts: &Facts) -> Option<String> {
+    let unread: Vec<&ObjectId> = facts.objects.unread().map(|(member, _)| &member.id).collect();
+    (!unread.is_empty()).then(|| format!("{} could not be read, and may be what it waited for", some_of(unread, 3)))
+}
+
+/// How the attempt differs from the last revision that worked.
+fn what_changed(facts: &Facts, last: &LastError) -> Vec<Sentence> {
+    let Some(good) = facts.last_good() else { return Vec::new() };
+    let lead = format!("since revision {}, ", good.revision());
+    let mut changes = Vec::new();
+    let reported = facts.hr().map(|hr| &hr.attempted_version).filter(|version| !version.is_empty());
+    let attempted = last.revisions.first().map(|failed| &failed.chart.version).or(reported);
+    if let Some(version) = attempted.filter(|version| **version != good.chart.version) {
+        changes.push(format!("{lead}the chart went from {} to {version}", good.chart.version).into());
+    }
+    let recorded = facts.seen.attempt.as_ref().filter(|_| !last.revisions.is_empty()).map(|it| &it.new_values);
+    let desired = facts.seen.desired.as_ref().map_or(&[][..], |desired| &desired.differing);
+    match recorded {
+        Some(values) if !values.is_empty() => {
+            let values = Sentence::of_changes(values, SHOWN_FAULTS, Wording::WholePath);
+            changes.push(Sentence::from(format!("{lead}its values changed: ")).and(values));
+        }
+        None if !desired.is_empty() => {
+            changes
+                .push(format!("these values differ from the deployed ones: {}", some_of(desired, SHOWN_FAULTS)).into());
+        }
+        Some(_) | None => {}
+    }
+    changes
 }
 
 fn effect_on_service(facts: &Facts) -> Option<String> {

@@ -111,6 +111,10 @@ pub enum Remedy {
     DeleteStrays(Vec<ObjectId>),
     /// Deletes a hook's object that an earlier attempt left, and tries again.
     DeleteHook(ObjectId),
+    /// Deletes objects whose immutable fields have changed, and tries again.
+    Recreate(Vec<ObjectId>),
+    /// Deletes a pod of an earlier template that its StatefulSet waits for.
+    DeletePod(ObjectId),
     /// Removes the defaulted `rollingUpdate` from the live workloads, and tries again.
     SwitchStrategy,
     /// Rewrites the API versions in the stored manifest.
@@ -178,6 +182,15 @@ impl Finding {
 
     pub fn root(self, label: impl Into<String>, release: Option<ReleaseId>) -> Self {
         Self { root: Some(Root { label: label.into(), release }), ..self }
+    }
+
+    /// The state of a release whose worst finding this is. What degrades a service, at its worst, takes it down.
+    pub fn state(&self) -> State {
+        if self.code.state == State::Degraded && self.severity == Severity::Critical {
+            State::Down
+        } else {
+            self.code.state
+        }
     }
 
     /// Whether it is more than a note, or would be if it had not been accepted.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::cause::Cause;
+use super::cause::{Cause, advice_for_source};
 use super::facts::Facts;
 use crate::flux::{ApplierKey, ApplierKind, Component, HelmRelease, Kustomization, Source, short_revision};
 use crate::store::{Feed, ReleaseId};
@@ -23,11 +23,13 @@ pub struct Blockage {
     pub predicate: String,
     /// The controller's own message, if the predicate has only the point of it.
     pub full_error: Option<String>,
+    /// For a source that fails, what to do about it.
+    pub advice: &'static str,
 }
 
 impl Blockage {
     fn new(root: &impl ToString, cause: Cause, predicate: impl Into<String>) -> Self {
-        Self { root: root.to_string(), release: None, cause, predicate: predicate.into(), full_error: None }
+        Self { root: root.to_string(), release: None, cause, predicate: predicate.into(), full_error: None, advice: "" }
     }
 
     pub fn sentence(&self) -> String {
@@ -68,7 +70,8 @@ pub fn source_blockage(source: &Source) -> Option<Blockage> {
     let failure = source.failure()?;
     // source-controller adds the Git server's explanation after a colon, even if there is none.
     let message = failure.message.strip_suffix(": ").unwrap_or(&failure.message);
-    Some(Blockage::new(&source.key, Cause::SourceFailing, format!("is failing: {message}")))
+    let blockage = Blockage::new(&source.key, Cause::SourceFailing, format!("is failing: {message}"));
+    Some(Blockage { advice: advice_for_source(failure), ..blockage })
 }
 
 pub fn applier_blockage(facts: &Facts, key: &ApplierKey) -> Option<Blockage> {
@@ -194,7 +197,7 @@ pub fn other_controllers_needed(facts: &Facts) -> Vec<(Component, String, BTreeM
     for source in sources {
         needed.push((Component::Source, source.key.namespace.clone(), source.shard_labels()));
     }
-    // `hrtop list` does not read the sources of charts, which are in the same shard as their HelmRelease as a rule.
+    // A source that cannot be read is in the same shard as its HelmRelease as a rule.
     if let Some(key) = hr.sources.first().filter(|key| facts.store.source(key).is_none()) {
         needed.push((Component::Source, key.namespace.clone(), hr.labels.clone()));
     }

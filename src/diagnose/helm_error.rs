@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::cause::Cause;
+use crate::k8s::ObjectId;
 use crate::text::pattern;
 
 static WRAPPING: LazyLock<Regex> = LazyLock::new(|| {
@@ -16,6 +17,9 @@ static WRAPPING: LazyLock<Regex> = LazyLock::new(|| {
 static INVALID: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"(?s)(?<kind>[A-Z]\w+)(?:\.[\w.]+)? "(?<name>[^"]+)" is invalid: (?<why>\[?(?<field>[^\s:]+).*)"#)
 });
+/// One error can have several of those.
+static INVALID_OBJECT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"([A-Z]\w+)(?:\.[\w.]+)? "([^"]+)" is invalid: \[?([^\s:]+)"#));
 static TEMPLATE_FAILURE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?s)execution error at \([^/()]+/(?<place>[^()]+?:\d+)(?::\d+)?\): (?<why>.*)"));
 static HOOK_EVENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(?:pre|post)-(?:install|upgrade|rollback|delete)\b"));
@@ -42,7 +46,13 @@ pub struct KnownError {
 
 const KNOWN: [KnownError; 5] = [
     KnownError {
-        phrases: &["field is immutable", "updates to statefulset spec", "may not change once set", "spec is immutable"],
+        phrases: &[
+            "field is immutable",
+            "updates to statefulset spec",
+            "may not change once set",
+            "spec is immutable",
+            "cannot change roleRef",
+        ],
         cause: Cause::ImmutableField,
         advice: "Revert the change to the immutable field in Git. Forcing the upgrade does not help.",
     },
@@ -107,6 +117,24 @@ impl<'a> HelmError<'a> {
     pub fn hook_event(self) -> Option<&'a str> {
         let is_about_hook = self.0.to_lowercase().contains("hook") || self.0.starts_with("failed p");
         HOOK_EVENT.find(self.0).filter(|event| is_about_hook && event.start() < 40).map(|event| event.as_str())
+    }
+
+    /// Whether it is of a form that says where the mistake is.
+    pub fn names_its_cause(self) -> bool {
+        TEMPLATE_FAILURE.is_match(self.0) || INVALID.is_match(self.0)
+    }
+
+    /// Whether it names this object as one that a wait was for.
+    pub fn names(self, id: &ObjectId) -> bool {
+        let ObjectId { kind, namespace, name, .. } = id;
+        let spellings =
+            [format!("{kind}/{namespace}/{name} "), format!("{kind}/{name} "), format!("name: {name}, kind: {kind},")];
+        spellings.iter().any(|spelling| self.0.contains(spelling))
+    }
+
+    /// The kind and name of each object that the server called invalid, with the first field that it named.
+    pub fn invalid_objects(self) -> impl Iterator<Item = [&'a str; 3]> {
+        INVALID_OBJECT.captures_iter(self.0).map(|found| found.extract().1)
     }
 
     pub fn forbids_rolling_update(self) -> bool {

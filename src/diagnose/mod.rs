@@ -2,6 +2,7 @@
 
 mod accepted;
 mod attempt;
+mod broken;
 mod cause;
 pub mod checks;
 mod drifted;
@@ -12,6 +13,7 @@ mod finding;
 mod git_chain;
 mod health;
 mod helm_error;
+mod objects;
 mod outage;
 mod reading;
 mod repetition;
@@ -20,6 +22,7 @@ mod state;
 #[cfg(test)]
 mod testing;
 mod trace;
+mod trouble;
 mod verdict;
 
 pub use accepted::Acceptance;
@@ -31,9 +34,14 @@ pub use examination::{
 };
 pub use facts::{Facts, Sharing};
 pub use finding::{Check, Code, Finding, Gap, Remedy, Root, Severity};
-pub use health::{Serving, workloads_of};
+pub use health::Serving;
 pub use reading::{is_quiet, needs_helm_release_events, needs_live_objects, needs_older};
 pub use rhythm::Rhythm;
 pub use state::{Stage, State};
 pub use trace::{StageState, TraceStep, trace};
-pub use verdict::{diagnose, state_of};
+pub use verdict::{diagnose, failed_read, is_judged, state_of};
+
+pub use objects::{JudgedObject, Member, ObjectCounts, Relation, Tree, TreeInputs};
+
+pub use examination::RefusedChange;
+pub use helm_error::HelmError;

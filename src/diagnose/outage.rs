@@ -5,9 +5,11 @@ use jiff::{SignedDuration, Timestamp};
 use super::cause::advice_for;
 use super::facts::Facts;
 use super::finding::{Code, Finding, Remedy, Severity};
-use super::health::{Trouble, WorkloadHealth};
+use super::health::WorkloadHealth;
+use super::objects::{Member, Relation};
+use super::trouble::Trouble;
 use crate::helm::Status;
-use crate::k8s::{FaultKind, PodFault};
+use crate::k8s::{FaultKind, LiveWorkload, ObjectId, Pod, PodFault, WorkloadKind};
 use crate::text::{age, count};
 
 /// A deploy that began no longer than this before the trouble is a suspect.
@@ -44,10 +46,22 @@ pub fn describe_outage(
         (ready, None) => format!("has only {ready} of {wanted} pods ready"),
         (ready, Some(_)) => format!("has had only {ready} of {wanted} pods ready for {duration}"),
     };
-    let mut summary = format!("{}; {} {shortage}", reason(trouble), workload.key);
+    let root = root_cause(facts, workload, trouble);
+    let reason = root.map_or_else(|| reason(trouble), |root| facts.objects.describe(root));
+    let mut summary = format!("{reason}; {} {shortage}", workload.key);
     let deploy = last_deploy(facts);
-    let suspect = deploy.filter(|(_, began)| trouble.since.is_some_and(|since| is_just_before(*began, since)));
+    let blocker = blocking_pod(workload, trouble);
+    let is_elsewhere = root.is_some() || matches!(trouble.kind(), FaultKind::NodeLost | FaultKind::Terminating);
+    let is_recent = |began: Timestamp| trouble.since.is_some_and(|since| is_just_before(began, since));
+    let suspect =
+        deploy.filter(|(_, began)| is_recent(*began) && !is_elsewhere && !has_old_template(workload, trouble));
+    let restored = facts.newest().filter(|newest| newest.has_worked()).and_then(|newest| newest.rollback_of());
     match (suspect, deploy) {
+        _ if has_old_template(workload, trouble) => summary += ", in a pod that still has an earlier template",
+        _ if is_elsewhere => {}
+        (Some(_), _) if let Some(restored) = restored => {
+            summary += &format!(", in the version that it was rolled back to, that of revision {restored}")
+        }
         (Some((1, _)), _) => summary += ", starting just after the install",
         (Some((revision, _)), _) => summary += &format!(", starting just after revision {revision}"),
         (None, Some((_, began))) if Some(began) < trouble.since => summary += ", with no recent deploy",
@@ -64,6 +78,17 @@ pub fn describe_outage(
         let verb = if facts.status() == Status::Deployed { "was deployed" } else { "was started" };
         finding = finding.evidence([format!("revision {revision} {verb} {}", facts.ago(Some(began)))]);
     }
+    if let Some(pod) = blocker {
+        let advice = format!(
+            "{} already has a newer template, and does not replace a pod that is not ready. Delete {}, so that it is \
+             made again from that template.",
+            workload.key, pod.address
+        );
+        return Some(finding.fix(advice, Remedy::DeletePod(ObjectId::at(&pod.address))));
+    }
+    if let Some(root) = root {
+        return Some(finding.fix(format!("Fix what {} reports. The pods start by themselves then.", root.id), None));
+    }
     let advice = advice_for(trouble.kind());
     Some(match suspect.and_then(|(revision, _)| good_revision_before(facts, revision)) {
         Some(good) => finding.fix(
@@ -75,6 +100,36 @@ pub fn describe_outage(
         ),
         None => finding.fix(advice, None),
     })
+}
+
+/// The broken object that keeps the workload's pods from a Secret or a volume.
+pub fn root_cause<'a>(facts: &'a Facts, workload: &LiveWorkload, trouble: &Trouble) -> Option<&'a Member> {
+    let relation = match trouble.kind() {
+        FaultKind::MissingConfig => Relation::Writer,
+        FaultKind::UnboundClaim => Relation::Needed,
+        _ => return None,
+    };
+    let objects = &facts.objects;
+    let chains = objects.broken_below(objects.place_of(&workload.key.id())?).map(|below| objects.chain_from(below));
+    let is_meant = |first: &&Member| (first.id.kind == "PersistentVolumeClaim") == (relation == Relation::Needed);
+    let root = chains.filter(|chain| chain.first().is_some_and(is_meant)).find_map(|chain| chain.last().copied())?;
+    // A claim that is merely not bound says no more than its pod does.
+    (relation == Relation::Writer || root.dangling.is_some() || root.sight.object().is_none()).then_some(root)
+}
+
+fn has_old_template(workload: &LiveWorkload, trouble: &Trouble) -> bool {
+    trouble.pod.as_ref().is_some_and(|pod| workload.has_outgrown(pod))
+}
+
+/// A StatefulSet that replaces its pods in order waits for ever on one that is not ready, even after a rollback.
+fn blocking_pod<'a>(workload: &LiveWorkload, trouble: &'a Trouble) -> Option<&'a Pod> {
+    let is_stuck = workload.key.kind == WorkloadKind::StatefulSet && workload.paused_rollout.is_none();
+    let is_own_fault = !matches!(trouble.kind(), FaultKind::NodeLost | FaultKind::Terminating);
+    // If a pod of the new template fails too, the rollout waits for that one, and rightly.
+    trouble
+        .pod
+        .as_ref()
+        .filter(|pod| is_stuck && is_own_fault && workload.has_outgrown(pod) && !trouble.has_failing_new_pod)
 }
 
 /// The fault in a few words.
@@ -96,9 +151,12 @@ pub fn reason(trouble: &Trouble) -> String {
             "its pods cannot be scheduled (insufficient CPU)".into()
         }
         (_, FaultKind::Unschedulable) => "its pods cannot be scheduled".into(),
+        (PodFault::NodeLost { node }, _) if !node.is_empty() => format!("node {node} is not ready"),
         _ => format!("a pod {fault}"),
     };
-    match usize::try_from(trouble.restarts) {
+    let Some(pod) = &trouble.pod else { return reason };
+    let reason = reason + &pod.container_role.naming(&pod.container);
+    match usize::try_from(pod.restarts) {
         Ok(restarts @ 1..) => format!("{reason}, {}", count(restarts, "restart")),
         _ => reason,
     }
@@ -110,15 +168,23 @@ pub fn evidence(facts: &Facts, health: &WorkloadHealth, trouble: &Trouble) -> Ve
         trouble.since.map(|since| format!("; the problem began {}", facts.ago(Some(since)))).unwrap_or_default();
     let mut evidence = vec![format!("{} has {} of {} pods ready", workload.key, workload.ready, workload.wanted)];
     match (&trouble.pod, &trouble.fault) {
-        (Some(pod), Some(fault)) => evidence.push(format!("Pod/{pod} {fault}{since}")),
+        (Some(pod), Some(fault)) => {
+            evidence.push(format!("{} {fault}{}{since}", pod.address, pod.container_role.naming(&pod.container)))
+        }
         (None, Some(fault)) => evidence.push(format!("a pod {fault}")),
         (_, None) => evidence.push(format!("no pod or event gives a reason{since}")),
     }
     if trouble.kind() == FaultKind::UnboundClaim {
-        let pods = facts.seen.pods.get(&workload.key).into_iter().flatten();
-        let claims = pods.filter(|pod| Some(&pod.address.name) == trouble.pod.as_ref()).flat_map(|pod| &pod.claims);
+        let claims = trouble.pod.iter().flat_map(|pod| &pod.claims);
         evidence.extend(claims.map(|claim| describe_claim(facts, &workload.key.namespace, claim)));
     }
+    let objects = &facts.objects;
+    let owners =
+        objects.place_of(&workload.key.id()).into_iter().flat_map(|place| objects.tree.ancestry(place).skip(1));
+    for owner in owners.filter_map(|place| objects.tree.members.get(place)) {
+        evidence.push(format!("it belongs to {}", objects.describe(owner)));
+    }
+    evidence.extend(root_cause(facts, workload, trouble).map(|root| objects.describe_with_age(root)));
     evidence
 }
 

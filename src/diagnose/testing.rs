@@ -27,7 +27,7 @@ impl Scene {
         let mut scene =
             Self { store: Store::default(), seen: Examination::default(), accepted: Vec::new(), others: Vec::new() };
         let others =
-            WorkloadKind::ALL.map(Feed::Workloads).into_iter().chain([Feed::Appliers(ApplierKind::Kustomization)]);
+            WorkloadKind::ALL.map(Feed::workloads).into_iter().chain([Feed::Appliers(ApplierKind::Kustomization)]);
         for feed in Feed::RELEASES.into_iter().chain(Feed::CONTROLLERS).chain(others) {
             scene.store.apply(feed, Update::Listed(Vec::new(), Reach::Everywhere));
         }

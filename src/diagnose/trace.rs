@@ -4,7 +4,6 @@ use serde::Serialize;
 use strum::Display;
 
 use super::checks;
-use super::examination::Presence;
 use super::facts::Facts;
 use super::finding::Finding;
 use super::git_chain::{applier_blockage, is_absent, is_behind, lineage, source_blockage, source_of};
@@ -12,6 +11,7 @@ use super::health::Serving;
 use super::state::Stage;
 use crate::flux::{ApplierKey, HelmRelease, Obstacle, SourceKey, SourceKind};
 use crate::helm::Status;
+use crate::k8s::ObjectStatus;
 use crate::store::Feed;
 use crate::text::count;
 
@@ -160,13 +160,31 @@ fn revision_step(facts: &Facts) -> TraceStep {
 }
 
 fn objects_step(facts: &Facts) -> TraceStep {
-    let Some(live) = &facts.seen.live else {
+    let objects = &facts.objects;
+    if !objects.tree.is_listed {
         return TraceStep::new(Stage::Objects, &"objects").with(StageState::Unknown, "they have not been read");
-    };
-    let step = TraceStep::new(Stage::Objects, &count(live.objects.len(), "object"));
-    match live.objects.iter().find(|object| object.presence == Presence::Unreadable) {
-        Some(object) => step.with(StageState::Unknown, format!("{} cannot be read", object.id)),
-        None => step,
+    }
+    let step = TraceStep::new(Stage::Objects, &count(objects.tree.members.len(), "object"));
+    // Workloads, and the Services that wait for their pods, have the next stage.
+    let mut unready = objects.all().filter(|(_, member, status)| {
+        status.is_unready()
+            && member.workload().is_none()
+            && (*status == ObjectStatus::Broken || member.quote().is_some())
+    });
+    let unjudged = objects.counts().of(ObjectStatus::Unjudged);
+    if let Some((_, member, status)) =
+        unready.clone().find(|(.., status)| *status == ObjectStatus::Broken).or_else(|| unready.next())
+    {
+        let state = if status == ObjectStatus::Broken { StageState::Stopped } else { StageState::Waiting };
+        step.with(state, objects.describe(member))
+    } else if let Some((member, _)) = objects.unread().next() {
+        step.with(StageState::Unknown, objects.describe(member))
+    } else if unjudged == objects.tree.members.len() {
+        step.with(StageState::Unknown, "none of them reports a status")
+    } else if unjudged > 0 {
+        step.with(StageState::Ok, format!("{unjudged} of them not judged"))
+    } else {
+        step
     }
 }
 

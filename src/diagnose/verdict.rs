@@ -1,14 +1,20 @@
 //! Runs every check on a release, and sums the findings up.
 
+use std::collections::BTreeSet;
+
 use super::accepted::{Acceptance, accept};
 use super::facts::Facts;
 use super::finding::{Finding, Severity};
 use super::health::Serving;
+use super::objects::{Member, Relation};
 use super::state::State;
 use super::{Code, checks};
+use crate::cluster::{BlindSpot, Error};
 use crate::diff::Sentence;
 use crate::flux::{Condition, ConditionType, HelmRelease};
 use crate::helm::Status;
+use crate::k8s::{Kind, ObjectStatus};
+use crate::text::some_of;
 
 /// The worst comes first.
 pub fn diagnose(facts: &Facts, accepted: &[Acceptance]) -> Vec<Finding> {
@@ -18,7 +24,7 @@ pub fn diagnose(facts: &Facts, accepted: &[Acceptance]) -> Vec<Finding> {
         accept(finding, facts.release, accepted);
     }
     let mut findings = without_hidden(findings);
-    findings.sort_by_key(|finding| finding.severity);
+    findings.sort_by_key(|finding| (finding.severity, finding.state() != State::Down));
     findings
 }
 
@@ -39,7 +45,7 @@ fn without_hidden(mut findings: Vec<Finding>) -> Vec<Finding> {
 pub fn state_of(facts: &Facts, findings: &[Finding]) -> (State, Sentence) {
     let Some(worst) = findings.first() else { return without_findings(facts) };
     if worst.severity != Severity::Info {
-        return (worst.code.state, worst.summary.clone());
+        return (worst.state(), worst.summary.clone());
     }
     let (state, why) = without_findings(facts);
     if worst.is_accepted {
@@ -47,7 +53,11 @@ pub fn state_of(facts: &Facts, findings: &[Finding]) -> (State, Sentence) {
         let state = if state == State::Progressing && !facts.status().is_in_flight() { State::Accepted } else { state };
         return (state, Sentence::from("accepted: ").and(worst.summary.clone()));
     }
-    if state == State::Progressing { (state, why) } else { (state, worst.summary.clone()) }
+    if state == State::Progressing || failed_read(facts).is_some() {
+        (state, why)
+    } else {
+        (state, worst.summary.clone())
+    }
 }
 
 fn without_findings(facts: &Facts) -> (State, Sentence) {
@@ -55,14 +65,57 @@ fn without_findings(facts: &Facts) -> (State, Sentence) {
         Some(hr) => of_helm_release(hr, facts.status()),
         None => of_plain_release(facts.status()),
     };
+    if let Some(spot) = failed_read(facts) {
+        return (State::Unknown, spot.to_string().into());
+    }
     if state == State::Ready && facts.health.serving == Some(Serving::Down) {
         return (State::Progressing, "a workload has no ready pod; if that lasts, it counts as down".into());
+    }
+    if state == State::Ready
+        && let Some(waiting) = waiting_object(facts)
+    {
+        return (State::Progressing, waiting.into());
+    }
+    if state == State::Ready
+        && let Some(unjudged) = unjudged_objects(facts)
+    {
+        return (state, unjudged.into());
     }
     if !facts.hr().is_some_and(|hr| hr.is_remote) {
         return (state, why.into());
     }
     let why = if why.is_empty() { "remote cluster".into() } else { format!("remote cluster: {why}") };
     (state, why.into())
+}
+
+/// Something that the verdict needs, and that the server failed to give.
+pub fn failed_read(facts: &Facts) -> Option<BlindSpot> {
+    let objects = facts.objects.unread().filter_map(|(member, error)| Some((Kind::of(&member.id), error?)));
+    let mut failed = objects.filter(|(_, error)| error.is_passing());
+    facts.seen.failed_read.clone().or_else(|| failed.next().map(|(kind, error)| BlindSpot::new(kind.plural(), error)))
+}
+
+/// Pods come and go, and Jobs run, in a release that is ready.
+fn waiting_object(facts: &Facts) -> Option<String> {
+    let is_news = |member: &&Member| {
+        let runs_pods = member.sight.object().is_some_and(|object| object.pods.is_some());
+        member.relation != Relation::Owned && !runs_pods && member.quote().is_some()
+    };
+    let member = facts.objects.having(ObjectStatus::Waiting).map(|(_, member)| member).find(is_news)?;
+    Some(facts.objects.describe(member))
+}
+
+fn unjudged_objects(facts: &Facts) -> Option<String> {
+    let forbidden = facts.objects.unread().filter(|(_, error)| error.is_some_and(Error::is_forbidden));
+    let kinds: BTreeSet<String> = forbidden.map(|(member, _)| Kind::of(&member.id).plural()).collect();
+    (!kinds.is_empty()).then(|| format!("not judged: you may not list {}", some_of(kinds, 3)))
+}
+
+/// Whether a tick would rest on evidence: something says that it works, and all that could say otherwise was read.
+pub fn is_judged(facts: &Facts) -> bool {
+    let objects = &facts.objects;
+    let has_verdict = objects.all().any(|(.., status)| status != ObjectStatus::Unjudged);
+    has_verdict && objects.tree.is_listed && objects.unread().next().is_none()
 }
 
 fn of_plain_release(status: Status) -> (State, String) {

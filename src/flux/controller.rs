@@ -7,7 +7,7 @@ use strum::{Display, EnumString};
 
 use crate::cluster::Selector;
 use crate::json::Json;
-use crate::k8s::workload::{self, PodCounts};
+use crate::k8s::{PodCounts, workload};
 
 pub const REQUESTED_AT: &str = "reconcile.fluxcd.io/requestedAt";
 pub const FORCE_AT: &str = "reconcile.fluxcd.io/forceAt";

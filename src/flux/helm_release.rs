@@ -10,17 +10,19 @@ use super::applier::Applier;
 use super::attempts::{LegacyPhase, ReportedRevision, Retries};
 use super::condition::{Condition, ConditionStatus, ConditionType};
 use super::controller_kind::{Abilities, ControllerKind};
+use super::health_checks::HealthChecks;
 use super::key::{ApplierKey, Family, HrKey};
 use super::naming::Claim;
 use super::notes::Notes;
 use super::rendering::changed_settings;
-use super::schema::{ChartNameChange, DriftMode, HelmVersion, Inventory, ServerSideApply, Spec, Stored};
+use super::schema::{ChartNameChange, DriftMode, HelmVersion, ServerSideApply, Spec, Stored};
 use super::source::{SourceKey, SourceKind};
 use super::values_ref::ValuesRef;
 use crate::cluster::{Address, Resource};
 use crate::helm::{DEFAULT_TIMEOUT, RecordMeta, StorageKey};
 use crate::json::{Json, plain};
-use crate::k8s::{ObjectId, WorkloadKey, lenient, managed_fields, non_empty};
+use crate::k8s::managed_fields::last_write;
+use crate::k8s::{ObjectId, lenient, non_empty};
 
 const LEGACY_SYNC_INTERVAL: Duration = Duration::from_secs(180);
 pub const ACCEPT: &str = "hrtop.dev/accept";
@@ -73,9 +75,9 @@ pub struct HelmRelease {
     pub retries: Retries,
     /// The findings that its annotation accepts, separated by commas.
     pub accepts: String,
-    /// The workloads in its inventory, which helm-controller keeps from 1.5.
-    pub workloads: Option<Box<[WorkloadKey]>>,
-    pub has_health_expressions: bool,
+    /// The objects of its release, which helm-controller lists from 1.5.
+    pub inventory: Option<Box<[ObjectId]>>,
+    pub health_checks: HealthChecks,
     /// The account that the controller acts as.
     pub service_account: Option<String>,
     pub rollback: RollbackSettings,
@@ -124,7 +126,7 @@ impl HelmRelease {
             has_finalizer: metadata.finalizers.iter().any(|name| name == FINALIZER),
             generation: metadata.generation,
             observed_generation: status.observed_generation.unwrap_or(-1),
-            spec_changed: last_write_to_spec(object),
+            spec_changed: last_write(object, "spec"),
             notes: Notes::of(object),
             is_remote: spec.kube_config.is_some(),
             recorded: wanted.recorded(&status, history.first()),
@@ -138,9 +140,9 @@ impl HelmRelease {
             detects_drift: spec.drift_detection.mode != DriftMode::Disabled,
             retries,
             accepts: object.annotation(ACCEPT).unwrap_or_default().into(),
-            workloads: status.inventory.as_ref().map(workloads_in),
+            inventory: object.at("status.inventory").is_object().then(|| ObjectId::inventory_of(object).collect()),
             corrects_drift: spec.drift_detection.mode == DriftMode::Enabled,
-            has_health_expressions: !spec.health_check_exprs.is_empty(),
+            health_checks: HealthChecks::of(object),
             service_account: non_empty(&spec.service_account_name).map(str::to_owned),
             rollback: rollback_settings(&spec),
             test_timeout: test_timeout(&spec),
@@ -308,23 +310,11 @@ fn is_exact_version(version: &str) -> bool {
     has_three_parts && is_numeric && !version.contains(' ')
 }
 
-fn last_write_to_spec(object: &Value) -> Option<Timestamp> {
-    managed_fields::entries(object).filter(|entry| entry.owns_keys(["spec"])).filter_map(|entry| entry.time).max()
-}
-
 fn dependencies(key: &HrKey, spec: &Spec) -> Vec<HrKey> {
     let keys = spec.depends_on.iter().map(|dependency| HrKey {
         namespace: non_empty(&dependency.namespace).unwrap_or(&key.namespace).into(),
         name: dependency.name.clone(),
         family: key.family,
-    });
-    keys.collect()
-}
-
-fn workloads_in(inventory: &Inventory) -> Box<[WorkloadKey]> {
-    let keys = inventory.entries.iter().filter_map(|entry| {
-        let id = ObjectId::of_inventory_entry(&entry.id)?;
-        WorkloadKey::new(&id.group, &id.kind, &id.namespace, &id.name)
     });
     keys.collect()
 }

@@ -1,6 +1,7 @@
 //! A Flux Kustomization: what applies a folder of Git to the cluster.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -15,7 +16,8 @@ use crate::cluster::{Address, Resource};
 use crate::helm::{DEFAULT_TIMEOUT, Object};
 use crate::json::{FieldPath, Json, plain};
 use crate::k8s::managed_fields::{FieldOwner, owner_of};
-use crate::k8s::{lenient, non_empty, optional_duration};
+use crate::k8s::{Kind, ObjectId, can_be_judged, lenient, optional_duration};
+use crate::text::parse_duration;
 
 /// A ResourceSet has the same status, and is read as a Kustomization without a source.
 #[derive(Clone)]
@@ -29,6 +31,8 @@ pub struct Kustomization {
     pub variable_sources: Vec<VariableSource>,
     /// The fields that it does not enforce.
     pub ignore: DriftRules,
+    /// What it has applied in this cluster, of the kinds that have a status.
+    pub inventory: Arc<BTreeSet<ObjectId>>,
     pub is_suspended: bool,
     pub suspended_by: Option<FieldOwner>,
     pub timeout: Duration,
@@ -70,7 +74,6 @@ struct KustomizationSpec {
     suspend: bool,
     source_ref: Reference,
     ignore: Vec<IgnoreRule>,
-    depends_on: Vec<Reference>,
     #[serde(deserialize_with = "optional_duration")]
     timeout: Option<Duration>,
     #[serde(deserialize_with = "optional_duration")]
@@ -100,6 +103,9 @@ impl Kustomization {
         let is_attempt_applied = is_checking_health || ready.is_some_and(|ready| ready.reason == "HealthCheckFailed");
         let in_cluster =
             if is_attempt_applied { &status.last_attempted_revision } else { &status.last_applied_revision };
+        let applied = ObjectId::inventory_of(object).filter(|_| object.at("spec.kubeConfig").is_null());
+        let annotated_timeout =
+            object.annotation("fluxcd.controlplane.io/reconcileTimeout").and_then(|text| parse_duration(text).ok());
         let succeeded_at = object.int("status.observedGeneration");
         let variable_source = |entry: &Value| {
             let resource = if entry.kind() == "Secret" { Resource::SECRET } else { Resource::CONFIG_MAP };
@@ -110,13 +116,14 @@ impl Kustomization {
             labels: metadata.labels.into_iter().map(|(name, value)| (name, plain(&value))).collect(),
             // The Kustomization that Flux is bootstrapped with applies itself.
             parent: ApplierKey::of(object).filter(|parent| *parent != key),
-            depends_on: spec.depends_on.iter().filter_map(|reference| dependency(&key, reference)).collect(),
+            depends_on: dependencies(&key, object),
             source: SourceKey::resolve(&spec.source_ref, object.namespace()),
             variable_sources: object.items("spec.postBuild.substituteFrom").iter().map(variable_source).collect(),
             ignore: DriftRules::new(spec.ignore),
+            inventory: Arc::new(applied.filter(|id| can_be_judged(Kind::of(id))).collect()),
             is_suspended: spec.suspend || object.is_marked("fluxcd.controlplane.io/reconcile", "disabled"),
             suspended_by: owner_of(object, &FieldPath::of_keys(["spec", "suspend"])),
-            timeout: spec.timeout.or(spec.interval).unwrap_or(DEFAULT_TIMEOUT),
+            timeout: spec.timeout.or(spec.interval).or(annotated_timeout).unwrap_or(DEFAULT_TIMEOUT),
             revision_in_cluster: in_cluster.clone(),
             ready: ready.cloned(),
             is_checking_health,
@@ -160,13 +167,28 @@ impl Kustomization {
 
     /// Whether it applied everything, and then found that something which it applied is not healthy.
     pub fn has_failed_health_check(&self) -> bool {
-        self.failure().is_some_and(|ready| matches!(ready.reason.as_str(), "HealthCheckFailed" | "HealthCheckCanceled"))
+        self.ready.as_ref().is_some_and(is_failed_health_check)
     }
 }
 
-/// A Kustomization depends on its own kind. A ResourceSet names a kind, which may be one that we do not follow.
-fn dependency(dependant: &ApplierKey, reference: &Reference) -> Option<ApplierKey> {
-    let kind = non_empty(&reference.kind).unwrap_or("Kustomization").parse().ok()?;
-    let namespace = non_empty(&reference.namespace).unwrap_or(&dependant.namespace);
-    Some(ApplierKey { kind, namespace: namespace.into(), name: reference.name.clone() })
+/// The appliers that have to be ready first. A ResourceSet names a kind, which may be one that we do not follow, and
+/// unless it says `ready`, needs the object only to exist.
+fn dependencies(dependant: &ApplierKey, object: &Value) -> Vec<ApplierKey> {
+    let entries = object.items("spec.dependsOn").iter();
+    let awaited = entries.filter(|entry| dependant.kind != ApplierKind::ResourceSet || entry.flag("ready"));
+    let key = |entry: &Value| {
+        let kind = entry.some_text("kind").unwrap_or("Kustomization").parse().ok()?;
+        let namespace = entry.some_text("namespace").unwrap_or(&dependant.namespace);
+        Some(ApplierKey { kind, namespace: namespace.into(), name: entry.text("name").into() })
+    };
+    awaited.filter_map(key).collect()
+}
+
+/// A ResourceSet reports a failed wait under the same reason as any other failure. If it names a step, later
+/// steps have not been applied.
+fn is_failed_health_check(ready: &Condition) -> bool {
+    const WAITS: [&str; 2] = ["timeout waiting for", "failed early due to stalled resources"];
+    let error = ready.message.strip_prefix("reconciliation failed: ").unwrap_or_default();
+    let is_wait = ready.reason == "ReconciliationFailed" && WAITS.iter().any(|wait| error.starts_with(wait));
+    ready.is_false() && (is_wait || matches!(ready.reason.as_str(), "HealthCheckFailed" | "HealthCheckCanceled"))
 }

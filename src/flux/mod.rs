@@ -6,6 +6,7 @@ mod condition;
 mod controller;
 mod controller_kind;
 mod drift;
+mod health_checks;
 mod helm_release;
 mod key;
 mod kustomization;
@@ -41,3 +42,7 @@ pub use post_render::idle_post_renderers;
 pub use set_path::{assign, assignments};
 pub use source::{Source, SourceKey, SourceKind, short_revision};
 pub use values::{Desired, OpenLayer, ValuesOrigins, merge};
+
+pub use health_checks::HealthChecks;
+
+pub use values::ValuesWrite;

@@ -58,7 +58,6 @@ pub struct Spec {
     pub uninstall: Action,
     pub test: Test,
     pub drift_detection: DriftDetection,
-    pub health_check_exprs: Vec<IgnoredAny>,
     /// These two stay as written, because only their digests are compared.
     pub post_renderers: Value,
     pub common_metadata: Value,
@@ -219,7 +218,6 @@ pub struct Status {
 
     // Only helm-controller 0.37 and later write these.
     pub history: Vec<HistoryEntry>,
-    pub inventory: Option<Inventory>,
     pub storage_namespace: String,
     pub last_attempted_release_action: String,
     pub last_attempted_generation: Option<i64>,
@@ -234,19 +232,6 @@ pub struct Status {
     pub phase: String,
     pub release_name: String,
     pub revision: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Inventory {
-    pub entries: Vec<InventoryEntry>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct InventoryEntry {
-    /// `<namespace>_<name>_<group>_<kind>`.
-    pub id: String,
 }
 
 #[derive(Default, Deserialize)]

@@ -10,7 +10,7 @@ use super::set_path::{assign, assignments};
 use super::values_ref::{ObjectRef, ValuesRef};
 use crate::cluster::{self, BlindSpot};
 use crate::json::{FieldPath, Json, Segment, leaves, same};
-use crate::k8s::managed_fields::content_changed_at;
+use crate::k8s::managed_fields::{FieldOwner, content_changed_at, owner_of};
 use crate::yaml;
 
 /// Where the values came from, for whoever has to tell which of them are secret.
@@ -53,11 +53,19 @@ pub struct Desired {
     pub blind_spots: Vec<BlindSpot>,
     /// The latest write to the spec or to a referenced object.
     pub changed_at: Option<Timestamp>,
+    pub last_write: Option<ValuesWrite>,
     pub origins: ValuesOrigins,
     /// What each source gave, in order.
     layers: Vec<(String, Value)>,
     /// An upgrade keeps the keys that the previous revision had.
     preserves: bool,
+}
+
+/// Who last wrote to an object that holds values.
+#[derive(Clone)]
+pub struct ValuesWrite {
+    pub object: String,
+    pub writer: FieldOwner,
 }
 
 impl Desired {
@@ -75,6 +83,7 @@ impl Desired {
             problems: Vec::new(),
             blind_spots: Vec::new(),
             changed_at: hr.spec_changed,
+            last_write: None,
             origins: ValuesOrigins::default(),
             layers: Vec::new(),
             preserves: object.flag("spec.upgrade.preserveValues") || object.at("spec.resetValues") == false,
@@ -159,6 +168,11 @@ impl Desired {
         let object = object.ok_or(ReferenceFailure::NoObject)?;
         let changed_at = content_changed_at(object);
         self.changed_at = self.changed_at.max(changed_at);
+        if let Some(writer) = owner_of(object, &FieldPath::of_keys(["data", &reference.key]))
+            && self.last_write.as_ref().is_none_or(|last| last.writer.time < writer.time)
+        {
+            self.last_write = Some(ValuesWrite { object: format!("{}/{}", object.kind(), object.name()), writer });
+        }
         if is_secret {
             self.origins.secrets.changed_at = self.origins.secrets.changed_at.max(changed_at);
         }

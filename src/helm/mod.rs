@@ -1,5 +1,6 @@
 //! Helm's storage format, and the parts of its behaviour that hrtop repeats.
 
+mod chart_use;
 mod codec;
 mod history;
 mod hook;
@@ -21,3 +22,5 @@ pub use order::uninstall_rank;
 pub use record::Record;
 pub use storage::{Driver, RecordMeta, Status, StorageKey};
 pub use summary::{ChartRef, DEFAULT_TIMEOUT, Summary, Workload};
+
+pub use chart_use::{knows_value, template_hash, template_hashes};

@@ -6,12 +6,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::chart_use::unknown_values;
 use super::hook::{Hook, HookEvent, HookPhase};
 use super::manifest::{Manifest, Object};
 use super::merge;
 use super::record::Record;
 use super::storage::{RecordMeta, Status};
-use crate::json::{Json, hash_of, map_scalars, plain};
+use crate::json::{FieldPath, Json, hash_of, map_scalars, plain};
 use crate::k8s::{ApplierLabels, ObjectId, non_empty, workload};
 
 /// What Helm and Flux allow each wait unless told otherwise.
@@ -59,6 +60,8 @@ pub struct Summary {
     pub untyped_values_hash: u64,
     /// Of the chart's templates, files and defaults, whatever its version says.
     pub chart_hash: u64,
+    /// The values that are set, and that the chart does not seem to read.
+    pub unknown_values: Box<[FieldPath]>,
     pub manifest_hash: u64,
     /// The namespace and name of the HelmRelease that rendered it.
     pub origin: Option<(String, String)>,
@@ -101,6 +104,8 @@ impl ListedHook {
 pub struct Workload {
     pub id: ObjectId,
     pub template_hash: u64,
+    /// The chart sets its replicas to zero.
+    pub wants_no_pods: bool,
     pub images: Vec<String>,
     /// The release's own ConfigMaps and Secrets that its pods read, with a hash of their content.
     pub configs: Vec<(ObjectId, u64)>,
@@ -128,6 +133,7 @@ impl Summary {
             values_hash: Self::hash_values(record.values()),
             untyped_values_hash: hash_of(&map_scalars(record.values(), &|scalar| plain(scalar).into())),
             chart_hash: chart_hash(record.body.at("chart")),
+            unknown_values: unknown_values(record.body.at("chart"), record.values()).into(),
             manifest_hash: manifest_hash(manifest),
             origin: origin(record),
             is_by_flux: record.is_by_flux(),
@@ -287,6 +293,7 @@ impl Workload {
         Some(Self {
             id: object.id.clone(),
             template_hash: hash_of(template),
+            wants_no_pods: object.body.int("spec.replicas") == Some(0),
             images: workload::images(&object.body).map(str::to_owned).collect(),
             configs: config_hashes(object, manifest),
             misplaced_checksum: misplaced_checksum(&object.body, template),

@@ -27,10 +27,26 @@ pub enum PodFault {
         message: String,
     },
     ContainerFailed(Exit),
-    /// The pod as a whole has failed, as it does when it is evicted.
+    /// The pod as a whole has failed.
     Failed {
         reason: String,
         message: String,
+    },
+    /// Its node has sent it away, for want of memory or disk.
+    Evicted {
+        message: String,
+    },
+    /// The name is empty if only an event is left of the pod.
+    NodeLost {
+        node: String,
+    },
+    /// It has been deleted, and has not gone.
+    Terminating {
+        node: String,
+    },
+    /// Some controller has yet to remove these scheduling gates.
+    Gated {
+        gates: String,
     },
     NotReady,
     NotStarted,
@@ -49,6 +65,7 @@ pub enum Exit {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum FaultKind {
+    NodeLost,
     OutOfMemory,
     ImagePull,
     MissingConfig,
@@ -58,6 +75,9 @@ pub enum FaultKind {
     UnboundClaim,
     Unschedulable,
     CannotStart,
+    Evicted,
+    Terminating,
+    SchedulingGate,
     NotReady,
 }
 
@@ -80,6 +100,8 @@ impl PodFault {
             }
             ("FailedCreate", _) => Some(Self::Refused { message }),
             ("FailedScheduling", _) => Some(Self::Unschedulable { message }),
+            ("Evicted", _) => Some(Self::Evicted { message }),
+            ("NodeNotReady", _) => Some(Self::NodeLost { node: String::new() }),
             ("Unhealthy", _) => Some(Self::NotReady),
             _ => None,
         }
@@ -98,6 +120,10 @@ impl PodFault {
             Self::ImagePull { .. } => FaultKind::ImagePull,
             Self::CannotStart { message, .. } if names_missing_config(message) => FaultKind::MissingConfig,
             Self::CannotStart { .. } | Self::Failed { .. } => FaultKind::CannotStart,
+            Self::Evicted { .. } => FaultKind::Evicted,
+            Self::NodeLost { .. } => FaultKind::NodeLost,
+            Self::Terminating { .. } => FaultKind::Terminating,
+            Self::Gated { .. } => FaultKind::SchedulingGate,
             Self::NotReady | Self::NotStarted => FaultKind::NotReady,
         }
     }
@@ -108,7 +134,7 @@ impl PodFault {
 
     /// Whether it is more than a pod that needs time.
     pub fn is_definite(&self) -> bool {
-        self.kind() != FaultKind::NotReady
+        !matches!(self.kind(), FaultKind::NotReady | FaultKind::SchedulingGate | FaultKind::Terminating)
     }
 }
 
@@ -143,6 +169,12 @@ impl fmt::Display for PodFault {
             Self::CannotStart { reason, message } => write!(f, "cannot start ({reason}): {message}"),
             Self::ContainerFailed(exit) => write!(f, "failed ({exit})"),
             Self::Failed { reason, message } => write!(f, "failed: {reason} {message}"),
+            Self::Evicted { message } => write!(f, "was evicted: {message}"),
+            Self::NodeLost { node } if node.is_empty() => write!(f, "was on a node that is not ready"),
+            Self::NodeLost { node } => write!(f, "is on node {node}, which is not ready"),
+            Self::Terminating { node } if node.is_empty() => write!(f, "is terminating"),
+            Self::Terminating { node } => write!(f, "is still terminating on node {node}"),
+            Self::Gated { gates } => write!(f, "is held back by the scheduling gate {gates}"),
             Self::NotReady => write!(f, "is running but not ready"),
             Self::NotStarted => write!(f, "has not started"),
         }

@@ -9,10 +9,15 @@ use serde::Deserialize;
 use serde_json::Value;
 use strum::{AsRefStr, Display, EnumString};
 
+use super::judgement::{GRACE, Judgement, STARTUP};
+use super::kind::Kind;
+use super::managed_fields::owner_of;
 use super::marks::{RELEASE_NAME, RELEASE_NAMESPACE};
+use super::object_id::ObjectId;
+use super::pod::Pod;
 use super::read::{lenient, optional_time};
 use crate::cluster::{Resource, Selector};
-use crate::json::Json;
+use crate::json::{FieldPath, Json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, AsRefStr, Display, EnumString)]
 pub enum WorkloadKind {
@@ -47,6 +52,10 @@ impl WorkloadKey {
             return None;
         }
         Some(Self { kind: kind.parse().ok()?, namespace: namespace.into(), name: name.into() })
+    }
+
+    pub fn id(&self) -> ObjectId {
+        Kind::from(self.kind.resource()).at(&self.namespace, &self.name)
     }
 }
 
@@ -106,6 +115,16 @@ pub struct LiveWorkload {
     pub refusal: Option<(String, Option<Timestamp>)>,
     pub selector: String,
     pub images: Vec<String>,
+    /// What tells the pods of its newest template from the others. A pod's `template` is the counterpart.
+    pub template: Option<String>,
+    /// Who set its replicas to zero, if the object shows that.
+    pub stopped_by: Option<String>,
+    /// A program that has scaled it to zero has noted the number to go back to.
+    pub is_parked: bool,
+    is_paused: bool,
+    counts: PodCounts,
+    /// The pods that have been ready for `minReadySeconds`, if it sets that.
+    available: Option<i64>,
 }
 
 /// k8s-openapi's types would also read the whole pod template and every managed field, for every workload there is.
@@ -149,6 +168,7 @@ struct ManagedFields {
 #[serde(default, rename_all = "camelCase")]
 struct WorkloadSpec {
     replicas: Option<i64>,
+    min_ready_seconds: i64,
     paused: bool,
     selector: Value,
     update_strategy: UpdateStrategy,
@@ -198,6 +218,9 @@ struct WorkloadStatus {
     current_number_scheduled: i64,
     desired_number_scheduled: i64,
     number_ready: i64,
+    number_available: i64,
+    available_replicas: i64,
+    update_revision: String,
     updated_number_scheduled: i64,
     conditions: Vec<DeploymentCondition>,
 }
@@ -209,16 +232,17 @@ impl WorkloadStatus {
 }
 
 impl LiveWorkload {
-    pub fn parse(kind: WorkloadKind, text: &[u8]) -> Option<Self> {
-        let stored = match serde_json::from_slice(text) {
-            Ok(stored) => stored,
-            Err(_) => lenient(&serde_json::from_slice(text).ok()?),
-        };
-        Some(Self::new(kind, stored))
+    /// Returns `None` for an object of any other kind.
+    pub fn of(object: &Value) -> Option<Self> {
+        let workload = Self::new(object.kind().parse().ok()?, lenient(object));
+        let scaler = || Some(owner_of(object, &FieldPath::of_keys(["spec", "replicas"]))?.manager);
+        Some(Self { stopped_by: if workload.wanted == 0 { scaler() } else { None }, ..workload })
     }
 
     fn new(kind: WorkloadKind, stored: StoredWorkload) -> Self {
-        let PodCounts { wanted, ready, updated, to_update, .. } = PodCounts::new(kind, &stored);
+        let counts = PodCounts::new(kind, &stored);
+        let PodCounts { wanted, ready, updated, to_update, .. } = counts;
+        let template = newest_template(kind, &stored);
         let rollout = rollout(&stored, to_update, updated);
         let is_finished = matches!(rollout, Rollout::Finished(_));
         let paused_rollout = paused_rollout(kind, &stored, updated).filter(|_| is_finished);
@@ -242,10 +266,52 @@ impl LiveWorkload {
             created: metadata.creation_timestamp,
             changed_at: writes.chain(updates).chain(metadata.creation_timestamp).max(),
             refusal: refusal.map(|it| (it.message.clone().unwrap_or_default(), last_transition(it))),
+            template,
+            stopped_by: None,
+            is_parked: metadata.annotations.keys().any(|key| is_note_of_replicas(key)),
+            is_paused: spec.paused,
+            counts,
+            available: (spec.min_ready_seconds > 0).then_some(status.available_replicas.max(status.number_available)),
             selector: Selector::text_of(&spec.selector),
             images: spec.template.spec.containers.into_iter().map(|container| container.image).collect(),
             key: WorkloadKey { kind, namespace: metadata.namespace, name: metadata.name },
         }
+    }
+
+    pub fn judgement(&self) -> Judgement {
+        let PodCounts { wanted, ready, updated, old, to_update, is_current } = self.counts;
+        let pods = format!("{ready} of {wanted} pods ready");
+        if self.paused_rollout.is_some() && ready >= wanted {
+            return Judgement::paused(format!("{pods}, {updated} of them updated"));
+        }
+        let is_moving = !self.is_paused;
+        let shortfall = if ready < wanted {
+            pods
+        } else if !is_current {
+            "its controller has not seen the change yet".into()
+        } else if is_moving && updated < to_update {
+            format!("{updated} of {wanted} pods updated")
+        } else if is_moving && old > 0 {
+            format!("{old} old pods still running")
+        } else if let Some(available) = self.available.filter(|available| *available < wanted) {
+            format!("{available} of {wanted} pods have been ready for minReadySeconds")
+        } else if wanted == 0 {
+            return Judgement::paused("no pod is wanted");
+        } else {
+            return Judgement::ok(pods);
+        };
+        let since = self.unavailable_since.or(self.changed_at);
+        match self.rollout {
+            Rollout::TimedOut => Judgement::broken(shortfall).since(since),
+            Rollout::Running => Judgement::waiting(shortfall).since(self.changed_at).for_at_most(STARTUP),
+            Rollout::Finished(_) if ready >= wanted => Judgement::waiting(shortfall).since(since),
+            Rollout::Finished(_) => Judgement::waiting(shortfall).since(since).for_at_most(GRACE),
+        }
+    }
+
+    /// Whether the pod is seen to come from an earlier template.
+    pub fn has_outgrown(&self, pod: &Pod) -> bool {
+        self.template.is_some() && pod.template.is_some() && self.template != pod.template
     }
 
     /// Whether its pods are worth reading: some are missing, or some have yet to be replaced.
@@ -338,12 +404,41 @@ fn paused_rollout(kind: WorkloadKind, stored: &StoredWorkload, updated: i64) -> 
     (pods > updated).then(|| PausedRollout { reason, old_pods: pods - updated, pods })
 }
 
+fn newest_template(kind: WorkloadKind, StoredWorkload { metadata, status, .. }: &StoredWorkload) -> Option<String> {
+    if status.observed_generation.is_none_or(|observed| observed < metadata.generation) {
+        return None;
+    }
+    let name = match kind {
+        WorkloadKind::DaemonSet => {
+            return metadata.annotations.get("deprecated.daemonset.template.generation").cloned();
+        }
+        WorkloadKind::StatefulSet => &status.update_revision,
+        // Only this message names the newest ReplicaSet.
+        WorkloadKind::Deployment => {
+            let progress = status.conditions.iter().find(|condition| condition.type_ == "Progressing")?;
+            progress.message.as_deref()?.split('"').nth(1)?
+        }
+    };
+    Some(name.rsplit_once('-')?.1.into())
+}
+
+/// Kubernetes' own annotations about replicas are on ReplicaSets, so one on a workload is some scaler's.
+fn is_note_of_replicas(key: &str) -> bool {
+    key.to_lowercase().contains("replicas")
+}
+
 fn last_update(condition: &DeploymentCondition) -> Option<Timestamp> {
     condition.last_update_time.as_ref().map(|time| time.0)
 }
 
 fn last_transition(condition: &DeploymentCondition) -> Option<Timestamp> {
     condition.last_transition_time.as_ref().map(|time| time.0)
+}
+
+/// The numbers of ready and of wanted pods.
+pub fn replicas(live: &Value) -> Option<(i64, i64)> {
+    let counts = PodCounts::of(live)?;
+    Some((counts.ready, counts.wanted))
 }
 
 #[cfg(test)]

@@ -223,6 +223,11 @@ fn union(left: &Value, right: &Value) -> Value {
     joined.into()
 }
 
+/// When somebody last wrote this part of the object.
+pub fn last_write(object: &Value, part: &str) -> Option<Timestamp> {
+    entries(object).filter(|entry| entry.owns_keys([part])).filter_map(|entry| entry.time).max()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

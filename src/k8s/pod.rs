@@ -1,6 +1,7 @@
 //! A live pod, reduced to why it is not ready.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::{
@@ -12,6 +13,7 @@ use serde_json::Value;
 use strum::EnumString;
 
 use super::fault::{Exit, PodFault};
+use super::judgement::{GRACE, Judgement, STARTUP};
 use super::lineage::is_made_by;
 use super::read::{lenient, optional_time};
 use super::workload::secrets_read;
@@ -28,10 +30,18 @@ pub struct Pod {
     pub resource_version: Option<u64>,
     /// Why it is not ready. A pod that has run to completion has no fault.
     pub fault: Option<PodFault>,
-    /// The text of `fault`.
+    /// The text of `fault`, with the container that has it.
     pub problem: Option<String>,
     /// The container whose log explains the fault, or else the first.
     pub container: String,
+    pub container_role: ContainerRole,
+    /// It is empty until the pod has been scheduled.
+    pub node: String,
+    /// The counterpart of a workload's `template`.
+    pub template: Option<String>,
+    pub is_deleting: bool,
+    /// It is meant to keep running, unlike a Job's.
+    pub is_server: bool,
     /// That container is between runs, so only its previous run has a log.
     pub is_restarting: bool,
     /// How often its containers have been restarted, in all.
@@ -49,6 +59,14 @@ pub struct Pod {
     pub secrets: BTreeSet<String>,
     /// The kind and name of the object that controls it.
     pub controller: Option<(String, String)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ContainerRole {
+    /// The pod has no other, or the fault is not a container's.
+    Whole,
+    OneOfSeveral,
+    Init,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, EnumString)]
@@ -80,8 +98,12 @@ struct PodMetadata {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct LivePodSpec {
+    node_name: String,
+    restart_policy: String,
+    scheduling_gates: Vec<Value>,
+    init_containers: Vec<PodContainer>,
     containers: Vec<PodContainer>,
     volumes: Vec<Volume>,
 }
@@ -93,22 +115,50 @@ struct Volume {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct PodContainer {
     name: String,
     image: String,
+    restart_policy: String,
+}
+
+impl PodContainer {
+    /// For an init container, whether it keeps running beside the others.
+    fn is_sidecar(&self) -> bool {
+        self.restart_policy == "Always"
+    }
+}
+
+impl ContainerRole {
+    /// The end of a sentence about a fault.
+    pub fn naming(self, container: &str) -> String {
+        match self {
+            Self::Whole => String::new(),
+            Self::OneOfSeveral => format!(" in container {container}"),
+            Self::Init => format!(" in init container {container}"),
+        }
+    }
 }
 
 impl Pod {
     pub fn new(pod: &Value) -> Self {
         let StoredPod { metadata, spec, status } = lenient(pod);
-        let mut containers = status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
-        let troubled = containers.find(|container| container_fault(container).is_some());
+        let troubled = troubled_container(&spec, &status);
         let container = match troubled {
             Some(troubled) => troubled.name.clone(),
             None => spec.containers.first().map(|first| first.name.clone()).unwrap_or_default(),
         };
-        let fault = pod_fault(&status, troubled);
+        let deleted = pod.time("metadata.deletionTimestamp");
+        let fault = pod_fault(&spec, &status, troubled, deleted.is_some());
+        let is_containers_fault = fault.is_some() && fault == troubled.and_then(container_fault);
+        let container_role = match spec.init_containers.iter().find(|init| init.name == container) {
+            _ if !is_containers_fault => ContainerRole::Whole,
+            Some(init) if !init.is_sidecar() => ContainerRole::Init,
+            _ if spec.containers.len() + spec.init_containers.len() > 1 => ContainerRole::OneOfSeveral,
+            _ => ContainerRole::Whole,
+        };
+        let labels = ["pod-template-generation", "controller-revision-hash", "pod-template-hash"];
+        let template = labels.iter().find_map(|key| pod.label(key)?.rsplit('-').next());
         let all_containers = status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
         let started = status.start_time.as_ref().map(|time| time.0);
         let changed = condition(&status, "Ready").and_then(|ready| ready.last_transition_time.as_ref());
@@ -123,12 +173,18 @@ impl Pod {
             address: Resource::POD.at(&metadata.namespace, &metadata.name),
             created: metadata.creation_timestamp,
             resource_version: pod.resource_version().parse().ok(),
-            problem: fault.as_ref().map(PodFault::to_string),
+            problem: fault.as_ref().map(|fault| format!("{fault}{}", container_role.naming(&container))),
             fault,
             container,
+            container_role,
+            node: spec.node_name,
+            template: template.map(str::to_owned),
+            is_deleting: deleted.is_some(),
+            is_server: matches!(spec.restart_policy.as_str(), "" | "Always"),
             is_restarting: troubled.is_some_and(is_between_runs),
             restarts: all_containers.map(|container| i64::from(container.restart_count)).sum(),
-            unready_since: changed.or(metadata.creation_timestamp),
+            // A deletion's time is the end of the pod's grace period.
+            unready_since: deleted.or(changed).or(metadata.creation_timestamp),
             was_ready: has_changed_since_start && !is_ready(&status),
             has_ended: matches!(phase(&status), Phase::Succeeded | Phase::Failed),
             images: spec.containers.into_iter().map(|container| container.image).collect(),
@@ -136,6 +192,31 @@ impl Pod {
             secrets: secrets_read(pod),
             controller: controller.map(|owner| (owner.kind, owner.name)),
         }
+    }
+
+    pub fn judgement(&self) -> Judgement {
+        let (Some(fault), Some(problem)) = (&self.fault, &self.problem) else {
+            return Judgement::ok(if self.has_ended { "completed" } else { "ready" });
+        };
+        if self.has_ended {
+            return Judgement::broken(problem).since(self.unready_since);
+        }
+        let waiting = Judgement::waiting(problem).since(self.unready_since);
+        // A pod that runs to an end is at work for as long as it takes, whether it is ready or not.
+        if *fault == PodFault::NotReady && !self.is_server {
+            return waiting;
+        }
+        waiting.for_at_most(self.patience(fault))
+    }
+
+    /// How long this fault may last before it counts.
+    pub fn patience(&self, fault: &PodFault) -> Duration {
+        if fault.is_definite() || self.was_ready || self.is_deleting { GRACE } else { STARTUP }
+    }
+
+    /// Whether it still counts for its workload.
+    pub fn is_active(&self) -> bool {
+        !self.has_ended && !self.is_deleting
     }
 
     /// Whether this workload made it. A selector alone can also match the pods of another.
@@ -158,9 +239,11 @@ impl Pod {
     }
 }
 
-/// Whether `helm --wait` has no more reason to wait for a pod with this status.
-pub(super) fn is_ready_or_done(status: &PodStatus) -> bool {
-    is_ready(status) || phase(status) == Phase::Succeeded
+/// A sidecar is stopped when the others end, so its exit says least.
+fn troubled_container<'a>(spec: &LivePodSpec, status: &'a PodStatus) -> Option<&'a ContainerStatus> {
+    let is_sidecar = |name: &str| spec.init_containers.iter().any(|init| init.name == name && init.is_sidecar());
+    let containers = status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
+    containers.filter(|container| container_fault(container).is_some()).min_by_key(|it| is_sidecar(&it.name))
 }
 
 fn phase(status: &PodStatus) -> Phase {
@@ -175,10 +258,31 @@ fn is_ready(status: &PodStatus) -> bool {
     condition(status, "Ready").is_some_and(|ready| ready.status == "True")
 }
 
-fn pod_fault(status: &PodStatus, troubled: Option<&ContainerStatus>) -> Option<PodFault> {
+fn pod_fault(
+    spec: &LivePodSpec,
+    status: &PodStatus,
+    troubled: Option<&ContainerStatus>,
+    is_deleting: bool,
+) -> Option<PodFault> {
     let phase = phase(status);
     if phase == Phase::Succeeded {
         return None;
+    }
+    let has_reason = |kind, reason| condition(status, kind).is_some_and(|it| it.reason.as_deref() == Some(reason));
+    if has_reason("Ready", "NodeNotReady") || status.reason.as_deref() == Some("NodeLost") {
+        return Some(PodFault::NodeLost { node: spec.node_name.clone() });
+    }
+    if status.reason.as_deref() == Some("Evicted") {
+        return Some(PodFault::Evicted { message: status.message.clone().unwrap_or_default() });
+    }
+    if is_deleting {
+        let node = spec.node_name.clone();
+        let is_node_lost = has_reason("DisruptionTarget", "DeletionByTaintManager");
+        return Some(if is_node_lost { PodFault::NodeLost { node } } else { PodFault::Terminating { node } });
+    }
+    if !spec.scheduling_gates.is_empty() {
+        let gates: Vec<&str> = spec.scheduling_gates.iter().map(|gate| gate.text("name")).collect();
+        return Some(PodFault::Gated { gates: gates.join(", ") });
     }
     if let Some(scheduled) = condition(status, "PodScheduled")
         && scheduled.status == "False"

@@ -9,9 +9,6 @@ use super::object_id::is_built_in;
 use crate::cluster::group_of;
 use crate::json::{Json, same};
 
-pub use super::live_workload::PodCounts;
-pub use super::readiness::{can_be_unready, replicas, unfinished, unready, unready_custom};
-
 /// The annotation that `kubectl rollout restart` puts on a pod template.
 pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 

@@ -37,6 +37,8 @@ pub fn fix_request(row: &Row, finding: &Finding) -> Option<Request> {
         Remedy::DeleteHook(hook) => {
             Request::DeleteHooks(Deletion { release: id, objects: vec![hook], delete_data: false })
         }
+        Remedy::Recreate(objects) => Request::Recreate(Deletion { release: id, objects, delete_data: false }),
+        Remedy::DeletePod(pod) => Request::DeletePod(id, pod),
         Remedy::SwitchStrategy => Request::SwitchStrategy(repair),
         Remedy::MapRemovedApis => Request::MapRemovedApis(repair),
         Remedy::DropRecord(revision) => Request::DropRecord(id, revision),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::happening::{Happening, HappeningKind};
 use crate::cluster::{BlindSpot, Resource, group_of};
@@ -10,7 +10,13 @@ use crate::flux::{Family, HrKey, short_revision};
 use crate::k8s::Event;
 use crate::session::{ClusterId, ReleaseRef, Selection, Session};
 use crate::store::{Freshness, ReleaseId, ReleaseReader};
+use crate::text::some_of;
 
+/// Kubernetes puts this before the tenth and later of an object's similar events within ten minutes.
+const COMBINED: &str = "(combined from similar events): ";
+/// After this many events of one object and type in a burst, a controller sends one every five minutes.
+const BURST: i64 = 25;
+const REFILL: SignedDuration = SignedDuration::from_mins(5);
 const APPLIED_REVISION: &str = "kustomize.toolkit.fluxcd.io/revision";
 
 #[derive(Default)]
@@ -43,6 +49,7 @@ impl FluxEvents {
             tokio::join!(list(session, selection, "HelmRelease"), list(session, selection, "Kustomization"));
         for (listed, blind_spots) in [of_releases, of_appliers] {
             events.blind_spots.extend(blind_spots.iter().map(|spot| cluster.locate(spot)));
+            events.blind_spots.extend(dropped_events(&listed, since).map(|spot| cluster.locate(&spot)));
             for told in listed.iter().flat_map(|event| tell(cluster, event)) {
                 if told.happening.time >= since {
                     events.by_release.entry(told.happening.release.clone()).or_default().push(told);
@@ -76,6 +83,23 @@ async fn list(session: &Session, selection: &Selection, kind: &str) -> (Vec<Even
     (listed.iter().filter_map(Event::new).collect(), spot)
 }
 
+/// The Kustomizations that have sent more events than Kubernetes lets through.
+fn dropped_events(events: &[Event], since: Timestamp) -> Option<BlindSpot> {
+    let mut sent: BTreeMap<String, Vec<&Event>> = BTreeMap::new();
+    for event in events.iter().filter(|event| event.object.kind == "Kustomization" && !event.is_warning) {
+        sent.entry(format!("{}/{}", event.namespace, event.object.name)).or_default().push(event);
+    }
+    let is_throttled = |events: &Vec<&Event>| {
+        let first = events.iter().filter_map(|event| event.first_seen).min();
+        let last = events.iter().filter_map(|event| event.last_seen).max().filter(|last| *last >= since);
+        let refills = first.zip(last).map(|(first, last)| last.duration_since(first).as_secs() / REFILL.as_secs());
+        refills.is_some_and(|refills| events.iter().map(|event| event.count).sum::<i64>() >= BURST + refills)
+    };
+    let names: Vec<&String> = sent.iter().filter(|(_, events)| is_throttled(events)).map(|(name, _)| name).collect();
+    let what = format!("every commit of Kustomization {}", some_of(&names, 3));
+    (!names.is_empty()).then(|| BlindSpot::new(what, "after 25 events in a burst, only one is kept every five minutes"))
+}
+
 fn tell(cluster: &ClusterId, event: &Event) -> Vec<ToldEvent> {
     if event.object.kind == "HelmRelease" {
         return Vec::from_iter(of_helm_release(cluster, event));
@@ -83,7 +107,8 @@ fn tell(cluster: &ClusterId, event: &Event) -> Vec<ToldEvent> {
     if event.is_warning {
         return Vec::new();
     }
-    event.message.lines().filter_map(|line| of_applied_line(cluster, event, line)).collect()
+    let message = event.message.strip_prefix(COMBINED).unwrap_or(&event.message);
+    message.lines().filter_map(|line| of_applied_line(cluster, event, line)).flatten().collect()
 }
 
 fn of_helm_release(cluster: &ClusterId, event: &Event) -> Option<ToldEvent> {
@@ -103,7 +128,7 @@ fn of_helm_release(cluster: &ClusterId, event: &Event) -> Option<ToldEvent> {
 }
 
 /// kustomize-controller writes a line such as `HelmRelease/shop/web configured` for each object that it changed.
-fn of_applied_line(cluster: &ClusterId, event: &Event, line: &str) -> Option<ToldEvent> {
+fn of_applied_line(cluster: &ClusterId, event: &Event, line: &str) -> Option<Vec<ToldEvent>> {
     let (object, verb) = line.trim().strip_prefix("HelmRelease/")?.split_once(' ')?;
     let (namespace, name) = object.split_once('/')?;
     let (kind, done) = match verb {
@@ -112,12 +137,23 @@ fn of_applied_line(cluster: &ClusterId, event: &Event, line: &str) -> Option<Tol
         "deleted" => (HappeningKind::Prune, "deleted"),
         _ => return None,
     };
-    let mut summary = format!("Kustomization {}/{} {done} the HelmRelease", event.namespace, event.object.name);
-    if let Some(revision) = event.annotations.get(APPLIED_REVISION) {
-        summary = format!("{}: {summary}", short_revision(revision));
-    }
+    let summary = format!("Kustomization {}/{} {done} the HelmRelease", event.namespace, event.object.name);
+    let revision = event.annotations.get(APPLIED_REVISION).filter(|_| !event.message.starts_with(COMBINED));
+    let named = revision.map(|revision| format!("{}: {summary}", short_revision(revision)));
     let key = HrKey { namespace: namespace.into(), name: name.into(), family: Family::Flux };
-    Some(ToldEvent { happening: happening(cluster, key, event, kind, summary)?, quoted: None })
+    let last = happening(cluster, key, event, kind, summary)?;
+    // An event that is repeated keeps its first annotations, so the commit is known only for its first time.
+    let happenings = match named {
+        // Its count is that of all the events that were combined.
+        None if event.message.starts_with(COMBINED) => vec![Happening { first_time: last.time, count: 1, ..last }],
+        None => vec![last],
+        Some(summary) if last.count == 1 => vec![Happening { summary, ..last }],
+        Some(summary) => vec![
+            Happening { summary, time: last.first_time, count: 1, ..last.clone() },
+            Happening { first_time: last.time, count: last.count - 1, ..last },
+        ],
+    };
+    Some(happenings.into_iter().map(|happening| ToldEvent { happening, quoted: None }).collect())
 }
 
 fn happening(

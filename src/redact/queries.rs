@@ -3,7 +3,7 @@
 use super::mask::Mask;
 use super::redactor::{Redact, redact};
 use crate::cluster::Lost;
-use crate::diagnose::{Finding, LiveObject, LiveState, Root, StageState, TraceStep};
+use crate::diagnose::{Finding, JudgedObject, LiveObject, LiveState, Root, Stage, StageState, TraceStep};
 use crate::diff::Diff;
 use crate::flux::{Condition, Source};
 use crate::k8s::Pod;
@@ -31,7 +31,7 @@ redact!(LiveState: hides [objects, hook_pods]);
 // The fault has the same messages as the problem does.
 redact!(
     Pod: hides [problem, images],
-    keeps [fault, address, created, resource_version, container, is_restarting, restarts, unready_since, was_ready,
+    keeps [fault, address, created, resource_version, container, is_restarting, restarts, unready_since, was_ready, container_role, node, template, is_deleting, is_server,
     has_ended, claims, secrets, controller], then |pod: &mut Pod| pod.fault = None
 );
 redact!(HandOver: hides [row, revisions, actions, blind_spots, diffs], keeps [now]);
@@ -44,7 +44,7 @@ redact!(
 );
 redact!(AppliedBy: hides [details], keeps [name]);
 redact!(AppliedFrom: hides [repository, path], keeps [is_suspended, commit]);
-redact!(LiveObject: hides [drift, corrected, unready, pods], keeps [id, presence, replicas, restarted_at]);
+redact!(LiveObject: hides [drift, corrected, pods], keeps [id, presence, replicas, restarted_at]);
 
 impl Redact for Document {
     fn hide(&mut self, mask: &Mask) {
@@ -86,15 +86,16 @@ const WITHHELD: &str = "reading its values, to know what to hide…";
 redact!(Condition: hides [message], keeps [kind, status, reason, since]);
 redact!(Finding: hides [summary, evidence, fix, root], keeps [code, cause, severity, is_proved, is_accepted, remedy]);
 redact!(
-    Row: hides [why, findings, conditions, blind_spots, health, trace],
+    Row: hides [why, findings, conditions, blind_spots, health, trace, objects],
     keeps [are_secrets_known, id, version, depth, state, revision, status, chart, updated, target_namespace,
-    deploy_times, failure, pods, internals], then withhold_messages
+    deploy_times, failure, pods, object_counts, is_judged, is_unread, internals], then withhold_messages
 );
 redact!(
     ClusterStatus: hides [failure, stale, blind_spots],
-    keeps [id, has_flux, is_readonly, is_logging_in, is_loaded, narrowed]
+    keeps [id, has_flux, is_readonly, is_logging_in, is_loaded, has_failed_list, narrowed]
 );
 redact!(Root: hides [label], keeps [release]);
+redact!(JudgedObject: hides [detail], keeps [id, parent, depth, relation, status, node]);
 redact!(TraceStep: hides [detail], keeps [stage, name, state, revision]);
 redact!(RowHealth: hides [images], keeps [serving, unknown_because, ready, wanted]);
 redact!(Lost: hides [error], keeps [since]);
@@ -110,8 +111,13 @@ fn withhold_messages(row: &mut Row) {
         finding.evidence.fill(WITHHELD.into());
         finding.evidence.dedup();
     }
-    for step in row.trace.iter_mut().filter(|step| step.state == StageState::Stopped) {
+    for step in row.trace.iter_mut().filter(|step| {
+        step.state == StageState::Stopped || (step.state == StageState::Waiting && step.stage == Stage::Objects)
+    }) {
         step.detail = WITHHELD.into();
+    }
+    for object in row.objects.iter_mut().filter(|object| object.status.is_unready()) {
+        object.detail = WITHHELD.into();
     }
     for condition in &mut row.conditions {
         condition.message = WITHHELD.into();

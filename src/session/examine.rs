@@ -11,8 +11,8 @@ use super::live::read_live_state;
 use super::shared::Shared;
 use crate::cluster::{BlindSpot, Error};
 use crate::diagnose::{
-    DesiredFacts, Examination, Facts, Quotes, RememberedPod, Rerender, is_quiet, needs_live_objects, needs_older,
-    workloads_of,
+    DesiredFacts, Examination, Facts, Quotes, RememberedPod, Rerender, Tree, TreeInputs, is_quiet, needs_live_objects,
+    needs_older,
 };
 use crate::diff::{Change, as_stored, changes, manifest_changes};
 use crate::flux::{Desired, Family, HelmRelease};
@@ -51,7 +51,9 @@ impl JobResult {
     /// Stands for an examination that panicked, so that it spoils one row and nothing waits for it for ever.
     pub fn failed(release: &Release, depth: Depth) -> Self {
         let mut examined = Self::empty(release, depth);
-        examined.seen.blind_spots.push(BlindSpot::new(release.id.to_string(), "hrtop had an internal error"));
+        let spot = BlindSpot::new(release.id.to_string(), "hrtop had an internal error");
+        examined.seen.failed_read = Some(spot.clone());
+        examined.seen.blind_spots.push(spot);
         examined
     }
 }
@@ -82,11 +84,10 @@ pub fn needs_reading(release: &Release, store: &Store, depth: Depth) -> bool {
 
 fn needs_records_for_row(release: &Release, store: &Store) -> bool {
     let is_failing = release.hr.found().is_some_and(|hr| hr.has_error() || (hr.is_acting() && hr.retries.failures > 0));
-    is_failing || !is_described_by_status(release) || has_unsettled_workload(release, &[], store)
-}
-
-fn has_unsettled_workload(release: &Release, revisions: &[Arc<Summary>], store: &Store) -> bool {
-    workloads_of(release, revisions, store).iter().any(|workload| workload.is_unsettled())
+    is_failing || !is_described_by_status(release) || {
+        let tree = Tree::of(release, &Examination::default(), store);
+        tree.workloads().any(|workload| workload.is_unsettled()) || tree.inputs() != TreeInputs::default()
+    }
 }
 
 fn is_described_by_status(release: &Release) -> bool {
@@ -108,12 +109,15 @@ pub async fn examine(cluster: &Shared, store: &Store, release: &Release, depth: 
     }
     // At this depth the release is out of sight, and only its list of objects matters.
     if depth != Depth::Objects {
+        examiner.read_objects().await;
         examiner.read_symptoms().await;
     }
     if depth >= Depth::Checks {
         examiner.compare_renders().await;
         examiner.find_unserved_kinds().await;
         examiner.find_leftovers().await;
+        examiner.find_unread_values().await;
+        examiner.find_unbumped_chart().await;
         if depth == Depth::Live || needs_live_objects(&examiner.facts()) {
             examiner.read_live_objects().await;
         }
@@ -133,6 +137,12 @@ impl Examiner<'_> {
             }
             self.result.should_retry |= error.is_passing();
         }
+        if matches!(&error, RecordError::Internal)
+            || matches!(&error, RecordError::Unavailable(error) if error.is_passing())
+        {
+            let spot = BlindSpot::new(format!("{what} of {}", self.release.id), &error);
+            self.result.seen.failed_read.get_or_insert(spot);
+        }
         self.reader.note_unread(format!("{what} of {}", self.release.id), error);
     }
 
@@ -148,6 +158,10 @@ impl Examiner<'_> {
 
     pub fn facts(&self) -> Facts<'_> {
         Facts::new(self.cluster.now(), self.release, &self.result.seen, self.store)
+    }
+
+    pub fn tree(&self) -> Tree {
+        Tree::of(self.release, &self.result.seen, self.store)
     }
 
     pub fn newest(&self) -> Option<Arc<Summary>> {
@@ -183,7 +197,7 @@ impl Examiner<'_> {
         let Self { reader, store, release, .. } = *self;
         let seen = &self.result.seen;
         let has_errors = release.hr.found().is_some_and(|hr| store.has_errors_about(hr))
-            || has_unsettled_workload(release, &seen.revisions, store);
+            || self.tree().workloads().any(|workload| workload.is_unsettled());
         let quotes = seen.quotes();
         if !has_errors && !self.is_focus && quotes == Quotes::Nothing {
             return reader.finish_at_once(());
@@ -299,8 +313,12 @@ impl Examiner<'_> {
         for spot in &desired.blind_spots {
             self.reader.note_unread(format!("{} of {}", spot.what, self.release.id), &spot.why);
         }
-        self.result.seen.desired =
-            Some(DesiredFacts { differing, problems: desired.problems, changed_at: desired.changed_at });
+        self.result.seen.desired = Some(DesiredFacts {
+            differing,
+            problems: desired.problems,
+            changed_at: desired.changed_at,
+            last_write: desired.last_write,
+        });
     }
 
     async fn differing_values(&mut self, desired: &mut Desired) -> Vec<FieldPath> {

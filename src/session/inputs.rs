@@ -1,10 +1,10 @@
 //! Whether a release has changed. An examination or a row is out of date when its inputs differ from today's.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 use super::examine::JobResult;
-use crate::diagnose::{Sharing, workloads_of};
+use crate::diagnose::{Sharing, Tree, TreeInputs};
 use crate::flux::{ApplierKind, HelmRelease};
 use crate::helm::StorageKey;
 use crate::k8s::{LiveWorkload, ObjectId, WorkloadKey};
@@ -18,8 +18,11 @@ pub struct Inputs {
     pub is_focus: bool,
     /// The errors of its dependencies and appliers. Each may quote a secret that has yet to be read.
     pub errors_of_others: Vec<String>,
-    /// Each workload that is annotated for it. One that is short of pods or rolling out has its ready and updated pods.
-    pub workloads: Vec<(WorkloadKey, Option<(i64, i64)>)>,
+    /// Each workload that is annotated for it or is unsettled. The latter has its ready and updated pods.
+    pub workloads: BTreeMap<WorkloadKey, Option<(i64, i64)>>,
+    pub objects: TreeInputs,
+    /// The revision of the repository that its chart may have been edited in.
+    pub repository: Option<String>,
     /// How often Flux has corrected its drift.
     pub drift_corrections: i64,
 }
@@ -31,23 +34,27 @@ pub struct RowInputs {
     pub examined_at: Option<Instant>,
     /// The examination is out of date, and stands until the next one is in.
     pub awaits_examination: bool,
-    workloads: Vec<Arc<LiveWorkload>>,
+    /// The digest of its tree.
+    objects: u64,
     shared_objects: Vec<(ObjectId, StorageKey)>,
     changes: ChangeCounts,
 }
 
 impl Inputs {
-    pub fn of(release: &Release, store: &Store, is_focus: bool) -> Self {
+    pub fn of(release: &Release, tree: &Tree, store: &Store, is_focus: bool) -> Self {
         let hr = release.hr.found();
         let errors = hr.into_iter().flat_map(|hr| store.errors_of_others(hr));
         let corrections = hr.into_iter().flat_map(|hr| store.drift_corrections(&hr.key));
-        let workloads = store.workloads.annotated_for(release.target_namespace(), release.helm_name());
+        let annotated = store.workloads.annotated_for(release.target_namespace(), release.helm_name());
+        let workloads = annotated.chain(tree.workloads().filter(|workload| workload.is_unsettled()));
         let progress = |workload: &LiveWorkload| workload.is_unsettled().then_some((workload.ready, workload.updated));
         Self {
             release: release.version(),
             is_focus,
             errors_of_others: errors.map(|condition| condition.message.clone()).collect(),
             workloads: workloads.map(|workload| (workload.key.clone(), progress(workload))).collect(),
+            objects: tree.inputs(),
+            repository: hr.and_then(|hr| store.repository_ahead_of_chart(hr)).map(|source| source.revision.clone()),
             drift_corrections: corrections.map(|event| event.count).sum(),
         }
     }
@@ -55,6 +62,7 @@ impl Inputs {
     pub fn of_row(
         self,
         release: &Release,
+        tree: &Tree,
         store: &Store,
         sharing: &Sharing,
         examined: Option<&JobResult>,
@@ -72,7 +80,7 @@ impl Inputs {
             of_examination: self,
             examined_at: examined.map(|examined| examined.ended),
             awaits_examination: is_outdated && examined.is_some(),
-            workloads: workloads_of(release, examined.map_or(&[], |examined| &examined.seen.revisions), store),
+            objects: tree.digest(),
             shared_objects: sharing.of(release).to_vec(),
             changes,
         }

@@ -87,9 +87,7 @@ impl fmt::Display for ReleaseRef {
 pub enum Scope {
     /// HelmReleases and Helm's records, which is enough to find a release.
     Releases,
-    /// Workloads, controllers, and the path from Git, which a release's state needs.
-    States,
-    /// The sources of charts, of which there is one for each HelmRelease.
+    /// Also their objects, the controllers, the sources and the path from Git, which a release's state needs.
     Everything,
 }
 

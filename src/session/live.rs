@@ -9,7 +9,7 @@ use crate::diff::{Change, changes};
 use crate::flux::DriftRules;
 use crate::helm::{Object, Record};
 use crate::json::{FieldPath, Json, parse_time};
-use crate::k8s::{ObjectId, Pod, managed_fields, workload};
+use crate::k8s::{ObjectId, Pod, managed_fields, replicas, workload};
 use crate::store::{Freshness, LiveRead, Release, ReleaseReader};
 
 pub async fn read_live_state(
@@ -38,8 +38,7 @@ pub async fn read_live_state(
             presence,
             drift: if found.is_ok() { drift(object, body, &rules) } else { Vec::new() },
             corrected: body.map(managed_fields::corrected_by_flux).unwrap_or_default(),
-            unready: body.and_then(workload::unready),
-            replicas: body.and_then(workload::replicas),
+            replicas: body.and_then(replicas),
             restarted_at: body.and_then(restarted_at),
             pods: pods.unwrap_or_default(),
         });
@@ -51,6 +50,7 @@ async fn pods_of(reader: &ReleaseReader, owner: &ObjectId, found: &LiveRead) -> 
     let Ok(Some(live)) = found else { return Ok(Vec::new()) };
     let Some(query) = pod_query(live) else { return Ok(Vec::new()) };
     let mut pods = reader.pods(&query).await?;
+    pods.retain(|pod| !pod.is_deleting);
     // A selector can match the pods of others. One that nothing controls may be waiting to be adopted.
     let is_own = |pod: &Pod| pod.belongs_to(&owner.kind, &owner.name);
     let has_own = pods.iter().any(is_own);

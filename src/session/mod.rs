@@ -3,11 +3,14 @@
 mod clock;
 mod examine;
 mod handle;
+mod ignored_changes;
+mod immutable;
 mod inputs;
 mod interest;
 mod leftovers;
 mod live;
 mod monitor;
+mod objects;
 mod publisher;
 mod remembered_pods;
 mod row;

@@ -17,7 +17,7 @@ use super::scheduler::Job;
 use super::shared::Shared;
 use super::snapshot::Snapshot;
 use super::watches::{Signal, Watches, Watchlist};
-use crate::store::{Item, ReleaseId, Store, Update};
+use crate::store::{Feed, Item, ReleaseId, Store, Update};
 
 /// Findings that depend on the time are worked out again this often. Only a rollout costs a request then.
 const TICK: Duration = Duration::from_secs(10);
@@ -100,15 +100,28 @@ impl Monitor {
                 {
                     self.shared.caches.forget_references();
                 }
+                self.note_change_of_values(feed, &update);
                 Arc::make_mut(&mut self.store).apply(feed, update);
             }
             Signal::Refresh(id) => self.publisher.invalidate(id),
-            Signal::Reference(changed) => {
-                for hr in self.store.helm_releases.values() {
-                    if hr.values_from.iter().any(|it| changed.is_none() || it.address() == changed.as_ref()) {
-                        self.publisher.invalidate(ReleaseId::Managed(hr.key.clone()));
-                    }
-                }
+        }
+    }
+
+    /// A release's values are read again when an object in its `valuesFrom` may have changed.
+    fn note_change_of_values(&mut self, feed: Feed, update: &Update) {
+        let Feed::Objects(kind) = feed else { return };
+        let changed = match update {
+            _ if !kind.is("ConfigMap") && !kind.is("Secret") => return,
+            Update::Applied(Item::Object(object)) | Update::Deleted(Item::Object(object)) => Some(object.id()),
+            Update::Listed(..) if self.options.watches => None,
+            _ => return,
+        };
+        for hr in self.store.helm_releases.values() {
+            let mut references = hr.values_from.iter().filter_map(|reference| reference.address());
+            if references.any(|address| {
+                address.resource.kind == kind.name() && changed.as_ref().is_none_or(|id| id.is_at(address))
+            }) {
+                self.publisher.invalidate(ReleaseId::Managed(hr.key.clone()));
             }
         }
     }
@@ -120,7 +133,7 @@ impl Monitor {
             Item::HelmRelease(hr) => {
                 self.store.helm_releases.get(&hr.key).is_none_or(|it| it.generation != hr.generation)
             }
-            Item::Workload(_) | Item::DriftCorrection(_) | Item::Controller(_) | Item::Source(_) => false,
+            Item::Object(_) | Item::DriftCorrection(_) | Item::Controller(_) | Item::Source(_) => false,
         }
     }
 
@@ -147,6 +160,7 @@ impl Monitor {
         self.watches.start_needed(&self.store, &self.options);
         let interest = self.channels.interests.borrow_and_update().clone();
         let snapshot = self.publisher.snapshot(&self.store, interest, self.watches.are_loaded(&self.store));
+        self.watches.start_kinds(&self.publisher.kinds, &self.options);
         if self.options.watches {
             let focus = snapshot.releases.iter().find(|it| snapshot.interest.focus.as_ref() == Some(&it.row.id));
             self.watches.focus_on(focus.and_then(|focus| Some(Watchlist::of(&focus.release, focus.seen()?))));

@@ -1,11 +1,11 @@
 //! Makes a snapshot of the rows, and says which examinations are missing from it. It does no I/O.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::examine::{JobResult, needs_reading};
 use super::inputs::Inputs;
-use super::interest::{Interest, Options};
+use super::interest::{Depth, Interest, Options, Scope};
 use super::row::Row;
 use super::rows::Rows;
 use super::scheduler::{Event, Job, Need, Priority, Scheduler};
@@ -13,6 +13,7 @@ use super::shared::Shared;
 use super::snapshot::Snapshot;
 use crate::cluster::limits;
 use crate::flux::Family;
+use crate::k8s::Kind;
 use crate::store::{Feed, Release, ReleaseId, Store};
 
 /// The pods of a release that is already known to be in trouble are read less often than those of a rollout.
@@ -20,11 +21,14 @@ const TICKS_BETWEEN_LOOKS: u64 = 3;
 
 pub struct Publisher {
     shared: Arc<Shared>,
+    scope: Scope,
     publishes_early: bool,
     scheduler: Scheduler,
     rows: Rows,
     /// The releases as they were when the scheduler was last told what they need.
     needy: HashMap<ReleaseId, Release>,
+    /// The kinds that the releases in sight have or need. The caller lists them.
+    pub kinds: BTreeSet<Kind>,
     /// The examinations that the caller has yet to start.
     pub jobs: Vec<(Job, Release)>,
 }
@@ -35,10 +39,12 @@ impl Publisher {
         let scheduler = Scheduler::new((2 * at_once).div_ceil(clusters.max(2)));
         Self {
             shared,
+            scope: options.scope,
             publishes_early: options.publishes_early,
             scheduler,
             rows: Rows::default(),
             needy: HashMap::new(),
+            kinds: BTreeSet::new(),
             jobs: Vec::new(),
         }
     }
@@ -76,7 +82,7 @@ impl Publisher {
         }
     }
 
-    /// `is_all_loaded` says that every feed that was started has been listed.
+    /// `is_all_loaded` says that every feed that rows rest on has been listed. The kinds of their objects come after.
     pub fn snapshot(&mut self, store: &Arc<Store>, interest: Interest, is_all_loaded: bool) -> Snapshot {
         let is_loaded = store.has_loaded(Feed::RELEASES);
         // Rows and examinations rest on the other feeds too, so those made sooner have to be made again.
@@ -91,7 +97,8 @@ impl Publisher {
         let needs = releases.into_iter().filter_map(|release| self.add_row(&mut snapshot, release)).collect();
         self.schedule(Event::Needed(needs));
         snapshot.releases.sort_by(|a, b| a.row.rank().cmp(&b.row.rank()));
-        snapshot.is_settled = is_all_loaded && self.is_idle();
+        let has_objects = store.has_loaded(self.kinds.iter().copied().map(Feed::Objects));
+        snapshot.is_settled = is_all_loaded && has_objects && self.is_idle();
         snapshot
     }
 
@@ -100,7 +107,11 @@ impl Publisher {
         let Snapshot { store, interest, .. } = snapshot;
         let id = release.id.clone();
         let depth = interest.depth_for(&self.shared.cluster, &release);
-        let inputs = Inputs::of(&release, store, interest.is_focus(&self.shared.cluster, &id));
+        // A release that is out of sight has no kind listed for it, and is not examined again for its objects.
+        let is_in_sight = self.scope == Scope::Everything && !matches!(depth, Depth::Nothing | Depth::Objects);
+        let tree = if is_in_sight { self.rows.tree(&release, store) } else { Arc::default() };
+        self.kinds.extend(&tree.kinds);
+        let inputs = Inputs::of(&release, &tree, store, interest.is_focus(&self.shared.cluster, &id));
         let is_needy = needs_reading(&release, store, depth);
         let is_outdated = !self.scheduler.is_current(&id, &inputs);
         // An examination that is out of date counts only while another is coming.
@@ -110,7 +121,8 @@ impl Publisher {
         let row = &diagnosed.row;
         let is_urgent = has_reached_depth || row.state.needs_attention() || interest.on_screen.contains(&row.id);
         snapshot.releases.push(diagnosed);
-        snapshot.unexamined += usize::from(is_needy && !has_reached_depth);
+        let has_objects = store.has_loaded(tree.kinds.iter().copied().map(Feed::Objects));
+        snapshot.unexamined += usize::from((is_needy && !has_reached_depth) || !has_objects);
         if !is_needy || !snapshot.is_loaded || (has_reached_depth && !is_outdated) {
             return None;
         }

@@ -8,7 +8,8 @@ use jiff::Timestamp;
 use super::interest::{ClusterId, Depth, ReleaseRef, Selection};
 use crate::cluster::{Address, BlindSpot};
 use crate::diagnose::{
-    Acceptance, Code, Facts, Finding, Root, Serving, Severity, State, TraceStep, checks, diagnose, state_of, trace,
+    Acceptance, Code, Facts, Finding, JudgedObject, ObjectCounts, Root, Serving, Severity, State, TraceStep, checks,
+    diagnose, failed_read, is_judged, state_of, trace,
 };
 use crate::diff::Sentence;
 use crate::flux::{Condition, ReportedRevision};
@@ -69,6 +70,13 @@ pub struct Row {
     pub deploy_times: BTreeMap<u32, Timestamp>,
     pub failure: Option<FailedRun>,
     pub health: RowHealth,
+    pub object_counts: ObjectCounts,
+    /// It is empty unless the live objects were read, as they are for the open release.
+    pub objects: Vec<JudgedObject>,
+    /// Its objects were read, and at least one says how it is.
+    pub is_judged: bool,
+    /// The server failed to give something that its verdict needs.
+    pub is_unread: bool,
     /// From the source to the pods.
     pub trace: Vec<TraceStep>,
     /// `None` if the live objects were not read.
@@ -119,9 +127,14 @@ impl Row {
             deploy_times: deploy_times(facts),
             failure: facts.seen.history().failed_run(),
             health: health(facts),
+            object_counts: facts.objects.counts(),
+            objects: if depth == Depth::Live { facts.objects.listing(facts.seen) } else { Vec::new() },
+            is_judged: is_judged(facts),
+            is_unread: failed_read(facts).is_some(),
             pods: pod_names(facts),
             internals: RowInternals {
                 has_pods_in_motion: !facts.health.is_settled()
+                    || facts.objects.tree.members.iter().any(|it| it.needs_pod_list && it.dangling.is_some())
                     || (facts.status().is_in_flight() && !state.needs_attention()),
                 release: release.clone(),
                 newest: facts.seen.revisions.first().cloned(),
@@ -137,6 +150,8 @@ impl Row {
             why: earlier.why.clone(),
             findings: earlier.findings.clone(),
             trace: earlier.trace.clone(),
+            objects: earlier.objects.clone(),
+            is_judged: earlier.is_judged,
             conditions: earlier.conditions.clone(),
             updated: self.updated.or(earlier.updated),
             ..self
@@ -152,6 +167,9 @@ impl Row {
             && self.findings == other.findings
             && self.health == other.health
             && self.trace == other.trace
+            && self.objects == other.objects
+            && self.object_counts == other.object_counts
+            && self.is_judged == other.is_judged
             && self.internals.has_pods_in_motion == other.internals.has_pods_in_motion
             && self.conditions == other.conditions
     }
@@ -183,7 +201,10 @@ impl Row {
     pub fn rank(&self) -> impl Ord + '_ {
         let root = self.root().map(|root| &root.label);
         let code = self.findings.first().map(|finding| checks::rank(finding.code));
-        (self.state, root, code, self.id.namespace(), self.id.name(), &self.id)
+        // Whether it serves comes before whatever its deploy is doing.
+        let problems = self.findings.iter().filter(|finding| finding.severity != Severity::Info);
+        let worst = problems.map(Finding::state).filter(|state| *state <= State::Degraded).min().unwrap_or(self.state);
+        (worst, self.state, root, code, self.id.namespace(), self.id.name(), &self.id)
     }
 
     /// Whether a workload, pod or image of its newest revision has this in its name. `word` is in lower case.
@@ -300,16 +321,19 @@ fn health(facts: &Facts) -> RowHealth {
 /// In a rollout that has stuck, the template names the new image while the ready pods still run the old one.
 fn running_images<'a>(facts: &'a Facts, workload: &'a LiveWorkload) -> Vec<&'a String> {
     let pods = facts.seen.pods.get(&workload.key).into_iter().flatten();
-    let ready = pods.filter(|pod| pod.fault.is_none() && !pod.has_ended);
+    let ready = pods.filter(|pod| pod.fault.is_none() && pod.is_active());
     let of_pods: Vec<&String> = ready.flat_map(|pod| &pod.images).collect();
     if workload.is_unsettled() && !of_pods.is_empty() { of_pods } else { workload.images.iter().collect() }
 }
 
 fn pod_names(facts: &Facts) -> Option<PodNames> {
     let mut names = PodNames::default();
-    for pod in facts.seen.live.as_ref()?.pods() {
+    let watched = facts.objects.tree.members.iter().filter_map(|member| member.sight.object()?.pod());
+    for pod in facts.seen.live.as_ref()?.pods().chain(watched) {
         let list = if pod.fault.is_some() { &mut names.troubled } else { &mut names.healthy };
-        list.push(pod.address.name.clone());
+        if !list.contains(&pod.address.name) {
+            list.push(pod.address.name.clone());
+        }
     }
     // The log of a hook's pod is remembered after the pod has been deleted.
     for remembered in facts.seen.remembered_pods.iter().filter(|remembered| remembered.hook.is_some()) {

@@ -9,14 +9,16 @@ use super::interest::Depth;
 use super::row::{Row, RowVersion};
 use super::shared::Shared;
 use super::snapshot::Diagnosed;
-use crate::diagnose::{Examination, Facts, Sharing};
+use crate::diagnose::{Examination, Facts, Sharing, Tree};
 use crate::secrets::Secrets;
-use crate::store::{Release, ReleaseId, Store};
+use crate::store::{Release, ReleaseId, ReleaseVersion, Store};
 
 #[derive(Default)]
 pub struct Rows {
     examinations: HashMap<ReleaseId, Arc<JobResult>>,
     rows: HashMap<ReleaseId, CachedRow>,
+    /// Each with the release that it was made for. A new examination removes it.
+    trees: HashMap<ReleaseId, (ReleaseVersion, Arc<Tree>)>,
     /// `None` when it has to be worked out again.
     sharing: Option<Arc<Sharing>>,
     last_version: RowVersion,
@@ -40,7 +42,23 @@ impl Rows {
         if self.examinations.get(&id).is_none_or(|earlier| objects(earlier) != objects(&examined)) {
             self.sharing = None;
         }
+        self.trees.remove(&id);
         self.examinations.insert(id, Arc::new(examined));
+    }
+
+    /// The release's objects, by its last examination and the store as it is now.
+    pub fn tree(&mut self, release: &Release, store: &Store) -> Arc<Tree> {
+        let version = release.version();
+        if let Some((_, tree)) =
+            self.trees.get(&release.id).filter(|(then, tree)| *then == version && tree.is_current(store))
+        {
+            return tree.clone();
+        }
+        let nothing_seen = Examination::default();
+        let seen = self.examinations.get(&release.id).map_or(&nothing_seen, |examined| &examined.seen);
+        let tree = Arc::new(Tree::of(release, seen, store));
+        self.trees.insert(release.id.clone(), (version, tree.clone()));
+        tree
     }
 
     pub fn ids_where(&self, is_wanted: impl Fn(&Row) -> bool) -> Vec<ReleaseId> {
@@ -52,6 +70,7 @@ impl Rows {
             self.sharing = None;
         }
         self.rows.retain(|id, _| existing.contains(id));
+        self.trees.retain(|id, _| existing.contains(id));
     }
 
     fn sharing(&mut self) -> Arc<Sharing> {
@@ -70,7 +89,8 @@ impl Rows {
         is_outdated: bool,
     ) -> Arc<Diagnosed> {
         let sharing = self.sharing();
-        let inputs = inputs.of_row(release, store, &sharing, examined.as_deref(), is_outdated);
+        let tree = self.tree(release, store);
+        let inputs = inputs.of_row(release, &tree, store, &sharing, examined.as_deref(), is_outdated);
         let cached = self.rows.get(&release.id);
         let unchanged = cached.filter(|cached| cached.inputs == inputs);
         if let Some(cached) = unchanged.filter(|cached| cached.ticks == self.ticks) {
@@ -113,6 +133,10 @@ impl Rows {
 }
 
 fn are_secrets_known(release: &Release, store: &Store, examined: Option<&JobResult>, inputs: &RowInputs) -> bool {
+    let quotes = &inputs.of_examination.objects.quotes;
+    if !quotes.is_empty() && examined.is_none_or(|it| it.secrets.is_none() || !quotes.is_subset(&it.seen.quoted)) {
+        return false;
+    }
     let Some(hr) = release.hr.found().filter(|hr| store.has_errors_about(hr)) else { return true };
     // The errors of its dependencies and appliers come from the store, so they may be newer than the examination.
     let may_quote_more = inputs.awaits_examination && !store.errors_of_others(hr).is_empty();

@@ -5,13 +5,15 @@ use std::collections::BTreeSet;
 use futures::future::join_all;
 
 use super::examine::Examiner;
+use super::immutable::refused_changes;
 use super::remembered_pods::AttemptKey;
 use crate::cluster::{Query, Read, Resource, Result};
 use crate::diagnose::{
-    Attempt, ObservedHook, RememberedPod, UnnamedInstall, attempted_objects, needs_helm_release_events,
-    unnamed_install, workloads_of,
+    Attempt, HelmError, ObservedHook, RememberedPod, UnnamedInstall, attempted_objects, needs_helm_release_events,
+    unnamed_install,
 };
-use crate::helm::{Hook, HookPhase, Object, Record, Summary};
+use crate::diff::{Change, changes};
+use crate::helm::{Hook, HookEvent, HookPhase, Object, Record, Summary};
 use crate::json::Json;
 use crate::k8s::{Event, FaultKind, LiveWorkload, Pod, PodFault, WorkloadKind};
 use crate::store::{ReleaseReader, locate};
@@ -23,13 +25,19 @@ impl Examiner<'_> {
     pub async fn read_symptoms(&mut self) {
         let reader = self.reader;
         let mut subjects = TroubledObjects::new();
-        for workload in workloads_of(self.release, &self.result.seen.revisions, self.store) {
-            if !workload.is_unsettled() {
-                continue;
-            }
-            let pods = pods_of_workload(reader, &workload).await;
+        let mut unscheduled = Vec::new();
+        let tree = self.tree();
+        // The open release has the pods of its manifest's workloads read with its live objects.
+        let is_focus = self.is_focus;
+        for workload in tree.workloads().filter(|it| it.is_unsettled() || (is_focus && it.is_controlled)) {
+            let pods = pods_of_workload(reader, workload).await;
             let pods = self.unless_unread("the pods", pods).unwrap_or_default();
-            subjects.extend(explained_by_events(&workload, &pods));
+            if workload.is_unsettled() {
+                subjects.extend(explained_by_events(workload, &pods));
+            }
+            let is_unscheduled =
+                |pod: &&Pod| pod.fault.as_ref().is_some_and(|fault| fault.kind() == FaultKind::Unschedulable);
+            unscheduled.extend(pods.iter().find(is_unscheduled).map(|pod| Event::about(&pod.address).cached()));
             self.result.seen.pods.insert(workload.key.clone(), pods);
         }
         self.read_attempt().await;
@@ -39,6 +47,12 @@ impl Examiner<'_> {
         {
             let events = reader.events(&Event::about(&hr.address).cached(), |_| true).await;
             self.result.seen.events = self.unless_unread("the events", events).unwrap_or_default();
+        }
+        // The news that a node is on its way is no warning.
+        for query in unscheduled {
+            let events = reader.events(&query, |event| !event.is_warning).await;
+            let events = self.unless_unread("the events", events).unwrap_or_default();
+            self.result.seen.events.extend(events);
         }
         let facts = self.facts();
         let mut install = None;
@@ -70,13 +84,29 @@ impl Examiner<'_> {
         if let Some(meta) = meta
             && let Some(record) = self.body(&meta).await
         {
-            let (attempt, outcome) = read_hooks(self.reader, &record).await;
+            let (mut attempt, outcome) = read_hooks(self.reader, &record).await;
             self.unless_unread("the hooks", outcome);
+            let refused = refused_changes(self.reader, &record).await;
+            attempt.refused = self.unless_unread("the live objects", refused).unwrap_or_default();
+            attempt.new_values = self.new_values(&record).await;
             self.result.seen.attempt = Some(attempt);
         }
         let key = AttemptKey { inputs: summary.as_ref().map(|it| it.inputs()), generation: hr.map(|hr| hr.generation) };
         let seen = self.pods_to_remember(summary.as_deref()).await;
         self.result.seen.remembered_pods = self.cluster.remembered_pods.note(&self.release.id, key, seen);
+    }
+
+    /// What a failed revision changed. That is shown only for an error which no rule knows.
+    async fn new_values(&mut self, failed: &Record) -> Vec<Change> {
+        let error = HelmError::within(failed.description());
+        let is_explained = error.known().is_some() || error.names_its_cause() || error.hook_event().is_some();
+        let has_faulty_pod = self.result.seen.pods.values().flatten().any(|pod| pod.fault.is_some());
+        let good = self.result.seen.history().last_good_before(failed.revision()).map(|good| good.meta.clone());
+        let Some(good) = good.filter(|_| !is_explained && !has_faulty_pod && !failed.status().is_in_flight()) else {
+            return Vec::new();
+        };
+        let Some(good) = self.body(&good).await else { return Vec::new() };
+        changes(good.values(), failed.values()).iter().map(Change::trimmed).collect()
     }
 
     /// The pods that are worth remembering: those of its hooks, and those with a fault while Helm waits for them.
@@ -85,8 +115,11 @@ impl Examiner<'_> {
         let at = self.cluster.now();
         let mut remembered_pods = Vec::new();
         if attempt.is_some_and(|attempt| attempt.status.is_pending()) {
-            let faulty =
-                seen.pods.values().flatten().filter(|pod| pod.fault.as_ref().is_some_and(PodFault::is_definite));
+            let faulty = seen
+                .pods
+                .values()
+                .flatten()
+                .filter(|pod| pod.is_active() && pod.fault.as_ref().is_some_and(PodFault::is_definite));
             remembered_pods.extend(faulty.take(2).map(|pod| RememberedPod { pod: pod.clone(), at, hook: None }));
         }
         for hook in seen.attempt.iter().flat_map(|attempt| &attempt.hooks) {
@@ -109,11 +142,12 @@ fn explained_by_events(workload: &LiveWorkload, pods: &[Pod]) -> TroubledObjects
     let own = (key.kind.to_string(), key.namespace.clone(), key.name.clone());
     let mut subjects = TroubledObjects::new();
     // A Deployment has a condition that says why its pods are refused.
-    let lacks_pods = i64::try_from(pods.len()).is_ok_and(|existing| existing < workload.wanted);
+    let lacks_pods = i64::try_from(pods.iter().filter(|pod| pod.is_active()).count())
+        .is_ok_and(|existing| existing < workload.wanted);
     if lacks_pods && key.kind != WorkloadKind::Deployment {
         subjects.insert(own.clone());
     }
-    for pod in pods {
+    for pod in pods.iter().filter(|pod| !pod.has_ended) {
         let Some(fault) = &pod.fault else { continue };
         if fault.is_crash() || !fault.is_definite() {
             subjects.insert(own.clone());
@@ -146,12 +180,11 @@ async fn warnings_about(
     Ok(warnings)
 }
 
-/// The pods that the workload made and that still count for it.
 async fn pods_of_workload(reader: &ReleaseReader, workload: &LiveWorkload) -> Result<Vec<Pod>> {
     let key = &workload.key;
     let query = Resource::POD.all().within(&key.namespace).labelled(&workload.selector).cached();
     let mut pods = reader.pods(&query).await?;
-    pods.retain(|pod| pod.belongs_to(key.kind.as_ref(), &key.name) && !pod.has_ended);
+    pods.retain(|pod| pod.belongs_to(key.kind.as_ref(), &key.name));
     Ok(pods)
 }
 
@@ -159,9 +192,17 @@ async fn pods_of_workload(reader: &ReleaseReader, workload: &LiveWorkload) -> Re
 async fn read_hooks(reader: &ReleaseReader, record: &Record) -> (Attempt, Result<()>) {
     let switched = record.manifest().objects.iter().filter(|object| is_without_rolling_update(object));
     let mut attempt =
-        Attempt { hooks: Vec::new(), without_rolling_update: switched.map(|object| object.id.clone()).collect() };
+        Attempt { without_rolling_update: switched.map(|object| object.id.clone()).collect(), ..Attempt::default() };
+    let after_wait =
+        if record.description().starts_with("Release ") { HookEvent::PostInstall } else { HookEvent::PostUpgrade };
     let mut outcome = Ok(());
     for hook in record.hooks() {
+        if hook.runs_on(after_wait)
+            && matches!(hook.kind.as_str(), "Job" | "Pod")
+            && hook.last_phase() != Some(HookPhase::Succeeded)
+        {
+            attempt.later_hooks.extend(hook.manifest.objects.iter().map(|object| (object.id.clone(), after_wait)));
+        }
         if !matches!(hook.last_phase(), Some(HookPhase::Failed | HookPhase::Running)) {
             continue;
         }
@@ -189,6 +230,7 @@ fn describe(hook: &Hook, object: &Object) -> ObservedHook {
 async fn read_hook_state(reader: &ReleaseReader, object: &Object, run: &mut ObservedHook) -> Result<()> {
     if let Some(query) = Pod::of_hook(&object.id.kind, &object.id.namespace, &object.id.name) {
         run.pods = reader.pods(&query.cached()).await?;
+        run.pods.retain(|pod| !pod.is_deleting);
     }
     let client = reader.client();
     if let Some(address) = locate(client, object).await?

@@ -1,4 +1,4 @@
-//! The lists and watches of a session: its feeds, the open release's objects, and the objects that hold values.
+//! The lists and watches of a session: its feeds, and the open release's objects.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -11,12 +11,11 @@ use tokio::task::{AbortHandle, JoinSet};
 
 use super::interest::{Options, Scope};
 use super::shared::Shared;
-use crate::cluster::{Address, Resource};
 use crate::diagnose::Examination;
 use crate::flux::{ApplierKey, ApplierKind, Family, SourceKey};
 use crate::json::Json;
-use crate::k8s::{WorkloadKind, is_named_after};
-use crate::store::{Access, Feed, Freshness, Reach, Release, ReleaseId, Store, Update};
+use crate::k8s::{Kind, WorkloadKind, is_named_after};
+use crate::store::{Access, Feed, Freshness, Release, ReleaseId, Store, Update};
 
 /// A chart of very many kinds gets its rarest ones read but not watched.
 const MOST_WATCHES: usize = 24;
@@ -27,8 +26,6 @@ pub enum Signal {
     Update(Feed, Update),
     /// A release's references or live objects should be read again.
     Refresh(ReleaseId),
-    /// This ConfigMap or Secret has changed. With `None`, any of them may have.
-    Reference(Option<Address>),
 }
 
 /// Dropping it ends them all.
@@ -37,13 +34,14 @@ pub struct Watches {
     signals: mpsc::UnboundedSender<Signal>,
     tasks: JoinSet<()>,
     feeds: Vec<Feed>,
-    is_watching_references: bool,
+    /// Those that were started for the objects of releases, after the feeds above.
+    kinds: BTreeSet<Kind>,
     focus: Option<(Watchlist, AbortHandle)>,
 }
 
 impl Watches {
     pub fn new(shared: Arc<Shared>, signals: mpsc::UnboundedSender<Signal>) -> Self {
-        Self { shared, signals, tasks: JoinSet::new(), feeds: Vec::new(), is_watching_references: false, focus: None }
+        Self { shared, signals, tasks: JoinSet::new(), feeds: Vec::new(), kinds: BTreeSet::new(), focus: None }
     }
 
     /// Starts whatever is needed by what is known so far.
@@ -55,11 +53,19 @@ impl Watches {
                 self.tasks.spawn(run_feed(self.shared.access.clone(), feed, options.watches, self.signals.clone()));
             }
         }
-        let uses_references = || store.helm_releases.values().any(|hr| !hr.values_from.is_empty());
-        if options.watches && !self.is_watching_references && uses_references() {
-            self.is_watching_references = true;
-            for resource in [Resource::CONFIG_MAP, Resource::SECRET] {
-                self.tasks.spawn(watch_references(self.shared.access.clone(), resource, self.signals.clone()));
+    }
+
+    pub fn start_kinds(&mut self, kinds: &BTreeSet<Kind>, options: &Options) {
+        // Workloads are among the feeds, which start them in their turn.
+        let workloads = WorkloadKind::ALL.map(Feed::workloads);
+        for &kind in kinds.iter().filter(|kind| !workloads.contains(&Feed::Objects(**kind))) {
+            if self.kinds.insert(kind) {
+                self.tasks.spawn(run_feed(
+                    self.shared.access.clone(),
+                    Feed::Objects(kind),
+                    options.watches,
+                    self.signals.clone(),
+                ));
             }
         }
     }
@@ -182,19 +188,6 @@ async fn watch_scope(shared: &Shared, list: &Watchlist, scope: &KindInNamespace,
     shared.access.follow(&resource.all().within(namespace).changes_only(), report).await;
 }
 
-/// Hears of changes to ConfigMaps or Secrets that are not Helm's own, without listing them.
-async fn watch_references(access: Access, resource: Resource, signals: mpsc::UnboundedSender<Signal>) {
-    let report = |update: Update<Value>| {
-        let address = match update {
-            Update::Applied(object) | Update::Deleted(object) => Some(resource.at(object.namespace(), object.name())),
-            Update::Listed(_, Reach::Everywhere | Reach::Only(..)) => None,
-            Update::Listed(..) | Update::Preview(_) | Update::Failed(_) => return,
-        };
-        signals.send(Signal::Reference(address)).ok();
-    };
-    access.follow(&resource.all().labelled("owner!=helm").changes_only(), report).await;
-}
-
 /// All the feeds that are needed, by what is known so far. More may be needed once these are in.
 fn needed_feeds(store: &Store, options: &Options) -> Vec<Feed> {
     let mut feeds = Vec::from(Feed::RELEASES);
@@ -204,25 +197,23 @@ fn needed_feeds(store: &Store, options: &Options) -> Vec<Feed> {
     let has_helm_releases = store.has_loaded([Family::Flux, Family::Legacy].map(Feed::HelmReleases));
     // The first rows come sooner if the workloads come after them.
     if !options.publishes_early || has_helm_releases {
-        feeds.extend(WorkloadKind::ALL.map(Feed::Workloads));
+        feeds.extend(WorkloadKind::ALL.map(Feed::workloads));
     }
     if store.has_loaded([Feed::HelmReleases(Family::Flux)]) && store.has_flux() {
         feeds.extend(Feed::CONTROLLERS);
-        feeds.extend(feeds_in_use(store, options.scope));
+        feeds.extend(feeds_in_use(store));
     }
     feeds
 }
 
 /// The kinds that the HelmReleases and their appliers refer to.
-fn feeds_in_use(store: &Store, scope: Scope) -> BTreeSet<Feed> {
+fn feeds_in_use(store: &Store) -> BTreeSet<Feed> {
     let mut feeds = BTreeSet::new();
     let mut appliers: Vec<&ApplierKey> = Vec::new();
     let mut sources: Vec<&SourceKey> = Vec::new();
     for hr in store.helm_releases.values() {
         appliers.extend(&hr.applier.key);
-        if scope == Scope::Everything {
-            sources.extend(store.sources_of(hr).into_iter().map(|(key, _)| key));
-        }
+        sources.extend(store.sources_of(hr).into_iter().map(|(key, _)| key));
         if hr.corrects_drift {
             feeds.insert(Feed::DriftCorrections);
         }

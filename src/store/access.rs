@@ -14,6 +14,7 @@ use super::cpu_pool;
 use super::feed::{Feed, Item, Listable, Reach, Update};
 use super::references::Freshness;
 use crate::cluster::{Backoff, Client, Error, Listing, Lost, Query, Resource, Result};
+use crate::k8s::Kind;
 
 /// How often to ask again for what was forbidden, or for a kind whose CRD we may not watch for.
 const RECHECK: Duration = Duration::from_secs(30);
@@ -179,7 +180,8 @@ impl Access {
 
     /// Returns when the kind may have been installed.
     async fn await_crd(&self, group: &str, kind: &str) {
-        let query = Resource::CRD.all().metadata().having(format!("metadata.name={}.{group}", plural(kind)));
+        let plural = Kind::new(group, kind).plural().to_lowercase();
+        let query = Resource::CRD.all().metadata().having(format!("metadata.name={plural}.{group}"));
         match self.client.list_text(&query).await {
             Ok(listing) if listing.items.is_empty() => {
                 let created = Notify::new();
@@ -204,14 +206,6 @@ async fn without_panic<T>(read: impl Future<Output = Result<T>>) -> Result<T> {
 
 fn bug() -> Error {
     Error::Unreachable("a bug in hrtop stopped the read".into())
-}
-
-fn plural(kind: &str) -> String {
-    let kind = kind.to_lowercase();
-    match kind.strip_suffix('y') {
-        Some(stem) => format!("{stem}ies"),
-        None => format!("{kind}s"),
-    }
 }
 
 #[cfg(test)]

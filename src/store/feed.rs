@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::cluster::{BlindSpot, Client, Error, Lost, Query, Resource, Result, parse_object};
 use crate::flux::{ApplierKind, Controller, Family, HelmRelease, Kustomization, Source, SourceKey, SourceKind};
 use crate::helm::{Driver, RecordMeta};
-use crate::k8s::{Event, LiveWorkload, WorkloadKind};
+use crate::k8s::{Event, Kind, Observed, WorkloadKind, can_be_judged};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Feed {
@@ -18,7 +18,8 @@ pub enum Feed {
     NamedControllers,
     Sources(SourceKind),
     Appliers(ApplierKind),
-    Workloads(WorkloadKind),
+    /// The objects of one kind that releases have, own or need.
+    Objects(Kind),
     /// The events by which helm-controller says that it has corrected drift.
     DriftCorrections,
 }
@@ -33,6 +34,10 @@ impl Feed {
         Feed::Records(Driver::TillerSecret),
     ];
     pub const CONTROLLERS: [Feed; 2] = [Feed::LabelledControllers, Feed::NamedControllers];
+
+    pub fn workloads(kind: WorkloadKind) -> Self {
+        Self::Objects(kind.resource().into())
+    }
 }
 
 impl fmt::Display for Feed {
@@ -46,7 +51,7 @@ impl fmt::Display for Feed {
             Feed::LabelledControllers | Feed::NamedControllers => write!(f, "the helm-controller Deployment"),
             Feed::Sources(kind) => write!(f, "{} sources", kind.as_ref()),
             Feed::Appliers(kind) => write!(f, "{kind}s"),
-            Feed::Workloads(kind) => write!(f, "{kind}s"),
+            Feed::Objects(kind) => f.write_str(&kind.plural()),
             Feed::DriftCorrections => write!(f, "the events about corrected drift"),
         }
     }
@@ -58,7 +63,7 @@ pub enum Item {
     Controller(Arc<Controller>),
     Source(Arc<Source>),
     Applier(Arc<Kustomization>),
-    Workload(Arc<LiveWorkload>),
+    Object(Arc<Observed>),
     DriftCorrection(Arc<Event>),
 }
 
@@ -110,7 +115,7 @@ impl Listable for Feed {
             Feed::HelmReleases(family) => client.newest_resource(family.group(), "HelmRelease").await?.all(),
             Feed::Sources(kind) => client.newest_resource(SourceKey::GROUP, kind.into()).await?.all(),
             Feed::Appliers(kind) => client.newest_resource(kind.group(), kind.into()).await?.all(),
-            Feed::Workloads(kind) => kind.resource().all(),
+            Feed::Objects(kind) => objects_query(client, kind).await?,
             Feed::DriftCorrections => {
                 Resource::EVENT.all().having("reason=DriftCorrected,involvedObject.kind=HelmRelease")
             }
@@ -129,7 +134,7 @@ impl Listable for Feed {
             Feed::HelmReleases(_) => Item::HelmRelease(Arc::new(HelmRelease::new(resource, &object()?))),
             Feed::Sources(_) => Item::Source(Arc::new(Source::new(&object()?))),
             Feed::Appliers(_) => Item::Applier(Arc::new(Kustomization::new(&object()?))),
-            Feed::Workloads(kind) => Item::Workload(Arc::new(LiveWorkload::parse(kind, text)?)),
+            Feed::Objects(_) => Item::Object(Arc::new(Observed::new(&object()?))),
             Feed::DriftCorrections => Item::DriftCorrection(Arc::new(Event::new(&object()?)?)),
             Feed::LabelledControllers | Feed::NamedControllers => {
                 Item::Controller(Arc::new(Controller::new(&object()?)))
@@ -142,13 +147,28 @@ impl Listable for Feed {
             Feed::HelmReleases(family) => Some((family.group(), "HelmRelease")),
             Feed::Sources(kind) => Some((SourceKey::GROUP, kind.into())),
             Feed::Appliers(kind) => Some((kind.group(), kind.into())),
-            Feed::Records(_)
-            | Feed::Workloads(_)
-            | Feed::DriftCorrections
-            | Feed::LabelledControllers
-            | Feed::NamedControllers => None,
+            Feed::Objects(kind) => kind.is_custom().then(|| (kind.group(), kind.name())),
+            Feed::Records(_) | Feed::DriftCorrections | Feed::LabelledControllers | Feed::NamedControllers => None,
         }
     }
+}
+
+/// Asks for no more than it takes to judge the kind.
+async fn objects_query(client: &Client, kind: Kind) -> Result<Query> {
+    if let Some(workload) = WorkloadKind::ALL.into_iter().find(|workload| kind == workload.resource().into()) {
+        return Ok(workload.resource().all());
+    }
+    let all = client.newest_resource(kind.group(), kind.name()).await?.all();
+    Ok(match kind.name() {
+        _ if kind.is_custom() => all,
+        // The pods of workloads are many, and are read only for a workload that is short of them.
+        "Pod" => all.labelled("!pod-template-hash,!controller-revision-hash").having("status.phase!=Succeeded"),
+        "ReplicaSet" => all.labelled("!pod-template-hash"),
+        "Secret" | "ConfigMap" => all.labelled("owner!=helm").metadata(),
+        "StorageClass" => all,
+        _ if can_be_judged(kind) => all,
+        _ => all.metadata(),
+    })
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,25 +1,30 @@
 //! All that has been listed of one cluster, and how far each list can be trusted.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, OnceLock};
 
 use futures::future::join_all;
 
 use super::access::Access;
 use super::feed::{Feed, Item, Reach, Update};
+use super::objects::ObservedObjects;
 use super::references::Freshness;
 use super::watched::Objects;
 use super::workloads::Workloads;
 use crate::cluster::{BlindSpot, Client, Error, Lost};
-use crate::flux::{Component, Controller, Family, HelmRelease, HrKey, Kustomization, Source, SourceKey};
+use crate::flux::{
+    ApplierKey, Component, Controller, Family, HelmRelease, HrKey, Kustomization, Source, SourceKey, SourceKind,
+};
 use crate::helm::{Driver, RecordMeta, StorageKey};
-use crate::k8s::Event;
+use crate::k8s::{Event, ObjectId, WorkloadKind};
 
 #[derive(Clone, Default)]
 pub struct Store {
     pub helm_releases: Objects<HelmRelease>,
     pub sources: Objects<Source>,
     pub appliers: Objects<Kustomization>,
+    pub objects: ObservedObjects,
+    /// The workloads among the objects.
     pub workloads: Workloads,
     pub(super) controllers: Objects<Controller>,
     drift_corrections: Objects<Event>,
@@ -27,6 +32,8 @@ pub struct Store {
     pub records: BTreeMap<StorageKey, Arc<Vec<RecordMeta>>>,
     reach: BTreeMap<Feed, Reach>,
     stale: BTreeMap<Feed, Lost>,
+    /// It is made when it is first needed after an applier has changed.
+    listers: Arc<OnceLock<HashMap<ObjectId, Vec<ApplierKey>>>>,
     is_dump: bool,
     pub changes: ChangeCounts,
 }
@@ -46,7 +53,7 @@ impl ChangeCounts {
             Item::HelmRelease(_) => self.of_helm_releases += 1,
             Item::Applier(_) => self.of_appliers += 1,
             Item::Controller(_) | Item::Source(_) => self.of_others += 1,
-            Item::Record(_) | Item::Workload(_) | Item::DriftCorrection(_) => {}
+            Item::Record(_) | Item::Object(_) | Item::DriftCorrection(_) => {}
         }
     }
 }
@@ -76,6 +83,9 @@ impl Store {
         match &update {
             Update::Applied(item) | Update::Deleted(item) => self.changes.count(item),
             Update::Preview(_) | Update::Listed(..) | Update::Failed(_) => self.changes.of_others += 1,
+        }
+        if matches!(feed, Feed::Appliers(_)) {
+            self.listers = Arc::default();
         }
         match update {
             Update::Preview(_) if self.has_loaded([feed]) => {}
@@ -108,7 +118,12 @@ impl Store {
             Feed::HelmReleases(_) => self.helm_releases.clear(feed),
             Feed::Sources(_) => self.sources.clear(feed),
             Feed::Appliers(_) => self.appliers.clear(feed),
-            Feed::Workloads(_) => self.workloads.clear(feed),
+            Feed::Objects(kind) => {
+                self.objects.clear(kind);
+                if WorkloadKind::ALL.map(Feed::workloads).contains(&feed) {
+                    self.workloads.clear(feed);
+                }
+            }
             Feed::DriftCorrections => self.drift_corrections.clear(feed),
             Feed::NamedControllers | Feed::LabelledControllers => self.controllers.clear(feed),
             Feed::Records(driver) => self.records.retain(|key, _| key.driver != driver),
@@ -129,7 +144,12 @@ impl Store {
                 Some(earlier) => self.appliers.insert(Arc::new(applier.following(earlier))),
                 None => self.appliers.insert(applier),
             },
-            Item::Workload(workload) => self.workloads.insert(workload),
+            Item::Object(object) => {
+                if let Some(workload) = object.workload() {
+                    self.workloads.insert(workload.clone());
+                }
+                self.objects.insert(object);
+            }
             Item::DriftCorrection(event) => self.drift_corrections.insert(event),
             Item::Controller(controller) => self.controllers.insert(controller),
             Item::Record(record) => {
@@ -146,7 +166,12 @@ impl Store {
             Item::HelmRelease(hr) => self.helm_releases.remove(hr),
             Item::Source(source) => self.sources.remove(source),
             Item::Applier(applier) => self.appliers.remove(applier),
-            Item::Workload(workload) => self.workloads.remove(workload),
+            Item::Object(object) => {
+                if let Some(workload) = object.workload() {
+                    self.workloads.remove(workload);
+                }
+                self.objects.remove(object);
+            }
             Item::DriftCorrection(event) => self.drift_corrections.remove(event),
             Item::Controller(controller) => self.controllers.remove(controller),
             Item::Record(record) => {
@@ -197,9 +222,32 @@ impl Store {
     }
 
     pub fn blind_spots(&self) -> Vec<BlindSpot> {
-        let mut spots: Vec<_> = self.reach.iter().filter_map(|(feed, reach)| reach.blind_spot(feed)).collect();
+        // Most kinds are asked for in case a release owns some. Each object that a file lacks says so itself.
+        let is_minor =
+            |feed: &Feed| matches!(feed, Feed::Objects(_)) && !WorkloadKind::ALL.map(Feed::workloads).contains(feed);
+        let feeds = self.reach.iter().filter(|(feed, _)| !(self.is_dump && is_minor(feed)));
+        let mut spots: Vec<_> = feeds.filter_map(|(feed, reach)| reach.blind_spot(feed)).collect();
         spots.dedup_by(|a, b| a.what == b.what);
         spots
+    }
+
+    /// Whether some list is missing because the server failed, and not because it is forbidden.
+    pub fn has_failed_list(&self) -> bool {
+        self.reach.values().any(|reach| reach.error().is_some_and(Error::is_passing))
+    }
+
+    /// The appliers whose inventories list this HelmRelease.
+    pub fn listers_of(&self, hr: &HelmRelease) -> &[ApplierKey] {
+        let listers = self.listers.get_or_init(|| {
+            let mut listers: HashMap<ObjectId, Vec<ApplierKey>> = HashMap::new();
+            for applier in self.appliers.values() {
+                for id in applier.inventory.iter().filter(|id| id.kind == "HelmRelease") {
+                    listers.entry(id.clone()).or_default().push(applier.key.clone());
+                }
+            }
+            listers
+        });
+        listers.get(&ObjectId::at(&hr.address)).map_or(&[], Vec::as_slice)
     }
 
     /// A HelmRelease's sources, nearest first, each with what is known of it.
@@ -215,6 +263,16 @@ impl Store {
     /// The source that holds a HelmRelease's chart.
     pub fn chart_source(&self, hr: &HelmRelease) -> Option<&Source> {
         self.source(hr.sources.first()?)
+    }
+
+    /// The repository that a HelmRelease's chart is packaged from, if it has changed since that was last done.
+    pub fn repository_ahead_of_chart(&self, hr: &HelmRelease) -> Option<&Source> {
+        let chart = self.chart_source(hr).filter(|_| hr.is_ready() && !hr.is_suspended())?;
+        let repository = self.source(chart.upstream.as_ref()?)?;
+        let has_folders = repository.key.is(SourceKind::GitRepository) || repository.key.is(SourceKind::Bucket);
+        // Flux adds the commit to the version of a chart that it packages for each.
+        let follows_version = !chart.revision.contains('+');
+        (has_folders && follows_version && repository.fetched_at >= chart.fetched_at).then_some(repository)
     }
 
     /// The HelmReleases with errors that this one waits for, directly or through others.

@@ -3,7 +3,6 @@
 mod access;
 mod artifact;
 mod cache;
-mod clear_in_git;
 pub mod cpu_pool;
 mod feed;
 pub mod files;
@@ -12,11 +11,13 @@ mod join;
 mod lists;
 mod live;
 mod lookup;
+mod objects;
 mod origin;
 mod reader;
 mod records;
 mod references;
 mod release;
+mod repositories;
 mod secret_sources;
 mod texts;
 mod upstream;
@@ -36,3 +37,5 @@ pub use reader::{ReleaseReader, Revisions};
 pub use records::RecordError;
 pub use references::{Caches, Freshness};
 pub use release::{Release, ReleaseId, ReleaseVersion};
+
+pub use repositories::ChartInGit;

@@ -8,9 +8,9 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use super::clear_in_git::ClearInGit;
 use super::live::LiveObjects;
 use super::records::Records;
+use super::repositories::Repositories;
 use crate::cluster::{Address, Client, Read, Resource, Result};
 use crate::flux::{HelmRelease, HrKey};
 use crate::helm::{Driver, RecordMeta};
@@ -32,7 +32,7 @@ type Answer = Arc<OnceCell<Result<Option<Value>>>>;
 pub struct Caches {
     pub records: Records,
     pub live: LiveObjects,
-    pub(super) git: ClearInGit,
+    pub(super) git: Repositories,
     pub(super) rules: Arc<Rules>,
     answers: Mutex<HashMap<Address, (Instant, Answer)>>,
     /// All that a HelmRelease's Secrets have held during this run. Events and pods keep a value after it has changed.
@@ -45,7 +45,7 @@ impl Caches {
         Self {
             records: Records::new(client, rules.clone(), clusters),
             live: LiveObjects::default(),
-            git: ClearInGit::default(),
+            git: Repositories::default(),
             rules,
             answers: Mutex::default(),
             past_secrets: Mutex::default(),

@@ -113,7 +113,7 @@ impl Watched for LiveWorkload {
     }
 
     fn comes_from(&self, feed: Feed) -> bool {
-        feed == Feed::Workloads(self.key.kind)
+        feed == Feed::workloads(self.key.kind)
     }
 }
 

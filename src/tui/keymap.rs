@@ -138,7 +138,7 @@ impl Keymap {
     fn of_defaults() -> Self {
         let mut bindings = Vec::new();
         for (index, tab) in Tab::iter().enumerate() {
-            let keys = vec![(index + 1).to_string()];
+            let keys = vec![((index + 1) % 10).to_string()];
             bindings.push(Binding { command: KeyCommand::Tab(tab), keys, hint: "", help: tab.help() });
         }
         for &(command, keys, hint, help) in DEFAULTS {

@@ -143,6 +143,7 @@ impl Loader {
             }
             Topic::Object(object, ObjectPage::Events) => view::events_page(&app.object_events(id, object).await?, now),
             Topic::Object(object, ObjectPage::Log) => view::log_page(&app.object_log(id, object).await?),
+            Topic::Objects => view::objects_page(&*app.row(id)?),
             Topic::Trace => view::trace_page(&*app.row(id)?),
             Topic::Loop => view::loop_page(&app.loop_report(&self.loop_watcher, id).await?, now),
             Topic::Report => view::markdown_page(&view::markdown(&app.hand_over(id).await?)),

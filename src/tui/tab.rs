@@ -17,6 +17,7 @@ pub enum Tab {
     Events,
     Next,
     Git,
+    Objects,
 }
 
 /// What sort of content a tab has. It decides which keys the footer suggests, and whether the rail matters.
@@ -51,12 +52,13 @@ impl Tab {
             Tab::Events => "Events",
             Tab::Next => "What Flux would deploy next",
             Tab::Git => "The HelmRelease against Git",
+            Tab::Objects => "Its objects as a tree, each with its status",
         }
     }
 
     pub fn kind(self) -> TabKind {
         match self {
-            Tab::Overview | Tab::Events => TabKind::Page,
+            Tab::Overview | Tab::Events | Tab::Objects => TabKind::Page,
             Tab::Values => TabKind::RevisionValues,
             Tab::Manifest | Tab::Chart => TabKind::RevisionObjects,
             Tab::Desired | Tab::Live | Tab::Next | Tab::Git => TabKind::AgainstDeployed,
@@ -78,6 +80,7 @@ impl Tab {
             Tab::Events => Topic::Events,
             Tab::Next => Topic::Preview,
             Tab::Git => Topic::Git,
+            Tab::Objects => Topic::Objects,
         }
     }
 

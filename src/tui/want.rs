@@ -54,6 +54,7 @@ pub enum Topic {
         is_passing: bool,
     },
     Overview,
+    Objects,
     Events,
     Diff(Box<Comparison>),
     /// Without a revision, it comes from the newest.
@@ -177,7 +178,7 @@ impl Topic {
             Topic::Diff(_) | Topic::Log(_) | Topic::Report | Topic::Preview | Topic::Git => on_row,
             Topic::Object(_, ObjectPage::Yaml | ObjectPage::Log) => on_row,
             Topic::Loop => ViewInputs { period: now.as_second(), ..on_row },
-            Topic::Overview | Topic::Trace | Topic::Events | Topic::Object(_, ObjectPage::Events) => {
+            Topic::Overview | Topic::Objects | Topic::Trace | Topic::Events | Topic::Object(_, ObjectPage::Events) => {
                 ViewInputs { period: now.as_second() / 60, ..on_row }
             }
         }

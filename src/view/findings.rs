@@ -13,7 +13,7 @@ const MOST_HELD_NAMED: usize = 50;
 
 /// The first line is the summary and the last is the next step, with the evidence between them.
 pub fn finding_lines(finding: &Finding) -> Vec<Line> {
-    let state = finding.code.state;
+    let state = finding.state();
     let mark = if finding.severity == Severity::Info {
         Line::of(Tone::Dim, "i ")
     } else {
@@ -104,12 +104,13 @@ fn tally(rows: &[ShownRow]) -> String {
     if unknown > 0 {
         tally += &format!(" The health of {} is not known.", count(unknown, "release"));
     }
+    let unjudged = rows.iter().filter(|row| row.health.serving.is_some() && !row.is_judged).count();
+    if unjudged > 0 {
+        tally += &format!(" The objects of {} could not be judged.", count(unjudged, "release"));
+    }
     let unchecked = rows.iter().filter(|row| row.depth < Depth::Live).count();
     if unchecked > 0 {
-        tally += &format!(
-            " The live objects of {} were not checked; add --live to check them.",
-            count(unchecked, "release")
-        );
+        tally += &format!(" To look for drift in {}, add --live.", count(unchecked, "release"));
     }
     tally
 }

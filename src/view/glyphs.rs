@@ -2,7 +2,9 @@
 
 use crate::diagnose::State;
 use crate::helm::Status;
+use crate::k8s::ObjectStatus;
 use crate::query::Revision;
+use crate::session::Row;
 use crate::text::{Line, Tone};
 
 fn look(state: State) -> (&'static str, Tone) {
@@ -59,4 +61,24 @@ pub fn revision_glyph(revision: &Revision) -> (&'static str, Tone) {
 pub fn revision_label(revision: &Revision) -> Line {
     let (glyph, tone) = revision_glyph(revision);
     Line::of(tone, format!("{glyph} {}", revision.status))
+}
+
+/// A release that Helm or Flux calls ready gets its tick only if its objects have been judged.
+pub fn row_glyph(row: &Row) -> (&'static str, Tone) {
+    if row.state == State::Ready && !row.is_judged { object_glyph(ObjectStatus::Unjudged) } else { look(row.state) }
+}
+
+pub fn row_label(row: &Row) -> Line {
+    let (glyph, tone) = row_glyph(row);
+    Line::of(tone, format!("{glyph} {}", row.state))
+}
+
+pub fn object_glyph(status: ObjectStatus) -> (&'static str, Tone) {
+    match status {
+        ObjectStatus::Broken => ("✖", Tone::Bad),
+        ObjectStatus::Waiting => ("◐", Tone::Accent),
+        ObjectStatus::Paused => ("‖", Tone::Dim),
+        ObjectStatus::Ok => ("✔", Tone::Good),
+        ObjectStatus::Unjudged => ("·", Tone::Dim),
+    }
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::timeline::{Timeline, TimelineEntry};
 use crate::action::Report;
 use crate::app::ShownRow;
-use crate::diagnose::Finding;
+use crate::diagnose::{Finding, JudgedObject};
 use crate::diff::{Change, Diff, Section};
 use crate::json::Json;
 use crate::k8s::non_empty;
@@ -46,6 +46,7 @@ fn release(row: &Row) -> Value {
         "why": row.why,
         "health": row.health.serving,
         "pods": pods(row),
+        "objects": row.object_counts,
         "images": row.health.images,
         "examined": row.is_examined(),
         "suspended": row.is_suspended(),
@@ -69,7 +70,19 @@ fn pods(row: &Row) -> Value {
 }
 
 pub fn trace(row: &ShownRow) -> Value {
-    about(&row.id, json!({"state": row.state, "health": row.health.serving, "stages": row.trace}))
+    let objects: Value = row.objects.iter().map(object).collect();
+    about(&row.id, json!({"state": row.state, "health": row.health.serving, "stages": row.trace, "objects": objects}))
+}
+
+fn object(object: &JudgedObject) -> Value {
+    json!({
+        "object": object.id.to_string(),
+        "namespace": non_empty(&object.id.namespace),
+        "status": object.status,
+        "detail": object.detail,
+        "parent": object.parent.as_ref().map(ToString::to_string),
+        "node": object.node,
+    })
 }
 
 pub fn doctor(rows: &[ShownRow]) -> Value {

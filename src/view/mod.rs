@@ -12,6 +12,7 @@ mod loop_watch;
 mod markdown;
 mod matrix;
 mod messages;
+mod objects;
 mod overview;
 mod page;
 mod plan;
@@ -35,4 +36,7 @@ pub use plan::{journal_page, plan_lines, run_lines, step_line};
 pub use preview::{git_json, git_page, has_manifest, preview_json, preview_page};
 pub use row::{activity, health_line, list_table, pods_cell, suspension_mark};
 pub use timeline::{Timeline, history_table};
-pub use trace::{trace_line, trace_page, trace_table};
+pub use trace::{trace_and_objects, trace_line, trace_page};
+
+pub use glyphs::row_label;
+pub use objects::objects_page;

@@ -3,13 +3,14 @@
 use jiff::Timestamp;
 
 use super::findings::{blind_spot_lines, finding_lines};
-use super::glyphs::state_label;
+use super::glyphs::{row_label, state_label};
+use super::objects::push_objects;
 use super::page::{Link, Page};
 use super::row::health_line;
 use super::trace::trace_line;
-use crate::diagnose::{LiveObject, LiveState, Presence};
+use crate::diagnose::{JudgedObject, LiveState, Presence};
 use crate::flux::{Condition, SourceKind};
-use crate::k8s::{ObjectId, Pod};
+use crate::k8s::{ObjectId, ObjectStatus, Pod};
 use crate::query::{AppliedBy, ChartSource, Overview, Related};
 use crate::redact::Redacted;
 use crate::session::{ReleaseRef, Row};
@@ -23,7 +24,7 @@ pub fn overview_page(overview: &Redacted<Overview>, now: Timestamp) -> Page {
     push_verdict(&mut page, &overview.row);
     push_conditions(&mut page, &overview.row.conditions, now);
     if let Some(live) = &overview.live {
-        push_objects(&mut page, &overview.row.id, live);
+        push_live_objects(&mut page, &overview.row, live);
     }
     page.heading("Release");
     let cells = particulars(overview).into_iter().map(|(name, value)| vec![Line::of(Tone::Dim, name), value]);
@@ -35,7 +36,7 @@ pub fn overview_page(overview: &Redacted<Overview>, now: Timestamp) -> Page {
 
 fn push_verdict(page: &mut Page, row: &Row) {
     let chart = format!("  {} {}", row.chart.name, row.chart.version);
-    page.push(state_label(row.state).and(Tone::Plain, chart.trim_end()).and(Tone::Dim, " · ").append(health_line(row)));
+    page.push(row_label(row).and(Tone::Plain, chart.trim_end()).and(Tone::Dim, " · ").append(health_line(row)));
     if !row.trace.is_empty() {
         page.push_with_short_form(trace_line(row, usize::MAX), trace_line(row, NARROW_PANE));
     }
@@ -73,43 +74,22 @@ fn push_conditions(page: &mut Page, conditions: &[Condition], now: Timestamp) {
     }
 }
 
-fn push_objects(page: &mut Page, release: &ReleaseRef, live: &LiveState) {
+/// The pods that are fine are left to the Objects tab.
+fn push_live_objects(page: &mut Page, row: &Row, live: &LiveState) {
     page.heading("Objects");
-    push_troubled_pods(page, release, &live.hook_pods);
-    let mut objects: Vec<(&LiveObject, ObjectState)> =
-        live.objects.iter().map(|it| (it, ObjectState::of(it))).collect();
-    objects.sort_by_key(|(object, state)| (state.tone == Tone::Good, object.replicas.is_none()));
-    for (object, state) in objects {
-        let line = Line::indent(2)
-            .and(state.tone, format!("{} ", state.glyph))
-            .and(Tone::Plain, object.id.to_string())
-            .and(Tone::Dim, format!("  {}", state.remark).trim_end());
-        page.push_linked(line, Some(Link::Object(release.clone(), object.id.clone())));
-        push_troubled_pods(page, release, &object.pods);
-    }
-}
-
-struct ObjectState {
-    glyph: &'static str,
-    tone: Tone,
-    remark: String,
-}
-
-impl ObjectState {
-    fn of(object: &LiveObject) -> Self {
-        let state = |glyph, tone, remark: &str| Self { glyph, tone, remark: remark.into() };
-        let has_drifted = !object.drift.is_empty();
-        match (object.presence, &object.unready, object.replicas) {
-            (Presence::Unreadable, ..) => state("?", Tone::Warn, "cannot be read"),
-            (Presence::Gone, ..) => state("✖", if has_drifted { Tone::Bad } else { Tone::Dim }, "gone"),
-            (Presence::Present, Some(why), _) => state("◐", Tone::Warn, why),
-            (Presence::Present, None, _) if has_drifted => state("≠", Tone::Warn, "drifted"),
-            (Presence::Present, None, Some((ready, wanted))) => {
-                state("✔", Tone::Good, &format!("{ready} of {wanted} pods ready"))
-            }
-            (Presence::Present, None, None) => state("✔", Tone::Good, ""),
+    push_troubled_pods(page, &row.id, &live.hook_pods);
+    let is_shown =
+        |object: &&JudgedObject| !(object.id.is_pod() && object.status == ObjectStatus::Ok && object.depth > 0);
+    let drift = |object: &JudgedObject| {
+        let live = live.objects.iter().find(|it| it.id.kind == object.id.kind && it.id.name == object.id.name)?;
+        match live.presence {
+            Presence::Unreadable => Some("? cannot be read"),
+            _ if live.drift.is_empty() => None,
+            Presence::Gone => Some("✖ gone"),
+            Presence::Present => Some("≠ drifted"),
         }
-    }
+    };
+    push_objects(page, row, &Vec::from_iter(row.objects.iter().filter(is_shown)), 2, drift);
 }
 
 fn push_troubled_pods(page: &mut Page, release: &ReleaseRef, pods: &[Pod]) {

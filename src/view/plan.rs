@@ -100,7 +100,7 @@ fn cells(step: &StepReport, shows_namespace: bool) -> Vec<Line> {
 
 fn verb_tone(verb: Verb) -> Tone {
     match verb {
-        Verb::Delete | Verb::Forget => Tone::Bad,
+        Verb::Delete | Verb::Replace | Verb::Forget => Tone::Bad,
         Verb::Keep | Verb::Detach | Verb::Protect | Verb::Create | Verb::Restore | Verb::Resume | Verb::HandBack => {
             Tone::Good
         }

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::filter::Filter;
-use super::glyphs::state_label;
+use super::glyphs::row_label;
 use super::page::titled_table;
 use crate::app::ShownRow;
 use crate::diagnose::{Serving, State};
@@ -24,7 +24,7 @@ pub fn list_table(rows: &[ShownRow], filter: &Filter, now: Timestamp) -> Vec<Lin
     titles.push("WHY");
     let or_dash = |text: &str| Line::plain(non_empty(text.trim()).unwrap_or("-"));
     let cells = |row: &ShownRow| {
-        let mut cells = vec![state_label(row.state)];
+        let mut cells = vec![row_label(row)];
         if has_clusters {
             cells.push(or_dash(row.id.cluster.name()));
         }

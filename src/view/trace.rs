@@ -1,5 +1,6 @@
 //! The stages between a release's source and its pods, as one line or as a table.
 
+use super::objects::objects_page;
 use super::page::{Page, titled_table};
 use crate::diagnose::{Stage, StageState, TraceStep};
 use crate::flux::short_revision;
@@ -33,7 +34,7 @@ pub fn trace_line(row: &Row, width: usize) -> Line {
     join_steps(&row.trace, |step| is_news(step) || step.stage == Stage::Workloads)
 }
 
-/// The live objects are read only on request.
+/// Many releases have nothing but workloads that could be judged.
 fn is_unchecked(step: &TraceStep) -> bool {
     step.stage == Stage::Objects && step.state == StageState::Unknown
 }
@@ -67,7 +68,14 @@ fn short_label(step: &TraceStep) -> String {
     }
 }
 
-pub fn trace_table(row: &Row) -> Vec<Line> {
+pub fn trace_and_objects(row: &Row) -> Vec<Line> {
+    let mut lines = trace_table(row);
+    lines.push(Line::default());
+    lines.extend(objects_page(row).lines);
+    lines
+}
+
+fn trace_table(row: &Row) -> Vec<Line> {
     let cells = |step: &TraceStep| {
         let (glyph, tone) = look(step.state);
         vec![

@@ -138,6 +138,8 @@ pub struct ClusterStatus {
     /// The watch that has been down the longest.
     pub stale: Option<Lost>,
     pub blind_spots: Vec<BlindSpot>,
+    /// Some list is missing because the server failed.
+    pub has_failed_list: bool,
     /// The lists of releases that were forbidden in some namespaces.
     pub narrowed: Vec<Reach>,
 }
@@ -157,6 +159,7 @@ impl ClusterStatus {
             failure: cluster.failure(),
             stale: store.stale().cloned(),
             blind_spots: cluster.blind_spots(),
+            has_failed_list: store.has_failed_list(),
             narrowed: reaches.filter(|reach| reach.error().is_some_and(Error::is_forbidden)).cloned().collect(),
         };
         // An error of a list or a login quotes no object.

@@ -35,10 +35,18 @@ pub enum Role {
     Listed { has_keep_policy: bool },
     /// It has the name of one of the release's hooks. Whatever uses it loses nothing if it is made again at once.
     Hook { is_made_again: bool },
+    /// It is one of the release's objects, and the next upgrade makes it again.
+    Replaced,
     /// It stores a revision.
     Record,
     /// A Kustomization has applied it, and Git no longer has it.
     Pruned,
+}
+
+impl Role {
+    fn is_made_again(self) -> bool {
+        matches!(self, Self::Replaced | Self::Hook { is_made_again: true })
+    }
 }
 
 impl Candidate {
@@ -128,13 +136,14 @@ impl Gate<'_> {
     }
 
     /// Why an object is not this plan's to delete, going by its own marks and by the other releases.
-    async fn other_claim(&self, candidate: &Candidate) -> anyhow::Result<Option<KeepReason>> {
+    pub async fn other_claim(&self, candidate: &Candidate) -> anyhow::Result<Option<KeepReason>> {
         let ClusterObject { address, live } = &candidate.found;
         let ownership = Ownership::of(live, self.ours);
         let (has_keep_policy, is_ours) = match candidate.role {
             Role::Record => return Ok(None),
             Role::Pruned => (false, true),
             Role::Listed { has_keep_policy } => (has_keep_policy, ownership == Ownership::Ours),
+            Role::Replaced => (false, ownership == Ownership::Ours),
             // Helm does not mark a hook's objects with their release.
             Role::Hook { .. } => {
                 let is_made_by_helm = live.annotation(HOOK).is_some() || managed_fields::helm_manager(live).is_some();
@@ -144,7 +153,7 @@ impl Gate<'_> {
         if let Ownership::Other(owner) = ownership {
             return Ok(Some(KeepReason::Foreign(format!("{owner} owns it"))));
         }
-        let may_list_it = if candidate.role == (Role::Hook { is_made_again: true }) { self.ours } else { &[] };
+        let may_list_it = if candidate.role.is_made_again() { self.ours } else { &[] };
         if let Some(other) = self.neighbours.release_listing(address, may_list_it) {
             return Ok(Some(KeepReason::Shared(other.clone())));
         }
@@ -187,7 +196,7 @@ fn wanted_afterwards(
     {
         return Some(KeepReason::Foreign(format!("{} applies it", named(applier, &node))));
     }
-    if *role == (Role::Hook { is_made_again: true }) {
+    if role.is_made_again() {
         return None;
     }
     if let Some(need) = afterwards.need_for(&node) {

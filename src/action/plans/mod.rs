@@ -2,12 +2,14 @@
 
 mod cleanup;
 mod delete_hooks;
+mod delete_pod;
 mod delete_strays;
 mod drop_record;
 mod edit_values;
 mod kustomization;
 mod map_removed_apis;
 mod reconcile;
+mod recreate;
 mod remove_values;
 mod restart;
 mod restore;
@@ -42,6 +44,8 @@ pub async fn add_steps(context: &Context, request: &Request, plan: &mut PlanBuil
         Request::Restart(release, workloads) => restart::plan(context, release, workloads, plan).await,
         Request::DeleteStrays(deletion) => delete_strays::plan(context, deletion, plan).await,
         Request::DeleteHooks(deletion) => delete_hooks::plan(context, deletion, plan).await,
+        Request::Recreate(deletion) => recreate::plan(context, deletion, plan).await,
+        Request::DeletePod(release, pod) => delete_pod::plan(context, release, pod, plan).await,
         Request::SwitchStrategy(repair) => switch_strategy::plan(context, &repair.release, plan).await,
         Request::MapRemovedApis(repair) => map_removed_apis::plan(context, &repair.release, plan).await,
         Request::SuspendKustomization { releases, reason } => {

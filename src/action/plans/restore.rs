@@ -21,7 +21,7 @@ use crate::cluster::{Address, Error, Mutation, Resource, Write};
 use crate::flux::Owner;
 use crate::helm::RecordMeta;
 use crate::json::Json;
-use crate::k8s::workload;
+use crate::k8s::{judge, workload};
 use crate::store::Store;
 use crate::text::{some_of, stamp};
 
@@ -229,7 +229,7 @@ async fn plan_existing(
         let volume = Volume::of(context, &item, saved.has("PersistentVolume", item.text("spec.volumeName"))).await?;
         if live.at("spec.volumeName") != item.at("spec.volumeName") {
             volume.refuse_unless_gone(address, item.text("spec.volumeName"))?;
-        } else if workload::unready(live).is_some() {
+        } else if judge(live).status.is_unready() {
             // An earlier restore has stopped between the claim and its volume.
             links.claims.extend(volume.add_to(address, plan));
         }

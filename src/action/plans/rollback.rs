@@ -150,13 +150,8 @@ fn plan_wait(record: &Address, mut awaited: Vec<Address>, flux: Option<&HelmRele
     if flux.is_some_and(|hr| hr.object().flag("spec.rollback.disableWaitForJobs")) {
         awaited.retain(|address| address.resource != Resource::JOB);
     }
-    plan.step(Verb::Wait, record, "until the rollout is complete", Op::Wait(Wait::Rollout(awaited)));
-    if flux.is_some_and(|hr| hr.has_health_expressions) {
-        plan.warn(
-            "hrtop does not evaluate spec.healthCheckExprs; it uses the conditions of custom \
-             resources to tell when they are ready",
-        );
-    }
+    let checks = flux.map(|hr| hr.health_checks.clone()).unwrap_or_default();
+    plan.step(Verb::Wait, record, "until the rollout is complete", Op::Wait(Wait::Rollout(awaited, checks)));
 }
 
 /// The warnings name no revision, because a running controller adds revisions while the plan is open.

@@ -9,16 +9,14 @@ use serde_json::{Value, json};
 use crate::action::builder::PlanBuilder;
 use crate::action::context::{Context, refuse_while_in_flight};
 use crate::action::neighbours::owners;
-use crate::action::next_attempt::plan_next_attempt;
+use crate::action::next_attempt::{last_attempt, plan_next_attempt};
 use crate::action::op::{GuardedPatch, Op};
 use crate::action::plan::Verb;
 use crate::cluster::{Address, Write};
 use crate::flux::Ownership;
-use crate::helm::RecordMeta;
 use crate::json::Json;
-use crate::k8s::managed_fields;
-use crate::k8s::workload::PodCounts;
-use crate::store::{ClusterObject, Release, ReleaseId, read_live};
+use crate::k8s::{PodCounts, managed_fields};
+use crate::store::{ClusterObject, ReleaseId, read_live};
 
 const ROLLING_UPDATE: &str = "RollingUpdate";
 /// A manager for this one write, so that its claim on the field can be dropped afterwards.
@@ -97,17 +95,6 @@ pub async fn plan(context: &Context, id: &ReleaseId, plan: &mut PlanBuilder) -> 
         bail!("no live workload has a rollingUpdate that blocks the strategy in revision {}", attempt.revision);
     }
     plan_next_attempt(context, &store, &release, plan).await
-}
-
-/// The newest revision that is not a rollback. It holds what the chart asks for now.
-async fn last_attempt<'a>(context: &Context, release: &'a Release) -> anyhow::Result<&'a RecordMeta> {
-    for meta in release.records.iter().rev() {
-        let summary = context.reader.facts(meta).await?;
-        if summary.rollback_of().is_none() {
-            return Ok(meta);
-        }
-    }
-    bail!("the revision of the last upgrade of {} no longer exists", release.id)
 }
 
 async fn plan_switch(

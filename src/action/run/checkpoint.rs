@@ -98,7 +98,7 @@ impl Run<'_> {
             Op::Apply(apply) if !apply.is_unchanged() => {
                 Version::compare(apply.version.as_ref(), read(&apply.address).await?.as_ref())
             }
-            Op::Delete { address, version } => match read(address).await? {
+            Op::Delete { address, version, .. } => match read(address).await? {
                 Some(live) if !is_terminating(&live) => version.check(&live),
                 Some(_) | None => Ok(()),
             },
@@ -128,7 +128,7 @@ impl Run<'_> {
         let mut scan = NamespaceScan::default();
         let mut going = HashSet::new();
         for step in rest {
-            if let Op::Delete { version, .. } | Op::Collected(version) = &*step.op {
+            if let Op::Delete { version, leaves_dependents: false, .. } | Op::Collected(version) = &*step.op {
                 let gap = scan.cover(self.context.client(), &step.namespace).await?;
                 refuse_new_blind_spots(&gap, plan)?;
                 going.insert(version.uid.clone());

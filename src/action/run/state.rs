@@ -122,7 +122,9 @@ impl<'a> Run<'a> {
             Op::Rebind { volume, claim } => self.rebind(volume, claim).await?,
             Op::Restore { address, object } => return self.restore(address, object).await,
             Op::Apply(apply) => return self.apply(apply).await,
-            Op::Delete { address, version } => self.delete(address, version).await?,
+            Op::Delete { address, version, leaves_dependents } => {
+                self.delete(address, version, *leaves_dependents).await?
+            }
             Op::Hook(hook) => self.run_hook(hook).await?,
             Op::OpenRecord(record) => self.open_record(record).await?,
             Op::CloseRecord(_) => self.close_record().await?,

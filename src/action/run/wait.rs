@@ -10,10 +10,10 @@ use crate::action::gate::has_let_go;
 use crate::action::op::{Asked, Wait};
 use crate::action::trigger::is_reconciling;
 use crate::cluster::{Address, Lookup, Resource};
-use crate::flux::{HelmRelease, Source, short_revision};
+use crate::flux::{HealthChecks, HelmRelease, Source, short_revision};
 use crate::helm::StorageKey;
 use crate::json::Json;
-use crate::k8s::{Event, is_built_in, workload};
+use crate::k8s::{Event, Kind, ObjectId, is_awaited};
 
 /// How long a controller with nothing in flight gets to notice a suspend. One that is dead never will.
 const NOTICE: Duration = Duration::from_secs(3);
@@ -31,8 +31,8 @@ impl Run<'_> {
             }
             Wait::LegacySync(asked) => self.poll(|| self.legacy_answer(asked)).await?,
             Wait::Synced(asked, goal) => self.poll(|| self.sync_progress(asked.as_ref(), goal)).await?,
-            Wait::Rollout(addresses) => {
-                self.poll(|| self.rollout_progress(addresses)).await?;
+            Wait::Rollout(addresses, checks) => {
+                self.poll(|| self.rollout_progress(addresses, checks)).await?;
                 return Ok(None);
             }
             Wait::Gone { address, uid } => {
@@ -40,7 +40,8 @@ impl Run<'_> {
                 return Ok(None);
             }
             Wait::Bound(claim) => {
-                self.poll(|| self.rollout_progress(std::slice::from_ref(claim))).await?;
+                let checks = HealthChecks::default();
+                self.poll(|| self.rollout_progress(std::slice::from_ref(claim), &checks)).await?;
                 return Ok(None);
             }
             Wait::Restored(addresses) => {
@@ -82,10 +83,10 @@ impl Run<'_> {
         .await
     }
 
-    async fn rollout_progress(&self, addresses: &[Address]) -> anyhow::Result<Progress<()>> {
+    async fn rollout_progress(&self, addresses: &[Address], checks: &HealthChecks) -> anyhow::Result<Progress<()>> {
         for address in addresses {
-            let group = address.resource.group();
-            if !workload::can_be_unready(group, &address.resource.kind) && address.resource != Resource::JOB {
+            let kind = Kind::from(address.resource.clone());
+            if !is_awaited(kind) && checks.api_version_for(kind).is_none() {
                 continue;
             }
             let Some(live) = self.context.client().get(address).await? else {
@@ -93,10 +94,10 @@ impl Run<'_> {
                 anyhow::ensure!(address.resource == Resource::JOB, "{address} was deleted");
                 continue;
             };
-            let unready =
-                if is_built_in(group) { workload::unfinished(&live) } else { workload::unready_custom(&live) };
-            if let Some(why) = unready {
-                return Ok(Progress::Waiting(format!("{address}: {why}")));
+            let judgement = checks.judge(&live);
+            if judgement.status.is_unready() && !live.flag("spec.paused") {
+                self.context.reader.note_judgement(&ObjectId::at(address), &judgement);
+                return Ok(Progress::Waiting(format!("{address}: {}", judgement.detail)));
             }
         }
         Ok(Progress::Done(()))

@@ -159,13 +159,18 @@ impl Run<'_> {
         Ok(None)
     }
 
-    pub async fn delete(&self, address: &Address, version: &Version) -> anyhow::Result<()> {
+    pub async fn delete(&self, address: &Address, version: &Version, leaves_dependents: bool) -> anyhow::Result<()> {
         let change = |live: &Value| {
             if live.uid() == version.uid && is_terminating(live) {
                 return Ok(None);
             }
             version.check(live)?;
-            Ok(Some(Mutation::Delete { uid: version.uid.clone(), resource_version: live.resource_version().into() }))
+            let (uid, resource_version) = (version.uid.clone(), live.resource_version().into());
+            Ok(Some(if leaves_dependents {
+                Mutation::DeleteAlone { uid, resource_version }
+            } else {
+                Mutation::Delete { uid, resource_version }
+            }))
         };
         self.rewrite_last_seen(address, Write::MANAGER, change).await?;
         Ok(())
@@ -182,7 +187,11 @@ fn only_over(change: &Mutation, live: &Value) -> Mutation {
                 .push(json!({"op": "replace", "path": "/metadata/resourceVersion", "value": live.resource_version()}));
             Mutation::JsonPatch(operations.into())
         }
-        Mutation::Create(_) | Mutation::Replace(_) | Mutation::Apply(_) | Mutation::Delete { .. } => change.clone(),
+        Mutation::Create(_)
+        | Mutation::Replace(_)
+        | Mutation::Apply(_)
+        | Mutation::Delete { .. }
+        | Mutation::DeleteAlone { .. } => change.clone(),
     }
 }
 

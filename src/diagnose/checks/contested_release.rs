@@ -1,9 +1,11 @@
-use crate::diagnose::{Check, Code, Facts, Finding, Gap, Remedy, Severity, Stage, State};
+use crate::diagnose::git_chain::{is_behind, source_of};
+use crate::diagnose::{Cause, Check, Code, Facts, Finding, Gap, Remedy, Severity, Stage, State};
+use crate::flux::Kustomization;
 use crate::text::some_of;
 
 pub const CODE: Code = &Check {
     name: "contested-release",
-    meaning: "Two HelmReleases manage the same release.",
+    meaning: "Two HelmReleases manage one release, or two Kustomizations apply one HelmRelease.",
     fix: Some("Suspends"),
     severities: &[Severity::Critical, Severity::Info],
     state: State::Contested,
@@ -14,6 +16,34 @@ pub const CODE: Code = &Check {
 };
 
 fn check(facts: &Facts) -> Option<Finding> {
+    two_helm_releases(facts).or_else(|| two_appliers(facts))
+}
+
+fn two_appliers(facts: &Facts) -> Option<Finding> {
+    let listers = facts.store.listers_of(facts.hr()?);
+    let appliers: Vec<&Kustomization> =
+        listers.iter().filter_map(|key| facts.store.appliers.get(key)).map(AsRef::as_ref).collect();
+    // One that has yet to apply its newest commit may be about to let go, as it does when a file is moved.
+    let is_current =
+        |applier: &&Kustomization| source_of(facts, &applier.key).is_none_or(|source| !is_behind(applier, source));
+    let current: Vec<&Kustomization> = appliers.into_iter().filter(is_current).collect();
+    if current.len() < 2 {
+        return None;
+    }
+    let is_fight = current.iter().filter(|applier| !applier.is_suspended).count() > 1;
+    let severity = if is_fight { Severity::Critical } else { Severity::Info };
+    let names = some_of(current.iter().map(|applier| &applier.key), 3);
+    let advice = "Remove the HelmRelease from all but one of them. First annotate it with \
+                  kustomize.toolkit.fluxcd.io/prune: disabled in each, or the one that loses it may delete it, and \
+                  Flux then uninstalls the release.";
+    let finding =
+        Finding::new(CODE, severity, format!("{names} each apply this HelmRelease, and overwrite each other"))
+            .cause(Cause::TwoAppliers)
+            .evidence(current.iter().map(|applier| format!("the inventory of {} lists it", applier.key)));
+    Some(finding.fix(advice, None))
+}
+
+fn two_helm_releases(facts: &Facts) -> Option<Finding> {
     let hr = facts.hr()?;
     let storage = facts.release.storage()?;
     let claimants = &facts.release.claimants;

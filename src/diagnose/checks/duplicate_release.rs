@@ -1,5 +1,7 @@
+use std::sync::Arc;
+
 use crate::diagnose::{Cause, Check, Code, Facts, Finding, Remedy, Severity, State};
-use crate::flux::HrKey;
+use crate::flux::{HelmRelease, HrKey};
 use crate::helm::{Status, StorageKey};
 use crate::store::{Provenance, ReleaseId};
 use crate::text::some_of;
@@ -19,11 +21,8 @@ fn check(facts: &Facts) -> Option<Finding> {
     match facts.provenance()? {
         Provenance::Renamed(key) => renamed(facts, key),
         Provenance::Migrated(successor) => Some(migrated(&successor)),
-        Provenance::Claimed(_)
-        | Provenance::Orphaned(_)
-        | Provenance::Elsewhere(_)
-        | Provenance::Plain
-        | Provenance::Unknown(_) => None,
+        Provenance::Claimed(_) | Provenance::Orphaned(_) | Provenance::Elsewhere(_) | Provenance::Unknown(_) => None,
+        Provenance::Plain => not_adopted(facts),
     }
 }
 
@@ -54,6 +53,34 @@ fn renamed(facts: &Facts, key: HrKey) -> Option<Finding> {
         );
     }
     Some(finding.fix(advice, Remedy::CleanUp { records_only: false }))
+}
+
+/// A HelmRelease adopts a release only under exactly its name, and `targetNamespace` changes the default one.
+fn not_adopted(facts: &Facts) -> Option<Finding> {
+    let (name, newest) = (facts.release.helm_name(), facts.newest()?);
+    let is_twin = |hr: &&Arc<HelmRelease>| {
+        hr.key.name == name
+            && !hr.is_remote
+            && hr.wanted.target_namespace == newest.namespace
+            && hr.wanted.release == format!("{}-{name}", newest.namespace)
+            && hr.deploys_chart(&newest.chart.name) == Some(true)
+    };
+    let hr = facts.store.helm_releases.values().find(is_twin)?;
+    let (key, copy) = (&hr.key, &hr.wanted.release);
+    let advice = format!(
+        "Decide which copy to keep. To have Flux adopt this one, set spec.releaseName to {name} and \
+         spec.storageNamespace to {} in {key}; Flux then uninstalls {copy}, data included.",
+        facts.release.storage_namespace()
+    );
+    let finding =
+        Finding::new(CODE, Severity::Warning, format!("HelmRelease {key} has a second copy beside it, {copy}"))
+            .cause(Cause::NotAdopted)
+            .proved(false)
+            .evidence([
+                format!("both are of chart {} in namespace {}", newest.chart.name, newest.namespace),
+                format!("with spec.targetNamespace set, the HelmRelease's release is called {copy} and not {name}"),
+            ]);
+    Some(finding.fix(advice, None))
 }
 
 fn migrated(successor: &StorageKey) -> Finding {

@@ -1,4 +1,4 @@
-use crate::diagnose::git_chain::{Blockage, blockage_of, lineage, source_of};
+use crate::diagnose::git_chain::{Blockage, blockage_of, is_absent, lineage, source_of};
 use crate::diagnose::{Cause, Check, Code, Facts, Finding, Gap, Remedy, Severity, State};
 use crate::flux::{ApplierKey, ApplierKind, HelmRelease, short_revision};
 use crate::text::some_of;
@@ -20,6 +20,9 @@ fn check(facts: &Facts) -> Option<Finding> {
     }
     let lineage = lineage(facts);
     let own = *lineage.first()?;
+    if is_absent(facts, own) {
+        return abandoned(facts, own);
+    }
     let (applier, blockage) = lineage.iter().find_map(|key| Some((*key, blockage_of(facts, key)?)))?;
     let way = if applier == own {
         format!("{own} applies this HelmRelease")
@@ -35,6 +38,22 @@ fn check(facts: &Facts) -> Option<Finding> {
         .evidence(commits(facts, applier))
         .fix(advice, remedy);
     Some(finding.root(blockage.root, blockage.release))
+}
+
+/// In a cluster that has no other such object, the one that applies the HelmRelease is likely to be in another.
+fn abandoned(facts: &Facts, applier: &ApplierKey) -> Option<Finding> {
+    if facts.store.is_dump() || facts.store.appliers.keys().all(|other| other.kind != applier.kind) {
+        return None;
+    }
+    let advice = format!(
+        "Bring {applier} back, or add this HelmRelease to another. If the release was meant to go with it, delete the \
+         HelmRelease, which uninstalls the release."
+    );
+    let finding = Finding::new(CODE, Severity::Warning, format!("{applier} is gone, so nothing updates it from Git"))
+        .cause(Cause::Absent)
+        .proved(false)
+        .evidence([format!("the HelmRelease's labels name {applier}, which this cluster does not have")]);
+    Some(finding.fix(advice, None).root(applier.to_string(), None))
 }
 
 fn opted_out(hr: &HelmRelease) -> Option<Finding> {
@@ -86,10 +105,7 @@ fn next_step(blockage: &Blockage, own: &ApplierKey) -> (String, Option<Remedy>) 
         Cause::Suspended | Cause::SourceSuspended => {
             (format!("Find out why {root} was suspended, then resume it."), None)
         }
-        Cause::SourceFailing => (
-            format!("Correct the URL, the branch or tag, or the credentials of {root}, then reconcile from Git."),
-            reconcile,
-        ),
+        Cause::SourceFailing => (format!("{}, then reconcile from Git.", blockage.advice), reconcile),
         Cause::Behind => {
             ("Reconcile from Git. If nothing happens, read the log of kustomize-controller.".into(), reconcile)
         }

@@ -1,8 +1,9 @@
 use crate::diagnose::{Cause, Check, Code, Facts, Finding, IdleSetting, Severity, State};
+use crate::text::some_of;
 
 pub const CODE: Code = &Check {
     name: "ineffective-setting",
-    meaning: "A patch or a CRD update has no effect.",
+    meaning: "A value, a patch, a CRD update or an edit of the chart has no effect.",
     severities: &[Severity::Warning, Severity::Info],
     state: State::Outdated,
     ..Check::of(check)
@@ -10,12 +11,23 @@ pub const CODE: Code = &Check {
 
 fn check(facts: &Facts) -> Option<Finding> {
     let idle = &facts.seen.idle_settings;
-    let worst = idle.iter().find(|setting| matches!(setting, IdleSetting::SkippedCrd { .. })).or(idle.first())?;
+    let worst = idle
+        .iter()
+        .find(|setting| matches!(setting, IdleSetting::SkippedCrd { .. } | IdleSetting::UnbumpedChart { .. }))
+        .or(idle.first())?;
     let finding = match worst {
         // One patch is often given to every HelmRelease, whether it has such an object or not.
         IdleSetting::PostRenderer(_) => Finding::new(CODE, Severity::Info, describe(worst))
             .cause(Cause::PostRenderer)
             .fix("In Git, correct its target in spec.postRenderers, or remove it.", None),
+        // A chart that it depends on may read the value, and Helm stores no such chart.
+        IdleSetting::UnreadValue { .. } => Finding::new(CODE, Severity::Info, describe(worst))
+            .cause(Cause::UnreadValue)
+            .proved(false)
+            .fix("Look in the chart's upgrade notes for what has replaced the value, and set that instead.", None),
+        IdleSetting::UnbumpedChart { .. } => Finding::new(CODE, Severity::Warning, describe(worst))
+            .cause(Cause::UnbumpedChart)
+            .fix("Raise the version in Chart.yaml, or set spec.chart.spec.reconcileStrategy to Revision.", None),
         IdleSetting::SkippedCrd { .. } => {
             let advice = match facts.hr() {
                 Some(_) => {
@@ -34,6 +46,12 @@ fn check(facts: &Facts) -> Option<Finding> {
 
 fn describe(setting: &IdleSetting) -> String {
     match setting {
+        IdleSetting::UnreadValue { path, earlier_version } => {
+            format!("the value {path} is still set, but the chart has not read it since version {earlier_version}")
+        }
+        IdleSetting::UnbumpedChart { files } => {
+            format!("the chart has changed in Git without a new version, so Flux ignores {}", some_of(files, 3))
+        }
         IdleSetting::PostRenderer(what) => format!("{what} matches nothing"),
         IdleSetting::SkippedCrd { name, lacks } => format!("CRD {name} is older than the chart's: it lacks {lacks}"),
     }

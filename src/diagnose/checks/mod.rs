@@ -3,6 +3,7 @@
 pub mod config_not_rolled;
 pub mod contested_release;
 pub mod controller_down;
+pub mod dangling_reference;
 pub mod dependency_blocked;
 pub mod drift;
 pub mod drift_fight;
@@ -10,6 +11,7 @@ pub mod duplicate_release;
 pub mod git_not_applied;
 pub mod held_back;
 pub mod ineffective_setting;
+pub mod object_unhealthy;
 pub mod orphaned_release;
 pub mod pending_reinstall;
 pub mod record_near_limit;
@@ -45,6 +47,8 @@ pub const ALL: &[Code] = &[
     upgrade_loop::CODE,
     release_failed::CODE,
     rollout_failing::CODE,
+    object_unhealthy::CODE,
+    dangling_reference::CODE,
     stuck_pending::CODE,
     stuck_deleting::CODE,
     unreadable_record::CODE,

@@ -6,7 +6,7 @@ use crate::helm::Status;
 pub const CODE: Code = &Check {
     name: "release-failed",
     meaning: "The last install or upgrade failed.",
-    fix: Some("Rolls back"),
+    fix: Some("Rolls back, or recreates an object"),
     severities: &[Severity::Critical],
     state: State::Failed,
     stage: Some(Stage::Revision),

@@ -5,7 +5,7 @@ use crate::flux::{HelmRelease, Obstacle};
 pub const CODE: Code = &Check {
     name: "retries-exhausted",
     meaning: "The install or upgrade failed, and Flux has stopped trying.",
-    fix: Some("Resets the retries, or rolls back"),
+    fix: Some("Resets the retries, rolls back, or recreates an object"),
     severities: &[Severity::Critical],
     state: State::Stalled,
     stage: Some(Stage::Revision),

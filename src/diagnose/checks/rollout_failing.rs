@@ -34,7 +34,7 @@ fn failing_pods(facts: &Facts) -> Option<Finding> {
     let summary = format!("{}; the rollout of {} {effect}", reason(trouble), workload.workload.key);
     let finding = Finding::new(CODE, Severity::Critical, summary)
         .cause(trouble.kind())
-        .proved(trouble.fault.as_ref().is_some_and(|fault| fault.is_definite()))
+        .proved(trouble.is_definite())
         .evidence(evidence(facts, workload, trouble));
     let advice = advice_for(trouble.kind());
     Some(match earlier_revision(facts) {

@@ -4,7 +4,7 @@ use crate::diagnose::{Check, Code, Facts, Finding, Severity, Stage, State};
 pub const CODE: Code = &Check {
     name: "service-degraded",
     meaning: "A workload has too few ready pods.",
-    fix: Some("Rolls back"),
+    fix: Some("Rolls back, or deletes a pod"),
     severities: &[Severity::Warning],
     state: State::Degraded,
     stage: Some(Stage::Workloads),

@@ -5,7 +5,7 @@ use crate::text::some_of;
 pub const CODE: Code = &Check {
     name: "service-down",
     meaning: "A workload has no ready pod.",
-    fix: Some("Rolls back, or recreates the workload"),
+    fix: Some("Rolls back, recreates the workload, or deletes a pod"),
     severities: &[Severity::Critical],
     state: State::Down,
     stage: Some(Stage::Workloads),

@@ -1,7 +1,8 @@
 use std::time::Duration;
 
+use crate::diagnose::cause::advice_for_source;
 use crate::diagnose::{Cause, Check, Code, Facts, Finding, Remedy, Severity, Stage, State};
-use crate::flux::{HelmRelease, Obstacle};
+use crate::flux::{Condition, HelmRelease, Obstacle};
 use crate::store::ReleaseId;
 
 pub const CODE: Code = &Check {
@@ -24,9 +25,9 @@ fn check(facts: &Facts) -> Option<Finding> {
     Some(finding.evidence(waiting.map(|condition| facts.quote(condition))))
 }
 
-fn with_fix(finding: Finding, hr: &HelmRelease) -> Finding {
+fn with_fix(finding: Finding, hr: &HelmRelease, failure: &Condition) -> Finding {
     let remedy = Remedy::ReconcileWithSource(ReleaseId::Managed(hr.key.clone()));
-    let advice = "Correct the source's URL, credentials or chart version, then reconcile the source.";
+    let advice = format!("{}, then reconcile the source.", advice_for_source(failure));
     finding.fix(advice, hr.controller.has_source_objects.then_some(remedy))
 }
 
@@ -37,7 +38,7 @@ fn failing(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
     let finding = Finding::new(CODE, severity, format!("{} is failing: {}", source.key, failure.message))
         .evidence([format!("{} has {}", source.key, facts.quote(failure))])
         .root(source.key.to_string(), Some(ReleaseId::Managed(hr.key.clone())));
-    Some(with_fix(finding, hr))
+    Some(with_fix(finding, hr, failure))
 }
 
 fn suspended(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
@@ -60,7 +61,7 @@ fn unexplained(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
         return None;
     }
     let summary = format!("its chart is not available: {}", waiting.message);
-    Some(with_fix(Finding::new(CODE, Severity::Critical, summary), hr))
+    Some(with_fix(Finding::new(CODE, Severity::Critical, summary), hr, waiting))
 }
 
 #[cfg(test)]

@@ -1,4 +1,5 @@
 use crate::diagnose::failure::Failure;
+use crate::diagnose::objects::Sight;
 use crate::diagnose::{Cause, Check, Code, Facts, Finding, Remedy, Severity, Stage, State};
 use crate::flux::Obstacle;
 use crate::helm::Status;
@@ -27,6 +28,9 @@ fn stuck(summary: impl Into<String>) -> Finding {
 
 fn failing_uninstall(facts: &Facts) -> Option<Finding> {
     let reported = facts.active_hr()?.blocked_by(Obstacle::Uninstall)?;
+    if let Some(finding) = kind_not_served(facts) {
+        return Some(finding.evidence([facts.quote(reported)]));
+    }
     let failure = Failure::of(facts);
     let way_out = if failure.cause == Cause::FailedHook {
         "Fix the hook, or set spec.uninstall.disableHooks. That is safer than removing the finalizer, which \
@@ -38,6 +42,18 @@ fn failing_uninstall(facts: &Facts) -> Option<Finding> {
     let cause = if facts.status() == Status::Uninstalling { Cause::Uninstalling } else { Cause::Finalizer };
     let finding = failure.explain(stuck("it cannot be uninstalled")).cause(cause).evidence([facts.quote(reported)]);
     Some(finding.fix(format!("{KEEPS_TRYING} {way_out}"), None))
+}
+
+/// Helm cannot delete an object whose kind is gone, and its error does not say which that is.
+fn kind_not_served(facts: &Facts) -> Option<Finding> {
+    let members = facts.objects.tree.members.iter();
+    let unserved: Vec<_> = members.filter(|member| matches!(member.sight, Sight::KindGone)).collect();
+    let id = &unserved.first()?.id;
+    let finding = stuck(format!("the kind of {id} is no longer served; it cannot be uninstalled"))
+        .cause(Cause::KindNotServed)
+        .evidence(unserved.iter().take(8).map(|member| facts.objects.describe(member)));
+    let advice = format!("{KEEPS_TRYING} Install the CRD of {} again until the uninstall has finished.", id.kind);
+    Some(finding.fix(advice, None))
 }
 
 fn unfinished_uninstall(facts: &Facts) -> Option<Finding> {

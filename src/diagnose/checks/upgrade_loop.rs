@@ -8,7 +8,7 @@ use crate::diagnose::repetition::{LONGEST_GAP, Repetition, classify, close_run, 
 use crate::diagnose::rhythm::{Rhythm, are_alike, is_steady};
 use crate::diagnose::{Cause, Check, Code, Facts, Finding, Gap, Remedy, Severity, Stage, State};
 use crate::diff::{Sentence, Wording};
-use crate::flux::{HelmRelease, Obstacle};
+use crate::flux::{HelmRelease, Obstacle, ValuesWrite};
 use crate::helm::Summary;
 use crate::k8s::Event;
 use crate::text::span;
@@ -24,7 +24,7 @@ pub const CODE: Code = &Check {
     needs_live_objects: true,
     gap: |cause| match cause? {
         Cause::Drift => Some(Gap::Live),
-        Cause::TypeFlip | Cause::Contested => Some(Gap::Values),
+        Cause::TypeFlip | Cause::Contested | Cause::RewrittenValues => Some(Gap::Values),
         _ => None,
     },
     ..Check::of(check)
@@ -63,7 +63,10 @@ fn check(facts: &Facts) -> Option<Finding> {
     if facts.hr().is_some_and(|hr| hr.is_suspended() || hr.given_up().is_some()) {
         return None;
     }
-    in_revisions(facts).or_else(|| in_failure_counts(facts)).or_else(|| behind_short_history(facts))
+    rewritten_values(facts)
+        .or_else(|| in_revisions(facts))
+        .or_else(|| in_failure_counts(facts))
+        .or_else(|| behind_short_history(facts))
 }
 
 fn looping(facts: &Facts, summary: String) -> Finding {
@@ -85,6 +88,35 @@ fn with_stop(finding: Finding, facts: &Facts, advice: &str) -> Finding {
         ),
         None => finding.fix(advice, None),
     }
+}
+
+/// Each revision has other values, although neither the chart nor the HelmRelease changes.
+fn rewritten_values(facts: &Facts) -> Option<Finding> {
+    let (hr, newest) = (facts.hr()?, facts.newest()?);
+    let ValuesWrite { object, writer } = facts.seen.desired.as_ref()?.last_write.as_ref()?;
+    let is_rewrite = |newer: &Arc<Summary>, older: &Arc<Summary>| {
+        let is_same_spec = newer.deployed_at > hr.spec_changed && older.deployed_at >= hr.spec_changed;
+        is_same_spec
+            && newer.chart == older.chart
+            && newer.values_hash != older.values_hash
+            && newer.rollback_of().is_none()
+    };
+    let run = close_run(&facts.seen.revisions).chunk_by(is_rewrite).next()?;
+    let times: Vec<Timestamp> = run.iter().filter_map(|revision| revision.deployed_at).collect();
+    let rhythm = Rhythm::of(&times).filter(|rhythm| !rhythm.has_stopped(facts.now))?;
+    // What a Kustomization writes comes from commits.
+    let is_writing = writer.time >= times.get(1).copied() && writer.manager != "kustomize-controller";
+    if run.len() <= MANY as usize || !is_writing || !is_steady(&times) {
+        return None;
+    }
+    let manager = &writer.manager;
+    let summary = format!("upgrading every {} because {manager} keeps rewriting {object}", span(rhythm.cadence));
+    let revisions = format!("revisions {} to {}", run.last()?.revision(), newest.revision());
+    let finding = looping(facts, summary).cause(Cause::RewrittenValues).proved(false).evidence([
+        describe_rhythm(facts, rhythm, &revisions),
+        format!("each has other values, and {manager} wrote to {object} {}", facts.ago(writer.time)),
+    ]);
+    Some(with_stop(finding, facts, &format!("Stop {manager} from changing that value, or take it out of valuesFrom.")))
 }
 
 fn in_revisions(facts: &Facts) -> Option<Finding> {

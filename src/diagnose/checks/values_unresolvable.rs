@@ -1,5 +1,7 @@
+use crate::cluster::Address;
 use crate::diagnose::{Check, Code, Facts, Finding, Gap, Severity, Stage, State};
-use crate::flux::Obstacle;
+use crate::flux::{HelmRelease, Obstacle};
+use crate::k8s::ObjectId;
 
 pub const CODE: Code = &Check {
     name: "values-unresolvable",
@@ -10,6 +12,10 @@ pub const CODE: Code = &Check {
     gap: |_| Some(Gap::Desired),
     ..Check::of(check)
 };
+
+/// kustomize writes a hash in ten of these.
+const HASH_LETTERS: &str = "2456789bcdfghkmt";
+const HASH_LENGTH: usize = 10;
 
 fn check(facts: &Facts) -> Option<Finding> {
     let hr = facts.active_hr()?;
@@ -25,7 +31,25 @@ fn check(facts: &Facts) -> Option<Finding> {
     let finding = Finding::new(CODE, severity, format!("its values cannot be built: {first}"))
         .evidence(problems)
         .evidence(reported.map(|ready| facts.quote(ready)));
-    Some(finding.fix(advice, None))
+    let Some((wanted, generated)) = generated_twin(facts, hr) else { return Some(finding.fix(advice, None)) };
+    let advice = "In the kustomization.yaml that generates it, add a nameReference for spec/valuesFrom/name under \
+                  `configurations`, or set disableNameSuffixHash. One that is made by hand would not follow Git.";
+    let twin = format!("{generated} exists, and seems to be {wanted} with the hash that kustomize adds to its name");
+    Some(finding.evidence([twin]).fix(advice, None))
+}
+
+/// A missing object, and the newest one that a generator has made under its name.
+fn generated_twin<'a>(facts: &Facts, hr: &'a HelmRelease) -> Option<(&'a Address, ObjectId)> {
+    let objects = &facts.store.objects;
+    let mut references = hr.values_from.iter().filter_map(|reference| reference.address());
+    references.find_map(|address| {
+        let prefix = format!("{}-", address.name);
+        let is_hash = |suffix: &str| suffix.len() == HASH_LENGTH && suffix.chars().all(|it| HASH_LETTERS.contains(it));
+        let named = objects.of_kind(address.resource.clone().into(), &address.namespace, &prefix);
+        let twins = named.filter(|object| object.name.strip_prefix(&prefix).is_some_and(is_hash));
+        let twin = twins.max_by_key(|object| object.created)?.id();
+        objects.get(&ObjectId::at(address)).is_none().then_some((address, twin))
+    })
 }
 
 #[cfg(test)]

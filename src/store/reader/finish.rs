@@ -12,6 +12,7 @@ use crate::helm::{Record, RecordMeta, Status, Summary};
 use crate::secrets::{Doubt, Loaded, Secrets, Suspects};
 use crate::store::cpu_pool;
 use crate::store::records::RecordError;
+use crate::store::repositories::Contents;
 use crate::store::secret_sources::{SecretSources, UsedSecrets};
 use crate::store::texts::{Author, Message, SuspectSearch};
 
@@ -160,13 +161,14 @@ impl ReleaseReader {
         if sources.layers.iter().all(|layer| layer.is_clear) {
             return Vec::new();
         }
-        let reads: Vec<_> = sources.repositories.iter().map(|key| self.clear_text_of(key)).collect();
-        join_all(reads).await.into_iter().flatten().collect()
+        let reads: Vec<_> = sources.repositories.iter().map(|key| self.repository(key)).collect();
+        join_all(reads).await.into_iter().flatten().map(|contents| contents.clear_text.clone()).collect()
     }
 
-    async fn clear_text_of(&self, key: &SourceKey) -> Option<Arc<str>> {
+    /// `None` if its artifact cannot be fetched.
+    pub async fn repository(&self, key: &SourceKey) -> Option<Arc<Contents>> {
         let source = self.references.object(SourceKey::GROUP, &key.kind, &key.namespace, &key.name).await.ok()??;
-        self.references.caches.git.text_of(self.client(), &source).await
+        self.references.caches.git.contents_of(self.client(), &source).await
     }
 }
 

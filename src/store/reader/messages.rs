@@ -6,15 +6,13 @@ use super::ReleaseReader;
 use crate::cluster::{Query, Resource, Result, group_of};
 use crate::flux::{ApplierKey, ApplierKind, Condition, Kustomization, Source, SourceKey};
 use crate::json::Json;
-use crate::k8s::{Event, Pod, lenient};
+use crate::k8s::{Event, Judgement, ObjectId, Pod, lenient};
 use crate::store::secret_sources::PodVersion;
 use crate::store::texts::{Author, Message};
 
 impl ReleaseReader {
-    /// Leaves out the pods that are being deleted.
     pub async fn pods(&self, query: &Query) -> Result<Vec<Pod>> {
-        let is_staying = |pod: &&Value| pod.at("metadata.deletionTimestamp").is_null();
-        let pods: Vec<Pod> = self.client().list(query).await?.iter().filter(is_staying).map(Pod::new).collect();
+        let pods: Vec<Pod> = self.client().list(query).await?.iter().map(Pod::new).collect();
         for pod in &pods {
             self.note_pod(pod, pod.problem.as_deref().unwrap_or_default());
         }
@@ -42,7 +40,7 @@ impl ReleaseReader {
             return self.note_document(object);
         }
         let conditions: Vec<Condition> = lenient(object.at("status.conditions"));
-        let author = author_of(object.text("apiVersion"), object.kind());
+        let author = author_of(group_of(object.text("apiVersion")), object.kind());
         let errors: Vec<Message> = Message::errors_in(&conditions, author).collect();
         let mut notes = self.notes();
         if !errors.is_empty() && author == Author::Applier && object.kind() == "Kustomization" {
@@ -50,6 +48,13 @@ impl ReleaseReader {
             notes.appliers.insert(ApplierKey { kind: ApplierKind::Kustomization, namespace, name });
         }
         notes.texts.messages.extend(errors);
+    }
+
+    pub fn note_judgement(&self, id: &ObjectId, judgement: &Judgement) {
+        if judgement.status.is_unready() {
+            let author = author_of(&id.group, &id.kind);
+            self.note_message(Message { author, text: judgement.detail.clone(), time: judgement.since });
+        }
     }
 
     /// The URL of a source can hold a token in any of its parts.
@@ -67,7 +72,7 @@ impl ReleaseReader {
 
     pub fn note_event(&self, event: &Event) {
         if event.is_warning {
-            let author = author_of(&event.object.api_version, &event.object.kind);
+            let author = author_of(group_of(&event.object.api_version), &event.object.kind);
             self.note_message(Message { author, text: event.message.clone(), time: event.last_seen });
         }
     }
@@ -100,8 +105,8 @@ impl ReleaseReader {
     }
 }
 
-fn author_of(api_version: &str, kind: &str) -> Author {
-    match group_of(api_version) {
+fn author_of(group: &str, kind: &str) -> Author {
+    match group {
         _ if kind == "HelmRelease" => Author::Controller,
         SourceKey::GROUP => Author::Unknown,
         group if group == Kustomization::GROUP || group == ApplierKind::ResourceSet.group() => Author::Applier,

@@ -7,7 +7,7 @@ use crate::app::ShownRow;
 use crate::session::Row;
 use crate::text::{Line, Tone, age, count, one_line};
 use crate::tui::state::{List, Sort, UiState};
-use crate::view::{activity, pods_cell, state_label, suspension_mark};
+use crate::view::{activity, pods_cell, row_label, state_label, suspension_mark};
 
 pub const GAP: usize = 2;
 /// The reason matters more than any optional column.
@@ -65,7 +65,7 @@ impl Column {
         let name_tone = if row.state.needs_attention() { Tone::Strong } else { Tone::Plain };
         let name = || Line::of(name_tone, row.id.name()).and(Tone::Dim, name_suffix(row, &ui.list));
         match self {
-            Column::State => state_label(row.state),
+            Column::State => row_label(row),
             Column::Pods => pods_cell(row),
             Column::Namespace => Line::of(Tone::Dim, row.id.namespace()),
             Column::Cluster => Line::of(Tone::Accent, cluster_label(&row.id.cluster, &ui.clusters)),

@@ -10,7 +10,7 @@ use crate::query::Revision;
 use crate::session::Row;
 use crate::text::{Line, Tone, age, one_line, table};
 use crate::tui::state::UiState;
-use crate::view::{blind_spot_lines, finding_lines, health_line, revision_glyph, state_label, trace_line};
+use crate::view::{blind_spot_lines, finding_lines, health_line, revision_glyph, row_label, trace_line};
 
 const NARROWEST_WITH_REVISIONS: u16 = 110;
 
@@ -85,7 +85,7 @@ fn verdict_without_findings(release: &Row) -> Line {
     } else {
         "not examined yet"
     };
-    state_label(release.state).and(Tone::Plain, " ").hanging().and(Tone::Dim, format!(" {verdict}"))
+    row_label(release).and(Tone::Plain, " ").hanging().and(Tone::Dim, format!(" {verdict}"))
 }
 
 fn condition_cells(condition: &Condition, now: Timestamp) -> Vec<Line> {

@@ -11,7 +11,7 @@ use crate::text::{Line, Tone, age, ago, clip};
 use crate::tui::command::KeyCommand;
 use crate::tui::state::{ClickTarget, PaneEntry, ReleaseScreen, UiState};
 use crate::tui::tab::Tab;
-use crate::view::{revision_glyph, state_label};
+use crate::view::{revision_glyph, row_label};
 
 /// Below this the rail goes above the pane, where it takes rows and leaves the columns to the diff.
 const NARROWEST_BESIDE: u16 = 110;
@@ -62,10 +62,9 @@ fn split(body: Rect, place: RailPlace, revisions: usize) -> [Rect; 2] {
 
 fn draw_tabs(canvas: &mut Canvas, area: Rect, ui: &UiState, screen: &ReleaseScreen) {
     let total_width = |labels: &[(Tab, Line)]| labels.iter().map(|(_, label)| label.width()).sum::<usize>();
-    let mut labels = tab_labels(ui, screen.tab, true);
-    if total_width(&labels) + 2 > area.width.into() {
-        labels = tab_labels(ui, screen.tab, false);
-    }
+    let styles = [TabStyle::Spaced, TabStyle::Tight].map(|style| tab_labels(ui, screen.tab, style));
+    let fitting = styles.into_iter().find(|labels| total_width(labels) < area.width.into());
+    let labels = fitting.unwrap_or_else(|| tab_labels(ui, screen.tab, TabStyle::KeyOnly));
     let mut x = 1;
     let spare = usize::from(area.width).saturating_sub(x + total_width(&labels));
     let name = name_and_state(ui, screen);
@@ -83,16 +82,23 @@ fn draw_tabs(canvas: &mut Canvas, area: Rect, ui: &UiState, screen: &ReleaseScre
     }
 }
 
-fn tab_labels(ui: &UiState, current: Tab, names_every_tab: bool) -> Vec<(Tab, Line)> {
+/// How the tabs other than the current one are written.
+#[derive(Clone, Copy)]
+enum TabStyle {
+    Spaced,
+    Tight,
+    KeyOnly,
+}
+
+fn tab_labels(ui: &UiState, current: Tab, style: TabStyle) -> Vec<(Tab, Line)> {
     let mut labels = Vec::new();
     for tab in Tab::iter() {
         let key = Line::of(Tone::Dim, ui.look.keymap.key(KeyCommand::Tab(tab)));
-        let label = if tab == current {
-            key.and(Tone::Accent, format!("[{tab}]"))
-        } else if names_every_tab {
-            key.and(Tone::Plain, format!(" {tab} "))
-        } else {
-            key.and(Tone::Plain, " ")
+        let label = match style {
+            _ if tab == current => key.and(Tone::Accent, format!("[{tab}]")),
+            TabStyle::Spaced => key.and(Tone::Plain, format!(" {tab} ")),
+            TabStyle::Tight => key.and(Tone::Plain, format!("{tab} ")),
+            TabStyle::KeyOnly => key.and(Tone::Plain, " "),
         };
         labels.push((tab, label));
     }
@@ -101,7 +107,7 @@ fn tab_labels(ui: &UiState, current: Tab, names_every_tab: bool) -> Vec<(Tab, Li
 
 fn name_and_state(ui: &UiState, screen: &ReleaseScreen) -> Line {
     let state = match ui.releases.row(&screen.id) {
-        Some(row) => state_label(row.state),
+        Some(row) => row_label(row),
         None => Line::of(Tone::Warn, "gone"),
     };
     Line::of(Tone::Strong, format!("{} ", screen.id)).append(state).and(Tone::Plain, "   ")

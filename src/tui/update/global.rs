@@ -8,7 +8,7 @@ use crate::tui::message::{Effect, TerminalEffect};
 use crate::tui::state::{PageScreen, PageSource, Question, Screen, UiState};
 use crate::tui::tab::Tab;
 use crate::tui::want::{Topic, View};
-use crate::view::{Page, blind_spot_lines, finding_lines, state_label};
+use crate::view::{Page, blind_spot_lines, finding_lines, row_label};
 
 impl UiState {
     pub(super) fn global_key(&mut self, key: GlobalKey) {
@@ -98,7 +98,7 @@ impl UiState {
             return screen.pane().text();
         }
         let Some(row) = self.list.selected() else { return String::new() };
-        let mut lines = vec![Line::plain(format!("{} ", row.id)).append(state_label(row.state))];
+        let mut lines = vec![Line::plain(format!("{} ", row.id)).append(row_label(row))];
         lines.extend(row.findings.iter().flat_map(finding_lines));
         lines.iter().map(|line| line.text() + "\n").collect()
     }

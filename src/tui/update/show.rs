@@ -9,7 +9,7 @@ use crate::tui::command::{KeyCommand, ListKey, ShowKey};
 use crate::tui::state::{Choice, Screen, UiState};
 use crate::tui::tab::Tab;
 use crate::tui::want::{ObjectPage, Topic, View};
-use crate::view::{Link, namesakes, state_label};
+use crate::view::{Link, namesakes, row_label};
 
 impl UiState {
     pub(super) fn show_key(&mut self, key: ShowKey) {
@@ -106,7 +106,7 @@ impl UiState {
         let mut choices = Vec::new();
         for other in namesakes(&self.releases.rows, &selected.id) {
             let version = format!("  {}  ", other.chart.version);
-            let line = Line::plain(other.id.to_string()).and(Tone::Dim, version).append(state_label(other.state));
+            let line = Line::plain(other.id.to_string()).and(Tone::Dim, version).append(row_label(other));
             choices.push((line, Choice::Follow(Link::Comparison(selected.id.clone(), other.id.clone()))));
         }
         match choices.as_slice() {

@@ -10,7 +10,7 @@ use crate::action::request::{Cleanup, Switch};
 use crate::flux::{Family, HrKey, Owner};
 use crate::helm::{DEFAULT_TIMEOUT, Status, Summary};
 use crate::json::Json;
-use crate::k8s::workload;
+use crate::k8s::{replicas, workload};
 use crate::store::{Feed, Origin, Provenance, Reach, Release, ReleaseId, Store};
 
 pub async fn trace_origin(context: &Context, store: &Store, newest: &Summary) -> anyhow::Result<Option<Origin>> {
@@ -126,13 +126,13 @@ async fn live_workloads(context: &Context, revision: &Summary) -> anyhow::Result
 }
 
 fn has_ready_pods(workloads: &[Option<Value>]) -> bool {
-    workloads.iter().flatten().filter_map(workload::replicas).any(|(ready, _)| ready > 0)
+    workloads.iter().flatten().filter_map(replicas).any(|(ready, _)| ready > 0)
 }
 
 fn why_not_serving(workloads: &[Option<Value>], old: &[Option<Value>]) -> Option<String> {
     for live in workloads {
         let Some(live) = live else { return Some("lacks one of its workloads".into()) };
-        if workload::replicas(live).is_some_and(|(ready, wanted)| ready < wanted) {
+        if replicas(live).is_some_and(|(ready, wanted)| ready < wanted) {
             return Some(format!("is not serving ({}/{} has pods that are not ready)", live.kind(), live.name()));
         }
     }

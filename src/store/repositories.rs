@@ -1,6 +1,6 @@
-//! What a repository holds in the clear. Neither a substitution nor SOPS can have put that into a release.
+//! The little that is kept of a repository's artifact: its text in the clear, and hashes of its charts.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,6 +12,7 @@ use super::artifact::Artifact;
 use super::cpu_pool;
 use super::files::Files;
 use crate::cluster::Client;
+use crate::helm::{Summary, template_hash};
 use crate::json::{Json, plain, walk};
 use crate::yaml;
 
@@ -19,39 +20,76 @@ use crate::yaml;
 const PATIENCE: Duration = Duration::from_secs(5);
 const RETRY_AFTER: Duration = Duration::from_secs(60);
 
-/// The newest text of each source, by the source's UID.
+/// The newest contents of each source, by the source's UID.
 #[derive(Default)]
-pub(super) struct ClearInGit(Mutex<HashMap<String, Arc<Fetch>>>);
+pub(super) struct Repositories(Mutex<HashMap<String, Arc<Fetch>>>);
 
 struct Fetch {
     digest: String,
     began: Instant,
-    text: OnceCell<Option<Arc<str>>>,
+    contents: OnceCell<Option<Arc<Contents>>>,
 }
 
-impl ClearInGit {
-    /// The values in the source's current artifact, one on each line. `None` if it cannot be fetched.
-    pub async fn text_of(&self, client: &Client, source: &Value) -> Option<Arc<str>> {
+pub struct Contents {
+    /// Its values, one on each line. Neither a substitution nor SOPS can have put these into a release.
+    pub clear_text: Arc<str>,
+    /// By folder.
+    pub charts: HashMap<String, ChartInGit>,
+}
+
+pub struct ChartInGit {
+    pub version: String,
+    /// A hash of each, by its path in the chart.
+    pub templates: BTreeMap<String, u64>,
+    /// As `Summary::hash_values` gives it.
+    pub defaults: Option<u64>,
+    /// It has a `.helmignore` that could keep a template out of the package.
+    pub may_ignore_templates: bool,
+}
+
+impl Repositories {
+    /// Of the source's current artifact. `None` if that cannot be fetched.
+    pub async fn contents_of(&self, client: &Client, source: &Value) -> Option<Arc<Contents>> {
         let artifact = Artifact::of(source)?;
         let read = async || {
             let archive = tokio::time::timeout(PATIENCE, artifact.fetch(client)).await.ok()?.ok()?;
-            cpu_pool::run(move || Some(clear_text(&Files::unpack(&archive).ok()?).into())).await.ok()?
+            let cut_down =
+                |files: Files| Arc::new(Contents { clear_text: clear_text(&files).into(), charts: charts(&files) });
+            cpu_pool::run(move || Files::unpack(&archive).ok().map(cut_down)).await.ok()?
         };
-        self.fetch_of(source.uid(), &artifact).text.get_or_init(read).await.clone()
+        self.fetch_of(source.uid(), &artifact).contents.get_or_init(read).await.clone()
     }
 
     fn fetch_of(&self, source: &str, artifact: &Artifact) -> Arc<Fetch> {
         let mut fetches = self.0.lock();
         if let Some(fetch) = fetches.get(source)
             && fetch.digest == artifact.digest
-            && !(fetch.text.get() == Some(&None) && fetch.began.elapsed() > RETRY_AFTER)
+            && !(matches!(fetch.contents.get(), Some(None)) && fetch.began.elapsed() > RETRY_AFTER)
         {
             return fetch.clone();
         }
-        let fetch = Arc::new(Fetch { digest: artifact.digest.clone(), began: Instant::now(), text: OnceCell::new() });
+        let fetch =
+            Arc::new(Fetch { digest: artifact.digest.clone(), began: Instant::now(), contents: OnceCell::new() });
         fetches.insert(source.into(), fetch.clone());
         fetch
     }
+}
+
+fn charts(files: &Files) -> HashMap<String, ChartInGit> {
+    let folders = files.iter().filter_map(|(path, _)| path.strip_suffix("Chart.yaml"));
+    let chart = |folder: &str| {
+        let document = |name: &str| yaml::parse_map(&files.text(&format!("{folder}{name}"))?).ok();
+        let own = files.iter().filter_map(|(path, content)| Some((path.strip_prefix(folder)?, content)));
+        let templates = own.filter(|(path, _)| path.starts_with("templates/"));
+        let ignored = files.text(&format!("{folder}.helmignore")).unwrap_or_default();
+        Some(ChartInGit {
+            version: plain(document("Chart.yaml")?.at("version")),
+            templates: templates.map(|(path, content)| (path.into(), template_hash(content))).collect(),
+            defaults: document("values.yaml").map(|defaults| Summary::hash_values(&defaults)),
+            may_ignore_templates: ["templates", "test", ".yaml"].iter().any(|word| ignored.contains(word)),
+        })
+    };
+    folders.filter_map(|folder| Some((folder.trim_end_matches('/').to_owned(), chart(folder)?))).collect()
 }
 
 fn clear_text(files: &Files) -> String {

@@ -1,0 +1,72 @@
+//! The broken objects of a release that the findings about its workloads do not tell of, each with its deepest cause.
+
+use super::facts::Facts;
+use super::finding::{Code, Finding, Severity};
+use super::objects::{Member, Relation, Sight};
+use super::outage::{is_first_deploy, root_cause};
+use crate::helm::Status;
+use crate::k8s::{ObjectId, ObjectStatus};
+use crate::text::count;
+
+const MOST_SHOWN: usize = 8;
+
+/// From an object of the release down to the cause. It is never empty.
+pub struct Broken<'a> {
+    top: &'a Member,
+    below: Vec<&'a Member>,
+}
+
+/// Those that say most come first.
+pub fn broken_objects<'a>(facts: &'a Facts) -> Vec<Broken<'a>> {
+    let is_leaving = facts.status() == Status::Uninstalling || facts.hr().is_some_and(|hr| hr.deleting_since.is_some());
+    // Nobody has lost what never ran, or what was meant to go.
+    if is_first_deploy(facts) && facts.status().is_in_flight() || is_leaving || facts.is_left_over() {
+        return Vec::new();
+    }
+    let objects = &facts.objects;
+    let mut told: Vec<ObjectId> = facts.health.missing.iter().map(|key| key.id()).collect();
+    for (it, trouble) in facts.health.troubled() {
+        told.push(it.workload.key.id());
+        told.extend(root_cause(facts, &it.workload, trouble).map(|root| root.id.clone()));
+    }
+    let mut found = Vec::new();
+    for (place, top) in objects.having(ObjectStatus::Broken).filter(|(_, it)| it.relation != Relation::Owned) {
+        let below: Vec<&Member> = objects.chain_from(place).into_iter().skip(1).collect();
+        let is_told = told.contains(&top.id) || below.iter().any(|member| told.contains(&member.id));
+        if !is_told {
+            told.push(below.last().unwrap_or(&top).id.clone());
+            found.push(Broken { top, below });
+        }
+    }
+    // A reference to an object that is gone follows from that.
+    let gone: Vec<&ObjectId> =
+        found.iter().filter(|it| matches!(it.top.sight, Sight::Gone)).map(|it| &it.top.id).collect();
+    found.retain(|it| {
+        let mut needs = it.top.sight.object().into_iter().flat_map(|object| &object.needs);
+        it.top.dangling.is_none() || !needs.any(|need| gone.contains(&&need.target))
+    });
+    found.sort_by_key(|it| (it.below.is_empty(), it.root().dangling.is_some_and(|dangling| !dangling.is_proved)));
+    found
+}
+
+impl<'a> Broken<'a> {
+    pub fn root(&self) -> &'a Member {
+        self.below.last().unwrap_or(&self.top)
+    }
+
+    /// One finding for them all, which the first one heads.
+    pub fn finding(code: Code, facts: &Facts, all: &[Self]) -> Option<Finding> {
+        let (first, others) = all.split_first()?;
+        let objects = &facts.objects;
+        let mut summary = objects.describe(first.root());
+        if !first.below.is_empty() {
+            summary += &format!("; so {} does not work", first.top.id);
+        }
+        if !others.is_empty() {
+            summary += &format!(" (and {})", count(others.len(), "more object"));
+        }
+        let severity = if facts.health.is_cut_off() { Severity::Critical } else { Severity::Warning };
+        let members = all.iter().take(MOST_SHOWN).flat_map(|it| std::iter::once(&it.top).chain(&it.below));
+        Some(Finding::new(code, severity, summary).evidence(members.map(|member| objects.describe_with_age(member))))
+    }
+}

@@ -1,0 +1,46 @@
+use crate::diagnose::broken::{Broken, broken_objects};
+use crate::diagnose::cause::advice_for;
+use crate::diagnose::objects::Sight;
+use crate::diagnose::{Cause, Check, Code, Facts, Finding, Remedy, Severity, Stage, State};
+use crate::k8s::PodFault;
+
+pub const CODE: Code = &Check {
+    name: "object-unhealthy",
+    meaning: "An object says that it has failed, or has waited too long.",
+    fix: Some("Recreates a deleted object"),
+    severities: &[Severity::Critical, Severity::Warning],
+    state: State::Degraded,
+    stage: Some(Stage::Objects),
+    ..Check::of(check)
+};
+
+fn check(facts: &Facts) -> Option<Finding> {
+    let broken: Vec<Broken> = broken_objects(facts).into_iter().filter(|it| it.root().dangling.is_none()).collect();
+    let root = broken.first()?.root();
+    let finding = Broken::finding(CODE, facts, &broken)?;
+    let fault = root.sight.object().and_then(|object| object.pod()?.fault.as_ref()).map(PodFault::kind);
+    Some(match (&root.sight, fault) {
+        (_, Some(kind)) => finding.cause(kind).fix(advice_for(kind), None),
+        (Sight::Gone, _) => finding.cause(Cause::Absent).fix(
+            "Restore what Helm deployed. If the deletion was intended, remove the object from the chart instead.",
+            can_restore(facts).then_some(Remedy::RestoreDrift),
+        ),
+        (Sight::KindGone, _) => finding.cause(Cause::KindNotServed).fix(
+            format!(
+                "Install the CRD of {} again. Until then Helm can neither upgrade nor uninstall the release.",
+                root.id.kind
+            ),
+            None,
+        ),
+        _ => {
+            let advice = format!("Fix what {} reports. Its events and its controller's log may say more.", root.id);
+            finding.cause(Cause::ObjectNotReady).fix(advice, None)
+        }
+    })
+}
+
+/// The plan needs every kind of the manifest.
+fn can_restore(facts: &Facts) -> bool {
+    let is_served = facts.objects.tree.members.iter().all(|member| !matches!(member.sight, Sight::KindGone));
+    is_served && facts.release.storage().is_some_and(|key| !key.driver.is_helm2())
+}

@@ -1,0 +1,221 @@
+//! The rule for a kind that has none of its own. It reads conditions, and fields such as `phase` and `health`.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::words::{Meaning, meaning_of};
+use crate::json::{Json, is_empty, plain};
+use crate::k8s::judgement::{GRACE, Judgement, STARTUP};
+use crate::k8s::managed_fields::last_write;
+
+/// Databases and cloud resources take this long to be made or upgraded.
+const LONG_OPERATION: Duration = Duration::from_secs(1800);
+/// Something that has been ready may stop being so for this long, as it does in a failover.
+const INTERRUPTION: Duration = Duration::from_secs(60);
+
+/// The conditions that speak for the whole object. Others count only if they name a failure.
+const SUMMARIES: [&str; 9] =
+    ["Ready", "Available", "Healthy", "Synced", "Reconciled", "Succeeded", "Established", "Accepted", "Programmed"];
+/// A field whose name ends in one of these holds a word for the object's state.
+const STATE_FIELDS: [&str; 5] = ["phase", "state", "status", "health", "result"];
+const READY_FIELDS: [&str; 4] = ["ready", "readyToUse", "healthy", "available"];
+const ERROR_FIELDS: [&str; 7] =
+    ["error", "errors", "errorMessage", "errorDescription", "lastError", "failureMessage", "failureReason"];
+const MESSAGE_FIELDS: [&str; 5] = ["message", "reason", "phaseReason", "lastMessage", "description"];
+
+/// One thing that the status says.
+struct Signal {
+    meaning: Meaning,
+    /// The condition or the field, with its value.
+    headline: String,
+    message: String,
+    since: Option<Timestamp>,
+    /// It may be about a part of the object or about its past, so a sign of success outweighs it.
+    is_weak: bool,
+}
+
+impl Signal {
+    fn new(meaning: Meaning, headline: String) -> Self {
+        Self { meaning, headline, message: String::new(), since: None, is_weak: false }
+    }
+}
+
+pub fn generic(object: &Value) -> Judgement {
+    if let Some(field) = ["spec.suspend", "spec.paused"].into_iter().find(|field| object.flag(field)) {
+        return Judgement::paused(format!("{field} is true"));
+    }
+    let mut signals = of_conditions(object);
+    signals.extend(of_fields(object.at("status"), "status"));
+    signals.extend(of_replicas(object));
+    if signals.iter().any(|signal| signal.meaning == Meaning::Success && !signal.is_weak) {
+        signals.retain(|signal| !signal.is_weak);
+    }
+    // A weak sign of success is about a part, and says nothing of the whole.
+    signals.retain(|signal| !(signal.is_weak && signal.meaning == Meaning::Success));
+    // An object that has been paused often says that it is not ready, too.
+    let worst = signals.into_iter().min_by_key(|signal| (signal.meaning, signal.message.is_empty()));
+    // Many controllers note a generation only once they have succeeded with it.
+    if worst.as_ref().is_none_or(|worst| worst.meaning == Meaning::Success)
+        && let Some(behind) = unseen_change(object)
+    {
+        return behind;
+    }
+    match worst {
+        Some(signal) => conclude(object, signal),
+        None if is_empty(object.at("status")) => Judgement::unjudged("reports no status"),
+        None => Judgement::unjudged("its status says nothing that hrtop understands"),
+    }
+}
+
+fn conclude(object: &Value, signal: Signal) -> Judgement {
+    let Signal { meaning, headline, message, since, .. } = signal;
+    let created = object.time("metadata.creationTimestamp");
+    let since = since.or_else(|| last_write(object, "status"));
+    let is_new =
+        since.zip(created).is_some_and(|(since, created)| since.duration_since(created).unsigned_abs() < GRACE);
+    let patience = match meaning {
+        Meaning::Success => return Judgement::ok(headline),
+        Meaning::Pause => return Judgement::paused(headline),
+        Meaning::Progress => LONG_OPERATION,
+        Meaning::Lack if is_new => STARTUP,
+        Meaning::Lack => INTERRUPTION,
+        Meaning::Failure => GRACE,
+    };
+    let detail = if message.is_empty() { headline } else { format!("{headline}: {message}") };
+    if since.is_none() && meaning != Meaning::Progress {
+        return Judgement::broken(detail);
+    }
+    Judgement::waiting(detail).since(since).for_at_most(patience)
+}
+
+pub fn unseen_change(object: &Value) -> Option<Judgement> {
+    let observed = object.int("status.observedGeneration").or(object.condition("Ready").int("observedGeneration"))?;
+    let behind = Judgement::waiting("its controller has not seen the change yet").since(last_write(object, "spec"));
+    (observed < object.int("metadata.generation")?).then(|| behind.for_at_most(STARTUP))
+}
+
+/// Its own conditions, and those that it has for each of its parents or listeners.
+fn of_conditions(object: &Value) -> Vec<Signal> {
+    let parts = ["status.parents", "status.ancestors", "status.listeners"].map(|path| object.items(path));
+    let mut signals = Vec::new();
+    for holder in std::iter::once(object.at("status")).chain(parts.into_iter().flatten()) {
+        let mut seen = Vec::new();
+        // Some controllers append to the list, and then the last of each type counts.
+        for condition in holder.items("conditions").iter().rev() {
+            if !seen.contains(&condition.text("type")) {
+                seen.push(condition.text("type"));
+                signals.extend(of_condition(condition));
+            }
+        }
+    }
+    signals.reverse();
+    signals
+}
+
+fn of_condition(condition: &Value) -> Option<Signal> {
+    let (kind, reason) = (condition.text("type"), condition.text("reason"));
+    let is_summary = SUMMARIES.iter().any(|summary| summary.eq_ignore_ascii_case(kind));
+    let why = meaning_of(reason).filter(|why| *why != Meaning::Success);
+    let said = || why.or(meaning_of(condition.text("message")).filter(|said| *said != Meaning::Success));
+    let (meaning, is_weak) = match (plain(condition.at("status")).to_lowercase().as_str(), meaning_of(kind)) {
+        ("true", Some(Meaning::Failure)) => (Meaning::Failure, false),
+        ("true", Some(Meaning::Lack)) => (said().unwrap_or(Meaning::Lack), kind != "NotReady"),
+        ("true", Some(Meaning::Pause)) => (Meaning::Pause, !matches!(kind, "Paused" | "Suspended")),
+        ("true", Some(Meaning::Progress)) => (Meaning::Progress, kind != "Reconciling"),
+        ("true", Some(Meaning::Success)) => (Meaning::Success, false),
+        ("false", _) if is_summary => (said().unwrap_or(Meaning::Lack), false),
+        ("unknown", _) if is_summary => (why.unwrap_or(Meaning::Progress), kind != "Ready"),
+        ("false", Some(Meaning::Success | Meaning::Progress) | None) if why == Some(Meaning::Failure) => {
+            (Meaning::Failure, false)
+        }
+        ("false", Some(Meaning::Success)) => (why.unwrap_or(Meaning::Progress), true),
+        _ => return None,
+    };
+    let Quote { headline, message, since } = Quote::of(condition);
+    Some(Signal { meaning, headline, message, since, is_weak })
+}
+
+/// A condition's own words.
+struct Quote {
+    headline: String,
+    message: String,
+    since: Option<Timestamp>,
+}
+
+impl Quote {
+    fn of(condition: &Value) -> Self {
+        let reason = condition.some_text("reason").map(|reason| format!(" ({reason})")).unwrap_or_default();
+        Self {
+            headline: format!("{}={}{reason}", condition.text("type"), plain(condition.at("status"))),
+            message: condition.text("message").into(),
+            since: condition.time("lastTransitionTime").or(condition.time("lastUpdateTime")),
+        }
+    }
+}
+
+/// For a rule that knows what a condition means. It is broken once it has lasted for `patience`.
+pub fn by_condition(condition: &Value, patience: Duration) -> Judgement {
+    let Quote { headline, message, since } = Quote::of(condition);
+    let detail = if message.is_empty() { headline } else { format!("{headline}: {message}") };
+    if since.is_none() || patience.is_zero() {
+        return Judgement::broken(detail).since(since);
+    }
+    Judgement::waiting(detail).since(since).for_at_most(patience)
+}
+
+/// The fields of the status, and those of the maps in it.
+fn of_fields(status: &Value, path: &str) -> Vec<Signal> {
+    let is_nested = path != "status";
+    let explanation = MESSAGE_FIELDS.iter().chain(&ERROR_FIELDS).find_map(|field| status.some_text(field));
+    let mut signals = Vec::new();
+    for (key, value) in status.entries("") {
+        let lower = key.to_lowercase();
+        let is_state = STATE_FIELDS.iter().any(|ending| lower.ends_with(ending));
+        let said = |meaning| Signal {
+            message: explanation.unwrap_or_default().into(),
+            is_weak: is_nested && !is_state_map(path),
+            ..Signal::new(meaning, format!("{path}.{key} is {}", plain(value)))
+        };
+        match value {
+            _ if ERROR_FIELDS.contains(&key.as_str()) => signals.extend(of_error(value, &format!("{path}.{key}"))),
+            Value::String(text) if is_state => signals.extend(meaning_of(text).map(|meaning| match meaning {
+                // A sentence could quote anything, and only what is said of an unready object is masked with care.
+                Meaning::Success | Meaning::Pause if !is_plain_words(text) => {
+                    Signal { headline: format!("as {path}.{key} says"), ..said(meaning) }
+                }
+                _ => said(meaning),
+            })),
+            Value::Bool(is_ready) if READY_FIELDS.contains(&key.as_str()) => {
+                signals.push(said(if *is_ready { Meaning::Success } else { Meaning::Lack }));
+            }
+            Value::Object(_) if !is_nested => signals.extend(of_fields(value, &format!("{path}.{key}"))),
+            _ => {}
+        }
+    }
+    signals
+}
+
+/// Whether a map such as `status.applicationState` is about the whole object.
+fn is_state_map(path: &str) -> bool {
+    let path = path.to_lowercase();
+    ["state", "health"].iter().any(|ending| path.ends_with(ending))
+}
+
+fn is_plain_words(text: &str) -> bool {
+    text.len() <= 40 && text.chars().all(|letter| letter.is_ascii_alphabetic() || matches!(letter, ' ' | '_'))
+}
+
+fn of_error(error: &Value, path: &str) -> Option<Signal> {
+    let error = error.items("").first().unwrap_or(error);
+    let message = error.some_text("").or(error.some_text("message"))?.into();
+    Some(Signal { message, is_weak: true, ..Signal::new(Meaning::Failure, format!("{path} is set")) })
+}
+
+fn of_replicas(object: &Value) -> Option<Signal> {
+    let ready = object.int("status.readyReplicas").or(object.int("status.availableReplicas"))?;
+    let wanted = object.int("spec.replicas").or(object.int("status.replicas"))?;
+    let meaning = if ready < wanted { Meaning::Progress } else { Meaning::Success };
+    Some(Signal::new(meaning, format!("{ready} of {wanted} replicas ready")))
+}
