@@ -1,6 +1,7 @@
-//! The broken objects of a release that the findings about its workloads do not tell of, each with its deepest cause.
+//! The broken objects of a release that the findings about its workloads and its failure do not tell of, each with its deepest cause.
 
 use super::facts::Facts;
+use super::failure::Failure;
 use super::finding::{Code, Finding, Severity};
 use super::objects::{Member, Relation, Sight};
 use super::outage::{is_first_deploy, root_cause};
@@ -28,6 +29,9 @@ pub fn broken_objects<'a>(facts: &'a Facts) -> Vec<Broken<'a>> {
     for (it, trouble) in facts.health.troubled() {
         told.push(it.workload.key.id());
         told.extend(root_cause(facts, &it.workload, trouble).map(|root| root.id.clone()));
+    }
+    if facts.status() == Status::Failed && !facts.health.is_cut_off() {
+        told.extend(Failure::of(facts).object);
     }
     let mut found = Vec::new();
     for (place, top) in objects.having(ObjectStatus::Broken).filter(|(_, it)| it.relation != Relation::Owned) {

@@ -148,3 +148,19 @@ pub fn advice_for_source(failure: &Condition) -> &'static str {
     let known = KNOWN.iter().find(|(phrases, _)| phrases.iter().any(|phrase| said.contains(phrase)));
     known.map_or("Fix the error that the source reports", |(_, advice)| advice)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn advice_about_a_source_names_only_what_its_error_does() {
+        let advice = |message: &str| advice_for_source(&Condition { message: message.into(), ..Condition::default() });
+        assert!(advice("dial tcp: lookup charts.example.com: no such host").contains("URL"));
+        assert!(advice("no 'app' chart with version matching '9' found").contains("version"));
+        assert_eq!(
+            advice("failed to extract layer contents: gzip: invalid header"),
+            "Fix the error that the source reports"
+        );
+    }
+}

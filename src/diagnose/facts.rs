@@ -12,8 +12,8 @@ use super::helm_error::HelmError;
 use super::objects::Objects;
 use crate::flux::{Condition, HelmRelease};
 use crate::helm::{DEFAULT_TIMEOUT, Status, StorageKey, Summary};
-use crate::k8s::ObjectId;
-use crate::store::{Provenance, Release, Store};
+use crate::k8s::{Kind, ObjectId};
+use crate::store::{Feed, Provenance, Reach, Release, Store};
 use crate::text;
 
 pub struct Facts<'a> {
@@ -69,13 +69,30 @@ impl<'a> Facts<'a> {
 
     /// The revision to roll back to, if the newest one failed and hrtop can roll back to another.
     pub fn way_back(&self) -> Option<u32> {
-        let good = self.last_good().filter(|good| !good.meta.key.driver.is_helm2())?;
-        (self.newest()?.has_failed() && self.has_changed_since(good)).then(|| good.revision())
+        let good = self.last_good().filter(|good| self.can_roll_back_to(good))?;
+        self.newest()?.has_failed().then(|| good.revision())
+    }
+
+    /// Whether a rollback to this revision has something to undo, and nothing known would make its plan refuse.
+    pub fn can_roll_back_to(&self, good: &Summary) -> bool {
+        let is_readable = good.unparsed.is_none() && self.newest().is_some_and(|newest| newest.unparsed.is_none());
+        let is_served = good
+            .objects
+            .iter()
+            .all(|listed| *self.store.reach(Feed::Objects(Kind::of(&listed.id))) != Reach::NotServed);
+        !good.meta.key.driver.is_helm2() && is_readable && is_served && self.has_changed_since(good)
     }
 
     /// Whether a later revision may have changed an object, so that a rollback to this one has something to undo.
-    pub fn has_changed_since(&self, good: &Summary) -> bool {
-        let mut since = self.seen.revisions.iter().take_while(|revision| revision.revision() > good.revision());
+    fn has_changed_since(&self, good: &Summary) -> bool {
+        // One that got as far as waiting has put every object in place.
+        let has_restored = |revision: &Summary| {
+            let error = HelmError::within(&revision.description);
+            revision.manifest_hash == good.manifest_hash && error.is_wait() && error.hook_event().is_none()
+        };
+        let revisions = self.seen.revisions.iter();
+        let mut since =
+            revisions.take_while(|revision| revision.revision() > good.revision() && !has_restored(revision));
         // A pre-upgrade hook runs before any object is written.
         since.any(|revision| {
             revision.manifest_hash != good.manifest_hash

@@ -24,6 +24,8 @@ pub struct Failure {
     pub outlook: Outlook,
     /// The revision to roll back to, if that would undo anything.
     pub way_back: Option<u32>,
+    /// The object that Helm waited for in vain, or the deepest broken one below that.
+    pub object: Option<ObjectId>,
     is_proved: bool,
     evidence: Vec<Sentence>,
 }
@@ -71,6 +73,7 @@ impl Failure {
             advice: advice.into(),
             outlook,
             way_back: None,
+            object: None,
             is_proved: true,
             evidence: Vec::new(),
         }
@@ -293,6 +296,12 @@ fn given_up_wait(facts: &Facts, last: &LastError) -> Option<Failure> {
 }
 
 fn unready_pod(facts: &Facts, worst: &PodEvidence) -> Failure {
+    let blocker = facts.health.troubled().find_map(|(it, trouble)| trouble.blocking_pod(&it.workload));
+    if let Some(pod) = blocker {
+        let advice = format!("Delete {}, which its StatefulSet will not replace while it is not ready.", pod.address);
+        let outlook = Outlook::MayWorkAfter(Remedy::DeletePod(ObjectId::at(&pod.address)));
+        return Failure::new(Cause::PodsNotReady, worst.sentence(), advice, outlook);
+    }
     let kind = worst.fault.kind();
     let outlook = match kind {
         // Once the attempt's pods are gone, nothing shows whether these have been put right outside Git.
@@ -333,6 +342,7 @@ fn unready_object(facts: &Facts, is_wanted: impl Fn(&Member) -> bool) -> Option<
     };
     let advice = format!("Fix what {} reports.", root.id);
     let failure = Failure::new(Cause::ObjectNotReady, sentence, advice, Outlook::FailsAgain);
+    let failure = Failure { object: Some(root.id.clone()), ..failure };
     Some(failure.with_evidence(chain.iter().map(|member| objects.describe_with_age(member))))
 }
 
@@ -511,7 +521,8 @@ mod tests {
         let remembered = RememberedPod { pod: Pod::new(&pull()), at: minutes_ago(4), hook: None };
         let tested = json!([{"kind": "Job", "name": "db", "events": ["test"], "last_run": {"phase": "Failed"}}]);
         let forbidden = r#"Deployment.apps "web" is invalid: spec.strategy.rollingUpdate: Forbidden"#;
-        let switched = Attempt { without_rolling_update: vec![Object::new(deployment(""), "shop").id], hooks: vec![] };
+        let switched =
+            Attempt { without_rolling_update: vec![Object::new(deployment(""), "shop").id], ..Attempt::default() };
         let cases = [
             ("a pod explains a timeout", once(TIMEOUT).pods([pull()]), Cause::PodsNotReady, cannot_pull),
             ("a pod explains no other error", once("boom").pods([pull()]), Cause::Error, "boom"),
@@ -602,7 +613,7 @@ mod tests {
         ];
         for (name, scene, cause, sentence) in cases {
             let failure = scene.with_facts(Failure::of);
-            assert_eq!((failure.cause, failure.sentence.as_str()), (cause, sentence), "{name}");
+            assert_eq!((failure.cause, failure.sentence.spelled().as_str()), (cause, sentence), "{name}");
         }
     }
 }

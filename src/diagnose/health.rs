@@ -174,6 +174,7 @@ mod tests {
     use super::*;
     use crate::cluster::Error;
     use crate::diagnose::testing::*;
+    use crate::k8s::FaultKind;
     use crate::store::{Reach, Update};
 
     fn verdict(scene: Scene) -> (Option<Serving>, Option<FaultKind>) {
@@ -226,6 +227,7 @@ mod tests {
         let mut stray = serving(0, 2);
         stray["metadata"]["namespace"] = "default".into();
         let mut child = serving(0, 2);
+        child["metadata"]["name"] = "copy".into();
         child["metadata"]["ownerReferences"] = json!([{"controller": true}]);
         assert_eq!(verdict(Scene::managed(|hr| hr).workload(serving(2, 2)).workload(stray)).0, Some(Serving::Up));
         assert_eq!(verdict(Scene::managed(|hr| hr).workload(child)).0, Some(Serving::Idle));

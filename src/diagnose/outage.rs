@@ -9,7 +9,7 @@ use super::health::WorkloadHealth;
 use super::objects::{Member, Relation};
 use super::trouble::Trouble;
 use crate::helm::Status;
-use crate::k8s::{FaultKind, LiveWorkload, ObjectId, Pod, PodFault, WorkloadKind};
+use crate::k8s::{FaultKind, LiveWorkload, ObjectId, PodFault};
 use crate::text::{age, count};
 
 /// A deploy that began no longer than this before the trouble is a suspect.
@@ -50,7 +50,7 @@ pub fn describe_outage(
     let reason = root.map_or_else(|| reason(trouble), |root| facts.objects.describe(root));
     let mut summary = format!("{reason}; {} {shortage}", workload.key);
     let deploy = last_deploy(facts);
-    let blocker = blocking_pod(workload, trouble);
+    let blocker = trouble.blocking_pod(workload);
     let is_elsewhere = root.is_some() || matches!(trouble.kind(), FaultKind::NodeLost | FaultKind::Terminating);
     let is_recent = |began: Timestamp| trouble.since.is_some_and(|since| is_just_before(began, since));
     let suspect =
@@ -119,17 +119,6 @@ pub fn root_cause<'a>(facts: &'a Facts, workload: &LiveWorkload, trouble: &Troub
 
 fn has_old_template(workload: &LiveWorkload, trouble: &Trouble) -> bool {
     trouble.pod.as_ref().is_some_and(|pod| workload.has_outgrown(pod))
-}
-
-/// A StatefulSet that replaces its pods in order waits for ever on one that is not ready, even after a rollback.
-fn blocking_pod<'a>(workload: &LiveWorkload, trouble: &'a Trouble) -> Option<&'a Pod> {
-    let is_stuck = workload.key.kind == WorkloadKind::StatefulSet && workload.paused_rollout.is_none();
-    let is_own_fault = !matches!(trouble.kind(), FaultKind::NodeLost | FaultKind::Terminating);
-    // If a pod of the new template fails too, the rollout waits for that one, and rightly.
-    trouble
-        .pod
-        .as_ref()
-        .filter(|pod| is_stuck && is_own_fault && workload.has_outgrown(pod) && !trouble.has_failing_new_pod)
 }
 
 /// The fault in a few words.
@@ -210,13 +199,13 @@ fn is_just_before(deploy: Timestamp, trouble: Timestamp) -> bool {
 /// Returns `None` after a rollback too, since the revision before that is the one that someone wanted rid of.
 fn good_revision_before(facts: &Facts, revision: u32) -> Option<u32> {
     let newest = facts.newest()?;
-    if newest.rollback_of().is_some() || newest.meta.key.driver.is_helm2() {
+    if newest.rollback_of().is_some() {
         return None;
     }
     facts
         .seen
         .history()
         .last_good_before(revision)
-        .filter(|good| facts.has_changed_since(good))
+        .filter(|good| facts.can_roll_back_to(good))
         .map(|good| good.revision())
 }

@@ -6,12 +6,13 @@ use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use super::*;
-pub use crate::flux::testing::HrBuilder as Hr;
 use crate::flux::{ApplierKind, Controller, Family, HrKey, Kustomization, Source};
-pub use crate::helm::testing::{RecordBuilder as Rev, config_map, deployment, minutes_ago, now};
 use crate::helm::{Object, Summary};
-use crate::k8s::{Event, LiveWorkload, Pod, WorkloadKey, WorkloadKind};
+use crate::k8s::{Event, Observed, Pod, WorkloadKey, WorkloadKind};
 use crate::store::{Feed, Item, Origin, Reach, Store, Update};
+
+pub use crate::flux::testing::HrBuilder as Hr;
+pub use crate::helm::testing::{RecordBuilder as Rev, config_map, deployment, minutes_ago, now};
 
 /// A cluster in which everything can be read and a controller is ready. The release under test is `shop/web`.
 pub struct Scene {
@@ -85,10 +86,29 @@ impl Scene {
         self
     }
 
-    pub fn workload(mut self, deployment: Value) -> Self {
-        let workload = LiveWorkload::parse(WorkloadKind::Deployment, deployment.to_string().as_bytes());
-        self.add(Item::Workload(Arc::new(workload.unwrap())));
+    pub fn workload(self, mut deployment: Value) -> Self {
+        deployment["apiVersion"] = "apps/v1".into();
+        deployment["kind"] = "Deployment".into();
+        self.object(deployment)
+    }
+
+    pub fn object(mut self, object: Value) -> Self {
+        self.add(Item::Object(Arc::new(Observed::new(&object))));
         self
+    }
+
+    /// Lists every kind that the release asks for, as a session does.
+    pub fn all_listed(mut self) -> Self {
+        loop {
+            let kinds = self.with_facts(|facts| facts.objects.tree.kinds.clone());
+            let Some(kind) = kinds.into_iter().find(|kind| !self.store.has_loaded([Feed::Objects(*kind)])) else {
+                return self;
+            };
+            let objects =
+                ["", "shop"].into_iter().flat_map(|namespace| self.store.objects.of_kind(kind, namespace, ""));
+            let items = objects.cloned().map(Item::Object).collect();
+            self.store.apply(Feed::Objects(kind), Update::Listed(items, Reach::Everywhere));
+        }
     }
 
     /// The pods of Deployment `web`.
@@ -125,7 +145,6 @@ impl Scene {
             presence: Presence::Present,
             drift: Vec::new(),
             corrected: Vec::new(),
-            unready: None,
             replicas: Some((2, 2)),
             restarted_at: None,
             pods: Vec::new(),
@@ -167,7 +186,7 @@ pub fn serving(ready: i64, wanted: i64) -> Value {
     json!({
         "metadata": {"namespace": "shop", "name": "web", "annotations": annotations},
         "spec": {"replicas": wanted},
-        "status": {"observedGeneration": 1, "readyReplicas": ready, "conditions": [progress]},
+        "status": {"observedGeneration": 1, "readyReplicas": ready, "updatedReplicas": wanted, "conditions": [progress]},
     })
 }
 

@@ -221,7 +221,7 @@ mod tests {
     }
 
     #[test]
-    fn a_change_stops_at_one_stage_and_what_was_not_read_is_not_green() {
+    fn a_change_stops_at_one_stage() {
         let scene = Scene::managed(|hr| hr.with("metadata.labels", applied_by("apps")))
             .source(git_repository(APPLIED, 60))
             .kustomization(kustomization("apps", "False", "BuildFailed"))
@@ -232,16 +232,17 @@ mod tests {
             (Stage::HelmRelease, Ok),
             (Stage::Chart, Ok),
             (Stage::Revision, Ok),
-            (Stage::Objects, Unknown),
+            (Stage::Objects, Ok),
             (Stage::Workloads, Ok),
         ];
         assert_eq!(states(scene), expected);
     }
 
     #[test]
-    fn a_plain_helm_release_begins_at_its_chart() {
+    fn a_plain_helm_release_begins_at_its_chart_and_what_was_not_judged_is_not_green() {
         let scene = Scene::new([Rev::new(1).status("failed")]).live(|_| ());
-        let expected = [(Stage::Chart, Ok), (Stage::Revision, Stopped), (Stage::Objects, Ok), (Stage::Workloads, Ok)];
+        let expected =
+            [(Stage::Chart, Ok), (Stage::Revision, Stopped), (Stage::Objects, Unknown), (Stage::Workloads, Ok)];
         assert_eq!(states(scene), expected);
     }
 }

@@ -23,10 +23,20 @@ pub struct Trouble {
     pub pod: Option<Pod>,
     pub since: Option<Timestamp>,
     /// Some pod of the workload's newest template is not ready.
-    pub has_failing_new_pod: bool,
+    has_failing_new_pod: bool,
 }
 
 impl Trouble {
+    /// A StatefulSet that replaces its pods in order waits for ever on one that is not ready, even after a rollback.
+    pub fn blocking_pod(&self, workload: &LiveWorkload) -> Option<&Pod> {
+        let is_ordered = workload.key.kind == WorkloadKind::StatefulSet && workload.paused_rollout.is_none();
+        let is_own_fault = !matches!(self.kind(), FaultKind::NodeLost | FaultKind::Terminating);
+        // If a pod of the new template fails too, the rollout waits for that one, and rightly.
+        self.pod
+            .as_ref()
+            .filter(|pod| is_ordered && is_own_fault && workload.has_outgrown(pod) && !self.has_failing_new_pod)
+    }
+
     pub fn is_definite(&self) -> bool {
         self.fault.as_ref().is_some_and(PodFault::is_definite)
     }
@@ -101,6 +111,9 @@ fn trouble_of_pod(pod: &Pod, workload: &LiveWorkload, events: &[&Event], now: Ti
     };
     let is_certain = fault.kind() == FaultKind::ImagePull && workload.ready >= workload.wanted;
     let since = pod.unready_since.into_iter().chain(crash_loop_start(pod, &fault, events, now)).min();
+    // A young pod does not start the clock again for a workload that has been unavailable all along.
+    let is_lasting = fault.is_definite() && !is_older_than(since, patience, now);
+    let since = workload.unavailable_since.filter(|_| is_lasting).into_iter().chain(since).min();
     (is_certain || is_older_than(since, patience, now)).then(|| Trouble {
         fault: Some(fault),
         pod: Some(pod.clone()),
@@ -173,4 +186,93 @@ fn refusal(workload: &LiveWorkload, pods: usize, events: &[&Event], now: Timesta
     };
     let trouble = Trouble { fault: Some(PodFault::Refused { message }), since, ..Trouble::default() };
     is_older_than(since, GRACE, now).then_some(trouble)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use crate::diagnose::testing::*;
+    use crate::diagnose::{Remedy, State};
+    use crate::k8s::{Event, Pod, WorkloadKey};
+
+    fn unavailable(minutes: i64) -> Value {
+        let mut deployment = serving(0, 1);
+        let condition = json!({"type": "Available", "status": "False", "lastTransitionTime": minutes_ago(minutes)});
+        deployment["status"]["conditions"].as_array_mut().unwrap().push(condition);
+        deployment
+    }
+
+    fn pod(minutes: i64, fields: Value) -> Value {
+        let mut pod = json!({"metadata": {"namespace": "shop", "name": "web-5d8f-young", "creationTimestamp": minutes_ago(minutes)}});
+        json_patch::merge(&mut pod, &fields);
+        pod
+    }
+
+    fn why(scene: Scene) -> String {
+        scene
+            .findings()
+            .first()
+            .map(|it| it.summary.to_string().split(';').next().unwrap().to_owned())
+            .unwrap_or_default()
+    }
+
+    fn down_for(minutes: i64) -> Scene {
+        Scene::managed(|hr| hr).workload(unavailable(minutes))
+    }
+
+    #[test]
+    fn a_young_pod_does_not_start_the_clock_again() {
+        let evicted = json!({"metadata": {"name": "web-5d8f-older"}, "status": {"phase": "Failed", "reason": "Evicted", "message": "low on disk"}});
+        let young = || pod(2, json!({}));
+        assert_eq!(why(down_for(60).pods([young(), pod(5, evicted)])), "a pod was evicted: low on disk");
+        assert_eq!(why(down_for(60).pods([young()])), "pods are not ready");
+        let crashed = warning("Pod", "web-5d8f-older", "BackOff", "Back-off restarting failed container", 3);
+        assert_eq!(down_for(4).pods([young()]).event(crashed.clone()).state(), State::Down);
+        assert_eq!(down_for(4).pods([waiting_pod("CrashLoopBackOff", 1, 5)]).state(), State::Down);
+        // It has been available since that crash.
+        assert_eq!(down_for(2).pods([young()]).event(crashed).state(), State::Progressing);
+    }
+
+    #[test]
+    fn a_lost_node_is_named_and_no_deploy_is_blamed() {
+        let on_node = json!({"spec": {"nodeName": "worker-2"}, "status": {"phase": "Running"}});
+        let lost = warning("Pod", "web-5d8f-young", "NodeNotReady", "Node is not ready", 2);
+        assert_eq!(why(down_for(2).pods([pod(30, on_node.clone())]).event(lost)), "node worker-2 is not ready");
+        let mut terminating = pod(30, on_node);
+        terminating["metadata"]["deletionTimestamp"] = json!(minutes_ago(5));
+        assert_eq!(why(down_for(9).pods([terminating])), "a pod is still terminating on node worker-2");
+    }
+
+    #[test]
+    fn a_pod_gets_time_while_a_node_is_started_or_a_gate_holds_it() {
+        let unscheduled = json!({"status": {"conditions": [{"type": "PodScheduled", "status": "False"}]}});
+        let scale_up = Event { is_warning: false, ..warning("Pod", "web-5d8f-young", "TriggeredScaleUp", "", 1) };
+        assert_eq!(why(down_for(1).pods([pod(1, unscheduled.clone())])), "its pods cannot be scheduled");
+        assert_eq!(why(down_for(1).pods([pod(1, unscheduled.clone())]).event(scale_up)), "");
+        let gated = |minutes| {
+            let mut pod = pod(minutes, unscheduled.clone());
+            pod["spec"] = json!({"schedulingGates": [{"name": "example.com/quota"}]});
+            why(down_for(minutes).pods([pod]))
+        };
+        assert_eq!([gated(1), gated(20)], ["", "a pod is held back by the scheduling gate example.com/quota"]);
+    }
+
+    #[test]
+    fn a_stateful_set_s_pod_is_to_be_deleted_only_if_its_template_is_an_earlier_one() {
+        let remedy = |pod_template: &str| {
+            let mut set = serving(0, 1);
+            json_patch::merge(
+                &mut set,
+                &json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "status": {"updateRevision": "web-new"}}),
+            );
+            let mut pod = waiting_pod("CrashLoopBackOff", 3, 600);
+            pod["metadata"]["labels"] = json!({"controller-revision-hash": pod_template});
+            let key = WorkloadKey::new("apps", "StatefulSet", "shop", "web").unwrap();
+            let scene = Scene::new([Rev::new(1).objects(vec![set.clone()])]).object(set);
+            scene.seeing(|seen| seen.pods = [(key, vec![Pod::new(&pod)])].into()).findings().remove(0).remedy
+        };
+        assert!(matches!(remedy("web-old"), Some(Remedy::DeletePod(_))));
+        assert_eq!(remedy("web-new"), None);
+    }
 }

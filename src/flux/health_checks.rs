@@ -40,6 +40,9 @@ struct HealthCheck {
 }
 
 impl HealthChecks {
+    /// The parser recurses once for each operator, so `judge` needs a thread with this much stack.
+    pub const STACK_BYTES: usize = 64 << 20;
+
     pub fn of(helm_release: &Value) -> Self {
         Self(helm_release.items("spec.healthCheckExprs").iter().map(lenient).collect())
     }
@@ -150,7 +153,8 @@ mod tests {
         if !status.is_null() {
             queue["status"] = status;
         }
-        checks.judge(&queue).status
+        let thread = std::thread::Builder::new().stack_size(HealthChecks::STACK_BYTES);
+        thread.spawn(move || checks.judge(&queue).status).unwrap().join().unwrap()
     }
 
     #[test]

@@ -192,3 +192,26 @@ fn is_failed_health_check(ready: &Condition) -> bool {
     let is_wait = ready.reason == "ReconciliationFailed" && WAITS.iter().any(|wait| error.starts_with(wait));
     ready.is_false() && (is_wait || matches!(ready.reason.as_str(), "HealthCheckFailed" | "HealthCheckCanceled"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_resource_set_has_its_own_timeout_dependencies_and_word_for_a_failed_wait() {
+        let failed = |error: &str| {
+            let ready = serde_json::json!({"type": "Ready", "status": "False", "reason": "ReconciliationFailed", "message": format!("reconciliation failed: {error}")});
+            Kustomization::new(&serde_json::json!({
+                "kind": "ResourceSet",
+                "metadata": {"annotations": {"fluxcd.controlplane.io/reconcileTimeout": "20m"}},
+                "spec": {"dependsOn": [{"kind": "ResourceSet", "name": "exists"}, {"kind": "ResourceSet", "name": "works", "ready": true}]},
+                "status": {"conditions": [ready]},
+            }))
+        };
+        let set = failed("timeout waiting for: [Deployment/shop/other status: 'InProgress']");
+        assert!(set.has_failed_health_check());
+        assert!(!failed("Deployment/shop/other dry-run failed").has_failed_health_check());
+        assert_eq!(set.timeout, Duration::from_secs(1200));
+        assert_eq!(Vec::from_iter(set.depends_on.iter().map(|key| key.name.as_str())), ["works"]);
+    }
+}

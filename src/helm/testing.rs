@@ -92,7 +92,7 @@ impl RecordBuilder {
             status: Status::parse(self.body.text("info.status")),
             uid: format!("{name}-{revision}"),
             resource_version: "1".into(),
-            created: None,
+            created: self.body.time("info.first_deployed"),
             custom_labels: Vec::new(),
         }
     }

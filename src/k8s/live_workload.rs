@@ -450,7 +450,7 @@ mod tests {
 
     fn read(kind: WorkloadKind, spec: Value, status: Value) -> LiveWorkload {
         let object = json!({"metadata": {"name": "web", "generation": 2}, "spec": spec, "status": status});
-        LiveWorkload::parse(kind, object.to_string().as_bytes()).unwrap()
+        LiveWorkload::new(kind, lenient(&object))
     }
 
     #[test]

@@ -390,4 +390,15 @@ mod tests {
         assert_eq!(pod.fault, Some(PodFault::CrashLoop(Exit::OutOfMemory)));
         assert_eq!((pod.address.name.as_str(), pod.container.as_str(), pod.is_restarting), ("web-1", "app", true));
     }
+
+    #[test]
+    fn a_sidecar_that_was_stopped_does_not_hide_the_container_that_failed() {
+        let ended = |name: &str, code: i32, reason: &str| json!({"name": name, "state": {"terminated": {"exitCode": code, "reason": reason}}});
+        let pod = Pod::new(&json!({
+            "spec": {"initContainers": [{"name": "proxy", "restartPolicy": "Always"}], "containers": [{"name": "migrate"}]},
+            "status": {"initContainerStatuses": [ended("proxy", 143, "Error")], "containerStatuses": [ended("migrate", 137, "OOMKilled")]},
+        }));
+        assert_eq!(pod.problem.as_deref(), Some("failed (out of memory) in container migrate"));
+        assert_eq!(pod.container, "migrate");
+    }
 }

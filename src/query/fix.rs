@@ -19,9 +19,7 @@ pub fn fix_request(row: &Row, finding: &Finding) -> Option<Request> {
         Remedy::ReconcileWithSource(root) => {
             Request::Reconcile(Reconcile { releases: vec![root], with_source: true, ..reconcile })
         }
-        Remedy::RollBack(revision) => {
-            Request::Rollback(Rollback { is_suggested: true, ..Rollback::new(id, Some(revision)) })
-        }
+        Remedy::RollBack(revision) => Request::Rollback(Rollback::new(id, Some(revision))),
         Remedy::RestoreDrift => Request::RestoreDrift(repair),
         Remedy::Restart(workloads) => Request::Restart(id, workloads),
         Remedy::RemoveValues(paths) => {

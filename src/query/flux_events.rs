@@ -171,3 +171,34 @@ fn happening(
         ..Happening::new(cluster.release(ReleaseId::Managed(key)), time, kind, summary)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn applied(message: &str, count: i64) -> Event {
+        let event = serde_json::json!({
+            "metadata": {"namespace": "flux-system", "annotations": {APPLIED_REVISION: "main@sha1:aaaaaaaaaa"}},
+            "involvedObject": {"kind": "Kustomization", "name": "apps"}, "message": message, "count": count,
+            "firstTimestamp": "2026-03-01T12:00:00Z", "lastTimestamp": "2026-03-01T12:02:00Z",
+        });
+        Event::new(&event).unwrap()
+    }
+
+    #[test]
+    fn a_commit_is_named_only_at_the_time_that_it_is_known_for() {
+        let told = |message: &str, count: i64| -> Vec<(i64, bool)> {
+            let told = tell(&ClusterId::default(), &applied(message, count)).into_iter().map(|told| told.happening);
+            told.map(|it| (it.time.as_second() % 3600 / 60, it.summary.contains("aaaaaaa"))).collect()
+        };
+        assert_eq!(told("HelmRelease/shop/web configured", 1), [(2, true)]);
+        assert_eq!(told("HelmRelease/shop/web configured", 3), [(0, true), (2, false)]);
+        assert_eq!(told("(combined from similar events): HelmRelease/shop/web configured", 2), [(2, false)]);
+    }
+
+    #[test]
+    fn a_burst_of_events_is_said_to_have_gaps() {
+        let has_gaps = |count| dropped_events(&[applied("Reconciliation finished", count)], Timestamp::MIN).is_some();
+        assert_eq!([has_gaps(24), has_gaps(25)], [false, true]);
+    }
+}

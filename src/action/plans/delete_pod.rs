@@ -5,18 +5,20 @@ use anyhow::{Context as _, bail, ensure};
 use crate::action::builder::PlanBuilder;
 use crate::action::context::Context;
 use crate::action::neighbours::owners;
+use crate::action::next_attempt::plan_next_attempt;
 use crate::action::op::{Op, Wait};
 use crate::action::plan::Verb;
 use crate::action::removal::{delete, shown_address};
 use crate::cluster::Resource;
 use crate::flux::Ownership;
+use crate::helm::Status;
 use crate::json::Json;
 use crate::k8s::{LiveWorkload, ObjectId, Pod};
 use crate::store::ReleaseId;
 
 pub async fn plan(context: &Context, id: &ReleaseId, pod_id: &ObjectId, plan: &mut PlanBuilder) -> anyhow::Result<()> {
     plan.title = format!("Delete the pod that blocks the rollout of {id}");
-    let (_, release, newest) = context.only_release(id, plan).await?;
+    let (store, release, newest) = context.only_release(id, plan).await?;
     let Some(found) = context.live_object(pod_id).await? else {
         plan.step(Verb::Gone, &shown_address(pod_id), "already gone", Op::Nothing);
         return Ok(());
@@ -40,5 +42,9 @@ pub async fn plan(context: &Context, id: &ReleaseId, pod_id: &ObjectId, plan: &m
     let gone = Wait::Gone { address: address.clone(), uid: found.live.uid().into() };
     delete(Verb::Replace, found, format!("delete it, for {set} to make it again from its newest template"), plan);
     plan.step(Verb::Wait, &address, "until it is gone", Op::Wait(gone));
-    Ok(())
+    // A Helm operation that is still waiting goes on by itself, and one that worked needs no other.
+    if newest.status != Status::Failed && release.hr.found().is_none_or(|hr| hr.given_up().is_none()) {
+        return Ok(());
+    }
+    plan_next_attempt(context, &store, &release, plan).await
 }

@@ -7,7 +7,7 @@ mod stop_flux;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use anyhow::{anyhow, bail};
+use anyhow::{anyhow, bail, ensure};
 
 use self::objects::{ObjectUpdates, TriedObject};
 use self::record::{open_record, read_deployed, safe_manifest, supersede};
@@ -116,8 +116,10 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut PlanBuilder)
         Gate { written: &written, delete_data: request.delete_data, ..Gate::new(context, &store, &neighbours, &ours) };
     let removal = Removal::of_read(&gate, &extra, lives?).await?;
     // An operation in flight may yet change something.
-    if request.is_suggested && !current.status().is_in_flight() {
-        refuse_if_pointless(&dry_runs, &removal, target.revision())?;
+    if !current.status().is_in_flight() && is_pointless(&dry_runs, &removal) {
+        let pointless = format!("a rollback to revision {} would change no object", target.revision());
+        ensure!(!request.is_suggested, "{pointless}; name that revision to roll back to it anyway");
+        plan.warn_first(pointless);
     }
 
     let new_revision = newest.revision.saturating_add(1);
@@ -138,12 +140,9 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut PlanBuilder)
     rights::warn_beyond_account(context, &store, &release, plan).await
 }
 
-fn refuse_if_pointless(dry_runs: &[TriedObject], removal: &Removal, revision: u32) -> anyhow::Result<()> {
+fn is_pointless(dry_runs: &[TriedObject], removal: &Removal) -> bool {
     let deletes = removal.assessed().any(|(_, decision)| matches!(decision, Decision::Delete(_)));
-    if !deletes && !dry_runs.iter().any(|tried| tried.dry_run.changes_object()) {
-        bail!("a rollback to revision {revision} would change no object; name that revision to roll back to it anyway");
-    }
-    Ok(())
+    !deletes && !dry_runs.iter().any(|tried| tried.dry_run.changes_object())
 }
 
 fn plan_wait(record: &Address, mut awaited: Vec<Address>, flux: Option<&HelmRelease>, plan: &mut PlanBuilder) {

@@ -14,6 +14,7 @@ use crate::flux::{HealthChecks, HelmRelease, Source, short_revision};
 use crate::helm::StorageKey;
 use crate::json::Json;
 use crate::k8s::{Event, Kind, ObjectId, is_awaited};
+use crate::store::cpu_pool;
 
 /// How long a controller with nothing in flight gets to notice a suspend. One that is dead never will.
 const NOTICE: Duration = Duration::from_secs(3);
@@ -94,8 +95,9 @@ impl Run<'_> {
                 anyhow::ensure!(address.resource == Resource::JOB, "{address} was deleted");
                 continue;
             };
-            let judgement = checks.judge(&live);
-            if judgement.status.is_unready() && !live.flag("spec.paused") {
+            let (is_paused, checks) = (live.flag("spec.paused"), checks.clone());
+            let judgement = cpu_pool::run(move || checks.judge(&live)).await?;
+            if judgement.status.is_unready() && !is_paused {
                 self.context.reader.note_judgement(&ObjectId::at(address), &judgement);
                 return Ok(Progress::Waiting(format!("{address}: {}", judgement.detail)));
             }

@@ -85,4 +85,20 @@ mod tests {
         assert_eq!(severity(|twin| twin.with("spec.storageNamespace", "other")), None);
         assert_eq!(severity(|twin| twin.with("spec.kubeConfig.secretRef.name", "edge")), None);
     }
+
+    #[test]
+    fn two_kustomizations_that_list_the_helm_release_contest_it() {
+        let listing = |name: &str| {
+            let mut applier = kustomization(name, "True", "");
+            applier["status"]["inventory"] =
+                serde_json::json!({"entries": [{"id": "shop_web_helm.toolkit.fluxcd.io_HelmRelease"}]});
+            applier
+        };
+        let one = || Scene::managed(|hr| hr).source(git_repository(APPLIED, 1)).kustomization(listing("site"));
+        assert_eq!(one().find(CODE), None);
+        assert_eq!(one().kustomization(listing("twin")).find(CODE).unwrap().cause, Some(Cause::TwoAppliers));
+        let mut moving = listing("twin");
+        moving["status"]["lastAppliedRevision"] = "main@sha1:before".into();
+        assert_eq!(one().kustomization(moving).find(CODE), None);
+    }
 }

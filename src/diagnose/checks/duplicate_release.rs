@@ -121,4 +121,16 @@ mod tests {
             None
         );
     }
+
+    #[test]
+    fn a_target_namespace_makes_a_second_copy_of_a_release_that_was_to_be_adopted() {
+        let beside = |hr: Hr| {
+            let scene = Scene::new([Rev::new(1)]).hr(hr.with("spec.targetNamespace", "shop"));
+            let releases = scene.store.releases();
+            let plain = releases.iter().find(|release| release.hr.found().is_none()).unwrap();
+            check(&Facts::new(now(), plain, &scene.seen, &scene.store)).and_then(|finding| finding.cause)
+        };
+        assert_eq!(beside(Hr::new("web")), Some(Cause::NotAdopted));
+        assert_eq!(beside(Hr::new("web").with("spec.chart.spec.chart", "other")), None);
+    }
 }

@@ -192,4 +192,12 @@ mod tests {
             Scene::managed(|hr| hr.with("metadata.labels", labels)).hr(Hr::new("all").with("spec.suspend", true));
         assert_eq!(scene.find(CODE).unwrap().summary, "HelmRelease shop/all is suspended");
     }
+
+    #[test]
+    fn a_kustomization_that_is_gone_is_a_problem_unless_it_may_be_in_another_cluster() {
+        let labelled = || Scene::managed(|hr| hr.with("metadata.labels", applied_by("apps")));
+        assert_eq!(labelled().find(CODE), None);
+        let finding = labelled().kustomization(kustomization("other", "True", "")).find(CODE).unwrap();
+        assert_eq!(finding.summary, "Kustomization shop/apps is gone, so nothing updates it from Git");
+    }
 }

@@ -51,7 +51,7 @@ fn earlier_revision(facts: &Facts) -> Option<u32> {
         .workloads
         .iter()
         .any(|workload| previous.workloads.iter().all(|earlier| earlier.template_hash != workload.template_hash));
-    (is_finished && has_new_pods && previous.is_good()).then(|| previous.revision())
+    (is_finished && has_new_pods && previous.is_good() && facts.can_roll_back_to(previous)).then(|| previous.revision())
 }
 
 fn failing_hook(facts: &Facts) -> Option<Finding> {

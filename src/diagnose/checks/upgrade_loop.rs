@@ -370,4 +370,29 @@ mod tests {
         };
         assert_eq!((with_values(["a", "a", "a"]), with_values(["b", "a", "a"])), (Some(Cause::ShortHistory), None));
     }
+
+    #[test]
+    fn a_loop_of_rewritten_values_names_the_writer_unless_that_is_git() {
+        let written_by = |manager: &str| {
+            let revisions =
+                (1..=5).map(|number| Rev::new(number).minutes_ago(6 - i64::from(number)).with("config.token", number));
+            let writer = crate::k8s::managed_fields::FieldOwner {
+                manager: manager.into(),
+                time: Some(minutes_ago(1)),
+                subresource: String::new(),
+            };
+            let last_write = Some(ValuesWrite { object: "Secret/token".into(), writer });
+            let desired = crate::diagnose::DesiredFacts {
+                differing: Vec::new(),
+                problems: Vec::new(),
+                changed_at: None,
+                last_write,
+            };
+            let scene =
+                Scene::new(revisions).hr(Hr::new("web").at_revision(5)).seeing(|seen| seen.desired = Some(desired));
+            scene.find(CODE).map(|finding| finding.summary.to_string())
+        };
+        assert_eq!(written_by("rotator").unwrap(), "upgrading every 1m because rotator keeps rewriting Secret/token");
+        assert_eq!(written_by("kustomize-controller"), None);
+    }
 }

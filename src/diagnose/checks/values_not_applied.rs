@@ -55,6 +55,7 @@ mod tests {
 
     fn severity(minutes: i64, change: impl FnOnce(Hr) -> Hr) -> Option<Severity> {
         let desired = DesiredFacts {
+            last_write: None,
             differing: vec![crate::json::FieldPath::of_keys(["a"])],
             problems: Vec::new(),
             changed_at: Some(minutes_ago(minutes)),

@@ -61,8 +61,10 @@ mod tests {
     #[test]
     fn a_broken_reference_is_found_before_the_controller_meets_it() {
         let scene = |problems: Vec<String>| {
-            Scene::managed(|hr| hr)
-                .seeing(|seen| seen.desired = Some(DesiredFacts { differing: Vec::new(), problems, changed_at: None }))
+            Scene::managed(|hr| hr).seeing(|seen| {
+                seen.desired =
+                    Some(DesiredFacts { differing: Vec::new(), problems, changed_at: None, last_write: None })
+            })
         };
         assert_eq!(scene(vec!["gone".into()]).find(CODE).unwrap().severity, Severity::Warning);
         assert_eq!(scene(Vec::new()).findings(), []);

@@ -9,7 +9,7 @@ use strum::IntoEnumIterator;
 use super::tree::{Member, Relation, Sight, Tree};
 use crate::cluster::Error;
 use crate::diagnose::examination::Examination;
-use crate::k8s::{Kind, ObjectId, ObjectStatus, Pod, is_awaited, non_empty};
+use crate::k8s::{ObjectId, ObjectStatus, Pod, is_awaited, non_empty};
 use crate::text::age;
 
 pub struct Objects {
@@ -87,7 +87,10 @@ impl Objects {
             let is_own_fault = member.dangling.is_none() || member.id.kind == "PersistentVolumeClaim";
             // Helm asks of a Service only that it has an address.
             let counts = member.id.kind != "Service" || member.quote().is_some();
-            member.relation == Relation::Listed && is_awaited(Kind::of(&member.id)) && is_own_fault && counts
+            member.relation == Relation::Listed
+                && member.sight.object().is_some_and(|object| is_awaited(object.kind))
+                && is_own_fault
+                && counts
         };
         self.all()
             .filter(move |(_, member, status)| status.is_unready() && is_awaited(member))

@@ -53,10 +53,11 @@ impl Walk<'_> {
             let ports = sight.object().and_then(|found| found.service()?.ports.as_ref());
             if let Some(port) = port.as_ref().filter(|port| ports.is_some_and(|ports| !ports.contains(port))) {
                 return Some(
-                    self.dangling(Cause::NoPort, format!("it needs port {port} of {target}, which has none such")),
+                    self.dangling(Cause::NoPort, format!("it points at port {port}, which {target} does not have")),
                 );
             }
             if matches!(sight, Sight::Gone | Sight::KindGone) {
+                self.note_gone(target, &object.id());
                 return Some(self.missing(place, object, target));
             }
         }

@@ -88,10 +88,24 @@ impl Walk<'_> {
             }),
         };
         if may_be_meant {
-            Judgement::unjudged(detail + " now").into()
-        } else {
-            self.dangling(Cause::NoEndpoints, detail)
+            return Judgement::unjudged(detail + " now").into();
         }
+        let hint = self.nearest_miss(service).map(|hint| format!("; {hint}")).unwrap_or_default();
+        self.dangling(Cause::NoEndpoints, detail + &hint)
+    }
+
+    /// How the pods that come closest differ from the selector.
+    fn nearest_miss(&self, service: &Service) -> Option<String> {
+        let differences = |pods: &PodShape| -> Vec<String> {
+            let differing = service.selector.iter().filter(|(key, value)| pods.labels.get(*key) != Some(value));
+            differing
+                .map(|(key, _)| pods.labels.get(key).map_or(format!("no {key}"), |own| format!("{key}={own}")))
+                .collect()
+        };
+        let workloads = self.own_objects().filter(|object| object.workload().is_some());
+        let misses = workloads.filter_map(|object| Some((object.id(), differences(object.pods.as_deref()?))));
+        let (id, differences) = misses.min_by_key(|(_, differences)| differences.len())?;
+        Some(format!("those of {id} have {}", some_of(differences, 4)))
     }
 }
 

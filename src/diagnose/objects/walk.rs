@@ -192,6 +192,17 @@ impl<'a> Walk<'a> {
         waiting.for_at_most(GRACE).since(None)
     }
 
+    /// A listed object that has no status is looked for only if another needs it.
+    pub fn note_gone(&mut self, id: &ObjectId, user: &ObjectId) {
+        let judgement = self.after_deploy(format!("it has been deleted, and {user} needs it"));
+        let member =
+            self.places.get(id).filter(|_| self.is_exact()).copied().and_then(|place| self.tree.members.get_mut(place));
+        if let Some(member) = member.filter(|member| matches!(member.sight, Sight::NoStatus)) {
+            member.sight = Sight::Gone;
+            member.judgement = judgement;
+        }
+    }
+
     pub fn object_at(&self, place: usize) -> Option<Arc<Observed>> {
         self.tree.members.get(place)?.sight.object().cloned()
     }

@@ -16,8 +16,19 @@ const LONG_OPERATION: Duration = Duration::from_secs(1800);
 const INTERRUPTION: Duration = Duration::from_secs(60);
 
 /// The conditions that speak for the whole object. Others count only if they name a failure.
-const SUMMARIES: [&str; 9] =
-    ["Ready", "Available", "Healthy", "Synced", "Reconciled", "Succeeded", "Established", "Accepted", "Programmed"];
+const SUMMARIES: [&str; 11] = [
+    "Ready",
+    "Available",
+    "Healthy",
+    "Synced",
+    "Reconciled",
+    "Succeeded",
+    "Established",
+    "Accepted",
+    "Programmed",
+    "Installed",
+    "ResolvedRefs",
+];
 /// A field whose name ends in one of these holds a word for the object's state.
 const STATE_FIELDS: [&str; 5] = ["phase", "state", "status", "health", "result"];
 const READY_FIELDS: [&str; 4] = ["ready", "readyToUse", "healthy", "available"];
@@ -32,7 +43,7 @@ struct Signal {
     headline: String,
     message: String,
     since: Option<Timestamp>,
-    /// It may be about a part of the object or about its past, so a sign of success outweighs it.
+    /// It may be about a part of the object or about its past, so a sign of success that is not weak outweighs it.
     is_weak: bool,
 }
 
@@ -49,11 +60,16 @@ pub fn generic(object: &Value) -> Judgement {
     let mut signals = of_conditions(object);
     signals.extend(of_fields(object.at("status"), "status"));
     signals.extend(of_replicas(object));
-    if signals.iter().any(|signal| signal.meaning == Meaning::Success && !signal.is_weak) {
+    let has = |is_success: bool, is_weak: bool| {
+        signals.iter().any(|signal| (signal.meaning == Meaning::Success) == is_success && signal.is_weak == is_weak)
+    };
+    if has(true, false) {
         signals.retain(|signal| !signal.is_weak);
+    } else if has(true, true) && !has(false, false) && signals.iter().any(|signal| signal.meaning == Meaning::Progress)
+    {
+        // Nothing says whether the parts that are not done ever will be.
+        return Judgement::unjudged("some of its conditions hold, and none speaks for the whole");
     }
-    // A weak sign of success is about a part, and says nothing of the whole.
-    signals.retain(|signal| !(signal.is_weak && signal.meaning == Meaning::Success));
     // An object that has been paused often says that it is not ready, too.
     let worst = signals.into_iter().min_by_key(|signal| (signal.meaning, signal.message.is_empty()));
     // Many controllers note a generation only once they have succeeded with it.
@@ -99,8 +115,15 @@ pub fn unseen_change(object: &Value) -> Option<Judgement> {
 /// Its own conditions, and those that it has for each of its parents or listeners.
 fn of_conditions(object: &Value) -> Vec<Signal> {
     let parts = ["status.parents", "status.ancestors", "status.listeners"].map(|path| object.items(path));
+    // A controller leaves its last word on a parent that the spec no longer names.
+    let generation = object.int("metadata.generation");
+    let is_current = |part: &&Value| {
+        part.items("conditions")
+            .iter()
+            .all(|it| it.int("observedGeneration").is_none_or(|seen| Some(seen) >= generation))
+    };
     let mut signals = Vec::new();
-    for holder in std::iter::once(object.at("status")).chain(parts.into_iter().flatten()) {
+    for holder in std::iter::once(object.at("status")).chain(parts.into_iter().flatten().filter(is_current)) {
         let mut seen = Vec::new();
         // Some controllers append to the list, and then the last of each type counts.
         for condition in holder.items("conditions").iter().rev() {
@@ -124,7 +147,7 @@ fn of_condition(condition: &Value) -> Option<Signal> {
         ("true", Some(Meaning::Lack)) => (said().unwrap_or(Meaning::Lack), kind != "NotReady"),
         ("true", Some(Meaning::Pause)) => (Meaning::Pause, !matches!(kind, "Paused" | "Suspended")),
         ("true", Some(Meaning::Progress)) => (Meaning::Progress, kind != "Reconciling"),
-        ("true", Some(Meaning::Success)) => (Meaning::Success, false),
+        ("true", Some(Meaning::Success)) => (Meaning::Success, !is_summary),
         ("false", _) if is_summary => (said().unwrap_or(Meaning::Lack), false),
         ("unknown", _) if is_summary => (why.unwrap_or(Meaning::Progress), kind != "Ready"),
         ("false", Some(Meaning::Success | Meaning::Progress) | None) if why == Some(Meaning::Failure) => {
@@ -173,24 +196,32 @@ fn of_fields(status: &Value, path: &str) -> Vec<Signal> {
     for (key, value) in status.entries("") {
         let lower = key.to_lowercase();
         let is_state = STATE_FIELDS.iter().any(|ending| lower.ends_with(ending));
+        let is_main = if is_nested {
+            lower == "health" || is_state_map(path)
+        } else {
+            STATE_FIELDS.contains(&key.as_str()) || READY_FIELDS.contains(&key.as_str())
+        };
         let said = |meaning| Signal {
             message: explanation.unwrap_or_default().into(),
-            is_weak: is_nested && !is_state_map(path),
+            is_weak: !is_main,
             ..Signal::new(meaning, format!("{path}.{key} is {}", plain(value)))
         };
         match value {
             _ if ERROR_FIELDS.contains(&key.as_str()) => signals.extend(of_error(value, &format!("{path}.{key}"))),
-            Value::String(text) if is_state => signals.extend(meaning_of(text).map(|meaning| match meaning {
-                // A sentence could quote anything, and only what is said of an unready object is masked with care.
-                Meaning::Success | Meaning::Pause if !is_plain_words(text) => {
-                    Signal { headline: format!("as {path}.{key} says"), ..said(meaning) }
-                }
-                _ => said(meaning),
-            })),
+            Value::String(text) if is_state => {
+                // One good word does not make a sentence good news, and only what an unready object says is masked with care.
+                let counts =
+                    |meaning: &Meaning| is_plain_words(text) || !matches!(meaning, Meaning::Success | Meaning::Pause);
+                signals.extend(meaning_of(text).filter(counts).map(said));
+            }
             Value::Bool(is_ready) if READY_FIELDS.contains(&key.as_str()) => {
                 signals.push(said(if *is_ready { Meaning::Success } else { Meaning::Lack }));
             }
-            Value::Object(_) if !is_nested => signals.extend(of_fields(value, &format!("{path}.{key}"))),
+            Value::Object(_) if !is_nested => {
+                // That one part is fine says nothing of the others.
+                let of_part = of_fields(value, &format!("{path}.{key}")).into_iter();
+                signals.extend(of_part.filter(|signal| !(signal.is_weak && signal.meaning == Meaning::Success)));
+            }
             _ => {}
         }
     }
