@@ -448,3 +448,68 @@ mod leftovers {
         assert!(verdict.findings.is_empty(), "{verdict}");
     }
 }
+
+mod objects {
+    use super::*;
+
+    #[test]
+    fn a_cron_job_whose_last_run_failed_is_degraded_while_the_service_is_up() {
+        let verdict = Verdict::of("cron-job-failed").state("degraded").health("up", 2, 2);
+        verdict.alarm("object-unhealthy").leads_with("CronJob/ledger-backup").says("exit code 1").says("last worked");
+    }
+
+    #[test]
+    fn a_failed_run_is_over_once_a_later_one_has_worked() {
+        quiet("cron-job-recovered").state("ready").health("up", 2, 2);
+    }
+
+    #[test]
+    fn a_service_and_an_ingress_that_reach_their_pods_are_not_even_a_note() {
+        let verdict = quiet("service-selects-nothing-before").state("ready");
+        assert!(verdict.findings.is_empty(), "{verdict}");
+    }
+
+    #[test]
+    fn a_service_that_selects_no_pod_is_down_and_names_the_label_that_differs() {
+        let verdict = Verdict::of("service-selects-nothing").state("down").health("down", 2, 2);
+        let finding = verdict.alarm("dangling-reference").cause("no-endpoints");
+        finding.leads_with("Service/ledger.*tier=api").says("tier=backend");
+    }
+
+    #[test]
+    fn a_crashing_pod_is_found_under_a_custom_resource_that_says_ready() {
+        let finding = Verdict::of("owned-pod-crashing").alarm("object-unhealthy").cause("crash");
+        finding.leads_with("Pod/ledger-db-1").leads_with("Database/ledger-db");
+    }
+
+    #[test]
+    fn a_timeout_is_traced_to_the_custom_resource_that_is_still_not_ready() {
+        let verdict = Verdict::of("timed-out-on-custom-resource").state("stalled").health("up", 2, 2);
+        let finding = verdict.alarm("retries-exhausted").cause("object-not-ready").leads_with("Database/ledger-db");
+        finding.leads_with("waiting for a snapshot of the volume").never_says("raise the timeout");
+    }
+
+    #[test]
+    fn health_check_expressions_judge_a_status_that_no_rule_knows() {
+        let finding = Verdict::of("health-check-failed").state("degraded").alarm("object-unhealthy");
+        finding.leads_with("Database/ledger-db").says("healthCheckExprs");
+    }
+
+    #[test]
+    fn a_pod_of_an_earlier_template_is_not_blamed_on_the_newest_revision() {
+        let verdict = Verdict::of("stateful-set-stuck").state("stalled").health("degraded", 1, 2);
+        verdict.finding("retries-exhausted").leads_with("earlier template").says("delete Pod/ledger-1");
+    }
+
+    #[test]
+    fn both_kustomizations_that_apply_one_helm_release_are_named() {
+        let finding = Verdict::of("applied-twice").state("contested").alarm("contested-release").cause("two-appliers");
+        finding.leads_with(r"Kustomization \S*finance").leads_with(r"Kustomization \S*services");
+    }
+
+    #[test]
+    fn a_value_that_the_new_chart_no_longer_reads_is_a_note() {
+        let finding = quiet("value-no-longer-read").state("ready").finding("ineffective-setting").cause("unread-value");
+        finding.leads_with("currency").never_says("replicas");
+    }
+}

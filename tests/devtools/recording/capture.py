@@ -3,13 +3,18 @@
 from ..control_plane import ControlPlane
 from ..objects import Json, resource
 from ..staging.flux import FLUX_NAMESPACE, HELM_API, KUSTOMIZE_API, SOURCE_API
+from . import databases
 
 KINDS = [
     (HELM_API, "HelmRelease"),
     (KUSTOMIZE_API, "Kustomization"),
     *((SOURCE_API, kind) for kind in ("GitRepository", "HelmRepository", "HelmChart")),
     *(("apps/v1", kind) for kind in ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")),
-    ("batch/v1", "Job"),
+    *(("batch/v1", kind) for kind in ("CronJob", "Job")),
+    ("autoscaling/v2", "HorizontalPodAutoscaler"),
+    ("networking.k8s.io/v1", "Ingress"),
+    (databases.API, databases.KIND),
+    *(("v1", kind) for kind in ("Service", "ServiceAccount")),
     *(("v1", kind) for kind in ("Secret", "ConfigMap", "PersistentVolumeClaim", "ResourceQuota", "Pod", "Event")),
 ]
 # Who wrote the fields of these kinds explains nothing, and would double their size.

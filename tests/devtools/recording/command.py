@@ -17,7 +17,7 @@ from .. import control_plane, project
 from ..process import ProgramError
 from ..staging.flux import HELM_API
 from . import controllers, repositories
-from .scenarios import blocked, failures, git, health, leftovers, loops
+from .scenarios import blocked, failures, git, health, leftovers, loops, objects
 from .scene import Scene, Studio
 
 Scenario = Callable[[Scene], None]
@@ -25,6 +25,7 @@ Scenario = Callable[[Scene], None]
 # The slowest come first.
 GROUPS: list[Sequence[Scenario]] = [
     loops.SCENARIOS,
+    objects.SCENARIOS,
     failures.SCENARIOS,
     health.SCENARIOS,
     leftovers.SCENARIOS,

@@ -12,6 +12,7 @@ from .. import process
 from ..control_plane import ControlPlane
 from ..objects import Json, resource
 from ..staging.flux import FLUX_NAMESPACE, SOURCE_API
+from . import databases
 
 BINARY_VARIABLES = {
     "source-controller": "HRTOP_TEST_SOURCE_CONTROLLER",
@@ -36,6 +37,7 @@ def running(cluster: ControlPlane) -> Iterator[None]:
     # The controllers do not start without these kinds, though no scenario uses them.
     for kind in ("Bucket", "ExternalArtifact"):
         cluster.define_kind(SOURCE_API, kind)
+    databases.define(cluster)
     for name in BINARY_VARIABLES:
         cluster.apply(_deployment(name), "flux")
     env = cluster.env | {"RUNTIME_NAMESPACE": FLUX_NAMESPACE}
@@ -76,10 +78,10 @@ def _kubernetes_commands(cluster: ControlPlane) -> dict[str, list[str]]:
     settings_file = cluster.directory / "scheduler.json"
     settings_file.write_text(json.dumps(settings))
     common = ["--secure-port=0", "--leader-elect=false"]
-    controllers = "--controllers=resourcequota,persistentvolume-binder"
+    controllers = "--controllers=resourcequota,persistentvolume-binder,cronjob"
     return {
         "scheduler": [str(manager.with_name("kube-scheduler")), f"--config={settings_file}", *common],
-        "quotas-and-volumes": [str(manager), f"--kubeconfig={kubeconfig}", controllers, *common],
+        "more-controllers": [str(manager), f"--kubeconfig={kubeconfig}", controllers, *common],
     }
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import shutil
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from .. import process
 from ..control_plane import ControlPlane
 
 CHART = Path(__file__).resolve().parent / "chart"
+NEXT_VERSION = "3.2.0"
 GIT_ENVIRONMENT = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
 
 
@@ -87,11 +89,22 @@ class _Handler(SimpleHTTPRequestHandler):
         self.wfile.write(content)
 
 
+def _next_chart(folder: Path) -> Path:
+    """A copy of the chart in which the value `currency` is called `denomination`."""
+    shutil.copytree(CHART, folder)
+    for name, prefix in (("values.yaml", "\n"), ("templates/settings.yaml", ".Values.")):
+        path = folder / name
+        path.write_text(path.read_text().replace(f"{prefix}currency", f"{prefix}denomination"))
+    return folder
+
+
 @contextmanager
 def served(cluster: ControlPlane) -> Iterator[Repositories]:
     folder = cluster.directory / "repositories"
     charts = str(folder / "charts")
     cluster.run(cluster.helm4, "package", str(CHART), "--destination", charts)
+    next_chart = _next_chart(cluster.directory / "next-chart")
+    cluster.run(cluster.helm4, "package", str(next_chart), "--version", NEXT_VERSION, "--destination", charts)
     cluster.run(cluster.helm4, "repo", "index", charts)
     handler = functools.partial(_Handler, directory=str(folder))
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:

@@ -14,5 +14,9 @@ storageClass: null
 exporter: null
 hook: null
 test: null
+backup: null
+database: null
+# It adds a Service, an Ingress, an autoscaler and a ServiceAccount.
+web: null
 # It must have a sender when it is set.
 mail: null
