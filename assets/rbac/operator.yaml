@@ -42,7 +42,7 @@ rules:
     verbs: [list]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    verbs: [list, watch]
+    verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [pods, events]
     verbs: [get, list, watch]
@@ -59,7 +59,7 @@ rules:
   # A restore binds a retained volume to its claim again.
   - apiGroups: [""]
     resources: [persistentvolumes]
-    verbs: [get, list, patch]
+    verbs: [get, list, watch, patch]
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets]
     verbs: [get, list, watch, create, patch, delete]
@@ -75,3 +75,31 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, list, watch, create, patch, delete]
+  # The fix that deletes a pod which blocks a StatefulSet's rollout.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [delete]
+  # What claims and Ingresses wait for, and the custom resources that charts often have. Add the other kinds that your
+  # charts make: an object that may not be listed is not judged.
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [get, list, watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+    verbs: [get, list, watch]
+  - apiGroups:
+      - apiregistration.k8s.io
+      - bitnami.com
+      - cert-manager.io
+      - external-secrets.io
+      - flagger.app
+      - gateway.networking.k8s.io
+      - keda.sh
+      - monitoring.coreos.com
+      - postgresql.cnpg.io
+      - rabbitmq.com
+    resources: ["*"]
+    verbs: [get, list, watch]
+  - apiGroups: [argoproj.io]
+    resources: [rollouts]
+    verbs: [get, list, watch]

@@ -31,10 +31,10 @@ rules:
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets]
     verbs: [get, list, watch]
-  # To notice at once that Flux has been installed.
+  # To notice at once that Flux has been installed, and to judge the CRDs that charts make.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    verbs: [list, watch]
+    verbs: [get, list, watch]
   # Why a release is failing, or its service is down.
   - apiGroups: [""]
     resources: [pods, events, persistentvolumeclaims]
@@ -45,9 +45,9 @@ rules:
   - apiGroups: [""]
     resources: [pods/log, namespaces]
     verbs: [get]
-  # Live objects, to compare with the manifest. Add the other kinds that your charts make.
+  # The other objects of releases, to judge them and to compare them with the manifest.
   - apiGroups: [""]
-    resources: [services, serviceaccounts]
+    resources: [services, serviceaccounts, persistentvolumes]
     verbs: [get, list, watch]
   - apiGroups: [batch]
     resources: [jobs, cronjobs]
@@ -60,4 +60,28 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
+    verbs: [get, list, watch]
+  # What claims and Ingresses wait for, and the custom resources that charts often have. Add the other kinds that your
+  # charts make: an object that may not be listed is not judged.
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [get, list, watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+    verbs: [get, list, watch]
+  - apiGroups:
+      - apiregistration.k8s.io
+      - bitnami.com
+      - cert-manager.io
+      - external-secrets.io
+      - flagger.app
+      - gateway.networking.k8s.io
+      - keda.sh
+      - monitoring.coreos.com
+      - postgresql.cnpg.io
+      - rabbitmq.com
+    resources: ["*"]
+    verbs: [get, list, watch]
+  - apiGroups: [argoproj.io]
+    resources: [rollouts]
     verbs: [get, list, watch]

@@ -7,6 +7,7 @@ use anyhow::bail;
 use super::aftermath::{Aftermath, GoAhead};
 use super::builder::PlanBuilder;
 use super::context::Context;
+use super::request::Request;
 use super::trigger::Trigger;
 use crate::flux::HelmRelease;
 use crate::helm::RecordMeta;
@@ -65,7 +66,11 @@ pub async fn plan_next_attempt(
         NextAttempt::AfterReset => {
             if let Some(hr) = hr {
                 let reset = Trigger { reset: true, ..Trigger::default() };
-                let go_ahead = GoAhead::new(hr.clone(), WhatIf::default());
+                let replaced = match &plan.request {
+                    Request::Recreate(deletion) => deletion.objects.clone(),
+                    _ => Vec::new(),
+                };
+                let go_ahead = GoAhead::new(hr.clone(), WhatIf { replaced, ..WhatIf::default() });
                 let precautions = Aftermath::new(context, store, plan.request.deletes_data()).of(&go_ahead).await?;
                 // Flux may try again by itself as soon as the obstacle has gone, so these steps come first.
                 let fixing_steps = plan.steps.len();

@@ -80,10 +80,11 @@ fn print_findings(call: &Invocation, list: &ReleaseList, rows: &[ShownRow]) -> a
     }
     let has_problem = rows.iter().flat_map(|row| &row.findings).any(|finding| finding.severity != Severity::Info);
     // A script must not take what could not be read for something that is fine.
-    let has_lost_cluster = list.clusters.iter().any(|cluster| cluster.failure.is_some() || cluster.has_failed_list);
-    Ok(if has_lost_cluster || rows.iter().any(|row| row.is_unread) {
+    let has_lost_cluster = list.clusters.iter().any(|cluster| cluster.failure.is_some());
+    let has_failed_list = list.clusters.iter().any(|cluster| cluster.failure.is_none() && cluster.has_failed_list);
+    Ok(if has_failed_list || rows.iter().any(|row| row.is_unread) {
         CommandOutcome::Failed
-    } else if has_problem {
+    } else if has_problem || has_lost_cluster {
         CommandOutcome::Found
     } else {
         CommandOutcome::Fine

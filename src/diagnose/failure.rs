@@ -62,7 +62,9 @@ impl Failure {
                 .insert(0, format!("revision {} failed {when}: {}", revision.revision(), last.error.0).into());
         }
         failure.evidence.extend(effect_on_service(facts).map(Sentence::from));
-        failure.way_back = facts.way_back();
+        // A rollback would wait for the same pod.
+        let is_blocked = matches!(failure.outlook, Outlook::MayWorkAfter(Remedy::DeletePod(_)));
+        failure.way_back = facts.way_back().filter(|_| !is_blocked);
         failure
     }
 
@@ -422,7 +424,12 @@ fn effect_on_service(facts: &Facts) -> Option<String> {
         return Some(format!("service down: {} has no ready pod", down.id));
     }
     let (ready, wanted) = live.replicas()?;
-    Some(format!("deploy blocked, service up: {ready} of {wanted} pods are ready"))
+    let service = match facts.health.serving {
+        Some(Serving::Down) => "down",
+        Some(Serving::Degraded) => "degraded",
+        Some(Serving::Up | Serving::Idle) | None => "up",
+    };
+    Some(format!("deploy blocked, service {service}: {ready} of {wanted} pods are ready"))
 }
 
 #[cfg(test)]

@@ -1,21 +1,25 @@
 //! A HelmRelease's `healthCheckExprs`, evaluated as Flux evaluates them. They come before hrtop's own rules.
 
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use cel::{Context, Deadline, Env, extensions};
+use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::cluster::group_of;
-use crate::json::Json;
+use crate::json::{Json, plain};
 use crate::k8s::managed_fields::last_write;
 use crate::k8s::{Judgement, Kind, ObjectStatus, STARTUP, judge, lenient, unseen_change};
+use crate::text::pattern;
 
 /// Anyone who can write a HelmRelease can write an expression, so its work is bounded.
 const LONGEST_EVALUATION: Duration = Duration::from_millis(500);
 const LONGEST_EXPRESSION: usize = 4096;
 
+static STATUS_FIELD: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bstatus(\.\w+)+"));
 static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut environment = Env::stdlib();
     for extension in [extensions::strings, extensions::sets, extensions::encoders] {
@@ -73,10 +77,10 @@ impl HealthChecks {
         ];
         let waiting = |detail: String| Judgement::waiting(detail + &words).since(since).for_at_most(STARTUP);
         for (name, expression, status) in steps.into_iter().filter(|(_, expression, _)| !expression.is_empty()) {
-            let holds = format!("the `{name}` expression in healthCheckExprs is true");
+            let holds = format!("healthCheckExprs says {name}: {}", with_inputs(expression, object));
             match (evaluate(expression, object), status) {
                 (Ok(false), _) => {}
-                (Ok(true), ObjectStatus::Ok) => return Judgement::ok(holds),
+                (Ok(true), ObjectStatus::Ok) => return Judgement::ok("healthCheckExprs says current"),
                 (Ok(true), ObjectStatus::Broken) => return Judgement::broken(holds + &words).since(since),
                 (Ok(true), _) => return waiting(holds),
                 // Flux keeps waiting too, as it must for an object that has no status yet.
@@ -89,8 +93,16 @@ impl HealthChecks {
                 }
             }
         }
-        waiting("the `current` expression in healthCheckExprs is false".into())
+        waiting(format!("healthCheckExprs does not say current: {}", with_inputs(&check.current, object)))
     }
+}
+
+/// An expression, and the simple fields of the status that it reads.
+fn with_inputs(expression: &str, object: &Value) -> String {
+    let paths: BTreeSet<&str> = STATUS_FIELD.find_iter(expression).map(|path| path.as_str()).collect();
+    let is_simple = |path: &&str| !matches!(object.at(path), Value::Null | Value::Array(_) | Value::Object(_));
+    let inputs = paths.into_iter().filter(is_simple).map(|path| format!(", and {path} is {}", plain(object.at(path))));
+    format!("`{}`{}", expression.trim(), String::from_iter(inputs))
 }
 
 /// The evaluator's own messages are left out, because they can quote any of the object's values.
@@ -130,10 +142,9 @@ fn to_cel(value: &Value) -> cel::Value {
         Value::Number(number) => number.as_i64().map_or_else(|| number.as_f64().unwrap_or_default().into(), Into::into),
         Value::String(text) => text.as_str().into(),
         Value::Array(items) => Vec::from_iter(items.iter().map(to_cel)).into(),
-        Value::Object(map) => std::collections::HashMap::<String, cel::Value>::from_iter(
-            map.iter().map(|(key, it)| (key.clone(), to_cel(it))),
-        )
-        .into(),
+        Value::Object(map) => {
+            HashMap::<String, cel::Value>::from_iter(map.iter().map(|(key, it)| (key.clone(), to_cel(it)))).into()
+        }
     }
 }
 

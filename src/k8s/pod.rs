@@ -358,7 +358,7 @@ mod tests {
             (json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}), None),
             (json!({"phase": "Running"}), Some("is running but not ready")),
             (json!({"conditions": [unscheduled]}), Some("cannot be scheduled: no room")),
-            (json!({"phase": "Failed", "reason": "Evicted", "message": "disk"}), Some("failed: Evicted disk")),
+            (json!({"phase": "Failed", "reason": "Evicted", "message": "disk"}), Some("was evicted: disk")),
             (waiting("ContainerCreating"), Some("has not started")),
             (waiting("CrashLoopBackOff"), Some("is in a crash loop (CrashLoopBackOff, out of memory)")),
             (waiting("ErrImagePull"), Some("cannot pull image app:2 (ErrImagePull)")),

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::examine::Examiner;
 use crate::cluster::{Resource, Result, Selector, limits};
-use crate::diagnose::Member;
+use crate::diagnose::{Member, Relation};
 use crate::flux::HealthChecks;
 use crate::k8s::{Judgement, Kind};
 use crate::store::{ReleaseReader, cpu_pool};
@@ -15,7 +15,7 @@ impl Examiner<'_> {
         let tree = self.tree();
         for member in &tree.members {
             if let Some(quote) = member.quote() {
-                reader.note_judgement(&member.id, quote);
+                reader.note_judgement(&member.id, quote, member.relation == Relation::Listed);
             }
             if let Some(pod) = member.sight.object().and_then(|object| object.pod()) {
                 pod.problem.iter().for_each(|problem| reader.note_pod(pod, problem));
@@ -50,7 +50,7 @@ async fn evaluate(reader: &ReleaseReader, checks: &HealthChecks, member: &Member
     let Some(live) = reader.client().get(&address).await? else { return Ok(None) };
     let checks = checks.clone();
     let judgement = cpu_pool::run(move || checks.judge(&live)).await.ok();
-    Ok(judgement.inspect(|judgement| reader.note_judgement(id, judgement)))
+    Ok(judgement.inspect(|judgement| reader.note_judgement(id, judgement, member.relation == Relation::Listed)))
 }
 
 async fn count_selected_pods(reader: &ReleaseReader, service: &Member) -> Result<usize> {

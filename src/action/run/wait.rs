@@ -98,7 +98,7 @@ impl Run<'_> {
             let (is_paused, checks) = (live.flag("spec.paused"), checks.clone());
             let judgement = cpu_pool::run(move || checks.judge(&live)).await?;
             if judgement.status.is_unready() && !is_paused {
-                self.context.reader.note_judgement(&ObjectId::at(address), &judgement);
+                self.context.reader.note_judgement(&ObjectId::at(address), &judgement, true);
                 return Ok(Progress::Waiting(format!("{address}: {}", judgement.detail)));
             }
         }

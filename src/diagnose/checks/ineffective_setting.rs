@@ -47,7 +47,7 @@ fn check(facts: &Facts) -> Option<Finding> {
 fn describe(setting: &IdleSetting) -> String {
     match setting {
         IdleSetting::UnreadValue { path, earlier_version } => {
-            format!("the value {path} is still set, but the chart has not read it since version {earlier_version}")
+            format!("the value {path} is still set, but the chart no longer reads it as version {earlier_version} did")
         }
         IdleSetting::UnbumpedChart { files } => {
             format!("the chart has changed in Git without a new version, so Flux ignores {}", some_of(files, 3))

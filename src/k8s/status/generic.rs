@@ -112,9 +112,12 @@ pub fn unseen_change(object: &Value) -> Option<Judgement> {
     (observed < object.int("metadata.generation")?).then(|| behind.for_at_most(STARTUP))
 }
 
-/// Its own conditions, and those that it has for each of its parents or listeners.
+/// Its own conditions, and those that it has for each of its parts, such as the parents of a route.
 fn of_conditions(object: &Value) -> Vec<Signal> {
-    let parts = ["status.parents", "status.ancestors", "status.listeners"].map(|path| object.items(path));
+    // Other lists may be about the past, so they count only where nothing speaks for the whole.
+    let has_own = !object.items("status.conditions").is_empty();
+    let lists = object.entries("status").filter(|(key, _)| !has_own || *key == "listeners");
+    let parts = lists.map(|(_, list)| list.items(""));
     // A controller leaves its last word on a parent that the spec no longer names.
     let generation = object.int("metadata.generation");
     let is_current = |part: &&Value| {
@@ -123,7 +126,7 @@ fn of_conditions(object: &Value) -> Vec<Signal> {
             .all(|it| it.int("observedGeneration").is_none_or(|seen| Some(seen) >= generation))
     };
     let mut signals = Vec::new();
-    for holder in std::iter::once(object.at("status")).chain(parts.into_iter().flatten().filter(is_current)) {
+    for holder in std::iter::once(object.at("status")).chain(parts.flatten().filter(is_current)) {
         let mut seen = Vec::new();
         // Some controllers append to the list, and then the last of each type counts.
         for condition in holder.items("conditions").iter().rev() {

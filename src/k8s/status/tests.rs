@@ -106,6 +106,7 @@ fn the_generic_rule_reads_conditions_and_state_fields() {
             (json!({"readyReplicas": 1, "replicas": 2}), Waiting),
             (json!({"phase": "Running", "observedGeneration": 1}), Waiting),
             (json!({"parents": [parent(2, "True"), parent(2, "False")]}), Broken),
+            (json!({"bindings": [parent(2, "False")]}), Broken),
             (json!({"parents": [parent(2, "True"), parent(1, "False")]}), Ok),
         ],
     );

@@ -97,7 +97,13 @@ pub fn add_made_anew(preview: &mut Preview, fields: &Fields) {
     }
 }
 
-pub async fn add_dry_run(preview: &mut Preview, client: &Client, inputs: &PreviewInputs, next: &Record) {
+pub async fn add_dry_run(
+    preview: &mut Preview,
+    client: &Client,
+    inputs: &PreviewInputs,
+    next: &Record,
+    replaced: &[ObjectId],
+) {
     if client.http().is_none() {
         return preview.add(Weight::Note, "there is no dry run without a real API server");
     }
@@ -117,6 +123,7 @@ pub async fn add_dry_run(preview: &mut Preview, client: &Client, inputs: &Previe
     };
     let mut forecast = Forecast::default();
     forecast.try_changes(client, &earlier, next, is_server_side).await;
+    forecast.rejections.retain(|(id, _)| !replaced.contains(id));
     for (id, reason) in forecast.rejections {
         let refusal = format!("the server refuses {id}: {reason}");
         if preview.failure.is_some() {

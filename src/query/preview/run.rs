@@ -162,7 +162,7 @@ async fn add_consequences(
     if !has_same_chart || inputs.job.creates_crds() || inputs.chart_origin == ChartOrigin::Local {
         add_crd_changes(preview, client, &inputs.job, rendered).await;
     }
-    add_dry_run(preview, client, inputs, next).await;
+    add_dry_run(preview, client, inputs, next, &gatherer.what_if.replaced).await;
 }
 
 fn describe_inputs(preview: &mut Preview, inputs: &PreviewInputs) {

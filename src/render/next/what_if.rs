@@ -10,6 +10,7 @@ use crate::cluster::{Address, BlindSpot, Lookup, Resource};
 use crate::flux::{HelmRelease, assign, assignments, merge};
 use crate::helm::merge::prepared;
 use crate::json::{FieldPath, Json, leaves};
+use crate::k8s::ObjectId;
 use crate::render::git::{GitBuild, Variables};
 use crate::render::renderer::Readers;
 use crate::text::some_of;
@@ -25,6 +26,8 @@ pub struct WhatIf {
     pub drops_stale_values: bool,
     /// Objects as they are about to be written. The HelmRelease, its values or its source may be among them.
     pub written: Vec<Value>,
+    /// These are deleted first, so that the upgrade creates them.
+    pub replaced: Vec<ObjectId>,
     /// The controller is told to upgrade even if nothing has changed.
     pub is_forced: bool,
     /// Replaces `spec.values`.

@@ -6,7 +6,7 @@ use super::ReleaseReader;
 use crate::cluster::{Query, Resource, Result, group_of};
 use crate::flux::{ApplierKey, ApplierKind, Condition, Kustomization, Source, SourceKey};
 use crate::json::Json;
-use crate::k8s::{Event, Judgement, ObjectId, Pod, lenient};
+use crate::k8s::{Event, Judgement, ObjectId, Pod, is_built_in, lenient};
 use crate::store::secret_sources::PodVersion;
 use crate::store::texts::{Author, Message};
 
@@ -50,9 +50,11 @@ impl ReleaseReader {
         notes.texts.messages.extend(errors);
     }
 
-    pub fn note_judgement(&self, id: &ObjectId, judgement: &Judgement) {
+    /// `is_listed` says that a manifest has the object. Nothing says which Secrets another one may quote.
+    pub fn note_judgement(&self, id: &ObjectId, judgement: &Judgement, is_listed: bool) {
         if judgement.status.is_unready() {
-            let author = author_of(&id.group, &id.kind);
+            let author =
+                if is_listed || is_built_in(&id.group) { author_of(&id.group, &id.kind) } else { Author::Unknown };
             self.note_message(Message { author, text: judgement.detail.clone(), time: judgement.since });
         }
     }

@@ -47,6 +47,7 @@ def run(options: argparse.Namespace) -> None:
         stage = Stage(cluster)
         # The upgrade loop drifts on this custom resource.
         cluster.define_kind("example.com/v1", "Monitor")
+        cluster.define_kind("example.com/v1", "Database")
         for name in NAMESPACES:
             namespace = cluster.apply(resource("v1", "Namespace", None, name), "staging")
             stage.add_to_dump(namespace, ago(days=413))

@@ -319,9 +319,27 @@ def stuck_pending(flux: Flux) -> None:
     workloads.finish_rollout(release)
 
 
+def full_disk(flux: Flux) -> None:
+    """Flux says Ready, while one of the operator's two instances is crashing and the backup has failed."""
+    stage = flux.stage
+    release = Release(stage, "data/orders-db", Chart("orders-db", "1.3.0", "16.4", ("service", "database")))
+    release.deploy(ago(days=41), port=5432, replicaCount=1)
+    run_in_sync(flux, release)
+    (database,) = release.objects([("example.com/v1", "Database")])
+    unready = condition("Ready", False, "InstanceFailed", "no space left on device", ago(minutes=25))
+    stage.patch(database, {"status": {"conditions": [unready]}}, "database-operator", ago(minutes=25))
+    workloads.run_instance(stage, database, 1, ago(days=41))
+    crashing = workloads.run_instance(stage, database, 2, ago(minutes=25), is_crashing=True)
+    stage.log(crashing, [f"{timestamp(ago(seconds=170))} PANIC could not write to file: No space left on device"])
+    (backup,) = release.objects([("batch/v1", "CronJob")])
+    failed = workloads.fail_run(stage, backup, ago(minutes=20), ago(hours=6, minutes=18))
+    stage.log(failed, [f"{timestamp(ago(minutes=20))} ERROR orders-db-2 does not accept connections"])
+
+
 STORIES = [
     failed_upgrade,
     out_of_memory,
+    full_disk,
     broken_kustomization,
     upgrade_loop,
     rename,

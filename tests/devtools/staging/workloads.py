@@ -10,6 +10,7 @@ from .clock import after, ago, timestamp
 from .release import Release, Rollout
 from .stage import Stage, short_hash
 from .status import condition
+from .status import condition
 
 NODES = ["prod-eu-a1", "prod-eu-b1", "prod-eu-c1"]
 CONTROLLER_MANAGER = "kube-controller-manager"
@@ -103,6 +104,34 @@ def stall_rollout(release: Release) -> tuple[list[Json], list[Json]]:
         stage.event(pod, "kubelet", "Pulled", pulled, after(newest.at, 5))
         _add_back_off_event(stage, pod, after(newest.at, 12), count=38)
     return old, new
+
+
+def run_instance(stage: Stage, owner: Json, number: int, started: datetime, *, is_crashing: bool = False) -> Json:
+    """A pod that an operator runs for its custom resource, with no workload in between."""
+    metadata = owner["metadata"]
+    container = {"name": "postgres", "image": "registry.example.com/postgres:16.4"}
+    spec = {"nodeName": NODES[number % len(NODES)], "containers": [container]}
+    name = f"{metadata['name']}-{number}"
+    pod = resource("v1", "Pod", metadata["namespace"], name, metadata=_owned_by(owner), spec=spec)
+    status = _crash_looping_status if is_crashing else _running_status
+    return stage.create(pod, started, status(pod, started))
+
+
+def fail_run(stage: Stage, cron_job: Json, at: datetime, last_success: datetime) -> Json:
+    """Gives a CronJob a newest run that has failed. Returns that run's pod."""
+    namespace = cron_job["metadata"]["namespace"]
+    name = f"{cron_job['metadata']['name']}-{short_hash(str(at), 8)}"
+    spec = cron_job["spec"]["jobTemplate"]["spec"]
+    message = "Job has reached the specified backoff limit"
+    failed = [condition(kind, True, "BackoffLimitExceeded", message, at) for kind in ("FailureTarget", "Failed")]
+    job = resource("batch/v1", "Job", namespace, name, metadata=_owned_by(cron_job), spec=spec)
+    job = stage.create(job, at, {"startTime": timestamp(at), "failed": 1, "conditions": failed})
+    pod_spec = spec["template"]["spec"] | {"nodeName": NODES[0]}
+    pod = resource("v1", "Pod", namespace, f"{name}-{short_hash(name, 5)}", metadata=_owned_by(job), spec=pod_spec)
+    ended = {"restartCount": 0, "state": {"terminated": {"exitCode": 1, "reason": "Error"}}}
+    times = {"lastScheduleTime": timestamp(at), "lastSuccessfulTime": timestamp(last_success)}
+    stage.cluster.set_status(cron_job, times, CONTROLLER_MANAGER)
+    return stage.create(pod, at, _pod_status(pod, at, False, ended) | {"phase": "Failed"})
 
 
 def delete_pods(cluster: ControlPlane, deployment: Json) -> None:

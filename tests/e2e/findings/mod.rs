@@ -5,6 +5,8 @@ mod fixes;
 mod held_rollouts;
 mod index;
 mod look_alikes;
+mod objects;
+mod replacements;
 
 use crate::support::*;
 

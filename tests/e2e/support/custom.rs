@@ -9,7 +9,8 @@ impl Namespace {
     pub fn custom_kind(&self, mut spec: Value) -> String {
         let group = format!("{}.example.com", self.name);
         spec["type"] = json!("object");
-        let schema = json!({"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}});
+        let anything = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+        let schema = json!({"openAPIV3Schema": {"type": "object", "properties": {"spec": spec, "status": anything}}});
         self.plane.create(&json!({
             "apiVersion": "apiextensions.k8s.io/v1",
             "kind": "CustomResourceDefinition",
