@@ -61,7 +61,8 @@ impl<'a> LastError<'a> {
         }
         for remembered in facts.seen.remembered_pods.iter().filter(|remembered| remembered.hook.is_none()) {
             let when = facts.ago(Some(remembered.at));
-            faults.extend(PodEvidence::of(&remembered.pod, &format!("hrtop saw this {when}: ")));
+            let evidence = PodEvidence::of(&remembered.pod, &format!("hrtop saw this {when}: "));
+            faults.extend(evidence.map(|evidence| PodEvidence { is_gone: true, ..evidence }));
         }
         let objects = attempted_objects(facts);
         let install = unnamed_install(facts);
@@ -78,15 +79,18 @@ impl<'a> LastError<'a> {
             let object = &event.object;
             let when = facts.ago(event.last_seen);
             let source = format!("an event of {}/{} {when}: {}", object.kind, object.name, event.message);
-            let container = event.init_container.clone().filter(|_| fault.is_definite());
-            let role = if container.is_some() { ContainerRole::Init } else { ContainerRole::Whole };
-            faults.push(PodEvidence {
-                fault,
-                container: container.unwrap_or_default(),
-                role,
-                is_earlier: false,
-                source,
-            });
+            let (container, is_init) = event.container.clone().filter(|_| fault.is_definite()).unwrap_or_default();
+            let workloads = self.revisions.first().into_iter().flat_map(|revision| &revision.workloads);
+            let has_several = workloads
+                .filter(|it| event.concerns(&it.id.kind, &it.id.namespace, &it.id.name))
+                .any(|it| it.images.len() > 1);
+            let role = match is_init {
+                true => ContainerRole::Init,
+                false if has_several && !container.is_empty() => ContainerRole::OneOfSeveral,
+                false => ContainerRole::Whole,
+            };
+            let is_gone = all_pods(facts).all(|pod| pod.address.name != object.name);
+            faults.push(PodEvidence { fault, container, role, is_earlier: false, is_gone, source });
         }
         // The sort is stable, so what is so now comes before what was so earlier.
         faults.sort_by_key(|evidence| (!evidence.fault.is_definite(), evidence.is_earlier));
@@ -110,6 +114,7 @@ pub struct PodEvidence {
     pub role: ContainerRole,
     /// An earlier revision made the pod, and the attempt has not replaced it.
     pub is_earlier: bool,
+    pub is_gone: bool,
     pub source: String,
 }
 
@@ -120,6 +125,7 @@ impl PodEvidence {
             container: pod.container.clone(),
             role: pod.container_role,
             is_earlier: false,
+            is_gone: false,
             source: format!("{lead}{} {}", pod.address, pod.problem.as_ref()?),
         })
     }
@@ -206,7 +212,7 @@ fn failure_events<'a>(facts: &Facts<'a>) -> impl Iterator<Item = &'a Event> {
     })
 }
 
-/// The kind, namespace and name of everything that runs pods in the latest attempts.
+/// The kind, namespace and name of everything that runs pods in the latest attempts, or that their errors name.
 pub fn attempted_objects(facts: &Facts) -> BTreeSet<(String, String, String)> {
     let failed = facts.seen.history().failed_attempts();
     let revisions = failed.first().copied().into_iter().chain(facts.newest());
@@ -217,7 +223,7 @@ pub fn attempted_objects(facts: &Facts) -> BTreeSet<(String, String, String)> {
     // An install that was remediated leaves no record. Only its errors name what it waited for, and not all of them do.
     let reported = facts.hr().and_then(failed_condition).map(|condition| &condition.message);
     for message in reported.into_iter().chain(failure_events(facts).map(|event| &event.message)) {
-        for [kind, namespace, name] in HelmError::within(message).workloads() {
+        for [kind, namespace, name] in HelmError::within(message).awaited() {
             objects.insert((kind.into(), namespace.into(), name.into()));
         }
     }

@@ -4,7 +4,7 @@ use super::facts::Facts;
 use super::failure::Failure;
 use super::finding::{Code, Finding, Severity};
 use super::objects::{Member, Relation, Sight};
-use super::outage::{is_first_deploy, root_cause};
+use super::outage::{is_first_deploy, root_causes};
 use crate::helm::Status;
 use crate::k8s::{ObjectId, ObjectStatus};
 use crate::text::count;
@@ -28,7 +28,7 @@ pub fn broken_objects<'a>(facts: &'a Facts) -> Vec<Broken<'a>> {
     let mut told: Vec<ObjectId> = facts.health.missing.iter().map(|key| key.id()).collect();
     for (it, trouble) in facts.health.troubled() {
         told.push(it.workload.key.id());
-        told.extend(root_cause(facts, &it.workload, trouble).map(|root| root.id.clone()));
+        told.extend(root_causes(facts, &it.workload, trouble).into_iter().map(|root| root.id.clone()));
     }
     if facts.status() == Status::Failed && !facts.health.is_cut_off() {
         told.extend(Failure::of(facts).object);

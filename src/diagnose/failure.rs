@@ -11,8 +11,9 @@ use super::objects::{Member, Relation, Sight};
 use crate::diff::{Sentence, Wording};
 use crate::flux::{Condition, Obstacle};
 use crate::helm::Status;
+use crate::k8s::workload::rolls_pods;
 use crate::k8s::{ContainerRole, FaultKind, ObjectId, ObjectStatus, PodFault};
-use crate::text::some_of;
+use crate::text::{count, some_of};
 
 const SHOWN_FAULTS: usize = 3;
 
@@ -241,7 +242,11 @@ fn immutable_field(facts: &Facts, last: &LastError) -> Option<Failure> {
     // Without Flux, nothing makes the object again until somebody upgrades, which only a Job can wait for.
     let is_made_again = facts.active_hr().is_some_and(|hr| hr.controller.can_reset_retries && !hr.is_ready());
     let can_replace = refused.iter().all(|it| it.is_replaceable && (is_made_again || it.id.kind == "Job"));
-    let mut failure = Failure::new(known.cause, last.error.in_short(), known.advice, Outlook::FailsAgain);
+    let mut sentence = last.error.in_short();
+    if refused.len() > 1 {
+        sentence += &format!(" (and in {})", count(refused.len() - 1, "more object"));
+    }
+    let mut failure = Failure::new(known.cause, sentence, known.advice, Outlook::FailsAgain);
     if can_replace {
         let names = some_of(refused.iter().map(|it| &it.id), 3);
         let price = if first.id.kind == "Job" { "It will run again." } else { "The plan says what that interrupts." };
@@ -279,14 +284,15 @@ fn given_up_wait(facts: &Facts, last: &LastError) -> Option<Failure> {
     };
     // Helm's error names what it waited for, and a pod's trouble may have come and gone before that.
     let named = unready_object(facts, |member| last.error.names(&member.id));
-    let is_workload_named = last.error.workloads().next().is_some();
+    let is_workload_named = last.error.awaited().any(|[kind, ..]| kind == "Job" || rolls_pods(kind));
     if !is_workload_named && named.is_some() {
         return named;
     }
     let failure = of_pods(PodFault::is_definite)
         .or(named)
         .or_else(|| unready_object(facts, |_| true))
-        .or_else(|| of_pods(|_| true));
+        .or_else(|| of_pods(|_| true))
+        .or_else(|| removed_object(facts, last));
     if failure.is_some() || last.error.0.is_empty() {
         return failure;
     }
@@ -317,7 +323,13 @@ fn unready_pod(facts: &Facts, worst: &PodEvidence) -> Failure {
         }
         _ => Outlook::FailsAgain,
     };
-    let mut failure = Failure::new(Cause::PodsNotReady, worst.sentence(), advice_for(kind), outlook);
+    let advice = match kind {
+        FaultKind::Crash | FaultKind::NotReady if worst.is_gone => {
+            "The pod is gone, so look for its log in your log storage."
+        }
+        _ => advice_for(kind),
+    };
+    let mut failure = Failure::new(Cause::PodsNotReady, worst.sentence(), advice, outlook);
     failure.is_proved = unnamed_install(facts).is_none();
     let later_hooks = facts.seen.attempt.iter().flat_map(|attempt| &attempt.later_hooks);
     let may_be_waiting =
@@ -346,6 +358,25 @@ fn unready_object(facts: &Facts, is_wanted: impl Fn(&Member) -> bool) -> Option<
     let failure = Failure::new(Cause::ObjectNotReady, sentence, advice, Outlook::FailsAgain);
     let failure = Failure { object: Some(root.id.clone()), ..failure };
     Some(failure.with_evidence(chain.iter().map(|member| objects.describe_with_age(member))))
+}
+
+/// A rollback or an uninstall has removed what Helm waited for, so only its events can say why it was not ready.
+fn removed_object(facts: &Facts, last: &LastError) -> Option<Failure> {
+    let is_present =
+        |kind: &str, name: &str| facts.objects.tree.members.iter().any(|it| it.id.kind == kind && it.id.name == name);
+    let removed = last.error.awaited().filter(|[kind, _, name]| !is_present(kind, name));
+    let events = removed.flat_map(|[kind, namespace, name]| {
+        facts.seen.events.iter().filter(move |event| event.concerns(kind, namespace, name))
+    });
+    let event = events.filter(|event| event.is_warning).max_by_key(|event| event.last_seen)?;
+    let object = format!("{}/{}", event.object.kind, event.object.name);
+    let sentence = format!("Helm waited for {object}: {}", event.message);
+    let failure =
+        Failure::new(Cause::ObjectNotReady, sentence, format!("Fix what {object} reported."), Outlook::MayWork);
+    Some(failure.with_evidence([format!(
+        "{object} has been removed since; its last warning was {}",
+        facts.ago(event.last_seen)
+    )]))
 }
 
 /// The failed revision is still in place, and every object that it waited for is seen to be ready now.
@@ -394,7 +425,8 @@ fn unread_objects(facts: &Facts) -> Option<String> {
 
 /// How the attempt differs from the last revision that worked.
 fn what_changed(facts: &Facts, last: &LastError) -> Vec<Sentence> {
-    let Some(good) = facts.last_good() else { return Vec::new() };
+    let before = last.revisions.last().map_or(u32::MAX, |first| first.revision());
+    let Some(good) = facts.seen.history().last_good_before(before) else { return Vec::new() };
     let lead = format!("since revision {}, ", good.revision());
     let mut changes = Vec::new();
     let reported = facts.hr().map(|hr| &hr.attempted_version).filter(|version| !version.is_empty());

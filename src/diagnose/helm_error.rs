@@ -23,8 +23,8 @@ static INVALID_OBJECT: LazyLock<Regex> =
 static TEMPLATE_FAILURE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?s)execution error at \([^/()]+/(?<place>[^()]+?:\d+)(?::\d+)?\): (?<why>.*)"));
 static HOOK_EVENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(?:pre|post)-(?:install|upgrade|rollback|delete)\b"));
-static WORKLOAD: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"\b(Deployment|StatefulSet|DaemonSet|Job)/([a-z0-9-]+)/([a-z0-9.-]+)"));
+/// An object in the list that a wait gave up on, such as `Deployment/shop/web status: 'InProgress'`.
+static AWAITED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b([A-Z]\w+)/([a-z0-9-]+)/([a-z0-9.-]+)"));
 
 /// The phrases that mean that Helm stopped waiting for objects to become ready, and do not say why they were not.
 const WAITS: [&str; 7] = [
@@ -141,9 +141,9 @@ impl<'a> HelmError<'a> {
         self.0.contains("trategy.rollingUpdate: ")
     }
 
-    /// The kind, namespace and name of each workload that it names.
-    pub fn workloads(self) -> impl Iterator<Item = [&'a str; 3]> {
-        WORKLOAD.captures_iter(self.0).map(|found| found.extract().1)
+    /// The kind, namespace and name of each object that it names.
+    pub fn awaited(self) -> impl Iterator<Item = [&'a str; 3]> {
+        AWAITED.captures_iter(self.0).map(|found| found.extract().1)
     }
 
     /// Puts the point first. Nothing is cut from the end, where a value that is quoted could be a secret.
@@ -153,7 +153,7 @@ impl<'a> HelmError<'a> {
         }
         let Some(found) = INVALID.captures(self.0) else { return self.0.into() };
         let object = format!("{}/{}", &found["kind"], &found["name"]);
-        if self.0.contains("updates to statefulset spec") {
+        if &found["kind"] == "StatefulSet" && self.0.contains("updates to statefulset spec") {
             format!("an immutable field of {object} changed, such as its selector or volume claims")
         } else if self.known().is_some_and(|known| known.cause == Cause::ImmutableField) {
             format!("{} is immutable in {object}", found["field"].trim_start_matches("spec."))

@@ -6,8 +6,9 @@ use super::cause::advice_for;
 use super::facts::Facts;
 use super::finding::{Code, Finding, Remedy, Severity};
 use super::health::WorkloadHealth;
-use super::objects::{Member, Relation};
+use super::objects::Member;
 use super::trouble::Trouble;
+use crate::cluster::Resource;
 use crate::helm::Status;
 use crate::k8s::{FaultKind, LiveWorkload, ObjectId, PodFault};
 use crate::text::{age, count};
@@ -46,7 +47,7 @@ pub fn describe_outage(
         (ready, None) => format!("has only {ready} of {wanted} pods ready"),
         (ready, Some(_)) => format!("has had only {ready} of {wanted} pods ready for {duration}"),
     };
-    let root = root_cause(facts, workload, trouble);
+    let root = root_causes(facts, workload, trouble).into_iter().next();
     let reason = root.map_or_else(|| reason(trouble), |root| facts.objects.describe(root));
     let mut summary = format!("{reason}; {} {shortage}", workload.key);
     let deploy = last_deploy(facts);
@@ -86,7 +87,7 @@ pub fn describe_outage(
         );
         return Some(finding.fix(advice, Remedy::DeletePod(ObjectId::at(&pod.address))));
     }
-    if let Some(root) = root {
+    if let Some(root) = root.filter(|_| trouble.kind() == FaultKind::MissingConfig) {
         return Some(finding.fix(format!("Fix what {} reports. The pods start by themselves then.", root.id), None));
     }
     let advice = advice_for(trouble.kind());
@@ -102,19 +103,17 @@ pub fn describe_outage(
     })
 }
 
-/// The broken object that keeps the workload's pods from a Secret or a volume.
-pub fn root_cause<'a>(facts: &'a Facts, workload: &LiveWorkload, trouble: &Trouble) -> Option<&'a Member> {
-    let relation = match trouble.kind() {
-        FaultKind::MissingConfig => Relation::Writer,
-        FaultKind::UnboundClaim => Relation::Needed,
-        _ => return None,
-    };
+/// The broken objects that keep the workload's pods from a Secret or a volume.
+pub fn root_causes<'a>(facts: &'a Facts, workload: &LiveWorkload, trouble: &Trouble) -> Vec<&'a Member> {
     let objects = &facts.objects;
-    let chains = objects.broken_below(objects.place_of(&workload.key.id())?).map(|below| objects.chain_from(below));
-    let is_meant = |first: &&Member| (first.id.kind == "PersistentVolumeClaim") == (relation == Relation::Needed);
-    let root = chains.filter(|chain| chain.first().is_some_and(is_meant)).find_map(|chain| chain.last().copied())?;
-    // A claim that is merely not bound says no more than its pod does.
-    (relation == Relation::Writer || root.dangling.is_some() || root.sight.object().is_none()).then_some(root)
+    let is_meant = |first: &&Member| match trouble.kind() {
+        FaultKind::MissingConfig => first.id.kind != Resource::CLAIM.kind,
+        FaultKind::UnboundClaim => first.id.kind == Resource::CLAIM.kind,
+        _ => false,
+    };
+    let below = objects.place_of(&workload.key.id()).into_iter().flat_map(|place| objects.broken_below(place));
+    let chains = below.map(|below| objects.chain_from(below)).filter(|chain| chain.first().is_some_and(is_meant));
+    chains.filter_map(|chain| chain.last().copied()).collect()
 }
 
 fn has_old_template(workload: &LiveWorkload, trouble: &Trouble) -> bool {
@@ -132,7 +131,10 @@ pub fn reason(trouble: &Trouble) -> String {
         (PodFault::CannotStart { message, .. }, FaultKind::MissingConfig) => message.clone(),
         (_, FaultKind::OutOfMemory) => "out of memory".into(),
         (_, FaultKind::Quota) => "the namespace's quota rejects its pods".into(),
-        (_, FaultKind::UnboundClaim) => "a volume claim is not bound".into(),
+        (_, FaultKind::UnboundClaim) => match trouble.pod.as_ref().map(|pod| pod.claims.as_slice()) {
+            Some([claim]) => format!("the volume claim {claim} is not bound"),
+            _ => "a volume claim is not bound".into(),
+        },
         (PodFault::Unschedulable { message }, _) if message.contains("Insufficient memory") => {
             "its pods cannot be scheduled (insufficient memory)".into()
         }
@@ -173,7 +175,8 @@ pub fn evidence(facts: &Facts, health: &WorkloadHealth, trouble: &Trouble) -> Ve
     for owner in owners.filter_map(|place| objects.tree.members.get(place)) {
         evidence.push(format!("it belongs to {}", objects.describe(owner)));
     }
-    evidence.extend(root_cause(facts, workload, trouble).map(|root| objects.describe_with_age(root)));
+    evidence
+        .extend(root_causes(facts, workload, trouble).into_iter().take(3).map(|root| objects.describe_with_age(root)));
     evidence
 }
 

@@ -172,11 +172,11 @@ fn objects_step(facts: &Facts) -> TraceStep {
             && (*status == ObjectStatus::Broken || member.quote().is_some())
     });
     let unjudged = objects.counts().of(ObjectStatus::Unjudged);
-    if let Some((_, member, status)) =
+    if let Some((place, member, status)) =
         unready.clone().find(|(.., status)| *status == ObjectStatus::Broken).or_else(|| unready.next())
     {
         let state = if status == ObjectStatus::Broken { StageState::Stopped } else { StageState::Waiting };
-        step.with(state, objects.describe(member))
+        step.with(state, objects.describe(objects.chain_from(place).last().unwrap_or(&member)))
     } else if let Some((member, _)) = objects.unread().next() {
         step.with(StageState::Unknown, objects.describe(member))
     } else if unjudged == objects.tree.members.len() {

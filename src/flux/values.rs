@@ -10,7 +10,7 @@ use super::set_path::{assign, assignments};
 use super::values_ref::{ObjectRef, ValuesRef};
 use crate::cluster::{self, BlindSpot};
 use crate::json::{FieldPath, Json, Segment, leaves, same};
-use crate::k8s::managed_fields::{FieldOwner, content_changed_at, owner_of};
+use crate::k8s::managed_fields::{FieldOwner, content_changed_at, writer_of_entry};
 use crate::yaml;
 
 /// Where the values came from, for whoever has to tell which of them are secret.
@@ -168,7 +168,7 @@ impl Desired {
         let object = object.ok_or(ReferenceFailure::NoObject)?;
         let changed_at = content_changed_at(object);
         self.changed_at = self.changed_at.max(changed_at);
-        if let Some(writer) = owner_of(object, &FieldPath::of_keys(["data", &reference.key]))
+        if let Some(writer) = writer_of_entry(object, &reference.key)
             && self.last_write.as_ref().is_none_or(|last| last.writer.time < writer.time)
         {
             self.last_write = Some(ValuesWrite { object: format!("{}/{}", object.kind(), object.name()), writer });

@@ -46,7 +46,14 @@ fn template_text(chart: &Value) -> String {
 /// A template can read a value by its last key inside a `with`, or pass on a map that holds it.
 fn may_read(text: &str, path: &FieldPath) -> bool {
     let key = path.last_key();
-    let is_named = whole_words(text, format!(".{key}")).next().is_some() || text.contains(&format!("\"{key}\""));
+    let own = path.keys().fold(String::new(), |own, key| own + "." + key);
+    // A path that is written out in full is another value's, unless it is this one's.
+    let is_relative = |rest: &str| {
+        let before = text.get(..text.len() - rest.len()).unwrap_or_default();
+        let chain = before.rsplit(|letter: char| !letter.is_alphanumeric() && !matches!(letter, '.' | '_')).next();
+        chain.and_then(|chain| chain.split_once(".Values")).is_none_or(|(_, written)| written == own)
+    };
+    let is_named = whole_words(text, format!(".{key}")).any(is_relative) || text.contains(&format!("\"{key}\""));
     let is_passed_on = |depth| uses(text, path.keys().take(depth)).any(|rest| !rest.starts_with('.'));
     is_named || (0..path.keys().count()).any(is_passed_on)
 }
@@ -79,7 +86,7 @@ mod tests {
 
     #[test]
     fn a_value_is_unknown_only_if_nothing_could_read_it() {
-        let template = "{{ .Values.replicas }} {{ toYaml .Values.probe }} {{ with .Values.db }}{{ .port }}{{ end }} {{ .Values.image.tag }}";
+        let template = "{{ .Values.replicas }} {{ toYaml .Values.probe }} {{ with .Values.db }}{{ .port }}{{ end }} {{ .Values.image.tag }} {{ .Values.other.version }}";
         let chart = json!({
             "metadata": {"dependencies": [{"name": "redis", "alias": "cache"}]},
             "values": {"resources": {}, "probe": {"path": "/"}, "image": {"tag": "1"}},

@@ -25,8 +25,8 @@ pub struct Event {
     /// The event's namespace, which is also that of its subject unless the subject is cluster-scoped.
     pub namespace: String,
     pub object: InvolvedObject,
-    /// The init container of a pod that it is about.
-    pub init_container: Option<String>,
+    /// The container of a pod that it is about, and whether that is an init container.
+    pub container: Option<(String, bool)>,
     pub reason: String,
     pub message: String,
     pub is_warning: bool,
@@ -60,10 +60,10 @@ impl Event {
         ];
         let part = event.involved_object.field_path.unwrap_or_default();
         Some(Self {
-            init_container: part
-                .strip_prefix("spec.initContainers{")
-                .and_then(|rest| rest.strip_suffix('}'))
-                .map(Into::into),
+            container: part
+                .strip_suffix('}')
+                .and_then(|part| part.split_once('{'))
+                .map(|(list, name)| (name.into(), list == "spec.initContainers")),
             name: event.metadata.name.unwrap_or_default(),
             first_seen: first.or(created),
             namespace: event.metadata.namespace.unwrap_or_default(),

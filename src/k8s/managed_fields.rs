@@ -110,12 +110,21 @@ impl FieldOwner {
 pub fn owner_of(live: &Value, path: &FieldPath) -> Option<FieldOwner> {
     entries(live)
         .filter(|entry| owns(entry.fields, live, &path.0))
-        .map(|entry| FieldOwner {
-            manager: entry.manager.into(),
-            time: entry.time,
-            subresource: entry.subresource.into(),
-        })
+        .map(FieldOwner::from)
         .max_by_key(|owner| (!owner.is_helm(), owner.time))
+}
+
+/// Who last wrote an entry of a ConfigMap or a Secret. An apply is recorded under the field that it sent.
+pub fn writer_of_entry(live: &Value, key: &str) -> Option<FieldOwner> {
+    let writers =
+        entries(live).filter(|entry| ["data", "stringData"].iter().any(|field| entry.owns_keys([*field, key])));
+    writers.max_by_key(|entry| entry.time).map(FieldOwner::from)
+}
+
+impl From<Entry<'_>> for FieldOwner {
+    fn from(entry: Entry) -> Self {
+        Self { manager: entry.manager.into(), time: entry.time, subresource: entry.subresource.into() }
+    }
 }
 
 fn owns(fields: &Value, live: &Value, steps: &[Segment]) -> bool {

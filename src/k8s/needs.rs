@@ -116,3 +116,15 @@ fn of_pods(object: &Value) -> Vec<Need> {
     let targets = targets.filter(|target| !(target.kind == "ServiceAccount" && target.name == "default"));
     targets.map(|target| Need { target, port: None }).collect()
 }
+
+/// A StatefulSet names each claim after its template, itself and an ordinal. It makes one that is missing.
+pub fn claims_from_templates(object: &Value) -> Vec<ObjectId> {
+    const MOST_PODS: i64 = 100;
+    let first = object.int("spec.ordinals.start").unwrap_or(0);
+    let ordinals = first..first.saturating_add(object.int("spec.replicas").unwrap_or(1).min(MOST_PODS));
+    let templates =
+        object.items("spec.volumeClaimTemplates").iter().filter(|_| Kind::of_object(object).is("StatefulSet"));
+    let names =
+        templates.flat_map(|it| ordinals.clone().map(|ordinal| format!("{}-{}-{ordinal}", it.name(), object.name())));
+    names.map(|name| Kind::from(Resource::CLAIM).at(object.namespace(), &name)).collect()
+}

@@ -10,7 +10,7 @@ use super::judgement::Judgement;
 use super::kind::Kind;
 use super::links::{Link, links};
 use super::live_workload::LiveWorkload;
-use super::needs::{Need, Port, needs, scale_target};
+use super::needs::{Need, Port, claims_from_templates, needs, scale_target};
 use super::object_id::ObjectId;
 use super::pod::Pod;
 use super::status::judge;
@@ -36,6 +36,8 @@ pub struct Observed {
     pub owners: Box<[(Kind, String)]>,
     pub judgement: Judgement,
     pub needs: Box<[Need]>,
+    /// The volume claims that its controller makes for its pods.
+    pub claims: Box<[ObjectId]>,
     /// The pods that it makes, or itself if it is one.
     pub pods: Option<Box<PodShape>>,
     pub particulars: Particulars,
@@ -104,6 +106,7 @@ impl Observed {
             owners: object.items("metadata.ownerReferences").iter().map(owner).collect(),
             judgement: judge(object),
             needs: needs(object).into(),
+            claims: claims_from_templates(object).into(),
             pods: PodShape::of(object).map(Box::new),
             particulars,
         }

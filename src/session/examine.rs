@@ -388,7 +388,7 @@ impl Examiner<'_> {
         let Some(record) = self.body(&newest.meta).await else { return };
         // Only the open release's objects are watched.
         let freshness = if self.is_focus { Freshness::Cached } else { Freshness::Fresh };
-        let mut live = read_live_state(self.reader, self.release, &record, freshness).await;
+        let mut live = read_live_state(self.reader, self.store, self.release, &record, freshness).await;
         let hooks = self.result.seen.attempt.iter().flat_map(|attempt| &attempt.hooks);
         live.hook_pods = hooks.flat_map(|hook| hook.pods.clone()).collect();
         self.result.seen.live = Some(live);

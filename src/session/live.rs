@@ -2,24 +2,27 @@
 
 use serde_json::Value;
 
-use crate::cluster::{self, Query, Resource, Selector, limits};
+use crate::cluster::{self, Error, Query, Resource, Selector, limits};
 use crate::diagnose::{LiveObject, LiveState, Presence};
 use crate::diff::live::{Compared, attribute};
 use crate::diff::{Change, changes};
 use crate::flux::DriftRules;
 use crate::helm::{Object, Record};
 use crate::json::{FieldPath, Json, parse_time};
-use crate::k8s::{ObjectId, Pod, managed_fields, replicas, workload};
-use crate::store::{Freshness, LiveRead, Release, ReleaseReader};
+use crate::k8s::{Kind, ObjectId, Pod, managed_fields, replicas, workload};
+use crate::store::{Feed, Freshness, LiveRead, Release, ReleaseReader, Store};
 
 pub async fn read_live_state(
     reader: &ReleaseReader,
+    store: &Store,
     release: &Release,
     record: &Record,
     freshness: Freshness,
 ) -> LiveState {
     let objects = &record.manifest().objects;
-    let found = reader.live(objects, freshness, &release.id).await;
+    let is_reported =
+        |object: &Object| store.reach(Feed::Objects(Kind::of(&object.id))).error().is_some_and(Error::is_forbidden);
+    let found = reader.live_beside(objects, freshness, &release.id, is_reported).await;
     let rules = release.drift_rules();
     let reads = objects.iter().zip(&found).map(|(object, found)| pods_of(reader, &object.id, found));
     let pod_lists = limits::BATCH.run(reads).await;

@@ -190,11 +190,23 @@ impl ReleaseReader {
 
     /// An answer for each object, in order. A kind that cannot be read is a blind spot of the release called `name`.
     pub async fn live(&self, objects: &[Object], freshness: Freshness, name: impl Display) -> Vec<LiveRead> {
+        self.live_beside(objects, freshness, name, |_| false).await
+    }
+
+    /// The same, for a caller who already reports some kinds as forbidden.
+    pub async fn live_beside(
+        &self,
+        objects: &[Object],
+        freshness: Freshness,
+        name: impl Display,
+        is_reported: impl Fn(&Object) -> bool,
+    ) -> Vec<LiveRead> {
         let found = self.references.caches.live.read(self.client(), objects, freshness == Freshness::Cached).await;
         let mut errors = BTreeMap::new();
         for (object, found) in objects.iter().zip(&found) {
             match found {
                 Ok(live) => live.iter().for_each(|live| self.note_object(live)),
+                Err(error) if error.is_forbidden() && is_reported(object) => {}
                 Err(error) => errors.extend([(&object.id.kind, error)]),
             }
         }

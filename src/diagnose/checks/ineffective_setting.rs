@@ -39,7 +39,8 @@ fn check(facts: &Facts) -> Option<Finding> {
             Finding::new(CODE, Severity::Warning, describe(worst)).cause(Cause::SkippedCrds).fix(advice, None)
         }
     };
-    let compared = format!("compared with revision {}", facts.newest()?.revision());
+    let newest = facts.newest()?;
+    let compared = format!("compared with revision {}, of chart version {}", newest.revision(), newest.chart.version);
     let each = if idle.len() > 1 { idle.as_slice() } else { &[] };
     Some(finding.evidence(each.iter().take(8).map(describe)).evidence([compared]))
 }

@@ -104,12 +104,13 @@ fn rewritten_values(facts: &Facts) -> Option<Finding> {
     let run = close_run(&facts.seen.revisions).chunk_by(is_rewrite).next()?;
     let times: Vec<Timestamp> = run.iter().filter_map(|revision| revision.deployed_at).collect();
     let rhythm = Rhythm::of(&times).filter(|rhythm| !rhythm.has_stopped(facts.now))?;
-    // What a Kustomization writes comes from commits.
-    let is_writing = writer.time >= times.get(1).copied() && writer.manager != "kustomize-controller";
+    // A write can come in the same second as the upgrade before. What a Kustomization writes comes from commits.
+    let is_writing = writer.time >= times.get(2).copied() && writer.manager != "kustomize-controller";
     if run.len() <= MANY as usize || !is_writing || !is_steady(&times) {
         return None;
     }
-    let manager = &writer.manager;
+    let is_own = newest.objects.iter().any(|listed| listed.id.to_string() == *object) && writer.is_helm();
+    let manager = if is_own { "its own chart" } else { &writer.manager };
     let summary = format!("upgrading every {} because {manager} keeps rewriting {object}", span(rhythm.cadence));
     let revisions = format!("revisions {} to {}", run.last()?.revision(), newest.revision());
     let finding = looping(facts, summary).cause(Cause::RewrittenValues).proved(false).evidence([

@@ -66,7 +66,13 @@ impl Walk<'_> {
             !object.kind.is_custom() && object.pods.is_none() && !object.kind.is("HorizontalPodAutoscaler");
         let is_all_seen = sights.iter().all(|(_, sight)| sight.object().is_some());
         let targets = some_of(object.needs.iter().map(|need| &need.target), 2);
-        (has_no_status && is_all_seen).then(|| Judgement::ok(format!("it points at {targets}")).into())
+        let detail = format!("it points at {targets}");
+        let judgement = if is_all_seen {
+            Judgement::ok(detail)
+        } else {
+            Judgement::unjudged(detail + ", not all of which could be read")
+        };
+        has_no_status.then(|| judgement.into())
     }
 
     fn missing(&self, place: usize, object: &Observed, target: &ObjectId) -> Outcome {

@@ -232,8 +232,7 @@ impl<'a> Walk<'a> {
     fn add_needed(&mut self, place: usize) {
         let Some(object) = self.object_at(place) else { return };
         let mut found = Vec::new();
-        for need in &object.needs {
-            let target = &need.target;
+        for target in object.needs.iter().map(|need| &need.target).chain(&object.claims) {
             if target.kind == "Secret" {
                 found.extend(self.add_writers(target, Some(place)));
             } else if target.kind == Resource::CLAIM.kind && self.look_for(target).object().is_some() {
