@@ -198,6 +198,15 @@ pub struct LiveState {
     pub objects: Vec<LiveObject>,
     /// The pods of a hook that failed or is running.
     pub hook_pods: Vec<Pod>,
+    pub owned_pods: Vec<OwnedPod>,
+}
+
+/// A pod that no workload of the manifest has made, such as an operator's or a CronJob's.
+#[derive(Clone)]
+pub struct OwnedPod {
+    pub pod: Pod,
+    /// Its owner, that one's owner, and so on.
+    pub owners: Vec<ObjectId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -223,7 +232,8 @@ pub struct LiveObject {
 
 impl LiveState {
     pub fn pods(&self) -> impl Iterator<Item = &Pod> {
-        self.hook_pods.iter().chain(self.objects.iter().flat_map(|object| &object.pods))
+        let of_objects = self.objects.iter().flat_map(|object| &object.pods);
+        self.hook_pods.iter().chain(of_objects).chain(self.owned_pods.iter().map(|owned| &owned.pod))
     }
 
     /// Ready and wanted pods over all workloads, if it has any.

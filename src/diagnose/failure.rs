@@ -173,8 +173,8 @@ fn strategy_switch(facts: &Facts, last: &LastError) -> Option<Failure> {
 
 fn known_error(last: &LastError) -> Option<Failure> {
     let known = last.error.known()?;
-    // Who owns an object or a field can change without a change in Git.
-    let is_in_cluster = matches!(known.cause, Cause::OwnershipConflict | Cause::Error);
+    // Who owns an object or a field, and which kinds are served, can change without a change in Git.
+    let is_in_cluster = matches!(known.cause, Cause::OwnershipConflict | Cause::KindNotServed | Cause::Error);
     let outlook = if is_in_cluster { Outlook::MayWork } else { Outlook::FailsAgain };
     Some(Failure::new(known.cause, last.error.in_short(), known.advice, outlook))
 }

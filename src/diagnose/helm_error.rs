@@ -22,6 +22,8 @@ static INVALID_OBJECT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"([A-Z]\w+)(?:\.[\w.]+)? "([^"]+)" is invalid: \[?([^\s:]+)"#));
 static TEMPLATE_FAILURE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?s)execution error at \([^/()]+/(?<place>[^()]+?:\d+)(?::\d+)?\): (?<why>.*)"));
+static UNSERVED: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"no matches for kind "(?<kind>\w+)" in version "(?<version>[^"]+)""#));
 static HOOK_EVENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(?:pre|post)-(?:install|upgrade|rollback|delete)\b"));
 /// An object in the list that a wait gave up on, such as `Deployment/shop/web status: 'InProgress'`.
 static AWAITED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b([A-Z]\w+)/([a-z0-9-]+)/([a-z0-9.-]+)"));
@@ -44,7 +46,12 @@ pub struct KnownError {
     pub advice: &'static str,
 }
 
-const KNOWN: [KnownError; 5] = [
+const KNOWN: [KnownError; 6] = [
+    KnownError {
+        phrases: &["no matches for kind"],
+        cause: Cause::KindNotServed,
+        advice: "Install the CRD that defines that kind, or have the chart use a version that the cluster serves.",
+    },
     KnownError {
         phrases: &[
             "field is immutable",
@@ -150,6 +157,9 @@ impl<'a> HelmError<'a> {
     pub fn in_short(self) -> String {
         if let Some(found) = TEMPLATE_FAILURE.captures(self.0) {
             return format!("{} (in {})", &found["why"], &found["place"]);
+        }
+        if let Some(found) = UNSERVED.captures(self.0) {
+            return format!("the cluster does not serve the kind {} at {}", &found["kind"], &found["version"]);
         }
         let Some(found) = INVALID.captures(self.0) else { return self.0.into() };
         let object = format!("{}/{}", &found["kind"], &found["name"]);

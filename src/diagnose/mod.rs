@@ -45,3 +45,5 @@ pub use objects::{JudgedObject, Member, ObjectCounts, Relation, Tree, TreeInputs
 
 pub use examination::RefusedChange;
 pub use helm_error::HelmError;
+
+pub use examination::OwnedPod;

@@ -150,7 +150,7 @@ impl Scene {
             pods: Vec::new(),
         };
         change(&mut object);
-        self.seeing(|seen| seen.live = Some(LiveState { objects: vec![object], hook_pods: Vec::new() }))
+        self.seeing(|seen| seen.live = Some(LiveState { objects: vec![object], ..LiveState::default() }))
     }
 
     pub fn with_facts<T>(&self, read: impl FnOnce(&Facts) -> T) -> T {

@@ -114,7 +114,7 @@ fn unjudged_objects(facts: &Facts) -> Option<String> {
 /// Whether a tick would rest on evidence: something says that it works, and all that could say otherwise was read.
 pub fn is_judged(facts: &Facts) -> bool {
     let objects = &facts.objects;
-    let has_verdict = objects.all().any(|(.., status)| status != ObjectStatus::Unjudged);
+    let has_verdict = objects.all().any(|(.., status)| matches!(status, ObjectStatus::Ok | ObjectStatus::Paused));
     has_verdict && objects.tree.is_listed && objects.unread().next().is_none()
 }
 

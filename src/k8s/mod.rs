@@ -4,6 +4,7 @@ pub mod event;
 mod fault;
 mod judgement;
 mod kind;
+mod lean;
 mod lineage;
 mod links;
 mod live_workload;

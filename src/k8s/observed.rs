@@ -8,14 +8,16 @@ use serde_json::Value;
 
 use super::judgement::Judgement;
 use super::kind::Kind;
+use super::lean::parse_lean;
 use super::links::{Link, links};
 use super::live_workload::LiveWorkload;
+use super::managed_fields::last_write;
 use super::needs::{Need, Port, claims_from_templates, needs, scale_target};
 use super::object_id::ObjectId;
 use super::pod::Pod;
 use super::status::judge;
 use super::workload::pod_template;
-use crate::cluster::group_of;
+use crate::cluster::{Resource, group_of};
 use crate::json::{Json, plain};
 
 /// Where custom resources name the Secret that their controller writes.
@@ -32,6 +34,8 @@ pub struct Observed {
     pub uid: String,
     pub resource_version: String,
     pub created: Option<Timestamp>,
+    /// When its spec was last written, or else when it was made.
+    pub changed: Option<Timestamp>,
     /// The kind and the UID of each.
     pub owners: Box<[(Kind, String)]>,
     pub judgement: Judgement,
@@ -61,7 +65,7 @@ pub enum Particulars {
         fewest: i64,
     },
     /// `has_consumer` says that the scheduler has chosen a node for a pod that mounts it.
-    Claim {
+    UnboundClaim {
         class: String,
         has_consumer: bool,
     },
@@ -91,6 +95,14 @@ pub struct Custom {
 }
 
 impl Observed {
+    /// `text` is an item of a list, which comes without its type.
+    pub fn parse(resource: &Resource, text: &[u8]) -> Option<Self> {
+        let mut object = parse_lean(text, *resource == Resource::CRD).ok()?;
+        object.put(&["apiVersion"], &*resource.api_version);
+        object.put(&["kind"], &*resource.kind);
+        Some(Self::new(&object))
+    }
+
     /// For a kind that has no status, `object` may be the metadata alone.
     pub fn new(object: &Value) -> Self {
         let kind = Kind::of_object(object);
@@ -103,8 +115,9 @@ impl Observed {
             uid: object.uid().into(),
             resource_version: object.resource_version().into(),
             created: object.time("metadata.creationTimestamp"),
+            changed: last_write(object, "spec").or(object.time("metadata.creationTimestamp")),
             owners: object.items("metadata.ownerReferences").iter().map(owner).collect(),
-            judgement: judge(object),
+            judgement: particulars.judgement().unwrap_or_else(|| judge(object)),
             needs: needs(object).into(),
             claims: claims_from_templates(object).into(),
             pods: PodShape::of(object).map(Box::new),
@@ -134,6 +147,15 @@ impl Observed {
 }
 
 impl Particulars {
+    /// The same as `judge` gives, without reading the object again.
+    fn judgement(&self) -> Option<Judgement> {
+        match self {
+            Self::Workload(workload) if !workload.is_deleting => Some(workload.judgement()),
+            Self::Pod(pod) => Some(pod.judgement()),
+            _ => None,
+        }
+    }
+
     fn of(kind: Kind, object: &Value) -> Self {
         if kind.is_custom() {
             return Self::Custom(Box::new(Custom::of(object)));
@@ -144,7 +166,7 @@ impl Particulars {
             "HorizontalPodAutoscaler" => {
                 Self::Autoscaler { target: scale_target(object), fewest: object.int("spec.minReplicas").unwrap_or(1) }
             }
-            "PersistentVolumeClaim" => Self::Claim {
+            "PersistentVolumeClaim" if matches!(object.text("status.phase"), "" | "Pending") => Self::UnboundClaim {
                 class: object.text("spec.storageClassName").into(),
                 has_consumer: object.annotation("volume.kubernetes.io/selected-node").is_some(),
             },

@@ -101,7 +101,7 @@ fn outline(record: &Record) -> Value {
     fields.into()
 }
 
-/// Reads an object of the newest manifest, or one of the release's pods, as it is in the cluster now.
+/// Reads an object of the newest manifest, or one that the release owns or needs, as it is in the cluster now.
 pub async fn live_object(
     workspace: &Workspace,
     id: &ReleaseRef,
@@ -111,16 +111,17 @@ pub async fn live_object(
     let record = target.reader.record(&target.record(None)?).await?;
     let wanted = match record.manifest().find(object) {
         Some(listed) => listed.clone(),
-        None if object.is_pod() => pod_named(object),
+        None if object.is_pod() || target.row().objects.iter().any(|shown| shown.id == *object) => named(object),
         None => bail!("{object} is no longer in the manifest of {id}"),
     };
     let mut answers = target.reader.live(&[wanted], Freshness::Fresh, id).await;
     let answer = answers.pop().transpose().with_context(|| format!("cannot read {object}"))?;
     let live = answer.flatten().with_context(|| format!("{object} is gone"))?;
+    target.reader.note_document(&live);
     Ok(target.reader.finish(Document::Yaml(readable(Value::clone(&live)))).await)
 }
 
-fn pod_named(id: &ObjectId) -> Object {
-    let metadata = json!({"name": id.name, "namespace": id.namespace});
-    Object { id: id.clone(), body: json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata}) }
+/// It has no version, so it is read at the newest that is served.
+fn named(id: &ObjectId) -> Object {
+    Object { id: id.clone(), body: json!({"apiVersion": format!("{}/", id.group), "kind": id.kind}) }
 }

@@ -77,7 +77,7 @@ fn remembered_log(target: &Target, pod: &str) -> Option<String> {
     Some(log.clone())
 }
 
-/// The log of a pod, or of that pod of a workload which is likeliest to explain a failure.
+/// The log of a pod, or of that pod of an object which is likeliest to explain a failure.
 pub async fn object_log(workspace: &Workspace, id: &ReleaseRef, object: &ObjectId) -> anyhow::Result<Loaded<Log>> {
     let target = Target::reading(workspace, id, Freshness::Fresh)?;
     let live = target.diagnosed.seen().and_then(|seen| seen.live.as_ref());
@@ -86,7 +86,8 @@ pub async fn object_log(workspace: &Workspace, id: &ReleaseRef, object: &ObjectI
         live.pods().find(|pod| pod.address.name == object.name && pod.address.namespace == object.namespace)
     } else {
         let pods = live.objects.iter().filter(|it| it.id == *object).flat_map(|it| &it.pods);
-        pods.min_by_key(|pod| pod.fault.is_none())
+        let owned = live.owned_pods.iter().filter(|owned| owned.owners.contains(object)).map(|owned| &owned.pod);
+        pods.chain(owned).min_by_key(|pod| pod.fault.is_none())
     };
     let pod = pod.with_context(|| format!("{object} has no pod whose log could be read"))?;
     let text = pod_log(&target.reader, pod).await?;

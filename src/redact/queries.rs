@@ -3,7 +3,7 @@
 use super::mask::Mask;
 use super::redactor::{Redact, redact};
 use crate::cluster::Lost;
-use crate::diagnose::{Finding, JudgedObject, LiveObject, LiveState, Root, Stage, StageState, TraceStep};
+use crate::diagnose::{Finding, JudgedObject, LiveObject, LiveState, OwnedPod, Root, Stage, StageState, TraceStep};
 use crate::diff::Diff;
 use crate::flux::{Condition, Source};
 use crate::k8s::Pod;
@@ -27,7 +27,8 @@ redact!(EventGroup: hides [message], keeps [object, reason, is_warning, count, l
 redact!(Log: hides [text], keeps [source]);
 redact!(LoopReport: hides [row, fields, groups], keeps [total, last_at, rhythm, pruning]);
 redact!(Overview: hides [row, live, sources, applied_by], keeps [managed, dependencies, dependants]);
-redact!(LiveState: hides [objects, hook_pods]);
+redact!(LiveState: hides [objects, hook_pods, owned_pods]);
+redact!(OwnedPod: hides [pod], keeps [owners]);
 // The fault has the same messages as the problem does.
 redact!(
     Pod: hides [problem, images],

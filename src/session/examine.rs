@@ -391,6 +391,7 @@ impl Examiner<'_> {
         let mut live = read_live_state(self.reader, self.store, self.release, &record, freshness).await;
         let hooks = self.result.seen.attempt.iter().flat_map(|attempt| &attempt.hooks);
         live.hook_pods = hooks.flat_map(|hook| hook.pods.clone()).collect();
+        live.owned_pods = self.owned_pods();
         self.result.seen.live = Some(live);
     }
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::examine::Examiner;
 use crate::cluster::{Resource, Result, Selector, limits};
-use crate::diagnose::{Member, Relation};
+use crate::diagnose::{Member, OwnedPod, Relation};
 use crate::flux::HealthChecks;
 use crate::k8s::{Judgement, Kind};
 use crate::store::{ReleaseReader, cpu_pool};
@@ -39,6 +39,20 @@ impl Examiner<'_> {
             let count = self.unless_unread("the pods", count);
             self.result.seen.selected_pods.extend(count.map(|count| (member.id.clone(), count)));
         }
+    }
+
+    pub fn owned_pods(&self) -> Vec<OwnedPod> {
+        let tree = self.tree();
+        let mut pods = Vec::new();
+        for (place, member) in tree.members.iter().enumerate() {
+            let own = member.sight.object().and_then(|object| object.pod());
+            let owned_workload = member.workload().filter(|_| member.relation == Relation::Owned);
+            let of_workload = owned_workload.map_or(&[][..], |workload| self.result.seen.pods_of(&workload.key));
+            let owners =
+                || tree.ancestry(place).filter_map(|place| Some(tree.members.get(place)?.id.clone())).collect();
+            pods.extend(own.into_iter().chain(of_workload).map(|pod| OwnedPod { pod: pod.clone(), owners: owners() }));
+        }
+        pods
     }
 }
 

@@ -73,7 +73,7 @@ pub struct Row {
     pub object_counts: ObjectCounts,
     /// It is empty unless the live objects were read, as they are for the open release.
     pub objects: Vec<JudgedObject>,
-    /// Its objects were read, and at least one says how it is.
+    /// Its objects were read, and at least one says that it is as it should be.
     pub is_judged: bool,
     /// The server failed to give something that its verdict needs.
     pub is_unread: bool,
@@ -328,8 +328,7 @@ fn running_images<'a>(facts: &'a Facts, workload: &'a LiveWorkload) -> Vec<&'a S
 
 fn pod_names(facts: &Facts) -> Option<PodNames> {
     let mut names = PodNames::default();
-    let watched = facts.objects.tree.members.iter().filter_map(|member| member.sight.object()?.pod());
-    for pod in facts.seen.live.as_ref()?.pods().chain(watched) {
+    for pod in facts.seen.live.as_ref()?.pods() {
         let list = if pod.fault.is_some() { &mut names.troubled } else { &mut names.healthy };
         if !list.contains(&pod.address.name) {
             list.push(pod.address.name.clone());

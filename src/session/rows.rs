@@ -101,7 +101,7 @@ impl Rows {
         let (seen, depth) = examined.as_ref().map_or((&nothing_seen, Depth::Nothing), |it| (&it.seen, it.depth));
         let row_for = |release: &Release| {
             let facts = Facts::new(shared.now(), release, seen, store).sharing(&sharing);
-            let are_secrets_known = are_secrets_known(release, store, examined.as_deref(), &inputs);
+            let are_secrets_known = are_secrets_known(release, &tree, store, examined.as_deref(), &inputs);
             Row::new(&shared.cluster, &facts, &shared.accepted, depth, are_secrets_known)
         };
         let mut row = row_for(release);
@@ -132,8 +132,14 @@ impl Rows {
     }
 }
 
-fn are_secrets_known(release: &Release, store: &Store, examined: Option<&JobResult>, inputs: &RowInputs) -> bool {
-    let quotes = &inputs.of_examination.objects.quotes;
+fn are_secrets_known(
+    release: &Release,
+    tree: &Tree,
+    store: &Store,
+    examined: Option<&JobResult>,
+    inputs: &RowInputs,
+) -> bool {
+    let quotes = tree.inputs().quotes;
     if !quotes.is_empty() && examined.is_none_or(|it| it.secrets.is_none() || !quotes.is_subset(&it.seen.quoted)) {
         return false;
     }

@@ -134,7 +134,7 @@ impl Listable for Feed {
             Feed::HelmReleases(_) => Item::HelmRelease(Arc::new(HelmRelease::new(resource, &object()?))),
             Feed::Sources(_) => Item::Source(Arc::new(Source::new(&object()?))),
             Feed::Appliers(_) => Item::Applier(Arc::new(Kustomization::new(&object()?))),
-            Feed::Objects(_) => Item::Object(Arc::new(Observed::new(&object()?))),
+            Feed::Objects(_) => Item::Object(Arc::new(Observed::parse(resource, text)?)),
             Feed::DriftCorrections => Item::DriftCorrection(Arc::new(Event::new(&object()?)?)),
             Feed::LabelledControllers | Feed::NamedControllers => {
                 Item::Controller(Arc::new(Controller::new(&object()?)))

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::filter::Filter;
-use super::glyphs::{state_glyph, state_tone};
+use super::glyphs::row_glyph;
 use super::page::{Link, Page};
 use crate::app::{ReleaseList, ShownRow};
 use crate::diagnose::State;
@@ -101,9 +101,9 @@ impl Namesakes<'_> {
             let would_show = cluster.is_listed() && self.0.iter().all(|row| cluster.is_watching(row.id.namespace()));
             return if would_show { Line::of(Tone::Dim, "-") } else { Line::of(Tone::Warn, "?") };
         };
-        let tone = state_tone(row.state);
+        let (glyph, tone) = row_glyph(row);
         let version = if row.chart.version.is_empty() { "none" } else { &row.chart.version };
-        let cell = Line::of(tone, state_glyph(row.state)).and(Tone::Plain, format!(" {version}"));
+        let cell = Line::of(tone, glyph).and(Tone::Plain, format!(" {version}"));
         if row.state == State::Ready { cell } else { cell.and(tone, format!(" {}", row.state)) }
     }
 }

@@ -4,13 +4,25 @@ use super::tree::{Dangling, Member, Relation, Sight};
 use super::walk::Walk;
 use crate::cluster::Resource;
 use crate::diagnose::cause::Cause;
-use crate::k8s::{Judgement, Kind, LiveWorkload, Need, ObjectId, ObjectStatus, Observed, Particulars, STARTUP};
+use crate::k8s::{GRACE, Judgement, Kind, LiveWorkload, Need, ObjectId, ObjectStatus, Observed, Particulars, STARTUP};
 use crate::text::some_of;
 
 /// What the references of one object show.
 pub(super) struct Outcome {
     pub judgement: Judgement,
     pub dangling: Option<Dangling>,
+}
+
+impl Outcome {
+    /// Helm writes one object after another, so one that has only just been written gets a moment.
+    pub fn dangling(object: &Observed, cause: Cause, detail: String) -> Self {
+        let judgement = Judgement::waiting(detail).since(object.changed).for_at_most(GRACE).since(None);
+        Self { judgement, dangling: Some(Dangling { cause, is_proved: true }) }
+    }
+
+    pub fn proved(self, is_proved: bool) -> Self {
+        Self { dangling: self.dangling.map(|dangling| Dangling { is_proved, ..dangling }), ..self }
+    }
 }
 
 impl From<Judgement> for Outcome {
@@ -25,23 +37,19 @@ impl Walk<'_> {
             let Some(object) = self.object_at(place) else { continue };
             let is_listed = self.tree.members.get(place).is_some_and(|member| member.relation == Relation::Listed);
             let outcome = match &object.particulars {
-                Particulars::Claim { class, has_consumer } => self.check_claim(&object, class, *has_consumer),
+                Particulars::UnboundClaim { class, has_consumer } => self.check_claim(&object, class, *has_consumer),
                 // An operator knows best what its own objects should point at.
                 _ if !is_listed => None,
                 Particulars::Service(service) => self.check_service(place, &object, service),
-                Particulars::Workload(workload) if workload.wanted == 0 => self.check_zero(workload),
+                Particulars::Workload(workload) if workload.wanted == 0 => self.check_zero(&object, workload),
                 // What a troubled workload lacks is told by its pods.
                 Particulars::Workload(workload) if !workload.is_reported || workload.is_unsettled() => None,
                 _ => self.check_needs(place, &object),
             };
             if let Some((outcome, member)) = outcome.zip(self.tree.members.get_mut(place)) {
-                member.weigh(outcome, matches!(object.particulars, Particulars::Claim { .. }));
+                member.weigh(outcome, matches!(object.particulars, Particulars::UnboundClaim { .. }));
             }
         }
-    }
-
-    pub(super) fn dangling(&self, cause: Cause, detail: String) -> Outcome {
-        Outcome { judgement: self.after_deploy(detail), dangling: Some(Dangling { cause, is_proved: true }) }
     }
 
     fn check_needs(&mut self, place: usize, object: &Observed) -> Option<Outcome> {
@@ -52,9 +60,11 @@ impl Walk<'_> {
         for (Need { target, port }, sight) in &sights {
             let ports = sight.object().and_then(|found| found.service()?.ports.as_ref());
             if let Some(port) = port.as_ref().filter(|port| ports.is_some_and(|ports| !ports.contains(port))) {
-                return Some(
-                    self.dangling(Cause::NoPort, format!("it points at port {port}, which {target} does not have")),
-                );
+                return Some(Outcome::dangling(
+                    object,
+                    Cause::NoPort,
+                    format!("it points at port {port}, which {target} does not have"),
+                ));
             }
             if matches!(sight, Sight::Gone | Sight::KindGone) {
                 self.note_gone(target, &object.id());
@@ -77,7 +87,7 @@ impl Walk<'_> {
 
     fn missing(&self, place: usize, object: &Observed, target: &ObjectId) -> Outcome {
         let who = if object.pods.is_some() { "its next pod needs" } else { "it points at" };
-        let mut outcome = self.dangling(Cause::Absent, format!("{who} {target}, which does not exist"));
+        let mut outcome = Outcome::dangling(object, Cause::Absent, format!("{who} {target}, which does not exist"));
         let writers = self.tree.members.get(place).into_iter().flat_map(|member| &member.depends_on);
         let mut writers = writers.filter_map(|writer| self.tree.members.get(*writer));
         // A certificate takes some minutes to issue.
@@ -89,12 +99,14 @@ impl Walk<'_> {
     }
 
     fn check_claim(&mut self, claim: &Observed, class: &str, has_consumer: bool) -> Option<Outcome> {
-        if claim.judgement.detail != "not bound" || class.is_empty() {
+        if class.is_empty() {
             return None;
         }
         let class = Kind::new("storage.k8s.io", "StorageClass").at("", class);
         match self.look_for(&class) {
-            Sight::Gone => Some(self.dangling(Cause::Absent, format!("it is not bound, and {class} does not exist"))),
+            Sight::Gone => {
+                Some(Outcome::dangling(claim, Cause::Absent, format!("it is not bound, and {class} does not exist")))
+            }
             _ if has_consumer => None,
             Sight::Seen(class) => {
                 let is_lazy = matches!(class.particulars, Particulars::StorageClass { waits_for_consumer: true });
@@ -107,7 +119,7 @@ impl Walk<'_> {
     }
 
     /// A workload at zero is fine if its chart or some scaler has put it there.
-    fn check_zero(&mut self, workload: &LiveWorkload) -> Option<Outcome> {
+    fn check_zero(&mut self, object: &Observed, workload: &LiveWorkload) -> Option<Outcome> {
         let id = workload.key.id();
         let listed =
             self.newest()?.workloads.iter().find(|listed| listed.id.name == id.name && listed.id.kind == id.kind)?;
@@ -120,34 +132,32 @@ impl Walk<'_> {
             return None;
         }
         let mut stranded = None;
-        for object in self.store.objects.in_namespace(&id.namespace) {
-            match &object.particulars {
+        for other in self.store.objects.in_namespace(&id.namespace) {
+            match &other.particulars {
                 Particulars::Autoscaler { target: Some(target), fewest } if *target == id => {
                     // KEDA keeps an autoscaler that wants one pod, and goes below that itself.
-                    if *fewest == 0 || !object.owners.is_empty() {
+                    if *fewest == 0 || !other.owners.is_empty() {
                         return None;
                     }
-                    stranded = Some(object.id());
+                    stranded = Some(other.id());
                 }
                 // Flagger runs a copy, and keeps the original at zero between two deploys.
                 Particulars::Workload(copy) if copy.is_controlled && copy.key.name.starts_with(&id.name) => {
                     return None;
                 }
-                Particulars::Custom(_) if object.kind.name() == "VerticalPodAutoscaler" => {}
+                Particulars::Custom(_) if other.kind.name() == "VerticalPodAutoscaler" => {}
                 Particulars::Custom(custom) if custom.acts_on.contains(&id.name) => return None,
                 _ => {}
             }
         }
         let by = workload.stopped_by.as_ref().map(|manager| format!(" by {manager}")).unwrap_or_default();
-        let mut outcome = match &stranded {
-            Some(autoscaler) => self.dangling(
-                Cause::LeftAtZero,
-                format!("it was scaled to zero{by}, and the autoscaler {autoscaler} never scales up from zero"),
-            ),
-            None => self.dangling(Cause::LeftAtZero, format!("it was scaled to zero{by}, and its chart wants pods")),
+        let detail = match &stranded {
+            Some(autoscaler) => {
+                format!("it was scaled to zero{by}, and the autoscaler {autoscaler} never scales up from zero")
+            }
+            None => format!("it was scaled to zero{by}, and its chart wants pods"),
         };
-        outcome.dangling = Some(Dangling { cause: Cause::LeftAtZero, is_proved: stranded.is_some() });
-        Some(outcome)
+        Some(Outcome::dangling(object, Cause::LeftAtZero, detail).proved(stranded.is_some()))
     }
 }
 

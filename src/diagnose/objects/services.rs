@@ -1,7 +1,7 @@
 //! Checks that a Service's selector and ports reach some pod.
 
 use super::references::Outcome;
-use super::tree::{Dangling, Relation};
+use super::tree::Relation;
 use super::walk::Walk;
 use crate::diagnose::cause::Cause;
 use crate::k8s::{Judgement, Labels, LiveWorkload, Observed, PodShape, Port, Service};
@@ -18,7 +18,7 @@ impl Walk<'_> {
             selected.extend(self.store.objects.in_namespace(&object.namespace).map(AsRef::as_ref).filter(is_selected));
         }
         if !selected.is_empty() {
-            return Some(self.reaches(service, &selected));
+            return Some(Self::reaches(object, service, &selected));
         }
         self.tree.members.get_mut(place)?.needs_pod_list = true;
         Some(match self.seen.selected_pods.get(&object.id()) {
@@ -32,7 +32,7 @@ impl Walk<'_> {
         self.tree.members.iter().filter_map(|member| member.sight.object()).map(AsRef::as_ref)
     }
 
-    fn reaches(&self, service: &Service, selected: &[&Observed]) -> Outcome {
+    fn reaches(object: &Observed, service: &Service, selected: &[&Observed]) -> Outcome {
         let names = some_of(selected.iter().map(|object| object.id()), 2);
         let workloads = || selected.iter().filter_map(|object| object.workload());
         let is_all = |test: fn(&LiveWorkload) -> bool| workloads().filter(|it| test(it)).count() == selected.len();
@@ -50,10 +50,8 @@ impl Walk<'_> {
         // Charts often keep a port for a feature that is off, after the ones that matter.
         let is_main_missing = service.target_ports.first().is_some_and(|first| is_name(first) && is_missing(&first));
         if let Some(port) = missing.first().filter(|_| is_main_missing || missing.len() == service.target_ports.len()) {
-            let mut outcome =
-                self.dangling(Cause::NoPort, format!("it sends traffic to port {port}, which {names} does not have"));
-            outcome.dangling = Some(Dangling { cause: Cause::NoPort, is_proved: is_name(port) });
-            return outcome;
+            let detail = format!("it sends traffic to port {port}, which {names} does not have");
+            return Outcome::dangling(object, Cause::NoPort, detail).proved(is_name(port));
         }
         let judgement = if is_all(|workload| workload.wanted == 0) {
             Judgement::paused(format!("it selects {names}, which is at zero"))
@@ -91,7 +89,7 @@ impl Walk<'_> {
             return Judgement::unjudged(detail + " now").into();
         }
         let hint = self.nearest_miss(service).map(|hint| format!("; {hint}")).unwrap_or_default();
-        self.dangling(Cause::NoEndpoints, detail + &hint)
+        Outcome::dangling(object, Cause::NoEndpoints, detail + &hint)
     }
 
     /// How the pods that come closest differ from the selector.

@@ -29,11 +29,10 @@ pub(super) struct Walk<'a> {
 impl Tree {
     pub fn of(release: &Release, seen: &Examination, store: &Store) -> Self {
         let tree = Tree { changes: store.changes, ..Tree::default() };
-        if release.hr.found().is_some_and(|hr| hr.is_remote) {
-            return tree;
-        }
         let mut walk = Walk { release, seen, store, tree, places: HashMap::new(), namespaces: BTreeSet::new() };
-        walk.add_listed();
+        if !walk.hr().is_some_and(|hr| hr.is_remote) {
+            walk.add_listed();
+        }
         walk.add_writers_of_values();
         let mut next = 0;
         while next < walk.tree.members.len() {
@@ -186,7 +185,7 @@ impl<'a> Walk<'a> {
     }
 
     /// For what is absent. Helm makes one object after another, and one watch can be ahead of another.
-    pub fn after_deploy(&self, detail: impl Into<String>) -> Judgement {
+    fn after_deploy(&self, detail: impl Into<String>) -> Judgement {
         let record = self.release.newest().filter(|record| !record.status.is_in_flight());
         let waiting = Judgement::waiting(detail).since(record.and_then(|record| record.created));
         waiting.for_at_most(GRACE).since(None)

@@ -12,8 +12,12 @@ async fn live(dashboard: &TestDashboard, group: &str, kind: &str, namespace: &st
 
 /// Opens the Overview of shop/checkout, and puts the cursor on one of its objects.
 async fn on_object(name: &str) -> TestDashboard {
+    select("enter", name).await
+}
+
+async fn select(opening_keys: &str, name: &str) -> TestDashboard {
     let mut dashboard = TestDashboard::open(140, 60).await;
-    dashboard.press("enter").await;
+    dashboard.press(opening_keys).await;
     for _ in 0..20 {
         dashboard.press("n").await;
         if dashboard.runner.ui.selected_object().is_some_and(|object| object.to_string().starts_with(name)) {
@@ -44,6 +48,17 @@ async fn a_failing_pod_opens_too() {
     let mut dashboard = on_object("Pod/").await;
     assert_has(&dashboard.press("y").await.screen(), "kind: Pod");
     assert_has(&dashboard.press("l").await.screen(), "starting checkout 4.2.0");
+}
+
+#[tokio::test]
+async fn what_an_object_owns_opens_from_the_objects_tab() {
+    for (name, yaml, log) in
+        [("Database/", "kind: Database", "No space left"), ("Job/", "kind: Job", "does not accept")]
+    {
+        let mut dashboard = select("/orders-db enter enter 0", name).await;
+        assert_has(&dashboard.press("y").await.screen(), yaml);
+        assert_has(&dashboard.press("l").await.screen(), log);
+    }
 }
 
 #[tokio::test]

@@ -25,6 +25,8 @@ screens! {
     values_against_a_pinned_base: 120 x 20, "enter 2 G space g";
     desired: 120 x 20, "/payments enter d";
     live: 120 x 20, "/search enter d";
+    objects: 120 x 20, "/orders-db enter enter 0";
+    objects_small: 80 x 24, "/orders-db enter enter 0";
     events: 120 x 24, "enter 7";
     log: 100 x 16, "l";
     loop_watch: 100 x 16, "/search enter w";

@@ -175,7 +175,7 @@ fn what_kubectl_saves_lists_as_the_cluster_does() {
     ns.workloads_ready();
     let live = ns.run("list -o json").ok().json();
     for format in ["yaml", "json"] {
-        let kinds = "helmreleases.helm.toolkit.fluxcd.io,secrets,configmaps,deployments";
+        let kinds = "helmreleases.helm.toolkit.fluxcd.io,secrets,configmaps,deployments,services";
         let reader = Hrtop::offline();
         save(&reader, "dump", ns.kubectl(&["get", kinds, "-o", format]).ok().stdout);
         let mut saved = reader.run("list --from-file dump -o json").ok().json();

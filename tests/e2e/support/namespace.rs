@@ -131,7 +131,9 @@ impl Drop for Namespace {
         if !self.forget_releases || std::thread::panicking() {
             return;
         }
-        for kind in ["Secret", "ConfigMap", "HelmRelease", "LegacyHelmRelease"] {
+        // Every later command lists these across the cluster.
+        for kind in ["Secret", "ConfigMap", "HelmRelease", "LegacyHelmRelease", "Deployment", "StatefulSet", "Service"]
+        {
             self.plane.request("DELETE", &self.path(kind, ""), "json", &Value::Null);
         }
     }
