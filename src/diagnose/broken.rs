@@ -49,7 +49,11 @@ pub fn broken_objects<'a>(facts: &'a Facts) -> Vec<Broken<'a>> {
         let mut needs = it.top.sight.object().into_iter().flat_map(|object| &object.needs);
         it.top.dangling.is_none() || !needs.any(|need| gone.contains(&&need.target))
     });
-    found.sort_by_key(|it| (it.below.is_empty(), it.root().dangling.is_some_and(|dangling| !dangling.is_proved)));
+    // A failed run does not stop a release from serving, so it comes last.
+    found.sort_by_key(|it| {
+        let is_run = matches!(it.top.id.kind.as_str(), "CronJob" | "Job");
+        (is_run, it.below.is_empty(), it.root().dangling.is_some_and(|dangling| !dangling.is_proved))
+    });
     found
 }
 

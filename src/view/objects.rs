@@ -8,7 +8,7 @@ use crate::session::Row;
 use crate::text::{Line, Tone, one_line};
 
 /// A longer name pushes its own detail to the right, and not everybody's.
-const WIDEST_NAME: usize = 48;
+const WIDEST_NAME: usize = 36;
 
 pub fn objects_page(row: &Row) -> Page {
     let mut page = Page::default();
