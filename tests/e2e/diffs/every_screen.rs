@@ -21,6 +21,7 @@ const TABS: &[(&str, &str)] = &[
     ("tab-events", "an event says"),
     ("tab-next", "rendered by helm"),
     ("tab-git", "artifact of GitRepository"),
+    ("tab-objects", "its kind has no status"),
     ("tab-overview", "Conditions"),
 ];
 
