@@ -35,6 +35,8 @@ pub struct Health {
     pub missing: Vec<WorkloadKey>,
     /// How many of the pods that its operators run by themselves are ready, and how many there are.
     other_pods: (i64, i64),
+    /// Whether one of those is broken.
+    pub has_broken_pod: bool,
     /// Whether it is hurt in some other way than by its workloads.
     of_other_objects: Option<Serving>,
 }
@@ -86,13 +88,14 @@ impl Health {
                 self.other_pods = (self.other_pods.0 + i64::from(status == ObjectStatus::Ok), self.other_pods.1 + 1);
             }
         }
+        self.has_broken_pod = groups.values().any(|(_, is_broken)| *is_broken);
         let is_cut_off = !services.is_empty() && services.iter().all(|is_dead| *is_dead);
         // Without any pod to go by, a broken object is all that there is to say how it serves.
         let is_all_it_has =
             self.workloads.is_empty() && groups.is_empty() && objects.having(ObjectStatus::Broken).next().is_some();
         if is_cut_off || groups.values().any(|(ready, is_broken)| *ready == 0 && *is_broken) {
             self.of_other_objects = Some(Serving::Down);
-        } else if services.contains(&true) || groups.values().any(|(_, is_broken)| *is_broken) || is_all_it_has {
+        } else if services.contains(&true) || self.has_broken_pod || is_all_it_has {
             self.of_other_objects.get_or_insert(Serving::Degraded);
         }
     }

@@ -203,8 +203,10 @@ fn workloads_step(facts: &Facts) -> TraceStep {
         Some(Serving::Up) if health.workloads.iter().any(|it| it.workload.paused_rollout.is_some()) => {
             step.with(StageState::Waiting, "some pods still run the old version")
         }
-        Some(Serving::Up) if health.is_settled() => step,
-        Some(Serving::Up | Serving::Degraded | Serving::Down) => step.with(StageState::Waiting, "pods are starting"),
+        Some(_) if health.has_broken_pod => step.with(StageState::Stopped, "pods are not ready"),
+        Some(_) if wanted == 0 => step.with(StageState::Unknown, "no pod runs"),
+        Some(_) if health.is_settled() && ready >= wanted => step,
+        Some(_) => step.with(StageState::Waiting, "pods are starting"),
     }
 }
 

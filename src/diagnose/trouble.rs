@@ -210,11 +210,7 @@ mod tests {
     }
 
     fn why(scene: Scene) -> String {
-        scene
-            .findings()
-            .first()
-            .map(|it| it.summary.to_string().split(';').next().unwrap().to_owned())
-            .unwrap_or_default()
+        scene.findings().first().map(|it| it.summary.split(';').next().unwrap().to_owned()).unwrap_or_default()
     }
 
     fn down_for(minutes: i64) -> Scene {

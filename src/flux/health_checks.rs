@@ -175,6 +175,7 @@ mod tests {
             |status: &str| format!("status.conditions.filter(c, c.type == 'Ready').all(c, c.status == '{status}')");
         let by_ready = json!({"failed": all_ready("False"), "current": all_ready("True")});
         let ready = |status: &str| json!({"conditions": [{"type": "Ready", "status": status}]});
+        let day = json!({"at": "2026-01-01T00:00:00Z", "to": "2026-01-02T00:00:00Z"});
         let deep = format!("{}true{}", "(".repeat(1500), ")".repeat(1500));
         for (check, status, expected) in [
             (by_ready.clone(), ready("True"), Ok),
@@ -190,6 +191,7 @@ mod tests {
             (json!({"current": "status.up + 1 >= spec.size && status.up > 1.5"}), json!({"up": 2}), Ok),
             (json!({"current": "status.?light.orValue('LIME').lowerAscii() == 'lime'"}), json!({}), Ok),
             (json!({"current": "sets.contains(status.on, ['a'])"}), json!({"on": ["a", "b"]}), Ok),
+            (json!({"current": "timestamp(status.to) - timestamp(status.at) > duration('1h')"}), day, Ok),
             (json!({"current": "status.light =="}), ready("True"), Unjudged),
             (json!({"current": "spec.size"}), json!({}), Unjudged),
             (json!({"current": deep}), json!({}), Unjudged),

@@ -39,11 +39,13 @@ pub struct Judgement {
     pub since: Option<Timestamp>,
     /// When it becomes broken, unless it changes first.
     pub deadline: Option<Timestamp>,
+    /// What takes the place of `detail` after the deadline. It quotes no message.
+    pub late_detail: Option<Box<str>>,
 }
 
 impl Judgement {
     pub fn new(status: ObjectStatus, detail: impl Into<String>) -> Self {
-        Self { status, detail: detail.into(), since: None, deadline: None }
+        Self { status, detail: detail.into(), since: None, deadline: None, late_detail: None }
     }
 
     pub fn ok(detail: impl Into<String>) -> Self {
@@ -73,6 +75,15 @@ impl Judgement {
     /// It becomes broken this long after it began. If that time is not known, it keeps waiting.
     pub fn for_at_most(self, patience: Duration) -> Self {
         Self { deadline: self.since.and_then(|since| since.checked_add(patience).ok()), ..self }
+    }
+
+    /// For something that is fine now, and will not be at `deadline`.
+    pub fn until(self, deadline: Timestamp, late_detail: String) -> Self {
+        Self { deadline: Some(deadline), late_detail: Some(late_detail.into()), ..self }
+    }
+
+    pub fn detail_at(&self, now: Timestamp) -> &str {
+        self.late_detail.as_deref().filter(|_| self.at(now) == ObjectStatus::Broken).unwrap_or(&self.detail)
     }
 
     pub fn at(&self, now: Timestamp) -> ObjectStatus {

@@ -131,7 +131,7 @@ impl Objects {
     /// The member's name and its own words, as a sentence.
     pub fn describe(&self, member: &Member) -> String {
         let is_pod = member.sight.object().is_some_and(|object| object.pod().is_some());
-        format!("{}{} {}", member.id, if is_pod { "" } else { ":" }, member.judgement.detail)
+        format!("{}{} {}", member.id, if is_pod { "" } else { ":" }, member.judgement.detail_at(self.now))
     }
 
     /// The same, with how long it has been so.
@@ -180,7 +180,7 @@ impl Objects {
         let is_inherited = status == ObjectStatus::Broken && !member.judgement.at(self.now).is_unready();
         match self.broken_below(place).next().and_then(|below| self.tree.members.get(below)) {
             Some(below) if is_inherited && member.workload().is_none() => format!("its {} is broken", below.id),
-            _ => member.judgement.detail.clone(),
+            _ => member.judgement.detail_at(self.now).into(),
         }
     }
 

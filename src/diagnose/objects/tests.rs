@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::cluster::Error;
 use crate::diagnose::checks::{dangling_reference, object_unhealthy, service_down};
 use crate::diagnose::testing::*;
-use crate::diagnose::{Cause, Remedy, Serving, State, is_judged};
+use crate::diagnose::{Cause, Remedy, Serving, StageState, State, is_judged, trace};
 use crate::json::Json;
 use crate::k8s::{Kind, ObjectId, ObjectStatus};
 use crate::store::{Feed, Reach, Update};
@@ -86,6 +86,17 @@ fn the_cause_is_the_deepest_broken_object_whatever_its_owner_says() {
         lines,
         [(0, ObjectStatus::Broken, None), (1, ObjectStatus::Broken, None), (2, ObjectStatus::Broken, Some("worker-1"))]
     );
+}
+
+#[test]
+fn the_trace_says_of_the_pods_only_what_is_true_of_them() {
+    let pods = |scene: Scene| scene.with_facts(|facts| trace(facts, &scene.findings())).pop().unwrap().state;
+    let (database, failed) = (custom("Database", "db", "True"), custom("Queue", "jobs", "False"));
+    let instance = owned_by(&database, crashing("db-1"));
+    assert_eq!(pods(release(&[database, web(1, 1, json!({}))], &[instance], &[])), StageState::Stopped);
+    let no_port = service("web", json!({"app": "web"}), json!("admin"));
+    assert_eq!(pods(release(&[no_port, web(1, 1, json!({}))], &[], &[])), StageState::Ok);
+    assert_eq!(pods(release(&[failed], &[], &[])), StageState::Unknown);
 }
 
 #[test]

@@ -10,7 +10,6 @@ use crate::k8s::judgement::{GRACE, Judgement, STARTUP};
 use crate::k8s::live_workload::LiveWorkload;
 use crate::k8s::managed_fields::last_write;
 use crate::k8s::pod::Pod;
-use crate::text::stamp;
 
 /// A volume is provisioned, and a new pod gets its first metrics, within this time.
 const SETTLING: Duration = Duration::from_secs(300);
@@ -84,21 +83,6 @@ pub fn job(object: &Value) -> Judgement {
     let own_limit = object.at("spec.activeDeadlineSeconds").as_u64().map(Duration::from_secs);
     let running = Judgement::waiting("it has not completed").since(object.time("status.startTime"));
     running.for_at_most(own_limit.map_or(LONGEST_JOB, |limit| limit.saturating_add(GRACE)))
-}
-
-pub fn cron_job(object: &Value) -> Judgement {
-    if object.flag("spec.suspend") {
-        return Judgement::paused("it is suspended");
-    }
-    let (scheduled, worked) = (object.time("status.lastScheduleTime"), object.time("status.lastSuccessfulTime"));
-    let record = worked.map_or("it has never worked".into(), |time| format!("it last worked at {}", stamp(time)));
-    let is_running = !object.items("status.active").is_empty();
-    match (scheduled, worked) {
-        (None, None) => Judgement::unjudged("it has not run yet"),
-        (_, None) if is_running => Judgement::unjudged("it is running, and has never finished"),
-        _ if is_running || worked >= scheduled => Judgement::ok(record),
-        _ => Judgement::broken(format!("its last run did not succeed, and {record}")).since(scheduled),
-    }
 }
 
 pub fn autoscaler(object: &Value) -> Judgement {

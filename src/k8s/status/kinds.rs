@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::cron_job::cron_job;
 use super::generic::generic;
 use super::{built_in, operators};
 use crate::json::Json;
@@ -19,7 +20,7 @@ const RULES: &[(&str, &[&str], Rule)] = &[
     ("apps", &["Deployment", "StatefulSet", "DaemonSet"], built_in::workload),
     ("apps", &["ReplicaSet"], built_in::replica_set),
     ("batch", &["Job"], built_in::job),
-    ("batch", &["CronJob"], built_in::cron_job),
+    ("batch", &["CronJob"], cron_job),
     ("autoscaling", &["HorizontalPodAutoscaler"], built_in::autoscaler),
     ("policy", &["PodDisruptionBudget"], built_in::disruption_budget),
     ("networking.k8s.io", &["Ingress"], built_in::by_references),

@@ -1,6 +1,7 @@
 //! One status for any object: by the rule for its kind, or else by the generic rule.
 
 mod built_in;
+mod cron_job;
 mod generic;
 mod kinds;
 mod operators;

@@ -32,7 +32,8 @@ pub fn certificate(object: &Value) -> Judgement {
     };
     match expiry {
         Some(expiry) if judgement.status == ObjectStatus::Ok => {
-            Judgement { deadline: Some(expiry), ..Judgement::ok(format!("its expiry time is {}", stamp(expiry))) }
+            let time = stamp(expiry);
+            Judgement::ok(format!("it is valid until {time}")).until(expiry, format!("it expired at {time}"))
         }
         _ => judgement,
     }

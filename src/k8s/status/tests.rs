@@ -230,6 +230,36 @@ fn the_other_built_in_kinds() {
 }
 
 #[test]
+fn a_cron_job_is_broken_once_a_run_has_surely_been_missed() {
+    let berlin = Some("Europe/Berlin");
+    for (schedule, zone, last_run, last_good_time) in [
+        ("* * * * *", None, Some("2026-03-02T10:00Z"), Some("2026-03-02T10:03Z")),
+        ("0/5 * * * ?", None, Some("2026-03-02T10:00Z"), Some("2026-03-02T10:10Z")),
+        // The controller is two hours ahead of UTC.
+        ("0 2 * * *", None, Some("2026-03-02T00:00Z"), Some("2026-03-03T01:10Z")),
+        // This can be Friday's last run, in a zone that is ahead.
+        ("0 9-17 * * MON-FRI", None, Some("2026-03-06T15:00Z"), Some("2026-03-09T08:10Z")),
+        ("@daily", berlin, Some("2026-03-01T23:00Z"), Some("2026-03-03T00:10Z")),
+        // The clocks skip this time on the 29th.
+        ("30 2 * * *", berlin, Some("2026-03-28T01:30Z"), Some("2026-03-30T01:40Z")),
+        ("0 12 * * *", Some("UTC"), None, Some("2026-01-01T13:10Z")),
+        ("0 0 31 2 *", None, None, None),
+        ("@every 5m", None, None, None),
+    ] {
+        let spec = json!({"schedule": schedule, "timeZone": zone});
+        let status = json!({"lastScheduleTime": last_run, "lastSuccessfulTime": last_run});
+        let mut backup = object("batch/v1 CronJob", spec, status);
+        backup["metadata"]["creationTimestamp"] = "2026-01-01T00:00:00Z".into();
+        let judgement = judge(&backup);
+        assert_eq!(judgement.deadline, last_good_time.map(|time| time.parse().unwrap()), "{schedule}");
+        assert_eq!(judgement.detail_at(ago(0)).contains("missed a run"), last_good_time.is_some());
+        backup["status"]["active"] = json!([{}]);
+        backup["spec"]["concurrencyPolicy"] = "Forbid".into();
+        assert_ne!(judge(&backup).at(ago(0)), Broken);
+    }
+}
+
+#[test]
 fn the_custom_kinds_with_a_rule_of_their_own() {
     let valid_for = |seconds: i64| {
         let mut status = conditions(999, &["Ready=True"]);

@@ -27,8 +27,9 @@ fn the_index_lists_every_code_with_its_severities_and_a_page_that_explains_it() 
         let source = read(&format!("src/diagnose/checks/{}.rs", code.replace('-', "_")));
         // What follows the description of the check has to bear it out.
         let check = source.split_once("..Check::of(").unwrap().1.split("#[cfg(test)]").next().unwrap();
+        let shared = if check.contains("Broken::finding(") { read("src/diagnose/broken.rs") } else { String::new() };
         for severity in ["Critical", "Warning", "Info"] {
-            let is_used = check.contains(&format!("Severity::{severity}"));
+            let is_used = [check, &shared].iter().any(|code| code.contains(&format!("Severity::{severity}")));
             assert_eq!(severities.contains(&severity.to_lowercase()), is_used, "{code} {severity}");
         }
     }
