@@ -6,7 +6,7 @@ use super::finding::{Code, Finding, Severity};
 use super::objects::{Member, Relation, Sight};
 use super::outage::{is_first_deploy, root_causes};
 use crate::helm::Status;
-use crate::k8s::{ObjectId, ObjectStatus};
+use crate::k8s::{Event, ObjectId, ObjectStatus, PodFault};
 use crate::text::count;
 
 const MOST_SHOWN: usize = 8;
@@ -62,19 +62,45 @@ impl<'a> Broken<'a> {
         self.below.last().unwrap_or(&self.top)
     }
 
+    /// The newest warning about the cause, if that adds to what it says itself.
+    fn last_warning<'f>(&self, facts: &Facts<'f>) -> Option<&'f Event> {
+        let Member { id, judgement, .. } = self.root();
+        let is_about = |it: &&Event| it.object.name == id.name && it.concerns(&id.kind, &id.namespace, &id.name);
+        let warnings = facts.seen.events.iter().filter(is_about).filter(|event| event.is_warning);
+        warnings.max_by_key(|event| event.last_seen).filter(|event| !judgement.detail.contains(&event.message))
+    }
+
+    /// Why the server will not make the pods of a Job that has none.
+    pub fn refusal(&self, facts: &Facts) -> Option<PodFault> {
+        PodFault::from_event(self.last_warning(facts).filter(|event| event.object.kind == "Job")?)
+    }
+
     /// One finding for them all, which the first one heads.
     pub fn finding(code: Code, facts: &Facts, all: &[Self]) -> Option<Finding> {
         let (first, others) = all.split_first()?;
         let objects = &facts.objects;
         let mut summary = objects.describe(first.root());
+        if let Some(refusal) = first.refusal(facts) {
+            summary += &format!("; a pod {refusal}");
+        }
         if !first.below.is_empty() {
-            summary += &format!("; so {} does not work", first.top.id);
+            let top = &first.top.id;
+            // An owner that says it is fine may well serve, and lack only this part.
+            summary += &match first.top.judgement.at(facts.now).is_unready() {
+                true => format!("; so {top} does not work"),
+                false => format!("; it belongs to {top}"),
+            };
         }
         if !others.is_empty() {
             summary += &format!(" (and {})", count(others.len(), "more object"));
         }
         let severity = if facts.health.is_cut_off() { Severity::Critical } else { Severity::Warning };
         let members = all.iter().take(MOST_SHOWN).flat_map(|it| std::iter::once(&it.top).chain(&it.below));
-        Some(Finding::new(code, severity, summary).evidence(members.map(|member| objects.describe_with_age(member))))
+        let warnings = all.iter().take(MOST_SHOWN).filter_map(|it| {
+            let event = it.last_warning(facts)?;
+            Some(format!("an event of {} {}: {}", it.root().id, facts.ago(event.last_seen), event.message))
+        });
+        let evidence = members.map(|member| objects.describe_with_age(member)).chain(warnings);
+        Some(Finding::new(code, severity, summary).evidence(evidence))
     }
 }

@@ -10,7 +10,7 @@ use crate::diff::Change;
 use crate::flux::ValuesWrite;
 use crate::helm::{DecodeError, History, HookEvent, Summary};
 use crate::json::FieldPath;
-use crate::k8s::{Event, Judgement, ObjectId, Pod, WorkloadKey};
+use crate::k8s::{Event, Judgement, ObjectId, Pod, Replacement, WorkloadKey};
 use crate::store::Origin;
 
 /// What reading a release's records, references and live objects turned up.
@@ -124,8 +124,8 @@ pub struct RefusedChange {
     pub id: ObjectId,
     /// From the live object to the manifest's, in the fields that the server named.
     pub changes: Vec<Change>,
-    /// Deleting it loses nothing that Helm does not make again.
-    pub is_replaceable: bool,
+    /// How it can be deleted, if that loses nothing that Helm does not make again.
+    pub replacement: Option<Replacement>,
 }
 
 #[derive(Clone)]

@@ -2,7 +2,7 @@
 
 use super::attempt::{LastError, PodEvidence, unnamed_install};
 use super::cause::{Cause, advice_for};
-use super::examination::{ObservedHook, Presence};
+use super::examination::{ObservedHook, Presence, RefusedChange, RememberedPod};
 use super::facts::Facts;
 use super::finding::{Finding, Remedy};
 use super::health::Serving;
@@ -12,7 +12,7 @@ use crate::diff::{Sentence, Wording};
 use crate::flux::{Condition, Obstacle};
 use crate::helm::Status;
 use crate::k8s::workload::rolls_pods;
-use crate::k8s::{ContainerRole, FaultKind, ObjectId, ObjectStatus, PodFault};
+use crate::k8s::{ContainerRole, Event, FaultKind, ObjectId, ObjectStatus, PodFault, Replacement};
 use crate::text::{count, some_of};
 
 const SHOWN_FAULTS: usize = 3;
@@ -193,11 +193,51 @@ fn failed_hook(facts: &Facts, last: &LastError) -> Option<Failure> {
     };
     let sentence = format!("{} failed", name_hook(hook, last));
     let mut failure = Failure::new(Cause::FailedHook, sentence, advice, Outlook::MayWork);
+    // Only a container that has run has a log to read.
+    if let Some(fault) =
+        hook_fault(facts, hook).filter(|it| !matches!(it.kind(), FaultKind::Crash | FaultKind::NotReady))
+    {
+        failure.advice = advice_for(fault.kind()).into();
+        if let Some(needed) = made_after_hook(&fault, last) {
+            failure.sentence =
+                format!("{} needs {needed}, which Helm makes only after it", name_hook(hook, last)).into();
+            failure.advice = format!(
+                "Make {needed} a hook with a lower weight, or have {} run after the objects are made.",
+                hook.id
+            );
+            failure.outlook = Outlook::FailsAgain;
+        }
+    }
     if hook.created.is_some() && !hook.is_replaced {
         failure.advice += &format!(" {} has to be deleted, or it blocks the next attempt.", hook.id);
         failure.outlook = Outlook::MayWorkAfter(Remedy::DeleteHook(hook.id.clone()));
     }
     Some(failure.with_evidence(hook_evidence(facts, hook)))
+}
+
+fn last_pod_of<'f>(facts: &Facts<'f>, hook: &ObservedHook) -> Option<&'f RememberedPod> {
+    let pods = facts.seen.remembered_pods.iter().filter(|it| it.hook.as_ref().is_some_and(|(id, _)| *id == hook.id));
+    pods.max_by_key(|remembered| remembered.pod.created)
+}
+
+fn events_of<'f>(facts: &Facts<'f>, ObservedHook { id, .. }: &'f ObservedHook) -> impl Iterator<Item = &'f Event> {
+    facts.seen.events.iter().filter(|event| event.concerns(&id.kind, &id.namespace, &id.name))
+}
+
+fn hook_fault(facts: &Facts, hook: &ObservedHook) -> Option<PodFault> {
+    let of_pod = last_pod_of(facts, hook).and_then(|remembered| remembered.pod.fault.clone());
+    // An earlier event may tell of something that has passed.
+    let of_newest_event = || PodFault::from_event(events_of(facts, hook).max_by_key(|event| event.last_seen)?);
+    of_pod.filter(PodFault::is_definite).or_else(of_newest_event)
+}
+
+/// The object of the manifest that a hook's pod lacks, if the hook runs before the manifest is applied.
+fn made_after_hook<'l>(fault: &PodFault, last: &'l LastError) -> Option<&'l ObjectId> {
+    let said = fault.to_string();
+    let attempt =
+        last.revisions.first().filter(|_| last.error.hook_event().is_some_and(|it| it.starts_with("pre-")))?;
+    let is_missed = |id: &&ObjectId| said.contains(&format!("{} \"{}\" not found", id.kind.to_lowercase(), id.name));
+    attempt.objects.iter().map(|listed| &listed.id).find(is_missed)
 }
 
 /// `pre-upgrade hook Job/migrate`.
@@ -214,17 +254,14 @@ fn name_hook(hook: &ObservedHook, last: &LastError) -> String {
 /// What its pod and that pod's log say, even if they have been deleted since.
 fn hook_evidence(facts: &Facts, hook: &ObservedHook) -> Vec<String> {
     let mut evidence = Vec::new();
-    let remembered_pods =
-        facts.seen.remembered_pods.iter().filter(|it| it.hook.as_ref().is_some_and(|(id, _)| *id == hook.id));
-    if let Some(remembered) = remembered_pods.max_by_key(|remembered| remembered.pod.created) {
+    if let Some(remembered) = last_pod_of(facts, hook) {
         let pod = &remembered.pod;
         evidence.extend(pod.fault.iter().map(|fault| format!("{} {fault}", pod.address)));
         let log = remembered.hook.as_ref().map_or("", |(_, log)| log.trim_end());
         evidence.extend(log.lines().last().map(|line| format!("the log of {} ends: {line}", pod.address)));
     } else {
-        let id = &hook.id;
-        let events = facts.seen.events.iter().filter(|event| event.concerns(&id.kind, &id.namespace, &id.name));
-        let newest = events.max_by_key(|event| (PodFault::from_event(event).is_some(), event.last_seen));
+        let newest =
+            events_of(facts, hook).max_by_key(|event| (PodFault::from_event(event).is_some(), event.last_seen));
         evidence.extend(
             newest.map(|event| format!("an event of the hook {}: {}", facts.ago(event.last_seen), event.message)),
         );
@@ -241,14 +278,22 @@ fn immutable_field(facts: &Facts, last: &LastError) -> Option<Failure> {
     let first = refused.first().filter(|_| !last.revisions.is_empty())?;
     // Without Flux, nothing makes the object again until somebody upgrades, which only a Job can wait for.
     let is_made_again = facts.active_hr().is_some_and(|hr| hr.controller.can_reset_retries && !hr.is_ready());
-    let can_replace = refused.iter().all(|it| it.is_replaceable && (is_made_again || it.id.kind == "Job"));
-    let mut sentence = last.error.in_short();
+    let can_replace = refused.iter().all(|it| it.replacement.is_some() && (is_made_again || it.id.kind == "Job"));
+    let mut sentence = match first.changes.first().and_then(|change| change.path.keys().nth(1)) {
+        // The server names no field of this kind.
+        Some(field) if first.id.kind == "StatefulSet" => format!("{field} is immutable in {}", first.id),
+        _ => last.error.in_short(),
+    };
     if refused.len() > 1 {
         sentence += &format!(" (and in {})", count(refused.len() - 1, "more object"));
     }
     let mut failure = Failure::new(known.cause, sentence, known.advice, Outlook::FailsAgain);
     if can_replace {
-        let names = some_of(refused.iter().map(|it| &it.id), 3);
+        let name = |it: &RefusedChange| match it.replacement {
+            Some(Replacement::LeavingPods) => format!("{} without its pods", it.id),
+            _ => it.id.to_string(),
+        };
+        let names = some_of(refused.iter().map(name), 3);
         let price = if first.id.kind == "Job" { "It will run again." } else { "The plan says what that interrupts." };
         failure.advice = format!(
             "If the change is intended, delete {names}, so that the next upgrade recreates it. {price} Otherwise revert \
@@ -539,6 +584,23 @@ mod tests {
         ] {
             let failure = scene.with_facts(Failure::of);
             assert_eq!((failure.cause, failure.is_proved), expected, "{case}");
+        }
+    }
+
+    #[test]
+    fn a_hook_that_never_started_gets_the_advice_for_its_fault() {
+        let failure = |event: &str, secret: &str| {
+            let listed = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "login"}});
+            let attempt = failed(2, 5, &format!("{event} hooks failed: timed out")).objects(vec![listed]);
+            let lack = warning("Pod", "db-abcde", "Failed", &format!("Error: secret \"{secret}\" not found"), 4);
+            with_hook(Scene::new([Rev::new(1), attempt]), event, None).event(lack).with_facts(Failure::of)
+        };
+        let too_early = failure("pre-upgrade", "login");
+        let sentence = "pre-upgrade hook Job/db needs Secret/login, which Helm makes only after it";
+        assert_eq!(too_early.sentence.spelled(), sentence);
+        assert!(matches!(too_early.outlook, Outlook::FailsAgain));
+        for other in [failure("pre-upgrade", "other"), failure("post-upgrade", "login")] {
+            assert_eq!(other.advice, advice_for(FaultKind::MissingConfig));
         }
     }
 

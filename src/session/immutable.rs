@@ -36,7 +36,7 @@ pub async fn refused_changes(reader: &ReleaseReader, failed: &Record) -> Result<
         refused.push(RefusedChange {
             id: object.id.clone(),
             changes: changes_in(field, &found.live, object),
-            is_replaceable: Replacement::of(&found.live, &object.body).is_ok(),
+            replacement: Replacement::of(&found.live, &object.body).ok(),
         });
     }
     Ok(refused)

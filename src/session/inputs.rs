@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
+use jiff::Timestamp;
+
 use super::examine::JobResult;
 use crate::diagnose::{Sharing, Tree, TreeInputs};
 use crate::flux::{ApplierKind, HelmRelease};
@@ -21,6 +23,8 @@ pub struct Inputs {
     /// Each workload that is annotated for it or is unsettled. The latter has its ready and updated pods.
     pub workloads: BTreeMap<WorkloadKey, Option<(i64, i64)>>,
     pub objects: TreeInputs,
+    /// The objects whose events are read. Time alone can add one.
+    pub broken: Vec<ObjectId>,
     /// The revision of the repository that its chart may have been edited in.
     pub repository: Option<String>,
     /// How often Flux has corrected its drift.
@@ -41,7 +45,7 @@ pub struct RowInputs {
 }
 
 impl Inputs {
-    pub fn of(release: &Release, tree: &Tree, store: &Store, is_focus: bool) -> Self {
+    pub fn of(release: &Release, tree: &Tree, store: &Store, is_focus: bool, now: Timestamp) -> Self {
         let hr = release.hr.found();
         let errors = hr.into_iter().flat_map(|hr| store.errors_of_others(hr));
         let corrections = hr.into_iter().flat_map(|hr| store.drift_corrections(&hr.key));
@@ -54,6 +58,7 @@ impl Inputs {
             errors_of_others: errors.map(|condition| condition.message.clone()).collect(),
             workloads: workloads.map(|workload| (workload.key.clone(), progress(workload))).collect(),
             objects: tree.inputs(),
+            broken: tree.explained_by_events(now).cloned().collect(),
             repository: hr.and_then(|hr| store.repository_ahead_of_chart(hr)).map(|source| source.revision.clone()),
             drift_corrections: corrections.map(|event| event.count).sum(),
         }

@@ -111,7 +111,8 @@ impl Publisher {
         let is_in_sight = self.scope == Scope::Everything && !matches!(depth, Depth::Nothing | Depth::Objects);
         let tree = if is_in_sight { self.rows.tree(&release, store) } else { Arc::default() };
         self.kinds.extend(&tree.kinds);
-        let inputs = Inputs::of(&release, &tree, store, interest.is_focus(&self.shared.cluster, &id));
+        let inputs =
+            Inputs::of(&release, &tree, store, interest.is_focus(&self.shared.cluster, &id), self.shared.now());
         let is_needy = needs_reading(&release, store, depth);
         let is_outdated = !self.scheduler.is_current(&id, &inputs);
         // An examination that is out of date counts only while another is coming.

@@ -40,6 +40,8 @@ impl Examiner<'_> {
             unscheduled.extend(pods.iter().find(is_unscheduled).map(|pod| Event::about(&pod.address).cached()));
             self.result.seen.pods.insert(workload.key.clone(), pods);
         }
+        let broken = tree.explained_by_events(self.cluster.now());
+        subjects.extend(broken.map(|id| (id.kind.clone(), id.namespace.clone(), id.name.clone())));
         self.read_attempt().await;
         // These come first, because they can name the objects of an attempt.
         if let Some(hr) = self.release.hr.found()

@@ -16,10 +16,11 @@ pub const CODE: Code = &Check {
 
 fn check(facts: &Facts) -> Option<Finding> {
     let broken: Vec<Broken> = broken_objects(facts).into_iter().filter(|it| it.root().dangling.is_none()).collect();
-    let root = broken.first()?.root();
+    let first = broken.first()?;
+    let root = first.root();
     let finding = Broken::finding(CODE, facts, &broken)?;
-    let fault = root.sight.object().and_then(|object| object.pod()?.fault.as_ref()).map(PodFault::kind);
-    Some(match (&root.sight, fault) {
+    let fault = root.sight.object().and_then(|object| object.pod()?.fault.clone()).or_else(|| first.refusal(facts));
+    Some(match (&root.sight, fault.as_ref().map(PodFault::kind)) {
         (_, Some(kind)) => finding.cause(kind).fix(advice_for(kind), None),
         (Sight::Gone, _) => finding.cause(Cause::Absent).fix(
             "Restore what Helm deployed. If the deletion was intended, remove the object from the chart instead.",

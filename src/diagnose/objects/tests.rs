@@ -7,7 +7,7 @@ use crate::diagnose::checks::{dangling_reference, object_unhealthy, service_down
 use crate::diagnose::testing::*;
 use crate::diagnose::{Cause, Remedy, Serving, StageState, State, is_judged, trace};
 use crate::json::Json;
-use crate::k8s::{Kind, ObjectId, ObjectStatus};
+use crate::k8s::{FaultKind, Kind, ObjectId, ObjectStatus};
 use crate::store::{Feed, Reach, Update};
 
 /// `kind` is `apiVersion Kind`. Its UID is its name.
@@ -78,7 +78,7 @@ fn the_cause_is_the_deepest_broken_object_whatever_its_owner_says() {
     let database = custom("Database", "db", "True");
     let pod_set = owned_by(&database, object("example.com/v1 PodSet", "set", json!({})));
     let scene = release(&[database], &[owned_by(&pod_set, crashing("db-1")), pod_set], &[]);
-    let summary = "Pod/db-1 is in a crash loop (CrashLoopBackOff, out of memory); so Database/db does not work";
+    let summary = "Pod/db-1 is in a crash loop (CrashLoopBackOff, out of memory); it belongs to Database/db";
     assert_eq!(verdict(&scene), (State::Down, Some(Serving::Down), summary.into()));
     let listing = scene.with_facts(|facts| facts.objects.listing(facts.seen));
     let lines: Vec<_> = listing.iter().map(|it| (it.depth, it.status, it.node.as_deref())).collect();
@@ -118,7 +118,17 @@ fn only_the_last_run_of_a_cron_job_counts() {
     assert_quiet(release(listed, &[run(90, "Failed"), run(50, "Complete"), run(1, "Running")], &[]));
     // The next run has begun, and the failure stands until that has worked.
     let failing = release(listed, &[run(50, "Complete"), run(20, "Failed"), run(1, "Running")], &[]);
-    assert_eq!(verdict(&failing).2, "Job/backup-20: Failed=True; so CronJob/backup does not work");
+    assert_eq!(verdict(&failing).2, "Job/backup-20: Failed=True; it belongs to CronJob/backup");
+}
+
+#[test]
+fn a_job_whose_pods_are_refused_is_broken_and_its_event_says_why() {
+    let job = object("batch/v1 Job", "backup", json!({"status": {"startTime": minutes_ago(3)}}));
+    let refusal = warning("Job", "backup", "FailedCreate", "pods is forbidden: failed quota: team", 1);
+    let finding = release(&[job], &[], &[]).event(refusal).find(object_unhealthy::CODE).unwrap();
+    assert_eq!(finding.cause, Some(FaultKind::Quota.into()));
+    assert!(finding.summary.starts_with("Job/backup: it has not completed, and has no pod; "), "{}", finding.summary);
+    assert!(finding.summary.ends_with("failed quota: team"), "{}", finding.summary);
 }
 
 #[test]

@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 use crate::cluster::Error;
 use crate::diagnose::cause::Cause;
 use crate::json::hash_of;
-use crate::k8s::{Judgement, Kind, LiveWorkload, ObjectId, Observed};
+use crate::k8s::{Judgement, Kind, LiveWorkload, ObjectId, ObjectStatus, Observed};
 use crate::store::{ChangeCounts, Store};
 
 #[derive(Default)]
@@ -102,6 +104,15 @@ impl Member {
 impl Tree {
     pub fn workloads(&self) -> impl Iterator<Item = &Arc<LiveWorkload>> {
         self.members.iter().filter_map(Member::workload).filter(|workload| !workload.is_deleting)
+    }
+
+    /// The broken objects of Kubernetes' own kinds, which often give their reason only in an event.
+    pub fn explained_by_events(&self, now: Timestamp) -> impl Iterator<Item = &ObjectId> {
+        let is_terse =
+            |object: &Observed| !object.kind.is_custom() && object.workload().is_none() && object.pod().is_none();
+        let broken =
+            self.members.iter().filter(move |it| it.judgement.at(now) == ObjectStatus::Broken && it.dangling.is_none());
+        broken.filter(move |it| it.sight.object().is_some_and(|object| is_terse(object))).map(|it| &it.id)
     }
 
     pub fn inputs(&self) -> TreeInputs {

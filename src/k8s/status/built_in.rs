@@ -13,6 +13,8 @@ use crate::k8s::pod::Pod;
 
 /// A volume is provisioned, and a new pod gets its first metrics, within this time.
 const SETTLING: Duration = Duration::from_secs(300);
+/// A Job makes its pods at once, unless they are refused.
+const POD_CREATION: Duration = Duration::from_secs(60);
 /// A Job without a deadline of its own is taken to hang after this time.
 const LONGEST_JOB: Duration = Duration::from_secs(24 * 3600);
 
@@ -77,8 +79,14 @@ pub fn job(object: &Value) -> Judgement {
     if having(object, "Complete", "True").is_some() {
         return Judgement::ok("completed");
     }
-    if object.flag("spec.suspend") {
+    if object.flag("spec.suspend") || object.int("spec.parallelism") == Some(0) {
         return Judgement::paused("it is suspended");
+    }
+    if object.int("status.active").unwrap_or(0) == 0 {
+        // Between two tries it waits for up to six minutes.
+        let patience = if object.int("status.failed").unwrap_or(0) > 0 { STARTUP } else { POD_CREATION };
+        let since = last_write(object, "status").or(object.time("status.startTime"));
+        return Judgement::waiting("it has not completed, and has no pod").since(since).for_at_most(patience);
     }
     let own_limit = object.at("spec.activeDeadlineSeconds").as_u64().map(Duration::from_secs);
     let running = Judgement::waiting("it has not completed").since(object.time("status.startTime"));

@@ -25,9 +25,9 @@ pub fn cron_job(object: &Value) -> Judgement {
     let is_running = !object.items("status.active").is_empty();
     let judgement = match (scheduled, worked) {
         (None, None) => Judgement::unjudged("it has not run yet"),
-        (_, None) if is_running => Judgement::unjudged("it is running, and has never finished"),
+        (_, None) if is_running => Judgement::unjudged("it has a run open, and has never worked"),
         _ if is_running || worked >= scheduled => Judgement::ok(record),
-        _ => return Judgement::broken(format!("its last run did not succeed, and {record}")).since(scheduled),
+        _ => return Judgement::broken(format!("its last run did not succeed, and {record}")),
     };
     // It skips runs on purpose while one lasts, and that Job has a deadline of its own.
     if is_running && object.text("spec.concurrencyPolicy") == "Forbid" {

@@ -29,6 +29,10 @@ const SUMMARIES: [&str; 11] = [
     "Installed",
     "ResolvedRefs",
 ];
+/// These give a decision, which time does not change.
+const VERDICTS: [&str; 2] = ["Accepted", "ResolvedRefs"];
+/// Where an item of a list in the status says which part it is about.
+const PART_NAMES: [&str; 3] = ["parentRef.name", "ancestorRef.name", "name"];
 /// A field whose name ends in one of these holds a word for the object's state.
 const STATE_FIELDS: [&str; 5] = ["phase", "state", "status", "health", "result"];
 const READY_FIELDS: [&str; 4] = ["ready", "readyToUse", "healthy", "available"];
@@ -126,13 +130,21 @@ fn of_conditions(object: &Value) -> Vec<Signal> {
             .all(|it| it.int("observedGeneration").is_none_or(|seen| Some(seen) >= generation))
     };
     let mut signals = Vec::new();
-    for holder in std::iter::once(object.at("status")).chain(parts.flatten().filter(is_current)) {
+    let own = object.at("status");
+    for holder in std::iter::once(own).chain(parts.flatten().filter(is_current)) {
         let mut seen = Vec::new();
+        let part = PART_NAMES.iter().find_map(|path| holder.some_text(path)).filter(|_| !std::ptr::eq(holder, own));
+        let name_part = |signal: Signal| match part {
+            Some(part) if !matches!(signal.meaning, Meaning::Success | Meaning::Pause) => {
+                Signal { headline: format!("{} for {part}", signal.headline), ..signal }
+            }
+            _ => signal,
+        };
         // Some controllers append to the list, and then the last of each type counts.
         for condition in holder.items("conditions").iter().rev() {
             if !seen.contains(&condition.text("type")) {
                 seen.push(condition.text("type"));
-                signals.extend(of_condition(condition));
+                signals.extend(of_condition(condition).map(name_part));
             }
         }
     }
@@ -151,6 +163,7 @@ fn of_condition(condition: &Value) -> Option<Signal> {
         ("true", Some(Meaning::Pause)) => (Meaning::Pause, !matches!(kind, "Paused" | "Suspended")),
         ("true", Some(Meaning::Progress)) => (Meaning::Progress, kind != "Reconciling"),
         ("true", Some(Meaning::Success)) => (Meaning::Success, !is_summary),
+        ("false", _) if VERDICTS.contains(&kind) && why != Some(Meaning::Progress) => (Meaning::Failure, false),
         ("false", _) if is_summary => (said().unwrap_or(Meaning::Lack), false),
         ("unknown", _) if is_summary => (why.unwrap_or(Meaning::Progress), kind != "Ready"),
         ("false", Some(Meaning::Success | Meaning::Progress) | None) if why == Some(Meaning::Failure) => {

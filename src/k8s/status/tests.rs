@@ -171,6 +171,9 @@ fn jobs_cron_jobs_and_pods() {
             (conditions(1, &["Failed=True BackoffLimitExceeded"]), Broken),
             (running(3600), Waiting),
             (running(100_000), Broken),
+            (json!({"startTime": ago(10)}), Waiting),
+            (json!({"startTime": ago(300)}), Broken),
+            (json!({"startTime": ago(300), "failed": 5}), Waiting),
         ],
     );
     expect_with("batch/v1 Job", json!({"suspend": true}), json!({}), Paused);
@@ -257,6 +260,20 @@ fn a_cron_job_is_broken_once_a_run_has_surely_been_missed() {
         backup["spec"]["concurrencyPolicy"] = "Forbid".into();
         assert_ne!(judge(&backup).at(ago(0)), Broken);
     }
+}
+
+#[test]
+fn a_refusal_counts_at_once_even_for_a_new_object_and_names_who_refuses() {
+    let route = |reason: &str| {
+        let mut parent = conditions(40, &[&format!("Accepted=False {reason}")]);
+        parent["parentRef"] = json!({"name": "public"});
+        let mut route = object("gateway.networking.k8s.io/v1 HTTPRoute", json!({}), json!({"parents": [parent]}));
+        route["metadata"]["creationTimestamp"] = json!(ago(41));
+        judge(&route)
+    };
+    let refused = route("NotAllowedByListeners");
+    assert_eq!((refused.at(ago(0)), &*refused.detail), (Broken, "Accepted=False (NotAllowedByListeners) for public"));
+    assert_eq!(route("Pending").at(ago(0)), Waiting);
 }
 
 #[test]

@@ -10,7 +10,6 @@ from .clock import after, ago, timestamp
 from .release import Release, Rollout
 from .stage import Stage, short_hash
 from .status import condition
-from .status import condition
 
 NODES = ["prod-eu-a1", "prod-eu-b1", "prod-eu-c1"]
 CONTROLLER_MANAGER = "kube-controller-manager"
