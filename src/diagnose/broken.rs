@@ -1,4 +1,4 @@
-//! The broken objects of a release that the findings about its workloads and its failure do not tell of, each with its deepest cause.
+//! The broken objects that no finding about a workload or a failure tells of, each with its deepest cause.
 
 use super::facts::Facts;
 use super::failure::Failure;

@@ -29,21 +29,16 @@ pub use accepted::Acceptance;
 pub use attempt::{UnnamedInstall, attempted_objects, unnamed_install};
 pub use cause::Cause;
 pub use examination::{
-    Attempt, DesiredFacts, Examination, IdleSetting, LiveObject, LiveState, ObservedHook, Presence, Quotes,
-    RememberedPod, Rerender, Stray,
+    Attempt, DesiredFacts, Examination, IdleSetting, LiveObject, LiveState, ObservedHook, OwnedPod, Presence, Quotes,
+    RefusedChange, RememberedPod, Rerender, Stray,
 };
 pub use facts::{Facts, Sharing};
 pub use finding::{Check, Code, Finding, Gap, Remedy, Root, Severity};
 pub use health::Serving;
+pub use helm_error::HelmError;
+pub use objects::{JudgedObject, Member, ObjectCounts, Relation, Tree, TreeInputs};
 pub use reading::{is_quiet, needs_helm_release_events, needs_live_objects, needs_older};
 pub use rhythm::Rhythm;
 pub use state::{Stage, State};
 pub use trace::{StageState, TraceStep, trace};
 pub use verdict::{diagnose, failed_read, is_judged, state_of};
-
-pub use objects::{JudgedObject, Member, ObjectCounts, Relation, Tree, TreeInputs};
-
-pub use examination::RefusedChange;
-pub use helm_error::HelmError;
-
-pub use examination::OwnedPod;

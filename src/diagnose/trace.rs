@@ -179,6 +179,8 @@ fn objects_step(facts: &Facts) -> TraceStep {
         step.with(state, objects.describe(objects.chain_from(place).last().unwrap_or(&member)))
     } else if let Some((member, _)) = objects.unread().next() {
         step.with(StageState::Unknown, objects.describe(member))
+    } else if objects.tree.is_cut_short {
+        step.with(StageState::Unknown, "there are more, which were not judged")
     } else if unjudged == objects.tree.members.len() {
         step.with(StageState::Unknown, "none of them reports a status")
     } else if unjudged > 0 {

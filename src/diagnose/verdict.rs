@@ -106,6 +106,9 @@ fn waiting_object(facts: &Facts) -> Option<String> {
 }
 
 fn unjudged_objects(facts: &Facts) -> Option<String> {
+    if facts.objects.tree.is_cut_short {
+        return Some(format!("not judged beyond its first {} objects", facts.objects.tree.members.len()));
+    }
     let forbidden = facts.objects.unread().filter(|(_, error)| error.is_some_and(Error::is_forbidden));
     let kinds: BTreeSet<String> = forbidden.map(|(member, _)| Kind::of(&member.id).plural()).collect();
     (!kinds.is_empty()).then(|| format!("not judged: you may not list {}", some_of(kinds, 3)))
@@ -115,7 +118,7 @@ fn unjudged_objects(facts: &Facts) -> Option<String> {
 pub fn is_judged(facts: &Facts) -> bool {
     let objects = &facts.objects;
     let has_verdict = objects.all().any(|(.., status)| matches!(status, ObjectStatus::Ok | ObjectStatus::Paused));
-    has_verdict && objects.tree.is_listed && objects.unread().next().is_none()
+    has_verdict && objects.are_all_read()
 }
 
 fn of_plain_release(status: Status) -> (State, String) {

@@ -30,6 +30,7 @@ pub use attempts::ReportedRevision;
 pub use condition::{Condition, ConditionType};
 pub use controller::{Component, Controller, FORCE_AT, REQUESTED_AT, RESET_AT};
 pub use drift::DriftRules;
+pub use health_checks::HealthChecks;
 pub use helm_release::{ACCEPT, HelmRelease};
 pub use key::{ApplierKey, ApplierKind, Family, HrKey};
 pub use kustomization::{Kustomization, VariableSource};
@@ -41,8 +42,4 @@ pub use ownership::{ANTECEDENT, Owner, Ownership};
 pub use post_render::idle_post_renderers;
 pub use set_path::{assign, assignments};
 pub use source::{Source, SourceKey, SourceKind, short_revision};
-pub use values::{Desired, OpenLayer, ValuesOrigins, merge};
-
-pub use health_checks::HealthChecks;
-
-pub use values::ValuesWrite;
+pub use values::{Desired, OpenLayer, ValuesOrigins, ValuesWrite, merge};

@@ -14,6 +14,7 @@ mod summary;
 pub mod testing;
 mod tiller;
 
+pub use chart_use::{knows_value, template_hash, template_hashes};
 pub use codec::{DecodeError, decode, encode};
 pub use history::{FailedRun, History, is_default_target, is_last_before_change, records_in_force, replaces_earlier};
 pub use hook::{DeletePolicy, Hook, HookEvent, HookPhase};
@@ -22,5 +23,3 @@ pub use order::uninstall_rank;
 pub use record::Record;
 pub use storage::{Driver, RecordMeta, Status, StorageKey};
 pub use summary::{ChartRef, DEFAULT_TIMEOUT, Summary, Workload};
-
-pub use chart_use::{knows_value, template_hash, template_hashes};

@@ -22,20 +22,18 @@ pub mod workload;
 
 pub use event::Event;
 pub use fault::{FaultKind, PodFault};
+pub use judgement::{GRACE, Judgement, ObjectStatus, STARTUP};
+pub use kind::Kind;
 pub use lineage::{is_made_by, is_named_after};
 pub use links::{Link, OwnerRef, has_references, links};
 pub use live_workload::{
     LiveWorkload, PauseReason, PausedRollout, PodCounts, Rollout, WorkloadKey, WorkloadKind, replicas,
 };
 pub use marks::{ApplierLabels, HOOK, MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, RESOURCE_POLICY, has_keep_policy};
+pub use needs::{Need, Port};
 pub use object_id::{ObjectId, is_built_in};
+pub use observed::{Labels, Observed, Particulars, PodShape, Service};
 pub use pod::{ContainerRole, Pod};
 pub use read::{lenient, non_empty, optional_duration, optional_time};
-
-pub use judgement::{GRACE, Judgement, ObjectStatus, STARTUP};
-pub use kind::Kind;
-pub use needs::{Need, Port};
-pub use observed::{Labels, Observed, Particulars, PodShape, Service};
-pub use status::{can_be_judged, is_awaited, judge, unseen_change};
-
 pub use replacement::Replacement;
+pub use status::{can_be_judged, is_awaited, judge, unseen_change};

@@ -1,4 +1,5 @@
-//! How an object can be deleted so that Helm makes it again. A finding offers only what a plan accepts, so both ask here.
+//! How an object can be deleted so that Helm makes it again.
+//! A finding offers only what a plan accepts, so both ask here.
 
 use serde_json::Value;
 

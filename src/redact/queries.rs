@@ -32,8 +32,9 @@ redact!(OwnedPod: hides [pod], keeps [owners]);
 // The fault has the same messages as the problem does.
 redact!(
     Pod: hides [problem, images],
-    keeps [fault, address, created, resource_version, container, is_restarting, restarts, unready_since, was_ready, container_role, node, template, is_deleting, is_server,
-    has_ended, claims, secrets, controller], then |pod: &mut Pod| pod.fault = None
+    keeps [fault, address, created, resource_version, container, is_restarting, restarts, unready_since, was_ready,
+    container_role, node, template, is_deleting, is_server, has_ended, claims, secrets, controller],
+    then |pod: &mut Pod| pod.fault = None
 );
 redact!(HandOver: hides [row, revisions, actions, blind_spots, diffs], keeps [now]);
 redact!(ChangingField: hides [name, changes], keeps [times]);

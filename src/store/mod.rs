@@ -37,5 +37,4 @@ pub use reader::{ReleaseReader, Revisions};
 pub use records::RecordError;
 pub use references::{Caches, Freshness};
 pub use release::{Release, ReleaseId, ReleaseVersion};
-
 pub use repositories::ChartInGit;

@@ -135,7 +135,7 @@ fn has_recovered(facts: &Facts) -> bool {
     facts.status() == Status::Failed
         && facts.newest().is_some_and(|newest| newest.unparsed.is_none())
         && objects.awaited().next().is_none()
-        && objects.unread().next().is_none()
+        && objects.are_all_read()
         && !objects.tree.members.iter().any(|member| is_absent(member) || is_unevaluated(member))
         && facts
             .seen

@@ -106,6 +106,11 @@ impl Objects {
         })
     }
 
+    /// Whether every object that could say something was read.
+    pub fn are_all_read(&self) -> bool {
+        self.tree.is_listed && !self.tree.is_cut_short && self.unread().next().is_none()
+    }
+
     /// The way from this member down to the deepest broken object below it, which is the cause.
     pub fn chain_from(&self, place: usize) -> Vec<&Member> {
         let mut places = vec![place];

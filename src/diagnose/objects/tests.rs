@@ -269,6 +269,14 @@ fn what_was_not_read_gets_no_tick_and_a_failed_read_is_unknown() {
 }
 
 #[test]
+fn a_release_with_more_objects_than_a_tree_holds_gets_no_tick() {
+    let database = custom("Database", "db", "True");
+    let shard = |number| owned_by(&database, custom("Database", &format!("shard-{number}"), "True"));
+    let scene = release(std::slice::from_ref(&database), &Vec::from_iter((0..5000).map(shard)), &[]);
+    assert_eq!((scene.state(), scene.with_facts(is_judged)), (State::Ready, false));
+}
+
+#[test]
 fn the_cause_of_a_timeout_is_gone_only_once_every_object_is_seen_ready() {
     let timed_out = |key: Value, absent: &[&str]| {
         let listed = [web(2, 2, json!({})), key];

@@ -17,6 +17,8 @@ pub struct Tree {
     pub members: Vec<Member>,
     /// Whether a record or an inventory has said which objects the release has.
     pub is_listed: bool,
+    /// It has more objects than a tree holds, so nothing is known of the rest.
+    pub is_cut_short: bool,
     /// The kinds that it has asked the store about, and that therefore have to be listed.
     pub kinds: BTreeSet<Kind>,
     /// The namespaces that it has looked in, each with its version then. `None` stands for all.
@@ -135,7 +137,7 @@ impl Tree {
             let version = member.sight.object().map(|object| &object.resource_version);
             (&member.id, version, &member.judgement.detail, member.judgement.status)
         });
-        hash_of(&(self.is_listed, Vec::from_iter(facts)))
+        hash_of(&(self.is_listed, self.is_cut_short, Vec::from_iter(facts)))
     }
 
     /// The member itself, its parent, and so on up to the top.

@@ -11,7 +11,7 @@ use crate::helm::{Status, Summary};
 use crate::k8s::{GRACE, Judgement, Kind, ObjectId, ObjectStatus, Observed, WorkloadKey, can_be_judged, is_built_in};
 use crate::store::{Feed, Reach, Release, Store};
 
-/// An operator can own any number of objects, and owner references can form a circle.
+/// An operator can own any number of objects.
 const MOST_MEMBERS: usize = 5000;
 /// The kinds in which an operator's work can fail, besides workloads.
 const MADE_BY_OPERATORS: [(&str, &str); 5] =
@@ -140,7 +140,11 @@ impl<'a> Walk<'a> {
         if let Some(place) = self.places.get(&id) {
             return Some(*place);
         }
-        let place = Some(self.tree.members.len()).filter(|place| *place < MOST_MEMBERS)?;
+        let place = self.tree.members.len();
+        if place >= MOST_MEMBERS {
+            self.tree.is_cut_short = true;
+            return None;
+        }
         let judgement = self.judgement_of(&id, &sight, has_health_check);
         self.places.insert(id.clone(), place);
         self.tree.members.push(Member {

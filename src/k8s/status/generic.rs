@@ -225,7 +225,7 @@ fn of_fields(status: &Value, path: &str) -> Vec<Signal> {
         match value {
             _ if ERROR_FIELDS.contains(&key.as_str()) => signals.extend(of_error(value, &format!("{path}.{key}"))),
             Value::String(text) if is_state => {
-                // One good word does not make a sentence good news, and only what an unready object says is masked with care.
+                // One good word does not make a sentence good news, and only an unready object's words are masked.
                 let counts =
                     |meaning: &Meaning| is_plain_words(text) || !matches!(meaning, Meaning::Success | Meaning::Pause);
                 signals.extend(meaning_of(text).filter(counts).map(said));
