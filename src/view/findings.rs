@@ -5,6 +5,7 @@ use super::row::health_line;
 use crate::app::ShownRow;
 use crate::cluster::BlindSpot;
 use crate::diagnose::{Finding, Root, Severity, checks};
+use crate::k8s::ObjectStatus;
 use crate::query::fix_command;
 use crate::session::{ClusterId, Depth};
 use crate::text::{Line, Tone, count, some_of};
@@ -104,7 +105,8 @@ fn tally(rows: &[ShownRow]) -> String {
     if unknown > 0 {
         tally += &format!(" The health of {} is not known.", count(unknown, "release"));
     }
-    let unjudged = rows.iter().filter(|row| row.health.serving.is_some() && !row.is_judged).count();
+    let has_verdict = |row: &ShownRow| row.is_judged || row.object_counts.of(ObjectStatus::Broken) > 0;
+    let unjudged = rows.iter().filter(|row| row.health.serving.is_some() && !has_verdict(row)).count();
     if unjudged > 0 {
         tally += &format!(" The objects of {} could not be judged.", count(unjudged, "release"));
     }

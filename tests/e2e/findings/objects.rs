@@ -5,12 +5,12 @@ use super::*;
 const PASSWORD: &str = "quartz-Lantern-5521";
 
 /// Release `web` with a Gadget that reads the release's Secret. Returns the Gadget's path.
-fn deploy_gadget(ns: &Namespace) -> String {
+fn deploy_gadget(ns: &Namespace, chart: Chart) -> String {
     let api_version = ns.custom_kind(json!({"x-kubernetes-preserve-unknown-fields": true}));
     let gadget = json!({
         "apiVersion": api_version, "kind": "Gadget", "metadata": {"name": "main"}, "spec": {"secretRef": {"name": "$NAME"}},
     });
-    ns.deploy(Helm::V3, "web", &Chart::app().object(gadget), json!({"password": PASSWORD}));
+    ns.deploy(Helm::V3, "web", &chart.object(gadget), json!({"password": PASSWORD}));
     ns.workloads_ready();
     format!("/apis/{api_version}/namespaces/{}/gadgets/main", ns.name)
 }
@@ -24,7 +24,7 @@ fn report(ns: &Namespace, path: &str, status: &str) {
 #[ignore = "needs a control plane"]
 fn a_custom_resource_that_fails_is_quoted_and_masked_in_every_front_end() {
     let ns = Namespace::new("gadget");
-    let path = deploy_gadget(&ns);
+    let path = deploy_gadget(&ns, Chart::app());
     let status_of_gadget = || {
         let trace = ns.run("trace web -o json").ok().json();
         items(&trace["objects"]).iter().find(|object| object["object"] == "Gadget/main").unwrap()["status"].clone()
@@ -54,7 +54,7 @@ fn a_custom_resource_that_fails_is_quoted_and_masked_in_every_front_end() {
 #[ignore = "needs a control plane"]
 fn a_kind_that_cannot_be_listed_gets_no_tick_and_a_failing_server_makes_the_release_unknown() {
     let ns = Namespace::new("unlisted");
-    let path = deploy_gadget(&ns);
+    let path = deploy_gadget(&ns, Chart::app());
     report(&ns, &path, "True");
     ns.run("list").says("✔ Ready");
     let proxy = Proxy::new(&ns.plane);
@@ -70,4 +70,14 @@ fn a_kind_that_cannot_be_listed_gets_no_tick_and_a_failing_server_makes_the_rele
         run("list").says("? Unknown");
         run("doctor").exits(2);
     }
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn the_tally_counts_a_silent_release_as_not_judged_and_a_broken_one_as_judged() {
+    let ns = Namespace::new("tally");
+    let path = deploy_gadget(&ns, Chart::empty());
+    ns.run("doctor").ok().says("The objects of 1 release could not be judged.");
+    report(&ns, &path, "False");
+    assert!(!ns.run("doctor").exits(1).says("1 problem").text().contains("could not be judged"));
 }
