@@ -99,7 +99,7 @@ def _compare_with_helm(trials: Trials, report: Report, command: str, ours: list[
 
 
 def list_command(trials: Trials, report: Report) -> None:
-    _compare_with_helm(trials, report, "`hrtop list -A`", trials.lists, 50)
+    _compare_with_helm(trials, report, "`hrtop list -A`", trials.lists, 15)
 
 
 def doctor_command(trials: Trials, report: Report) -> None:

@@ -35,21 +35,23 @@ ONE_CLUSTER = ["--demo"]
 BOTH_CLUSTERS = ["--demo", "--contexts", "*"]
 
 
-# The first row is the service that is down, and the second is the failed upgrade of shop/checkout.
+# A service that is down and a degraded database come before the failed upgrade of shop/checkout.
+TO_CHECKOUT = ["j", "j"]
 STILLS = {
     "list.png": Step([], "Pod/recommender-"),
-    "diff.png": Step(["j", "d"], "restarts pods"),
+    "diff.png": Step([*TO_CHECKOUT, "d"], "restarts pods"),
+    "objects.png": Step(["/", "orders-db", "Enter", "Enter", "0"], "Pod/orders-db-1"),
     "trace.png": Step(["/", "ingress-nginx", "Enter", "t"], "kustomization"),
-    "preview.png": Step(["j", "Enter", "8"], "rendered by helm"),
+    "preview.png": Step([*TO_CHECKOUT, "Enter", "8"], "rendered by helm"),
     "loop.png": Step(["/", "search", "Enter", "w"], "Running"),
-    "rollback.png": Step(["j", "b"], "y apply"),
+    "rollback.png": Step([*TO_CHECKOUT, "b"], "y apply"),
     "cleanup.png": Step(["/", "airflow-airflow", "Enter", "D"], "press enter"),
 }
 STILLS_OF_BOTH_CLUSTERS = {"compare.png": Step(["/", "storefront", "Enter", "="], "replicaCount")}
 ANIMATIONS = {
     "incident.gif": [
         Step([], "Pod/recommender-"),
-        Step(["j"], "chart 4.1.3"),
+        Step(TO_CHECKOUT, "chart 4.1.3"),
         Step(["l"], "the end of Pod/"),
         Step(["Escape", "d"], "restarts pods"),
         Step(["b"], "y apply"),
