@@ -115,7 +115,7 @@ class Trials:
             started = terminal.wait_for(LARGE.name)
             meter = RoundTripMeter(self.cluster, LINK)
             terminal.press("Enter")
-            ended = terminal.wait_for(rf"✔ ConfigMap/{LARGE.name}-\d", pause=0.03)
+            ended = terminal.wait_for(rf"· ConfigMap/{LARGE.name}-\d", pause=0.03)
             return Figure(ended - started, meter.read())
 
 
