@@ -33,7 +33,7 @@ impl ObjectId {
     }
 
     /// Flux writes `namespace_name_group_kind` in an inventory, with two underscores for a colon in an RBAC name.
-    pub fn of_inventory_entry(entry: &str) -> Option<Self> {
+    fn of_inventory_entry(entry: &str) -> Option<Self> {
         let (namespace, rest) = entry.split_once('_')?;
         let (rest, kind) = rest.rsplit_once('_')?;
         let (name, group) = rest.rsplit_once('_')?;

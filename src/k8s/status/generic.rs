@@ -103,7 +103,7 @@ fn conclude(object: &Value, signal: Signal) -> Judgement {
         Meaning::Lack => INTERRUPTION,
         Meaning::Failure => GRACE,
     };
-    let detail = if message.is_empty() { headline } else { format!("{headline}: {message}") };
+    let detail = with_message(headline, &message);
     if since.is_none() && meaning != Meaning::Progress {
         return Judgement::broken(detail);
     }
@@ -194,10 +194,14 @@ impl Quote {
     }
 }
 
+fn with_message(headline: String, message: &str) -> String {
+    if message.is_empty() { headline } else { format!("{headline}: {message}") }
+}
+
 /// For a rule that knows what a condition means. It is broken once it has lasted for `patience`.
 pub fn by_condition(condition: &Value, patience: Duration) -> Judgement {
     let Quote { headline, message, since } = Quote::of(condition);
-    let detail = if message.is_empty() { headline } else { format!("{headline}: {message}") };
+    let detail = with_message(headline, &message);
     if since.is_none() || patience.is_zero() {
         return Judgement::broken(detail).since(since);
     }
