@@ -89,7 +89,7 @@ async fn try_one(
 }
 
 /// Whether the controller would get the same error. It has other rights, and creates things in order.
-fn is_rejection(error: &Error, next: &Record) -> bool {
+pub(super) fn is_rejection(error: &Error, next: &Record) -> bool {
     let message = error.to_string();
     let is_new_here = |object: &Object| message.contains(&format!("\"{}\" not found", object.body.name()));
     if next.manifest().objects.iter().any(is_new_here) {

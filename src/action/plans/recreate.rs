@@ -6,6 +6,7 @@ use serde_json::Value;
 use crate::action::apply::sendable;
 use crate::action::builder::PlanBuilder;
 use crate::action::context::{Context, refuse_while_in_flight};
+use crate::action::forecast::is_rejection;
 use crate::action::gate::{Candidate, Decision, Gate, Role, add_detaches};
 use crate::action::neighbours::{Neighbours, owners};
 use crate::action::next_attempt::{last_attempt, plan_next_attempt};
@@ -15,8 +16,8 @@ use crate::action::removal::shown_address;
 use crate::action::request::Deletion;
 use crate::action::rights;
 use crate::action::version::Version;
-use crate::cluster::{Mutation, Write};
-use crate::helm::Object;
+use crate::cluster::{Address, Mutation, Write};
+use crate::helm::{Object, Record};
 use crate::json::Json;
 use crate::k8s::{Replacement, workload};
 use crate::store::{ClusterObject, read_live};
@@ -45,7 +46,7 @@ pub async fn plan(context: &Context, request: &Deletion, plan: &mut PlanBuilder)
         if !is_made_again && object_id.kind != "Job" {
             bail!("{object_id} is kept, because Flux is not about to make it again");
         }
-        try_creating(context, object, &found).await?;
+        try_creating(context, &attempt, object, &found.address, plan).await?;
         wanted.push(object);
         replacements.push((Candidate { found, role: Role::Replaced }, way));
     }
@@ -71,16 +72,27 @@ pub async fn plan(context: &Context, request: &Deletion, plan: &mut PlanBuilder)
 }
 
 /// The server checks a new object before it sees that the name is taken, so that answer means that it would do.
-async fn try_creating(context: &Context, object: &Object, found: &ClusterObject) -> anyhow::Result<()> {
-    let creation = Mutation::Create(sendable(object, &found.address));
-    match context.client().write(&Write::new(&found.address, creation).dry_run(true)).await {
-        // The old Service still has the ports and the address that the new one asks for.
-        Err(error) if error.code() == Some(422) && !error.to_string().contains("already allocated") => {
-            bail!("{} is kept, because the server would reject the new one: {error}", object.id)
-        }
-        Err(error) if error.is_passing() => Err(error.into()),
-        Ok(_) | Err(_) => Ok(()),
+async fn try_creating(
+    context: &Context,
+    attempt: &Record,
+    object: &Object,
+    address: &Address,
+    plan: &mut PlanBuilder,
+) -> anyhow::Result<()> {
+    let creation = Mutation::Create(sendable(object, address));
+    let Err(error) = context.client().write(&Write::new(address, creation).dry_run(true)).await else { return Ok(()) };
+    // The old object still has its ports, its address and its share of the quota.
+    let is_old_in_the_way = ["already allocated", "exceeded quota"].iter().any(|it| error.to_string().contains(it));
+    if is_rejection(&error, attempt) && !is_old_in_the_way {
+        bail!("{} is kept, because the server would reject the new one: {error}", object.id);
     }
+    if error.is_passing() {
+        return Err(error.into());
+    }
+    if !error.is_conflict() {
+        plan.warn(format!("it is not known whether the server accepts the new {}: {error}", object.id));
+    }
+    Ok(())
 }
 
 fn plan_deletion(

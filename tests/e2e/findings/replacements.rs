@@ -27,7 +27,15 @@ fn a_job_whose_template_changed_is_deleted_so_that_the_upgrade_works() {
     ns.try_deploy(Helm::V3, "web", &job("2"), json!({}), "").exits(1);
 
     ns.run("doctor").says("image example.com/app:1 → example.com/app:2");
-    ns.run("fix web release-failed --yes").ok().says("run helm upgrade afterwards");
+    // An admission webhook answers so.
+    let proxy = Proxy::new(&ns.plane);
+    proxy.fail_all(Fault::Status(400), |call| call.method == "POST" && call.path().ends_with("/jobs"));
+    let denied = ns.hrtop.through(&proxy).run(&format!("fix web release-failed --yes -n {}", ns.name));
+    denied.exits(2).says("would reject the new one");
+    assert!(ns.has("Job", "web"));
+
+    let fixed = ns.run("fix web release-failed --yes").ok().says("run helm upgrade afterwards");
+    assert!(!fixed.text().contains("is not known whether"));
     assert!(!ns.has("Job", "web"));
     ns.deploy(Helm::V3, "web", &job("2"), json!({}));
 }
