@@ -129,9 +129,12 @@ pub fn advice_for(kind: FaultKind) -> &'static str {
 /// The next step for a source that fails. It names something to correct only if the error does.
 pub fn advice_for_source(failure: &Condition) -> &'static str {
     const KNOWN: [(&[&str], &str); 5] = [
-        (&["verif", "signature"], "Check the artifact's signature, and the key that the source verifies it with"),
         (
-            &["auth", " 401", " 403", "denied", "credentials"],
+            &["verificationerror", "verify the signature", "signature verification"],
+            "Check the artifact's signature, and the key that the source verifies it with",
+        ),
+        (
+            &["authentication", "authorization failed", "unauthorized", " 401 ", " 403 ", "denied:", "credentials"],
             "Correct the source's credentials, or their rights on the server",
         ),
         (
@@ -140,11 +143,13 @@ pub fn advice_for_source(failure: &Condition) -> &'static str {
         ),
         (&["reference not found", "remote ref", "manifest_unknown"], "Correct the source's branch or tag, or push it"),
         (
-            &["no such host", "connection refused", "timeout", " 404", "repository not found"],
+            &["no such host", "connection refused", "timeout", " 404 ", "repository not found"],
             "Check that the source's URL is right, and that its server is up",
         ),
     ];
-    let said = format!("{} {}", failure.reason, failure.message).to_lowercase();
+    // A name or a URL can have any word in it.
+    let words = failure.message.split_whitespace().filter(|word| !word.contains(['\'', '"', '/', '.']));
+    let said = format!("{} {} ", failure.reason, Vec::from_iter(words).join(" ")).to_lowercase();
     let known = KNOWN.iter().find(|(phrases, _)| phrases.iter().any(|phrase| said.contains(phrase)));
     known.map_or("Fix the error that the source reports", |(_, advice)| advice)
 }
@@ -158,6 +163,14 @@ mod tests {
         let advice = |message: &str| advice_for_source(&Condition { message: message.into(), ..Condition::default() });
         assert!(advice("dial tcp: lookup charts.example.com: no such host").contains("URL"));
         assert!(advice("no 'app' chart with version matching '9' found").contains("version"));
+        assert!(advice("no 'oauth2-proxy' chart with version matching '9' found").contains("version"));
+        assert!(advice("dial tcp: lookup credentials.example.com: no such host").contains("URL"));
+        assert!(advice("failed to fetch https://example.com/index.yaml : 401 Unauthorized").contains("credentials"));
+        assert!(advice("failed to verify the signature using provider 'cosign'").contains("signature"));
+        assert_eq!(
+            advice("tls: failed to verify certificate: x509: certificate signed by unknown authority"),
+            "Fix the error that the source reports"
+        );
         assert_eq!(
             advice("failed to extract layer contents: gzip: invalid header"),
             "Fix the error that the source reports"
