@@ -177,7 +177,7 @@ fn objects_step(facts: &Facts) -> TraceStep {
     {
         let state = if status == ObjectStatus::Broken { StageState::Stopped } else { StageState::Waiting };
         step.with(state, objects.describe(objects.chain_from(place).last().unwrap_or(&member)))
-    } else if let Some((member, _)) = objects.unread().next() {
+    } else if let Some(member) = objects.unread().next().map(|(member, _)| member).or(objects.not_understood()) {
         step.with(StageState::Unknown, objects.describe(member))
     } else if objects.tree.is_cut_short {
         step.with(StageState::Unknown, "there are more, which were not judged")

@@ -111,14 +111,17 @@ fn unjudged_objects(facts: &Facts) -> Option<String> {
     }
     let forbidden = facts.objects.unread().filter(|(_, error)| error.is_some_and(Error::is_forbidden));
     let kinds: BTreeSet<String> = forbidden.map(|(member, _)| Kind::of(&member.id).plural()).collect();
-    (!kinds.is_empty()).then(|| format!("not judged: you may not list {}", some_of(kinds, 3)))
+    if !kinds.is_empty() {
+        return Some(format!("not judged: you may not list {}", some_of(kinds, 3)));
+    }
+    facts.objects.not_understood().map(|member| format!("not judged: {}", facts.objects.describe(member)))
 }
 
-/// Whether a tick would rest on evidence: something says that it works, and all that could say otherwise was read.
+/// Whether a tick would rest on evidence: something says that it works, and all that could say otherwise was understood.
 pub fn is_judged(facts: &Facts) -> bool {
     let objects = &facts.objects;
     let has_verdict = objects.all().any(|(.., status)| matches!(status, ObjectStatus::Ok | ObjectStatus::Paused));
-    has_verdict && objects.are_all_read()
+    has_verdict && objects.are_all_read() && objects.not_understood().is_none()
 }
 
 fn of_plain_release(status: Status) -> (State, String) {

@@ -18,7 +18,7 @@ use super::pod::Pod;
 use super::status::judge;
 use super::workload::pod_template;
 use crate::cluster::{Resource, group_of};
-use crate::json::{Json, plain};
+use crate::json::{Json, is_empty, plain};
 
 /// Where custom resources name the Secret that their controller writes.
 const SECRET_TARGETS: [&str; 4] =
@@ -92,6 +92,7 @@ pub struct Custom {
     pub acts_on: Vec<String>,
     /// The Secret that it names as its output.
     pub writes_secret: Option<String>,
+    pub has_status: bool,
 }
 
 impl Observed {
@@ -217,6 +218,7 @@ impl Custom {
             mentions: used.filter_map(Link::reference).map(|to| (to.kind.clone(), to.name.clone())).collect(),
             acts_on: targets.iter().filter_map(|path| object.some_text(path)).map(str::to_owned).collect(),
             writes_secret: SECRET_TARGETS.iter().find_map(|path| object.some_text(path)).map(str::to_owned),
+            has_status: !is_empty(object.at("status")),
         }
     }
 }

@@ -106,6 +106,15 @@ impl Objects {
         })
     }
 
+    /// A member that says something which no rule understands. That may well be a failure.
+    pub fn not_understood(&self) -> Option<&Member> {
+        let says_something = |member: &&Member| {
+            let object = member.sight.object();
+            object.is_some_and(|it| member.has_health_check || it.custom().is_some_and(|custom| custom.has_status))
+        };
+        self.having(ObjectStatus::Unjudged).map(|(_, member)| member).find(says_something)
+    }
+
     /// Whether every object that could say something was read.
     pub fn are_all_read(&self) -> bool {
         self.tree.is_listed && !self.tree.is_cut_short && self.unread().next().is_none()

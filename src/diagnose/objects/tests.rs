@@ -269,6 +269,15 @@ fn what_was_not_read_gets_no_tick_and_a_failed_read_is_unknown() {
 }
 
 #[test]
+fn a_status_that_no_rule_understands_costs_the_release_its_tick_and_a_kind_without_one_does_not() {
+    let beside_pods = |fields: Value| {
+        release(&[web(1, 1, json!({})), object("example.com/v1 Queue", "jobs", fields)], &[], &[]).with_facts(is_judged)
+    };
+    assert!(beside_pods(json!({})));
+    assert!(!beside_pods(json!({"status": {"phase": "Xyzzy"}})));
+}
+
+#[test]
 fn a_release_with_more_objects_than_a_tree_holds_gets_no_tick() {
     let database = custom("Database", "db", "True");
     let shard = |number| owned_by(&database, custom("Database", &format!("shard-{number}"), "True"));
