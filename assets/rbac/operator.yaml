@@ -47,7 +47,7 @@ rules:
     resources: [pods, events]
     verbs: [get, list, watch]
   - apiGroups: [""]
-    resources: [pods/log, namespaces]
+    resources: [pods/log, namespaces, nodes]
     verbs: [get]
   - apiGroups: [apps]
     resources: [replicasets]

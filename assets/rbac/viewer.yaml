@@ -43,7 +43,7 @@ rules:
     resources: [replicasets]
     verbs: [get, list, watch]
   - apiGroups: [""]
-    resources: [pods/log, namespaces]
+    resources: [pods/log, namespaces, nodes]
     verbs: [get]
   # The other objects of releases, to judge them and to compare them with the manifest.
   - apiGroups: [""]

@@ -14,6 +14,7 @@ use super::plan::{EarlierRun, Execution, Plan, ReleasePlan, Step, StepEffect, Ve
 use super::recheck::{Footprint, Preparation};
 use super::request::Request;
 use super::version::{Digest, content};
+use super::warnings::{Warning, Warnings};
 use crate::cluster::{Address, BlindSpot, Question};
 use crate::diff::{Diff, Sentence, Wording, changes};
 use crate::helm::{DEFAULT_TIMEOUT, StorageKey};
@@ -29,7 +30,8 @@ pub struct PlanBuilder {
     pub title: String,
     pub parts: Vec<ReleasePlan>,
     pub steps: Vec<Step>,
-    warnings: Vec<Sentence>,
+    warnings: Warnings,
+    notes: Warnings,
     blind_spots: Vec<BlindSpot>,
     pub name_to_type: Option<String>,
     pub diff: Option<Diff>,
@@ -53,7 +55,8 @@ impl PlanBuilder {
             title: String::new(),
             parts: Vec::new(),
             steps: Vec::new(),
-            warnings: Vec::new(),
+            warnings: Warnings::default(),
+            notes: Warnings::default(),
             blind_spots: Vec::new(),
             name_to_type: None,
             diff: None,
@@ -108,6 +111,7 @@ impl PlanBuilder {
         };
         self.steps.push(Step {
             only_relabels: false,
+            release: None,
             verb,
             object: address.to_string(),
             namespace: address.namespace.clone(),
@@ -166,14 +170,65 @@ impl PlanBuilder {
     }
 
     /// Puts a warning ahead of the others.
-    pub fn warn_first(&mut self, warning: impl Into<Sentence>) {
-        self.warnings.insert(0, warning.into());
+    pub fn warn_first(&mut self, warning: impl Into<Warning>) {
+        self.warnings.push_first(warning.into());
     }
 
-    pub fn warn(&mut self, warning: impl Into<Sentence>) {
-        let warning = warning.into();
-        if !self.warnings.contains(&warning) {
-            self.warnings.push(warning);
+    pub fn warn(&mut self, warning: impl Into<Warning>) {
+        self.warnings.push(warning.into());
+    }
+
+    /// Adds something that is worth knowing and is no risk. It is no part of what is confirmed.
+    pub fn note(&mut self, note: impl Into<Warning>) {
+        self.notes.push(note.into());
+    }
+
+    /// Adds the plan of one release. Its preparation joins those of the others, and the rest comes last.
+    pub fn append(&mut self, release: &str, own: Self) {
+        let Self {
+            parts,
+            mut steps,
+            warnings,
+            notes,
+            blind_spots,
+            name_to_type,
+            diff,
+            outlook,
+            previews,
+            timeout,
+            backup,
+            detached,
+            preparation,
+            preparing_steps,
+            placements,
+            request: _,
+            title: _,
+            made_at: _,
+        } = own;
+        steps.iter_mut().for_each(|step| step.release = Some(release.into()));
+        let rest = steps.split_off(preparing_steps);
+        let others = self.steps.split_off(self.preparing_steps);
+        self.steps.extend(steps);
+        // Every release is stopped before the first is waited for, and a hold comes before its suspend.
+        self.steps.sort_by_key(|step| (step.verb == Verb::Wait, step.verb != Verb::Hold));
+        self.preparing_steps = self.steps.len();
+        self.steps.extend(others.into_iter().chain(rest));
+        if preparation != Preparation::None {
+            self.preparation = preparation;
+        }
+        self.timeout = if self.parts.is_empty() { timeout } else { timeout.max(self.timeout) };
+        self.parts.extend(parts);
+        self.warnings.append_of(release, warnings);
+        self.notes.append_of(release, notes);
+        self.name_to_type = self.name_to_type.take().or(name_to_type);
+        self.outlook.extend(outlook);
+        self.previews.extend(previews);
+        self.detached.extend(detached);
+        self.placements.extend(placements);
+        blind_spots.into_iter().for_each(|spot| self.note_blind_spot(spot));
+        backup.into_iter().for_each(|object| self.back_up(object));
+        if let Some(diff) = diff {
+            self.diff.get_or_insert_default().sections.extend(diff.sections);
         }
     }
 
@@ -203,9 +258,22 @@ impl PlanBuilder {
         let footprint = self.footprint();
         let Self { timeout, made_at, backup, detached, .. } = self;
         let execution = Arc::new(Execution { timeout, made_at, backup, detached, footprint, secrets, questions });
-        let Self { request, title, parts, steps, warnings, blind_spots, name_to_type, diff, outlook, previews, .. } =
-            self;
-        Plan { request, title, parts, steps, warnings, blind_spots, name_to_type, diff, outlook, previews, execution }
+        let (warnings, notes) = (self.warnings.merged(self.parts.len()), self.notes.merged(self.parts.len()));
+        let Self { request, title, parts, steps, blind_spots, name_to_type, diff, outlook, previews, .. } = self;
+        Plan {
+            request,
+            title,
+            parts,
+            steps,
+            warnings,
+            notes,
+            blind_spots,
+            name_to_type,
+            diff,
+            outlook,
+            previews,
+            execution,
+        }
     }
 
     fn footprint(&self) -> Footprint {
@@ -217,7 +285,7 @@ impl PlanBuilder {
             preparation: self.preparation,
             preparing_steps: preparing.iter().map(|step| step.digest).collect(),
             effects: rest.iter().filter(|step| !is_bookkeeping(step)).map(|step| step.digest).collect(),
-            warnings: self.warnings.iter().map(|warning| Digest::of(&warning.spelled().into())).collect(),
+            warnings: self.warnings.each().map(|warning| Digest::of(&warning.spelled().into())).collect(),
             records: newest.map(|record| (record.uid.clone(), record.status)).collect(),
             has_rival: self.parts.iter().any(|part| part.earlier_run == Some(EarlierRun::Other)),
         }

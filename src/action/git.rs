@@ -1,20 +1,24 @@
 //! What Git will do to a HelmRelease: whether it is being applied, holding it out, and having it applied now.
 
+use std::collections::HashMap;
+
 use serde_json::{Value, json};
 
 use super::builder::PlanBuilder;
 use super::context::Context;
 use super::git_chain::{plan_catch_up, plan_catch_up_above, plan_sync, source_of};
-use super::op::{GuardedPatch, Op, SyncGoal, Wait};
+use super::op::{Asked, GuardedPatch, Op, SyncGoal, Wait};
 use super::plan::Verb;
 use super::request::{HoldChoice, Switch};
 use super::trigger::ask;
+use super::warnings::Warning;
 use crate::cluster::Address;
 use crate::flux::{
-    ApplierKind, Attribution, GIT_HOLD, GitHold, HelmRelease, KUSTOMIZE_RECONCILE, Kustomization, OptOut,
+    ApplierKind, Attribution, GIT_HOLD, GitHold, HelmRelease, KUSTOMIZE_RECONCILE, Kustomization, OptOut, Source,
 };
 use crate::json::Json;
-use crate::store::ClusterObject;
+use crate::render::{GitMatch, GitQuestion};
+use crate::store::{ClusterObject, Release, Store};
 use crate::text::stamp;
 
 /// kustomize-controller applies an object only if something differs, and removes whatever kubectl has written.
@@ -131,6 +135,13 @@ impl<'a> Git<'a> {
         self.why_stopped().is_none()
     }
 
+    /// `why` says what keeps Git from being applied.
+    pub fn deploys_without_git(&self, why: &str) -> Warning {
+        Warning::about(&self.hr.key, |it| {
+            format!("{why}, so Flux deploys the spec that {it} has in the cluster, whatever Git says now")
+        })
+    }
+
     /// Whether what the Kustomization would apply can be worked out here.
     pub async fn can_be_built(&self, context: &Context) -> bool {
         let Some((_, parent)) = &self.parent else { return false };
@@ -167,16 +178,33 @@ impl<'a> Git<'a> {
         Ok(None)
     }
 
-    /// Adds the steps that have Git applied to the HelmRelease. `lifted` are annotations to remove on the way.
+    /// Adds the steps that have Git applied to HelmReleases. Each comes with the annotations to remove on the way.
     /// `plan_newest_commit` comes first, so that the Kustomization can no longer apply an older commit.
-    pub async fn plan_hand_back(
-        &self,
+    pub async fn plan_hand_backs(
         context: &Context,
-        lifted: &[&str],
+        all: &[(Self, Vec<&str>)],
         plan: &mut PlanBuilder,
     ) -> anyhow::Result<()> {
+        let mut parents = Vec::new();
+        for (git, lifted) in all {
+            parents.push(git.parent_to_ask(context, plan).await?);
+            git.plan_lifting(lifted, plan);
+        }
+        // One pass of a Kustomization serves all its releases.
+        let mut asked: HashMap<&Address, Asked> = HashMap::new();
+        for parent in parents.iter().flatten() {
+            asked.entry(&parent.address).or_insert_with(|| ask(&parent.address, &parent.live, "apply it now", plan));
+        }
+        for ((Self { hr, .. }, _), parent) in all.iter().zip(parents) {
+            let goal = SyncGoal::HelmRelease { address: hr.address.clone(), has_probe: hr.applier.reverts_kubectl };
+            let wait = Wait::Synced(parent.and_then(|parent| asked.get(&parent.address).cloned()), goal);
+            plan.step(Verb::Wait, &hr.address, "until Git has been applied, then plan again", Op::Wait(wait));
+        }
+        Ok(())
+    }
+
+    fn plan_lifting(&self, lifted: &[&str], plan: &mut PlanBuilder) {
         let hr = self.hr;
-        let parent = self.parent_to_ask(context, plan).await?;
         let has_probe = hr.applier.reverts_kubectl;
         let mut annotations: Value = lifted.iter().map(|key| (*key, Value::Null)).collect();
         // A run that stops after the hand-back must leave a sign that Git has yet to be applied.
@@ -188,10 +216,36 @@ impl<'a> Git<'a> {
             let detail = format!("let {} apply it from Git again", hr.applier.name());
             plan.step(Verb::HandBack, &hr.address, detail, Op::Patch(patch.by(PROBE_MANAGER)));
         }
-        let asked = parent.map(|parent| ask(&parent.address, &parent.live, "apply it now", plan));
-        let wait = Wait::Synced(asked, SyncGoal::HelmRelease { address: hr.address.clone(), has_probe });
-        plan.step(Verb::Wait, &hr.address, "until Git has been applied, then plan again", Op::Wait(wait));
-        Ok(())
+    }
+
+    /// Whether Git has the chart version and the values of the revision that runs.
+    pub async fn compare(
+        &self,
+        context: &Context,
+        store: &Store,
+        release: &Release,
+        plan: &mut PlanBuilder,
+    ) -> anyhow::Result<Option<GitMatch>> {
+        let Some(newest) = release.newest() else { return Ok(None) };
+        // The plan itself warns of a revision that cannot be read.
+        let Ok((running, summary)) = context.body(newest, plan).await else { return Ok(None) };
+        let applier = self.parent.as_ref().map(|(parent, _)| parent);
+        let source = match applier {
+            Some(applier) => source_of(context, applier).await?,
+            None => None,
+        };
+        let chart_source = chart_source(context, self.hr).await?;
+        let undone = context.reader.last_attempt_before(release, &summary).await;
+        let question = GitQuestion {
+            hr: self.hr,
+            applier,
+            source: source.as_ref(),
+            chart_source: chart_source.as_ref(),
+            inline_values_win: store.inline_values_win(),
+            running: &running,
+            undone: undone.as_deref(),
+        };
+        Ok(Some(question.ask(context.for_render()).await))
     }
 
     /// Adds the steps that have the newest commit fetched, and the Kustomization apply it.
@@ -201,11 +255,12 @@ impl<'a> Git<'a> {
             && let Some((kustomization, _)) = &self.parent
             && source_of(context, kustomization).await?.is_some_and(|source| source.revision == hold.commit)
         {
-            plan.warn(format!(
-                "Flux has fetched no new commit since the hold was added to {}; unless you have just pushed \
-                 one, Git still has the old configuration",
-                self.hr.key
-            ));
+            plan.warn(Warning::about(&self.hr.key, |it| {
+                format!(
+                    "Flux has fetched no new commit since the hold was added to {it}; unless you have just pushed \
+                 one, Git still has the old configuration"
+                )
+            }));
         }
         plan_catch_up_above(context, self.hr, plan).await?;
         plan_sync(context, parent, plan).await
@@ -216,8 +271,7 @@ impl<'a> Git<'a> {
         let Some((_, parent)) = self.parent.as_ref().filter(|_| self.is_running()) else { return Ok(()) };
         plan_catch_up_above(context, self.hr, plan).await?;
         if let Some(why) = plan_catch_up(context, parent, "until the commit is applied, then plan again", plan).await? {
-            let key = &self.hr.key;
-            plan.warn(format!("{why}, so Flux deploys the spec that {key} has in the cluster, whatever Git says now"));
+            plan.warn(self.deploys_without_git(&why));
         }
         Ok(())
     }
@@ -229,6 +283,12 @@ pub fn add_hold(address: &Address, uid: &str, applier: &str, hold: &GitHold, pla
     let patch = GuardedPatch::merge(address, uid, json!({"metadata": {"annotations": annotations}}));
     let detail = format!("{applier} does not update it from Git until it is resumed");
     plan.step(Verb::Hold, address, detail, Op::Patch(patch));
+}
+
+pub async fn chart_source(context: &Context, hr: &HelmRelease) -> anyhow::Result<Option<Source>> {
+    let Some(key) = hr.sources.first() else { return Ok(None) };
+    let found = context.reader.source(key).await?;
+    Ok(found.found().map(|found| Source::new(&found.live)))
 }
 
 #[cfg(test)]

@@ -32,8 +32,10 @@ mod rights;
 mod run;
 mod scan;
 mod sources;
+mod together;
 mod trigger;
 mod version;
+mod warnings;
 
 pub use context::Context;
 pub use forecast::{Forecast, removals};
@@ -41,6 +43,9 @@ pub use git::PROBE;
 pub use journal::{Journal, JournalEntry, RunPhase};
 pub use plan::{Plan, Step, StepEffect, Verb};
 pub use planner::plan;
-pub use report::{Report, StepReport, StepStatus};
-pub use request::{Cleanup, Deletion, HoldChoice, NeedsSwitch, Reconcile, Repair, Request, Resume, Rollback, Switch};
+pub use report::{ReleaseOutcome, Report, StepReport, StepStatus};
+pub use request::{
+    Cleanup, Deletion, HoldChoice, NeedsSwitch, Reconcile, Repair, Request, Resume, Rollback, Switch, WayBack,
+};
 pub use run::{Cancel, Observer, execute};
+pub use warnings::each_of;

@@ -106,6 +106,9 @@ pub struct Step {
     /// It changes nothing but the labels that hold the chart's version.
     #[serde(skip)]
     pub only_relabels: bool,
+    /// In a plan whose releases succeed or fail one by one, the release that it is for.
+    #[serde(skip)]
+    pub release: Option<String>,
     #[serde(skip)]
     pub(super) op: Arc<Op>,
     /// A digest of the change itself, and of whatever else the detail was made from.
@@ -121,6 +124,7 @@ pub struct Plan {
     /// In the order in which they run. Releases can share a step, such as the sync of their Kustomization.
     pub steps: Vec<Step>,
     pub warnings: Vec<Sentence>,
+    pub notes: Vec<Sentence>,
     pub blind_spots: Vec<BlindSpot>,
     /// What the user has to type to confirm, for a plan that destroys.
     pub name_to_type: Option<String>,
@@ -137,6 +141,12 @@ pub struct Plan {
 pub struct ReleasePlan {
     /// As `namespace/name`.
     pub name: String,
+    /// What becomes of it, in a few words that quote nothing.
+    pub outline: String,
+    /// It could not be planned, and a warning says why.
+    pub is_refused: bool,
+    /// The names of the releases that it depends on.
+    pub(super) needs: Vec<String>,
     /// The UIDs of its HelmReleases.
     pub(super) helm_releases: Vec<String>,
     pub(super) newest: Option<RecordMeta>,
@@ -172,7 +182,17 @@ pub struct Execution {
 impl Step {
     /// For masking, which cannot see the private fields. Nothing shows the operation, and the executor needs it.
     pub fn text_mut(&mut self) -> &mut Sentence {
-        let Self { detail, verb: _, object: _, namespace: _, effect: _, only_relabels: _, op: _, digest: _ } = self;
+        let Self {
+            detail,
+            verb: _,
+            object: _,
+            namespace: _,
+            effect: _,
+            only_relabels: _,
+            release: _,
+            op: _,
+            digest: _,
+        } = self;
         detail
     }
 

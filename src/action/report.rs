@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::plan::{Plan, Step};
+use super::plan::{Plan, ReleasePlan, Step};
 use crate::cluster::BlindSpot;
 use crate::diff::Sentence;
 
@@ -58,6 +58,29 @@ impl Report {
             replanned: None,
             is_only_settled: false,
         }
+    }
+}
+
+/// How far one release has got, in a plan whose releases succeed or fail one by one.
+#[derive(Serialize)]
+pub struct ReleaseOutcome<'a> {
+    pub name: &'a str,
+    pub detail: &'a str,
+    pub status: StepStatus,
+}
+
+impl<'a> ReleaseOutcome<'a> {
+    /// There are none for any other plan.
+    pub fn all_of(plan: &'a Plan, steps: &[StepReport]) -> Vec<Self> {
+        use StepStatus::{Done, Failed, NotDone, Planned, Running};
+        let outcome = |part: &'a ReleasePlan| {
+            let has =
+                |status| steps.iter().any(|step| step.release.as_ref() == Some(&part.name) && step.status == status);
+            let status = [Failed, Running, NotDone, Planned].into_iter().find(|status| has(*status)).unwrap_or(Done);
+            Self { name: &part.name, detail: &part.outline, status: if part.is_refused { NotDone } else { status } }
+        };
+        let is_by_release = plan.steps.iter().any(|step| step.release.is_some());
+        plan.parts.iter().filter(|_| is_by_release).map(outcome).collect()
     }
 }
 

@@ -6,6 +6,7 @@ use serde_json::Value;
 use strum::{EnumDiscriminants, EnumString, IntoStaticStr};
 
 use super::recheck::Preparation;
+use crate::flux::Commit;
 use crate::helm::{RecordMeta, StorageKey};
 use crate::json::FieldPath;
 use crate::k8s::ObjectId;
@@ -45,7 +46,7 @@ pub enum Request {
     },
     RestoreDrift(Repair),
     /// No workloads means all of them. A workload without a namespace is looked for in every one that the release uses.
-    Restart(ReleaseId, Vec<ObjectId>),
+    Restart(Vec<ReleaseId>, Vec<ObjectId>),
     /// Deletes objects that are marked as the release's, and that none of its manifests lists.
     DeleteStrays(Deletion),
     /// Deletes what earlier runs of hooks left, and has Flux try again.
@@ -155,31 +156,57 @@ pub struct Repair {
 
 #[derive(Clone, PartialEq)]
 pub struct Rollback {
-    pub release: ReleaseId,
-    /// The last one known to have worked, if not given. A plan's own request always has it.
-    pub revision: Option<u32>,
-    /// The target as it was last seen, for when a loop prunes it while the plan is on screen.
-    pub remembered: Option<RecordMeta>,
-    /// hrtop chose the revision and not a person, so a rollback that would change nothing is refused.
-    pub is_suggested: bool,
+    pub releases: Vec<WayBack>,
+    /// The commit that they are rolled back from.
+    pub commit: Option<Commit>,
+    /// The other releases that it has changed, each with the reason why it is left as it is.
+    pub left: Vec<(ReleaseId, &'static str)>,
     pub no_hooks: bool,
     pub delete_data: bool,
     pub wait: bool,
     pub hold: HoldChoice,
 }
 
+/// Where one release is rolled back to.
+#[derive(Clone, PartialEq)]
+pub struct WayBack {
+    pub release: ReleaseId,
+    /// The last one known to have worked, if not given. A plan's own request always has it.
+    pub revision: Option<u32>,
+    /// Without a revision, it goes back to before this one.
+    pub undoes: Option<u32>,
+    /// The target as it was last seen, for when a loop prunes it while the plan is on screen.
+    pub remembered: Option<RecordMeta>,
+    /// hrtop chose the revision and not a person, so a rollback that would change nothing is refused.
+    pub is_suggested: bool,
+}
+
+impl WayBack {
+    pub fn new(release: ReleaseId, revision: Option<u32>) -> Self {
+        Self { release, revision, undoes: None, remembered: None, is_suggested: revision.is_none() }
+    }
+}
+
 impl Rollback {
     pub fn new(release: ReleaseId, revision: Option<u32>) -> Self {
+        Self::of(vec![WayBack::new(release, revision)])
+    }
+
+    pub fn of(releases: Vec<WayBack>) -> Self {
         Self {
-            release,
-            revision,
-            remembered: None,
-            is_suggested: revision.is_none(),
+            releases,
+            commit: None,
+            left: Vec::new(),
             no_hooks: false,
             delete_data: false,
             wait: false,
             hold: HoldChoice::IfNeeded,
         }
+    }
+
+    /// Whether it is about one release, and not about a group that happens to have only one.
+    pub fn is_single(&self) -> bool {
+        self.releases.len() == 1 && self.commit.is_none()
     }
 }
 
@@ -278,6 +305,11 @@ impl Request {
 
     pub(super) fn deletes_data(&self) -> bool {
         self.switches().contains(&(Switch::DeleteData, true))
+    }
+
+    /// The commit that it rolls back from.
+    pub(super) fn undone_commit(&self) -> Option<&Commit> {
+        if let Self::Rollback(rollback) = self { rollback.commit.as_ref() } else { None }
     }
 
     /// Why the release or its Kustomization is suspended. `None` for a request that suspends nothing.

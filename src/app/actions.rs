@@ -7,7 +7,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::handle::App;
 use crate::action::{
-    self, Cancel, JournalEntry, NeedsSwitch, Observer, Plan, Report, Request, Step, StepReport, Switch,
+    self, Cancel, JournalEntry, NeedsSwitch, Observer, Plan, Report, Request, Step, StepReport, Switch, each_of,
 };
 use crate::cluster::limits;
 use crate::diff::{Change, Sentence, Wording};
@@ -112,23 +112,35 @@ async fn with_previews(workspace: &Workspace, cluster: &ClusterId, plan: Loaded<
         timeout_at(deadline, query::preview(workspace, &id, what_if, Effort::Thorough)).await.ok()?.ok()
     };
     let previews = limits::COMPARISONS.run(wanted.iter().map(preview)).await;
+    // Each sentence with the releases that it holds for.
+    let mut outlook: Vec<(Sentence, Vec<String>)> = Vec::new();
     for ((id, what_if), preview) in wanted.iter().zip(previews) {
         let Some(preview) = preview.map(|loaded| secrets.open(loaded)) else { continue };
         let is_only_release = wanted.len() == 1 && plan.releases() == [id.to_string()];
-        let mut lead = if is_only_release { String::new() } else { format!("{id}: ") };
-        if plan.may_fetch_commit() {
-            lead += "unless there is a newer commit, ";
-        }
+
         let from_git = if what_if.from_git { changes_from_git(&preview) } else { None };
-        plan.outlook.extend(
-            from_git.into_iter().chain(sentences(&preview)).map(|text| Sentence::from(lead.as_str()).and(text)),
-        );
+        for text in from_git.into_iter().chain(sentences(&preview)) {
+            match outlook.iter_mut().find(|(said, _)| *said == text) {
+                Some((_, names)) => names.push(id.to_string()),
+                None => outlook.push((text, vec![id.to_string()])),
+            }
+        }
         if is_only_release && !matches!(preview.failure, Some(PreviewFailure::Unavailable(_))) {
             match &mut plan.diff {
                 Some(diff) => diff.sections.extend(preview.diff.sections),
                 None => plan.diff = Some(preview.diff),
             }
         }
+    }
+    let unless = if plan.may_fetch_commit() { "unless there is a newer commit, " } else { "" };
+    for (text, names) in outlook {
+        let is_only_release = wanted.len() == 1 && plan.releases() == names;
+        let subject = if is_only_release {
+            String::new()
+        } else {
+            format!("{}: ", each_of(&names, wanted.len().max(plan.parts.len())))
+        };
+        plan.outlook.push(Sentence::from(subject + unless).and(text));
     }
     Loaded::new(plan, secrets)
 }

@@ -1,7 +1,11 @@
 //! The handle that a front end holds. Nothing that it gives out leads to a session, and so to unredacted data.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
+
+use super::memory::Memory;
 use crate::cluster::Connection;
 use crate::redact::{Redact, Redacted, Redactor};
 use crate::secrets::Loaded;
@@ -14,6 +18,7 @@ use crate::workspace::{Clusters, Connecting, Workspace};
 pub struct App {
     pub(super) workspace: Workspace,
     pub(super) redactor: Redactor,
+    pub(super) memory: Arc<Mutex<Memory>>,
 }
 
 impl App {
@@ -22,13 +27,19 @@ impl App {
         Self {
             redactor: Redactor::new(options.config.secret_rules()),
             workspace: Workspace::start(connection, options),
+            memory: Arc::default(),
         }
     }
 
     /// Returns at once. `patience` is how long a command waits for a cluster's first answer.
     pub fn start_several(logins: Vec<Connecting>, options: Options, patience: Duration) -> Self {
         let redactor = Redactor::new(options.config.secret_rules());
-        Self { redactor, workspace: Workspace::start_several(logins, options, patience) }
+        Self { redactor, workspace: Workspace::start_several(logins, options, patience), memory: Arc::default() }
+    }
+
+    /// Keeps what an earlier one has seen, for when other contexts are opened.
+    pub fn following(self, earlier: &Self) -> Self {
+        Self { memory: earlier.memory.clone(), ..self }
     }
 
     /// For waiting on the clusters, and for saying what to read of them.

@@ -7,17 +7,21 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::handle::App;
+use super::incidents::{ShownApplier, ShownIncident, ShownRow};
+use super::memory::Sight;
 use crate::cluster::{BlindSpot, Error, Lost};
+use crate::diagnose::StoppedApplier;
 use crate::redact::Redacted;
-use crate::session::{ClusterId, Depth, Diagnosed, Interest, ReleaseRef, Row, Selection};
+use crate::secrets::Loaded;
+use crate::session::{ClusterId, Depth, Diagnosed, Interest, ReleaseRef, Selection};
 use crate::workspace::{ClusterLink, ClusterStatus};
-
-pub type ShownRow = Arc<Redacted<Row>>;
 
 #[derive(Default)]
 pub struct ReleaseList {
     /// Every release, in the selection or not, worst first.
     pub rows: Vec<ShownRow>,
+    /// Those among the releases in the selection, worst first.
+    pub incidents: Vec<ShownIncident>,
     /// In the order in which they were named.
     pub clusters: Vec<Redacted<ClusterStatus>>,
     /// The releases of some cluster have been listed, or every cluster has failed.
@@ -91,12 +95,15 @@ impl ReleaseList {
 
 /// Each row beside what it was made from.
 #[derive(Default)]
-struct RowCache(HashMap<ReleaseRef, (Arc<Diagnosed>, ShownRow)>);
+struct RowCache {
+    rows: HashMap<ReleaseRef, (Arc<Diagnosed>, ShownRow)>,
+    appliers: Vec<(Arc<Loaded<StoppedApplier>>, ShownApplier)>,
+}
 
 impl RowCache {
     fn list(&mut self, app: &App) -> ReleaseList {
         let (redactor, workspace) = (app.hiding_redactor(), &app.workspace);
-        let mut earlier = std::mem::take(&mut self.0);
+        let Self { rows: mut earlier, appliers: earlier_appliers } = std::mem::take(self);
         let clusters = workspace.snapshots();
         let mut list = ReleaseList { is_settled: true, ..ReleaseList::default() };
         let first_open = clusters.iter().find(|cluster| matches!(cluster.access, ClusterLink::Open(_)));
@@ -108,9 +115,24 @@ impl RowCache {
                     Some((source, row)) if Arc::ptr_eq(&source, diagnosed) => row,
                     _ => Arc::new(redactor.redact(diagnosed.loaded_row())),
                 };
-                self.0.insert(row.id.clone(), (diagnosed.clone(), row.clone()));
+                self.rows.insert(row.id.clone(), (diagnosed.clone(), row.clone()));
                 list.rows.push(row);
             }
+            let mut appliers = Vec::new();
+            for loaded in
+                snapshot.stopped_appliers.iter().filter(|it| list.interest.selection.includes_applier(it.unredacted()))
+            {
+                let shown = match earlier_appliers.iter().find(|(source, _)| Arc::ptr_eq(source, loaded)) {
+                    Some((_, shown)) => shown.clone(),
+                    None => Arc::new(redactor.redact(Loaded::clone(loaded))),
+                };
+                self.appliers.push((loaded.clone(), shown.clone()));
+                appliers.push(shown);
+            }
+            let rows =
+                Vec::from_iter(list.selected(&list.interest.selection).filter(|row| row.id.cluster == cluster.id));
+            let incidents = ShownIncident::all_of(&cluster.id, &rows, &appliers);
+            list.incidents.extend(incidents);
             list.clusters.push(redactor.redact(ClusterStatus::of(cluster, workspace.options())));
             list.unexamined += snapshot.unexamined;
             let is_closed = matches!(cluster.access, ClusterLink::Closed(_));
@@ -118,6 +140,7 @@ impl RowCache {
         }
         if clusters.len() > 1 {
             list.rows.sort_by(|a, b| a.rank().cmp(&b.rank()));
+            list.incidents.sort_by_key(ShownIncident::rank);
         }
         list.is_loaded = list.clusters.iter().any(|cluster| cluster.is_listed()) || list.failure().is_some();
         list
@@ -136,6 +159,17 @@ impl App {
         RowCache::default().list(self)
     }
 
+    pub(super) fn remember(&self, list: &ReleaseList) {
+        let trusted = list.clusters.iter().filter(|it| it.is_listed() && it.stale.is_none() && !it.has_failed_list);
+        let sight = Sight {
+            clusters: trusted.map(|cluster| &cluster.id).collect(),
+            rows: &list.rows,
+            selection: &list.interest.selection,
+            incidents: &list.incidents,
+        };
+        self.memory.lock().note(&sight, self.workspace.now());
+    }
+
     /// Redacts each new snapshot on a task of its own, away from the drawing path.
     pub fn follow_list(&self) -> ListFeed {
         let app = self.clone();
@@ -146,7 +180,9 @@ impl App {
             let mut cache = RowCache::default();
             changes.mark_changed();
             while changes.changed().await.is_ok() {
-                sender.send_replace(Arc::new(cache.list(&app)));
+                let list = cache.list(&app);
+                app.remember(&list);
+                sender.send_replace(Arc::new(list));
             }
         });
         ListFeed { lists, _task: task }

@@ -2,10 +2,13 @@
 
 mod actions;
 mod handle;
+mod incidents;
 mod list;
+mod memory;
 mod pages;
 
 pub use actions::PlanRefusal;
 pub use handle::App;
-pub use list::{ListFeed, ReleaseList, ShownRow};
-pub use pages::ShiftReport;
+pub use incidents::{ShownIncident, ShownRow};
+pub use list::{ListFeed, ReleaseList};
+pub use pages::{ShiftReport, TimelineData};

@@ -5,13 +5,15 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::handle::App;
-use super::list::{ReleaseList, ShownRow};
-use crate::action::JournalEntry;
+use super::incidents::ShownRow;
+use super::list::ReleaseList;
+use crate::action::{JournalEntry, Resume, Rollback};
 use crate::diff::Diff;
+use crate::flux::Commit;
 use crate::k8s::ObjectId;
 use crate::query::{
-    self, Aspect, Comparison, Document, Effort, Events, GitComparison, HandOver, History, Log, LogSource, LoopReport,
-    LoopWatcher, Naming, Overview, Part, Preview, TimelinePart, UncommittedChange,
+    self, Aspect, Comparison, Document, Effort, Episode, Events, GitComparison, HandOver, History, Log, LogSource,
+    LoopReport, LoopWatcher, Naming, Overview, Part, Preview, TimelinePart, UncommittedChange,
 };
 use crate::redact::{Editing, Redacted};
 use crate::render::WhatIf;
@@ -20,12 +22,21 @@ use crate::session::{ReleaseRef, Row, Selection};
 
 type Page<T> = anyhow::Result<Redacted<T>>;
 
+/// All that a timeline is made from.
+#[derive(Default)]
+pub struct TimelineData {
+    pub parts: Vec<Redacted<TimelinePart>>,
+    /// What this run has seen itself.
+    pub remembered: Vec<Episode>,
+    pub since: Timestamp,
+}
+
 /// All that the hand-over of a shift says.
 pub struct ShiftReport {
     pub list: ReleaseList,
     /// The releases that it covers, worst first.
     pub rows: Vec<ShownRow>,
-    pub timeline: Vec<Redacted<TimelinePart>>,
+    pub timeline: TimelineData,
     pub uncommitted_changes: Vec<Redacted<UncommittedChange>>,
     pub window: Duration,
     pub now: Timestamp,
@@ -119,9 +130,33 @@ impl App {
         Ok(self.hiding_redactor().redact(query::journal(&self.workspace).await?))
     }
 
-    pub async fn timeline(&self, selection: &Selection, window: Duration) -> Vec<Redacted<TimelinePart>> {
-        let parts = query::timeline(&self.workspace, selection, window).await;
-        parts.into_iter().map(|part| self.hiding_redactor().redact(part)).collect()
+    pub async fn timeline(&self, selection: &Selection, window: Duration) -> TimelineData {
+        let since = self.workspace.now().checked_sub(window).unwrap_or(Timestamp::UNIX_EPOCH);
+        // A command has followed no list, and sees only what is wrong now.
+        if !self.workspace.options().watches {
+            self.remember(&self.list());
+        }
+        let parts = query::timeline(&self.workspace, selection, since).await;
+        let mut remembered = self.memory.lock().episodes(&self.workspace.ids(), since);
+        remembered.retain(|Episode { release, .. }| {
+            self.workspace
+                .session(&release.cluster)
+                .is_ok_and(|session| session.snapshot().has_in_selection(release, selection))
+        });
+        TimelineData {
+            parts: parts.into_iter().map(|part| self.hiding_redactor().redact(part)).collect(),
+            remembered,
+            since,
+        }
+    }
+
+    /// The releases in the selection must have been checked.
+    pub async fn rollback_of_commit(&self, selection: &Selection, commit: &Commit) -> anyhow::Result<Rollback> {
+        query::rollback_of_commit(&self.workspace, selection, commit).await
+    }
+
+    pub fn resume_of_commit(&self, selection: &Selection, commit: &Commit) -> anyhow::Result<Resume> {
+        query::resume_of_commit(&self.workspace, selection, commit)
     }
 
     /// The releases in the selection must have been checked.

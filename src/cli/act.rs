@@ -18,10 +18,9 @@ use crate::action::{Plan, Report, StepStatus};
 use crate::cluster::Error;
 use crate::helm::DEFAULT_TIMEOUT;
 use crate::redact::{Redacted, Redactor};
-use crate::session::{Depth, Scope};
 use crate::text::{Line, Tone, shell_word, visible};
 use crate::view::diff::DiffLayout;
-use crate::view::{self, plan_lines, step_line};
+use crate::view::{self, outcome_lines, plan_lines, step_line};
 
 pub async fn run(global: &Global, action: &WriteCommand) -> anyhow::Result<CommandOutcome> {
     let mut report = None;
@@ -46,8 +45,8 @@ async fn carry_out(
     );
     ensure!(global.filter.is_none(), "an action does not accept --filter; name the releases instead");
     let confirm = action.confirm();
-    let scope = if matches!(action, WriteCommand::Fix { .. }) { Scope::Everything } else { Scope::Releases };
-    let call = Invocation::start(global, scope, Depth::Nothing).await?;
+    let (scope, depth) = action.needs();
+    let call = Invocation::start(global, scope, depth).await?;
     ensure!(!call.clusters().is_readonly(), Error::ReadOnly);
     let asks = !confirm.yes && !confirm.dry_run;
     if asks {
@@ -58,7 +57,7 @@ async fn carry_out(
     } else if !confirm.dry_run {
         action.refuse_to_guess(global)?;
     }
-    if matches!(action, WriteCommand::Rollback { .. } | WriteCommand::Cleanup { .. }) {
+    if matches!(action, WriteCommand::Rollback { commit: None, .. } | WriteCommand::Cleanup { .. }) {
         call.clusters().start_reading_for_plan().await;
     }
     let (request, fix) = action.request(&call).await?;
@@ -157,8 +156,11 @@ async fn execute(call: &Invocation, plan: Redacted<Plan>, timeout: Option<Durati
     };
     printer.update(&report);
 
-    let mut lines: Vec<Line> =
-        report.warnings.iter().map(|warning| Line::of(Tone::Warn, format!("▲ {warning}"))).collect();
+    let mut lines = outcome_lines(&report.plan, &report.steps);
+    if !lines.is_empty() {
+        lines.insert(0, Line::default());
+    }
+    lines.extend(report.warnings.iter().map(|warning| Line::of(Tone::Warn, format!("▲ {warning}"))));
     if let Some(path) = &report.backup {
         let can_undo = report.plan.request.kind().is_undone_by_restore();
         let lead = if can_undo { "To undo: hrtop restore" } else { "Backup:" };

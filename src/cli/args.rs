@@ -9,6 +9,7 @@ use clap::{Parser, Subcommand, ValueEnum};
 use crate::cluster::Selector;
 use crate::config::ThemeName;
 use crate::diagnose::{Code, checks};
+use crate::flux::Commit;
 use crate::k8s::ObjectId;
 use crate::text::parse_duration;
 
@@ -373,8 +374,14 @@ pub enum WriteCommand {
     },
     /// Let Flux reconcile a HelmRelease again, after showing what that will change
     Resume {
+        /// The releases
+        #[arg(required_unless_present = "commit", value_name = "NAME")]
+        names: Vec<String>,
+        /// Resume every release that was rolled back from this commit
+        #[arg(long, value_name = "SHA", value_parser = parse_commit, conflicts_with_all = ["names", "kustomization"])]
+        commit: Option<Commit>,
         #[command(flatten)]
-        target: Several,
+        confirm: Confirm,
         /// Resume with the spec that is in the cluster now, without first applying it from Git
         #[arg(long)]
         skip_git: bool,
@@ -386,8 +393,14 @@ pub enum WriteCommand {
     },
     /// Roll back to an earlier revision, suspending the HelmRelease first
     Rollback {
+        /// The release
+        #[arg(required_unless_present = "commit")]
+        name: Option<String>,
+        /// Roll back every release that this commit changed, each to what it ran before
+        #[arg(long, value_name = "SHA", value_parser = parse_commit, conflicts_with = "name")]
+        commit: Option<Commit>,
         #[command(flatten)]
-        target: One,
+        confirm: Confirm,
         /// The revision to go back to [default: the last one known to have worked]
         revision: Option<u32>,
         #[command(flatten)]
@@ -491,12 +504,16 @@ pub struct Confirm {
     /// Show the plan and change nothing
     #[arg(long)]
     pub dry_run: bool,
-    /// Do not ask for confirmation; needs -n, and a rollback also needs the revision
+    /// Do not ask for confirmation; needs -n or --commit, and the rollback of one release also needs the revision
     #[arg(short, long)]
     pub yes: bool,
     /// How long each wait may take [default: 5m, or for a rollback the HelmRelease's own timeout]
     #[arg(long, value_parser = parse_duration, value_name = "DURATION")]
     pub timeout: Option<Duration>,
+}
+
+fn parse_commit(text: &str) -> Result<Commit, &'static str> {
+    Commit::of(text.trim()).ok_or("give at least the first seven digits of the commit's hash")
 }
 
 /// Takes the spellings that kubectl does. The plan finds the namespace in the release's manifest.

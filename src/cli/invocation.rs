@@ -41,12 +41,13 @@ impl Invocation {
         Self::with_options(global, global.options(scope, depth, Config::load(global.config.as_deref())?)).await
     }
 
-    pub async fn with_options(global: &Global, options: Options) -> anyhow::Result<Self> {
+    pub async fn with_options(global: &Global, mut options: Options) -> anyhow::Result<Self> {
         // This only checks the entries. Each session picks those for its own context.
         Acceptance::all_in(&options.config, "")?;
         global.start_log(&Redactor::new(options.config.secret_rules()))?;
         let filter = global.filter.as_deref().unwrap_or_default().parse();
-        let filter = filter.map_err(|problem| anyhow!("--filter: {problem}"))?;
+        let filter: Filter = filter.map_err(|problem| anyhow!("--filter: {problem}"))?;
+        options.interest.wants_nodes = filter.is_about_nodes();
         let app = global.open(options).await?;
         let documents = app.revealing(global.show_secrets);
         Ok(Self {

@@ -8,8 +8,7 @@ use serde_json::json;
 use super::args::{Format, GetArgs, Global, Printed};
 use super::invocation::Invocation;
 use super::output::{CommandOutcome, Spinner, print, say, say_lines};
-use crate::app::{ReleaseList, ShownRow};
-use crate::diagnose::Severity;
+use crate::app::{ReleaseList, ShownIncident, ShownRow};
 use crate::query::{Naming, Part};
 use crate::session::{Depth, Scope};
 use crate::text::count;
@@ -29,8 +28,16 @@ fn print_list(call: &Invocation) -> anyhow::Result<CommandOutcome> {
         return Ok(CommandOutcome::Fine);
     }
     let now = call.clusters().now();
-    call.format.print(&blind_spots, || view::json::list(&rows), || view::list_table(&rows, &call.filter, now))?;
+    let incidents = call.filter.incidents(&list.incidents);
+    call.format.print(
+        &blind_spots,
+        || view::json::list(&incidents, &rows),
+        || view::list_table(&rows, &call.filter, now),
+    )?;
     if call.format == Format::Table {
+        // The table has releases, and these have none.
+        let without_releases = incidents.iter().filter(|incident| incident.rows().len() == 0);
+        say_lines(without_releases.flat_map(|incident| view::incident_lines(incident, now).into_iter().take(1)));
         let releases = count(rows.len(), "release");
         let no_flux = if list.has_flux() { "" } else { " Flux is not installed here." };
         say(&format!("{releases}. `hrtop doctor` gives the evidence and the next steps.{no_flux}"));
@@ -62,23 +69,29 @@ pub async fn doctor(global: &Global, name: Option<&str>, live: bool) -> anyhow::
     let call = Invocation::start(global, Scope::Everything, depth).await?;
     if let Some(name) = name {
         let row = call.examine(name, Naming::Reading).await?;
-        return print_findings(&call, &call.app.list(), &[row]);
+        return print_findings(&call, &call.app.list(), &[], &[row]);
     }
     call.in_rounds(|call| {
         let list = call.app.list();
-        print_findings(call, &list, &call.rows_in_sight(&list))
+        print_findings(call, &list, &call.filter.incidents(&list.incidents), &call.rows_in_sight(&list))
     })
     .await
 }
 
-fn print_findings(call: &Invocation, list: &ReleaseList, rows: &[ShownRow]) -> anyhow::Result<CommandOutcome> {
+fn print_findings(
+    call: &Invocation,
+    list: &ReleaseList,
+    incidents: &[ShownIncident],
+    rows: &[ShownRow],
+) -> anyhow::Result<CommandOutcome> {
     let blind_spots = list.blind_spots(rows);
     if list.failure().is_some() {
         say_lines(view::blind_spot_lines(&blind_spots));
     } else {
-        call.format.print(&blind_spots, || view::json::doctor(rows), || view::doctor_lines(rows))?;
+        let lines = || view::doctor_lines(incidents, rows, call.clusters().now());
+        call.format.print(&blind_spots, || view::json::doctor(incidents, rows), lines)?;
     }
-    let has_problem = rows.iter().flat_map(|row| &row.findings).any(|finding| finding.severity != Severity::Info);
+    let has_problem = !incidents.is_empty() || rows.iter().any(|row| row.problems().next().is_some());
     // A script must not take what could not be read for something that is fine.
     let has_lost_cluster = list.clusters.iter().any(|cluster| cluster.failure.is_some());
     let has_failed_list = list.clusters.iter().any(|cluster| cluster.failure.is_none() && cluster.has_failed_list);
@@ -100,15 +113,11 @@ pub async fn trace(global: &Global, name: &str) -> anyhow::Result<CommandOutcome
 }
 
 pub async fn timeline(global: &Global, window: Duration) -> anyhow::Result<CommandOutcome> {
-    // A filter goes by states and images, which finding a release does not read.
-    let call = match global.filter {
-        Some(_) => Invocation::start(global, Scope::Everything, Depth::Checks).await?,
-        None => Invocation::start(global, Scope::Releases, Depth::Nothing).await?,
-    };
+    let call = Invocation::start(global, Scope::Everything, Depth::Checks).await?;
     call.settle().await?;
     let spinner = Spinner::new("reading revisions and events");
-    let timeline = view::Timeline::new(call.app.timeline(&call.selection, window).await);
-    let timeline = timeline.filtered(&call.filter, &call.rows_in_sight(&call.app.list()));
+    let data = call.app.timeline(&call.selection, window).await;
+    let timeline = view::Timeline::new(data, &call.filter, &call.rows_in_sight(&call.app.list()));
     drop(spinner);
     let lines = || timeline.page(window, call.clusters().now()).lines;
     call.format.print(timeline.blind_spots(), || view::json::timeline(&timeline), lines)?;

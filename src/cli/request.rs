@@ -2,32 +2,44 @@
 
 use anyhow::{Context as _, bail, ensure};
 
-use super::args::{Confirm, Global, HoldFlags, WriteCommand};
+use super::args::{Confirm, DeletionFlags, Global, HoldFlags, WriteCommand};
 use super::fix::ChosenFix;
 use super::invocation::Invocation;
 use crate::action::{Cleanup, HoldChoice, Reconcile, Request, Resume, Rollback, Switch};
 use crate::helm::StorageKey;
 use crate::query::Naming;
+use crate::session::{Depth, Scope};
 use crate::store::ReleaseId;
 
 impl WriteCommand {
     pub fn confirm(&self) -> &Confirm {
         match self {
-            Self::Reconcile { target, .. }
-            | Self::Suspend { target, .. }
-            | Self::Resume { target, .. }
-            | Self::Cleanup { target, .. } => &target.confirm,
-            Self::Rollback { target, .. }
-            | Self::Restart { target, .. }
-            | Self::Unlock(target)
-            | Self::Fix { target, .. } => &target.confirm,
-            Self::Restore { confirm, .. } => confirm,
+            Self::Reconcile { target, .. } | Self::Suspend { target, .. } | Self::Cleanup { target, .. } => {
+                &target.confirm
+            }
+            Self::Restart { target, .. } | Self::Unlock(target) | Self::Fix { target, .. } => &target.confirm,
+            Self::Restore { confirm, .. } | Self::Resume { confirm, .. } | Self::Rollback { confirm, .. } => confirm,
+        }
+    }
+
+    /// What has to be read before its request can be made.
+    pub fn needs(&self) -> (Scope, Depth) {
+        match self {
+            Self::Fix { .. } => (Scope::Everything, Depth::Nothing),
+            Self::Rollback { commit: Some(_), .. } => (Scope::Everything, Depth::Checks),
+            _ => (Scope::Releases, Depth::Nothing),
         }
     }
 
     /// With `--yes` nobody sees the plan first, so everything has to be spelled out.
     pub fn refuse_to_guess(&self, global: &Global) -> anyhow::Result<()> {
-        if !matches!(self, Self::Restore { .. }) && global.selection().namespaces.is_empty() {
+        if matches!(
+            self,
+            Self::Restore { .. } | Self::Rollback { commit: Some(_), .. } | Self::Resume { commit: Some(_), .. }
+        ) {
+            return Ok(());
+        }
+        if global.selection().namespaces.is_empty() {
             bail!("with --yes, you must name the namespace with -n");
         }
         if matches!(self, Self::Rollback { revision: None, .. }) {
@@ -55,18 +67,28 @@ impl WriteCommand {
                 reason: reason.clone(),
                 hold: hold.hold_choice(),
             },
-            Self::Resume { target, skip_git, kustomization, data } => {
-                let releases = releases(call, &target.names).await?;
-                let resume = Resume { skips_git: *skip_git, delete_data: data.delete_data, ..Resume::new(releases) };
+            Self::Resume { names, commit, skip_git, kustomization, data, confirm: _ } => {
+                let resume = match commit {
+                    Some(commit) => {
+                        call.settle().await?;
+                        call.app.resume_of_commit(&call.selection, commit)?
+                    }
+                    None => Resume::new(releases(call, names).await?),
+                };
+                let resume = Resume { skips_git: *skip_git, delete_data: data.delete_data, ..resume };
                 if *kustomization { Request::ResumeKustomization(resume) } else { Request::Resume(resume) }
             }
-            Self::Rollback { target, revision, deletion, wait, hold } => Request::Rollback(Rollback {
-                hold: hold.hold_choice(),
-                no_hooks: deletion.no_hooks,
-                delete_data: deletion.delete_data,
-                wait: *wait,
-                ..Rollback::new(release(call, &target.name).await?, *revision)
-            }),
+            Self::Rollback { name, commit, revision, deletion, wait, hold, confirm: _ } => {
+                let rollback = match commit {
+                    Some(commit) => {
+                        call.settle().await?;
+                        call.app.rollback_of_commit(&call.selection, commit).await?
+                    }
+                    None => Rollback::new(release(call, name.as_deref().unwrap_or_default()).await?, *revision),
+                };
+                let DeletionFlags { no_hooks, delete_data } = *deletion;
+                Request::Rollback(Rollback { hold: hold.hold_choice(), no_hooks, delete_data, wait: *wait, ..rollback })
+            }
             Self::Cleanup { target, records_only, deletion, unmanaged } => Request::Cleanup(Cleanup {
                 releases: stored_releases(call, &target.names).await?,
                 records_only: *records_only,
@@ -75,7 +97,7 @@ impl WriteCommand {
                 unmanaged: *unmanaged,
             }),
             Self::Restart { target, workloads } => {
-                Request::Restart(release(call, &target.name).await?, workloads.clone())
+                Request::Restart(vec![release(call, &target.name).await?], workloads.clone())
             }
             Self::Unlock(target) => Request::Unlock(release(call, &target.name).await?),
             Self::Restore { backup, .. } => Request::Restore(backup.clone()),

@@ -63,7 +63,7 @@ pub trait Cluster: Send + Sync {
     /// Streams the changes after `version`. The stream ends after about `seconds`.
     async fn watch(&self, query: &Query, version: &str, seconds: u64) -> Result<WatchStream>;
 
-    async fn log(&self, pod: &Address, container: &str, previous: bool) -> Result<String>;
+    async fn log(&self, pod: &Address, container: &str, previous: bool, lines: usize) -> Result<String>;
 
     async fn write(&self, write: &Write) -> Result<Value>;
 

@@ -110,8 +110,14 @@ impl Client {
         self.cluster.watch(query, version, seconds).await
     }
 
+    /// As much of a container's log as is worth reading.
     pub async fn log(&self, pod: &Address, container: &str, previous: bool) -> Result<String> {
-        self.cluster.log(pod, container, previous).await
+        const LINES: usize = 2000;
+        self.log_tail(pod, container, previous, LINES).await
+    }
+
+    pub async fn log_tail(&self, pod: &Address, container: &str, previous: bool, lines: usize) -> Result<String> {
+        self.cluster.log(pod, container, previous, lines).await
     }
 
     /// A write is never retried here, because only the caller knows what is safe to repeat. A dry run counts as one.

@@ -270,7 +270,7 @@ impl Cluster for Memory {
         Ok(events.take_until(tokio::time::sleep(Duration::from_secs(seconds))).boxed())
     }
 
-    async fn log(&self, pod: &Address, _container: &str, _previous: bool) -> Result<String> {
+    async fn log(&self, pod: &Address, _container: &str, _previous: bool, _lines: usize) -> Result<String> {
         if self.is_dump {
             return Err(Error::NotInFile);
         }

@@ -130,8 +130,8 @@ impl Cluster for ReadAhead {
         self.cluster.watch(query, version, seconds).await
     }
 
-    async fn log(&self, pod: &Address, container: &str, previous: bool) -> Result<String> {
-        self.cluster.log(pod, container, previous).await
+    async fn log(&self, pod: &Address, container: &str, previous: bool, lines: usize) -> Result<String> {
+        self.cluster.log(pod, container, previous, lines).await
     }
 
     async fn write(&self, write: &Write) -> Result<Value> {

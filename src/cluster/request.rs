@@ -23,6 +23,7 @@ impl Resource {
     pub const POD: Self = Self::known("v1", "Pod", "pods", true);
     pub const EVENT: Self = Self::known("v1", "Event", "events", true);
     pub const NAMESPACE: Self = Self::known("v1", "Namespace", "namespaces", false);
+    pub const NODE: Self = Self::known("v1", "Node", "nodes", false);
     pub const CLAIM: Self = Self::known("v1", "PersistentVolumeClaim", "persistentvolumeclaims", true);
     pub const VOLUME: Self = Self::known("v1", "PersistentVolume", "persistentvolumes", false);
     pub const DEPLOYMENT: Self = Self::known("apps/v1", "Deployment", "deployments", true);

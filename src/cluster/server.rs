@@ -275,8 +275,8 @@ impl Cluster for Server {
         Ok(events.boxed())
     }
 
-    async fn log(&self, pod: &Address, container: &str, previous: bool) -> Result<String> {
-        let body = self.read(wire::pod_log_request(pod, container, previous)?).await?;
+    async fn log(&self, pod: &Address, container: &str, previous: bool, lines: usize) -> Result<String> {
+        let body = self.read(wire::pod_log_request(pod, container, previous, lines)?).await?;
         Ok(String::from_utf8_lossy(&body).into_owned())
     }
 

@@ -20,7 +20,6 @@ const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=met
 /// Asks for the kinds of every group in one reply. A server before Kubernetes 1.30 answers with the groups alone.
 const ALL_KINDS: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
 const PAGE_SIZE: &str = "2000";
-const LOG_LINES: &str = "2000";
 const LOG_BYTES: &str = "4000000";
 
 pub type HttpRequest = Request<Vec<u8>>;
@@ -145,10 +144,10 @@ pub fn watch_request(query: &Query, version: &str, seconds: u64) -> Result<HttpR
     url.into_get(if query.metadata_only { METADATA } else { JSON })
 }
 
-pub fn pod_log_request(pod: &Address, container: &str, previous: bool) -> Result<HttpRequest> {
+pub fn pod_log_request(pod: &Address, container: &str, previous: bool, lines: usize) -> Result<HttpRequest> {
     let mut url = Url::new(format!("{}/log", object_path(pod)?));
     url.set("container", container);
-    url.set("tailLines", LOG_LINES);
+    url.set("tailLines", &lines.to_string());
     url.set("limitBytes", LOG_BYTES);
     if previous {
         url.set("previous", "true");

@@ -2,4 +2,4 @@
 
 mod settings;
 
-pub use settings::{Config, ThemeName, state_dir};
+pub use settings::{Alert, Config, ThemeName, state_dir};

@@ -25,12 +25,24 @@ pub enum ThemeName {
     ColourBlind,
 }
 
+/// What the dashboard does when a release goes down.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Alert {
+    #[default]
+    Bell,
+    /// The bell too, since many terminals ignore a notification.
+    Notification,
+    Off,
+}
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Config {
     pub theme: ThemeName,
     pub ascii: bool,
     pub mouse: Option<bool>,
+    pub alert: Alert,
     /// The keys for each command, by the command's name. The dashboard's keymap checks them.
     pub keys: BTreeMap<String, Vec<String>>,
     pub ignore_paths: Vec<String>,

@@ -57,7 +57,12 @@ impl<'a> LastError<'a> {
         let mut faults = Vec::new();
         for pod in self.live_pods(facts) {
             let is_earlier = facts.status() == Status::Failed && is_outgrown(facts, pod);
-            faults.extend(PodEvidence::of(pod, "").map(|evidence| PodEvidence { is_earlier, ..evidence }));
+            let fault = facts.seen.fault_of(pod);
+            faults.extend(PodEvidence::of(pod, "").zip(fault).map(|(it, fault)| PodEvidence {
+                is_earlier,
+                fault,
+                ..it
+            }));
         }
         for remembered in facts.seen.remembered_pods.iter().filter(|remembered| remembered.hook.is_none()) {
             let when = facts.ago(Some(remembered.at));

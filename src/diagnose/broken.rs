@@ -5,6 +5,8 @@ use super::failure::Failure;
 use super::finding::{Code, Finding, Severity};
 use super::objects::{Member, Relation, Sight};
 use super::outage::{is_first_deploy, root_causes};
+use super::root::Root;
+use super::suspects::{commit_before, named_by};
 use crate::helm::Status;
 use crate::k8s::{Event, ObjectId, ObjectStatus, PodFault};
 use crate::text::count;
@@ -71,15 +73,30 @@ impl<'a> Broken<'a> {
     }
 
     /// Why the server will not make the pods of a Job that has none.
-    pub fn refusal(&self, facts: &Facts) -> Option<PodFault> {
+    fn refusal(&self, facts: &Facts) -> Option<PodFault> {
         PodFault::from_event(self.last_warning(facts).filter(|event| event.object.kind == "Job")?)
+    }
+
+    /// What is wrong with the pod at the root, or keeps it from being made.
+    pub fn fault(&self, facts: &Facts) -> Option<PodFault> {
+        let pod = self.root().sight.object().and_then(|object| object.pod());
+        pod.and_then(|pod| facts.seen.fault_of(pod)).or_else(|| self.refusal(facts))
+    }
+
+    fn lost_node(&self, facts: &Facts) -> Option<Root> {
+        named_by(&self.fault(facts)?, "").filter(|root| matches!(root, Root::Node(_)))
     }
 
     /// One finding for them all, which the first one heads.
     pub fn finding(code: Code, facts: &Facts, all: &[Self]) -> Option<Finding> {
         let (first, others) = all.split_first()?;
         let objects = &facts.objects;
-        let mut summary = objects.describe(first.root());
+        let root = first.root();
+        let node = first.lost_node(facts);
+        let mut summary = match &node {
+            Some(node) => format!("{node} is not ready; {} is on it", root.id),
+            None => objects.describe(root),
+        };
         if let Some(refusal) = first.refusal(facts) {
             summary += &format!("; a pod {refusal}");
         }
@@ -101,6 +118,18 @@ impl<'a> Broken<'a> {
             Some(format!("an event of {} {}: {}", it.root().id, facts.ago(event.last_seen), event.message))
         });
         let evidence = members.map(|member| objects.describe_with_age(member)).chain(warnings);
-        Some(Finding::new(code, severity, summary).evidence(evidence))
+        let since = root.judgement.since;
+        let roots = match node {
+            Some(node) => vec![node],
+            None => {
+                let named = first.fault(facts).and_then(|fault| named_by(&fault, &root.id.namespace));
+                let pod = root.sight.object().and_then(|object| object.pod());
+                // Whoever has deleted an object, it was not the deploy that made it.
+                let commit =
+                    commit_before(facts, since, pod).filter(|_| !matches!(root.sight, Sight::Gone | Sight::KindGone));
+                [named.unwrap_or_else(|| Root::Object(root.id.clone()))].into_iter().chain(commit).collect()
+            }
+        };
+        Some(Finding::new(code, severity, summary).evidence(evidence).since(since).roots(roots))
     }
 }

@@ -7,10 +7,11 @@ use jiff::Timestamp;
 
 use crate::cluster::BlindSpot;
 use crate::diff::Change;
-use crate::flux::ValuesWrite;
+use crate::flux::{Input, ValuesWrite};
 use crate::helm::{DecodeError, History, HookEvent, Summary};
 use crate::json::FieldPath;
-use crate::k8s::{Event, Judgement, ObjectId, Pod, Replacement, WorkloadKey};
+use crate::k8s::{Event, Judgement, NodeState, ObjectId, Pod, PodFault, Replacement, WorkloadKey};
+use crate::render::{GitAnswer, GitMatch};
 use crate::store::Origin;
 
 /// What reading a release's records, references and live objects turned up.
@@ -27,6 +28,8 @@ pub struct Examination {
     pub live: Option<LiveState>,
     /// The pods of each workload that is short of pods or is rolling out.
     pub pods: BTreeMap<WorkloadKey, Vec<Pod>>,
+    /// The nodes of the pods whose own status does not say why they are not ready.
+    pub nodes: BTreeMap<String, NodeState>,
     /// What the HelmRelease's expressions say of the objects that they cover.
     pub checked: BTreeMap<ObjectId, Judgement>,
     /// How many pods each Service has whose selector matches no template.
@@ -38,6 +41,10 @@ pub struct Examination {
     pub attempt: Option<Attempt>,
     /// What earlier examinations saw of attempts with the same chart and values.
     pub remembered_pods: Vec<RememberedPod>,
+    /// The end of the log of a pod that has crashed. That pod may be gone by now.
+    pub crash_log: Option<CrashLog>,
+    /// For a release that is suspended or has a hold.
+    pub git: Option<GitMatch>,
     pub strays: Vec<Stray>,
     pub idle_settings: Vec<IdleSetting>,
     pub blind_spots: Vec<BlindSpot>,
@@ -57,6 +64,19 @@ pub enum Quotes {
 impl Examination {
     pub fn history(&self) -> History<'_> {
         History(&self.revisions)
+    }
+
+    /// The logs that are kept of pods which may be gone.
+    pub fn remembered_logs(&self) -> impl Iterator<Item = (&Pod, &str)> {
+        let of_hooks = self.remembered_pods.iter().filter_map(|it| Some((&it.pod, it.hook.as_ref()?.1.as_str())));
+        of_hooks.chain(self.crash_log.iter().map(|log| (&log.pod, log.text.as_str())))
+    }
+
+    /// The status of a pod on a lost node is out of date, so the node counts.
+    pub fn fault_of(&self, pod: &Pod) -> Option<PodFault> {
+        let fault = pod.fault.clone()?;
+        let is_lost = matches!(self.nodes.get(&pod.node), Some(NodeState::Lost(_)));
+        Some(if is_lost && !fault.is_definite() { PodFault::NodeLost { node: pod.node.clone() } } else { fault })
     }
 
     /// The pods that have been read for a workload.
@@ -81,6 +101,9 @@ impl Examination {
             idle_settings,
             checked,
             quoted,
+            crash_log,
+            git,
+            nodes: _,
             selected_pods: _,
             failed_read: _,
             unreadable: _,
@@ -100,6 +123,8 @@ impl Examination {
             || checked.values().any(|judgement| judgement.status.is_unready())
             || !quoted.is_empty()
             || attempt.is_some()
+            || crash_log.is_some()
+            || git.as_ref().is_some_and(|git| git.answer != GitAnswer::Matches)
             || !(events.is_empty() && remembered_pods.is_empty() && idle_settings.is_empty());
         if has_message { Quotes::Messages } else { Quotes::Nothing }
     }
@@ -156,6 +181,12 @@ pub struct RememberedPod {
     pub hook: Option<(ObjectId, String)>,
 }
 
+#[derive(Clone)]
+pub struct CrashLog {
+    pub pod: Pod,
+    pub text: String,
+}
+
 /// A live object that is annotated for the release, and that its manifest does not list.
 pub struct Stray {
     pub id: ObjectId,
@@ -184,6 +215,7 @@ pub struct Rerender {
     pub manifest: Vec<(ObjectId, Change)>,
 }
 
+#[derive(Default)]
 pub struct DesiredFacts {
     /// Against the newest revision. Empty when the values are partial.
     pub differing: Vec<FieldPath>,
@@ -191,6 +223,9 @@ pub struct DesiredFacts {
     pub changed_at: Option<Timestamp>,
     /// The object in `valuesFrom` that was written last.
     pub last_write: Option<ValuesWrite>,
+    pub inputs: Vec<Input>,
+    /// The object that the first of the problems is about.
+    pub unusable: Option<ObjectId>,
 }
 
 #[derive(Clone, Default)]

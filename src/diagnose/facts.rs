@@ -1,12 +1,14 @@
 //! Everything that a check may know.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::commits::{Commits, ReleaseInputs};
 use super::examination::Examination;
+use super::git_chain::Upstream;
 use super::health::Health;
 use super::helm_error::HelmError;
 use super::objects::Objects;
@@ -25,16 +27,50 @@ pub struct Facts<'a> {
     pub objects: Objects,
     /// The objects that another release lists too, each with that release.
     pub shared: &'a [(ObjectId, StorageKey)],
+    /// What has been found out earlier. The evidence for a commit does not last.
+    remembered_commits: Commits,
+    commits: OnceLock<Commits>,
 }
 
 impl<'a> Facts<'a> {
     pub fn new(now: Timestamp, release: &'a Release, seen: &'a Examination, store: &'a Store) -> Self {
         let (health, objects) = Health::of(release, seen, store, now);
-        Self { now, release, seen, store, health, objects, shared: &[] }
+        Self {
+            now,
+            release,
+            seen,
+            store,
+            health,
+            objects,
+            shared: &[],
+            remembered_commits: Commits::new(),
+            commits: OnceLock::new(),
+        }
     }
 
     pub fn sharing(self, sharing: &'a Sharing) -> Self {
         Self { shared: sharing.of(self.release), ..self }
+    }
+
+    pub fn remembering(self, remembered_commits: Commits) -> Self {
+        Self { remembered_commits, ..self }
+    }
+
+    pub fn upstream(&self) -> Upstream<'a> {
+        Upstream { store: self.store, now: self.now }
+    }
+
+    pub fn inputs(&self) -> Option<ReleaseInputs<'a>> {
+        ReleaseInputs::of(self.release, Some(self.seen), self.store)
+    }
+
+    /// The commits that have made its revisions, as far as they are known.
+    pub fn commits(&self) -> &Commits {
+        self.commits.get_or_init(|| {
+            let mut commits = self.remembered_commits.clone();
+            commits.extend(self.inputs().into_iter().flat_map(|inputs| inputs.commits(&self.seen.revisions)));
+            commits
+        })
     }
 
     pub fn hr(&self) -> Option<&'a HelmRelease> {

@@ -14,6 +14,8 @@ use super::attempt::LastError;
 use super::facts::Facts;
 use super::finding::Remedy;
 use super::health::Serving;
+use super::root::Root;
+use super::suspects::{commit_behind, undeployed_commit};
 use crate::diff::Sentence;
 
 impl Failure {
@@ -37,7 +39,16 @@ impl Failure {
         failure.evidence.extend(effect_on_service(facts).map(Sentence::from));
         // A rollback would wait for the same pod.
         let is_blocked = matches!(failure.outlook, Outlook::MayWorkAfter(Remedy::DeletePod(_)));
-        failure.way_back = facts.way_back().filter(|_| !is_blocked);
+        let is_of_node = matches!(failure.roots.first(), Some(Root::Node(_)));
+        failure.way_back = facts.way_back().filter(|_| !is_blocked && !is_of_node);
+        failure.since = last.since;
+        failure.roots.extend(failure.object.clone().map(Root::Object));
+        if !is_of_node {
+            failure.roots.extend(match last.revisions.last() {
+                Some(first) => commit_behind(facts, first),
+                None => undeployed_commit(facts),
+            });
+        }
         failure
     }
 }

@@ -2,10 +2,12 @@
 
 use std::fmt;
 
+use jiff::Timestamp;
 use serde::Serialize;
 
 use super::cause::Cause;
 use super::facts::Facts;
+use super::root::Root;
 use super::state::{Stage, State};
 use crate::diff::Sentence;
 use crate::json::FieldPath;
@@ -121,14 +123,6 @@ pub enum Remedy {
     MapRemovedApis,
 }
 
-/// A cause that many releases can share.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Root {
-    pub label: String,
-    /// The release nearest to it.
-    pub release: Option<ReleaseId>,
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Finding {
     pub code: Code,
@@ -144,7 +138,10 @@ pub struct Finding {
     /// The next step, and what is still owed in Git.
     pub fix: String,
     pub remedy: Option<Remedy>,
-    pub root: Option<Root>,
+    /// The causes that it may share with other releases, the likeliest first.
+    pub roots: Vec<Root>,
+    /// When it began, if the cluster shows that.
+    pub since: Option<Timestamp>,
 }
 
 impl Finding {
@@ -159,7 +156,8 @@ impl Finding {
             evidence: Vec::new(),
             fix: String::new(),
             remedy: None,
-            root: None,
+            roots: Vec::new(),
+            since: None,
         }
     }
 
@@ -180,8 +178,18 @@ impl Finding {
         Self { fix: fix.into(), remedy: remedy.into(), ..self }
     }
 
-    pub fn root(self, label: impl Into<String>, release: Option<ReleaseId>) -> Self {
-        Self { root: Some(Root { label: label.into(), release }), ..self }
+    pub fn roots(mut self, roots: impl IntoIterator<Item = Root>) -> Self {
+        self.roots.extend(roots);
+        self
+    }
+
+    pub fn since(self, since: Option<Timestamp>) -> Self {
+        Self { since, ..self }
+    }
+
+    /// The cause, without what has come of it.
+    pub fn brief(&self) -> &str {
+        cause_in(&self.summary)
     }
 
     /// The state of a release whose worst finding this is. What degrades a service, at its worst, takes it down.
@@ -201,4 +209,9 @@ impl Finding {
     pub fn confidence(&self) -> &'static str {
         if self.is_proved { "proved" } else { "likely" }
     }
+}
+
+/// A summary gives the cause, and after a semicolon what has come of it.
+pub fn cause_in(summary: &str) -> &str {
+    summary.split("; ").next().unwrap_or_default()
 }

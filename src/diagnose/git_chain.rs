@@ -3,21 +3,30 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::cause::{Cause, advice_for_source};
 use super::facts::Facts;
-use crate::flux::{ApplierKey, ApplierKind, Component, HelmRelease, Kustomization, Source, short_revision};
-use crate::store::{Feed, ReleaseId};
-use crate::text::age;
+use super::root::Root;
+use crate::flux::{ApplierKey, ApplierKind, Component, Condition, HelmRelease, Kustomization, Source, short_revision};
+use crate::store::{Feed, Store};
+use crate::text::{age, ago, is_older_than};
 
 /// kustomize-controller starts as soon as a source has a new revision, unless all its workers are busy.
 const PICK_UP: Duration = Duration::from_secs(120);
 
+/// All that it takes to follow the way from Git. It needs no release.
+#[derive(Clone, Copy)]
+pub struct Upstream<'a> {
+    pub store: &'a Store,
+    pub now: Timestamp,
+}
+
 /// The place at which changes stop.
 pub struct Blockage {
-    /// The object to put right, such as `Kustomization flux-system/apps`.
-    pub root: String,
-    /// The HelmRelease at the root, if the root is one.
-    pub release: Option<ReleaseId>,
+    /// The object to put right.
+    pub root: Root,
+    pub since: Option<Timestamp>,
     pub cause: Cause,
     /// The rest of a sentence that begins with the root.
     pub predicate: String,
@@ -28,8 +37,8 @@ pub struct Blockage {
 }
 
 impl Blockage {
-    fn new(root: &impl ToString, cause: Cause, predicate: impl Into<String>) -> Self {
-        Self { root: root.to_string(), release: None, cause, predicate: predicate.into(), full_error: None, advice: "" }
+    fn new(root: Root, cause: Cause, predicate: impl Into<String>) -> Self {
+        Self { root, since: None, cause, predicate: predicate.into(), full_error: None, advice: "" }
     }
 
     pub fn sentence(&self) -> String {
@@ -42,13 +51,13 @@ pub fn lineage<'a>(facts: &Facts<'a>) -> Vec<&'a ApplierKey> {
     facts.hr().map(|hr| facts.store.appliers_of(hr)).unwrap_or_default()
 }
 
-pub fn source_of<'a>(facts: &Facts<'a>, key: &ApplierKey) -> Option<&'a Source> {
-    facts.store.source(facts.store.appliers.get(key)?.source.as_ref()?)
+pub fn source_of<'a>(upstream: Upstream<'a>, key: &ApplierKey) -> Option<&'a Source> {
+    upstream.store.source(upstream.store.appliers.get(key)?.source.as_ref()?)
 }
 
 /// Whether the applier is known not to exist.
-pub fn is_absent(facts: &Facts, key: &ApplierKey) -> bool {
-    let store = facts.store;
+pub fn is_absent(upstream: Upstream, key: &ApplierKey) -> bool {
+    let store = upstream.store;
     match key.as_helm_release() {
         Some(hr) => {
             !store.helm_releases.contains_key(&hr) && store.would_show(Feed::HelmReleases(hr.family), &key.namespace)
@@ -58,106 +67,119 @@ pub fn is_absent(facts: &Facts, key: &ApplierKey) -> bool {
 }
 
 /// What keeps this applier or its source from applying a change. Its parents are not considered.
-pub fn blockage_of(facts: &Facts, key: &ApplierKey) -> Option<Blockage> {
-    let source = source_of(facts, key).and_then(source_blockage);
-    source.or_else(|| applier_blockage(facts, key))
+pub fn blockage_of(upstream: Upstream, key: &ApplierKey) -> Option<Blockage> {
+    let source = source_of(upstream, key).and_then(source_blockage);
+    source.or_else(|| applier_blockage(upstream, key))
 }
 
 pub fn source_blockage(source: &Source) -> Option<Blockage> {
     if source.is_suspended {
-        return Some(Blockage::new(&source.key, Cause::SourceSuspended, "is suspended"));
+        return Some(Blockage::new(Root::Source(source.key.clone()), Cause::SourceSuspended, "is suspended"));
     }
     let failure = source.failure()?;
     // source-controller adds the Git server's explanation after a colon, even if there is none.
     let message = failure.message.strip_suffix(": ").unwrap_or(&failure.message);
-    let blockage = Blockage::new(&source.key, Cause::SourceFailing, format!("is failing: {message}"));
-    Some(Blockage { advice: advice_for_source(failure), ..blockage })
+    let blockage =
+        Blockage::new(Root::Source(source.key.clone()), Cause::SourceFailing, format!("is failing: {message}"));
+    Some(Blockage { advice: advice_for_source(failure), since: failure.since, ..blockage })
 }
 
-pub fn applier_blockage(facts: &Facts, key: &ApplierKey) -> Option<Blockage> {
-    follow(facts, key, &mut Vec::new())
+pub fn applier_blockage(upstream: Upstream, key: &ApplierKey) -> Option<Blockage> {
+    follow(upstream, key, &mut Vec::new())
 }
 
 /// `waiting` holds the appliers that wait for this one, directly or through each other.
-fn follow<'a>(facts: &Facts<'a>, key: &ApplierKey, waiting: &mut Vec<&'a ApplierKey>) -> Option<Blockage> {
-    if let Some(umbrella) = facts.store.umbrella(key) {
+fn follow<'a>(upstream: Upstream<'a>, key: &ApplierKey, waiting: &mut Vec<&'a ApplierKey>) -> Option<Blockage> {
+    if let Some(umbrella) = upstream.store.umbrella(key) {
         return umbrella_blockage(key, umbrella);
     }
-    let applier = facts.store.appliers.get(key)?;
+    let applier = upstream.store.appliers.get(key)?;
     if applier.is_suspended {
-        return Some(Blockage::new(key, Cause::Suspended, describe_suspension(facts, applier)));
+        return Some(Blockage::new(Root::of_applier(key), Cause::Suspended, describe_suspension(upstream, applier)));
     }
-    let Some(failure) = applier.failure() else { return lag(facts, applier) };
+    let Some(failure) = applier.failure() else { return lag(upstream, applier) };
     if applier.is_waiting_for_dependency() {
         waiting.push(&applier.key);
-        let blockage = applier.depends_on.iter().find_map(|dependency| follow_dependency(facts, dependency, waiting));
+        let blockage =
+            applier.depends_on.iter().find_map(|dependency| follow_dependency(upstream, dependency, waiting));
         waiting.pop();
         // Each new commit makes every dependant wait for a moment.
-        let is_overdue = facts.is_older_than(failure.since, applier.timeout * 2);
-        let overdue =
-            is_overdue.then(|| Blockage::new(key, Cause::Behind, format!("keeps waiting: {}", failure.message)));
+        let is_overdue = is_older_than(failure.since, applier.timeout * 2, upstream.now);
+        let overdue = is_overdue.then(|| {
+            Blockage::new(Root::of_applier(key), Cause::Behind, format!("keeps waiting: {}", failure.message))
+        });
         return blockage.or(overdue);
     }
     // A failed health check comes after everything has been applied, so it stops only the appliers that wait for it.
     if applier.has_failed_health_check() && waiting.is_empty() {
-        return lag(facts, applier);
+        return lag(upstream, applier);
     }
+    Some(failure_blockage(key, failure))
+}
+
+pub fn failure_blockage(key: &ApplierKey, failure: &Condition) -> Blockage {
     let verb = if failure.reason == "BuildFailed" { "does not build" } else { "is failing" };
     let message = without_build_folder(&failure.message);
-    if let Some(path) = missing_resource(&message) {
-        let blockage = Blockage::new(key, Cause::Failing, format!("{verb}: {path} does not exist"));
-        return Some(Blockage { full_error: Some(message), ..blockage });
-    }
-    Some(Blockage::new(key, Cause::Failing, format!("{verb}: {message}")))
+    let (predicate, full_error) = match missing_resource(&message) {
+        Some(path) => (format!("{verb}: {path} does not exist"), Some(message.clone())),
+        None => (format!("{verb}: {message}"), None),
+    };
+    Blockage { full_error, ..Blockage::new(Root::of_applier(key), Cause::Failing, predicate) }
 }
 
 fn follow_dependency<'a>(
-    facts: &Facts<'a>,
+    upstream: Upstream<'a>,
     key: &'a ApplierKey,
     waiting: &mut Vec<&'a ApplierKey>,
 ) -> Option<Blockage> {
     if waiting.contains(&key) {
         let first = waiting.iter().skip_while(|other| **other != key).min()?;
-        return Some(Blockage::new(first, Cause::Cycle, "is part of a cycle in dependsOn"));
+        return Some(Blockage::new(Root::of_applier(first), Cause::Cycle, "is part of a cycle in dependsOn"));
     }
-    if is_absent(facts, key) {
-        return Some(Blockage::new(key, Cause::Absent, "does not exist, but is named in a dependsOn list"));
+    if is_absent(upstream, key) {
+        return Some(Blockage::new(
+            Root::of_applier(key),
+            Cause::Absent,
+            "does not exist, but is named in a dependsOn list",
+        ));
     }
-    source_of(facts, key).and_then(source_blockage).or_else(|| follow(facts, key, waiting))
+    source_of(upstream, key).and_then(source_blockage).or_else(|| follow(upstream, key, waiting))
 }
 
 fn umbrella_blockage(key: &ApplierKey, umbrella: &HelmRelease) -> Option<Blockage> {
-    let blockage = if umbrella.is_suspended() {
-        Blockage::new(key, Cause::Suspended, "is suspended")
+    Some(if umbrella.is_suspended() {
+        Blockage::new(Root::of_applier(key), Cause::Suspended, "is suspended")
     } else {
-        Blockage::new(key, Cause::Failing, format!("is failing: {}", umbrella.error()?.message))
-    };
-    Some(Blockage { release: Some(ReleaseId::Managed(umbrella.key.clone())), ..blockage })
+        Blockage::new(Root::of_applier(key), Cause::Failing, format!("is failing: {}", umbrella.error()?.message))
+    })
 }
 
-fn describe_suspension(facts: &Facts, applier: &Kustomization) -> String {
+fn describe_suspension(upstream: Upstream, applier: &Kustomization) -> String {
     match &applier.suspended_by {
         Some(owner) if owner.time.is_some() => {
-            format!("is suspended (by {}, {} ago)", owner.manager, age(owner.time, facts.now))
+            format!("is suspended (by {}, {} ago)", owner.manager, age(owner.time, upstream.now))
         }
         Some(_) | None => "is suspended".into(),
     }
 }
 
 /// An applier that reports no error, and still has not applied what its source fetched.
-fn lag(facts: &Facts, applier: &Kustomization) -> Option<Blockage> {
-    let source = source_of(facts, &applier.key)?;
+fn lag(upstream: Upstream, applier: &Kustomization) -> Option<Blockage> {
+    let source = source_of(upstream, &applier.key)?;
     if !is_behind(applier, source) {
         return None;
     }
     let is_running = applier.ready.as_ref().is_none_or(|ready| !ready.is_true());
     let patience = if is_running { PICK_UP + applier.timeout } else { PICK_UP };
-    if !facts.is_older_than(source.fetched_at, patience) {
+    if !is_older_than(source.fetched_at, patience, upstream.now) {
         return None;
     }
-    let predicate =
-        format!("has not applied {}, fetched {}", short_revision(&source.revision), facts.ago(source.fetched_at));
-    Some(Blockage::new(&applier.key, Cause::Behind, predicate))
+    let predicate = format!(
+        "has not applied {}, fetched {}",
+        short_revision(&source.revision),
+        ago(source.fetched_at, upstream.now)
+    );
+    Some(Blockage::new(Root::of_applier(&applier.key), Cause::Behind, predicate))
 }
 
 pub fn is_behind(applier: &Kustomization, source: &Source) -> bool {
@@ -191,7 +213,7 @@ pub fn other_controllers_needed(facts: &Facts) -> Vec<(Component, String, BTreeM
     for key in lineage(facts).into_iter().filter(|key| key.kind == ApplierKind::Kustomization) {
         let labels = facts.store.appliers.get(key).map(|applier| applier.labels.clone());
         needed.push((Component::Kustomize, key.namespace.clone(), labels.unwrap_or_default()));
-        sources.extend(source_of(facts, key));
+        sources.extend(source_of(facts.upstream(), key));
     }
     sources.extend(facts.store.sources_of(hr).into_iter().filter_map(|(_, source)| source));
     for source in sources {

@@ -1,22 +1,19 @@
 //! Puts into words why a workload is short of pods, since when, and whether a deploy came just before.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::cause::advice_for;
 use super::facts::Facts;
 use super::finding::{Code, Finding, Remedy, Severity};
 use super::health::WorkloadHealth;
 use super::objects::Member;
+use super::root::Root;
+use super::suspects::{commit_before, is_just_before, named_by};
 use super::trouble::Trouble;
 use crate::cluster::Resource;
 use crate::helm::Status;
 use crate::k8s::{FaultKind, LiveWorkload, ObjectId, PodFault};
 use crate::text::{age, count};
-
-/// A deploy that began no longer than this before the trouble is a suspect.
-const JUST_BEFORE: SignedDuration = SignedDuration::from_mins(15);
-/// Helm stamps a revision with its own clock.
-const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(5);
 
 /// Whether the release is still being installed. Nobody has lost a service that never ran.
 pub fn is_first_deploy(facts: &Facts) -> bool {
@@ -52,7 +49,7 @@ pub fn describe_outage(
     let mut summary = format!("{reason}; {} {shortage}", workload.key);
     let deploy = last_deploy(facts);
     let blocker = trouble.blocking_pod(workload);
-    let is_elsewhere = root.is_some() || matches!(trouble.kind(), FaultKind::NodeLost | FaultKind::Terminating);
+    let is_elsewhere = root.is_some() || trouble.kind().is_of_node();
     let is_recent = |began: Timestamp| trouble.since.is_some_and(|since| is_just_before(began, since));
     let suspect =
         deploy.filter(|(_, began)| is_recent(*began) && !is_elsewhere && !has_old_template(workload, trouble));
@@ -71,7 +68,8 @@ pub fn describe_outage(
         }
         (None, _) => {}
     }
-    let mut finding = Finding::new(code, severity, summary).cause(trouble.kind());
+    let finding = Finding::new(code, severity, summary).cause(trouble.kind()).since(trouble.since.max(down_since));
+    let mut finding = finding.roots(roots_of(facts, workload, trouble));
     for (it, trouble) in troubled {
         finding = finding.evidence(evidence(facts, it, trouble));
     }
@@ -101,6 +99,19 @@ pub fn describe_outage(
         ),
         None => finding.fix(advice, None),
     })
+}
+
+/// What other releases may have in common with this trouble.
+pub fn roots_of(facts: &Facts, workload: &LiveWorkload, trouble: &Trouble) -> Vec<Root> {
+    let needed = root_causes(facts, workload, trouble).first().map(|member| Root::Object(member.id.clone()));
+    let named = trouble.fault.as_ref().and_then(|fault| named_by(fault, &workload.key.namespace));
+    let mut roots = Vec::from_iter(needed.or(named));
+    if !trouble.kind().is_of_node() && !has_old_template(workload, trouble) {
+        // Pods come and go in a workload that stays down, and a later deploy is not to blame for that.
+        let began = workload.unavailable_since.filter(|_| workload.ready == 0).into_iter().chain(trouble.since).min();
+        roots.extend(commit_before(facts, began, trouble.pod.as_ref()));
+    }
+    roots
 }
 
 /// The broken objects that keep the workload's pods from a Secret or a volume.
@@ -193,10 +204,6 @@ fn last_deploy(facts: &Facts) -> Option<(u32, Timestamp)> {
     let record = facts.release.newest()?;
     let began = facts.newest().and_then(|newest| newest.deployed_at).or(record.created)?;
     Some((record.revision, began))
-}
-
-fn is_just_before(deploy: Timestamp, trouble: Timestamp) -> bool {
-    (-CLOCK_SKEW..=JUST_BEFORE).contains(&trouble.duration_since(deploy))
 }
 
 /// Returns `None` after a rollback too, since the revision before that is the one that someone wanted rid of.

@@ -38,6 +38,11 @@ impl State {
         matches!(self, Self::Stalled | Self::Failed | Self::Failing | Self::Stuck | Self::Blocked)
     }
 
+    /// Its name within a sentence.
+    pub fn word(self) -> String {
+        self.to_string().to_lowercase()
+    }
+
     pub fn needs_attention(self) -> bool {
         self <= Self::Stale
     }

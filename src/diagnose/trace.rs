@@ -8,6 +8,7 @@ use super::facts::Facts;
 use super::finding::Finding;
 use super::git_chain::{applier_blockage, is_absent, is_behind, lineage, source_blockage, source_of};
 use super::health::Serving;
+use super::root::Root;
 use super::state::Stage;
 use crate::flux::{ApplierKey, HelmRelease, Obstacle, SourceKey, SourceKind};
 use crate::helm::Status;
@@ -94,8 +95,8 @@ fn source_step(facts: &Facts, key: &SourceKey) -> TraceStep {
 fn applier_step(facts: &Facts, key: &ApplierKey) -> TraceStep {
     let applier = facts.store.appliers.get(key);
     let step = TraceStep::new(Stage::Kustomization, key).at(applier.map_or("", |applier| &applier.revision_in_cluster));
-    if let Some(blockage) = applier_blockage(facts, key) {
-        let is_root = blockage.root == step.name;
+    if let Some(blockage) = applier_blockage(facts.upstream(), key) {
+        let is_root = blockage.root == Root::of_applier(key);
         let detail = if is_root { format!("it {}", blockage.predicate) } else { blockage.sentence() };
         return step.with(StageState::Stopped, detail);
     }
@@ -103,12 +104,12 @@ fn applier_step(facts: &Facts, key: &ApplierKey) -> TraceStep {
         return step;
     }
     let Some(applier) = applier else {
-        let why = if is_absent(facts, key) { "it is not in this cluster" } else { "it has not been read" };
+        let why = if is_absent(facts.upstream(), key) { "it is not in this cluster" } else { "it has not been read" };
         return step.with(StageState::Unknown, why);
     };
     if applier.is_waiting_for_dependency() {
         step.with(StageState::Waiting, "it waits for a dependency")
-    } else if source_of(facts, key).is_some_and(|source| is_behind(applier, source)) {
+    } else if source_of(facts.upstream(), key).is_some_and(|source| is_behind(applier, source)) {
         step.with(StageState::Waiting, "it has not yet applied the newest revision of its source")
     } else {
         step

@@ -5,7 +5,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::examination::Examination;
-use crate::k8s::{Event, FaultKind, GRACE, LiveWorkload, ObjectStatus, Pod, PodFault, Rollout, STARTUP, WorkloadKind};
+use crate::k8s::{
+    Event, FaultKind, GRACE, LiveWorkload, NodeState, ObjectStatus, Pod, PodFault, Rollout, STARTUP, WorkloadKind,
+};
 use crate::text::is_older_than;
 
 /// The kubelet waits at most five minutes between restarts, and forgets a crash loop after ten without one.
@@ -30,7 +32,7 @@ impl Trouble {
     /// A StatefulSet that replaces its pods in order waits for ever on one that is not ready, even after a rollback.
     pub fn blocking_pod(&self, workload: &LiveWorkload) -> Option<&Pod> {
         let is_ordered = workload.key.kind == WorkloadKind::StatefulSet && workload.paused_rollout.is_none();
-        let is_own_fault = !matches!(self.kind(), FaultKind::NodeLost | FaultKind::Terminating);
+        let is_own_fault = !self.kind().is_of_node();
         // If a pod of the new template fails too, the rollout waits for that one, and rightly.
         self.pod
             .as_ref()
@@ -54,12 +56,23 @@ pub fn trouble_of(workload: &LiveWorkload, seen: &Examination, now: Timestamp) -
     let is_about_it = |event: &&Event| event.concerns(key.kind.as_ref(), &key.namespace, &key.name);
     let events: Vec<&Event> = seen.events.iter().filter(is_about_it).collect();
     let all = seen.pods.get(key).map(Vec::as_slice);
-    let pods = all.map(|all| counted_pods(workload, all));
+    let pods = all.map(|all| counted_pods(workload, all, seen));
     let mut troubles: Vec<Trouble> = Vec::new();
     for pod in pods.iter().flatten() {
-        troubles.extend(trouble_of_pod(pod, workload, &events, now));
+        troubles.extend(trouble_of_pod(pod, workload, seen, &events, now));
     }
     troubles.extend(pods.as_ref().and_then(|pods| refusal(workload, pods.len(), &events, now)));
+    // A lost node explains the pods on it, and the replacements that find no room or volume. It explains no other.
+    let is_own = |trouble: &Trouble| match trouble.kind() {
+        FaultKind::NodeLost | FaultKind::Terminating | FaultKind::Unschedulable | FaultKind::CannotStart => false,
+        FaultKind::NotReady => {
+            trouble.pod.as_ref().is_some_and(|pod| seen.nodes.get(&pod.node) == Some(&NodeState::Ready))
+        }
+        _ => true,
+    };
+    if troubles.iter().any(is_own) {
+        troubles.retain(|trouble| trouble.kind() != FaultKind::NodeLost);
+    }
     // A pod of an earlier template says less about what is deployed now.
     let is_old = |trouble: &Trouble| trouble.pod.as_ref().is_some_and(|pod| workload.has_outgrown(pod));
     if let Some(trouble) = troubles.into_iter().min_by_key(|it| (!it.is_definite(), is_old(it), it.kind(), it.since)) {
@@ -81,20 +94,31 @@ pub fn trouble_of(workload: &LiveWorkload, seen: &Examination, now: Timestamp) -
     is_overdue.then_some(Trouble { since: workload.unavailable_since.or(workload.changed_at), ..Trouble::default() })
 }
 
-/// The pods that it has now. One that is terminating counts while it holds back its replacement.
-fn counted_pods<'a>(workload: &LiveWorkload, all: &'a [Pod]) -> Vec<&'a Pod> {
+/// The pods that it has now. One that is terminating counts while it holds back its replacement,
+/// and one on a lost node until it has been replaced.
+fn counted_pods<'a>(workload: &LiveWorkload, all: &'a [Pod], seen: &Examination) -> Vec<&'a Pod> {
     let is_short = i64::try_from(all.iter().filter(|pod| pod.is_active()).count()).is_ok_and(|it| it < workload.wanted);
-    all.iter().filter(|pod| pod.is_active() || (is_short && !pod.has_ended)).collect()
+    let is_missed = |pod: &Pod| {
+        let is_lost = seen.fault_of(pod).is_some_and(|fault| fault.kind() == FaultKind::NodeLost);
+        is_lost && workload.ready < workload.wanted && !workload.has_outgrown(pod)
+    };
+    all.iter().filter(|pod| pod.is_active() || (!pod.has_ended && (is_short || is_missed(pod)))).collect()
 }
 
-fn trouble_of_pod(pod: &Pod, workload: &LiveWorkload, events: &[&Event], now: Timestamp) -> Option<Trouble> {
+fn trouble_of_pod(
+    pod: &Pod,
+    workload: &LiveWorkload,
+    seen: &Examination,
+    events: &[&Event],
+    now: Timestamp,
+) -> Option<Trouble> {
     let own_events = || events.iter().copied().filter(|event| event.object.name == pod.address.name);
-    let mut fault = pod.fault.clone()?;
+    let mut fault = seen.fault_of(pod)?;
     // The status of a pod that waits for a volume says nothing, and that of a pod on a lost node is out of date.
     if let Some((event, explained)) = newest_fault(own_events()) {
         let is_node_lost = explained.kind() == FaultKind::NodeLost && !fault.is_definite();
         let is_recent = pod.is_deleting || !is_older_than(event.last_seen, GRACE, pod.unready_since.unwrap_or(now));
-        if is_node_lost && is_recent {
+        if is_node_lost && is_recent && !seen.nodes.contains_key(&pod.node) {
             fault = PodFault::NodeLost { node: pod.node.clone() };
         } else if fault == PodFault::NotStarted && !is_node_lost {
             fault = explained;

@@ -14,7 +14,7 @@ pub const KUSTOMIZE_RECONCILE: &str = "kustomize.toolkit.fluxcd.io/reconcile";
 /// Set to `disabled` on an object, it stops kustomize-controller from deleting that object.
 pub const KUSTOMIZE_PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
 const KUSTOMIZE_SSA: &str = "kustomize.toolkit.fluxcd.io/ssa";
-const KUSTOMIZE_MANAGER: &str = "kustomize-controller";
+pub(super) const KUSTOMIZE_MANAGER: &str = "kustomize-controller";
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 #[derive(Clone, Debug, Default)]

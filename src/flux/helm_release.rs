@@ -11,6 +11,7 @@ use super::attempts::{LegacyPhase, ReportedRevision, Retries};
 use super::condition::{Condition, ConditionStatus, ConditionType};
 use super::controller_kind::{Abilities, ControllerKind};
 use super::health_checks::HealthChecks;
+use super::input::LastWrites;
 use super::key::{ApplierKey, Family, HrKey};
 use super::naming::Claim;
 use super::notes::Notes;
@@ -101,6 +102,7 @@ pub struct HelmRelease {
     /// The legacy operator's phase as it wrote it. Decisions use `legacy_phase`.
     pub phase: String,
     pub applier: Applier,
+    pub writes: LastWrites,
     /// The whole object as JSON. Text takes a tenth of the memory of a parsed object.
     text: Box<str>,
 }
@@ -160,6 +162,7 @@ impl HelmRelease {
             history,
             phase: status.phase,
             applier: Applier::of(object),
+            writes: LastWrites::of_spec(object),
             text: object.to_string().into(),
             key,
         }

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::commit::Commit;
 use super::condition::{Condition, ConditionType};
 use super::drift::DriftRules;
 use super::key::{ApplierKey, ApplierKind};
@@ -43,8 +45,44 @@ pub struct Kustomization {
     pub revision_in_cluster: String,
     pub ready: Option<Condition>,
     pub is_checking_health: bool,
+    /// The namespace that it gives to all its objects, or nothing.
+    pub target_namespace: String,
+    /// Flux keeps the last five from 2.7.
+    pub history: Vec<AppliedBuild>,
     /// Its spec has changed since it last applied anything, as when its parent gives it other variables.
     has_new_spec: bool,
+}
+
+/// An entry of `status.history`: all the passes that built the same objects and ended in the same way.
+#[derive(Clone)]
+pub struct AppliedBuild {
+    /// Of the objects.
+    pub digest: String,
+    /// When the first and the last of those passes ended.
+    pub first: Timestamp,
+    pub last: Timestamp,
+    /// How long the last one took.
+    pub took: Duration,
+    /// That of the last pass. A later commit that changes none of the objects takes the place of the one that did.
+    pub commit: Option<Commit>,
+    pub has_succeeded: bool,
+    /// The objects were applied, whatever became of the health checks.
+    pub is_applied: bool,
+}
+
+impl AppliedBuild {
+    fn new(entry: &Value) -> Option<Self> {
+        let status = entry.text("lastReconciledStatus");
+        Some(Self {
+            digest: entry.text("digest").into(),
+            first: entry.time("firstReconciled")?,
+            last: entry.time("lastReconciled")?,
+            took: parse_duration(entry.text("lastReconciledDuration")).unwrap_or_default(),
+            commit: Commit::behind(entry.text("metadata.revision"), entry.text("metadata.originRevision")),
+            has_succeeded: status == "ReconciliationSucceeded",
+            is_applied: matches!(status, "ReconciliationSucceeded" | "HealthCheckFailed" | "PruneFailed"),
+        })
+    }
 }
 
 /// An entry of `substituteFrom`.
@@ -126,6 +164,8 @@ impl Kustomization {
             timeout: spec.timeout.or(spec.interval).or(annotated_timeout).unwrap_or(DEFAULT_TIMEOUT),
             revision_in_cluster: in_cluster.clone(),
             ready: ready.cloned(),
+            target_namespace: object.text("spec.targetNamespace").into(),
+            history: object.items("status.history").iter().filter_map(AppliedBuild::new).collect(),
             is_checking_health,
             has_new_spec: !is_attempt_applied
                 && succeeded_at.is_some()

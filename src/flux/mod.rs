@@ -2,12 +2,15 @@
 
 mod applier;
 mod attempts;
+mod commit;
 mod condition;
 mod controller;
 mod controller_kind;
 mod drift;
+mod git_event;
 mod health_checks;
 mod helm_release;
+mod input;
 mod key;
 mod kustomization;
 mod naming;
@@ -27,16 +30,21 @@ mod values_ref;
 
 pub use applier::{Applier, KUSTOMIZE_PRUNE, KUSTOMIZE_RECONCILE, OptOut, Unowned};
 pub use attempts::ReportedRevision;
+pub use commit::Commit;
 pub use condition::{Condition, ConditionType};
 pub use controller::{Component, Controller, FORCE_AT, REQUESTED_AT, RESET_AT};
 pub use drift::DriftRules;
+pub use git_event::{GitEvent, GitNews, ListedName, Written};
 pub use health_checks::HealthChecks;
 pub use helm_release::{ACCEPT, HelmRelease};
+pub use input::Input;
 pub use key::{ApplierKey, ApplierKind, Family, HrKey};
 pub use kustomization::{Kustomization, VariableSource};
 pub use naming::Claim;
 pub use next_chart::NextChart;
-pub use notes::{Attribution, EDIT, Edit, GIT_HOLD, GitHold, HELD_BY, HELD_REASON, HELD_SINCE, Notes, Undone};
+pub use notes::{
+    Attribution, EDIT, Edit, GIT_HOLD, GitHold, HELD_BY, HELD_COMMIT, HELD_REASON, HELD_SINCE, Notes, Undone,
+};
 pub use obstacle::Obstacle;
 pub use ownership::{ANTECEDENT, Owner, Ownership};
 pub use post_render::idle_post_renderers;

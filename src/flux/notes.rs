@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::applier::KUSTOMIZE_RECONCILE;
+use super::commit::Commit;
 use super::schema::suspend_of;
 use crate::cluster::Write;
 use crate::json::{FieldPath, Json, parse_time};
@@ -13,6 +14,8 @@ use crate::k8s::managed_fields::{self, owner_of};
 pub const HELD_BY: &str = "hrtop.dev/held-by";
 pub const HELD_REASON: &str = "hrtop.dev/held-reason";
 pub const HELD_SINCE: &str = "hrtop.dev/held-since";
+/// The commit that the release was rolled back from, along with others.
+pub const HELD_COMMIT: &str = "hrtop.dev/held-commit";
 /// Holds a `GitHold`. It shows that hrtop, and not Git or a person, turned the Kustomization's reconcile off.
 pub const GIT_HOLD: &str = "hrtop.dev/git-hold";
 /// Holds an `Edit`.
@@ -65,11 +68,13 @@ pub struct Notes {
     pub suspension: Option<Attribution>,
     pub git_hold: Option<GitHold>,
     pub undone: Option<Undone>,
+    /// The commit that hrtop has suspended it against, while that suspend is in force.
+    pub held_commit: Option<Commit>,
 }
 
 impl Notes {
     /// The annotations that `resume` removes.
-    pub const ALL: [&str; 5] = [HELD_BY, HELD_REASON, HELD_SINCE, GIT_HOLD, EDIT];
+    pub const ALL: [&str; 6] = [HELD_BY, HELD_COMMIT, HELD_REASON, HELD_SINCE, GIT_HOLD, EDIT];
 
     pub fn of(object: &Value) -> Self {
         let noted = object.annotation(HELD_BY).map(|by| Attribution {
@@ -78,14 +83,18 @@ impl Notes {
             since: object.annotation(HELD_SINCE).and_then(parse_time),
         });
         let suspender = owner_of(object, &FieldPath::of_keys(["spec", "suspend"]));
-        let mut notes = Self { suspension: None, git_hold: git_hold(object), undone: undone_edit(object) };
+        let mut notes =
+            Self { suspension: None, git_hold: git_hold(object), undone: undone_edit(object), held_commit: None };
         if suspend_of(object) == Some(true) {
             // The annotations outlast a resume by another tool, so they count only while our suspend is in force.
             notes.suspension = Some(match suspender {
                 Some(other) if other.manager != Write::MANAGER => {
                     Attribution { by: other.manager, reason: String::new(), since: other.time }
                 }
-                _ => noted.unwrap_or_default(),
+                _ => {
+                    notes.held_commit = object.annotation(HELD_COMMIT).and_then(Commit::of);
+                    noted.unwrap_or_default()
+                }
             });
         } else if let Some(action) = noted {
             notes.undone = Some(Undone { action, paths: Vec::new(), manager: suspender.map(|owner| owner.manager) });

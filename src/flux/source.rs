@@ -8,12 +8,14 @@ use serde::Deserialize;
 use serde_json::Value;
 use strum::{AsRefStr, EnumString, IntoStaticStr};
 
+use super::commit::Commit;
 use super::condition::{Condition, ConditionType};
 use super::controller::Controller;
+use super::input::LastWrites;
 use super::key::HrKey;
 use super::schema::{Reference, Spec};
 use crate::json::Json;
-use crate::k8s::{lenient, non_empty, optional_time};
+use crate::k8s::{ObjectId, lenient, non_empty, optional_time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, AsRefStr, EnumString, IntoStaticStr)]
 pub enum SourceKind {
@@ -81,6 +83,11 @@ impl SourceKey {
     pub fn is(&self, kind: SourceKind) -> bool {
         self.known_kind() == Some(kind)
     }
+
+    pub fn id(&self) -> ObjectId {
+        let Self { kind, namespace, name } = self.clone();
+        ObjectId { group: self.group().into(), kind, namespace, name }
+    }
 }
 
 impl fmt::Display for SourceKey {
@@ -103,10 +110,15 @@ pub struct Source {
     pub url: String,
     /// For a HelmChart, the version or range that it asks for.
     pub chart_version: String,
+    /// It is a HelmChart that is packaged anew for each commit.
+    pub follows_commits: bool,
     /// A chart version, or a branch and commit.
     pub revision: String,
     /// When that revision was fetched.
     pub fetched_at: Option<Timestamp>,
+    /// The commit that it stands for.
+    pub commit: Option<Commit>,
+    pub writes: LastWrites,
 }
 
 #[derive(Default, Deserialize)]
@@ -125,6 +137,7 @@ struct SourceSpec {
     source_ref: Reference,
     url: String,
     version: String,
+    reconcile_strategy: String,
 }
 
 #[derive(Default, PartialEq, Eq, Deserialize)]
@@ -146,6 +159,7 @@ struct SourceStatus {
 #[serde(default, rename_all = "camelCase")]
 struct ArtifactStatus {
     revision: String,
+    metadata: BTreeMap<String, String>,
     #[serde(deserialize_with = "optional_time")]
     last_update_time: Option<Timestamp>,
 }
@@ -157,13 +171,17 @@ impl Source {
         let StoredSource { spec, status } = lenient(object);
         let is_static = key.is(SourceKind::HelmRepository) && spec.repository_type == RepositoryType::Oci;
         let ready = status.conditions.into_iter().find(|condition| condition.is(ConditionType::Ready));
+        let origin = status.artifact.metadata.get("org.opencontainers.image.revision").map_or("", String::as_str);
         Self {
             ready: if is_static { None } else { ready },
             is_suspended: spec.suspend,
             is_static,
             upstream: SourceKey::resolve(&spec.source_ref, &key.namespace),
             chart_version: spec.version,
+            follows_commits: spec.reconcile_strategy == "Revision",
             url: spec.url,
+            commit: Commit::behind(&status.artifact.revision, origin),
+            writes: LastWrites::of_spec(object),
             revision: status.artifact.revision,
             fetched_at: status.artifact.last_update_time,
             shard: object.label(Controller::SHARD).map(str::to_owned),

@@ -5,11 +5,13 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::helm_release::HelmRelease;
+use super::input::{Input, LastWrites};
 use super::key::ApplierKey;
 use super::set_path::{assign, assignments};
 use super::values_ref::{ObjectRef, ValuesRef};
 use crate::cluster::{self, BlindSpot};
 use crate::json::{FieldPath, Json, Segment, leaves, same};
+use crate::k8s::ObjectId;
 use crate::k8s::managed_fields::{FieldOwner, content_changed_at, writer_of_entry};
 use crate::yaml;
 
@@ -54,6 +56,10 @@ pub struct Desired {
     /// The latest write to the spec or to a referenced object.
     pub changed_at: Option<Timestamp>,
     pub last_write: Option<ValuesWrite>,
+    /// The objects in `valuesFrom` that exist.
+    pub inputs: Vec<Input>,
+    /// The object that the first of the problems is about.
+    pub unusable: Option<ObjectId>,
     pub origins: ValuesOrigins,
     /// What each source gave, in order.
     layers: Vec<(String, Value)>,
@@ -66,6 +72,8 @@ pub struct Desired {
 pub struct ValuesWrite {
     pub object: String,
     pub writer: FieldOwner,
+    /// That was a Kustomization, which gets what it writes from Git.
+    pub is_from_git: bool,
 }
 
 impl Desired {
@@ -84,6 +92,8 @@ impl Desired {
             blind_spots: Vec::new(),
             changed_at: hr.spec_changed,
             last_write: None,
+            inputs: Vec::new(),
+            unusable: None,
             origins: ValuesOrigins::default(),
             layers: Vec::new(),
             preserves: object.flag("spec.upgrade.preserveValues") || object.at("spec.resetValues") == false,
@@ -116,7 +126,10 @@ impl Desired {
                     }
                     let failure = added.err().filter(|failure| !(reference.is_optional && forgiven(failure)));
                     desired.origins.secrets.is_unread |= failure.is_some() && reference.is_secret_document();
-                    desired.problems.extend(failure.map(|failure| format!("{reference}: {failure}")));
+                    if let Some(failure) = failure {
+                        desired.unusable.get_or_insert_with(|| ObjectId::at(&reference.address));
+                        desired.problems.push(format!("{reference}: {failure}"));
+                    }
                 }
             }
         }
@@ -166,13 +179,17 @@ impl Desired {
         let is_secret = reference.is_secret();
         self.note_target(reference);
         let object = object.ok_or(ReferenceFailure::NoObject)?;
+        let writes = LastWrites::of_entry(object, &reference.key);
         let changed_at = content_changed_at(object);
         self.changed_at = self.changed_at.max(changed_at);
         if let Some(writer) = writer_of_entry(object, &reference.key)
             && self.last_write.as_ref().is_none_or(|last| last.writer.time < writer.time)
         {
-            self.last_write = Some(ValuesWrite { object: format!("{}/{}", object.kind(), object.name()), writer });
+            let is_from_git = writes.applier.is_some() && writes.applied_at == writer.time;
+            self.last_write =
+                Some(ValuesWrite { object: format!("{}/{}", object.kind(), object.name()), writer, is_from_git });
         }
+        self.inputs.push(Input { id: ObjectId::at(&reference.address), writes });
         if is_secret {
             self.origins.secrets.changed_at = self.origins.secrets.changed_at.max(changed_at);
         }

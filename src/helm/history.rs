@@ -38,6 +38,12 @@ impl<'a> History<'a> {
         self.iter().find(|revision| revision.revision() < number && revision.is_good())
     }
 
+    /// A chart that is packaged for each commit gets new revisions from commits that change nothing in it.
+    pub fn first_with_content_of(self, revision: &'a Summary) -> &'a Summary {
+        let earlier = self.iter().filter(|it| it.revision() < revision.revision() && !it.is_rollback());
+        earlier.take_while(|it| it.has_content_of(revision)).last().unwrap_or(revision)
+    }
+
     /// Where the trouble began, whatever has been tried since. Rollbacks and retries in flight do not end it.
     /// Returns `None` if nothing has failed since the last good upgrade, or if no good revision is known.
     pub fn failed_run(self) -> Option<FailedRun> {

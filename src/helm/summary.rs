@@ -167,9 +167,21 @@ impl Summary {
         hash_of(&(&self.chart, self.values_hash))
     }
 
+    /// Whether the two differ in nothing but the build that Flux appends to the chart's version.
+    pub fn has_content_of(&self, other: &Self) -> bool {
+        let has_same_inputs = (self.chart_hash, self.values_hash, self.chart.plain_version())
+            == (other.chart_hash, other.values_hash, other.chart.plain_version());
+        has_same_inputs && (self.chart != other.chart || self.manifest_hash == other.manifest_hash || self.has_failed())
+    }
+
     /// The revision that it says it went back to. Users can overwrite the description, so this is a hint.
     pub fn rollback_of(&self) -> Option<u32> {
         self.description.strip_prefix("Rollback to ")?.split_whitespace().next()?.parse().ok()
+    }
+
+    /// A rollback that has failed counts too, although it no longer says where to.
+    pub fn is_rollback(&self) -> bool {
+        self.description.starts_with("Rollback ")
     }
 
     /// A later rollback relabels a failed revision as superseded, but leaves its description.

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::event::Event;
+use super::{Kind, ObjectId};
 
 /// It is displayed as the rest of a sentence that begins with the pod's name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -81,6 +82,13 @@ pub enum FaultKind {
     NotReady,
 }
 
+impl FaultKind {
+    /// Whether it lies with the pod's node, so that no revision has caused it and no rollback cures it.
+    pub fn is_of_node(self) -> bool {
+        matches!(self, Self::NodeLost | Self::Terminating)
+    }
+}
+
 impl PodFault {
     /// Events outlive their pods, and are all that is left of a pod that could not be created.
     pub fn from_event(event: &Event) -> Option<Self> {
@@ -130,6 +138,19 @@ impl PodFault {
 
     pub fn is_crash(&self) -> bool {
         matches!(self, Self::CrashLoop(_) | Self::ContainerFailed(_))
+    }
+
+    /// The Secret or ConfigMap that is missing, or the quota that is used up, where the message names one.
+    pub fn blamed_object(&self, namespace: &str) -> Option<ObjectId> {
+        let (lead, kind, end) = match self.kind() {
+            FaultKind::Quota => ("quota: ", "ResourceQuota", [',', ':']),
+            FaultKind::MissingConfig if self.to_string().contains("secret \"") => ("secret \"", "Secret", ['"'; 2]),
+            FaultKind::MissingConfig => ("configmap \"", "ConfigMap", ['"'; 2]),
+            _ => return None,
+        };
+        let message = self.to_string();
+        let name = message.split_once(lead)?.1.split(end).next()?;
+        Some(Kind::new("", kind).at(namespace, name))
     }
 
     /// Whether it is more than a pod that needs time.

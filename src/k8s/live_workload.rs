@@ -108,6 +108,8 @@ pub struct LiveWorkload {
     pub paused_rollout: Option<PausedRollout>,
     /// When a Deployment fell below its minimum of available pods.
     pub unavailable_since: Option<Timestamp>,
+    /// When it last reached that minimum.
+    pub available_since: Option<Timestamp>,
     pub created: Option<Timestamp>,
     /// When its status last changed.
     pub changed_at: Option<Timestamp>,
@@ -263,6 +265,7 @@ impl LiveWorkload {
             rollout,
             paused_rollout,
             unavailable_since: status.condition("Available", "False").and_then(last_transition),
+            available_since: status.condition("Available", "True").and_then(last_transition),
             created: metadata.creation_timestamp,
             changed_at: writes.chain(updates).chain(metadata.creation_timestamp).max(),
             refusal: refusal.map(|it| (it.message.clone().unwrap_or_default(), last_transition(it))),

@@ -75,6 +75,11 @@ impl<'a> Entry<'a> {
     pub fn owns_keys<'k>(&self, keys: impl IntoIterator<Item = &'k str>) -> bool {
         self.fields_below(keys).is_some()
     }
+
+    /// Whether it lists this entry of a ConfigMap or a Secret. An apply is recorded under the field that it sent.
+    pub fn owns_data(&self, key: &str) -> bool {
+        ["data", "stringData"].iter().any(|field| self.owns_keys([*field, key]))
+    }
 }
 
 pub fn entries(live: &Value) -> impl Iterator<Item = Entry<'_>> {
@@ -114,10 +119,9 @@ pub fn owner_of(live: &Value, path: &FieldPath) -> Option<FieldOwner> {
         .max_by_key(|owner| (!owner.is_helm(), owner.time))
 }
 
-/// Who last wrote an entry of a ConfigMap or a Secret. An apply is recorded under the field that it sent.
+/// Who last wrote an entry of a ConfigMap or a Secret.
 pub fn writer_of_entry(live: &Value, key: &str) -> Option<FieldOwner> {
-    let writers =
-        entries(live).filter(|entry| ["data", "stringData"].iter().any(|field| entry.owns_keys([*field, key])));
+    let writers = entries(live).filter(|entry| entry.owns_data(key));
     writers.max_by_key(|entry| entry.time).map(FieldOwner::from)
 }
 

@@ -11,6 +11,7 @@ mod live_workload;
 pub mod managed_fields;
 mod marks;
 mod needs;
+mod node;
 mod object_id;
 mod observed;
 mod pod;
@@ -31,6 +32,7 @@ pub use live_workload::{
 };
 pub use marks::{ApplierLabels, HOOK, MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, RESOURCE_POLICY, has_keep_policy};
 pub use needs::{Need, Port};
+pub use node::{NodeState, Placement};
 pub use object_id::{ObjectId, is_built_in};
 pub use observed::{Labels, Observed, Particulars, PodShape, Service};
 pub use pod::{ContainerRole, Pod};

@@ -1,8 +1,9 @@
 //! From a finding to the action that fixes it.
 
 use crate::action::{Cleanup, Deletion, HoldChoice, Reconcile, Repair, Request, Resume, Rollback};
-use crate::diagnose::{Finding, Remedy};
-use crate::session::Row;
+use crate::diagnose::{Finding, Remedy, State};
+use crate::flux::Commit;
+use crate::session::{ClusterId, Row};
 use crate::text::shell_word;
 
 pub fn fix_request(row: &Row, finding: &Finding) -> Option<Request> {
@@ -21,7 +22,7 @@ pub fn fix_request(row: &Row, finding: &Finding) -> Option<Request> {
         }
         Remedy::RollBack(revision) => Request::Rollback(Rollback::new(id, Some(revision))),
         Remedy::RestoreDrift => Request::RestoreDrift(repair),
-        Remedy::Restart(workloads) => Request::Restart(id, workloads),
+        Remedy::Restart(workloads) => Request::Restart(vec![id], workloads),
         Remedy::RemoveValues(paths) => {
             Request::RemoveValues { release: id, paths, is_git_applied: false, delete_data: false }
         }
@@ -49,4 +50,10 @@ pub fn fix_command(row: &Row, finding: &Finding) -> Option<String> {
     let name = row.id.reference();
     let namespace = shell_word(row.id.namespace());
     Some(format!("hrtop fix {} {} -n {namespace}{}", shell_word(&name), finding.code, row.id.cluster.flag()))
+}
+
+/// The command that rolls an incident's releases back from a commit, or hands them back once all are rolled back.
+pub fn commit_command(cluster: &ClusterId, commit: &Commit, state: State) -> String {
+    let action = if state == State::Held { "resume" } else { "rollback" };
+    format!("hrtop {action} --commit {}{}", commit.short(), cluster.flag())
 }

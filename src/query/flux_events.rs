@@ -1,23 +1,23 @@
 //! What Flux's events add to the timeline: commits, prunes, tests, drift, uninstalls and failures.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::commits::inputs_of;
 use super::happening::{Happening, HappeningKind};
+use super::target::Target;
 use crate::cluster::{BlindSpot, Resource, group_of};
-use crate::flux::{Family, HrKey, short_revision};
-use crate::k8s::Event;
+use crate::diagnose::{ReleaseInputs, Root};
+use crate::flux::{ApplierKey, ApplierKind, Family, GitEvent, GitNews, HrKey, Written};
+use crate::k8s::{Event, Kind, ObjectId};
 use crate::session::{ClusterId, ReleaseRef, Selection, Session};
-use crate::store::{Freshness, ReleaseId, ReleaseReader};
+use crate::store::{AppliedWrite, Freshness, ReleaseId, ReleaseReader, Store, WriteCause};
 use crate::text::some_of;
 
-/// Kubernetes puts this before the tenth and later of an object's similar events within ten minutes.
-const COMBINED: &str = "(combined from similar events): ";
 /// After this many events of one object and type in a burst, a controller sends one every five minutes.
 const BURST: i64 = 25;
 const REFILL: SignedDuration = SignedDuration::from_mins(5);
-const APPLIED_REVISION: &str = "kustomize.toolkit.fluxcd.io/revision";
 
 #[derive(Default)]
 pub struct FluxEvents {
@@ -41,20 +41,22 @@ impl ToldEvent {
 impl FluxEvents {
     pub async fn read(session: &Session, selection: &Selection, since: Timestamp) -> Self {
         let mut events = Self::default();
-        if !session.snapshot().store.has_flux() {
+        let store = &session.snapshot().store;
+        if !store.has_flux() {
             return events;
         }
         let cluster = &session.shared.cluster;
-        let (of_releases, of_appliers) =
-            tokio::join!(list(session, selection, "HelmRelease"), list(session, selection, "Kustomization"));
-        for (listed, blind_spots) in [of_releases, of_appliers] {
-            events.blind_spots.extend(blind_spots.iter().map(|spot| cluster.locate(spot)));
-            events.blind_spots.extend(dropped_events(&listed, since).map(|spot| cluster.locate(&spot)));
-            for told in listed.iter().flat_map(|event| tell(cluster, event)) {
-                if told.happening.time >= since {
-                    events.by_release.entry(told.happening.release.clone()).or_default().push(told);
-                }
-            }
+        let query = Resource::EVENT.all().having("involvedObject.kind=HelmRelease").cached();
+        let (listed, reach) = session.shared.access.read(&query, Freshness::Cached).await;
+        let unread = reach.blind_spot("the events of HelmReleases").filter(|_| !selection.is_covered_by(&reach));
+        events
+            .blind_spots
+            .extend(unread.into_iter().chain(dropped_events(store, since)).map(|spot| cluster.locate(&spot)));
+        let own = listed.iter().filter_map(Event::new).filter_map(|event| of_helm_release(cluster, &event));
+        let of_gone =
+            of_gone_helm_releases(cluster, store).into_iter().map(|happening| ToldEvent { happening, quoted: None });
+        for told in own.chain(of_gone).filter(|told| told.happening.time >= since) {
+            events.by_release.entry(told.happening.release.clone()).or_default().push(told);
         }
         events
     }
@@ -74,41 +76,22 @@ impl FluxEvents {
     }
 }
 
-async fn list(session: &Session, selection: &Selection, kind: &str) -> (Vec<Event>, Option<BlindSpot>) {
-    let query = Resource::EVENT.all().having(format!("involvedObject.kind={kind}")).cached();
-    let (listed, reach) = session.shared.access.read(&query, Freshness::Cached).await;
-    // A HelmRelease's events are in its own namespace. Those of the Kustomization that applies it can be anywhere.
-    let has_selected = !selection.namespaces.is_empty() && selection.namespaces.iter().all(|it| reach.covers(it));
-    let spot = reach.blind_spot(format!("the events of {kind}s")).filter(|_| !has_selected || kind != "HelmRelease");
-    (listed.iter().filter_map(Event::new).collect(), spot)
-}
-
 /// The Kustomizations that have sent more events than Kubernetes lets through.
-fn dropped_events(events: &[Event], since: Timestamp) -> Option<BlindSpot> {
-    let mut sent: BTreeMap<String, Vec<&Event>> = BTreeMap::new();
-    for event in events.iter().filter(|event| event.object.kind == "Kustomization" && !event.is_warning) {
-        sent.entry(format!("{}/{}", event.namespace, event.object.name)).or_default().push(event);
+fn dropped_events(store: &Store, since: Timestamp) -> Option<BlindSpot> {
+    let mut sent: BTreeMap<String, Vec<&GitEvent>> = BTreeMap::new();
+    for event in store.git_events.values().filter(|it| matches!(it.news, GitNews::Wrote(_) | GitNews::Finished(_))) {
+        let (_, namespace, name) = &event.subject;
+        sent.entry(format!("{namespace}/{name}")).or_default().push(event);
     }
-    let is_throttled = |events: &Vec<&Event>| {
-        let first = events.iter().filter_map(|event| event.first_seen).min();
-        let last = events.iter().filter_map(|event| event.last_seen).max().filter(|last| *last >= since);
+    let is_throttled = |events: &Vec<&GitEvent>| {
+        let first = events.iter().map(|event| event.first).min();
+        let last = events.iter().map(|event| event.last).max().filter(|last| *last >= since);
         let refills = first.zip(last).map(|(first, last)| last.duration_since(first).as_secs() / REFILL.as_secs());
-        refills.is_some_and(|refills| events.iter().map(|event| event.count).sum::<i64>() >= BURST + refills)
+        refills.is_some_and(|refills| events.iter().map(|event| event.sent).sum::<i64>() >= BURST + refills)
     };
     let names: Vec<&String> = sent.iter().filter(|(_, events)| is_throttled(events)).map(|(name, _)| name).collect();
     let what = format!("every commit of Kustomization {}", some_of(&names, 3));
     (!names.is_empty()).then(|| BlindSpot::new(what, "after 25 events in a burst, only one is kept every five minutes"))
-}
-
-fn tell(cluster: &ClusterId, event: &Event) -> Vec<ToldEvent> {
-    if event.object.kind == "HelmRelease" {
-        return Vec::from_iter(of_helm_release(cluster, event));
-    }
-    if event.is_warning {
-        return Vec::new();
-    }
-    let message = event.message.strip_prefix(COMBINED).unwrap_or(&event.message);
-    message.lines().filter_map(|line| of_applied_line(cluster, event, line)).flatten().collect()
 }
 
 fn of_helm_release(cluster: &ClusterId, event: &Event) -> Option<ToldEvent> {
@@ -123,82 +106,97 @@ fn of_helm_release(cluster: &ClusterId, event: &Event) -> Option<ToldEvent> {
     let is_legacy = group_of(&event.object.api_version) == Family::Legacy.group();
     let family = if is_legacy { Family::Legacy } else { Family::Flux };
     let key = HrKey { namespace: event.namespace.clone(), name: event.object.name.clone(), family };
-    let happening = happening(cluster, key, event, kind, event.message.clone())?;
-    Some(ToldEvent { happening, quoted: Some(event.clone()) })
-}
-
-/// kustomize-controller writes a line such as `HelmRelease/shop/web configured` for each object that it changed.
-fn of_applied_line(cluster: &ClusterId, event: &Event, line: &str) -> Option<Vec<ToldEvent>> {
-    let (object, verb) = line.trim().strip_prefix("HelmRelease/")?.split_once(' ')?;
-    let (namespace, name) = object.split_once('/')?;
-    let (kind, done) = match verb {
-        "created" => (HappeningKind::Commit, "created"),
-        "configured" => (HappeningKind::Commit, "changed"),
-        "deleted" => (HappeningKind::Prune, "deleted"),
-        _ => return None,
-    };
-    let summary = format!("Kustomization {}/{} {done} the HelmRelease", event.namespace, event.object.name);
-    let revision = event.annotations.get(APPLIED_REVISION).filter(|_| !event.message.starts_with(COMBINED));
-    let named = revision.map(|revision| format!("{}: {summary}", short_revision(revision)));
-    let key = HrKey { namespace: namespace.into(), name: name.into(), family: Family::Flux };
-    let last = happening(cluster, key, event, kind, summary)?;
-    // An event that is repeated keeps its first annotations, so the commit is known only for its first time.
-    let happenings = match named {
-        // Its count is that of all the events that were combined.
-        None if event.message.starts_with(COMBINED) => vec![Happening { first_time: last.time, count: 1, ..last }],
-        None => vec![last],
-        Some(summary) if last.count == 1 => vec![Happening { summary, ..last }],
-        Some(summary) => vec![
-            Happening { summary, time: last.first_time, count: 1, ..last.clone() },
-            Happening { first_time: last.time, count: last.count - 1, ..last },
-        ],
-    };
-    Some(happenings.into_iter().map(|happening| ToldEvent { happening, quoted: None }).collect())
-}
-
-fn happening(
-    cluster: &ClusterId,
-    key: HrKey,
-    event: &Event,
-    kind: HappeningKind,
-    summary: String,
-) -> Option<Happening> {
     let time = event.last_seen?;
-    Some(Happening {
+    let happening = Happening {
         first_time: event.first_seen.unwrap_or(time).min(time),
         count: event.count.max(1),
         is_failure: event.is_warning,
-        ..Happening::new(cluster.release(ReleaseId::Managed(key)), time, kind, summary)
-    })
+        ..Happening::new(cluster.release(ReleaseId::Managed(key)), time, kind, event.message.clone())
+    };
+    Some(ToldEvent { happening, quoted: Some(event.clone()) })
+}
+
+/// What its Kustomizations have written to a release's HelmRelease and values.
+pub fn writes_to(target: &Target) -> Vec<Happening> {
+    let mut happenings = Vec::new();
+    for input in inputs_of(target).iter().flat_map(ReleaseInputs::own) {
+        let Some(applier) = &input.writes.applier else { continue };
+        let writes = target.snapshot.store.applied_writes(&input);
+        happenings.extend(writes.iter().map(|write| of_write(&target.row().id, applier, &input.id, write)));
+    }
+    happenings
+}
+
+/// The same for those that only events still tell of.
+fn of_gone_helm_releases(cluster: &ClusterId, store: &Store) -> Vec<Happening> {
+    let mut written = BTreeSet::new();
+    for event in store.git_events.values() {
+        let GitNews::Wrote(objects) = &event.news else { continue };
+        let (_, namespace, name) = event.subject.clone();
+        let applier = ApplierKey { kind: ApplierKind::Kustomization, namespace, name };
+        for (_, namespace, name) in objects.keys().filter(|(kind, ..)| kind == "HelmRelease").cloned() {
+            written.insert((applier.clone(), HrKey { namespace, name, family: Family::Flux }));
+        }
+    }
+    written.retain(|(applier, key)| {
+        store.helm_releases.get(key).is_none_or(|hr| hr.applier.key.as_ref() != Some(applier))
+    });
+    let mut happenings = Vec::new();
+    for (applier, key) in written {
+        let id = Kind::new(key.family.group(), "HelmRelease").at(&key.namespace, &key.name);
+        let release = cluster.release(ReleaseId::Managed(key));
+        happenings
+            .extend(store.reported_writes(&applier, &id).iter().map(|write| of_write(&release, &applier, &id, write)));
+    }
+    happenings
+}
+
+fn of_write(release: &ReleaseRef, applier: &ApplierKey, object: &ObjectId, write: &AppliedWrite) -> Happening {
+    let object = if object.kind == "HelmRelease" { "the HelmRelease".into() } else { object.to_string() };
+    let done = format!("{applier} {} {object}", write.written);
+    let (kind, summary) = match &write.cause {
+        WriteCause::Commit(commit) if write.written == Written::Deleted => {
+            (HappeningKind::Prune, format!("{commit}: {done}"))
+        }
+        _ if write.written == Written::Deleted => (HappeningKind::Prune, done),
+        WriteCause::Commit(_) => (HappeningKind::Commit, done),
+        WriteCause::Unknown => (HappeningKind::Commit, format!("{done}; no commit is known for that")),
+        WriteCause::Repeat => {
+            (HappeningKind::Drift, format!("{applier} applied {object} again, with no change in Git"))
+        }
+    };
+    let root = write.cause.commit().cloned().map(Root::Commit);
+    Happening { root, ..Happening::new(release.clone(), write.time, kind, summary) }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::store::{Feed, Item, Update};
 
-    fn applied(message: &str, count: i64) -> Event {
+    fn after_event(message: &str, count: i64) -> Store {
+        let annotations = serde_json::json!({"kustomize.toolkit.fluxcd.io/revision": "main@sha1:aaaaaaaaaa"});
         let event = serde_json::json!({
-            "metadata": {"namespace": "flux-system", "annotations": {APPLIED_REVISION: "main@sha1:aaaaaaaaaa"}},
+            "metadata": {"namespace": "flux-system", "annotations": annotations},
             "involvedObject": {"kind": "Kustomization", "name": "apps"}, "message": message, "count": count,
             "firstTimestamp": "2026-03-01T12:00:00Z", "lastTimestamp": "2026-03-01T12:02:00Z",
         });
-        Event::new(&event).unwrap()
+        let event = GitEvent::new(&Event::new(&event).unwrap()).unwrap();
+        let mut store = Store::default();
+        store.apply(Feed::ApplierEvents, Update::Applied(Item::GitEvent(event.into())));
+        store
     }
 
     #[test]
-    fn a_commit_is_named_only_at_the_time_that_it_is_known_for() {
-        let told = |message: &str, count: i64| -> Vec<(i64, bool)> {
-            let told = tell(&ClusterId::default(), &applied(message, count)).into_iter().map(|told| told.happening);
-            told.map(|it| (it.time.as_second() % 3600 / 60, it.summary.contains("aaaaaaa"))).collect()
-        };
-        assert_eq!(told("HelmRelease/shop/web configured", 1), [(2, true)]);
-        assert_eq!(told("HelmRelease/shop/web configured", 3), [(0, true), (2, false)]);
-        assert_eq!(told("(combined from similar events): HelmRelease/shop/web configured", 2), [(2, false)]);
+    fn a_prune_is_told_although_the_kustomization_is_gone_too() {
+        let told = of_gone_helm_releases(&ClusterId::default(), &after_event("HelmRelease/shop/web deleted", 1));
+        let told = Vec::from_iter(told.iter().map(|it| (it.release.to_string(), it.kind)));
+        assert_eq!(told, [("shop/web".into(), HappeningKind::Prune)]);
     }
 
     #[test]
     fn a_burst_of_events_is_said_to_have_gaps() {
-        let has_gaps = |count| dropped_events(&[applied("Reconciliation finished", count)], Timestamp::MIN).is_some();
+        let has_gaps = |count| dropped_events(&after_event("Reconciliation finished", count), Timestamp::MIN).is_some();
         assert_eq!([has_gaps(24), has_gaps(25)], [false, true]);
     }
 }

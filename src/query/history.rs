@@ -5,9 +5,11 @@ use std::sync::Arc;
 use futures::future::join_all;
 use jiff::Timestamp;
 
+use super::commits::{commits_of, revisions_of};
 use super::target::Target;
 use crate::cluster::{BlindSpot, limits};
 use crate::diff::{Sentence, Wording, changes, manifest_changes};
+use crate::flux::Commit;
 use crate::helm::{ChartRef, RecordMeta, Status, Summary};
 use crate::json::FieldPath;
 use crate::secrets::Loaded;
@@ -36,6 +38,8 @@ pub struct Revision {
     pub value_paths: Arc<[FieldPath]>,
     /// Helm has removed it, and only this run still holds it.
     pub is_pruned: bool,
+    /// The commit that has made it, if that is known.
+    pub commit: Option<Commit>,
 }
 
 #[derive(Clone, Default)]
@@ -65,6 +69,8 @@ pub(super) async fn history_of(target: &Target, depth: usize) -> History {
     let to_read = records.iter().enumerate().take(depth);
     let reads = to_read.map(|(index, meta)| revision(reader, changes, meta, records.get(index + 1)));
     let mut answers = limits::COMPARISONS.run(reads).await.into_iter();
+    // These have just been read. What cannot be is told of below.
+    let commits = commits_of(target, &revisions_of(target, depth.saturating_add(1)).await.unwrap_or_default());
     let mut history = History::default();
     for meta in &records {
         let listed = Revision { number: meta.revision, status: meta.status, ..Revision::default() };
@@ -78,7 +84,7 @@ pub(super) async fn history_of(target: &Target, depth: usize) -> History {
             }
         };
         let is_pruned = target.release().record(meta.revision).is_none();
-        history.revisions.push(Revision { is_pruned, ..revision });
+        history.revisions.push(Revision { is_pruned, commit: commits.get(&meta.revision).cloned(), ..revision });
     }
     History { blind_spots: reader.blind_spots(), ..history }
 }
@@ -110,6 +116,7 @@ pub(super) async fn revision(
         rollback_of: summary.rollback_of(),
         value_paths: change.value_paths,
         is_pruned: false,
+        commit: None,
     })
 }
 

@@ -68,13 +68,11 @@ pub async fn log(workspace: &Workspace, id: &ReleaseRef, source: Option<LogSourc
     Ok(target.reader.finish(Log { source, text }).await)
 }
 
-/// The log of a hook's pod as it was last read, before the pod was deleted.
-fn remembered_log(target: &Target, pod: &str) -> Option<String> {
-    let remembered =
-        target.diagnosed.seen()?.remembered_pods.iter().find(|remembered| remembered.pod.address.name == pod)?;
-    let (_, log) = remembered.hook.as_ref()?;
-    target.reader.note_pod(&remembered.pod, log);
-    Some(log.clone())
+/// The log of a pod as it was last read, before the pod was deleted.
+fn remembered_log(target: &Target, name: &str) -> Option<String> {
+    let (pod, log) = target.diagnosed.seen()?.remembered_logs().find(|(pod, _)| pod.address.name == name)?;
+    target.reader.note_pod(pod, log);
+    Some(log.into())
 }
 
 /// The log of a pod, or of that pod of an object which is likeliest to explain a failure.

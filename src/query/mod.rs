@@ -1,5 +1,6 @@
 //! Reads that return data. Each result is `Loaded`: it comes with the secrets that it may hold.
 
+mod commits;
 mod compare;
 mod documents;
 mod events;
@@ -11,6 +12,7 @@ mod history;
 mod logs;
 mod loop_watch;
 mod overview;
+mod past_outages;
 mod preview;
 mod report;
 mod resolve;
@@ -18,12 +20,13 @@ mod target;
 mod timeline;
 mod uncommitted;
 
+pub use commits::{resume_of_commit, rollback_of_commit, undoing};
 pub use compare::{Aspect, Comparison, compare, compare_releases};
 pub use documents::{Document, ManifestPart, Part, document, inline_values, live_object};
 pub use events::{EventGroup, Events, events, object_events};
-pub use fix::{fix_command, fix_request};
+pub use fix::{commit_command, fix_command, fix_request};
 pub use git::{GitComparison, compare_with_git};
-pub use happening::{Happening, HappeningKind};
+pub use happening::{Episode, Happening, HappeningKind};
 pub use history::{History, Revision, history};
 pub use logs::{Log, LogSource, log, object_log};
 pub use loop_watch::{ChangingField, LoopReport, LoopWatcher, Pruning, RevisionGroup};

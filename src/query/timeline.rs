@@ -2,17 +2,18 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::future::join_all;
 use jiff::Timestamp;
 
-use super::flux_events::{FluxEvents, ToldEvent};
-use super::happening::{Happening, HappeningKind};
+use super::flux_events::{FluxEvents, ToldEvent, writes_to};
+use super::happening::{Episode, Happening, HappeningKind};
 use super::history::{Revision, history_of};
+use super::past_outages::PodWarnings;
 use super::target::Target;
 use crate::action::{Journal, JournalEntry, RunPhase};
 use crate::cluster::{BlindSpot, limits};
+use crate::diagnose::Root;
 use crate::flux::{Family, HrKey};
 use crate::secrets::{Loaded, Secrets};
 use crate::session::{ReleaseRef, Selection, Session, Snapshot};
@@ -25,11 +26,12 @@ pub struct TimelinePart {
     pub revisions: Vec<(ReleaseRef, Revision)>,
     /// All that is not a revision.
     pub happenings: Vec<Happening>,
+    /// The outages that the cluster shows to have ended.
+    pub episodes: Vec<Episode>,
     pub blind_spots: Vec<BlindSpot>,
 }
 
-pub async fn timeline(workspace: &Workspace, selection: &Selection, window: Duration) -> Vec<Loaded<TimelinePart>> {
-    let since = workspace.now().checked_sub(window).unwrap_or(Timestamp::UNIX_EPOCH);
+pub async fn timeline(workspace: &Workspace, selection: &Selection, since: Timestamp) -> Vec<Loaded<TimelinePart>> {
     let mut of_clusters = TimelinePart { blind_spots: workspace.blind_spots(), ..TimelinePart::default() };
     let mut actions = Vec::new();
     match journal(workspace).await {
@@ -56,7 +58,10 @@ async fn parts_of_cluster(
     actions: &[JournalEntry],
 ) -> Vec<Loaded<TimelinePart>> {
     let snapshot = session.snapshot();
-    let mut events = FluxEvents::read(&session, selection, since).await;
+    let (mut events, (warnings, unread)) =
+        tokio::join!(FluxEvents::read(&session, selection, since), PodWarnings::read(&session, selection, since));
+    events.blind_spots.extend(unread.map(|spot| session.shared.cluster.locate(&spot)));
+    let warnings = &warnings;
     let mut stored = HashSet::new();
     let mut reads = Vec::new();
     for diagnosed in &snapshot.releases {
@@ -69,7 +74,7 @@ async fn parts_of_cluster(
         let (session, snapshot) = (session.clone(), snapshot.clone());
         reads.push(async move {
             let target = Target::new(session, snapshot, diagnosed.clone(), Freshness::Cached);
-            part_of_release(target, since, is_repeat, told).await
+            part_of_release(target, since, is_repeat, told, warnings).await
         });
     }
     let answers = limits::HISTORIES.run(reads).await;
@@ -79,11 +84,8 @@ async fn parts_of_cluster(
     for entry in actions.iter().filter(|entry| entry.server == session.actions.server) {
         happenings.extend(entry.releases.iter().map(|release| action(&session, &snapshot, entry, release)));
     }
-    happenings.retain(|happening| match snapshot.find(&happening.release) {
-        Some(diagnosed) => diagnosed.row.is_in(selection),
-        None => selection.has_namespace(happening.release.namespace()) && selection.selector.matches(|_| None),
-    });
-    let rest = TimelinePart { revisions: Vec::new(), happenings, blind_spots };
+    happenings.retain(|happening| snapshot.has_in_selection(&happening.release, selection));
+    let rest = TimelinePart { happenings, blind_spots, ..TimelinePart::default() };
     answers.into_iter().flatten().chain([Loaded::new(rest, Secrets::default())]).collect()
 }
 
@@ -93,13 +95,16 @@ async fn part_of_release(
     since: Timestamp,
     is_repeat: bool,
     told: Vec<ToldEvent>,
+    warnings: &PodWarnings,
 ) -> Option<Loaded<TimelinePart>> {
     let id = &target.row().id;
     let has_records = !target.release().records.is_empty();
     let depth = count_recent(&target, since).await;
     let mut happenings: Vec<Happening> = told.into_iter().map(|told| told.read_by(&target.reader)).collect();
-    happenings.extend(suspension(&target).filter(|happening| happening.time >= since));
-    let mut part = TimelinePart { happenings, ..TimelinePart::default() };
+    happenings
+        .extend(suspension(&target).into_iter().chain(writes_to(&target)).filter(|happening| happening.time >= since));
+    let episodes = Vec::from_iter(warnings.outage_of(&target).await);
+    let mut part = TimelinePart { happenings, episodes, ..TimelinePart::default() };
     if !is_repeat && (depth > 0 || !has_records) {
         let history = history_of(&target, depth).await;
         let recent = history.revisions.into_iter().filter(|revision| revision.updated >= Some(since));
@@ -107,7 +112,7 @@ async fn part_of_release(
         if has_records {
             part.blind_spots = history.blind_spots.iter().map(|spot| id.cluster.locate(spot)).collect();
         }
-    } else if part.happenings.is_empty() {
+    } else if part.happenings.is_empty() && part.episodes.is_empty() {
         return None;
     }
     Some(target.reader.finish(part).await)
@@ -122,7 +127,8 @@ fn suspension(target: &Target) -> Option<Happening> {
     if !attribution.reason.is_empty() {
         summary += &format!(": {}", attribution.reason);
     }
-    Some(Happening::new(target.row().id.clone(), attribution.since?, HappeningKind::Suspend, summary))
+    let happening = Happening::new(target.row().id.clone(), attribution.since?, HappeningKind::Suspend, summary);
+    Some(Happening { root: target.row().held_commit().cloned().map(Root::Commit), ..happening })
 }
 
 /// The journal names a release as `namespace/name`, by its HelmRelease or by its records. It may be gone by now.

@@ -8,6 +8,7 @@ use crate::diagnose::{Cause, checks};
 use crate::diff::Diff;
 use crate::flux::{EDIT, Edit, HelmRelease};
 use crate::json::{FieldPath, Json};
+use crate::render::GitAnswer;
 use crate::secrets::Loaded;
 use crate::session::ReleaseRef;
 use crate::workspace::Workspace;
@@ -38,7 +39,8 @@ async fn uncommitted(workspace: &Workspace, id: &ReleaseRef) -> Option<Loaded<Un
     let hr = target.release().hr.found()?;
     let is_rolled_back = held.cause == Some(Cause::RolledBack);
     let edit = if hr.notes.undone.is_none() { edited_values(hr) } else { None };
-    if !is_rolled_back && edit.is_none() {
+    let is_in_git = target.row().git.as_ref().is_some_and(|git| git.answer == GitAnswer::Matches);
+    if is_in_git || (!is_rolled_back && edit.is_none()) {
         return None;
     }
     let mut uncommitted = UncommittedChange { release: id.clone(), diff: None, edit, unread: None };

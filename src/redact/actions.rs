@@ -6,7 +6,7 @@ use crate::action::{JournalEntry, Plan, Report, Step, StepReport};
 use crate::secrets::Loaded;
 
 redact!(
-    Plan: hides [title, steps, warnings, outlook, blind_spots, diff],
+    Plan: hides [title, steps, warnings, notes, outlook, blind_spots, diff],
     keeps [request, parts, name_to_type, previews, execution]
 );
 redact!(StepReport: hides [step], keeps [status]);

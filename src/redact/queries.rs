@@ -3,24 +3,28 @@
 use super::mask::Mask;
 use super::redactor::{Redact, redact};
 use crate::cluster::Lost;
-use crate::diagnose::{Finding, JudgedObject, LiveObject, LiveState, OwnedPod, Root, Stage, StageState, TraceStep};
+use crate::diagnose::{
+    Finding, JudgedObject, LiveObject, LiveState, OwnedPod, Stage, StageState, StoppedApplier, TraceStep,
+};
 use crate::diff::Diff;
 use crate::flux::{Condition, Source};
 use crate::k8s::Pod;
 use crate::query::{
-    AppliedBy, AppliedFrom, ChangingField, ChartSource, Document, EventGroup, Events, HandOver, Happening, History,
-    Log, LoopReport, ManifestPart, Overview, Revision, RevisionGroup, TimelinePart, UncommittedChange,
+    AppliedBy, AppliedFrom, ChangingField, ChartSource, Document, Episode, EventGroup, Events, HandOver, Happening,
+    History, Log, LoopReport, ManifestPart, Overview, Revision, RevisionGroup, TimelinePart, UncommittedChange,
 };
+use crate::render::{GitAnswer, GitMatch};
 use crate::session::{ReleaseRef, Row, RowHealth};
 use crate::workspace::ClusterStatus;
 
 redact!(
     Revision: hides [description, change, value_paths],
-    keeps [number, status, chart, updated, has_failed, rollback_of, is_pruned]
+    keeps [number, status, chart, updated, has_failed, rollback_of, is_pruned, commit]
 );
 redact!(History: hides [revisions, blind_spots]);
-redact!(TimelinePart: hides [happenings, blind_spots, revisions]);
-redact!(Happening: hides [summary], keeps [release, time, first_time, count, kind, is_failure]);
+redact!(TimelinePart: hides [happenings, blind_spots, revisions, episodes]);
+redact!(Happening: hides [summary], keeps [release, time, first_time, count, kind, is_failure, root]);
+redact!(Episode: hides [summary, log], keeps [release, state, root, began, ended, is_gone]);
 redact!(UncommittedChange: hides [diff, edit, unread], keeps [release]);
 redact!(Events: hides [groups, blind_spots]);
 redact!(EventGroup: hides [message], keeps [object, reason, is_warning, count, last_seen]);
@@ -42,7 +46,7 @@ redact!(RevisionGroup: hides [newest], keeps [oldest, size]);
 redact!(ChartSource: hides [source], keeps [key]);
 redact!(
     Source: hides [url, ready],
-    keeps [key, shard, is_suspended, is_static, upstream, chart_version, revision, fetched_at]
+    keeps [key, shard, is_suspended, is_static, upstream, chart_version, revision, fetched_at, commit, writes, follows_commits]
 );
 redact!(AppliedBy: hides [details], keeps [name]);
 redact!(AppliedFrom: hides [repository, path], keeps [is_suspended, commit]);
@@ -54,6 +58,15 @@ impl Redact for Document {
             Document::Yaml(value) => value.hide(mask),
             Document::Notes(notes) => notes.hide(mask),
             Document::Manifest(parts) => parts.hide(mask),
+        }
+    }
+}
+
+impl Redact for GitAnswer {
+    fn hide(&mut self, mask: &Mask) {
+        match self {
+            GitAnswer::Differs(text) | GitAnswer::Unknown(text) => text.hide(mask),
+            GitAnswer::Matches | GitAnswer::StillHasUndone => {}
         }
     }
 }
@@ -86,17 +99,18 @@ impl Redact for (&'static str, Diff) {
 const WITHHELD: &str = "reading its values, to know what to hide…";
 
 redact!(Condition: hides [message], keeps [kind, status, reason, since]);
-redact!(Finding: hides [summary, evidence, fix, root], keeps [code, cause, severity, is_proved, is_accepted, remedy]);
+redact!(Finding: hides [summary, evidence, fix], keeps [roots, since, code, cause, severity, is_proved, is_accepted, remedy]);
 redact!(
-    Row: hides [why, findings, conditions, blind_spots, health, trace, objects],
+    Row: hides [why, findings, conditions, blind_spots, health, trace, objects, git, crash_log],
     keeps [are_secrets_known, id, version, depth, state, revision, status, chart, updated, target_namespace,
-    deploy_times, failure, pods, object_counts, is_judged, is_unread, internals], then withhold_messages
+    deploy_times, failure, pods, object_counts, is_judged, is_unread, commits, nodes, internals], then withhold_messages
 );
 redact!(
     ClusterStatus: hides [failure, stale, blind_spots],
     keeps [id, has_flux, is_readonly, is_logging_in, is_loaded, has_failed_list, narrowed]
 );
-redact!(Root: hides [label], keeps [release]);
+redact!(StoppedApplier: hides [finding], keeps [key, labels, target_namespace]);
+redact!(GitMatch: hides [answer], keeps [commit, is_built]);
 redact!(JudgedObject: hides [detail], keeps [id, parent, depth, relation, status, node]);
 redact!(TraceStep: hides [detail], keeps [stage, name, state, revision]);
 redact!(RowHealth: hides [images], keeps [serving, unknown_because, ready, wanted]);
@@ -108,6 +122,8 @@ fn withhold_messages(row: &mut Row) {
         return;
     }
     row.why = WITHHELD.into();
+    row.git = None;
+    row.crash_log = None;
     for finding in &mut row.findings {
         finding.summary = WITHHELD.into();
         finding.evidence.fill(WITHHELD.into());

@@ -19,8 +19,8 @@ pub use chart_source::ChartOrigin;
 pub use git::{FileLine, GitBuild};
 pub use helm::RenderError;
 pub use next::{
-    Gatherer, PreviewInputs, Supposed, WhatIf, WhatIfFile, build_applier, fill_encrypted, from_record,
-    reason_to_reinstall,
+    Gatherer, GitAnswer, GitMatch, GitQuestion, PreviewInputs, Supposed, WhatIf, WhatIfFile, build_applier,
+    describe_changes, fill_encrypted, from_record, reason_to_reinstall,
 };
 pub use process::clean_up_before_exit;
 pub use renderer::{Fields, Readers, Renderer};

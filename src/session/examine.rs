@@ -106,6 +106,7 @@ pub async fn examine(cluster: &Shared, store: &Store, release: &Release, depth: 
         && depth >= Depth::Checks
     {
         examiner.compare_values(hr).await;
+        examiner.compare_with_git(hr).await;
     }
     // At this depth the release is out of sight, and only its list of objects matters.
     if depth != Depth::Objects {
@@ -318,6 +319,8 @@ impl Examiner<'_> {
             problems: desired.problems,
             changed_at: desired.changed_at,
             last_write: desired.last_write,
+            inputs: desired.inputs,
+            unusable: desired.unusable,
         });
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 
+use super::crash_logs::CrashLogs;
 use super::interest::{ClusterId, Interest, Options};
 use super::monitor::{Channels, Monitor};
 use super::remembered_pods::RememberedPods;
@@ -44,6 +45,7 @@ impl Session {
             renderer: Arc::new(Renderer::new(client, rules, options.config.helm.as_deref())),
             changes: ChangeCache::default(),
             remembered_pods: RememberedPods::default(),
+            crash_logs: options.watches.then(CrashLogs::default),
             // A mistake in the settings has stopped the program before it connects.
             accepted: Acceptance::all_in(&options.config, &connection.context).unwrap_or_default(),
             frozen_at: options.frozen_at,

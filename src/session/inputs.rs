@@ -1,6 +1,6 @@
 //! Whether a release has changed. An examination or a row is out of date when its inputs differ from today's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use jiff::Timestamp;
@@ -27,6 +27,8 @@ pub struct Inputs {
     pub broken: Vec<ObjectId>,
     /// The revision of the repository that its chart may have been edited in.
     pub repository: Option<String>,
+    /// For a release that is held: what its Kustomization has applied, and what Git has.
+    pub git: Option<(String, Option<String>)>,
     /// How often Flux has corrected its drift.
     pub drift_corrections: i64,
 }
@@ -41,12 +43,18 @@ pub struct RowInputs {
     /// The digest of its tree.
     objects: u64,
     shared_objects: Vec<(ObjectId, StorageKey)>,
+    nodes: BTreeSet<String>,
     changes: ChangeCounts,
 }
 
 impl Inputs {
     pub fn of(release: &Release, tree: &Tree, store: &Store, is_focus: bool, now: Timestamp) -> Self {
         let hr = release.hr.found();
+        let held = hr.filter(|hr| {
+            hr.notes.git_hold.is_some()
+                || (hr.is_suspended()
+                    && (hr.notes.held_commit.is_some() || release.newest().map(|it| it.revision) > hr.known_revision))
+        });
         let errors = hr.into_iter().flat_map(|hr| store.errors_of_others(hr));
         let corrections = hr.into_iter().flat_map(|hr| store.drift_corrections(&hr.key));
         let annotated = store.workloads.annotated_for(release.target_namespace(), release.helm_name());
@@ -60,6 +68,10 @@ impl Inputs {
             objects: tree.inputs(),
             broken: tree.explained_by_events(now).cloned().collect(),
             repository: hr.and_then(|hr| store.repository_ahead_of_chart(hr)).map(|source| source.revision.clone()),
+            git: held.and_then(|hr| store.kustomization_of(hr)).map(|applier| {
+                let source = applier.source.as_ref().and_then(|key| store.source(key));
+                (applier.revision_in_cluster.clone(), source.map(|source| source.revision.clone()))
+            }),
             drift_corrections: corrections.map(|event| event.count).sum(),
         }
     }
@@ -87,6 +99,7 @@ impl Inputs {
             awaits_examination: is_outdated && examined.is_some(),
             objects: tree.digest(),
             shared_objects: sharing.of(release).to_vec(),
+            nodes: tree.nodes(store).cloned().collect(),
             changes,
         }
     }

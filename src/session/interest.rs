@@ -9,7 +9,8 @@ use jiff::Timestamp;
 
 use crate::cluster::{BlindSpot, Connection, Selector};
 use crate::config::Config;
-use crate::store::{Release, ReleaseId};
+use crate::diagnose::StoppedApplier;
+use crate::store::{Reach, Release, ReleaseId};
 use crate::text::shell_word;
 
 /// The name of a cluster's kubeconfig context.
@@ -118,6 +119,17 @@ impl Selection {
         self.namespaces.is_empty() || self.namespaces.iter().any(|own| own == namespace)
     }
 
+    /// Whether it names namespaces, and a list that reaches only so far has them all.
+    pub fn is_covered_by(&self, reach: &Reach) -> bool {
+        !self.namespaces.is_empty() && self.namespaces.iter().all(|namespace| reach.covers(namespace))
+    }
+
+    pub fn includes_applier(&self, applier: &StoppedApplier) -> bool {
+        let is_in_namespace =
+            self.has_namespace(&applier.key.namespace) || self.has_namespace(&applier.target_namespace);
+        is_in_namespace && self.selector.matches(|key| applier.labels.get(key).map(String::as_str))
+    }
+
     /// The selector goes by the HelmRelease's labels, or else by those of the newest record.
     pub fn includes(&self, release: &Release) -> bool {
         let label = |key: &str| match release.hr.found() {
@@ -139,6 +151,8 @@ pub struct Interest {
     pub focus: Option<ReleaseRef>,
     /// These are examined first.
     pub on_screen: Vec<ReleaseRef>,
+    /// A filter asks which nodes the releases are on, which takes a list of every pod.
+    pub wants_nodes: bool,
 }
 
 impl Interest {

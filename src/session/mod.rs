@@ -1,8 +1,10 @@
 //! One cluster: what is known about each of its releases, and the task that keeps that current.
 
 mod clock;
+mod crash_logs;
 mod examine;
 mod handle;
+mod held;
 mod ignored_changes;
 mod immutable;
 mod inputs;
@@ -18,6 +20,7 @@ mod rows;
 mod scheduler;
 mod shared;
 mod snapshot;
+mod stopped;
 mod symptoms;
 #[cfg(test)]
 mod tests;

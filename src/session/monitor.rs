@@ -16,6 +16,7 @@ use super::publisher::Publisher;
 use super::scheduler::Job;
 use super::shared::Shared;
 use super::snapshot::Snapshot;
+use super::stopped::StoppedAppliers;
 use super::watches::{Signal, Watches, Watchlist};
 use crate::store::{Feed, Item, ReleaseId, Store, Update};
 
@@ -39,6 +40,7 @@ pub struct Monitor {
     watches: Watches,
     publisher: Publisher,
     examinations: JoinSet<JobResult>,
+    stopped: StoppedAppliers,
 }
 
 impl Monitor {
@@ -48,6 +50,7 @@ impl Monitor {
             watches: Watches::new(shared.clone(), channels.signals.clone()),
             publisher: Publisher::new(shared.clone(), &options, clusters),
             examinations: JoinSet::new(),
+            stopped: StoppedAppliers::default(),
             shared,
             options,
             channels,
@@ -78,6 +81,7 @@ impl Monitor {
                         not_before = Instant::now();
                     }
                 }
+                () = self.stopped.read_one(), if !self.stopped.is_idle() => {}
                 Ok(()) = self.channels.interests.changed() => {}
                 _ = ticks.tick() => self.tick(),
                 () = tokio::time::sleep_until(not_before), if has_news => {
@@ -133,7 +137,12 @@ impl Monitor {
             Item::HelmRelease(hr) => {
                 self.store.helm_releases.get(&hr.key).is_none_or(|it| it.generation != hr.generation)
             }
-            Item::Object(_) | Item::DriftCorrection(_) | Item::Controller(_) | Item::Source(_) => false,
+            Item::Object(_)
+            | Item::DriftCorrection(_)
+            | Item::GitEvent(_)
+            | Item::Placement(_)
+            | Item::Controller(_)
+            | Item::Source(_) => false,
         }
     }
 
@@ -159,7 +168,16 @@ impl Monitor {
     fn publish(&mut self) {
         self.watches.start_needed(&self.store, &self.options);
         let interest = self.channels.interests.borrow_and_update().clone();
-        let snapshot = self.publisher.snapshot(&self.store, interest, self.watches.are_loaded(&self.store));
+        self.watches.follow_placements(interest.wants_nodes, &self.options);
+        if !interest.wants_nodes && self.store.has_loaded([Feed::Placements]) {
+            Arc::make_mut(&mut self.store).forget(Feed::Placements);
+        }
+        let is_all_loaded = self.watches.are_loaded(&self.store);
+        let mut snapshot = self.publisher.snapshot(&self.store, interest, is_all_loaded);
+        if snapshot.is_loaded {
+            snapshot.stopped_appliers = self.stopped.update(&self.shared, &self.store);
+            snapshot.is_settled &= self.stopped.is_idle();
+        }
         self.watches.start_kinds(&self.publisher.kinds, &self.options);
         if self.options.watches {
             let focus = snapshot.releases.iter().find(|it| snapshot.interest.focus.as_ref() == Some(&it.row.id));

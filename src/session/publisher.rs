@@ -90,6 +90,7 @@ impl Publisher {
         let existing: HashSet<ReleaseId> = releases.iter().map(|release| release.id.clone()).collect();
         self.rows.forget_all_but(&existing);
         self.shared.remembered_pods.forget_all_but(&existing);
+        self.shared.crash_logs.iter().for_each(|logs| logs.forget_all_but(&existing));
         self.schedule(Event::Existing(existing));
 
         let mut snapshot = Snapshot { store: store.clone(), is_loaded, interest, ..Snapshot::default() };

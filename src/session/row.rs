@@ -8,14 +8,15 @@ use jiff::Timestamp;
 use super::interest::{ClusterId, Depth, ReleaseRef, Selection};
 use crate::cluster::{Address, BlindSpot};
 use crate::diagnose::{
-    Acceptance, Code, Facts, Finding, JudgedObject, ObjectCounts, Root, Serving, Severity, State, TraceStep, checks,
-    diagnose, failed_read, is_judged, state_of, trace,
+    Acceptance, Code, Commits, Facts, Finding, JudgedObject, ObjectCounts, Root, Serving, Severity, State, TraceStep,
+    Verdict, checks, diagnose, failed_read, is_judged, state_of, trace,
 };
 use crate::diff::Sentence;
-use crate::flux::{Condition, ReportedRevision};
+use crate::flux::{Commit, Condition, ReportedRevision};
 use crate::helm::{ChartRef, FailedRun, RecordMeta, Status, StorageKey, Summary};
 use crate::json::FieldPath;
 use crate::k8s::{LiveWorkload, is_named_after};
+use crate::render::GitMatch;
 use crate::store::{Release, ReleaseVersion};
 
 /// Differs whenever a page about the release may have changed, other than in the ages that it shows.
@@ -81,6 +82,14 @@ pub struct Row {
     pub trace: Vec<TraceStep>,
     /// `None` if the live objects were not read.
     pub pods: Option<PodNames>,
+    /// The commits that have made its revisions, as far as they are known.
+    pub commits: Commits,
+    /// Whether Git has what it runs, for a release that is held.
+    pub git: Option<GitMatch>,
+    /// The last lines of a pod that has crashed.
+    pub crash_log: Option<String>,
+    /// The nodes that its pods are known to be on.
+    pub nodes: BTreeSet<String>,
     pub internals: RowInternals,
 }
 
@@ -132,6 +141,10 @@ impl Row {
             is_judged: is_judged(facts),
             is_unread: failed_read(facts).is_some(),
             pods: pod_names(facts),
+            commits: facts.commits().clone(),
+            git: facts.seen.git.clone(),
+            crash_log: facts.seen.crash_log.as_ref().map(|log| log.text.clone()),
+            nodes: facts.objects.tree.nodes(facts.store).cloned().collect(),
             internals: RowInternals {
                 has_pods_in_motion: !facts.health.is_settled()
                     || facts.objects.tree.members.iter().any(|it| it.needs_pod_list && it.dangling.is_some())
@@ -152,6 +165,7 @@ impl Row {
             trace: earlier.trace.clone(),
             objects: earlier.objects.clone(),
             is_judged: earlier.is_judged,
+            git: earlier.git.clone(),
             conditions: earlier.conditions.clone(),
             updated: self.updated.or(earlier.updated),
             ..self
@@ -172,6 +186,10 @@ impl Row {
             && self.is_judged == other.is_judged
             && self.internals.has_pods_in_motion == other.internals.has_pods_in_motion
             && self.conditions == other.conditions
+            && self.commits == other.commits
+            && self.git == other.git
+            && self.crash_log == other.crash_log
+            && self.nodes == other.nodes
     }
 
     /// For pages that show only its HelmRelease and its records.
@@ -191,19 +209,42 @@ impl Row {
         self.findings.iter().find(|finding| finding.code == code)
     }
 
-    /// The shared cause of its worst finding.
+    /// The findings that are more than notes.
+    pub fn problems(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.severity != Severity::Info)
+    }
+
+    /// The likeliest shared cause of its worst finding.
     pub fn root(&self) -> Option<&Root> {
-        let worst = self.findings.first()?;
-        if worst.severity == Severity::Info { None } else { worst.root.as_ref() }
+        self.problems().next()?.roots.first()
+    }
+
+    /// The commit that has made its newest revision.
+    pub fn commit(&self) -> Option<&Commit> {
+        self.commits.get(&self.revision?)
+    }
+
+    /// The commits that still hold for the release as it is now. A new install uses the same numbers again.
+    pub(super) fn commits_for(&self, release: &Release) -> Commits {
+        let uid = |release: &'_ Release, number: u32| release.record(number).map(|record| record.uid.clone());
+        let is_same = |number: u32| {
+            uid(release, number).is_some() && uid(release, number) == uid(&self.internals.release, number)
+        };
+        self.commits.iter().filter(|(number, _)| is_same(**number)).map(|(number, it)| (*number, it.clone())).collect()
+    }
+
+    pub fn verdict(&self) -> Verdict<'_> {
+        let depends_on = self.internals.release.hr.found().map_or(&[][..], |hr| &hr.depends_on);
+        Verdict { id: &self.id.release, findings: &self.findings, depends_on, git: self.git.as_ref() }
     }
 
     /// Sorts the worst first, and keeps the releases of one incident together.
     pub fn rank(&self) -> impl Ord + '_ {
-        let root = self.root().map(|root| &root.label);
+        let root = self.root();
         let code = self.findings.first().map(|finding| checks::rank(finding.code));
         // Whether it serves comes before whatever its deploy is doing.
-        let problems = self.findings.iter().filter(|finding| finding.severity != Severity::Info);
-        let worst = problems.map(Finding::state).filter(|state| *state <= State::Degraded).min().unwrap_or(self.state);
+        let worst =
+            self.problems().map(Finding::state).filter(|state| *state <= State::Degraded).min().unwrap_or(self.state);
         (worst, self.state, root, code, self.id.namespace(), self.id.name(), &self.id)
     }
 
@@ -235,6 +276,11 @@ impl Row {
 
     pub fn is_held_out_of_git(&self) -> bool {
         self.internals.release.hr.found().is_some_and(|hr| hr.notes.git_hold.is_some())
+    }
+
+    /// The commit that it has been rolled back from, along with others.
+    pub fn held_commit(&self) -> Option<&Commit> {
+        self.internals.release.hr.found()?.notes.held_commit.as_ref()
     }
 
     pub fn can_be_suspended(&self) -> bool {
@@ -334,9 +380,9 @@ fn pod_names(facts: &Facts) -> Option<PodNames> {
             list.push(pod.address.name.clone());
         }
     }
-    // The log of a hook's pod is remembered after the pod has been deleted.
-    for remembered in facts.seen.remembered_pods.iter().filter(|remembered| remembered.hook.is_some()) {
-        let name = &remembered.pod.address.name;
+    // The log of a hook's pod, or of one that has crashed, is remembered after the pod has been deleted.
+    for (pod, _) in facts.seen.remembered_logs() {
+        let name = &pod.address.name;
         if !names.troubled.contains(name) && !names.healthy.contains(name) {
             names.troubled.push(name.clone());
         }

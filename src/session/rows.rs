@@ -11,7 +11,7 @@ use super::shared::Shared;
 use super::snapshot::Diagnosed;
 use crate::diagnose::{Examination, Facts, Sharing, Tree};
 use crate::secrets::Secrets;
-use crate::store::{Release, ReleaseId, ReleaseVersion, Store};
+use crate::store::{Feed, Release, ReleaseId, ReleaseVersion, Store};
 
 #[derive(Default)]
 pub struct Rows {
@@ -30,6 +30,8 @@ struct CachedRow {
     diagnosed: Arc<Diagnosed>,
     inputs: RowInputs,
     ticks: u64,
+    /// The events that tell of commits had been listed.
+    has_all_evidence: bool,
 }
 
 impl Rows {
@@ -100,7 +102,10 @@ impl Rows {
         let nothing_seen = Examination::default();
         let (seen, depth) = examined.as_ref().map_or((&nothing_seen, Depth::Nothing), |it| (&it.seen, it.depth));
         let row_for = |release: &Release| {
-            let facts = Facts::new(shared.now(), release, seen, store).sharing(&sharing);
+            // What was found before everything had been read may rest on too little.
+            let earlier = cached.filter(|cached| cached.has_all_evidence);
+            let commits = earlier.map(|cached| cached.diagnosed.row.commits_for(release)).unwrap_or_default();
+            let facts = Facts::new(shared.now(), release, seen, store).sharing(&sharing).remembering(commits);
             let are_secrets_known = are_secrets_known(release, &tree, store, examined.as_deref(), &inputs);
             Row::new(&shared.cluster, &facts, &shared.accepted, depth, are_secrets_known)
         };
@@ -127,7 +132,10 @@ impl Rows {
                 Arc::new(Diagnosed { release: release.clone(), row, examined, secrets })
             }
         };
-        self.rows.insert(release.id.clone(), CachedRow { diagnosed: diagnosed.clone(), inputs, ticks: self.ticks });
+        let has_all_evidence = store.has_loaded([Feed::ApplierEvents])
+            || release.hr.found().is_none_or(|hr| hr.applier.kustomization().is_none());
+        let cached = CachedRow { diagnosed: diagnosed.clone(), inputs, ticks: self.ticks, has_all_evidence };
+        self.rows.insert(release.id.clone(), cached);
         diagnosed
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::crash_logs::CrashLogs;
 use super::interest::ClusterId;
 use super::remembered_pods::RememberedPods;
 use crate::cluster::Client;
@@ -21,6 +22,8 @@ pub struct Shared {
     pub changes: ChangeCache,
     pub renderer: Arc<Renderer>,
     pub remembered_pods: RememberedPods,
+    /// Only a session that lasts keeps them.
+    pub crash_logs: Option<CrashLogs>,
     /// The findings that the settings accept in this cluster.
     pub accepted: Vec<Acceptance>,
     /// For a dump, the moment that counts as now.

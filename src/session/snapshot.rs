@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::examine::JobResult;
-use super::interest::Interest;
+use super::interest::{Interest, Selection};
 use super::row::Row;
-use crate::diagnose::Examination;
+use crate::diagnose::{Examination, StoppedApplier};
 use crate::secrets::{Loaded, Secrets};
 use crate::store::{Release, ReleaseId, ReleaseReader, Revisions, Store};
 
@@ -41,6 +41,7 @@ impl Diagnosed {
 pub struct Snapshot {
     /// Every release, in the selection or not, worst first.
     pub releases: Vec<Arc<Diagnosed>>,
+    pub stopped_appliers: Vec<Arc<Loaded<StoppedApplier>>>,
     pub store: Arc<Store>,
     /// HelmReleases and record metadata have been listed and joined.
     pub is_loaded: bool,
@@ -54,5 +55,13 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn find(&self, id: &ReleaseId) -> Option<&Arc<Diagnosed>> {
         self.releases.iter().find(|diagnosed| diagnosed.release.id == *id)
+    }
+
+    /// A release that is gone has no labels left.
+    pub fn has_in_selection(&self, id: &ReleaseId, selection: &Selection) -> bool {
+        match self.find(id) {
+            Some(diagnosed) => diagnosed.row.is_in(selection),
+            None => selection.has_namespace(id.namespace()) && selection.selector.matches(|_| None),
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! Reads the pods, hooks and events that say why a release is in trouble. A healthy release costs no request here.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use futures::future::join_all;
 
@@ -9,14 +10,20 @@ use super::immutable::refused_changes;
 use super::remembered_pods::AttemptKey;
 use crate::cluster::{Query, Read, Resource, Result};
 use crate::diagnose::{
-    Attempt, HelmError, ObservedHook, RememberedPod, UnnamedInstall, attempted_objects, needs_helm_release_events,
-    unnamed_install,
+    Attempt, HelmError, ObservedHook, RememberedPod, Tree, UnnamedInstall, attempted_objects,
+    needs_helm_release_events, unnamed_install,
 };
 use crate::diff::{Change, changes};
 use crate::helm::{Hook, HookEvent, HookPhase, Object, Record, Summary};
 use crate::json::Json;
 use crate::k8s::{Event, FaultKind, LiveWorkload, Pod, PodFault, WorkloadKind};
 use crate::store::{ReleaseReader, locate};
+use crate::text::is_older_than;
+
+/// This is well before a pod counts as broken, so that no finding blames anything else meanwhile.
+const SILENT_FOR: Duration = Duration::from_secs(10);
+/// The events of the pods tell of any others.
+const MOST_NODES: usize = 8;
 
 /// Each object is given as its kind, namespace and name.
 type TroubledObjects = BTreeSet<(String, String, String)>;
@@ -40,6 +47,8 @@ impl Examiner<'_> {
             unscheduled.extend(pods.iter().find(is_unscheduled).map(|pod| Event::about(&pod.address).cached()));
             self.result.seen.pods.insert(workload.key.clone(), pods);
         }
+        self.read_nodes(&tree).await;
+        self.read_crash_log(&tree).await;
         let broken = tree.explained_by_events(self.cluster.now());
         subjects.extend(broken.map(|id| (id.kind.clone(), id.namespace.clone(), id.name.clone())));
         self.read_attempt().await;
@@ -65,6 +74,27 @@ impl Examiner<'_> {
         let warnings = warnings_about(reader, &subjects, install.as_ref()).await;
         let warnings = self.unless_unread("the events", warnings).unwrap_or_default();
         self.result.seen.events.extend(warnings);
+    }
+
+    /// A kubelet that has stopped writes no status, so its pods give no reason for not being ready.
+    async fn read_nodes(&mut self, tree: &Tree) {
+        let is_silent = |pod: &&Pod| {
+            let has_no_reason = pod.fault.as_ref().is_some_and(|fault| !fault.is_definite());
+            let is_starting = pod.fault == Some(PodFault::NotReady) && !pod.was_ready;
+            has_no_reason
+                && !is_starting
+                && !pod.node.is_empty()
+                && is_older_than(pod.unready_since, SILENT_FOR, self.cluster.now())
+        };
+        let pods = self.result.seen.pods.values().flatten().chain(tree.pods()).filter(is_silent);
+        let names: BTreeSet<String> = pods.map(|pod| pod.node.clone()).collect();
+        let reader = self.reader;
+        let reads = names.into_iter().take(MOST_NODES).map(|name| async move { (reader.node(&name).await, name) });
+        for (state, name) in join_all(reads).await {
+            if let Some(Some(state)) = self.unless_unread("the nodes", state) {
+                self.result.seen.nodes.insert(name, state);
+            }
+        }
     }
 
     fn has_failure(&self) -> bool {

@@ -12,7 +12,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use super::interest::{Options, Scope};
 use super::shared::Shared;
 use crate::diagnose::Examination;
-use crate::flux::{ApplierKey, ApplierKind, Family, SourceKey};
+use crate::flux::{ApplierKey, ApplierKind, Family, SourceKey, SourceKind};
 use crate::json::Json;
 use crate::k8s::{Kind, WorkloadKind, is_named_after};
 use crate::store::{Access, Feed, Freshness, Release, ReleaseId, Store, Update};
@@ -37,11 +37,20 @@ pub struct Watches {
     /// Those that were started for the objects of releases, after the feeds above.
     kinds: BTreeSet<Kind>,
     focus: Option<(Watchlist, AbortHandle)>,
+    placements: Option<AbortHandle>,
 }
 
 impl Watches {
     pub fn new(shared: Arc<Shared>, signals: mpsc::UnboundedSender<Signal>) -> Self {
-        Self { shared, signals, tasks: JoinSet::new(), feeds: Vec::new(), kinds: BTreeSet::new(), focus: None }
+        Self {
+            shared,
+            signals,
+            tasks: JoinSet::new(),
+            feeds: Vec::new(),
+            kinds: BTreeSet::new(),
+            focus: None,
+            placements: None,
+        }
     }
 
     /// Starts whatever is needed by what is known so far.
@@ -70,8 +79,18 @@ impl Watches {
         }
     }
 
+    /// Every pod is a lot to watch, so that lasts only for as long as it is wanted.
+    pub fn follow_placements(&mut self, is_wanted: bool, options: &Options) {
+        if !is_wanted {
+            self.placements.take().inspect(AbortHandle::abort);
+        } else if self.placements.is_none() {
+            let feed = run_feed(self.shared.access.clone(), Feed::Placements, options.watches, self.signals.clone());
+            self.placements = Some(self.tasks.spawn(feed));
+        }
+    }
+
     pub fn are_loaded(&self, store: &Store) -> bool {
-        store.has_loaded(self.feeds.iter().copied())
+        store.has_loaded(self.feeds.iter().copied().chain(self.placements.as_ref().map(|_| Feed::Placements)))
     }
 
     /// Watches these objects in place of those of the release that was open before.
@@ -201,6 +220,8 @@ fn needed_feeds(store: &Store, options: &Options) -> Vec<Feed> {
     }
     if store.has_loaded([Feed::HelmReleases(Family::Flux)]) && store.has_flux() {
         feeds.extend(Feed::CONTROLLERS);
+        // A Kustomization can fail before it has made a HelmRelease that would lead to it.
+        feeds.push(Feed::Appliers(ApplierKind::Kustomization));
         feeds.extend(feeds_in_use(store));
     }
     feeds
@@ -214,6 +235,14 @@ fn feeds_in_use(store: &Store) -> BTreeSet<Feed> {
     for hr in store.helm_releases.values() {
         appliers.extend(&hr.applier.key);
         sources.extend(store.sources_of(hr).into_iter().map(|(key, _)| key));
+
+        if store
+            .chart_source(hr)
+            .and_then(|chart| chart.upstream.as_ref())
+            .is_some_and(|key| key.is(SourceKind::GitRepository))
+        {
+            feeds.insert(Feed::Fetches);
+        }
         if hr.corrects_drift {
             feeds.insert(Feed::DriftCorrections);
         }
@@ -221,6 +250,7 @@ fn feeds_in_use(store: &Store) -> BTreeSet<Feed> {
     for applier in store.appliers.values() {
         appliers.extend(applier.parent.iter().chain(&applier.depends_on));
         sources.extend(&applier.source);
+        feeds.insert(Feed::ApplierEvents);
     }
     let appliers = appliers.into_iter().filter(|key| key.kind != ApplierKind::HelmRelease);
     feeds.extend(appliers.map(|key| Feed::Appliers(key.kind)));

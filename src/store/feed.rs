@@ -6,9 +6,11 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::cluster::{BlindSpot, Client, Error, Lost, Query, Resource, Result, parse_object};
-use crate::flux::{ApplierKind, Controller, Family, HelmRelease, Kustomization, Source, SourceKey, SourceKind};
+use crate::flux::{
+    ApplierKind, Controller, Family, GitEvent, HelmRelease, Kustomization, Source, SourceKey, SourceKind,
+};
 use crate::helm::{Driver, RecordMeta};
-use crate::k8s::{Event, Kind, Observed, WorkloadKind, can_be_judged};
+use crate::k8s::{Event, Kind, Observed, Placement, WorkloadKind, can_be_judged};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Feed {
@@ -22,6 +24,12 @@ pub enum Feed {
     Objects(Kind),
     /// The events by which helm-controller says that it has corrected drift.
     DriftCorrections,
+    /// The events of Kustomizations, which say what each commit has changed.
+    ApplierEvents,
+    /// The events by which a GitRepository says that it has a new commit.
+    Fetches,
+    /// The node of every pod.
+    Placements,
 }
 
 impl Feed {
@@ -53,6 +61,9 @@ impl fmt::Display for Feed {
             Feed::Appliers(kind) => write!(f, "{kind}s"),
             Feed::Objects(kind) => f.write_str(&kind.plural()),
             Feed::DriftCorrections => write!(f, "the events about corrected drift"),
+            Feed::ApplierEvents => write!(f, "the events of Kustomizations"),
+            Feed::Fetches => write!(f, "the events of GitRepositories"),
+            Feed::Placements => write!(f, "the nodes that pods are on"),
         }
     }
 }
@@ -65,6 +76,8 @@ pub enum Item {
     Applier(Arc<Kustomization>),
     Object(Arc<Observed>),
     DriftCorrection(Arc<Event>),
+    GitEvent(Arc<GitEvent>),
+    Placement(Arc<Placement>),
 }
 
 pub enum Update<T = Item> {
@@ -119,6 +132,9 @@ impl Listable for Feed {
             Feed::DriftCorrections => {
                 Resource::EVENT.all().having("reason=DriftCorrected,involvedObject.kind=HelmRelease")
             }
+            Feed::ApplierEvents => Resource::EVENT.all().having("involvedObject.kind=Kustomization"),
+            Feed::Fetches => Resource::EVENT.all().having("reason=NewArtifact,involvedObject.kind=GitRepository"),
+            Feed::Placements => Resource::POD.all().having("status.phase!=Succeeded"),
             Feed::Records(driver) if driver.is_helm2() => driver.query().within(tiller_namespace),
             Feed::Records(driver) => driver.query(),
             Feed::LabelledControllers => Resource::DEPLOYMENT.all().labelled(Controller::LABEL),
@@ -136,6 +152,8 @@ impl Listable for Feed {
             Feed::Appliers(_) => Item::Applier(Arc::new(Kustomization::new(&object()?))),
             Feed::Objects(_) => Item::Object(Arc::new(Observed::parse(resource, text)?)),
             Feed::DriftCorrections => Item::DriftCorrection(Arc::new(Event::new(&object()?)?)),
+            Feed::ApplierEvents | Feed::Fetches => Item::GitEvent(Arc::new(GitEvent::new(&Event::new(&object()?)?)?)),
+            Feed::Placements => Item::Placement(Arc::new(Placement::of(&object()?))),
             Feed::LabelledControllers | Feed::NamedControllers => {
                 Item::Controller(Arc::new(Controller::new(&object()?)))
             }
@@ -148,7 +166,13 @@ impl Listable for Feed {
             Feed::Sources(kind) => Some((SourceKey::GROUP, kind.into())),
             Feed::Appliers(kind) => Some((kind.group(), kind.into())),
             Feed::Objects(kind) => kind.is_custom().then(|| (kind.group(), kind.name())),
-            Feed::Records(_) | Feed::DriftCorrections | Feed::LabelledControllers | Feed::NamedControllers => None,
+            Feed::Records(_)
+            | Feed::DriftCorrections
+            | Feed::ApplierEvents
+            | Feed::Fetches
+            | Feed::Placements
+            | Feed::LabelledControllers
+            | Feed::NamedControllers => None,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! All that has been listed of one cluster, and how far each list can be trusted.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, OnceLock};
 
 use futures::future::join_all;
@@ -13,10 +13,13 @@ use super::watched::Objects;
 use super::workloads::Workloads;
 use crate::cluster::{BlindSpot, Client, Error, Lost};
 use crate::flux::{
-    ApplierKey, Component, Controller, Family, HelmRelease, HrKey, Kustomization, Source, SourceKey, SourceKind,
+    ApplierKey, Component, Controller, Family, GitEvent, HelmRelease, HrKey, Kustomization, Source, SourceKey,
+    SourceKind,
 };
 use crate::helm::{Driver, RecordMeta, StorageKey};
-use crate::k8s::{Event, ObjectId, WorkloadKind};
+use crate::k8s::{Event, ObjectId, Placement, WorkloadKind, is_made_by};
+
+const SHORTEST_STEM: usize = 40;
 
 #[derive(Clone, Default)]
 pub struct Store {
@@ -28,6 +31,8 @@ pub struct Store {
     pub workloads: Workloads,
     pub(super) controllers: Objects<Controller>,
     drift_corrections: Objects<Event>,
+    pub git_events: Objects<GitEvent>,
+    placements: Objects<Placement>,
     /// Grouped by release, oldest first, so that a release's row shares its list instead of copying it.
     pub records: BTreeMap<StorageKey, Arc<Vec<RecordMeta>>>,
     reach: BTreeMap<Feed, Reach>,
@@ -51,9 +56,9 @@ impl ChangeCounts {
     fn count(&mut self, changed: &Item) {
         match changed {
             Item::HelmRelease(_) => self.of_helm_releases += 1,
-            Item::Applier(_) => self.of_appliers += 1,
+            Item::Applier(_) | Item::GitEvent(_) => self.of_appliers += 1,
             Item::Controller(_) | Item::Source(_) => self.of_others += 1,
-            Item::Record(_) | Item::Object(_) | Item::DriftCorrection(_) => {}
+            Item::Record(_) | Item::Object(_) | Item::DriftCorrection(_) | Item::Placement(_) => {}
         }
     }
 }
@@ -95,6 +100,9 @@ impl Store {
                 self.insert_all(items);
                 self.reach.insert(feed, reach);
                 self.stale.remove(&feed);
+                if matches!(feed, Feed::Appliers(_) | Feed::ApplierEvents) {
+                    self.restore_failures_behind_retries();
+                }
             }
             Update::Applied(item) => self.insert(item),
             Update::Deleted(item) => self.remove(&item),
@@ -113,6 +121,13 @@ impl Store {
         }
     }
 
+    /// For a feed that is no longer followed.
+    pub fn forget(&mut self, feed: Feed) {
+        self.clear(feed);
+        self.reach.remove(&feed);
+        self.stale.remove(&feed);
+    }
+
     fn clear(&mut self, feed: Feed) {
         match feed {
             Feed::HelmReleases(_) => self.helm_releases.clear(feed),
@@ -125,6 +140,8 @@ impl Store {
                 }
             }
             Feed::DriftCorrections => self.drift_corrections.clear(feed),
+            Feed::ApplierEvents | Feed::Fetches => self.git_events.clear(feed),
+            Feed::Placements => self.placements.clear(feed),
             Feed::NamedControllers | Feed::LabelledControllers => self.controllers.clear(feed),
             Feed::Records(driver) => self.records.retain(|key, _| key.driver != driver),
         }
@@ -151,6 +168,8 @@ impl Store {
                 self.objects.insert(object);
             }
             Item::DriftCorrection(event) => self.drift_corrections.insert(event),
+            Item::GitEvent(event) => self.git_events.insert(event),
+            Item::Placement(placement) => self.placements.insert(placement),
             Item::Controller(controller) => self.controllers.insert(controller),
             Item::Record(record) => {
                 let records = Arc::make_mut(self.records.entry(record.key.clone()).or_default());
@@ -173,6 +192,8 @@ impl Store {
                 self.objects.remove(object);
             }
             Item::DriftCorrection(event) => self.drift_corrections.remove(event),
+            Item::GitEvent(event) => self.git_events.remove(event),
+            Item::Placement(placement) => self.placements.remove(placement),
             Item::Controller(controller) => self.controllers.remove(controller),
             Item::Record(record) => {
                 let Some(records) = self.records.get_mut(&record.key) else { return };
@@ -291,6 +312,19 @@ impl Store {
         failing
     }
 
+    /// All that a HelmRelease depends on, directly or through others.
+    pub fn dependencies_of<'a>(&'a self, key: &HrKey) -> BTreeSet<&'a HrKey> {
+        let named = |key: &HrKey| self.helm_releases.get(key).into_iter().flat_map(|hr| &hr.depends_on);
+        let mut all = BTreeSet::new();
+        let mut pending = Vec::from_iter(named(key));
+        while let Some(next) = pending.pop() {
+            if all.insert(next) {
+                pending.extend(named(next));
+            }
+        }
+        all
+    }
+
     /// `None` when none was found, but not every namespace could be searched.
     pub fn has_controller(&self) -> Option<bool> {
         if self.controllers(Component::Helm).next().is_some() {
@@ -313,6 +347,16 @@ impl Store {
         let from = (hr.namespace.clone(), hr.name.clone(), String::new());
         let events = self.drift_corrections.range(from..).map(|(_, event)| event.as_ref());
         events.take_while(|event| event.namespace == hr.namespace && event.object.name == hr.name)
+    }
+
+    /// The nodes that a workload's pods are on. There are none unless the placements have been listed.
+    pub fn nodes_of<'a>(&'a self, workload: &'a ObjectId) -> impl Iterator<Item = &'a String> {
+        // A long name is cut short in the names of its pods.
+        let stem = workload.name.get(..SHORTEST_STEM).unwrap_or(&workload.name);
+        let from = self.placements.range((workload.namespace.clone(), stem.to_owned())..).map(|(_, it)| it);
+        from.take_while(move |it| it.namespace == workload.namespace && it.pod.starts_with(stem))
+            .filter(|it| is_made_by(("Pod", &it.pod), (&workload.kind, &workload.name)))
+            .map(|it| &it.node)
     }
 
     pub fn is_dump(&self) -> bool {

@@ -18,9 +18,10 @@ use super::references::{Caches, Freshness, References};
 use super::release::Release;
 use super::secret_sources::UsedSecrets;
 use super::texts::{Author, Message, ReadTexts};
-use crate::cluster::{Address, BlindSpot, Client, Error, Lookup, Result};
+use crate::cluster::{Address, BlindSpot, Client, Error, Lookup, Resource, Result};
 use crate::flux::{ApplierKey, Desired, HelmRelease, SourceKey, ValuesOrigins, VariableSource};
 use crate::helm::{Object, Record, RecordMeta, Summary};
+use crate::k8s::NodeState;
 use crate::secrets::{Loaded, Secrets};
 
 /// Serves one page, one examination or one plan. `finish` ends it.
@@ -100,6 +101,18 @@ impl ReleaseReader {
     /// For facts that can hold no secret, such as a revision's status, its times and the names of its objects.
     pub async fn facts(&self, meta: &RecordMeta) -> Answer<Arc<Summary>> {
         Ok(self.references.caches.records.summary(meta).await?.into_unredacted().0)
+    }
+
+    /// The revision that a rollback has undone. `None` if `newest` is no rollback, or if that cannot be read.
+    pub async fn last_attempt_before(&self, release: &Release, newest: &Summary) -> Option<Arc<Summary>> {
+        let restored = newest.rollback_of()?;
+        for meta in release.records.iter().rev().take_while(|meta| meta.revision > restored) {
+            let summary = self.facts(meta).await.ok()?;
+            if !summary.is_rollback() {
+                return Some(summary);
+            }
+        }
+        None
     }
 
     /// If it has to fetch the body, it drops that again.
@@ -219,6 +232,12 @@ impl ReleaseReader {
     /// `None` if it does not exist.
     pub async fn object(&self, address: &Address) -> Result<Option<Value>> {
         Ok(self.client().get(address).await?.inspect(|object| self.note_object(object)))
+    }
+
+    /// `None` if it does not exist. The releases that have pods on one node share the read.
+    pub async fn node(&self, name: &str) -> Result<Option<NodeState>> {
+        let node = self.references.get(&Resource::NODE.at("", name), Freshness::Cached).await?;
+        Ok(node.as_ref().and_then(NodeState::of))
     }
 
     /// An object at the newest version that is served. `None` if it does not exist.

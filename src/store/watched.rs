@@ -5,8 +5,8 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use super::feed::Feed;
-use crate::flux::{ApplierKey, Controller, HelmRelease, HrKey, Kustomization, Source, SourceKey};
-use crate::k8s::{Event, LiveWorkload, WorkloadKey};
+use crate::flux::{ApplierKey, Controller, GitEvent, HelmRelease, HrKey, Kustomization, ListedName, Source, SourceKey};
+use crate::k8s::{Event, LiveWorkload, Placement, WorkloadKey};
 
 /// A kind that is listed and watched across the cluster.
 pub trait Watched {
@@ -127,5 +127,31 @@ impl Watched for Event {
 
     fn comes_from(&self, feed: Feed) -> bool {
         feed == Feed::DriftCorrections
+    }
+}
+
+impl Watched for GitEvent {
+    /// The object that it is about, and its own name.
+    type Key = (ListedName, String);
+
+    fn key(&self) -> Self::Key {
+        (self.subject.clone(), self.name.clone())
+    }
+
+    fn comes_from(&self, feed: Feed) -> bool {
+        feed == if self.subject.0 == "Kustomization" { Feed::ApplierEvents } else { Feed::Fetches }
+    }
+}
+
+impl Watched for Placement {
+    /// The pod's namespace and name.
+    type Key = (String, String);
+
+    fn key(&self) -> Self::Key {
+        (self.namespace.clone(), self.pod.clone())
+    }
+
+    fn comes_from(&self, feed: Feed) -> bool {
+        feed == Feed::Placements
     }
 }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use unicode_width::UnicodeWidthStr;
 
-use super::terminal::visible;
+use super::terminal::{clip, visible};
 
 /// The spaces between two columns of a table.
 const COLUMN_GAP: usize = 2;
@@ -76,6 +76,15 @@ impl Line {
     pub fn padded(self, columns: usize) -> Self {
         let missing = columns.saturating_sub(self.width());
         self.and(Tone::Plain, " ".repeat(missing))
+    }
+
+    /// Cuts it to at most this many columns.
+    pub fn clipped(&self, columns: usize) -> Self {
+        let fitting = |line: Self, span: &Span| {
+            let room = columns.saturating_sub(line.width());
+            line.and(span.tone, clip(&span.text, room))
+        };
+        self.spans.iter().fold(Self::default(), fitting)
     }
 
     pub fn width(&self) -> usize {

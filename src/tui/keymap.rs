@@ -35,7 +35,7 @@ const DEFAULTS: &[(KeyCommand, &str, &str, &str)] = &[
     (Global(GlobalKey::Save), "S", "save", "Save this pane to a file"),
     (Global(GlobalKey::Reload), "r", "reload", "Reload this release and this page"),
     (Global(GlobalKey::Timeline), "T", "timeline", "What changed in the last hour"),
-    (Global(GlobalKey::ShiftReport), "A", "hand-over", "A Markdown hand-over for all releases in the list"),
+    (Global(GlobalKey::ShiftReport), "A", "hand-over", "A hand-over for all releases in the list"),
     (Global(GlobalKey::Journal), "J", "journal", "The journal of actions, and undoing a cleanup"),
     (Global(GlobalKey::BlindSpots), "B", "blind spots", "What could not be read"),
 
@@ -44,7 +44,7 @@ const DEFAULTS: &[(KeyCommand, &str, &str, &str)] = &[
     (List(ListKey::Mark), "space", "mark", "Mark, to act on several at once"),
     (List(ListKey::Sort), "o", "sort", "Sort by the next column"),
     (List(ListKey::LiveChecks), "L", "check live", "Check the live objects of every release"),
-    (List(ListKey::Unfold), "z", "unfold", "Show or fold the releases of a large incident"),
+    (List(ListKey::Unfold), "z", "unfold", "Show or fold the releases of every incident"),
     (List(ListKey::Matrix), "M", "matrix", "Every release with its version and state in each cluster"),
 
     (Show(ShowKey::Diff), "d", "diff", "The diff that explains its state"),
@@ -56,7 +56,7 @@ const DEFAULTS: &[(KeyCommand, &str, &str, &str)] = &[
     (Show(ShowKey::Notes), "i", "notes", "Its chart's notes"),
     (Show(ShowKey::Trace), "t", "trace", "Every stage from Git to its pods, and where a change stopped"),
     (Show(ShowKey::Watch), "w", "watch", "Watch for new revisions"),
-    (Show(ShowKey::Report), "H", "hand-over", "A Markdown hand-over for this release"),
+    (Show(ShowKey::Report), "H", "hand-over", "A hand-over for this release"),
     (Show(ShowKey::Root), "p", "root cause", "Go to the release that causes its problem"),
     (Show(ShowKey::Compare), "=", "compare", "Compare it with the same release elsewhere, or compare two marked ones"),
 

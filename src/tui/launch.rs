@@ -4,7 +4,7 @@ use super::contexts::Contexts;
 use super::keymap::Keymap;
 use super::theme::{Colours, Theme};
 use crate::app::App;
-use crate::config::Config;
+use crate::config::{Alert, Config};
 use crate::session::ReleaseRef;
 
 /// What the user's settings decide about the dashboard.
@@ -13,12 +13,13 @@ pub struct Look {
     pub(super) theme: Theme,
     pub(super) keymap: Keymap,
     pub(super) uses_mouse: bool,
+    pub(super) alert: Alert,
 }
 
 impl Look {
     pub fn new(config: &Config) -> anyhow::Result<Self> {
         let theme = Theme::load(config.theme, Colours::of_terminal(), config.ascii)?;
-        Ok(Self { theme, keymap: Keymap::new(config)?, uses_mouse: config.mouse.unwrap_or(true) })
+        Ok(Self { theme, keymap: Keymap::new(config)?, uses_mouse: config.mouse.unwrap_or(true), alert: config.alert })
     }
 }
 

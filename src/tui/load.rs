@@ -16,7 +16,7 @@ use crate::session::ReleaseRef;
 use crate::store::cpu_pool;
 use crate::text::{Line, Tone};
 use crate::view::diff::DiffLayout;
-use crate::view::{self, Page, Shift, Timeline};
+use crate::view::{self, Filter, Page, Shift, Timeline};
 
 /// Holding a key down passes over many releases, and none of those is worth a request.
 const SETTLE: Duration = Duration::from_millis(70);
@@ -78,7 +78,7 @@ impl Loader {
                 return Ok(SlotContent::Plan(planned.map(|plan| Box::new(Offer::new(plan)))));
             }
             View::Timeline(selection, window) => {
-                let timeline = Timeline::new(app.timeline(selection, *window).await);
+                let timeline = Timeline::new(app.timeline(selection, *window).await, &Filter::default(), &[]);
                 let mut page = timeline.page(*window, app.clusters().now());
                 page.lines.extend(view::blind_spot_lines(timeline.blind_spots()));
                 page

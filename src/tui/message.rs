@@ -49,6 +49,8 @@ pub enum Effect {
 
 pub enum TerminalEffect {
     Copy(String),
+    /// Ring the bell, and send this notification.
+    Alert(Option<String>),
     /// Give the terminal back to the shell, until the job is resumed.
     Pause,
 }

@@ -215,7 +215,7 @@ impl EffectRunner {
         let sender = self.sender.clone();
         self.tasks.spawn(async move {
             let message = match contexts.switch(&words, options).await {
-                Ok(app) => Message::Connected(Box::new(app)),
+                Ok(app) => Message::Connected(Box::new(app.following(&earlier))),
                 Err(error) => Message::Status(Line::of(Tone::Bad, earlier.error(&error).as_str())),
             };
             sender.send(message);

@@ -171,6 +171,8 @@ impl<'a> EventLoop<'a> {
             match effect {
                 TerminalEffect::Copy(text) => self.terminal.copy(&text)?,
                 TerminalEffect::Pause => self.terminal.pause()?,
+                // If the terminal is gone, drawing the next frame finds that out.
+                TerminalEffect::Alert(notification) => drop(self.terminal.alert(notification.as_deref())),
             }
         }
         Ok(())
@@ -179,7 +181,7 @@ impl<'a> EventLoop<'a> {
     fn draw(&mut self) -> io::Result<()> {
         if self.has_terminal {
             let drawn = self.terminal.draw(|frame| draw::draw(frame, &mut self.runner.ui));
-            if drawn.is_err() {
+            if drawn.and_then(|()| self.terminal.set_title(draw::title(&self.runner.ui))).is_err() {
                 self.has_terminal = false;
                 self.handle(Message::Terminate)?;
             }

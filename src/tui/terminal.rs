@@ -7,16 +7,21 @@ use std::time::Instant;
 use crossterm::event::{DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, Event};
 use crossterm::style::Print;
 use crossterm::terminal::{
-    BeginSynchronizedUpdate, EndSynchronizedUpdate, EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode,
-    enable_raw_mode,
+    BeginSynchronizedUpdate, EndSynchronizedUpdate, EnterAlternateScreen, LeaveAlternateScreen, SetTitle,
+    disable_raw_mode, enable_raw_mode,
 };
 use crossterm::{cursor, execute, queue};
 use ratatui::Frame;
 use ratatui::backend::CrosstermBackend;
 use tokio::sync::mpsc;
 
+use crate::text::visible;
+
 /// Clicks and the wheel. crossterm's own command also asks for every movement, which would wake us for nothing.
 const REPORT_BUTTONS: &str = "\x1b[?1000h\x1b[?1006h";
+/// A terminal keeps its titles on a stack.
+const SAVE_TITLE: &str = "\x1b[22;0t";
+const RESTORE_TITLE: &str = "\x1b[23;0t";
 /// Enough for a whole frame to go out in one write.
 const FRAME_BUFFER_BYTES: usize = 1 << 16;
 
@@ -24,12 +29,15 @@ pub struct Terminal {
     /// Dropping it would print an error if the terminal is gone, and that printing would panic.
     inner: ManuallyDrop<ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
     uses_mouse: bool,
+    /// As it was last set.
+    title: String,
 }
 
 impl Terminal {
     pub fn enter(uses_mouse: bool) -> std::io::Result<Self> {
         let backend = CrosstermBackend::new(BufWriter::with_capacity(FRAME_BUFFER_BYTES, stdout()));
-        let terminal = Self { inner: ManuallyDrop::new(ratatui::Terminal::new(backend)?), uses_mouse };
+        let terminal =
+            Self { inner: ManuallyDrop::new(ratatui::Terminal::new(backend)?), uses_mouse, title: String::new() };
         terminal.take_over()?;
         Ok(terminal)
     }
@@ -37,7 +45,7 @@ impl Terminal {
     fn take_over(&self) -> std::io::Result<()> {
         enable_raw_mode()?;
         // Pasted text then arrives as text, and cannot press keys.
-        execute!(stdout(), EnterAlternateScreen, EnableBracketedPaste)?;
+        execute!(stdout(), EnterAlternateScreen, EnableBracketedPaste, Print(SAVE_TITLE))?;
         if self.uses_mouse {
             execute!(stdout(), Print(REPORT_BUTTONS))?;
         }
@@ -59,14 +67,28 @@ impl Terminal {
 
     /// Shows the ordinary screen, where text can be selected. Keys still arrive as events.
     pub fn step_aside(&mut self) -> std::io::Result<()> {
-        execute!(stdout(), DisableMouseCapture, LeaveAlternateScreen, cursor::Show)
+        execute!(stdout(), DisableMouseCapture, LeaveAlternateScreen, cursor::Show, Print(RESTORE_TITLE))
     }
 
     /// The next frame is drawn whole.
     pub fn come_back(&mut self) -> std::io::Result<()> {
         self.take_over()?;
+        self.title.clear();
         let size = self.inner.size()?;
         self.inner.resize(size.into())
+    }
+
+    pub fn set_title(&mut self, title: String) -> std::io::Result<()> {
+        if title != self.title {
+            execute!(self.inner.backend_mut(), SetTitle(&title))?;
+            self.title = title;
+        }
+        Ok(())
+    }
+
+    pub fn alert(&mut self, notification: Option<&str>) -> std::io::Result<()> {
+        let notification = notification.map(|text| format!("\x1b]9;{}\x1b\\", visible(text))).unwrap_or_default();
+        execute!(self.inner.backend_mut(), Print(notification), Print('\x07'))
     }
 
     pub fn copy(&mut self, text: &str) -> std::io::Result<()> {
@@ -103,7 +125,10 @@ fn restore() {
         DisableMouseCapture,
         DisableBracketedPaste,
         LeaveAlternateScreen,
-        cursor::Show
+        cursor::Show,
+        // A terminal without a stack of titles must not go on saying that something is down.
+        SetTitle(""),
+        Print(RESTORE_TITLE)
     )
     .ok();
     disable_raw_mode().ok();

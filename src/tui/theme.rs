@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use ratatui::buffer::Buffer;
 use ratatui::style::{Color, Style};
 use serde::Deserialize;
+use unicode_segmentation::UnicodeSegmentation;
 
 use crate::config::ThemeName;
 use crate::text::Tone;
@@ -23,7 +24,7 @@ const ASCII_STAND_INS: [(&str, &str); 20] = [
     ("▲", "!"),
     ("▼", "v"),
     ("◐", "%"),
-    ("●◆", "*"),
+    ("●◆•", "*"),
     ("▸→›↳", ">"),
     ("←‹↩", "<"),
     ("…⋯·", "."),
@@ -158,6 +159,11 @@ impl Theme {
                 cell.set_symbol(ascii_stand_in(cell.symbol()));
             }
         }
+    }
+
+    /// For text that does not go through a frame.
+    pub fn in_its_characters(&self, text: &str) -> String {
+        text.graphemes(true).map(|it| if self.is_ascii && !it.is_ascii() { ascii_stand_in(it) } else { it }).collect()
     }
 }
 

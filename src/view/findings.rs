@@ -1,16 +1,17 @@
 //! Findings with their evidence and next step, and the things that could not be read.
 
+use jiff::Timestamp;
+
 use super::glyphs::{state_glyph, state_tone};
+use super::incidents::{findings_in, incident_command, incident_lines};
 use super::row::health_line;
-use crate::app::ShownRow;
+use crate::app::{ShownIncident, ShownRow};
 use crate::cluster::BlindSpot;
-use crate::diagnose::{Finding, Root, Severity, checks};
+use crate::diagnose::{Finding, Severity};
 use crate::k8s::ObjectStatus;
 use crate::query::fix_command;
-use crate::session::{ClusterId, Depth};
-use crate::text::{Line, Tone, count, some_of};
-
-const MOST_HELD_NAMED: usize = 50;
+use crate::session::Depth;
+use crate::text::{Line, Tone, count};
 
 /// The first line is the summary and the last is the next step, with the evidence between them.
 pub fn finding_lines(finding: &Finding) -> Vec<Line> {
@@ -47,24 +48,29 @@ pub fn blind_spot_lines(spots: &[BlindSpot]) -> impl Iterator<Item = Line> {
     })
 }
 
-/// Every finding of these releases, and a line that counts them.
-pub fn doctor_lines(rows: &[ShownRow]) -> Vec<Line> {
+/// The incidents, then every other finding of these releases, and a line that counts them.
+pub fn doctor_lines(incidents: &[ShownIncident], rows: &[ShownRow], now: Timestamp) -> Vec<Line> {
+    let command_line = |command: String| Line::indent(4).and(Tone::Accent, command);
     let mut lines = Vec::new();
-    let mut shown_roots: Vec<(&ClusterId, &Root)> = Vec::new();
+    for incident in incidents {
+        let place =
+            if incident.cluster.is_among_several() { format!("{} ", incident.cluster.name()) } else { String::new() };
+        lines.push(Line::of(Tone::Accent, format!("{place}Incident: {}", incident.root)));
+        lines.extend(incident_lines(incident, now));
+        lines.extend(incident_command(incident).map(command_line));
+        lines.push(Line::default());
+    }
+    let told = findings_in(incidents);
     for row in rows {
         let mut own = Vec::new();
         let mut shown_evidence = Vec::new();
-        for finding in &row.findings {
-            match shared_root(finding) {
-                Some(root) if shown_roots.contains(&(&row.id.cluster, root)) => continue,
-                Some(root) => shown_roots.push((&row.id.cluster, root)),
-                None => {}
-            }
+        for finding in row.findings.iter().filter(|finding| !told.contains(&(&row.id, finding.code.name))) {
             // A loop and the failure that it repeats rest on the same facts.
             let mut finding = finding.clone();
             finding.evidence.retain(|fact| !shown_evidence.contains(fact));
             shown_evidence.extend(finding.evidence.clone());
-            own.extend(finding_with_command(row, &finding, rows));
+            own.extend(finding_lines(&finding));
+            own.extend(fix_command(row, &finding).map(command_line));
         }
         if !own.is_empty() {
             lines.push(Line::of(Tone::Accent, row.id.to_string()).and(Tone::Dim, "  ").append(health_line(row)));
@@ -72,26 +78,8 @@ pub fn doctor_lines(rows: &[ShownRow]) -> Vec<Line> {
             lines.push(Line::default());
         }
     }
-    lines.push(Line::plain(tally(rows)));
-    lines
-}
-
-/// The root of a finding that is the same on every release that it holds back, and so is shown once.
-fn shared_root(finding: &Finding) -> Option<&Root> {
-    if finding.code == checks::git_not_applied::CODE && !finding.is_accepted { finding.root.as_ref() } else { None }
-}
-
-fn finding_with_command(row: &ShownRow, finding: &Finding, rows: &[ShownRow]) -> Vec<Line> {
-    let mut lines = finding_lines(finding);
-    if let Some(root) = shared_root(finding) {
-        let is_held = |row: &&ShownRow| row.findings.iter().any(|other| shared_root(other) == Some(root));
-        let neighbours = rows.iter().filter(|other| other.id.cluster == row.id.cluster);
-        let held: Vec<_> = neighbours.filter(is_held).map(|row| &row.id.release).collect();
-        let sentence =
-            format!("it blocks changes to {}: {}", count(held.len(), "release"), some_of(held, MOST_HELD_NAMED));
-        lines.insert(1, Line::of(Tone::Dim, "  · ").hanging().and(Tone::Plain, sentence));
-    }
-    lines.extend(fix_command(row, finding).map(|command| Line::indent(4).and(Tone::Accent, command)));
+    let lead = if incidents.is_empty() { String::new() } else { format!("{}; ", count(incidents.len(), "incident")) };
+    lines.push(Line::plain(lead + &tally(rows)));
     lines
 }
 

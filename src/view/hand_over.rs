@@ -3,32 +3,36 @@
 use std::collections::BTreeSet;
 
 use super::filter::Filter;
+use super::incidents::{findings_in, has_own_errors, incident_command, incident_size};
 use super::markdown::{blind_spot_section, block, cell, code, diff_block, findings, section};
-use super::page::Page;
 use super::row::health_line;
-use super::timeline::{Timeline, TimelineEntry};
+use super::shift_summary::{ShiftSummary, is_broken, recoveries, recovery_sentence};
+use super::timeline::Timeline;
+use super::timeline_entry::TimelineEntry;
 use crate::action::JournalEntry;
-use crate::app::{ShiftReport, ShownRow};
+use crate::app::{ShiftReport, ShownIncident, ShownRow};
 use crate::cluster::BlindSpot;
-use crate::diagnose::{Finding, Serving, Severity, checks};
-use crate::query::{HandOver, HappeningKind, Revision, UncommittedChange};
+use crate::diagnose::{Finding, State, checks};
+use crate::query::{Episode, HandOver, HappeningKind, Revision, UncommittedChange};
 use crate::redact::Redacted;
 use crate::session::Selection;
-use crate::text::{Line, Tone, count, span, stamp};
+use crate::text::{Line, count, some_of, span, stamp};
 
 const MOST_ENTRIES: usize = 100;
 
 pub struct Shift<'a> {
     report: ShiftReport,
     timeline: Timeline,
+    incidents: Vec<ShownIncident>,
     selection: &'a Selection,
     filter: &'a Filter,
 }
 
 impl<'a> Shift<'a> {
     pub fn new(mut report: ShiftReport, selection: &'a Selection, filter: &'a Filter) -> Self {
-        let timeline = Timeline::new(std::mem::take(&mut report.timeline)).filtered(filter, &report.rows);
-        Self { report, timeline, selection, filter }
+        let timeline = Timeline::new(std::mem::take(&mut report.timeline), filter, &report.rows);
+        let incidents = filter.incidents(&report.list.incidents);
+        Self { report, timeline, incidents, selection, filter }
     }
 
     pub fn blind_spots(&self) -> Vec<BlindSpot> {
@@ -45,9 +49,16 @@ impl<'a> Shift<'a> {
         let is_action = |entry: &&TimelineEntry| entry.happening.kind == HappeningKind::Action;
         let (done, changed): (Vec<_>, Vec<_>) = self.timeline.entries().iter().partition(is_action);
         let mut lines = vec!["# Hand-over\n".to_owned(), self.scope()];
-        // It comes first, because it limits every "None." below.
-        lines.extend(blind_spot_section(&self.blind_spots()));
+        let blind_spots = self.blind_spots();
+        let (incidents, rows, timeline) = (&self.incidents, &self.report.rows, &self.timeline);
+        lines.push(String::new());
+        lines.extend(
+            ShiftSummary { incidents, rows, timeline, blind_spots: blind_spots.len(), now: self.report.now }.lines(),
+        );
+        // It comes early, because it limits every "None." below.
+        lines.extend(blind_spot_section(&blind_spots));
         lines.push(section("What is broken", self.broken()));
+        lines.push(section("What broke and recovered", self.recovered()));
         lines.push(section("What changed", self.table(&changed)));
         lines.push(section("What was done from this machine", self.table(&done)));
         lines.push(section("What is still held", self.held()));
@@ -75,20 +86,38 @@ impl<'a> Shift<'a> {
     }
 
     fn broken(&self) -> Vec<String> {
-        let mut told_roots = BTreeSet::new();
-        let mut parts = Vec::new();
+        let mut parts = Vec::from_iter(self.incidents.iter().filter(|it| it.state != State::Held).map(incident));
+        let told = findings_in(&self.incidents);
         for row in self.report.rows.iter().filter(|row| is_broken(row)) {
-            let mut lines = vec![format!("### {} is {}\n", code(&row.id.to_string()), row.state)];
-            let is_told = row.root().is_some_and(|root| !told_roots.insert((&row.id.cluster, &root.label)));
-            if is_told && row.findings.len() == 1 {
-                lines.push(format!("The same cause as above: {}", code(&row.why)));
-            } else {
+            let is_own = |finding: &&Finding| !told.contains(&(&row.id, finding.code.name));
+            if row.findings.is_empty()
+                || row.problems().any(|finding| is_own(&finding) && finding.code != checks::held_back::CODE)
+            {
+                let mut lines = vec![format!("### {} is {}\n", code(&row.id.to_string()), row.state)];
                 lines.push(format!("{}\n", code(&health_line(row).text())));
-                lines.extend(findings(row));
+                lines.extend(findings(row, row.findings.iter().filter(is_own)));
+                parts.push(lines);
             }
-            parts.push(lines);
         }
         separated(parts.into_iter())
+    }
+
+    fn recovered(&self) -> Vec<String> {
+        let describe = |group: Vec<&Episode>| {
+            let mut lines = vec![format!("{}.", recovery_sentence(&group, self.report.now))];
+            if group.len() > 1 {
+                let names: BTreeSet<String> = group.iter().map(|episode| code(&episode.release.to_string())).collect();
+                lines.push(format!("They were {}.", some_of(names, MOST_ENTRIES)));
+            }
+            if let Some((release, log)) =
+                group.iter().find_map(|episode| Some((&episode.release, episode.log.as_ref()?)))
+            {
+                lines.push(format!("The last lines of a crashed pod of {}:\n", code(&release.to_string())));
+                lines.push(block("text", &Vec::from_iter(log.lines().map(Line::plain))));
+            }
+            lines
+        };
+        separated(recoveries(&self.timeline).into_iter().take(MOST_ENTRIES).map(describe))
     }
 
     fn held(&self) -> Vec<String> {
@@ -117,24 +146,40 @@ impl<'a> Shift<'a> {
         }
         lines.extend(["| Time | Release | What | Summary |".into(), "|---|---|---|---|".into()]);
         for entry in newest_first.iter().take(MOST_ENTRIES).rev() {
-            let happening = &entry.happening;
-            let what = match &entry.revisions {
-                Some((newest, _)) => format!("revision {}, {}", code(&entry.numbers()), newest.status),
-                None => happening.kind.to_string(),
-            };
-            let release = cell(&happening.release.to_string());
-            let summary = cell(&happening.summary) + &entry.repeats(self.report.now);
-            lines.push(format!("| {} | {release} | {what} | {summary} |", stamp(happening.time)));
+            lines.push(self.table_row(entry, &stamp(entry.happening.time)));
+            lines.extend(entry.under.iter().filter(|_| entry.is_commit()).map(|own| self.table_row(own, "")));
         }
         lines
     }
+
+    fn table_row(&self, entry: &TimelineEntry, time: &str) -> String {
+        let what = match &entry.revisions {
+            Some((newest, _)) => format!("revision {}, {}", code(&entry.numbers()), newest.status),
+            None => entry.happening.kind.to_string(),
+        };
+        let summary = cell(&entry.happening.summary) + &entry.repeats(self.report.now);
+        format!("| {time} | {} | {what} | {summary} |", cell(&entry.subject()))
+    }
 }
 
-/// A hold has a section of its own.
-fn is_broken(row: &ShownRow) -> bool {
-    let is_problem = |finding: &Finding| finding.severity != Severity::Info && finding.code != checks::held_back::CODE;
-    // An outage that has only just begun has no finding yet.
-    row.findings.iter().any(is_problem) || row.health.serving == Some(Serving::Down)
+fn incident(incident: &ShownIncident) -> Vec<String> {
+    let place = if incident.cluster.is_among_several() {
+        format!(" in {}", code(incident.cluster.name()))
+    } else {
+        String::new()
+    };
+    let mut lines = vec![format!("### {}{place}: {}\n", code(&incident.root.to_string()), incident_size(incident))];
+    let since = incident.since.map(|since| format!(", since {}", stamp(since))).unwrap_or_default();
+    lines.push(format!("{}{since}\n", code(&incident.summary)));
+    for (row, finding) in incident.findings().take(MOST_ENTRIES) {
+        let why = if has_own_errors(incident) { format!(": {}", code(&finding.summary)) } else { String::new() };
+        lines.push(format!("- {} is {}{why}", code(&row.id.release.to_string()), row.state));
+    }
+    lines
+        .extend(incident.evidence.iter().filter(|_| !has_own_errors(incident)).map(|fact| format!("- {}", code(fact))));
+    lines.push(format!("- Next: {}", code(&incident.advice)));
+    lines.extend(incident_command(incident).map(|command| format!("- Command: {}", code(&command))));
+    lines
 }
 
 fn uncommitted(uncommitted: &Redacted<UncommittedChange>) -> Vec<String> {
@@ -177,7 +222,7 @@ pub fn markdown(report: &Redacted<HandOver>) -> String {
             code(&health_line(row).text())
         ),
     ];
-    lines.push(section("Findings", findings(row)));
+    lines.push(section("Findings", findings(row, &row.findings)));
     lines.push(section("History", history(&report.revisions)));
     for titled in report.part(|report| report.diffs.clone()).into_items() {
         let (title, _) = &*titled;
@@ -186,11 +231,6 @@ pub fn markdown(report: &Redacted<HandOver>) -> String {
     lines.push(section("Actions taken from this machine", report.actions.iter().rev().map(action).collect()));
     lines.extend(blind_spot_section(&report.blind_spots));
     lines.join("\n") + "\n"
-}
-
-pub fn markdown_page(markdown: &str) -> Page {
-    let line = |line: &str| Line::of(if line.starts_with('#') { Tone::Accent } else { Tone::Plain }, line);
-    markdown.lines().map(line).collect()
 }
 
 fn history(revisions: &[Revision]) -> Vec<String> {

@@ -1,61 +1,74 @@
-//! Groups the releases that share a cause.
+//! An incident, as `doctor` and the dashboard tell it.
 
-use std::cmp::Reverse;
+use std::collections::HashSet;
 
-use crate::app::ShownRow;
-use crate::diagnose::{Finding, Root, Severity, checks};
-use crate::session::{ClusterId, Row};
+use jiff::Timestamp;
 
-/// One cause behind several releases.
-pub struct Incident {
-    pub cluster: ClusterId,
-    pub root: Root,
-    pub releases: usize,
-    /// If it keeps changes in Git from arriving, this says what is wrong with the root.
-    pub git_problem: Option<String>,
-}
+use super::glyphs::{row_label, state_glyph, state_tone};
+use crate::app::ShownIncident;
+use crate::diagnose::{Finding, Root, checks};
+use crate::query::{commit_command, fix_command};
+use crate::session::{ReleaseRef, Row};
+use crate::text::{Line, Tone, ago, count, one_line, some_of, table};
 
-impl Incident {
-    /// Two clusters can each have a Kustomization of the same name.
-    pub fn is(&self, cluster: &ClusterId, root: &Root) -> bool {
-        self.cluster == *cluster && self.root.label == root.label
-    }
-}
+const MOST_NAMED: usize = 50;
 
 /// The finding that says why changes in Git do not reach a release, unless that is only a note.
 pub fn git_blockage(row: &Row) -> Option<&Finding> {
-    row.finding(checks::git_not_applied::CODE).filter(|finding| finding.severity != Severity::Info)
+    row.problems().find(|finding| finding.code == checks::git_not_applied::CODE)
 }
 
-/// The largest comes first.
-pub fn incidents(rows: &[ShownRow]) -> Vec<Incident> {
-    let mut incidents = Vec::new();
-    for row in rows {
-        // A release gets no changes from Git even if something worse is wrong with it.
-        let mut git_root = None;
-        if let Some(Finding { root: Some(root), summary, .. }) = git_blockage(row) {
-            count_in(&mut incidents, &row.id.cluster, root, Some(summary));
-            git_root = Some(&root.label);
-        }
-        if let Some(root) = row.root()
-            && git_root != Some(&root.label)
-        {
-            count_in(&mut incidents, &row.id.cluster, root, None);
-        }
+/// `12 releases`, or `no release` for a Kustomization that has none.
+pub fn incident_size(incident: &ShownIncident) -> String {
+    match incident.rows().len() {
+        0 => "no release".into(),
+        releases => count(releases, "release"),
     }
-    incidents.retain(|incident| incident.releases > 1);
-    incidents.sort_by_key(|incident| Reverse(incident.releases));
-    incidents
 }
 
-fn count_in(incidents: &mut Vec<Incident>, cluster: &ClusterId, root: &Root, git_problem: Option<&str>) {
-    match incidents.iter_mut().find(|incident| incident.is(cluster, root)) {
-        Some(incident) => incident.releases += 1,
-        None => incidents.push(Incident {
-            cluster: cluster.clone(),
-            root: root.clone(),
-            releases: 1,
-            git_problem: git_problem.map(str::to_owned),
-        }),
+/// The command that takes the next step for all its releases.
+pub fn incident_command(incident: &ShownIncident) -> Option<String> {
+    match &incident.root {
+        Root::Commit(commit) => Some(commit_command(&incident.cluster, commit, incident.state)),
+        _ => incident.findings().next().and_then(|(row, finding)| fix_command(row, finding)),
     }
+}
+
+/// Whether each release has something of its own to say, and not the same as the others.
+pub fn has_own_errors(incident: &ShownIncident) -> bool {
+    matches!(incident.root, Root::Commit(_) | Root::Release(_))
+}
+
+/// The first line is the summary and the last is the next step. The releases come before the evidence.
+pub fn incident_lines(incident: &ShownIncident, now: Timestamp) -> Vec<Line> {
+    let state = incident.state;
+    let since = incident.since.map(|since| format!(" · began {}", ago(Some(since), now))).unwrap_or_default();
+    let head = Line::of(state_tone(state), format!("{} ", state_glyph(state)))
+        .hanging()
+        .and(Tone::Strong, one_line(&incident.summary));
+    let mut lines = vec![head.and(Tone::Dim, format!("  {}{since}", incident_size(incident)))];
+    let fact = |text: &str| Line::of(Tone::Dim, "  · ").hanging().and(Tone::Plain, text);
+    if has_own_errors(incident) {
+        let members = incident.findings().take(MOST_NAMED).map(|(row, finding)| {
+            vec![
+                row_label(row),
+                Line::plain(row.id.release.to_string()),
+                Line::of(Tone::Dim, one_line(&finding.summary)),
+            ]
+        });
+        lines.extend(table(members.collect(), 2));
+        let more = incident.rows().len().saturating_sub(MOST_NAMED);
+        lines.extend((more > 0).then(|| fact(&format!("and {more} more"))));
+    } else {
+        let names = some_of(incident.rows().map(|row| &row.id.release), MOST_NAMED);
+        lines.extend((!names.is_empty()).then(|| fact(&format!("it affects {names}"))));
+        lines.extend(incident.evidence.iter().map(|evidence| fact(evidence)));
+    }
+    lines.push(Line::of(Tone::Accent, "  → ").hanging().and(Tone::Plain, &incident.advice));
+    lines
+}
+
+/// The findings that these incidents tell of, each as its release and its code.
+pub fn findings_in(incidents: &[ShownIncident]) -> HashSet<(&ReleaseRef, &'static str)> {
+    incidents.iter().flat_map(ShownIncident::findings).map(|(row, finding)| (&row.id, finding.code.name)).collect()
 }

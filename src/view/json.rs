@@ -2,11 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::timeline::{Timeline, TimelineEntry};
-use crate::action::Report;
-use crate::app::ShownRow;
+use super::incidents::incident_command;
+use super::timeline::Timeline;
+use super::timeline_entry::TimelineEntry;
+use crate::action::{ReleaseOutcome, Report};
+use crate::app::{ShownIncident, ShownRow};
 use crate::diagnose::{Finding, JudgedObject};
 use crate::diff::{Change, Diff, Section};
+use crate::flux::Commit;
 use crate::json::Json;
 use crate::k8s::non_empty;
 use crate::query::{Document, History, ManifestPart, Revision, fix_command};
@@ -32,8 +35,22 @@ fn with_optional<const N: usize>(mut data: Value, fields: [(&str, Value); N]) ->
     data
 }
 
-pub fn list(rows: &[ShownRow]) -> Value {
-    json!({"releases": rows.iter().map(|row| release(row)).collect::<Value>()})
+pub fn list(incidents: &[ShownIncident], rows: &[ShownRow]) -> Value {
+    json!({"incidents": incidents.iter().map(incident).collect::<Value>(), "releases": rows.iter().map(|row| release(row)).collect::<Value>()})
+}
+
+fn incident(incident: &ShownIncident) -> Value {
+    json!({
+        "kind": incident.root.kind(),
+        "name": incident.root.name(),
+        "context": incident.cluster.name(),
+        "state": incident.state,
+        "summary": incident.summary,
+        "since": incident.since,
+        "fix": incident.advice,
+        "command": incident_command(incident),
+        "releases": incident.rows().map(|row| about(&row.id, json!({}))).collect::<Value>(),
+    })
 }
 
 fn release(row: &Row) -> Value {
@@ -52,6 +69,7 @@ fn release(row: &Row) -> Value {
         "suspended": row.is_suspended(),
         "remote": row.is_remote(),
         "revision": row.revision,
+        "commit": row.commit().map(Commit::full),
         "status": row.status,
         "updated": row.updated,
         "conditions": row.conditions,
@@ -85,9 +103,10 @@ fn object(object: &JudgedObject) -> Value {
     })
 }
 
-pub fn doctor(rows: &[ShownRow]) -> Value {
+pub fn doctor(incidents: &[ShownIncident], rows: &[ShownRow]) -> Value {
     let findings = rows.iter().flat_map(|row| row.findings.iter().map(|it| finding(row, it)));
     json!({
+        "incidents": incidents.iter().map(incident).collect::<Value>(),
         "findings": findings.collect::<Value>(),
         "examined": rows.len(),
         "examinedLive": rows.iter().filter(|row| row.depth == Depth::Live).count(),
@@ -100,7 +119,8 @@ fn finding(row: &Row, finding: &Finding) -> Value {
         "cause": finding.cause,
         "severity": finding.severity,
         "accepted": finding.is_accepted,
-        "root": finding.root.as_ref().map(|root| &root.label),
+        "root": finding.roots.first().map(ToString::to_string),
+        "since": finding.since,
         "health": row.health.serving,
         "pods": pods(row),
         "confidence": finding.confidence(),
@@ -119,7 +139,7 @@ pub fn history(id: &ReleaseRef, history: &Redacted<History>) -> Value {
 pub fn timeline(timeline: &Timeline) -> Value {
     json!({
         "revisions": timeline.revisions().iter().map(|(id, it)| about(id, revision(it))).collect::<Value>(),
-        "events": timeline.entries().iter().map(event).collect::<Value>(),
+        "events": timeline.events().into_iter().map(event).collect::<Value>(),
     })
 }
 
@@ -133,6 +153,8 @@ fn event(entry: &TimelineEntry) -> Value {
         "count": happening.count,
         "firstTime": happening.first_time,
         "revision": entry.revisions.as_ref().map(|(newest, _)| newest.number),
+        "commit": entry.commit().map(Commit::full),
+        "releases": entry.releases().into_iter().map(|id| about(id, json!({}))).collect::<Value>(),
     });
     about(&happening.release, fields)
 }
@@ -161,6 +183,7 @@ fn revision(revision: &Revision) -> Value {
         "appVersion": non_empty(&revision.chart.app_version),
         "description": revision.description,
         "change": revision.change,
+        "commit": revision.commit.as_ref().map(Commit::full),
     })
 }
 
@@ -200,7 +223,14 @@ pub fn action(report: Option<&Redacted<Report>>, error: Option<&Redacted<String>
     let data = match report.map(|report| &**report) {
         Some(Report { plan, steps, warnings, .. }) => {
             let warnings = Vec::from_iter(plan.warnings.iter().chain(warnings));
-            json!({"title": plan.title, "steps": steps, "warnings": warnings, "preview": plan.outlook})
+            json!({
+                "title": plan.title,
+                "releases": ReleaseOutcome::all_of(plan, steps),
+                "steps": steps,
+                "warnings": warnings,
+                "notes": plan.notes,
+                "preview": plan.outlook,
+            })
         }
         None => json!({"title": null, "steps": [], "warnings": []}),
     };

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::diff::DiffLayout;
 use crate::cluster::BlindSpot;
+use crate::diagnose::Finding;
 use crate::diff::Diff;
 use crate::query::fix_command;
 use crate::redact::Redacted;
@@ -17,9 +18,9 @@ pub fn section(title: &str, lines: Vec<String>) -> String {
     format!("\n## {title}\n\n{body}")
 }
 
-pub fn findings(row: &Row) -> Vec<String> {
+pub fn findings<'a>(row: &Row, findings: impl IntoIterator<Item = &'a Finding>) -> Vec<String> {
     let mut lines = Vec::new();
-    for finding in &row.findings {
+    for finding in findings {
         lines.push(format!("- **{}** ({}): {}", finding.code, finding.confidence(), code(&finding.summary)));
         lines.extend(finding.evidence.iter().map(|fact| format!("  - {}", code(fact))));
         lines.push(format!("  - Next: {}", code(&finding.fix)));

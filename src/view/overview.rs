@@ -111,6 +111,9 @@ fn particulars(overview: &Overview) -> Vec<(&'static str, Line)> {
     if !row.chart.app_version.is_empty() {
         entries.push(("App version", Line::plain(&row.chart.app_version)));
     }
+    if let Some((commit, revision)) = row.commit().zip(row.revision) {
+        entries.push(("Changed by", Line::plain(format!("{commit}, in revision {revision}"))));
+    }
     if let Some((api_version, interval)) = &overview.managed {
         let every = span((*interval).try_into().unwrap_or_default());
         let place = if row.is_remote() { ", for a remote cluster" } else { "" };

@@ -26,6 +26,8 @@ pub struct Page {
     pub lines: Vec<Line>,
     /// By the index of the line.
     pub links: BTreeMap<usize, Link>,
+    /// What is copied and saved in place of the lines.
+    pub source: Option<String>,
     /// By the index of the line: what to show in its place where it would have to wrap.
     short_forms: BTreeMap<usize, Line>,
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::findings::blind_spot_lines;
 use super::page::{Link, Page};
-use crate::action::{JournalEntry, Plan, Report, RunPhase, StepEffect, StepReport, StepStatus, Verb};
+use crate::action::{JournalEntry, Plan, ReleaseOutcome, Report, RunPhase, StepEffect, StepReport, StepStatus, Verb};
 use crate::diff::Sentence;
 use crate::redact::Redacted;
 use crate::text::{Line, Tone, age, count, some_of, table};
@@ -16,11 +16,13 @@ const TINY_PLAN: usize = 3;
 
 /// A plan that has yet to be confirmed. Warnings come first, so that no one has to scroll to them.
 pub fn plan_lines(plan: &Redacted<Plan>) -> Vec<Line> {
-    let mut lines = Vec::new();
+    let mut steps = StepReport::all_of(plan);
+    let mut lines = outcome_lines(plan, &steps);
     if plan.steps.len() > SHORT_PLAN {
         lines.extend(main_effects(plan));
     }
     lines.extend(plan.warnings.iter().map(|warning| warning_line(Tone::Warn, warning)));
+    lines.extend(plan.notes.iter().map(|note| Line::of(Tone::Dim, "i ").hanging().and(Tone::Plain, note)));
     for sentence in &plan.outlook {
         lines.push(Line::of(Tone::Accent, "Afterwards: ").hanging().and(Tone::Plain, sentence));
     }
@@ -29,7 +31,6 @@ pub fn plan_lines(plan: &Redacted<Plan>) -> Vec<Line> {
         lines.push(Line::default());
     }
     // What only touches labels must not push a real change off screen.
-    let mut steps = StepReport::all_of(plan);
     steps.sort_by_key(|step| step.only_relabels);
     lines.extend(step_table(plan, &steps));
     lines
@@ -38,7 +39,8 @@ pub fn plan_lines(plan: &Redacted<Plan>) -> Vec<Line> {
 /// A plan that is running or has ended. The warnings that were read before it was confirmed go last.
 pub fn run_lines(report: &Redacted<Report>) -> Vec<Line> {
     let old = &report.plan.warnings;
-    let mut lines: Vec<Line> = report.warnings.iter().map(|warning| warning_line(Tone::Warn, warning)).collect();
+    let mut lines = outcome_lines(&report.plan, &report.steps);
+    lines.extend(report.warnings.iter().map(|warning| warning_line(Tone::Warn, warning)));
     lines.extend(blind_spot_lines(&report.blind_spots));
     if !lines.is_empty() {
         lines.push(Line::default());
@@ -51,6 +53,13 @@ pub fn run_lines(report: &Redacted<Report>) -> Vec<Line> {
     lines
 }
 
+/// A line for each release, in a plan whose releases succeed or fail one by one.
+pub fn outcome_lines(plan: &Plan, steps: &[StepReport]) -> Vec<Line> {
+    let cells =
+        |it: ReleaseOutcome| vec![status_label(it.status), Line::of(Tone::Strong, it.name), Line::plain(it.detail)];
+    table(ReleaseOutcome::all_of(plan, steps).into_iter().map(cells).collect(), 0)
+}
+
 fn warning_line(tone: Tone, warning: &Sentence) -> Line {
     Line::of(tone, "▲ ").hanging().and(tone, warning)
 }
@@ -60,9 +69,18 @@ fn step_table(plan: &Plan, steps: &[StepReport]) -> Vec<Line> {
     let is_for_several = plan.parts.len() > 1;
     let mut rows = Vec::new();
     let mut folded = 0;
-    for step in steps {
+    for alike in steps.chunk_by(|one, other| is_for_several && is_shared(one, other)) {
+        let Some(step) = alike.first() else { continue };
         if steps.len() > TINY_PLAN && step.verb == Verb::Unchanged && step.status != StepStatus::Failed {
-            folded += 1;
+            folded += alike.len();
+        } else if alike.len() > 1 {
+            let objects = Line::plain(count(alike.len(), "HelmRelease"));
+            rows.push(vec![
+                status_label(step.status),
+                verb_label(step.verb),
+                objects,
+                Line::of(Tone::Dim, &step.detail),
+            ]);
         } else {
             let is_elsewhere = Some(step.namespace.as_str()) != home_namespace;
             rows.push(cells(step, is_elsewhere || is_for_several));
@@ -82,20 +100,37 @@ pub fn step_line(step: &StepReport) -> Line {
     table(vec![cells(step, true)], 0).pop().unwrap_or_default()
 }
 
-fn cells(step: &StepReport, shows_namespace: bool) -> Vec<Line> {
-    let status = match step.status {
+/// Whether two releases have the same step, so that it is shown once.
+fn is_shared(one: &StepReport, other: &StepReport) -> bool {
+    let is_on_helm_release = |step: &StepReport| {
+        step.object.starts_with("HelmRelease/") && step.effect.is_none() && step.verb != Verb::Update
+    };
+    is_on_helm_release(one)
+        && is_on_helm_release(other)
+        && (one.verb, one.status, &one.detail) == (other.verb, other.status, &other.detail)
+}
+
+fn verb_label(verb: Verb) -> Line {
+    Line::of(verb_tone(verb), verb.to_string())
+}
+
+fn status_label(status: StepStatus) -> Line {
+    match status {
         StepStatus::Planned => Line::default(),
         StepStatus::Running => Line::of(Tone::Accent, "◐ running"),
         StepStatus::Done => Line::of(Tone::Good, "✔ done"),
         StepStatus::Failed => Line::of(Tone::Bad, "✖ failed"),
         StepStatus::NotDone => Line::of(Tone::Warn, "· not done"),
-    };
+    }
+}
+
+fn cells(step: &StepReport, shows_namespace: bool) -> Vec<Line> {
     // A record's name is long, and its detail says which revision it is.
     let mut object = Line::plain(step.object.replace("/sh.helm.release.v1.", "/…"));
     if shows_namespace && !step.namespace.is_empty() {
         object = object.and(Tone::Dim, format!(" in {}", step.namespace));
     }
-    vec![status, Line::of(verb_tone(step.verb), step.verb.to_string()), object, Line::of(Tone::Dim, &step.detail)]
+    vec![status_label(step.status), verb_label(step.verb), object, Line::of(Tone::Dim, &step.detail)]
 }
 
 fn verb_tone(verb: Verb) -> Tone {

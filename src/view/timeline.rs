@@ -1,57 +1,66 @@
-//! What happened, in order: to all releases, and to one.
+//! What happened to all releases, in order.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::filter::Filter;
 use super::glyphs::revision_label;
-use super::page::{Link, Page, titled_table};
-use crate::app::ShownRow;
+use super::page::{Link, Page};
+use super::timeline_entry::{TimelineEntry, clock, joined, newest_first};
+use crate::app::{ShownRow, TimelineData};
 use crate::cluster::BlindSpot;
-use crate::query::{Happening, HappeningKind, History, Revision, TimelinePart};
+use crate::diagnose::State;
+use crate::query::{Episode, Happening, HappeningKind, Revision};
 use crate::redact::Redacted;
 use crate::session::ReleaseRef;
-use crate::text::{Line, Tone, age, one_line, span};
+use crate::text::{Line, Tone, age, some_of, span};
+
+const MOST_NAMED: usize = 8;
+const LOG_LINES: usize = 3;
+
+type TableRow = (Vec<Line>, Option<Link>);
 
 pub struct Timeline {
     revisions: Vec<(ReleaseRef, Revision)>,
     entries: Vec<TimelineEntry>,
+    episodes: Vec<Episode>,
     blind_spots: Vec<BlindSpot>,
 }
 
-/// Something that happened once, or several times over.
-pub struct TimelineEntry {
-    pub happening: Happening,
-    /// For a run of revisions, the newest and the number of the oldest.
-    pub revisions: Option<(Revision, u32)>,
-}
-
 impl Timeline {
-    pub fn new(parts: impl IntoIterator<Item = Redacted<TimelinePart>>) -> Self {
+    /// `rows` are those that match the filter. Without a filter, releases that are gone stay in too.
+    pub fn new(data: TimelineData, filter: &Filter, rows: &[ShownRow]) -> Self {
+        let TimelineData { parts, remembered, since } = data;
         let mut revisions = Vec::new();
         let mut entries = Vec::new();
+        let mut episodes = Vec::new();
         let mut blind_spots = Vec::new();
         for part in parts.into_iter().map(Redacted::into_inner) {
             revisions.extend(part.revisions);
             entries.extend(part.happenings.into_iter().map(TimelineEntry::of_happening));
+            // What was seen while it happened says more than the traces that it has left.
+            episodes.extend(
+                part.episodes
+                    .into_iter()
+                    .filter(|it| !remembered.iter().any(|own| own.state < State::Blocked && own.overlaps(it))),
+            );
             blind_spots.extend(part.blind_spots);
         }
+        episodes.extend(remembered);
+        let matching: HashSet<&ReleaseRef> = rows.iter().map(|row| &row.id).collect();
+        let is_kept = |id: &ReleaseRef| filter.is_empty() || matching.contains(id);
+        revisions.retain(|(id, _)| is_kept(id));
+        episodes.retain(|episode| is_kept(&episode.release));
+        entries.retain(|entry| is_kept(&entry.happening.release));
+
         revisions.sort_by_key(|(_, revision)| Reverse((revision.updated, revision.number)));
         entries.extend(revisions.iter().filter_map(|(id, revision)| TimelineEntry::of_revision(id, revision)));
-        // Events are dated to the second, so a finer time cannot say which came first.
-        entries.sort_by_key(|entry| Reverse((entry.happening.time.as_second(), entry.happening.kind)));
-        Self { revisions, entries: fold(entries), blind_spots }
-    }
-
-    /// `rows` are those that match the filter. Without a filter, releases that are gone stay in too.
-    pub fn filtered(mut self, filter: &Filter, rows: &[ShownRow]) -> Self {
-        let is_kept = |id: &ReleaseRef| filter.is_empty() || rows.iter().any(|row| row.id == *id);
-        self.revisions.retain(|(id, _)| is_kept(id));
-        self.entries.retain(|entry| is_kept(&entry.happening.release));
-        self
+        entries
+            .extend(episodes.iter().flat_map(TimelineEntry::of_episode).filter(|entry| entry.happening.time >= since));
+        Self { revisions, entries: joined(entries), episodes, blind_spots }
     }
 
     /// The newest comes first.
@@ -59,9 +68,29 @@ impl Timeline {
         &self.revisions
     }
 
-    /// The newest comes first. Revisions are among them.
+    /// The newest comes first. A revision whose commit is known is under that.
     pub fn entries(&self) -> &[TimelineEntry] {
         &self.entries
+    }
+
+    /// The same in one list, in which each revision and each release's part in an action has an entry of its own.
+    pub fn events(&self) -> Vec<&TimelineEntry> {
+        let mut events = Vec::new();
+        for entry in &self.entries {
+            match entry.happening.kind {
+                HappeningKind::Commit => {
+                    events.extend([entry].into_iter().chain(entry.under.iter().filter(|it| !it.is_commit())))
+                }
+                _ if entry.under.is_empty() => events.push(entry),
+                _ => events.extend(&entry.under),
+            }
+        }
+        events.sort_by_key(|entry| newest_first(entry));
+        events
+    }
+
+    pub fn episodes(&self) -> &[Episode] {
+        &self.episodes
     }
 
     pub fn blind_spots(&self) -> &[BlindSpot] {
@@ -74,108 +103,47 @@ impl Timeline {
             let window = span(window.try_into().unwrap_or_default());
             page.push(Line::of(Tone::Dim, format!("No revision or event in the last {window}.")));
         }
-        page.push_table(self.entries.iter().map(|entry| entry.table_row(now)).collect(), 0);
+        page.push_table(self.entries.iter().flat_map(|entry| table_rows(entry, now)).collect(), 0);
         page
     }
 }
 
-impl TimelineEntry {
-    fn of_happening(mut happening: Happening) -> Self {
-        // What follows a blank line is Helm's log. The text has been masked, so it is safe to cut.
-        happening.summary = one_line(happening.summary.split("\n\n").next().unwrap_or_default());
-        Self { happening, revisions: None }
+fn table_rows(entry: &TimelineEntry, now: Timestamp) -> Vec<TableRow> {
+    let time = entry.happening.time;
+    let when = Line::of(Tone::Dim, format!("{} {:>3}", clock(time, now), age(Some(time), now)));
+    if let ([only], Some(commit)) = (entry.under.as_slice(), entry.commit()) {
+        // A commit with one release needs no second line.
+        let summary = format!("{commit}: {}", only.happening.summary);
+        let both = TimelineEntry { happening: Happening { summary, ..only.happening.clone() }, ..only.clone() };
+        return vec![table_row(&both, when, Line::of(Tone::Strong, entry.subject()), now)];
     }
-
-    fn of_revision(id: &ReleaseRef, revision: &Revision) -> Option<Self> {
-        let summary = revision.change.to_string();
-        let happening = Happening::new(id.clone(), revision.updated?, HappeningKind::Revision, summary);
-        Some(Self {
-            happening: Happening { is_failure: revision.has_failed, ..happening },
-            revisions: Some((revision.clone(), revision.number)),
-        })
-    }
-
-    /// `#7` or `#4-7`. It is empty unless the entry is about revisions.
-    pub fn numbers(&self) -> String {
-        match &self.revisions {
-            Some((newest, oldest)) if *oldest != newest.number => format!("#{oldest}-{}", newest.number),
-            Some((newest, _)) => format!("#{}", newest.number),
-            None => String::new(),
+    let mut rows = vec![table_row(entry, when, Line::of(Tone::Strong, entry.subject()), now)];
+    let remark =
+        |text: String| (vec![Line::default(), Line::default(), Line::default(), Line::of(Tone::Dim, text)], None);
+    if entry.is_commit() {
+        for own in &entry.under {
+            let name = Line::of(Tone::Dim, "└ ").and(Tone::Plain, own.happening.release.release.to_string());
+            rows.push(table_row(own, Line::default(), name, now));
         }
+    } else if !entry.under.is_empty() {
+        rows.push(remark(some_of(entry.releases().into_iter().map(|id| &id.release), MOST_NAMED)));
     }
-
-    /// ` (3 times since 14:02Z)`, or nothing if it happened once.
-    pub fn repeats(&self, now: Timestamp) -> String {
-        let Happening { count, first_time, .. } = self.happening;
-        if count > 1 { format!(" ({count} times since {})", clock(first_time, now)) } else { String::new() }
-    }
-
-    fn table_row(&self, now: Timestamp) -> (Vec<Line>, Option<Link>) {
-        let Happening { release, time, kind, summary, is_failure, .. } = &self.happening;
-        let (what, link) = match &self.revisions {
-            Some((newest, _)) => {
-                let label = revision_label(newest).and(Tone::Plain, format!(" {}", self.numbers()));
-                (label, Link::Revision(release.clone(), newest.number))
-            }
-            None if *is_failure => (Line::of(Tone::Bad, format!("✖ {kind}")), Link::Release(release.clone())),
-            None => (Line::of(Tone::Accent, format!("· {kind}")), Link::Release(release.clone())),
-        };
-        let cells = vec![
-            Line::of(Tone::Dim, format!("{} {:>3}", clock(*time, now), age(Some(*time), now))),
-            Line::of(Tone::Strong, release.to_string()),
-            what,
-            Line::plain(summary).and(Tone::Dim, self.repeats(now)),
-        ];
-        (cells, Some(link))
-    }
+    let log = Vec::from_iter(entry.log.iter().flat_map(|log| log.lines()));
+    rows.extend(log.rchunks(LOG_LINES).take(1).flatten().map(|line| remark(format!("│ {line}"))));
+    rows
 }
 
-/// A time in UTC, with its date unless that is today's.
-fn clock(time: Timestamp, now: Timestamp) -> String {
-    let day = |time: Timestamp| time.strftime("%F").to_string();
-    time.strftime(if day(time) == day(now) { "%H:%MZ" } else { "%b %d %H:%MZ" }).to_string()
-}
-
-/// Folds an entry into the next newer one of its release and kind, if the two say the same.
-fn fold(newest_first: Vec<TimelineEntry>) -> Vec<TimelineEntry> {
-    let mut folded: Vec<TimelineEntry> = Vec::new();
-    let mut latest: HashMap<(ReleaseRef, HappeningKind), usize> = HashMap::new();
-    for entry in newest_first {
-        let older = &entry.happening;
-        let key = (older.release.clone(), older.kind);
-        if let Some(newer) = latest.get(&key).and_then(|index| folded.get_mut(*index))
-            && newer.happening.summary == older.summary
-            && newer.happening.is_failure == older.is_failure
-        {
-            newer.happening.count = newer.happening.count.saturating_add(older.count);
-            newer.happening.first_time = newer.happening.first_time.min(older.first_time);
-            if let (Some((_, oldest)), Some((revision, _))) = (&mut newer.revisions, &entry.revisions) {
-                *oldest = revision.number;
-            }
-            continue;
-        }
-        latest.insert(key, folded.len());
-        folded.push(entry);
-    }
-    folded
-}
-
-/// The oldest comes first, as it does in `helm history`.
-pub fn history_table(history: &Redacted<History>, now: Timestamp) -> Vec<Line> {
-    let rows = history.revisions.iter().rev().map(|revision| cells(revision, now));
-    titled_table(&["REV", "STATUS", "CHART", "AGE", "CHANGE"], rows)
-}
-
-fn cells(revision: &Revision, now: Timestamp) -> Vec<Line> {
-    let mut change = Line::plain(&revision.change);
-    if revision.has_failed {
-        change = change.and(Tone::Bad, format!("; {}", one_line(&revision.description)));
-    }
-    vec![
-        Line::plain(revision.number.to_string()),
-        revision_label(revision),
-        Line::plain(format!("{} {}", revision.chart.name, revision.chart.version)),
-        Line::plain(age(revision.updated, now)),
-        change,
-    ]
+fn table_row(entry: &TimelineEntry, when: Line, subject: Line, now: Timestamp) -> TableRow {
+    let Happening { release, kind, summary, is_failure, .. } = &entry.happening;
+    let what = match &entry.revisions {
+        Some((newest, _)) => revision_label(newest).and(Tone::Plain, format!(" {}", entry.numbers())),
+        None if *is_failure => Line::of(Tone::Bad, format!("✖ {kind}")),
+        None if *kind == HappeningKind::Recovery => Line::of(Tone::Good, format!("✔ {kind}")),
+        None => Line::of(Tone::Accent, format!("· {kind}")),
+    };
+    let link = match &entry.revisions {
+        Some((newest, _)) => Link::Revision(release.clone(), newest.number),
+        None => Link::Release(release.clone()),
+    };
+    (vec![when, subject, what, Line::plain(summary).and(Tone::Dim, entry.repeats(now))], Some(link))
 }

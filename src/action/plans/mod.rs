@@ -41,7 +41,7 @@ pub async fn add_steps(context: &Context, request: &Request, plan: &mut PlanBuil
             remove_values::plan(context, release, paths, *is_git_applied, plan).await
         }
         Request::RestoreDrift(repair) => restore_drift::plan(context, repair, plan).await,
-        Request::Restart(release, workloads) => restart::plan(context, release, workloads, plan).await,
+        Request::Restart(releases, workloads) => restart::plan(context, releases, workloads, plan).await,
         Request::DeleteStrays(deletion) => delete_strays::plan(context, deletion, plan).await,
         Request::DeleteHooks(deletion) => delete_hooks::plan(context, deletion, plan).await,
         Request::Recreate(deletion) => recreate::plan(context, deletion, plan).await,

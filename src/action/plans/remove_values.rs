@@ -69,7 +69,7 @@ async fn plan_proof(
         plan_precautions(context, hr, WhatIf { from_git: true, drops_stale_values: true, ..WhatIf::default() }, plan)
             .await?;
         git.plan_newest_commit(context, plan).await?;
-        git.plan_hand_back(context, &[], plan).await?;
+        Git::plan_hand_backs(context, &[(git, Vec::new())], plan).await?;
         plan.end_preparation(Preparation::ApplyGit);
         plan.warn("if Git does set one of these keys, that key is not removed but goes back to the value in Git");
     } else if let Some(key) = stale.iter().find(|key| !hr.applier.has_passed_over(key)) {

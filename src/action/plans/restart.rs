@@ -9,17 +9,47 @@ use crate::action::neighbours::owners;
 use crate::action::op::{GuardedPatch, Op};
 use crate::action::plan::Verb;
 use crate::action::removal::shown_address;
+use crate::action::together;
 use crate::flux::Ownership;
 use crate::helm::Object;
 use crate::json::Json;
 use crate::k8s::{ObjectId, workload};
-use crate::store::{ClusterObject, ReleaseId, read_live};
-use crate::text::{some_of, stamp};
+use crate::store::{ClusterObject, ReleaseId, Store, read_live};
+use crate::text::{count, some_of, stamp};
 
 /// A workload that was named and cannot be restarted is a refusal. Among all of a release's, it is only skipped.
-pub async fn plan(context: &Context, id: &ReleaseId, named: &[ObjectId], plan: &mut PlanBuilder) -> anyhow::Result<()> {
-    plan.title = format!("Restart the pods of {id}");
-    let (_, release, _) = context.only_release(id, plan).await?;
+pub async fn plan(
+    context: &Context,
+    ids: &[ReleaseId],
+    named: &[ObjectId],
+    plan: &mut PlanBuilder,
+) -> anyhow::Result<()> {
+    plan.title = format!("Restart the pods of {}", some_of(ids, 3));
+    let store = context.store(plan).await?;
+    if let [only] = ids {
+        return plan_release(context, &store, only, named, plan).await;
+    }
+    let mut parts = Vec::new();
+    for id in ids {
+        let mut part = PlanBuilder::new(plan.request.clone(), plan.made_at);
+        let planned = plan_release(context, &store, id, named, &mut part).await;
+        part.part(id).outline = format!(
+            "restart {}",
+            count(part.steps.iter().filter(|step| step.verb == Verb::Restart).count(), "workload")
+        );
+        parts.push((id.clone(), planned.map(|()| part)));
+    }
+    together::join(&store, parts, plan)
+}
+
+async fn plan_release(
+    context: &Context,
+    store: &Store,
+    id: &ReleaseId,
+    named: &[ObjectId],
+    plan: &mut PlanBuilder,
+) -> anyhow::Result<()> {
+    let (release, _) = context.stored_release(store, id, plan)?;
     // The steps say all that matters, and a release that keeps failing adds revisions all the time.
     plan.part(&release.id).newest = None;
     let revisions = context.live_revisions(&release, plan).await?;

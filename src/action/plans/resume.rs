@@ -13,17 +13,20 @@ use super::suspend::refuse_unless_suspendable;
 use crate::action::builder::PlanBuilder;
 use crate::action::context::Context;
 use crate::action::drift::describe_drift;
-use crate::action::git::{Git, PROBE};
+use crate::action::git::{Git, PROBE, chart_source};
 use crate::action::journal::RUN_ANNOTATION;
 use crate::action::op::{GuardedPatch, Op};
 use crate::action::plan::Verb;
 use crate::action::request::Resume;
+use crate::action::together::sort_by_dependencies;
 use crate::action::trigger::Trigger;
+use crate::action::warnings::Warning;
 use crate::diff::{Change, Sentence, Wording, desired_diff};
-use crate::flux::{Desired, HelmRelease, KUSTOMIZE_RECONCILE, NextChart, Notes, Source};
+use crate::flux::{Desired, HelmRelease, KUSTOMIZE_RECONCILE, NextChart, Notes};
 use crate::helm::{ChartRef, Record, Status, Summary};
 use crate::json::Json;
-use crate::store::{Release, Store};
+use crate::render::GitAnswer;
+use crate::store::{Release, ReleaseId, Store};
 use crate::text::some_of;
 
 /// How far back to look for a failure with the same inputs.
@@ -44,11 +47,18 @@ pub async fn plan(context: &Context, request: &Resume, plan: &mut PlanBuilder) -
         if let Some(release) = &release {
             refuse_during_rollback(context, &hr, release, plan).await?;
         }
-        releases.push(ResumedRelease { hr: Arc::new(hr), release, is_rolled_back });
+        let is_held = hr.notes.git_hold.is_some() || hr.notes.held_commit.is_some() || awaits_git(&hr);
+        let git = match release.as_ref().filter(|_| is_held || (is_rolled_back && hr.is_suspended())) {
+            Some(release) => Git::of(context, &hr).await?.compare(context, &store, release, plan).await?,
+            None => None,
+        };
+        releases.push(ResumedRelease { hr: Arc::new(hr), release, is_rolled_back, git });
     }
+    sort_by_dependencies(&store, &mut releases, |resumed| ReleaseId::Managed(resumed.hr.key.clone()));
     plan_until_resume(context, &store, request, &releases, plan).await?;
     for resumed in &releases {
         let hr = &resumed.hr;
+        tell_of_git(resumed, request, plan);
         // Having Git applied lifts a hold on the way.
         let is_lifted = !skips_git && hr.notes.git_hold.is_some();
         let has_notes = hr.notes.git_hold.is_some() || hr.notes.undone.is_some() || awaits_git(hr);
@@ -71,6 +81,21 @@ pub async fn plan(context: &Context, request: &Resume, plan: &mut PlanBuilder) -
         plan.diff = None;
     }
     Ok(())
+}
+
+fn tell_of_git(resumed: &ResumedRelease, request: &Resume, plan: &mut PlanBuilder) {
+    // Without Git, it is the spec in the cluster that gets deployed.
+    let Some(git) = resumed.git.as_ref().filter(|git| !(git.is_built && request.skips_git)) else { return };
+    let id = &resumed.hr.key;
+    let may_change = plan.preparation.waits_for_git() && !request.is_fetched;
+    match git.answer {
+        GitAnswer::StillHasUndone => plan.warn_first(Warning::about(id, |it| {
+            let unless = if may_change { "unless you have only just pushed, " } else { "" };
+            format!("{unless}{}, and Flux will deploy that again", git.sentence(it))
+        })),
+        GitAnswer::Unknown(_) => plan.warn(Warning::about(id, |it| git.sentence(it))),
+        GitAnswer::Matches | GitAnswer::Differs(_) => plan.note(Warning::about(id, |it| git.sentence(it))),
+    }
 }
 
 /// Flux would mark the rollback's record failed, and upgrade while the rollback is still writing.
@@ -130,7 +155,14 @@ async fn plan_resume(
     let diff = desired_diff(hr, &desired, deployed.as_deref(), source.as_ref());
     let next_chart = deployed.as_deref().map(|record| NextChart::of(hr, source.as_ref(), &ChartRef::of(record)));
     let changes: Vec<Change> = diff.changes().map(|(_, change)| change.clone()).collect();
+    // The spec in the cluster is about to be replaced by one that has been built and is known to differ.
+    let is_spec_outdated = is_lifted
+        && resumed
+            .git
+            .as_ref()
+            .is_some_and(|git| git.is_built && matches!(git.answer, GitAnswer::Matches | GitAnswer::Differs(_)));
     let detail = match &next_chart {
+        Some(_) if is_spec_outdated => "Flux then deploys what Git has".into(),
         None => "Flux acts on it again".into(),
         Some(_) if !changes.is_empty() => {
             Sentence::from("Flux will then upgrade: ").and(Sentence::of_changes(&changes, 3, Wording::LastSteps(3)))
@@ -153,23 +185,29 @@ async fn plan_resume(
 
     let id = &hr.key;
     if let Some(NextChart::Unknown(why)) = &next_chart {
-        plan.warn(format!("the chart version that Flux will deploy for {id} is unknown: {why}"));
+        plan.warn(Warning::about(id, |it| {
+            format!("the chart version that Flux will deploy for {it} is unknown: {why}")
+        }));
     }
     if is_forced {
-        plan.warn(format!(
-            "Flux did not create the newest revision of {id}, so it will replace that revision with an upgrade"
-        ));
+        plan.warn(Warning::about(id, |it| {
+            format!("Flux did not create the newest revision of {it}, so it will replace that revision with an upgrade")
+        }));
     } else if hr.controller.upgrades_on_every_resume {
-        plan.warn(format!("the controller of {id} upgrades on every resume, even with nothing to change"));
+        plan.warn(Warning::about(id, |it| {
+            format!("the controller of {it} upgrades on every resume, even with nothing to change")
+        }));
     }
     if hr.applier.declared_suspend == Some(true) && Git::of(context, hr).await?.enforces("/spec/suspend") {
         let applier = hr.applier.name();
-        plan.warn(format!("Git sets spec.suspend for {id}, so {applier} will undo this resume at its next sync"));
+        plan.warn(Warning::about(id, |it| {
+            format!("Git sets spec.suspend for {it}, so {applier} will undo this resume at its next sync")
+        }));
     }
     if let Some(release) = release
         && let Some(record) = &deployed
     {
-        if let Some(next_chart) = &next_chart {
+        if let Some(next_chart) = next_chart.as_ref().filter(|_| !is_spec_outdated) {
             warn_of_earlier_failure(context, release, record, &desired, next_chart, plan).await;
         }
         let upgrades = is_forced || !changes.is_empty() || hr.controller.upgrades_on_every_resume;
@@ -181,16 +219,10 @@ async fn plan_resume(
         }
     }
     diff.blind_spots.iter().for_each(|spot| plan.note_blind_spot(spot.clone()));
-    if deployed.is_some() {
+    if deployed.is_some() && !is_spec_outdated {
         plan.diff = Some(diff);
     }
     Ok(())
-}
-
-async fn chart_source(context: &Context, hr: &HelmRelease) -> anyhow::Result<Option<Source>> {
-    let Some(key) = hr.sources.first() else { return Ok(None) };
-    let found = context.reader.source(key).await?;
-    Ok(found.found().map(|found| Source::new(&found.live)))
 }
 
 async fn warn_of_earlier_failure(

@@ -3,6 +3,7 @@
 mod objects;
 mod record;
 mod stop_flux;
+mod target;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -21,38 +22,94 @@ use crate::action::neighbours::{Neighbours, owners};
 use crate::action::op::{Op, Wait};
 use crate::action::plan::Verb;
 use crate::action::removal::{Removal, read_all};
-use crate::action::request::{HoldChoice, Request, Rollback};
-use crate::action::rights;
-use crate::cluster::{Address, Resource};
-use crate::diff::manifest_diff;
+use crate::action::request::{HoldChoice, Request, Rollback, WayBack};
+use crate::action::warnings::Warning;
+use crate::action::{rights, together};
+use crate::cluster::{Address, Resource, limits};
+use crate::diff::{Diff, manifest_diff};
 use crate::flux::{Family, HelmRelease, HrKey};
-use crate::helm::{HookEvent, Object, Record, RecordMeta, Summary, is_default_target};
+use crate::helm::{HookEvent, Object, Record, RecordMeta, Summary};
 use crate::json::Json;
 use crate::store::{RecordError, Release, Store};
 use crate::text::{count, some_of};
 
 pub async fn plan(context: &Context, request: &Rollback, plan: &mut PlanBuilder) -> anyhow::Result<()> {
-    let (store, release, newest) = context.only_release(&request.release, plan).await?;
+    let store = context.store(plan).await?;
+    let mut ways = request.releases.clone();
+    match ways.as_mut_slice() {
+        [only] if request.is_single() => plan_release(context, &store, request, only, &[], plan).await?,
+        ways => plan_together(context, &store, request, ways, plan).await?,
+    }
+    let holds = plan.steps.iter().any(|step| step.verb == Verb::Hold);
+    let hold = if request.hold == HoldChoice::IfNeeded && !holds { HoldChoice::Never } else { request.hold };
+    plan.request = Request::Rollback(Rollback { releases: ways, hold, ..request.clone() });
+    Ok(())
+}
+
+async fn plan_together(
+    context: &Context,
+    store: &Store,
+    request: &Rollback,
+    ways: &mut [WayBack],
+    plan: &mut PlanBuilder,
+) -> anyhow::Result<()> {
+    let from = request.commit.as_ref().map(|commit| format!(" from {commit}")).unwrap_or_default();
+    plan.title = format!("Roll back {}{from}", count(ways.len(), "release"));
+    plan.diff = Some(Diff { before: "deployed".into(), after: "rolled back".into(), ..Diff::default() });
+    // An object may have moved from one release to another, and must not be deleted on its way back.
+    let settling = Vec::from_iter(ways.iter_mut().map(|way| target::settle(context, store, way)));
+    let settled = limits::RECORDS.run(settling).await;
+    let targets = Vec::from_iter(settled.iter().flatten().flatten().cloned());
+    let (own_request, made_at) = (&plan.request, plan.made_at);
+    let mut planning = Vec::new();
+    for (way, settled) in ways.iter_mut().zip(settled) {
+        let targets = &targets;
+        planning.push(async move {
+            let mut part = PlanBuilder::new(own_request.clone(), made_at);
+            let planned = match settled {
+                Ok(_) => plan_release(context, store, request, way, targets, &mut part).await,
+                Err(error) => Err(error),
+            };
+            (way.release.clone(), planned.map(|()| part))
+        });
+    }
+    together::join(store, limits::COMPARISONS.run(planning).await, plan)?;
+    for (release, why) in &request.left {
+        plan.warn(Warning::about(release, |it| format!("the commit also changed {it}, which is left as it is: {why}")));
+    }
+    Ok(())
+}
+
+/// Settles `way` on a revision. `others` are the revisions that the plan's releases go back to.
+async fn plan_release(
+    context: &Context,
+    store: &Store,
+    request: &Rollback,
+    way: &mut WayBack,
+    others: &[Arc<Summary>],
+    plan: &mut PlanBuilder,
+) -> anyhow::Result<()> {
+    let (release, newest) = context.stored_release(store, &way.release, plan)?;
     if newest.key.driver.is_helm2() {
-        bail!("{} is a Helm 2 release, which only Tiller can roll back", request.release);
+        bail!("{} is a Helm 2 release, which only Tiller can roll back", way.release);
     }
     let (revisions, stored, ()) = tokio::join!(
         context.live_revisions(&release, plan),
         context.stored(&newest),
-        fetch_likely_target(context, &release, request)
+        target::fetch_likely(context, &release, way)
     );
     let revisions = revisions?;
     let (current, current_summary) =
-        revisions.last().ok_or_else(|| anyhow!("no revision of {} can be read", request.release))?;
+        revisions.last().ok_or_else(|| anyhow!("no revision of {} can be read", way.release))?;
     let originals: Vec<&Record> = revisions.iter().map(|(record, _)| record.as_ref()).collect();
-    let target_meta = choose_target(context, &release, request, current_summary).await?;
+    let target_meta = target::choose(context, &release, way, current_summary).await?;
     let (target, target_summary) = context.body(&target_meta, plan).await?;
     refuse_unparsed(originals.iter().copied().chain([target.as_ref()]))?;
-    plan.title = format!("Roll back {} to revision {}", request.release, target.revision());
+    plan.title = format!("Roll back {} to revision {}", way.release, target.revision());
     plan.diff = Some(manifest_diff(Some(current), &target));
     warn_about_target(&target_summary, plan);
     if release.claimants.is_empty() {
-        warn_about_unseen_flux(&store, &revisions, plan);
+        warn_about_unseen_flux(store, &revisions, plan);
     }
 
     let flux = release.claimants.iter().map(Arc::as_ref).find(|hr| hr.controller.is_run_by_helm_controller);
@@ -63,15 +120,32 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut PlanBuilder)
     if let Some(hr) = flux {
         plan.timeout = hr.rollback.timeout;
     }
-    let reason = format!("rolled back to {}", target.revision());
+    let is_there_already = !request.is_single() && target::is_reached(current_summary, &target_summary);
+    let reason = match &request.commit {
+        Some(commit) if current.revision() == target.revision() => format!("kept from {commit}"),
+        Some(commit) => format!("rolled back from {commit}"),
+        None => format!("rolled back to {}", target.revision()),
+    };
     let stored = stop_flux::Newest { current: current_summary, stored: stored? };
-    let holds = stop_flux::plan(context, &release, stored, &reason, request.hold, manager, plan).await?;
-    plan.request = Request::Rollback(Rollback {
-        revision: Some(target.revision()),
-        remembered: Some(target_meta.clone()),
-        hold: if request.hold == HoldChoice::IfNeeded && !holds { HoldChoice::Never } else { request.hold },
-        ..request.clone()
-    });
+    stop_flux::plan(context, &release, stored, &reason, request.hold, manager, plan).await?;
+    way.revision = Some(target.revision());
+    way.remembered = Some(target_meta.clone());
+    if is_there_already {
+        return plan_nothing_more(context, &release, current_summary, manager, plan).await;
+    }
+    if let Some(undone) = way.undoes.and_then(|number| release.record(number))
+        && !current_summary.is_rollback()
+        && context
+            .reader
+            .facts(undone)
+            .await
+            .is_ok_and(|it| it.inputs() != current_summary.inputs() && !it.has_content_of(current_summary))
+    {
+        plan.warn(Warning::about(&release.id, |it| {
+            format!("{it} has been changed again since, and that is undone too")
+        }));
+    }
+    plan.part(&release.id).outline = format!("revision {} → {}", current.revision(), target.revision());
 
     let extra = objects_to_remove(&originals, &target);
     let ours = owners(&release, current_summary);
@@ -102,23 +176,24 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut PlanBuilder)
         read_all(context.client(), &extra),
         read_deployed(context, &release),
         begin_scan(context, &extra, target.home()),
-        Neighbours::read(context, &store, std::slice::from_ref(&newest.key), &touched),
+        Neighbours::read(context, store, std::slice::from_ref(&newest.key), &touched),
     );
     let mut neighbours = neighbours?;
     neighbours.warn_of_unread(plan);
     // The target's objects stay, and so must their namespaces and CRDs.
     neighbours.revisions.push(target_summary.clone());
+    neighbours.revisions.extend(others.iter().filter(|other| other.meta.key != newest.key).cloned());
     let mut dry_runs = dry_runs?;
     let overwrites = dry_runs.iter_mut().map(|tried| &mut tried.dry_run).collect();
-    let precautions = Aftermath::new(context, &store, request.delete_data).of_overwrites(&release, overwrites).await?;
+    let precautions = Aftermath::new(context, store, request.delete_data).of_overwrites(&release, overwrites).await?;
     let written: Vec<_> = dry_runs.iter().filter_map(TriedObject::written).collect();
     let gate =
-        Gate { written: &written, delete_data: request.delete_data, ..Gate::new(context, &store, &neighbours, &ours) };
+        Gate { written: &written, delete_data: request.delete_data, ..Gate::new(context, store, &neighbours, &ours) };
     let removal = Removal::of_read(&gate, &extra, lives?).await?;
     // An operation in flight may yet change something.
     if !current.status().is_in_flight() && is_pointless(&dry_runs, &removal) {
         let pointless = format!("a rollback to revision {} would change no object", target.revision());
-        ensure!(!request.is_suggested, "{pointless}; name that revision to roll back to it anyway");
+        ensure!(!way.is_suggested, "{pointless}; name that revision to roll back to it anyway");
         plan.warn_first(pointless);
     }
 
@@ -137,7 +212,28 @@ pub async fn plan(context: &Context, request: &Rollback, plan: &mut PlanBuilder)
     plan.step(Verb::Record, &address, detail, Op::CloseRecord(address.clone()));
     supersede(deployed?, manager, plan);
     warn_of_crossed_hooks(context, &release, target.revision(), plan).await?;
-    rights::warn_beyond_account(context, &store, &release, plan).await
+    rights::warn_beyond_account(context, store, &release, plan).await
+}
+
+/// For a release that an earlier run has rolled back, or that Flux has not upgraded yet.
+async fn plan_nothing_more(
+    context: &Context,
+    release: &Release,
+    current: &Summary,
+    manager: &str,
+    plan: &mut PlanBuilder,
+) -> anyhow::Result<()> {
+    plan.diff = None;
+    plan.part(&release.id).outline = match current.rollback_of() {
+        Some(restored) => format!("is back at revision {restored} already"),
+        None => format!("stays at revision {}", current.revision()),
+    };
+    plan.step(Verb::Unchanged, &current.meta.address(), "it runs this revision", Op::Nothing);
+    // That run may have stopped before its last step.
+    let mut deployed = read_deployed(context, release).await?;
+    deployed.retain(|(meta, _)| current.is_rollback() && meta.revision < current.revision());
+    supersede(deployed, manager, plan);
+    Ok(())
 }
 
 fn is_pointless(dry_runs: &[TriedObject], removal: &Removal) -> bool {
@@ -186,17 +282,6 @@ async fn warn_of_crossed_hooks(
     Ok(())
 }
 
-/// Brings the record into the cache. If that fails, whoever needs the record asks again and reports why.
-async fn fetch_likely_target(context: &Context, release: &Release, request: &Rollback) {
-    let likely = match request.revision {
-        Some(revision) => release.record(revision),
-        None => release.records.iter().rev().nth(1),
-    };
-    if let Some(meta) = likely {
-        context.reader.body(meta).await.ok();
-    }
-}
-
 /// Lists what a deletion in the namespace could reach. If that fails, the deletion's assessment asks again.
 async fn begin_scan(context: &Context, removed: &[&Object], namespace: &str) {
     if removed.iter().any(|object| object.id.namespace == namespace) {
@@ -243,31 +328,6 @@ fn warn_about_unseen_flux(store: &Store, revisions: &[(Arc<Record>, Arc<Summary>
     }
 }
 
-async fn choose_target(
-    context: &Context,
-    release: &Release,
-    request: &Rollback,
-    current: &Summary,
-) -> anyhow::Result<RecordMeta> {
-    let id = &request.release;
-    if let Some(revision) = request.revision {
-        let found = release.record(revision).or(request.remembered.as_ref().filter(|meta| meta.revision == revision));
-        let kept = some_of(release.records.iter().rev().map(|record| record.revision), 10);
-        return found.cloned().ok_or_else(|| anyhow!("{id} has no revision {revision} (it has {kept})"));
-    }
-    for meta in release.records.iter().rev().skip(1) {
-        match context.reader.facts(meta).await {
-            Ok(earlier) if is_default_target(current, &earlier) => return Ok(meta.clone()),
-            Ok(_) | Err(RecordError::Unreadable(_)) => {}
-            Err(error) => return Err(error.into()),
-        }
-    }
-    bail!(
-        "no earlier revision of {id} both differs from this one and is known to have worked; name a revision to \
-        roll back to it anyway"
-    )
-}
-
 fn objects_to_remove<'a>(originals: &[&'a Record], target: &Record) -> Vec<&'a Object> {
     let mut extra: Vec<&Object> = Vec::new();
     for object in originals.iter().rev().flat_map(|original| &original.manifest().objects) {
@@ -300,31 +360,4 @@ async fn plan_hooks(
         hooks::plan(gate, target, event, writer, plan).await?;
     }
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-    use crate::helm::testing::RecordBuilder;
-
-    #[test]
-    fn the_default_target_worked_passed_its_tests_and_changes_something() {
-        let earlier = |revision| RecordBuilder::new(revision).status("superseded").with("config.tag", "old");
-        let failed_test = json!([{"events": ["test"], "last_run": {"phase": "Failed"}}]);
-        let running = || RecordBuilder::new(5).with("config.tag", "new");
-        let rolled_back = || running().with("info.description", "Rollback to 2");
-        for (case, current, earlier, expected) in [
-            ("it worked", running(), earlier(4), true),
-            ("it failed", running(), earlier(4).status("failed"), false),
-            ("its test failed", running(), earlier(4).with("hooks", failed_test), false),
-            ("it is what runs", running(), earlier(4).with("config.tag", "new"), false),
-            ("it is what failed to run", running().status("failed"), earlier(4).with("config.tag", "new"), true),
-            ("it was rolled back from", rolled_back(), earlier(3), false),
-            ("it is older than the rollback's target", rolled_back(), earlier(1), true),
-        ] {
-            assert_eq!(is_default_target(&current.summary(), &earlier.summary()), expected, "{case}");
-        }
-    }
 }

@@ -10,7 +10,7 @@ use crate::action::op::{GuardedPatch, Op};
 use crate::action::plan::Verb;
 use crate::action::request::{HoldChoice, Request};
 use crate::cluster::Lookup;
-use crate::flux::{ApplierKind, HELD_BY, HELD_REASON, HELD_SINCE, HelmRelease, Kustomization};
+use crate::flux::{ApplierKind, Commit, HELD_BY, HELD_COMMIT, HELD_REASON, HELD_SINCE, HelmRelease, Kustomization};
 use crate::json::Json;
 use crate::store::ReleaseId;
 use crate::text::{some_of, stamp};
@@ -125,7 +125,8 @@ async fn lists_as_running(
 /// Sets `spec.suspend` on a Flux object, and notes who did it, why and when.
 pub fn suspending_patch(user: &str, reason: &str, plan: &PlanBuilder) -> Value {
     let reason = if reason.is_empty() { None } else { Some(reason) };
-    let notes = json!({HELD_BY: user, HELD_REASON: reason, HELD_SINCE: stamp(plan.made_at)});
+    let commit = plan.request.undone_commit().map(Commit::full);
+    let notes = json!({HELD_BY: user, HELD_COMMIT: commit, HELD_REASON: reason, HELD_SINCE: stamp(plan.made_at)});
     json!({"metadata": {"annotations": notes}, "spec": {"suspend": true}})
 }
 

@@ -27,19 +27,25 @@ impl Run<'_> {
         };
         // `resume` is refused only once the pending record exists, so someone may have resumed until then.
         if ended.op.takes_time() || matches!(*ended.op, Op::OpenRecord(_)) {
-            for invariant in plan.parts.iter().flat_map(|part| &part.invariants) {
+            let own = plan.parts.iter().filter(|part| ended.release.as_ref().is_none_or(|name| *name == part.name));
+            for invariant in Vec::from_iter(own.flat_map(|part| &part.invariants)) {
                 self.check_invariant(invariant, plan).await?;
             }
         }
         if ended.op.takes_time() {
             self.check_own_record().await?;
         }
-        // Each write checks its own object too. Checking them all first keeps the run from stopping halfway.
         if ended.op.takes_time() && !next.op.takes_time() {
-            limits::BATCH.stream(rest.iter().map(|step| self.check_object(step))).try_collect::<()>().await?;
-            self.check_dependents(plan, steps, rest).await?;
+            self.check_ahead(plan, steps, index + 1).await?;
         }
         Ok(())
+    }
+
+    /// Each write checks its own object too. Checking all from `next` on first keeps the run from stopping halfway.
+    pub async fn check_ahead(&self, plan: &Plan, steps: &[StepReport], next: usize) -> anyhow::Result<()> {
+        let rest = steps.get(next..).unwrap_or_default();
+        limits::BATCH.stream(rest.iter().map(|step| self.check_object(step))).try_collect::<()>().await?;
+        self.check_dependents(plan, steps, rest).await
     }
 
     pub async fn newest_record(&self, key: &StorageKey) -> cluster::Result<Option<RecordMeta>> {

@@ -6,7 +6,8 @@ use std::panic::AssertUnwindSafe;
 use std::pin::Pin;
 use std::time::Duration;
 
-use anyhow::{Context as _, anyhow};
+use anyhow::{Context as _, anyhow, ensure};
+use futures::future::{Fuse, FusedFuture};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
@@ -62,7 +63,7 @@ pub async fn execute(
         secrets: confirmed.execution.secrets.clone(),
         report: Report::of(&confirmed),
         plan: confirmed,
-        cancel,
+        cancel: cancel.fuse(),
         observer,
         cluster_id: OnceCell::new(),
         has_started: false,
@@ -78,7 +79,7 @@ struct Executor<'a> {
     /// The latest plan that has passed a recheck.
     plan: Plan,
     report: Report,
-    cancel: Cancel,
+    cancel: Fuse<Cancel>,
     observer: &'a dyn Observer,
     /// The secrets of every plan that this run has made.
     secrets: Secrets,
@@ -116,7 +117,70 @@ impl Executor<'_> {
             agreed = fresh.execution.footprint.clone();
             self.adopt(fresh, done).await?;
         }
-        self.perform(done..self.report.steps.len()).await
+        self.perform_by_release(done).await
+    }
+
+    /// A release that fails stops only those that depend on it. Steps that are for no one release run as one.
+    async fn perform_by_release(&mut self, mut start: usize) -> anyhow::Result<()> {
+        let rest = self.report.steps.get(start..).unwrap_or_default();
+        let runs = rest.chunk_by(|one, other| one.release == other.release);
+        let runs = Vec::from_iter(runs.filter_map(|steps| Some((steps.first()?.release.clone(), steps.len()))));
+        let first = start;
+        let mut failures: Vec<(String, String)> = Vec::new();
+        for (release, length) in runs {
+            let steps = start..start + length;
+            start = steps.end;
+            let Some(release) = release else { return self.perform(steps).await };
+            let part = self.plan.parts.iter().find(|part| part.name == release);
+            let blocker =
+                failures.iter().map(|(failed, _)| failed).find(|it| part.is_some_and(|part| part.needs.contains(it)));
+            let outcome = match blocker {
+                Some(blocker) => Err(anyhow!("not begun, because it depends on {blocker}")),
+                None if steps.start > first => self.perform_later(steps.clone()).await,
+                None => self.perform(steps.clone()).await,
+            };
+            let Err(error) = outcome else { continue };
+            let error = format!("{error:#}");
+            if let Some(warning) = self.give_up(steps, &error).await {
+                self.report.warnings.push(format!("{release}: {warning}").into());
+            }
+            failures.push((release, error));
+            if self.cancel.is_terminated() {
+                break;
+            }
+        }
+        let refused =
+            self.plan.parts.iter().filter(|part| part.is_refused).map(|part| format!("{} was left out", part.name));
+        let mut unfinished =
+            failures.iter().map(|(release, error)| format!("{release}: {error}")).chain(refused).peekable();
+        ensure!(unfinished.peek().is_none(), "{}", Vec::from_iter(unfinished).join("; "));
+        Ok(())
+    }
+
+    /// For the steps of a release whose turn has come after others, which may have taken long.
+    async fn perform_later(&mut self, steps: Range<usize>) -> anyhow::Result<()> {
+        let so_far = self.report.steps.get(..steps.end).unwrap_or_default();
+        tokio::select! {
+        checked = self.run.check_ahead(&self.plan, so_far, steps.start) => checked?,
+        () = &mut self.cancel => return Err(Stopped.into()),
+        }
+        self.perform(steps).await
+    }
+
+    /// Ends the pending record and those of these steps that have not ended. Returns what became of the record.
+    async fn give_up(&mut self, steps: Range<usize>, error: &str) -> Option<String> {
+        let warning = self.run.fail_record(error).await;
+        self.run.record = None;
+        self.run.finished_hooks.clear();
+        for (index, step) in self.report.steps.iter_mut().enumerate().take(steps.end).skip(steps.start) {
+            step.status = match step.status {
+                StepStatus::Planned => StepStatus::NotDone,
+                StepStatus::Running => StepStatus::Failed,
+                StepStatus::Done | StepStatus::Failed | StepStatus::NotDone => continue,
+            };
+            self.observer.step(index, step);
+        }
+        warning
     }
 
     /// Goes on with this plan after the first `done` steps, and backs up what it will change.
@@ -184,8 +248,9 @@ impl Executor<'_> {
             next += together.max(1);
             // The plan is made again after its preparation, which checks everything.
             if !is_preparation {
+                let so_far = self.report.steps.get(..steps.end).unwrap_or_default();
                 tokio::select! {
-                    checked = self.run.check_after(&self.plan, &self.report.steps, next - 1) => checked?,
+                    checked = self.run.check_after(&self.plan, so_far, next - 1) => checked?,
                     () = &mut self.cancel => return Err(Stopped.into()),
                 }
             }
@@ -267,15 +332,8 @@ impl Executor<'_> {
     async fn finish(mut self, outcome: anyhow::Result<()>) -> Loaded<Report> {
         if let Err(error) = outcome {
             let error = format!("{error:#}");
-            if let Some(warning) = self.run.fail_record(&error).await {
+            if let Some(warning) = self.give_up(0..self.report.steps.len(), &error).await {
                 self.report.warnings.push(warning.into());
-            }
-            for step in &mut self.report.steps {
-                match step.status {
-                    StepStatus::Planned => step.status = StepStatus::NotDone,
-                    StepStatus::Running => step.status = StepStatus::Failed,
-                    StepStatus::Done | StepStatus::Failed | StepStatus::NotDone => {}
-                }
             }
             self.report.error = Some(error);
             // The error may quote what a controller has said since the plan was made.

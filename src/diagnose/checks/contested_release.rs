@@ -1,6 +1,8 @@
 use crate::diagnose::git_chain::{is_behind, source_of};
+use crate::diagnose::root::Root;
 use crate::diagnose::{Cause, Check, Code, Facts, Finding, Gap, Remedy, Severity, Stage, State};
 use crate::flux::Kustomization;
+use crate::store::ReleaseId;
 use crate::text::some_of;
 
 pub const CODE: Code = &Check {
@@ -24,8 +26,9 @@ fn two_appliers(facts: &Facts) -> Option<Finding> {
     let appliers: Vec<&Kustomization> =
         listers.iter().filter_map(|key| facts.store.appliers.get(key)).map(AsRef::as_ref).collect();
     // One that has yet to apply its newest commit may be about to let go, as it does when a file is moved.
-    let is_current =
-        |applier: &&Kustomization| source_of(facts, &applier.key).is_none_or(|source| !is_behind(applier, source));
+    let is_current = |applier: &&Kustomization| {
+        source_of(facts.upstream(), &applier.key).is_none_or(|source| !is_behind(applier, source))
+    };
     let current: Vec<&Kustomization> = appliers.into_iter().filter(is_current).collect();
     if current.len() < 2 {
         return None;
@@ -62,9 +65,8 @@ fn two_helm_releases(facts: &Facts) -> Option<Finding> {
     let advice = "Suspend the HelmRelease that you do not want, then remove it from Git while it is suspended. \
         If you delete it while it is not suspended, Flux uninstalls the release.";
     let can_suspend = is_fight && !hr.is_suspended() && hr.controller.can_be_suspended;
-    let finding = Finding::new(CODE, severity, summary)
-        .evidence(claims)
-        .root(format!("release {storage} has {} owners", claimants.len()), None);
+    let finding =
+        Finding::new(CODE, severity, summary).evidence(claims).roots([Root::Release(ReleaseId::Helm(storage.clone()))]);
     Some(finding.fix(advice, can_suspend.then_some(Remedy::Suspend)))
 }
 

@@ -1,4 +1,5 @@
 use crate::diagnose::git_chain::other_controllers_needed;
+use crate::diagnose::root::Root;
 use crate::diagnose::{Cause, Check, Code, Facts, Finding, Severity, Stage, State};
 use crate::flux::{Component, Controller, HelmRelease};
 
@@ -33,7 +34,7 @@ fn helm_controller(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
         Some(_) | None => "helm-controller".into(),
     };
     let summary = format!("no {name} is ready, so this status may be out of date");
-    let mut finding = down(summary, &own).proved(exists).root(format!("{name} being down"), None);
+    let mut finding = down(summary, &own).proved(exists).roots([Root::Controller(name)]);
     if is_elsewhere {
         finding = finding.cause(Cause::Shard);
     }
@@ -63,7 +64,7 @@ fn other_controller(facts: &Facts) -> Option<Finding> {
             Component::Kustomize | Component::Helm => (Cause::KustomizeController, "no change in Git is applied"),
         };
         let finding = down(format!("no {component} is ready, so {effect}"), &own);
-        return Some(finding.cause(cause).root(format!("{component} being down"), None));
+        return Some(finding.cause(cause).roots([Root::Controller(component.to_string())]));
     }
     None
 }

@@ -1,3 +1,4 @@
+use crate::diagnose::root::Root;
 use crate::diagnose::{Cause, Check, Code, Facts, Finding, Remedy, Severity, Stage, State};
 use crate::flux::{HelmRelease, HrKey, Obstacle};
 use crate::k8s::FaultKind;
@@ -23,7 +24,7 @@ fn check(facts: &Facts) -> Option<Finding> {
         _ if before_root.contains(root) => cycle(&chain)?,
         None if facts.store.would_show(Feed::HelmReleases(root.family), &root.namespace) => {
             blocked(Cause::Absent, format!("waits for {root}, which does not exist"))
-                .root(format!("missing HelmRelease {root}"), None)
+                .roots([Root::Release(ReleaseId::Managed((*root).clone()))])
                 .fix("In Git, add the missing HelmRelease or correct spec.dependsOn.", None)
         }
         Some(blocker) if chain.len() > 1 && (is_overdue || blocker.is_suspended() || has_failed(facts, blocker)) => {
@@ -40,7 +41,7 @@ fn check(facts: &Facts) -> Option<Finding> {
         _ => return None,
     };
     let path: Vec<String> = chain.iter().map(ToString::to_string).collect();
-    Some(finding.evidence([format!("dependsOn: {}", path.join(" → ")), facts.quote(waiting)]))
+    Some(finding.since(waiting.since).evidence([format!("dependsOn: {}", path.join(" → ")), facts.quote(waiting)]))
 }
 
 fn blocked(cause: Cause, summary: String) -> Finding {
@@ -83,7 +84,7 @@ fn cycle(chain: &[&HrKey]) -> Option<Finding> {
     // Every member of the cycle must name the same root.
     let first = *chain.iter().skip_while(|key| **key != last).min()?;
     let finding = blocked(Cause::Cycle, format!("waits on a dependency cycle through {last}"))
-        .root(format!("a dependency cycle through {first}"), Some(ReleaseId::Managed(first.clone())));
+        .roots([Root::Release(ReleaseId::Managed(first.clone()))]);
     Some(finding.fix(
         "These HelmReleases wait for each other. In Git, remove one of the spec.dependsOn entries in the cycle.",
         None,
@@ -92,7 +93,7 @@ fn cycle(chain: &[&HrKey]) -> Option<Finding> {
 
 fn not_ready(facts: &Facts, blocker: &HelmRelease) -> Finding {
     let root = &blocker.key;
-    let source = facts.store.failing_source(blocker).map(|(source, _)| source.key.to_string());
+    let source = facts.store.failing_source(blocker).map(|(source, _)| source.key.clone());
     let why = match &source {
         Some(source) => format!("which needs the failing {source}"),
         None if blocker.is_suspended() => "which is suspended".into(),
@@ -102,7 +103,7 @@ fn not_ready(facts: &Facts, blocker: &HelmRelease) -> Finding {
     let id = ReleaseId::Managed(root.clone());
     let remedy = if blocker.is_suspended() { None } else { Some(Remedy::ReconcileWithSource(id.clone())) };
     blocked(Cause::Pods(FaultKind::NotReady), format!("waits for {root}, {why}"))
-        .root(source.unwrap_or_else(|| format!("HelmRelease {root}")), Some(id))
+        .roots(source.map(Root::Source).into_iter().chain([Root::Release(id)]))
         .fix(format!("Fix {root} first. The releases that wait for it then continue by themselves."), remedy)
 }
 

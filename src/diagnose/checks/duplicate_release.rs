@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use crate::diagnose::root::Root;
 use crate::diagnose::{Cause, Check, Code, Facts, Finding, Remedy, Severity, State};
 use crate::flux::{HelmRelease, HrKey};
 use crate::helm::{Status, StorageKey};
@@ -44,7 +45,7 @@ fn renamed(facts: &Facts, key: HrKey) -> Option<Finding> {
     let advice = "Clean up this old copy with hrtop, which keeps its data and the objects that other releases \
         use. Nothing needs to change in Git.";
     let id = ReleaseId::Managed(key.clone());
-    let finding = finding.root(format!("the move to {key}"), Some(id));
+    let finding = finding.roots([Root::Release(id)]);
     let mut new_records = facts.store.claimed_by(successor).into_iter().filter_map(|key| facts.store.records.get(key));
     if !new_records.any(|records| records.iter().any(|record| record.status == Status::Deployed)) {
         return Some(

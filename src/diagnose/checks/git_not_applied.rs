@@ -1,4 +1,5 @@
 use crate::diagnose::git_chain::{Blockage, blockage_of, is_absent, lineage, source_of};
+use crate::diagnose::root::Root;
 use crate::diagnose::{Cause, Check, Code, Facts, Finding, Gap, Remedy, Severity, State};
 use crate::flux::{ApplierKey, ApplierKind, HelmRelease, short_revision};
 use crate::text::some_of;
@@ -20,14 +21,14 @@ fn check(facts: &Facts) -> Option<Finding> {
     }
     let lineage = lineage(facts);
     let own = *lineage.first()?;
-    if is_absent(facts, own) {
+    if is_absent(facts.upstream(), own) {
         return abandoned(facts, own);
     }
-    let (applier, blockage) = lineage.iter().find_map(|key| Some((*key, blockage_of(facts, key)?)))?;
+    let (applier, blockage) = lineage.iter().find_map(|key| Some((*key, blockage_of(facts.upstream(), key)?)))?;
     let way = if applier == own {
-        format!("{own} applies this HelmRelease")
+        format!("{own} applies HelmRelease {}", hr.key)
     } else {
-        format!("{own} applies this HelmRelease, and is itself applied through {applier}")
+        format!("{own} applies HelmRelease {}, and is itself applied through {applier}", hr.key)
     };
     let (advice, remedy) = next_step(&blockage, own);
     let finding = Finding::new(CODE, Severity::Warning, blockage.sentence())
@@ -37,7 +38,7 @@ fn check(facts: &Facts) -> Option<Finding> {
         .evidence(blockage.full_error)
         .evidence(commits(facts, applier))
         .fix(advice, remedy);
-    Some(finding.root(blockage.root, blockage.release))
+    Some(finding.roots([blockage.root]).since(blockage.since))
 }
 
 /// In a cluster that has no other such object, the one that applies the HelmRelease is likely to be in another.
@@ -53,7 +54,7 @@ fn abandoned(facts: &Facts, applier: &ApplierKey) -> Option<Finding> {
         .cause(Cause::Absent)
         .proved(false)
         .evidence([format!("the HelmRelease's labels name {applier}, which this cluster does not have")]);
-    Some(finding.fix(advice, None).root(applier.to_string(), None))
+    Some(finding.fix(advice, None).roots([Root::of_applier(applier)]))
 }
 
 fn opted_out(hr: &HelmRelease) -> Option<Finding> {
@@ -79,7 +80,7 @@ fn dependencies(facts: &Facts, key: &ApplierKey) -> Option<String> {
 
 fn commits(facts: &Facts, key: &ApplierKey) -> Option<String> {
     let applier = facts.store.appliers.get(key)?;
-    let source = source_of(facts, key)?;
+    let source = source_of(facts.upstream(), key)?;
     let describe = |revision: &str| if revision.is_empty() { "nothing".into() } else { short_revision(revision) };
     let fetched = describe(&source.revision);
     let applied = describe(&applier.revision_in_cluster);
@@ -92,8 +93,8 @@ fn commits(facts: &Facts, key: &ApplierKey) -> Option<String> {
 
 fn next_step(blockage: &Blockage, own: &ApplierKey) -> (String, Option<Remedy>) {
     let root = &blockage.root;
-    let is_own_kustomization = own.kind == ApplierKind::Kustomization && *root == own.to_string();
-    let reconcile = blockage.release.is_none().then_some(Remedy::ReconcileFromGit);
+    let is_own_kustomization = own.kind == ApplierKind::Kustomization && *root == Root::of_applier(own);
+    let reconcile = (!matches!(root, Root::Release(_))).then_some(Remedy::ReconcileFromGit);
     match blockage.cause {
         Cause::Suspended if is_own_kustomization => (
             format!(
@@ -110,10 +111,9 @@ fn next_step(blockage: &Blockage, own: &ApplierKey) -> (String, Option<Remedy>) 
             ("Reconcile from Git. If nothing happens, read the log of kustomize-controller.".into(), reconcile)
         }
         Cause::Cycle | Cause::Absent => ("Correct spec.dependsOn in Git.".into(), None),
-        _ => (
-            format!("In Git, fix the error that {root} reports. Until then no change reaches this release."),
-            reconcile,
-        ),
+        _ => {
+            (format!("In Git, fix the error that {root} reports. Until then no change in Git gets through."), reconcile)
+        }
     }
 }
 
@@ -131,7 +131,7 @@ mod tests {
         for applier in appliers {
             scene = scene.kustomization(applier);
         }
-        scene.find(CODE).map(|finding| (finding.cause.unwrap(), finding.root.unwrap().label))
+        scene.find(CODE).map(|finding| (finding.cause.unwrap(), finding.roots[0].to_string()))
     }
 
     fn with(mut object: Value, keys: &[&str], value: impl Into<Value>) -> Value {

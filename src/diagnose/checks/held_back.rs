@@ -1,7 +1,10 @@
 use std::time::Duration;
 
+use crate::diagnose::root::Root;
 use crate::diagnose::{Cause, Check, Code, Facts, Finding, Gap, Remedy, Severity, Stage, State};
 use crate::flux::{Attribution, HelmRelease, KUSTOMIZE_RECONCILE, NextChart, Undone};
+use crate::helm::ChartRef;
+use crate::render::{GitAnswer, GitMatch, describe_changes};
 use crate::text::some_of;
 
 pub const CODE: Code = &Check {
@@ -31,8 +34,11 @@ fn suspended(facts: &Facts, hr: &HelmRelease, attribution: &Attribution) -> Find
     let rollback = describe_rollback(facts);
     let is_held = hr.notes.git_hold.is_some();
     let lead = if is_held { "suspended, and Git updates put on hold" } else { "suspended" };
-    let summary = format!("{lead}{}{}", particulars(attribution, facts), part("; resuming changes ", &changes));
-    let is_behind = rollback.is_some() || !changes.is_empty() || is_held;
+    // What is in the cluster says what a resume would do, unless Git has something that has not reached it.
+    let git = facts.seen.git.as_ref().filter(|_| rollback.is_some() || is_held || hr.notes.held_commit.is_some());
+    let outlook = git.map_or_else(|| part("resuming changes ", &changes), |git| git.sentence("it"));
+    let summary = format!("{lead}{}{}", particulars(attribution, facts), part("; ", &outlook));
+    let is_behind = rollback.is_some() || hr.notes.held_commit.is_some() || !changes.is_empty() || is_held;
     let severity = if is_behind { Severity::Warning } else { Severity::Info };
     let cause = if rollback.is_some() { Cause::RolledBack } else { Cause::Suspended };
 
@@ -41,7 +47,10 @@ fn suspended(facts: &Facts, hr: &HelmRelease, attribution: &Attribution) -> Find
         evidence.push(explain_hold(hr));
     }
     evidence.extend(rollback);
-    if !changes.is_empty() {
+    evidence.extend(describe_git(facts));
+    if git.is_some_and(|git| git.is_built) {
+        evidence.push("the HelmRelease in the cluster does not have that commit yet".into());
+    } else if !changes.is_empty() {
         evidence.push(format!("resuming changes {changes}"));
     } else if facts.seen.desired.is_some() {
         evidence.push("the HelmRelease's values are the same as the deployed values".into());
@@ -51,20 +60,33 @@ fn suspended(facts: &Facts, hr: &HelmRelease, attribution: &Attribution) -> Find
     {
         evidence.push(format!("the chart version that resuming deploys is unknown: {why}"));
     }
-    Finding::new(CODE, severity, summary).cause(cause).evidence(evidence).fix(
-        "Check that Git has the chart version and values that should run, then resume the HelmRelease.",
-        Remedy::Resume,
-    )
+    let finding = Finding::new(CODE, severity, summary).cause(cause).evidence(evidence).since(attribution.since);
+    finding.roots(hr.notes.held_commit.clone().map(Root::Commit)).fix(advice(facts.seen.git.as_ref()), Remedy::Resume)
 }
 
 fn held_out_of_git(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
     let git_hold = hr.notes.git_hold.as_ref()?;
     let held = format!("Git updates were put on hold{}", particulars(&git_hold.attribution, facts));
     let summary = if git_hold.protects_suspend { format!("resumed, but {held}") } else { held };
-    let advice = "Check that Git has the chart version and values that should run. Then resume it with hrtop, \
-        which also lets Git update it again.";
+    let summary = summary + &facts.seen.git.as_ref().map(|git| format!("; {}", git.sentence("it"))).unwrap_or_default();
     let finding = Finding::new(CODE, Severity::Warning, summary).cause(Cause::GitHold).evidence([explain_hold(hr)]);
-    Some(finding.fix(advice, Remedy::Resume))
+    let advice = format!("{} Resume it with hrtop, which also removes the hold.", advice(facts.seen.git.as_ref()));
+    Some(finding.evidence(describe_git(facts)).fix(advice, Remedy::Resume))
+}
+
+fn describe_git(facts: &Facts) -> Option<String> {
+    Some(format!("Git was compared at {}", facts.seen.git.as_ref()?.commit.as_ref()?))
+}
+
+fn advice(git: Option<&GitMatch>) -> &'static str {
+    match git.map(|git| &git.answer) {
+        Some(GitAnswer::Matches) => "It can be resumed, and then keeps its chart version and values.",
+        Some(GitAnswer::StillHasUndone) => "Revert or correct the change in Git first, or a resume deploys it again.",
+        Some(GitAnswer::Differs(_)) => "A resume deploys that difference. If it is not wanted, correct Git first.",
+        Some(GitAnswer::Unknown(_)) | None => {
+            "Make sure that Git has the chart version and values that should run, before a resume."
+        }
+    }
 }
 
 fn explain_hold(hr: &HelmRelease) -> String {
@@ -116,21 +138,10 @@ fn describe_rollback(facts: &Facts) -> Option<String> {
 
 /// What the controller would deploy that differs from what is deployed. It is empty if nothing does.
 fn pending_changes(facts: &Facts, hr: &HelmRelease) -> String {
-    let mut changes = Vec::new();
     let deployed = facts.newest().map(|newest| &newest.chart).or(hr.history.first().map(|reported| &reported.chart));
-    if let Some(deployed) = deployed
-        && let NextChart::Other(wanted) = NextChart::of(hr, facts.store.chart_source(hr), deployed)
-    {
-        changes.push(format!("chart {} → {wanted}", deployed.version));
-    }
-    if let Some(desired) = &facts.seen.desired
-        && !desired.differing.is_empty()
-    {
-        let noun = if desired.differing.len() == 1 { "value" } else { "values" };
-        changes.push(format!("the {noun} of {}", some_of(&desired.differing, 3)));
-    }
-    changes.extend(hr.changed_settings.iter().map(|setting| format!("its {setting}")));
-    changes.join(" and ")
+    let next = deployed.map_or(NextChart::Same, |deployed| NextChart::of(hr, facts.store.chart_source(hr), deployed));
+    let values = facts.seen.desired.as_ref().map_or(&[][..], |desired| &desired.differing);
+    describe_changes(hr, deployed.unwrap_or(&ChartRef::default()), &next, values).unwrap_or_default()
 }
 
 /// ` 5m ago by ana: the reason`, with whichever parts are known.

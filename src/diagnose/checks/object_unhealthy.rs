@@ -19,7 +19,7 @@ fn check(facts: &Facts) -> Option<Finding> {
     let first = broken.first()?;
     let root = first.root();
     let finding = Broken::finding(CODE, facts, &broken)?;
-    let fault = root.sight.object().and_then(|object| object.pod()?.fault.clone()).or_else(|| first.refusal(facts));
+    let fault = first.fault(facts);
     Some(match (&root.sight, fault.as_ref().map(PodFault::kind)) {
         (_, Some(kind)) => finding.cause(kind).fix(advice_for(kind), None),
         (Sight::Gone, _) => finding.cause(Cause::Absent).fix(

@@ -1,3 +1,4 @@
+use crate::diagnose::root::Root;
 use crate::diagnose::{Cause, Check, Code, Facts, Finding, Remedy, Severity, Stage, State};
 use crate::flux::{HelmRelease, HrKey};
 use crate::store::{Provenance, ReleaseId};
@@ -48,7 +49,7 @@ fn orphaned(facts: &Facts, key: &HrKey, origin: &str) -> Finding {
         .cause(Cause::Moved)
         .evidence(evidence)
         .evidence([format!("HelmRelease {new} is newer, deploys the same chart, and has its name or its objects")])
-        .root(format!("the move to {new}"), Some(ReleaseId::Managed(new.clone())))
+        .roots([Root::Release(ReleaseId::Managed(new.clone()))])
         .fix(
             format!(
                 "If {new} has replaced this release, clean this one up with hrtop. Its data is kept, but is \

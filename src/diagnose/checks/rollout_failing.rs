@@ -1,5 +1,6 @@
 use crate::diagnose::cause::advice_for;
-use crate::diagnose::outage::{evidence, is_first_deploy, reason};
+use crate::diagnose::outage::{evidence, is_first_deploy, reason, roots_of};
+use crate::diagnose::suspects::commit_behind;
 use crate::diagnose::{Cause, Check, Code, Facts, Finding, Remedy, Severity, Stage, State};
 use crate::helm::Status;
 use crate::k8s::Rollout;
@@ -35,9 +36,11 @@ fn failing_pods(facts: &Facts) -> Option<Finding> {
     let finding = Finding::new(CODE, Severity::Critical, summary)
         .cause(trouble.kind())
         .proved(trouble.is_definite())
+        .since(trouble.since)
+        .roots(roots_of(facts, &workload.workload, trouble))
         .evidence(evidence(facts, workload, trouble));
     let advice = advice_for(trouble.kind());
-    Some(match earlier_revision(facts) {
+    Some(match earlier_revision(facts).filter(|_| !trouble.kind().is_of_node()) {
         Some(good) => finding.fix(format!("{advice} Or roll back to revision {good}."), Remedy::RollBack(good)),
         None => finding.fix(advice, None),
     })
@@ -65,6 +68,7 @@ fn failing_hook(facts: &Facts) -> Option<Finding> {
         let summary = format!("hook {} is failing: its pod {fault}", hook.id);
         let finding = Finding::new(CODE, Severity::Critical, summary)
             .cause(Cause::FailedHook)
+            .roots(facts.newest().and_then(|newest| commit_behind(facts, newest)))
             .proved(false)
             .evidence([format!("{} {fault}", pod.address), format!("the hook runs on {}", hook.events.join(", "))]);
         return Some(finding.fix(advice_for(fault.kind()), None));

@@ -1,8 +1,10 @@
 use std::time::Duration;
 
 use crate::diagnose::cause::advice_for_source;
+use crate::diagnose::root::Root;
+use crate::diagnose::suspects::undeployed_commit;
 use crate::diagnose::{Cause, Check, Code, Facts, Finding, Remedy, Severity, Stage, State};
-use crate::flux::{Condition, HelmRelease, Obstacle};
+use crate::flux::{Condition, HelmRelease, Obstacle, SourceKind};
 use crate::store::ReleaseId;
 
 pub const CODE: Code = &Check {
@@ -37,7 +39,12 @@ fn failing(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
     let severity = if hr.blocked_by(Obstacle::Source).is_some() { Severity::Critical } else { Severity::Warning };
     let finding = Finding::new(CODE, severity, format!("{} is failing: {}", source.key, failure.message))
         .evidence([format!("{} has {}", source.key, facts.quote(failure))])
-        .root(source.key.to_string(), Some(ReleaseId::Managed(hr.key.clone())));
+        .since(failure.since)
+        .roots([Root::Source(source.key.clone())]);
+    // Each release has a HelmChart of its own, and one commit can give many of them a version that does not exist.
+    let finding = finding.roots(
+        undeployed_commit(facts).filter(|_| source.key.is(SourceKind::HelmChart) && severity == Severity::Critical),
+    );
     Some(with_fix(finding, hr, failure))
 }
 
@@ -51,7 +58,7 @@ fn suspended(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
     let finding = Finding::new(CODE, severity, format!("{key} is suspended, {effect}"))
         .cause(Cause::Suspended)
         .evidence([format!("spec.suspend is true on {key}")])
-        .root(key.to_string(), Some(ReleaseId::Managed(hr.key.clone())));
+        .roots([Root::Source(key.clone())]);
     Some(finding.fix(format!("Find out why {key} was suspended, then resume it."), None))
 }
 

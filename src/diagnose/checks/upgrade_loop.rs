@@ -93,7 +93,7 @@ fn with_stop(finding: Finding, facts: &Facts, advice: &str) -> Finding {
 /// Each revision has other values, although neither the chart nor the HelmRelease changes.
 fn rewritten_values(facts: &Facts) -> Option<Finding> {
     let (hr, newest) = (facts.hr()?, facts.newest()?);
-    let ValuesWrite { object, writer } = facts.seen.desired.as_ref()?.last_write.as_ref()?;
+    let ValuesWrite { object, writer, is_from_git } = facts.seen.desired.as_ref()?.last_write.as_ref()?;
     let is_rewrite = |newer: &Arc<Summary>, older: &Arc<Summary>| {
         let is_same_spec = newer.deployed_at > hr.spec_changed && older.deployed_at >= hr.spec_changed;
         is_same_spec
@@ -104,8 +104,8 @@ fn rewritten_values(facts: &Facts) -> Option<Finding> {
     let run = close_run(&facts.seen.revisions).chunk_by(is_rewrite).next()?;
     let times: Vec<Timestamp> = run.iter().filter_map(|revision| revision.deployed_at).collect();
     let rhythm = Rhythm::of(&times).filter(|rhythm| !rhythm.has_stopped(facts.now))?;
-    // A write can come in the same second as the upgrade before. What a Kustomization writes comes from commits.
-    let is_writing = writer.time >= times.get(2).copied() && writer.manager != "kustomize-controller";
+    // A write can come in the same second as the upgrade before.
+    let is_writing = writer.time >= times.get(2).copied() && !is_from_git;
     if run.len() <= MANY as usize || !is_writing || !is_steady(&times) {
         return None;
     }
@@ -374,7 +374,7 @@ mod tests {
 
     #[test]
     fn a_loop_of_rewritten_values_names_the_writer_unless_that_is_git() {
-        let written_by = |manager: &str| {
+        let written_by = |manager: &str, is_from_git: bool| {
             let revisions =
                 (1..=5).map(|number| Rev::new(number).minutes_ago(6 - i64::from(number)).with("config.token", number));
             let writer = crate::k8s::managed_fields::FieldOwner {
@@ -382,18 +382,17 @@ mod tests {
                 time: Some(minutes_ago(1)),
                 subresource: String::new(),
             };
-            let last_write = Some(ValuesWrite { object: "Secret/token".into(), writer });
-            let desired = crate::diagnose::DesiredFacts {
-                differing: Vec::new(),
-                problems: Vec::new(),
-                changed_at: None,
-                last_write,
-            };
+            let last_write = Some(ValuesWrite { object: "Secret/token".into(), writer, is_from_git });
+            let desired = crate::diagnose::DesiredFacts { last_write, ..Default::default() };
             let scene =
                 Scene::new(revisions).hr(Hr::new("web").at_revision(5)).seeing(|seen| seen.desired = Some(desired));
             scene.find(CODE).map(|finding| finding.summary.to_string())
         };
-        assert_eq!(written_by("rotator").unwrap(), "upgrading every 1m because rotator keeps rewriting Secret/token");
-        assert_eq!(written_by("kustomize-controller"), None);
+        assert_eq!(
+            written_by("rotator", false).unwrap(),
+            "upgrading every 1m because rotator keeps rewriting Secret/token"
+        );
+        assert_eq!(written_by("kustomize-controller", true), None);
+        assert!(written_by("kustomize-controller", false).is_some(), "the name of a field manager proves nothing");
     }
 }

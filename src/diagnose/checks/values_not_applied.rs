@@ -55,10 +55,9 @@ mod tests {
 
     fn severity(minutes: i64, change: impl FnOnce(Hr) -> Hr) -> Option<Severity> {
         let desired = DesiredFacts {
-            last_write: None,
             differing: vec![crate::json::FieldPath::of_keys(["a"])],
-            problems: Vec::new(),
             changed_at: Some(minutes_ago(minutes)),
+            ..DesiredFacts::default()
         };
         let scene = Scene::managed(|hr| change(hr.with("spec.interval", "2m")));
         scene.seeing(|seen| seen.desired = Some(desired)).find(CODE).map(|finding| finding.severity)

@@ -1,4 +1,6 @@
 use crate::cluster::Address;
+use crate::diagnose::root::Root;
+use crate::diagnose::suspects::undeployed_commit;
 use crate::diagnose::{Check, Code, Facts, Finding, Gap, Severity, Stage, State};
 use crate::flux::{HelmRelease, Obstacle};
 use crate::k8s::ObjectId;
@@ -23,12 +25,15 @@ fn check(facts: &Facts) -> Option<Finding> {
     let reported = hr.blocked_by(Obstacle::Values);
     let first = problems.first().copied().or(reported.map(|ready| &ready.message))?;
     let severity = if reported.is_some() { Severity::Critical } else { Severity::Warning };
+    let unusable = facts.seen.desired.as_ref().and_then(|desired| desired.unusable.clone());
     let advice = format!(
         "In namespace {}, create or correct the ConfigMap or Secret that spec.valuesFrom names, then reconcile. \
         If you mark it optional instead, Flux deploys without those values.",
         hr.key.namespace
     );
     let finding = Finding::new(CODE, severity, format!("its values cannot be built: {first}"))
+        .roots(unusable.map(Root::Object).into_iter().chain(undeployed_commit(facts)))
+        .since(reported.and_then(|ready| ready.since))
         .evidence(problems)
         .evidence(reported.map(|ready| facts.quote(ready)));
     let Some((wanted, generated)) = generated_twin(facts, hr) else { return Some(finding.fix(advice, None)) };
@@ -61,10 +66,8 @@ mod tests {
     #[test]
     fn a_broken_reference_is_found_before_the_controller_meets_it() {
         let scene = |problems: Vec<String>| {
-            Scene::managed(|hr| hr).seeing(|seen| {
-                seen.desired =
-                    Some(DesiredFacts { differing: Vec::new(), problems, changed_at: None, last_write: None })
-            })
+            Scene::managed(|hr| hr)
+                .seeing(|seen| seen.desired = Some(DesiredFacts { problems, ..DesiredFacts::default() }))
         };
         assert_eq!(scene(vec!["gone".into()]).find(CODE).unwrap().severity, Severity::Warning);
         assert_eq!(scene(Vec::new()).findings(), []);

@@ -1,8 +1,11 @@
 //! What is known of a failure: its cause, the advice, and whether a retry can work.
 
+use jiff::Timestamp;
+
 use crate::diagnose::cause::Cause;
 use crate::diagnose::finding::{Finding, Remedy};
 use crate::diagnose::helm_error::HelmError;
+use crate::diagnose::root::Root;
 use crate::diff::Sentence;
 use crate::flux::Condition;
 use crate::k8s::ObjectId;
@@ -19,6 +22,9 @@ pub struct Failure {
     pub way_back: Option<u32>,
     /// The object that Helm waited for in vain, or the deepest broken one below that.
     pub object: Option<ObjectId>,
+    /// What other releases may have in common with it, the likeliest first.
+    pub(super) roots: Vec<Root>,
+    pub(super) since: Option<Timestamp>,
     pub(super) is_proved: bool,
     pub(super) evidence: Vec<Sentence>,
 }
@@ -50,6 +56,8 @@ impl Failure {
             outlook,
             way_back: None,
             object: None,
+            roots: Vec::new(),
+            since: None,
             is_proved: true,
             evidence: Vec::new(),
         }
@@ -72,6 +80,6 @@ impl Failure {
         if !self.is_proved {
             finding = finding.proved(false);
         }
-        finding.cause(self.cause).evidence(self.evidence.clone())
+        finding.cause(self.cause).roots(self.roots.clone()).since(self.since).evidence(self.evidence.clone())
     }
 }

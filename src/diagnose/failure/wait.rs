@@ -9,6 +9,7 @@ use crate::diagnose::facts::Facts;
 use crate::diagnose::finding::Remedy;
 use crate::diagnose::health::Serving;
 use crate::diagnose::objects::{Member, Sight};
+use crate::diagnose::suspects::named_by;
 use crate::helm::Status;
 use crate::k8s::workload::rolls_pods;
 use crate::k8s::{ContainerRole, FaultKind, ObjectId, ObjectStatus, PodFault};
@@ -79,6 +80,7 @@ fn unready_pod(facts: &Facts, worst: &PodEvidence) -> Failure {
     };
     let mut failure = Failure::new(Cause::PodsNotReady, worst.sentence(), advice, outlook);
     failure.is_proved = unnamed_install(facts).is_none();
+    failure.roots.extend(named_by(&worst.fault, facts.release.target_namespace()));
     let later_hooks = facts.seen.attempt.iter().flat_map(|attempt| &attempt.later_hooks);
     let may_be_waiting =
         worst.role == ContainerRole::Init && worst.fault.is_crash() || worst.fault == PodFault::NotStarted;

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use crate::cluster::Error;
 use crate::diagnose::cause::Cause;
 use crate::json::hash_of;
-use crate::k8s::{Judgement, Kind, LiveWorkload, ObjectId, ObjectStatus, Observed};
+use crate::k8s::{Judgement, Kind, LiveWorkload, ObjectId, ObjectStatus, Observed, Pod};
 use crate::store::{ChangeCounts, Store};
 
 #[derive(Default)]
@@ -106,6 +106,18 @@ impl Member {
 impl Tree {
     pub fn workloads(&self) -> impl Iterator<Item = &Arc<LiveWorkload>> {
         self.members.iter().filter_map(Member::workload).filter(|workload| !workload.is_deleting)
+    }
+
+    /// The nodes of its pods. Those of workloads are known only while the store has the placements.
+    pub fn nodes<'a>(&'a self, store: &'a Store) -> impl Iterator<Item = &'a String> {
+        let workloads = self.members.iter().filter(|member| member.workload().is_some());
+        let pods = self.pods().filter(|pod| !pod.has_ended).map(|pod| &pod.node);
+        workloads.flat_map(|member| store.nodes_of(&member.id)).chain(pods).filter(|node| !node.is_empty())
+    }
+
+    /// The pods that belong to no workload, such as an operator's.
+    pub fn pods(&self) -> impl Iterator<Item = &Pod> {
+        self.members.iter().filter_map(|member| member.sight.object()?.pod())
     }
 
     /// The broken objects of Kubernetes' own kinds, which often give their reason only in an event.

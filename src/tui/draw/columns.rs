@@ -3,13 +3,15 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::clusters::cluster_label;
-use crate::app::ShownRow;
+use crate::app::{ShownIncident, ShownRow};
 use crate::session::Row;
-use crate::text::{Line, Tone, age, count, one_line};
-use crate::tui::state::{List, Sort, UiState};
-use crate::view::{activity, pods_cell, row_label, state_label, suspension_mark};
+use crate::text::{Line, Tone, age, one_line};
+use crate::tui::state::{Entry, List, Sort, UiState};
+use crate::view::{activity, incident_size, pods_cell, row_label, state_label, suspension_mark};
 
 pub const GAP: usize = 2;
+/// Leads the name of a release that is under its incident.
+const UNDER: &str = "└ ";
 /// The reason matters more than any optional column.
 const ROOM_FOR_WHY: usize = 46;
 /// Versions and images get columns only where even a long reason still fits.
@@ -61,7 +63,34 @@ impl Column {
         matches!(self, Column::Pods | Column::Revision | Column::Age)
     }
 
-    pub fn cell(self, row: &ShownRow, width: usize, ui: &UiState) -> Line {
+    pub fn cell(self, entry: &Entry, width: usize, ui: &UiState) -> Line {
+        match entry {
+            Entry::Incident { incident, is_open } => self.of_incident(incident, *is_open, ui),
+            Entry::Member(_, row) if matches!(self, Column::Name | Column::Release) => {
+                Line::of(Tone::Dim, UNDER).append(self.of_release(row, width.saturating_sub(UNDER.width()), ui))
+            }
+            Entry::Member(_, row) | Entry::Release(row) => self.of_release(row, width, ui),
+        }
+    }
+
+    fn of_incident(self, incident: &ShownIncident, is_open: bool, ui: &UiState) -> Line {
+        match self {
+            Column::State => state_label(incident.state),
+            Column::Cluster => Line::of(Tone::Accent, cluster_label(&incident.cluster, &ui.clusters)),
+            Column::Name | Column::Release => Line::of(Tone::Accent, incident_name(incident, is_open)),
+            Column::Age => Line::of(Tone::Dim, age(incident.since, ui.now)),
+            Column::Why => Line::of(Tone::Strong, one_line(&incident.summary)),
+            Column::Pods
+            | Column::Namespace
+            | Column::Chart
+            | Column::AppVersion
+            | Column::Images
+            | Column::Revision
+            | Column::Activity => Line::default(),
+        }
+    }
+
+    fn of_release(self, row: &ShownRow, width: usize, ui: &UiState) -> Line {
         let name_tone = if row.state.needs_attention() { Tone::Strong } else { Tone::Plain };
         let name = || Line::of(name_tone, row.id.name()).and(Tone::Dim, name_suffix(row, &ui.list));
         match self {
@@ -89,7 +118,12 @@ impl Column {
         let title = self.title(list.sort).width();
         let widest = |width_of: fn(&Row) -> usize| list.rows.iter().map(|row| width_of(row)).max().unwrap_or_default();
         let widest_name = |width_of: fn(&Row, &List) -> usize| {
-            list.rows.iter().map(|row| width_of(row, list)).max().unwrap_or_default()
+            let widths = list.entries.iter().map(|entry| match entry {
+                Entry::Release(row) => width_of(row, list),
+                Entry::Member(_, row) => UNDER.width() + width_of(row, list),
+                Entry::Incident { incident, is_open } => incident_name(incident, *is_open).width(),
+            });
+            widths.max().unwrap_or_default()
         };
         let wanted = match self {
             Column::State => list.counts.keys().map(|state| state_label(*state).width()).max().unwrap_or(0).max(7),
@@ -119,6 +153,15 @@ fn images(row: &Row) -> String {
     names.collect::<Vec<_>>().join(" ")
 }
 
+fn incident_name(incident: &ShownIncident, is_open: bool) -> String {
+    let sign = match incident.rows().len() {
+        0 => "",
+        _ if is_open => "− ",
+        _ => "+ ",
+    };
+    format!("{sign}{}", incident_size(incident))
+}
+
 /// Tells a leftover Helm release from the HelmRelease of the same name.
 fn name_suffix(row: &Row, list: &List) -> &'static str {
     if list.namesakes.contains(&row.id) { " (helm)" } else { "" }
@@ -142,14 +185,12 @@ fn why(row: &ShownRow, list: &List) -> Line {
     for image in list.filter.in_force.matched_images(row) {
         line = line.and(Tone::Accent, format!("{image}  "));
     }
-    line.append(suspension_mark(row)).append(reason(row, list))
+    line.append(suspension_mark(row)).append(reason(row))
 }
 
-fn reason(row: &Row, list: &List) -> Line {
+fn reason(row: &Row) -> Line {
     let why = one_line(&row.why);
-    if let Some(incident) = list.folded(row) {
-        Line::of(Tone::Warn, format!("[{}] ", count(incident.releases, "release"))).and(Tone::Plain, why)
-    } else if why.is_empty() && !row.is_examined() {
+    if why.is_empty() && !row.is_examined() {
         Line::of(Tone::Dim, "not examined yet")
     } else if row.state.needs_attention() {
         Line::plain(why)
@@ -182,7 +223,11 @@ pub fn lay_out(ui: &UiState, table_width: usize) -> Vec<(Column, usize)> {
         room = room.saturating_sub(width + GAP);
     }
     let has_why = |row: &ShownRow| !row.why.is_empty() || !list.filter.in_force.matched_images(row).is_empty();
-    let kept_for_why = if list.rows.iter().any(has_why) { ROOM_FOR_WHY } else { ROOM_FOR_NO_WHY };
+    let kept_for_why = if list.rows.iter().any(has_why) || list.entries.iter().any(|it| it.incident().is_some()) {
+        ROOM_FOR_WHY
+    } else {
+        ROOM_FOR_NO_WHY
+    };
     for column in optional {
         let width = column.width(ui, table_width);
         let is_for_wide_screens = matches!(column, Column::AppVersion | Column::Images);
@@ -195,4 +240,13 @@ pub fn lay_out(ui: &UiState, table_width: usize) -> Vec<(Column, usize)> {
     shown.push((Column::Why, room));
     shown.sort();
     shown
+}
+
+/// An incident whose cause does not fit its column takes those from the name on. Returns where that begins.
+pub fn spanning(incident: &ShownIncident, is_open: bool, layout: &[(Column, usize)]) -> Option<(usize, Line)> {
+    let summary = one_line(&incident.summary);
+    layout.last().filter(|(_, room)| summary.width() > *room)?;
+    let before = layout.iter().take_while(|(column, _)| !matches!(column, Column::Name | Column::Release));
+    let text = Line::of(Tone::Accent, incident_name(incident, is_open)).and(Tone::Strong, format!("  {summary}"));
+    Some((1 + before.map(|(_, width)| width + GAP).sum::<usize>(), text))
 }

@@ -5,12 +5,15 @@ use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::canvas::{Canvas, inset, row};
 use super::wrap::wrapped_height;
+use crate::app::ShownIncident;
 use crate::flux::Condition;
 use crate::query::Revision;
 use crate::session::Row;
 use crate::text::{Line, Tone, age, one_line, table};
 use crate::tui::state::UiState;
-use crate::view::{blind_spot_lines, finding_lines, health_line, revision_glyph, row_label, trace_line};
+use crate::view::{
+    blind_spot_lines, finding_lines, has_own_errors, health_line, incident_lines, revision_glyph, row_label, trace_line,
+};
 
 const NARROWEST_WITH_REVISIONS: u16 = 110;
 
@@ -32,6 +35,28 @@ pub fn draw(canvas: &mut Canvas, area: Rect, ui: &UiState, release: &Row) {
             canvas.line(row(inner, index), line);
         }
     }
+}
+
+/// The releases and the evidence give way, so that the cause and the next step are always there.
+pub fn draw_incident(canvas: &mut Canvas, area: Rect, ui: &UiState, incident: &ShownIncident) {
+    let title = Line::of(Tone::Strong, "Incident").and(Tone::Dim, format!(" · {}", incident.root));
+    let inner = inset(canvas.frame(area, &title, false), 1, 1);
+    let mut lines = incident_lines(incident, ui.now);
+    if has_own_errors(incident) {
+        // One line for each release shows more of them.
+        let last = lines.len().saturating_sub(1);
+        lines.iter_mut().take(last).skip(1).for_each(|line| *line = line.clipped(inner.width.into()));
+    }
+    canvas.lines(inner, &within(lines, inner));
+}
+
+/// Leaves out as many of the lines between the first and the last as it takes.
+fn within(mut lines: Vec<Line>, area: Rect) -> Vec<Line> {
+    let room = usize::from(area.height);
+    while lines.len() > 2 && wrapped_height(&lines, area.width, room) > room {
+        lines.remove(lines.len() - 2);
+    }
+    lines
 }
 
 fn title(release: &Row) -> Line {
@@ -62,10 +87,7 @@ fn explanation(release: &Row, now: Timestamp, area: Rect) -> Vec<Line> {
         lines.extend(conditions);
         return lines;
     };
-    let mut lines = finding_lines(worst);
-    while lines.len() > 2 && height(&lines) > room {
-        lines.remove(lines.len() - 2);
-    }
+    let mut lines = within(finding_lines(worst), area);
     for finding in others {
         lines.extend(finding_lines(finding).into_iter().take(1));
     }

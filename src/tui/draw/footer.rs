@@ -53,7 +53,7 @@ fn prompt_line(ui: &UiState, prompt: &Prompt) -> Line {
         Question::Command => ":",
     };
     let help = match prompt.question {
-        Question::Filter => "word  !word  a|b  image:TEXT  chart:NAME<1.2  state:down  suspended".into(),
+        Question::Filter => "word  !word  a|b  image:TEXT  chart:NAME<1.2  state:down  commit:SHA  node:NAME".into(),
         Question::Search | Question::FileName => String::new(),
         Question::Command => next_words(ui, prompt.input.text()),
     };

@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 use super::canvas::{Canvas, columns, inset};
 use super::clusters::{cluster_label, freshness_of_each};
 use crate::diagnose::State;
-use crate::text::{Line, Tone, age, clip, count};
+use crate::text::{Line, Tone, age, clip, count, visible};
 use crate::tui::state::{DataSource, ProblemKind, UiState};
 use crate::view::{state_glyph, state_tone};
 
@@ -19,6 +19,10 @@ enum Length {
 
 pub fn draw(canvas: &mut Canvas, area: Rect, ui: &UiState) {
     let trust = if ui.releases.names_clusters() { trust_in_each(ui, area.width.into()) } else { trust(ui) };
+    let trust = match ui.news.changed.len() {
+        0 => trust,
+        changed => Line::of(Tone::Accent, format!("• {changed} new  ")).append(trust),
+    };
     let room = usize::from(area.width).saturating_sub(trust.width() + 2);
     canvas.line(columns(area, 0, room), &summary(ui, room));
     canvas.right_aligned(inset(area, 0, 1), &trust);
@@ -88,6 +92,7 @@ fn look(problem: ProblemKind) -> (&'static str, State) {
         ProblemKind::Looping => ("looping", State::Looping),
         ProblemKind::Blocked => ("blocked", State::Blocked),
         ProblemKind::BehindGit => ("behind Git", State::Blocked),
+        ProblemKind::StoppedAppliers => ("not applied", State::Blocked),
         ProblemKind::LeftOver => ("left over", State::Orphaned),
         ProblemKind::Other => ("other", State::Risky),
     }
@@ -136,4 +141,20 @@ fn freshness(ui: &UiState) -> Line {
     } else {
         Line::of(Tone::Good, "● live")
     }
+}
+
+/// For the terminal's title. The worst comes first, since a tab shows only the start.
+pub fn title(ui: &UiState) -> String {
+    let worst = match ui.list.problems.first_key_value() {
+        _ if ui.releases.failure().is_some() => "✖ not connected".into(),
+        _ if ui.releases.stale().is_some() => "○ stale".into(),
+        Some((problem, releases)) => {
+            let (word, state) = look(*problem);
+            format!("{} {releases} {word}", state_glyph(state))
+        }
+        None if !ui.news.has_begun => "◐ loading".into(),
+        None if ui.list.blind_spots > 0 || ui.list.counts.contains_key(&State::Unknown) => "? not all is known".into(),
+        None => "✔ ok".into(),
+    };
+    ui.look.theme.in_its_characters(&visible(&format!("{worst} · hrtop {}", ui.cluster_names())))
 }

@@ -1,12 +1,13 @@
 //! Which keys to suggest on each screen, with the most useful first.
 
-use crate::diagnose::{Serving, State, checks};
+use crate::app::ShownIncident;
+use crate::diagnose::{Root, Serving, State, checks};
 use crate::k8s::{ObjectId, workload};
 use crate::session::Row;
 use crate::text::{Line, Tone};
 use crate::tui::command::KeyCommand::{self, Action, Editor, Global, List, Move, Pane, Release, Show};
 use crate::tui::command::{ActionKey, EditorKey, GlobalKey, KeyGroup, ListKey, MoveKey, PaneKey, ReleaseKey, ShowKey};
-use crate::tui::state::{self, EditorSide, PageScreen, ReleaseScreen, Screen, UiState};
+use crate::tui::state::{self, EditorSide, Entry, PageScreen, ReleaseScreen, Screen, UiState};
 use crate::tui::tab::TabKind;
 use crate::tui::want::{ObjectPage, Topic};
 use crate::view::git_blockage;
@@ -72,8 +73,10 @@ fn list_hints(ui: &UiState, actions: Vec<Hint>) -> Vec<Hint> {
         return vec![
             hint(List(ListKey::Mark)),
             hint(Show(ShowKey::Compare)),
-            hint(Action(ActionKey::Reconcile)),
+            hint(Action(ActionKey::RollBack)),
             hint(Action(ActionKey::Suspend)),
+            hint(Action(ActionKey::Reconcile)),
+            hint(Action(ActionKey::Restart)),
             hint(Action(ActionKey::CleanUp)),
             hint_as(Move(MoveKey::Back), "unmark"),
         ];
@@ -86,11 +89,17 @@ fn list_hints(ui: &UiState, actions: Vec<Hint>) -> Vec<Hint> {
             hint(Global(GlobalKey::Quit)),
         ];
     }
-    let mut hints = vec![hint(Move(MoveKey::Open)), hint(Show(ShowKey::Diff))];
-    if ui.clusters.len() > 1 {
-        hints.extend([hint(Show(ShowKey::Compare)), hint(List(ListKey::Matrix))]);
-    }
-    hints.extend(actions);
+    let mut hints = match ui.list.selected_entry() {
+        Some(Entry::Incident { incident, is_open }) => incident_hints(incident, *is_open),
+        _ => {
+            let mut hints = vec![hint(Move(MoveKey::Open)), hint(Show(ShowKey::Diff))];
+            if ui.clusters.len() > 1 {
+                hints.extend([hint(Show(ShowKey::Compare)), hint(List(ListKey::Matrix))]);
+            }
+            hints.extend(actions);
+            hints
+        }
+    };
     hints.extend([
         filter,
         hint(List(ListKey::Attention)),
@@ -101,6 +110,27 @@ fn list_hints(ui: &UiState, actions: Vec<Hint>) -> Vec<Hint> {
         hint(List(ListKey::LiveChecks)),
         hint(Global(GlobalKey::Quit)),
     ]);
+    hints
+}
+
+fn incident_hints(incident: &ShownIncident, is_open: bool) -> Vec<Hint> {
+    let mut hints = vec![hint_as(Move(MoveKey::Open), if is_open { "fold" } else { "unfold" })];
+    match incident.root {
+        Root::Commit(_) if incident.state == State::Held => {
+            hints.push(hint_as(Action(ActionKey::Suspend), "resume all"))
+        }
+        Root::Commit(_) => hints.extend([
+            hint_as(Action(ActionKey::RollBack), "roll back all"),
+            hint(Show(ShowKey::Diff)),
+            hint(Show(ShowKey::Logs)),
+        ]),
+        Root::Release(_) | Root::Source(_) => hints.push(hint(Show(ShowKey::Root))),
+        Root::Kustomization(_) => hints.push(hint(Show(ShowKey::Trace))),
+        Root::Node(_) | Root::Object(_) | Root::Controller(_) => {}
+    }
+    let has_fix = incident.root.commit().is_none()
+        && incident.findings().next().is_some_and(|(_, finding)| finding.remedy.is_some());
+    hints.extend(has_fix.then(|| hint(Action(ActionKey::Fix))));
     hints
 }
 

@@ -1,92 +1,51 @@
-//! The table of releases, with the incidents above it and the selected release's detail below it.
+//! The table of incidents and releases, with the detail of the selected one below it.
 
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::canvas::{Canvas, cells, columns, inset, row, scrolled};
-use super::clusters::cluster_label;
-use super::columns::{Column, GAP, lay_out};
+use super::columns::{Column, GAP, lay_out, spanning};
 use super::detail;
-use crate::diagnose::State;
-use crate::text::{Line, Tone, clip, count, one_line};
-use crate::tui::command::KeyCommand::{self, Global, Move, Show};
-use crate::tui::command::{GlobalKey, ListKey, MoveKey, ShowKey};
-use crate::tui::state::{ClickTarget, List, Sort, UiState};
-use crate::view::{blind_spot_lines, state_glyph};
+use crate::text::{Line, Tone};
+use crate::tui::command::KeyCommand::{self, Global, Move};
+use crate::tui::command::{GlobalKey, ListKey, MoveKey};
+use crate::tui::state::{ClickTarget, Entry, List, Sort, UiState};
+use crate::view::blind_spot_lines;
 
-const MOST_BANNERS: usize = 2;
 /// The box and the line of titles.
 const TABLE_OVERHEAD: usize = 3;
-const NARROWEST_WITH_CONSEQUENCE: usize = 98;
 const LOWEST_WITH_DETAIL: u16 = 16;
 
 pub fn draw(canvas: &mut Canvas, area: Rect, ui: &mut UiState) {
     let table_height = table_height(&ui.list, area.height);
     let [table, below] = Layout::vertical([Constraint::Length(table_height), Constraint::Fill(1)]).areas(area);
     let inner = canvas.frame(table, &title(ui), true);
-    if ui.list.rows.is_empty() {
+    if ui.list.entries.is_empty() {
         canvas.lines(inset(inner, 1, 1), &why_empty(ui));
         return;
     }
-    let banners = banners(ui, inner.width.into());
-    let [above, body] = Layout::vertical([Constraint::Length(cells(banners.len())), Constraint::Fill(1)]).areas(inner);
-    for (index, banner) in banners.iter().enumerate() {
-        canvas.line(row(above, index), banner);
-    }
     let list = &mut ui.list;
-    list.height = usize::from(body.height).saturating_sub(1);
-    list.top = scrolled(list.top, list.cursor, list.height, list.rows.len());
-    draw_table(canvas, body, ui);
-    canvas.corner(table, &Line::of(Tone::Dim, format!("{}/{}", ui.list.cursor + 1, ui.list.rows.len())));
-    if let Some(selected) = ui.list.selected()
+    list.height = usize::from(inner.height).saturating_sub(1);
+    list.top = scrolled(list.top, list.cursor, list.height, list.entries.len());
+    draw_table(canvas, inner, ui);
+    canvas.corner(table, &Line::of(Tone::Dim, format!("{}/{}", ui.list.cursor + 1, ui.list.entries.len())));
+    if let Some(selected) = ui.list.selected_entry()
         && !below.is_empty()
     {
-        detail::draw(canvas, below, ui, selected);
+        match selected {
+            Entry::Release(row) | Entry::Member(_, row) => detail::draw(canvas, below, ui, row),
+            Entry::Incident { incident, .. } => detail::draw_incident(canvas, below, ui, incident),
+        }
     }
 }
 
 /// The table takes what its rows need, but at least a third of the screen, and it leaves room for the detail.
 fn table_height(list: &List, available: u16) -> u16 {
-    if list.rows.is_empty() || available < LOWEST_WITH_DETAIL {
+    if list.entries.is_empty() || available < LOWEST_WITH_DETAIL {
         return available;
     }
-    let needed = cells(list.rows.len() + list.incidents.len().min(MOST_BANNERS) + TABLE_OVERHEAD);
+    let needed = cells(list.entries.len() + TABLE_OVERHEAD);
     let kept_for_detail = (available.saturating_mul(2) / 5).clamp(8, 16);
     needed.max(available / 3).min(available - kept_for_detail)
-}
-
-fn banners(ui: &UiState, width: usize) -> Vec<Line> {
-    if !ui.list.filter.is_empty() {
-        return Vec::new();
-    }
-    let mut banners = Vec::new();
-    for incident in ui.list.incidents.iter().take(MOST_BANNERS) {
-        let releases = count(incident.releases, "release");
-        let place = if incident.cluster.is_among_several() {
-            format!("{}: ", cluster_label(&incident.cluster, &ui.clusters))
-        } else {
-            String::new()
-        };
-        let mut line = match &incident.git_problem {
-            Some(problem) => git_banner(&format!("{place}{problem}"), &releases, width),
-            None => Line::of(Tone::Warn, format!(" ▲ {releases}, one cause: "))
-                .and(Tone::Plain, place + &incident.root.label),
-        };
-        if banners.is_empty() && incident.root.release.is_some() {
-            let key = ui.look.keymap.key(Show(ShowKey::Root));
-            line = line.and(Tone::Accent, format!("  {key}")).and(Tone::Dim, " goes there");
-        }
-        banners.push(line);
-    }
-    banners
-}
-
-/// The error is what gets cut, so that the number of releases always shows.
-fn git_banner(problem: &str, releases: &str, width: usize) -> Line {
-    let mark = Line::of(Tone::Warn, format!(" {} ", state_glyph(State::Blocked)));
-    let verb = if width >= NARROWEST_WITH_CONSEQUENCE { " get no changes" } else { "" };
-    let consequence = Line::of(Tone::Warn, format!("  {releases}{verb}"));
-    let room = width.saturating_sub(mark.width() + consequence.width() + 1);
-    mark.and(Tone::Plain, clip(&one_line(problem), room)).append(consequence)
 }
 
 fn draw_table(canvas: &mut Canvas, area: Rect, ui: &UiState) {
@@ -94,18 +53,28 @@ fn draw_table(canvas: &mut Canvas, area: Rect, ui: &UiState) {
     // The first column of the screen is for the cursor and the marks.
     let layout = lay_out(ui, usize::from(area.width).saturating_sub(1));
     draw_cells(canvas, row(area, 0), &layout, |column, _| column.title(list.sort));
-    for (index, release) in list.rows.iter().enumerate().skip(list.top).take(list.height) {
+    for (index, entry) in list.entries.iter().enumerate().skip(list.top).take(list.height) {
         let line = row(area, index - list.top + 1);
-        draw_cells(canvas, line, &layout, |column, width| column.cell(release, width, ui));
-        if list.marked.contains(&release.id) {
+        draw_cells(canvas, line, &layout, |column, width| column.cell(entry, width, ui));
+        if let Entry::Incident { incident, is_open } = entry
+            && let Some((x, text)) = spanning(incident, *is_open, &layout)
+        {
+            let rest = columns(line, x, line.width.into());
+            canvas.clear(rest);
+            canvas.line(rest, &text);
+        }
+        let rows = entry.rows();
+        if !rows.is_empty() && rows.iter().all(|row| list.marked.contains(&row.id)) {
             canvas.line(line, &Line::of(Tone::Accent, "◆"));
         } else if index == list.cursor {
             canvas.line(line, &Line::of(Tone::Accent, "▸"));
+        } else if rows.iter().any(|row| ui.news.changed.contains(&row.id)) {
+            canvas.line(line, &Line::of(Tone::Accent, "•"));
         }
         if index == list.cursor {
             canvas.fill(line, canvas.theme.selection);
         }
-        canvas.click_targets.push((line, ClickTarget::Row(release.id.clone())));
+        canvas.click_targets.push((line, ClickTarget::Row(Box::new(entry.place()))));
     }
 }
 
@@ -165,6 +134,8 @@ fn why_empty(ui: &UiState) -> Vec<Line> {
         say(Tone::Bad, &error.to_string(), next)
     } else if !ui.releases.is_loaded {
         say(Tone::Plain, &format!("Listing the releases in {}…", ui.cluster_names()), "")
+    } else if ui.list.filter.in_force.is_about_nodes() && !ui.releases.is_settled {
+        say(Tone::Plain, "Listing the pods, to find their nodes…", "")
     } else if !ui.list.filter.is_empty() {
         let next = key_that(Move(MoveKey::Back), "clears the filter.");
         say(Tone::Plain, &format!("No release matches {}.", ui.list.filter.text()), &next)

@@ -16,3 +16,4 @@ mod release;
 mod wrap;
 
 pub use frame::draw;
+pub use header::title;

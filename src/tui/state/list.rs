@@ -2,18 +2,17 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
 
 use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
 
+use super::entries::{Entry, IncidentKey, Place, grouped};
 use super::tally::{ProblemKind, tally};
-use crate::app::{ReleaseList, ShownRow};
+use crate::app::{ReleaseList, ShownIncident, ShownRow};
 use crate::diagnose::State;
-use crate::session::{ClusterId, ReleaseRef, Row, Selection};
+use crate::session::{ClusterId, ReleaseRef, Selection};
 use crate::store::ReleaseId;
-use crate::view::{Filter, Incident, incidents};
-
-/// An incident that blocks more releases than this is folded into one row.
-const LARGEST_UNFOLDED: usize = 3;
+use crate::view::Filter;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumIter, EnumString)]
 #[strum(serialize_all = "lowercase")]
@@ -50,8 +49,9 @@ impl Sort {
 
 #[derive(Default)]
 pub struct List {
+    pub entries: Vec<Entry>,
+    /// The releases that the filter leaves, whether or not they are folded away.
     pub rows: Vec<ShownRow>,
-    pub incidents: Vec<Incident>,
     /// The releases that no HelmRelease claims, and that have the namespace and name of one.
     pub namesakes: BTreeSet<ReleaseRef>,
     /// How many releases in view are in each state, whatever the filter.
@@ -59,15 +59,18 @@ pub struct List {
     pub problems: BTreeMap<ProblemKind, usize>,
     pub blind_spots: usize,
     pub cursor: usize,
-    /// The release that the cursor stays on when rows move. `None` keeps it on the worst one.
-    anchor: Option<ReleaseRef>,
+    /// The entry that the cursor stays on when rows move. `None` keeps it on the worst one.
+    anchor: Option<Place>,
     /// The release that was selected before the context changed, until the new list is complete.
     sought: Option<ReleaseRef>,
     pub marked: BTreeSet<ReleaseRef>,
     pub filter: TypedFilter,
     pub only_attention: bool,
     pub sort: Sort,
-    pub is_unfolded: bool,
+    /// Incidents are open unless they have been closed, and not the other way round.
+    is_unfolded: bool,
+    /// The incidents that have been opened or closed by themselves.
+    toggled: BTreeSet<IncidentKey>,
     /// The first row of the last frame.
     pub top: usize,
     /// How many rows the last frame had room for.
@@ -76,7 +79,7 @@ pub struct List {
 
 impl List {
     pub fn starting_at(anchor: Option<ReleaseRef>, filter: &str) -> Self {
-        let mut list = Self { anchor, ..Self::default() };
+        let mut list = Self { anchor: anchor.map(Place::of), ..Self::default() };
         list.filter.set(filter);
         list
     }
@@ -98,25 +101,35 @@ impl List {
         let Some(sought) = &self.sought else { return };
         let namesakes = rows.iter().filter(|row| row.id.release == sought.release);
         if let Some(row) = namesakes.min_by_key(|row| row.id.cluster.name() != sought.cluster.name()) {
-            self.anchor = Some(row.id.clone());
+            self.anchor = Some(Place::of(row.id.clone()));
         }
         if is_complete {
             self.sought = None;
         }
     }
 
+    pub fn selected_entry(&self) -> Option<&Entry> {
+        self.entries.get(self.cursor)
+    }
+
+    /// For an incident, that is the release nearest to its cause.
     pub fn selected(&self) -> Option<&ShownRow> {
-        self.rows.get(self.cursor)
+        self.selected_entry()?.rows().first().copied()
+    }
+
+    /// The incident whose own line the cursor is on.
+    pub fn selected_incident(&self) -> Option<&Arc<ShownIncident>> {
+        self.selected_entry().filter(|entry| entry.release().is_none())?.incident()
     }
 
     pub fn on_screen(&self) -> Vec<ReleaseRef> {
-        self.rows.iter().skip(self.top).take(self.height).map(|row| row.id.clone()).collect()
+        self.entries.iter().skip(self.top).take(self.height).flat_map(Entry::rows).map(|row| row.id.clone()).collect()
     }
 
     /// From now on the selection stays on its release, wherever the row moves.
     pub fn anchor_selection(&mut self) {
-        if let Some(row) = self.selected() {
-            self.anchor = Some(row.id.clone());
+        if let Some(entry) = self.selected_entry() {
+            self.anchor = Some(entry.place());
         }
     }
 
@@ -127,46 +140,64 @@ impl List {
     }
 
     fn last_index(&self) -> usize {
-        self.rows.len().saturating_sub(1)
+        self.entries.len().saturating_sub(1)
     }
 
-    fn position_of(&self, id: &ReleaseRef) -> Option<usize> {
-        self.rows.iter().position(|row| row.id == *id)
+    /// A release can move into an incident or out of one, and is still the same.
+    fn position_of(&self, place: &Place) -> Option<usize> {
+        let is_its_release =
+            |entry: &Entry| place.release.is_some() && entry.release().map(|row| &row.id) == place.release.as_ref();
+        let is_its_incident = |entry: &Entry| entry.incident().map(|incident| incident.key()) == place.incident;
+        let is_it = |entry: &Entry| (is_its_release(entry) || place.release.is_none()) && is_its_incident(entry);
+        self.entries.iter().position(is_it).or_else(|| self.entries.iter().position(is_its_release))
     }
 
     pub fn shows(&self, id: &ReleaseRef) -> bool {
-        self.position_of(id).is_some()
+        self.rows.iter().any(|row| row.id == *id)
     }
 
-    /// Does nothing if the release has no row.
-    pub fn select(&mut self, id: &ReleaseRef) {
-        if let Some(position) = self.position_of(id) {
-            self.sought = None;
-            self.cursor = position;
-            self.anchor_selection();
-        }
+    /// A release that is folded away comes out at the next refresh.
+    pub fn select(&mut self, place: Place) {
+        self.sought = None;
+        self.cursor = self.position_of(&place).unwrap_or(self.cursor);
+        self.anchor = Some(place);
     }
 
     pub fn toggle_mark(&mut self) {
-        let Some(row) = self.selected() else { return };
-        let id = row.id.clone();
-        if self.marked.contains(&id) {
-            self.marked.remove(&id);
+        let rows = self.selected_entry().map(Entry::rows).unwrap_or_default();
+        let ids = Vec::from_iter(rows.into_iter().map(|row| row.id.clone()));
+        if ids.iter().all(|id| self.marked.contains(id)) {
+            self.marked.retain(|id| !ids.contains(id));
         } else {
-            self.marked.insert(id);
+            self.marked.extend(ids);
         }
         self.move_by(1);
     }
 
-    /// The incident that a row stands for, if that is folded.
-    pub fn folded(&self, row: &Row) -> Option<&Incident> {
-        if row.state != State::Blocked || self.is_unfolded || !self.filter.is_empty() {
-            return None;
+    /// Opens or closes the incident that the cursor is on or under.
+    pub fn set_open(&mut self, is_open: bool) {
+        let Some(key) = self.selected_entry().and_then(Entry::incident).map(|incident| incident.key()) else { return };
+        if is_open == self.opens_by_default() {
+            self.toggled.remove(&key);
+        } else {
+            self.toggled.insert(key.clone());
         }
-        let root = row.root()?;
-        self.incidents
-            .iter()
-            .find(|incident| incident.is(&row.id.cluster, root) && incident.releases > LARGEST_UNFOLDED)
+        if !is_open {
+            self.anchor = Some(Place { incident: Some(key), release: None });
+        }
+    }
+
+    pub fn toggle_all(&mut self) {
+        self.is_unfolded = !self.is_unfolded;
+        self.toggled.clear();
+        if !self.opens_by_default() {
+            self.set_open(false);
+        }
+    }
+
+    /// Whoever filters is looking for something, which must not be folded away.
+    fn opens_by_default(&self) -> bool {
+        self.is_unfolded || !self.filter.is_empty()
     }
 
     pub fn refresh(&mut self, releases: &ReleaseList, selection: &Selection) {
@@ -176,14 +207,19 @@ impl List {
             *self.counts.entry(row.state).or_default() += 1;
         }
         self.problems = tally(&in_view);
+        let without_releases = releases.incidents.iter().filter(|incident| incident.rows().len() == 0).count();
+        self.problems.extend((without_releases > 0).then_some((ProblemKind::StoppedAppliers, without_releases)));
         self.blind_spots = releases.blind_spots(&in_view).len();
-        self.incidents = incidents(&in_view);
+
         self.namesakes = namesakes(&in_view);
         self.marked.retain(|id| in_view.iter().any(|row| row.id == *id));
         self.find_sought(&in_view, releases.is_all_loaded());
-        self.rows = self.narrowed(in_view);
+        self.rows = in_view;
+        self.rows
+            .retain(|row| (!self.only_attention || row.state.needs_attention()) && self.filter.in_force.matches(row));
         self.sort.apply(&mut self.rows);
-        let anchored = self.anchor.as_ref().and_then(|id| self.position_of(id));
+        self.entries = self.lay_out(releases, selection);
+        let anchored = self.anchor.as_ref().and_then(|place| self.position_of(place));
         self.cursor = anchored.unwrap_or(self.cursor).min(self.last_index());
         // Until every release has been examined, a worse one may yet come to the top.
         if releases.is_settled {
@@ -191,26 +227,19 @@ impl List {
         }
     }
 
-    /// The rows that folding and filtering leave.
-    fn narrowed(&self, rows: Vec<ShownRow>) -> Vec<ShownRow> {
-        let mut folds_shown = BTreeSet::new();
-        let mut kept = Vec::new();
-        for row in rows {
-            if let Some(incident) = self.folded(&row) {
-                let is_first_of_fold = folds_shown.insert((&incident.cluster, &incident.root.label));
-                let is_singled_out = self.anchor.as_ref() == Some(&row.id) || self.marked.contains(&row.id);
-                if !is_first_of_fold && !is_singled_out {
-                    continue;
-                }
-            }
-            if self.only_attention && !row.state.needs_attention() {
-                continue;
-            }
-            if self.filter.in_force.matches(&row) {
-                kept.push(row);
-            }
-        }
-        kept
+    fn lay_out(&self, releases: &ReleaseList, selection: &Selection) -> Vec<Entry> {
+        let filter = &self.filter.in_force;
+        // The incidents are those of the selection that was asked for last, and a new one takes a moment.
+        let mut incidents =
+            if releases.interest.selection == *selection { filter.incidents(&releases.incidents) } else { Vec::new() };
+        // Under a filter or in another order the releases stand by themselves, unless their cause is what is sought.
+        let shows_all = filter.is_empty() && self.sort == Sort::State;
+        incidents
+            .retain(|it| shows_all || filter.names(&it.root) || (it.rows().len() == 0 && filter.finds_applier_of(it)));
+        let mut singled_out = self.marked.clone();
+        singled_out.extend(self.anchor.as_ref().and_then(|anchor| anchor.release.clone()));
+        let is_open = |incident: &ShownIncident| self.opens_by_default() != self.toggled.contains(&incident.key());
+        grouped(incidents, self.rows.clone(), is_open, &singled_out)
     }
 
     /// The best match for a new filter is a release of that very name.
@@ -220,8 +249,11 @@ impl List {
         if filter.is_empty() {
             return;
         }
-        let exact = self.rows.iter().position(|row| row.id.name() == filter || row.id.release.to_string() == filter);
-        let partial = self.rows.iter().position(|row| row.id.name().contains(&filter));
+        let find = |is_it: &dyn Fn(&ReleaseRef) -> bool| {
+            self.entries.iter().position(|it| it.release().is_some_and(|row| is_it(&row.id)))
+        };
+        let exact = find(&|id| id.name() == filter || id.release.to_string() == filter);
+        let partial = find(&|id| id.name().contains(&filter));
         self.cursor = exact.or(partial).unwrap_or_default();
         self.anchor_selection();
     }

@@ -2,8 +2,10 @@
 
 mod dialog;
 mod editor;
+mod entries;
 mod line_input;
 mod list;
+mod news;
 mod overlay;
 mod pane;
 mod screen;
@@ -13,8 +15,10 @@ mod wanted;
 
 pub use dialog::{Dialog, DialogPhase, FindingRef};
 pub use editor::{Editor, EditorSide, OpenedValues, ParsedValues};
+pub use entries::{Entry, Place};
 pub use line_input::LineInput;
 pub use list::{List, Sort};
+pub use news::News;
 pub use overlay::{Choice, Overlay, Picker, Prompt, Question};
 pub use pane::{Direction, Pane, PaneEntry};
 pub use screen::{PageScreen, PageSource, ReleaseScreen, Screen};

@@ -276,6 +276,9 @@ impl Pane {
 
     /// All of it, masked as it is on screen.
     pub fn text(&self) -> String {
+        if let Some(source) = &self.page.source {
+            return source.clone();
+        }
         let diff = self.diff.iter().flat_map(|diff| diff.unified(&self.opened));
         self.page.lines.iter().cloned().chain(diff).map(|line| line.text() + "\n").collect()
     }

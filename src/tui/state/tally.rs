@@ -16,6 +16,8 @@ pub enum ProblemKind {
     Blocked,
     /// Changes in Git do not reach it. This is no state, so a release can count here and under another one too.
     BehindGit,
+    /// These count causes that stop a Kustomization and no release.
+    StoppedAppliers,
     LeftOver,
     Other,
 }

@@ -8,7 +8,9 @@ use jiff::Timestamp;
 use ratatui::layout::Rect;
 
 use super::dialog::FindingRef;
+use super::entries::Place;
 use super::list::List;
+use super::news::News;
 use super::overlay::Overlay;
 use super::screen::Screen;
 use crate::app::{ReleaseList, ShownRow};
@@ -33,7 +35,7 @@ pub enum DataSource {
 /// What a click on part of the screen means.
 #[derive(Clone, PartialEq)]
 pub enum ClickTarget {
-    Row(ReleaseRef),
+    Row(Box<Place>),
     Revision(u32),
     Tab(Tab),
     PaneEntry(usize),
@@ -69,6 +71,7 @@ pub struct UiState {
     /// The dashboard was started with `--show-secrets`.
     pub always_reveals: bool,
     pub list: List,
+    pub news: News,
     /// The screens that are open over the list. The last one is on top.
     pub screens: Vec<Screen>,
     pub overlay: Option<Overlay>,
@@ -115,6 +118,7 @@ impl UiState {
             list: List::starting_at(launch.open.clone(), &launch.filter),
             screens: launch.open.iter().map(|id| Screen::of_release(id.clone(), Tab::Overview)).collect(),
             overlay: None,
+            news: News::default(),
             history: None,
             status: None,
             running: HashMap::new(),

@@ -23,7 +23,13 @@ impl UiState {
         // A hand-over needs every release's findings, even if the dashboard was started without background checks.
         let is_on_shift = matches!(self.screens.last().and_then(|screen| screen.view(None)), Some(View::Shift(..)));
         let depth = if is_on_shift { self.depth.max(Depth::Checks) } else { self.depth };
-        Interest { selection: self.selection.clone(), depth, focus: self.focus(), on_screen }
+        Interest {
+            selection: self.selection.clone(),
+            depth,
+            focus: self.focus(),
+            on_screen,
+            wants_nodes: self.list.filter.in_force.is_about_nodes(),
+        }
     }
 
     /// The release whose live objects are to be read and watched.
@@ -97,6 +103,7 @@ impl UiState {
                 self.releases.row(id).map(|row| topic.inputs(row, self.now)).unwrap_or_default()
             }
             View::Timeline(..) => ViewInputs {
+                states: self.releases.rows.iter().map(|row| row.state).collect(),
                 revisions: self.releases.rows.iter().map(|row| (row.revision, row.status)).collect(),
                 period: self.now.as_second() / TIMELINE_REFRESH_SECONDS,
                 ..ViewInputs::default()

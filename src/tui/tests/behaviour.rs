@@ -25,7 +25,7 @@ async fn the_selection_stays_on_its_release_when_rows_move() {
     let selected = dashboard.press("j j j").await.selected();
     let cursor = dashboard.runner.ui.list.cursor;
     dashboard.deploy(RecordBuilder::new(1).status("failed")).await;
-    dashboard.shows("28 releases").await;
+    dashboard.shows("34 releases").await;
     dashboard.settle().await;
     assert_eq!((dashboard.selected(), dashboard.runner.ui.list.cursor), (selected, cursor + 1));
 }
@@ -34,7 +34,7 @@ async fn the_selection_stays_on_its_release_when_rows_move() {
 async fn the_view_follows_new_revisions_only_from_the_newest() {
     let mut dashboard = TestDashboard::open(140, 35).await;
     dashboard.deploy(running(1, "app:1")).await;
-    dashboard.shows("28 releases").await;
+    dashboard.shows("34 releases").await;
     dashboard.press("/shop/web enter enter 3").await;
     dashboard.deploy(running(2, "app:2")).await;
     dashboard.shows("image: app:2").await;
@@ -55,7 +55,7 @@ async fn a_pruned_revision_stays_diffable() {
     let mut dashboard = TestDashboard::open(140, 35).await;
     dashboard.deploy(running(1, "app:1")).await;
     dashboard.deploy(running(2, "app:2")).await;
-    dashboard.shows("28 releases").await;
+    dashboard.shows("34 releases").await;
     dashboard.press("/shop/web enter enter").await;
     let delete = Mutation::Delete { uid: String::new(), resource_version: String::new() };
     dashboard
@@ -92,7 +92,7 @@ async fn control_characters_are_shown_and_wide_ones_keep_the_columns() {
                 .objects(vec![config_map("日本語です\nsame\n")]),
         )
         .await;
-    dashboard.shows("28 releases").await;
+    dashboard.shows("34 releases").await;
     let screen = dashboard.press("/shop/web enter d").await.screen();
     let dividers = |text: &str| {
         screen
@@ -148,8 +148,8 @@ async fn nothing_is_written_by_enter_a_paste_or_a_wrong_name() {
 #[tokio::test]
 async fn a_cleanup_can_be_undone_from_its_report_and_is_in_the_journal() {
     let mut dashboard = TestDashboard::open(120, 35).await;
-    dashboard.press("/airflow-airflow enter D airflow-airflow enter").await.shows("26 releases").await;
-    dashboard.press("u y").await.shows("27 releases").await;
+    dashboard.press("/airflow-airflow enter D airflow-airflow enter").await.shows("32 releases").await;
+    dashboard.press("u y").await.shows("33 releases").await;
     let journal = dashboard.press("esc J").await.screen();
     assert!(
         journal.contains("Clean up airflow/airflow-airflow") && journal.contains("Restore airflow/airflow-airflow"),
@@ -164,7 +164,7 @@ async fn marked_rows_share_one_plan() {
     dashboard
         .press("/duplicate enter space esc /orphaned enter space esc D 2-releases enter")
         .await
-        .shows("25 releases")
+        .shows("31 releases")
         .await;
 }
 
@@ -190,7 +190,7 @@ async fn a_plan_that_the_cluster_outran_is_offered_again() {
     for revision in 1..=2 {
         dashboard.deploy(running(revision, &format!("app:{revision}"))).await;
     }
-    dashboard.shows("28 releases").await;
+    dashboard.shows("34 releases").await;
     dashboard.press("/shop/web enter b").await.deploy(running(3, "app:3")).await;
     let screen = dashboard.press("y").await.screen();
     assert!(
@@ -257,7 +257,7 @@ async fn ascii_mode_has_a_stand_in_for_every_glyph() {
 async fn commands_complete_and_narrow_the_view() {
     let mut dashboard = TestDashboard::open(120, 35).await;
     assert_eq!(dashboard.press(":n tab mon tab enter").await.runner.ui.selection.namespaces, ["monitoring"]);
-    assert!(dashboard.press("0").await.screen().contains("27 releases"));
+    assert!(dashboard.press("0").await.screen().contains("33 releases"));
 }
 
 #[tokio::test]
@@ -328,7 +328,7 @@ async fn a_state_filter_ignores_the_same_word_in_an_image() {
         dashboard.runner.ui.list.rows.iter().map(|row| row.id.to_string()).collect::<Vec<_>>()
     };
     dashboard.deploy(running(1, "example.com/markdown:1")).await;
-    dashboard.shows("28 releases").await;
+    dashboard.shows("34 releases").await;
     assert_eq!(shown(dashboard.press("/down enter").await), ["shop/recommender", "shop/web"]);
     assert_eq!(shown(dashboard.press("esc /state:Down enter").await), ["shop/recommender"]);
     assert_eq!(shown(dashboard.press("esc /down space !state:down enter").await), ["shop/web"]);
@@ -358,7 +358,7 @@ async fn a_suspend_takes_a_reason_that_can_be_corrected_with_the_cursor_keys() {
 async fn a_refusal_names_the_key_that_lifts_it_and_a_wrong_name_gets_a_message() {
     let mut dashboard = TestDashboard::open(160, 30).await;
     dashboard.deploy(running(1, "app:1")).await;
-    dashboard.shows("28 releases").await;
+    dashboard.shows("34 releases").await;
     let screen = dashboard.press("/shop/web enter D").await.screen();
     assert!(
         screen.contains("shop/web") && screen.contains("Press space") && !screen.contains("--unmanaged"),

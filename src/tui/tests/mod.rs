@@ -49,6 +49,7 @@ impl TestDashboard {
             theme: Theme::load(config.theme, Colours::True, config.ascii).unwrap(),
             keymap: Keymap::new(&config).unwrap(),
             uses_mouse: true,
+            alert: config.alert,
         };
         let options = Options {
             scope: Scope::Everything,

@@ -3,16 +3,17 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use crate::action::{Cleanup, HoldChoice, Reconcile, Request, Resume, Rollback};
-use crate::app::ShownRow;
-use crate::diagnose::{Finding, Remedy};
+use crate::action::{Cleanup, HoldChoice, Reconcile, Request, Resume, Rollback, WayBack};
+use crate::app::{ShownIncident, ShownRow};
+use crate::diagnose::{Finding, Remedy, Root, State};
+use crate::flux::Commit;
 use crate::k8s::workload;
-use crate::query::fix_request;
+use crate::query::{fix_request, undoing};
 use crate::session::{ClusterId, Row};
 use crate::store::ReleaseId;
 use crate::text::{Line, Tone, some_of};
 use crate::tui::command::ActionKey;
-use crate::tui::state::{Choice, Dialog, Editor, FindingRef, Overlay, Screen, UiState};
+use crate::tui::state::{Choice, Dialog, Editor, Entry, FindingRef, Overlay, Screen, UiState};
 
 const ACTION_COLUMN: usize = 16;
 const GIT_ACTIONS: &[(&str, BulkAction)] = &[
@@ -57,9 +58,23 @@ impl UiState {
     pub(super) fn action_key(&mut self, key: ActionKey) {
         let rows = self.releases_to_act_on();
         let Some(row) = rows.first().cloned() else { return };
+        let incident =
+            self.list.selected_incident().filter(|_| self.is_in_list() && self.list.marked.is_empty()).cloned();
         match key {
-            ActionKey::Fix | ActionKey::Restart | ActionKey::RollBack | ActionKey::Edit if rows.len() > 1 => {
+            ActionKey::Fix if let Some(incident) = &incident => self.fix_incident(incident, &row),
+            ActionKey::RollBack if let Some(incident) = &incident => self.roll_back_incident(incident),
+            ActionKey::Edit | ActionKey::CleanUp if incident.is_some() => {
+                self.say(Tone::Warn, "this action takes no incident; open it, and select or mark its releases");
+            }
+            ActionKey::Fix | ActionKey::Edit if rows.len() > 1 => {
                 self.say(Tone::Warn, format!("this action takes one release, and {} are marked", rows.len()));
+            }
+            ActionKey::RollBack if rows.len() > 1 => self.roll_back_together(&rows),
+            ActionKey::Restart if rows.len() > 1 => {
+                self.propose_for(
+                    &rows,
+                    Request::Restart(rows.iter().map(|row| row.id.release.clone()).collect(), Vec::new()),
+                );
             }
             ActionKey::Fix => self.fix(&row),
             ActionKey::Reconcile => self.propose_bulk(BulkAction::Reconcile),
@@ -98,6 +113,72 @@ impl UiState {
             }
             ActionKey::Edit => self.say(Tone::Warn, "a plain Helm release has no spec.values to edit"),
         }
+    }
+
+    fn fix_incident(&mut self, incident: &ShownIncident, nearest: &Row) {
+        match incident.root {
+            Root::Commit(_) if incident.state == State::Held => self.propose_bulk(BulkAction::Resume),
+            Root::Commit(_) => self.roll_back_incident(incident),
+            _ => match incident
+                .findings()
+                .next()
+                .and_then(|(row, finding)| Some((fix_request(row, finding)?, finding.code)))
+            {
+                Some((request, code)) => {
+                    self.propose(&incident.cluster, request, Some(FindingRef { release: nearest.id.clone(), code }))
+                }
+                None => self.say(Tone::Warn, format!("hrtop has no automatic fix for this. {}", incident.advice)),
+            },
+        }
+    }
+
+    /// Unless a commit is the cause, only the releases whose findings point at their last deploy are rolled back.
+    fn roll_back_incident(&mut self, incident: &ShownIncident) {
+        if let Some(commit) = incident.root.commit() {
+            return self.roll_back_from(commit, &Vec::from_iter(incident.rows().cloned()));
+        }
+        let suspects = incident.findings().filter_map(|(row, finding)| match finding.remedy {
+            Some(Remedy::RollBack(revision)) => Some(WayBack::new(row.id.release.clone(), Some(revision))),
+            _ => None,
+        });
+        match Vec::from_iter(suspects) {
+            ways if ways.is_empty() => {
+                self.say(
+                    Tone::Warn,
+                    format!(
+                        "a rollback does not help: the cause is {}. To roll back anyway, mark the releases.",
+                        incident.root
+                    ),
+                );
+            }
+            ways => self.propose(&incident.cluster, Request::Rollback(Rollback::of(ways)), None),
+        }
+    }
+
+    fn roll_back_together(&mut self, rows: &[ShownRow]) {
+        let commit_of =
+            |row: &ShownRow| row.problems().flat_map(|finding| &finding.roots).find_map(Root::commit).cloned();
+        match rows
+            .first()
+            .and_then(commit_of)
+            .filter(|commit| rows.iter().all(|row| commit_of(row).as_ref() == Some(commit)))
+        {
+            Some(commit) => self.roll_back_from(&commit, rows),
+            None => {
+                let ways = rows.iter().map(|row| WayBack::new(row.id.release.clone(), None));
+                self.propose_for(rows, Request::Rollback(Rollback::of(ways.collect())));
+            }
+        }
+    }
+
+    fn roll_back_from(&mut self, commit: &Commit, rows: &[ShownRow]) {
+        let Some(cluster) = self.one_cluster(rows) else { return };
+        let others = self.releases.rows.iter().filter(|other| other.id.cluster == cluster).map(|other| &***other);
+        let rollback = undoing(commit, &Vec::from_iter(rows.iter().map(|row| &***row)), others);
+        if rollback.releases.is_empty() {
+            return self.say(Tone::Warn, format!("these releases ran nothing before {commit}, so correct it in Git"));
+        }
+        self.propose(&cluster, Request::Rollback(rollback), None);
     }
 
     pub(super) fn propose_bulk(&mut self, action: BulkAction) {
@@ -149,6 +230,8 @@ impl UiState {
         let has_marks = self.is_in_list() && !self.list.marked.is_empty();
         let rows: Vec<ShownRow> = if has_marks {
             self.list.marked.iter().filter_map(|id| self.releases.row(id).cloned()).collect()
+        } else if self.is_in_list() {
+            self.list.selected_entry().into_iter().flat_map(Entry::rows).cloned().collect()
         } else {
             self.selected_release().cloned().into_iter().collect()
         };
@@ -176,7 +259,7 @@ impl UiState {
             }
             None => Vec::new(),
         };
-        self.propose(&row.id.cluster, Request::Restart(row.id.release.clone(), workloads), None);
+        self.propose(&row.id.cluster, Request::Restart(vec![row.id.release.clone()], workloads), None);
     }
 
     fn fix(&mut self, row: &Row) {

@@ -2,7 +2,7 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use crate::action::{Report, Request};
+use crate::action::{Report, Request, Rollback};
 use crate::redact::Redacted;
 use crate::session::ClusterId;
 use crate::text::{Line, Tone, short_path};
@@ -139,7 +139,8 @@ impl UiState {
         if dialog.has_started() {
             return;
         }
-        let Request::Rollback(rollback) = &mut dialog.request else { return };
+        let Request::Rollback(Rollback { releases, commit: None, .. }) = &mut dialog.request else { return };
+        let [rollback] = releases.as_mut_slice() else { return };
         let Some(row) = self.releases.row(&dialog.cluster.release(rollback.release.clone())) else { return };
         let current = rollback.revision.or(row.revision);
         let mut numbers = row.records().iter().map(|record| record.revision);

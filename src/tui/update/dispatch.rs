@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
 use crate::app::ReleaseList;
-use crate::text::{Line, Tone, one_line, visible, with_line_feeds};
+use crate::config::Alert;
+use crate::text::{Line, Tone, one_line, some_of, visible, with_line_feeds};
 use crate::tui::command::{GlobalKey, KeyCommand};
 use crate::tui::message::{Effect, Message, TerminalEffect};
-use crate::tui::state::{FindingRef, Overlay, Screen, StatusLine, UiState};
+use crate::tui::state::{FindingRef, News, Overlay, Screen, StatusLine, UiState};
 
 const STATUS_LASTS: Duration = Duration::from_secs(8);
 /// Following links in a circle would otherwise pile screens up without end.
@@ -61,6 +62,7 @@ impl UiState {
 
     fn press_ordinary(&mut self, key: KeyEvent) {
         self.list.anchor_selection();
+        self.news.changed.clear();
         let sees_quit_warning = self.was_warned_of_quitting && self.status.is_some();
         self.was_warned_of_quitting = false;
         self.status = None;
@@ -123,13 +125,29 @@ impl UiState {
     }
 
     fn replace_releases(&mut self, releases: Arc<ReleaseList>) {
+        if releases.interest.selection != self.releases.interest.selection {
+            // Releases that have only come into view are no news.
+            self.news = News::default();
+        }
         self.releases = releases;
         self.refresh_list();
+        self.note_news();
         let Some(FindingRef { release, code }) = self.following.clone() else { return };
         let has_cleared = self.releases.row(&release).is_none_or(|row| row.finding(code).is_none());
         if has_cleared {
             self.following = None;
             self.say(Tone::Good, format!("✔ {release}: the {code} finding has cleared"));
+        }
+    }
+
+    fn note_news(&mut self) {
+        let rows = Vec::from_iter(self.releases.selected(&self.releases.interest.selection).cloned());
+        let is_settled = self.releases.is_all_loaded() && self.releases.is_settled;
+        let gone_down = self.news.note(&rows, is_settled, self.now);
+        if !gone_down.is_empty() && self.look.alert != Alert::Off {
+            let names = some_of(gone_down.iter().map(|row| &row.id), 3);
+            let notification = (self.look.alert == Alert::Notification).then(|| format!("hrtop: {names} down"));
+            self.effects.push(Effect::Terminal(TerminalEffect::Alert(notification)));
         }
     }
 

@@ -5,10 +5,10 @@ use crate::session::Depth;
 use crate::text::{Line, Tone, count, stamp};
 use crate::tui::command::{GlobalKey, KeyCommand, ListKey, MoveKey};
 use crate::tui::message::{Effect, TerminalEffect};
-use crate::tui::state::{PageScreen, PageSource, Question, Screen, UiState};
+use crate::tui::state::{Entry, PageScreen, PageSource, Question, Screen, UiState};
 use crate::tui::tab::Tab;
 use crate::tui::want::{Topic, View};
-use crate::view::{Page, blind_spot_lines, finding_lines, row_label};
+use crate::view::{Page, blind_spot_lines, finding_lines, incident_lines, row_label};
 
 impl UiState {
     pub(super) fn global_key(&mut self, key: GlobalKey) {
@@ -97,6 +97,9 @@ impl UiState {
         if let Some(screen) = self.screens.last() {
             return screen.pane().text();
         }
+        if let Some(incident) = self.list.selected_incident() {
+            return incident_lines(incident, self.now).iter().map(|line| line.text() + "\n").collect();
+        }
         let Some(row) = self.list.selected() else { return String::new() };
         let mut lines = vec![Line::plain(format!("{} ", row.id)).append(row_label(row))];
         lines.extend(row.findings.iter().flat_map(finding_lines));
@@ -108,14 +111,21 @@ impl UiState {
             MoveKey::Down | MoveKey::Up | MoveKey::PageDown | MoveKey::PageUp | MoveKey::Top | MoveKey::Bottom => {
                 self.list.move_by(key.distance(self.list.height));
             }
-            MoveKey::Open | MoveKey::Right => {
-                if let Some(row) = self.list.selected() {
-                    self.open(Screen::of_release(row.id.clone(), Tab::Overview));
+            MoveKey::Open | MoveKey::Right => match self.list.selected_entry() {
+                Some(Entry::Incident { is_open, .. }) => self.set_incident_open(!is_open || key == MoveKey::Right),
+                Some(Entry::Release(row) | Entry::Member(_, row)) => {
+                    self.open(Screen::of_release(row.id.clone(), Tab::Overview))
                 }
-            }
+                None => {}
+            },
             MoveKey::Back => self.widen_list(),
-            MoveKey::Left => {}
+            MoveKey::Left => self.set_incident_open(false),
         }
+    }
+
+    fn set_incident_open(&mut self, is_open: bool) {
+        self.list.set_open(is_open);
+        self.refresh_list();
     }
 
     /// The filter goes first, so that rows can be marked under one filter after another.
@@ -137,7 +147,7 @@ impl UiState {
             ListKey::Sort => self.list.sort = self.list.sort.next(),
             ListKey::LiveChecks => self.check_live_objects(),
             ListKey::Matrix => self.open_matrix(),
-            ListKey::Unfold => self.list.is_unfolded = !self.list.is_unfolded,
+            ListKey::Unfold => self.list.toggle_all(),
         }
         self.refresh_list();
     }

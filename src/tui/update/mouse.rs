@@ -3,14 +3,14 @@
 use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
 
-use crate::session::ReleaseRef;
 use crate::tui::command::{MoveKey, ReleaseKey};
-use crate::tui::state::{ClickTarget, Overlay, Screen, UiState};
+use crate::tui::state::{ClickTarget, Overlay, Place, Screen, UiState};
 
 const WHEEL_LINES: isize = 3;
 
 impl UiState {
     pub(super) fn mouse(&mut self, event: MouseEvent) {
+        self.news.changed.clear();
         let target = self.target_at(Position::new(event.column, event.row));
         match event.kind {
             MouseEventKind::ScrollDown => self.wheel(1, target),
@@ -47,7 +47,7 @@ impl UiState {
     /// The targets are those of the last frame, so each handler checks that its screen is still on top.
     fn click(&mut self, target: ClickTarget) {
         match target {
-            ClickTarget::Row(id) => self.click_row(&id),
+            ClickTarget::Row(place) => self.click_row(*place),
             ClickTarget::Tab(tab) => {
                 if let Some(screen) = self.release_screen() {
                     screen.tab = tab;
@@ -59,14 +59,14 @@ impl UiState {
     }
 
     /// A second click on a row opens it.
-    fn click_row(&mut self, id: &ReleaseRef) {
+    fn click_row(&mut self, place: Place) {
         if !self.is_in_list() {
             return;
         }
-        if self.list.selected().is_some_and(|row| row.id == *id) {
+        if self.list.selected_entry().is_some_and(|entry| entry.place() == place) {
             self.move_in_list(MoveKey::Open);
         } else {
-            self.list.select(id);
+            self.list.select(place);
         }
     }
 

@@ -1,12 +1,12 @@
 //! The keys that show something about the selected release.
 
-use crate::diagnose::{Gap, Root};
+use crate::diagnose::{Gap, Root, checks};
 use crate::k8s::ObjectId;
 use crate::query::{LogSource, Part};
-use crate::session::{ClusterId, ReleaseRef, Row};
+use crate::session::{ReleaseRef, Row};
 use crate::text::{Line, Tone};
 use crate::tui::command::{KeyCommand, ListKey, ShowKey};
-use crate::tui::state::{Choice, Screen, UiState};
+use crate::tui::state::{Choice, Place, Screen, UiState};
 use crate::tui::tab::Tab;
 use crate::tui::want::{ObjectPage, Topic, View};
 use crate::view::{Link, namesakes, row_label};
@@ -61,34 +61,33 @@ impl UiState {
     }
 
     fn go_to_root(&mut self, row: &Row) {
-        let Some((cluster, root)) = self.root_for(row) else {
+        let incident =
+            self.releases.incidents.iter().find(|incident| incident.rows().any(|member| member.id == row.id));
+        let Some(root) = incident.map(|incident| &incident.root).or(row.root()).cloned() else {
             self.say(Tone::Dim, "no other release is causing a problem for this one");
             return;
         };
-        let Some(release) = root.release else {
-            self.say(Tone::Warn, format!("the root cause is {}", root.label));
-            return;
+        let nearest = match &root {
+            Root::Release(id) => self.releases.row(&row.id.cluster.release(id.clone())),
+            // The releases that wait for another have its source as their root too.
+            Root::Source(_) => self.releases.rows.iter().find(|other| {
+                let own = other.finding(checks::source_not_ready::CODE);
+                other.id.cluster == row.id.cluster && own.is_some_and(|finding| finding.roots.contains(&root))
+            }),
+            Root::Node(_) | Root::Commit(_) | Root::Object(_) | Root::Kustomization(_) | Root::Controller(_) => None,
         };
-        let id = cluster.release(release);
-        if id == row.id {
-            self.say(Tone::Warn, format!("this is the release nearest to the root cause, {}", root.label));
-        } else if self.is_in_list() && self.list.shows(&id) {
-            self.list.select(&id);
-        } else {
-            self.open(Screen::of_release(id, Tab::Overview));
+        let is_on_incident = self.is_in_list() && self.list.selected_incident().is_some();
+        match nearest.map(|nearest| nearest.id.clone()) {
+            None => self.say(Tone::Warn, format!("the root cause is {root}")),
+            Some(id) if id == row.id && !is_on_incident => {
+                self.say(Tone::Warn, format!("this is the release nearest to the root cause, {root}"))
+            }
+            Some(id) if self.is_in_list() && self.list.shows(&id) => {
+                self.list.select(Place::of(id));
+                self.refresh_list();
+            }
+            Some(id) => self.open(Screen::of_release(id, Tab::Overview)),
         }
-    }
-
-    /// In the list, a row that has no root cause of its own leads to the one in the first banner.
-    fn root_for(&self, row: &Row) -> Option<(ClusterId, Root)> {
-        if let Some(root) = row.root() {
-            return Some((row.id.cluster.clone(), root.clone()));
-        }
-        if !self.is_in_list() {
-            return None;
-        }
-        let incident = self.list.incidents.first()?;
-        Some((incident.cluster.clone(), incident.root.clone()))
     }
 
     /// Compares two marked releases, or one marked with the selected, or else the selected with itself elsewhere.

@@ -3,7 +3,8 @@
 use std::str::FromStr;
 
 use super::term::FilterTerm;
-use crate::app::ShownRow;
+use crate::app::{ShownIncident, ShownRow};
+use crate::diagnose::Root;
 
 /// The empty filter matches every row.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -46,8 +47,8 @@ impl Alternative {
         Ok(Self { is_negated: negated.is_some(), terms: FilterTerm::parse(negated.unwrap_or(word))? })
     }
 
-    fn matches(&self, row: &ShownRow) -> bool {
-        self.terms.iter().any(|term| term.matches(row)) != self.is_negated
+    fn holds(&self, test: impl Fn(&FilterTerm) -> bool) -> bool {
+        self.terms.iter().any(test) != self.is_negated
     }
 }
 
@@ -61,13 +62,49 @@ impl Filter {
     }
 
     pub fn matches(&self, row: &ShownRow) -> bool {
-        self.groups.iter().all(|group| group.iter().any(|alternative| alternative.matches(row)))
+        self.holds(|term| term.matches(row))
+    }
+
+    fn holds(&self, test: impl Fn(&FilterTerm) -> bool) -> bool {
+        self.groups.iter().all(|group| group.iter().any(|alternative| alternative.holds(&test)))
+    }
+
+    /// The terms that a row is found by, and not left out by.
+    fn wanted(&self) -> impl Iterator<Item = &FilterTerm> {
+        self.groups
+            .iter()
+            .flatten()
+            .filter(|alternative| !alternative.is_negated)
+            .flat_map(|alternative| &alternative.terms)
+    }
+
+    /// The incidents of which something matches, each with only its releases that do.
+    pub fn incidents(&self, all: &[ShownIncident]) -> Vec<ShownIncident> {
+        let narrowed = all.iter().map(|incident| incident.narrowed(|row| self.matches(row)));
+        narrowed.filter(|incident| incident.rows().len() > 0 || self.finds_applier_of(incident)).collect()
+    }
+
+    pub fn finds_applier_of(&self, incident: &ShownIncident) -> bool {
+        incident.appliers.iter().any(|applier| self.holds(|term| term.matches_applier(&incident.cluster, applier)))
+    }
+
+    /// Whether it asks for this cause by its name.
+    pub fn names(&self, root: &Root) -> bool {
+        self.wanted().any(|term| term.names(root))
+    }
+
+    /// Whether it has to be known which nodes every release is on.
+    pub fn is_about_nodes(&self) -> bool {
+        self.groups
+            .iter()
+            .flatten()
+            .flat_map(|alternative| &alternative.terms)
+            .any(|term| matches!(term, FilterTerm::Node(_)))
     }
 
     /// The row's images that the filter asked for. A list shows them, since nothing else in the row would.
     pub fn matched_images<'a>(&self, row: &'a ShownRow) -> Vec<&'a str> {
-        let wanted = self.groups.iter().flatten().filter(|alternative| !alternative.is_negated);
-        let terms: Vec<&FilterTerm> = wanted.flat_map(|alternative| &alternative.terms).collect();
+        let terms = Vec::from_iter(self.wanted());
         let images = row.health.images.iter().map(String::as_str);
         images.filter(|image| terms.iter().any(|term| term.is_about_image(row, image))).collect()
     }

@@ -41,6 +41,7 @@ def catalog(flux: Flux) -> None:
     release.deploy(ago(days=11), image={"tag": "1.12.4"})
     release.deploy(ago(days=4), resources={"requests": {"memory": "512Mi"}})
     release.deploy(ago(minutes=52), image={"tag": "1.13.0"})
+    flux.record_commit("main@sha1:e19a47c60b2d83f5a7c4e1906d3b25f8c0a7d964", [release])
     flux.record_success_event(run_in_sync(flux, release))
 
 

@@ -69,6 +69,7 @@ def failed_upgrade(flux: Flux) -> None:
         condition("Released", False, "UpgradeFailed", message, gave_up),
     ]
     status = {"conditions": conditions, "failures": 1, "upgradeFailures": 1}
+    flux.record_commit(COMMIT, [release])
     stalled = flux.set_status(flux.add_helmrelease(release), status, gave_up)
     helm_log = "Deployment is not ready: shop/checkout. 0 out of 3 expected pods are ready"
     detail = f"{message}\n\nLast Helm logs:\n\n{helm_log}"
@@ -93,6 +94,44 @@ def out_of_memory(flux: Flux) -> None:
         ]
         flux.stage.log(pod, lines)
     flux.log_in_sync(flux.add_helmrelease(release), ago(minutes=4))
+
+
+def bad_commit(flux: Flux) -> None:
+    """One commit renamed a setting in three releases. Helm does not wait for them, so Flux says Ready."""
+    releases = []
+    for name, version, needs in (("pricing", "2.4.0", []), ("cart", "3.1.2", ["pricing"]), ("shipping", "1.7.0", [])):
+        release = Release(flux.stage, f"shop/{name}", Chart(name, version, version))
+        release.deploy(ago(days=48), replicaCount=2, env={"CACHE_URL": "redis://redis.shop:6379"})
+        release.deploy(ago(minutes=12), env={"CACHE_URL": "redis.shop:6379"})
+        release.backdate_records()
+        for pod in workloads.crash_from_the_start(release, restarts=6):
+            lines = [
+                f"{timestamp(ago(seconds=172))} INFO  starting {name} {version}",
+                f"{timestamp(ago(seconds=170))} FATAL CACHE_URL has no scheme",
+            ]
+            flux.stage.log(pod, lines)
+        depends_on = {"dependsOn": [{"name": other} for other in needs]} if needs else {}
+        spec: Json = {"upgrade": {"disableWait": True}} | depends_on
+        flux.record_success_event(flux.add_helmrelease(release, **spec))
+        releases.append(release)
+    flux.record_commit("main@sha1:5d2e9ab70c3f418e6b95d0a27c41f8e3b6d90a15", releases)
+
+
+def dead_node(flux: Flux) -> None:
+    """A node has fallen silent. One of its releases was deployed shortly before, which has nothing to do with it."""
+    releases = []
+    for ref, version in (("analytics/superset", "0.13.5"), ("monitoring/loki", "6.24.0"), ("tools/forum", "2.2.1")):
+        release = Release(flux.stage, ref, Chart(ref.split("/")[1], version, version))
+        release.deploy(ago(days=57), replicaCount=1)
+        releases.append(release)
+    forum = releases[-1]
+    forum.deploy(ago(minutes=14), image={"tag": "2.2.3"})
+    for release in releases:
+        release.backdate_records()
+    workloads.lose_node(flux.stage, "prod-eu-d1", releases, ago(minutes=4))
+    for release in releases:
+        flux.log_in_sync(flux.add_helmrelease(release, "community"), ago(minutes=6))
+    flux.record_commit("main@sha1:c07b3e41d8a6f2905be7143c9d0a58f6e2b71c43", [forum])
 
 
 def broken_kustomization(flux: Flux) -> None:
@@ -188,6 +227,7 @@ def password_not_rolled(flux: Flux) -> None:
     release.deploy(ago(days=29), release.chart.bumped("12.2.4", "8.4.4"))
     release.deploy(ago(minutes=16), auth={"password": NEW_PASSWORD})
     flux.record_success_event(run_in_sync(flux, release, "community"))
+    flux.record_commit("main@sha1:3b9e60d1c7f24a58e0d6b2917c45fa83d10e72c6", [release])
     (secret,) = release.objects([("v1", "Secret")])
     release.keep_installer_fields(secret, release.updated)
 
@@ -339,6 +379,8 @@ def full_disk(flux: Flux) -> None:
 STORIES = [
     failed_upgrade,
     out_of_memory,
+    bad_commit,
+    dead_node,
     full_disk,
     broken_kustomization,
     upgrade_loop,

@@ -115,6 +115,16 @@ class Flux:
         self.log(obj, after(at, -1), "running 'upgrade' action with timeout of 5m0s")
         self.stage.event(obj, HELM_CONTROLLER, ready["reason"], ready["message"], at)
 
+    def record_commit(self, revision: str, changed: list[Release]) -> None:
+        """Adds the Events of the pass in which Kustomization `apps` applied a commit that changed these releases."""
+        apps = self.stage.cluster.get(resource(KUSTOMIZE_API, "Kustomization", FLUX_NAMESPACE, "apps"))
+        at = after(changed[0].updated, -5)
+        noted = {"kustomize.toolkit.fluxcd.io/revision": revision}
+        lines = "\n".join(f"HelmRelease/{release.namespace}/{release.name} configured" for release in changed)
+        finished = "Reconciliation finished in 412ms, next run in 10m0s"
+        for reason, message in (("Progressing", lines), ("ReconciliationSucceeded", finished)):
+            self.stage.event(apps, KUSTOMIZE_CONTROLLER, reason, message, at, annotations=noted)
+
     def log_in_sync(self, obj: Json, at: datetime) -> None:
         self.log(obj, at, "release in-sync with desired state")
 

@@ -59,6 +59,7 @@ class Stage:
         warning: bool = False,
         count: int = 1,
         since: datetime | None = None,
+        annotations: dict[str, str] | None = None,
     ) -> None:
         metadata = about["metadata"]
         suffix = hashlib.sha256(f"{reason}{message}{at}".encode()).hexdigest()[:16]
@@ -67,6 +68,7 @@ class Stage:
             "Event",
             metadata["namespace"],
             f"{metadata['name']}.{suffix}",
+            metadata={"annotations": annotations} if annotations else {},
             involvedObject={key: about[key] for key in ("apiVersion", "kind")}
             | {key: metadata[key] for key in ("namespace", "name", "uid")},
             source={"component": source},

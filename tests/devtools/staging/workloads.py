@@ -2,10 +2,11 @@
 
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime
 
 from ..control_plane import ControlPlane
-from ..objects import Json, resource
+from ..objects import Json, merged, resource
 from .clock import after, ago, timestamp
 from .release import Release, Rollout
 from .stage import Stage, short_hash
@@ -53,14 +54,43 @@ def run_workload(stage: Stage, workload: Json, rollout: Rollout) -> list[Json]:
 
 def run_out_of_memory(release: Release, since: datetime, restarts: int) -> list[Json]:
     """Finishes a Deployment's rollout, and has every pod killed for memory from `since` on. Returns the pods."""
+    return _crash_every_pod(release, since, restarts, {"exitCode": 137, "reason": "OOMKilled"})
+
+
+def crash_from_the_start(release: Release, restarts: int) -> list[Json]:
+    """Replaces a Deployment's pods with ones that exit soon after they start. Returns the pods."""
+    return _crash_every_pod(release, after(release.updated, 14), restarts, {"exitCode": 1, "reason": "Error"})
+
+
+def _crash_every_pod(release: Release, since: datetime, restarts: int, ending: Json) -> list[Json]:
     stage = release.stage
     pods = finish_rollout(release)
     for pod in pods:
-        crashing = _crash_loop(pod, restarts, {"exitCode": 137, "reason": "OOMKilled"})
-        status = _pod_status(pod, after(release.rollouts[-1].at, 1), False, crashing)
+        status = _pod_status(pod, after(release.rollouts[-1].at, 1), False, _crash_loop(pod, restarts, ending))
         status["conditions"][0]["lastTransitionTime"] = timestamp(since)
         stage.cluster.set_status(pod, status, "kubelet")
         _add_back_off_event(stage, pod, since, count=5 * restarts)
+    _make_unavailable(release, pods, since)
+    return pods
+
+
+def lose_node(stage: Stage, name: str, releases: list[Release], since: datetime) -> None:
+    """Runs all the pods of some Deployments on a node whose kubelet then falls silent."""
+    silent = condition("Ready", False, "NodeStatusUnknown", "Kubelet stopped posting node status.", since)
+    stage.create(resource("v1", "Node", None, name), ago(days=34), {"conditions": [silent | {"status": "Unknown"}]})
+    for release in releases:
+        rollout = release.rollouts[-1]
+        release.rollouts[-1] = replace(rollout, template=merged(rollout.template, {"spec": {"nodeName": name}}))
+        pods = finish_rollout(release)
+        for pod in pods:
+            unready = {"type": "Ready", "status": "False", "lastTransitionTime": timestamp(since)}
+            stage.cluster.set_status(pod, {"conditions": [unready]}, CONTROLLER_MANAGER)
+            stage.event(pod, "node-controller", "NodeNotReady", "Node is not ready", since, warning=True)
+        _make_unavailable(release, pods, since)
+
+
+def _make_unavailable(release: Release, pods: list[Json], since: datetime) -> None:
+    stage = release.stage
     none_ready = {"readyReplicas": None, "availableReplicas": None}
     replica_set = resource("apps/v1", "ReplicaSet", release.namespace, _owner_name(pods[0]))
     stage.cluster.set_status(replica_set, none_ready, CONTROLLER_MANAGER)
@@ -69,7 +99,6 @@ def run_out_of_memory(release: Release, since: datetime, restarts: int) -> list[
     _, progressing = workload["status"]["conditions"]
     conditions = [_deployment_condition("Available", False, "MinimumReplicasUnavailable", message, since), progressing]
     _set_observed_status(stage, workload, none_ready | {"unavailableReplicas": len(pods), "conditions": conditions})
-    return pods
 
 
 def stall_rollout(release: Release) -> tuple[list[Json], list[Json]]:
@@ -230,7 +259,7 @@ def _create_pods(stage: Stage, workload: Json, rollout: Rollout, count: int, sta
             namespace,
             f"{name}-{suffix}",
             metadata=metadata | _owned_by(owner),
-            spec=spec | {"nodeName": NODES[index % len(NODES)]},
+            spec={"nodeName": NODES[index % len(NODES)]} | spec,
         )
         pods.append(stage.create(pod, started, status(pod, started)))
     return pods

@@ -10,7 +10,7 @@ use crate::action::recheck::Preparation;
 use crate::action::request::Resume;
 use crate::flux::{HelmRelease, KUSTOMIZE_RECONCILE, Notes};
 use crate::json::Json;
-use crate::render::WhatIf;
+use crate::render::{GitMatch, WhatIf};
 use crate::store::{Release, Store};
 use crate::text::some_of;
 
@@ -20,6 +20,8 @@ pub struct ResumedRelease {
     pub release: Option<Release>,
     /// Its newest revision is not the controller's.
     pub is_rolled_back: bool,
+    /// Whether Git has what it runs, if it has been held against Git.
+    pub git: Option<GitMatch>,
 }
 
 impl ResumedRelease {
@@ -94,11 +96,13 @@ pub async fn plan_until_resume(
         plan.end_preparation(Preparation::FetchGit);
         std::mem::take(&mut precautions).add_to(plan)?.warn_that_they_stay(plan);
     }
+    let mut hand_backs = Vec::new();
     for (git, hr, is_held) in applied {
         let lifted: Vec<&str> = Notes::ALL.into_iter().chain([KUSTOMIZE_RECONCILE]).filter(|_| is_held).collect();
-        git.plan_hand_back(context, &lifted, plan).await?;
-        warn_of_git(hr, plan);
+        hand_backs.push((git, lifted));
+        warn_of_stale_values(hr, plan);
     }
+    Git::plan_hand_backs(context, &hand_backs, plan).await?;
     plan.end_preparation(Preparation::ApplyGit);
     precautions.add_to(plan)?.warn_that_they_stay(plan);
     Ok(())
@@ -123,18 +127,14 @@ async fn choose_way(
     } else if awaits_git(hr) || (can_sync && resumed.is_rolled_back) {
         GitFirst::Apply
     } else if let Some(why) = git.why_not_applying() {
-        plan.warn(format!("{why}, so Flux deploys the spec that {} has in the cluster, whatever Git says now", hr.key));
+        plan.warn(git.deploys_without_git(&why));
         GitFirst::No
     } else {
         GitFirst::CatchUp
     })
 }
 
-fn warn_of_git(hr: &HelmRelease, plan: &mut PlanBuilder) {
-    plan.warn(format!(
-        "Flux first applies {} from Git, so check that Git has the chart version and values that should run",
-        hr.key
-    ));
+fn warn_of_stale_values(hr: &HelmRelease, plan: &mut PlanBuilder) {
     let added = some_of(hr.applier.unowned.iter().map(|key| &key.path), 4);
     if !added.is_empty() {
         plan.warn(format!(

@@ -15,6 +15,7 @@ use crate::action::plans::suspend::suspend;
 use crate::action::recheck::Preparation;
 use crate::action::request::HoldChoice;
 use crate::action::trigger::is_reconciling;
+use crate::action::warnings::Warning;
 use crate::helm::{DEFAULT_TIMEOUT, Status, Summary};
 use crate::json::Json;
 use crate::store::Release;
@@ -28,7 +29,6 @@ pub struct Newest<'a> {
     pub stored: Value,
 }
 
-/// Returns whether it holds a HelmRelease out of Git.
 pub async fn plan(
     context: &Context,
     release: &Release,
@@ -37,7 +37,7 @@ pub async fn plan(
     hold_choice: HoldChoice,
     manager: &str,
     plan: &mut PlanBuilder,
-) -> anyhow::Result<bool> {
+) -> anyhow::Result<()> {
     let run = stored.annotation(RUN_ANNOTATION);
     let is_second_try = run.is_some_and(|run| plan.is_shown(context.journal().is_abandoned(run)));
     plan.part(&release.id).earlier_run =
@@ -52,7 +52,7 @@ pub async fn plan(
     if is_locked && current.deadline(timeout).is_some_and(|deadline| deadline < Timestamp::now()) {
         bail!("revision {revision} is {status} and its timeout has passed; unlock it first");
     }
-    let mut holds_any = false;
+
     let mut awaits_any = false;
     for hr in &release.claimants {
         if !hr.controller.can_be_suspended {
@@ -63,13 +63,14 @@ pub async fn plan(
             ));
             continue;
         }
-        plan.warn(format!("{} stays suspended: correct the chart version or values in Git, then resume it", hr.key));
+        plan.warn(Warning::about(&hr.key, |it| {
+            format!("{it} stays suspended: correct the chart version or values in Git, then resume it")
+        }));
         plan.part(&release.id).invariants.push(Invariant::Suspended(hr.address.clone()));
         if hr.notes.git_hold.is_some() {
             plan.part(&release.id).invariants.push(Invariant::Held(hr.address.clone()));
         }
-        let holds = suspend(context, hr, reason, hold_choice, plan).await?;
-        holds_any |= holds;
+        suspend(context, hr, reason, hold_choice, plan).await?;
         // Suspending does not interrupt an action, so one may be running even if that was done earlier.
         let longest_pass = hr.timeout.max(hr.test_timeout) * current.waits_in_a_pass + CLOCK_SLACK;
         let is_busy = hr.observed_generation < hr.generation && (is_locked || is_reconciling(hr, longest_pass));
@@ -97,5 +98,5 @@ pub async fn plan(
         plan.step(Verb::Record, &current.meta.address(), detail, op);
         plan.back_up(stored);
     }
-    Ok(holds_any)
+    Ok(())
 }

@@ -1,0 +1,56 @@
+//! The Kustomizations that fail while no release shows it, because they apply no HelmRelease or have yet to make one.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::git_chain::{Upstream, blockage_of, failure_blockage};
+use super::{Cause, Finding, Root, Severity, checks};
+use crate::flux::{ApplierKey, Kustomization};
+
+#[derive(Clone, PartialEq)]
+pub struct StoppedApplier {
+    pub key: ApplierKey,
+    pub labels: BTreeMap<String, String>,
+    pub target_namespace: String,
+    pub finding: Finding,
+}
+
+pub fn stopped_appliers(upstream: Upstream) -> Vec<StoppedApplier> {
+    let store = upstream.store;
+    let mut failing = Vec::from_iter(store.appliers.values().filter(|it| it.failure().is_some() && !it.is_suspended));
+    if !failing.is_empty() {
+        let following = store.helm_releases.values().filter(|hr| hr.applier.opt_out.is_none());
+        let with_releases: HashSet<&ApplierKey> = following.flat_map(|hr| store.appliers_of(hr)).collect();
+        failing.retain(|applier| !with_releases.contains(&applier.key));
+    }
+    failing.into_iter().filter_map(|applier| describe(upstream, applier)).collect()
+}
+
+fn describe(upstream: Upstream, applier: &Kustomization) -> Option<StoppedApplier> {
+    let key = &applier.key;
+    let blockage = match applier.failure()? {
+        failure if failure.reason == "HealthCheckFailed" => failure_blockage(key, failure),
+        _ => blockage_of(upstream, key)?,
+    };
+    let root = &blockage.root;
+    let effect =
+        if *root == Root::of_applier(key) { "applies no HelmRelease so far" } else { "cannot go on because of that" };
+    let advice = match blockage.cause {
+        Cause::SourceFailing => format!("{}.", blockage.advice),
+        Cause::Suspended | Cause::SourceSuspended => format!("Find out why {root} was suspended, then resume it."),
+        Cause::Cycle | Cause::Absent => "Correct spec.dependsOn in Git.".into(),
+        _ => format!("Fix the error that {root} reports."),
+    };
+    let finding = Finding::new(checks::git_not_applied::CODE, Severity::Warning, blockage.sentence())
+        .cause(blockage.cause)
+        .evidence([format!("{key} {effect}")])
+        .evidence(blockage.full_error)
+        .since(blockage.since)
+        .roots([blockage.root])
+        .fix(advice, None);
+    Some(StoppedApplier {
+        key: key.clone(),
+        labels: applier.labels.clone(),
+        target_namespace: applier.target_namespace.clone(),
+        finding,
+    })
+}
