@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use jiff::{SignedDuration, Timestamp};
 
 use super::incidents::{ShownIncident, ShownRow};
-use crate::diagnose::{Finding, Serving, State};
+use crate::diagnose::{Finding, Root, Serving, State};
 use crate::query::Episode;
 use crate::session::{ClusterId, Depth, ReleaseRef, Row, Selection};
 use crate::store::ReleaseId;
@@ -118,11 +118,15 @@ impl Memory {
         now: Timestamp,
     ) {
         let mut episode = self.open.remove(&identity).unwrap_or_else(|| self.begin(&identity, row, finding, now));
-        // The worst of it is what gets told. A later word on the same is better, unless it has lost the cause.
+        // The worst of it is what gets told. A later word on the same is better, unless a cause has been found
+        // already: while releases recover, those that are left can look as if they had another.
         let is_worse = finding.state() < episode.state;
-        if row.are_secrets_known
-            && (is_worse || (finding.state() == episode.state && (incident.is_some() || episode.root.is_none())))
-        {
+        let is_better = match &episode.root {
+            None => true,
+            Some(Root::Release(_)) => incident.is_some(),
+            Some(root) => incident.is_some_and(|it| it.root == *root) && !row.is_suspended(),
+        };
+        if row.are_secrets_known && (is_worse || (finding.state() == episode.state && is_better)) {
             episode.summary = incident.map_or(finding.brief(), |incident| incident.brief()).into();
             episode.root = incident.map(|incident| incident.root.clone());
         }

@@ -46,8 +46,9 @@ fn print_list(call: &Invocation) -> anyhow::Result<CommandOutcome> {
 }
 
 pub async fn history(global: &Global, name: &str) -> anyhow::Result<CommandOutcome> {
-    let call = Invocation::start(global, Scope::Releases, Depth::Nothing).await?;
-    let id = call.find(name, Naming::Reading).await?;
+    // The commits come from the Kustomization, and from the objects that the values are read from.
+    let call = Invocation::start(global, Scope::Everything, Depth::Nothing).await?;
+    let id = call.examine(name, Naming::Reading).await?.id.clone();
     let spinner = Spinner::new("reading revisions");
     let history = call.app.history(&id, usize::MAX).await?;
     drop(spinner);

@@ -179,3 +179,6 @@ impl<'a> ReleaseInputs<'a> {
         commit.clone().filter(|_| recent.all(|(_, other)| other == commit))
     }
 }
+
+#[cfg(test)]
+mod tests;

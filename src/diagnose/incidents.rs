@@ -229,6 +229,15 @@ fn describe_commit(commit: &Root, members: &[Candidate]) -> (String, String) {
         };
         return (format!("rolled back from {commit}; {git}"), advice.into());
     }
+    let is_held = |it: &&Candidate| {
+        it.of.findings.iter().any(|own| own.code == checks::held_back::CODE && own.roots.contains(commit))
+    };
+    if broken.iter().all(is_held) {
+        return (
+            format!("rolled back from {commit}; {} not recovered yet", count(broken.len(), "release")),
+            "Wait until the rollback has replaced the pods, and revert the commit in Git.".into(),
+        );
+    }
     let is_crash =
         |it: &&Candidate| matches!(it.finding.cause, Some(Cause::Pods(FaultKind::Crash | FaultKind::OutOfMemory)));
     let verb = if broken.iter().all(is_crash) { "crashing" } else { "failing" };
@@ -240,4 +249,96 @@ fn describe_commit(commit: &Root, members: &[Candidate]) -> (String, String) {
         summary,
         "Roll them back together, and revert the commit in Git. A rollback does not undo a database migration.".into(),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::diagnose::testing::minutes_ago;
+    use crate::flux::{Commit, Family};
+
+    /// A release, its one finding, and what it depends on.
+    struct Troubled(ReleaseId, [Finding; 1], Vec<HrKey>);
+
+    fn key(name: &str) -> HrKey {
+        HrKey { namespace: "shop".into(), name: name.into(), family: Family::Flux }
+    }
+
+    fn down(name: &str, fault: FaultKind, minutes: i64, roots: &[&Root]) -> Troubled {
+        let finding = Finding::new(checks::service_down::CODE, Severity::Critical, "no pod is ready")
+            .cause(Cause::Pods(fault))
+            .since(Some(minutes_ago(minutes)))
+            .roots(roots.iter().copied().cloned());
+        Troubled(ReleaseId::Managed(key(name)), [finding], Vec::new())
+    }
+
+    fn crashing(name: &str, minutes: i64, roots: &[&Root]) -> Troubled {
+        down(name, FaultKind::Crash, minutes, roots)
+    }
+
+    impl Troubled {
+        fn needing(self, name: &str) -> Self {
+            Self(self.0, self.1, vec![key(name)])
+        }
+    }
+
+    fn commit(digit: &str) -> Root {
+        Root::Commit(Commit::of(&digit.repeat(40)).unwrap())
+    }
+
+    /// Each incident as `root: members`.
+    fn grouped(releases: &[Troubled]) -> Vec<String> {
+        let verdict = |it| {
+            let &Troubled(ref id, ref findings, ref depends_on) = it;
+            Verdict { id, findings, depends_on, git: None }
+        };
+        let tell = |incident: Incident| {
+            let names = incident.members.iter().map(|it| it.release.to_string().replace("shop/", ""));
+            format!("{}: {}", incident.root, Vec::from_iter(names).join(" "))
+        };
+        incidents(&Vec::from_iter(releases.iter().map(verdict)), &[]).into_iter().map(tell).collect()
+    }
+
+    #[test]
+    fn releases_that_only_fail_at_the_same_time_are_no_incident() {
+        let releases = [crashing("a", 5, &[]), crashing("b", 5, &[&commit("1")]), crashing("c", 5, &[&commit("2")])];
+        assert_eq!(grouped(&releases), [""; 0]);
+    }
+
+    #[test]
+    fn a_finding_goes_to_the_first_of_its_roots_that_is_shared() {
+        let (node, commit) = (Root::Node("n1".into()), commit("1"));
+        let releases = [
+            crashing("a", 5, &[&Root::Node("n2".into()), &commit]),
+            crashing("b", 5, &[&commit]),
+            crashing("c", 5, &[&node, &commit]),
+            crashing("d", 5, &[&node]),
+        ];
+        assert_eq!(grouped(&releases), ["node n1: c d", "commit 1111111: a b"]);
+    }
+
+    #[test]
+    fn the_deepest_dependency_that_went_down_first_leads_its_incident() {
+        let releases = [
+            crashing("api", 5, &[]).needing("db"),
+            crashing("db", 6, &[]),
+            crashing("web", 4, &[]).needing("api"),
+            crashing("earlier", 30, &[]).needing("db"),
+            down("no-image", FaultKind::ImagePull, 4, &[]).needing("db"),
+        ];
+        assert_eq!(grouped(&releases), ["HelmRelease shop/db: db api web"]);
+    }
+
+    #[test]
+    fn a_commit_that_broke_a_dependency_too_is_the_root_of_both() {
+        let commit = commit("1");
+        let releases = [crashing("api", 5, &[&commit]).needing("db"), crashing("db", 5, &[&commit])];
+        assert_eq!(grouped(&releases), ["commit 1111111: api db"]);
+    }
+
+    #[test]
+    fn a_circle_of_dependencies_ends() {
+        let releases = [crashing("a", 5, &[]).needing("b"), crashing("b", 30, &[]).needing("a")];
+        assert_eq!(grouped(&releases), ["HelmRelease shop/b: b a"]);
+    }
 }

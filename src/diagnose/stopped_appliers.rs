@@ -54,3 +54,28 @@ fn describe(upstream: Upstream, applier: &Kustomization) -> Option<StoppedApplie
         finding,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::diagnose::incidents;
+    use crate::diagnose::testing::*;
+
+    fn roots(scene: &Scene) -> Vec<String> {
+        let stopped = scene.with_facts(|facts| stopped_appliers(facts.upstream()));
+        let incidents = incidents(&[], &Vec::from_iter(stopped.iter().map(|it| &it.finding)));
+        incidents.iter().map(|incident| incident.root.to_string()).collect()
+    }
+
+    #[test]
+    fn a_kustomization_that_fails_without_a_release_is_an_incident_unless_it_is_suspended() {
+        let mut failing = kustomization("new", "False", "BuildFailed");
+        assert_eq!(roots(&Scene::managed(|hr| hr).kustomization(failing.clone())), ["Kustomization shop/new"]);
+
+        let with_release = Scene::managed(|hr| hr.with("metadata.labels", applied_by("new")));
+        assert_eq!(roots(&with_release.kustomization(failing.clone())), [""; 0], "its release tells of it");
+
+        failing["spec"]["suspend"] = true.into();
+        assert_eq!(roots(&Scene::managed(|hr| hr).kustomization(failing)), [""; 0]);
+    }
+}

@@ -33,12 +33,12 @@ pub fn commit_before(facts: &Facts, began: Option<Timestamp>, pod: Option<&Pod>)
         |revision: &Summary| revision.deployed_at.is_some_and(|time| time.as_second() <= began.as_second());
     let deploy =
         revisions().find(|it| is_earlier(it) && is_suspect(it)).or_else(|| revisions().rfind(|it| is_suspect(it)))?;
-    let is_undone =
-        revisions().take_while(|it| it.revision() >= deploy.revision()).any(|it| it.is_rollback() && it.has_worked());
-    let is_older_pod = pod
-        .and_then(|pod| pod.created)
-        .zip(deploy.deployed_at)
-        .is_some_and(|(made, deployed)| deployed.duration_since(made) > CLOCK_SKEW);
+    let made = pod.and_then(|pod| pod.created);
+    // A rollback takes a while to replace the pods that the deploy made.
+    let undoes = |it: &Summary| it.is_rollback() && it.has_worked() && (made.is_none() || made >= it.deployed_at);
+    let is_undone = revisions().take_while(|it| it.revision() >= deploy.revision()).any(|it| undoes(it));
+    let is_older_pod =
+        made.zip(deploy.deployed_at).is_some_and(|(made, deployed)| deployed.duration_since(made) > CLOCK_SKEW);
     let origin = facts.seen.history().first_with_content_of(deploy);
     if is_undone || is_older_pod || !is_suspect(origin) {
         return None;

@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::flux::{ApplierKind, Controller, Family, HrKey, Kustomization, Source};
+use crate::flux::{ApplierKind, Controller, Family, GitEvent, HrKey, Kustomization, Source};
 use crate::helm::{Object, Summary};
 use crate::k8s::{Event, Observed, Pod, WorkloadKey, WorkloadKind};
 use crate::store::{Feed, Item, Origin, Reach, Store, Update};
@@ -123,6 +123,11 @@ impl Scene {
 
     pub fn drift_correction(mut self, event: Event) -> Self {
         self.add(Item::DriftCorrection(Arc::new(event)));
+        self
+    }
+
+    pub fn git_event(mut self, event: &Value) -> Self {
+        self.add(Item::GitEvent(Arc::new(GitEvent::new(&Event::new(event).unwrap()).unwrap())));
         self
     }
 

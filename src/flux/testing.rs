@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::helm_release::HelmRelease;
+pub use super::input::LastWrites;
 use crate::cluster::Resource;
 use crate::helm::testing::minutes_ago;
 use crate::json::Json;

@@ -169,7 +169,7 @@ fn incident(incident: &ShownIncident) -> Vec<String> {
         String::new()
     };
     let mut lines = vec![format!("### {}{place}: {}\n", code(&incident.root.to_string()), incident_size(incident))];
-    let since = incident.since.map(|since| format!(", since {}", stamp(since))).unwrap_or_default();
+    let since = incident.since.map(|since| format!("; it began at {}", stamp(since))).unwrap_or_default();
     lines.push(format!("{}{since}\n", code(&incident.summary)));
     for (row, finding) in incident.findings().take(MOST_ENTRIES) {
         let why = if has_own_errors(incident) { format!(": {}", code(&finding.summary)) } else { String::new() };

@@ -55,7 +55,7 @@ fn the_terminal_is_restored_however_it_ends() {
         [|it| _ = it.press("q"), |it| _ = it.press(CTRL_C), |it| it.signal("TERM"), |it| it.signal("HUP")];
     for end in endings {
         let (_hrtop, mut terminal) = demo(80, 24);
-        terminal.wait_for("27 releases");
+        terminal.wait_for("33 releases");
         assert!(!is_restored(&terminal));
         end(&terminal);
         assert_eq!(terminal.wait_for_exit(), 0);
@@ -66,18 +66,18 @@ fn the_terminal_is_restored_however_it_ends() {
 #[test]
 fn ctrl_z_gives_the_terminal_back_and_takes_it_again() {
     let (_hrtop, terminal) = demo(80, 24);
-    terminal.wait_for("27 releases").press(CTRL_Z);
+    terminal.wait_for("33 releases").press(CTRL_Z);
     wait_until("the terminal to be restored", || is_restored(&terminal));
     wait_until("the dashboard to come back", || {
         terminal.signal("CONT");
-        terminal.text().contains("27 releases") && !terminal.is_cooked()
+        terminal.text().contains("33 releases") && !terminal.is_cooked()
     });
 }
 
 #[test]
 fn a_tiny_terminal_says_so_and_recovers() {
     let (_hrtop, terminal) = demo(20, 5);
-    terminal.wait_for("Terminal too small").resize(80, 24).wait_for("27 releases");
+    terminal.wait_for("Terminal too small").resize(80, 24).wait_for("33 releases");
 }
 
 #[test]

@@ -22,6 +22,10 @@ fn each_form_of_the_filter_narrows_the_list() {
         ("chart:airflow>=6.8.0", "airflow"),
         ("suspended", "keycloak"),
         ("image:grafana", "grafana"),
+        ("commit:5d2e9ab", "cart pricing shipping"),
+        ("commit:0000000", ""),
+        ("node:prod-eu-d1", "forum loki superset"),
+        ("node:prod-eu-d", ""),
         ("image:nothing-runs-this", ""),
     ] {
         assert_eq!(matching(&hrtop, "--demo", filter), expected, "{filter}");

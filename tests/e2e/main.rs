@@ -18,6 +18,7 @@ mod diffs;
 mod filter;
 mod findings;
 mod harness;
+mod incidents;
 mod layers;
 mod previews;
 mod recordings;

@@ -4,7 +4,7 @@ use crate::diagnose::root::Root;
 use crate::diagnose::{Cause, Check, Code, Facts, Finding, Gap, Remedy, Severity, Stage, State};
 use crate::flux::{Attribution, HelmRelease, KUSTOMIZE_RECONCILE, NextChart, Undone};
 use crate::helm::ChartRef;
-use crate::render::{GitAnswer, GitMatch, describe_changes};
+use crate::render::{GitAnswer, describe_changes};
 use crate::text::some_of;
 
 pub const CODE: Code = &Check {
@@ -55,13 +55,20 @@ fn suspended(facts: &Facts, hr: &HelmRelease, attribution: &Attribution) -> Find
     } else if facts.seen.desired.is_some() {
         evidence.push("the HelmRelease's values are the same as the deployed values".into());
     }
-    if let Some(newest) = facts.newest()
-        && let NextChart::Unknown(why) = NextChart::of(hr, facts.store.chart_source(hr), &newest.chart)
-    {
+    let next = facts.newest().map(|newest| NextChart::of(hr, facts.store.chart_source(hr), &newest.chart));
+    if let Some(NextChart::Unknown(why)) = &next {
         evidence.push(format!("the chart version that resuming deploys is unknown: {why}"));
     }
+    // Git still reaches a HelmRelease that is only suspended.
+    let answer = match git {
+        Some(git) => Some(git.answer.clone()),
+        None if !changes.is_empty() => Some(GitAnswer::Differs(changes)),
+        None => {
+            (facts.seen.desired.is_some() && next == Some(NextChart::Same) && !is_behind).then_some(GitAnswer::Matches)
+        }
+    };
     let finding = Finding::new(CODE, severity, summary).cause(cause).evidence(evidence).since(attribution.since);
-    finding.roots(hr.notes.held_commit.clone().map(Root::Commit)).fix(advice(facts.seen.git.as_ref()), Remedy::Resume)
+    finding.roots(hr.notes.held_commit.clone().map(Root::Commit)).fix(advice(answer.as_ref()), Remedy::Resume)
 }
 
 fn held_out_of_git(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
@@ -70,7 +77,8 @@ fn held_out_of_git(facts: &Facts, hr: &HelmRelease) -> Option<Finding> {
     let summary = if git_hold.protects_suspend { format!("resumed, but {held}") } else { held };
     let summary = summary + &facts.seen.git.as_ref().map(|git| format!("; {}", git.sentence("it"))).unwrap_or_default();
     let finding = Finding::new(CODE, Severity::Warning, summary).cause(Cause::GitHold).evidence([explain_hold(hr)]);
-    let advice = format!("{} Resume it with hrtop, which also removes the hold.", advice(facts.seen.git.as_ref()));
+    let answer = facts.seen.git.as_ref().map(|git| &git.answer);
+    let advice = format!("{} Resume it with hrtop, which also removes the hold.", advice(answer));
     Some(finding.evidence(describe_git(facts)).fix(advice, Remedy::Resume))
 }
 
@@ -78,8 +86,8 @@ fn describe_git(facts: &Facts) -> Option<String> {
     Some(format!("Git was compared at {}", facts.seen.git.as_ref()?.commit.as_ref()?))
 }
 
-fn advice(git: Option<&GitMatch>) -> &'static str {
-    match git.map(|git| &git.answer) {
+fn advice(answer: Option<&GitAnswer>) -> &'static str {
+    match answer {
         Some(GitAnswer::Matches) => "It can be resumed, and then keeps its chart version and values.",
         Some(GitAnswer::StillHasUndone) => "Revert or correct the change in Git first, or a resume deploys it again.",
         Some(GitAnswer::Differs(_)) => "A resume deploys that difference. If it is not wanted, correct Git first.",

@@ -155,7 +155,7 @@ fn dialog_hints(dialog: &Dialog) -> Vec<Hint> {
     if dialog.undo().is_some() {
         hints.push(own(DialogKey::Undo));
     }
-    if matches!(dialog.request, Request::Rollback(_)) && !dialog.has_started() {
+    if matches!(&dialog.request, Request::Rollback(rollback) if rollback.is_single()) && !dialog.has_started() {
         hints.extend([hint_as(Move(MoveKey::Left), "older"), hint_as(Move(MoveKey::Right), "newer")]);
     }
     if !dialog.options().is_empty() {

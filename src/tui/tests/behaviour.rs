@@ -173,7 +173,7 @@ async fn an_action_for_one_release_takes_the_marked_row_or_refuses() {
     let mut dashboard = TestDashboard::open(120, 35).await;
     dashboard.press("space P").await.shows("Restart the pods of shop/checkout").await;
     dashboard.press("esc space").await;
-    for key in ["P", "b", "f", "e"] {
+    for key in ["f", "e"] {
         dashboard.press(key).await.shows("this action takes one release, and 2 are marked").await;
     }
 }
@@ -329,18 +329,10 @@ async fn a_state_filter_ignores_the_same_word_in_an_image() {
     };
     dashboard.deploy(running(1, "example.com/markdown:1")).await;
     dashboard.shows("34 releases").await;
-    assert_eq!(shown(dashboard.press("/down enter").await), ["shop/recommender", "shop/web"]);
-    assert_eq!(shown(dashboard.press("esc /state:Down enter").await), ["shop/recommender"]);
+    let down = shown(dashboard.press("/state:Down enter").await);
+    assert_eq!((down.len(), down[0].as_str()), (7, "shop/recommender"));
+    assert_eq!(shown(dashboard.press("esc /down enter").await), [down, vec!["shop/web".into()]].concat());
     assert_eq!(shown(dashboard.press("esc /down space !state:down enter").await), ["shop/web"]);
-}
-
-#[tokio::test]
-async fn a_kustomization_that_holds_releases_back_is_named_once_with_their_number() {
-    for (columns, ending) in [(80, "3 releases │"), (200, "3 releases get no changes")] {
-        let screen = TestDashboard::open(columns, 30).await.screen();
-        let banner = screen.lines().find(|line| line.contains("■ Kustomization flux-system/network does not build"));
-        assert!(banner.is_some_and(|banner| banner.contains(ending)), "{screen}");
-    }
 }
 
 #[tokio::test]

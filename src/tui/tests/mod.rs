@@ -2,6 +2,7 @@
 
 mod behaviour;
 mod clusters;
+mod incidents;
 mod objects;
 mod random;
 mod screens;
@@ -30,6 +31,8 @@ struct TestDashboard {
     /// Someone else's connection to the same cluster.
     other: Client,
     copied: Option<String>,
+    /// Each ring of the bell, with its notification.
+    alerts: Vec<Option<String>>,
     state: tempfile::TempDir,
 }
 
@@ -71,7 +74,8 @@ impl TestDashboard {
             reveal: false,
         };
         let terminal = ratatui::Terminal::new(TestBackend::new(columns, rows)).unwrap();
-        let mut dashboard = Self { runner: EffectRunner::new(launch), terminal, other, copied: None, state };
+        let mut dashboard =
+            Self { runner: EffectRunner::new(launch), terminal, other, copied: None, alerts: Vec::new(), state };
         dashboard.settle().await;
         dashboard.select("shop/checkout").await;
         dashboard
@@ -80,16 +84,18 @@ impl TestDashboard {
     /// Moves the cursor down the list to a release.
     async fn select(&mut self, release: &str) {
         while self.selected() != release {
-            let before = self.selected();
+            let before = self.runner.ui.list.cursor;
             self.press("down").await;
-            assert_ne!(self.selected(), before, "{release} is not in the list");
+            assert_ne!(self.runner.ui.list.cursor, before, "{release} is not in the list");
         }
     }
 
     fn send(&mut self, message: Message) {
         for effect in self.runner.handle(message) {
-            if let TerminalEffect::Copy(text) = effect {
-                self.copied = Some(text);
+            match effect {
+                TerminalEffect::Copy(text) => self.copied = Some(text),
+                TerminalEffect::Alert(notification) => self.alerts.push(notification),
+                TerminalEffect::Pause => {}
             }
         }
         self.terminal.draw(|frame| draw::draw(frame, &mut self.runner.ui)).unwrap();

@@ -17,6 +17,9 @@ macro_rules! screens {
 screens! {
     list_small: 80 x 24, "g";
     list_large: 200 x 50, "g";
+    incident_unfolded: 80 x 24, "g j enter";
+    incident_rollback_plan: 80 x 24, "g j b";
+    hand_over: 100 x 40, "A";
     list_filtered_to_nothing: 80 x 24, "/nonesuch enter";
     too_small: 20 x 5, "g";
     overview: 120 x 50, "enter";

@@ -35,10 +35,10 @@ ONE_CLUSTER = ["--demo"]
 BOTH_CLUSTERS = ["--demo", "--contexts", "*"]
 
 
-# A service that is down and a degraded database come before the failed upgrade of shop/checkout.
-TO_CHECKOUT = ["j", "j"]
+# Two incidents, a service that is down and a degraded database come before the failed upgrade of shop/checkout.
+TO_CHECKOUT = ["j"] * 4
 STILLS = {
-    "list.png": Step([], "Pod/recommender-"),
+    "list.png": Step(["j", "Enter"], "Roll them back together"),
     "diff.png": Step([*TO_CHECKOUT, "d"], "restarts pods"),
     "objects.png": Step(["/", "orders-db", "Enter", "Enter", "0"], "Pod/orders-db-1"),
     "trace.png": Step(["/", "ingress-nginx", "Enter", "t"], "kustomization"),
@@ -50,13 +50,13 @@ STILLS = {
 STILLS_OF_BOTH_CLUSTERS = {"compare.png": Step(["/", "storefront", "Enter", "="], "replicaCount")}
 ANIMATIONS = {
     "incident.gif": [
-        Step([], "Pod/recommender-"),
+        Step([], "Look at the node"),
         Step(TO_CHECKOUT, "chart 4.1.3"),
         Step(["l"], "the end of Pod/"),
         Step(["Escape", "d"], "restarts pods"),
         Step(["b"], "y apply"),
         Step(["y"], "Done."),
-        Step(["Escape", "1"], "resuming changes"),
+        Step(["Escape", "1"], "still has what"),
         Step(["8"], "rendered by helm"),
     ]
 }
@@ -97,7 +97,7 @@ def _play(demo: list[str], steps: list[Step]) -> list[str]:
         env = process.isolated(os.environ, Path(home)) | {"HOME": home, "COLORTERM": "truecolor"}
         env.pop("NO_COLOR", None)
         with in_terminal(demo, env, SIZE) as terminal:
-            terminal.wait_for("●")
+            terminal.wait_for("crashing since commit")
             for step in steps:
                 for key in step.keys:
                     terminal.press(key)

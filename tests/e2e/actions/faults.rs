@@ -6,6 +6,7 @@ use std::collections::HashMap;
 
 use super::hooks::{hook, note};
 use super::restart::is_restarted;
+use super::several::{CHANGED, ROLLBACK, assert_all_are_back, broken_by_a_commit};
 use super::strays::with_strays;
 use super::*;
 
@@ -197,6 +198,13 @@ impl Scenario {
                 assert!(ns.has("ConfigMap", text(&owner["name"])), "a dependent has lost its owner after {case}");
             }
         }
+        if self.words == ROLLBACK {
+            let is_stopped = CHANGED.iter().all(|name| ns.get("HelmRelease", name)["spec"]["suspend"] == true);
+            let is_back = |name: &str| tag_of(ns, name) == "good";
+            assert!(!is_back("api") || is_back("web"), "a release went back before its dependency after {case}");
+            assert!(!is_back("api") || is_stopped, "Flux would undo a rollback after {case}");
+            assert!(!is_back("web") || (is_held(ns) && is_suspended(ns)), "Flux would undo a rollback after {case}");
+        }
         let is_from_git = self.git.is_some();
         if is_from_git && self.words.starts_with("rollback") {
             assert!(is_held(ns) || !is_suspended(ns), "Git would undo the suspend after {case}");
@@ -213,7 +221,11 @@ impl Scenario {
         for step in report.steps() {
             self.assert_truthful(step, case);
         }
-        for release in ["web", "web-old"] {
+        for release in items(&report.0["releases"]).iter().filter(|release| release["status"] == "done") {
+            let (_, name) = text(&release["name"]).split_once('/').unwrap();
+            assert_eq!(tag_of(&self.ns, name), "good", "{release} after {case}");
+        }
+        for release in ["web", "web-old", "api"] {
             let statuses = self.ns.statuses(release);
             assert!(!statuses.iter().any(|status| status.starts_with("pending")), "{case}");
         }
@@ -233,9 +245,9 @@ impl Scenario {
         let happened = match text(&step["action"]) {
             "create" => self.ns.has(kind, name),
             "delete" | "forget" => !self.ns.has(kind, name),
-            "update" if kind == "Deployment" => live_tag(&self.ns) == "good",
+            "update" if kind == "Deployment" => tag_of(&self.ns, name) == "good",
             "suspend" => self.ns.get(kind, name)["spec"]["suspend"] == true,
-            "hold" => is_held(&self.ns),
+            "hold" => has_hold(&self.ns.get(kind, name)),
             "detach" => self.ns.get(kind, name)["metadata"]["ownerReferences"].is_null(),
             "resume" => !is_suspended(&self.ns),
             "restart" => is_restarted(&self.ns, kind, name),
@@ -308,6 +320,13 @@ fn rollback(helm: Helm) -> Scenario {
     Scenario { git: Some(git), ..scenario }
 }
 
+/// A hold, two suspends and two rollbacks, of which one waits for the other.
+fn several() -> Scenario {
+    let ns = Namespace::new("faults");
+    broken_by_a_commit(&ns);
+    Scenario::new(ns, ROLLBACK, assert_all_are_back)
+}
+
 /// Three requests to reconcile, the hand-back of a hold, and the resume.
 fn resume() -> Scenario {
     let ns = Namespace::new("faults");
@@ -377,6 +396,21 @@ fn a_server_side_rollback_survives_a_lost_request_or_reply_in_each_write() {
 #[ignore = "needs a control plane"]
 fn a_rollback_survives_a_fault_in_each_read() {
     rollback(Helm::V3).fail_each_read();
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_rollback_of_several_releases_survives_a_fault_or_a_death_in_each_write() {
+    let several = several();
+    several.fail_each_write(&FAULTS);
+    several.refuse_each_write_for_good();
+    several.kill_at_each_write();
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_rollback_of_several_releases_survives_a_fault_in_each_read() {
+    several().fail_each_read();
 }
 
 #[test]

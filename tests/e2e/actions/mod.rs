@@ -23,6 +23,7 @@ mod released;
 mod restart;
 mod rollback;
 mod safeguards;
+mod several;
 mod strays;
 mod together;
 mod triggers;
@@ -135,7 +136,12 @@ fn good_then_bad(ns: &Namespace, helm: Helm, chart: &Chart) {
 /// The image tag that Deployment `web` has now.
 #[track_caller]
 fn live_tag(ns: &Namespace) -> String {
-    let deployment = ns.get("Deployment", "web");
+    tag_of(ns, "web")
+}
+
+#[track_caller]
+fn tag_of(ns: &Namespace, deployment: &str) -> String {
+    let deployment = ns.get("Deployment", deployment);
     let image = text(&deployment["spec"]["template"]["spec"]["containers"][0]["image"]);
     image.rsplit(':').next().unwrap().to_owned()
 }
@@ -209,5 +215,9 @@ const RECONCILE: &str = "kustomize.toolkit.fluxcd.io/reconcile";
 
 /// Whether kustomize-controller would leave HelmRelease `web` alone.
 fn is_held(ns: &Namespace) -> bool {
-    ns.get("HelmRelease", "web")["metadata"]["annotations"][RECONCILE] == "disabled"
+    has_hold(&ns.get("HelmRelease", "web"))
+}
+
+fn has_hold(helm_release: &Value) -> bool {
+    helm_release["metadata"]["annotations"][RECONCILE] == "disabled"
 }
