@@ -161,6 +161,8 @@ pub struct Rollback {
     pub commit: Option<Commit>,
     /// The other releases that it has changed, each with the reason why it is left as it is.
     pub left: Vec<(ReleaseId, &'static str)>,
+    /// Those of the releases that the commit has changed, and is not known to have broken.
+    pub unharmed: Vec<ReleaseId>,
     pub no_hooks: bool,
     pub delete_data: bool,
     pub wait: bool,
@@ -197,6 +199,7 @@ impl Rollback {
             releases,
             commit: None,
             left: Vec::new(),
+            unharmed: Vec::new(),
             no_hooks: false,
             delete_data: false,
             wait: false,

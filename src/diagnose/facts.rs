@@ -8,7 +8,6 @@ use jiff::Timestamp;
 
 use super::commits::{Commits, ReleaseInputs};
 use super::examination::Examination;
-use super::git_chain::Upstream;
 use super::health::Health;
 use super::helm_error::HelmError;
 use super::objects::Objects;
@@ -231,4 +230,11 @@ impl Sharing {
     pub fn of(&self, release: &Release) -> &[(ObjectId, StorageKey)] {
         release.storage().and_then(|key| self.0.get(key)).map_or(&[], Vec::as_slice)
     }
+}
+
+/// All that it takes to follow the way from Git. It needs no release.
+#[derive(Clone, Copy)]
+pub struct Upstream<'a> {
+    pub store: &'a Store,
+    pub now: Timestamp,
 }

@@ -6,21 +6,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::cause::{Cause, advice_for_source};
-use super::facts::Facts;
+use super::facts::{Facts, Upstream};
 use super::root::Root;
 use crate::flux::{ApplierKey, ApplierKind, Component, Condition, HelmRelease, Kustomization, Source, short_revision};
-use crate::store::{Feed, Store};
+use crate::store::Feed;
 use crate::text::{age, ago, is_older_than};
 
 /// kustomize-controller starts as soon as a source has a new revision, unless all its workers are busy.
 const PICK_UP: Duration = Duration::from_secs(120);
-
-/// All that it takes to follow the way from Git. It needs no release.
-#[derive(Clone, Copy)]
-pub struct Upstream<'a> {
-    pub store: &'a Store,
-    pub now: Timestamp,
-}
 
 /// The place at which changes stop.
 pub struct Blockage {

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::finding::cause_in;
 use super::{Cause, Code, Finding, Root, Severity, State, checks};
-use crate::flux::HrKey;
+use crate::flux::{Commit, HrKey};
 use crate::k8s::FaultKind;
 use crate::render::{GitAnswer, GitMatch};
 use crate::store::ReleaseId;
@@ -24,6 +24,8 @@ pub struct Verdict<'a> {
     pub findings: &'a [Finding],
     pub depends_on: &'a [HrKey],
     pub git: Option<&'a GitMatch>,
+    /// Its newest revision is an upgrade, and so neither its install nor a rollback.
+    pub is_upgraded: bool,
 }
 
 /// One cause behind several releases, or a Kustomization that fails without any.
@@ -38,6 +40,7 @@ pub struct Incident {
     pub since: Option<Timestamp>,
     /// The one that is nearest to the cause comes first.
     pub members: Vec<IncidentMember>,
+    has_upgrade: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -48,6 +51,11 @@ pub struct IncidentMember {
 }
 
 impl Incident {
+    /// The commit that its releases can be rolled back from.
+    pub fn undoable_commit(&self) -> Option<&Commit> {
+        self.root.commit().filter(|_| self.has_upgrade && self.state != State::Held)
+    }
+
     /// The cause, without what has been done about it.
     pub fn brief(&self) -> &str {
         cause_in(&self.summary)
@@ -203,6 +211,7 @@ fn describe(root: Root, mut members: Vec<Candidate>, stopped: &[&Finding]) -> Op
             .collect(),
         advice,
         since: findings().filter_map(|finding| finding.since).min(),
+        has_upgrade: members.iter().any(|it| it.of.is_upgraded),
         members: members.iter().map(|it| IncidentMember { release: it.of.id.clone(), code: it.finding.code }).collect(),
         root,
     })
@@ -245,17 +254,21 @@ fn describe_commit(commit: &Root, members: &[Candidate]) -> (String, String) {
     if !held.is_empty() {
         summary += &format!("; {} rolled back", count(held.len(), "release"));
     }
-    (
-        summary,
-        "Roll them back together, and revert the commit in Git. A rollback does not undo a database migration.".into(),
-    )
+    // Of the commits that are pushed together, Flux sees only the last.
+    let advice = if broken.iter().any(|it| it.of.is_upgraded) {
+        "Roll them back together, and revert this commit or one that was pushed with it. A rollback does not undo a \
+        database migration."
+    } else {
+        "They run no upgrade to roll back. Correct this commit, or one that was pushed with it."
+    };
+    (summary, advice.into())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::diagnose::testing::minutes_ago;
-    use crate::flux::{Commit, Family};
+    use crate::flux::Family;
 
     /// A release, its one finding, and what it depends on.
     struct Troubled(ReleaseId, [Finding; 1], Vec<HrKey>);
@@ -277,6 +290,10 @@ mod tests {
     }
 
     impl Troubled {
+        fn verdict(&self) -> Verdict<'_> {
+            Verdict { id: &self.0, findings: &self.1, depends_on: &self.2, git: None, is_upgraded: true }
+        }
+
         fn needing(self, name: &str) -> Self {
             Self(self.0, self.1, vec![key(name)])
         }
@@ -288,15 +305,11 @@ mod tests {
 
     /// Each incident as `root: members`.
     fn grouped(releases: &[Troubled]) -> Vec<String> {
-        let verdict = |it| {
-            let &Troubled(ref id, ref findings, ref depends_on) = it;
-            Verdict { id, findings, depends_on, git: None }
-        };
         let tell = |incident: Incident| {
             let names = incident.members.iter().map(|it| it.release.to_string().replace("shop/", ""));
             format!("{}: {}", incident.root, Vec::from_iter(names).join(" "))
         };
-        incidents(&Vec::from_iter(releases.iter().map(verdict)), &[]).into_iter().map(tell).collect()
+        incidents(&Vec::from_iter(releases.iter().map(Troubled::verdict)), &[]).into_iter().map(tell).collect()
     }
 
     #[test]
@@ -334,6 +347,16 @@ mod tests {
         let commit = commit("1");
         let releases = [crashing("api", 5, &[&commit]).needing("db"), crashing("db", 5, &[&commit])];
         assert_eq!(grouped(&releases), ["commit 1111111: api db"]);
+    }
+
+    #[test]
+    fn no_rollback_is_advised_for_releases_that_run_no_upgrade() {
+        let releases = ["a", "b"].map(|name| crashing(name, 5, &[&commit("1")]));
+        for is_upgraded in [true, false] {
+            let found = incidents(&releases.each_ref().map(|it| Verdict { is_upgraded, ..it.verdict() }), &[]);
+            assert_eq!(found[0].undoable_commit().is_some(), is_upgraded);
+            assert_eq!(found[0].advice.starts_with("Roll them back"), is_upgraded);
+        }
     }
 
     #[test]

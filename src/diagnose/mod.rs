@@ -38,9 +38,9 @@ pub use examination::{
     Attempt, CrashLog, DesiredFacts, Examination, IdleSetting, LiveObject, LiveState, ObservedHook, OwnedPod, Presence,
     Quotes, RefusedChange, RememberedPod, Rerender, Stray,
 };
-pub use facts::{Facts, Sharing};
+pub use facts::{Facts, Sharing, Upstream};
 pub use finding::{Check, Code, Finding, Gap, Remedy, Severity};
-pub use git_chain::Upstream;
+
 pub use health::Serving;
 pub use helm_error::HelmError;
 pub use incidents::{Incident, Verdict, incidents};

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::git_chain::{Upstream, blockage_of, failure_blockage};
+use super::facts::Upstream;
+use super::git_chain::{blockage_of, failure_blockage};
 use super::{Cause, Finding, Root, Severity, checks};
 use crate::flux::{ApplierKey, Kustomization};
 

@@ -8,6 +8,8 @@ use crate::k8s::{Pod, PodFault};
 
 /// A deploy that began no longer than this before the trouble is a suspect.
 const JUST_BEFORE: SignedDuration = SignedDuration::from_mins(15);
+/// Nothing ran before an install, so it is a suspect only if its pods never got going.
+const FROM_THE_START: SignedDuration = SignedDuration::from_mins(2);
 /// Helm stamps a revision with its own clock.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(5);
 
@@ -40,7 +42,9 @@ pub fn commit_before(facts: &Facts, began: Option<Timestamp>, pod: Option<&Pod>)
     let is_older_pod =
         made.zip(deploy.deployed_at).is_some_and(|(made, deployed)| deployed.duration_since(made) > CLOCK_SKEW);
     let origin = facts.seen.history().first_with_content_of(deploy);
-    if is_undone || is_older_pod || !is_suspect(origin) {
+    let has_run =
+        origin.revision() == 1 && origin.deployed_at.is_some_and(|time| began.duration_since(time) > FROM_THE_START);
+    if is_undone || is_older_pod || has_run || !is_suspect(origin) {
         return None;
     }
     facts.commits().get(&origin.revision()).cloned().map(Root::Commit)

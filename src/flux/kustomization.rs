@@ -47,6 +47,7 @@ pub struct Kustomization {
     pub is_checking_health: bool,
     /// The namespace that it gives to all its objects, or nothing.
     pub target_namespace: String,
+    pub created: Option<Timestamp>,
     /// Flux keeps the last five from 2.7.
     pub history: Vec<AppliedBuild>,
     /// Its spec has changed since it last applied anything, as when its parent gives it other variables.
@@ -165,6 +166,7 @@ impl Kustomization {
             revision_in_cluster: in_cluster.clone(),
             ready: ready.cloned(),
             target_namespace: object.text("spec.targetNamespace").into(),
+            created: object.time("metadata.creationTimestamp"),
             history: object.items("status.history").iter().filter_map(AppliedBuild::new).collect(),
             is_checking_health,
             has_new_spec: !is_attempt_applied

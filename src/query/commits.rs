@@ -62,7 +62,13 @@ pub async fn rollback_of_commit(
         let first = first_revision(&commits_of(&target, &revisions), &commit);
         let root = Root::Commit(commit.clone());
         let is_still_broken = row.problems().any(|finding| finding.roots.contains(&root));
-        let is_last_change = match revisions.iter().find(|revision| Some(revision.revision()) == first) {
+        let own = revisions.iter().find(|revision| Some(revision.revision()) == first);
+        // A chart that is packaged for each commit gets a revision from every commit.
+        let mut before = revisions.iter().filter(|it| Some(it.revision()) < first);
+        if own.zip(before.next()).is_some_and(|(own, before)| before.is_good() && own.has_content_of(before)) {
+            continue;
+        }
+        let is_last_change = match own {
             Some(own) => {
                 let mut later = revisions.iter().filter(|it| it.revision() > own.revision() && !it.is_rollback());
                 later.all(|later| later.has_content_of(own) || later.inputs() == own.inputs())
@@ -71,6 +77,7 @@ pub async fn rollback_of_commit(
         };
         if is_last_change || is_still_broken {
             add_way_back(&mut rollback, row, first);
+            rollback.unharmed.extend((!is_still_broken).then(|| row.id.release.clone()));
         } else {
             rollback.left.push((row.id.release.clone(), "it has been changed again since"));
         }
@@ -80,6 +87,10 @@ pub async fn rollback_of_commit(
             "no release is known to have been changed by {named}; `hrtop timeline` shows the commits that are known"
         )
     })?;
+    ensure!(
+        !rollback.releases.is_empty() || !rollback.left.is_empty(),
+        "{commit} changed only the version of some charts, so there is nothing to roll back"
+    );
     if let Some((release, why)) = rollback.left.first() {
         ensure!(
             !rollback.releases.is_empty(),

@@ -41,17 +41,24 @@ impl ToldEvent {
 impl FluxEvents {
     pub async fn read(session: &Session, selection: &Selection, since: Timestamp) -> Self {
         let mut events = Self::default();
-        let store = &session.snapshot().store;
+        let snapshot = session.snapshot();
+        let store = &snapshot.store;
         if !store.has_flux() {
             return events;
         }
         let cluster = &session.shared.cluster;
         let query = Resource::EVENT.all().having("involvedObject.kind=HelmRelease").cached();
         let (listed, reach) = session.shared.access.read(&query, Freshness::Cached).await;
+        let selected = snapshot.releases.iter().filter(|it| it.row.is_in(selection));
+        let appliers = BTreeSet::from_iter(selected.filter_map(|it| it.release.hr.found()?.applier.kustomization()));
+        let is_in_view = |namespace: &str, name: &str| {
+            selection.has_namespace(namespace)
+                || appliers.iter().any(|key| key.namespace == namespace && key.name == name)
+        };
         let unread = reach.blind_spot("the events of HelmReleases").filter(|_| !selection.is_covered_by(&reach));
-        events
-            .blind_spots
-            .extend(unread.into_iter().chain(dropped_events(store, since)).map(|spot| cluster.locate(&spot)));
+        events.blind_spots.extend(
+            unread.into_iter().chain(dropped_events(store, since, is_in_view)).map(|spot| cluster.locate(&spot)),
+        );
         let own = listed.iter().filter_map(Event::new).filter_map(|event| of_helm_release(cluster, &event));
         let of_gone =
             of_gone_helm_releases(cluster, store).into_iter().map(|happening| ToldEvent { happening, quoted: None });
@@ -77,11 +84,13 @@ impl FluxEvents {
 }
 
 /// The Kustomizations that have sent more events than Kubernetes lets through.
-fn dropped_events(store: &Store, since: Timestamp) -> Option<BlindSpot> {
+fn dropped_events(store: &Store, since: Timestamp, is_in_view: impl Fn(&str, &str) -> bool) -> Option<BlindSpot> {
     let mut sent: BTreeMap<String, Vec<&GitEvent>> = BTreeMap::new();
     for event in store.git_events.values().filter(|it| matches!(it.news, GitNews::Wrote(_) | GitNews::Finished(_))) {
         let (_, namespace, name) = &event.subject;
-        sent.entry(format!("{namespace}/{name}")).or_default().push(event);
+        if is_in_view(namespace, name) {
+            sent.entry(format!("{namespace}/{name}")).or_default().push(event);
+        }
     }
     let is_throttled = |events: &Vec<&GitEvent>| {
         let first = events.iter().map(|event| event.first).min();
@@ -161,9 +170,7 @@ fn of_write(release: &ReleaseRef, applier: &ApplierKey, object: &ObjectId, write
         _ if write.written == Written::Deleted => (HappeningKind::Prune, done),
         WriteCause::Commit(_) => (HappeningKind::Commit, done),
         WriteCause::Unknown => (HappeningKind::Commit, format!("{done}; no commit is known for that")),
-        WriteCause::Repeat => {
-            (HappeningKind::Drift, format!("{applier} applied {object} again, with no change in Git"))
-        }
+        WriteCause::Repeat => (HappeningKind::Drift, format!("{applier} set {object} to what Git already had")),
     };
     let root = write.cause.commit().cloned().map(Root::Commit);
     Happening { root, ..Happening::new(release.clone(), write.time, kind, summary) }
@@ -196,7 +203,9 @@ mod tests {
 
     #[test]
     fn a_burst_of_events_is_said_to_have_gaps() {
-        let has_gaps = |count| dropped_events(&after_event("Reconciliation finished", count), Timestamp::MIN).is_some();
+        let has_gaps = |count| {
+            dropped_events(&after_event("Reconciliation finished", count), Timestamp::MIN, |_, _| true).is_some()
+        };
         assert_eq!([has_gaps(24), has_gaps(25)], [false, true]);
     }
 }

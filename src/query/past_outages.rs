@@ -62,7 +62,12 @@ impl PodWarnings {
         let began = first.first_seen?;
         // Only a Deployment says when it became available again. Old pods may have served all along.
         let recovered = workload.available_since.filter(|time| *time > began);
-        let ended = recovered.or(own().filter_map(|(event, _)| event.last_seen).max())?;
+        let last_warning = own().filter_map(|(event, _)| event.last_seen).max();
+        // A later deploy may have made it unavailable once more. Then the first one after the trouble is the better guess.
+        let deploys = target.release().records.iter().filter_map(|record| record.created);
+        let since_trouble =
+            Vec::from_iter(deploys.filter(|time| Some(*time) >= last_warning && Some(*time) <= recovered));
+        let ended = if let [cure, _, ..] = since_trouble.as_slice() { *cure } else { recovered.or(last_warning)? };
         let state = match recovered {
             Some(_) if workload.wanted == 1 => State::Down,
             Some(_) => State::Degraded,

@@ -96,6 +96,7 @@ pub struct Row {
 /// What a row keeps to itself. It holds secrets, so only the row's methods give out parts of it.
 #[derive(Clone)]
 pub struct RowInternals {
+    is_upgraded: bool,
     release: Release,
     newest: Option<Arc<Summary>>,
     /// A workload is short of pods or rolling out, or Helm is waiting for something.
@@ -146,6 +147,7 @@ impl Row {
             crash_log: facts.seen.crash_log.as_ref().map(|log| log.text.clone()),
             nodes: facts.objects.tree.nodes(facts.store).cloned().collect(),
             internals: RowInternals {
+                is_upgraded: facts.newest().is_some_and(|newest| newest.revision() > 1 && !newest.is_rollback()),
                 has_pods_in_motion: !facts.health.is_settled()
                     || facts.objects.tree.members.iter().any(|it| it.needs_pod_list && it.dangling.is_some())
                     || (facts.status().is_in_flight() && !state.needs_attention()),
@@ -185,6 +187,7 @@ impl Row {
             && self.object_counts == other.object_counts
             && self.is_judged == other.is_judged
             && self.internals.has_pods_in_motion == other.internals.has_pods_in_motion
+            && self.internals.is_upgraded == other.internals.is_upgraded
             && self.conditions == other.conditions
             && self.commits == other.commits
             && self.git == other.git
@@ -235,7 +238,13 @@ impl Row {
 
     pub fn verdict(&self) -> Verdict<'_> {
         let depends_on = self.internals.release.hr.found().map_or(&[][..], |hr| &hr.depends_on);
-        Verdict { id: &self.id.release, findings: &self.findings, depends_on, git: self.git.as_ref() }
+        Verdict {
+            id: &self.id.release,
+            findings: &self.findings,
+            depends_on,
+            git: self.git.as_ref(),
+            is_upgraded: self.internals.is_upgraded,
+        }
     }
 
     /// Sorts the worst first, and keeps the releases of one incident together.

@@ -97,6 +97,15 @@ impl Examiner<'_> {
         }
     }
 
+    async fn read_crash_log(&mut self, tree: &Tree) {
+        let Some(logs) = &self.cluster.crash_logs else { return };
+        let pods = self.result.seen.pods.values().flatten().chain(tree.pods());
+        let crashed =
+            Vec::from_iter(pods.filter(|pod| pod.is_active() && pod.fault.as_ref().is_some_and(PodFault::is_crash)));
+        let has_failed = self.attempt().is_some() || self.release.hr.found().is_some_and(|hr| !hr.is_ready());
+        self.result.seen.crash_log = logs.update(self.reader, &self.release.id, &crashed, has_failed).await;
+    }
+
     fn has_failure(&self) -> bool {
         let is_reported = self.release.hr.found().is_some_and(|hr| hr.error().is_some());
         let is_recorded = self.attempt().is_some_and(|attempt| !attempt.status.is_in_flight());

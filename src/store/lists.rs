@@ -19,6 +19,7 @@ use crate::flux::{
 use crate::helm::{Driver, RecordMeta, StorageKey};
 use crate::k8s::{Event, ObjectId, Placement, WorkloadKind, is_made_by};
 
+/// The name of a pod begins with at least this much of its workload's.
 const SHORTEST_STEM: usize = 40;
 
 #[derive(Clone, Default)]

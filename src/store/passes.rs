@@ -18,6 +18,9 @@ const ROUNDING: SignedDuration = SignedDuration::from_secs(1);
 /// A controller acts on a new commit within this time.
 const AT_ONCE: SignedDuration = SignedDuration::from_secs(30);
 
+/// How many entries `status.history` keeps.
+const KEPT_BUILDS: usize = 5;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum WriteCause {
     Commit(Commit),
@@ -165,7 +168,8 @@ impl<'a> Passes<'a> {
         let Some(commit) = named.or_else(|| self.commit_at(time)) else { return WriteCause::Unknown };
         let is_old =
             self.known.iter().any(|pass| pass.commit == commit && pass.is_applied && is_before(pass.ended, time));
-        if is_old && !self.has_variables_from(commit) {
+        // A first pass applies all that Git has, however long it has been there.
+        if (is_old || self.is_first_pass(time)) && !self.was_changed_by(commit) {
             WriteCause::Unknown
         } else {
             WriteCause::Commit(commit.clone())
@@ -203,14 +207,27 @@ impl<'a> Passes<'a> {
         })
     }
 
-    /// Whether the commit has changed the Kustomization itself or its variables, which takes a second pass.
-    fn has_variables_from(&self, commit: &Commit) -> bool {
+    fn is_first_pass(&self, time: Timestamp) -> bool {
+        let history = &self.applier.history;
+        if history.is_empty() {
+            return self.applier.created.is_some_and(|created| time.duration_since(created) <= AT_ONCE);
+        }
+        history.len() < KEPT_BUILDS && !history.iter().any(|build| build.is_applied && is_before(build.first, time))
+    }
+
+    /// Whether the commit has made or changed the Kustomization itself or its variables, which takes a second pass.
+    fn was_changed_by(&self, commit: &Commit) -> bool {
         let ApplierKey { kind, namespace, name } = self.applier.key.clone();
         let own = ObjectId { kind: kind.to_string(), group: kind.group().into(), namespace, name };
         let variables = self.applier.variable_sources.iter().map(|source| ObjectId::at(&source.address));
         let inputs = Vec::from_iter(variables.chain([own]));
         let mut events = self.store.git_events.values().filter(|event| event.commit.as_ref() == Some(commit));
-        events.any(|event| inputs.iter().any(|id| event.wrote(id).is_some()))
+        let is_of_later_pass = |event: &GitEvent| {
+            let (_, namespace, name) = event.subject.clone();
+            let sender = ApplierKey { kind, namespace, name };
+            Passes::of(self.store, &sender).is_some_and(|passes| !passes.is_first_pass(event.first))
+        };
+        events.any(|event| inputs.iter().any(|id| event.wrote(id).is_some()) && is_of_later_pass(event))
     }
 }
 

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::glyphs::{row_label, state_glyph, state_tone};
 use crate::app::ShownIncident;
-use crate::diagnose::{Finding, Root, checks};
+use crate::diagnose::{Finding, Root, State, checks};
 use crate::query::{commit_command, fix_command};
 use crate::session::{ReleaseRef, Row};
 use crate::text::{Line, Tone, ago, count, one_line, some_of, table};
@@ -29,6 +29,7 @@ pub fn incident_size(incident: &ShownIncident) -> String {
 /// The command that takes the next step for all its releases.
 pub fn incident_command(incident: &ShownIncident) -> Option<String> {
     match &incident.root {
+        Root::Commit(_) if incident.state != State::Held && incident.undoable_commit().is_none() => None,
         Root::Commit(commit) => Some(commit_command(&incident.cluster, commit, incident.state)),
         _ => incident.findings().next().and_then(|(row, finding)| fix_command(row, finding)),
     }

@@ -36,7 +36,10 @@ fn with_optional<const N: usize>(mut data: Value, fields: [(&str, Value); N]) ->
 }
 
 pub fn list(incidents: &[ShownIncident], rows: &[ShownRow]) -> Value {
-    json!({"incidents": incidents.iter().map(incident).collect::<Value>(), "releases": rows.iter().map(|row| release(row)).collect::<Value>()})
+    json!({
+        "incidents": incidents.iter().map(incident).collect::<Value>(),
+        "releases": rows.iter().map(|row| release(row)).collect::<Value>(),
+    })
 }
 
 fn incident(incident: &ShownIncident) -> Value {

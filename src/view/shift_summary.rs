@@ -1,6 +1,6 @@
 //! The few lines that open a hand-over.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use jiff::Timestamp;
 
@@ -52,16 +52,19 @@ pub fn recoveries(timeline: &Timeline) -> Vec<Vec<&Episode>> {
     groups
 }
 
-/// `3 releases were down for 4m until 10:02Z: the cause`.
+/// `3 releases (a, b, c) were down for 4m until 10:02Z: the cause`.
 pub fn recovery_sentence(group: &[&Episode], now: Timestamp) -> String {
     let Some(worst) = group.first() else { return String::new() };
-    let releases: HashSet<&ReleaseRef> = group.iter().map(|episode| &episode.release).collect();
+
+    // A deploy can stay failed long after the outage that it caused has ended.
+    let alike = || group.iter().filter(|episode| episode.state == worst.state);
+    let releases: BTreeSet<&ReleaseRef> = alike().map(|episode| &episode.release).collect();
     let subject = match releases.len() {
         1 => format!("{} was", code(&worst.release.to_string())),
-        several => format!("{} were", count(several, "release")),
+        several => format!("{} ({}) were", count(several, "release"), few_names(releases)),
     };
-    let ended = group.iter().filter_map(|episode| episode.ended).max().unwrap_or(now);
-    let began = group.iter().filter_map(|episode| episode.began).min();
+    let ended = alike().filter_map(|episode| episode.ended).max().unwrap_or(now);
+    let began = alike().filter_map(|episode| episode.began).min();
     let lasted = began.map(|began| format!(" for {}", span(ended.duration_since(began)))).unwrap_or_default();
     format!("{subject} {}{lasted} until {}: {}", worst.state.word(), clock(ended, now), cause(&worst.summary))
 }
@@ -98,14 +101,15 @@ impl ShiftSummary<'_> {
         let incidents = || self.incidents.iter().filter(|incident| incident.state != State::Held);
         let mut items = Vec::from_iter(incidents().map(|incident| {
             let summary = cause(&incident.summary);
+            let size = format!("{} ({})", incident_size(incident), few_names(incident.rows().map(|row| &row.id)));
             let text = match incident.rows().len() {
                 0 => summary,
-                1 => format!("1 release is {}: {summary}", incident.state.word()),
+                1 => format!("{size} is {}: {summary}", incident.state.word()),
                 _ if incident.findings().all(|(_, it)| it.state() == incident.state) => {
-                    format!("{} are {}: {summary}", incident_size(incident), incident.state.word())
+                    format!("{size} are {}: {summary}", incident.state.word())
                 }
                 _ => {
-                    format!("{} are {} or in other trouble: {summary}", incident_size(incident), incident.state.word())
+                    format!("{size} are {} or in other trouble: {summary}", incident.state.word())
                 }
             };
             (incident.state, text)
@@ -167,4 +171,8 @@ fn cause(text: &str) -> String {
 
 fn names(rows: &[&ShownRow]) -> String {
     some_of(rows.iter().map(|row| code(&row.id.to_string())), MOST_NAMED)
+}
+
+fn few_names<'a>(releases: impl IntoIterator<Item = &'a ReleaseRef>) -> String {
+    some_of(releases.into_iter().map(|id| code(&id.to_string())), 3)
 }

@@ -36,7 +36,7 @@ fn managed_release(prefix: &str) -> Namespace {
 #[test]
 fn the_worst_cause_needs_no_key_a_diff_one_and_a_rollback_two() {
     let (_hrtop, terminal) = demo(80, 24);
-    terminal.wait_for("[demo]").wait_for("out of memory, 7 restarts");
+    terminal.wait_for("[demo]").wait_for("node prod-eu-d1 is not ready");
     terminal.press("/shop/checkout").press(ENTER).wait_for("a pod is in a crash loop (CrashLoopBackOff");
     terminal.press("d").wait_for("restarts pods");
     terminal.press("b").wait_for("y apply").press("y").wait_for("✔ Done");
@@ -83,7 +83,7 @@ fn a_tiny_terminal_says_so_and_recovers() {
 #[test]
 fn no_color_leaves_only_bold_dim_and_reverse() {
     let terminal = Hrtop::offline().with_env("NO_COLOR", "1").terminal("--demo", 100, 30);
-    terminal.wait_for("● live").press("d").wait_for("restarts pods");
+    terminal.wait_for("crashing since commit").press("jd").wait_for("restarts pods");
     let screen = terminal.screen();
     let mut cells = (0..30)
         .flat_map(|row| (0..100).map(move |column| (row, column)))

@@ -74,6 +74,11 @@ async fn plan_together(
         });
     }
     together::join(store, limits::COMPARISONS.run(planning).await, plan)?;
+    for way in ways.iter().filter(|way| request.unharmed.contains(&way.release)) {
+        plan.warn(Warning::about(&way.release, |it| {
+            format!("{it} is rolled back because the commit changed it, although no finding puts trouble down to that")
+        }));
+    }
     for (release, why) in &request.left {
         plan.warn(Warning::about(release, |it| format!("the commit also changed {it}, which is left as it is: {why}")));
     }
@@ -123,7 +128,7 @@ async fn plan_release(
     let is_there_already = !request.is_single() && target::is_reached(current_summary, &target_summary);
     let reason = match &request.commit {
         Some(commit) if current.revision() == target.revision() => format!("kept from {commit}"),
-        Some(commit) => format!("rolled back from {commit}"),
+        Some(commit) => format!("rollback from {commit}"),
         None => format!("rolled back to {}", target.revision()),
     };
     let stored = stop_flux::Newest { current: current_summary, stored: stored? };

@@ -53,7 +53,11 @@ fn upgraded(times: &[i64], hr: Hr, history: Vec<Value>) -> Scene {
         Rev::new(number).with("config.image", image.as_str()).image(&image).made_by("web").minutes_ago(*minutes)
     };
     let revisions = [Rev::new(1).made_by("web")].into_iter().chain((2..).zip(times).map(upgrade));
-    with_history(Scene::new(revisions).hr(hr.at_revision(times.len() as u32 + 1)), history)
+    let earlier = (!history.is_empty()).then(|| build("first", 3000, 2000, 1));
+    with_history(
+        Scene::new(revisions).hr(hr.at_revision(times.len() as u32 + 1)),
+        [history, Vec::from_iter(earlier)].concat(),
+    )
 }
 
 fn with_history(scene: Scene, history: Vec<Value>) -> Scene {
@@ -100,6 +104,24 @@ fn a_revert_is_a_commit_of_its_own_although_it_builds_what_was_built_before() {
 fn a_pass_that_only_undid_an_edit_blames_no_commit() {
     let scene = upgraded(&[10], applied(10), vec![build("a", 1440, 10, 3)]);
     assert_eq!(commits(&scene.git_event(&wrote(WEB, 10, 10, 1, 3))), "");
+}
+
+#[test]
+fn the_first_pass_of_a_kustomization_has_a_commit_only_if_that_added_the_kustomization() {
+    let installed = || {
+        let scene = Scene::new([Rev::new(1).made_by("web").minutes_ago(10)]).hr(applied(10).at_revision(1));
+        with_history(scene, vec![build("a", 10, 10, 2)])
+    };
+    let added_by_parent = |history: Vec<Value>| {
+        let mut parent = kustomization("parent", "True", "ReconciliationSucceeded");
+        parent["status"]["history"] = history.into();
+        let mut event = wrote("Kustomization/shop/apps", 10, 10, 1, 2);
+        event["involvedObject"]["name"] = "parent".into();
+        installed().kustomization(parent).git_event(&event)
+    };
+    assert_eq!(commits(&installed()), "");
+    assert_eq!(commits(&added_by_parent(vec![build("q", 10, 10, 2), build("p", 99, 20, 1)])), "1=2");
+    assert_eq!(commits(&added_by_parent(vec![build("q", 10, 10, 2)])), "", "the whole cluster is new");
 }
 
 #[test]

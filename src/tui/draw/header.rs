@@ -145,9 +145,13 @@ fn freshness(ui: &UiState) -> Line {
 
 /// For the terminal's title. The worst comes first, since a tab shows only the start.
 pub fn title(ui: &UiState) -> String {
+    let worst_state = ui.list.counts.first_key_value().filter(|(state, _)| state.needs_attention());
     let worst = match ui.list.problems.first_key_value() {
         _ if ui.releases.failure().is_some() => "✖ not connected".into(),
         _ if ui.releases.stale().is_some() => "○ stale".into(),
+        Some((ProblemKind::Other, _)) if let Some((state, releases)) = worst_state => {
+            format!("{} {releases} {}", state_glyph(*state), state.word())
+        }
         Some((problem, releases)) => {
             let (word, state) = look(*problem);
             format!("{} {releases} {word}", state_glyph(state))

@@ -119,11 +119,10 @@ fn incident_hints(incident: &ShownIncident, is_open: bool) -> Vec<Hint> {
         Root::Commit(_) if incident.state == State::Held => {
             hints.push(hint_as(Action(ActionKey::Suspend), "resume all"))
         }
-        Root::Commit(_) => hints.extend([
-            hint_as(Action(ActionKey::RollBack), "roll back all"),
-            hint(Show(ShowKey::Diff)),
-            hint(Show(ShowKey::Logs)),
-        ]),
+        Root::Commit(_) => {
+            hints.extend(incident.undoable_commit().map(|_| hint_as(Action(ActionKey::RollBack), "roll back all")));
+            hints.extend([hint(Show(ShowKey::Diff)), hint(Show(ShowKey::Logs))]);
+        }
         Root::Release(_) | Root::Source(_) => hints.push(hint(Show(ShowKey::Root))),
         Root::Kustomization(_) => hints.push(hint(Show(ShowKey::Trace))),
         Root::Node(_) | Root::Object(_) | Root::Controller(_) => {}

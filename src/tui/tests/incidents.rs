@@ -63,7 +63,7 @@ async fn the_releases_of_a_commit_go_back_with_one_plan_and_are_handed_back_with
     dashboard.shows("rolled back from commit 5d2e9ab; Git still has it").await;
 
     let page = dashboard.press("A").await.page();
-    let recovered = page.lines().find(|line| line.contains("3 releases were down"));
+    let recovered = page.lines().find(|line| line.contains("`shop/shipping`) were down"));
     assert!(recovered.is_some_and(|line| line.contains("crashing since commit 5d2e9ab")), "{page}");
     assert!(page.contains("a revert of `commit 5d2e9ab`"), "{page}");
 

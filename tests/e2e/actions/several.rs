@@ -36,9 +36,13 @@ pub fn broken_by_a_commit(ns: &Namespace) {
         "lastReconciledStatus": "ReconciliationSucceeded", "totalReconciliations": 1,
         "metadata": {"revision": format!("main@sha1:badc0de{}", "0".repeat(33))},
     });
+    let mut earlier = pass.clone();
+    let times = json!({"digest": digest("good"), "firstReconciled": minutes_ago(9), "lastReconciled": minutes_ago(9)});
+    json_patch::merge(&mut earlier, &times);
+    earlier["metadata"]["revision"] = format!("main@sha1:{}", "1".repeat(40)).into();
     let spec = json!({"interval": "10m", "prune": true, "sourceRef": {"kind": "GitRepository", "name": "fleet"}});
     ns.apply("flux", object("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "apps", json!({"spec": spec})));
-    ns.set_status("Kustomization", "apps", json!({"history": [pass]}));
+    ns.set_status("Kustomization", "apps", json!({"history": [pass, earlier]}));
     for name in CHANGED {
         ns.deploy(Helm::V3, name, &chart(name), tagged("bad"));
         apply(name);
