@@ -181,11 +181,20 @@ pub struct WayBack {
     pub remembered: Option<RecordMeta>,
     /// hrtop chose the revision and not a person, so a rollback that would change nothing is refused.
     pub is_suggested: bool,
+    /// Its first plan found that it needs no hold. That can no longer be seen once it has been suspended.
+    pub needs_no_hold: bool,
 }
 
 impl WayBack {
     pub fn new(release: ReleaseId, revision: Option<u32>) -> Self {
-        Self { release, revision, undoes: None, remembered: None, is_suggested: revision.is_none() }
+        Self {
+            release,
+            revision,
+            undoes: None,
+            remembered: None,
+            is_suggested: revision.is_none(),
+            needs_no_hold: false,
+        }
     }
 }
 

@@ -153,7 +153,7 @@ fn browsing_every_screen_writes_nothing_and_shows_no_secret() {
         ("m", "kind: Secret"),
         ("y", "kind: HelmRelease"),
         ("w", "seen)"),
-        ("H", "## Findings"),
+        ("H", "│ Findings"),
         ("T", "replicas 1 → 2"),
     ];
     for (key, shown) in tabs.into_iter().chain(pages) {

@@ -28,6 +28,7 @@ fn the_timeline_merges_commits_revisions_events_and_actions_and_folds_repeats() 
     }
     ns.retime("web", 10, 20);
     ns.helmrelease(Engine::New, "web", json!({}));
+    ns.kustomization_that_applied(&[("1111111", 90)]);
     let applied = format!("HelmRelease/{0}/web configured\nHelmRelease/{0}/old deleted", ns.name);
     add_event(&ns, ("Kustomization", "apps"), "Progressing", &applied, 42);
     add_event(&ns, ("HelmRelease", "old"), "UninstallFailed", "cannot use Zq9x-of-a-deleted-release", 41);

@@ -132,7 +132,9 @@ async fn plan_release(
         None => format!("rolled back to {}", target.revision()),
     };
     let stored = stop_flux::Newest { current: current_summary, stored: stored? };
-    stop_flux::plan(context, &release, stored, &reason, request.hold, manager, plan).await?;
+    let hold = if request.hold == HoldChoice::IfNeeded && way.needs_no_hold { HoldChoice::Never } else { request.hold };
+    stop_flux::plan(context, &release, stored, &reason, hold, manager, plan).await?;
+    way.needs_no_hold |= hold == HoldChoice::IfNeeded && plan.steps.iter().all(|step| step.verb != Verb::Hold);
     way.revision = Some(target.revision());
     way.remembered = Some(target_meta.clone());
     if is_there_already {

@@ -1,6 +1,6 @@
 //! One plan rolls back all the releases that a commit has changed.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use super::*;
 
@@ -28,21 +28,8 @@ pub fn broken_by_a_commit(ns: &Namespace) {
     }
     // The server rounds the time of a write down to the second, and the write must come after the install.
     std::thread::sleep(Duration::from_secs(1));
-    let began = SystemTime::now();
     CHANGED.into_iter().for_each(apply);
-    let pass = json!({
-        "digest": digest("bad"), "firstReconciled": minutes_ago(0), "lastReconciled": minutes_ago(0),
-        "lastReconciledDuration": format!("{}ms", began.elapsed().unwrap().as_millis()),
-        "lastReconciledStatus": "ReconciliationSucceeded", "totalReconciliations": 1,
-        "metadata": {"revision": format!("main@sha1:badc0de{}", "0".repeat(33))},
-    });
-    let mut earlier = pass.clone();
-    let times = json!({"digest": digest("good"), "firstReconciled": minutes_ago(9), "lastReconciled": minutes_ago(9)});
-    json_patch::merge(&mut earlier, &times);
-    earlier["metadata"]["revision"] = format!("main@sha1:{}", "1".repeat(40)).into();
-    let spec = json!({"interval": "10m", "prune": true, "sourceRef": {"kind": "GitRepository", "name": "fleet"}});
-    ns.apply("flux", object("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "apps", json!({"spec": spec})));
-    ns.set_status("Kustomization", "apps", json!({"history": [pass, earlier]}));
+    ns.kustomization_that_applied(&[("badc0de", 0), ("1111111", 9)]);
     for name in CHANGED {
         ns.deploy(Helm::V3, name, &chart(name), tagged("bad"));
         apply(name);

@@ -67,6 +67,24 @@ impl Namespace {
         self.set_status(&format!("HelmRelease.{api_version}"), name, status)
     }
 
+    /// Kustomization `apps`, with a pass for each of these commits that ended so many minutes ago and took one.
+    pub fn kustomization_that_applied(&self, passes: &[(&str, i64)]) {
+        let pass = |&(commit, minutes): &(&str, i64)| {
+            json!({
+                "digest": digest(commit), "firstReconciled": minutes_ago(minutes), "lastReconciled": minutes_ago(minutes),
+                "lastReconciledDuration": "1m", "lastReconciledStatus": "ReconciliationSucceeded",
+                "totalReconciliations": 1, "metadata": {"revision": format!("main@sha1:{commit:0<40}")},
+            })
+        };
+        let spec = json!({"interval": "10m", "prune": true, "sourceRef": {"kind": "GitRepository", "name": "fleet"}});
+        let api_version = "kustomize.toolkit.fluxcd.io/v1";
+        self.apply(
+            "flux",
+            json!({"apiVersion": api_version, "kind": "Kustomization", "metadata": {"name": "apps"}, "spec": spec}),
+        );
+        self.set_status("Kustomization", "apps", json!({"history": passes.iter().map(pass).collect::<Value>()}));
+    }
+
     /// Marks a live object as the legacy operator does after it has released it.
     pub fn mark_antecedent(&self, kind: &str, name: &str, helmrelease: &str) {
         let owner = format!("{}:helmrelease/{helmrelease}", self.name);
