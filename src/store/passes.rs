@@ -149,7 +149,7 @@ impl<'a> Passes<'a> {
             }
         }
         if event.count > 1 {
-            times.push(at(event.last, None));
+            times.push(at(event.last, self.commit_at(event.last, event.commit.as_ref())));
         }
         times
     }
@@ -165,7 +165,7 @@ impl<'a> Passes<'a> {
         if self.had_built_the_same_before(time) {
             return WriteCause::Repeat;
         }
-        let Some(commit) = named.or_else(|| self.commit_at(time)) else { return WriteCause::Unknown };
+        let Some(commit) = named.or_else(|| self.commit_at(time, None)) else { return WriteCause::Unknown };
         let is_old =
             self.known.iter().any(|pass| pass.commit == commit && pass.is_applied && is_before(pass.ended, time));
         // A first pass applies all that Git has, however long it has been there.
@@ -176,12 +176,18 @@ impl<'a> Passes<'a> {
         }
     }
 
-    fn commit_at(&self, time: Timestamp) -> Option<&'a Commit> {
+    /// `earlier` has made an earlier write to the same objects.
+    fn commit_at(&self, time: Timestamp, earlier: Option<&Commit>) -> Option<&'a Commit> {
         for slack in [SignedDuration::ZERO, ROUNDING] {
             let passes = self.known.iter().filter(|pass| pass.includes(time, slack));
             let mut commits: BTreeSet<&Commit> = passes.map(|pass| pass.commit).collect();
+            if commits.len() > 1 {
+                let beginners = self.first_of_each_build();
+                commits.retain(|commit| Some(*commit) != earlier && beginners.contains(commit));
+                return commits.pop_first().filter(|_| commits.is_empty());
+            }
             if let Some(commit) = commits.pop_first() {
-                return commits.is_empty().then_some(commit);
+                return Some(commit);
             }
         }
         let source = self.store.source(self.applier.source.as_ref()?)?;
@@ -192,9 +198,24 @@ impl<'a> Passes<'a> {
         source.commit.as_ref().filter(|_| !since_fetch.is_negative() && can_tell && is_attempted)
     }
 
+    /// The commits that have changed what is built. Each is the one after the last commit of another build.
+    fn first_of_each_build(&self) -> Vec<&'a Commit> {
+        let key = &self.applier.key;
+        // The name of an event ends in its exact time, so they are in order.
+        let events = self.store.git_events_of(key.kind.into(), &key.namespace, &key.name);
+        let mut commits = Vec::from_iter(events.filter_map(|event| event.commit.as_ref()));
+        commits.dedup();
+        let ends_a_build = |commit: &Commit| self.applier.history.iter().any(|it| it.commit.as_ref() == Some(commit));
+        let pairs = commits.iter().zip(commits.iter().skip(1));
+        pairs.filter(|(before, _)| ends_a_build(before)).map(|(_, commit)| *commit).collect()
+    }
+
     /// Whether the history shows that the pass before the one at this time had built the same objects.
     fn had_built_the_same_before(&self, time: Timestamp) -> bool {
         let history = &self.applier.history;
+        if history.iter().any(|build| time <= build.first && !is_before(time, build.first)) {
+            return false;
+        }
         history.iter().filter(|build| time <= build.last).any(|build| {
             let (same, others): (Vec<_>, Vec<_>) = history.iter().partition(|other| other.digest == build.digest);
             // A revert brings back an earlier entry, so only the passes since the last other one count.

@@ -95,6 +95,23 @@ fn a_merged_event_names_only_its_first_commit() {
 }
 
 #[test]
+fn of_several_passes_in_one_second_the_one_that_began_the_build_is_blamed() {
+    let finished = |order: u8, minutes: i64, commit: u8| {
+        let mut event = wrote("", minutes, minutes, 1, commit);
+        event["metadata"]["name"] = format!("apps.4{order}").into();
+        event["message"] = "Reconciliation finished in 200ms, next run in 10m0s".into();
+        event
+    };
+    // Commits 3 and 5 change nothing.
+    let history = vec![build("c", 10, 10, 5), build("b", 30, 10, 3)];
+    let mut scene = upgraded(&[30, 10], applied(10), history).git_event(&wrote(WEB, 30, 10, 2, 2));
+    for (order, minutes, commit) in [(1, 30, 2), (2, 10, 3), (3, 10, 4), (4, 10, 5)] {
+        scene = scene.git_event(&finished(order, minutes, commit));
+    }
+    assert_eq!(commits(&scene), "2=2 3=4");
+}
+
+#[test]
 fn a_revert_is_a_commit_of_its_own_although_it_builds_what_was_built_before() {
     let history = vec![build("a", 1440, 10, 3), build("b", 30, 20, 2)];
     assert_eq!(commits(&upgraded(&[30, 10], applied(10), history).git_event(&wrote(WEB, 30, 10, 2, 2))), "2=2 3=3");

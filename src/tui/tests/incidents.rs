@@ -67,7 +67,7 @@ async fn the_releases_of_a_commit_go_back_with_one_plan_and_are_handed_back_with
     assert!(recovered.is_some_and(|line| line.contains("crashing since commit 5d2e9ab")), "{page}");
     assert!(page.contains("a revert of `commit 5d2e9ab`"), "{page}");
 
-    dashboard.press("esc /commit:5d2e9ab enter g s").await.shows("Resume 3 releases").await;
+    dashboard.press("esc /commit:5d2e9ab enter g s").await.shows("Resume shop/cart, shop/pricing, shop/shipping").await;
 }
 
 #[tokio::test]
