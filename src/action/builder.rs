@@ -32,6 +32,8 @@ pub struct PlanBuilder {
     pub steps: Vec<Step>,
     warnings: Warnings,
     notes: Warnings,
+    /// Like warnings that nobody sees: a later plan may lack one, but may have no other.
+    premises: Vec<Digest>,
     blind_spots: Vec<BlindSpot>,
     pub name_to_type: Option<String>,
     pub diff: Option<Diff>,
@@ -57,6 +59,7 @@ impl PlanBuilder {
             steps: Vec::new(),
             warnings: Warnings::default(),
             notes: Warnings::default(),
+            premises: Vec::new(),
             blind_spots: Vec::new(),
             name_to_type: None,
             diff: None,
@@ -111,6 +114,7 @@ impl PlanBuilder {
         };
         self.steps.push(Step {
             only_relabels: false,
+            is_harmless: false,
             release: None,
             verb,
             object: address.to_string(),
@@ -120,6 +124,12 @@ impl PlanBuilder {
             digest: change.and(&json!([verb, place])),
             op: Arc::new(op),
         });
+    }
+
+    /// The last step changes nothing that runs, so it needs no second confirmation while the premise holds.
+    pub fn last_step_is_harmless(&mut self, premise: Option<&Value>) {
+        self.steps.last_mut().into_iter().for_each(|step| step.is_harmless = true);
+        self.premises.extend(premise.map(Digest::of));
     }
 
     /// Makes the last step's confirmation depend on data that it does not write itself.
@@ -189,6 +199,7 @@ impl PlanBuilder {
             parts,
             mut steps,
             warnings,
+            premises,
             notes,
             blind_spots,
             name_to_type,
@@ -220,6 +231,7 @@ impl PlanBuilder {
         self.parts.extend(parts);
         self.warnings.append_of(release, warnings);
         self.notes.append_of(release, notes);
+        self.premises.extend(premises);
         self.name_to_type = self.name_to_type.take().or(name_to_type);
         self.outlook.extend(outlook);
         self.previews.extend(previews);
@@ -280,12 +292,17 @@ impl PlanBuilder {
         let (preparing, rest) = self.steps.split_at(self.preparing_steps);
         let is_bookkeeping = |step: &Step| step.verb == Verb::Record && !matches!(*step.op, Op::OpenRecord(_));
         let newest = self.parts.iter().flat_map(|part| &part.newest);
+        let warnings = self.warnings.each().map(|warning| Digest::of(&warning.spelled().into()));
         Footprint {
             helm_releases: self.parts.iter().flat_map(|part| part.helm_releases.clone()).collect(),
             preparation: self.preparation,
             preparing_steps: preparing.iter().map(|step| step.digest).collect(),
-            effects: rest.iter().filter(|step| !is_bookkeeping(step)).map(|step| step.digest).collect(),
-            warnings: self.warnings.each().map(|warning| Digest::of(&warning.spelled().into())).collect(),
+            effects: rest
+                .iter()
+                .filter(|step| !is_bookkeeping(step) && !step.is_harmless)
+                .map(|step| step.digest)
+                .collect(),
+            warnings: warnings.chain(self.premises.iter().copied()).collect(),
             records: newest.map(|record| (record.uid.clone(), record.status)).collect(),
             has_rival: self.parts.iter().any(|part| part.earlier_run == Some(EarlierRun::Other)),
         }

@@ -110,6 +110,8 @@ pub struct Step {
     #[serde(skip)]
     pub release: Option<String>,
     #[serde(skip)]
+    pub(super) is_harmless: bool,
+    #[serde(skip)]
     pub(super) op: Arc<Op>,
     /// A digest of the change itself, and of whatever else the detail was made from.
     #[serde(skip)]
@@ -190,6 +192,7 @@ impl Step {
             effect: _,
             only_relabels: _,
             release: _,
+            is_harmless: _,
             op: _,
             digest: _,
         } = self;

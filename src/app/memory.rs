@@ -17,6 +17,8 @@ const LOG_LINES: usize = 10;
 const KEPT_FOR: SignedDuration = SignedDuration::from_hours(24);
 /// A pod in a crash loop is ready for a moment after each restart, and a retry hides a failure while it runs.
 const RELAPSE: SignedDuration = SignedDuration::from_mins(2);
+/// Anything but an outage that passes this quickly was only a step on the way.
+const PASSING: SignedDuration = SignedDuration::from_secs(15);
 
 /// The findings of a release that follow each other in one story, as Degraded does Down.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -151,7 +153,9 @@ impl Memory {
     }
 
     fn end(&mut self, identity: Identity, now: Timestamp) {
-        if let Some(episode) = self.open.remove(&identity) {
+        let has_lasted = |episode: &Episode| episode.began.is_none_or(|began| now.duration_since(began) >= PASSING);
+        if let Some(episode) = self.open.remove(&identity).filter(|it| identity.2 == Trouble::Outage || has_lasted(it))
+        {
             self.keep(identity, Episode { ended: Some(now), ..episode });
         }
     }

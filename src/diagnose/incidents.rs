@@ -256,10 +256,10 @@ fn describe_commit(commit: &Root, members: &[Candidate]) -> (String, String) {
     }
     // Of the commits that are pushed together, Flux sees only the last.
     let advice = if broken.iter().any(|it| it.of.is_upgraded) {
-        "Roll them back together, and revert this commit or one that was pushed with it. A rollback does not undo a \
-        database migration."
+        "Roll them back together, and revert the change in Git. It is in this commit or in one pushed with it. \
+        A rollback does not undo a database migration."
     } else {
-        "They run no upgrade to roll back. Correct this commit, or one that was pushed with it."
+        "They run no upgrade to roll back. Correct the change in Git. It is in this commit or in one pushed with it."
     };
     (summary, advice.into())
 }

@@ -419,7 +419,12 @@ fn newest_template(kind: WorkloadKind, StoredWorkload { metadata, status, .. }: 
         // Only this message names the newest ReplicaSet.
         WorkloadKind::Deployment => {
             let progress = status.conditions.iter().find(|condition| condition.type_ == "Progressing")?;
-            progress.message.as_deref()?.split('"').nth(1)?
+            // The controller leaves a finished rollout's message if it then switches all pods to an earlier ReplicaSet.
+            let is_finished = progress.reason.as_deref() == Some("NewReplicaSetAvailable");
+            let may_be_stale = is_finished
+                && status.ready_replicas < status.updated_replicas
+                && status.updated_replicas == status.replicas;
+            progress.message.as_deref().filter(|_| !may_be_stale)?.split('"').nth(1)?
         }
     };
     Some(name.rsplit_once('-')?.1.into())
@@ -454,6 +459,20 @@ mod tests {
     fn read(kind: WorkloadKind, spec: Value, status: Value) -> LiveWorkload {
         let object = json!({"metadata": {"name": "web", "generation": 2}, "spec": spec, "status": status});
         LiveWorkload::new(kind, lenient(&object))
+    }
+
+    #[test]
+    fn the_message_of_a_finished_rollout_does_not_name_the_template_of_pods_that_came_later() {
+        let template = |reason: &str, ready: i64| {
+            let progress = json!({"type": "Progressing", "status": "True", "reason": reason, "message": "ReplicaSet \"web-5d8f\""});
+            let status = json!({
+                "observedGeneration": 2, "replicas": 1, "updatedReplicas": 1, "readyReplicas": ready, "conditions": [progress],
+            });
+            read(Deployment, json!({}), status).template
+        };
+        assert_eq!(template("ReplicaSetUpdated", 0).as_deref(), Some("5d8f"));
+        assert_eq!(template("NewReplicaSetAvailable", 1).as_deref(), Some("5d8f"));
+        assert_eq!(template("NewReplicaSetAvailable", 0), None);
     }
 
     #[test]

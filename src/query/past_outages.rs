@@ -31,51 +31,86 @@ impl PodWarnings {
     }
 
     /// A release that is still in trouble has its findings to tell of that.
-    pub async fn outage_of(&self, target: &Target) -> Option<Episode> {
+    pub async fn outages_of(&self, target: &Target) -> Vec<Episode> {
         let row = target.row();
         if row.problems().any(|finding| finding.state() <= State::Failing) {
-            return None;
+            return Vec::new();
         }
         let workloads = target.snapshot.store.workloads.annotated_for(&row.target_namespace, row.helm_name());
-        let ended = workloads.filter(|workload| !workload.is_unsettled()).filter_map(|it| self.of_workload(target, it));
-        let (mut episode, event) = ended.min_by_key(|(episode, _)| (episode.state, episode.began))?;
-        if event.reason == "NodeNotReady" {
-            // Only the pod says which node it was, if it is still there.
-            let pod = target.reader.client().get(&Resource::POD.at(&event.namespace, &event.object.name)).await;
-            let pod = pod.ok().flatten().map(|pod| Pod::new(&pod)).filter(|pod| pod.created <= event.first_seen);
-            episode.root = pod.map(|pod| Root::Node(pod.node));
-            episode.summary = episode.root.as_ref().map_or(episode.summary, |node| format!("{node} was not ready"));
+        let mut ended =
+            Vec::from_iter(workloads.filter(|it| !it.is_unsettled()).flat_map(|it| self.of_workload(target, it)));
+        ended.sort_by_key(|(episode, _)| (episode.state, episode.began));
+        let mut episodes: Vec<Episode> = Vec::new();
+        for (mut episode, event) in ended {
+            if episodes.iter().any(|worse| worse.overlaps(&episode)) {
+                continue;
+            }
+            if event.reason == "NodeNotReady" {
+                // Only the pod says which node it was, if it is still there.
+                let pod = target.reader.client().get(&Resource::POD.at(&event.namespace, &event.object.name)).await;
+                let pod = pod.ok().flatten().map(|pod| Pod::new(&pod)).filter(|pod| pod.created <= event.first_seen);
+                episode.root = pod.map(|pod| Root::Node(pod.node));
+                episode.summary = episode.root.as_ref().map_or(episode.summary, |node| format!("{node} was not ready"));
+            }
+            episodes.push(episode);
         }
-        Some(episode)
+        episodes
     }
 
-    fn of_workload(&self, target: &Target, workload: &LiveWorkload) -> Option<(Episode, &Event)> {
+    /// Each comes with its first warning.
+    fn of_workload(&self, target: &Target, workload: &LiveWorkload) -> Vec<(Episode, &Event)> {
         let key = &workload.key;
-        let own = || {
-            self.0
-                .get(&key.namespace)
-                .into_iter()
-                .flatten()
-                .filter(|(event, _)| event.concerns(key.kind.as_ref(), &key.namespace, &key.name))
-        };
-        let (first, words) = own().min_by_key(|(event, _)| event.first_seen)?;
-        let began = first.first_seen?;
-        // Only a Deployment says when it became available again. Old pods may have served all along.
-        let recovered = workload.available_since.filter(|time| *time > began);
-        let last_warning = own().filter_map(|(event, _)| event.last_seen).max();
-        // A later deploy may have made it unavailable once more. Then the first one after the trouble is the better guess.
-        let deploys = target.release().records.iter().filter_map(|record| record.created);
-        let since_trouble =
-            Vec::from_iter(deploys.filter(|time| Some(*time) >= last_warning && Some(*time) <= recovered));
-        let ended = if let [cure, _, ..] = since_trouble.as_slice() { *cure } else { recovered.or(last_warning)? };
-        let state = match recovered {
-            Some(_) if workload.wanted == 1 => State::Down,
-            Some(_) => State::Degraded,
-            None => State::Failing,
-        };
-        let episode = Episode::new(target.row().id.clone(), state, format!("a pod of {key} {words}"), Some(began));
-        is_older_than(Some(began), GRACE, ended).then_some((Episode { ended: Some(ended), ..episode }, first))
+        let in_namespace = self.0.get(&key.namespace).into_iter().flatten();
+        let own = in_namespace.filter(|(event, _)| event.concerns(key.kind.as_ref(), &key.namespace, &key.name));
+        let spells = spells_of(own.collect());
+        let deploys = || target.release().records.iter().filter_map(|record| record.created);
+        let mut episodes = Vec::new();
+        for (index, Spell { first, words, began, last }) in spells.iter().enumerate() {
+            // Only a Deployment says when it became available again, and only for the last time.
+            let next = spells.get(index + 1).map(|next| next.began);
+            let recovered = workload.available_since.filter(|time| next.is_none() && time > began);
+            let ended = match Vec::from_iter(deploys().filter(|time| time >= last && Some(*time) <= recovered.or(next)))
+                .as_slice()
+            {
+                // The last of these deploys made it unavailable once more.
+                [cure, _, ..] => *cure,
+                _ => recovered.unwrap_or(*last),
+            };
+            // Otherwise old pods may have served all along.
+            let state = match recovered {
+                Some(_) if workload.wanted == 1 => State::Down,
+                Some(_) => State::Degraded,
+                None => State::Failing,
+            };
+            let episode = Episode::new(target.row().id.clone(), state, format!("a pod of {key} {words}"), Some(*began));
+            if is_older_than(Some(*began), GRACE, ended) {
+                episodes.push((Episode { ended: Some(ended), ..episode }, *first));
+            }
+        }
+        episodes
     }
+}
+
+/// Warnings that follow each other without a pause.
+struct Spell<'a> {
+    first: &'a Event,
+    words: &'static str,
+    began: Timestamp,
+    last: Timestamp,
+}
+
+/// The oldest comes first.
+fn spells_of<'a>(mut warnings: Vec<&'a (Event, &'static str)>) -> Vec<Spell<'a>> {
+    warnings.sort_by_key(|(event, _)| event.first_seen);
+    let mut spells: Vec<Spell> = Vec::new();
+    for (event, words) in warnings {
+        let Some((began, last)) = event.first_seen.zip(event.last_seen) else { continue };
+        match spells.last_mut().filter(|spell| !is_older_than(Some(spell.last), GRACE, began)) {
+            Some(spell) => spell.last = spell.last.max(last),
+            None => spells.push(Spell { first: event, words, began, last }),
+        }
+    }
+    spells
 }
 
 /// For the faults that stop a pod from serving. The event's own message could quote a secret.
@@ -94,5 +129,23 @@ fn in_the_past(kind: FaultKind) -> Option<&'static str> {
         | FaultKind::Terminating
         | FaultKind::Quota
         | FaultKind::Admission => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::helm::testing::minutes_ago;
+
+    #[test]
+    fn a_pause_between_warnings_separates_two_outages() {
+        let warnings = [(10, 8), (30, 25), (25, 20)].map(|(first, last)| {
+let event = serde_json::json!({
+                "involvedObject": {"name": "web"}, "firstTimestamp": minutes_ago(first), "lastTimestamp": minutes_ago(last),
+            });
+(Event::new(&event).unwrap(), "crashed")
+});
+        let spells = Vec::from_iter(spells_of(warnings.iter().collect()).iter().map(|it| (it.began, it.last)));
+        assert_eq!(spells, [(minutes_ago(30), minutes_ago(20)), (minutes_ago(10), minutes_ago(8))]);
     }
 }

@@ -103,7 +103,7 @@ async fn part_of_release(
     let mut happenings: Vec<Happening> = told.into_iter().map(|told| told.read_by(&target.reader)).collect();
     happenings
         .extend(suspension(&target).into_iter().chain(writes_to(&target)).filter(|happening| happening.time >= since));
-    let episodes = Vec::from_iter(warnings.outage_of(&target).await);
+    let episodes = warnings.outages_of(&target).await;
     let mut part = TimelinePart { happenings, episodes, ..TimelinePart::default() };
     if !is_repeat && (depth > 0 || !has_records) {
         let history = history_of(&target, depth).await;

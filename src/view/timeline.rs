@@ -49,7 +49,13 @@ impl Timeline {
             );
             blind_spots.extend(part.blind_spots);
         }
-        episodes.extend(remembered);
+        let outages = Vec::from_iter(remembered.iter().filter(|it| it.state <= State::Degraded).cloned());
+        episodes.extend(remembered.into_iter().map(|episode| {
+            // A failed deploy has the log of the outage that it caused.
+            let has_log = |outage: &Episode| outage.log == episode.log && outage.overlaps(&episode);
+            let is_repeated = episode.state > State::Degraded && outages.iter().any(has_log);
+            Episode { log: episode.log.filter(|_| !is_repeated), ..episode }
+        }));
         let matching: HashSet<&ReleaseRef> = rows.iter().map(|row| &row.id).collect();
         let is_kept = |id: &ReleaseRef| filter.is_empty() || matching.contains(id);
         revisions.retain(|(id, _)| is_kept(id));

@@ -75,6 +75,7 @@ pub async fn plan(context: &Context, request: &Resume, plan: &mut PlanBuilder) -
             );
         } else {
             plan.step(Verb::Unchanged, &hr.address, "not suspended", Op::Nothing);
+            plan.last_step_is_harmless(None);
         }
     }
     if ids.len() > 1 {
@@ -182,6 +183,11 @@ async fn plan_resume(
     let patch = GuardedPatch::merge(&hr.address, &hr.uid, patch).expecting(&hr.object(), &["spec"]);
     plan.step(Verb::Resume, &hr.address, detail, Op::Patch(patch));
     plan.last_step_depends_on(&json!([desired.values, source.as_ref().map(|source| &source.revision)]));
+    // Having Git applied changes the spec on the way, but only to what this plan has already compared.
+    let matching = resumed.git.as_ref().filter(|git| git.answer == GitAnswer::Matches);
+    if let Some(commit) = matching.and_then(|git| git.commit.as_ref()) {
+        plan.last_step_is_harmless(Some(&json!([hr.uid, commit.full()])));
+    }
 
     let id = &hr.key;
     if let Some(NextChart::Unknown(why)) = &next_chart {

@@ -73,6 +73,9 @@ fn unready_pod(facts: &Facts, worst: &PodEvidence) -> Failure {
         _ => Outlook::FailsAgain,
     };
     let advice = match kind {
+        FaultKind::Crash if worst.is_gone && facts.seen.crash_log.is_some() => {
+            "The pod is gone. Read the end of its log, which hrtop has kept."
+        }
         FaultKind::Crash | FaultKind::NotReady if worst.is_gone => {
             "The pod is gone, so look for its log in your log storage."
         }
