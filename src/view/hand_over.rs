@@ -105,7 +105,7 @@ impl<'a> Shift<'a> {
     fn recovered(&self) -> Vec<String> {
         let describe = |group: Vec<&Episode>| {
             let mut lines = vec![format!("{}.", recovery_sentence(&group, self.report.now))];
-            if group.len() > 3 {
+            if group.len() > 1 {
                 let names: BTreeSet<String> = group.iter().map(|episode| code(&episode.release.to_string())).collect();
                 lines.push(format!("They were {}.", some_of(names, MOST_ENTRIES)));
             }
