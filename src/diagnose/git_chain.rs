@@ -45,7 +45,7 @@ pub fn lineage<'a>(facts: &Facts<'a>) -> Vec<&'a ApplierKey> {
 }
 
 pub fn source_of<'a>(upstream: Upstream<'a>, key: &ApplierKey) -> Option<&'a Source> {
-    upstream.store.source(upstream.store.appliers.get(key)?.source.as_ref()?)
+    upstream.store.source_of(upstream.store.appliers.get(key)?)
 }
 
 /// Whether the applier is known not to exist.

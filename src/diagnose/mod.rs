@@ -40,7 +40,6 @@ pub use examination::{
 };
 pub use facts::{Facts, Sharing, Upstream};
 pub use finding::{Check, Code, Finding, Gap, Remedy, Severity};
-
 pub use health::Serving;
 pub use helm_error::HelmError;
 pub use incidents::{Incident, Verdict, incidents};

@@ -140,11 +140,13 @@ mod tests {
     #[test]
     fn a_pause_between_warnings_separates_two_outages() {
         let warnings = [(10, 8), (30, 25), (25, 20)].map(|(first, last)| {
-let event = serde_json::json!({
-                "involvedObject": {"name": "web"}, "firstTimestamp": minutes_ago(first), "lastTimestamp": minutes_ago(last),
+            let event = serde_json::json!({
+                "involvedObject": {"name": "web"},
+                "firstTimestamp": minutes_ago(first),
+                "lastTimestamp": minutes_ago(last),
             });
-(Event::new(&event).unwrap(), "crashed")
-});
+            (Event::new(&event).unwrap(), "crashed")
+        });
         let spells = Vec::from_iter(spells_of(warnings.iter().collect()).iter().map(|it| (it.began, it.last)));
         assert_eq!(spells, [(minutes_ago(30), minutes_ago(20)), (minutes_ago(10), minutes_ago(8))]);
     }

@@ -69,7 +69,7 @@ impl Inputs {
             broken: tree.explained_by_events(now).cloned().collect(),
             repository: hr.and_then(|hr| store.repository_ahead_of_chart(hr)).map(|source| source.revision.clone()),
             git: held.and_then(|hr| store.kustomization_of(hr)).map(|applier| {
-                let source = applier.source.as_ref().and_then(|key| store.source(key));
+                let source = store.source_of(applier);
                 (applier.revision_in_cluster.clone(), source.map(|source| source.revision.clone()))
             }),
             drift_corrections: corrections.map(|event| event.count).sum(),

@@ -4,7 +4,6 @@ mod clock;
 mod crash_logs;
 mod examine;
 mod handle;
-mod held;
 mod ignored_changes;
 mod immutable;
 mod inputs;

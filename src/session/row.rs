@@ -96,7 +96,6 @@ pub struct Row {
 /// What a row keeps to itself. It holds secrets, so only the row's methods give out parts of it.
 #[derive(Clone)]
 pub struct RowInternals {
-    is_upgraded: bool,
     release: Release,
     newest: Option<Arc<Summary>>,
     /// A workload is short of pods or rolling out, or Helm is waiting for something.
@@ -147,7 +146,6 @@ impl Row {
             crash_log: facts.seen.crash_log.as_ref().map(|log| log.text.clone()),
             nodes: facts.objects.tree.nodes(facts.store).cloned().collect(),
             internals: RowInternals {
-                is_upgraded: facts.newest().is_some_and(|newest| newest.revision() > 1 && !newest.is_rollback()),
                 has_pods_in_motion: !facts.health.is_settled()
                     || facts.objects.tree.members.iter().any(|it| it.needs_pod_list && it.dangling.is_some())
                     || (facts.status().is_in_flight() && !state.needs_attention()),
@@ -187,7 +185,7 @@ impl Row {
             && self.object_counts == other.object_counts
             && self.is_judged == other.is_judged
             && self.internals.has_pods_in_motion == other.internals.has_pods_in_motion
-            && self.internals.is_upgraded == other.internals.is_upgraded
+            && self.is_upgraded() == other.is_upgraded()
             && self.conditions == other.conditions
             && self.commits == other.commits
             && self.git == other.git
@@ -236,6 +234,12 @@ impl Row {
         self.commits.iter().filter(|(number, _)| is_same(**number)).map(|(number, it)| (*number, it.clone())).collect()
     }
 
+    fn is_upgraded(&self) -> bool {
+        let highest = self.internals.release.newest().map(|record| record.revision);
+        let newest = self.internals.newest.as_ref().filter(|newest| Some(newest.revision()) == highest);
+        newest.is_some_and(|newest| newest.revision() > 1 && !newest.is_rollback())
+    }
+
     pub fn verdict(&self) -> Verdict<'_> {
         let depends_on = self.internals.release.hr.found().map_or(&[][..], |hr| &hr.depends_on);
         Verdict {
@@ -243,7 +247,7 @@ impl Row {
             findings: &self.findings,
             depends_on,
             git: self.git.as_ref(),
-            is_upgraded: self.internals.is_upgraded,
+            is_upgraded: self.is_upgraded(),
         }
     }
 

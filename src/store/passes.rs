@@ -190,7 +190,7 @@ impl<'a> Passes<'a> {
                 return Some(commit);
             }
         }
-        let source = self.store.source(self.applier.source.as_ref()?)?;
+        let source = self.store.source_of(self.applier)?;
         let since_fetch = time.duration_since(source.fetched_at?);
         // Without a history, nothing tells the first pass of a commit from a later one.
         let can_tell = since_fetch <= AT_ONCE || !self.applier.history.is_empty();

@@ -21,6 +21,11 @@ impl Store {
         self.appliers.get(hr.applier.kustomization()?).map(AsRef::as_ref)
     }
 
+    /// The source that a Kustomization builds from.
+    pub fn source_of(&self, applier: &Kustomization) -> Option<&Source> {
+        self.source(applier.source.as_ref()?)
+    }
+
     /// Its appliers that have failed and those that they wait for, each with its error, which can quote a Secret.
     pub fn failing_appliers<'a>(&'a self, hr: &'a HelmRelease) -> Vec<(&'a ApplierKey, &'a Condition)> {
         self.failing_among(self.appliers_of(hr))
