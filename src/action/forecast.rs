@@ -54,15 +54,27 @@ impl Forecast {
         let method = if is_server_side { Method::ServerSide } else { Method::ClientSide };
         let changed = next.manifest().objects.iter().filter(|object| !is_unchanged(object));
         let tries = changed.map(|object| async move { (object, try_one(client, earlier, next, object, method).await) });
-        let outcomes = limits::BATCH.run(tries).await;
-        for (object, outcome) in outcomes {
-            let id = object.id.clone();
-            match outcome {
-                Ok(None) => {}
-                Ok(Some(loss)) => self.losses.push((id, loss)),
-                Err(error) if is_rejection(&error, next) => self.rejections.push((id, error.to_string())),
-                Err(error) => self.untried.push((id, error.to_string())),
-            }
+        for (object, outcome) in limits::BATCH.run(tries).await {
+            self.add(object.id.clone(), outcome, next);
+        }
+    }
+
+    /// Tries the CRDs that are written before the chart is rendered.
+    pub async fn try_crds(&mut self, client: &Client, crds: Vec<Value>, next: &Record) {
+        let crds = Vec::from_iter(crds.into_iter().map(|crd| Object::new(crd, "")));
+        let tries =
+            crds.iter().map(|crd| async move { (crd, try_one(client, &[], next, crd, Method::ServerSide).await) });
+        for (crd, outcome) in limits::BATCH.run(tries).await {
+            self.add(crd.id.clone(), outcome, next);
+        }
+    }
+
+    fn add(&mut self, id: ObjectId, outcome: Result<Option<String>>, next: &Record) {
+        match outcome {
+            Ok(None) => {}
+            Ok(Some(loss)) => self.losses.push((id, loss)),
+            Err(error) if is_rejection(&error, next) => self.rejections.push((id, error.to_string())),
+            Err(error) => self.untried.push((id, error.to_string())),
         }
     }
 }
@@ -92,14 +104,5 @@ async fn try_one(
 pub(super) fn is_rejection(error: &Error, next: &Record) -> bool {
     let message = error.to_string();
     let is_new_here = |object: &Object| message.contains(&format!("\"{}\" not found", object.body.name()));
-    if next.manifest().objects.iter().any(is_new_here) {
-        return false;
-    }
-    match error.code() {
-        Some(400 | 413 | 422) => true,
-        Some(403) => !message.contains("cannot "),
-        // The server answers so to a server-side apply of a field that its kind does not have.
-        Some(500) => message.contains("typed patch object"),
-        _ => false,
-    }
+    error.is_refusal_of_object() && !next.manifest().objects.iter().any(is_new_here)
 }

@@ -39,6 +39,7 @@ mod warnings;
 
 pub use context::Context;
 pub use forecast::{Forecast, removals};
+pub use gate::{data_in, loss_by_change};
 pub use git::PROBE;
 pub use journal::{Journal, JournalEntry, RunPhase};
 pub use plan::{Plan, Step, StepEffect, Verb};

@@ -160,5 +160,11 @@ fn sentences(preview: &Preview) -> Vec<Sentence> {
         failure => failure.as_ref().map(PreviewFailure::sentence),
     };
     let weighty = preview.consequences.iter().filter(|consequence| consequence.weight != Weight::Note);
-    failure.into_iter().chain(weighty.map(|consequence| consequence.text.clone())).map(Sentence::from).collect()
+    let gap = preview.gaps.first().map(|gap| format!("its preview is incomplete: {gap}"));
+    failure
+        .into_iter()
+        .chain(weighty.map(|consequence| consequence.text.clone()))
+        .chain(gap)
+        .map(Sentence::from)
+        .collect()
 }

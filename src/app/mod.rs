@@ -11,4 +11,4 @@ pub use actions::PlanRefusal;
 pub use handle::App;
 pub use incidents::{ShownIncident, ShownRow};
 pub use list::{ListFeed, ReleaseList};
-pub use pages::{ShiftReport, TimelineData};
+pub use pages::{ShiftReport, ShownCheckout, TimelineData};

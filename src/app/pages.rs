@@ -1,7 +1,9 @@
 //! The data of each page: a query, and then its redaction.
 
+use std::path::Path;
 use std::time::Duration;
 
+use futures::future::try_join_all;
 use jiff::Timestamp;
 
 use super::handle::App;
@@ -12,8 +14,9 @@ use crate::diff::Diff;
 use crate::flux::Commit;
 use crate::k8s::ObjectId;
 use crate::query::{
-    self, Aspect, Comparison, Document, Effort, Episode, Events, GitComparison, HandOver, History, Log, LogSource,
-    LoopReport, LoopWatcher, Naming, Overview, Part, Preview, TimelinePart, UncommittedChange,
+    self, Aspect, CheckoutPreview, CheckoutRequest, CheckoutSummary, Comparison, Document, Effort, Episode, Events,
+    GitComparison, HandOver, History, Log, LogSource, LoopReport, LoopWatcher, Naming, Overview, Part, Preview,
+    ReleasePreview, TimelinePart, UncommittedChange,
 };
 use crate::redact::{Editing, Redacted};
 use crate::render::WhatIf;
@@ -29,6 +32,13 @@ pub struct TimelineData {
     /// What this run has seen itself.
     pub remembered: Vec<Episode>,
     pub since: Timestamp,
+}
+
+/// What a checkout would change. Each release has been redacted with its own secrets.
+pub struct ShownCheckout {
+    pub summary: Redacted<CheckoutSummary>,
+    /// The worst comes first.
+    pub releases: Redacted<Vec<ReleasePreview>>,
 }
 
 /// All that the hand-over of a shift says.
@@ -98,6 +108,30 @@ impl App {
 
     pub async fn preview_of_new(&self, namespace: &str, name: &str, what_if: &WhatIf) -> Page<Preview> {
         self.redact_large(query::preview_of_new(&self.workspace, namespace, name, what_if).await?).await
+    }
+
+    /// `progress` gets a few words on how far it has come.
+    pub async fn preview_checkout(
+        &self,
+        request: &CheckoutRequest,
+        progress: &(dyn Fn(String) + Sync),
+    ) -> anyhow::Result<ShownCheckout> {
+        let CheckoutPreview { summary, releases } = query::preview_checkout(&self.workspace, request, progress).await?;
+        let releases = try_join_all(releases.into_iter().map(|release| self.redact_large(release))).await?;
+        Ok(ShownCheckout { summary: self.redact_large(summary).await?, releases: releases.into_iter().collect() })
+    }
+
+    /// Returns `None` if the file is no part of a checkout.
+    pub async fn preview_in_checkout(
+        &self,
+        request: &CheckoutRequest,
+        file: &Path,
+        progress: &(dyn Fn(String) + Sync),
+    ) -> anyhow::Result<Option<Redacted<Preview>>> {
+        match query::preview_in_checkout(&self.workspace, request, file, progress).await? {
+            Some(preview) => Ok(Some(self.redact_large(preview).await?)),
+            None => Ok(None),
+        }
     }
 
     /// `ignored` are paths to leave out, besides those in the settings.

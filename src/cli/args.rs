@@ -20,6 +20,7 @@ Examples:
   hrtop doctor                          List every problem, with its evidence and a next step
   hrtop open deployment/checkout        Open the release that a workload belongs to
   hrtop diff manifest checkout -n shop  Show what the newest revision changed
+  hrtop preview --checkout .            Show what pushing this clone of your repository would do
   hrtop --contexts 'prod-*'             Show every production cluster in one list
   hrtop rollback checkout 17 -n shop    Suspend the HelmRelease and roll back, after you confirm
 
@@ -157,6 +158,12 @@ pub struct Dashboard {
     /// Read a release's details only when you open it, not in the background
     #[arg(long)]
     pub no_background: bool,
+    /// Show what this local clone of a Git repository would change, and again whenever a file in it is saved
+    #[arg(long, value_name = "DIR")]
+    pub checkout: Option<PathBuf>,
+    /// With --checkout, pull a chart from any repository
+    #[arg(long, requires = "checkout")]
+    pub pull: bool,
     /// The colours to use
     #[arg(long)]
     pub theme: Option<ThemeName>,
@@ -173,6 +180,8 @@ pub enum Format {
     Table,
     Json,
     Yaml,
+    /// Only for preview and report
+    Markdown,
 }
 
 #[derive(Subcommand)]
@@ -275,12 +284,19 @@ pub enum What {
 #[derive(clap::Args)]
 pub struct PreviewArgs {
     /// A release, or one of its objects such as deployment/NAME
-    pub name: String,
+    #[arg(required_unless_present = "checkout")]
+    pub name: Option<String>,
+    /// Preview every release that this local clone of a Git repository would change, uncommitted edits included
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["file", "git"])]
+    pub checkout: Option<PathBuf>,
+    /// Pull a chart from any repository, and not only from one that Flux has fetched a chart from
+    #[arg(long)]
+    pub pull: bool,
     /// Preview with this value, written as for `helm --set`; may be repeated
-    #[arg(long, value_name = "PATH=VALUE")]
+    #[arg(long, value_name = "PATH=VALUE", requires = "name")]
     pub set: Vec<String>,
     /// Preview with the values in this file, merged over the release's own; may be repeated
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", requires = "name")]
     pub values: Vec<PathBuf>,
     /// Preview the HelmRelease in this file
     #[arg(short, long, value_name = "FILE", conflicts_with = "git")]
@@ -289,7 +305,7 @@ pub struct PreviewArgs {
     #[arg(long)]
     pub git: bool,
     /// Render this local chart, a folder or an archive
-    #[arg(long, value_name = "PATH")]
+    #[arg(long, value_name = "PATH", requires = "name")]
     pub chart: Option<PathBuf>,
     /// Show chart version labels and ignored paths too
     #[arg(long)]

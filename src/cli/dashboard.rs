@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal;
 
-use anyhow::ensure;
+use anyhow::{Context as _, ensure};
 
 use super::args::{Dashboard, Global};
 use super::invocation::Invocation;
@@ -10,6 +10,7 @@ use super::output::CommandOutcome;
 use super::signals;
 use crate::config::Config;
 use crate::query::Naming;
+use crate::render::{Pull, WorkTree};
 use crate::session::{Depth, Options, Scope};
 use crate::tui;
 
@@ -21,6 +22,10 @@ pub async fn open(global: &Global, flags: &Dashboard, name: Option<&str>) -> any
         config.mouse = Some(false);
     }
     let look = tui::Look::new(&config)?;
+    if let Some(folder) = &flags.checkout {
+        ensure!(global.contexts.is_empty(), "a checkout is previewed in one cluster, so name it with --context");
+        WorkTree::open(folder).await.with_context(|| format!("cannot use {}", folder.display()))?;
+    }
     let depth = if flags.no_background { Depth::Listing } else { Depth::Checks };
     let options = Options { watches: true, publishes_early: true, ..global.options(Scope::Everything, depth, config) };
     let call = Invocation::with_options(global, options).await?;
@@ -42,6 +47,7 @@ pub async fn open(global: &Global, flags: &Dashboard, name: Option<&str>) -> any
         filter: global.filter.clone().unwrap_or_default(),
         open,
         reveal: global.show_secrets,
+        checkout: flags.checkout.clone().map(|folder| (folder, Pull::allowing_any(flags.pull))),
     };
     tui::run(launch, &mut signals::divert()).await?;
     Ok(CommandOutcome::Fine)

@@ -17,10 +17,11 @@ mod tests;
 
 use std::process::ExitCode;
 
+use anyhow::ensure;
 use clap::{CommandFactory, Parser};
 
 use crate::redact::Redactor;
-use args::{Args, Command};
+use args::{Args, Command, Format};
 use output::CommandOutcome;
 
 pub async fn run() -> ExitCode {
@@ -38,6 +39,8 @@ pub async fn run() -> ExitCode {
 async fn dispatch(args: Args) -> anyhow::Result<CommandOutcome> {
     signals::listen()?;
     let global = &args.global;
+    let has_markdown = matches!(args.command, Some(Command::Preview(_) | Command::Report { .. }));
+    ensure!(global.output != Format::Markdown || has_markdown, "-o markdown is only for preview and report");
     match &args.command {
         None => dashboard::open(global, &args.dashboard, None).await,
         Some(Command::Open { name, dashboard }) => dashboard::open(global, dashboard, Some(name)).await,

@@ -92,7 +92,7 @@ impl Format {
         let encode: fn(&Value) -> String = match self {
             Format::Json => json_text,
             Format::Yaml => yaml::to_string,
-            Format::Table => {
+            Format::Table | Format::Markdown => {
                 print_lines(lines())?;
                 say_lines(blind_spot_lines(blind_spots));
                 return Ok(());

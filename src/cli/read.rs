@@ -130,7 +130,7 @@ pub async fn report(global: &Global, name: &str) -> anyhow::Result<CommandOutcom
     let row = call.examine(name, Naming::Reading).await?;
     let report = call.documents.hand_over(&row.id).await?;
     let markdown = view::markdown(&report);
-    if call.format == Format::Table {
+    if matches!(call.format, Format::Table | Format::Markdown) {
         print(&markdown)?;
     } else {
         let data = || view::json::about(&row.id, json!({"markdown": markdown}));
@@ -146,7 +146,7 @@ pub async fn shift_report(global: &Global, window: Duration) -> anyhow::Result<C
     let report = call.documents.shift_report(&call.selection, |row| call.filter.matches(row), window).await;
     drop(spinner);
     let shift = view::Shift::new(report, &call.selection, &call.filter);
-    if call.format == Format::Table {
+    if matches!(call.format, Format::Table | Format::Markdown) {
         print(&shift.markdown())?;
     } else {
         call.format.print(&shift.blind_spots(), || json!({"markdown": shift.markdown()}), Vec::new)?;

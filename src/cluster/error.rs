@@ -70,6 +70,17 @@ impl Error {
         self.code() == Some(409)
     }
 
+    /// Whether the server finds fault with the object that was sent, and so would refuse it from anyone.
+    pub fn is_refusal_of_object(&self) -> bool {
+        match self.code() {
+            Some(400 | 413 | 422) => true,
+            Some(403) => !self.to_string().contains("cannot "),
+            // The server answers so to a server-side apply of a field that its kind does not have.
+            Some(500) => self.to_string().contains("typed patch object"),
+            _ => false,
+        }
+    }
+
     /// Whether the same request may succeed later.
     pub fn is_passing(&self) -> bool {
         match self {

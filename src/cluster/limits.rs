@@ -23,6 +23,11 @@ pub const HISTORIES: Limit = Limit(8);
 /// Several clusters share twice as many, in fixed parts, so that a slow one cannot use up the part of another.
 pub const EXAMINATIONS: usize = 48;
 
+/// The charts or Kustomizations of a checkout that are rendered side by side. Each runs a program that takes a core.
+pub fn renders() -> Limit {
+    Limit(std::thread::available_parallelism().map_or(0, usize::from).clamp(COMPARISONS.0, 16))
+}
+
 pub struct Limit(pub usize);
 
 impl Limit {

@@ -17,6 +17,8 @@ pub struct Diff {
     pub unchanged: usize,
     pub notes: Vec<String>,
     pub blind_spots: Vec<BlindSpot>,
+    /// What to say if it has no changes, where "No differences" would claim too much.
+    pub if_empty: Option<&'static str>,
 }
 
 impl Diff {

@@ -13,7 +13,7 @@ use crate::k8s::managed_fields::{self, Entry};
 pub const KUSTOMIZE_RECONCILE: &str = "kustomize.toolkit.fluxcd.io/reconcile";
 /// Set to `disabled` on an object, it stops kustomize-controller from deleting that object.
 pub const KUSTOMIZE_PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
-const KUSTOMIZE_SSA: &str = "kustomize.toolkit.fluxcd.io/ssa";
+pub(super) const KUSTOMIZE_SSA: &str = "kustomize.toolkit.fluxcd.io/ssa";
 pub(super) const KUSTOMIZE_MANAGER: &str = "kustomize-controller";
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -45,7 +45,7 @@ pub enum OptOut {
 }
 
 impl OptOut {
-    fn of(object: &Value) -> Option<Self> {
+    pub fn of(object: &Value) -> Option<Self> {
         // hrtop sets the last of these. If another is there too, removing ours would not be enough, so that one wins.
         if object.is_marked(KUSTOMIZE_SSA, "Ignore") {
             Some(Self::Ignore)

@@ -37,6 +37,10 @@ pub struct Controller {
     pub selector: String,
     /// The account that it acts as for an object that names none.
     pub default_service_account: Option<String>,
+    /// It refuses a source in another namespace than that of the object which names it.
+    pub forbids_other_namespaces: bool,
+    /// The feature gates that its arguments set.
+    pub gates: BTreeMap<String, bool>,
     /// The labels that an object must have for this controller to reconcile it.
     watched_labels: Selector,
     watches_all_namespaces: bool,
@@ -63,6 +67,10 @@ impl Controller {
             version: tag.unwrap_or_default().into(),
             selector: Selector::text_of(deployment.at("spec.selector")),
             default_service_account: flag(deployment, "--default-service-account").filter(|name| !name.is_empty()),
+            forbids_other_namespaces: arguments(deployment)
+                .iter()
+                .any(|it| matches!(it.as_str(), "--no-cross-namespace-refs" | "--no-cross-namespace-refs=true")),
+            gates: gates(deployment),
             watched_labels: watched_labels.unwrap_or_default(),
             watches_all_namespaces: flag(deployment, "--watch-all-namespaces").as_deref() != Some("false"),
         }
@@ -84,15 +92,29 @@ impl Controller {
     }
 }
 
-/// The value of a flag, which may be written `--name=value` or `--name value`.
-fn flag(deployment: &Value, name: &str) -> Option<String> {
+fn arguments(deployment: &Value) -> Vec<String> {
     let containers = workload::pod_template(deployment).items("spec.containers");
-    let mut arguments = containers.iter().flat_map(|container| container.texts("args"));
-    let argument = arguments.find(|argument| argument.split('=').next() == Some(name))?;
-    match argument.split_once('=') {
-        Some((_, value)) => Some(value.into()),
-        None => arguments.next(),
+    containers.iter().flat_map(|container| container.texts("args")).collect()
+}
+
+/// Each value of a flag, which may be written `--name=value` or `--name value`.
+fn flag_values(deployment: &Value, name: &str) -> Vec<String> {
+    let mut arguments = arguments(deployment).into_iter();
+    let mut values = Vec::new();
+    while let Some(argument) = arguments.find(|argument| argument.split('=').next() == Some(name)) {
+        values.extend(argument.split_once('=').map(|(_, value)| value.into()).or_else(|| arguments.next()));
     }
+    values
+}
+
+fn flag(deployment: &Value, name: &str) -> Option<String> {
+    flag_values(deployment, name).pop()
+}
+
+fn gates(deployment: &Value) -> BTreeMap<String, bool> {
+    let lists = flag_values(deployment, "--feature-gates");
+    let settings = lists.iter().flat_map(|list| list.split(',')).filter_map(|setting| setting.split_once('='));
+    settings.map(|(gate, value)| (gate.trim().into(), value.trim().starts_with(['t', 'T', '1']))).collect()
 }
 
 /// An image is written `name:tag`, and may end in `@digest`.

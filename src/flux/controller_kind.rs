@@ -38,6 +38,8 @@ pub struct Abilities {
     pub verifies_records: bool,
     /// Whether the controller uninstalls the release when the spec names another release or chart.
     pub reinstalls_on_rename: bool,
+    /// Whether an upgrade creates a chart's CRDs unless it is told not to.
+    pub creates_crds_on_upgrade: bool,
     /// Whether a running pass shows as a Reconciling condition. Otherwise Ready is Unknown.
     pub reports_reconciling: bool,
     /// Whether the status says which Helm revision the controller made last.
@@ -85,6 +87,7 @@ impl ControllerKind {
             can_miss_foreign_revisions: is_current,
             verifies_records: is_current,
             reinstalls_on_rename: is_current,
+            creates_crds_on_upgrade: is_current,
             reports_reconciling: is_current,
             reports_revision: is_current || is_old,
             can_use_helm2: is_legacy,

@@ -168,6 +168,17 @@ impl HelmRelease {
         }
     }
 
+    /// For one that has not been read from the cluster.
+    pub fn of(object: &Value) -> Self {
+        let resource = Resource {
+            api_version: object.text("apiVersion").to_owned().into(),
+            kind: "HelmRelease".into(),
+            plural: "helmreleases".into(),
+            namespaced: true,
+        };
+        Self::new(&resource, object)
+    }
+
     /// Parses the whole object again, so it is not for the drawing path.
     pub fn object(&self) -> Value {
         serde_json::from_str(&self.text).unwrap_or_default()

@@ -15,7 +15,7 @@ pub enum Family {
 }
 
 impl Family {
-    pub fn group(self) -> &'static str {
+    pub const fn group(self) -> &'static str {
         match self {
             Family::Flux => "helm.toolkit.fluxcd.io",
             Family::Legacy => "helm.fluxcd.io",

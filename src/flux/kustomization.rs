@@ -178,6 +178,15 @@ impl Kustomization {
         }
     }
 
+    /// Whether deleting a Kustomization deletes what it has applied.
+    pub fn deletes_its_objects(object: &Value) -> bool {
+        match object.text("spec.deletionPolicy") {
+            "Orphan" => false,
+            "Delete" | "WaitForTermination" => true,
+            _ => object.flag("spec.prune"),
+        }
+    }
+
     /// Whether the objects of this revision are in the cluster, whatever their health checks say.
     pub fn has_applied(&self, revision: &str) -> bool {
         self.attempted_revision == revision && self.revision_in_cluster == revision && !self.has_new_spec

@@ -5,7 +5,7 @@ use super::source::{Source, SourceKind};
 use crate::helm::ChartRef;
 
 /// How many digits of an artifact's digest Flux puts after the `+` of the chart's version.
-const DIGEST_DIGITS: usize = 12;
+pub const DIGEST_DIGITS: usize = 12;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum NextChart {

@@ -5,7 +5,7 @@ use std::str::Chars;
 
 use serde_json::{Value, json};
 
-use crate::json::{FieldPath, Segment};
+use crate::json::{FieldPath, Json, Segment};
 
 /// These two limits are Helm's own.
 const MAX_INDEX: usize = 65_536;
@@ -158,6 +158,17 @@ impl Parser<'_> {
             _ => text.into(),
         }
     }
+}
+
+/// The places where these assignments put a whole number.
+pub fn integer_paths(assignments: &[(FieldPath, Value)]) -> Vec<FieldPath> {
+    let mut paths = Vec::new();
+    for (path, value) in assignments {
+        paths.extend(value.is_i64().then(|| path.clone()));
+        let integers = value.items("").iter().enumerate().filter(|(_, item)| item.is_i64());
+        paths.extend(integers.map(|(index, _)| path.join(Segment::Index(index))));
+    }
+    paths
 }
 
 #[cfg(test)]

@@ -14,7 +14,7 @@ use super::controller::Controller;
 use super::input::LastWrites;
 use super::key::HrKey;
 use super::schema::{Reference, Spec};
-use crate::json::Json;
+use crate::json::{Json, is_empty};
 use crate::k8s::{ObjectId, lenient, non_empty, optional_time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, AsRefStr, EnumString, IntoStaticStr)]
@@ -187,6 +187,32 @@ impl Source {
             shard: object.label(Controller::SHARD).map(str::to_owned),
             key,
         }
+    }
+
+    /// Whether two specs of a source ask for the same artifact.
+    pub fn asks_for_same(one: &Value, other: &Value) -> bool {
+        const CHOOSING: [&str; 14] = [
+            "url",
+            "type",
+            "ref",
+            "layerSelector",
+            "bucketName",
+            "endpoint",
+            "prefix",
+            "chart",
+            "sourceRef.kind",
+            "sourceRef.name",
+            "valuesFiles",
+            "valuesFile",
+            "include",
+            "ignore",
+        ];
+        let is_same =
+            |field: &&str| one.at(field) == other.at(field) || (is_empty(one.at(field)) && is_empty(other.at(field)));
+        let has_same = |field: &str, default: &str| {
+            one.some_text(field).unwrap_or(default) == other.some_text(field).unwrap_or(default)
+        };
+        CHOOSING.iter().all(is_same) && has_same("version", "*") && has_same("reconcileStrategy", "ChartVersion")
     }
 
     /// The labels that decide which source-controller reconciles it.

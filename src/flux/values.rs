@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::helm_release::HelmRelease;
 use super::input::{Input, LastWrites};
 use super::key::ApplierKey;
-use super::set_path::{assign, assignments};
+use super::set_path::{assign, assignments, integer_paths};
 use super::values_ref::{ObjectRef, ValuesRef};
 use crate::cluster::{self, BlindSpot};
 use crate::json::{FieldPath, Json, Segment, leaves, same};
@@ -64,7 +64,11 @@ pub struct Desired {
     /// What each source gave, in order.
     layers: Vec<(String, Value)>,
     /// An upgrade keeps the keys that the previous revision had.
-    preserves: bool,
+    pub preserves: bool,
+    /// Its values without the preserved ones, if there are any of those.
+    own: Option<Value>,
+    /// The places where a `targetPath` has put a whole number, each with the name of its layer.
+    integers: Vec<(String, FieldPath)>,
 }
 
 /// Who last wrote to an object that holds values.
@@ -96,6 +100,8 @@ impl Desired {
             unusable: None,
             origins: ValuesOrigins::default(),
             layers: Vec::new(),
+            own: None,
+            integers: Vec::new(),
             preserves: object.flag("spec.upgrade.preserveValues") || object.at("spec.resetValues") == false,
         };
         let inline_wins = inline_wins
@@ -159,6 +165,7 @@ impl Desired {
         if self.preserves {
             let composed = std::mem::replace(&mut self.values, deployed.clone());
             merge(&mut self.values, &composed);
+            self.own = Some(composed);
             self.layers.insert(0, ("the previous revision (values are preserved)".into(), deployed.clone()));
         }
     }
@@ -207,6 +214,7 @@ impl Desired {
             let failed = |cause: &str| ReferenceFailure::Content(format!("it cannot be set at {target}: {cause}"));
             let assignments = assignments(target, &content, reference.is_literal).map_err(failed)?;
             self.set(&assignments, inline).map_err(failed)?;
+            self.integers.extend(integer_paths(&assignments).into_iter().map(|path| (reference.to_string(), path)));
             assignments.into_iter().try_for_each(|(path, value)| assign(&mut layer, &path.0, value)).map_err(failed)?;
         } else {
             layer = yaml::parse_map(&content)
@@ -236,6 +244,17 @@ impl Desired {
             }
         }
         Ok(())
+    }
+
+    /// What the controller compares with the deployed values, to decide whether to upgrade.
+    pub fn compared_values(&self) -> &Value {
+        self.own.as_ref().unwrap_or(&self.values)
+    }
+
+    /// The numbers that reach the templates as integers. Every other is a float there.
+    pub fn integers(&self) -> Vec<FieldPath> {
+        let standing = self.integers.iter().filter(|(layer, path)| self.source_of(path) == Some(layer));
+        standing.map(|(_, path)| path.clone()).collect()
     }
 
     pub fn is_complete(&self) -> bool {

@@ -76,6 +76,11 @@ impl<'a> Entry<'a> {
         self.fields_below(keys).is_some()
     }
 
+    /// Whether it owns this field of the live object, by itself or as a part of an atomic value.
+    pub fn owns(&self, live: &Value, path: &FieldPath) -> bool {
+        owns(self.fields, live, &path.0)
+    }
+
     /// Whether it lists this entry of a ConfigMap or a Secret. An apply is recorded under the field that it sent.
     pub fn owns_data(&self, key: &str) -> bool {
         ["data", "stringData"].iter().any(|field| self.owns_keys([*field, key]))

@@ -8,7 +8,7 @@ use crate::diff::{Diff, Section};
 use crate::flux::short_revision;
 use crate::json::{FieldPath, Json, is_empty, leaves};
 use crate::k8s::managed_fields::owner_of;
-use crate::render::{FileLine, build_applier, fill_encrypted};
+use crate::render::{FileLine, RenderError, applier_of, fill_encrypted};
 use crate::secrets::{Loaded, Secrets};
 use crate::session::ReleaseRef;
 use crate::text::{parse_duration, some_of};
@@ -48,7 +48,8 @@ pub async fn compare_with_git(workspace: &Workspace, id: &ReleaseRef) -> Loaded<
 
 async fn compare(workspace: &Workspace, target: &Target) -> anyhow::Result<GitComparison> {
     let hr = target.release().required_hr("there is nothing to compare with Git")?;
-    let build = build_applier(target.for_render(), hr).await?;
+    let readers = target.for_render();
+    let build = readers.build(&applier_of(readers, hr).await?).await.map_err(RenderError::into_error)?;
     let live = hr.object();
     let name = format!("HelmRelease/{}", hr.key.name);
     let mut diff =
@@ -56,7 +57,19 @@ async fn compare(workspace: &Workspace, target: &Target) -> anyhow::Result<GitCo
     let mut section = match build.find("HelmRelease", &hr.key.namespace, &hr.key.name)? {
         Some(mut in_git) => {
             target.reader.note_values(in_git.at("spec.values"));
-            diff.notes.extend(fill_encrypted(&mut in_git, &live));
+            let encrypted = some_of(fill_encrypted(&mut in_git, &live), 4);
+            diff.notes.extend(
+                (!encrypted.is_empty()).then(|| format!("SOPS has encrypted {encrypted}, which cannot be compared")),
+            );
+            diff.notes.extend(
+                build
+                    .object("HelmRelease", &hr.key.namespace, &hr.key.name)
+                    .into_iter()
+                    .flat_map(|it| it.doubts.clone()),
+            );
+            if !diff.notes.is_empty() {
+                diff.if_empty = Some("The rest is the same.");
+            }
             let (before, after) = comparable(&live, &in_git);
             Section::new(name, Some(&before), Some(&after))
         }

@@ -31,7 +31,11 @@ pub use history::{History, Revision, history};
 pub use logs::{Log, LogSource, log, object_log};
 pub use loop_watch::{ChangingField, LoopReport, LoopWatcher, Pruning, RevisionGroup};
 pub use overview::{AppliedBy, AppliedFrom, ChartSource, Overview, Related, overview};
-pub use preview::{Consequence, Effort, Preview, PreviewFailure, Weight, chart_defaults, preview, preview_of_new};
+pub use preview::{
+    CheckoutPreview, CheckoutRequest, CheckoutScope, CheckoutSummary, Consequence, Effort, KustomizationFailure, Named,
+    Preview, PreviewFailure, ReleasePreview, Severity, Weight, chart_defaults, preview, preview_checkout,
+    preview_in_checkout, preview_of_new,
+};
 pub use report::{HandOver, hand_over};
 pub use resolve::{Naming, resolve};
 pub use target::row;

@@ -8,12 +8,17 @@ use super::mask::Mask;
 use super::redactor::{Redact, redact};
 use crate::diff::{Change, ChangeKind, Content, Diff, Excerpt, Noise, Section, Sentence};
 use crate::json::{FieldPath, Segment};
-use crate::query::{Consequence, GitComparison, Preview, PreviewFailure};
+use crate::query::{
+    CheckoutSummary, Consequence, GitComparison, KustomizationFailure, Preview, PreviewFailure, ReleasePreview,
+};
 use crate::secrets::MASK_OPENING;
 
-redact!(Diff: hides [sections, notes, blind_spots], keeps [before, after, unchanged]);
+redact!(Diff: hides [sections, notes, blind_spots], keeps [before, after, unchanged, if_empty]);
 redact!(Consequence: hides [text], keeps [weight]);
-redact!(Preview: hides [diff, consequences, failure, chart, verification], keeps [renderer, is_verified]);
+redact!(Preview: hides [diff, consequences, failure, gaps, warnings, chart, verification], keeps [action, changes_crds, versions, renderer, is_verified]);
+redact!(ReleasePreview: hides [wait, preview], keeps [key, action]);
+redact!(KustomizationFailure: hides [failure], keeps [key]);
+redact!(CheckoutSummary: hides [failures, consequences, warnings, gaps], keeps [sources]);
 redact!(GitComparison: hides [diff], keeps [commit, files]);
 
 impl Redact for FieldPath {

@@ -42,6 +42,12 @@ impl<T> Redacted<Vec<T>> {
     }
 }
 
+impl<T> FromIterator<Redacted<T>> for Redacted<Vec<T>> {
+    fn from_iter<I: IntoIterator<Item = Redacted<T>>>(items: I) -> Self {
+        Self(items.into_iter().map(Redacted::into_inner).collect())
+    }
+}
+
 impl<T> Deref for Redacted<T> {
     type Target = T;
 

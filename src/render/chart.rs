@@ -1,18 +1,23 @@
 //! A chart that is safe to hand to helm: from an artifact, from a release's record, or from the local disk.
 
-use std::io;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use anyhow::{Context as _, ensure};
 use base64::prelude::*;
+use bytes::Bytes;
+use memchr::memmem;
 use regex::Regex;
+use semver::BuildMetadata;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
+use super::served::NewKind;
 use crate::helm::{ChartRef, Record, crds_in};
 use crate::json::{Json, hash_of, is_empty, plain, walk};
 use crate::store::files::{Files, MOST_BYTES, folder_of};
-use crate::text::pattern;
+use crate::text::{hex, parse_version, pattern};
 use crate::yaml;
 
 /// The template functions whose result differs from one call to the next.
@@ -24,6 +29,7 @@ static UNSTABLE_FUNCTION: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+#[derive(Clone)]
 pub struct Chart {
     pub reference: ChartRef,
     /// The top chart's `values.yaml`, as it is written and as data.
@@ -36,26 +42,36 @@ pub struct Chart {
     /// Is equal for charts with the same files.
     pub fingerprint: u64,
     files: Files,
+    /// The kinds that each file of CRDs defines, by the file's hash.
+    kinds: OnceLock<Vec<(String, NewKind)>>,
     /// Helm applies `.helmignore` to a folder, and not to an archive.
     is_folder: bool,
 }
 
 impl Chart {
-    /// `build` replaces the part of its version after the `+`, as Flux does for a chart from an OCI artifact.
-    pub fn from_archive(archive: &[u8], build: Option<&str>) -> anyhow::Result<Self> {
-        let mut files = Files::default();
-        for (path, content) in Files::unpack(archive)?.iter() {
-            if let Some((_, inner)) = path.split_once('/') {
-                files.insert(inner, content.clone())?;
-            }
-        }
-        if let Some(build) = build {
-            let mut metadata = read_metadata(&files)?;
-            let version = plain(metadata.at("version"));
-            metadata.put(&["version"], format!("{}+{build}", version.split('+').next().unwrap_or_default()));
-            files.insert("Chart.yaml", yaml::to_string(&metadata))?;
-        }
-        Self::new(files, false)
+    pub fn from_archive(archive: &[u8]) -> anyhow::Result<Self> {
+        Self::new(Files::unpack(archive)?.without_top_folder()?, false)
+    }
+
+    /// Flux puts a digest, a commit or a generation after the `+` of a version, and writes the rest in its usual form.
+    pub fn with_build(&self, build: &str) -> anyhow::Result<Self> {
+        let mut metadata = read_metadata(&self.files)?;
+        metadata.put(&["version"], version_with_build(&self.reference.version, build)?);
+        let mut chart = self.with_file("Chart.yaml", &metadata)?;
+        chart.reference.version = metadata.text("version").into();
+        Ok(chart)
+    }
+
+    pub fn with_defaults(&self, defaults: Value) -> anyhow::Result<Self> {
+        let chart = self.with_file("values.yaml", &defaults)?;
+        Ok(Self { defaults_text: yaml::to_string(&defaults), defaults, ..chart })
+    }
+
+    fn with_file(&self, path: &str, content: &Value) -> anyhow::Result<Self> {
+        let mut chart = self.clone();
+        chart.files.insert(path, yaml::to_string(content))?;
+        chart.fingerprint = hash_of(&(self.fingerprint, path, content));
+        Ok(chart)
     }
 
     pub fn from_path(path: &Path) -> anyhow::Result<Self> {
@@ -63,7 +79,7 @@ impl Chart {
             return Self::new(Files::read_folder(path)?, true);
         }
         ensure!(path.metadata()?.len() <= MOST_BYTES as u64, "it is too large for a chart");
-        Self::from_archive(&std::fs::read(path)?, None)
+        Self::from_archive(&std::fs::read(path)?)
     }
 
     /// Fails unless the record holds the whole chart. Helm stores no subchart, not even a library.
@@ -90,12 +106,12 @@ impl Chart {
         Self::new(files, false)
     }
 
-    fn new(mut files: Files, is_folder: bool) -> anyhow::Result<Self> {
+    pub fn new(mut files: Files, is_folder: bool) -> anyhow::Result<Self> {
         unpack_subcharts(&mut files)?;
         let metadata = read_metadata(&files)?;
         let field = |name: &str| if metadata.at(name).is_null() { String::new() } else { plain(metadata.at(name)) };
         let defaults_text = files.text("values.yaml").unwrap_or_default();
-        let has_templates = |path: &str| path.contains("templates/") || path.ends_with("values.yaml");
+
         let may_be_unstable = files
             .iter()
             .any(|(path, text)| has_templates(path) && UNSTABLE_FUNCTION.is_match(&String::from_utf8_lossy(text)));
@@ -106,8 +122,9 @@ impl Chart {
             defaults_text,
             may_be_unstable,
             unchecked_schemas: remove_remote_schemas(&mut files),
-            fingerprint: hash_of(&Vec::from_iter(files.iter())),
+            fingerprint: files.fingerprint(),
             files,
+            kinds: OnceLock::new(),
             is_folder,
         })
     }
@@ -116,31 +133,69 @@ impl Chart {
         self.files.bytes()
     }
 
+    pub fn files(&self) -> &Files {
+        &self.files
+    }
+
+    /// Whether any of its templates has this word.
+    pub fn mentions(&self, word: &str) -> bool {
+        self.files.iter().any(|(path, text)| has_templates(path) && memmem::find(text, word.as_bytes()).is_some())
+    }
+
     /// Returns the path to give to helm.
-    pub(super) fn write_to(&self, folder: &Path) -> io::Result<PathBuf> {
+    pub(super) fn write_to(&self, folder: &Path, overrides: &Files) -> anyhow::Result<PathBuf> {
+        let mut files = self.files.clone();
+        files.copy(overrides, "", "")?;
         let path = folder.join(if self.is_folder { "chart" } else { "chart.tgz" });
         if self.is_folder {
-            self.files.write_to(&path)?;
+            files.write_to(&path)?;
         } else {
-            std::fs::write(&path, self.files.pack("chart")?)?;
+            std::fs::write(&path, files.pack("chart")?)?;
         }
         Ok(path)
     }
 
-    /// The CRDs in its `crds` folder, and in that of each subchart for which `is_enabled` holds.
-    pub fn crds(&self, is_enabled: impl Fn(&str) -> bool) -> Vec<Value> {
-        let mut crds = Vec::new();
-        for (path, content) in self.files.iter() {
-            let subchart = path.split_once("/crds/").map(|(folder, _)| folder).filter(|it| it.starts_with("charts/"));
-            if path.starts_with("crds/") || subchart.is_some_and(&is_enabled) {
-                crds.extend(crds_in(content));
+    /// The files in its `crds` folder and in those of its subcharts, each with its hash.
+    fn crd_files(&self) -> impl Iterator<Item = (String, &Bytes)> {
+        static CRD_FILE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(charts/[^/]+/)*crds/.*\.(?i:ya?ml|json)$"));
+        let files = self.files.iter().filter(|(path, _)| CRD_FILE.is_match(path));
+        files.map(|(_, content)| (hex(&Sha256::digest(content)), content))
+    }
+
+    /// The kinds that its CRDs define, each with the hash of its file. The first call parses them all.
+    pub fn kinds(&self) -> &[(String, NewKind)] {
+        self.kinds.get_or_init(|| {
+            let mut kinds = Vec::new();
+            for (hash, content) in self.crd_files() {
+                for crd in crds_in(content) {
+                    kinds.extend(NewKind::defined_by(&crd).map(|kind| (hash.clone(), kind)));
+                }
             }
-        }
-        crds
+            kinds
+        })
+    }
+
+    /// The CRDs in the files that have these hashes.
+    pub fn crds(&self, hashes: &BTreeSet<String>) -> Vec<Value> {
+        let enabled = self.crd_files().filter(|(hash, _)| hashes.contains(hash));
+        let by_name: BTreeMap<String, Value> =
+            enabled.flat_map(|(_, content)| crds_in(content)).map(|crd| (crd.name().into(), crd)).collect();
+        by_name.into_values().collect()
     }
 }
 
-fn read_metadata(files: &Files) -> anyhow::Result<Value> {
+fn has_templates(path: &str) -> bool {
+    path.contains("templates/") || path.ends_with("values.yaml")
+}
+
+pub fn version_with_build(version: &str, build: &str) -> anyhow::Result<String> {
+    let (mut parsed, _) =
+        parse_version(version).with_context(|| format!("the chart's version {version} is not valid"))?;
+    parsed.build = BuildMetadata::new(build)?;
+    Ok(parsed.to_string())
+}
+
+pub fn read_metadata(files: &Files) -> anyhow::Result<Value> {
     let text = files.text("Chart.yaml").context("it has no Chart.yaml, so it is not a chart")?;
     yaml::parse_map(&text).context("its Chart.yaml does not parse")
 }
@@ -151,15 +206,9 @@ fn unpack_subcharts(files: &mut Files) -> anyhow::Result<()> {
     loop {
         let Some(path) = files.paths_in("").find(is_packed).map(str::to_owned) else { return Ok(()) };
         let archive = files.remove(&path).unwrap_or_default();
-        let mut subchart = Files::default();
-        subchart.unpack_into("", &archive).with_context(|| format!("cannot unpack {path}"))?;
+        let subchart = Files::unpack(&archive).with_context(|| format!("cannot unpack {path}"))?;
         // Two versions of one subchart have the same folder inside their archives.
-        let folder = path.trim_end_matches(".tgz");
-        for (inner, content) in subchart.iter() {
-            if let Some((_, inner)) = inner.split_once('/') {
-                files.insert(&format!("{folder}/{inner}"), content.clone())?;
-            }
-        }
+        files.copy(&subchart.without_top_folder()?, "", path.trim_end_matches(".tgz"))?;
     }
 }
 
@@ -218,21 +267,24 @@ mod tests {
         let schema = |value: Value| ("values.schema.json", value.to_string().into_bytes());
         let local = schema(json!({"$schema": "http://json-schema.org/draft-07/schema#", "$ref": "#/a"}));
         let remote = schema(json!({"properties": {"a": {"$ref": "https://example.com/a.json"}}}));
-        let chart = Chart::from_archive(&archive(&[local, ("charts/db-1.tgz", archive(&[remote]))]), None).unwrap();
+        let chart = Chart::from_archive(&archive(&[local, ("charts/db-1.tgz", archive(&[remote]))])).unwrap();
         assert_eq!(chart.unchecked_schemas, ["charts/db-1/values.schema.json"]);
         assert!(chart.files.get("values.schema.json").is_some());
     }
 
     #[test]
-    fn an_artifacts_digest_goes_into_the_version() {
-        assert_eq!(Chart::from_archive(&archive(&[]), Some("abc")).unwrap().reference.version, "1.0.0+abc");
+    fn a_build_goes_into_the_version_in_its_usual_form() {
+        assert_eq!(
+            Chart::from_archive(&archive(&[])).unwrap().with_build("abc").unwrap().reference.version,
+            "1.0.0+abc"
+        );
+        assert_eq!(version_with_build("v1.16", "0a").unwrap(), "1.16.0+0a");
     }
 
     #[test]
     fn a_chart_is_unstable_only_if_it_names_such_a_function() {
-        let is_unstable = |text: &str| {
-            Chart::from_archive(&archive(&[("templates/a.yaml", text.into())]), None).unwrap().may_be_unstable
-        };
+        let is_unstable =
+            |text: &str| Chart::from_archive(&archive(&[("templates/a.yaml", text.into())])).unwrap().may_be_unstable;
         assert!(is_unstable("{{ randAlphaNum 8 }}") && is_unstable("{{ now | date \"2006\" }}"));
         assert!(!is_unstable("{{ .Values.known }}"));
     }

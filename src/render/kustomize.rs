@@ -1,8 +1,13 @@
 //! Runs `kubectl kustomize`, or `kustomize build`.
 
-use super::helm::RenderError;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::error::RenderError;
 use super::process::{Scratch, confined, is_missing, run};
 use crate::store::files::Files;
+use crate::text::pattern;
 
 const PROGRAMS: [(&str, &str); 2] = [("kubectl", "kustomize"), ("kustomize", "build")];
 
@@ -22,9 +27,22 @@ pub async fn build(files: &Files, folder: &str) -> Result<String, RenderError> {
         if output.has_succeeded {
             return Ok(output.stdout);
         }
-        return Err(RenderError::Chart(output.error().replace(&format!("{}/", root.display()), "")));
+        return Err(RenderError::WouldFail(without_wrapping(
+            &output.error().replace(&format!("{}/", root.display()), ""),
+        )));
     }
-    let missing = "neither kubectl nor kustomize is installed. With one of them on the PATH, \
-                   hrtop applies post-renderers and compares with Git";
-    Err(anyhow::anyhow!(missing).into())
+    Err(NotInstalled.into())
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "neither kubectl nor kustomize is installed. With one of them on the PATH, hrtop applies post-renderers and compares with Git"
+)]
+pub struct NotInstalled;
+
+/// When a file does not load, Kustomize tries it as a folder, and reports that second failure too.
+fn without_wrapping(error: &str) -> String {
+    static SECOND_TRY: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?s)^.*accumulation err='(.*)': must build at directory.*file is not directory'*$"));
+    SECOND_TRY.replace(error, "$1").replace("accumulating resources: ", "")
 }

@@ -1,22 +1,89 @@
 //! Does to rendered objects what helm-controller does: its post-renderers, its common metadata and its own labels.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
-use super::helm::RenderError;
-use super::kustomize;
+use super::error::RenderError;
+use super::kustomize::{self, NotInstalled};
 use crate::helm::Manifest;
 use crate::json::{Json, is_empty, plain};
+use crate::store::cpu_pool;
 use crate::store::files::Files;
 use crate::yaml;
 
-pub async fn post_render(helm_release: &Value, mut objects: Vec<Value>) -> Result<Vec<Value>, RenderError> {
-    for renderer in helm_release.items("spec.postRenderers") {
-        if renderer.at("kustomize").is_object() && !objects.is_empty() {
-            objects = kustomized(renderer.at("kustomize"), &objects).await?;
+/// One document of helm's output.
+pub struct Document {
+    text: String,
+    pub objects: Vec<Value>,
+    /// Kustomize is sure to read it as Helm does.
+    is_simple: bool,
+}
+
+impl Document {
+    pub fn all_in(stream: &str) -> Result<Vec<Self>, RenderError> {
+        let mut documents = Vec::new();
+        for piece in yaml::split(stream) {
+            let Manifest { objects, unparsed } = Manifest::parse(piece.text, "");
+            if let Some(document) = unparsed.first() {
+                return Err(RenderError::WouldFail(format!(
+                    "{} is not a Kubernetes object: {}",
+                    document.source, document.cause
+                )));
+            }
+            let objects: Vec<Value> = objects.into_iter().map(|object| object.body).collect();
+            if !objects.is_empty() {
+                let is_simple = objects.iter().all(has_simple_metadata) && yaml::is_unambiguous(piece.text);
+                documents.push(Self { text: piece.text.into(), objects, is_simple });
+            }
         }
+        Ok(documents)
     }
+}
+
+fn has_simple_metadata(object: &Value) -> bool {
+    let mut marks = object.entries("metadata.labels").chain(object.entries("metadata.annotations"));
+    !object.name().is_empty() && marks.all(|(_, value)| value.is_string())
+}
+
+pub fn objects_of(documents: Vec<Document>) -> Vec<Value> {
+    documents.into_iter().flat_map(|document| document.objects).collect()
+}
+
+/// The controller adds its labels with Kustomize, so even a release without post-renderers goes through that.
+pub async fn post_render(
+    helm_release: &Value,
+    documents: Vec<Document>,
+    gaps: &mut Vec<String>,
+) -> Result<Vec<Value>, RenderError> {
+    let mut renderers: Vec<&Value> =
+        helm_release.items("spec.postRenderers").iter().map(|it| it.at("kustomize")).collect();
+    renderers.retain(|settings| settings.is_object());
+    let stream = || String::from_iter(documents.iter().map(|document| format!("---\n{}", document.text)));
+    let mut objects = if documents.is_empty() || (renderers.is_empty() && is_left_as_it_is(&documents)) {
+        objects_of(documents)
+    } else if renderers.is_empty() {
+        match kustomized(&Value::Null, stream()).await {
+            Err(RenderError::Unavailable(error)) if error.is::<NotInstalled>() => {
+                gaps.push(
+                    "Flux may read this manifest differently, and hrtop needs kubectl or kustomize to tell".into(),
+                );
+                objects_of(documents)
+            }
+            built => {
+                parsed(built.map_err(|error| error.led_by("Flux sends each manifest through Kustomize, which fails"))?)
+                    .await?
+            }
+        }
+    } else {
+        let mut stream = stream();
+        for settings in renderers {
+            stream = kustomized(settings, stream).await.map_err(|error| error.led_by("a post-renderer fails"))?;
+        }
+        parsed(stream).await?
+    };
     for object in &mut objects {
-        // The controller adds its labels with Kustomize, which drops annotations that are empty.
+        // Kustomize drops annotations that are empty.
         if is_empty(object.at("metadata.annotations")) {
             object.take_out(&["metadata", "annotations"]);
         }
@@ -36,7 +103,20 @@ pub fn add_common_metadata(object: &mut Value, owner: &Value) {
     }
 }
 
-async fn kustomized(settings: &Value, objects: &[Value]) -> Result<Vec<Value>, RenderError> {
+/// Whether Kustomize need not be run, because it can neither refuse these documents nor read them in another way.
+fn is_left_as_it_is(documents: &[Document]) -> bool {
+    let mut names = BTreeSet::new();
+    let mut objects = documents.iter().flat_map(|document| &document.objects);
+    documents.iter().all(|document| document.is_simple)
+        && objects.all(|object| names.insert((object.kind(), object.name())))
+}
+
+async fn parsed(stream: String) -> Result<Vec<Value>, RenderError> {
+    Ok(cpu_pool::run(move || Manifest::parse(&stream, "").objects.into_iter().map(|object| object.body).collect())
+        .await?)
+}
+
+async fn kustomized(settings: &Value, stream: String) -> Result<String, RenderError> {
     // Only these fields are copied, because a patch's `path` could name any file or URL.
     let inline = |patch: &Value| json!({"patch": patch.text("patch"), "target": patch.at("target")});
     let mut patches: Vec<Value> = settings.items("patches").iter().map(inline).collect();
@@ -48,12 +128,8 @@ async fn kustomized(settings: &Value, objects: &[Value]) -> Result<Vec<Value>, R
 
     let mut files = Files::default();
     files.insert("kustomization.yaml", yaml::to_string(&kustomization))?;
-    files.insert("manifest.yaml", as_stream(objects))?;
-    let built = kustomize::build(&files, "").await.map_err(|error| match error {
-        RenderError::Chart(message) => RenderError::Chart(format!("a post-renderer fails: {message}")),
-        RenderError::Unavailable(_) => error,
-    })?;
-    Ok(Manifest::parse(&built, "").objects.into_iter().map(|object| object.body).collect())
+    files.insert("manifest.yaml", stream)?;
+    kustomize::build(&files, "").await
 }
 
 pub fn as_stream(objects: &[Value]) -> String {
@@ -67,11 +143,9 @@ mod tests {
     #[tokio::test]
     async fn empty_annotations_go_and_the_origin_labels_come() {
         let helm_release = json!({"metadata": {"namespace": "shop", "name": "web"}});
-        let objects = vec![json!({"metadata": {"annotations": null}}), json!({"metadata": {"annotations": {}}})];
+        let documents = Document::all_in("kind: A\nmetadata: {name: a, annotations: {}}\n---\n# nothing\n").unwrap();
         let labels = json!({"helm.toolkit.fluxcd.io/name": "web", "helm.toolkit.fluxcd.io/namespace": "shop"});
-        assert_eq!(
-            post_render(&helm_release, objects).await.ok(),
-            Some(vec![json!({"metadata": {"labels": labels}}); 2])
-        );
+        let objects = post_render(&helm_release, documents, &mut Vec::new()).await.unwrap();
+        assert_eq!(objects, [json!({"kind": "A", "metadata": {"name": "a", "labels": labels}})]);
     }
 }

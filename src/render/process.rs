@@ -34,20 +34,32 @@ pub struct Output {
 }
 
 /// A command that knows nothing of the user's clusters. It keeps PATH and HOME, which version managers need.
-pub fn confined(program: &str, scratch: &Scratch) -> Command {
+pub fn without_clusters(program: &str, scratch: &Scratch) -> Command {
     let mut command = Command::new(program);
-    for (name, _) in std::env::vars_os() {
-        let upper = name.to_string_lossy().to_uppercase();
-        if upper.starts_with("HELM_") || upper.starts_with("KUBE") || upper.ends_with("_PROXY") {
-            command.env_remove(name);
-        }
-    }
+    remove_variables(&mut command, |name| name.starts_with("KUBE") || name.starts_with("HELM_KUBE"));
     command
         .current_dir(scratch.path())
         .env("TMPDIR", scratch.path())
         .env("KUBECONFIG", scratch.path().join("kubeconfig"))
         .env("KUBECACHEDIR", scratch.path().join("cache"))
-        .env("KUBERC", "off")
+        .env("KUBERC", "off");
+    command
+}
+
+/// `is_removed` gets each name in upper case.
+pub fn remove_variables(command: &mut Command, is_removed: impl Fn(&str) -> bool) {
+    for (name, _) in std::env::vars_os() {
+        if is_removed(&name.to_string_lossy().to_uppercase()) {
+            command.env_remove(name);
+        }
+    }
+}
+
+/// The same, without the user's settings for Helm, and with no way to the network.
+pub fn confined(program: &str, scratch: &Scratch) -> Command {
+    let mut command = without_clusters(program, scratch);
+    remove_variables(&mut command, |name| name.starts_with("HELM_") || name.ends_with("_PROXY"));
+    command
         .env("HELM_NO_PLUGINS", "1")
         .envs(["HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME"].map(|name| (name, scratch.path().join("helm"))))
         .envs(["HTTP_PROXY", "HTTPS_PROXY"].map(|name| (name, NO_PROXY_THERE)))

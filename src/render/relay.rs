@@ -2,6 +2,7 @@
 //!
 //! So helm has the same identity as hrtop whatever flags chose it, never sees a credential, and cannot write.
 
+use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::sync::Arc;
 
@@ -18,6 +19,7 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
+use super::served::{NewKind, announce};
 use crate::cluster::{Client, RawReply};
 use crate::json::Json;
 use crate::text::hex;
@@ -34,6 +36,7 @@ pub struct Relay {
 struct RelayState {
     client: Client,
     prefix: String,
+    new_kinds: Vec<NewKind>,
     traffic: Mutex<Traffic>,
 }
 
@@ -42,18 +45,18 @@ struct RelayState {
 pub struct Traffic {
     /// The Secrets that the chart looked up. It can put them anywhere.
     pub secrets: Vec<Value>,
-    /// The first read that was forbidden or did not get through. That is no fault of the chart.
-    pub failure: Option<String>,
+    /// By path, the reads that were forbidden or did not get through. They are no fault of the chart.
+    pub failures: BTreeMap<String, String>,
 }
 
 impl Relay {
-    pub async fn start(client: Client) -> anyhow::Result<Self> {
+    pub async fn start(client: Client, new_kinds: Vec<NewKind>) -> anyhow::Result<Self> {
         let mut token = [0; 16];
         getrandom::fill(&mut token).map_err(|error| anyhow::anyhow!("{error}"))?;
         let prefix = format!("/{}", hex(&token));
         let listener = TcpListener::bind(("127.0.0.1", 0)).await?;
         let url = format!("http://{}{prefix}", listener.local_addr()?);
-        let state = Arc::new(RelayState { client, prefix, traffic: Mutex::default() });
+        let state = Arc::new(RelayState { client, prefix, new_kinds, traffic: Mutex::default() });
         let mut server = JoinSet::new();
         server.spawn(serve(listener, state.clone()));
         Ok(Self { url, state, _server: server })
@@ -98,16 +101,28 @@ impl RelayState {
             return refusal(StatusCode::METHOD_NOT_ALLOWED);
         }
         let accept = request.headers().get(ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or("*/*");
-        let reply = http.get_path(path, accept, MOST_BYTES).await;
+        let bare_path = path.split('?').next().unwrap_or_default();
+        let announces =
+            self.new_kinds.iter().any(|new| bare_path == "/apis" || bare_path == "/api" || bare_path == new.path());
+        // Plain JSON gives discovery in its older form, which is the simpler to add to.
+        let mut reply = http.get_path(path, if announces { "application/json" } else { accept }, MOST_BYTES).await;
+        if let Ok(RawReply { status: status @ (200 | 404), content_type, body }) = &mut reply
+            && announces
+        {
+            let mut answer =
+                if *status == 200 { serde_json::from_slice(body).unwrap_or_default() } else { Value::Null };
+            announce(&self.new_kinds, bare_path, &mut answer);
+            (*status, *content_type, *body) = (200, "application/json".into(), answer.to_string().into());
+        }
         let mut traffic = self.traffic.lock();
         match reply {
             Ok(reply) => {
-                traffic.note(path, &reply);
+                traffic.note(bare_path, &reply);
                 let head = Response::builder().status(reply.status).header(CONTENT_TYPE, reply.content_type);
                 head.body(Full::new(reply.body)).unwrap_or_else(|_| refusal(StatusCode::BAD_GATEWAY))
             }
             Err(error) => {
-                traffic.failure.get_or_insert(error.to_string());
+                traffic.failures.insert(bare_path.into(), error.to_string());
                 refusal(StatusCode::BAD_GATEWAY)
             }
         }
@@ -117,9 +132,16 @@ impl RelayState {
 impl Traffic {
     fn note(&mut self, path: &str, reply: &RawReply) {
         let body = || serde_json::from_slice::<Value>(&reply.body).unwrap_or_default();
-        if matches!(reply.status, 401 | 403) {
-            self.failure.get_or_insert_with(|| body().text("message").to_owned());
-        } else if reply.status == 200 && path.starts_with("/api/v1/") && path.contains("/secrets") {
+        if matches!(reply.status, 401 | 403 | 408 | 429 | 500..) {
+            let message = body()
+                .some_text("message")
+                .map_or_else(|| format!("the server answered {}", reply.status), str::to_owned);
+            self.failures.insert(path.into(), message);
+            return;
+        }
+        // Helm tries some reads again.
+        self.failures.remove(path);
+        if reply.status == 200 && path.starts_with("/api/v1/") && path.contains("/secrets") {
             let body = body();
             let mut secrets = if body.kind() == "Secret" { vec![body] } else { body.items("items").to_vec() };
             for secret in &mut secrets {

@@ -1,20 +1,23 @@
-//! What one session keeps between renders: the helm that it found, and the artifacts that it has fetched.
+//! What one session keeps between renders: the helm that it found, and what it has fetched and built.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::Context as _;
+use jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::chart::Chart;
-use super::chart_source::{ChartArtifact, ChartOrigin, FoundChart, read_source};
-use super::git::{GitBuild, Variables};
-use super::helm::{Helm, RenderError};
+use super::error::RenderError;
+use super::git::{GitBuild, Kustomized, SourceLayout, Variables};
+use super::helm::Helm;
+use super::pull::{ChartAddress, Pulled};
 use super::revision::{RenderJob, Rendered};
-use crate::cluster::Client;
-use crate::flux::{HelmRelease, Kustomization};
-use crate::json::Json;
+use super::upcoming::Upcoming;
+use crate::cluster::{self, Client, Query, Resource};
+use crate::flux::{Behaviour, Component, Controller, Kustomization, SourceKey, SourceKind, short_revision};
+use crate::json::{Json, hash_of, plain, weight};
 use crate::k8s::ObjectId;
 use crate::secrets::{Loaded, Rules, Secrets};
 use crate::store::files::Files;
@@ -22,6 +25,10 @@ use crate::store::{Artifact, Cache, ReleaseReader, cpu_pool};
 
 const CACHE_BYTES: usize = 24 << 20;
 const REMEMBERED_RESULTS: usize = 64;
+/// For how many seconds at most the releases of one preview share a list.
+const LIST_SECONDS: i64 = 10;
+/// For how many seconds at most a chart is not pulled again. A range or a tag can come to mean another.
+const PULL_SECONDS: i64 = 600;
 
 /// Fields of a manifest, each as its object and its path. An empty path stands for the whole object.
 pub type Fields = Arc<BTreeSet<(ObjectId, String)>>;
@@ -32,7 +39,11 @@ pub struct Renderer {
     helm_program: String,
     helm: OnceCell<Helm>,
     charts: Cache<Arc<Chart>>,
-    sources: Cache<Arc<Files>>,
+    pulled: Cache<Pulled>,
+    artifacts: Cache<Arc<Files>>,
+    lists: Cache<Arc<[Value]>>,
+    /// By the files that went into each, so that a checkout that is saved again needs only the builds that differ.
+    kustomized: Cache<Kustomized>,
     /// Only the last is kept. A plan asks for it once for each release of a Kustomization.
     builds: Cache<GitBuild>,
     /// What earlier pairs of renders have shown, so that a preview that is asked for again needs one render.
@@ -47,7 +58,10 @@ impl Renderer {
             helm_program: helm_program.unwrap_or("helm").to_owned(),
             helm: OnceCell::new(),
             charts: Cache::new(CACHE_BYTES, 1),
-            sources: Cache::new(CACHE_BYTES, 1),
+            pulled: Cache::new(CACHE_BYTES, 1),
+            artifacts: Cache::new(CACHE_BYTES, 1),
+            lists: Cache::new(CACHE_BYTES / 4, 1),
+            kustomized: Cache::new(CACHE_BYTES / 4, 1),
             builds: Cache::new(1, 1),
             differences: Cache::new(REMEMBERED_RESULTS, 1),
         }
@@ -69,47 +83,79 @@ impl Renderer {
         }
     }
 
-    pub async fn chart_of(&self, hr: &HelmRelease) -> anyhow::Result<FoundChart> {
-        let found = ChartArtifact::of(&self.client, hr).await?;
-        let origin = ChartOrigin::Artifact(found.source.clone());
-        let build = found.build().map(str::to_owned);
-        let key = format!("{} {}", found.artifact.digest, found.build().unwrap_or_default());
-        if let Some(chart) = self.charts.get(&key) {
-            return Ok(FoundChart { chart, origin });
-        }
-        let unusable = || format!("cannot use the artifact of {}", found.source);
-        let archive = found.artifact.fetch(&self.client).await.with_context(unusable)?;
-        let chart = cpu_pool::run(move || Chart::from_archive(&archive, build.as_deref())).await?;
-        let chart = Arc::new(chart.with_context(unusable)?);
-        self.charts.put(&key, chart.clone(), chart.bytes());
-        Ok(FoundChart { chart, origin })
+    pub(super) async fn chart_of(&self, artifact: &Artifact) -> anyhow::Result<Arc<Chart>> {
+        let fetch = async {
+            let archive = artifact.fetch(&self.client).await?;
+            let chart = Arc::new(cpu_pool::run(move || Chart::from_archive(&archive)).await??);
+            Ok((chart.clone(), chart.bytes()))
+        };
+        self.charts.get_or_make(&artifact.digest, fetch).await
     }
 
-    /// Builds what a Kustomization would apply from the current artifact of its source.
-    pub async fn build(&self, kustomization: &Value, variables: &Variables) -> anyhow::Result<GitBuild> {
-        let key = Kustomization::new(kustomization).source.context("the Kustomization names no source")?;
-        let source = read_source(&self.client, &key).await?.with_context(|| format!("{key} does not exist"))?;
-        let artifact = Artifact::of(&source).with_context(|| format!("{key} has fetched nothing"))?;
-        let inputs =
-            format!("{} {} {} {}", artifact.digest, artifact.revision, kustomization.uid(), kustomization.at("spec"));
-        if let Some(build) = self.builds.get(&inputs) {
-            return Ok(build.with_variables(variables));
-        }
-        let files = self.files_of(&artifact).await.with_context(|| format!("cannot use the artifact of {key}"))?;
-        let build = GitBuild::new(files, &artifact.revision, kustomization, variables).await?;
-        self.builds.put(&inputs, build.clone(), 1);
-        Ok(build)
+    pub(super) async fn files_of(&self, artifact: &Artifact) -> anyhow::Result<Arc<Files>> {
+        let fetch = async {
+            let archive = artifact.fetch(&self.client).await?;
+            let files = Arc::new(cpu_pool::run(move || Files::unpack(&archive)).await??);
+            Ok((files.clone(), files.bytes()))
+        };
+        self.artifacts.get_or_make(&artifact.digest, fetch).await
     }
 
-    async fn files_of(&self, artifact: &Artifact) -> anyhow::Result<Arc<Files>> {
-        if let Some(files) = self.sources.get(&artifact.digest) {
-            return Ok(files);
-        }
-        let archive = artifact.fetch(&self.client).await?;
-        let files = Arc::new(cpu_pool::run(move || Files::unpack(&archive)).await??);
-        self.sources.put(&artifact.digest, files.clone(), files.bytes());
-        Ok(files)
+    /// The caller has decided that the repository may be contacted.
+    pub(super) async fn pull(&self, address: &ChartAddress) -> Result<Pulled, RenderError> {
+        let pull = async {
+            let pulled = address.pull(self.helm().await?).await?;
+            Ok((pulled.clone(), pulled.chart.bytes()))
+        };
+        self.pulled.get_or_make(&format!("{address:?} {}", period(PULL_SECONDS)), pull).await
     }
+
+    async fn list(&self, name: &str, query: Query) -> cluster::Result<Arc<[Value]>> {
+        let list = async {
+            let objects = self.client.list(&query.cached()).await?;
+            let bytes = objects.iter().map(weight).sum();
+            Ok((objects.into(), bytes))
+        };
+        self.lists.get_or_make(&format!("{name} {}", period(LIST_SECONDS)), list).await
+    }
+
+    /// The sources of a kind in all namespaces, or else in this one. One that is missing here may still exist.
+    pub(super) async fn sources(&self, kind: SourceKind, namespace: &str) -> Arc<[Value]> {
+        let kind: &str = kind.as_ref();
+        let Ok(resource) = self.client.newest_resource(SourceKey::GROUP, kind).await else { return Arc::default() };
+        match self.list(kind, resource.all()).await {
+            Ok(all) => all,
+            Err(_) => {
+                self.list(&format!("{kind} {namespace}"), resource.all().within(namespace)).await.unwrap_or_default()
+            }
+        }
+    }
+
+    /// That of the controller which reconciles this object.
+    pub(super) async fn behaviour(&self, component: Component, object: &Value) -> Behaviour {
+        let deployments =
+            self.list("controllers", Resource::DEPLOYMENT.all().labelled(Controller::LABEL)).await.unwrap_or_default();
+        let labels: BTreeMap<String, String> =
+            object.entries("metadata.labels").map(|(name, value)| (name.clone(), plain(value))).collect();
+        let own = deployments
+            .iter()
+            .map(Controller::new)
+            .filter(|it| it.component == component && it.watches(object.namespace(), &labels));
+        Behaviour(own.max_by_key(Controller::is_shard))
+    }
+
+    pub(super) async fn kustomize(&self, layout: &SourceLayout) -> Result<Kustomized, RenderError> {
+        let build = async {
+            let kustomized = Kustomized::new(layout).await?;
+            Ok((kustomized.clone(), kustomized.bytes()))
+        };
+        self.kustomized.get_or_make(&layout.fingerprint().to_string(), build).await
+    }
+}
+
+/// A number that changes every so many seconds.
+fn period(seconds: i64) -> i64 {
+    Timestamp::now().as_second() / seconds
 }
 
 /// The ways in which the inputs of a revision are read.
@@ -124,9 +170,60 @@ impl<'a> Readers<'a> {
         self.release.client()
     }
 
-    /// What a live Kustomization would apply, with the variables that it has now.
-    pub async fn build(self, kustomization: &Value) -> anyhow::Result<GitBuild> {
-        let variables = Variables::of(self.release, kustomization).await;
-        self.renderer.build(kustomization, &variables).await
+    pub(super) async fn source(self, key: &SourceKey) -> anyhow::Result<Option<Value>> {
+        let client = self.client();
+        let read = async {
+            client.get(&client.newest_resource(SourceKey::GROUP, &key.kind).await?.at(&key.namespace, &key.name)).await
+        };
+        read.await.with_context(|| format!("cannot read {key}"))
+    }
+
+    /// What a live Kustomization would apply, from the artifact and with the variables that it has now.
+    pub async fn build(self, kustomization: &Value) -> Result<GitBuild, RenderError> {
+        let key = Kustomization::new(kustomization).source.context("the Kustomization names no source")?;
+        let source = self.source(&key).await?.with_context(|| format!("{key} does not exist"))?;
+        let artifact = Artifact::of(&source).with_context(|| format!("{key} has fetched nothing"))?;
+        let variables = self.variables(kustomization, &Upcoming::default()).await;
+        let inputs = (
+            &artifact.digest,
+            &artifact.revision,
+            kustomization.uid(),
+            kustomization.at("spec"),
+            kustomization.at("status"),
+            &variables,
+        );
+        let build = async {
+            let files =
+                self.renderer.files_of(&artifact).await.with_context(|| format!("cannot use the artifact of {key}"))?;
+            let build = self.build_from(SourceLayout::new(files, kustomization), kustomization, &variables).await;
+            let mut build = build
+                .map_err(|error| error.led_by(format!("{} does not build", short_revision(&artifact.revision))))?;
+            build.commit.clone_from(&artifact.revision);
+            Ok((build, 1))
+        };
+        self.renderer.builds.get_or_make(&hash_of(&inputs).to_string(), build).await
+    }
+
+    pub(super) async fn variables(self, kustomization: &Value, upcoming: &Upcoming) -> Variables {
+        let is_strict = match kustomization.at("spec.postBuild") {
+            Value::Null => None,
+            _ => self.renderer.behaviour(Component::Kustomize, kustomization).await.substitutes_strictly(),
+        };
+        Variables::of(self.release, kustomization, upcoming, is_strict).await
+    }
+
+    pub(super) async fn build_from(
+        self,
+        layout: SourceLayout,
+        kustomization: &Value,
+        variables: &Variables,
+    ) -> Result<GitBuild, RenderError> {
+        let kustomized = self.renderer.kustomize(&layout).await;
+        if kustomized.is_err() {
+            // Kustomize quotes what it fails on.
+            layout.documents().for_each(|document| self.release.note_document(&document));
+        }
+        let (kustomized, kustomization, variables) = (kustomized?, kustomization.clone(), variables.clone());
+        cpu_pool::run(move || GitBuild::new(layout, &kustomized, &kustomization, &variables)).await?
     }
 }

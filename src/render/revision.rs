@@ -1,22 +1,31 @@
 //! Renders a chart into the record that Helm would store, so that it can be compared like any other revision.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use regex::Regex;
 use serde_json::{Value, json};
 
 use super::chart::Chart;
 use super::endings::LastLines;
-use super::helm::{ClusterAccess, Helm, RenderError, Template};
-use super::post_render::{as_stream, post_render};
-use crate::cluster::Client;
-use crate::helm::{Driver, Manifest, Record, RecordMeta, Status, StorageKey};
-use crate::json::Json;
+use super::error::RenderError;
+use super::helm::{Helm, Template, Templated};
+use super::post_render::{Document, as_stream, objects_of, post_render};
+use super::probe;
+use super::served::NewKind;
+use super::settings::{CrdPolicy, PostRendering, Settings};
+use crate::cluster::{Client, Error};
+use crate::helm::{Driver, HookEvent, Object, Record, RecordMeta, Status, StorageKey};
+use crate::json::{FieldPath, Json};
 use crate::secrets::{Loaded, Rules, Secrets};
 use crate::store::cpu_pool;
+use crate::store::files::Files;
+use crate::text::pattern;
 use crate::yaml;
 
 const HOOK: &str = "helm.sh/hook";
+
+static UNSERVED: LazyLock<Regex> = LazyLock::new(|| pattern(r#"no matches for kind "(\w+)" in version "([\w./-]+)""#));
 
 /// Everything that decides what a revision holds.
 #[derive(Clone)]
@@ -25,33 +34,46 @@ pub struct RenderJob {
     pub release: String,
     pub namespace: String,
     pub values: Value,
+    /// The numbers among the values that are integers. Every other is a float.
+    pub integers: Vec<FieldPath>,
     pub revision: u32,
-    pub is_upgrade: bool,
+    pub settings: Settings,
     pub deployed: Option<Arc<Record>>,
     /// The HelmRelease whose post-renderers and labels apply. A plain Helm release has none.
     pub helm_release: Option<Value>,
-    pub post_renders_hooks: bool,
+    /// The kinds that something else is about to define.
+    pub upcoming_kinds: Vec<NewKind>,
     /// Flux's controllers run in UTC. A render in another zone shows which fields hold the time.
     pub time_zone: &'static str,
 }
 
 pub struct Rendered {
     pub record: Record,
-    /// The folders, below the chart's own, of the subcharts that rendered something.
-    pub subcharts: BTreeSet<String>,
-    /// `lookup` found nothing, and the capabilities were partly helm's own.
-    pub is_offline: bool,
+    /// The hashes of the files of CRDs in the chart and its enabled subcharts.
+    crd_files: BTreeSet<String>,
+    /// What the controller might render differently.
+    pub gaps: Vec<String>,
+}
+
+/// One render, which may take several runs of helm.
+struct Render<'a> {
+    job: &'a RenderJob,
+    helm: &'a Helm,
+    client: &'a Client,
+    /// The Secrets that the chart has read.
+    looked_up: Vec<Value>,
+    gaps: Vec<String>,
 }
 
 impl RenderJob {
     pub async fn run(&self, helm: &Helm, client: &Client, rules: &Rules) -> Loaded<Result<Rendered, RenderError>> {
-        let mut looked_up = Vec::new();
-        let rendered = self.render(helm, client, &mut looked_up).await;
+        let mut render = Render { job: self, helm, client, looked_up: Vec::new(), gaps: Vec::new() };
+        let rendered = render.run().await;
         let objects = rendered.iter().flat_map(|it| it.record.all_manifests()).flat_map(|it| &it.objects);
         let bodies: Vec<&Value> = objects.map(|object| &object.body).collect();
         let mut secrets = Secrets::of_revision(&self.values, &self.chart.defaults, &bodies, rules);
         secrets.add(&Secrets::among_values(Arc::new(self.values.clone())));
-        for secret in &looked_up {
+        for secret in &render.looked_up {
             secrets.add(&Secrets::in_document(secret, rules));
         }
         if let Ok(rendered) = &rendered {
@@ -60,99 +82,22 @@ impl RenderJob {
         Loaded::new(rendered, secrets)
     }
 
-    async fn render(&self, helm: &Helm, client: &Client, looked_up: &mut Vec<Value>) -> Result<Rendered, RenderError> {
-        let mut is_offline = client.http().is_none();
-        let access =
-            if is_offline { ClusterAccess::Described(Vec::new()) } else { ClusterAccess::Live(client.clone()) };
-        let mut text = helm.template(self.template(access), looked_up).await;
-        // The CRDs of a chart are installed before it is rendered, which a preview cannot do.
-        if let Err(RenderError::Chart(error)) = &text
-            && error.contains("ensure CRDs are installed first")
-            && let Some(versions) = self.versions_with_own_crds(client, error).await
-        {
-            is_offline = true;
-            text = helm.template(self.template(ClusterAccess::Described(versions)), looked_up).await;
-        }
-        let text = text?;
-        let subcharts = subcharts_in(&text);
-        let job = self.clone();
-        let manifest = cpu_pool::run(move || job.parse(&text)).await?;
-        if let Some(document) = manifest.unparsed.first() {
-            return Err(RenderError::Chart(format!(
-                "{} is not a Kubernetes object: {}",
-                document.source, document.cause
-            )));
-        }
-        let objects = self.post_render(manifest.objects.into_iter().map(|object| object.body).collect()).await?;
-        let job = self.clone();
-        let record = cpu_pool::run(move || job.record(objects)).await?;
-        Ok(Rendered { record, subcharts, is_offline })
+    /// The CRDs that come with what was rendered, whether or not they are applied.
+    pub async fn crds(&self, rendered: &Rendered) -> anyhow::Result<Vec<Value>> {
+        let (chart, files) = (self.chart.clone(), rendered.crd_files.clone());
+        Ok(cpu_pool::run(move || chart.crds(&files)).await?)
     }
 
-    fn parse(&self, text: &str) -> Manifest {
-        let mut manifest = Manifest::parse(text, &self.namespace);
-        let Some(deployed) = &self.deployed else { return manifest };
-        let last_lines = LastLines::of(text);
-        for object in &mut manifest.objects {
-            if let Some(deployed_object) = deployed.manifest().find(&object.id) {
-                last_lines.end_like(&mut object.body, &deployed_object.body);
+    fn record(&self, mut objects: Vec<Value>, text: &str) -> Record {
+        if let Some(deployed) = &self.deployed {
+            let last_lines = LastLines::of(text);
+            for object in &mut objects {
+                let id = Object::new(object.clone(), &self.namespace).id;
+                if let Some(earlier) = deployed.all_manifests().find_map(|manifest| manifest.find(&id)) {
+                    last_lines.end_like(object, &earlier.body);
+                }
             }
         }
-        manifest
-    }
-
-    fn template(&self, cluster: ClusterAccess) -> Template<'_> {
-        let action = if self.is_upgrade { "spec.upgrade" } else { "spec.install" };
-        Template {
-            chart: &self.chart,
-            release: &self.release,
-            namespace: &self.namespace,
-            values: &self.values,
-            is_upgrade: self.is_upgrade,
-            skips_schema: self.helm_release.as_ref().is_some_and(|hr| hr.at(action).flag("disableSchemaValidation")),
-            time_zone: self.time_zone,
-            cluster,
-        }
-    }
-
-    /// Whether the chart's `crds` folder is applied before the chart is.
-    pub fn creates_crds(&self) -> bool {
-        let policy = |path| self.helm_release.as_ref().map_or("", |hr| hr.text(path));
-        if self.is_upgrade {
-            matches!(policy("spec.upgrade.crds"), "Create" | "CreateReplace")
-        } else {
-            policy("spec.install.crds") != "Skip"
-        }
-    }
-
-    /// The cluster's API versions and the chart's own, if the chart brings the kind that the error misses.
-    async fn versions_with_own_crds(&self, client: &Client, error: &str) -> Option<Vec<String>> {
-        let crds = if self.creates_crds() { self.chart.crds(|_| true) } else { Vec::new() };
-        crds.iter().find(|crd| error.contains(&format!("kind \"{}\"", crd.text("spec.names.kind"))))?;
-        let mut versions = client.group_versions().await.ok()?;
-        for crd in &crds {
-            for version in crd.items("spec.versions") {
-                let group_version = format!("{}/{}", crd.text("spec.group"), version.text("name"));
-                versions.push(format!("{group_version}/{}", crd.text("spec.names.kind")));
-                versions.push(group_version);
-            }
-        }
-        Some(versions)
-    }
-
-    async fn post_render(&self, objects: Vec<Value>) -> Result<Vec<Value>, RenderError> {
-        let Some(hr) = &self.helm_release else { return Ok(objects) };
-        if self.post_renders_hooks && hr.text("spec.postRenderStrategy") != "separate" {
-            return post_render(hr, objects).await;
-        }
-        let (mut hooks, others) = objects.into_iter().partition(is_hook);
-        if self.post_renders_hooks {
-            hooks = post_render(hr, hooks).await?;
-        }
-        Ok([post_render(hr, others).await?, hooks].concat())
-    }
-
-    fn record(&self, objects: Vec<Value>) -> Record {
         let (hooks, others): (Vec<Value>, Vec<Value>) = objects.into_iter().partition(is_hook);
         let chart = &self.chart.reference;
         let body = json!({
@@ -162,7 +107,7 @@ impl RenderJob {
             "chart": {"metadata": {"name": chart.name, "version": chart.version, "appVersion": chart.app_version}},
             "config": self.values,
             "manifest": as_stream(&others),
-            "hooks": hooks.iter().map(stored_hook).collect::<Value>(),
+            "hooks": hooks.iter().filter_map(stored_hook).collect::<Value>(),
         });
         let meta = RecordMeta {
             key: StorageKey { namespace: self.namespace.clone(), name: self.release.clone(), driver: Driver::Secret },
@@ -178,25 +123,143 @@ impl RenderJob {
     }
 }
 
+impl Render<'_> {
+    async fn run(&mut self) -> Result<Rendered, RenderError> {
+        let job = self.job;
+        let mut kinds = self.new_kinds(None).await?;
+        let mut templated = self.template(&kinds).await;
+        if let Ok(Templated { text, .. }) = &templated {
+            let of_enabled = self.new_kinds(probe::enabled_crd_files(text)).await?;
+            if of_enabled != kinds {
+                kinds = of_enabled;
+                templated = self.template(&kinds).await;
+            }
+        }
+        // Helm looks up each object's kind, although a post-renderer may yet delete the object or change its version.
+        let mut unserved = None;
+        if let Err(RenderError::WouldFail(error)) = &templated
+            && self.has_post_renderers()
+            && UNSERVED.is_match(error)
+        {
+            let missed = UNSERVED.captures_iter(error).map(|found| found.extract().1);
+            let missed = Vec::from_iter(missed.map(|[kind, version]| NewKind::named(version, kind)));
+            unserved = Some((error.clone(), missed.clone()));
+            templated = self.template(&[kinds, missed].concat()).await;
+        }
+        let Templated { text, failed_read } = templated?;
+        self.gaps.extend(failed_read.map(|failure| format!("a read failed while the chart was rendered: {failure}")));
+        let (documents, text) = cpu_pool::run(move || (Document::all_in(&text), text)).await?;
+        let objects = self.post_render(documents?).await?;
+        if let Some((error, missed)) = unserved {
+            let is_missed = |object: &Value| missed.contains(&NewKind::named(object.text("apiVersion"), object.kind()));
+            if objects.iter().any(is_missed) {
+                return Err(RenderError::WouldFail(error));
+            }
+            self.note_if_it_mentions(
+                "APIVersions",
+                "it was rendered as if the kinds that its post-renderers remove were served",
+            );
+        }
+        if self.client.http().is_none() {
+            self.note_if_it_mentions("lookup", "`lookup` finds nothing without a real API server");
+            self.note_if_it_mentions("Capabilities", "the capabilities are helm's own without a real API server");
+        }
+        let crd_files = probe::enabled_crd_files(&text).map(|hashes| hashes.into_iter().map(str::to_owned).collect());
+        if crd_files.is_none() {
+            self.gaps.push("the chart's .helmignore keeps hrtop from setting the revision and finding the CRDs".into());
+        }
+        let job = job.clone();
+        let record = cpu_pool::run(move || job.record(objects, &text)).await?;
+        Ok(Rendered { record, crd_files: crd_files.unwrap_or_default(), gaps: std::mem::take(&mut self.gaps) })
+    }
+
+    fn has_post_renderers(&self) -> bool {
+        self.job.helm_release.as_ref().is_some_and(|hr| !hr.items("spec.postRenderers").is_empty())
+    }
+
+    fn note_if_it_mentions(&mut self, word: &str, gap: &str) {
+        self.gaps.extend(self.job.chart.mentions(word).then(|| gap.into()));
+    }
+
+    /// The kinds that will be served by the time of the real render. Until helm has said which files of CRDs are
+    /// `enabled`, all count.
+    async fn new_kinds(&self, enabled: Option<BTreeSet<&str>>) -> anyhow::Result<Vec<NewKind>> {
+        let mut defined = self.job.upcoming_kinds.clone();
+        if self.job.settings.crds != CrdPolicy::Skip {
+            let chart = self.job.chart.clone();
+            let own = cpu_pool::run(move || chart.kinds().to_vec()).await?.into_iter();
+            let own = own.filter(|(file, _)| enabled.as_ref().is_none_or(|enabled| enabled.contains(file.as_str())));
+            defined.extend(own.map(|(_, kind)| kind));
+        }
+        let mut new = Vec::new();
+        for kind in defined {
+            match self.client.resource(&kind.api_version, &kind.kind).await {
+                Ok(_) if self.client.http().is_some() => {}
+                Ok(_) | Err(Error::NotServed(_) | Error::NotInFile) => new.push(kind),
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(new)
+    }
+
+    async fn template(&mut self, new_kinds: &[NewKind]) -> Result<Templated, RenderError> {
+        let RenderJob { chart, values, settings, .. } = self.job;
+        let depth = chart.files().iter().map(|(path, _)| path.matches('/').count()).max().unwrap_or_default();
+        let revision = if settings.is_upgrade { self.job.revision } else { 1 };
+        let mut overrides = Files::default();
+        overrides.insert(&probe::path(depth), probe::template(revision, values, &self.job.integers))?;
+        let template = Template {
+            chart,
+            release: &self.job.release,
+            namespace: &self.job.namespace,
+            values,
+            overrides,
+            is_upgrade: settings.is_upgrade,
+            skips_schema: settings.skips_schema,
+            time_zone: self.job.time_zone,
+            client: self.client,
+            new_kinds,
+        };
+        self.helm.template(template, &mut self.looked_up).await
+    }
+
+    async fn post_render(&mut self, documents: Vec<Document>) -> Result<Vec<Value>, RenderError> {
+        let Some(hr) = &self.job.helm_release else { return Ok(objects_of(documents)) };
+        let has_hook = |document: &Document| document.objects.iter().any(is_hook);
+        let strategy = self.job.settings.post_rendering;
+        if strategy == PostRendering::Unknown && documents.iter().any(has_hook) {
+            self.gaps.push("hrtop cannot tell from helm-controller's Deployment whether it post-renders hooks".into());
+        }
+        if matches!(strategy, PostRendering::Combined | PostRendering::Unknown) {
+            return post_render(hr, documents, &mut self.gaps).await;
+        }
+        let (hooks, others) = documents.into_iter().partition(has_hook);
+        let hooks = if strategy == PostRendering::Separate {
+            post_render(hr, hooks, &mut self.gaps).await?
+        } else {
+            objects_of(hooks)
+        };
+        Ok([post_render(hr, others, &mut self.gaps).await?, hooks].concat())
+    }
+}
+
 fn is_hook(object: &Value) -> bool {
     object.annotation(HOOK).is_some()
 }
 
-fn stored_hook(object: &Value) -> Value {
-    let events: Vec<String> =
-        object.annotation(HOOK).unwrap_or_default().split(',').map(|event| event.trim().to_lowercase()).collect();
+/// Helm drops a hook that names an event which it does not know.
+fn stored_hook(object: &Value) -> Option<Value> {
+    let event = |written: &str| match written.trim().to_lowercase().as_str() {
+        "test-success" => Some(HookEvent::Test.to_string()),
+        name => name.parse::<HookEvent>().ok().filter(|event| *event != HookEvent::CrdInstall).map(|it| it.to_string()),
+    };
+    let events: Vec<String> = object.annotation(HOOK)?.split(',').map(event).collect::<Option<_>>()?;
     let weight = object.annotation("helm.sh/hook-weight").and_then(|weight| weight.trim().parse::<i64>().ok());
-    json!({
+    Some(json!({
         "name": object.name(),
         "kind": object.kind(),
         "events": events,
         "weight": weight.unwrap_or(0),
         "manifest": yaml::to_string(object),
-    })
-}
-
-fn subcharts_in(manifest: &str) -> BTreeSet<String> {
-    let sources = manifest.lines().filter_map(|line| line.strip_prefix("# Source: "));
-    let folders = sources.filter_map(|source| source.split_once('/')?.1.split_once("/templates/"));
-    folders.map(|(folder, _)| folder.to_owned()).collect()
+    }))
 }

@@ -1,5 +1,8 @@
 //! A cache that drops what was used longest ago once its entries weigh too much.
 
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+
 use lru::LruCache;
 use parking_lot::Mutex;
 
@@ -7,6 +10,8 @@ pub struct Cache<T> {
     entries: Mutex<Entries<T>>,
     limit: usize,
     always_kept: usize,
+    /// A lock for each entry that is being made.
+    making: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
 }
 
 struct Entries<T> {
@@ -17,11 +22,36 @@ struct Entries<T> {
 impl<T: Clone> Cache<T> {
     /// The newest `always_kept` entries stay, whatever they weigh.
     pub fn new(limit: usize, always_kept: usize) -> Self {
-        Self { entries: Mutex::new(Entries { by_key: LruCache::unbounded(), weight: 0 }), limit, always_kept }
+        Self {
+            entries: Mutex::new(Entries { by_key: LruCache::unbounded(), weight: 0 }),
+            limit,
+            always_kept,
+            making: Mutex::default(),
+        }
     }
 
     pub fn get(&self, key: &str) -> Option<T> {
         self.entries.lock().by_key.get(key).map(|(value, _)| value.clone())
+    }
+
+    /// `make` gives an entry with its weight. Of callers who ask at the same time, only one makes it.
+    pub async fn get_or_make<E>(&self, key: &str, make: impl Future<Output = Result<(T, usize), E>>) -> Result<T, E> {
+        let lock = self.lock_of(key);
+        let _turn = lock.lock().await;
+        if let Some(value) = self.get(key) {
+            return Ok(value);
+        }
+        let (value, weight) = make.await?;
+        self.put(key, value.clone(), weight);
+        Ok(value)
+    }
+
+    fn lock_of(&self, key: &str) -> Arc<tokio::sync::Mutex<()>> {
+        let mut making = self.making.lock();
+        making.retain(|_, lock| lock.strong_count() > 0);
+        let lock = making.get(key).and_then(Weak::upgrade).unwrap_or_default();
+        making.insert(key.into(), Arc::downgrade(&lock));
+        lock
     }
 
     /// The one that was used last comes first.

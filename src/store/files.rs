@@ -10,6 +10,7 @@ use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 
+use crate::json::hash_of;
 use crate::text::size;
 
 /// This is Helm's own limit for a chart.
@@ -21,6 +22,12 @@ const MOST_FILES: usize = 50_000;
 pub struct Files {
     files: BTreeMap<String, Bytes>,
     bytes: usize,
+}
+
+impl PartialEq for Files {
+    fn eq(&self, other: &Self) -> bool {
+        self.files == other.files
+    }
 }
 
 /// Resolves `path` against `folder`. Returns `None` if it is absolute or leaves the root.
@@ -94,7 +101,7 @@ impl Files {
         Ok(files)
     }
 
-    fn read_within_limit(&self, file: impl Read) -> io::Result<Bytes> {
+    pub fn read_within_limit(&self, file: impl Read) -> io::Result<Bytes> {
         let mut content = Vec::new();
         file.take(MOST_BYTES.saturating_sub(self.bytes) as u64 + 1).read_to_end(&mut content)?;
         Ok(content.into())
@@ -136,6 +143,33 @@ impl Files {
             .range(prefix.clone()..)
             .map(|(path, _)| path.as_str())
             .take_while(move |path| path.starts_with(&prefix))
+    }
+
+    /// The file at this path, or the files in the folder, each with its path from there.
+    pub fn below<'a>(&'a self, path: &'a str) -> impl Iterator<Item = (&'a str, &'a Bytes)> {
+        let paths = self.get(path).map(|_| path).into_iter().chain(self.paths_in(path));
+        paths.filter_map(move |whole| Some((whole.strip_prefix(path)?.trim_start_matches('/'), self.get(whole)?)))
+    }
+
+    /// Copies a file or a folder of `other` to this path.
+    pub fn copy(&mut self, other: &Self, from: &str, to: &str) -> anyhow::Result<()> {
+        other.below(from).try_for_each(|(inner, content)| self.insert(&format!("{to}/{inner}"), content.clone()))
+    }
+
+    /// The files of an archive that has them all in one folder, without that folder.
+    pub fn without_top_folder(&self) -> anyhow::Result<Self> {
+        let mut files = Self::default();
+        for (path, content) in self.iter() {
+            if let Some((_, inner)) = path.split_once('/') {
+                files.insert(inner, content.clone())?;
+            }
+        }
+        Ok(files)
+    }
+
+    /// Is equal for the same files.
+    pub fn fingerprint(&self) -> u64 {
+        hash_of(&self.files)
     }
 
     pub fn bytes(&self) -> usize {

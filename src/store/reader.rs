@@ -11,6 +11,7 @@ use anyhow::Context as _;
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 
+use super::files::Files;
 use super::live::LiveRead;
 use super::lookup::{ClusterObject, read_values_from};
 use super::records::RecordError;
@@ -19,7 +20,7 @@ use super::release::Release;
 use super::secret_sources::UsedSecrets;
 use super::texts::{Author, Message, ReadTexts};
 use crate::cluster::{Address, BlindSpot, Client, Error, Lookup, Resource, Result};
-use crate::flux::{ApplierKey, Desired, HelmRelease, SourceKey, ValuesOrigins, VariableSource};
+use crate::flux::{ApplierKey, Desired, HelmRelease, SourceKey, ValuesOrigins};
 use crate::helm::{Object, Record, RecordMeta, Summary};
 use crate::k8s::NodeState;
 use crate::secrets::{Loaded, Secrets};
@@ -52,6 +53,8 @@ struct Notes {
     /// Those whose errors have been given out.
     appliers: BTreeSet<ApplierKey>,
     used: UsedSecrets,
+    /// Files that are about to be committed.
+    committed: Vec<Arc<Files>>,
 }
 
 type Answer<T> = std::result::Result<T, RecordError>;
@@ -172,11 +175,11 @@ impl ReleaseReader {
         hr: &HelmRelease,
         deployed: Option<&Record>,
         inline_wins: bool,
-        planned: &BTreeMap<Address, Value>,
+        planned: &BTreeMap<Address, Option<Value>>,
     ) -> Desired {
         self.about_helm_release(hr);
         let fetched = read_values_from(hr, async |address| match planned.get(address) {
-            Some(object) => Ok(Some(object.clone())),
+            Some(object) => Ok(object.clone()),
             None => self.references.get(address, Freshness::Fresh).await,
         });
         let desired = Desired::compose(hr, &fetched.await, deployed.map(Record::values), inline_wins);
@@ -192,13 +195,19 @@ impl ReleaseReader {
         desired
     }
 
-    /// A ConfigMap or Secret that a Kustomization substitutes from.
-    pub async fn variables(&self, source: &VariableSource) -> Result<Option<Value>> {
-        let found = self.references.get(&source.address, Freshness::Fresh).await?;
-        if let Some(secret) = found.as_ref().filter(|_| source.is_secret()) {
-            self.notes().secrets.add(&Secrets::substituted_from(secret));
-        }
-        Ok(found)
+    /// A ConfigMap or a Secret. A reader gets the same answer whenever it asks again.
+    pub async fn reference(&self, address: &Address) -> Result<Option<Value>> {
+        self.references.get(address, Freshness::Fresh).await
+    }
+
+    /// For a Secret that a Kustomization substitutes from.
+    pub fn note_variables(&self, secret: &Value) {
+        self.notes().secrets.add(&Secrets::substituted_from(secret));
+    }
+
+    /// What these files have in the clear is no secret, like the rest of Git.
+    pub fn note_committed(&self, files: Arc<Files>) {
+        self.notes().committed.push(files);
     }
 
     /// An answer for each object, in order. A kind that cannot be read is a blind spot of the release called `name`.

@@ -92,7 +92,8 @@ fn charts(files: &Files) -> HashMap<String, ChartInGit> {
     folders.filter_map(|folder| Some((folder.trim_end_matches('/').to_owned(), chart(folder)?))).collect()
 }
 
-fn clear_text(files: &Files) -> String {
+/// The keys and values that YAML files have in the clear, one on each line.
+pub(super) fn clear_text(files: &Files) -> String {
     let mut values = BTreeSet::new();
     for (_, content) in files.iter().filter(|(path, _)| [".yaml", ".yml"].iter().any(|ending| path.ends_with(ending))) {
         for document in yaml::split(&String::from_utf8_lossy(content)) {

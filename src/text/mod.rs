@@ -5,6 +5,7 @@ mod matching;
 mod styled;
 mod terminal;
 mod time;
+mod version;
 mod wording;
 
 pub use decode::{decode, read_text, with_line_feeds};
@@ -12,4 +13,5 @@ pub use matching::{matches_glob, matches_whole, pattern};
 pub use styled::{Line, Tone, table};
 pub use terminal::{clip, is_unsafe, one_line, visible};
 pub use time::{age, ago, exact_span, is_older_than, parse_duration, span, stamp};
+pub use version::parse_version;
 pub use wording::{count, hex, shell_word, short_path, size, some_of};

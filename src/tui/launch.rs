@@ -1,10 +1,13 @@
 //! What the dashboard is started with.
 
+use std::path::PathBuf;
+
 use super::contexts::Contexts;
 use super::keymap::Keymap;
 use super::theme::{Colours, Theme};
 use crate::app::App;
 use crate::config::{Alert, Config};
+use crate::render::Pull;
 use crate::session::ReleaseRef;
 
 /// What the user's settings decide about the dashboard.
@@ -31,4 +34,6 @@ pub struct Launch {
     pub filter: String,
     pub open: Option<ReleaseRef>,
     pub reveal: bool,
+    /// The folder of a checkout to preview, and where its charts may be pulled from.
+    pub checkout: Option<(PathBuf, Pull)>,
 }

@@ -61,12 +61,18 @@ impl Loader {
         Self { app, loop_watcher: LoopWatcher::default() }
     }
 
-    pub async fn load(&self, want: &Want) -> LoadResult {
+    /// `progress` gets a few words on how far a long load has come.
+    pub async fn load(&self, want: &Want, progress: &(dyn Fn(String) + Sync)) -> LoadResult {
         let app = &self.app.revealing(want.reveal);
-        self.load_view(app, &want.view).await.map_err(|error| app.error(&error))
+        self.load_view(app, &want.view, progress).await.map_err(|error| app.error(&error))
     }
 
-    async fn load_view(&self, app: &App, view: &View) -> anyhow::Result<SlotContent> {
+    async fn load_view(
+        &self,
+        app: &App,
+        view: &View,
+        progress: &(dyn Fn(String) + Sync),
+    ) -> anyhow::Result<SlotContent> {
         let page = match view {
             View::Release(id, topic) => return self.load_topic(app, id, topic).await,
             View::Releases(first, second) => {
@@ -89,6 +95,19 @@ impl Loader {
             View::Shift(selection, filter, window) => {
                 let report = app.shift_report(selection, |row| filter.matches(row), *window).await;
                 view::markdown_page(&Shift::new(report, selection, filter).markdown())
+            }
+            View::Checkout(request) => {
+                progress("reading the checkout".into());
+                let checkout = app.preview_checkout(request, progress).await;
+                progress(String::new());
+                let checkout = checkout?;
+                let lay_out = move || {
+                    SlotContent::Explained(
+                        view::checkout_page(&checkout),
+                        view::checkout_layout(&checkout).map(Arc::new),
+                    )
+                };
+                return Ok(cpu_pool::run(lay_out).await?);
             }
             View::Matrix(selection, filter) => view::matrix_page(&app.list(), selection, filter),
             View::Journal => view::journal_page(&app.journal().await?, app.clusters().is_readonly(), Timestamp::now()),

@@ -34,6 +34,10 @@ pub enum Message {
         replanned: Option<Box<Offer>>,
     },
     Connected(Box<App>),
+    /// How far a long load has come. It is empty once that has ended.
+    Progressed(String),
+    /// A file of the checkout has been saved.
+    CheckoutSaved,
     /// A line for the footer.
     Status(Line),
 }

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::fs::OpenOptions;
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{AbortHandle, JoinHandle, JoinSet};
@@ -18,6 +20,7 @@ use super::want::{Slot, Want};
 use crate::action::Plan;
 use crate::app::{App, ListFeed};
 use crate::redact::Redacted;
+use crate::render::WorkTree;
 use crate::session::{ClusterId, Selection};
 use crate::text::{Line, Tone};
 
@@ -67,15 +70,20 @@ impl EffectRunner {
         let contexts = launch.contexts.as_ref().map(Contexts::names).unwrap_or_default();
         let ui = UiState::new(&launch, contexts);
         let loader = Arc::new(Loader::new(launch.app));
+        let sender = MessageSender(sender);
+        let mut tasks = JoinSet::new();
+        if let Some((folder, _)) = launch.checkout {
+            tasks.spawn(watch_checkout(folder, sender.clone()));
+        }
         Self {
             ui,
             feed: loader.app.follow_list(),
             loader,
             contexts: launch.contexts,
-            sender: MessageSender(sender),
+            sender,
             inbox,
             loads: HashMap::new(),
-            tasks: JoinSet::new(),
+            tasks,
             stops: HashMap::new(),
             actions: Vec::new(),
         }
@@ -139,6 +147,7 @@ impl EffectRunner {
             filter: String::new(),
             open: None,
             reveal: self.ui.always_reveals,
+            checkout: self.ui.checkout.clone(),
         });
         self.ui.list = list;
     }
@@ -167,7 +176,7 @@ impl EffectRunner {
         let sender = self.sender.clone();
         let asked = Box::new(want.clone());
         let task = self.tasks.spawn(async move {
-            let result = loader.load(&asked).await;
+            let result = loader.load(&asked, &|progress| sender.send(Message::Progressed(progress))).await;
             sender.send(Message::Loaded(slot, asked, result));
         });
         self.loads.insert(slot, SlotLoad { want, task: Some(task) });
@@ -226,4 +235,17 @@ impl EffectRunner {
 fn write_new_file(path: &str, text: &str) -> io::Result<()> {
     let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)?;
     file.write_all(text.as_bytes())
+}
+
+/// It asks git, which knows what counts, and does not watch each folder.
+async fn watch_checkout(folder: PathBuf, sender: MessageSender) {
+    const PAUSE: Duration = Duration::from_millis(700);
+    let mut last = WorkTree::stamp(&folder).await.ok();
+    loop {
+        tokio::time::sleep(PAUSE).await;
+        let stamp = WorkTree::stamp(&folder).await.ok();
+        if std::mem::replace(&mut last, stamp) != stamp {
+            sender.send(Message::CheckoutSaved);
+        }
+    }
 }

@@ -9,7 +9,7 @@ use crate::action::Request;
 use crate::diagnose::State;
 use crate::helm::Status;
 use crate::k8s::ObjectId;
-use crate::query::{Comparison, LogSource, Part};
+use crate::query::{CheckoutRequest, Comparison, LogSource, Part};
 use crate::redact::Editing;
 use crate::session::{ClusterId, ReleaseRef, Row, RowVersion, Selection};
 use crate::store::ReleaseVersion;
@@ -42,6 +42,7 @@ pub enum View {
     Releases(ReleaseRef, ReleaseRef),
     Matrix(Selection, Filter),
     Journal,
+    Checkout(Box<CheckoutRequest>),
     Plan(ClusterId, Box<Request>),
 }
 
@@ -108,7 +109,7 @@ pub struct ViewInputs {
     pub states: Vec<State>,
     /// Counts seconds or minutes, for content that shows ages.
     pub period: i64,
-    /// Counts plans and runs.
+    /// Counts plans and runs, or for a checkout the saves.
     pub serial: u64,
     pub running_actions: usize,
     pub is_all_examined: bool,
@@ -142,6 +143,7 @@ impl View {
             | View::Releases(..)
             | View::Matrix(..)
             | View::Journal
+            | View::Checkout(_)
             | View::Plan(..) => None,
         }
     }

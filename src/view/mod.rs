@@ -1,5 +1,6 @@
 //! Pure functions from redacted data to lines and pages. The dashboard scrolls them, and the commands print them.
 
+mod checkout;
 pub mod diff;
 mod documents;
 mod filter;
@@ -25,6 +26,9 @@ mod timeline;
 mod timeline_entry;
 mod trace;
 
+pub use checkout::{
+    checkout_json, checkout_layout, checkout_markdown, checkout_page, release_markdown, release_previews,
+};
 pub use documents::{colour, document_page, yaml_text_page};
 pub use filter::Filter;
 pub use findings::{blind_spot_lines, doctor_lines, finding_lines};

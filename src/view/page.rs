@@ -1,6 +1,7 @@
 //! Lines of styled text, some of which lead somewhere.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use crate::k8s::ObjectId;
@@ -19,6 +20,8 @@ pub enum Link {
         context: String,
     },
     Comparison(ReleaseRef, ReleaseRef),
+    /// The line further down that has this text.
+    Heading(String),
 }
 
 #[derive(Default)]
@@ -30,6 +33,8 @@ pub struct Page {
     pub source: Option<String>,
     /// By the index of the line: what to show in its place where it would have to wrap.
     short_forms: BTreeMap<usize, Line>,
+    /// The indexes of the lines that are cut off where they would have to wrap.
+    unwrapped: BTreeSet<usize>,
 }
 
 impl Page {
@@ -54,11 +59,12 @@ impl Page {
     }
 
     /// A line, in the form that suits this many columns.
-    pub fn line_within(&self, index: usize, width: usize) -> Option<&Line> {
+    pub fn line_within(&self, index: usize, width: usize) -> Option<Cow<'_, Line>> {
         let line = self.lines.get(index)?;
         match self.short_forms.get(&index) {
-            Some(short_form) if line.width() > width => Some(short_form),
-            Some(_) | None => Some(line),
+            Some(short_form) if line.width() > width => Some(Cow::Borrowed(short_form)),
+            None if self.unwrapped.contains(&index) => Some(Cow::Owned(line.clipped(width))),
+            Some(_) | None => Some(Cow::Borrowed(line)),
         }
     }
 
@@ -73,6 +79,11 @@ impl Page {
         for (line, link) in table(cells, indent).into_iter().zip(links) {
             self.push_linked(line, link);
         }
+    }
+
+    pub(super) fn push_unwrapped_table(&mut self, rows: Vec<(Vec<Line>, Option<Link>)>) {
+        self.unwrapped.extend(self.lines.len()..self.lines.len() + rows.len());
+        self.push_table(rows, 0);
     }
 
     pub fn heading(&mut self, title: &str) {

@@ -5,34 +5,43 @@ use serde_json::{Value, json};
 use super::page::Page;
 use crate::flux::short_revision;
 use crate::json::Json;
-use crate::query::{GitComparison, Preview, PreviewFailure, Weight};
+use crate::query::{Consequence, GitComparison, Preview, PreviewFailure, Weight};
 use crate::redact::Redacted;
 use crate::text::{Line, Tone, one_line};
 
+pub(super) fn marked(tone: Tone, glyph: &str, text_tone: Tone, text: &str) -> Line {
+    Line::of(tone, format!("{glyph} ")).hanging().and(text_tone, one_line(text))
+}
+
+pub(super) fn consequence_line(Consequence { weight, text }: &Consequence) -> Line {
+    match weight {
+        Weight::Loss | Weight::Danger => marked(Tone::Bad, "▲", Tone::Bad, text),
+        Weight::Restart | Weight::Change => marked(Tone::Accent, "→", Tone::Plain, text),
+        Weight::Note => marked(Tone::Dim, "·", Tone::Dim, text),
+    }
+}
+
+pub(super) fn caveat_lines(warnings: &[String], gaps: &[String]) -> Vec<Line> {
+    let warnings = warnings.iter().map(|warning| marked(Tone::Warn, "▲", Tone::Plain, warning));
+    warnings.chain(gaps.iter().map(|gap| marked(Tone::Warn, "?", Tone::Plain, &format!("incomplete: {gap}")))).collect()
+}
+
 pub fn preview_page(preview: &Redacted<Preview>) -> Page {
-    let mut page = Page::default();
-    let mut push = |tone, glyph: &str, text_tone, text: &str| {
-        page.push(Line::of(tone, format!("{glyph} ")).hanging().and(text_tone, one_line(text)));
-    };
-    match &preview.failure {
-        Some(failure @ PreviewFailure::WouldFail(_)) => push(Tone::Bad, "✖", Tone::Bad, &failure.sentence()),
-        Some(failure @ PreviewFailure::Unavailable(_)) => push(Tone::Warn, "?", Tone::Plain, &failure.sentence()),
-        None => {}
-    }
-    for consequence in &preview.consequences {
-        match consequence.weight {
-            Weight::Danger => push(Tone::Bad, "▲", Tone::Bad, &consequence.text),
-            Weight::Change => push(Tone::Accent, "→", Tone::Plain, &consequence.text),
-            Weight::Note => push(Tone::Dim, "·", Tone::Dim, &consequence.text),
-        }
-    }
+    let mut page = Page::from_iter(preview.failure.iter().map(|failure| match failure {
+        PreviewFailure::WouldFail(_) => marked(Tone::Bad, "✖", Tone::Bad, &failure.sentence()),
+        PreviewFailure::Unavailable(_) => marked(Tone::Warn, "?", Tone::Plain, &failure.sentence()),
+    }));
+    let (notes, weighty): (Vec<_>, Vec<_>) = preview.consequences.iter().partition(|it| it.weight == Weight::Note);
+    page.lines.extend(weighty.into_iter().map(consequence_line));
+    page.lines.extend(caveat_lines(&preview.warnings, &preview.gaps));
+    page.lines.extend(notes.into_iter().map(consequence_line));
     if let (Some(chart), Some(renderer)) = (&preview.chart, &preview.renderer) {
-        push(Tone::Dim, "·", Tone::Dim, &format!("chart {chart}, rendered by {renderer}"));
+        page.push(marked(Tone::Dim, "·", Tone::Dim, &format!("chart {chart}, rendered by {renderer}")));
     }
     match preview.is_verified {
-        Some(true) => push(Tone::Good, "✔", Tone::Dim, &preview.verification),
-        Some(false) => push(Tone::Warn, "▲", Tone::Plain, &preview.verification),
-        None if !preview.verification.is_empty() => push(Tone::Dim, "·", Tone::Dim, &preview.verification),
+        Some(true) => page.push(marked(Tone::Good, "✔", Tone::Dim, &preview.verification)),
+        Some(false) => page.push(marked(Tone::Warn, "▲", Tone::Plain, &preview.verification)),
+        None if !preview.verification.is_empty() => page.push(marked(Tone::Dim, "·", Tone::Dim, &preview.verification)),
         None => {}
     }
     page
@@ -48,9 +57,11 @@ pub fn preview_json(preview: &Redacted<Preview>, unfolds: bool) -> Value {
     let failure =
         preview.failure.iter().filter(|it| matches!(it, PreviewFailure::WouldFail(_))).map(PreviewFailure::sentence);
     let consequences: Vec<String> = failure.chain(preview.consequences.iter().map(|it| it.text.clone())).collect();
-    let error =
-        preview.failure.as_ref().map(|(PreviewFailure::WouldFail(text) | PreviewFailure::Unavailable(text))| text);
+    let error = preview.failure.as_ref().map(PreviewFailure::text);
     data.put(&["consequences"], consequences);
+    data.put(&["warnings"], json!(preview.warnings));
+    data.put(&["complete"], preview.is_complete());
+    data.put(&["gaps"], json!(preview.gaps));
     data.put(&["error"], json!(error));
     data.put(&["wouldFail"], matches!(preview.failure, Some(PreviewFailure::WouldFail(_))));
     data.put(&["renderer"], json!(preview.renderer));

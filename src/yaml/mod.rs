@@ -7,8 +7,10 @@ mod read;
 mod scalar;
 #[cfg(test)]
 pub mod tests;
+mod unambiguous;
 mod write;
 
 pub use read::{DocumentText, Error, Reader, parse, parse_map, split};
 pub use scalar::is_literal;
+pub use unambiguous::is_unambiguous;
 pub use write::{Layout, Node, inline, key_order, to_string};

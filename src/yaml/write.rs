@@ -11,7 +11,7 @@ use crate::json::is_empty;
 use crate::text::{is_unsafe, pattern};
 
 /// Dates and base-60 numbers are strings to Helm, but not to every YAML reader.
-static TIME_LIKE: LazyLock<Regex> =
+pub(super) static TIME_LIKE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^([0-9]{4}-[0-9]{1,2}-[0-9]{1,2}|[-+]?[0-9_]+(:[0-5]?[0-9])+$)"));
 
 /// A value written as YAML, with the lines that each of its nodes took.

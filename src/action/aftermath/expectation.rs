@@ -10,7 +10,7 @@ use crate::diff::as_stored;
 use crate::flux::{HelmRelease, NextChart, Source};
 use crate::helm::{ChartRef, Driver, Record, Status};
 use crate::json::{Json, same};
-use crate::render::{Gatherer, RenderError, Supposed, WhatIf, reason_to_reinstall};
+use crate::render::{CrdPolicy, Gatherer, RenderError, Supposed, WhatIf, reason_to_reinstall};
 use crate::store::{Feed, RecordError, Release, ReleaseId, Store};
 
 /// What a plan does that lets or makes the controller act on a HelmRelease.
@@ -32,6 +32,8 @@ pub enum Expectation {
     Upgrade {
         deployed: Arc<Record>,
         next: Box<Record>,
+        /// The CRDs of the chart that it writes over those in the cluster.
+        crds: Vec<Value>,
     },
     /// It uninstalls the release, for this reason, and installs it again.
     Reinstall {
@@ -60,9 +62,15 @@ impl GoAhead {
 
     pub(super) async fn expectation(&self, context: &Context, store: &Store) -> anyhow::Result<Expectation> {
         let reader = context.for_render();
-        let (supposed, mut unknown) = match self.what_if.suppose(reader, &self.hr).await {
-            Ok(supposed) => (supposed, self.unknown.clone()),
-            Err(error) => (WhatIf::default().suppose(reader, &self.hr).await?, Some(format!("{error:#}"))),
+        let (supposed, unknown) = match self.what_if.suppose(reader, &self.hr).await {
+            Ok(supposed) => {
+                let doubt = supposed.caveats.doubts.first().cloned();
+                (supposed, self.unknown.clone().or(doubt))
+            }
+            Err(error) => (
+                WhatIf::default().suppose(reader, &self.hr).await.map_err(RenderError::into_error)?,
+                Some(error.to_string()),
+            ),
         };
         let hr = &supposed.hr;
         if hr.is_suspended() && !self.resumes {
@@ -82,16 +90,21 @@ impl GoAhead {
             Some(key) => context.reader.source(key).await?.found().map(|found| found.live.clone()),
             None => None,
         };
-        if let Some(source) = &source {
-            unknown = unknown.or(why_chart_may_change(context, source, &supposed).await?);
-        }
+
         if let Some(why) = unknown {
             return Ok(Expectation::Unknown { deployed: Some(deployed), why });
         }
         let inline_wins = store.inline_values_win();
         let desired = context.reader.desired_with(hr, Some(&deployed), inline_wins, &supposed.references).await;
+        let gatherer = Gatherer { reader, store, release: &release, what_if: &self.what_if };
+        let is_chart_behind = match &source {
+            Some(source) => is_behind(context, source).await?,
+            None => false,
+        };
         let has_same_inputs = desired.is_complete()
-            && same(&as_stored(&desired.values), &as_stored(deployed.values()))
+            && !is_chart_behind
+            && !gatherer.changes_sources(hr, &supposed.upcoming).await
+            && same(&as_stored(desired.compared_values()), &as_stored(deployed.values()))
             && NextChart::of(hr, source.as_ref().map(Source::new).as_ref(), &ChartRef::of(&deployed))
                 == NextChart::Same
             && hr.changed_settings.is_empty();
@@ -102,15 +115,9 @@ impl GoAhead {
                 Expectation::Nothing
             });
         }
-        let gatherer = Gatherer { reader, store, release: &release, what_if: &self.what_if };
         // A render that fails here proves nothing about the controller's.
-        Ok(render(&gatherer, supposed, &deployed).await.unwrap_or_else(|error| {
-            let why = match error {
-                RenderError::Chart(error) => error,
-                RenderError::Unavailable(error) => format!("{error:#}"),
-            };
-            Expectation::Unknown { deployed: Some(deployed), why }
-        }))
+        let rendered = render(&gatherer, supposed, &deployed).await;
+        Ok(rendered.unwrap_or_else(|error| Expectation::Unknown { deployed: Some(deployed), why: error.to_string() }))
     }
 
     fn upgrades_anyway(&self, release: &Release, deployed: &Record) -> bool {
@@ -167,27 +174,16 @@ async fn read_deployed(
     }
 }
 
-/// Why the artifact that the chart's source has now may not be the one that is deployed next.
-async fn why_chart_may_change(
-    context: &Context,
-    source: &Value,
-    supposed: &Supposed,
-) -> anyhow::Result<Option<String>> {
-    const CHOOSING_FIELDS: [&str; 4] = ["spec.url", "spec.ref", "spec.chart", "spec.version"];
-    let is_changed = |next: &Value| {
-        CHOOSING_FIELDS.iter().any(|field| !next.at(field).is_null() && next.at(field) != source.at(field))
-    };
-    let Source { key, upstream, .. } = Source::new(source);
-    let is_unseen =
-        source.int("status.observedGeneration").is_some_and(|seen| Some(seen) < source.int("metadata.generation"));
-    let mut is_behind = is_unseen || supposed.source.known().map_or(true, |next| next.is_some_and(is_changed));
+/// Whether the chart's source has yet to act on its spec, or on a new commit.
+async fn is_behind(context: &Context, source: &Value) -> anyhow::Result<bool> {
     if let Some(built_from) = source.some_text("status.observedSourceArtifactRevision")
-        && let Some(upstream) = upstream.filter(|upstream| upstream.kind != "HelmRepository")
+        && let Some(upstream) = Source::new(source).upstream.filter(|upstream| upstream.kind != "HelmRepository")
         && let Lookup::Found(found) = context.reader.source(&upstream).await?
+        && Source::new(&found.live).revision != built_from
     {
-        is_behind |= Source::new(&found.live).revision != built_from;
+        return Ok(true);
     }
-    Ok(is_behind.then(|| format!("{key} has yet to fetch the chart")))
+    Ok(source.int("status.observedGeneration").is_some_and(|seen| Some(seen) < source.int("metadata.generation")))
 }
 
 async fn render(
@@ -199,6 +195,8 @@ async fn render(
     if let Some(reason) = inputs.reinstall {
         return Ok(Expectation::Reinstall { deployed: Some(deployed.clone()), reason });
     }
-    let next = gatherer.reader.release.open(gatherer.reader.renderer.render(&inputs.job).await)?.record;
-    Ok(Expectation::Upgrade { deployed: deployed.clone(), next: Box::new(next) })
+    let rendered = gatherer.reader.release.open(gatherer.reader.renderer.render(&inputs.job).await)?;
+    let crds =
+        if inputs.job.settings.crds == CrdPolicy::Overwrite { inputs.job.crds(&rendered).await? } else { Vec::new() };
+    Ok(Expectation::Upgrade { deployed: deployed.clone(), next: Box::new(rendered.record), crds })
 }

@@ -77,7 +77,8 @@ impl<'a> Aftermath<'a> {
                 let what = format!("the drift correction of {}", hr.key);
                 self.check_changes(&what, &deployed, objects.collect(), &mut precautions).await?;
             }
-            Expectation::Upgrade { deployed, next } => {
+            Expectation::Upgrade { deployed, next, crds } => {
+                self.check_crds(&what, &crds, &mut precautions).await?;
                 self.check_removals(&what, hr, &deployed, &next, &mut precautions).await?;
                 self.check_changes(&what, &deployed, next.manifest().objects.iter().collect(), &mut precautions)
                     .await?;
@@ -150,6 +151,22 @@ impl<'a> Aftermath<'a> {
             }
         }
         self.check_children(go_aheads_by(self.store, &changed), precautions).await
+    }
+
+    async fn check_crds(self, what: &str, crds: &[Value], precautions: &mut Precautions) -> anyhow::Result<()> {
+        let client = self.context.client();
+        for crd in crds {
+            let address = Resource::CRD.at("", crd.name());
+            match client.get(&address).await {
+                Ok(Some(live)) => precautions.check_change(client, what, &address, &live, crd).await?,
+                Ok(None) => {}
+                Err(error) if error.is_forbidden() => {
+                    precautions.warnings.push(format!("{what} overwrites {address}, which hrtop may not read"))
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(())
     }
 
     async fn check_children(self, go_aheads: Vec<GoAhead>, precautions: &mut Precautions) -> anyhow::Result<()> {

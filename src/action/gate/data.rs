@@ -39,11 +39,7 @@ impl Deployer {
 
     pub fn prunes_on_deletion(self, object: &Value) -> bool {
         match self {
-            Self::Inventory if object.kind() == "Kustomization" => match object.text("spec.deletionPolicy") {
-                "Orphan" => false,
-                "Delete" | "WaitForTermination" => true,
-                _ => object.flag("spec.prune"),
-            },
+            Self::Inventory if object.kind() == "Kustomization" => Kustomization::deletes_its_objects(object),
             Self::HelmRelease | Self::Inventory => true,
             Self::ArgoApplication => {
                 object.texts("metadata.finalizers").iter().any(|name| name.starts_with("resources-finalizer.argocd"))

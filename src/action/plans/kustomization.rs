@@ -131,7 +131,7 @@ pub async fn plan_resume(context: &Context, request: &Resume, plan: &mut PlanBui
         {
             plan.warn_first(format!("{} sets spec.suspend on {key}, and will undo this; resume it in Git", parent.key));
         }
-        let build = context.for_render().build(live).await.map_err(|error| format!("{error:#}"));
+        let build = context.for_render().build(live).await.map_err(|error| error.to_string());
         let mut releases = Vec::new();
         for hr in applied_by(&store, key).filter(|hr| hr.applier.opt_out.is_none()) {
             if !hold_if_threatened(context, hr, &build, plan).await? {

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
 use super::outcome::{Preview, Weight};
 use super::stability::name_stem;
-use crate::action::{Forecast, removals};
+use crate::action::removals;
 use crate::cluster::Client;
-use crate::helm::Record;
+use crate::helm::{Hook, HookEvent, Record};
 use crate::json::Json;
 use crate::k8s::{ObjectId, workload};
 use crate::render::{Fields, PreviewInputs};
@@ -21,13 +23,17 @@ pub async fn add_removals(preview: &mut Preview, client: &Client, inputs: &Previ
     if let Some(reason) = &inputs.reinstall {
         preview.add(Weight::Danger, format!("it uninstalls the release first, because {reason}"));
     }
-    let staying = if inputs.reinstall.is_some() { None } else { Some(next) };
+    add_deletions(preview, client, deployed, inputs.reinstall.is_none().then_some(next)).await;
+}
+
+/// Without `staying`, the release is uninstalled.
+pub async fn add_deletions(preview: &mut Preview, client: &Client, deployed: &Record, staying: Option<&Record>) {
     let mut deleted = Vec::new();
     let mut kept = Vec::new();
     for removal in removals(client, deployed, staying).await {
         match removal.data {
             _ if removal.is_kept => kept.push(removal.id),
-            Some(data) => preview.add(Weight::Danger, format!("it deletes {}, and {data}", removal.id)),
+            Some(data) => preview.add(Weight::Loss, format!("it deletes {}, and {data}", removal.id)),
             None => deleted.push(removal.id),
         }
     }
@@ -43,9 +49,13 @@ pub fn add_rollouts(preview: &mut Preview, inputs: &PreviewInputs, next: &Record
     let mut restarted = Vec::new();
     let mut created = Vec::new();
     let mut crds = Vec::new();
+    let mut stopped = Vec::new();
     for object in &next.manifest().objects {
         match deployed.manifest().find(&object.id) {
             None => created.push(object.id.clone()),
+            Some(old) if object.body.int("spec.replicas") == Some(0) && old.body.int("spec.replicas") != Some(0) => {
+                stopped.push(object.id.clone())
+            }
             Some(old) if workload::restarts_pods(&old.body, &object.body) => restarted.push(object.id.clone()),
             Some(old)
                 if object.id.kind == "CustomResourceDefinition" && old.body.at("spec") != object.body.at("spec") =>
@@ -55,32 +65,41 @@ pub fn add_rollouts(preview: &mut Preview, inputs: &PreviewInputs, next: &Record
             Some(_) => {}
         }
     }
-    add_list(preview, Weight::Change, "it restarts the pods of", &restarted, "");
+    add_list(preview, Weight::Danger, "it scales", &stopped, " to zero");
+    add_list(preview, Weight::Restart, "it restarts the pods of", &restarted, "");
     add_list(preview, Weight::Change, "it creates", &created, "");
     add_list(preview, Weight::Change, "it changes", &crds, "");
 }
 
 pub fn add_hooks(preview: &mut Preview, inputs: &PreviewInputs, next: &Record) {
-    let hr = inputs.job.helm_release.as_ref();
-    let mut runs = Vec::new();
+    let spec = inputs.job.helm_release.as_ref().map_or(&Value::Null, |hr| hr.at("spec"));
     if let (Some(deployed), Some(_)) = (&inputs.deployed, &inputs.reinstall) {
-        runs.extend([("uninstall", "pre-delete", deployed.as_ref()), ("uninstall", "post-delete", deployed.as_ref())]);
+        add_delete_hooks(preview, spec, deployed);
     }
-    if inputs.job.is_upgrade {
-        runs.extend([("upgrade", "pre-upgrade", next), ("upgrade", "post-upgrade", next)]);
+    if inputs.job.settings.is_upgrade {
+        add_hooks_of(preview, spec.at("upgrade"), &[HookEvent::PreUpgrade, HookEvent::PostUpgrade], next);
     } else {
-        runs.extend([("install", "pre-install", next), ("install", "post-install", next)]);
+        add_hooks_of(preview, spec.at("install"), &[HookEvent::PreInstall, HookEvent::PostInstall], next);
     }
-    if hr.is_some_and(|hr| hr.flag("spec.test.enable")) {
-        runs.push(("test", "test", next));
+    if spec.flag("test.enable") {
+        add_hooks_of(preview, spec.at("test"), &[HookEvent::Test], next);
     }
-    for (action, event, record) in runs {
-        if hr.is_some_and(|hr| hr.at("spec").at(action).flag("disableHooks")) {
-            continue;
-        }
-        let hooks = record.hooks().iter().filter(|hook| hook.runs_on(event));
-        let ids: Vec<ObjectId> =
-            hooks.flat_map(|hook| &hook.manifest.objects).map(|object| object.id.clone()).collect();
+}
+
+/// `spec` is the HelmRelease's.
+pub fn add_delete_hooks(preview: &mut Preview, spec: &Value, deployed: &Record) {
+    add_hooks_of(preview, spec.at("uninstall"), &[HookEvent::PreDelete, HookEvent::PostDelete], deployed);
+}
+
+/// `settings` are those of the action that runs them.
+fn add_hooks_of(preview: &mut Preview, settings: &Value, events: &[HookEvent], record: &Record) {
+    let (excluded, included): (Vec<&Value>, Vec<&Value>) =
+        settings.items("filters").iter().partition(|it| it.flag("exclude"));
+    let is_among = |filters: &[&Value], hook: &Hook| filters.iter().any(|filter| filter.text("name") == hook.name);
+    let is_chosen = |hook: &&Hook| !is_among(&excluded, hook) && (included.is_empty() || is_among(&included, hook));
+    for event in events.iter().filter(|_| !settings.flag("disableHooks")) {
+        let hooks = record.hooks().iter().filter(|hook| hook.runs_on(event)).filter(is_chosen);
+        let ids = Vec::from_iter(hooks.flat_map(|hook| &hook.manifest.objects).map(|object| object.id.clone()));
         add_list(preview, Weight::Change, &format!("it runs the {event} hook"), &ids, "");
     }
 }
@@ -94,50 +113,6 @@ pub fn add_made_anew(preview: &mut Preview, fields: &Fields) {
         let names: BTreeSet<String> = fields.iter().map(describe).collect();
         preview
             .add(Weight::Change, format!("these fields get a new value at every upgrade: {}", some_of(names, NAMED)));
-    }
-}
-
-pub async fn add_dry_run(
-    preview: &mut Preview,
-    client: &Client,
-    inputs: &PreviewInputs,
-    next: &Record,
-    replaced: &[ObjectId],
-) {
-    if client.http().is_none() {
-        return preview.add(Weight::Note, "there is no dry run without a real API server");
-    }
-    if client.is_readonly() {
-        return preview
-            .add(Weight::Note, "there is no dry run in read-only mode, so the server may still refuse an object");
-    }
-    if inputs.reinstall.is_some() {
-        return preview.add(Weight::Note, "there is no dry run, because the objects would be deleted first");
-    }
-    let earlier: Vec<&Record> = inputs.later.iter().chain(&inputs.deployed).map(AsRef::as_ref).collect();
-    let is_server_side = match inputs.job.helm_release.as_ref().map_or("", |hr| hr.text("spec.upgrade.serverSideApply"))
-    {
-        "enabled" => true,
-        "disabled" => false,
-        _ => earlier.first().is_none_or(|record| record.is_server_side()),
-    };
-    let mut forecast = Forecast::default();
-    forecast.try_changes(client, &earlier, next, is_server_side).await;
-    forecast.rejections.retain(|(id, _)| !replaced.contains(id));
-    for (id, reason) in forecast.rejections {
-        let refusal = format!("the server refuses {id}: {reason}");
-        if preview.failure.is_some() {
-            preview.add(Weight::Danger, refusal);
-        } else {
-            preview.fail(refusal);
-        }
-    }
-    for (id, reason) in forecast.losses {
-        preview.add(Weight::Danger, format!("{id} loses data: {reason}"));
-    }
-    if let Some((_, reason)) = forecast.untried.first() {
-        let objects = some_of(forecast.untried.iter().map(|(id, _)| id), 3);
-        preview.add(Weight::Note, format!("there was no dry run for {objects}: {reason}"));
     }
 }
 

@@ -1,55 +1,59 @@
 //! What an upgrade does with the CRDs in a chart's `crds` folder, which are no part of its manifest.
 
-use futures::future::join_all;
 use serde_json::Value;
 
 use super::outcome::{Preview, Weight};
-use crate::cluster::{Client, Resource};
+use crate::cluster::{Client, Resource, limits};
 use crate::json::{Json, same};
-use crate::render::{RenderJob, Rendered};
-use crate::store::cpu_pool;
+use crate::render::CrdPolicy;
 use crate::text::some_of;
 
 const NAMED: usize = 4;
 
-pub async fn add_crd_changes(preview: &mut Preview, client: &Client, job: &RenderJob, rendered: &Rendered) {
-    let chart = job.chart.clone();
-    let subcharts = rendered.subcharts.clone();
-    // A subchart that was unpacked here has its version in the name of its folder.
-    let is_enabled =
-        move |folder: &str| subcharts.iter().any(|it| folder == it || folder.starts_with(&format!("{it}-")));
-    let crds = cpu_pool::run(move || chart.crds(is_enabled)).await.unwrap_or_default();
+/// Returns those that it creates or changes.
+pub async fn add_crd_changes(
+    preview: &mut Preview,
+    client: &Client,
+    policy: CrdPolicy,
+    crds: Vec<Value>,
+) -> Vec<Value> {
     let addresses: Vec<_> = crds.iter().map(|crd| Resource::CRD.at("", crd.name())).collect();
-    let found = join_all(addresses.iter().map(|address| client.get(address))).await;
-    let mut new = Vec::new();
-    let mut changed = Vec::new();
-    let mut unread = Vec::new();
-    for (crd, live) in crds.iter().zip(found) {
+    let found = limits::BATCH.run(addresses.iter().map(|address| client.get(address))).await;
+    let (mut new, mut changed, mut unread) = (Vec::new(), Vec::new(), Vec::new());
+    for (crd, live) in crds.into_iter().zip(found) {
         match live {
-            Ok(None) => new.push(crd.name()),
-            Ok(Some(live)) if !has_same_versions(crd, &live) => changed.push(crd.name()),
+            Ok(None) => new.push(crd),
+            Ok(Some(live)) if !has_same_versions(&crd, &live) => changed.push(crd),
             Ok(Some(_)) => {}
-            Err(_) => unread.push(crd.name()),
+            Err(_) => unread.push(crd),
         }
     }
-    let action = if job.is_upgrade { "spec.upgrade" } else { "spec.install" };
-    let replaces = job.helm_release.as_ref().is_some_and(|hr| hr.at(action).text("crds") == "CreateReplace");
-    let mut say = |names: Vec<&str>, weight, lead: &str| {
-        if !names.is_empty() {
-            preview.add(weight, format!("{lead}: {}", some_of(names, NAMED)));
+    let names = |crds: &[Value]| some_of(crds.iter().map(Json::name), NAMED);
+    let mut say = |crds: &[Value], weight, lead: &str| {
+        if !crds.is_empty() {
+            preview.add(weight, format!("{lead}: {}", names(crds)));
         }
     };
-    if job.creates_crds() {
-        say(new, Weight::Change, "it creates CRDs");
+    say(
+        &new,
+        Weight::Change,
+        if policy == CrdPolicy::Skip { "it skips new CRDs of the chart" } else { "it creates CRDs" },
+    );
+    if policy == CrdPolicy::Overwrite {
+        say(&changed, Weight::Change, "it changes CRDs");
     } else {
-        say(new, Weight::Change, "it skips new CRDs of the chart");
+        say(&changed, Weight::Note, "it leaves CRDs as they are, although the chart's differ");
     }
-    if replaces {
-        say(changed, Weight::Change, "it changes CRDs");
-    } else {
-        say(changed, Weight::Note, "it leaves CRDs as they are, although the chart's differ");
+    if !unread.is_empty() && policy != CrdPolicy::Skip {
+        preview.gaps.push(format!("these CRDs of the chart could not be read: {}", names(&unread)));
     }
-    say(unread, Weight::Note, "these CRDs of the chart could not be read");
+    let written = match policy {
+        CrdPolicy::Skip => Vec::new(),
+        CrdPolicy::CreateNew => new,
+        CrdPolicy::Overwrite => [new, changed].concat(),
+    };
+    preview.changes_crds = !written.is_empty();
+    written
 }
 
 fn has_same_versions(in_chart: &Value, live: &Value) -> bool {

@@ -3,21 +3,25 @@
 use std::sync::Arc;
 
 use anyhow::Context as _;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::consequences::{add_dry_run, add_hooks, add_made_anew, add_removals, add_rollouts};
+use super::consequences::{add_hooks, add_made_anew, add_removals, add_rollouts};
 use super::crds::add_crd_changes;
-use super::outcome::{Preview, PreviewFailure, Weight};
-use super::stability::{SecondRender, differing_fields, mark_made_anew, render_deployed_again, without_made_anew};
+use super::outcome::{Preview, PreviewFailure, ReleaseAction, Weight};
+use super::stability::{SecondRender, mark_made_anew, render_deployed_again};
+use super::trial::{add_dry_run, add_takeovers};
 use crate::cluster::Lookup;
 use crate::diff::manifest_diff;
-use crate::flux::{Family, HelmRelease};
-use crate::helm::{ChartRef, Record};
+use crate::flux::{Family, HelmRelease, has_same_content};
+use crate::helm::merge::prepared;
+use crate::helm::{ChartRef, Object, Record};
+use crate::json::Json;
+use crate::k8s::{ObjectId, has_keep_policy};
 use crate::query::target::Target;
-use crate::render::{ChartOrigin, Fields, Gatherer, PreviewInputs, Readers, RenderError, Rendered, WhatIf};
+use crate::render::{ChartOrigin, Fate, Fields, Gatherer, PreviewInputs, Pull, Readers, RenderError, WhatIf};
 use crate::secrets::Loaded;
-use crate::session::ReleaseRef;
-use crate::store::{Freshness, Release, ReleaseId};
+use crate::session::{ReleaseRef, Session};
+use crate::store::{Freshness, Release, ReleaseId, Revisions, Store};
 use crate::text::{count, some_of};
 use crate::workspace::Workspace;
 
@@ -25,6 +29,8 @@ use crate::workspace::Workspace;
 pub enum Effort {
     /// One render and no write verb, for an editor that asks again after every few keys.
     Quick,
+    /// With dry runs, for one of many releases. One that Flux would not upgrade is not rendered.
+    Brief,
     /// With dry runs, and with the check against the deployed revision.
     Thorough,
 }
@@ -43,7 +49,7 @@ pub async fn preview(
     }
     let gatherer =
         Gatherer { reader: target.for_render(), store: &target.snapshot.store, release: target.release(), what_if };
-    Ok(run(workspace, &gatherer, effort).await)
+    Ok(run(workspace, &gatherer, effort).await.map_unredacted(|previewed| previewed.preview))
 }
 
 /// For a HelmRelease in a file that the cluster does not have yet.
@@ -53,27 +59,39 @@ pub async fn preview_of_new(
     name: &str,
     what_if: &WhatIf,
 ) -> anyhow::Result<Loaded<Preview>> {
-    let clusters = workspace.ids();
-    let [cluster] = clusters.as_slice() else {
-        anyhow::bail!("a new HelmRelease is previewed in one cluster, so name it with --context");
-    };
-    let session = workspace.session(cluster)?;
+    let session = only_session(workspace, "a new HelmRelease")?;
     let resource = session.shared.client().newest_resource(Family::Flux.group(), "HelmRelease").await?;
     let metadata = json!({"namespace": namespace, "name": name});
     let object = json!({"apiVersion": resource.api_version, "kind": "HelmRelease", "metadata": metadata});
-    let hr = Arc::new(HelmRelease::new(&resource, &object));
-    let id = ReleaseId::Managed(hr.key.clone());
-    let release = Release { id, hr: Lookup::Found(hr), records: Arc::default(), claimants: Vec::new() };
     let reader =
         Readers { release: &session.shared.release_reader(Freshness::Fresh), renderer: &session.shared.renderer };
-    let gatherer = Gatherer { reader, store: &session.snapshot().store, release: &release, what_if };
-    Ok(run(workspace, &gatherer, Effort::Thorough).await)
+    let store = &session.snapshot().store;
+    let hr = HelmRelease::new(&resource, &object);
+    let release = new_release(store, what_if.suppose(reader, &hr).await.map_or(hr, |supposed| supposed.hr));
+    reader.release.about(&release, Revisions::All);
+    let gatherer = Gatherer { reader, store, release: &release, what_if };
+    Ok(run(workspace, &gatherer, Effort::Thorough).await.map_unredacted(|previewed| previewed.preview))
+}
+
+/// `subject` is what is previewed.
+pub(super) fn only_session(workspace: &Workspace, subject: &str) -> anyhow::Result<Arc<Session>> {
+    let clusters = workspace.ids();
+    let [cluster] = clusters.as_slice() else {
+        anyhow::bail!("{subject} is previewed in one cluster, so name it with --context")
+    };
+    workspace.session(cluster)
+}
+
+/// A HelmRelease that is new in the cluster takes over the Helm release of its name, if there is one.
+pub(super) fn new_release(store: &Store, hr: HelmRelease) -> Release {
+    let records = store.claimed_by(&hr).first().and_then(|key| store.records.get(key)).cloned().unwrap_or_default();
+    Release { id: ReleaseId::Managed(hr.key.clone()), hr: Lookup::Found(Arc::new(hr)), records, claimants: Vec::new() }
 }
 
 /// The `values.yaml` of the chart that Flux would deploy, with its comments.
 pub async fn chart_defaults(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<Loaded<String>> {
     let target = Target::of(workspace, id)?;
-    let what_if = &WhatIf::default();
+    let what_if = &WhatIf { pull: Pull::Nowhere, ..WhatIf::default() };
     let gatherer =
         Gatherer { reader: target.for_render(), store: &target.snapshot.store, release: target.release(), what_if };
     let (text, defaults) = match gatherer.gather().await {
@@ -88,100 +106,132 @@ pub async fn chart_defaults(workspace: &Workspace, id: &ReleaseRef) -> anyhow::R
     Ok(target.reader.finish(text).await)
 }
 
-async fn run(workspace: &Workspace, gatherer: &Gatherer<'_>, effort: Effort) -> Loaded<Preview> {
-    let mut preview = Preview::default();
-    match fill(&mut preview, gatherer, effort).await {
-        Ok(()) => {}
-        Err(RenderError::Chart(error)) => preview.fail(error),
-        Err(RenderError::Unavailable(error)) => {
-            preview.failure = Some(PreviewFailure::Unavailable(format!("{error:#}")))
-        }
-    }
-    preview.diff.ignore(&workspace.options().config.ignore_paths);
-    gatherer.reader.release.finish(preview).await
+#[derive(Default)]
+pub(super) struct Previewed {
+    pub preview: Preview,
+    /// What it does to objects that other releases can depend on.
+    pub effects: Vec<(ObjectId, Fate)>,
 }
 
-async fn fill(preview: &mut Preview, gatherer: &Gatherer<'_>, effort: Effort) -> Result<(), RenderError> {
+pub(super) async fn run(workspace: &Workspace, gatherer: &Gatherer<'_>, effort: Effort) -> Loaded<Previewed> {
+    let mut previewed = Previewed::default();
+    if let Err(error) = fill(&mut previewed, gatherer, effort).await {
+        previewed.preview.failure = Some(PreviewFailure::from(&error));
+    }
+    let preview = &mut previewed.preview;
+    preview.diff.ignore(&workspace.options().config.ignore_paths);
+    preview.set_empty_text();
+    gatherer.reader.release.finish(previewed).await
+}
+
+async fn fill(previewed: &mut Previewed, gatherer: &Gatherer<'_>, effort: Effort) -> Result<(), RenderError> {
+    let Previewed { preview, effects } = previewed;
     let renderer = gatherer.reader.renderer;
     preview.renderer = Some(renderer.name().await?);
     let inputs = gatherer.gather().await?;
     describe_inputs(preview, &inputs);
+    let is_in_sync = inputs.is_in_sync() && !gatherer.what_if.is_forced;
+    if !is_in_sync {
+        preview.action =
+            Some(if inputs.job.settings.is_upgrade { ReleaseAction::Upgrade } else { ReleaseAction::Install });
+        preview.add_gaps(&inputs.caveats.gaps);
+    } else if effort == Effort::Brief {
+        describe_being_in_sync(preview, &inputs);
+        return Ok(());
+    }
 
-    let is_thorough = effort == Effort::Thorough;
-    // If nothing has changed, the preview itself is the deployed revision rendered again.
-    let is_own_check =
-        inputs.repeats_deployed() && inputs.chart_origin != ChartOrigin::Local && inputs.job.revision > 2;
     let check = async {
-        if is_thorough && !is_own_check {
+        if effort == Effort::Thorough {
             Some(render_deployed_again(renderer, gatherer.release, &inputs).await)
         } else {
             None
         }
     };
-    let second = SecondRender::new(renderer, &inputs.job, is_thorough);
+    let second = SecondRender::new(renderer, &inputs.job, effort != Effort::Quick);
     let (first, again, check) = tokio::join!(renderer.render(&inputs.job), second.run(), check);
-    let rendered = gatherer.reader.release.open(first)?;
+    let doubt = inputs.caveats.doubts.first().map(String::as_str);
+    let rendered = match gatherer.reader.release.open(first) {
+        // The controller would not render it at all.
+        Err(RenderError::WouldFail(error)) if is_in_sync && inputs.chart_origin != ChartOrigin::Local => {
+            describe_being_in_sync(preview, &inputs);
+            preview.add(Weight::Danger, format!("its next upgrade would fail: {error}"));
+            return Ok(());
+        }
+        rendered => rendered.map_err(|error| error.despite(doubt))?,
+    };
     let next = &rendered.record;
     let anew = second.made_anew(next, again);
-    if is_thorough && let Some(deployed) = &inputs.deployed {
-        let own_check = || Ok(Arc::new(without_made_anew(&differing_fields(deployed, next), &anew)));
-        describe_check(preview, deployed, check.unwrap_or_else(own_check));
+    if let (Some(check), Some(deployed)) = (check, &inputs.deployed) {
+        describe_check(preview, deployed, check);
     }
 
     preview.diff = manifest_diff(inputs.deployed.as_deref(), next);
     preview.diff.after = "next".into();
     mark_made_anew(&mut preview.diff, &anew);
-    if inputs.is_in_sync() && !gatherer.what_if.is_forced {
+    if is_in_sync {
         describe_being_in_sync(preview, &inputs);
         return Ok(());
     }
-    add_consequences(preview, gatherer, &inputs, &rendered, effort).await;
+    preview.add_gaps(&rendered.gaps);
+    let client = gatherer.reader.client();
+    add_removals(preview, client, &inputs, next).await;
+    add_rollouts(preview, &inputs, next);
+    add_hooks(preview, &inputs, next);
+    if effort != Effort::Quick {
+        let crds = add_crd_changes(preview, client, inputs.job.settings.crds, inputs.job.crds(&rendered).await?).await;
+        *effects = effects_of(inputs.deployed.as_deref(), Some(next), &crds);
+        add_takeovers(preview, client, &inputs, next).await;
+        add_dry_run(preview, client, &inputs, next, crds, &gatherer.what_if.replaced).await;
+    }
     add_made_anew(preview, &anew);
-    Ok(())
+    match preview.failure.take() {
+        Some(PreviewFailure::WouldFail(error)) => Err(RenderError::WouldFail(error).despite(doubt)),
+        Some(PreviewFailure::Unavailable(_)) | None => Ok(()),
+    }
 }
 
-async fn add_consequences(
-    preview: &mut Preview,
-    gatherer: &Gatherer<'_>,
-    inputs: &PreviewInputs,
-    rendered: &Rendered,
-    effort: Effort,
-) {
-    let client = gatherer.reader.client();
-    let next = &rendered.record;
-    add_removals(preview, client, inputs, next).await;
-    add_rollouts(preview, inputs, next);
-    add_hooks(preview, inputs, next);
-    if rendered.is_offline && client.http().is_some() {
-        preview.add(Weight::Note, "its CRDs are not installed yet, so it was rendered without `lookup`");
+/// Without `next`, the release is uninstalled.
+pub(super) fn effects_of(deployed: Option<&Record>, next: Option<&Record>, crds: &[Value]) -> Vec<(ObjectId, Fate)> {
+    let matters = |object: &&Object| {
+        object.id.group.ends_with(".fluxcd.io")
+            || matches!(object.id.kind.as_str(), "ConfigMap" | "Secret" | "Namespace" | "CustomResourceDefinition")
+    };
+    let (before, after) = (deployed.map(Record::manifest), next.map(Record::manifest));
+    let mut effects = Vec::from_iter(crds.iter().map(|crd| (Object::new(crd.clone(), "").id, Fate::of(crd))));
+    for object in after.iter().flat_map(|it| &it.objects).filter(matters) {
+        if !before
+            .and_then(|it| it.find(&object.id))
+            .is_some_and(|old| has_same_content(&prepared(&old.body), &prepared(&object.body)))
+        {
+            let mut body = object.body.clone();
+            body.put(&["metadata", "namespace"], object.id.namespace.as_str());
+            effects.push((object.id.clone(), Fate::of(&body)));
+        }
     }
-    if effort == Effort::Quick {
-        return;
-    }
-    let has_same_chart = inputs.deployed.as_ref().is_some_and(|it| ChartRef::of(it) == inputs.job.chart.reference);
-    if !has_same_chart || inputs.job.creates_crds() || inputs.chart_origin == ChartOrigin::Local {
-        add_crd_changes(preview, client, &inputs.job, rendered).await;
-    }
-    add_dry_run(preview, client, inputs, next, &gatherer.what_if.replaced).await;
+    let old = before.iter().flat_map(|it| &it.objects).filter(matters);
+    let gone =
+        old.filter(|object| after.is_none_or(|it| it.find(&object.id).is_none()) && !has_keep_policy(&object.body));
+    effects.extend(gone.map(|object| (object.id.clone(), Fate::Deleted)));
+    effects
 }
 
 fn describe_inputs(preview: &mut Preview, inputs: &PreviewInputs) {
     let chart = &inputs.job.chart;
     let origin = match &inputs.chart_origin {
         ChartOrigin::Artifact(source) => source.to_string(),
+        ChartOrigin::Repository(url) => url.clone(),
+        ChartOrigin::Checkout => "the checkout".into(),
         ChartOrigin::Record(revision) => format!("revision {revision}"),
         ChartOrigin::Local => "the local disk".into(),
     };
     preview.chart = Some(format!("{} {} from {origin}", chart.reference.name, chart.reference.version));
-    for note in &inputs.notes {
+    let old = inputs.deployed.as_ref().map(|deployed| ChartRef::of(deployed).version);
+    preview.versions =
+        old.filter(|old| *old != chart.reference.version).map(|old| [old, chart.reference.version.clone()]);
+    preview.add_gaps(&inputs.caveats.doubts);
+    preview.warnings.clone_from(&inputs.caveats.warnings);
+    for note in &inputs.caveats.notes {
         preview.add(Weight::Note, note);
-    }
-    if !chart.unchecked_schemas.is_empty() {
-        let schemas = some_of(&chart.unchecked_schemas, 2);
-        preview.add(
-            Weight::Note,
-            format!("the values were not checked against {schemas}, which refers to a remote schema"),
-        );
     }
 }
 
@@ -204,8 +254,9 @@ fn describe_check(preview: &mut Preview, deployed: &Record, differing: Result<Fi
 /// The controller compares versions and values, and never what they render.
 fn describe_being_in_sync(preview: &mut Preview, inputs: &PreviewInputs) {
     let changes = preview.diff.changes().count();
+    let lead = if inputs.caveats.doubts.is_empty() { "" } else { "going by what is known, " };
     let mut sentence =
-        "Flux would not upgrade, because the chart version and the values are the deployed ones".to_owned();
+        format!("{lead}Flux would not upgrade, because the chart version and the values are the deployed ones");
     if changes > 0 && inputs.chart_origin == ChartOrigin::Local {
         sentence += "; these changes need a new chart version";
     } else if changes > 0 {

@@ -7,7 +7,10 @@ use crate::diff::{Diff, manifest_changes_with_hooks};
 use crate::helm::{ChartRef, Record};
 use crate::json::hash_of;
 use crate::k8s::ObjectId;
-use crate::render::{ChartOrigin, Fields, PreviewInputs, RenderJob, Renderer, from_record};
+use crate::render::{
+    ChartOrigin, Fields, PostRendering, PreviewInputs, RenderJob, Renderer, Settings, from_record,
+    had_hooks_post_rendered,
+};
 use crate::store::Release;
 
 /// No date or hour is the same here as in UTC.
@@ -80,19 +83,24 @@ pub async fn render_deployed_again(
     if release.hr.found().is_some_and(|hr| !hr.changed_settings.is_empty()) {
         return Err("its post-renderers or common metadata have changed since".into());
     }
-    let has_same_chart =
-        inputs.job.chart.reference == ChartRef::of(deployed) && inputs.chart_origin != ChartOrigin::Local;
+    let has_same_chart = inputs.job.chart.reference == ChartRef::of(deployed)
+        && !matches!(inputs.chart_origin, ChartOrigin::Local | ChartOrigin::Checkout);
     let chart = if has_same_chart {
         inputs.job.chart.clone()
     } else {
         from_record(deployed).await.map_err(|error| error.to_string())?.chart
+    };
+    let post_rendering = match had_hooks_post_rendered(deployed) {
+        Some(true) => PostRendering::Separate,
+        Some(false) | None => PostRendering::NoHooks,
     };
     let job = RenderJob {
         chart,
         release: deployed.meta.key.name.clone(),
         namespace: deployed.namespace().into(),
         values: deployed.values().clone(),
-        is_upgrade: deployed.revision() > 1,
+        revision: deployed.revision(),
+        settings: Settings { is_upgrade: deployed.revision() > 1, post_rendering, ..inputs.job.settings },
         helm_release: inputs.job.helm_release.as_ref().and(release.hr.found().map(|hr| hr.object())),
         ..inputs.job.clone()
     };

@@ -2,110 +2,220 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context as _, anyhow, ensure};
-use serde_json::{Value, json};
+use anyhow::anyhow;
+use serde_json::Value;
 
-use super::layout::{FileLine, PatchSite, SourceLayout, first_line};
+use super::encrypted::{Ciphertexts, encrypted_paths, fill_encrypted, has_ciphertext};
+use super::layout::SourceLayout;
+use super::places::{FileLine, PatchSite, first_line};
 use super::variables::Variables;
-use crate::flux::HrKey;
-use crate::json::Json;
-use crate::render::helm::RenderError;
+use crate::flux::{HrKey, Kustomization, applied_over};
+use crate::helm::Object;
+use crate::helm::merge::prepared;
+use crate::json::{FieldPath, Json, map_scalars, remove_pointer, weight};
+use crate::k8s::ObjectId;
+use crate::render::error::RenderError;
 use crate::render::kustomize;
 use crate::render::post_render::add_common_metadata;
+use crate::render::upcoming::{Fate, Written};
+use crate::store::cpu_pool;
 use crate::store::files::{Files, join};
-use crate::text::matches_whole;
+use crate::text::{matches_whole, some_of};
 use crate::yaml;
 
 /// Kustomize puts the file that an object came from here, when it is asked to.
 const ORIGIN: &str = "config.kubernetes.io/origin";
 
+/// Kustomize's output: each object with its text, before variables are substituted.
+#[derive(Clone)]
+pub struct Kustomized(Arc<[(Value, String)]>);
+
+impl Kustomized {
+    pub async fn new(layout: &SourceLayout) -> Result<Self, RenderError> {
+        layout.check()?;
+        let text = kustomize::build(&layout.files, &layout.folder).await.map_err(|error| match &error {
+            // The controller decrypts a patch first.
+            RenderError::WouldFail(message) if has_encrypted_patch(layout) => {
+                anyhow!("hrtop cannot build it with a patch that SOPS has encrypted: {message}").into()
+            }
+            RenderError::WouldFail(message) => {
+                RenderError::WouldFail(format!("{}: {message}", layout.file_behind(message)))
+            }
+            RenderError::Unavailable(_) => error,
+        })?;
+        let parse = move || {
+            yaml::split(&text)
+                .iter()
+                .map(|it| Ok((yaml::parse_map(it.text)?, it.text.to_owned())))
+                .collect::<Result<_, yaml::Error>>()
+        };
+        Ok(Self(cpu_pool::run(parse).await??))
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0.iter().map(|(object, text)| weight(object) + text.len()).sum()
+    }
+}
+
+fn has_encrypted_patch(layout: &SourceLayout) -> bool {
+    layout.patches.iter().filter_map(|patch| layout.files.text(&patch.place.path)).any(|text| has_ciphertext(&text))
+}
+
+/// An object as the controller would send it, but for what is encrypted.
+pub struct BuiltObject {
+    pub id: ObjectId,
+    pub body: Value,
+    /// The file that defines it.
+    pub file: Option<String>,
+    /// Why its variables are not known. They are then still in `body`.
+    pub unknown: Option<String>,
+    pub doubts: Vec<String>,
+}
+
 #[derive(Clone)]
 pub struct GitBuild {
     /// The source's revision, such as `main@sha1:…`.
     pub commit: String,
-    /// Each object with its text, before variables are substituted.
-    objects: Arc<[(Value, String)]>,
-    artifact: Arc<Files>,
-    folder: String,
-    patches: Arc<[PatchSite]>,
-    kustomization: Value,
-    variables: Variables,
+    pub objects: Arc<[BuiltObject]>,
+    layout: Arc<SourceLayout>,
+    kustomization: Arc<Kustomization>,
+}
+
+impl BuiltObject {
+    fn new(
+        raw: &Value,
+        text: &str,
+        folder: &str,
+        kustomization: &Value,
+        variables: &Variables,
+    ) -> Result<Self, RenderError> {
+        let origin = yaml::parse(raw.annotation(ORIGIN).unwrap_or_default()).unwrap_or_default();
+        let file = origin.some_text("path").or(origin.some_text("configuredIn")).and_then(|path| join(folder, path));
+        let failed = |error: RenderError| error.led_by(file.as_deref().unwrap_or(folder));
+        if raw.get("sops").is_some() && raw.kind() == "Secret" && kustomization.at("spec.decryption").is_null() {
+            return Err(failed(RenderError::WouldFail(format!(
+                "SOPS has encrypted Secret/{}, and the Kustomization has no spec.decryption",
+                raw.name()
+            ))));
+        }
+        let mut doubts = Vec::new();
+        let (mut body, unknown) = match variables.apply(raw, text, &mut doubts) {
+            Ok(body) => (body, None),
+            Err(RenderError::Unavailable(why)) => (raw.clone(), Some(format!("{why:#}"))),
+            Err(error) => return Err(failed(error)),
+        };
+        if !kustomization.texts("spec.buildMetadata").iter().any(|wanted| wanted == "originAnnotations") {
+            body.take_out(&["metadata", "annotations", ORIGIN]);
+        }
+        add_common_metadata(&mut body, kustomization);
+        body.put(&["metadata", "labels", "kustomize.toolkit.fluxcd.io/name"], kustomization.name());
+        body.put(&["metadata", "labels", "kustomize.toolkit.fluxcd.io/namespace"], kustomization.namespace());
+        let Object { id, body } = Object::new(body, "");
+        Ok(Self { id, body, file, unknown, doubts })
+    }
+
+    /// Whether it is this object, or could be once its variables are known.
+    fn could_be(&self, kind: &str, namespace: &str, name: &str) -> bool {
+        let matches = |own: &str, wanted: &str| own == wanted || (self.unknown.is_some() && own.contains("${"));
+        // Kustomize gives a namespace to a cluster-scoped kind that it does not know.
+        self.id.kind == kind
+            && matches(&self.id.name, name)
+            && (namespace.is_empty() || matches(&self.id.namespace, namespace))
+    }
 }
 
 impl GitBuild {
-    pub(in crate::render) async fn new(
-        artifact: Arc<Files>,
-        commit: &str,
+    pub(in crate::render) fn new(
+        layout: SourceLayout,
+        kustomized: &Kustomized,
         kustomization: &Value,
         variables: &Variables,
-    ) -> anyhow::Result<Self> {
-        let path = kustomization.text("spec.path");
-        let folder =
-            join("", path.trim_start_matches('/')).with_context(|| format!("{path} is outside the artifact"))?;
-        let mut layout = SourceLayout::new(&artifact);
-        ensure!(layout.is_folder(&folder), "{path} is not in the artifact of {commit}");
-        let mut root = layout.root_kustomization(&folder)?;
-        add_settings(&mut root, kustomization.at("spec"), |path| {
-            join(&folder, path).is_some_and(|it| layout.is_folder(&it))
-        });
-        layout.add(&folder, &root)?;
-        let text = kustomize::build(&layout.files, &folder).await.map_err(|error| match error {
-            RenderError::Chart(message) => anyhow!("{commit} does not build: {message}"),
-            RenderError::Unavailable(error) => error,
-        })?;
-        let mut objects = Vec::new();
-        for document in yaml::split(&text) {
-            objects.push((yaml::parse_map(document.text)?, document.text.to_owned()));
+    ) -> Result<Self, RenderError> {
+        let built = kustomized
+            .0
+            .iter()
+            .map(|(raw, text)| BuiltObject::new(raw, text, &layout.folder, kustomization, variables));
+        let mut objects: Vec<BuiltObject> = built.collect::<Result<_, _>>()?;
+        for (own, in_cluster) in names_of_decrypted(kustomized, &objects, kustomization) {
+            for object in &mut objects {
+                let renamed = map_scalars(&object.body, &|scalar| {
+                    if *scalar == own { in_cluster.as_str().into() } else { scalar.clone() }
+                });
+                Object { id: object.id, body: object.body } = Object::new(renamed, "");
+            }
         }
-        let (objects, patches) = (objects.into(), layout.patches.into());
-        let commit = commit.into();
-        let kustomization = kustomization.clone();
-        Ok(Self { commit, objects, artifact, folder, patches, kustomization, variables: variables.clone() })
+        Ok(Self {
+            commit: String::new(),
+            objects: objects.into(),
+            layout: Arc::new(layout),
+            kustomization: Arc::new(Kustomization::new(kustomization)),
+        })
     }
 
-    pub(in crate::render) fn with_variables(self, variables: &Variables) -> Self {
-        Self { variables: variables.clone(), ..self }
+    pub fn object(&self, kind: &str, namespace: &str, name: &str) -> Option<&BuiltObject> {
+        self.objects
+            .iter()
+            .filter(|object| object.could_be(kind, namespace, name))
+            .min_by_key(|object| object.id.name != name)
     }
 
     /// The object as the controller would apply it. Returns `None` if Git does not have it.
     pub fn find(&self, kind: &str, namespace: &str, name: &str) -> anyhow::Result<Option<Value>> {
-        let Some(mut object) = self.find_with_origin(kind, namespace, name)? else { return Ok(None) };
-        if !self.kustomization.texts("spec.buildMetadata").iter().any(|wanted| wanted == "originAnnotations") {
-            object.take_out(&["metadata", "annotations", ORIGIN]);
+        match self.object(kind, namespace, name) {
+            Some(BuiltObject { unknown: Some(why), .. }) => Err(anyhow!(why.clone())),
+            found => Ok(found.map(|object| object.body.clone())),
         }
-        add_common_metadata(&mut object, &self.kustomization);
-        object.put(&["metadata", "labels", "kustomize.toolkit.fluxcd.io/name"], self.kustomization.name());
-        object.put(&["metadata", "labels", "kustomize.toolkit.fluxcd.io/namespace"], self.kustomization.namespace());
-        Ok(Some(object))
     }
 
-    fn find_with_origin(&self, kind: &str, namespace: &str, name: &str) -> anyhow::Result<Option<Value>> {
-        let could_be = |written: &str, wanted: &str| written == wanted || written.contains("${");
-        // Kustomize gives a namespace to a cluster-scoped kind that it does not know.
-        let is_anywhere = namespace.is_empty();
-        for (object, text) in self.objects.iter() {
-            if object.kind() != kind
-                || !could_be(object.name(), name)
-                || !(is_anywhere || could_be(object.namespace(), namespace))
-            {
-                continue;
-            }
-            let object = self.variables.apply(object.clone(), text)?;
-            if object.name() == name && (is_anywhere || object.namespace() == namespace) {
-                return Ok(Some(object));
-            }
+    /// What the cluster will hold once this object has been applied.
+    pub fn fate(&self, built: &BuiltObject, live: Option<&Value>, ciphertexts: Ciphertexts) -> Fate {
+        if let Some(why) = &built.unknown {
+            return Fate::Unknown(why.clone());
         }
-        Ok(None)
+        let in_git = prepared(&built.body);
+        let mut object = in_git.clone();
+        let mut unknown = fill_encrypted(&mut object, live.unwrap_or(&Value::Null));
+        unknown
+            .retain(|path| !ciphertexts.is_applied(&in_git, path) || live.and_then(|live| path.find(live)).is_none());
+        let mut doubts = built.doubts.clone();
+        let doubtful_keys =
+            unknown.iter().filter(|_| doubts.is_empty()).map(|path| path.last_key().to_owned()).collect();
+        if !unknown.is_empty() {
+            doubts.push(format!(
+                "SOPS has encrypted {} in {}, and the cluster's value may not be the one in Git",
+                some_of(&unknown, 3),
+                built.id
+            ));
+        }
+        if let Some(live) = live {
+            object = applied_over(live, &object);
+            self.keep_ignored(&mut object, live);
+        }
+        Fate::Written(Written { object, doubts, doubtful_keys })
     }
 
-    /// Where the HelmRelease is defined, and then each patch that is aimed at it.
-    pub fn places_of(&self, key: &HrKey) -> Vec<FileLine> {
-        let Ok(Some(object)) = self.find_with_origin("HelmRelease", &key.namespace, &key.name) else {
-            return Vec::new();
-        };
-        let origin = yaml::parse(object.annotation(ORIGIN).unwrap_or_default()).unwrap_or_default();
-        let Some(path) = origin.some_text("path").and_then(|path| join(&self.folder, path)) else { return Vec::new() };
-        let text = self.artifact.text(&path).unwrap_or_default();
+    fn keep_ignored(&self, object: &mut Value, live: &Value) {
+        for pointer in self.kustomization.ignore.pointers_for(&Object::new(object.clone(), "")) {
+            match (live.pointer(&pointer), object.pointer_mut(&pointer), FieldPath::of_pointer(live, &pointer)) {
+                (Some(kept), Some(own), _) => *own = kept.clone(),
+                (Some(kept), None, Some(path)) if path.keys().count() == path.0.len() => {
+                    object.put(&Vec::from_iter(path.keys()), kept.clone())
+                }
+                (Some(_), None, _) => {}
+                (None, ..) => remove_pointer(object, &pointer),
+            }
+        }
+    }
+
+    /// Whether its Kustomization has applied this very commit.
+    pub fn is_applied(&self) -> bool {
+        self.kustomization.has_applied(&self.commit)
+    }
+
+    /// Where the HelmRelease is defined, and the name that it has there.
+    fn definition_of(&self, key: &HrKey) -> Option<(FileLine, String)> {
+        let path = self.object("HelmRelease", &key.namespace, &key.name)?.file.clone()?;
+        let text = self.layout.artifact.text(&path).unwrap_or_default();
         let mut candidates: Vec<(String, usize)> = Vec::new();
         for document in yaml::split(&text) {
             let body = yaml::parse(document.text).unwrap_or_default();
@@ -116,52 +226,66 @@ impl GitBuild {
         // An overlay may have put something before or after its name.
         let closest = candidates.iter().filter(|(name, _)| key.name.contains(name)).max_by_key(|(name, _)| name.len());
         let (written_name, line) = closest.or(candidates.first()).cloned().unwrap_or((key.name.clone(), 1));
+        Some((FileLine { path, line }, written_name))
+    }
+
+    /// Where the HelmRelease is defined, and then each patch that is aimed at it.
+    pub fn places_of(&self, key: &HrKey) -> Vec<FileLine> {
+        let Some((definition, written_name)) = self.definition_of(key) else { return Vec::new() };
         let is_aimed_at_it = |patch: &&PatchSite| {
             matches_whole(&patch.kind, "HelmRelease")
                 && (matches_whole(&patch.name, &key.name) || matches_whole(&patch.name, &written_name))
         };
-        let patches = self.patches.iter().filter(is_aimed_at_it).map(|patch| patch.place.clone());
-        [FileLine { path, line }].into_iter().chain(patches).collect()
+        let patches = self.layout.patches.iter().filter(is_aimed_at_it).map(|patch| patch.place.clone());
+        [definition].into_iter().chain(patches).collect()
     }
-}
 
-/// Adds to the folder's own kustomization what the Kustomization in the cluster says.
-fn add_settings(root: &mut Value, spec: &Value, exists: impl Fn(&str) -> bool) {
-    for (setting, field) in
-        [("targetNamespace", "namespace"), ("namePrefix", "namePrefix"), ("nameSuffix", "nameSuffix")]
-    {
-        if let Some(value) = spec.some_text(setting) {
-            root.put(&[field], value);
+    /// The artifact with another HelmRelease in place of this one's definition. It keeps the name that is there.
+    pub fn artifact_with(&self, key: &HrKey, helm_release: &Value) -> Option<Files> {
+        let (FileLine { path, line }, name) = self.definition_of(key)?;
+        let mut replacement = helm_release.clone();
+        replacement.put(&["metadata", "name"], name);
+        let mut text = String::new();
+        for document in yaml::split(&self.layout.artifact.text(&path)?) {
+            text += "\n---\n";
+            if first_line(&document) == line {
+                replacement
+                    .put(&["metadata", "namespace"], yaml::parse(document.text).ok()?.at("metadata.namespace").clone());
+                text += &yaml::to_string(&replacement);
+            } else {
+                text += document.text;
+            }
         }
+        let mut files = Files::clone(&self.layout.artifact);
+        files.insert(&path, text).ok()?;
+        Some(files)
     }
-    let mut components = spec.texts("components");
-    if spec.flag("ignoreMissingComponents") {
-        components.retain(|component| exists(component));
-    }
-    let mut images = root.items("images").to_vec();
-    for image in spec.items("images") {
-        match images.iter_mut().find(|own| own.text("name") == image.text("name")) {
-            Some(own) => override_image(own, image),
-            None => images.push(image.clone()),
-        }
-    }
-    root.put(&["images"], images);
-    extend(root, "patches", spec.items("patches").to_vec());
-    extend(root, "components", components.into_iter().map(Value::from).collect());
-    extend(root, "buildMetadata", vec![json!("originAnnotations")]);
 }
 
-fn extend(root: &mut Value, field: &str, more: Vec<Value>) {
-    let all = [root.items(field).to_vec(), more].concat();
-    root.put(&[field], all);
-}
-
-fn override_image(own: &mut Value, image: &Value) {
-    if let Some(name) = image.some_text("newName") {
-        own.put(&["newName"], name);
-    }
-    if image.some_text("newTag").or(image.some_text("digest")).is_some() {
-        own.put(&["newTag"], image.text("newTag"));
-        own.put(&["digest"], image.text("digest"));
-    }
+/// A generated Secret's name ends in a hash of its content, which the controller decrypts first. Returns each such name
+/// with the one that the Secret has in the cluster.
+fn names_of_decrypted(
+    kustomized: &Kustomized,
+    objects: &[BuiltObject],
+    kustomization: &Value,
+) -> Vec<(String, String)> {
+    const HASH_LENGTH: usize = 10;
+    let stem = |name: &str| {
+        name.rsplit_once('-').filter(|(_, hash)| hash.len() == HASH_LENGTH).map(|(stem, _)| stem.to_owned())
+    };
+    let is_generated =
+        |raw: &Value| raw.annotation(ORIGIN).is_some_and(|origin| origin.contains("kind: SecretGenerator"));
+    let generated = kustomized
+        .0
+        .iter()
+        .zip(objects)
+        .filter(|((raw, _), built)| is_generated(raw) && !encrypted_paths(&built.body).is_empty());
+    let in_cluster = |own: &ObjectId| {
+        let own_stem = stem(&own.name)?;
+        let is_namesake = |id: &ObjectId| {
+            id.kind == own.kind && id.namespace == own.namespace && stem(&id.name).as_ref() == Some(&own_stem)
+        };
+        Some((own.name.clone(), ObjectId::inventory_of(kustomization).find(is_namesake)?.name))
+    };
+    generated.filter_map(|(_, built)| in_cluster(&built.id)).collect()
 }

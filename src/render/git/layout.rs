@@ -3,13 +3,15 @@
 //! Each kustomization is written out again from what was checked here, so kustomize cannot read it differently.
 
 use std::collections::BTreeSet;
-use std::fmt;
+use std::sync::Arc;
 
-use anyhow::{Context as _, bail, ensure};
-use serde::Serialize;
+use anyhow::{Context as _, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
-use crate::json::{Json, walk};
+use super::places::{PatchSite, is_inline, patch_sites};
+use super::root::{add_settings, as_flux_reads_it};
+use crate::json::{Json, hash_of, walk};
+use crate::render::error::RenderError;
 use crate::store::files::{Files, join};
 use crate::yaml;
 
@@ -31,44 +33,97 @@ const HARMLESS_TRANSFORMERS: [&str; 13] = [
     "SuffixTransformer",
 ];
 
-/// A line in a file of the artifact.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct FileLine {
-    pub path: String,
-    pub line: usize,
-}
-
-impl fmt::Display for FileLine {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.path, self.line)
-    }
-}
-
-/// A patch in the artifact, with the kind and the name that it is aimed at. Either may be a pattern, or empty.
-pub struct PatchSite {
-    pub place: FileLine,
-    pub kind: String,
-    pub name: String,
-}
-
-pub struct SourceLayout<'a> {
-    artifact: &'a Files,
+pub struct SourceLayout {
+    pub(super) artifact: Arc<Files>,
+    /// The one that is built.
+    pub(super) folder: String,
     pub files: Files,
-    pub patches: Vec<PatchSite>,
+    pub(super) patches: Vec<PatchSite>,
+    /// Why the controller cannot build it.
+    failure: Option<String>,
+    /// Why hrtop does not.
+    refusal: Option<String>,
     visited: BTreeSet<String>,
 }
 
-impl<'a> SourceLayout<'a> {
-    pub fn new(artifact: &'a Files) -> Self {
-        Self { artifact, files: Files::default(), patches: Vec::new(), visited: BTreeSet::new() }
+impl SourceLayout {
+    pub fn new(artifact: Arc<Files>, kustomization: &Value) -> Self {
+        let mut layout = Self {
+            artifact,
+            folder: String::new(),
+            files: Files::default(),
+            patches: Vec::new(),
+            failure: None,
+            refusal: None,
+            visited: BTreeSet::new(),
+        };
+        layout.failure = layout.add_root(kustomization.at("spec")).err().map(|error| format!("{error:#}"));
+        layout
     }
 
-    pub fn is_folder(&self, path: &str) -> bool {
+    fn add_root(&mut self, spec: &Value) -> anyhow::Result<()> {
+        let path = spec.text("path");
+        let folder = join("", path.trim_start_matches('/')).with_context(|| format!("{path} is outside the source"))?;
+        self.folder.clone_from(&folder);
+        ensure!(self.is_folder(&folder), "{path} is not in the source");
+        let mut root = as_flux_reads_it("", &self.root_kustomization(&folder)?);
+        add_settings(&mut root, spec, |path| join(&folder, path).is_some_and(|it| self.is_folder(&it)));
+        self.add(&folder, &root)
+    }
+
+    /// Fails unless kustomize may be run on its files.
+    pub(super) fn check(&self) -> Result<(), RenderError> {
+        match (&self.failure, &self.refusal) {
+            (_, Some(refusal)) => Err(anyhow!(refusal.clone()).into()),
+            (Some(failure), None) => Err(RenderError::WouldFail(failure.clone())),
+            (None, None) => Ok(()),
+        }
+    }
+
+    pub fn is_refused(&self) -> bool {
+        self.refusal.is_some()
+    }
+
+    /// Is equal for two that build the same.
+    pub fn fingerprint(&self) -> u64 {
+        // What is refused may read files that have not been collected.
+        let whole_folder = self.refusal.as_ref().map(|_| Vec::from_iter(self.artifact.below(&self.folder)));
+        hash_of(&(&self.folder, self.files.fingerprint(), &self.failure, whole_folder))
+    }
+
+    /// Those of its files that parse.
+    pub fn documents(&self) -> impl Iterator<Item = Value> {
+        let texts = self.files.iter().map(|(_, content)| String::from_utf8_lossy(content));
+        texts.flat_map(|text| Vec::from_iter(yaml::split(&text).iter().filter_map(|it| yaml::parse_map(it.text).ok())))
+    }
+
+    /// The file that an error of kustomize is most likely about. The error has at best the last part of its path.
+    pub(super) fn file_behind(&self, error: &str) -> String {
+        let named = self.files.iter().filter(|(path, _)| error.contains(path.rsplit('/').next().unwrap_or(path)));
+        let parses = |content: &[u8]| {
+            yaml::split(&String::from_utf8_lossy(content)).iter().all(|it| yaml::parse(it.text).is_ok())
+        };
+        let likeliest = named
+            .max_by_key(|(path, content)| (!parses(content), error.contains(path), path.starts_with(&self.folder)));
+        likeliest
+            .map(|(path, _)| path.to_owned())
+            .or_else(|| self.kustomization_in(&self.folder))
+            .unwrap_or_else(|| self.folder.clone())
+    }
+
+    fn refuse(&mut self, why: String) -> anyhow::Result<()> {
+        self.refusal.get_or_insert_with(|| {
+            format!("hrtop cannot build {}: {why}", if self.folder.is_empty() { "the source" } else { &self.folder })
+        });
+        Ok(())
+    }
+
+    fn is_folder(&self, path: &str) -> bool {
         self.artifact.paths_in(path).next().is_some()
     }
 
     /// The folder's kustomization. For a folder without one, Flux makes one that lists what is in it.
-    pub fn root_kustomization(&self, folder: &str) -> anyhow::Result<Value> {
+    fn root_kustomization(&self, folder: &str) -> anyhow::Result<Value> {
         if let Some(path) = self.kustomization_in(folder) {
             return self.parse(&path);
         }
@@ -96,15 +151,16 @@ impl<'a> SourceLayout<'a> {
     }
 
     /// Adds a kustomization, and all that it refers to.
-    pub fn add(&mut self, folder: &str, kustomization: &Value) -> anyhow::Result<()> {
+    fn add(&mut self, folder: &str, kustomization: &Value) -> anyhow::Result<()> {
         self.visited.insert(folder.into());
         let own_path = self.kustomization_in(folder).or(join(folder, "kustomization.yaml")).unwrap_or_default();
-        ensure!(has_plain_keys(kustomization), "{own_path} has a field whose name is not ASCII");
-        let refused = || format!("{own_path} cannot be built here");
-        for (field, value) in kustomization.entries("") {
-            self.add_field(folder, &field.to_lowercase(), value).with_context(refused)?;
+        if !has_plain_keys(kustomization) {
+            self.refuse(format!("{own_path} has a field whose name is not ASCII"))?;
         }
-        self.note_patches(folder, &own_path, kustomization);
+        for (field, value) in kustomization.entries("") {
+            self.add_field(folder, &field.to_lowercase(), value).with_context(|| own_path.clone())?;
+        }
+        self.patches.extend(patch_sites(&self.artifact, &own_path, kustomization));
         self.files.insert(&own_path, yaml::to_string(kustomization))
     }
 
@@ -134,7 +190,7 @@ impl<'a> SourceLayout<'a> {
             "generators" | "validators" | "helmcharts" | "helmchartinflationgenerator"
                 if !entries.is_empty() && !value.is_null() =>
             {
-                bail!("it uses {field}, and hrtop runs no plugin and fetches no chart");
+                self.refuse(format!("it uses {field}, and hrtop runs no plugin and fetches no chart"))?;
             }
             _ => {}
         }
@@ -142,16 +198,24 @@ impl<'a> SourceLayout<'a> {
     }
 
     fn add_reference(&mut self, folder: &str, reference: &str) -> anyhow::Result<()> {
-        let is_remote = reference.contains([':', '@', '?']) || reference.to_lowercase().starts_with("github.com");
-        ensure!(!is_remote, "it uses the remote base {reference}, and hrtop contacts nothing but the API server");
-        let path = join(folder, reference).with_context(|| format!("{reference} is outside the artifact"))?;
-        if let Some(content) = self.artifact.get(&path) {
-            // This must not undo the rewriting of a kustomization.
-            let is_kustomization = KUSTOMIZATION_FILES.iter().any(|name| path.rsplit('/').next() == Some(name));
-            ensure!(!is_kustomization, "it uses the kustomization {path} as a plain file");
-            return self.files.insert(&path, content.clone());
+        let path = join(folder, reference);
+        // Kustomize tries a reference as a file before it takes it for a repository.
+        let file = path.as_ref().filter(|_| !reference.contains(':')).and_then(|path| self.artifact.get(path)).cloned();
+        if file.is_none() && (reference.contains([':', '@', '?']) || reference.to_lowercase().starts_with("github.com"))
+        {
+            return self.refuse(format!("it uses the remote base {reference}, which hrtop does not fetch"));
         }
-        let kustomization = self.kustomization_in(&path).with_context(|| format!("{path} is not in the artifact"))?;
+        let path = path.with_context(|| format!("{reference} is outside the source"))?;
+        if let Some(content) = file {
+            // This must not undo the rewriting of a kustomization.
+            if KUSTOMIZATION_FILES.iter().any(|name| path.rsplit('/').next() == Some(name)) {
+                return self.refuse(format!("it uses the kustomization {path} as a plain file"));
+            }
+            return self.files.insert(&path, content);
+        }
+        ensure!(self.is_folder(&path), "{path} is not in the source");
+        let kustomization =
+            self.kustomization_in(&path).with_context(|| format!("{path} has no kustomization.yaml"))?;
         if self.visited.contains(&path) {
             return Ok(());
         }
@@ -161,18 +225,21 @@ impl<'a> SourceLayout<'a> {
     fn add_transformer(&mut self, folder: &str, reference: &str) -> anyhow::Result<()> {
         let path = if is_inline(reference) { None } else { join(folder, reference) };
         let text = match &path {
-            Some(path) => {
-                self.artifact.text(path).with_context(|| format!("its transformer {reference} is not a file"))?
-            }
+            Some(path) => match self.artifact.text(path) {
+                Some(text) => text,
+                None => return self.refuse(format!("its transformer {reference} is not a file")),
+            },
             None if is_inline(reference) => reference.into(),
-            None => bail!("{reference} is outside the artifact"),
+            None => bail!("{reference} is outside the source"),
         };
         let mut checked = String::new();
         for document in yaml::split(&text) {
             let transformer = yaml::parse_map(document.text)?;
             let kind = transformer.kind();
             let is_built_in = transformer.text("apiVersion") == "builtin" && HARMLESS_TRANSFORMERS.contains(&kind);
-            ensure!(is_built_in && has_plain_keys(&transformer), "it uses the plugin {kind}, and hrtop runs no plugin");
+            if !is_built_in || !has_plain_keys(&transformer) {
+                return self.refuse(format!("it uses the plugin {kind}, and hrtop runs no plugin"));
+            }
             let mut files = [texts_under(&transformer, "path"), texts_under(&transformer, "paths")].concat();
             for (field, value) in transformer.entries("") {
                 if field.eq_ignore_ascii_case("replacements") {
@@ -188,38 +255,6 @@ impl<'a> SourceLayout<'a> {
         self.add_reference(folder, reference)?;
         self.files.insert(&path, checked)
     }
-
-    fn note_patches(&mut self, folder: &str, own_path: &str, kustomization: &Value) {
-        let own_text = self.artifact.text(own_path).unwrap_or_default();
-        let merges = kustomization.items("patchesStrategicMerge").iter().filter_map(Value::as_str);
-        let merges = merges.map(|text| if is_inline(text) { json!({"patch": text}) } else { json!({"path": text}) });
-        let others = kustomization.items("patches").iter().chain(kustomization.items("patchesJson6902")).cloned();
-        for patch in merges.chain(others) {
-            let file = patch.some_text("path").and_then(|path| join(folder, path));
-            let text = file.as_ref().and_then(|file| self.artifact.text(file)).unwrap_or(patch.text("patch").into());
-            for document in yaml::split(&text) {
-                let place = match &file {
-                    Some(file) => FileLine { path: file.clone(), line: first_line(&document) },
-                    // A patch that is not in this file came from the Kustomization in the cluster.
-                    None => match line_of(&own_text, document.text) {
-                        Some(line) => FileLine { path: own_path.into(), line },
-                        None => continue,
-                    },
-                };
-                let body = yaml::parse(document.text).unwrap_or_default();
-                let (kind, name) = match patch.get("target") {
-                    Some(target) => (target.text("kind"), target.text("name")),
-                    None => (body.kind(), body.name()),
-                };
-                self.patches.push(PatchSite { place, kind: kind.into(), name: name.into() });
-            }
-        }
-    }
-}
-
-/// Text in place of a path is YAML, which has a line break or a space after a colon.
-fn is_inline(text: &str) -> bool {
-    (text.contains('\n') || text.contains(": ") || text.starts_with('{')) && yaml::parse_map(text).is_ok()
 }
 
 /// The strings under a field of this name, in any case.
@@ -236,20 +271,6 @@ fn has_plain_keys(document: &Value) -> bool {
     is_plain
 }
 
-/// The number of a document's first line that is neither blank nor a comment.
-pub fn first_line(document: &yaml::DocumentText) -> usize {
-    let is_filler = |line: &&str| line.trim().is_empty() || line.trim_start().starts_with('#');
-    document.lines_before + document.text.lines().take_while(is_filler).count() + 1
-}
-
-/// Where some lines stand in a text, however far they are indented there.
-fn line_of(text: &str, part: &str) -> Option<usize> {
-    let lines: Vec<&str> = text.lines().map(str::trim).collect();
-    let wanted: Vec<&str> = part.lines().map(str::trim).collect();
-    let has_part = |window: &[&str]| window.iter().zip(&wanted).all(|(line, wanted)| line.contains(wanted));
-    lines.windows(wanted.len().max(1)).position(has_part).map(|index| index + 1)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -263,12 +284,12 @@ mod tests {
             ("prod/plugin.yaml", "apiVersion: example.com/v1\nkind: Run"),
             ("prod/reads.yaml", "apiVersion: builtin\nkind: PatchTransformer\npath: /etc/hosts"),
             ("unused.yaml", ""),
+            ("prod/app@eu.yaml", ""),
         ] {
             artifact.insert(path, text.to_owned()).unwrap();
         }
-        let mut layout = SourceLayout::new(&artifact);
-        let root = layout.root_kustomization("prod").unwrap();
-        layout.add("prod", &root).map_err(|error| format!("{error:#}"))?;
+        let layout = SourceLayout::new(Arc::new(artifact), &json!({"spec": {"path": "./prod"}}));
+        layout.check().map_err(|error| error.to_string())?;
         Ok(layout.files.paths_in("").map(str::to_owned).collect())
     }
 
@@ -276,6 +297,7 @@ mod tests {
     fn only_the_files_that_are_referred_to_are_taken() {
         let expected = ["base/kustomization.yaml", "base/web.yaml", "prod/kustomization.yaml"];
         assert_eq!(needed("resources: [../base]").unwrap(), expected);
+        assert_eq!(needed("resources: [app@eu.yaml]").unwrap(), ["prod/app@eu.yaml", "prod/kustomization.yaml"]);
     }
 
     #[test]
@@ -284,14 +306,14 @@ mod tests {
             ("resources: ['https://example.com/a.yaml']", "remote base https://example.com/a.yaml"),
             ("Resources: [github.com/a/b]", "remote base github.com/a/b"),
             ("components: ['git@example.com:a/b']", "remote base git@example.com:a/b"),
-            ("resources: [../../a]", "../../a is outside the artifact"),
-            ("patches: [{PATH: /etc/hosts}]", "/etc/hosts is outside the artifact"),
-            ("secretGenerator: [{name: a, files: ['key=/etc/hosts']}]", "/etc/hosts is outside the artifact"),
+            ("resources: [../../a]", "../../a is outside the source"),
+            ("patches: [{PATH: /etc/hosts}]", "/etc/hosts is outside the source"),
+            ("secretGenerator: [{name: a, files: ['key=/etc/hosts']}]", "/etc/hosts is outside the source"),
             ("openapi: {path: 'http://example.com/a'}", "remote base http://example.com/a"),
             ("transformers: [plugin.yaml]", "the plugin Run"),
-            ("transformers: [reads.yaml]", "/etc/hosts is outside the artifact"),
+            ("transformers: [reads.yaml]", "/etc/hosts is outside the source"),
             ("helmCharts: [{name: a}]", "it uses helmcharts"),
-            ("reſources: [a]", "not ASCII"),
+            ("patches: [{target: {ſ: a}}]", "not ASCII"),
         ] {
             let error = needed(kustomization).unwrap_err();
             assert!(error.contains(expected), "{kustomization}: {error}");
@@ -305,6 +327,6 @@ mod tests {
             artifact.insert(path, "").unwrap();
         }
         let expected = json!({"resources": ["./one.yaml", "./own", "./sub/two.yml"]});
-        assert_eq!(SourceLayout::new(&artifact).root_kustomization("a").unwrap(), expected);
+        assert_eq!(SourceLayout::new(Arc::new(artifact), &Value::Null).root_kustomization("a").unwrap(), expected);
     }
 }

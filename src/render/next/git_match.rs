@@ -60,7 +60,7 @@ impl GitQuestion<'_> {
             let what_if = WhatIf { from_git: true, drops_stale_values: true, ..WhatIf::default() };
             match what_if.suppose(readers, self.hr).await {
                 Ok(supposed) => self.compare(readers, Some(&supposed)).await,
-                Err(error) => GitAnswer::Unknown(format!("{error:#}")),
+                Err(error) => GitAnswer::Unknown(error.to_string()),
             }
         } else if hold.is_some() && self.hr.object().annotation(EDIT).is_some() {
             GitAnswer::Differs("the values that were edited in the cluster".into())
@@ -77,6 +77,7 @@ impl GitQuestion<'_> {
         let (hr, references) = built.map_or((self.hr, &none), |built| (&built.hr, &built.references));
         let desired = readers.release.desired_with(hr, Some(self.running), self.inline_values_win, references).await;
         let gap = desired.blind_spots.first().map(ToString::to_string).or(desired.problems.first().cloned());
+        let gap = gap.or_else(|| built?.caveats.doubts.first().cloned());
         if let Some(gap) = gap {
             return GitAnswer::Unknown(gap);
         }

@@ -1,21 +1,29 @@
 //! Gathers what the next revision would be made from: its chart, its values and its names.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context as _, anyhow, bail};
+use anyhow::{Context as _, anyhow, bail, ensure};
 use serde_json::Value;
 
 use super::what_if::{Supposed, WhatIf};
+use crate::cluster::Resource;
 use crate::diff::as_stored;
-use crate::flux::{Claim, HelmRelease, NextChart, Obstacle};
+use crate::flux::{Behaviour, Claim, Component, HelmRelease, NextChart, Obstacle, unsupported_fields};
 use crate::helm::{ChartRef, Record, RecordMeta, Status, StorageKey, Summary};
-use crate::json::{Json, same};
+use crate::json::{FieldPath, Json, same};
 use crate::render::chart::Chart;
-use crate::render::chart_source::{ChartOrigin, FoundChart};
-use crate::render::helm::RenderError;
+use crate::render::charts::{ChartFinder, ChartOrigin, FoundChart, changes_chart_source};
+use crate::render::error::{Caveats, RenderError};
 use crate::render::renderer::Readers;
 use crate::render::revision::RenderJob;
+use crate::render::served::NewKind;
+use crate::render::settings::Settings;
+use crate::render::upcoming::Upcoming;
 use crate::store::{Release, Store, cpu_pool};
+use crate::text::some_of;
+
+const GIVE_CHART: &str = "`hrtop preview --chart` renders a local copy of it";
 
 pub struct PreviewInputs {
     pub job: RenderJob,
@@ -28,7 +36,18 @@ pub struct PreviewInputs {
     pub later: Option<Arc<Record>>,
     /// Why the controller would uninstall the release first, if it would.
     pub reinstall: Option<String>,
-    pub notes: Vec<String>,
+    /// The values that the controller compares with the deployed ones.
+    compared_values: Value,
+    pub upcoming: Arc<Upcoming>,
+    pub caveats: Caveats,
+}
+
+struct NextValues {
+    rendered: Value,
+    /// Those that the HelmRelease itself asks for, without any that are preserved.
+    compared: Value,
+    integers: Vec<FieldPath>,
+    preserves: bool,
 }
 
 pub struct Gatherer<'a> {
@@ -50,26 +69,64 @@ impl Gatherer<'_> {
 
     /// `supposed` is what the `WhatIf` makes of the release's HelmRelease, if it has one.
     pub async fn gather_for(&self, supposed: Option<Supposed>) -> Result<PreviewInputs, RenderError> {
+        let doubt = supposed.as_ref().and_then(|it| it.caveats.doubts.first().cloned());
+        self.gather_known(supposed).await.map_err(|error| error.despite(doubt.as_deref()))
+    }
+
+    async fn gather_known(&self, supposed: Option<Supposed>) -> Result<PreviewInputs, RenderError> {
         let release = self.release;
         let deployed_meta = release.deployed().filter(|meta| meta.status != Status::Uninstalled);
         let later_meta = release.newest().filter(|newest| deployed_meta.is_some_and(|it| it.uid != newest.uid));
         let deployed = self.record(deployed_meta).await?;
         let later = self.record(later_meta).await?;
-        let values = self.values(supposed.as_ref(), deployed.as_deref()).await?;
-        let (hr, mut notes) = supposed.map_or((None, Vec::new()), |it| (Some(it.hr), it.notes));
-        if let Err(spot) = release.hr.known() {
-            let id = &release.id;
-            if later.iter().chain(&deployed).any(|record| Summary::of(record).origin.is_some()) {
-                return Err(anyhow!("Flux has deployed {id}, and hrtop {spot}").into());
-            }
-            notes.push(format!("{id} lacks Flux's labels, so it is taken for a plain Helm release; hrtop {spot}"));
-        }
+        let mut values = self.values(supposed.as_ref(), deployed.as_deref()).await?;
+        let (hr, upcoming, mut caveats) =
+            supposed.map_or_else(Default::default, |it| (Some(it.hr), it.upcoming, it.caveats));
         let records: Vec<&Arc<Record>> = later.iter().chain(&deployed).collect();
-        let FoundChart { chart, origin } = self.chart(hr.as_ref(), &records, &mut notes).await?;
+        self.check_owner(&records, &mut caveats)?;
+        let object = hr.as_ref().map(HelmRelease::object);
+        let controller =
+            match object.as_ref().filter(|_| hr.as_ref().is_some_and(|hr| hr.controller.is_run_by_helm_controller)) {
+                Some(object) => self.reader.renderer.behaviour(Component::Helm, object).await,
+                None => Behaviour::default(),
+            };
+        let FoundChart { mut chart, origin } = match (&self.what_if.chart, &hr) {
+            (Some(path), _) => from_disk(path).await?,
+            (None, Some(hr)) => {
+                let pull = self.what_if.pull;
+                let finder = ChartFinder {
+                    readers: self.reader,
+                    hr,
+                    upcoming: &upcoming,
+                    controller: &controller,
+                    pull,
+                    caveats: &mut caveats,
+                };
+                self.chart_of(finder, &records).await?
+            }
+            (None, None) => from_record(records.last().context("the release has no revision")?)
+                .await
+                .map_err(|error| anyhow!("{error:#}. {GIVE_CHART}"))?,
+        };
         let reinstall = hr
             .as_ref()
             .zip(deployed.as_deref())
             .and_then(|(hr, it)| reason_to_reinstall(hr, it, Some(&chart.reference.name)));
+        let upgraded = records.first().filter(|_| reinstall.is_none());
+        match deployed.as_ref().filter(|_| upgraded.is_some()) {
+            // Helm keeps the defaults of the deployed chart too.
+            Some(deployed) if values.preserves => chart = Arc::new(chart.with_defaults(deployed.all_values())?),
+            Some(_) => {}
+            None => values.rendered.clone_from(&values.compared),
+        }
+        let settings = Settings::of(hr.as_ref(), &controller, upgraded.map(|record| record.as_ref()));
+        caveats.gaps.extend(object.iter().flat_map(|object| gaps_of(object, &controller, &chart, settings)));
+        if !chart.unchecked_schemas.is_empty() && !settings.skips_schema {
+            let schemas = some_of(&chart.unchecked_schemas, 2);
+            caveats
+                .gaps
+                .push(format!("the values were not checked against {schemas}, which refers to a remote schema"));
+        }
         let job = RenderJob {
             release: hr.as_ref().map_or(release.helm_name(), |hr| &hr.wanted.release).into(),
             namespace: match (&hr, &deployed) {
@@ -77,20 +134,38 @@ impl Gatherer<'_> {
                 (None, Some(deployed)) => deployed.namespace().into(),
                 (None, None) => release.storage_namespace().into(),
             },
-            revision: if reinstall.is_some() {
-                1
-            } else {
-                release.newest().map_or(1, |it| it.revision.saturating_add(1))
-            },
-            is_upgrade: deployed.is_some() && reinstall.is_none(),
+            revision: release.newest().filter(|_| reinstall.is_none()).map_or(1, |it| it.revision.saturating_add(1)),
+            settings,
             deployed: deployed.clone(),
-            helm_release: hr.as_ref().filter(|hr| hr.controller.is_run_by_helm_controller).map(HelmRelease::object),
-            post_renders_hooks: hr.as_ref().is_some_and(|hr| post_renders_hooks(hr, deployed.as_deref())),
+            helm_release: object.filter(|_| hr.as_ref().is_some_and(|hr| hr.controller.is_run_by_helm_controller)),
+            upcoming_kinds: upcoming.written(&Resource::CRD.kind).flat_map(NewKind::defined_by).collect(),
             time_zone: "UTC",
             chart,
-            values,
+            values: values.rendered,
+            integers: values.integers,
         };
-        Ok(PreviewInputs { job, chart_origin: origin, hr, deployed, later, reinstall, notes })
+        Ok(PreviewInputs {
+            job,
+            chart_origin: origin,
+            hr,
+            deployed,
+            later,
+            reinstall,
+            compared_values: values.compared,
+            upcoming,
+            caveats,
+        })
+    }
+
+    /// Without the HelmReleases, only the records tell whether Flux manages the release.
+    fn check_owner(&self, records: &[&Arc<Record>], caveats: &mut Caveats) -> anyhow::Result<()> {
+        let Err(spot) = self.release.hr.known() else { return Ok(()) };
+        let id = &self.release.id;
+        if records.iter().any(|record| Summary::of(record).origin.is_some()) {
+            bail!("Flux has deployed {id}, and hrtop {spot}");
+        }
+        caveats.notes.push(format!("{id} lacks Flux's labels, so it is taken for a plain Helm release; hrtop {spot}"));
+        Ok(())
     }
 
     fn refuse_if_unable(&self) -> anyhow::Result<()> {
@@ -98,11 +173,8 @@ impl Gatherer<'_> {
         if self.what_if.from_git || self.what_if.file.is_some() {
             self.release.required_hr("use --chart, --values and --set")?;
         }
-        match self.release.hr.found() {
-            Some(hr) if hr.is_remote => bail!("{id} deploys to a remote cluster, which hrtop cannot read from here"),
-            _ if self.release.storage().is_some_and(|key| key.driver.is_helm2()) => bail!("{id} is a Helm 2 release"),
-            _ => Ok(()),
-        }
+        ensure!(!self.release.storage().is_some_and(|key| key.driver.is_helm2()), "{id} is a Helm 2 release");
+        Ok(())
     }
 
     async fn record(&self, meta: Option<&RecordMeta>) -> anyhow::Result<Option<Arc<Record>>> {
@@ -110,64 +182,78 @@ impl Gatherer<'_> {
         Ok(Some(self.reader.release.record(meta).await?))
     }
 
-    async fn values(&self, supposed: Option<&Supposed>, deployed: Option<&Record>) -> Result<Value, RenderError> {
+    async fn values(&self, supposed: Option<&Supposed>, deployed: Option<&Record>) -> Result<NextValues, RenderError> {
         let Some(Supposed { hr, references, .. }) = supposed else {
             let mut values = deployed.context("the release has no revision to start from")?.values().clone();
-            self.what_if.change_values(&mut values)?;
-            return Ok(values);
+            let integers = self.what_if.change_values(&mut values)?;
+            return Ok(NextValues { compared: values.clone(), rendered: values, integers, preserves: false });
         };
+        if hr.is_remote {
+            return Err(anyhow!("{} deploys to a remote cluster, which hrtop cannot read from here", hr.key).into());
+        }
         let inline_wins = self.store.inline_values_win();
         let desired = self.reader.release.desired_with(hr, deployed, inline_wins, references).await;
         if let Some(spot) = desired.blind_spots.first() {
             return Err(anyhow!(spot.clone()).into());
         }
-        match desired.problems.first() {
-            Some(problem) => Err(RenderError::Chart(format!("its values cannot be built: {problem}"))),
-            None => Ok(desired.values),
+        if let Some(problem) = desired.problems.first() {
+            return Err(RenderError::WouldFail(format!("its values cannot be built: {problem}")));
         }
+        Ok(NextValues {
+            compared: desired.compared_values().clone(),
+            integers: desired.integers(),
+            preserves: desired.preserves,
+            rendered: desired.values,
+        })
     }
 
-    /// `records` are newest first.
-    async fn chart(
-        &self,
-        hr: Option<&HelmRelease>,
-        records: &[&Arc<Record>],
-        notes: &mut Vec<String>,
-    ) -> anyhow::Result<FoundChart> {
-        const GIVE_CHART: &str = "`hrtop preview --chart` renders a local copy of it";
-        if let Some(path) = self.what_if.chart.clone() {
-            let name = path.display().to_string();
-            let chart =
-                cpu_pool::run(move || Chart::from_path(&path)).await?.with_context(|| format!("cannot use {name}"))?;
-            return Ok(FoundChart { chart: Arc::new(chart), origin: ChartOrigin::Local });
-        }
-        let Some(hr) = hr else {
-            let deployed = records.last().context("the release has no revision")?;
-            return from_record(deployed).await.map_err(|error| anyhow!("{error:#}. {GIVE_CHART}"));
+    /// Where the chart cannot be had, one of the `records` may hold it. They are newest first.
+    async fn chart_of(&self, mut finder: ChartFinder<'_>, records: &[&Arc<Record>]) -> Result<FoundChart, RenderError> {
+        let unavailable = match finder.find().await {
+            Err(RenderError::Unavailable(error)) => error,
+            found => return found,
         };
-        let unavailable = match self.reader.renderer.chart_of(hr).await {
-            Ok(found) => return Ok(found),
-            Err(error) => error,
-        };
+        let ChartFinder { hr, upcoming, caveats, .. } = finder;
+        let asks_anew =
+            |path| self.release.hr.found().is_some_and(|live| live.object().at(path) != hr.object().at(path));
+        let has_other_source = asks_anew("spec.chart.spec.valuesFiles")
+            || asks_anew("spec.chartRef.name")
+            || self.changes_sources(hr, upcoming).await;
         let has_next_chart = |record: &&Arc<Record>| {
             let chart = ChartRef::of(record);
             let has_name = hr.wanted_chart().is_none_or(|name| name == chart.name);
-            has_name && NextChart::of(hr, self.store.chart_source(hr), &chart) == NextChart::Same
+            has_name && !has_other_source && NextChart::of(hr, self.store.chart_source(hr), &chart) == NextChart::Same
         };
         // After a rollback, the chart that Flux wants is in the revision that was rolled back.
         let previous = self.record(self.release.records.iter().nth_back(1)).await.ok().flatten();
         let mut candidates = records.iter().copied().chain(&previous);
-        let Some(record) = candidates.find(has_next_chart) else { bail!("{unavailable:#}. {GIVE_CHART}") };
+        let Some(record) = candidates.find(has_next_chart) else {
+            return Err(anyhow!("{unavailable:#}. {GIVE_CHART}").into());
+        };
         let found =
             from_record(record).await.map_err(|error| anyhow!("{unavailable:#}, and {error:#}. {GIVE_CHART}"))?;
         if self.reader.client().http().is_some() {
-            notes.push(format!(
+            caveats.notes.push(format!(
                 "this preview uses the chart that Helm stored in revision {}, because hrtop \
                  could not fetch the chart: {unavailable:#}",
                 record.revision()
             ));
         }
         Ok(found)
+    }
+
+    /// Whether what is upcoming gives one of the HelmRelease's sources another artifact.
+    pub async fn changes_sources(&self, hr: &HelmRelease, upcoming: &Upcoming) -> bool {
+        for key in &hr.sources {
+            let is_written = upcoming.fates.contains_key(&key.id());
+            if upcoming.trees.get(key).is_some_and(|tree| tree.changes(""))
+                || (is_written
+                    && changes_chart_source(key, self.reader.source(key).await.ok().flatten().as_ref(), upcoming))
+            {
+                return true;
+            }
+        }
+        false
     }
 }
 
@@ -188,16 +274,28 @@ pub fn reason_to_reinstall(hr: &HelmRelease, deployed: &Record, chart: Option<&s
         .map(|[what, from, to]| format!("its {what} changes from {from} to {to}"))
 }
 
-/// From 1.6 the controller does so by default. What it did last time is the best sign of its version and its gates.
-fn post_renders_hooks(hr: &HelmRelease, deployed: Option<&Record>) -> bool {
-    if let Some(strategy) = hr.object().some_text("spec.postRenderStrategy") {
-        return strategy != "nohooks";
+/// The settings of a HelmRelease and of its controller that a preview does not follow.
+fn gaps_of(hr: &Value, controller: &Behaviour, chart: &Chart, settings: Settings) -> Vec<String> {
+    let mut in_force = hr.clone();
+    if settings.is_server_side || !settings.is_upgrade {
+        in_force.take_out(&["spec", "upgrade", "force"]);
     }
-    let mut hooks = deployed.into_iter().flat_map(Record::hooks).flat_map(|hook| &hook.manifest.objects);
-    match hooks.next() {
-        Some(hook) => hook.body.label("helm.toolkit.fluxcd.io/name").is_some(),
-        None => deployed.is_none_or(Record::is_server_side),
+    if let Some(account) = controller.default_service_account() {
+        in_force.put(&["spec", "serviceAccountName"], account);
     }
+    let mut gaps = unsupported_fields(&in_force);
+    if controller.resolves_host_names() && chart.mentions("getHostByName") {
+        gaps.push("helm-controller looks up host names for `getHostByName`, and hrtop does not".into());
+    }
+    gaps
+}
+
+async fn from_disk(path: &Path) -> anyhow::Result<FoundChart> {
+    let owned = path.to_owned();
+    let chart = cpu_pool::run(move || Chart::from_path(&owned))
+        .await?
+        .with_context(|| format!("cannot use {}", path.display()))?;
+    Ok(FoundChart { chart: Arc::new(chart), origin: ChartOrigin::Local })
 }
 
 impl PreviewInputs {
@@ -209,7 +307,7 @@ impl PreviewInputs {
         let has_same_settings = self.hr.as_ref().is_none_or(|hr| hr.changed_settings.is_empty());
         old.name == new.name
             && old.version == new.version
-            && same(&as_stored(deployed.values()), &as_stored(&self.job.values))
+            && same(&as_stored(deployed.values()), &as_stored(&self.compared_values))
             && has_same_settings
             && self.reinstall.is_none()
     }

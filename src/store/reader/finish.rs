@@ -12,7 +12,7 @@ use crate::helm::{Record, RecordMeta, Status, Summary};
 use crate::secrets::{Doubt, Loaded, Secrets, Suspects};
 use crate::store::cpu_pool;
 use crate::store::records::RecordError;
-use crate::store::repositories::Contents;
+use crate::store::repositories::{Contents, clear_text};
 use crate::store::secret_sources::{SecretSources, UsedSecrets};
 use crate::store::texts::{Author, Message, SuspectSearch};
 
@@ -162,7 +162,10 @@ impl ReleaseReader {
             return Vec::new();
         }
         let reads: Vec<_> = sources.repositories.iter().map(|key| self.repository(key)).collect();
-        join_all(reads).await.into_iter().flatten().map(|contents| contents.clear_text.clone()).collect()
+        let fetched = join_all(reads).await.into_iter().flatten().map(|contents| contents.clear_text.clone());
+        let committed = self.notes().committed.clone();
+        let committed = cpu_pool::run(move || Vec::from_iter(committed.iter().map(|files| clear_text(files).into())));
+        fetched.chain(committed.await.unwrap_or_default()).collect()
     }
 
     /// `None` if its artifact cannot be fetched.

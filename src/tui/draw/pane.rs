@@ -183,7 +183,7 @@ impl PaneLayout<'_> {
         match self.pane.entry(index) {
             None => Vec::new(),
             Some(PaneEntry::Line(line)) => {
-                vec![self.block(inset(self.area, 1, 1), Line::default(), line.clone(), self.chosen_fit())]
+                vec![self.block(inset(self.area, 1, 1), Line::default(), line.into_owned(), self.chosen_fit())]
             }
             Some(PaneEntry::Heading { title, counts }) => {
                 let width = usize::from(self.area.width).saturating_sub(counts.width() + 4).max(8);

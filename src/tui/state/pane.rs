@@ -1,5 +1,6 @@
 //! Something to scroll through: lines of text, a diff, or the one above the other.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -46,7 +47,7 @@ pub struct Pane {
 
 /// What the cursor moves over. The page's lines come first, and then the diff's items.
 pub enum PaneEntry<'a> {
-    Line(&'a Line),
+    Line(Cow<'a, Line>),
     Heading { title: &'a Line, counts: &'a Line },
     Row(&'a DiffRow, ShownSide),
 }
@@ -138,7 +139,7 @@ impl Pane {
     pub fn entry(&self, index: usize) -> Option<PaneEntry<'_>> {
         let entry = match self.item(index) {
             None => PaneEntry::Line(self.page.line_within(index, self.text_width)?),
-            Some(DiffItem::Note(line) | DiffItem::Fold { label: line, .. }) => PaneEntry::Line(line),
+            Some(DiffItem::Note(line) | DiffItem::Fold { label: line, .. }) => PaneEntry::Line(Cow::Borrowed(line)),
             Some(DiffItem::Heading { title, counts, .. }) => PaneEntry::Heading { title, counts },
             Some(DiffItem::Row { section, row, side }) => {
                 PaneEntry::Row(self.diff.as_ref()?.row(*section, *row)?, *side)
@@ -204,6 +205,14 @@ impl Pane {
         self.top = if self.is_heading(index) { index } else { index.saturating_sub(CONTEXT_ABOVE) };
     }
 
+    /// Goes to the line of the diff that has this text.
+    pub fn jump_to_line(&mut self, text: &str) {
+        let has_text = |index: &usize| matches!(self.item(*index), Some(DiffItem::Note(line)) if line.text() == text);
+        if let Some(index) = (0..self.len()).find(has_text) {
+            (self.cursor, self.top) = (index, index);
+        }
+    }
+
     pub fn fold_at_cursor(&self) -> Option<Fold> {
         if let DiffItem::Fold { fold, .. } = self.item(self.cursor)? { Some(*fold) } else { None }
     }
@@ -256,9 +265,8 @@ impl Pane {
             return self.is_heading(index) || self.page.links.contains_key(&index);
         }
         match self.entry(index) {
-            Some(PaneEntry::Line(line) | PaneEntry::Heading { title: line, .. }) => {
-                line.text().to_lowercase().contains(&self.search)
-            }
+            Some(PaneEntry::Line(line)) => line.text().to_lowercase().contains(&self.search),
+            Some(PaneEntry::Heading { title, .. }) => title.text().to_lowercase().contains(&self.search),
             Some(PaneEntry::Row(row, _)) => self.matches_row(row),
             None => false,
         }

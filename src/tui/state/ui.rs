@@ -1,6 +1,7 @@
 //! The one owner of the dashboard's state.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -15,15 +16,17 @@ use super::overlay::Overlay;
 use super::screen::Screen;
 use crate::app::{ReleaseList, ShownRow};
 use crate::k8s::ObjectId;
-use crate::query::{History, Revision};
+use crate::query::{CheckoutRequest, CheckoutScope, History, Revision};
 use crate::redact::Redacted;
+use crate::render::{Pull, WhatIf};
 use crate::session::{ClusterId, Depth, ReleaseRef, Selection};
-use crate::text::{Line, some_of};
+use crate::text::{Line, short_path, some_of};
 use crate::tui::command::KeyGroup;
 use crate::tui::contexts::Contexts;
 use crate::tui::launch::{Launch, Look};
 use crate::tui::message::Effect;
 use crate::tui::tab::Tab;
+use crate::tui::want::View;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum DataSource {
@@ -70,6 +73,9 @@ pub struct UiState {
     pub reveal: bool,
     /// The dashboard was started with `--show-secrets`.
     pub always_reveals: bool,
+    /// The folder of the checkout that it was started with, and where charts may be pulled from.
+    pub checkout: Option<(PathBuf, Pull)>,
+    pub checkout_saves: u64,
     pub list: List,
     pub news: News,
     /// The screens that are open over the list. The last one is on top.
@@ -103,8 +109,10 @@ impl UiState {
             None => DataSource::File,
         };
         let groups = clusters.options().config.context_groups.keys().cloned();
-        Self {
+        let mut ui = Self {
             look: launch.look.clone(),
+            checkout: launch.checkout.clone(),
+            checkout_saves: 0,
             clusters: clusters.ids(),
             contexts: contexts.into_iter().chain(groups).collect(),
             source,
@@ -128,7 +136,18 @@ impl UiState {
             was_warned_of_quitting: false,
             effects: Vec::new(),
             click_targets: Vec::new(),
-        }
+        };
+        ui.screens.extend(ui.checkout_screen().filter(|_| launch.open.is_none()));
+        ui
+    }
+
+    /// `None` unless it was started with a checkout.
+    pub fn checkout_screen(&self) -> Option<Screen> {
+        let (folder, pull) = self.checkout.clone()?;
+        let title = format!("What pushing {} would do", short_path(&std::path::absolute(&folder).ok()?));
+        let scope = CheckoutScope { selection: self.selection.clone(), named: None };
+        let request = CheckoutRequest { folder, scope, what_if: WhatIf { pull, ..WhatIf::default() } };
+        Some(Screen::of_view(title, View::Checkout(Box::new(request))))
     }
 
     pub fn can_exit(&self) -> bool {

@@ -124,6 +124,11 @@ impl UiState {
                 period: self.now.as_second() / MATRIX_REFRESH_SECONDS,
                 ..ViewInputs::default()
             },
+            View::Checkout(_) => ViewInputs {
+                serial: self.checkout_saves,
+                revisions: self.releases.rows.iter().map(|row| (row.revision, row.status)).collect(),
+                ..ViewInputs::default()
+            },
             View::Journal => {
                 ViewInputs { serial: self.serial, running_actions: self.running.len(), ..ViewInputs::default() }
             }

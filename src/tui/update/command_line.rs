@@ -29,6 +29,7 @@ enum ColonCommand {
     Timeline,
     Report,
     Journal,
+    Checkout,
     Reconcile,
     Suspend,
     Resume,
@@ -52,13 +53,15 @@ impl ColonCommand {
             Self::Report => Some(["8h", "12h", "1d", "7d"].map(str::to_owned).into()),
             Self::Reconcile => Some(vec![GIT.into()]),
             Self::Suspend | Self::Resume => Some(vec![KUSTOMIZATION.into()]),
-            Self::Journal | Self::Restart | Self::Help | Self::Quit => None,
+            Self::Journal | Self::Checkout | Self::Restart | Self::Help | Self::Quit => None,
         }
     }
 
     /// The commands that can be used, which in a read-only dashboard leaves out those that open a plan.
     fn offered(ui: &UiState) -> impl Iterator<Item = Self> {
-        Self::iter().filter(|command| !(ui.is_readonly && command.opens_plan()))
+        Self::iter()
+            .filter(|command| !(ui.is_readonly && command.opens_plan()))
+            .filter(|command| *command != Self::Checkout || ui.checkout.is_some())
     }
 
     fn opens_plan(self) -> bool {
@@ -70,6 +73,7 @@ impl ColonCommand {
             | Self::Timeline
             | Self::Report
             | Self::Journal
+            | Self::Checkout
             | Self::Help
             | Self::Quit => false,
         }
@@ -153,6 +157,10 @@ impl UiState {
                 Err(error) => self.say(Tone::Bad, error),
             },
             ColonCommand::Journal => self.global_key(GlobalKey::Journal),
+            ColonCommand::Checkout => match self.checkout_screen().filter(|_| argument.is_empty()) {
+                Some(screen) => self.open(screen),
+                None => self.say(Tone::Warn, "start hrtop with --checkout DIR to preview a checkout"),
+            },
             ColonCommand::Reconcile if argument.is_empty() => self.propose_bulk(BulkAction::Reconcile),
             ColonCommand::Reconcile if argument == GIT => self.propose_bulk(BulkAction::ReconcileFromGit),
             ColonCommand::Suspend if argument.is_empty() => self.propose_bulk(BulkAction::Suspend),

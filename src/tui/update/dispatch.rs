@@ -40,6 +40,9 @@ impl UiState {
             Message::Ended { run, report, replanned } => self.action_ended(run, report, replanned),
             // The runner makes the switch itself unless an action has started in the meantime.
             Message::Connected(..) => self.say(Tone::Bad, "you cannot switch context while an action is running"),
+            Message::Progressed(progress) if progress.is_empty() => self.status = None,
+            Message::Progressed(progress) => self.say(Tone::Dim, format!("{progress}…")),
+            Message::CheckoutSaved => self.checkout_saves += 1,
             Message::Status(line) => self.set_status(line),
         }
         self.drop_outdated();

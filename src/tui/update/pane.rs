@@ -93,6 +93,11 @@ impl UiState {
             Link::Object(_, object) => self.show_object(object, ObjectPage::Yaml),
             Link::Backup { path, context } => self.restore(path, &context),
             Link::Comparison(first, second) => self.open_comparison(first, second),
+            Link::Heading(text) => {
+                if let Some(screen) = self.screens.last_mut() {
+                    screen.pane_mut().jump_to_line(&text);
+                }
+            }
         }
     }
 

@@ -19,6 +19,8 @@ pub struct DiffLayout {
     rows: Vec<Vec<DiffRow>>,
     /// The columns of the changed words, and the width of the line that each is in.
     changed_words: BTreeSet<(usize, usize, usize)>,
+    /// For the diffs of several releases: the lines above each, and how many sections it has.
+    groups: Vec<(Vec<Line>, usize)>,
 }
 
 impl DiffLayout {
@@ -28,7 +30,11 @@ impl DiffLayout {
         let shown = diff.sections.iter().zip(&rows).filter(|(section, _)| !section.is_only_noise());
         let cells = shown.flat_map(|(_, rows)| rows).flat_map(|row| row.left.iter().chain(&row.right));
         let changed_words = cells.flat_map(changed_words).collect();
-        Self { diff, rows, changed_words }
+        Self { diff, rows, changed_words, groups: Vec::new() }
+    }
+
+    pub fn in_groups(self, groups: Vec<(Vec<Line>, usize)>) -> Self {
+        Self { groups, ..self }
     }
 
     /// Whether wrapping at `narrow` columns splits a changed word in a line that `wide` columns would hold.
@@ -62,15 +68,22 @@ impl DiffLayout {
             )));
         }
         items.extend(diff.notes.iter().map(|note| DiffItem::Note(Line::of(Tone::Warn, note))));
-        if diff.changes().next().is_none() {
+        if diff.changes().next().is_none() && self.groups.is_empty() {
             let is_complete = diff.blind_spots.is_empty();
             let verdict = if is_complete { "No differences." } else { "No differences in what could be read." };
-            items.push(DiffItem::Note(Line::of(Tone::Good, verdict)));
+            items.push(DiffItem::Note(
+                diff.if_empty.map_or(Line::of(Tone::Good, verdict), |text| Line::of(Tone::Warn, text)),
+            ));
         }
         let shows_noise = opened.contains(&Fold::Noise);
-        for (index, section) in diff.sections.iter().enumerate() {
-            if shows_noise || !section.is_only_noise() || section.object.is_empty() {
-                Hunks::new(index, section, self.rows(index), opened).add_to(&mut items);
+        let mut sections = diff.sections.iter().enumerate();
+        for (lines, size) in self.groups.iter().chain([&(Vec::new(), usize::MAX)]) {
+            let blank = lines.first().map(|_| Line::default());
+            items.extend(blank.into_iter().chain(lines.iter().cloned()).map(DiffItem::Note));
+            for (index, section) in sections.by_ref().take(*size) {
+                if shows_noise || !section.is_only_noise() || section.object.is_empty() {
+                    Hunks::new(index, section, self.rows(index), opened).add_to(&mut items);
+                }
             }
         }
         if !shows_noise && let Some(label) = noise_label(diff) {

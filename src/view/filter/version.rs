@@ -4,6 +4,8 @@ use std::cmp::Ordering::{self, Equal, Greater, Less};
 
 use semver::Version;
 
+use crate::text::parse_version;
+
 /// The longer signs come first, since the shorter ones begin them.
 const SIGNS: [(&str, &[Ordering]); 7] = [
     ("<=", &[Less, Equal]),
@@ -29,7 +31,7 @@ impl VersionTest {
         let Some((written, accepted)) = found else {
             return Err("a version is compared with <, <=, =, !=, >= or >".into());
         };
-        let Some((version, numbers)) = read(written) else {
+        let Some((version, numbers)) = parse_version(written) else {
             return Err(format!("`{text}` needs a version such as 2, 2.1 or 2.1.0"));
         };
         Ok(Self { accepted, version, numbers })
@@ -37,7 +39,7 @@ impl VersionTest {
 
     /// No test holds for a version that cannot be read.
     pub fn accepts(&self, written: &str) -> bool {
-        let Some((version, _)) = read(&written.to_lowercase()) else { return false };
+        let Some((version, _)) = parse_version(&written.to_lowercase()) else { return false };
         let leading = |it: &Version| [it.major, it.minor, it.patch].into_iter().take(self.numbers);
         let order = if self.numbers < 3 {
             leading(&version).cmp(leading(&self.version))
@@ -46,17 +48,4 @@ impl VersionTest {
         };
         self.accepted.contains(&order)
     }
-}
-
-/// As Helm does, it takes a leading `v` and fewer than three numbers. It also returns how many there were.
-fn read(text: &str) -> Option<(Version, usize)> {
-    let text = text.strip_prefix('v').unwrap_or(text);
-    let (core, rest) = text.split_at(text.find(['-', '+']).unwrap_or(text.len()));
-    let numbers: Vec<u64> = core.split('.').map(|number| number.parse().ok()).collect::<Option<_>>()?;
-    if numbers.len() > 3 {
-        return None;
-    }
-    let number = |index: usize| numbers.get(index).copied().unwrap_or_default();
-    let version = Version::parse(&format!("{}.{}.{}{rest}", number(0), number(1), number(2))).ok()?;
-    Some((version, numbers.len()))
 }
