@@ -60,8 +60,8 @@ impl Forecast {
     }
 
     /// Tries the CRDs that are written before the chart is rendered.
-    pub async fn try_crds(&mut self, client: &Client, crds: Vec<Value>, next: &Record) {
-        let crds = Vec::from_iter(crds.into_iter().map(|crd| Object::new(crd, "")));
+    pub async fn try_crds(&mut self, client: &Client, crds: &[Value], next: &Record) {
+        let crds = Vec::from_iter(crds.iter().map(|crd| Object::new(crd.clone(), "")));
         let tries =
             crds.iter().map(|crd| async move { (crd, try_one(client, &[], next, crd, Method::ServerSide).await) });
         for (crd, outcome) in limits::BATCH.run(tries).await {

@@ -29,6 +29,11 @@ impl Behaviour {
         }
     }
 
+    /// Whether a document that ends without a line break reaches the post-renderers so.
+    pub fn keeps_endings(&self) -> bool {
+        self.is_at_least(6) == Some(true)
+    }
+
     pub fn installs_server_side(&self) -> bool {
         self.has_helm_4_defaults() != Some(false)
     }

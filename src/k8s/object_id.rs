@@ -59,6 +59,13 @@ impl ObjectId {
         self.name == address.name && self.kind == address.resource.kind && is_same_group && is_same_namespace
     }
 
+    /// Whether this CRD defines its kind.
+    pub fn is_defined_by(&self, crd: &Value) -> bool {
+        crd.kind() == "CustomResourceDefinition"
+            && crd.text("spec.group") == self.group
+            && crd.text("spec.names.kind") == self.kind
+    }
+
     pub fn is_pod(&self) -> bool {
         self.kind == "Pod" && self.group.is_empty()
     }

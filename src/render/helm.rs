@@ -111,6 +111,11 @@ impl Helm {
         Err(RenderError::WouldFail(error))
     }
 
+    /// Whether it prints the end of each document as its template has it. Earlier versions trim it.
+    pub fn keeps_endings(&self) -> bool {
+        self.number >= (4, 2)
+    }
+
     fn flags(&self, template: &Template) -> Vec<String> {
         let mut flags = vec![format!("--namespace={}", template.namespace), "--values=-".into()];
         let mut add_if = |is_wanted: bool, flag: &str| flags.extend(is_wanted.then(|| flag.to_owned()));

@@ -8,6 +8,7 @@ use super::error::RenderError;
 use super::kustomize::{self, NotInstalled};
 use crate::helm::Manifest;
 use crate::json::{Json, is_empty, plain};
+use crate::k8s::HOOK;
 use crate::store::cpu_pool;
 use crate::store::files::Files;
 use crate::yaml;
@@ -21,9 +22,15 @@ pub struct Document {
 }
 
 impl Document {
-    pub fn all_in(stream: &str) -> Result<Vec<Self>, RenderError> {
+    /// With `keeps_endings`, each document ends as its template does, but for one line break that helm has added.
+    pub fn all_in(stream: &str, keeps_endings: bool) -> Result<Vec<Self>, RenderError> {
         let mut documents = Vec::new();
-        for piece in yaml::split(stream) {
+        let pieces = yaml::split(stream);
+        // Helm trims the last document before the hooks.
+        let last = pieces.iter().rposition(|piece| !piece.text.contains(HOOK));
+        for (index, piece) in pieces.iter().enumerate() {
+            let text =
+                piece.text.strip_suffix('\n').filter(|_| keeps_endings && Some(index) != last).unwrap_or(piece.text);
             let Manifest { objects, unparsed } = Manifest::parse(piece.text, "");
             if let Some(document) = unparsed.first() {
                 return Err(RenderError::WouldFail(format!(
@@ -31,10 +38,18 @@ impl Document {
                     document.source, document.cause
                 )));
             }
-            let objects: Vec<Value> = objects.into_iter().map(|object| object.body).collect();
+            let mut objects: Vec<Value> = objects.into_iter().map(|object| object.body).collect();
+            // Without a last line break, a block of text at the end has none either.
+            if let [only] = objects.as_mut_slice()
+                && !text.ends_with('\n')
+                && let Ok(unended) = yaml::parse(text)
+                && unended.kind() == only.kind()
+            {
+                *only = unended;
+            }
             if !objects.is_empty() {
                 let is_simple = objects.iter().all(has_simple_metadata) && yaml::is_unambiguous(piece.text);
-                documents.push(Self { text: piece.text.into(), objects, is_simple });
+                documents.push(Self { text: text.into(), objects, is_simple });
             }
         }
         Ok(documents)
@@ -59,11 +74,11 @@ pub async fn post_render(
     let mut renderers: Vec<&Value> =
         helm_release.items("spec.postRenderers").iter().map(|it| it.at("kustomize")).collect();
     renderers.retain(|settings| settings.is_object());
-    let stream = || String::from_iter(documents.iter().map(|document| format!("---\n{}", document.text)));
+    let texts = || Vec::from_iter(documents.iter().map(|document| document.text.clone()));
     let mut objects = if documents.is_empty() || (renderers.is_empty() && is_left_as_it_is(&documents)) {
         objects_of(documents)
     } else if renderers.is_empty() {
-        match kustomized(&Value::Null, stream()).await {
+        match kustomized(&Value::Null, texts()).await {
             Err(RenderError::Unavailable(error)) if error.is::<NotInstalled>() => {
                 gaps.push(
                     "Flux may read this manifest differently, and hrtop needs kubectl or kustomize to tell".into(),
@@ -76,11 +91,11 @@ pub async fn post_render(
             }
         }
     } else {
-        let mut stream = stream();
+        let mut texts = texts();
         for settings in renderers {
-            stream = kustomized(settings, stream).await.map_err(|error| error.led_by("a post-renderer fails"))?;
+            texts = vec![kustomized(settings, texts).await.map_err(|error| error.led_by("a post-renderer fails"))?];
         }
-        parsed(stream).await?
+        parsed(texts.concat()).await?
     };
     for object in &mut objects {
         // Kustomize drops annotations that are empty.
@@ -116,7 +131,7 @@ async fn parsed(stream: String) -> Result<Vec<Value>, RenderError> {
         .await?)
 }
 
-async fn kustomized(settings: &Value, stream: String) -> Result<String, RenderError> {
+async fn kustomized(settings: &Value, texts: Vec<String>) -> Result<String, RenderError> {
     // Only these fields are copied, because a patch's `path` could name any file or URL.
     let inline = |patch: &Value| json!({"patch": patch.text("patch"), "target": patch.at("target")});
     let mut patches: Vec<Value> = settings.items("patches").iter().map(inline).collect();
@@ -124,11 +139,22 @@ async fn kustomized(settings: &Value, stream: String) -> Result<String, RenderEr
     patches.extend(settings.items("patchesStrategicMerge").iter().map(|patch| json!({"patch": patch.to_string()})));
     let json_patch = |patch: &Value| json!({"patch": patch.at("patch").to_string(), "target": patch.at("target")});
     patches.extend(settings.items("patchesJson6902").iter().map(json_patch));
-    let kustomization = json!({"resources": ["manifest.yaml"], "patches": patches, "images": settings.items("images")});
 
     let mut files = Files::default();
+    let mut resources = Vec::new();
+    for (index, text) in texts.into_iter().enumerate() {
+        // Named after its template, a file makes an error that says where to look.
+        let template = text
+            .lines()
+            .find_map(|line| line.strip_prefix("# Source: "))
+            .and_then(|path| path.rsplit('/').next())
+            .unwrap_or("manifest");
+        let path = format!("./{index}-{}", template.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-"));
+        files.insert(&path, text)?;
+        resources.push(path);
+    }
+    let kustomization = json!({"resources": resources, "patches": patches, "images": settings.items("images")});
     files.insert("kustomization.yaml", yaml::to_string(&kustomization))?;
-    files.insert("manifest.yaml", stream)?;
     kustomize::build(&files, "").await
 }
 
@@ -143,7 +169,8 @@ mod tests {
     #[tokio::test]
     async fn empty_annotations_go_and_the_origin_labels_come() {
         let helm_release = json!({"metadata": {"namespace": "shop", "name": "web"}});
-        let documents = Document::all_in("kind: A\nmetadata: {name: a, annotations: {}}\n---\n# nothing\n").unwrap();
+        let documents =
+            Document::all_in("kind: A\nmetadata: {name: a, annotations: {}}\n---\n# nothing\n", false).unwrap();
         let labels = json!({"helm.toolkit.fluxcd.io/name": "web", "helm.toolkit.fluxcd.io/namespace": "shop"});
         let objects = post_render(&helm_release, documents, &mut Vec::new()).await.unwrap();
         assert_eq!(objects, [json!({"kind": "A", "metadata": {"name": "a", "labels": labels}})]);

@@ -141,7 +141,7 @@ impl Renderer {
             .iter()
             .map(Controller::new)
             .filter(|it| it.component == component && it.watches(object.namespace(), &labels));
-        Behaviour(own.max_by_key(Controller::is_shard))
+        Behaviour(own.max_by_key(|it| (it.is_shard(), it.namespace == object.namespace())))
     }
 
     pub(super) async fn kustomize(&self, layout: &SourceLayout) -> Result<Kustomized, RenderError> {
@@ -201,7 +201,10 @@ impl<'a> Readers<'a> {
             build.commit.clone_from(&artifact.revision);
             Ok((build, 1))
         };
-        self.renderer.builds.get_or_make(&hash_of(&inputs).to_string(), build).await
+        let build = self.renderer.builds.get_or_make::<RenderError>(&hash_of(&inputs).to_string(), build).await?;
+        // It may have been built for another reader.
+        build.kustomized.texts().for_each(|text| variables.note_altered(self.release, text));
+        Ok(build)
     }
 
     pub(super) async fn variables(self, kustomization: &Value, upcoming: &Upcoming) -> Variables {
@@ -224,6 +227,7 @@ impl<'a> Readers<'a> {
             layout.documents().for_each(|document| self.release.note_document(&document));
         }
         let (kustomized, kustomization, variables) = (kustomized?, kustomization.clone(), variables.clone());
+        kustomized.texts().for_each(|text| variables.note_altered(self.release, text));
         cpu_pool::run(move || GitBuild::new(layout, &kustomized, &kustomization, &variables)).await?
     }
 }

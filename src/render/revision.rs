@@ -17,13 +17,12 @@ use super::settings::{CrdPolicy, PostRendering, Settings};
 use crate::cluster::{Client, Error};
 use crate::helm::{Driver, HookEvent, Object, Record, RecordMeta, Status, StorageKey};
 use crate::json::{FieldPath, Json};
+use crate::k8s::HOOK;
 use crate::secrets::{Loaded, Rules, Secrets};
 use crate::store::cpu_pool;
 use crate::store::files::Files;
 use crate::text::pattern;
 use crate::yaml;
-
-const HOOK: &str = "helm.sh/hook";
 
 static UNSERVED: LazyLock<Regex> = LazyLock::new(|| pattern(r#"no matches for kind "(\w+)" in version "([\w./-]+)""#));
 
@@ -148,7 +147,8 @@ impl Render<'_> {
         }
         let Templated { text, failed_read } = templated?;
         self.gaps.extend(failed_read.map(|failure| format!("a read failed while the chart was rendered: {failure}")));
-        let (documents, text) = cpu_pool::run(move || (Document::all_in(&text), text)).await?;
+        let keeps_endings = job.settings.keeps_endings && self.helm.keeps_endings();
+        let (documents, text) = cpu_pool::run(move || (Document::all_in(&text, keeps_endings), text)).await?;
         let objects = self.post_render(documents?).await?;
         if let Some((error, missed)) = unserved {
             let is_missed = |object: &Value| missed.contains(&NewKind::named(object.text("apiVersion"), object.kind()));

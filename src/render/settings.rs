@@ -34,6 +34,8 @@ pub struct Settings {
     pub takes_ownership: bool,
     pub skips_schema: bool,
     pub creates_namespace: bool,
+    /// A document that ends without a line break stays so.
+    pub keeps_endings: bool,
 }
 
 impl Settings {
@@ -69,6 +71,7 @@ impl Settings {
                 PostRendering::NoHooks
             },
             takes_ownership: is_current && controller.takes_ownership() && !action.flag("disableTakeOwnership"),
+            keeps_endings: controller.keeps_endings(),
             skips_schema: action.flag("disableSchemaValidation"),
             creates_namespace: is_flux
                 && action.flag("createNamespace")

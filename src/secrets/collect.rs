@@ -160,7 +160,11 @@ impl<'a> Collector<'a> {
         for variable in scalars(variables) {
             if !Key::new(variable.label).expects_setting(&variable.text) {
                 // Quotes around a value are gone once the YAML that it landed in has been parsed.
-                self.anywhere_or_word(variable.text.trim().trim_matches(['"', '\'']));
+                let value = variable.text.trim().trim_matches(['"', '\'']);
+                // `${name^^}` and `${name,,}` change its case.
+                for spelling in [value, &value.to_uppercase(), &value.to_lowercase()] {
+                    self.anywhere_or_word(spelling);
+                }
                 self.text(&variable.text);
             }
         }

@@ -15,7 +15,7 @@ use crate::text::{Line, Tone, clip, count, one_line, some_of};
 
 /// GitHub's limit for a comment is 65,536 characters. The rest is room for the line that says what was left out.
 const LONGEST_COMMENT: usize = 65_000;
-const LONGEST_REASON: usize = 100;
+const LONGEST_REASON: usize = 300;
 
 fn glyph(severity: Severity) -> (Tone, &'static str) {
     match severity {
@@ -45,9 +45,9 @@ fn reason(release: &ReleasePreview) -> String {
         Some(text) => text.into(),
         None if !changed.is_empty() => format!("it changes {}", some_of(changed, 3)),
         None if preview.diff.has_differences() => "it changes only labels".into(),
-        None => preview.gaps.first().cloned().unwrap_or_else(|| "it makes a revision with the same objects".into()),
+        None => preview.gaps.first().cloned().unwrap_or_default(),
     };
-    let wait = release.wait.as_ref().map(|wait| format!("once {wait}: ")).unwrap_or_default();
+    let wait = if release.wait.is_some() { "(waits) " } else { "" };
     let lead = if preview.is_complete() || preview.failure.is_some() { "" } else { "(incomplete) " };
     format!("{lead}{wait}{}", clip(&one_line(&what), LONGEST_REASON))
 }

@@ -45,20 +45,23 @@ class ControlPlane:
         return process.output(list(command), self.env)
 
     def request(self, method: str, path: str, body: Json | None = None, content_type: str = "application/json") -> Json:
-        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": content_type, "User-Agent": USER_AGENT}
-        payload = None if body is None else json.dumps(body)
-        try:
-            response = self._send(method, path, payload, headers)
-        except (ConnectionError, ssl.SSLEOFError):
-            # The server closes connections that sat idle.
-            self._thread.connection.close()
-            response = self._send(method, path, payload, headers)
+        payload = None if body is None else json.dumps(body).encode()
+        response = self.send(method, path, payload, {"Content-Type": content_type})
         reply: Json = json.loads(response.read())
         if response.status >= http.client.MULTIPLE_CHOICES:
             raise ApiError(f"{method} {path}: {reply.get('message')}")
         return reply
 
-    def _send(self, method: str, path: str, payload: str | None, headers: dict[str, str]) -> http.client.HTTPResponse:
+    def send(self, method: str, path: str, payload: bytes | None, headers: dict[str, str]) -> http.client.HTTPResponse:
+        headers = headers | {"Authorization": f"Bearer {self._token}", "User-Agent": USER_AGENT}
+        try:
+            return self._send(method, path, payload, headers)
+        except (ConnectionError, ssl.SSLEOFError):
+            # The server closes connections that sat idle.
+            self._thread.connection.close()
+            return self._send(method, path, payload, headers)
+
+    def _send(self, method: str, path: str, payload: bytes | None, headers: dict[str, str]) -> http.client.HTTPResponse:
         if not hasattr(self._thread, "connection"):
             self._thread.connection = http.client.HTTPSConnection(self._address, context=self._tls)
         connection: http.client.HTTPSConnection = self._thread.connection

@@ -15,7 +15,7 @@ use super::run::{Effort, Previewed, effects_of, new_release, only_session, run};
 use super::summary::{CheckoutSummary, KustomizationFailure};
 use crate::cluster::limits;
 use crate::diff::manifest_diff;
-use crate::flux::HrKey;
+use crate::flux::{HelmRelease, HrKey};
 use crate::helm::Record;
 use crate::json::{Json, hash_of};
 use crate::k8s::ObjectId;
@@ -87,7 +87,22 @@ pub async fn preview_checkout(
     request: &CheckoutRequest,
     progress: Progress<'_>,
 ) -> anyhow::Result<CheckoutPreview> {
-    let checkout = Checkout::open(workspace, request, progress)
+    let (preview, crds) = preview_given(workspace, request, &Upcoming::default(), progress).await?;
+    // A Kustomization may have failed only for want of a CRD that one of the releases brings.
+    if preview.summary.unredacted().failures.is_empty() || crds.fates.is_empty() {
+        return Ok(preview);
+    }
+    Ok(preview_given(workspace, request, &crds, progress).await?.0)
+}
+
+/// Also returns the CRDs that would be written.
+async fn preview_given(
+    workspace: &Workspace,
+    request: &CheckoutRequest,
+    crds: &Upcoming,
+    progress: Progress<'_>,
+) -> anyhow::Result<(CheckoutPreview, Upcoming)> {
+    let checkout = Checkout::open(workspace, request, crds, progress)
         .await
         .with_context(|| format!("cannot use {}", request.folder.display()))?;
     let mut upcoming = Arc::new(checkout.build.upcoming.clone());
@@ -126,7 +141,9 @@ pub async fn preview_checkout(
         }
         Arc::make_mut(&mut upcoming).fates.extend(effects);
     }
-    checkout.finish(&upcoming, previews).await
+    let mut crds = Upcoming::default();
+    upcoming.written("CustomResourceDefinition").for_each(|crd| crds.write(crd));
+    Ok((checkout.finish(&upcoming, previews).await?, crds))
 }
 
 /// Previews the release that the request names, as a part of the checkout that has this file.
@@ -137,7 +154,7 @@ pub async fn preview_in_checkout(
     file: &Path,
     progress: Progress<'_>,
 ) -> anyhow::Result<Option<Loaded<Preview>>> {
-    let checkout = match Checkout::open(workspace, request, progress).await {
+    let checkout = match Checkout::open(workspace, request, &Upcoming::default(), progress).await {
         Err(error) if error.is::<NoCheckout>() => return Ok(None),
         checkout => checkout?,
     };
@@ -161,7 +178,8 @@ pub async fn preview_in_checkout(
         bail!("the checkout has {} of that name", count(named.len(), "HelmRelease"))
     };
     let loaded = checkout.preview(candidate, &upcoming, &checkout.secrets, Effort::Thorough).await;
-    Ok(Some(loaded.map_unredacted(|(ReleasePreview { mut preview, .. }, _)| {
+    Ok(Some(loaded.map_unredacted(|(ReleasePreview { mut preview, wait, .. }, _)| {
+        preview.warnings.extend(wait.map(|wait| format!("Flux does this only once {wait}")));
         preview.add(
             Weight::Note,
             format!("the file is built as a part of the checkout {}", short_path(&checkout.work_tree.root)),
@@ -192,6 +210,7 @@ impl<'a> Checkout<'a> {
     async fn open(
         workspace: &'a Workspace,
         request: &'a CheckoutRequest,
+        crds: &Upcoming,
         progress: Progress<'_>,
     ) -> anyhow::Result<Self> {
         let work_tree = WorkTree::open(&request.folder).await?;
@@ -199,7 +218,7 @@ impl<'a> Checkout<'a> {
         let reader = session.shared.release_reader(Freshness::Fresh);
         let readers = Readers { release: &reader, renderer: &session.shared.renderer };
         let built = |done, all| progress(format!("building Kustomizations {done}/{all}"));
-        let build = CheckoutBuild::new(readers, &work_tree, &request.scope.selection.namespaces, &built).await?;
+        let build = CheckoutBuild::new(readers, &work_tree, &request.scope.selection.namespaces, crds, &built).await?;
         let mut edited = Files::default();
         for (_, synced) in build.passes.values().filter(|(_, synced)| !synced.changes.is_empty()) {
             for (_, content) in
@@ -241,7 +260,7 @@ impl<'a> Checkout<'a> {
     ) -> Loaded<WithEffects> {
         let key = candidate.hr.key.clone();
         let snapshot = self.session.snapshot();
-        let (release, unlisted, reader) =
+        let (mut release, unlisted, reader) =
             match Target::of(self.workspace, &self.session.shared.cluster.release(ReleaseId::Managed(key.clone()))) {
                 Ok(target) => (
                     target.release().clone(),
@@ -256,6 +275,16 @@ impl<'a> Checkout<'a> {
             };
         reader.about(&release, Revisions::All);
         reader.open(Loaded::new((), secrets.clone()));
+        let is_leaving = |other: &&Arc<HelmRelease>| {
+            other.key != key
+                && !other.is_suspended()
+                && upcoming.fates.get(&ObjectId::at(&other.address)) == Some(&Fate::Deleted)
+                && release.storage().is_some_and(|storage| other.claims(storage))
+        };
+        let predecessor = snapshot.store.helm_releases.values().find(is_leaving).filter(|_| candidate.live.is_none());
+        if predecessor.is_some() {
+            release.records = Arc::default();
+        }
         reader.note_committed(self.edited.clone());
         let previewed = if let Some(spot) = unlisted {
             reader.finish_at_once(unavailable(spot))
@@ -278,7 +307,10 @@ impl<'a> Checkout<'a> {
             .await
         };
         previewed.map_unredacted(|Previewed { mut preview, effects }| {
-            if let Some((from, to)) = candidate.mover() {
+            if let Some(other) = predecessor {
+    preview.gaps.push(format!("{} has the same Helm release, and Flux may uninstall that before or after this install", other.key));
+}
+if let Some((from, to)) = candidate.mover() {
                 if preview.action.is_none() { preview.consequences.clear(); preview.action = Some(ReleaseAction::Uninstall); }
 
                 preview.add(Weight::Loss, format!("if {from} prunes it before {to} applies it, Flux uninstalls it, data included, and installs it again"));

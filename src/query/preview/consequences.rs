@@ -8,10 +8,12 @@ use super::outcome::{Preview, Weight};
 use super::stability::name_stem;
 use crate::action::removals;
 use crate::cluster::Client;
-use crate::helm::{Hook, HookEvent, Record};
+use crate::diff::changes;
+use crate::flux::NextChart;
+use crate::helm::{ChartRef, Hook, HookEvent, Record};
 use crate::json::Json;
 use crate::k8s::{ObjectId, workload};
-use crate::render::{Fields, PreviewInputs};
+use crate::render::{Fields, PreviewInputs, describe_changes};
 use crate::text::{count, some_of};
 
 const NAMED: usize = 6;
@@ -22,6 +24,7 @@ pub async fn add_removals(preview: &mut Preview, client: &Client, inputs: &Previ
     };
     if let Some(reason) = &inputs.reinstall {
         preview.add(Weight::Danger, format!("it uninstalls the release first, because {reason}"));
+        preview.add(Weight::Change, format!("it then installs {}", count(next.manifest().objects.len(), "object")));
     }
     add_deletions(preview, client, deployed, inputs.reinstall.is_none().then_some(next)).await;
 }
@@ -120,4 +123,17 @@ fn add_list(preview: &mut Preview, weight: Weight, lead: &str, objects: &[Object
     if !objects.is_empty() {
         preview.add(weight, format!("{lead} {}{ending}", some_of(objects, NAMED)));
     }
+}
+
+/// Says why there is an upgrade although the manifest stays the same.
+pub fn add_idle_revision(preview: &mut Preview, inputs: &PreviewInputs) {
+    let (Some(hr), Some(deployed), None) = (&inputs.hr, &inputs.deployed, &inputs.reinstall) else { return };
+    if preview.diff.has_differences() {
+        return;
+    }
+    let chart = preview.versions.as_ref().map_or(NextChart::Same, |[_, next]| NextChart::Other(next.clone()));
+    let values = Vec::from_iter(changes(deployed.values(), &inputs.job.values).into_iter().map(|change| change.path));
+    let cause =
+        describe_changes(hr, &ChartRef::of(deployed), &chart, &values).map(|changes| format!(", because of {changes}"));
+    preview.add(Weight::Change, format!("it makes a new revision with the same objects{}", cause.unwrap_or_default()));
 }

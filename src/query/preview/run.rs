@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Context as _;
 use serde_json::{Value, json};
 
-use super::consequences::{add_hooks, add_made_anew, add_removals, add_rollouts};
+use super::consequences::{add_hooks, add_idle_revision, add_made_anew, add_removals, add_rollouts};
 use super::crds::add_crd_changes;
 use super::outcome::{Preview, PreviewFailure, ReleaseAction, Weight};
 use super::stability::{SecondRender, mark_made_anew, render_deployed_again};
@@ -120,7 +120,9 @@ pub(super) async fn run(workspace: &Workspace, gatherer: &Gatherer<'_>, effort: 
     }
     let preview = &mut previewed.preview;
     preview.diff.ignore(&workspace.options().config.ignore_paths);
-    preview.set_empty_text();
+    if preview.diff.if_empty.is_none() {
+        preview.set_empty_text();
+    }
     gatherer.reader.release.finish(previewed).await
 }
 
@@ -168,6 +170,8 @@ async fn fill(previewed: &mut Previewed, gatherer: &Gatherer<'_>, effort: Effort
     preview.diff = manifest_diff(inputs.deployed.as_deref(), next);
     preview.diff.after = "next".into();
     mark_made_anew(&mut preview.diff, &anew);
+    preview.diff.if_empty =
+        inputs.reinstall.as_ref().map(|_| "The objects that it installs are the same as those that it deletes.");
     if is_in_sync {
         describe_being_in_sync(preview, &inputs);
         return Ok(());
@@ -184,6 +188,7 @@ async fn fill(previewed: &mut Previewed, gatherer: &Gatherer<'_>, effort: Effort
         add_dry_run(preview, client, &inputs, next, crds, &gatherer.what_if.replaced).await;
     }
     add_made_anew(preview, &anew);
+    add_idle_revision(preview, &inputs);
     match preview.failure.take() {
         Some(PreviewFailure::WouldFail(error)) => Err(RenderError::WouldFail(error).despite(doubt)),
         Some(PreviewFailure::Unavailable(_)) | None => Ok(()),
@@ -218,6 +223,14 @@ pub(super) fn effects_of(deployed: Option<&Record>, next: Option<&Record>, crds:
 fn describe_inputs(preview: &mut Preview, inputs: &PreviewInputs) {
     let chart = &inputs.job.chart;
     let origin = match &inputs.chart_origin {
+        ChartOrigin::Artifact(source)
+            if inputs
+                .hr
+                .as_ref()
+                .is_some_and(|hr| hr.sources.first().is_some_and(|own| own.kind == source.kind && own != source)) =>
+        {
+            format!("{source}, which has it already")
+        }
         ChartOrigin::Artifact(source) => source.to_string(),
         ChartOrigin::Repository(url) => url.clone(),
         ChartOrigin::Checkout => "the checkout".into(),

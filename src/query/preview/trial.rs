@@ -7,7 +7,7 @@ use crate::action::Forecast;
 use crate::cluster::{Client, limits};
 use crate::flux::{ApplierKey, Owner};
 use crate::helm::{Object, Record};
-use crate::json::Json;
+use crate::json::{Json, same};
 use crate::k8s::{MANAGED_BY, ObjectId};
 use crate::render::PreviewInputs;
 use crate::store::read_live;
@@ -68,12 +68,20 @@ pub async fn add_dry_run(
     }
     let earlier: Vec<&Record> = inputs.later.iter().chain(&inputs.deployed).map(AsRef::as_ref).collect();
     let mut forecast = Forecast::default();
-    forecast.try_crds(client, crds, next).await;
+    let is_changed = |object: &&Object| {
+        !earlier.iter().any(|it| it.manifest().find(&object.id).is_some_and(|old| same(&old.body, &object.body)))
+    };
+    let changed = next.manifest().objects.iter().filter(is_changed).map(|object| &object.body);
+    let definitions = Vec::from_iter(changed.chain(&crds).chain(inputs.upcoming.written("CustomResourceDefinition")));
+    forecast.try_crds(client, &crds, next).await;
     forecast.try_changes(client, &earlier, next, inputs.job.settings.is_server_side).await;
     let lacks_namespace = |(id, reason): &mut (ObjectId, String)| {
         *reason == format!("namespaces \"{}\" not found", id.namespace) && !will_exist(&id.namespace, inputs, next)
     };
     forecast.rejections.extend(forecast.untried.extract_if(.., lacks_namespace).take(1));
+    let has_new_schema = |(id, _): &mut (ObjectId, String)| definitions.iter().any(|crd| id.is_defined_by(crd));
+    let premature = forecast.rejections.extract_if(.., has_new_schema);
+    forecast.untried.extend(premature.map(|(id, _)| (id, "the server does not have its new CRD yet".into())));
     forecast.rejections.retain(|(id, _)| !replaced.contains(id));
     for (id, reason) in forecast.rejections {
         let refusal = format!("the server refuses {id}: {reason}");

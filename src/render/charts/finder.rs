@@ -157,7 +157,7 @@ impl ChartFinder<'_> {
             let paths = values_files(&chart.spec).into_iter().map(|file| path_in_artifact(&file)).chain([path.clone()]);
             if tree.fetched.is_some() && Vec::from_iter(paths).iter().any(|path| tree.changes(path)) {
                 self.caveats.warnings.push(format!(
-                    "Flux does not deploy the changes to the chart {path} until its version is no longer {version}"
+                    "Flux does not deploy the changes to the chart {path} until you raise the version in its Chart.yaml"
                 ));
             }
             return self.fetch(live, &artifact).await;

@@ -34,16 +34,18 @@ pub struct CheckoutBuild {
 }
 
 impl CheckoutBuild {
-    /// `namespaces` are for a user who may not list everywhere. `progress` gets how many of how many are done.
+    /// `namespaces` are for a user who may not list everywhere. `crds` are those that releases are known to bring.
+    /// `progress` gets how many of how many are done.
     pub async fn new(
         readers: Readers<'_>,
         work_tree: &WorkTree,
         namespaces: &[String],
+        crds: &Upcoming,
         progress: &(dyn Fn(usize, usize) + Sync),
     ) -> anyhow::Result<Self> {
         let listed = Listed::read(readers.client(), namespaces).await?;
         let trees = Trees::new(readers, work_tree, &listed).await?;
-        let mut rounds = Rounds { trees: &trees, passes: BTreeMap::new(), upcoming: Upcoming::default() };
+        let mut rounds = Rounds { trees: &trees, passes: BTreeMap::new(), upcoming: crds.clone(), crds };
         let mut gaps = listed.gaps.clone();
         let mut left = MOST_ROUNDS;
         while left > 0 && rounds.next(progress).await {
@@ -83,9 +85,9 @@ impl CheckoutBuild {
         for dependency in &kustomization.depends_on {
             match self.passes.get(dependency) {
                 Some((_, Synced { failure: Some(RenderError::WouldFail(_)), .. })) => {
-                    return Some(format!("{dependency} works, on which {key} depends"));
+                    return Some(format!("{dependency} works"));
                 }
-                None if self.gaps.is_empty() => return Some(format!("{dependency} exists, on which {key} depends")),
+                None if self.gaps.is_empty() => return Some(format!("{dependency} exists")),
                 _ => {}
             }
         }
@@ -99,6 +101,7 @@ struct Rounds<'a> {
     trees: &'a Trees<'a>,
     passes: BTreeMap<ApplierKey, (Value, Synced)>,
     upcoming: Upcoming,
+    crds: &'a Upcoming,
 }
 
 fn id_of(object: &Value) -> ObjectId {
@@ -176,7 +179,14 @@ impl Rounds<'_> {
             Some(Fate::Deleted) if prunes_on_deletion(next) => {
                 synced.changes = delete(self.trees, next, ObjectId::inventory_of(next), &mut synced).await
             }
-            Some(Fate::Deleted) => synced.warnings.push("it is deleted, and leaves its objects in the cluster".into()),
+            Some(Fate::Deleted) => {
+                let why = match next.some_text("spec.deletionPolicy") {
+                    _ if next.flag("spec.suspend") => "it is suspended",
+                    Some("Orphan") => "its deletionPolicy is Orphan",
+                    _ => "spec.prune is off",
+                };
+                synced.warnings.push(format!("it is deleted, and leaves its objects in the cluster because {why}"));
+            }
             Some(Fate::Unknown(why)) => synced.failure = Some(anyhow::anyhow!(why.clone()).into()),
             fate => {
                 let live = self.trees.listed.found(&id);
@@ -193,7 +203,8 @@ impl Rounds<'_> {
     async fn gather(&mut self, values: &BTreeSet<ObjectId>) {
         let mut changes = Vec::from_iter(self.passes.values().flat_map(|(_, synced)| &synced.changes));
         changes.sort_by_key(|change| change.fate != Fate::Deleted);
-        let mut fates = BTreeMap::from_iter(changes.iter().map(|change| (change.id.clone(), change.fate.clone())));
+        let mut fates = self.crds.fates.clone();
+        fates.extend(changes.iter().map(|change| (change.id.clone(), change.fate.clone())));
         let gone = Vec::from_iter(
             fates
                 .iter()

@@ -243,7 +243,7 @@ impl Pass<'_> {
             }
             readers.release.note_document(&written.object);
             if written.doubts.is_empty() {
-                match self.try_out(build, built, &written.object, live.as_ref()).await? {
+                match self.try_out(build, built, &written.object, live.as_ref(), applied).await? {
                     _ if is_same => return Ok(outcome),
                     Trial::Same if !is_moved => return Ok(outcome),
                     Trial::Untried(why) => outcome.gap = Some(format!("there was no dry run for {id}: {why}")),
@@ -262,14 +262,22 @@ impl Pass<'_> {
         built: &BuiltObject,
         object: &Value,
         live: Option<&Value>,
+        applied: &Applied,
     ) -> Result<Trial, RenderError> {
         let client = self.trees.readers.client();
         let id = &built.id;
         let failed = |why: String| {
             RenderError::WouldFail(why).led_by(built.file.as_deref().unwrap_or(self.next.text("spec.path")))
         };
+
+        let has_new_crd =
+            build.objects.iter().any(|crd| {
+                id.is_defined_by(&crd.body) && !applied.object(crd).is_some_and(|it| same(&it.body, &crd.body))
+            }) || self.upcoming.written("CustomResourceDefinition").any(|crd| id.is_defined_by(crd));
+        let premature = || Ok(Trial::Untried("the server does not have its new CRD yet".into()));
         let resource = match client.resource(object.text("apiVersion"), &id.kind).await {
             Ok(resource) => resource,
+            Err(Error::NotServed(_)) if has_new_crd => return premature(),
             Err(error @ Error::NotServed(_)) if live.is_some() || is_built_in(&id.group) => {
                 return Err(failed(error.to_string()));
             }
@@ -327,6 +335,7 @@ impl Pass<'_> {
             }
             Ok(_) => Ok(Trial::Passed),
             Err(error) if is_forced && live.is_some() && error.code() == Some(422) => Ok(Trial::Recreated),
+            Err(error) if error.is_refusal_of_object() && has_new_crd => premature(),
             Err(error) if error.is_refusal_of_object() => Err(failed(format!("the server refuses {id}: {error}"))),
             Err(error) => Ok(Trial::Untried(error.to_string())),
         }

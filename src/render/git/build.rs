@@ -52,6 +52,10 @@ impl Kustomized {
         Ok(Self(cpu_pool::run(parse).await??))
     }
 
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(_, text)| text.as_str())
+    }
+
     pub fn bytes(&self) -> usize {
         self.0.iter().map(|(object, text)| weight(object) + text.len()).sum()
     }
@@ -77,6 +81,7 @@ pub struct GitBuild {
     /// The source's revision, such as `main@sha1:…`.
     pub commit: String,
     pub objects: Arc<[BuiltObject]>,
+    pub(in crate::render) kustomized: Kustomized,
     layout: Arc<SourceLayout>,
     kustomization: Arc<Kustomization>,
 }
@@ -147,6 +152,7 @@ impl GitBuild {
         Ok(Self {
             commit: String::new(),
             objects: objects.into(),
+            kustomized: kustomized.clone(),
             layout: Arc::new(layout),
             kustomization: Arc::new(Kustomization::new(kustomization)),
         })

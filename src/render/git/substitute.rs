@@ -16,6 +16,8 @@ pub struct Substituted {
     pub used: BTreeSet<String>,
     /// Those among them that have neither a value nor a default.
     pub unset: BTreeSet<String>,
+    /// Each variable whose value an expression has changed, with the result.
+    pub altered: Vec<(String, String)>,
 }
 
 /// An error names no more than a variable, because the text may be a Secret's.
@@ -80,6 +82,9 @@ impl<'a> Reader<'a> {
             ":" => self.substring(value)?,
             _ => value.into(),
         };
+        if !has_default && !is_length && result != value {
+            self.found.altered.push((name.into(), result.clone()));
+        }
         self.take("}").then_some(result)
     }
 

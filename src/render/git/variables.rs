@@ -1,9 +1,9 @@
 //! The variables that a Kustomization substitutes after its build.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::*;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::substitute::{Substituted, substitute};
 use crate::flux::{Kustomization, VariableSource};
@@ -21,6 +21,8 @@ pub struct Variables {
     values: BTreeMap<String, String>,
     /// Those that may come to have another value, each with the reason.
     doubts: BTreeMap<String, String>,
+    /// The names of those that come from a Secret.
+    secret: BTreeSet<String>,
     /// The controller substitutes nothing unless it has a variable, or has been told to anyway.
     is_in_use: bool,
     /// Whether a variable that is not set fails the build, if that is known.
@@ -81,6 +83,7 @@ impl Variables {
         for (name, value) in written.object.entries("data") {
             let mut value = plain(value);
             if source.is_secret() {
+                self.secret.insert(name.clone());
                 value = String::from_utf8_lossy(&BASE64_STANDARD.decode(value).unwrap_or_default()).into_owned();
             }
             let is_doubtful = written.doubtful_keys.is_empty() || written.doubtful_keys.contains(name);
@@ -100,6 +103,18 @@ impl Variables {
         };
     }
 
+    /// Tells the reader what the expressions in this text make of secret variables, which is as secret as they are.
+    pub fn note_altered(&self, reader: &ReleaseReader, text: &str) {
+        if self.secret.is_empty() || !text.contains("${") {
+            return;
+        }
+        for (name, value) in substitute(text, &self.values).unwrap_or_default().altered {
+            if self.secret.contains(&name) {
+                reader.note_variables(&json!({"data": {name: BASE64_STANDARD.encode(value)}}));
+            }
+        }
+    }
+
     /// `text` is the object as YAML. Substitution works on the text, so `${count}` can become a number.
     /// What is not certain about the result is added to `doubts`.
     pub fn apply(&self, object: &Value, text: &str, doubts: &mut Vec<String>) -> Result<Value, RenderError> {
@@ -114,7 +129,7 @@ impl Variables {
         }
         let name = format!("{}/{}", object.kind(), object.name());
         let failed = |why: String| RenderError::WouldFail(format!("in {name}, {why}"));
-        let Substituted { text, used, unset } = substitute(text, &self.values).map_err(failed)?;
+        let Substituted { text, used, unset, .. } = substitute(text, &self.values).map_err(failed)?;
         if let Some(why) = self.unread.as_ref().filter(|_| !used.is_empty()) {
             return Err(anyhow::anyhow!("the variables in {name} are not known: {why}").into());
         }

@@ -115,6 +115,9 @@ impl WhatIfFile {
         let mut next = live.object();
         next.put(&["spec"], upcoming.fates.get(&id).and_then(Fate::object).map(|it| it.at("spec").clone()));
         let sources = HelmRelease::new(&live.address.resource, &next).sources;
+        for document in self.others.iter().chain([&self.helm_release]) {
+            variables.note_altered(reader.release, &yaml::to_string(document));
+        }
         for document in &self.others {
             let source = sources.iter().find(|key| key.kind == document.kind() && key.name == document.name());
             let id = Object::new(document.clone(), source.map_or(&live.key.namespace, |key| &key.namespace)).id;

@@ -132,6 +132,11 @@ impl WhatIf {
         let build = reader.build(&kustomization).await?;
         caveats.notes.push(format!("this preview uses the HelmRelease from commit {}", short_revision(&build.commit)));
         caveats.gaps.extend(unsupported_fields(&kustomization));
+        if kustomization.flag("spec.suspend") {
+            caveats
+                .notes
+                .push(format!("{} is suspended, so it applies nothing until it is resumed", live.applier.name()));
+        }
         let mut applied_to = live.object();
         for key in live.applier.unowned.iter().filter(|_| self.drops_stale_values) {
             applied_to.take_out(&Vec::from_iter(["spec", "values"].into_iter().chain(key.path.keys())));

@@ -12,8 +12,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from .. import project
-from ..control_plane import ControlPlane
+from ..control_plane import ControlPlane, running
 from ..process import ProgramError
+from .checkout import APPS, Checkout
 from .clusters import ALLOWED_RATIO, CLUSTERS, Figures, command_figures
 from .fleet import Fleet
 from .measurements import MEASUREMENTS, Trials, growth_figures
@@ -36,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--revisions", type=_at_least(2), default=10, help="revisions of each release (default: %(default)s)")
     add("--no-peers", action="store_true", help="skip helm and sofka, which take most of the time")
     add("--clusters", action="store_true", help=f"also measure the same releases spread over {CLUSTERS} clusters")
+    add("--checkout", action="store_true", help=f"measure only the preview of a checkout of {APPS} apps")
     add("--large", action="store_true", help=f"also measure growth from {SMALL_FLEET} to {LARGE_FLEET}")
 
 
@@ -44,8 +46,18 @@ def run(options: argparse.Namespace) -> None:
         raise SystemExit("tests/dev: the benchmark needs Linux and tmux")
     hrtop = options.binary or project.build_release()
     with tempfile.TemporaryDirectory(prefix="hrtop-bench-") as scratch:
+        if options.checkout:
+            _measure_checkout(hrtop, options.runs, Path(scratch))
+            return
         fleets_folder = options.keep or Path(scratch)
         Benchmark(options, hrtop, fleets_folder.resolve()).run()
+
+
+def _measure_checkout(hrtop: Path, runs: int, folder: Path) -> None:
+    report = Report()
+    with running(folder / "cluster") as cluster:
+        Checkout(cluster, folder).measure(hrtop.resolve(), runs, report)
+    print(f"Medians of {runs} runs. {hardware()}, shared with etcd and the API server.\n\n{report.markdown()}")
 
 
 class Benchmark:

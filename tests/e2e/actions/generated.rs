@@ -3,7 +3,6 @@
 //! Many pairs share one release, because running Helm costs more than an object does. A failure
 //! names the object and the field.
 
-use super::dice::{Dice, first_seed};
 use super::differential::Twins;
 use super::*;
 

@@ -5,7 +5,6 @@
 mod checker;
 
 use self::checker::{Snapshot, harms};
-use super::dice::{Dice, first_seed};
 use super::from_git::{applied_by, kustomization};
 use super::*;
 

@@ -4,7 +4,6 @@ mod backup;
 mod cleanup;
 mod confirmed;
 mod consequences;
-mod dice;
 mod differential;
 mod evidence;
 mod faults;

@@ -1,98 +1,13 @@
-//! Our claims about Flux, against the helm-controller binary that `HRTOP_TEST_HELM_CONTROLLER` names.
-//!
-//! Each test runs a controller that watches only its namespace, and stands in for source-controller
-//! by serving one chart on loopback.
-
-use std::io::Write;
-use std::net::TcpListener;
+//! Our claims about Flux, against the real helm-controller.
 
 use super::*;
 
-struct Flux {
-    // Declared first so that it ends before the namespace is emptied.
-    controller: Process,
-    ns: Namespace,
-}
-
-impl Flux {
-    /// A running controller, and HelmRelease `web` with `spec`, installed with the tag `good`.
+impl RealFlux {
+    /// HelmRelease `web` with `spec`, installed with the tag `good`.
     fn with_release(spec: Value) -> Self {
-        let ns = Namespace::new("controller");
-        let mut command = ns.plane.tool("HRTOP_TEST_HELM_CONTROLLER");
-        command.env("RUNTIME_NAMESPACE", &ns.name).args([
-            "--watch-all-namespaces=false",
-            "--metrics-addr=127.0.0.1:0",
-            "--health-addr=127.0.0.1:0",
-        ]);
-        let flux = Self { controller: Process::spawn(&mut command), ns };
-        flux.serve(&Chart::app());
-
-        // No pod ever runs, so an action that waits can only fail.
-        let mut whole = json!({
-            "interval": "1s",
-            "chartRef": {"kind": "HelmChart", "name": "app"},
-            "install": {"disableWait": true},
-            "upgrade": {"disableWait": true},
-            "uninstall": {"disableWait": true},
-            "values": tagged("good"),
-        });
+        let mut whole = json!({"values": tagged("good")});
         json_patch::merge(&mut whole, &spec);
-        let release = object("helm.toolkit.fluxcd.io/v2", "HelmRelease", "web", json!({"spec": whole}));
-        flux.ns.apply("kustomize-controller", release);
-        flux.wait_for("Ready");
-        flux
-    }
-
-    fn serve(&self, chart: &Chart) {
-        let folder = tempfile::TempDir::new().unwrap();
-        chart.write_to(&folder.path().join("app"));
-        let words = format!("package {0}/app --destination {0}", folder.path().display());
-        self.ns.helm(Helm::V4, &words).ok();
-        let archive = std::fs::read(folder.path().join("app-1.0.0.tgz")).unwrap();
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let artifact = json!({
-            "url": format!("http://{}/app.tgz", listener.local_addr().unwrap()),
-            "path": "app.tgz",
-            "revision": "1.0.0",
-            "digest": digest(&archive),
-            "lastUpdateTime": minutes_ago(0),
-        });
-        std::thread::spawn(move || {
-            let head = format!("HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: {}\r\n\r\n", archive.len());
-            for mut stream in listener.incoming().flatten() {
-                let _ = read_call(&stream).and_then(|_| stream.write_all(&[head.as_bytes(), &archive].concat()));
-            }
-        });
-        let spec =
-            json!({"chart": "app", "interval": "10m", "sourceRef": {"kind": "HelmRepository", "name": "charts"}});
-        self.ns.apply("flux", object("source.toolkit.fluxcd.io/v1", "HelmChart", "app", json!({"spec": spec})));
-        let ready = condition("Ready", "True", "Succeeded", "stored artifact");
-        self.ns.set_status(
-            "HelmChart",
-            "app",
-            json!({"observedGeneration": 1, "artifact": artifact, "conditions": [ready]}),
-        );
-    }
-
-    fn release(&self) -> Value {
-        self.ns.get("HelmRelease", "web")
-    }
-
-    /// Waits until this condition is true of the current spec.
-    fn wait_for(&self, kind: &str) {
-        wait_until(kind, || {
-            let release = self.release();
-            let conditions = items(&release["status"]["conditions"]);
-            let is_true =
-                |kind: &str| conditions.iter().any(|found| found["type"] == kind && found["status"] == "True");
-            is_true(kind)
-                && !is_true("Reconciling")
-                && release["status"]["observedGeneration"] == release["metadata"]["generation"]
-        });
-    }
-
-    fn change(&self, spec: Value) {
-        self.ns.edit("HelmRelease", "web", json!({"spec": spec}));
+        Self::start(Namespace::new("controller"), &Chart::app(), whole)
     }
 
     fn upgrade_to(&self, tag: &str) {
@@ -120,21 +35,10 @@ impl Flux {
     }
 }
 
-impl Drop for Flux {
-    fn drop(&mut self) {
-        self.controller.signal("KILL");
-        if std::thread::panicking() {
-            eprintln!("{}", self.controller.output());
-        } else if self.ns.has("HelmRelease", "web") {
-            self.ns.edit("HelmRelease", "web", json!({"metadata": {"finalizers": null}}));
-        }
-    }
-}
-
 #[test]
 #[ignore = "needs a helm-controller binary"]
 fn reconcile_makes_no_revision_and_force_makes_one() {
-    let flux = Flux::with_release(json!({"interval": "1h"}));
+    let flux = RealFlux::with_release(json!({"interval": "1h"}));
     act(&flux.ns, "reconcile web");
     let release = flux.release();
     let requested = &release["metadata"]["annotations"]["reconcile.fluxcd.io/requestedAt"];
@@ -147,7 +51,7 @@ fn reconcile_makes_no_revision_and_force_makes_one() {
 #[test]
 #[ignore = "needs a helm-controller binary"]
 fn only_reset_retries_a_stalled_release() {
-    let flux = Flux::with_release(json!({"interval": "1h"}));
+    let flux = RealFlux::with_release(json!({"interval": "1h"}));
     flux.ns.edit("ConfigMap", "web", json!({"immutable": true}));
     flux.change(json!({"values": {"logLevel": "debug"}}));
     flux.wait_for("Stalled");
@@ -162,7 +66,7 @@ fn only_reset_retries_a_stalled_release() {
 #[test]
 #[ignore = "needs a helm-controller binary"]
 fn a_suspended_release_ignores_changes_until_it_is_resumed() {
-    let flux = Flux::with_release(json!({}));
+    let flux = RealFlux::with_release(json!({}));
     act(&flux.ns, "suspend web");
     flux.change(json!({"values": tagged("next")}));
     flux.one_more_pass();
@@ -174,7 +78,7 @@ fn a_suspended_release_ignores_changes_until_it_is_resumed() {
 #[test]
 #[ignore = "needs a helm-controller binary"]
 fn helms_rollback_is_undone_and_ours_holds_until_resumed() {
-    let flux = Flux::with_release(json!({"interval": "1h"}));
+    let flux = RealFlux::with_release(json!({"interval": "1h"}));
     flux.upgrade_to("bad");
     flux.ns.helm(Helm::V4, "rollback web 1 --force-conflicts").ok();
     flux.one_more_pass();
@@ -195,7 +99,7 @@ fn helms_rollback_is_undone_and_ours_holds_until_resumed() {
 #[ignore = "needs a helm-controller binary"]
 fn the_controller_removes_what_our_rollback_put_back() {
     let values = json!({"env": {"OLD": "1"}});
-    let flux = Flux::with_release(json!({"values": values}));
+    let flux = RealFlux::with_release(json!({"values": values}));
     flux.change(json!({"values": {"env": null}}));
     flux.upgrade_to("bad");
     let env = || flux.ns.get("Deployment", "web")["spec"]["template"]["spec"]["containers"][0]["env"].clone();
@@ -208,7 +112,7 @@ fn the_controller_removes_what_our_rollback_put_back() {
 #[test]
 #[ignore = "needs a helm-controller binary"]
 fn a_rollback_holds_against_an_upgrade_loop() {
-    let flux = Flux::with_release(json!({"maxHistory": 50}));
+    let flux = RealFlux::with_release(json!({"maxHistory": 50}));
     let retry = json!({"name": "RetryOnFailure", "retryInterval": "100ms"});
     flux.change(
         json!({"values": tagged("bad"), "timeout": "1s", "upgrade": {"disableWait": false, "strategy": retry}}),
@@ -225,7 +129,7 @@ fn a_rollback_holds_against_an_upgrade_loop() {
 #[test]
 #[ignore = "needs a helm-controller binary"]
 fn deleting_a_suspended_helmrelease_leaves_an_orphan_to_clean_up() {
-    let flux = Flux::with_release(json!({}));
+    let flux = RealFlux::with_release(json!({}));
     let ns = &flux.ns;
     refuses(ns, "cleanup web", "HelmRelease");
     act(ns, "suspend web");
@@ -248,7 +152,7 @@ fn resume_names_rendering_settings_only_when_they_differ_from_what_the_controlle
         let renderer = json!({"kustomize": {"patches": patches, "images": images}});
         json!({"postRenderers": [renderer], "commonMetadata": {"labels": {"team": team}}})
     };
-    let flux = Flux::with_release(settings("shop"));
+    let flux = RealFlux::with_release(settings("shop"));
     act(&flux.ns, "suspend web");
     plan(&flux.ns, "resume web").explains("resume", "HelmRelease/web", "are the same as those deployed");
 

@@ -82,3 +82,40 @@ fn what_cannot_be_compared_or_built_is_named() {
     let bare = stage.hrtop.with_env("PATH", "/nonexistent");
     bare.run(&format!("diff git web -n {}", stage.ns.name)).exits(2).says("neither kubectl nor kustomize is installed");
 }
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_variable_that_is_not_set_fails_the_build_where_the_controller_is_strict() {
+    let stage = in_git("strict");
+    push(&stage, OVERLAY, &PATCH.replace("${password}", "app.${domian}"));
+    stage.run("preview web --git").exits(1).says("incomplete: the variable domian");
+    stage.run_controller("kustomize-controller", "v1.9.4", "");
+    stage.run("preview web --git").exits(2).says("it would fail").says("the variable domian is not set");
+    stage.run("diff git web").exits(2).says("does not build");
+    stage.run_controller("kustomize-controller", "v1.8.0", "");
+    stage.run("diff git web").exits(1);
+
+    push(&stage, &format!("{OVERLAY}configMapGenerator: [{{name: other, literals: ['a=${{foo.bar}}']}}]"), PATCH);
+    stage.run("preview web --git").exits(2).says("it would fail").says("in ConfigMap/other");
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_value_of_another_manager_stays() {
+    let stage = in_git("managers");
+    let own = json!({"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease", "metadata": {"name": "web"}, "spec": {"values": {"env": {"A": "kept"}}}});
+    stage.ns.apply("terraform", own);
+    stage.run("preview web --git").exits(1).says("value: kept");
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_file_gets_the_patches_of_its_kustomization_and_a_fragment_is_refused() {
+    let stage = in_git("patched");
+    let from_git = changed(&stage.run("preview web --git -o json").json());
+    stage.write("web.yaml", BASE);
+    assert_eq!(changed(&stage.run("preview web -f web.yaml -o json").json()), from_git);
+    assert!(from_git.contains(&"ConfigMap/web data.logLevel".into()), "{from_git:?}");
+    stage.write("patch.yaml", PATCH);
+    stage.run("preview web -f patch.yaml").exits(2).says("a patch or a fragment").says("--checkout");
+}

@@ -1,7 +1,12 @@
 //! `hrtop preview` and `hrtop diff git`, with the real helm and kubectl and a stand-in for the artifacts' server.
 
 mod aftermath;
+mod cases;
+mod checkout;
 mod git;
+mod kept;
+mod pull;
+mod real_controller;
 mod unread;
 mod untrusted;
 mod upgrades;
@@ -21,8 +26,12 @@ struct Stage {
 
 impl Stage {
     fn new(prefix: &str, helm: Helm, chart: &Chart) -> Self {
+        Self::with_values(prefix, helm, chart, json!({}))
+    }
+
+    fn with_values(prefix: &str, helm: Helm, chart: &Chart, values: Value) -> Self {
         let ns = Namespace::new(prefix);
-        ns.deploy(helm, "web", &chart.clone().made_by_flux(&ns.name, "web"), json!({}));
+        ns.deploy(helm, "web", &chart.clone().made_by_flux(&ns.name, "web"), values);
         let source = json!({"kind": "HelmRepository", "name": "charts", "namespace": ns.name});
         ns.helmrelease(Engine::New, "web", json!({"chart": {"spec": {"sourceRef": source}}}));
         let artifacts = Artifacts::new(&ns);
@@ -38,6 +47,18 @@ impl Stage {
         let spec = json!({"chart": "app", "version": version, "interval": "10m", "sourceRef": source});
         self.artifacts.publish(&self.ns, "HelmChart", &format!("{}-web", self.ns.name), spec, version, archive);
         self.change(json!({"chart": {"spec": {"version": version}}}));
+    }
+
+    /// Shows a controller of this version that watches only this namespace.
+    fn run_controller(&self, component: &str, version: &str, gates: &str) {
+        let labels = json!({"app.kubernetes.io/component": component});
+        let args = ["--watch-all-namespaces=false".into(), format!("--feature-gates={gates}")];
+        let container = json!({"name": "manager", "image": format!("example.com/{component}:{version}"), "args": args});
+        let spec = json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": {"containers": [container]}}});
+        let metadata = json!({"name": component, "labels": labels});
+        self.ns
+            .apply("flux", json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec}));
+        self.ns.workloads_ready();
     }
 
     fn change(&self, spec: Value) {

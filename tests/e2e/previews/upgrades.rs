@@ -188,3 +188,101 @@ fn the_next_tab_and_the_editor_show_the_manifest() {
     terminal.press(ESC);
     assert_eq!(stage.ns.hrtop.changes(), [""; 0]);
 }
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_busy_server_is_never_a_failing_upgrade() {
+    let reads = "{{ $_ := lookup \"v1\" \"ConfigMap\" .Release.Namespace \"busy\" }}";
+    let stage = Stage::new("busy", Helm::V4, &Chart::app().template("reads.yaml", reads));
+    for fault in [Fault::Status(503), Fault::Status(429), Fault::DropBefore] {
+        stage.artifacts.proxy.reset();
+        stage.artifacts.proxy.fail_all(fault, |call| call.path().ends_with("/configmaps/busy"));
+        let report = stage.run("preview web --set replicas=3 -o json").exits(2).json();
+        assert_eq!((&report["wouldFail"], &report["complete"]), (&json!(false), &json!(false)), "{report}");
+
+        stage.artifacts.proxy.reset();
+        stage.artifacts.proxy.fail_all(fault, |call| call.uri.contains("dryRun"));
+        stage.run("preview web --set replicas=3").exits(1).says("incomplete: there was no dry run for Deployment/web");
+    }
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn an_incomplete_preview_names_the_field_and_never_says_that_nothing_differs() {
+    let stage = Stage::new("incomplete", Helm::V4, &Chart::app());
+    stage.change(json!({"serviceAccountName": "tenant"}));
+    stage.run("preview web").ok().says("No differences");
+    let output = stage
+        .run("preview web --set unused=1")
+        .exits(1)
+        .says("incomplete: hrtop does not take the HelmRelease's spec.serviceAccountName");
+    assert!(!output.stdout.contains("No differences"), "{}", output.stdout);
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_removed_value_is_an_upgrade_even_if_it_is_preserved() {
+    let stage = Stage::with_values("preserved", Helm::V4, &Chart::app(), json!({"replicas": 3, "logLevel": "warn"}));
+    stage.change(json!({"upgrade": {"preserveValues": true}, "values": {"replicas": null}}));
+    let output = stage.run("preview web").ok();
+    assert!(!output.stdout.contains("Flux would not upgrade"), "{}", output.stdout);
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_server_side_upgrade_overwrites_crds_and_a_plan_sees_the_loss() {
+    for (helm, overwrites) in [(Helm::V4, true), (Helm::V3, false)] {
+        let stage = Stage::new("crds", helm, &Chart::app());
+        let group = format!("{}.example.com", stage.ns.name);
+        let crd = |field: &str| {
+            let schema = json!({"openAPIV3Schema": {"type": "object", "properties": {field: {"type": "string"}}}});
+            let versions = [json!({"name": "v1", "served": true, "storage": true, "schema": schema})];
+            let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": "Vault", "plural": "vaults"}, "versions": versions});
+            json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("vaults.{group}")}, "spec": spec})
+        };
+        stage.ns.plane.apply("helm-controller", &crd("key"));
+        let vault =
+            json!({"apiVersion": format!("{group}/v1"), "kind": "Vault", "metadata": {"name": "a"}, "key": "b"});
+        let path = format!("/apis/{group}/v1/namespaces/{}/vaults", stage.ns.name);
+        wait_until("the kind to be served", || stage.ns.plane.request("POST", &path, "json", &vault).0 == 201);
+        stage.change(json!({"suspend": true}));
+        let uses_new_field =
+            json!({"apiVersion": format!("{group}/v1"), "kind": "Vault", "metadata": {"name": "b"}, "other": "c"});
+        let chart = Chart::app().version("1.1.0").object(uses_new_field);
+        stage.publish("1.1.0", chart.packaged_with(&[("crds/vault.yaml", &crd("other").to_string())]));
+        if overwrites {
+            stage
+                .run("preview web")
+                .exits(1)
+                .says("it changes CRDs")
+                .says("the field key, which the server would drop");
+            stage.run("resume web --dry-run").exits(2).says("the field key, which the server would drop");
+        } else {
+            stage.run("preview web").exits(1).says("it leaves CRDs as they are");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn only_the_tests_that_the_filters_leave_are_run() {
+    let test = |name: &str| {
+        format!(
+            "apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}, annotations: {{helm.sh/hook: test-success}}}}"
+        )
+    };
+    let stage = Stage::new("filters", Helm::V4, &Chart::app());
+    stage.publish(
+        "1.1.0",
+        Chart::app()
+            .version("1.1.0")
+            .template("a.yaml", &test("quick"))
+            .template("b.yaml", &test("slow"))
+            .packaged_with(&[]),
+    );
+    stage.change(json!({"test": {"enable": true, "filters": [{"name": "slow", "exclude": true}]}}));
+    assert_eq!(
+        stage.run("preview web -o json").json()["consequences"],
+        json!(["it runs the test hook ConfigMap/quick"])
+    );
+}

@@ -88,7 +88,7 @@ impl Chart {
             defaults: json!({}),
             labels: json!({
                 "app.kubernetes.io/instance": "{{ .Release.Name }}",
-                "helm.sh/chart": "{{ .Chart.Name }}-{{ .Chart.Version }}",
+                "helm.sh/chart": "{{ .Chart.Name }}-{{ .Chart.Version | replace `+` `_` }}",
             }),
             templates: BTreeMap::new(),
         }
