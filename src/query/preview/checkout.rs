@@ -1,31 +1,28 @@
 //! Previews every release that a local checkout would install, upgrade or uninstall.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context as _, bail};
 use futures::StreamExt as _;
-use serde_json::json;
 
 use super::affected::{Candidate, CheckoutScope, Named};
-use super::consequences::{add_delete_hooks, add_deletions};
-use super::outcome::{Preview, PreviewFailure, ReleaseAction, Weight};
-use super::run::{Effort, Previewed, effects_of, new_release, only_session, run};
+use super::outcome::{Consequence, Preview, PreviewFailure, ReleaseAction, Weight};
+use super::run::{Effort, Previewed, new_release, only_session, run};
 use super::summary::{CheckoutSummary, KustomizationFailure};
+use super::uninstall::uninstall;
 use crate::cluster::limits;
-use crate::diff::manifest_diff;
 use crate::flux::{HelmRelease, HrKey};
-use crate::helm::Record;
-use crate::json::{Json, hash_of};
+use crate::json::hash_of;
 use crate::k8s::ObjectId;
 use crate::query::target::Target;
 use crate::render::{CheckoutBuild, Fate, Gatherer, NoCheckout, Readers, Upcoming, WhatIf, WorkTree};
 use crate::secrets::{Loaded, Secrets};
 use crate::session::Session;
 use crate::store::files::Files;
-use crate::store::{Freshness, Release, ReleaseId, ReleaseReader, Revisions};
-use crate::text::{count, short_path};
+use crate::store::{Freshness, ReleaseId, Revisions};
+use crate::text::{count, short_path, some_of};
 use crate::workspace::Workspace;
 
 /// A release can change the inputs of others, as an umbrella does, and those the inputs of more.
@@ -155,7 +152,7 @@ pub async fn preview_in_checkout(
     progress: Progress<'_>,
 ) -> anyhow::Result<Option<Loaded<Preview>>> {
     let checkout = match Checkout::open(workspace, request, &Upcoming::default(), progress).await {
-        Err(error) if error.is::<NoCheckout>() => return Ok(None),
+        Err(error) if error.is::<NoCheckout>() || workspace.ids().len() > 1 => return Ok(None),
         checkout => checkout?,
     };
     let path = file.canonicalize()?;
@@ -167,7 +164,14 @@ pub async fn preview_in_checkout(
     let upcoming = Arc::new(checkout.build.upcoming.clone());
     let candidates = Candidate::all(&checkout.build, &upcoming);
     let named = Vec::from_iter(candidates.iter().filter(|candidate| request.scope.has(&candidate.hr)));
-    let summary = CheckoutSummary::new(checkout.session.shared.client(), &checkout.build, &request.scope, &named).await;
+    let summary = CheckoutSummary::new(
+        checkout.session.shared.client(),
+        &checkout.build,
+        &request.scope,
+        &named,
+        &BTreeSet::new(),
+    )
+    .await;
     if let Some(KustomizationFailure { key, failure }) = summary.failures.first() {
         let mut failure = failure.clone();
         let (PreviewFailure::WouldFail(text) | PreviewFailure::Unavailable(text)) = &mut failure;
@@ -291,7 +295,7 @@ impl<'a> Checkout<'a> {
         } else if candidate.is_deleted() {
             reader
                 .finish(
-                    uninstall(&reader, &release, candidate)
+                    uninstall(&reader, &release, &candidate.hr)
                         .await
                         .unwrap_or_else(|error| unavailable(format!("{error:#}"))),
                 )
@@ -333,7 +337,12 @@ _ if candidate.is_deleted() => ReleaseAction::Uninstall, Some(_) => ReleaseActio
         let scope = &self.request.scope;
         let candidates = Candidate::all(&self.build, upcoming);
         let in_scope = Vec::from_iter(candidates.iter().filter(|candidate| scope.has(&candidate.hr)));
-        let mut summary = CheckoutSummary::new(self.session.shared.client(), &self.build, scope, &in_scope).await;
+        let is_listed = |candidate: &&&Candidate| {
+            previews.get(&candidate.hr.key).is_some_and(|it| !is_left_alone(&it.unredacted().preview))
+        };
+        let explained = BTreeSet::from_iter(in_scope.iter().filter(is_listed).flat_map(|candidate| &candidate.inputs));
+        let mut summary =
+            CheckoutSummary::new(self.session.shared.client(), &self.build, scope, &in_scope, &explained).await;
         if let Some(Named::New(name)) = &scope.named
             && in_scope.is_empty()
             && summary.failures.is_empty()
@@ -349,9 +358,11 @@ _ if candidate.is_deleted() => ReleaseAction::Uninstall, Some(_) => ReleaseActio
         );
         let mut secrets = self.secrets.clone();
         let mut releases = Vec::new();
+        let mut unmoved = Vec::new();
         for (key, loaded) in previews {
             let preview = &loaded.unredacted().preview;
-            if preview.action.is_none() && preview.failure.is_none() && preview.gaps.is_empty() {
+            if is_left_alone(preview) {
+                unmoved.extend(preview.warnings.is_empty().then(|| key.clone()));
                 summary.warnings.extend(preview.warnings.iter().map(|warning| format!("{key}: {warning}")));
                 secrets.add(loaded.secrets());
                 continue;
@@ -365,36 +376,23 @@ _ if candidate.is_deleted() => ReleaseAction::Uninstall, Some(_) => ReleaseActio
             let wait = own.and_then(|own| own.hr.depends_on.iter().find_map(obstacle));
             releases.push(loaded.map_unredacted(|release| ReleasePreview { wait: release.wait.or(wait), ..release }));
         }
+        if !unmoved.is_empty() {
+            let text = format!(
+                "Flux would not upgrade {}, because the chart version and the values are the deployed ones",
+                some_of(unmoved, 4)
+            );
+            summary.consequences.push(Consequence { weight: Weight::Note, text });
+        }
         releases.sort_by_key(|release| release.unredacted().severity());
         Ok(CheckoutPreview { summary: Loaded::new(summary, secrets), releases })
     }
 }
 
+fn is_left_alone(preview: &Preview) -> bool {
+    preview.action.is_none() && preview.failure.is_none() && preview.gaps.is_empty()
+}
+
 fn unavailable(why: impl ToString) -> Previewed {
     let preview = Preview { failure: Some(PreviewFailure::Unavailable(why.to_string())), ..Preview::default() };
     Previewed { preview, effects: Vec::new() }
-}
-
-/// What the controller does when the HelmRelease is deleted.
-async fn uninstall(reader: &ReleaseReader, release: &Release, candidate: &Candidate<'_>) -> anyhow::Result<Previewed> {
-    let mut preview = Preview::default();
-    if candidate.hr.is_suspended() {
-        preview.warnings.push(
-            "its HelmRelease is deleted while it is suspended, so Flux leaves the release running as an orphan".into(),
-        );
-        return Ok(Previewed { preview, effects: Vec::new() });
-    }
-    preview.action = Some(ReleaseAction::Uninstall);
-    let Some(meta) = release.newest() else {
-        preview.add(Weight::Change, "its HelmRelease is deleted, and has installed nothing");
-        return Ok(Previewed { preview, effects: Vec::new() });
-    };
-    let newest = reader.record(meta).await?;
-    let nothing = Record::new(meta.clone(), json!({"namespace": newest.namespace()}), 0);
-    preview.diff = manifest_diff(Some(&newest), &nothing);
-    preview.diff.after = "uninstalled".into();
-    preview.add(Weight::Danger, "its HelmRelease is deleted, so Flux uninstalls it");
-    add_deletions(&mut preview, reader.client(), &newest, None).await;
-    add_delete_hooks(&mut preview, candidate.hr.object().at("spec"), &newest);
-    Ok(Previewed { preview, effects: effects_of(Some(&newest), None, &[]) })
 }

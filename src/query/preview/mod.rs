@@ -9,6 +9,7 @@ mod run;
 mod stability;
 mod summary;
 mod trial;
+mod uninstall;
 
 pub use affected::{CheckoutScope, Named};
 pub use checkout::{CheckoutPreview, CheckoutRequest, ReleasePreview, Severity, preview_checkout, preview_in_checkout};

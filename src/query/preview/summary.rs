@@ -33,11 +33,13 @@ pub struct KustomizationFailure {
 }
 
 impl CheckoutSummary {
+    /// What happens to the objects that are `explained` shows in the previews of their releases.
     pub(super) async fn new(
         client: &Client,
         build: &CheckoutBuild,
         scope: &CheckoutScope,
         in_scope: &[&Candidate<'_>],
+        explained: &BTreeSet<&ObjectId>,
     ) -> Self {
         let sources = build.sources.iter().cloned().collect();
         let mut summary =
@@ -46,7 +48,7 @@ impl CheckoutSummary {
         let mut failing_elsewhere = Vec::new();
         for (key, (_, synced)) in &build.passes {
             if relevant.contains(key) {
-                summary.add(client, build, key, synced).await;
+                summary.add(client, build, key, synced, explained).await;
             } else if synced.failure.is_some() {
                 failing_elsewhere.push(format!("{}/{}", key.namespace, key.name));
             }
@@ -59,7 +61,14 @@ impl CheckoutSummary {
         summary
     }
 
-    async fn add(&mut self, client: &Client, build: &CheckoutBuild, key: &ApplierKey, synced: &Synced) {
+    async fn add(
+        &mut self,
+        client: &Client,
+        build: &CheckoutBuild,
+        key: &ApplierKey,
+        synced: &Synced,
+        explained: &BTreeSet<&ObjectId>,
+    ) {
         self.failures.extend(
             synced.failure.iter().map(|error| KustomizationFailure { key: key.clone(), failure: error.into() }),
         );
@@ -91,6 +100,7 @@ impl CheckoutSummary {
                 (Some(loss), _) => {
                     self.consequences.push(Consequence { weight: Weight::Loss, text: format!("{key} {loss}") })
                 }
+                (None, _) if explained.contains(id) => {}
                 (None, _) if *fate == Fate::Deleted => deleted.push(id),
                 (None, None) if fate.object().is_some() => created.push(id),
                 (None, _) => changed.push(id),

@@ -1,6 +1,7 @@
 //! What Flux would apply if a local checkout were pushed.
 
 mod build;
+mod dry_run;
 mod generator;
 mod ignore;
 mod listed;

@@ -1,26 +1,29 @@
 //! What one Kustomization would do to the cluster.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::Context as _;
 use serde_json::Value;
 
+use super::dry_run::{DryRun, Trial};
+use super::ignore::IGNORE_FILE;
 use super::listed::is_flux_object;
 use super::trees::{Trees, hash_in};
-use crate::cluster::{Error, Mutation, Write, limits};
+use crate::cluster::limits;
 use crate::flux::{
-    ApplierKey, GIT_HOLD, KUSTOMIZE_PRUNE, Kustomization, OptOut, Source, has_other_writers, has_same_content,
-    unsupported_fields,
+    ApplierKey, Condition, GIT_HOLD, KUSTOMIZE_PRUNE, Kustomization, OptOut, Source, has_other_writers,
+    has_same_content, unsupported_fields,
 };
-use crate::helm::merge::prepared;
+use crate::helm::merge::{prepared, three_way};
 use crate::json::{Json, hash_of, same};
-use crate::k8s::{ObjectId, is_built_in};
+use crate::k8s::ObjectId;
 use crate::render::error::RenderError;
 use crate::render::git::{BuiltObject, Ciphertexts, GitBuild, SourceLayout, Variables};
 use crate::render::upcoming::{Fate, Upcoming};
 use crate::store::cpu_pool;
 use crate::store::files::Files;
+use crate::text::some_of;
 
 pub struct ObjectChange {
     pub id: ObjectId,
@@ -110,8 +113,11 @@ impl Pass<'_> {
         let readers = self.trees.readers;
         synced.files = layout.files.clone();
         let applied_layout = self.applied_layout().await;
-        let is_as_applied = applied_layout.as_ref().is_some_and(|it| it.fingerprint() == layout.fingerprint())
-            && self.has_same_settings(variables).await;
+        let has_same_files = match &applied_layout {
+            Some(applied) => applied.fingerprint() == layout.fingerprint(),
+            None => self.is_unchanged_in_git(&layout).await,
+        };
+        let is_as_applied = has_same_files && self.has_same_settings(variables).await;
         let is_remote = self.next.at("spec.kubeConfig").is_object();
         if is_as_applied && (is_remote || layout.is_refused() || !self.may_have_drifted().await) {
             return Ok(());
@@ -133,13 +139,20 @@ impl Pass<'_> {
                 || (built.unknown.is_none() && (is_flux_object(&built.id) || self.values.contains(&built.id)))
         };
         let tries = build.objects.iter().filter(is_changed).map(|built| self.apply(&build, built, &applied));
+        let mut untried: BTreeMap<String, Vec<ObjectId>> = BTreeMap::new();
         let mut changes = Vec::new();
         for outcome in limits::BATCH.run(tries).await {
-            let Outcome { change, gap, warning } = outcome?;
+            let Outcome { change, gap, not_tried, warning } = outcome?;
             changes.extend(change);
             synced.gaps.extend(gap);
+            if let Some((id, why)) = not_tried {
+                untried.entry(why).or_default().push(id);
+            }
             synced.warnings.extend(warning);
         }
+        synced
+            .gaps
+            .extend(untried.iter().map(|(why, ids)| format!("there was no dry run for {}: {why}", some_of(ids, 3))));
         changes.extend(self.prune(&build, synced).await);
         if !changes.is_empty() {
             synced.gaps.extend(unsupported_fields(self.next));
@@ -153,10 +166,7 @@ impl Pass<'_> {
         let kustomization = Kustomization::new(self.live?);
         let key = kustomization.source.as_ref()?;
         let source = Source::new(self.trees.listed.found(&key.id())?);
-        let has_failed = kustomization
-            .failure()
-            .is_some_and(|ready| !matches!(ready.reason.as_str(), "HealthCheckFailed" | "DependencyNotReady"));
-        if !kustomization.has_applied(&source.revision) || has_failed {
+        if !has_applied_all(&kustomization, &source.revision) {
             return None;
         }
         laid_out(self.trees.fetched(key).await.ok()?, self.live?).await.ok()
@@ -171,13 +181,38 @@ impl Pass<'_> {
             }
             None => None,
         };
-        let in_cluster = Kustomization::new(live).revision_in_cluster;
-        let revision = live.some_text("status.lastAppliedOriginRevision").unwrap_or(&in_cluster);
-        let needs_git = build.is_none() && live.at("spec.decryption").is_object();
+        let changed = if build.is_none() && live.at("spec.decryption").is_object() {
+            self.changed_since_applied().await
+        } else {
+            None
+        };
         Applied {
             build,
-            has_same_ciphertexts: needs_git && self.trees.work_tree.has_ciphertexts_of(hash_in(revision)).await,
+            has_same_ciphertexts: changed
+                .is_some_and(|paths| !paths.iter().any(|path| self.trees.work_tree.is_encrypted(path))),
         }
+    }
+
+    async fn changed_since_applied(&self) -> Option<Arc<[String]>> {
+        let in_cluster = Kustomization::new(self.live?).revision_in_cluster;
+        let revision = self.live?.some_text("status.lastAppliedOriginRevision").unwrap_or(&in_cluster);
+        self.trees.work_tree.changed_since(hash_in(revision)).await
+    }
+
+    /// For when there is no artifact to compare with.
+    async fn is_unchanged_in_git(&self, layout: &SourceLayout) -> bool {
+        let kustomization = Kustomization::new(self.next);
+        let source = kustomization
+            .source
+            .as_ref()
+            .filter(|key| self.trees.sources.contains(key) && !self.upcoming.fates.contains_key(&key.id()));
+        let is_plain_clone = source
+            .and_then(|key| self.trees.listed.found(&key.id()))
+            .is_some_and(|it| it.items("spec.include").is_empty());
+        let matters = |path: &String| layout.may_use(path) || path.ends_with(IGNORE_FILE);
+        is_plain_clone
+            && has_applied_all(&kustomization, &kustomization.revision_in_cluster)
+            && self.changed_since_applied().await.is_some_and(|changed| !changed.iter().any(matters))
     }
 
     /// Whether its next pass could change a release although its files and settings are the same.
@@ -216,7 +251,7 @@ impl Pass<'_> {
                 return Ok(Outcome {
                     gap,
                     change: Some(ObjectChange::new(id, None, Fate::Unknown(why))),
-                    warning: None,
+                    ..Outcome::default()
                 });
             }
         };
@@ -230,9 +265,14 @@ impl Pass<'_> {
         let mut is_recreated = false;
         if let Fate::Written(written) = &fate {
             let is_moved = live.as_ref().is_some_and(|live| ApplierKey::of(live) != ApplierKey::of(&built.body));
+            let is_input = is_flux_object(&id) || self.values.contains(&id);
+            // With nothing to compare with, most objects are as they were, and differ only by the server's defaults.
+            let is_in_live = |live: &Value| {
+                earlier.is_none() && !is_input && has_all_of(live, &three_way(&[], &written.object, live))
+            };
             let is_same = !is_moved
                 && written.doubts.is_empty()
-                && live.as_ref().is_some_and(|live| has_all_of(live, &written.object));
+                && live.as_ref().is_some_and(|live| has_all_of(live, &written.object) || is_in_live(live));
             // The server can also refuse an edit to a label or to the API version.
             if is_same && !(is_edited && earlier.is_some()) {
                 return Ok(outcome);
@@ -243,102 +283,40 @@ impl Pass<'_> {
             }
             readers.release.note_document(&written.object);
             if written.doubts.is_empty() {
-                match self.try_out(build, built, &written.object, live.as_ref(), applied).await? {
+                let is_new =
+                    |other: &&BuiltObject| !applied.object(other).is_some_and(|it| same(&it.body, &other.body));
+                let coming = |kind| {
+                    build
+                        .objects
+                        .iter()
+                        .filter(move |other| other.id.kind == kind)
+                        .filter(is_new)
+                        .map(|other| &other.body)
+                        .chain(self.upcoming.written(kind))
+                };
+                let dry_run = DryRun {
+                    id: &id,
+                    object: &written.object,
+                    live: live.as_ref(),
+                    has_new_crd: coming("CustomResourceDefinition").any(|crd| id.is_defined_by(crd)),
+                    has_new_namespace: coming("Namespace").any(|namespace| namespace.name() == id.namespace),
+                    is_forced: self.next.flag("spec.force")
+                        || written.object.is_marked("kustomize.toolkit.fluxcd.io/force", "enabled"),
+                };
+                match dry_run.run(readers.client()).await {
+                    Trial::Refused(why) => {
+                        return Err(RenderError::WouldFail(why)
+                            .led_by(built.file.as_deref().unwrap_or(self.next.text("spec.path"))));
+                    }
                     _ if is_same => return Ok(outcome),
-                    Trial::Same if !is_moved => return Ok(outcome),
-                    Trial::Untried(why) => outcome.gap = Some(format!("there was no dry run for {id}: {why}")),
+                    Trial::Same if !is_moved && !is_input => return Ok(outcome),
+                    Trial::Untried(why) => outcome.not_tried = Some((id.clone(), why)),
                     Trial::Recreated => is_recreated = true,
                     Trial::Same | Trial::Passed => {}
                 }
             }
         }
         Ok(Outcome { change: Some(ObjectChange { id, live, fate, is_recreated }), ..outcome })
-    }
-
-    /// The controller sends each object as a dry run first, and applies nothing if the server refuses one.
-    async fn try_out(
-        &self,
-        build: &GitBuild,
-        built: &BuiltObject,
-        object: &Value,
-        live: Option<&Value>,
-        applied: &Applied,
-    ) -> Result<Trial, RenderError> {
-        let client = self.trees.readers.client();
-        let id = &built.id;
-        let failed = |why: String| {
-            RenderError::WouldFail(why).led_by(built.file.as_deref().unwrap_or(self.next.text("spec.path")))
-        };
-
-        let has_new_crd =
-            build.objects.iter().any(|crd| {
-                id.is_defined_by(&crd.body) && !applied.object(crd).is_some_and(|it| same(&it.body, &crd.body))
-            }) || self.upcoming.written("CustomResourceDefinition").any(|crd| id.is_defined_by(crd));
-        let premature = || Ok(Trial::Untried("the server does not have its new CRD yet".into()));
-        let resource = match client.resource(object.text("apiVersion"), &id.kind).await {
-            Ok(resource) => resource,
-            Err(Error::NotServed(_)) if has_new_crd => return premature(),
-            Err(error @ Error::NotServed(_)) if live.is_some() || is_built_in(&id.group) => {
-                return Err(failed(error.to_string()));
-            }
-            Err(error @ Error::NotServed(_)) => {
-                return Ok(Trial::Untried(format!("{error}, so it fails unless its CRD comes first")));
-            }
-            Err(error) => return Ok(Trial::Untried(error.to_string())),
-        };
-        if resource.namespaced && id.namespace.is_empty() {
-            return Err(failed(format!("{id} has no namespace")));
-        }
-        if client.is_readonly() || client.http().is_none() {
-            return Ok(Trial::Passed);
-        }
-        let namespace = ObjectId {
-            kind: "Namespace".into(),
-            name: id.namespace.clone(),
-            namespace: String::new(),
-            group: String::new(),
-        };
-        let is_created = |namespace: &ObjectId| {
-            build.object("Namespace", "", &namespace.name).is_some()
-                || self.upcoming.fates.get(namespace).is_some_and(|fate| fate.object().is_some())
-        };
-        let send = async |namespace: &str| {
-            let mut body = object.clone();
-            body.take_out(&["metadata", "namespace"]);
-            client
-                .write(
-                    &Write::new(&resource.at(namespace, &id.name), Mutation::Apply(body))
-                        .by("kustomize-controller")
-                        .dry_run(true),
-                )
-                .await
-        };
-        let mut answer = send(&id.namespace).await;
-        if answer.as_ref().is_err_and(Error::is_not_found) && is_created(&namespace) {
-            // Its fields can be checked in any namespace, but a quota or a policy there says nothing.
-            answer = match send("default").await {
-                Err(error) if error.is_forbidden() => {
-                    return Ok(Trial::Untried("its namespace does not exist yet".into()));
-                }
-                answer => answer,
-            };
-        }
-        let is_forced =
-            self.next.flag("spec.force") || object.is_marked("kustomize.toolkit.fluxcd.io/force", "enabled");
-        match answer {
-            Ok(result)
-                if live.is_some_and(|live| same(&without_bookkeeping(live), &without_bookkeeping(&result)))
-                    && !is_flux_object(id)
-                    && !self.values.contains(id) =>
-            {
-                Ok(Trial::Same)
-            }
-            Ok(_) => Ok(Trial::Passed),
-            Err(error) if is_forced && live.is_some() && error.code() == Some(422) => Ok(Trial::Recreated),
-            Err(error) if error.is_refusal_of_object() && has_new_crd => premature(),
-            Err(error) if error.is_refusal_of_object() => Err(failed(format!("the server refuses {id}: {error}"))),
-            Err(error) => Ok(Trial::Untried(error.to_string())),
-        }
     }
 
     async fn prune(&self, build: &GitBuild, synced: &mut Synced) -> Vec<ObjectChange> {
@@ -359,15 +337,9 @@ impl Pass<'_> {
 struct Outcome {
     change: Option<ObjectChange>,
     gap: Option<String>,
+    /// With the reason why it had no dry run.
+    not_tried: Option<(ObjectId, String)>,
     warning: Option<String>,
-}
-
-/// What a dry run has shown.
-enum Trial {
-    Same,
-    Passed,
-    Recreated,
-    Untried(String),
 }
 
 impl Applied {
@@ -410,6 +382,12 @@ pub async fn delete(
     changes
 }
 
+/// A health check that fails, or a dependency that is not ready, does not undo a pass.
+fn has_applied_all(kustomization: &Kustomization, revision: &str) -> bool {
+    let is_harmless = |ready: &Condition| matches!(ready.reason.as_str(), "HealthCheckFailed" | "DependencyNotReady");
+    kustomization.has_applied(revision) && kustomization.failure().is_none_or(is_harmless)
+}
+
 async fn laid_out(files: Arc<Files>, kustomization: &Value) -> anyhow::Result<SourceLayout> {
     let kustomization = kustomization.clone();
     Ok(cpu_pool::run(move || SourceLayout::new(files, &kustomization)).await?)
@@ -427,12 +405,4 @@ fn has_all_of(live: &Value, next: &Value) -> bool {
         .entries("")
         .filter(|(field, _)| !matches!(field.as_str(), "apiVersion" | "metadata" | "spec" | "data" | "status"));
     has_same_content(live, next) && others.all(|(field, value)| live.get(field) == Some(value))
-}
-
-fn without_bookkeeping(object: &Value) -> Value {
-    let mut object = object.clone();
-    for field in ["apiVersion", "metadata", "status"] {
-        object.take_out(&[field]);
-    }
-    object
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context as _, bail, ensure};
 use regex::Regex;
@@ -11,8 +11,8 @@ use regex::Regex;
 use crate::json::hash_of;
 use crate::render::git::has_ciphertext;
 use crate::render::process::{Output, Scratch, confined, is_missing, remove_variables, run};
-use crate::store::cpu_pool;
 use crate::store::files::{Files, MOST_BYTES};
+use crate::store::{Cache, cpu_pool};
 use crate::text::{pattern, read_text};
 
 /// A scheme and a user, a host, a port, and a path with or without `.git`.
@@ -34,6 +34,7 @@ pub struct WorkTree {
     /// The files that `git add --all` would leave in the index.
     paths: Vec<String>,
     pub untracked: BTreeSet<String>,
+    changes: Cache<Arc<[String]>>,
 }
 
 impl WorkTree {
@@ -66,6 +67,7 @@ impl WorkTree {
             remotes: remotes.lines().filter_map(|line| place_of(line.split_whitespace().nth(1)?)).collect(),
             paths: paths.into_iter().chain(untracked.iter().cloned()).collect(),
             untracked: untracked.into_iter().collect(),
+            changes: Cache::new(usize::MAX, 0),
             root,
         })
     }
@@ -104,17 +106,22 @@ impl WorkTree {
             && git(&self.root, &[before, &[commit], after].concat()).await.is_ok_and(|output| output.has_succeeded)
     }
 
-    /// Whether every file that SOPS has encrypted is as it was at this commit.
-    pub async fn has_ciphertexts_of(&self, commit: &str) -> bool {
-        if !is_hash(commit) {
-            return false;
-        }
-        let Ok(diff) = git(&self.root, &["diff", "--name-only", "--no-renames", "-z", commit, "--"]).await else {
-            return false;
+    /// The files that have been changed, added or removed since a commit. `None` if the clone lacks that commit.
+    pub async fn changed_since(&self, commit: &str) -> Option<Arc<[String]>> {
+        let ask = async {
+            ensure!(is_hash(commit));
+            let diff = git(&self.root, &["diff", "--name-only", "--no-renames", "-z", commit, "--"]).await?;
+            ensure!(diff.has_succeeded);
+            Ok((
+                diff.stdout.split_terminator('\0').map(str::to_owned).chain(self.untracked.iter().cloned()).collect(),
+                0,
+            ))
         };
-        let mut changed = diff.stdout.split_terminator('\0').chain(self.untracked.iter().map(String::as_str));
-        let is_encrypted = |path| read_text(&self.root.join(path), MOST_BYTES).is_ok_and(|text| has_ciphertext(&text));
-        diff.has_succeeded && !changed.any(is_encrypted)
+        self.changes.get_or_make(commit, ask).await.ok()
+    }
+
+    pub fn is_encrypted(&self, path: &str) -> bool {
+        read_text(&self.root.join(path), MOST_BYTES).is_ok_and(|text| has_ciphertext(&text))
     }
 
     /// The folders that are other repositories.

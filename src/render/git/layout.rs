@@ -80,6 +80,13 @@ impl SourceLayout {
         }
     }
 
+    /// Whether it could build something else if this file were changed, added or removed.
+    pub fn may_use(&self, path: &str) -> bool {
+        let is_inside =
+            self.folder.is_empty() || path.strip_prefix(&self.folder).is_some_and(|rest| rest.starts_with('/'));
+        is_inside || self.files.get(path).is_some() || self.failure.is_some()
+    }
+
     pub fn is_refused(&self) -> bool {
         self.refusal.is_some()
     }

@@ -176,13 +176,7 @@ fn only_edits_that_reach_a_release_are_reported() {
 
     fleet.reset();
     fleet.save("web/common.yaml", common("2"));
-    fleet
-        .preview("")
-        .exits(1)
-        .says("restarts")
-        .says("changes ConfigMap/common")
-        .says("example.com/app:2")
-        .says("reproduces revision 1");
+    fleet.preview("").exits(1).says("restarts").says("example.com/app:2").says("reproduces revision 1");
     fleet
         .stage
         .run("preview web -f fleet/web/common.yaml")
@@ -271,6 +265,7 @@ fn a_changed_encrypted_value_is_never_no_change() {
     fleet.stage.artifacts.proxy.reset();
     fleet.preview("").exits(1).says("SOPS has encrypted");
     fleet.reset();
+    fleet.save("other/b.yaml", json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "new"}}));
     fleet.preview("").ok().says("No release would change.");
 }
 
