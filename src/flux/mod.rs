@@ -55,5 +55,5 @@ pub use obstacle::Obstacle;
 pub use ownership::{ANTECEDENT, Owner, Ownership};
 pub use post_render::idle_post_renderers;
 pub use set_path::{assign, assignments, integer_paths};
-pub use source::{Source, SourceKey, SourceKind, short_revision};
+pub use source::{Source, SourceKey, SourceKind, hash_in, short_revision};
 pub use values::{Desired, OpenLayer, ValuesOrigins, ValuesWrite, merge};

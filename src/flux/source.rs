@@ -225,6 +225,11 @@ impl Source {
     }
 }
 
+/// The hash in a revision such as `main@sha1:…`.
+pub fn hash_in(revision: &str) -> &str {
+    revision.rsplit([':', '/']).next().unwrap_or_default()
+}
+
 /// Shortens the digest in a revision such as `main@sha1:a78b4e4c…` to seven digits, as Git does.
 pub fn short_revision(revision: &str) -> String {
     let Some((prefix, digest)) = revision.rsplit_once(':') else { return revision.into() };

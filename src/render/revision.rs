@@ -126,26 +126,30 @@ impl Render<'_> {
     async fn run(&mut self) -> Result<Rendered, RenderError> {
         let job = self.job;
         let mut kinds = self.new_kinds(None).await?;
-        let mut templated = self.template(&kinds).await;
-        if let Ok(Templated { text, .. }) = &templated {
-            let of_enabled = self.new_kinds(probe::enabled_crd_files(text)).await?;
-            if of_enabled != kinds {
-                kinds = of_enabled;
-                templated = self.template(&kinds).await;
+        let mut knows_enabled = false;
+        // The kinds that helm has missed, with its error.
+        let mut unserved: Option<(String, Vec<NewKind>)> = None;
+        let Templated { text, failed_read } = loop {
+            let missed = unserved.iter().flat_map(|(_, missed)| missed);
+            match self.template(&Vec::from_iter(kinds.iter().chain(missed).cloned())).await {
+                // Helm looks up each object's kind, although a post-renderer may yet delete or change the object.
+                Err(RenderError::WouldFail(error))
+                    if unserved.is_none() && self.has_post_renderers() && UNSERVED.is_match(&error) =>
+                {
+                    let missed = UNSERVED.captures_iter(&error).map(|found| found.extract().1);
+                    let missed = missed.map(|[kind, version]| NewKind::named(version, kind)).collect();
+                    unserved = Some((error, missed));
+                }
+                Ok(templated) if !knows_enabled => {
+                    let of_enabled = self.new_kinds(probe::enabled_crd_files(&templated.text)).await?;
+                    if of_enabled == kinds {
+                        break templated;
+                    }
+                    (kinds, knows_enabled) = (of_enabled, true);
+                }
+                last => break last?,
             }
-        }
-        // Helm looks up each object's kind, although a post-renderer may yet delete the object or change its version.
-        let mut unserved = None;
-        if let Err(RenderError::WouldFail(error)) = &templated
-            && self.has_post_renderers()
-            && UNSERVED.is_match(error)
-        {
-            let missed = UNSERVED.captures_iter(error).map(|found| found.extract().1);
-            let missed = Vec::from_iter(missed.map(|[kind, version]| NewKind::named(version, kind)));
-            unserved = Some((error.clone(), missed.clone()));
-            templated = self.template(&[kinds, missed].concat()).await;
-        }
-        let Templated { text, failed_read } = templated?;
+        };
         self.gaps.extend(failed_read.map(|failure| format!("a read failed while the chart was rendered: {failure}")));
         let keeps_endings = job.settings.keeps_endings && self.helm.keeps_endings();
         let (documents, text) = cpu_pool::run(move || (Document::all_in(&text, keeps_endings), text)).await?;

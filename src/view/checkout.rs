@@ -159,7 +159,10 @@ pub fn checkout_json(checkout: &ShownCheckout, unfolds: bool) -> Value {
         data.put(&["waitsUntil"], json!(release.wait));
         data
     };
-    let failure = |KustomizationFailure { key, failure }: &KustomizationFailure| json!({"namespace": key.namespace, "name": key.name, "error": failure.text(), "wouldFail": matches!(failure, PreviewFailure::WouldFail(_))});
+    let failure = |KustomizationFailure { key, failure }: &KustomizationFailure| {
+        let would_fail = matches!(failure, PreviewFailure::WouldFail(_));
+        json!({"namespace": key.namespace, "name": key.name, "error": failure.text(), "wouldFail": would_fail})
+    };
     json!({
         "sources": Vec::from_iter(summary.sources.iter().map(ToString::to_string)),
         "releases": Value::from_iter(checkout.releases.clone().into_items().map(release)),

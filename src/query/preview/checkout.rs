@@ -13,7 +13,7 @@ use super::run::{Effort, Previewed, new_release, only_session, run};
 use super::summary::{CheckoutSummary, KustomizationFailure};
 use super::uninstall::uninstall;
 use crate::cluster::limits;
-use crate::flux::{HelmRelease, HrKey};
+use crate::flux::{ApplierKey, HelmRelease, HrKey};
 use crate::json::hash_of;
 use crate::k8s::ObjectId;
 use crate::query::target::Target;
@@ -140,7 +140,15 @@ async fn preview_given(
     }
     let mut crds = Upcoming::default();
     upcoming.written("CustomResourceDefinition").for_each(|crd| crds.write(crd));
-    Ok((checkout.finish(&upcoming, previews).await?, crds))
+    let mut preview = checkout.finish(&upcoming, previews).await?;
+    if !news.is_empty() {
+        let gap = format!("hrtop stopped following releases that change each other at {}", some_of(news, 3));
+        preview.summary = preview.summary.map_unredacted(|mut summary| {
+            summary.gaps.push(gap);
+            summary
+        });
+    }
+    Ok((preview, crds))
 }
 
 /// Previews the release that the request names, as a part of the checkout that has this file.
@@ -312,17 +320,18 @@ impl<'a> Checkout<'a> {
         };
         previewed.map_unredacted(|Previewed { mut preview, effects }| {
             if let Some(other) = predecessor {
-    preview.gaps.push(format!("{} has the same Helm release, and Flux may uninstall that before or after this install", other.key));
-}
-if let Some((from, to)) = candidate.mover() {
-                if preview.action.is_none() { preview.consequences.clear(); preview.action = Some(ReleaseAction::Uninstall); }
-
-                preview.add(Weight::Loss, format!("if {from} prunes it before {to} applies it, Flux uninstalls it, data included, and installs it again"));
-                preview.gaps.push("hrtop cannot tell which of the two Kustomizations runs first".into());
-                preview.set_empty_text();
+                add_predecessor(&mut preview, &other.key);
             }
-            let likely = match release.hr.found().and_then(|hr| hr.known_revision).or(release.newest().map(|it| it.revision)) {
-_ if candidate.is_deleted() => ReleaseAction::Uninstall, Some(_) => ReleaseAction::Upgrade, None => ReleaseAction::Install, };
+            if let Some((from, to)) = candidate.mover() {
+                add_move(&mut preview, from, to);
+            }
+            let is_installed =
+                release.newest().is_some() || release.hr.found().is_some_and(|hr| hr.known_revision.is_some());
+            let likely = match (candidate.is_deleted(), is_installed) {
+                (true, _) => ReleaseAction::Uninstall,
+                (false, true) => ReleaseAction::Upgrade,
+                (false, false) => ReleaseAction::Install,
+            };
             let wait = candidate.wait().filter(|_| !candidate.is_deleted() || !candidate.hr.is_suspended());
             (ReleasePreview { key, action: preview.action.unwrap_or(likely), wait, preview }, effects)
         })
@@ -386,6 +395,24 @@ _ if candidate.is_deleted() => ReleaseAction::Uninstall, Some(_) => ReleaseActio
         releases.sort_by_key(|release| release.unredacted().severity());
         Ok(CheckoutPreview { summary: Loaded::new(summary, secrets), releases })
     }
+}
+
+/// For a new HelmRelease whose Helm release is that of one which is deleted.
+fn add_predecessor(preview: &mut Preview, other: &HrKey) {
+    let race = "Flux may uninstall that before or after this install";
+    preview.gaps.push(format!("{other} has the same Helm release, and {race}"));
+}
+
+/// For a HelmRelease that moves from one Kustomization to another.
+fn add_move(preview: &mut Preview, from: &ApplierKey, to: &ApplierKey) {
+    if preview.action.is_none() {
+        preview.consequences.clear();
+        preview.action = Some(ReleaseAction::Uninstall);
+    }
+    let loss = "Flux uninstalls it, data included, and installs it again";
+    preview.add(Weight::Loss, format!("if {from} prunes it before {to} applies it, {loss}"));
+    preview.gaps.push("hrtop cannot tell which of the two Kustomizations runs first".into());
+    preview.set_empty_text();
 }
 
 fn is_left_alone(preview: &Preview) -> bool {

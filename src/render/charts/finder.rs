@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::package::{add_local_dependencies, chart_files, path_in_artifact, values_files, with_values_files};
 use super::sources::{NextSource, Pull, changes_chart_source, has_fetched_from, not_available, usable_artifact};
-use crate::flux::{Behaviour, DIGEST_DIGITS, HelmRelease, Source, SourceKey, SourceKind};
+use crate::flux::{Behaviour, DIGEST_DIGITS, HelmRelease, Source, SourceKey, SourceKind, hash_in};
 use crate::json::{Json, plain};
 use crate::render::chart::{Chart, read_metadata, version_with_build};
 use crate::render::error::{Caveats, RenderError};
@@ -186,11 +186,7 @@ impl ChartFinder<'_> {
             .files_of(&artifact)
             .await
             .with_context(|| format!("cannot use the artifact of {key}"))?;
-        Ok(Tree {
-            fetched: Some(files.clone()),
-            files,
-            commit: artifact.revision.rsplit([':', '/']).next().map(str::to_owned),
-        })
+        Ok(Tree { fetched: Some(files.clone()), files, commit: Some(hash_in(&artifact.revision).into()) })
     }
 
     /// The chart that Flux has packaged shows that it has fetched from the repositories of its dependencies.
@@ -309,7 +305,8 @@ impl ChartFinder<'_> {
         }
         if self.pull == Pull::Known && !self.is_known(&address.repository, source).await {
             let url = &address.repository;
-            return Err(anyhow!("{unfetched}, and is not seen to have fetched any chart from {url}. With --pull, hrtop contacts it all the same").into());
+            let advice = "With --pull, hrtop contacts it all the same";
+            return Err(anyhow!("{unfetched}, and is not seen to have fetched any chart from {url}. {advice}").into());
         }
         if source.spec.at("verify").is_object() {
             self.caveats.gaps.push(

@@ -9,11 +9,11 @@ use serde_json::Value;
 use super::dry_run::{DryRun, Trial};
 use super::ignore::IGNORE_FILE;
 use super::listed::is_flux_object;
-use super::trees::{Trees, hash_in};
+use super::trees::Trees;
 use crate::cluster::limits;
 use crate::flux::{
     ApplierKey, Condition, GIT_HOLD, KUSTOMIZE_PRUNE, Kustomization, OptOut, Source, has_other_writers,
-    has_same_content, unsupported_fields,
+    has_same_content, hash_in, unsupported_fields,
 };
 use crate::helm::merge::{prepared, three_way};
 use crate::json::{Json, hash_of, same};

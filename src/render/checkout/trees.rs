@@ -12,7 +12,7 @@ use super::generator::generate;
 use super::ignore::{IGNORE_FILE, Ignored};
 use super::listed::Listed;
 use super::work_tree::{NoCheckout, WorkTree};
-use crate::flux::{Source, SourceKey, short_revision};
+use crate::flux::{Source, SourceKey, hash_in, short_revision};
 use crate::json::{Json, hash_of};
 use crate::render::error::RenderError;
 use crate::render::renderer::Readers;
@@ -32,11 +32,6 @@ pub struct Trees<'a> {
     pub sources: BTreeSet<SourceKey>,
     pub warnings: Vec<String>,
     read: Cache<Arc<Files>>,
-}
-
-/// The hash in a revision such as `main@sha1:…`.
-pub fn hash_in(revision: &str) -> &str {
-    revision.rsplit([':', '/']).next().unwrap_or_default()
 }
 
 /// The branch that a GitRepository follows. `None` if it is pinned.

@@ -135,7 +135,10 @@ impl Variables {
         }
         match (unset.first(), self.is_strict) {
             (Some(variable), Some(true)) => return Err(failed(format!("the variable {variable} is not set"))),
-            (Some(variable), None) => doubts.push(format!("the variable {variable} in {name} is not set, which fails the build from kustomize-controller 1.9, and hrtop cannot tell its version")),
+            (Some(variable), None) => doubts.push(format!(
+                "the variable {variable} in {name} is not set, which fails the build from kustomize-controller 1.9, \
+                 and hrtop cannot tell its version"
+            )),
             (None, _) | (_, Some(false)) => {}
         }
         doubts.extend(used.iter().filter_map(|variable| self.doubts.get(variable)).cloned());

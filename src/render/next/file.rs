@@ -19,7 +19,8 @@ use crate::render::upcoming::{Fate, Upcoming, Written};
 use crate::text::some_of;
 use crate::yaml;
 
-const INSTEAD: &str = "Save it in a clone of the repository and run `hrtop preview --checkout DIR`, or give only its values with --values";
+const INSTEAD: &str = "Save it in a clone of the repository and run `hrtop preview --checkout DIR`, \
+                       or give only its values with --values";
 
 #[derive(Clone, PartialEq)]
 pub struct WhatIfFile {

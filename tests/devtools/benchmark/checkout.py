@@ -90,7 +90,11 @@ class Checkout:
         return resource(SOURCE, "OCIRepository", NAMESPACE, name, spec=spec)
 
     def _release(self, name: str, tag: str, **more: Json) -> Json:
-        spec = {"interval": "1h", "chartRef": {"kind": "OCIRepository", "name": name}, "values": {"image": {"tag": tag}}}
+        spec = {
+            "interval": "1h",
+            "chartRef": {"kind": "OCIRepository", "name": name},
+            "values": {"image": {"tag": tag}},
+        }
         return resource(HELM, "HelmRelease", NAMESPACE, name, spec=spec | more)
 
     def _set_artifact(self, source: Json, file: str, revision: str) -> None:
@@ -144,7 +148,9 @@ class Checkout:
         env = self._cluster.env | {"KUBECONFIG": str(kubeconfig), "PATH": ":".join(map(str, programs))}
 
         def preview() -> float:
-            usage = run_timed([str(hrtop), "preview", "--checkout", str(self._root), "-ojson"], env, highest_ok_status=1)
+            usage = run_timed(
+                [str(hrtop), "preview", "--checkout", str(self._root), "-ojson"], env, highest_ok_status=1
+            )
             found = json.loads(usage.output)
             if sorted(release["name"] for release in found["releases"]) != names or not found["complete"]:
                 raise ProgramError(f"the preview of the checkout is wrong: {usage.output[:2000]}")

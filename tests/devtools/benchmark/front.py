@@ -36,7 +36,7 @@ def serving(cluster: ControlPlane, files: dict[str, bytes]) -> Iterator[Path]:
             self.end_headers()
             self.wfile.write(content)
 
-        do_GET = do_PATCH = do_POST = answer  # noqa: N815
+        do_GET = do_PATCH = do_POST = answer
 
     class Server(ThreadingHTTPServer):
         request_queue_size = 128
