@@ -67,8 +67,11 @@ pub struct Pass<'a> {
 }
 
 /// What Flux has applied, as far as that is known.
+#[derive(Default)]
 struct Applied {
     build: Option<GitBuild>,
+    /// If `build` is the next one: its objects that Flux has applied otherwise.
+    edited: BTreeSet<ObjectId>,
     has_same_ciphertexts: bool,
 }
 
@@ -117,18 +120,23 @@ impl Pass<'_> {
             Some(applied) => applied.fingerprint() == layout.fingerprint(),
             None => self.is_unchanged_in_git(&layout).await,
         };
-        let is_as_applied = has_same_files && self.has_same_settings(variables).await;
+        let has_same_settings = self.has_same_settings(variables).await;
+        let is_as_applied = has_same_files && has_same_settings;
         let is_remote = self.next.at("spec.kubeConfig").is_object();
         if is_as_applied && (is_remote || layout.is_refused() || !self.may_have_drifted().await) {
             return Ok(());
         }
-        let (build, applied) =
-            tokio::join!(readers.build_from(layout, self.next, variables), self.applied(applied_layout));
-        let build = build?;
+        let build = readers.build_from(layout, self.next, variables).await?;
         if is_remote {
             synced.gaps = unsupported_fields(self.next);
             return Ok(());
         }
+        // Starting kustomize takes longer than most renders do.
+        let edited = applied_layout.as_ref().filter(|_| has_same_settings).and_then(|it| build.edited_since(it));
+        let applied = match edited {
+            Some(edited) => Applied { build: Some(build.clone()), edited, ..Applied::default() },
+            None => self.applied(applied_layout).await,
+        };
         synced.applies = build.objects.iter().map(|built| built.id.clone()).collect();
         let is_changed = |built: &&BuiltObject| {
             let earlier = applied
@@ -174,7 +182,7 @@ impl Pass<'_> {
 
     async fn applied(&self, layout: Option<SourceLayout>) -> Applied {
         let readers = self.trees.readers;
-        let Some(live) = self.live else { return Applied { build: None, has_same_ciphertexts: false } };
+        let Some(live) = self.live else { return Applied::default() };
         let build = match layout {
             Some(layout) => {
                 readers.build_from(layout, live, &readers.variables(live, &Upcoming::default()).await).await.ok()
@@ -188,6 +196,7 @@ impl Pass<'_> {
         };
         Applied {
             build,
+            edited: BTreeSet::new(),
             has_same_ciphertexts: changed
                 .is_some_and(|paths| !paths.iter().any(|path| self.trees.work_tree.is_encrypted(path))),
         }
@@ -268,13 +277,13 @@ impl Pass<'_> {
             let is_input = is_flux_object(&id) || self.values.contains(&id);
             // With nothing to compare with, most objects are as they were, and differ only by the server's defaults.
             let is_in_live = |live: &Value| {
-                earlier.is_none() && !is_input && has_all_of(live, &three_way(&[], &written.object, live))
+                applied.build.is_none() && !is_input && has_all_of(live, &three_way(&[], &written.object, live))
             };
             let is_same = !is_moved
                 && written.doubts.is_empty()
                 && live.as_ref().is_some_and(|live| has_all_of(live, &written.object) || is_in_live(live));
             // The server can also refuse an edit to a label or to the API version.
-            if is_same && !(is_edited && earlier.is_some()) {
+            if is_same && !(is_edited && applied.build.is_some()) {
                 return Ok(outcome);
             }
             if let Some(opt_out) = opt_out(live.as_ref(), &built.body) {
@@ -344,7 +353,8 @@ struct Outcome {
 
 impl Applied {
     fn object(&self, built: &BuiltObject) -> Option<&BuiltObject> {
-        self.build.as_ref()?.objects.iter().find(|earlier| earlier.id == built.id)
+        let build = self.build.as_ref().filter(|_| !self.edited.contains(&built.id))?;
+        build.objects.iter().find(|earlier| earlier.id == built.id)
     }
 }
 

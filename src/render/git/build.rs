@@ -1,5 +1,6 @@
 //! What a Kustomization would apply, and where in Git each HelmRelease comes from.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::anyhow;
@@ -165,6 +166,24 @@ impl GitBuild {
             .min_by_key(|object| object.id.name != name)
     }
 
+    /// The objects that differ from a build of `earlier` with the same settings, if that is clear without the build.
+    /// It is if each edited file holds one object and nothing else, and no object takes fields from another.
+    pub fn edited_since(&self, earlier: &SourceLayout) -> Option<BTreeSet<ObjectId>> {
+        let only_object_in = |path: &str| {
+            let mut own = self.objects.iter().filter(|object| object.file.as_deref() == Some(path));
+            let id = &own.next().filter(|_| own.next().is_none())?.id;
+            let [before, after] = [earlier, &self.layout].map(|layout| layout.plain_object_in(path));
+            (before.is_some() && before == after).then(|| id.clone())
+        };
+        let files = &self.layout.files;
+        let has_same_paths = files.iter().map(|(path, _)| path).eq(earlier.files.iter().map(|(path, _)| path));
+        if !has_same_paths || self.layout.has_linked_files {
+            return None;
+        }
+        let edited = files.iter().filter(|(path, content)| earlier.files.get(path) != Some(content));
+        edited.map(|(path, _)| only_object_in(path)).collect()
+    }
+
     /// The object as the controller would apply it. Returns `None` if Git does not have it.
     pub fn find(&self, kind: &str, namespace: &str, name: &str) -> anyhow::Result<Option<Value>> {
         match self.object(kind, namespace, name) {
@@ -294,4 +313,49 @@ fn names_of_decrypted(
         Some((own.name.clone(), ObjectId::inventory_of(kustomization).find(is_namesake)?.name))
     };
     generated.filter_map(|(_, built)| in_cluster(&built.id)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const FILES: [(&str, &str); 4] = [
+        ("kustomization.yaml", "resources: [one.yaml, two.yaml]\npatches: [{path: patch.yaml}]"),
+        ("one.yaml", "kind: Job\nmetadata: {name: a}\n"),
+        ("two.yaml", "kind: Job\nmetadata: {name: b}\n---\nkind: Job\nmetadata: {name: c}\n"),
+        ("patch.yaml", "kind: Job\nmetadata: {name: a}\n"),
+    ];
+
+    fn layout(edits: &[(&str, &str)]) -> SourceLayout {
+        let mut files = Files::default();
+        FILES.iter().chain(edits).for_each(|(path, text)| files.insert(path, text.to_string()).unwrap());
+        SourceLayout::new(Arc::new(files), &json!({}))
+    }
+
+    fn edited(before: &[(&str, &str)], after: &[(&str, &str)]) -> Option<Vec<String>> {
+        let objects = [("a", "one"), ("b", "two"), ("c", "two")].map(|(name, file)| {
+            let metadata = json!({"name": name, "annotations": {ORIGIN: format!("path: {file}.yaml")}});
+            (json!({"kind": "Job", "metadata": metadata}), String::new())
+        });
+        let build = GitBuild::new(layout(after), &Kustomized(objects.into()), &json!({}), &Variables::default());
+        Some(build.ok().unwrap().edited_since(&layout(before))?.into_iter().map(|id| id.name).collect())
+    }
+
+    #[test]
+    fn an_edit_is_pinned_to_an_object_only_if_it_can_reach_no_other() {
+        let edit = ("one.yaml", "kind: Job\nmetadata: {name: a}\nspec: {}\n");
+        assert_eq!(edited(&[], &[edit]).unwrap(), ["a"]);
+        for (path, text) in FILES.into_iter().filter(|(path, _)| *path != "one.yaml") {
+            assert_eq!(edited(&[], &[(path, &format!("{text}\nnamespace: other"))]), None, "{path}");
+        }
+        for earlier in ["kind: Job\nmetadata: {name: z}", "kind: Job\nmetadata: {name: a}\nx: ENC[AES256_GCM,data:a]"] {
+            assert_eq!(edited(&[("one.yaml", earlier)], &[]), None, "{earlier}");
+        }
+        for link in ["replacements: [{source: {name: a}}]", "configMapGenerator: [{name: m, files: [one.yaml]}]"] {
+            let root = ("kustomization.yaml", &*format!("resources: [one.yaml, two.yaml]\n{link}"));
+            assert_eq!(edited(&[root], &[root, edit]), None, "{link}");
+        }
+    }
 }

@@ -8,9 +8,12 @@ use std::sync::Arc;
 use anyhow::{Context as _, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
+use super::encrypted::has_ciphertext;
 use super::places::{PatchSite, is_inline, patch_sites};
 use super::root::{add_settings, as_flux_reads_it};
+use crate::helm::Object;
 use crate::json::{Json, hash_of, walk};
+use crate::k8s::ObjectId;
 use crate::render::error::RenderError;
 use crate::store::files::{Files, join};
 use crate::yaml;
@@ -44,6 +47,12 @@ pub struct SourceLayout {
     /// Why hrtop does not.
     refusal: Option<String>,
     visited: BTreeSet<String>,
+    /// Whether an edit to an object's file could change other objects too.
+    pub(super) has_linked_files: bool,
+}
+
+fn is_kustomization(path: &str) -> bool {
+    KUSTOMIZATION_FILES.iter().any(|name| path.rsplit('/').next() == Some(name))
 }
 
 impl SourceLayout {
@@ -56,6 +65,7 @@ impl SourceLayout {
             failure: None,
             refusal: None,
             visited: BTreeSet::new(),
+            has_linked_files: false,
         };
         layout.failure = layout.add_root(kustomization.at("spec")).err().map(|error| format!("{error:#}"));
         layout
@@ -89,6 +99,15 @@ impl SourceLayout {
 
     pub fn is_refused(&self) -> bool {
         self.refusal.is_some()
+    }
+
+    /// The only document of a file, by the name that it has there. `None` for a kustomization, or if it is encrypted.
+    pub(super) fn plain_object_in(&self, path: &str) -> Option<ObjectId> {
+        let text = self.files.text(path).filter(|text| !has_ciphertext(text) && !is_kustomization(path))?;
+        let documents =
+            yaml::split(&text).into_iter().map(|it| yaml::parse(it.text).ok()).collect::<Option<Vec<_>>>()?;
+        let [object] = <[Value; 1]>::try_from(Vec::from_iter(documents.into_iter().filter(|it| !it.is_null()))).ok()?;
+        Some(Object::new(object, "").id)
     }
 
     /// Is equal for two that build the same.
@@ -176,6 +195,7 @@ impl SourceLayout {
         let entries = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
         let texts = || entries.iter().filter_map(Value::as_str);
         let mut references: Vec<&str> = Vec::new();
+        self.has_linked_files |= matches!(field, "replacements" | "vars" | "transformers");
         match field {
             "resources" | "bases" | "components" | "crds" | "configurations" => references.extend(texts()),
             "patchesstrategicmerge" => references.extend(texts().filter(|patch| !is_inline(patch))),
@@ -215,9 +235,10 @@ impl SourceLayout {
         let path = path.with_context(|| format!("{reference} is outside the source"))?;
         if let Some(content) = file {
             // This must not undo the rewriting of a kustomization.
-            if KUSTOMIZATION_FILES.iter().any(|name| path.rsplit('/').next() == Some(name)) {
+            if is_kustomization(&path) {
                 return self.refuse(format!("it uses the kustomization {path} as a plain file"));
             }
+            self.has_linked_files |= self.files.get(&path).is_some();
             return self.files.insert(&path, content);
         }
         ensure!(self.is_folder(&path), "{path} is not in the source");

@@ -3,9 +3,12 @@
 import hashlib
 import io
 import json
+import shutil
 import tarfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from statistics import median
@@ -46,12 +49,22 @@ def _packed(folder: Path, top: str) -> bytes:
     return buffer.getvalue()
 
 
+@dataclass(frozen=True)
+class Seconds:
+    """What hrtop takes, what helm takes for the same renders, and what kustomize and helm take together."""
+
+    hrtop: float
+    helm: float
+    both: float
+
+
 class Checkout:
     """Flux has applied its only commit."""
 
     def __init__(self, cluster: ControlPlane, folder: Path) -> None:
         self._cluster = cluster
         self._root = folder / "fleet"
+        self._overlays = folder / "overlays"
         self._chart = write_chart(folder, is_large=False)
         self._names = [f"app-{number:02}" for number in range(APPS)]
         self._files = {"chart": _packed(self._chart, "chart")}
@@ -86,7 +99,7 @@ class Checkout:
         return resource(KUSTOMIZE, "Kustomization", NAMESPACE, name, spec=spec | more)
 
     def _source(self, name: str) -> Json:
-        spec = {"interval": "1h", "url": "oci://registry.example.com/app", "ref": {"tag": "stable"}}
+        spec = {"interval": "1h", "url": "oci://registry.example.com/app", "ref": {"tag": "1.0.0"}}
         return resource(SOURCE, "OCIRepository", NAMESPACE, name, spec=spec)
 
     def _release(self, name: str, tag: str, **more: Json) -> Json:
@@ -123,7 +136,7 @@ class Checkout:
     def _deploy(self, kustomization: Json) -> None:
         name = kustomization["metadata"]["name"]
         source, release = self._sync(kustomization, [self._source(name), self._release(name, "1", **RELEASE_DEFAULTS)])
-        self._set_artifact(source, "chart", "stable@sha256:" + "0" * 64)
+        self._set_artifact(source, "chart", "1.0.0")
         flags = ["--set-string=image.tag=1", "--disable-openapi-validation", *origin_post_renderer(NAMESPACE, name)]
         self._cluster.run(self._cluster.helm3, "install", name, str(self._chart), "-n", NAMESPACE, *flags)
         (record,) = records.secrets_of(self._cluster, NAMESPACE, name)
@@ -131,15 +144,15 @@ class Checkout:
 
     def measure(self, hrtop: Path, runs: int, report: Report) -> None:
         with serving(self._cluster, self._files) as kubeconfig:
-            one, alone = self._medians(hrtop, kubeconfig, 1, runs)
-            many, renders = self._medians(hrtop, kubeconfig, MANY, runs)
-        beside = f"`helm template`: {format_figure(alone, 's')}"
-        report.add_limit(f"A checkout of {APPS} apps, 1 changed", one, alone + SECONDS_BEYOND_HELM, "s", beside)
-        beside = f"their `helm template`: {format_figure(renders, 's')}"
-        report.add_limit(f"A checkout of {APPS} apps, {MANY} changed", many, renders * RATIO_TO_RENDERS, "s", beside)
+            one, many = (self._medians(hrtop, kubeconfig, changed, runs) for changed in (1, MANY))
+        title = f"A checkout of {APPS} apps"
+        beside = f"`helm template`: {format_figure(one.helm, 's')}"
+        report.add_limit(f"{title}, 1 changed", one.hrtop, one.helm + SECONDS_BEYOND_HELM, "s", beside)
+        for name, seconds in (("`helm template`", many.helm), ("`kubectl kustomize` and `helm template`", many.both)):
+            beside = f"their {name}: {format_figure(seconds, 's')}"
+            report.add_limit(f"{title}, {MANY} changed", many.hrtop, seconds * RATIO_TO_RENDERS, "s", beside)
 
-    def _medians(self, hrtop: Path, kubeconfig: Path, changed: int, runs: int) -> tuple[float, float]:
-        """The seconds that hrtop takes, and those that helm takes for the same renders."""
+    def _medians(self, hrtop: Path, kubeconfig: Path, changed: int, runs: int) -> Seconds:
         names = self._names[:changed]
         for name in names:
             self._save(f"{name}/release.yaml", self._release(name, "2"))
@@ -160,10 +173,27 @@ class Checkout:
             flags = ["--is-upgrade", "--dry-run=server", "--disable-openapi-validation", f"--kubeconfig={kubeconfig}"]
             self._cluster.run(helm, "template", name, str(self._chart), "-n", NAMESPACE, *flags)
 
-        def renders() -> float:
+        def build_and_render(name: str) -> None:
+            self._cluster.run(self._cluster.kubectl, "kustomize", str(self._overlays / name))
+            render(name)
+
+        def side_by_side(work: Callable[[str], None]) -> float:
             started = time.monotonic()
             with ThreadPoolExecutor(SIDE_BY_SIDE) as pool:
-                list(pool.map(render, names))
+                list(pool.map(work, names))
             return time.monotonic() - started
 
-        return median(preview() for _ in range(runs)), median(renders() for _ in range(runs))
+        for name in names:
+            self._write_overlay(name)
+        return Seconds(
+            hrtop=median(preview() for _ in range(runs)),
+            helm=median(side_by_side(render) for _ in range(runs)),
+            both=median(side_by_side(build_and_render) for _ in range(runs)),
+        )
+
+    def _write_overlay(self, name: str) -> None:
+        """An app's files, with the kustomization that Flux would build them with."""
+        folder = shutil.copytree(self._root / name, self._overlays / name, dirs_exist_ok=True)
+        patches = [_patch(HELM, "HelmRelease", RELEASE_DEFAULTS)]
+        overlay = {"resources": ["release.yaml", "source.yaml"], "patches": patches}
+        (folder / "kustomization.yaml").write_text(json.dumps(overlay))

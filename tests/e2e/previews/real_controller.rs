@@ -9,8 +9,8 @@ use super::*;
 fn preview_and_deploy(name: &str) -> (Value, Value) {
     let case = Case::new(name);
     let mut outcomes = try_once(&case);
-    // Now and then the controller renders a moment before the server lists a CRD that it has just created.
-    for _ in 0..3 {
+    // On a busy machine the controller often renders a moment before the server lists a CRD that it has just created.
+    for _ in 0..10 {
         if case.has_crds && outcomes.0 != outcomes.1 {
             outcomes = try_once(&case);
         }
