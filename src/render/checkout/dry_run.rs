@@ -33,7 +33,7 @@ impl DryRun<'_> {
         let resource = match client.resource(object.text("apiVersion"), &id.kind).await {
             Ok(resource) => resource,
             Err(Error::NotServed(_)) if self.has_new_crd => return premature(),
-            Err(error @ Error::NotServed(_)) if live.is_some() || is_built_in(&id.group) => {
+            Err(error @ Error::NotServed(_)) if is_built_in(&id.group) || has_group(client, &id.group).await => {
                 return Trial::Refused(error.to_string());
             }
             Err(error @ Error::NotServed(_)) => {
@@ -77,6 +77,12 @@ impl DryRun<'_> {
             Err(error) => Trial::Refused(format!("the server refuses {id}: {error}")),
         }
     }
+}
+
+/// If the server has the group, its operator is there already, and the kind or the version is a mistake.
+async fn has_group(client: &Client, group: &str) -> bool {
+    let is_of_group = |served: &String| served.split_once('/').is_some_and(|(own, _)| own == group);
+    client.group_versions().await.is_ok_and(|all| all.iter().any(is_of_group))
 }
 
 fn without_bookkeeping(object: &Value) -> Value {

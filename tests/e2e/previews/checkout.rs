@@ -207,6 +207,11 @@ fn a_kustomization_that_does_not_build_deletes_nothing_and_spoils_no_other() {
     fleet.preview("web").exits(1);
 
     fleet.reset();
+    fleet.save("web/release.yaml", fleet.release("own", json!({})).to_string().replace("HelmRelease", "HelmRelaese"));
+    let report = fleet.preview("-o json").exits(2).says("web/release.yaml: the cluster does not serve").json();
+    assert!(releases(&report).is_empty(), "{report}");
+
+    fleet.reset();
     fleet.save(".sourceignore", "common.yaml");
     fleet.preview("").exits(2).says("web/common.yaml is not in the source");
 }
