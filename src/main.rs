@@ -36,11 +36,17 @@ use futures::FutureExt;
 
 /// The status that Rust itself gives a program that has panicked.
 const PANICKED: u8 = 101;
+/// The dashboard runs on workers what a command runs on the main thread, so they get as much stack as that has.
+const STACK_BYTES: usize = 8 << 20;
 
 fn main() -> std::io::Result<ExitCode> {
     // More threads would only add memory: the API server sets the pace.
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(2).max_blocking_threads(6).enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .max_blocking_threads(6)
+        .thread_stack_size(STACK_BYTES)
+        .enable_all()
+        .build()?;
     let outcome = runtime.block_on(AssertUnwindSafe(cli::run()).catch_unwind());
     runtime.block_on(render::clean_up_before_exit());
     // A credential plugin or a decode may still be running, and nothing needs its result.
