@@ -77,6 +77,17 @@ struct Sweep {
 }
 
 impl Sweep {
+    fn start(format: &'static str) -> (Self, Git) {
+        let ns = planted("canary-commands");
+        ns.plane.pretend_flux_runs();
+        let git = Git::new(&ns, planted_spec());
+        plant_pod_and_events(&ns);
+        ns.deploy(Helm::V3, "bare", &Chart::empty(), json!({}));
+        report_failure(&ns, "HelmRelease", "web", "UpgradeFailed");
+        let hrtop = logging_everything(&with_renderers(&ns.hrtop, Helm::V3));
+        (Self { ns, hrtop, format, commands_run: BTreeSet::new() }, git)
+    }
+
     #[track_caller]
     fn run(&mut self, words: &str) -> Output {
         self.commands_run.insert(command_of(words));
@@ -107,15 +118,7 @@ impl Sweep {
 }
 
 fn sweep(format: &'static str) {
-    let ns = planted("canary-commands");
-    ns.plane.pretend_flux_runs();
-    let git = Git::new(&ns, planted_spec());
-    plant_pod_and_events(&ns);
-    ns.deploy(Helm::V3, "bare", &Chart::empty(), json!({}));
-    let hrtop = logging_everything(&with_renderers(&ns.hrtop, Helm::V3));
-    let mut sweep = Sweep { ns, hrtop, format, commands_run: BTreeSet::new() };
-
-    report_failure(&sweep.ns, "HelmRelease", "web", "UpgradeFailed");
+    let (mut sweep, git) = Sweep::start(format);
     sweep.read_everything();
     sweep.run("doctor web").says("cannot use ‹masked");
     for words in PLANS {
@@ -177,7 +180,21 @@ fn no_command_shows_a_secret_in_yaml() {
 }
 
 #[test]
+#[ignore = "needs a control plane"]
+fn no_command_shows_a_secret_in_markdown() {
+    let (mut sweep, _git) = Sweep::start("markdown");
+    for words in READS {
+        let output = sweep.run(words);
+        if matches!(command_of(words).as_str(), "preview" | "report") {
+            assert!(matches!(output.code, Some(0 | 1)) && output.stdout.contains("web"), "{output}");
+        } else {
+            output.exits(2).says("only for preview and report");
+        }
+    }
+}
+
+#[test]
 fn the_sweep_knows_of_every_format_and_finds_the_commands() {
-    Hrtop::offline().run("list -o none").exits(2).says("[possible values: table, json, yaml]");
+    Hrtop::offline().run("list -o none").exits(2).says("[possible values: table, json, yaml, markdown]");
     assert!(["list", "diff live", "restore", "man"].iter().all(|name| all_commands().contains(*name)));
 }
