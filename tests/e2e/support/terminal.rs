@@ -37,7 +37,12 @@ pub struct Terminal {
 struct Display {
     parser: vt100::Parser,
     bytes: Vec<u8>,
+    /// How many of the bytes are on screen. The rest are an unfinished frame.
+    shown: usize,
 }
+
+const FRAME_START: &[u8] = b"\x1b[?2026h";
+const FRAME_END: &[u8] = b"\x1b[?2026l";
 
 impl Terminal {
     /// Runs `command` with exactly the environment variables that were set on it.
@@ -54,10 +59,7 @@ impl Terminal {
         let pty = native_pty_system().openpty(size(columns, rows)).unwrap();
         let child = pty.slave.spawn_command(builder).unwrap();
         let keyboard = Arc::new(Mutex::new(pty.master.take_writer().unwrap()));
-        let display = Arc::new(Mutex::new(Display {
-            parser: vt100::Parser::new(nonzero(rows), nonzero(columns), 0),
-            bytes: Vec::new(),
-        }));
+        let display = Arc::new(Mutex::new(Display::new(columns, rows)));
         let mut output = pty.master.try_clone_reader().unwrap();
         let (shown, replies) = (display.clone(), keyboard.clone());
         let reader = std::thread::spawn(move || {
@@ -160,10 +162,19 @@ impl Drop for Terminal {
 }
 
 impl Display {
+    fn new(columns: u16, rows: u16) -> Self {
+        Self { parser: vt100::Parser::new(nonzero(rows), nonzero(columns), 0), bytes: Vec::new(), shown: 0 }
+    }
+
     /// Takes in output, and returns what a real terminal would answer to the queries in it.
     fn show(&mut self, output: &[u8]) -> String {
-        self.parser.process(output);
         self.bytes.extend_from_slice(output);
+        // A frame appears whole, or a test could take what is left of the last screen for a part of the next.
+        let last = |mark: &[u8]| self.bytes.windows(mark.len()).rposition(|bytes| bytes == mark);
+        let unfinished = last(FRAME_START).filter(|start| last(FRAME_END) < Some(*start));
+        let end = unfinished.unwrap_or(self.bytes.len()).max(self.shown);
+        self.parser.process(&self.bytes[self.shown..end]);
+        self.shown = end;
         let asks = |query: &[u8]| output.windows(query.len()).any(|bytes| bytes == query);
         let mut reply = String::new();
         if asks(b"\x1b[6n") {
@@ -183,4 +194,16 @@ fn size(cols: u16, rows: u16) -> PtySize {
 
 fn nonzero(count: u16) -> NonZeroU16 {
     NonZeroU16::new(count).unwrap()
+}
+
+#[test]
+fn a_frame_appears_whole_however_its_bytes_arrive() {
+    let mut display = Display::new(10, 1);
+    let mut screens = Vec::new();
+    for byte in [FRAME_START, b"old", FRAME_END, FRAME_START, b"\rnew", FRAME_END, b"!"].concat() {
+        display.show(&[byte]);
+        screens.push(display.parser.screen().contents());
+    }
+    screens.dedup();
+    assert_eq!(screens, ["", "old", "new", "new!"]);
 }
