@@ -33,7 +33,7 @@ pub use live_workload::{
 pub use marks::{ApplierLabels, HOOK, MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, RESOURCE_POLICY, has_keep_policy};
 pub use needs::{Need, Port};
 pub use node::{NodeState, Placement};
-pub use object_id::{ObjectId, is_built_in};
+pub use object_id::{ObjectId, defines, is_built_in};
 pub use observed::{Labels, Observed, Particulars, PodShape, Service};
 pub use pod::{ContainerRole, Pod};
 pub use read::{lenient, non_empty, optional_duration, optional_time};

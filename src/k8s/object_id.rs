@@ -61,9 +61,7 @@ impl ObjectId {
 
     /// Whether this CRD defines its kind.
     pub fn is_defined_by(&self, crd: &Value) -> bool {
-        crd.kind() == "CustomResourceDefinition"
-            && crd.text("spec.group") == self.group
-            && crd.text("spec.names.kind") == self.kind
+        defines(crd, &self.group, &self.kind)
     }
 
     pub fn is_pod(&self) -> bool {
@@ -99,6 +97,11 @@ pub fn is_built_in(group: &str) -> bool {
     ];
     // Many custom groups end in `.k8s.io` too. Every custom group has a dot in its name.
     !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| COMPILED_IN.contains(&name))
+}
+
+/// Whether `crd` is the CustomResourceDefinition of this kind.
+pub fn defines(crd: &Value, group: &str, kind: &str) -> bool {
+    crd.kind() == "CustomResourceDefinition" && crd.text("spec.group") == group && crd.text("spec.names.kind") == kind
 }
 
 #[cfg(test)]

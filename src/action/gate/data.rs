@@ -7,7 +7,7 @@ use crate::cluster::group_of;
 use crate::flux::Kustomization;
 use crate::json::{FieldPath, Json};
 use crate::k8s::managed_fields::{self, owner_of};
-use crate::k8s::{has_keep_policy, is_built_in};
+use crate::k8s::{defines, has_keep_policy, is_built_in};
 
 /// The garbage collector's own finalizers, which stand for no operator.
 const COLLECTOR_FINALIZERS: [&str; 2] = ["orphan", "foregroundDeletion"];
@@ -97,10 +97,7 @@ pub fn is_written_by_other(live: &Value, key: &str) -> bool {
 pub fn contains(container: &Value, namespace: &str, group: &str, kind: &str) -> bool {
     match container.kind() {
         "Namespace" => container.name() == namespace,
-        "CustomResourceDefinition" => {
-            container.text("spec.group") == group && container.text("spec.names.kind") == kind
-        }
-        _ => false,
+        _ => defines(container, group, kind),
     }
 }
 

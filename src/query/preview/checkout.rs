@@ -159,8 +159,11 @@ pub async fn preview_in_checkout(
     file: &Path,
     progress: Progress<'_>,
 ) -> anyhow::Result<Option<Loaded<Preview>>> {
+    if workspace.ids().len() > 1 {
+        return Ok(None);
+    }
     let checkout = match Checkout::open(workspace, request, &Upcoming::default(), progress).await {
-        Err(error) if error.is::<NoCheckout>() || workspace.ids().len() > 1 => return Ok(None),
+        Err(error) if error.is::<NoCheckout>() => return Ok(None),
         checkout => checkout?,
     };
     let path = file.canonicalize()?;

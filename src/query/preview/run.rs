@@ -222,13 +222,9 @@ pub(super) fn effects_of(deployed: Option<&Record>, next: Option<&Record>, crds:
 
 fn describe_inputs(preview: &mut Preview, inputs: &PreviewInputs) {
     let chart = &inputs.job.chart;
+    let own_source = inputs.hr.as_ref().and_then(|hr| hr.sources.first());
     let origin = match &inputs.chart_origin {
-        ChartOrigin::Artifact(source)
-            if inputs
-                .hr
-                .as_ref()
-                .is_some_and(|hr| hr.sources.first().is_some_and(|own| own.kind == source.kind && own != source)) =>
-        {
+        ChartOrigin::Artifact(source) if own_source.is_some_and(|own| own.kind == source.kind && own != source) => {
             format!("{source}, which has it already")
         }
         ChartOrigin::Artifact(source) => source.to_string(),

@@ -68,10 +68,11 @@ pub async fn add_dry_run(
     }
     let earlier: Vec<&Record> = inputs.later.iter().chain(&inputs.deployed).map(AsRef::as_ref).collect();
     let mut forecast = Forecast::default();
-    let is_changed = |object: &&Object| {
-        !earlier.iter().any(|it| it.manifest().find(&object.id).is_some_and(|old| same(&old.body, &object.body)))
+    let is_changed_crd = |object: &&Object| {
+        object.id.kind == "CustomResourceDefinition"
+            && !earlier.iter().any(|it| it.manifest().find(&object.id).is_some_and(|old| same(&old.body, &object.body)))
     };
-    let changed = next.manifest().objects.iter().filter(is_changed).map(|object| &object.body);
+    let changed = next.manifest().objects.iter().filter(is_changed_crd).map(|object| &object.body);
     let definitions = Vec::from_iter(changed.chain(&crds).chain(inputs.upcoming.written("CustomResourceDefinition")));
     forecast.try_crds(client, &crds, next).await;
     forecast.try_changes(client, &earlier, next, inputs.job.settings.is_server_side).await;

@@ -292,23 +292,12 @@ impl Pass<'_> {
             }
             readers.release.note_document(&written.object);
             if written.doubts.is_empty() {
-                let is_new =
-                    |other: &&BuiltObject| !applied.object(other).is_some_and(|it| same(&it.body, &other.body));
-                let coming = |kind| {
-                    build
-                        .objects
-                        .iter()
-                        .filter(move |other| other.id.kind == kind)
-                        .filter(is_new)
-                        .map(|other| &other.body)
-                        .chain(self.upcoming.written(kind))
-                };
                 let dry_run = DryRun {
                     id: &id,
                     object: &written.object,
                     live: live.as_ref(),
-                    has_new_crd: coming("CustomResourceDefinition").any(|crd| id.is_defined_by(crd)),
-                    has_new_namespace: coming("Namespace").any(|namespace| namespace.name() == id.namespace),
+                    has_new_crd: self.brings(build, applied, "CustomResourceDefinition", |crd| id.is_defined_by(crd)),
+                    has_new_namespace: self.brings(build, applied, "Namespace", |it| it.name() == id.namespace),
                     is_forced: self.next.flag("spec.force")
                         || written.object.is_marked("kustomize.toolkit.fluxcd.io/force", "enabled"),
                 };
@@ -326,6 +315,13 @@ impl Pass<'_> {
             }
         }
         Ok(Outcome { change: Some(ObjectChange { id, live, fate, is_recreated }), ..outcome })
+    }
+
+    /// Whether the push creates or changes such an object, in this build or elsewhere.
+    fn brings(&self, build: &GitBuild, applied: &Applied, kind: &str, is_wanted: impl Fn(&Value) -> bool) -> bool {
+        let is_new = |built: &BuiltObject| !applied.object(built).is_some_and(|it| same(&it.body, &built.body));
+        build.objects.iter().any(|built| built.id.kind == kind && is_wanted(&built.body) && is_new(built))
+            || self.upcoming.written(kind).any(is_wanted)
     }
 
     async fn prune(&self, build: &GitBuild, synced: &mut Synced) -> Vec<ObjectChange> {
