@@ -10,10 +10,12 @@ const OVERLAY: &str = "resources: [../base]\npatches:\n  - path: web.yaml\n";
 
 /// The cluster is in step with the files above.
 pub fn in_git(prefix: &str) -> Stage {
-    let stage = Stage::new(prefix, Helm::V4, &Chart::app());
-    let ns = &stage.ns;
+    let ns = Namespace::new(prefix);
+    // A Secret that is newer than the revision would count as changed since, and more would be masked.
     let data = json!({"password": "Zq9x-substituted"});
     ns.apply("test", json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "vars"}, "stringData": data}));
+    let stage = Stage::in_namespace(ns, Helm::V4, &Chart::app(), json!({}));
+    let ns = &stage.ns;
     let level = json!([{"op": "add", "path": "/spec/values/logLevel", "value": "warn"}]);
     let spec = json!({
         "interval": "10m", "prune": true, "path": "./prod", "targetNamespace": ns.name,

@@ -30,7 +30,10 @@ impl Stage {
     }
 
     fn with_values(prefix: &str, helm: Helm, chart: &Chart, values: Value) -> Self {
-        let ns = Namespace::new(prefix);
+        Self::in_namespace(Namespace::new(prefix), helm, chart, values)
+    }
+
+    fn in_namespace(ns: Namespace, helm: Helm, chart: &Chart, values: Value) -> Self {
         ns.deploy(helm, "web", &chart.clone().made_by_flux(&ns.name, "web"), values);
         let source = json!({"kind": "HelmRepository", "name": "charts", "namespace": ns.name});
         ns.helmrelease(Engine::New, "web", json!({"chart": {"spec": {"sourceRef": source}}}));
