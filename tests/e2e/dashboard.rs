@@ -1,6 +1,6 @@
 //! The real binary's dashboard in a pseudo-terminal.
 
-use crate::support::keys::{CTRL_C, CTRL_Z, ENTER, ESC};
+use crate::support::keys::{BACKSPACE, CTRL_C, CTRL_Z, DOWN, ENTER, ESC};
 use crate::support::*;
 
 fn demo(columns: u16, rows: u16) -> (Hrtop, Terminal) {
@@ -61,6 +61,26 @@ fn the_terminal_is_restored_however_it_ends() {
         assert_eq!(terminal.wait_for_exit(), 0);
         wait_until("the terminal to be restored", || is_restored(&terminal));
     }
+}
+
+#[test]
+fn a_key_that_comes_with_a_resize_is_read_without_another() {
+    let (_hrtop, terminal) = demo(80, 24);
+    terminal.wait_for("33 releases").press(":000");
+    // The two must meet within microseconds, which happens in a few rounds of a hundred.
+    for round in 1..300 {
+        (0..20).for_each(|wider| _ = terminal.resize(80 + wider, 24));
+        terminal.press(&format!("{}{round:03}", BACKSPACE.repeat(3))).wait_for(&format!(":{round:03}"));
+    }
+}
+
+#[test]
+fn a_long_burst_of_input_is_read_to_its_end() {
+    let (_hrtop, mut terminal) = demo(80, 24);
+    // Stopped, so that more is waiting than one read takes.
+    terminal.wait_for("33 releases").signal("STOP");
+    terminal.press(&DOWN.repeat(500)).press(CTRL_C).signal("CONT");
+    assert_eq!(terminal.wait_for_exit(), 0);
 }
 
 #[test]
