@@ -32,9 +32,9 @@ impl App {
     }
 
     /// Returns at once. `patience` is how long a command waits for a cluster's first answer.
-    pub fn start_several(logins: Vec<Connecting>, options: Options, patience: Duration) -> Self {
+    pub fn start_logging_in(logins: Vec<Connecting>, options: Options, patience: Duration) -> Self {
         let redactor = Redactor::new(options.config.secret_rules());
-        Self { redactor, workspace: Workspace::start_several(logins, options, patience), memory: Arc::default() }
+        Self { redactor, workspace: Workspace::start_logging_in(logins, options, patience), memory: Arc::default() }
     }
 
     /// Keeps what an earlier one has seen, for when other contexts are opened.

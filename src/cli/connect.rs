@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, ensure};
+use futures::FutureExt;
 use jiff::Timestamp;
 use serde_json::Value;
 use tracing::level_filters::LevelFilter;
@@ -12,12 +13,12 @@ use tracing::level_filters::LevelFilter;
 use super::args::{ConnectionFlags, Global};
 use super::output;
 use crate::app::App;
-use crate::cluster::{self, Connection, HOW_TO_SAVE, Login, Memory, Overrides};
+use crate::cluster::{self, Connection, Destination, HOW_TO_SAVE, Login, Memory, Overrides};
 use crate::config::{Config, state_dir};
 use crate::demo;
 use crate::json::Json;
 use crate::redact::{Redactor, start_log};
-use crate::session::{Depth, Interest, Options, Scope, Selection, newest_time};
+use crate::session::{ClusterId, Depth, Interest, Options, Scope, Selection, newest_time};
 use crate::text::Line;
 use crate::tui::Contexts;
 
@@ -54,15 +55,20 @@ impl Global {
         }
     }
 
-    async fn connect_to_cluster(&self) -> anyhow::Result<Connection> {
+    async fn open_cluster(&self, options: Options) -> anyhow::Result<App> {
         let used = self.connection.clone().fill_from_helm_variables().join(", ");
-        if used.is_empty() {
-            return cluster::connect(&self.login()).await;
+        let explained =
+            |error: anyhow::Error| if used.is_empty() { error } else { error.context(format!("following {used}")) };
+        let destination = Destination::of(self.login()).map_err(explained)?;
+        if !used.is_empty() {
+            let note = format!("Following {used}: context {} at {}.", destination.context(), destination.url());
+            output::say_lines([Line::plain(note)]);
         }
-        let connection = cluster::connect(&self.login()).await.with_context(|| format!("following {used}"))?;
-        let note = format!("Following {used}: context {} at {}.", connection.context, connection.url);
-        output::say_lines([Line::plain(note)]);
-        Ok(connection)
+        if options.publishes_early && destination.may_wait() {
+            let id = ClusterId::alone(destination.context(), destination.is_named());
+            return Ok(App::start_logging_in(vec![(id, destination.connect().boxed())], options, NO_LIMIT));
+        }
+        Ok(App::start(destination.connect().await.map_err(explained)?, options))
     }
 
     pub fn selection(&self) -> Selection {
@@ -112,7 +118,7 @@ impl Global {
             let [usual, ..] = demo::CONTEXTS;
             demo::start(self.connection.context.as_deref().unwrap_or(usual), options.watches)?
         } else {
-            self.connect_to_cluster().await?
+            return self.open_cluster(options).await;
         };
         Ok(App::start(connection, options))
     }

@@ -3,10 +3,8 @@
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
-use tokio::sync::Semaphore;
 
 use super::api::Cluster;
-use super::limits;
 use super::login::{Credentials, Login, Settings};
 use super::server::Server;
 
@@ -21,16 +19,42 @@ pub struct Connection {
     pub url: String,
 }
 
-/// Several connections may be made at once. Those whose logins need the user take turns at the terminal.
-pub async fn connect(login: &Login) -> anyhow::Result<Connection> {
-    let settings = Settings::read(login).map_err(|error| anyhow!("{error:#}; {TRY_THE_DEMO}"))?;
-    let context = settings.name.clone();
-    let namespace = settings.namespace.clone();
-    let url = settings.endpoint.base();
-    let compresses = settings.compresses;
-    let credentials =
-        Credentials::new(settings, login).await.with_context(|| format!("cannot log in to context {context}"))?;
-    let reads = Semaphore::new(limits::READS_PER_CLUSTER);
-    let cluster = Arc::new(Server { credentials, url: url.clone(), timeout: login.timeout, compresses, reads });
-    Ok(Connection { cluster, context, is_named: login.context.is_some(), namespace, url })
+/// A cluster that has been found in the kubeconfig, and not yet logged in to.
+pub struct Destination {
+    settings: Settings,
+    login: Login,
+}
+
+impl Destination {
+    pub fn of(login: Login) -> anyhow::Result<Self> {
+        let settings = Settings::read(&login).map_err(|error| anyhow!("{error:#}; {TRY_THE_DEMO}"))?;
+        Ok(Self { settings, login })
+    }
+
+    pub fn context(&self) -> &str {
+        &self.settings.name
+    }
+
+    pub fn url(&self) -> String {
+        self.settings.endpoint.base()
+    }
+
+    pub fn is_named(&self) -> bool {
+        self.login.context.is_some()
+    }
+
+    pub fn may_wait(&self) -> bool {
+        self.settings.may_wait()
+    }
+
+    /// Several connections may be made at once. Those whose logins need the user take turns at the terminal.
+    pub async fn connect(self) -> anyhow::Result<Connection> {
+        let (context, url, is_named) = (self.context().to_owned(), self.url(), self.is_named());
+        let Self { settings, login } = self;
+        let (namespace, compresses) = (settings.namespace.clone(), settings.compresses);
+        let credentials =
+            Credentials::new(settings, &login).await.with_context(|| format!("cannot log in to context {context}"))?;
+        let cluster = Arc::new(Server::new(credentials, url.clone(), login.timeout, compresses));
+        Ok(Connection { cluster, context, is_named, namespace, url })
+    }
 }

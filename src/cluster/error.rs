@@ -66,6 +66,11 @@ impl Error {
         self.code() == Some(404)
     }
 
+    /// The server no longer has the version that a watch or a list was to go on from.
+    pub fn is_expired(&self) -> bool {
+        self.code() == Some(410)
+    }
+
     pub fn is_conflict(&self) -> bool {
         self.code() == Some(409)
     }

@@ -107,9 +107,8 @@ impl Drop for WatchLog<'_> {
     }
 }
 
-pub fn retrying_read(path: &Uri, status: StatusCode, retry: u32, delay: Duration) {
-    let status = status.as_u16();
-    tracing::warn!(%path, status, retry, delay_ms = delay.as_millis(), "retrying a read that the server turned away");
+pub fn retrying_read(path: &Uri, error: &Error, retry: u32) {
+    tracing::warn!(%path, why = error.kind(), retry, "retrying a read that the server turned away");
 }
 
 pub fn retrying_after_login(method: &Method, path: &Uri) {
@@ -121,7 +120,7 @@ pub fn login_failed() {
 }
 
 pub fn backing_off(delay: Duration) {
-    tracing::info!(delay_ms = delay.as_millis(), "backing off before listing again");
+    tracing::info!(delay_ms = delay.as_millis(), "backing off before asking again");
 }
 
 #[cfg(test)]

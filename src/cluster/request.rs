@@ -82,6 +82,7 @@ impl Resource {
             fields: String::new(),
             metadata_only: false,
             cached: false,
+            not_older_than: String::new(),
             limit: None,
         }
     }
@@ -134,6 +135,8 @@ pub struct Query {
     pub metadata_only: bool,
     /// The server's cached copy will do. That is fine for display, but a plan must never rest on it.
     pub cached: bool,
+    /// A resourceVersion that the cached copy must have reached. It may be empty.
+    pub not_older_than: String,
     /// Only this many items are wanted.
     pub limit: Option<usize>,
 }

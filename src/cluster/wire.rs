@@ -1,9 +1,11 @@
 //! The API's HTTP format: builds requests and reads replies, without any I/O.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{Method, Request};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
@@ -20,6 +22,7 @@ const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=met
 /// Asks for the kinds of every group in one reply. A server before Kubernetes 1.30 answers with the groups alone.
 const ALL_KINDS: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
 const PAGE_SIZE: &str = "2000";
+const WHOLE_OBJECTS_PER_PAGE: usize = 200;
 const LOG_BYTES: &str = "4000000";
 
 pub type HttpRequest = Request<Vec<u8>>;
@@ -126,6 +129,9 @@ pub fn list_request(query: &Query, continue_token: &str) -> Result<HttpRequest> 
             url.set("resourceVersion", "1");
             url.set("resourceVersionMatch", "NotOlderThan");
         }
+    } else if query.cached && !query.not_older_than.is_empty() {
+        url.set("resourceVersion", &query.not_older_than);
+        url.set("resourceVersionMatch", "NotOlderThan");
     } else if query.cached {
         url.set("resourceVersion", "0");
     } else {
@@ -284,6 +290,29 @@ pub fn add_page(listing: &mut Listing, body: &Bytes) -> Result<Option<String>> {
     Ok(page.metadata.some_text("continue").map(str::to_owned))
 }
 
+/// Whether a gateway has refused a request for metadata alone. Teleport does, for a role that limits resources.
+pub fn is_refusal_of_metadata(error: &Error) -> bool {
+    matches!(error.code(), Some(406 | 415)) || error.to_string().contains("PartialObjectMetadata")
+}
+
+/// One page of the same list with whole objects. It is small, because each of Helm's records can take a megabyte.
+pub fn whole_objects_request(query: &Query, continue_token: &str) -> Result<HttpRequest> {
+    let mut url = Url::of_query(query);
+    url.set("limit", &query.limit.unwrap_or(WHOLE_OBJECTS_PER_PAGE).to_string());
+    url.set("continue", continue_token);
+    url.into_get(JSON)
+}
+
+#[derive(Deserialize, Serialize)]
+struct MetadataAlone<'a> {
+    #[serde(borrow)]
+    metadata: &'a RawValue,
+}
+
+pub fn metadata_of(object: &[u8]) -> Result<Bytes> {
+    Ok(serde_json::to_vec(&serde_json::from_slice::<MetadataAlone>(object)?)?.into())
+}
+
 #[derive(Deserialize)]
 struct WatchLine<'a> {
     #[serde(rename = "type")]
@@ -302,7 +331,11 @@ pub fn parse_watch_event(line: &Bytes) -> Result<WatchEvent> {
         _ => {
             let status: Value = serde_json::from_slice(&object)?;
             let code = status.int("code").and_then(|code| u16::try_from(code).ok());
-            Err(Error::api(code.unwrap_or(500), status.text("message")))
+            let message = status.text("message");
+            Err(match status.int("details.retryAfterSeconds").and_then(|seconds| u64::try_from(seconds).ok()) {
+                Some(seconds) => Error::Busy { message: message.into(), retry_after: Duration::from_secs(seconds) },
+                None => Error::api(code.unwrap_or(500), message),
+            })
         }
     }
 }

@@ -255,9 +255,15 @@ impl UnnamedInstall<'_> {
         self.release.target_namespace()
     }
 
-    /// Charts name their workloads after the release, and the uninstall has deleted them.
+    /// Charts name their workloads after the release.
+    pub fn name_matcher(&self) -> impl Fn(&Event) -> bool + use<> {
+        let name = format!("-{}-", self.release.helm_name());
+        move |event| format!("-{}-", event.object.name).contains(&name)
+    }
+
+    /// The uninstall has deleted what it made.
     pub fn may_have_made(&self, event: &Event) -> bool {
-        let is_named_after = format!("-{}-", event.object.name).contains(&format!("-{}-", self.release.helm_name()));
+        let is_named_after = self.name_matcher()(event);
         let is_about = |key: &WorkloadKey| event.concerns(key.kind.as_ref(), &key.namespace, &key.name);
         event.namespace == self.namespace() && is_named_after && !self.store.workloads.keys().any(is_about)
     }

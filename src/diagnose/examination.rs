@@ -87,6 +87,15 @@ impl Examination {
         self.pods.get(workload).or_else(of_live).map_or(&[], Vec::as_slice)
     }
 
+    /// Whether a node, a hook or the pods of a Service could change the verdict. No watch shows those.
+    pub fn rests_on_unwatched(&self) -> bool {
+        let may_be_on_lost_node = |pod: &Pod| pod.fault.as_ref().is_some_and(|fault| !fault.is_definite());
+        self.pods.values().flatten().any(may_be_on_lost_node)
+            || !self.nodes.is_empty()
+            || !self.selected_pods.is_empty()
+            || self.attempt.as_ref().is_some_and(|attempt| !attempt.hooks.is_empty())
+    }
+
     /// What a finding could quote from it. Every field is named, so that a new one has to be decided about.
     pub fn quotes(&self) -> Quotes {
         let Self {

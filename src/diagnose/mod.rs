@@ -50,4 +50,5 @@ pub use root::Root;
 pub use state::{Stage, State};
 pub use stopped_appliers::{StoppedApplier, stopped_appliers};
 pub use trace::{StageState, TraceStep, trace};
+pub use trouble::SCALE_UP;
 pub use verdict::{diagnose, failed_read, is_judged, state_of};

@@ -15,7 +15,7 @@ const CRASH_LOOP_ENDS: Duration = Duration::from_secs(600);
 /// A pod that is made within this time of another's fault is taken to replace that one.
 const REPLACEMENT: Duration = Duration::from_secs(360);
 /// A cluster autoscaler, and then Karpenter, say so when they start a node for a pod.
-const SCALE_UP: [&str; 2] = ["TriggeredScaleUp", "Nominated"];
+pub const SCALE_UP: [&str; 2] = ["TriggeredScaleUp", "Nominated"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Trouble {

@@ -7,13 +7,24 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+use crate::cluster::Resource;
+use crate::json::Json;
+
 type Fields<'a> = BTreeMap<String, &'a RawValue>;
 
 #[derive(Deserialize)]
 struct Written(BTreeMap<String, BTreeMap<String, IgnoredAny>>);
 
+/// `text` is an item of a list, which comes without its type.
+pub fn parse_listed(resource: &Resource, text: &[u8]) -> Option<Value> {
+    let mut object = parse_lean(text, *resource == Resource::CRD).ok()?;
+    object.put(&["apiVersion"], &*resource.api_version);
+    object.put(&["kind"], &*resource.kind);
+    Some(object)
+}
+
 /// Who wrote a field is kept two levels deep, as in `spec.replicas`. A CRD's schemas are left out too.
-pub fn parse_lean(text: &[u8], is_definition: bool) -> serde_json::Result<Value> {
+fn parse_lean(text: &[u8], is_definition: bool) -> serde_json::Result<Value> {
     map_of(serde_json::from_slice(text)?, |key, raw| match key {
         "spec" if is_definition => Ok(Value::Null),
         "metadata" => map_of(serde_json::from_str(raw)?, |key, raw| match key {

@@ -25,6 +25,7 @@ pub use event::Event;
 pub use fault::{FaultKind, PodFault};
 pub use judgement::{GRACE, Judgement, ObjectStatus, STARTUP};
 pub use kind::Kind;
+pub use lean::parse_listed;
 pub use lineage::{is_made_by, is_named_after};
 pub use links::{Link, OwnerRef, has_references, links};
 pub use live_workload::{

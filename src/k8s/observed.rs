@@ -8,7 +8,6 @@ use serde_json::Value;
 
 use super::judgement::Judgement;
 use super::kind::Kind;
-use super::lean::parse_lean;
 use super::links::{Link, links};
 use super::live_workload::LiveWorkload;
 use super::managed_fields::last_write;
@@ -17,7 +16,7 @@ use super::object_id::ObjectId;
 use super::pod::Pod;
 use super::status::judge;
 use super::workload::pod_template;
-use crate::cluster::{Resource, group_of};
+use crate::cluster::group_of;
 use crate::json::{Json, is_empty, plain};
 
 /// Where custom resources name the Secret that their controller writes.
@@ -96,14 +95,6 @@ pub struct Custom {
 }
 
 impl Observed {
-    /// `text` is an item of a list, which comes without its type.
-    pub fn parse(resource: &Resource, text: &[u8]) -> Option<Self> {
-        let mut object = parse_lean(text, *resource == Resource::CRD).ok()?;
-        object.put(&["apiVersion"], &*resource.api_version);
-        object.put(&["kind"], &*resource.kind);
-        Some(Self::new(&object))
-    }
-
     /// For a kind that has no status, `object` may be the metadata alone.
     pub fn new(object: &Value) -> Self {
         let kind = Kind::of_object(object);

@@ -2,11 +2,12 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use super::target::Target;
-use crate::cluster::{BlindSpot, Resource, group_of};
+use crate::cluster::{BlindSpot, group_of};
 use crate::k8s::{Event, ObjectId};
 use crate::secrets::Loaded;
 use crate::session::ReleaseRef;
@@ -33,7 +34,7 @@ pub struct EventGroup {
 
 pub async fn events(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<Loaded<Events>> {
     let target = Target::of(workspace, id)?;
-    Ok(read(&target, &Subjects::of(&target)).await)
+    Ok(read(&target, Subjects::of(&target)).await)
 }
 
 /// The events of one object, and of the pods that it runs.
@@ -43,14 +44,15 @@ pub async fn object_events(
     object: &ObjectId,
 ) -> anyhow::Result<Loaded<Events>> {
     let target = Target::of(workspace, id)?;
-    Ok(read(&target, &Subjects::of_object(object)).await)
+    Ok(read(&target, Subjects::of_object(object)).await)
 }
 
-async fn read(target: &Target, subjects: &Subjects) -> Loaded<Events> {
+async fn read(target: &Target, subjects: Subjects) -> Loaded<Events> {
+    let subjects = Arc::new(subjects);
     let mut groups = BTreeMap::new();
     for namespace in subjects.namespaces() {
-        let query = Resource::EVENT.all().within(&namespace).cached();
-        match target.reader.events(&query, |event| subjects.include(event)).await {
+        let subjects = subjects.clone();
+        match target.reader.events(&namespace, "", move |event| subjects.include(event)).await {
             Ok(events) => events.into_iter().for_each(|event| fold(event, &mut groups)),
             Err(error) => target.reader.note_unread(format!("events in {namespace}"), error),
         }

@@ -17,7 +17,7 @@ use super::served::NewKind;
 use crate::helm::{ChartRef, Record, crds_in};
 use crate::json::{Json, hash_of, is_empty, plain, walk};
 use crate::store::files::{Files, MOST_BYTES, folder_of};
-use crate::text::{hex, parse_version, pattern};
+use crate::text::{hex, parse_version, pattern, read_bytes};
 use crate::yaml;
 
 /// The template functions whose result differs from one call to the next.
@@ -78,8 +78,7 @@ impl Chart {
         if path.is_dir() {
             return Self::new(Files::read_folder(path)?, true);
         }
-        ensure!(path.metadata()?.len() <= MOST_BYTES as u64, "it is too large for a chart");
-        Self::from_archive(&std::fs::read(path)?)
+        Self::from_archive(&read_bytes(path, MOST_BYTES)?)
     }
 
     /// Fails unless the record holds the whole chart. Helm stores no subchart, not even a library.

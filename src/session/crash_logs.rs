@@ -1,6 +1,7 @@
 //! Keeps the last lines of a pod that has crashed, because a rollback or the next deploy removes it with its log.
 
 use std::collections::{HashMap, HashSet};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
@@ -10,10 +11,19 @@ use crate::store::{ReleaseId, ReleaseReader};
 
 const MOST_LINES: usize = 50;
 const MOST_BYTES: usize = 8 << 10;
+/// A kubelet that is out of reach is likely to stay so.
+const RETRY_AFTER: Duration = Duration::from_secs(60);
 
 /// One for each release, for as long as that is in trouble.
 #[derive(Default)]
-pub struct CrashLogs(Mutex<HashMap<ReleaseId, CrashLog>>);
+pub struct CrashLogs(Mutex<HashMap<ReleaseId, Kept>>);
+
+#[derive(Clone, Default)]
+struct Kept {
+    log: Option<CrashLog>,
+    /// When a log could last not be read.
+    failed_at: Option<Instant>,
+}
 
 impl CrashLogs {
     pub fn forget_all_but(&self, existing: &HashSet<ReleaseId>) {
@@ -31,15 +41,16 @@ impl CrashLogs {
         if crashed.is_empty() && !has_failed {
             self.0.lock().remove(id);
         }
-        let mut kept = self.0.lock().get(id).cloned();
+        let mut kept = self.0.lock().get(id).cloned().unwrap_or_default();
         if let Some(pod) = crashed.first()
-            && !kept.as_ref().is_some_and(|kept| crashed.iter().any(|pod| pod.address == kept.pod.address))
-            && let Some(log) = last_lines(reader, pod).await
+            && !kept.log.as_ref().is_some_and(|log| crashed.iter().any(|pod| pod.address == log.pod.address))
+            && kept.failed_at.is_none_or(|then| then.elapsed() >= RETRY_AFTER)
         {
-            self.0.lock().insert(id.clone(), log.clone());
-            kept = Some(log);
+            let log = last_lines(reader, pod).await;
+            kept = Kept { failed_at: log.is_none().then(Instant::now), log: log.or(kept.log) };
+            self.0.lock().insert(id.clone(), kept.clone());
         }
-        kept.inspect(|log| reader.note_pod(&log.pod, &log.text))
+        kept.log.inspect(|log| reader.note_pod(&log.pod, &log.text))
     }
 }
 

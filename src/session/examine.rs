@@ -8,6 +8,7 @@ use futures::future::join_all;
 
 use super::interest::Depth;
 use super::live::read_live_state;
+use super::revisits::FollowUp;
 use super::shared::Shared;
 use crate::cluster::{BlindSpot, Error};
 use crate::diagnose::{
@@ -33,8 +34,7 @@ pub struct JobResult {
     /// This may be deeper than was asked for.
     pub depth: Depth,
     pub ended: Instant,
-    /// Something could not be read just now, and may be readable next time.
-    pub should_retry: bool,
+    pub follow_up: FollowUp,
 }
 
 impl JobResult {
@@ -45,7 +45,7 @@ impl JobResult {
             secrets: None,
             depth,
             ended: Instant::now(),
-            should_retry: false,
+            follow_up: FollowUp::default(),
         }
     }
 
@@ -96,8 +96,15 @@ fn is_described_by_status(release: &Release) -> bool {
     release.hr.found().is_some_and(|hr| hr.snapshot_of(newest).is_some())
 }
 
-pub async fn examine(cluster: &Shared, store: &Store, release: &Release, depth: Depth, is_focus: bool) -> JobResult {
-    let reader = &cluster.release_reader(Freshness::Cached);
+pub async fn examine(
+    cluster: &Shared,
+    store: &Arc<Store>,
+    release: &Release,
+    depth: Depth,
+    is_focus: bool,
+) -> JobResult {
+    let values_freshness = if is_focus { Freshness::Fresh } else { Freshness::Cached };
+    let reader = &cluster.release_reader(Freshness::Cached).relying_on(store.clone(), values_freshness);
     let mut examiner = Examiner { cluster, reader, store, release, is_focus, result: JobResult::empty(release, depth) };
     if depth > Depth::Listing || needs_records_for_row(release, store) {
         examiner.read_revisions().await;
@@ -126,6 +133,8 @@ pub async fn examine(cluster: &Shared, store: &Store, release: &Release, depth: 
     }
     let (_, secrets) = examiner.finish_reading().await.into_unredacted();
     examiner.result.seen.blind_spots = reader.blind_spots();
+    examiner.result.follow_up.needs_polling = examiner.result.seen.rests_on_unwatched();
+    examiner.result.follow_up.subscriptions = reader.take_subscriptions();
     JobResult { secrets: Some(secrets), ended: Instant::now(), ..examiner.result }
 }
 
@@ -137,7 +146,7 @@ impl Examiner<'_> {
             if error.is_not_found() {
                 return;
             }
-            self.result.should_retry |= error.is_passing();
+            self.result.follow_up.should_retry |= error.is_passing();
         }
         if matches!(&error, RecordError::Internal)
             || matches!(&error, RecordError::Unavailable(error) if error.is_passing())

@@ -41,7 +41,7 @@ impl Session {
         let shared = Arc::new(Shared {
             cluster,
             access: access.clone(),
-            caches: Arc::new(Caches::new(client.clone(), rules.clone(), clusters)),
+            caches: Arc::new(Caches::new(client.clone(), rules.clone(), clusters, options.watches)),
             renderer: Arc::new(Renderer::new(client, rules, options.config.helm.as_deref())),
             changes: ChangeCache::default(),
             remembered_pods: RememberedPods::default(),
@@ -88,6 +88,7 @@ impl Session {
 
     /// Reads a release's references and live objects again, as is needed after an action.
     pub fn refresh(&self, id: ReleaseId) {
+        self.shared.caches.forget_unwatched_lists();
         // Sending fails only while the session is being dropped.
         self.signals.send(Signal::Refresh(id)).ok();
     }

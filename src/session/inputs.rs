@@ -9,7 +9,7 @@ use super::examine::JobResult;
 use crate::diagnose::{Sharing, Tree, TreeInputs};
 use crate::flux::{ApplierKind, HelmRelease};
 use crate::helm::StorageKey;
-use crate::k8s::{LiveWorkload, ObjectId, WorkloadKey};
+use crate::k8s::{ObjectId, WorkloadKey};
 use crate::store::{ChangeCounts, Release, ReleaseVersion, Store};
 
 /// All that is watched and that an examination depends on.
@@ -20,8 +20,8 @@ pub struct Inputs {
     pub is_focus: bool,
     /// The errors of its dependencies and appliers. Each may quote a secret that has yet to be read.
     pub errors_of_others: Vec<String>,
-    /// Each workload that is annotated for it or is unsettled. The latter has its ready and updated pods.
-    pub workloads: BTreeMap<WorkloadKey, Option<(i64, i64)>>,
+    /// Each workload that is annotated for it or is unsettled. The value says which is unsettled.
+    pub workloads: BTreeMap<WorkloadKey, bool>,
     pub objects: TreeInputs,
     /// The objects whose events are read. Time alone can add one.
     pub broken: Vec<ObjectId>,
@@ -59,12 +59,11 @@ impl Inputs {
         let corrections = hr.into_iter().flat_map(|hr| store.drift_corrections(&hr.key));
         let annotated = store.workloads.annotated_for(release.target_namespace(), release.helm_name());
         let workloads = annotated.chain(tree.workloads().filter(|workload| workload.is_unsettled()));
-        let progress = |workload: &LiveWorkload| workload.is_unsettled().then_some((workload.ready, workload.updated));
         Self {
             release: release.version(),
             is_focus,
             errors_of_others: errors.map(|condition| condition.message.clone()).collect(),
-            workloads: workloads.map(|workload| (workload.key.clone(), progress(workload))).collect(),
+            workloads: workloads.map(|workload| (workload.key.clone(), workload.is_unsettled())).collect(),
             objects: tree.inputs(),
             broken: tree.explained_by_events(now).cloned().collect(),
             repository: hr.and_then(|hr| store.repository_ahead_of_chart(hr)).map(|source| source.revision.clone()),

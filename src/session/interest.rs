@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::cluster::{BlindSpot, Connection, Selector};
+use crate::cluster::{BlindSpot, Selector};
 use crate::config::Config;
 use crate::diagnose::StoppedApplier;
 use crate::store::{Reach, Release, ReleaseId};
@@ -23,8 +23,8 @@ pub struct ClusterId {
 }
 
 impl ClusterId {
-    pub fn alone(connection: &Connection) -> Self {
-        Self { context: connection.context.as_str().into(), is_named: connection.is_named, is_among_several: false }
+    pub fn alone(context: &str, is_named: bool) -> Self {
+        Self { context: context.into(), is_named, is_among_several: false }
     }
 
     /// For a cluster that was chosen from a list of contexts. Whatever is said about it has to name it.

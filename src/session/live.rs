@@ -9,7 +9,7 @@ use crate::diff::{Change, changes};
 use crate::flux::DriftRules;
 use crate::helm::{Object, Record};
 use crate::json::{FieldPath, Json, parse_time};
-use crate::k8s::{Kind, ObjectId, Pod, managed_fields, replicas, workload};
+use crate::k8s::{Kind, LiveWorkload, ObjectId, Pod, managed_fields, replicas, workload};
 use crate::store::{Feed, Freshness, LiveRead, Release, ReleaseReader, Store};
 
 pub async fn read_live_state(
@@ -24,7 +24,7 @@ pub async fn read_live_state(
         |object: &Object| store.reach(Feed::Objects(Kind::of(&object.id))).error().is_some_and(Error::is_forbidden);
     let found = reader.live_beside(objects, freshness, &release.id, is_reported).await;
     let rules = release.drift_rules();
-    let reads = objects.iter().zip(&found).map(|(object, found)| pods_of(reader, &object.id, found));
+    let reads = objects.iter().zip(&found).map(|(object, found)| pods_of(reader, store, &object.id, found));
     let pod_lists = limits::BATCH.run(reads).await;
     let mut live = LiveState::default();
     for ((object, found), pods) in objects.iter().zip(&found).zip(pod_lists) {
@@ -49,10 +49,18 @@ pub async fn read_live_state(
     live
 }
 
-async fn pods_of(reader: &ReleaseReader, owner: &ObjectId, found: &LiveRead) -> cluster::Result<Vec<Pod>> {
+async fn pods_of(
+    reader: &ReleaseReader,
+    store: &Store,
+    owner: &ObjectId,
+    found: &LiveRead,
+) -> cluster::Result<Vec<Pod>> {
     let Ok(Some(live)) = found else { return Ok(Vec::new()) };
     let Some(query) = pod_query(live) else { return Ok(Vec::new()) };
-    let mut pods = reader.pods(&query).await?;
+    let mut pods = match LiveWorkload::of(live) {
+        Some(workload) => reader.selected_pods(&workload, store).await?,
+        None => reader.pods(&query).await?,
+    };
     pods.retain(|pod| !pod.is_deleting);
     // A selector can match the pods of others. One that nothing controls may be waiting to be adopted.
     let is_own = |pod: &Pod| pod.belongs_to(&owner.kind, &owner.name);

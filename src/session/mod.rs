@@ -14,6 +14,7 @@ mod monitor;
 mod objects;
 mod publisher;
 mod remembered_pods;
+mod revisits;
 mod row;
 mod rows;
 mod scheduler;

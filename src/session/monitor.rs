@@ -8,19 +8,21 @@ use std::time::Duration;
 use futures::FutureExt;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
-use tokio::time::Instant;
+use tokio::time::{Instant, MissedTickBehavior};
 
 use super::examine::{JobResult, examine};
 use super::interest::{Interest, Options};
 use super::publisher::Publisher;
+use super::revisits;
 use super::scheduler::Job;
 use super::shared::Shared;
 use super::snapshot::Snapshot;
 use super::stopped::StoppedAppliers;
 use super::watches::{Signal, Watches, Watchlist};
+use crate::cluster::metered;
 use crate::store::{Feed, Item, ReleaseId, Store, Update};
 
-/// Findings that depend on the time are worked out again this often. Only a rollout costs a request then.
+/// Findings that depend on the time are worked out again this often.
 const TICK: Duration = Duration::from_secs(10);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
 
@@ -60,6 +62,8 @@ impl Monitor {
     pub async fn run(mut self) {
         self.watches.start_needed(&self.store, &self.options);
         let mut ticks = tokio::time::interval_at(Instant::now() + TICK, TICK);
+        let mut turns = tokio::time::interval(revisits::TURN);
+        turns.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut has_news = false;
         let mut not_before = Instant::now();
         loop {
@@ -84,6 +88,10 @@ impl Monitor {
                 () = self.stopped.read_one(), if !self.stopped.is_idle() => {}
                 Ok(()) = self.channels.interests.changed() => {}
                 _ = ticks.tick() => self.tick(),
+                _ = turns.tick(), if self.options.watches => {
+                    has_news |= self.publisher.revisit();
+                    continue;
+                }
                 () = tokio::time::sleep_until(not_before), if has_news => {
                     let started = Instant::now();
                     self.publish();
@@ -100,10 +108,7 @@ impl Monitor {
     fn take_signal(&mut self, signal: Signal) {
         match signal {
             Signal::Update(feed, update) => {
-                if matches!(&update, Update::Applied(item) | Update::Deleted(item) if self.may_have_read_secrets(item))
-                {
-                    self.shared.caches.forget_references();
-                }
+                self.forget_outdated_references(feed, &update);
                 self.note_change_of_values(feed, &update);
                 Arc::make_mut(&mut self.store).apply(feed, update);
             }
@@ -130,19 +135,37 @@ impl Monitor {
         }
     }
 
-    /// Whether the change shows that something has been applied or deployed.
-    fn may_have_read_secrets(&self, changed: &Item) -> bool {
+    /// Whatever has been applied or deployed may have read a Secret that is newer than the one that hrtop has.
+    fn forget_outdated_references(&self, feed: Feed, update: &Update) {
+        let caches = &self.shared.caches;
+        let changed = match update {
+            Update::Applied(item) | Update::Deleted(item) => item,
+            Update::Listed(..) if matches!(feed, Feed::HelmReleases(_) | Feed::Records(_) | Feed::Appliers(_)) => {
+                return caches.forget_all_secrets();
+            }
+            Update::Listed(..) | Update::Preview(_) | Update::Failed(_) | Update::Resumed => return,
+        };
         match changed {
-            Item::Record(_) | Item::Applier(_) => true,
+            Item::Record(_) => {
+                caches.forget_references();
+                caches.forget_all_secrets();
+            }
+            Item::Applier(applier) => {
+                caches.forget_references();
+                caches.forget_secrets(applier.variable_sources.iter().map(|source| &source.address));
+            }
             Item::HelmRelease(hr) => {
-                self.store.helm_releases.get(&hr.key).is_none_or(|it| it.generation != hr.generation)
+                if self.store.helm_releases.get(&hr.key).is_none_or(|it| it.generation != hr.generation) {
+                    caches.forget_references();
+                }
+                caches.forget_secrets(hr.values_from.iter().filter_map(|reference| reference.address()));
             }
             Item::Object(_)
             | Item::DriftCorrection(_)
             | Item::GitEvent(_)
             | Item::Placement(_)
             | Item::Controller(_)
-            | Item::Source(_) => false,
+            | Item::Source(_) => {}
         }
     }
 
@@ -160,7 +183,10 @@ impl Monitor {
             let store = self.store.clone();
             self.examinations.spawn(async move {
                 let examination = AssertUnwindSafe(examine(&shared, &store, &release, depth, is_focus));
-                examination.catch_unwind().await.unwrap_or_else(|_| JobResult::failed(&release, depth))
+                let (examined, cost) = metered(examination.catch_unwind()).await;
+                let mut examined = examined.unwrap_or_else(|_| JobResult::failed(&release, depth));
+                examined.follow_up.cost = cost;
+                examined
             });
         }
     }

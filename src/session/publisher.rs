@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::examine::{JobResult, needs_reading};
 use super::inputs::Inputs;
 use super::interest::{Depth, Interest, Options, Scope};
-use super::row::Row;
+use super::revisits::Revisits;
 use super::rows::Rows;
 use super::scheduler::{Event, Job, Need, Priority, Scheduler};
 use super::shared::Shared;
@@ -16,14 +16,12 @@ use crate::flux::Family;
 use crate::k8s::Kind;
 use crate::store::{Feed, Release, ReleaseId, Store};
 
-/// The pods of a release that is already known to be in trouble are read less often than those of a rollout.
-const TICKS_BETWEEN_LOOKS: u64 = 3;
-
 pub struct Publisher {
     shared: Arc<Shared>,
     scope: Scope,
     publishes_early: bool,
     scheduler: Scheduler,
+    revisits: Revisits,
     rows: Rows,
     /// The releases as they were when the scheduler was last told what they need.
     needy: HashMap<ReleaseId, Release>,
@@ -42,6 +40,7 @@ impl Publisher {
             scope: options.scope,
             publishes_early: options.publishes_early,
             scheduler,
+            revisits: Revisits::default(),
             rows: Rows::default(),
             needy: HashMap::new(),
             kinds: BTreeSet::new(),
@@ -56,17 +55,20 @@ impl Publisher {
 
     pub fn tick(&mut self) {
         self.rows.ticks += 1;
-        self.schedule(Event::RetryDue);
-        // Pods are not watched, and one can begin to fail without any change to its workload.
-        let is_due = |row: &Row| !row.state.needs_attention() || self.rows.ticks.is_multiple_of(TICKS_BETWEEN_LOOKS);
-        for id in self.rows.ids_where(|row| row.internals.has_pods_in_motion && is_due(row)) {
-            self.invalidate(id);
-        }
     }
 
-    pub fn add_examination(&mut self, examined: JobResult) {
+    /// Returns whether any release is to be examined again.
+    pub fn revisit(&mut self) -> bool {
+        let due = self.revisits.take_due(|id| self.rows.standing(id));
+        let has_any = !due.is_empty();
+        due.into_iter().for_each(|id| self.invalidate(id));
+        has_any
+    }
+
+    pub fn add_examination(&mut self, mut examined: JobResult) {
         let id = examined.release.id.clone();
-        let event = Event::Finished { id: id.clone(), depth: examined.depth, should_retry: examined.should_retry };
+        let event = Event::Finished { id: id.clone(), depth: examined.depth };
+        self.revisits.note_examined(id.clone(), std::mem::take(&mut examined.follow_up));
         self.rows.add_examination(id, examined);
         self.schedule(event);
     }
@@ -89,6 +91,7 @@ impl Publisher {
         let releases = if self.publishes_early || is_all_loaded { known_releases(store) } else { Vec::new() };
         let existing: HashSet<ReleaseId> = releases.iter().map(|release| release.id.clone()).collect();
         self.rows.forget_all_but(&existing);
+        self.revisits.forget_all_but(&existing);
         self.shared.remembered_pods.forget_all_but(&existing);
         self.shared.crash_logs.iter().for_each(|logs| logs.forget_all_but(&existing));
         self.schedule(Event::Existing(existing));

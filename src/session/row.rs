@@ -172,6 +172,29 @@ impl Row {
         }
     }
 
+    /// Whether its trouble can be that of a later row, for which something could not be read.
+    pub(super) fn may_still_explain(&self, later: &Row) -> bool {
+        let has_same_pods = self.internals.has_pods_in_motion == later.internals.has_pods_in_motion;
+        let has_news = later.problems().any(|finding| self.finding(finding.code).is_none());
+        self.problems().next().is_some()
+            && (self.revision, self.status) == (later.revision, later.status)
+            && self.conditions == later.conditions
+            && has_same_pods
+            && !has_news
+    }
+
+    /// Keeps the cause that was last known, and says how old it is. `age` is like `2m ago`.
+    pub(super) fn with_old_verdict_of(self, known: &Row, age: &str) -> Self {
+        let mut row = self.with_verdict_of(known);
+        let marked = |sentence: &Sentence| Sentence::from(format!("as of {age}: ")).and(sentence.clone());
+        row.why = marked(&row.why);
+        for finding in &mut row.findings {
+            finding.summary = marked(&finding.summary);
+            finding.is_proved = false;
+        }
+        row
+    }
+
     /// Whether showing one in place of the other would change nothing.
     pub(super) fn says_the_same_as(&self, other: &Row) -> bool {
         self.release_version() == other.release_version()

@@ -3,15 +3,19 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 use super::examine::JobResult;
 use super::inputs::{Inputs, RowInputs};
 use super::interest::Depth;
+use super::revisits::Standing;
 use super::row::{Row, RowVersion};
 use super::shared::Shared;
 use super::snapshot::Diagnosed;
 use crate::diagnose::{Examination, Facts, Sharing, Tree};
 use crate::secrets::Secrets;
 use crate::store::{Feed, Release, ReleaseId, ReleaseVersion, Store};
+use crate::text::ago;
 
 #[derive(Default)]
 pub struct Rows {
@@ -32,6 +36,9 @@ struct CachedRow {
     ticks: u64,
     /// The events that tell of commits had been listed.
     has_all_evidence: bool,
+    standing: Standing,
+    /// The last row for which everything could be read, and when it was made.
+    last_known: Option<(Arc<Diagnosed>, Timestamp)>,
 }
 
 impl Rows {
@@ -63,8 +70,8 @@ impl Rows {
         tree
     }
 
-    pub fn ids_where(&self, is_wanted: impl Fn(&Row) -> bool) -> Vec<ReleaseId> {
-        self.rows.iter().filter(|(_, cached)| is_wanted(&cached.diagnosed.row)).map(|(id, _)| id.clone()).collect()
+    pub fn standing(&self, id: &ReleaseId) -> Standing {
+        self.rows.get(id).map(|cached| cached.standing).unwrap_or_default()
     }
 
     pub fn forget_all_but(&mut self, existing: &HashSet<ReleaseId>) {
@@ -118,6 +125,16 @@ impl Rows {
                 None => row.with_verdict_of(&row_for(&examined.release)),
             };
         }
+        let standing = Standing {
+            has_pods_in_motion: row.internals.has_pods_in_motion,
+            is_in_trouble: row.state.needs_attention(),
+            lacks_live_objects: seen.live.is_none() && row.findings.iter().any(|it| it.code.needs_live_objects),
+        };
+        let last_known = cached.and_then(|cached| cached.last_known.clone());
+        let last_known = last_known.filter(|(known, _)| row.is_unread && known.row.may_still_explain(&row));
+        if let Some((known, at)) = &last_known {
+            row = row.with_old_verdict_of(&known.row, &ago(Some(*at), shared.now()));
+        }
         let diagnosed = match of_same_examination {
             // Whoever sees the same pointer knows that there is nothing to do.
             Some(earlier) if earlier.diagnosed.row.says_the_same_as(&row) => earlier.diagnosed.clone(),
@@ -128,13 +145,22 @@ impl Rows {
                 let source_error = release.hr.found().and_then(|hr| store.failing_source(hr));
                 let source_error = source_error.map(|(_, error)| Secrets::suspected_in(&error.message));
                 let examined_secrets = examined.as_ref().and_then(|examined| examined.secrets.clone());
-                let secrets = examined_secrets.into_iter().chain(source_error).collect();
+                let old_secrets = last_known.as_ref().map(|(known, _)| known.secrets.clone());
+                let secrets = examined_secrets.into_iter().chain(source_error).chain(old_secrets).collect();
                 Arc::new(Diagnosed { release: release.clone(), row, examined, secrets })
             }
         };
         let has_all_evidence = store.has_loaded([Feed::ApplierEvents])
             || release.hr.found().is_none_or(|hr| hr.applier.kustomization().is_none());
-        let cached = CachedRow { diagnosed: diagnosed.clone(), inputs, ticks: self.ticks, has_all_evidence };
+        let last_known = if diagnosed.row.is_unread { last_known } else { Some((diagnosed.clone(), shared.now())) };
+        let cached = CachedRow {
+            diagnosed: diagnosed.clone(),
+            inputs,
+            ticks: self.ticks,
+            has_all_evidence,
+            standing,
+            last_known,
+        };
         self.rows.insert(release.id.clone(), cached);
         diagnosed
     }

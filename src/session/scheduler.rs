@@ -32,10 +32,7 @@ pub enum Event {
     Finished {
         id: ReleaseId,
         depth: Depth,
-        should_retry: bool,
     },
-    /// It is time to try again where something could not be read.
-    RetryDue,
     /// These are all the releases that still exist.
     Existing(HashSet<ReleaseId>),
 }
@@ -62,7 +59,6 @@ struct StartedExamination {
 struct Outcome {
     attempt: StartedExamination,
     depth: Depth,
-    should_retry: bool,
 }
 
 impl Scheduler {
@@ -86,14 +82,9 @@ impl Scheduler {
                     outcome.attempt.is_invalidated = true;
                 }
             }
-            Event::Finished { id, depth, should_retry } => {
+            Event::Finished { id, depth } => {
                 if let Some(attempt) = self.running.remove(&id) {
-                    self.finished.insert(id, Outcome { attempt, depth, should_retry });
-                }
-            }
-            Event::RetryDue => {
-                for outcome in self.finished.values_mut() {
-                    outcome.attempt.is_invalidated |= outcome.should_retry;
+                    self.finished.insert(id, Outcome { attempt, depth });
                 }
             }
             Event::Existing(ids) => {
@@ -158,13 +149,12 @@ mod tests {
     }
 
     fn done(name: &str, depth: Depth) -> Event {
-        Event::Finished { id: id(name), depth, should_retry: false }
+        Event::Finished { id: id(name), depth }
     }
 
     /// Each case is a list of events, with the releases whose jobs that event must start.
     #[test]
     fn jobs_start_when_they_should() {
-        let failed = || Event::Finished { id: id("web"), depth: Checks, should_retry: true };
         let changed = || Event::Invalidated(id("web"));
         let many = || {
             Event::Needed(vec![
@@ -214,25 +204,6 @@ mod tests {
                     (web("1", Live), "web"),
                     (done("web", Live), ""),
                     (web("1", Live), ""),
-                ],
-            ),
-            (
-                "a failed read waits for its retry",
-                vec![
-                    (web("1", Checks), "web"),
-                    (failed(), ""),
-                    (web("1", Checks), ""),
-                    (Event::RetryDue, ""),
-                    (web("1", Checks), "web"),
-                ],
-            ),
-            (
-                "a read that worked is not retried",
-                vec![
-                    (web("1", Checks), "web"),
-                    (done("web", Checks), ""),
-                    (Event::RetryDue, ""),
-                    (web("1", Checks), ""),
                 ],
             ),
             (

@@ -1,6 +1,7 @@
 //! Reads the pods, hooks and events that say why a release is in trouble. A healthy release costs no request here.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
@@ -8,9 +9,9 @@ use futures::future::join_all;
 use super::examine::Examiner;
 use super::immutable::refused_changes;
 use super::remembered_pods::AttemptKey;
-use crate::cluster::{Query, Read, Resource, Result};
+use crate::cluster::{Read, Resource, Result};
 use crate::diagnose::{
-    Attempt, HelmError, ObservedHook, RememberedPod, Tree, UnnamedInstall, attempted_objects,
+    Attempt, HelmError, ObservedHook, RememberedPod, SCALE_UP, Tree, UnnamedInstall, attempted_objects,
     needs_helm_release_events, unnamed_install,
 };
 use crate::diff::{Change, changes};
@@ -37,14 +38,15 @@ impl Examiner<'_> {
         // The open release has the pods of its manifest's workloads read with its live objects.
         let is_focus = self.is_focus;
         for workload in tree.workloads().filter(|it| it.is_unsettled() || (is_focus && it.is_controlled)) {
-            let pods = pods_of_workload(reader, workload).await;
-            let pods = self.unless_unread("the pods", pods).unwrap_or_default();
+            let pods = reader.selected_pods(workload, self.store).await;
+            let mut pods = self.unless_unread("the pods", pods).unwrap_or_default();
+            pods.retain(|pod| pod.belongs_to(workload.key.kind.as_ref(), &workload.key.name));
             if workload.is_unsettled() {
                 subjects.extend(explained_by_events(workload, &pods));
             }
             let is_unscheduled =
                 |pod: &&Pod| pod.fault.as_ref().is_some_and(|fault| fault.kind() == FaultKind::Unschedulable);
-            unscheduled.extend(pods.iter().find(is_unscheduled).map(|pod| Event::about(&pod.address).cached()));
+            unscheduled.extend(pods.iter().find(is_unscheduled).map(|pod| pod.address.clone()));
             self.result.seen.pods.insert(workload.key.clone(), pods);
         }
         self.read_nodes(&tree).await;
@@ -56,12 +58,17 @@ impl Examiner<'_> {
         if let Some(hr) = self.release.hr.found()
             && needs_helm_release_events(&self.facts())
         {
-            let events = reader.events(&Event::about(&hr.address).cached(), |_| true).await;
+            let name = hr.key.name.clone();
+            let is_own = move |event: &Event| event.object.name == name;
+            let events = reader.events(&hr.key.namespace, "involvedObject.kind=HelmRelease", is_own).await;
             self.result.seen.events = self.unless_unread("the events", events).unwrap_or_default();
         }
         // The news that a node is on its way is no warning.
-        for query in unscheduled {
-            let events = reader.events(&query, |event| !event.is_warning).await;
+        for (pod, reason) in Vec::from_iter(unscheduled.iter().flat_map(|pod| SCALE_UP.map(|reason| (pod, reason)))) {
+            let name = pod.name.clone();
+            let is_own = move |event: &Event| !event.is_warning && event.object.name == name;
+            let events =
+                reader.events(&pod.namespace, &format!("reason={reason},involvedObject.kind=Pod"), is_own).await;
             let events = self.unless_unread("the events", events).unwrap_or_default();
             self.result.seen.events.extend(events);
         }
@@ -71,7 +78,7 @@ impl Examiner<'_> {
             subjects.extend(attempted_objects(&facts));
             install = unnamed_install(&facts);
         }
-        let warnings = warnings_about(reader, &subjects, install.as_ref()).await;
+        let warnings = warnings_about(reader, subjects, install.as_ref()).await;
         let warnings = self.unless_unread("the events", warnings).unwrap_or_default();
         self.result.seen.events.extend(warnings);
     }
@@ -203,30 +210,28 @@ fn explained_by_events(workload: &LiveWorkload, pods: &[Pod]) -> TroubledObjects
 /// The warnings about these objects and their pods.
 async fn warnings_about(
     reader: &ReleaseReader,
-    objects: &TroubledObjects,
+    objects: TroubledObjects,
     install: Option<&UnnamedInstall<'_>>,
 ) -> Result<Vec<Event>> {
-    let mut namespaces: BTreeSet<&str> = objects.iter().map(|(_, namespace, _)| namespace.as_str()).collect();
-    namespaces.extend(install.map(UnnamedInstall::namespace));
-    let queries: Vec<Query> =
-        namespaces.into_iter().map(|name| Resource::EVENT.all().within(name).having("type=Warning").cached()).collect();
-    let is_wanted = |event: &Event| {
+    let mut namespaces: BTreeSet<String> = objects.iter().map(|(_, namespace, _)| namespace.clone()).collect();
+    namespaces.extend(install.map(|install| install.namespace().to_owned()));
+    // Kubernetes keeps no events under the empty name, which a cluster-scoped object has for a namespace.
+    namespaces.remove("");
+    let is_named = Arc::new(move |event: &Event| {
         objects.iter().any(|(kind, namespace, name)| event.concerns(kind, namespace, name))
-            || install.is_some_and(|install| install.may_have_made(event))
-    };
+    });
+    let reads = namespaces.iter().map(|namespace| {
+        let (is_named, is_like_install) = (is_named.clone(), install.map(UnnamedInstall::name_matcher));
+        let may_be_wanted =
+            move |event: &Event| is_named(event) || is_like_install.as_ref().is_some_and(|it| it(event));
+        reader.events(namespace, "type=Warning", may_be_wanted)
+    });
     let mut warnings = Vec::new();
-    for listed in join_all(queries.iter().map(|query| reader.events(query, is_wanted))).await {
+    for listed in join_all(reads).await {
         warnings.extend(listed?);
     }
+    warnings.retain(|event| is_named(event) || install.is_some_and(|install| install.may_have_made(event)));
     Ok(warnings)
-}
-
-async fn pods_of_workload(reader: &ReleaseReader, workload: &LiveWorkload) -> Result<Vec<Pod>> {
-    let key = &workload.key;
-    let query = Resource::POD.all().within(&key.namespace).labelled(&workload.selector).cached();
-    let mut pods = reader.pods(&query).await?;
-    pods.retain(|pod| pod.belongs_to(key.kind.as_ref(), &key.name));
-    Ok(pods)
 }
 
 /// Returns what could be read, and the first error.

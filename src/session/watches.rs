@@ -195,6 +195,7 @@ async fn watch_scope(shared: &Shared, list: &Watchlist, scope: &KindInNamespace,
         let name = match &update {
             Update::Applied(object) | Update::Deleted(object) => Some(object.name()),
             Update::Listed(_, reach) if reach.covers(namespace) => None,
+            Update::Resumed => None,
             Update::Listed(..) | Update::Preview(_) | Update::Failed(_) => {
                 return live.note_watch_ended(kind, namespace);
             }

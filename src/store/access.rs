@@ -2,18 +2,18 @@
 
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
-use bytes::Bytes;
 use futures::FutureExt;
 use futures::future::{join_all, maybe_done, select_all};
 use jiff::Timestamp;
 use tokio::sync::Notify;
+use tokio::time::Instant;
 
 use super::cpu_pool;
-use super::feed::{Feed, Item, Listable, Reach, Update};
-use super::references::Freshness;
-use crate::cluster::{Backoff, Client, Error, Listing, Lost, Query, Resource, Result};
+use super::feed::{Feed, Freshness, Item, Listable, Reach, Update};
+use crate::cluster::{Backoff, Client, Error, Listing, Lost, Query, Resource, Result, WatchLoss, WatchNews};
 use crate::k8s::Kind;
 
 /// How often to ask again for what was forbidden, or for a kind whose CRD we may not watch for.
@@ -45,40 +45,53 @@ struct Listed<T> {
 impl Access {
     /// Lists once. If that fails, the reach says so.
     pub async fn read<L: Listable>(&self, subject: &L, freshness: Freshness) -> (Vec<L::Item>, Reach) {
-        match without_panic(self.list(subject, freshness)).await {
+        match without_panic(self.list(subject, freshness, "")).await {
             Ok(Listed { items, reach, .. }) => (items, reach),
             Err(error) => (Vec::new(), Reach::Nowhere(error)),
         }
     }
 
-    /// Lists and then watches, and begins again whenever that fails.
+    /// Lists and then watches, and lists again whenever a watch cannot be resumed.
     pub async fn follow<L: Listable>(&self, subject: &L, report: impl Fn(Update<L::Item>) + Sync) {
         let mut backoff = Backoff::new();
-        let mut freshness = Freshness::Cached;
+        let (mut freshness, mut not_older_than) = (Freshness::Cached, String::new());
+        let mut has_listed = false;
         loop {
             let started = Instant::now();
-            let round = without_panic(self.list_and_watch(subject, freshness, &report)).await;
-            let lost = round.unwrap_or_else(|error| Some(Lost { error, since: Timestamp::now() }));
-            let is_refused = lost.as_ref().is_none_or(|lost| !lost.error.is_passing());
-            lost.map(Update::Failed).into_iter().for_each(&report);
-            if is_refused && !L::OUTLASTS_REFUSAL {
-                return;
+            let round = async {
+                let listed = self.list(subject, freshness, &not_older_than).await?;
+                has_listed = true;
+                Ok(self.watch(subject, listed, &report).await)
+            };
+            let round = without_panic(round).await;
+            let loss = round.unwrap_or_else(|error| Some(WatchLoss::Failed(Lost { error, since: Timestamp::now() })));
+            // Another server's cache could be older than what we have seen.
+            freshness = if has_listed { Freshness::Fresh } else { Freshness::Cached };
+            not_older_than.clear();
+            match loss {
+                Some(WatchLoss::Expired { version }) => (freshness, not_older_than) = (Freshness::Cached, version),
+                Some(WatchLoss::Failed(lost)) => {
+                    let is_refused = !lost.error.is_passing();
+                    report(Update::Failed(lost));
+                    if is_refused && !L::OUTLASTS_REFUSAL {
+                        return;
+                    }
+                }
+                None if !L::OUTLASTS_REFUSAL => return,
+                None => {}
             }
             backoff.reset_if_lasted(started);
             backoff.wait().await;
-            // Another server's cache could be older than what we have seen.
-            freshness = Freshness::Fresh;
         }
     }
 
-    /// Returns when it is time to list again, with the watch that was lost if there was one.
-    async fn list_and_watch<L: Listable>(
+    /// Reports the list and its changes. Returns when it is time to list again, with the watch that was lost if any.
+    async fn watch<L: Listable>(
         &self,
         subject: &L,
-        freshness: Freshness,
+        Listed { items, reach, watches }: Listed<L::Item>,
         report: &(impl Fn(Update<L::Item>) + Sync),
-    ) -> Result<Option<Lost>> {
-        let Listed { items, reach, watches } = self.list(subject, freshness).await?;
+    ) -> Option<WatchLoss> {
         report(Update::Listed(items, reach.clone()));
         if watches.is_empty() {
             match subject.custom_kind() {
@@ -86,21 +99,36 @@ impl Access {
                 _ if L::OUTLASTS_REFUSAL => tokio::time::sleep(RECHECK).await,
                 _ => {}
             }
-            return Ok(None);
+            return None;
         }
+        let interrupted = &AtomicUsize::new(0);
         let mut following = Vec::new();
         for (query, version) in &watches {
-            let changed = move |text: Bytes, is_deleted: bool| {
-                let update = if is_deleted { Update::Deleted } else { Update::Applied };
-                subject.parse(&query.resource, &text).map(update).into_iter().for_each(report);
+            let mut is_interrupted = false;
+            let pass_on = move |news| {
+                let update = match news {
+                    WatchNews::Applied(text) => subject.parse(&query.resource, &text).map(Update::Applied),
+                    WatchNews::Deleted(text) => subject.parse(&query.resource, &text).map(Update::Deleted),
+                    WatchNews::Interrupted(lost) => {
+                        interrupted.fetch_add(usize::from(!is_interrupted), Ordering::Relaxed);
+                        is_interrupted = true;
+                        Some(Update::Failed(lost))
+                    }
+                    WatchNews::Resumed => {
+                        let was_last =
+                            std::mem::take(&mut is_interrupted) && interrupted.fetch_sub(1, Ordering::Relaxed) == 1;
+                        was_last.then_some(Update::Resumed)
+                    }
+                };
+                update.into_iter().for_each(report);
             };
-            following.push(Box::pin(self.client.follow(query, version.clone(), changed)));
+            following.push(Box::pin(self.client.follow(query, version.clone(), pass_on)));
         }
-        let (lost, ..) = select_all(following).await;
-        if lost.error.is_not_found() {
+        let (loss, ..) = select_all(following).await;
+        if matches!(&loss, WatchLoss::Failed(lost) if lost.error.is_not_found()) {
             self.client.forget_discovery().await;
         }
-        Ok(Some(lost))
+        Some(loss)
     }
 
     /// The same as `follow`, but the first HelmReleases come ahead of the whole list.
@@ -126,8 +154,13 @@ impl Access {
     }
 
     /// It is an error only if the same list may work later.
-    async fn list<L: Listable>(&self, subject: &L, freshness: Freshness) -> Result<Listed<L::Item>> {
-        let reach = match self.try_list(subject, freshness).await {
+    async fn list<L: Listable>(
+        &self,
+        subject: &L,
+        freshness: Freshness,
+        not_older_than: &str,
+    ) -> Result<Listed<L::Item>> {
+        let reach = match self.try_list(subject, freshness, not_older_than).await {
             Err(Error::NotServed(_)) => Reach::NotServed,
             Err(error) if error.is_not_found() && subject.custom_kind().is_some() => {
                 self.client.forget_discovery().await;
@@ -139,8 +172,13 @@ impl Access {
         Ok(Listed { items: Vec::new(), reach, watches: Vec::new() })
     }
 
-    async fn try_list<L: Listable>(&self, subject: &L, freshness: Freshness) -> Result<Listed<L::Item>> {
-        let query = self.query(subject, freshness).await?;
+    async fn try_list<L: Listable>(
+        &self,
+        subject: &L,
+        freshness: Freshness,
+        not_older_than: &str,
+    ) -> Result<Listed<L::Item>> {
+        let query = Query { not_older_than: not_older_than.into(), ..self.query(subject, freshness).await? };
         let (listings, reach) = match self.client.list_text(&query).await {
             Ok(listing) => (vec![(query, listing)], Reach::Everywhere),
             Err(error) if error.is_forbidden() && query.namespace.is_empty() && query.resource.namespaced => {
@@ -185,8 +223,13 @@ impl Access {
         match self.client.list_text(&query).await {
             Ok(listing) if listing.items.is_empty() => {
                 let created = Notify::new();
+                let notify = |news| {
+                    if let WatchNews::Applied(_) = news {
+                        created.notify_one();
+                    }
+                };
                 tokio::select! {
-                    _ = self.client.follow(&query, listing.version, |_, _| created.notify_one()) => {}
+                    _ = self.client.follow(&query, listing.version, notify) => {}
                     () = created.notified() => {}
                 }
             }

@@ -59,6 +59,13 @@ impl<T: Clone> Cache<T> {
         self.entries.lock().by_key.iter().map(|(_, (value, _))| value.clone()).collect()
     }
 
+    pub fn remove_where(&self, is_removed: impl Fn(&str) -> bool) {
+        let Entries { by_key, weight } = &mut *self.entries.lock();
+        for key in Vec::from_iter(by_key.iter().map(|(key, _)| key).filter(|key| is_removed(key)).cloned()) {
+            *weight -= by_key.pop(&key).map_or(0, |(_, removed)| removed);
+        }
+    }
+
     pub fn put(&self, key: &str, value: T, weight: usize) {
         let Entries { by_key, weight: total } = &mut *self.entries.lock();
         *total += weight;

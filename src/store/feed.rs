@@ -10,7 +10,7 @@ use crate::flux::{
     ApplierKind, Controller, Family, GitEvent, HelmRelease, Kustomization, Source, SourceKey, SourceKind,
 };
 use crate::helm::{Driver, RecordMeta};
-use crate::k8s::{Event, Kind, Observed, Placement, WorkloadKind, can_be_judged};
+use crate::k8s::{Event, Kind, Observed, Placement, WorkloadKind, can_be_judged, parse_listed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Feed {
@@ -88,6 +88,15 @@ pub enum Update<T = Item> {
     Applied(T),
     Deleted(T),
     Failed(Lost),
+    /// The watch that had failed has caught up.
+    Resumed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Freshness {
+    Fresh,
+    /// An answer will do if it is seconds old, or if a watch vouches for it.
+    Cached,
 }
 
 /// Something that can be listed and watched.
@@ -150,7 +159,7 @@ impl Listable for Feed {
             Feed::HelmReleases(_) => Item::HelmRelease(Arc::new(HelmRelease::new(resource, &object()?))),
             Feed::Sources(_) => Item::Source(Arc::new(Source::new(&object()?))),
             Feed::Appliers(_) => Item::Applier(Arc::new(Kustomization::new(&object()?))),
-            Feed::Objects(_) => Item::Object(Arc::new(Observed::parse(resource, text)?)),
+            Feed::Objects(_) => Item::Object(Arc::new(Observed::new(&parse_listed(resource, text)?))),
             Feed::DriftCorrections => Item::DriftCorrection(Arc::new(Event::new(&object()?)?)),
             Feed::ApplierEvents | Feed::Fetches => Item::GitEvent(Arc::new(GitEvent::new(&Event::new(&object()?)?)?)),
             Feed::Placements => Item::Placement(Arc::new(Placement::of(&object()?))),

@@ -6,12 +6,11 @@ use std::sync::{Arc, OnceLock};
 use futures::future::join_all;
 
 use super::access::Access;
-use super::feed::{Feed, Item, Reach, Update};
+use super::feed::{Feed, Freshness, Item, Reach, Update};
 use super::objects::ObservedObjects;
-use super::references::Freshness;
 use super::watched::Objects;
 use super::workloads::Workloads;
-use crate::cluster::{BlindSpot, Client, Error, Lost};
+use crate::cluster::{Address, BlindSpot, Client, Error, Lost};
 use crate::flux::{
     ApplierKey, Component, Controller, Family, GitEvent, HelmRelease, HrKey, Kustomization, Source, SourceKey,
     SourceKind,
@@ -89,6 +88,7 @@ impl Store {
         match &update {
             Update::Applied(item) | Update::Deleted(item) => self.changes.count(item),
             Update::Preview(_) | Update::Listed(..) | Update::Failed(_) => self.changes.of_others += 1,
+            Update::Resumed => {}
         }
         if matches!(feed, Feed::Appliers(_)) {
             self.listers = Arc::default();
@@ -108,6 +108,7 @@ impl Store {
             Update::Applied(item) => self.insert(item),
             Update::Deleted(item) => self.remove(&item),
             Update::Failed(lost) => self.note_failure(feed, lost),
+            Update::Resumed => drop(self.stale.remove(&feed)),
         }
     }
 
@@ -219,6 +220,16 @@ impl Store {
         !self.is_dump
             || self.helm_releases.keys().any(|key| key.namespace == namespace)
             || self.records.keys().any(|key| key.namespace == namespace)
+    }
+
+    /// The resourceVersion of an object as its list shows it now, which is empty if there is no such object.
+    /// `None` if no list can be trusted to show that.
+    pub fn version_of(&self, address: &Address) -> Option<&str> {
+        let feed = Feed::Objects(address.resource.clone().into());
+        if !self.reach(feed).covers(&address.namespace) || self.stale.contains_key(&feed) {
+            return None;
+        }
+        Some(self.objects.get(&ObjectId::at(address)).map_or("", |object| &object.resource_version))
     }
 
     pub fn has_loaded(&self, feeds: impl IntoIterator<Item = Feed>) -> bool {

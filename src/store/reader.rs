@@ -11,13 +11,16 @@ use anyhow::Context as _;
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 
+use super::feed::Freshness;
 use super::files::Files;
+use super::lists::Store;
 use super::live::LiveRead;
 use super::lookup::{ClusterObject, read_values_from};
 use super::records::RecordError;
-use super::references::{Caches, Freshness, References};
+use super::references::{Caches, References};
 use super::release::Release;
 use super::secret_sources::UsedSecrets;
+use super::shared_lists::Subscriptions;
 use super::texts::{Author, Message, ReadTexts};
 use crate::cluster::{Address, BlindSpot, Client, Error, Lookup, Resource, Result};
 use crate::flux::{ApplierKey, Desired, HelmRelease, SourceKey, ValuesOrigins};
@@ -28,7 +31,10 @@ use crate::secrets::{Loaded, Secrets};
 /// Serves one page, one examination or one plan. `finish` ends it.
 pub struct ReleaseReader {
     references: References,
+    /// For the objects in `valuesFrom` that no watch vouches for.
+    values_freshness: Freshness,
     notes: Mutex<Notes>,
+    subscriptions: Mutex<Subscriptions>,
 }
 
 /// Whose secrets count, besides those of the revisions that are read.
@@ -62,7 +68,24 @@ type Answer<T> = std::result::Result<T, RecordError>;
 impl ReleaseReader {
     /// `freshness` is for the objects that are read only to learn their secrets.
     pub fn new(client: Client, caches: Arc<Caches>, freshness: Freshness) -> Self {
-        Self { references: References::new(client, caches, freshness), notes: Mutex::default() }
+        Self {
+            references: References::new(client, caches, freshness),
+            values_freshness: Freshness::Fresh,
+            notes: Mutex::default(),
+            subscriptions: Mutex::default(),
+        }
+    }
+
+    /// For a reader whose result is made again when the store changes. It reads no ConfigMap or Secret that the store
+    /// shows to be as it was. `values_freshness` is for those in `valuesFrom` that the store does not show.
+    pub fn relying_on(mut self, store: Arc<Store>, values_freshness: Freshness) -> Self {
+        self.references.store = Some(store);
+        Self { values_freshness, ..self }
+    }
+
+    /// Tells of changes to the pods and events that it has given out.
+    pub fn take_subscriptions(&self) -> Subscriptions {
+        std::mem::take(&mut self.subscriptions.lock())
     }
 
     pub fn client(&self) -> &Client {
@@ -180,7 +203,7 @@ impl ReleaseReader {
         self.about_helm_release(hr);
         let fetched = read_values_from(hr, async |address| match planned.get(address) {
             Some(object) => Ok(object.clone()),
-            None => self.references.get(address, Freshness::Fresh).await,
+            None => self.references.get(address, self.values_freshness).await,
         });
         let desired = Desired::compose(hr, &fetched.await, deployed.map(Record::values), inline_wins);
         let from_secrets = &desired.origins.secrets;

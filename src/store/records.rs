@@ -11,12 +11,14 @@ use super::cache::Cache;
 use super::cpu_pool;
 use crate::cluster::{self, Client, Read};
 use crate::helm::{DecodeError, Record, RecordMeta, Summary};
-use crate::json::{Json, hash_of, weight};
+use crate::json::{Json, hash_of};
 use crate::secrets::{Loaded, Rules, Secrets};
 
 /// A record takes about seven times the memory once decoded, so most are held as they came.
 const FETCHED_BYTES: usize = 8 << 20;
 const DECODED_BYTES: usize = 8 << 20;
+/// Every look at a release in trouble needs its values, so they outlast the rest of the record.
+const VALUES_BYTES: usize = 4 << 20;
 /// A diff needs two records however large they are.
 const ALWAYS_KEPT: usize = 2;
 /// Two records that share a lock are fetched one after the other, so there are far more locks than fetches in flight.
@@ -34,13 +36,16 @@ pub enum RecordError {
 }
 
 type Answer<T> = Result<Loaded<T>, RecordError>;
+type Decoded = (Arc<Record>, Loaded<Arc<Summary>>);
 
 pub struct Records {
     client: Client,
     rules: Arc<Rules>,
-    /// These three are by the record's UID.
+    /// These four are by the record's UID.
     summaries: Mutex<HashMap<String, CachedSummary>>,
-    fetched: Cache<(Fetched, Arc<Value>)>,
+    fetched: Cache<Fetched>,
+    /// As JSON text, which takes a fraction of the memory. Each comes with the record's resourceVersion.
+    values: Cache<(String, Arc<str>)>,
     decoded: Cache<Arc<Record>>,
     pinned: Mutex<Option<Arc<Record>>>,
     /// Whoever wants a record that is being fetched waits for that fetch instead of starting another.
@@ -67,6 +72,7 @@ impl Records {
             rules,
             summaries: Mutex::default(),
             fetched: Cache::new(FETCHED_BYTES / clusters.max(1), ALWAYS_KEPT),
+            values: Cache::new(VALUES_BYTES / clusters.max(1), ALWAYS_KEPT),
             decoded: Cache::new(DECODED_BYTES / clusters.max(1), ALWAYS_KEPT),
             pinned: Mutex::default(),
             fetch_locks: (0..FETCH_LOCKS).map(|_| tokio::sync::Mutex::new(())).collect(),
@@ -100,11 +106,11 @@ impl Records {
     pub(super) async fn values(&self, meta: &RecordMeta) -> Answer<(Arc<Value>, Arc<Summary>)> {
         let _lock = self.lock(meta).await;
         if let Some(summary) = self.cached_summary(meta).transpose()?
-            && let Some((_, values)) = self.cached_text(meta)
+            && let Some(values) = self.cached_values(meta)
         {
-            return Ok(summary.map_unredacted(|summary| (values, summary)));
+            return Ok(summary.map_unredacted(|summary| (Arc::new(values), summary)));
         }
-        let (record, summary) = self.decode_and_keep(self.fetch(meta).await?).await?;
+        let (record, summary) = self.decode_and_keep(self.cached_text(meta), meta).await?;
         Ok(summary.map_unredacted(|summary| (Arc::new(record.values().clone()), summary)))
     }
 
@@ -118,18 +124,19 @@ impl Records {
         {
             return Ok(summary.map_unredacted(|summary| (record, summary)));
         }
-        let fetched = match text {
-            Some((fetched, _)) => fetched,
-            None => self.fetch(meta).await?,
-        };
-        let (record, summary) = self.decode_and_keep(fetched).await?;
+        let (record, summary) = self.decode_and_keep(text, meta).await?;
         let bytes = record.weight();
         self.decoded.put(&meta.uid, record.clone(), bytes);
         Ok(summary.map_unredacted(|summary| (record, summary)))
     }
 
-    fn cached_text(&self, meta: &RecordMeta) -> Option<(Fetched, Arc<Value>)> {
-        self.fetched.get(&meta.uid).filter(|(fetched, _)| is_same_version(&fetched.meta, meta))
+    fn cached_text(&self, meta: &RecordMeta) -> Option<Fetched> {
+        self.fetched.get(&meta.uid).filter(|fetched| is_same_version(&fetched.meta, meta))
+    }
+
+    fn cached_values(&self, meta: &RecordMeta) -> Option<Value> {
+        let (_, text) = self.values.get(&meta.uid).filter(|(version, _)| *version == meta.resource_version)?;
+        serde_json::from_str(&text).ok()
     }
 
     fn cached_record(&self, meta: &RecordMeta) -> Option<Arc<Record>> {
@@ -150,15 +157,22 @@ impl Records {
         Ok(Fetched { meta: meta.clone(), text: Bytes::copy_from_slice(&text) })
     }
 
-    async fn decode_and_keep(&self, fetched: Fetched) -> Result<(Arc<Record>, Loaded<Arc<Summary>>), RecordError> {
+    /// `text` is the record as it was fetched before, if that is at hand.
+    async fn decode_and_keep(&self, text: Option<Fetched>, meta: &RecordMeta) -> Result<Decoded, RecordError> {
+        let fetched = match text {
+            Some(fetched) => fetched,
+            None => self.fetch(meta).await?,
+        };
         let (record, summary) = self.decode(fetched.clone()).await?;
-        let values = Arc::new(record.values().clone());
-        let bytes = fetched.text.len() + weight(&values);
-        self.fetched.put(&record.meta.uid, (fetched, values), bytes);
+        let values = record.values().to_string();
+        let bytes = values.len() + meta.uid.len() + meta.resource_version.len();
+        self.values.put(&meta.uid, (meta.resource_version.clone(), values.into()), bytes);
+        let bytes = fetched.text.len();
+        self.fetched.put(&meta.uid, fetched, bytes);
         Ok((record, summary))
     }
 
-    async fn decode(&self, fetched: Fetched) -> Result<(Arc<Record>, Loaded<Arc<Summary>>), RecordError> {
+    async fn decode(&self, fetched: Fetched) -> Result<Decoded, RecordError> {
         let meta = fetched.meta.clone();
         let rules = self.rules.clone();
         let cached = self.cached_summary(&meta).transpose()?;
@@ -184,7 +198,7 @@ impl Records {
     /// The records whose bodies are in memory, whether or not the cluster still has them.
     pub fn remembered(&self) -> impl Iterator<Item = RecordMeta> {
         let pinned = self.pinned.lock().as_ref().map(|record| record.meta.clone());
-        self.fetched.values().into_iter().map(|(fetched, _)| fetched.meta).chain(pinned)
+        self.fetched.values().into_iter().map(|fetched| fetched.meta).chain(pinned)
     }
 
     /// Drops the summaries of records that are gone, unless their bodies are in memory.

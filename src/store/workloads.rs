@@ -25,6 +25,12 @@ impl Workloads {
         self.all.keys()
     }
 
+    /// How many pods the workloads of a namespace want. An empty name stands for all namespaces.
+    pub fn pods_wanted(&self, namespace: &str) -> i64 {
+        let within = self.all.values().filter(|workload| namespace.is_empty() || workload.key.namespace == namespace);
+        within.fold(0, |sum: i64, workload| sum.saturating_add(workload.wanted))
+    }
+
     /// The workloads that Helm's annotations give to this release.
     pub fn annotated_for(&self, namespace: &str, release: &str) -> impl Iterator<Item = &Arc<LiveWorkload>> {
         let keys = self.by_release.get(&(namespace.to_owned(), release.to_owned()));

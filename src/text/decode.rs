@@ -9,6 +9,11 @@ use super::wording::size;
 
 /// The text of a file or a pipe of at most `limit` bytes.
 pub fn read_text(path: &Path, limit: usize) -> io::Result<String> {
+    decode(&read_bytes(path, limit)?)
+}
+
+/// A pipe or a device has no size to look at, so the limit applies to the reading.
+pub fn read_bytes(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let file = std::fs::File::open(path)?;
     // One byte more than the limit is enough to tell that the file is too large.
@@ -16,7 +21,7 @@ pub fn read_text(path: &Path, limit: usize) -> io::Result<String> {
     if bytes.len() > limit {
         return Err(io::Error::other(format!("it is larger than the limit of {}", size(limit))));
     }
-    decode(&bytes)
+    Ok(bytes)
 }
 
 /// Reads UTF-8, or the encoding that a byte order mark names.

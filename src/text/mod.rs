@@ -8,7 +8,7 @@ mod time;
 mod version;
 mod wording;
 
-pub use decode::{decode, read_text, with_line_feeds};
+pub use decode::{decode, read_bytes, read_text, with_line_feeds};
 pub use matching::{matches_glob, matches_whole, pattern};
 pub use styled::{Line, Tone, table};
 pub use terminal::{clip, is_unsafe, one_line, visible};

@@ -5,9 +5,9 @@ use std::time::Duration;
 use futures::FutureExt;
 
 use crate::app::App;
-use crate::cluster::{self, Connection, Login};
+use crate::cluster::{self, Connection, Destination, Login};
 use crate::demo;
-use crate::session::Options;
+use crate::session::{ClusterId, Options};
 use crate::workspace::{Connecting, choose_contexts};
 
 /// The contexts that there are to choose from. A saved file has none.
@@ -27,7 +27,7 @@ impl Contexts {
 
     pub async fn connect(self, context: String, options: Options) -> anyhow::Result<Connection> {
         match self {
-            Self::Kubeconfig(login) => cluster::connect(&login.for_context(&context)).await,
+            Self::Kubeconfig(login) => Destination::of(login.for_context(&context))?.connect().await,
             Self::Demo => match options.frozen_at {
                 // Controllers would move a cluster whose time stands still.
                 Some(now) => demo::load_context(&context, now),
@@ -52,9 +52,10 @@ impl Contexts {
     /// `words` are names, patterns and groups. `patience` is how long a command waits for a first answer.
     pub fn open(&self, words: &[String], options: Options, patience: Duration) -> anyhow::Result<App> {
         let chosen = choose_contexts(words, &options.config.context_groups, &self.names())?;
-        let login =
-            |name: String| -> Connecting { (name.clone(), self.clone().connect(name, options.clone()).boxed()) };
+        let login = |name: String| -> Connecting {
+            (ClusterId::among_several(&name), self.clone().connect(name, options.clone()).boxed())
+        };
         let logins = chosen.into_iter().map(login).collect();
-        Ok(App::start_several(logins, options, patience))
+        Ok(App::start_logging_in(logins, options, patience))
     }
 }

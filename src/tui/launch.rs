@@ -33,6 +33,8 @@ pub struct Launch {
     pub contexts: Option<Contexts>,
     pub filter: String,
     pub open: Option<ReleaseRef>,
+    /// The name of a release to open once its cluster has been logged in to.
+    pub sought: Option<String>,
     pub reveal: bool,
     /// The folder of a checkout to preview, and where its charts may be pulled from.
     pub checkout: Option<(PathBuf, Pull)>,

@@ -34,6 +34,8 @@ pub enum Message {
         replanned: Option<Box<Offer>>,
     },
     Connected(Box<App>),
+    /// This is the release that the command line has named.
+    Found(ReleaseRef),
     /// How far a long load has come. It is empty once that has ended.
     Progressed(String),
     /// A file of the checkout has been saved.

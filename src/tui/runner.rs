@@ -19,6 +19,7 @@ use super::state::UiState;
 use super::want::{Slot, Want};
 use crate::action::Plan;
 use crate::app::{App, ListFeed};
+use crate::query::Naming;
 use crate::redact::Redacted;
 use crate::render::WorkTree;
 use crate::session::{ClusterId, Selection};
@@ -74,6 +75,9 @@ impl EffectRunner {
         let mut tasks = JoinSet::new();
         if let Some((folder, _)) = launch.checkout {
             tasks.spawn(watch_checkout(folder, sender.clone()));
+        }
+        if let Some(name) = launch.sought {
+            tasks.spawn(seek(loader.app.clone(), ui.selection.clone(), name, sender.clone()));
         }
         Self {
             ui,
@@ -146,6 +150,7 @@ impl EffectRunner {
             contexts: self.contexts.clone(),
             filter: String::new(),
             open: None,
+            sought: None,
             reveal: self.ui.always_reveals,
             checkout: self.ui.checkout.clone(),
         });
@@ -230,6 +235,27 @@ impl EffectRunner {
             sender.send(message);
         });
     }
+}
+
+/// A cluster that stays silent is waited for only if no other has the release.
+async fn seek(app: App, selection: Selection, name: String, sender: MessageSender) {
+    let resolve = || app.resolve(&selection, &name, Naming::Reading);
+    let in_all = async {
+        app.clusters().loaded().await?;
+        resolve().await
+    };
+    let in_others = async {
+        app.clusters().delayed_by_silence().await;
+        resolve().await
+    };
+    let found = tokio::select! {
+        found = in_all => found,
+        Ok(id) = in_others => Ok(id),
+    };
+    sender.send(match found {
+        Ok(id) => Message::Found(id),
+        Err(error) => Message::Status(Line::of(Tone::Bad, app.error(&error).as_str())),
+    });
 }
 
 fn write_new_file(path: &str, text: &str) -> io::Result<()> {

@@ -29,8 +29,7 @@ const FRAME: Duration = Duration::from_millis(16);
 const LONGEST_BATCH: usize = 64;
 
 /// `signals` asks the dashboard to quit. However the loop ends, running actions end their records and are journalled.
-pub async fn run(launch: Launch, signals: &mut UnboundedReceiver<()>) -> anyhow::Result<()> {
-    let prompts = Prompts::take_over().await;
+pub async fn run(launch: Launch, prompts: Prompts, signals: &mut UnboundedReceiver<()>) -> anyhow::Result<()> {
     let mut event_loop = EventLoop::start(launch, prompts, signals)?;
     let outcome = AssertUnwindSafe(event_loop.run()).catch_unwind().await;
     let EventLoop { terminal, runner, mut interruptions, prompts, .. } = event_loop;

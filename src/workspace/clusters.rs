@@ -15,8 +15,8 @@ use super::member::{ClusterLink, ClusterState, Member};
 use crate::cluster::{BlindSpot, Connection};
 use crate::session::{ClusterId, Interest, Options, ReleaseRef, Session};
 
-/// A context's name, and its login.
-pub type Connecting = (String, BoxFuture<'static, anyhow::Result<Connection>>);
+/// A cluster, and its login.
+pub type Connecting = (ClusterId, BoxFuture<'static, anyhow::Result<Connection>>);
 
 /// The clusters with their sessions, through which they can be read. Only `app` holds one.
 #[derive(Clone)]
@@ -80,7 +80,7 @@ impl Shared {
 impl Workspace {
     /// One cluster, which is already connected.
     pub fn start(connection: Connection, options: Options) -> Self {
-        let home = ClusterId::alone(&connection);
+        let home = ClusterId::alone(&connection.context, connection.is_named);
         let session = Session::start(connection, home.clone(), 1, &options);
         let member = Arc::new(Member::new(home.clone(), ClusterLink::Open(Arc::new(session))));
         let shared = Shared::new(options, None);
@@ -92,13 +92,13 @@ impl Workspace {
     }
 
     /// Returns at once. Each cluster is read as soon as its own login is done.
-    pub fn start_several(logins: Vec<Connecting>, options: Options, patience: Duration) -> Self {
+    pub fn start_logging_in(logins: Vec<Connecting>, options: Options, patience: Duration) -> Self {
         let shared = Shared::new(options, Some(patience));
         let clusters = logins.len();
         let mut members = Vec::new();
         let mut tasks = JoinSet::new();
-        for (context, login) in logins {
-            let member = Arc::new(Member::new(ClusterId::among_several(&context), ClusterLink::LoggingIn));
+        for (id, login) in logins {
+            let member = Arc::new(Member::new(id, ClusterLink::LoggingIn));
             members.push(member.clone());
             let shared = shared.clone();
             tasks.spawn(async move { shared.open(&member, login.await, clusters).await });

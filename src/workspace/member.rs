@@ -105,7 +105,9 @@ impl ClusterState {
                 return vec![BlindSpot::new(what, why)];
             }
             if self.is_silent() {
-                return vec![BlindSpot::new(what, "it has not answered yet")];
+                let is_logging_in = matches!(self.access, ClusterLink::LoggingIn);
+                let why = if is_logging_in { "hrtop is waiting for its login" } else { "it has not answered yet" };
+                return vec![BlindSpot::new(what, why)];
             }
         }
         self.snapshot.store.blind_spots().iter().map(|spot| self.id.locate(spot)).collect()
@@ -131,6 +133,8 @@ pub struct ClusterStatus {
     pub has_flux: bool,
     pub is_readonly: bool,
     pub is_logging_in: bool,
+    /// Its login has failed, so nothing is tried again.
+    pub is_closed: bool,
     /// Its HelmReleases and record metadata have been listed and joined, or that has failed.
     pub is_loaded: bool,
     /// Why there is nothing at all to show.
@@ -155,6 +159,7 @@ impl ClusterStatus {
             has_flux: store.has_flux(),
             is_readonly: options.is_readonly(&cluster.id),
             is_logging_in: matches!(cluster.access, ClusterLink::LoggingIn),
+            is_closed: matches!(cluster.access, ClusterLink::Closed(_)),
             is_loaded: cluster.snapshot.is_loaded || matches!(cluster.access, ClusterLink::Closed(_)),
             failure: cluster.failure(),
             stale: store.stale().cloned(),

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use kube::config::{Kubeconfig, KubeconfigError};
+use serde_json::Value;
 
 use crate::text::read_text;
 
@@ -102,10 +103,11 @@ pub fn read_merged(login: &Login) -> anyhow::Result<Option<MergedConfig>> {
 }
 
 fn read_file(path: &Path) -> anyhow::Result<Kubeconfig> {
-    let text = read_text(path, MAX_BYTES)?;
-    // Our own reader goes first, because it has limits and its errors never quote the file.
-    crate::yaml::parse(&text)?;
-    let mut kubeconfig = Kubeconfig::from_yaml(&text).map_err(without_excerpt)?;
+    let mut document = crate::yaml::parse_map(&read_text(path, MAX_BYTES)?)?;
+    read_as_go_does(&mut document);
+    // Only the place is given, because serde's own message may quote a token.
+    let mut kubeconfig: Kubeconfig = serde_path_to_error::deserialize(document)
+        .map_err(|error| anyhow!("{} is not what a kubeconfig has there", error.path()))?;
     // kubectl leaves an empty current context behind, which must not hide the next file's.
     if kubeconfig.current_context.as_deref() == Some("") {
         kubeconfig.current_context = None;
@@ -113,6 +115,38 @@ fn read_file(path: &Path) -> anyhow::Result<Kubeconfig> {
     let absolute = std::path::absolute(path)?;
     resolve_paths(&mut kubeconfig, absolute.parent().unwrap_or(path));
     Ok(kubeconfig)
+}
+
+/// Go makes no difference between a field that is null, empty or absent, and kube's types insist on some.
+fn read_as_go_does(part: &mut Value) {
+    /// Each map or list, with the fields that it or its entries must have.
+    const REQUIRED: [(&str, &[&str]); 6] = [
+        ("clusters", &["name"]),
+        ("users", &["name"]),
+        ("contexts", &["name"]),
+        ("context", &["cluster"]),
+        ("auth-provider", &["name"]),
+        ("extensions", &["name", "extension"]),
+    ];
+    let Value::Object(fields) = part else { return };
+    fields.retain(|key, value| !value.is_null() && (key != "interactiveMode" || value != ""));
+    // An extension's body belongs to another program.
+    for (key, value) in fields.iter_mut().filter(|(key, _)| *key != "extension") {
+        let required = REQUIRED.iter().filter(|(name, _)| name == key).flat_map(|(_, required)| *required);
+        let entries = if let Value::Array(entries) = value {
+            entries.retain(|entry| !entry.is_null());
+            entries.as_mut_slice()
+        } else {
+            std::slice::from_mut(value)
+        };
+        for entry in entries {
+            read_as_go_does(entry);
+            let Value::Object(entry) = entry else { continue };
+            for &field in required.clone() {
+                entry.entry(field).or_insert(if field == "extension" { Value::Null } else { "".into() });
+            }
+        }
+    }
 }
 
 /// Keeps only the first line of an error, because the rest quotes the file with its tokens.

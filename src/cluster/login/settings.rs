@@ -54,6 +54,11 @@ impl Settings {
         Ok(Self { context: Some(name.clone()), name, ..settings })
     }
 
+    /// Whether logging in takes a program or a provider, which may be slow or may need the user.
+    pub fn may_wait(&self) -> bool {
+        self.user.exec.is_some() || self.user.auth_provider.is_some()
+    }
+
     fn of_pod(login: &Login) -> anyhow::Result<Self> {
         let (None, Ok(pod)) = (&login.context, kube::Config::incluster()) else {
             bail!("no kubeconfig was found in $KUBECONFIG or at ~/.kube/config");

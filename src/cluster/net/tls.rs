@@ -4,12 +4,20 @@ use std::sync::Arc;
 
 use anyhow::{Context, anyhow, ensure};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{WebPkiServerVerifier, verify_server_name};
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::server::ParsedCertificate;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use rustls_platform_verifier::BuilderVerifierExt;
+use x509_cert::Certificate;
+use x509_cert::der::Decode;
+use x509_cert::der::oid::db::rfc5280::{ANY_EXTENDED_KEY_USAGE, ID_KP_SERVER_AUTH};
+use x509_cert::ext::pkix::ExtendedKeyUsage;
+
+use super::curves;
 
 /// What a server's certificate is checked against.
 #[derive(Clone, PartialEq)]
@@ -33,7 +41,9 @@ pub fn client_config(trust: &Trust, identity: Option<&Identity>) -> anyhow::Resu
     let builder = ClientConfig::builder_with_provider(Arc::new(provider())).with_safe_default_protocol_versions()?;
     let builder = match trust {
         Trust::System => builder.with_platform_verifier().context("the system's authorities cannot be read")?,
-        Trust::Authorities(pem) => builder.with_root_certificates(parse_authorities(pem)?),
+        Trust::Authorities(pem) => {
+            builder.dangerous().with_custom_certificate_verifier(Arc::new(Authorities::parse(pem)?))
+        }
         Trust::Anyone => builder.dangerous().with_custom_certificate_verifier(Arc::new(NoCheck)),
     };
     let Some(identity) = identity else { return Ok(builder.with_no_client_auth()) };
@@ -41,17 +51,93 @@ pub fn client_config(trust: &Trust, identity: Option<&Identity>) -> anyhow::Resu
     Ok(builder.with_client_cert_resolver(Arc::new(shown)))
 }
 
-#[expect(deprecated, reason = "kube uses ring too, and a second provider would make its choice ambiguous")]
 fn provider() -> CryptoProvider {
-    rustls::crypto::ring::default_provider()
+    CryptoProvider { signature_verification_algorithms: curves::signature_algorithms(), ..curves::ring() }
 }
 
-fn parse_authorities(pem: &[u8]) -> anyhow::Result<RootCertStore> {
-    let mut authorities = RootCertStore::empty();
-    // Like kubectl, pass over the certificates of a bundle that cannot be read.
-    authorities.add_parsable_certificates(CertificateDer::pem_slice_iter(pem).flatten());
-    ensure!(!authorities.is_empty(), "the certificate authority holds no PEM certificate");
-    Ok(authorities)
+/// Words for a certificate that rustls would describe with a list of bytes.
+pub fn explain_refusal(error: &std::io::Error) -> Option<&'static str> {
+    let rustls::Error::InvalidCertificate(error) = error.get_ref()?.downcast_ref()? else { return None };
+    matches!(
+        error,
+        CertificateError::UnsupportedSignatureAlgorithmContext { .. }
+            | CertificateError::UnsupportedSignatureAlgorithmForPublicKeyContext { .. }
+    )
+    .then_some("its certificate is signed with a key or a hash that hrtop cannot check")
+}
+
+/// The usual check, except that like kubectl it takes the server's own certificate for an authority.
+#[derive(Debug)]
+struct Authorities {
+    certificates: Vec<CertificateDer<'static>>,
+    usual: Arc<WebPkiServerVerifier>,
+}
+
+impl Authorities {
+    fn parse(pem: &[u8]) -> anyhow::Result<Self> {
+        // Like kubectl, pass over the certificates of a bundle that cannot be read.
+        let certificates = Vec::from_iter(CertificateDer::pem_slice_iter(pem).flatten());
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(certificates.clone());
+        ensure!(!roots.is_empty(), "the certificate authority holds no PEM certificate");
+        let usual = WebPkiServerVerifier::builder_with_provider(roots.into(), Arc::new(provider())).build()?;
+        Ok(Self { certificates, usual })
+    }
+}
+
+/// All that is checked of any server's certificate, apart from who has signed it.
+fn check_without_issuer(der: &CertificateDer, name: &ServerName, now: UnixTime) -> Result<(), rustls::Error> {
+    let certificate = Certificate::from_der(der).map_err(|_| CertificateError::BadEncoding)?;
+    let content = certificate.tbs_certificate();
+    if now.as_secs() < content.validity().not_before.to_unix_duration().as_secs() {
+        return Err(CertificateError::NotValidYet.into());
+    }
+    if now.as_secs() > content.validity().not_after.to_unix_duration().as_secs() {
+        return Err(CertificateError::Expired.into());
+    }
+    let purposes = content.get_extension::<ExtendedKeyUsage>().map_err(|_| CertificateError::BadEncoding)?;
+    if purposes.is_some_and(|(_, it)| !it.0.contains(&ID_KP_SERVER_AUTH) && !it.0.contains(&ANY_EXTENDED_KEY_USAGE)) {
+        return Err(CertificateError::InvalidPurpose.into());
+    }
+    verify_server_name(&ParsedCertificate::try_from(der)?, name)
+}
+
+impl ServerCertVerifier for Authorities {
+    fn verify_server_cert(
+        &self,
+        certificate: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        ocsp_response: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        if self.certificates.contains(certificate) {
+            return check_without_issuer(certificate, name, now).map(|()| ServerCertVerified::assertion());
+        }
+        self.usual.verify_server_cert(certificate, intermediates, name, ocsp_response, now)
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        self.usual.verify_tls12_signature(message, certificate, signature)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        self.usual.verify_tls13_signature(message, certificate, signature)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.usual.supported_verify_schemes()
+    }
 }
 
 /// The certificate is for the server to judge. rustls's usual way in would parse it, and refuse X.509 version 1.
@@ -60,7 +146,8 @@ fn parse_identity(identity: &Identity) -> anyhow::Result<CertifiedKey> {
     ensure!(!chain.is_empty(), "the client certificate is not a PEM certificate");
     // The parser's error may quote a line of the key.
     let key = PrivateKeyDer::from_pem_slice(&identity.key).map_err(|_| anyhow!("the client key is not a PEM key"))?;
-    let key = rustls::crypto::ring::sign::any_supported_type(&key).context("the client key cannot be used")?;
+    let key = rustls::crypto::ring::sign::any_supported_type(&key).or_else(|error| curves::p521_key(&key).ok_or(error));
+    let key = key.context("the client key cannot be used")?;
     Ok(CertifiedKey::new(chain, key))
 }
 

@@ -4,7 +4,7 @@
 //! ends, and then keeps a single HTTP/2 connection, on which open watches can use up all the streams.
 
 use std::error::Error as _;
-use std::io::Read;
+use std::io::{self, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -224,6 +224,19 @@ fn was_not_taken(failure: &TrySendError<Request<Outgoing>>) -> bool {
     };
     let is_orderly_close = cause.is_go_away() && cause.reason() == Some(h2::Reason::NO_ERROR);
     cause.is_remote() && (is_orderly_close || cause.reason() == Some(h2::Reason::REFUSED_STREAM))
+}
+
+/// Whether a connection that was open ended before the reply did. The next one is likely to work.
+pub fn was_cut_off(error: &anyhow::Error) -> bool {
+    let is_cut = |error: &io::Error| {
+        use io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
+        matches!(error.kind(), BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof)
+    };
+    error.chain().any(|cause| {
+        cause.downcast_ref().is_some_and(|it: &hyper::Error| it.is_incomplete_message() || it.is_canceled())
+            || cause.downcast_ref().is_some_and(|it: &h2::Error| it.is_remote() || it.get_io().is_some_and(is_cut))
+            || cause.downcast_ref().is_some_and(is_cut)
+    })
 }
 
 /// The whole body of a response, decompressed.

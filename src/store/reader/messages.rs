@@ -3,20 +3,50 @@
 use serde_json::Value;
 
 use super::ReleaseReader;
-use crate::cluster::{Query, Resource, Result, group_of};
+use crate::cluster::{Error, Query, Resource, Result, Selector, group_of};
 use crate::flux::{ApplierKey, ApplierKind, Condition, Kustomization, Source, SourceKey};
 use crate::json::Json;
-use crate::k8s::{Event, Judgement, ObjectId, Pod, is_built_in, lenient};
+use crate::k8s::{Event, Judgement, LiveWorkload, ObjectId, Pod, is_built_in, lenient};
+use crate::store::lists::Store;
+use crate::store::references::LabelledPod;
 use crate::store::secret_sources::PodVersion;
+use crate::store::shared_lists::{COST_OF_A_LIST, Wanted};
 use crate::store::texts::{Author, Message};
 
+/// Nothing says how many events a cluster has. With trouble in this many namespaces, they are watched in all.
+const MOST_NAMESPACES: usize = 12;
+
 impl ReleaseReader {
+    /// For the few pods of a Job, or of a kind that is not watched.
     pub async fn pods(&self, query: &Query) -> Result<Vec<Pod>> {
-        let pods: Vec<Pod> = self.client().list(query).await?.iter().map(Pod::new).collect();
+        Ok(self.noting_pods(self.client().list(query).await?.iter().map(Pod::new).collect()))
+    }
+
+    /// The pods that a workload's selector matches, apart from those that have completed.
+    pub async fn selected_pods(&self, workload: &LiveWorkload, store: &Store) -> Result<Vec<Pod>> {
+        let namespace = &workload.key.namespace;
+        let selector: Selector = workload.selector.parse().map_err(|cause| Error::api(400, cause))?;
+        let all = Resource::POD.all().having("status.phase!=Succeeded");
+        let size = |query: &Query| {
+            let is_own = !query.labels.is_empty();
+            let pods = if is_own { workload.wanted } else { store.workloads.pods_wanted(&query.namespace) };
+            u32::try_from(pods).unwrap_or_default() as usize
+        };
+        let wanted = Wanted {
+            namespace,
+            lists: vec![all.clone().within(namespace).labelled(&workload.selector), all.clone().within(namespace), all],
+            size: &size,
+            matches: Box::new(move |it: &LabelledPod| selector.matches(|key| it.labels.get(key).map(String::as_str))),
+        };
+        let pods = self.references.caches.pods.read(wanted, &self.subscriptions).await?;
+        Ok(self.noting_pods(pods.into_iter().map(|labelled| labelled.pod).collect()))
+    }
+
+    fn noting_pods(&self, pods: Vec<Pod>) -> Vec<Pod> {
         for pod in &pods {
             self.note_pod(pod, pod.problem.as_deref().unwrap_or_default());
         }
-        Ok(pods)
+        pods
     }
 
     pub async fn log(&self, pod: &Pod) -> Result<String> {
@@ -25,9 +55,19 @@ impl ReleaseReader {
         Ok(log)
     }
 
-    pub async fn events(&self, query: &Query, is_wanted: impl Fn(&Event) -> bool) -> Result<Vec<Event>> {
-        let listed = self.client().list(query).await?;
-        let events: Vec<Event> = listed.iter().filter_map(Event::new).filter(is_wanted).collect();
+    /// `fields` is a field selector, which the server applies. It is empty for all the events of the namespace.
+    pub async fn events(
+        &self,
+        namespace: &str,
+        fields: &str,
+        is_wanted: impl Fn(&Event) -> bool + Send + Sync + 'static,
+    ) -> Result<Vec<Event>> {
+        let all = Resource::EVENT.all().having(fields);
+        let mut lists = vec![all.clone().within(namespace)];
+        lists.extend((!fields.is_empty()).then_some(all));
+        let size = |query: &Query| if query.namespace.is_empty() { MOST_NAMESPACES * COST_OF_A_LIST } else { 0 };
+        let wanted = Wanted { namespace, lists, size: &size, matches: Box::new(is_wanted) };
+        let events = self.references.caches.events.read(wanted, &self.subscriptions).await?;
         for event in &events {
             self.note_event(event);
         }

@@ -131,6 +131,8 @@ fn freshness(ui: &UiState) -> Line {
     if let Some(lost) = releases.stale() {
         let since = lost.since.strftime("%H:%M:%SZ");
         Line::of(Tone::Bad, format!("○ stale since {since} ({})", age(Some(lost.since), ui.now)))
+    } else if releases.clusters.iter().any(|cluster| cluster.is_logging_in) {
+        Line::of(Tone::Accent, "◐ logging in")
     } else if !releases.is_loaded {
         Line::of(Tone::Accent, "◐ loading")
     } else if releases.unexamined > 1 {

@@ -5,7 +5,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use super::canvas::{Canvas, cells, columns, inset, row, scrolled};
 use super::columns::{Column, GAP, lay_out, spanning};
 use super::detail;
-use crate::text::{Line, Tone};
+use crate::text::{Line, Tone, some_of};
 use crate::tui::command::KeyCommand::{self, Global, Move};
 use crate::tui::command::{GlobalKey, ListKey, MoveKey};
 use crate::tui::state::{ClickTarget, Entry, List, Sort, UiState};
@@ -121,6 +121,7 @@ fn why_empty(ui: &UiState) -> Vec<Line> {
     let say =
         |tone: Tone, what: &str, next: &str| vec![Line::default(), Line::of(tone, what), Line::of(Tone::Dim, next)];
     let key_that = |command: KeyCommand, does: &str| format!("{} {does}", ui.look.keymap.key(command));
+    let logging_in = Vec::from_iter(ui.releases.clusters.iter().filter(|it| it.is_logging_in).map(|it| it.id.name()));
     if ui.releases.failure().is_some() && ui.releases.names_clusters() {
         let mut lines = say(Tone::Bad, "No cluster can be read.", "Log in or switch context with :ctx.");
         lines.extend(blind_spot_lines(&ui.releases.blind_spots(&ui.list.rows)));
@@ -128,10 +129,15 @@ fn why_empty(ui: &UiState) -> Vec<Line> {
     } else if let Some(error) = ui.releases.failure() {
         let next = if error.is_forbidden() {
             "Name a namespace that you may read with :ns NAME, or switch context with :ctx."
+        } else if ui.releases.clusters.iter().any(|cluster| cluster.is_closed) {
+            "Log in again or switch context with :ctx NAME."
         } else {
             "hrtop keeps trying. Switch context with :ctx, or quit and try `hrtop --demo`."
         };
         say(Tone::Bad, &error.to_string(), next)
+    } else if !logging_in.is_empty() {
+        let waiting = format!("Waiting for the login to {}…", some_of(logging_in, 3));
+        say(Tone::Plain, &waiting, "It may have opened a browser. Switch context with :ctx.")
     } else if !ui.releases.is_loaded {
         say(Tone::Plain, &format!("Listing the releases in {}…", ui.cluster_names()), "")
     } else if ui.list.filter.in_force.is_about_nodes() && !ui.releases.is_settled {

@@ -66,6 +66,7 @@ impl TestDashboard {
             frozen_at: Some(now()),
         };
         let launch = Launch {
+            sought: None,
             checkout: None,
             app: App::start(connection, options),
             look,

@@ -11,6 +11,7 @@ use crate::text::{Line, Tone, one_line, some_of, visible, with_line_feeds};
 use crate::tui::command::{GlobalKey, KeyCommand};
 use crate::tui::message::{Effect, Message, TerminalEffect};
 use crate::tui::state::{FindingRef, News, Overlay, Screen, StatusLine, UiState};
+use crate::tui::tab::Tab;
 
 const STATUS_LASTS: Duration = Duration::from_secs(8);
 /// Following links in a circle would otherwise pile screens up without end.
@@ -40,6 +41,11 @@ impl UiState {
             Message::Ended { run, report, replanned } => self.action_ended(run, report, replanned),
             // The runner makes the switch itself unless an action has started in the meantime.
             Message::Connected(..) => self.say(Tone::Bad, "you cannot switch context while an action is running"),
+            Message::Found(id) if self.screens.is_empty() && self.overlay.is_none() => {
+                self.open(Screen::of_release(id, Tab::Overview));
+            }
+            // The user has moved on.
+            Message::Found(_) => {}
             Message::Progressed(progress) if progress.is_empty() => self.status = None,
             Message::Progressed(progress) => self.say(Tone::Dim, format!("{progress}…")),
             Message::CheckoutSaved => self.checkout_saves += 1,

@@ -19,7 +19,7 @@ from ..process import ProgramError
 from ..staging import records
 from ..staging.charts import origin_post_renderer
 from ..staging.clock import timestamp
-from .fleet import snapshot, write_chart
+from .fleet import Shape, snapshot, write_chart
 from .front import serving
 from .report import Report, format_figure
 from .usage import run_timed
@@ -65,7 +65,7 @@ class Checkout:
         self._cluster = cluster
         self._root = folder / "fleet"
         self._overlays = folder / "overlays"
-        self._chart = write_chart(folder, is_large=False)
+        self._chart = write_chart(folder, Shape.SMALL)
         self._names = [f"app-{number:02}" for number in range(APPS)]
         self._files = {"chart": _packed(self._chart, "chart")}
         cluster.apply(resource("v1", "Namespace", None, NAMESPACE), CONTROLLER)

@@ -1,12 +1,13 @@
 """A fleet of releases, cloned from a few that real Helm installed.
 
 Most records are about 25 KB. Every 50th release is the size of a monitoring stack: a record of about 400 KB, with
-100 objects in a 650 KB manifest. Nine in ten have a HelmRelease. Each has a Deployment with a ReplicaSet and two
-running pods. The other objects in the manifests are not created.
+100 objects in a 650 KB manifest. One in five has a CronJob and a custom resource, of 20 kinds in all. Nine in ten have
+a HelmRelease. Every object of a manifest exists and is healthy, and each Deployment has a ReplicaSet and two pods.
 """
 
 import json
 import random
+import shutil
 import string
 import sys
 import tempfile
@@ -16,13 +17,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from enum import Enum, auto
 from pathlib import Path
 
 from .. import control_plane
 from ..control_plane import ApiError, ControlPlane
 from ..objects import Json, collection_path, resource
 from ..staging import records, status, workloads
-from ..staging.charts import Chart, origin_post_renderer
+from ..staging.charts import CHART_PARTS, Chart, origin_post_renderer
 from ..staging.clock import timestamp
 from ..staging.flux import FLUX_NAMESPACE, HELM_API, KUSTOMIZE_CONTROLLER, Flux, helmrelease
 from ..staging.release import HELM_CLI, HELM_CONTROLLER, Rollout
@@ -32,6 +34,8 @@ CHART = Chart("app", "1.0.0", "1.0.0")
 NAMESPACES = 100
 REPLICAS = 2
 DASHBOARDS = 96
+CUSTOM_KIND = "Backend"
+CUSTOM_APIS = [f"group{number}.example.com/v1" for number in range(20)]
 # Helm compresses at level 9, which would take most of the time needed to generate a fleet.
 COMPRESSION = 4
 WRITERS = 4
@@ -41,6 +45,22 @@ WATCH_CACHE_TIMEOUT_SECONDS = 180
 MODEL_NAMESPACE = "model-namespace"
 MODEL_NAME = "model-name"
 MODEL_TAG = "model-tag"
+MODEL_API = "model-group.example.com/v1"
+
+CUSTOM_TEMPLATE = f"""\
+apiVersion: {MODEL_API}
+kind: {CUSTOM_KIND}
+metadata:
+  {{{{- include "metadata" . | nindent 2 }}}}
+spec:
+  size: 1
+"""
+
+
+class Shape(Enum):
+    SMALL = auto()
+    WITH_CUSTOM_RESOURCE = auto()
+    LARGE = auto()
 
 
 @dataclass(frozen=True)
@@ -56,8 +76,18 @@ class FleetRelease:
         return f"svc-{self.index:05}"
 
     @property
+    def shape(self) -> Shape:
+        if self.index % 50 == 0:
+            return Shape.LARGE
+        return Shape.WITH_CUSTOM_RESOURCE if self.index % 5 == 2 else Shape.SMALL
+
+    @property
     def is_large(self) -> bool:
-        return self.index % 50 == 0
+        return self.shape == Shape.LARGE
+
+    @property
+    def custom_api(self) -> str:
+        return CUSTOM_APIS[self.index // 5 % len(CUSTOM_APIS)]
 
     @property
     def has_helmrelease(self) -> bool:
@@ -73,7 +103,7 @@ class Model:
     """What Helm wrote for one release, as JSON text with the placeholders in it."""
 
     record: str
-    deployment: str
+    objects: list[str]
 
 
 @dataclass(frozen=True)
@@ -112,12 +142,14 @@ class Fleet:
             cluster.create(resource("v1", "Namespace", None, name), "staging")
         stage = Stage(cluster)
         Flux.install(stage)
-        variants = {(release.is_large, release.has_helmrelease) for release in self}
+        for api_version in (MODEL_API, *CUSTOM_APIS):
+            cluster.define_kind(api_version, CUSTOM_KIND)
+        variants = {(release.shape, release.has_helmrelease) for release in self}
         models = {variant: _install_model(cluster, *variant) for variant in variants}
         pool = ThreadPoolExecutor(WRITERS)
         try:
             clones = [
-                pool.submit(self._clone, stage, release, models[release.is_large, release.has_helmrelease])
+                pool.submit(self._clone, stage, release, models[release.shape, release.has_helmrelease])
                 for release in self
             ]
             for clone in clones:
@@ -143,8 +175,14 @@ class Fleet:
             cluster.create(records.to_secret(body, COMPRESSION), installer)
             history.insert(0, snapshot(body))
 
-        deployment = cluster.create(_fill_placeholders(model.deployment, release, self.revisions), installer)
-        start_pods(stage, deployment, installed + timedelta(days=self.revisions - 1))
+        deployed = installed + timedelta(days=self.revisions - 1)
+        for text in model.objects:
+            created = cluster.create(_fill_placeholders(text, release, self.revisions), installer)
+            if created["kind"] == "Deployment":
+                start_pods(stage, created, deployed)
+            elif created["kind"] == CUSTOM_KIND:
+                ready = status.condition("Ready", True, "Synced", "in step", deployed)
+                cluster.patch(created, {"status": {"conditions": [ready]}}, "operator")
         if release.has_helmrelease:
             write_helmrelease(cluster, release, history[:2])
 
@@ -177,22 +215,27 @@ def _values_yaml(tag: str) -> str:
 def _fill_placeholders(text: str, release: FleetRelease, revision: int) -> Json:
     text = text.replace(MODEL_NAMESPACE, release.namespace)
     text = text.replace(MODEL_NAME, release.name)
+    text = text.replace(MODEL_API, release.custom_api)
     text = text.replace(MODEL_TAG, image_tag(revision))
     filled: Json = json.loads(text)
     return filled
 
 
-def write_chart(folder: Path, is_large: bool) -> Path:
+def write_chart(folder: Path, shape: Shape) -> Path:
     chart = CHART.write(folder)
+    is_large = shape == Shape.LARGE
     # Helm stores a chart's files in the record, so the README brings the record to its size.
     (chart / "README.md").write_text("\n".join(_filler_lines(6000 if is_large else 500, seed=3)))
     if is_large:
         for number in range(DASHBOARDS):
             (chart / "templates" / f"dashboard-{number}.yaml").write_text(_dashboard_template(number))
+    if shape == Shape.WITH_CUSTOM_RESOURCE:
+        (chart / "templates" / "backend.yaml").write_text(CUSTOM_TEMPLATE)
+        shutil.copy(CHART_PARTS / "database" / "templates" / "backup.yaml", chart / "templates")
     return chart
 
 
-def _install_model(cluster: ControlPlane, is_large: bool, has_helmrelease: bool) -> Model:
+def _install_model(cluster: ControlPlane, shape: Shape, has_helmrelease: bool) -> Model:
     """Has Helm install a release, keeps what it wrote, and uninstalls it again."""
     target = [MODEL_NAME, "-n", MODEL_NAMESPACE]
     flags = ["--disable-openapi-validation"]
@@ -201,15 +244,23 @@ def _install_model(cluster: ControlPlane, is_large: bool, has_helmrelease: bool)
     with tempfile.TemporaryDirectory() as scratch:
         values = Path(scratch) / "values.yaml"
         values.write_text(_values_yaml(MODEL_TAG))
-        chart = write_chart(Path(scratch), is_large)
+        chart = write_chart(Path(scratch), shape)
         cluster.run(cluster.helm3, "install", *target, str(chart), "-f", str(values), *flags)
-
-    (secret,) = records.secrets_of(cluster, MODEL_NAMESPACE, MODEL_NAME)
-    live = cluster.get(resource("apps/v1", "Deployment", MODEL_NAMESPACE, MODEL_NAME))
+        (secret,) = records.secrets_of(cluster, MODEL_NAMESPACE, MODEL_NAME)
+        record = records.decode(secret)
+        manifest = Path(scratch) / "manifest.yaml"
+        manifest.write_text(record["manifest"])
+        live = json.loads(cluster.run(cluster.kubectl, "get", "-n", MODEL_NAMESPACE, "-f", str(manifest), "-ojson"))
     cluster.run(cluster.helm3, "uninstall", *target)
-    metadata = {key: live["metadata"][key] for key in ("labels", "annotations")}
-    deployment = resource("apps/v1", "Deployment", MODEL_NAMESPACE, MODEL_NAME, metadata=metadata, spec=live["spec"])
-    return Model(record=json.dumps(records.decode(secret)), deployment=json.dumps(deployment))
+    return Model(record=json.dumps(record), objects=[json.dumps(_as_new(obj)) for obj in live["items"]])
+
+
+def _as_new(live: Json) -> Json:
+    """An object without what the server has assigned to it."""
+    for assigned in ("clusterIP", "clusterIPs"):
+        live.get("spec", {}).pop(assigned, None)
+    live.pop("status", None)
+    return live | {"metadata": {key: live["metadata"][key] for key in ("namespace", "name", "labels", "annotations")}}
 
 
 def _filler_lines(count: int, seed: int) -> list[str]:
@@ -241,6 +292,9 @@ def _wait_for_watch_caches(cluster: ControlPlane) -> None:
     kinds = [
         ("v1", "Secret"),
         ("v1", "Pod"),
+        ("v1", "ConfigMap"),
+        ("v1", "Service"),
+        *((api_version, CUSTOM_KIND) for api_version in CUSTOM_APIS),
         ("apps/v1", "Deployment"),
         ("apps/v1", "ReplicaSet"),
         (HELM_API, "HelmRelease"),

@@ -180,7 +180,7 @@ class Programs:
     def helm_template(self, release: FleetRelease) -> float:
         """The milliseconds that helm takes to render the same chart, with the cluster's capabilities."""
         with tempfile.TemporaryDirectory(prefix="hrtop-chart-") as folder:
-            chart = write_chart(Path(folder), release.is_large)
+            chart = write_chart(Path(folder), release.shape)
             flags = ["--is-upgrade", "--dry-run=server", "--disable-openapi-validation"]
             started = time.monotonic()
             self.cluster.run(self.cluster.helm4, "template", release.name, str(chart), "-n", release.namespace, *flags)

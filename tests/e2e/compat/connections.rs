@@ -72,7 +72,7 @@ fn an_unusable_kubeconfig_is_explained_without_quoting_it() {
     hrtop.run("list --kubeconfig absent").exits(2).says("absent").says("--demo");
     for (content, cause) in [
         ("users:\n- user: {token: hunter2 ]\n", "line 2"),
-        ("users:\n- name: me\n  user: [hunter2]\n", "line 3"),
+        ("users:\n- name: me\n  user: [hunter2]\n", "users[0].user"),
         ("", "no contexts"),
         ("contexts: [{name: prod, context: {cluster: prod}}]", "no current context"),
     ] {
