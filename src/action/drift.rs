@@ -12,7 +12,7 @@ use crate::diff::live::{Compared, attribute};
 use crate::diff::{Sentence, Wording, changes};
 use crate::flux::DriftRules;
 use crate::helm::{Object, Record};
-use crate::store::{Freshness, LiveRead, Release, locate};
+use crate::store::{LiveRead, LiveSource, Release, locate};
 
 /// An object that is no longer what its manifest says.
 pub struct DriftedObject<'a> {
@@ -31,7 +31,7 @@ pub async fn read_drift<'a>(
     let objects = &record.manifest().objects;
     let rules = release.drift_rules();
     let mut drift = Vec::new();
-    for (object, live) in objects.iter().zip(context.reader.live(objects, Freshness::Fresh, &release.id).await) {
+    for (object, live) in objects.iter().zip(context.reader.live(objects, LiveSource::Fresh, &release.id).await) {
         drift.push((object, drift_of(context, object, live, &rules).await));
     }
     drift

@@ -32,6 +32,7 @@ pub use login::{Login, LoginPrompt, Overrides, Prompts, context_names};
 pub use memory::Memory;
 pub use meter::{Cost, metered};
 pub use pace::Backoff;
+pub use protobuf::DataObject;
 pub use read_ahead::{Question, ReadAhead};
 pub use request::{Address, Mutation, Query, Read, Resource, Write, group_of};
 pub use selector::Selector;

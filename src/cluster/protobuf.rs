@@ -1,11 +1,10 @@
-//! Reads a Secret or a ConfigMap in Kubernetes' protobuf form, and gives it back as JSON.
+//! Reads a Secret or a ConfigMap in Kubernetes' protobuf form.
 //!
 //! JSON wraps a Secret's data in base64, so a Helm record is a quarter smaller in this form. The server also takes
 //! far less time to encode it.
 
 use std::collections::BTreeMap;
 
-use base64::prelude::*;
 use bytes::Bytes;
 use prost::Message;
 use serde_json::{Value, json};
@@ -37,7 +36,7 @@ struct ApiStatus {
 
 /// A Secret and a ConfigMap number these two fields alike.
 #[derive(Message)]
-struct DataObject {
+struct DataFields {
     #[prost(message, optional, tag = "1")]
     metadata: Option<ObjectMeta>,
     #[prost(btree_map = "string, bytes", tag = "2")]
@@ -70,27 +69,38 @@ struct FieldsV1 {
     json: Bytes,
 }
 
-/// The result has only the data, the type and the managed fields, or else an error's message.
-pub fn to_json(body: &Bytes) -> Result<Bytes> {
-    let message = body.strip_prefix(MAGIC).ok_or_else(|| Error::BadReply("it is not Kubernetes' protobuf".into()))?;
-    let json = decode(body.slice_ref(message)).map_err(|error| Error::BadReply(error.to_string()))?;
-    Ok(serde_json::to_vec(&json)?.into())
+/// What hrtop needs of a Secret or a ConfigMap.
+pub struct DataObject {
+    /// It is empty for a ConfigMap.
+    pub secret_type: String,
+    /// As JSON has them, with only the manager and the fields of each.
+    pub managed_fields: Vec<Value>,
+    pub data: BTreeMap<String, Bytes>,
 }
 
-fn decode(message: Bytes) -> std::result::Result<Value, prost::DecodeError> {
-    let Envelope { type_meta, object } = Envelope::decode(message)?;
-    let kind = type_meta.unwrap_or_default().kind;
-    if kind == "Status" {
-        return Ok(json!({"message": ApiStatus::decode(object)?.message}));
+impl DataObject {
+    /// `None` for a reply in another form, or a damaged one.
+    pub fn from_protobuf(reply: &Bytes) -> Option<Self> {
+        let Envelope { type_meta, object } = envelope(reply)?;
+        let is_secret = type_meta?.kind == "Secret";
+        let secret_type = if is_secret { SecretType::decode(object.clone()).ok()?.name } else { String::new() };
+        let DataFields { metadata, data } = DataFields::decode(object).ok()?;
+        let managed_fields = metadata.unwrap_or_default().managed_fields.into_iter().map(manager_json).collect();
+        Some(Self { secret_type, managed_fields, data })
     }
-    let is_secret = kind == "Secret";
-    let secret_type = if is_secret { SecretType::decode(object.clone())?.name } else { String::new() };
-    let DataObject { metadata, data } = DataObject::decode(object)?;
-    let as_text =
-        |bytes: &[u8]| if is_secret { BASE64_STANDARD.encode(bytes) } else { String::from_utf8_lossy(bytes).into() };
-    let data: BTreeMap<String, String> = data.into_iter().map(|(key, bytes)| (key, as_text(&bytes))).collect();
-    let managers: Vec<Value> = metadata.unwrap_or_default().managed_fields.into_iter().map(manager_json).collect();
-    Ok(json!({"metadata": {"managedFields": managers}, "type": secret_type, "data": data}))
+}
+
+/// A damaged reply says nothing about the record in it, so it must not pass for a damaged record.
+pub fn check(reply: &Bytes) -> Result<()> {
+    envelope(reply).map(drop).ok_or_else(|| Error::BadReply("it is not Kubernetes' protobuf".into()))
+}
+
+pub fn error_message(reply: &Bytes) -> Option<String> {
+    Some(ApiStatus::decode(envelope(reply)?.object).ok()?.message)
+}
+
+fn envelope(reply: &Bytes) -> Option<Envelope> {
+    Envelope::decode(reply.slice_ref(reply.strip_prefix(MAGIC)?)).ok()
 }
 
 fn manager_json(entry: ManagedFieldsEntry) -> Value {
@@ -108,19 +118,17 @@ mod tests {
         [MAGIC, &envelope.encode_to_vec()].concat().into()
     }
 
-    fn json_of(reply: &Bytes) -> Value {
-        serde_json::from_slice(&to_json(reply).unwrap()).unwrap()
-    }
-
     #[test]
-    fn data_reads_as_it_does_in_json_and_a_damaged_reply_is_an_error() {
-        let object = DataObject { metadata: None, data: [("release".into(), "H4sI".into())].into() };
-        assert_eq!(json_of(&reply("Secret", &object))["data"], json!({"release": "SDRzSQ=="}));
-        assert_eq!(json_of(&reply("ConfigMap", &object))["data"], json!({"release": "H4sI"}));
-        assert_eq!(json_of(&reply("Status", &ApiStatus { message: "gone".into() })), json!({"message": "gone"}));
+    fn data_and_errors_are_read_and_a_damaged_reply_is_an_error() {
+        let object = DataFields { metadata: None, data: [("release".into(), "H4sI".into())].into() };
+        for kind in ["Secret", "ConfigMap"] {
+            assert_eq!(DataObject::from_protobuf(&reply(kind, &object)).unwrap().data, object.data);
+        }
+        assert_eq!(error_message(&reply("Status", &ApiStatus { message: "gone".into() })).unwrap(), "gone");
 
         let whole = reply("Secret", &object);
-        assert!(to_json(&whole.slice(..whole.len() - 1)).is_err());
-        assert!(to_json(&Bytes::from_static(b"<html>")).is_err());
+        assert!(check(&whole).is_ok());
+        assert!(check(&whole.slice(..whole.len() - 1)).is_err());
+        assert!(check(&Bytes::from_static(b"<html>")).is_err());
     }
 }

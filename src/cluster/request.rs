@@ -115,8 +115,8 @@ impl fmt::Display for Address {
 pub enum Read {
     /// The whole object, as it is now.
     Fresh,
-    /// At least the data, type and managed fields of a Secret or a ConfigMap. The server may answer from its cache,
-    /// if that has reached this resourceVersion.
+    /// At least the data, type and managed fields of a Secret or a ConfigMap, as JSON or as protobuf for `DataObject`.
+    /// The server may answer from its cache, if that has reached this resourceVersion.
     DataNotOlderThan(String),
     /// Only the object's metadata, as it is now.
     Metadata,

@@ -184,11 +184,11 @@ impl Server {
         let retry_after = reply.retry_after();
         let Reply { response, mut log } = reply;
         let is_protobuf = response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind == protobuf::CONTENT_TYPE);
-        let mut body = read_whole(response).await.map_err(|cause| self.connection_failure(&cause, &mut log))?;
+        let body = read_whole(response).await.map_err(|cause| self.connection_failure(&cause, &mut log))?;
         log.set_size(body.len());
         charge(0, body.len());
         if is_protobuf {
-            body = protobuf::to_json(&body)?;
+            protobuf::check(&body)?;
         }
         if status == StatusCode::UNAUTHORIZED
             && let Some(failure) = self.credentials.failure().await
@@ -282,14 +282,13 @@ fn connection_error(url: &str, error: &anyhow::Error) -> Error {
     Error::Unreachable(format!("cannot reach {url}: {error}: {cause}"))
 }
 
-fn reply_error(status: StatusCode, retry_after: Option<Duration>, body: &[u8]) -> Error {
+fn reply_error(status: StatusCode, retry_after: Option<Duration>, body: &Bytes) -> Error {
     let reply: Value = serde_json::from_slice(body).unwrap_or_default();
-    let message = if let Some(message) = reply.some_text("message") {
-        message.to_owned()
-    } else {
+    let message = reply.some_text("message").map(str::to_owned).or_else(|| protobuf::error_message(body));
+    let message = message.unwrap_or_else(|| {
         let text = one_line(&String::from_utf8_lossy(body));
         format!("{status} {}", clip(&text, FOREIGN_REPLY_COLUMNS))
-    };
+    });
     if let Some(retry_after) = retry_after
         && (status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error())
     {

@@ -10,7 +10,7 @@ use super::commits::{Commits, ReleaseInputs};
 use super::examination::Examination;
 use super::health::Health;
 use super::helm_error::HelmError;
-use super::objects::Objects;
+use super::objects::{Objects, Tree};
 use crate::flux::{Condition, HelmRelease};
 use crate::helm::{DEFAULT_TIMEOUT, Status, StorageKey, Summary};
 use crate::k8s::{Kind, ObjectId};
@@ -32,8 +32,9 @@ pub struct Facts<'a> {
 }
 
 impl<'a> Facts<'a> {
-    pub fn new(now: Timestamp, release: &'a Release, seen: &'a Examination, store: &'a Store) -> Self {
-        let (health, objects) = Health::of(release, seen, store, now);
+    /// `tree` is what `Tree::of` gives for the same release, examination and store.
+    pub fn new(now: Timestamp, release: &'a Release, seen: &'a Examination, store: &'a Store, tree: Arc<Tree>) -> Self {
+        let (health, objects) = Health::of(release, seen, store, tree, now);
         Self {
             now,
             release,

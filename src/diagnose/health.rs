@@ -49,8 +49,13 @@ pub struct WorkloadHealth {
 
 impl Health {
     /// Judges the release's workloads by their pods, and then all its objects.
-    pub fn of(release: &Release, seen: &Examination, store: &Store, now: Timestamp) -> (Self, Objects) {
-        let tree = Tree::of(release, seen, store);
+    pub fn of(
+        release: &Release,
+        seen: &Examination,
+        store: &Store,
+        tree: Arc<Tree>,
+        now: Timestamp,
+    ) -> (Self, Objects) {
         let judge = |workload: &Arc<LiveWorkload>| WorkloadHealth {
             workload: workload.clone(),
             trouble: trouble_of(workload, seen, now),

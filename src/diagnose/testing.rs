@@ -9,7 +9,7 @@ use super::*;
 use crate::flux::{ApplierKind, Controller, Family, GitEvent, HrKey, Kustomization, Source};
 use crate::helm::{Object, Summary};
 use crate::k8s::{Event, Observed, Pod, WorkloadKey, WorkloadKind};
-use crate::store::{Feed, Item, Origin, Reach, Store, Update};
+use crate::store::{Feed, Item, Origin, Reach, Release, Store, Update};
 
 pub use crate::flux::testing::HrBuilder as Hr;
 pub use crate::helm::testing::{RecordBuilder as Rev, config_map, deployment, minutes_ago, now};
@@ -162,7 +162,12 @@ impl Scene {
         let releases = self.store.releases();
         let release = releases.iter().find(|release| release.id.to_string() == "shop/web").unwrap();
         let sharing = Sharing::among(self.seen.revisions.first().into_iter().chain(&self.others).map(Arc::as_ref));
-        read(&Facts::new(now(), release, &self.seen, &self.store).sharing(&sharing))
+        read(&self.facts_of(release).sharing(&sharing))
+    }
+
+    pub fn facts_of<'a>(&'a self, release: &'a Release) -> Facts<'a> {
+        let tree = Arc::new(super::Tree::of(release, &self.seen, &self.store));
+        Facts::new(now(), release, &self.seen, &self.store, tree)
     }
 
     pub fn findings(&self) -> Vec<Finding> {

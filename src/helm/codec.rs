@@ -37,18 +37,24 @@ pub enum DecodeError {
     Unsupported(String),
 }
 
-/// `payload` is `data.release` as the API sends it. Also returns the size that counts against the 1 MiB limit.
+/// `payload` is `data.release` as JSON has it. Also returns the size that counts against the 1 MiB limit.
 pub fn decode(driver: Driver, payload: &str) -> Result<(Value, usize), DecodeError> {
-    // The API wraps a Secret's data in base64 once more.
-    let stored = if driver.resource() == Resource::SECRET { from_base64(payload.as_bytes())? } else { payload.into() };
-    let stored_bytes = stored.len();
-    let mut bytes = from_base64(&stored)?;
-    drop(stored);
+    let stored = unwrap_payload(driver, payload)?;
+    Ok((decode_stored(driver, &stored)?, stored.len()))
+}
+
+/// JSON wraps a Secret's data in base64 once more.
+pub(super) fn unwrap_payload(driver: Driver, payload: &str) -> Result<Vec<u8>, DecodeError> {
+    if driver.resource() == Resource::SECRET { from_base64(payload.as_bytes()) } else { Ok(payload.into()) }
+}
+
+/// `stored` is `data.release` as Helm wrote it.
+pub(super) fn decode_stored(driver: Driver, stored: &[u8]) -> Result<Value, DecodeError> {
+    let mut bytes = from_base64(stored)?;
     if bytes.starts_with(&GZIP_MAGIC) {
         bytes = inflate(&bytes)?;
     }
-    let body = if driver.is_helm2() { parse_protobuf(&bytes)? } else { parse_json(&bytes)? };
-    Ok((body, stored_bytes))
+    if driver.is_helm2() { parse_protobuf(&bytes) } else { parse_json(&bytes) }
 }
 
 fn from_base64(text: &[u8]) -> Result<Vec<u8>, DecodeError> {

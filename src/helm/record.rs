@@ -3,14 +3,16 @@
 use std::borrow::Cow;
 use std::sync::{LazyLock, OnceLock};
 
+use bytes::Bytes;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::codec::{DecodeError, decode};
+use super::codec::{DecodeError, decode_stored, unwrap_payload};
 use super::hook::Hook;
 use super::manifest::{Manifest, Object};
-use super::storage::{RecordMeta, Status};
+use super::storage::{Driver, RecordMeta, Status};
+use crate::cluster::DataObject;
 use crate::json::{Json, weight};
 use crate::k8s::workload;
 use crate::yaml;
@@ -59,18 +61,17 @@ impl Record {
         }
     }
 
-    /// Decodes the Secret or ConfigMap from the text that the API sent.
-    pub fn parse(meta: RecordMeta, text: &[u8]) -> Result<Self, DecodeError> {
-        let stored: StoredRecord = serde_json::from_slice(text).map_err(|_| DecodeError::NoPayload)?;
-        if stored.kind.starts_with("helm.sh/release.") && stored.kind != "helm.sh/release.v1" {
-            return Err(DecodeError::Unsupported(stored.kind));
+    /// Decodes the Secret or ConfigMap from the reply that the API sent.
+    pub fn parse(meta: RecordMeta, reply: &Bytes) -> Result<Self, DecodeError> {
+        let driver = meta.key.driver;
+        let DataObject { secret_type, managed_fields, data } =
+            DataObject::from_protobuf(reply).map_or_else(|| from_json(driver, reply), Ok)?;
+        if secret_type.starts_with("helm.sh/release.") && secret_type != "helm.sh/release.v1" {
+            return Err(DecodeError::Unsupported(secret_type));
         }
-        let payload = stored.data.map(|data| data.release).unwrap_or_default();
-        if payload.is_empty() {
-            return Err(DecodeError::NoPayload);
-        }
-        let (body, stored_bytes) = decode(meta.key.driver, &payload)?;
-        Ok(Self { creator: creator(&stored.metadata).into(), ..Self::new(meta, body, stored_bytes) })
+        let stored = data.get("release").filter(|stored| !stored.is_empty()).ok_or(DecodeError::NoPayload)?;
+        let record = Self::new(meta, decode_stored(driver, stored)?, stored.len());
+        Ok(Self { creator: creator(&managed_fields).into(), ..record })
     }
 
     /// The same record, with the objects of its own namespace taken to be where it is stored.
@@ -192,9 +193,18 @@ impl Record {
     }
 }
 
+fn from_json(driver: Driver, text: &[u8]) -> Result<DataObject, DecodeError> {
+    let stored: StoredRecord = serde_json::from_slice(text).map_err(|_| DecodeError::NoPayload)?;
+    let payload = unwrap_payload(driver, &stored.data.map(|data| data.release).unwrap_or_default())?;
+    Ok(DataObject {
+        secret_type: stored.kind,
+        managed_fields: stored.metadata.items("managedFields").to_vec(),
+        data: [("release".into(), payload.into())].into(),
+    })
+}
+
 /// A Secret's type cannot change, so whoever owns that field created it. A ConfigMap has no type.
-fn creator(metadata: &Value) -> &str {
-    let managers = metadata.items("managedFields");
+fn creator(managers: &[Value]) -> &str {
     let owner_of_type = managers.iter().find(|entry| entry.at("fieldsV1").get("f:type").is_some());
     owner_of_type.or(managers.first()).map_or("", |entry| entry.text("manager"))
 }

@@ -1,19 +1,23 @@
 //! A kind of object, whatever the version of its API.
 
+use std::cmp::Ordering;
 use std::fmt;
 
 use internment::Intern;
 use serde_json::Value;
 
 use super::object_id::{ObjectId, is_built_in};
+use super::read::non_empty;
 use crate::cluster::{Resource, group_of};
 use crate::json::Json;
 
 /// A cluster has few kinds and many objects, so the names are interned.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Kind {
     name: Intern<str>,
-    group: Intern<str>,
+    /// `None` for the core group.
+    group: Option<Intern<str>>,
+    is_custom: bool,
 }
 
 impl Kind {
@@ -24,7 +28,7 @@ impl Kind {
             ("extensions", "Deployment" | "DaemonSet" | "ReplicaSet") => "apps",
             _ => group,
         };
-        Self { name: name.into(), group: group.into() }
+        Self { name: name.into(), group: non_empty(group).map(Intern::from), is_custom: !is_built_in(group) }
     }
 
     pub fn of(id: &ObjectId) -> Self {
@@ -36,7 +40,7 @@ impl Kind {
     }
 
     pub fn group(self) -> &'static str {
-        self.group.as_ref()
+        self.group.map_or("", Intern::as_ref)
     }
 
     pub fn name(self) -> &'static str {
@@ -44,7 +48,7 @@ impl Kind {
     }
 
     pub fn is_custom(self) -> bool {
-        !is_built_in(self.group())
+        self.is_custom
     }
 
     /// Whether it is the built-in kind of this name.
@@ -69,6 +73,22 @@ impl Kind {
             None if name.ends_with(['s', 'x']) || name.ends_with("ch") || name.ends_with("sh") => format!("{name}es"),
             None => format!("{name}s"),
         }
+    }
+}
+
+/// By name, and then by group. Most comparisons are between equals, which need no look at the text.
+impl Ord for Kind {
+    fn cmp(&self, other: &Self) -> Ordering {
+        if self == other {
+            return Ordering::Equal;
+        }
+        self.name().cmp(other.name()).then_with(|| self.group().cmp(other.group()))
+    }
+}
+
+impl PartialOrd for Kind {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 

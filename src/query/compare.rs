@@ -11,7 +11,7 @@ use crate::diff::{Diff, Section, chart_diff, desired_diff, manifest_diff, releas
 use crate::helm::{ChartRef, Record, RecordMeta, Status};
 use crate::secrets::{Loaded, Secrets};
 use crate::session::ReleaseRef;
-use crate::store::{Freshness, cpu_pool};
+use crate::store::{LiveSource, cpu_pool};
 use crate::workspace::Workspace;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -169,10 +169,9 @@ async fn against_desired(target: &Target, choice: RevisionChoice) -> anyhow::Res
 async fn against_live(target: &Target, choice: RevisionChoice) -> anyhow::Result<Diff> {
     let newest = target.record(None)?;
     let record = target.reader.record(&choose(target, choice)?.unwrap_or(newest.clone())).await?;
-    // Only the open release's objects are watched.
     let is_focus = target.snapshot.interest.focus.as_ref() == Some(&target.row().id);
-    let freshness = if is_focus { Freshness::Cached } else { Freshness::Fresh };
-    let found = target.reader.live(&record.manifest().objects, freshness, &target.release().id).await;
+    let source = if is_focus { LiveSource::Watched } else { LiveSource::Fresh };
+    let found = target.reader.live(&record.manifest().objects, source, &target.release().id).await;
 
     let mut diff = Diff { before: Diff::title_of(&record), after: "live".into(), ..Diff::default() };
     diff.blind_spots = target.reader.blind_spots();

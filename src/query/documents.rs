@@ -9,7 +9,7 @@ use crate::json::Json;
 use crate::k8s::ObjectId;
 use crate::secrets::Loaded;
 use crate::session::ReleaseRef;
-use crate::store::Freshness;
+use crate::store::LiveSource;
 use crate::workspace::Workspace;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,7 +114,7 @@ pub async fn live_object(
         None if object.is_pod() || target.row().objects.iter().any(|shown| shown.id == *object) => named(object),
         None => bail!("{object} is no longer in the manifest of {id}"),
     };
-    let mut answers = target.reader.live(&[wanted], Freshness::Fresh, id).await;
+    let mut answers = target.reader.live(&[wanted], LiveSource::Fresh, id).await;
     let answer = answers.pop().transpose().with_context(|| format!("cannot read {object}"))?;
     let live = answer.flatten().with_context(|| format!("{object} is gone"))?;
     target.reader.note_document(&live);

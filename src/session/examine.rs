@@ -1,10 +1,10 @@
 //! Reads what the checks need to know about one release.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use futures::future::join_all;
+use futures::future::{OptionFuture, join_all};
 
 use super::interest::Depth;
 use super::live::read_live_state;
@@ -22,13 +22,15 @@ use crate::json::FieldPath;
 use crate::k8s::is_built_in;
 use crate::render::{GitQuestion, Readers};
 use crate::secrets::{Loaded, Secrets};
-use crate::store::{Feed, Freshness, Origin, Reach, RecordError, Release, ReleaseReader, Revisions, Store};
+use crate::store::{Feed, Freshness, LiveSource, Origin, Reach, RecordError, Release, ReleaseReader, Revisions, Store};
 
 /// What one job of the scheduler has read about a release.
 pub struct JobResult {
     /// The release as it was when the reading began.
     pub release: Release,
     pub seen: Examination,
+    /// Its objects, by what has been seen and by the store as it was when the reading began.
+    pub tree: OnceLock<Arc<Tree>>,
     /// `None` if they could not be worked out.
     pub secrets: Option<Secrets>,
     /// This may be deeper than was asked for.
@@ -42,6 +44,7 @@ impl JobResult {
         Self {
             release: release.clone(),
             seen: Examination::default(),
+            tree: OnceLock::new(),
             secrets: None,
             depth,
             ended: Instant::now(),
@@ -106,6 +109,8 @@ pub async fn examine(
     let values_freshness = if is_focus { Freshness::Fresh } else { Freshness::Cached };
     let reader = &cluster.release_reader(Freshness::Cached).relying_on(store.clone(), values_freshness);
     let mut examiner = Examiner { cluster, reader, store, release, is_focus, result: JobResult::empty(release, depth) };
+    let is_one_of_many = depth == Depth::Live && !is_focus;
+    let _room = OptionFuture::from(release.newest().filter(|_| is_one_of_many).map(|it| reader.reserve(it))).await;
     if depth > Depth::Listing || needs_records_for_row(release, store) {
         examiner.read_revisions().await;
     }
@@ -128,7 +133,7 @@ pub async fn examine(
         examiner.find_unread_values().await;
         examiner.find_unbumped_chart().await;
         if depth == Depth::Live || needs_live_objects(&examiner.facts()) {
-            examiner.read_live_objects().await;
+            examiner.read_live_objects(is_one_of_many).await;
         }
     }
     let (_, secrets) = examiner.finish_reading().await.into_unredacted();
@@ -168,11 +173,17 @@ impl Examiner<'_> {
     }
 
     pub fn facts(&self) -> Facts<'_> {
-        Facts::new(self.cluster.now(), self.release, &self.result.seen, self.store)
+        Facts::new(self.cluster.now(), self.release, &self.result.seen, self.store, self.tree())
     }
 
-    pub fn tree(&self) -> Tree {
-        Tree::of(self.release, &self.result.seen, self.store)
+    pub fn tree(&self) -> Arc<Tree> {
+        self.result.tree.get_or_init(|| Arc::new(Tree::of(self.release, &self.result.seen, self.store))).clone()
+    }
+
+    /// For adding to what the tree is made from: the revisions, the health checks and the pods of Services.
+    pub fn seen_for_new_tree(&mut self) -> &mut Examination {
+        self.result.tree.take();
+        &mut self.result.seen
     }
 
     pub fn newest(&self) -> Option<Arc<Summary>> {
@@ -250,7 +261,7 @@ impl Examiner<'_> {
                 None => self.summary(meta).await,
             };
             match summary {
-                Ok(summary) => self.result.seen.revisions.push(summary),
+                Ok(summary) => self.seen_for_new_tree().revisions.push(summary),
                 Err(RecordError::Unreadable(error)) => {
                     self.note_unread(&format!("revision {}", meta.revision), error.clone());
                     self.result.seen.unreadable.push((meta.revision, error));
@@ -417,13 +428,18 @@ impl Examiner<'_> {
         }
     }
 
-    async fn read_live_objects(&mut self) {
+    async fn read_live_objects(&mut self, is_one_of_many: bool) {
         self.result.depth = Depth::Live;
         let Some(newest) = self.newest() else { return };
         let Some(record) = self.body(&newest.meta).await else { return };
-        // Only the open release's objects are watched.
-        let freshness = if self.is_focus { Freshness::Cached } else { Freshness::Fresh };
-        let mut live = read_live_state(self.reader, self.store, self.release, &record, freshness).await;
+        let source = if self.is_focus {
+            LiveSource::Watched
+        } else if is_one_of_many && !self.cluster.watches {
+            LiveSource::Listed
+        } else {
+            LiveSource::Fresh
+        };
+        let mut live = read_live_state(self.reader, self.store, self.release, &record, source).await;
         let hooks = self.result.seen.attempt.iter().flat_map(|attempt| &attempt.hooks);
         live.hook_pods = hooks.flat_map(|hook| hook.pods.clone()).collect();
         live.owned_pods = self.owned_pods();

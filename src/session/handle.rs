@@ -45,7 +45,8 @@ impl Session {
             renderer: Arc::new(Renderer::new(client, rules, options.config.helm.as_deref())),
             changes: ChangeCache::default(),
             remembered_pods: RememberedPods::default(),
-            crash_logs: options.watches.then(CrashLogs::default),
+            crash_logs: CrashLogs::default(),
+            watches: options.watches,
             // A mistake in the settings has stopped the program before it connects.
             accepted: Acceptance::all_in(&options.config, &connection.context).unwrap_or_default(),
             frozen_at: options.frozen_at,

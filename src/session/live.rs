@@ -10,19 +10,19 @@ use crate::flux::DriftRules;
 use crate::helm::{Object, Record};
 use crate::json::{FieldPath, Json, parse_time};
 use crate::k8s::{Kind, LiveWorkload, ObjectId, Pod, managed_fields, replicas, workload};
-use crate::store::{Feed, Freshness, LiveRead, Release, ReleaseReader, Store};
+use crate::store::{Feed, LiveRead, LiveSource, Release, ReleaseReader, Store};
 
 pub async fn read_live_state(
     reader: &ReleaseReader,
     store: &Store,
     release: &Release,
     record: &Record,
-    freshness: Freshness,
+    source: LiveSource,
 ) -> LiveState {
     let objects = &record.manifest().objects;
     let is_reported =
         |object: &Object| store.reach(Feed::Objects(Kind::of(&object.id))).error().is_some_and(Error::is_forbidden);
-    let found = reader.live_beside(objects, freshness, &release.id, is_reported).await;
+    let found = reader.live_beside(objects, source, &release.id, is_reported).await;
     let rules = release.drift_rules();
     let reads = objects.iter().zip(&found).map(|(object, found)| pods_of(reader, store, &object.id, found));
     let pod_lists = limits::BATCH.run(reads).await;

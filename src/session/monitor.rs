@@ -70,17 +70,14 @@ impl Monitor {
             self.start_examinations();
             tokio::select! {
                 Some(signal) = self.channels.inbox.recv() => {
-                    // The first rows should not wait out a pause.
-                    if let Signal::Update(_, Update::Preview(items) | Update::Listed(items, _)) = &signal
-                        && (!items.is_empty() || !self.options.publishes_early)
-                    {
+                    if self.is_awaited(&signal) {
                         not_before = Instant::now();
                     }
                     self.take_signal(signal);
                 }
                 Some(Ok(examined)) = self.examinations.join_next() => {
                     self.publisher.add_examination(examined);
-                    // Nor should the last, for a caller who waits for them all.
+                    // The last rows should not wait out a pause, for a caller who waits for them all.
                     if !self.options.publishes_early && self.publisher.is_idle() {
                         not_before = Instant::now();
                     }
@@ -103,6 +100,14 @@ impl Monitor {
             }
             has_news = true;
         }
+    }
+
+    /// Whether it should not wait out a pause, because the first rows, the next reads or the last rows wait for it.
+    fn is_awaited(&self, signal: &Signal) -> bool {
+        let Signal::Update(feed, Update::Preview(items) | Update::Listed(items, _)) = signal else { return false };
+        let is_early = self.options.publishes_early;
+        let is_one_of_many = matches!(feed, Feed::Objects(_)) && !self.publisher.is_idle();
+        !is_one_of_many && (!items.is_empty() || !is_early)
     }
 
     fn take_signal(&mut self, signal: Signal) {

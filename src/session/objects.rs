@@ -33,11 +33,11 @@ impl Examiner<'_> {
         );
         for (member, judgement) in checked.into_iter().zip(judgements) {
             let judgement = self.unless_unread(&member.id.to_string(), judgement).flatten();
-            self.result.seen.checked.extend(judgement.map(|judgement| (member.id.clone(), judgement)));
+            self.seen_for_new_tree().checked.extend(judgement.map(|judgement| (member.id.clone(), judgement)));
         }
         for (member, count) in services.into_iter().zip(counts) {
             let count = self.unless_unread("the pods", count);
-            self.result.seen.selected_pods.extend(count.map(|count| (member.id.clone(), count)));
+            self.seen_for_new_tree().selected_pods.extend(count.map(|count| (member.id.clone(), count)));
         }
     }
 

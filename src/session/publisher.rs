@@ -20,6 +20,8 @@ pub struct Publisher {
     shared: Arc<Shared>,
     scope: Scope,
     publishes_early: bool,
+    /// Somebody looks at rows before all has been read about them.
+    shows_unfinished_rows: bool,
     scheduler: Scheduler,
     revisits: Revisits,
     rows: Rows,
@@ -39,6 +41,7 @@ impl Publisher {
             shared,
             scope: options.scope,
             publishes_early: options.publishes_early,
+            shows_unfinished_rows: options.publishes_early || options.watches,
             scheduler,
             revisits: Revisits::default(),
             rows: Rows::default(),
@@ -93,10 +96,11 @@ impl Publisher {
         self.rows.forget_all_but(&existing);
         self.revisits.forget_all_but(&existing);
         self.shared.remembered_pods.forget_all_but(&existing);
-        self.shared.crash_logs.iter().for_each(|logs| logs.forget_all_but(&existing));
+        self.shared.crash_logs.forget_all_but(&existing);
         self.schedule(Event::Existing(existing));
 
-        let mut snapshot = Snapshot { store: store.clone(), is_loaded, interest, ..Snapshot::default() };
+        let total = releases.len();
+        let mut snapshot = Snapshot { store: store.clone(), is_loaded, interest, total, ..Snapshot::default() };
         self.needy.clear();
         let needs = releases.into_iter().filter_map(|release| self.add_row(&mut snapshot, release)).collect();
         self.schedule(Event::Needed(needs));
@@ -121,14 +125,17 @@ impl Publisher {
         let is_outdated = !self.scheduler.is_current(&id, &inputs);
         // An examination that is out of date counts only while another is coming.
         let examined = self.rows.examination(&id).filter(|_| !is_outdated || is_needy);
-        let diagnosed = self.rows.diagnose(&self.shared, store, &release, inputs.clone(), examined, is_outdated);
         let has_reached_depth = self.scheduler.has_reached(&id, depth);
-        let row = &diagnosed.row;
-        let is_urgent = has_reached_depth || row.state.needs_attention() || interest.on_screen.contains(&row.id);
-        snapshot.releases.push(diagnosed);
         let has_objects = store.has_loaded(tree.kinds.iter().copied().map(Feed::Objects));
+        let awaits_examination = is_needy && (!has_reached_depth || is_outdated);
+        let mut is_urgent = has_reached_depth;
+        if self.shows_unfinished_rows || (has_objects && !awaits_examination) {
+            let diagnosed = self.rows.diagnose(&self.shared, store, &release, inputs.clone(), examined, is_outdated);
+            is_urgent |= diagnosed.row.state.needs_attention() || interest.on_screen.contains(&diagnosed.row.id);
+            snapshot.releases.push(diagnosed);
+        }
         snapshot.unexamined += usize::from((is_needy && !has_reached_depth) || !has_objects);
-        if !is_needy || !snapshot.is_loaded || (has_reached_depth && !is_outdated) {
+        if !awaits_examination || !snapshot.is_loaded {
             return None;
         }
         // Finding out who made a release takes several round trips, which should not begin last if all are awaited.

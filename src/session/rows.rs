@@ -21,7 +21,7 @@ use crate::text::ago;
 pub struct Rows {
     examinations: HashMap<ReleaseId, Arc<JobResult>>,
     rows: HashMap<ReleaseId, CachedRow>,
-    /// Each with the release that it was made for. A new examination removes it.
+    /// Each with the release that it was made for. A new examination replaces it.
     trees: HashMap<ReleaseId, (ReleaseVersion, Arc<Tree>)>,
     /// `None` when it has to be worked out again.
     sharing: Option<Arc<Sharing>>,
@@ -46,12 +46,15 @@ impl Rows {
         self.examinations.get(id).cloned()
     }
 
-    pub fn add_examination(&mut self, id: ReleaseId, examined: JobResult) {
+    pub fn add_examination(&mut self, id: ReleaseId, mut examined: JobResult) {
         let objects = |examined: &JobResult| examined.seen.revisions.first().map(|it| (it.manifest_hash, it.status));
         if self.examinations.get(&id).is_none_or(|earlier| objects(earlier) != objects(&examined)) {
             self.sharing = None;
         }
-        self.trees.remove(&id);
+        match examined.tree.take() {
+            Some(tree) => self.trees.insert(id.clone(), (examined.release.version(), tree)),
+            None => self.trees.remove(&id),
+        };
         self.examinations.insert(id, Arc::new(examined));
     }
 
@@ -108,21 +111,24 @@ impl Rows {
 
         let nothing_seen = Examination::default();
         let (seen, depth) = examined.as_ref().map_or((&nothing_seen, Depth::Nothing), |it| (&it.seen, it.depth));
-        let row_for = |release: &Release| {
+        let row_for = |release: &Release, own_tree: Option<Arc<Tree>>| {
+            let own_tree = own_tree.unwrap_or_else(|| Arc::new(Tree::of(release, seen, store)));
             // What was found before everything had been read may rest on too little.
             let earlier = cached.filter(|cached| cached.has_all_evidence);
             let commits = earlier.map(|cached| cached.diagnosed.row.commits_for(release)).unwrap_or_default();
-            let facts = Facts::new(shared.now(), release, seen, store).sharing(&sharing).remembering(commits);
+            let facts = Facts::new(shared.now(), release, seen, store, own_tree).sharing(&sharing).remembering(commits);
             let are_secrets_known = are_secrets_known(release, &tree, store, examined.as_deref(), &inputs);
             Row::new(&shared.cluster, &facts, &shared.accepted, depth, are_secrets_known)
         };
-        let mut row = row_for(release);
+        // The tree rests on the last examination, even if the row may not.
+        let has_same_basis = examined.is_some() || !self.examinations.contains_key(&release.id);
+        let mut row = row_for(release, has_same_basis.then(|| tree.clone()));
         let of_same_examination = cached.filter(|cached| cached.inputs.examined_at == inputs.examined_at);
         // A verdict on a newer release from an older examination would be wrong for a moment.
         if let Some(examined) = examined.as_ref().filter(|_| inputs.awaits_examination) {
             row = match of_same_examination {
                 Some(earlier) => row.with_verdict_of(&earlier.diagnosed.row),
-                None => row.with_verdict_of(&row_for(&examined.release)),
+                None => row.with_verdict_of(&row_for(&examined.release, None)),
             };
         }
         let standing = Standing {

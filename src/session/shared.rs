@@ -22,8 +22,9 @@ pub struct Shared {
     pub changes: ChangeCache,
     pub renderer: Arc<Renderer>,
     pub remembered_pods: RememberedPods,
-    /// Only a session that lasts keeps them.
-    pub crash_logs: Option<CrashLogs>,
+    pub crash_logs: CrashLogs,
+    /// It lasts, and keeps its lists current.
+    pub watches: bool,
     /// The findings that the settings accept in this cluster.
     pub accepted: Vec<Acceptance>,
     /// For a dump, the moment that counts as now.

@@ -39,8 +39,11 @@ impl Diagnosed {
 
 #[derive(Default)]
 pub struct Snapshot {
-    /// Every release, in the selection or not, worst first.
+    /// Every release, in the selection or not, worst first. A session that does not watch leaves out those that it is
+    /// still reading about.
     pub releases: Vec<Arc<Diagnosed>>,
+    /// How many releases there are.
+    pub total: usize,
     pub stopped_appliers: Vec<Arc<Loaded<StoppedApplier>>>,
     pub store: Arc<Store>,
     /// HelmReleases and record metadata have been listed and joined.

@@ -50,7 +50,10 @@ impl Examiner<'_> {
             self.result.seen.pods.insert(workload.key.clone(), pods);
         }
         self.read_nodes(&tree).await;
-        self.read_crash_log(&tree).await;
+        // Only a session that lasts has a use for a log after its pod has gone.
+        if self.cluster.watches {
+            self.read_crash_log(&tree).await;
+        }
         let broken = tree.explained_by_events(self.cluster.now());
         subjects.extend(broken.map(|id| (id.kind.clone(), id.namespace.clone(), id.name.clone())));
         self.read_attempt().await;
@@ -105,7 +108,7 @@ impl Examiner<'_> {
     }
 
     async fn read_crash_log(&mut self, tree: &Tree) {
-        let Some(logs) = &self.cluster.crash_logs else { return };
+        let logs = &self.cluster.crash_logs;
         let pods = self.result.seen.pods.values().flatten().chain(tree.pods());
         let crashed =
             Vec::from_iter(pods.filter(|pod| pod.is_active() && pod.fault.as_ref().is_some_and(PodFault::is_crash)));

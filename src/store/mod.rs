@@ -32,7 +32,7 @@ pub use cache::Cache;
 pub use feed::{Feed, Freshness, Item, Reach, Update};
 pub use graph::{Graph, Node};
 pub use lists::{ChangeCounts, Store};
-pub use live::LiveRead;
+pub use live::{LiveRead, LiveSource};
 pub use lookup::{ClusterObject, locate, read_desired, read_live};
 pub use origin::{Origin, Provenance};
 pub use passes::{AppliedWrite, WriteCause};

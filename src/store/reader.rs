@@ -10,11 +10,12 @@ use std::sync::Arc;
 use anyhow::Context as _;
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
+use tokio::sync::SemaphorePermit;
 
 use super::feed::Freshness;
 use super::files::Files;
 use super::lists::Store;
-use super::live::LiveRead;
+use super::live::{LiveRead, LiveSource};
 use super::lookup::{ClusterObject, read_values_from};
 use super::records::RecordError;
 use super::references::{Caches, References};
@@ -151,6 +152,11 @@ impl ReleaseReader {
         Ok(self.note_summary(self.references.caches.records.summary_keeping_body(meta).await?))
     }
 
+    /// Waits until there is memory to hold this record and its live objects. Dropping the result gives that back.
+    pub async fn reserve(&self, meta: &RecordMeta) -> Option<SemaphorePermit<'_>> {
+        self.references.caches.records.reserve(meta).await
+    }
+
     pub fn has_summary(&self, meta: &RecordMeta) -> bool {
         self.references.caches.records.cached_summary(meta).is_some()
     }
@@ -234,19 +240,19 @@ impl ReleaseReader {
     }
 
     /// An answer for each object, in order. A kind that cannot be read is a blind spot of the release called `name`.
-    pub async fn live(&self, objects: &[Object], freshness: Freshness, name: impl Display) -> Vec<LiveRead> {
-        self.live_beside(objects, freshness, name, |_| false).await
+    pub async fn live(&self, objects: &[Object], source: LiveSource, name: impl Display) -> Vec<LiveRead> {
+        self.live_beside(objects, source, name, |_| false).await
     }
 
     /// The same, for a caller who already reports some kinds as forbidden.
     pub async fn live_beside(
         &self,
         objects: &[Object],
-        freshness: Freshness,
+        source: LiveSource,
         name: impl Display,
         is_reported: impl Fn(&Object) -> bool,
     ) -> Vec<LiveRead> {
-        let found = self.references.caches.live.read(self.client(), objects, freshness == Freshness::Cached).await;
+        let found = self.references.caches.live.read(self.client(), objects, source).await;
         let mut errors = BTreeMap::new();
         for (object, found) in objects.iter().zip(&found) {
             match found {

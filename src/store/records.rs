@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use parking_lot::Mutex;
 use serde_json::Value;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::cache::Cache;
 use super::cpu_pool;
@@ -19,6 +20,8 @@ const FETCHED_BYTES: usize = 8 << 20;
 const DECODED_BYTES: usize = 8 << 20;
 /// Every look at a release in trouble needs its values, so they outlast the rest of the record.
 const VALUES_BYTES: usize = 4 << 20;
+/// The records that are held whole beside their live objects, as they were fetched: a few dozen, or two large ones.
+const RESERVED_BYTES: u32 = 1 << 20;
 /// A diff needs two records however large they are.
 const ALWAYS_KEPT: usize = 2;
 /// Two records that share a lock are fetched one after the other, so there are far more locks than fetches in flight.
@@ -48,6 +51,7 @@ pub struct Records {
     values: Cache<(String, Arc<str>)>,
     decoded: Cache<Arc<Record>>,
     pinned: Mutex<Option<Arc<Record>>>,
+    reserved: Semaphore,
     /// Whoever wants a record that is being fetched waits for that fetch instead of starting another.
     fetch_locks: Vec<tokio::sync::Mutex<()>>,
 }
@@ -75,6 +79,7 @@ impl Records {
             values: Cache::new(VALUES_BYTES / clusters.max(1), ALWAYS_KEPT),
             decoded: Cache::new(DECODED_BYTES / clusters.max(1), ALWAYS_KEPT),
             pinned: Mutex::default(),
+            reserved: Semaphore::new(RESERVED_BYTES as usize),
             fetch_locks: (0..FETCH_LOCKS).map(|_| tokio::sync::Mutex::new(())).collect(),
         }
     }
@@ -110,7 +115,7 @@ impl Records {
         {
             return Ok(summary.map_unredacted(|summary| (Arc::new(values), summary)));
         }
-        let (record, summary) = self.decode_and_keep(self.cached_text(meta), meta).await?;
+        let (record, summary) = self.decode_and_keep(meta).await?;
         Ok(summary.map_unredacted(|summary| (Arc::new(record.values().clone()), summary)))
     }
 
@@ -118,16 +123,35 @@ impl Records {
     pub(super) async fn body(&self, meta: &RecordMeta) -> Answer<(Arc<Record>, Arc<Summary>)> {
         let _lock = self.lock(meta).await;
         // Asked first, so that it counts as used even when the decoded record is at hand.
-        let text = self.cached_text(meta);
+        self.cached_text(meta);
         if let Some(summary) = self.cached_summary(meta).transpose()?
             && let Some(record) = self.cached_record(meta)
         {
             return Ok(summary.map_unredacted(|summary| (record, summary)));
         }
-        let (record, summary) = self.decode_and_keep(text, meta).await?;
+        let (record, summary) = self.decode_and_keep(meta).await?;
         let bytes = record.weight();
         self.decoded.put(&meta.uid, record.clone(), bytes);
         Ok(summary.map_unredacted(|summary| (record, summary)))
+    }
+
+    /// Only the record's text tells its size, so that is fetched first. A failure is left for its reader to meet.
+    pub(super) async fn reserve(&self, meta: &RecordMeta) -> Option<SemaphorePermit<'_>> {
+        let bytes = {
+            let _lock = self.lock(meta).await;
+            self.kept_text(meta).await.ok()?.text.len()
+        };
+        let bytes = u32::try_from(bytes).unwrap_or(u32::MAX).min(RESERVED_BYTES);
+        self.reserved.acquire_many(bytes).await.ok()
+    }
+
+    async fn kept_text(&self, meta: &RecordMeta) -> cluster::Result<Fetched> {
+        if let Some(fetched) = self.cached_text(meta) {
+            return Ok(fetched);
+        }
+        let fetched = self.fetch(meta).await?;
+        self.fetched.put(&meta.uid, fetched.clone(), fetched.text.len());
+        Ok(fetched)
     }
 
     fn cached_text(&self, meta: &RecordMeta) -> Option<Fetched> {
@@ -153,22 +177,14 @@ impl Records {
     async fn fetch(&self, meta: &RecordMeta) -> cluster::Result<Fetched> {
         let text =
             self.client.get_text(&meta.address(), &Read::DataNotOlderThan(meta.resource_version.clone())).await?;
-        // It is copied because a small reply would keep the connection's whole read buffer alive.
-        Ok(Fetched { meta: meta.clone(), text: Bytes::copy_from_slice(&text) })
+        Ok(Fetched { meta: meta.clone(), text })
     }
 
-    /// `text` is the record as it was fetched before, if that is at hand.
-    async fn decode_and_keep(&self, text: Option<Fetched>, meta: &RecordMeta) -> Result<Decoded, RecordError> {
-        let fetched = match text {
-            Some(fetched) => fetched,
-            None => self.fetch(meta).await?,
-        };
-        let (record, summary) = self.decode(fetched.clone()).await?;
+    async fn decode_and_keep(&self, meta: &RecordMeta) -> Result<Decoded, RecordError> {
+        let (record, summary) = self.decode(self.kept_text(meta).await?).await?;
         let values = record.values().to_string();
         let bytes = values.len() + meta.uid.len() + meta.resource_version.len();
         self.values.put(&meta.uid, (meta.resource_version.clone(), values.into()), bytes);
-        let bytes = fetched.text.len();
-        self.fetched.put(&meta.uid, fetched, bytes);
         Ok((record, summary))
     }
 

@@ -101,6 +101,7 @@ impl Caches {
     pub fn forget_unwatched_lists(&self) {
         self.pods.forget_unwatched();
         self.events.forget_unwatched();
+        self.live.forget_lists();
     }
 
     pub fn forget_all_but(&self, exists: impl Fn(&HrKey) -> bool) {

@@ -306,3 +306,93 @@ impl<T: Kept> Listable for Typed<T> {
         Some(Named { key: (object.namespace().into(), object.name().into()), object: T::of(&object)? })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::cluster::{Memory, Mutation, Write};
+
+    impl Kept for String {
+        fn of(object: &Value) -> Option<Self> {
+            Some(object.name().into())
+        }
+    }
+
+    struct Pods {
+        client: Client,
+        lists: SharedLists<String>,
+    }
+
+    impl Pods {
+        fn new() -> Self {
+            let client = Client::new(Arc::new(Memory::new(Vec::new())), false);
+            Self { lists: SharedLists::new(client.clone(), true), client }
+        }
+
+        async fn create(&self, app: &str) {
+            let metadata = json!({"name": app, "namespace": "shop", "labels": {"app": app}});
+            let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata});
+            self.client.write(&Write::new(&Resource::POD.at("shop", app), Mutation::Create(pod))).await.unwrap();
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+
+        /// Each app has 5 pods, and the namespace has 100.
+        async fn read(&self, app: &str) -> (Vec<String>, Subscriptions) {
+            let (all, name) = (Resource::POD.all().within("shop"), app.to_owned());
+            let wanted = Wanted {
+                namespace: "shop",
+                lists: vec![all.clone().labelled(format!("app={app}")), all],
+                size: &|query| if query.labels.is_empty() { 100 } else { 5 },
+                matches: Box::new(move |pod| *pod == name),
+            };
+            let subscriptions = Mutex::default();
+            (self.lists.read(wanted, &subscriptions).await.unwrap(), subscriptions.into_inner())
+        }
+
+        fn selectors(&self) -> Vec<String> {
+            let mut selectors = Vec::from_iter(self.lists.lists.lock().keys().map(|query| query.labels.clone()));
+            selectors.sort();
+            selectors
+        }
+
+        async fn sweep_later(&self) {
+            tokio::time::sleep(2 * KEPT_FOR).await;
+            self.lists.sweep();
+        }
+    }
+
+    #[tokio::test]
+    async fn narrow_lists_give_way_to_a_wide_one_that_ends_with_the_trouble() {
+        let pods = Pods::new();
+        let mut held = Vec::new();
+        for app in ["a", "b", "c"] {
+            held.push(pods.read(app).await.1);
+        }
+        assert_eq!(pods.selectors(), ["app=a", "app=b", "app=c"]);
+        let (_, fourth) = pods.read("d").await;
+        assert!(held.iter().all(Subscriptions::has_changed) && !fourth.has_changed());
+        held = vec![pods.read("a").await.1, fourth];
+        tokio::time::pause();
+        pods.sweep_later().await;
+        assert_eq!(pods.selectors(), [""]);
+
+        held.truncate(1);
+        pods.sweep_later().await;
+        assert!(pods.selectors().is_empty() && held[0].has_changed());
+    }
+
+    #[tokio::test]
+    async fn a_change_is_news_only_to_those_who_would_have_read_it() {
+        let pods = Pods::new();
+        for app in ["a", "b", "c"] {
+            pods.read(app).await;
+        }
+        let ((_, of_web), (_, of_db)) = (pods.read("web").await, pods.read("db").await);
+        tokio::time::pause();
+        pods.create("web").await;
+        assert_eq!((of_web.has_changed(), of_db.has_changed()), (true, false));
+        assert_eq!(pods.read("web").await.0, ["web"]);
+    }
+}

@@ -281,7 +281,7 @@ impl Clusters {
         let mut total = 0;
         let mut unexamined = 0;
         for cluster in self.states().filter(|cluster| cluster.snapshot.is_loaded) {
-            total += cluster.snapshot.releases.len();
+            total += cluster.snapshot.total;
             unexamined += cluster.snapshot.unexamined;
         }
         if unexamined > 0 {

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
+use futures::TryStreamExt;
 use http::header::{CONTENT_ENCODING, HOST, PROXY_AUTHORIZATION, USER_AGENT};
 use http::{HeaderValue, Request, Response, Uri};
 use http_body_util::combinators::BoxBody;
@@ -242,9 +243,14 @@ pub fn was_cut_off(error: &anyhow::Error) -> bool {
 /// The whole body of a response, decompressed.
 pub async fn read_whole(response: Response<Incoming>) -> anyhow::Result<Bytes> {
     let is_compressed = response.headers().get(CONTENT_ENCODING).is_some_and(|encoding| encoding == "gzip");
-    let body = response.into_body().collect().await?.to_bytes();
+    // Each chunk is let go as it arrives, so that a long list is in memory only once.
+    let append = async |mut body: Vec<u8>, chunk: Bytes| {
+        body.extend_from_slice(&chunk);
+        Ok(body)
+    };
+    let body = response.into_body().into_data_stream().try_fold(Vec::new(), append).await?;
     if !is_compressed {
-        return Ok(body);
+        return Ok(body.into_boxed_slice().into());
     }
     let mut plain = Vec::new();
     MultiGzDecoder::new(&*body).read_to_end(&mut plain)?;

@@ -129,7 +129,7 @@ mod tests {
             let scene = Scene::new([Rev::new(1)]).hr(hr.with("spec.targetNamespace", "shop"));
             let releases = scene.store.releases();
             let plain = releases.iter().find(|release| release.hr.found().is_none()).unwrap();
-            check(&Facts::new(now(), plain, &scene.seen, &scene.store)).and_then(|finding| finding.cause)
+            check(&scene.facts_of(plain)).and_then(|finding| finding.cause)
         };
         assert_eq!(beside(Hr::new("web")), Some(Cause::NotAdopted));
         assert_eq!(beside(Hr::new("web").with("spec.chart.spec.chart", "other")), None);

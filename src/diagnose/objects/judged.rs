@@ -1,6 +1,7 @@
 //! The status of each of a release's objects now, and which of them is the cause of the others' trouble.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -13,7 +14,7 @@ use crate::k8s::{ObjectId, ObjectStatus, Pod, is_awaited, non_empty};
 use crate::text::age;
 
 pub struct Objects {
-    pub tree: Tree,
+    pub tree: Arc<Tree>,
     /// One for each member.
     statuses: Vec<ObjectStatus>,
     now: Timestamp,
@@ -44,7 +45,7 @@ impl ObjectCounts {
 
 impl Objects {
     /// `is_troubled` says whether a workload's pods have been wrong for too long, which only they can tell.
-    pub fn new(tree: Tree, now: Timestamp, is_troubled: impl Fn(&Member) -> Option<bool>) -> Self {
+    pub fn new(tree: Arc<Tree>, now: Timestamp, is_troubled: impl Fn(&Member) -> Option<bool>) -> Self {
         let status = |member: &Member| match (member.judgement.at(now), is_troubled(member)) {
             (_, Some(true)) => ObjectStatus::Broken,
             (ObjectStatus::Broken, Some(false)) if member.dangling.is_none() && !member.has_health_check => {

@@ -50,7 +50,7 @@ const NOT_AWAITED: [&str; 6] = [
 ];
 
 fn rule_for(kind: Kind) -> Option<Rule> {
-    let row = RULES.iter().find(|(group, kinds, _)| *group == kind.group() && kinds.contains(&kind.name()));
+    let row = RULES.iter().find(|(group, kinds, _)| kinds.contains(&kind.name()) && *group == kind.group());
     row.map(|(.., rule)| *rule).or(kind.is_custom().then_some(generic))
 }
 

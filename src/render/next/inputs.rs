@@ -164,7 +164,7 @@ impl Gatherer<'_> {
         if records.iter().any(|record| Summary::of(record).origin.is_some()) {
             bail!("Flux has deployed {id}, and hrtop {spot}");
         }
-        caveats.notes.push(format!("{id} lacks Flux's labels, so it is taken for a plain Helm release; hrtop {spot}"));
+        caveats.gaps.push(format!("{id} lacks Flux's labels, so it is taken for a plain Helm release; hrtop {spot}"));
         Ok(())
     }
 

@@ -15,9 +15,11 @@ from .. import project
 from ..control_plane import ControlPlane, running
 from ..process import ProgramError
 from .checkout import APPS, Checkout
+from .churn import measure_churn
 from .clusters import ALLOWED_RATIO, CLUSTERS, Figures, command_figures
 from .fleet import Fleet
 from .measurements import MEASUREMENTS, Trials, growth_figures
+from .outages import measure_outages
 from .programs import Programs
 from .report import Report, format_figure, hardware
 
@@ -38,6 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--no-peers", action="store_true", help="skip helm and sofka, which take most of the time")
     add("--clusters", action="store_true", help=f"also measure the same releases spread over {CLUSTERS} clusters")
     add("--checkout", action="store_true", help=f"measure only the preview of a checkout of {APPS} apps")
+    add("--outages", action="store_true", help="measure only the load on a cluster that is in trouble")
+    add("--churn", type=_at_least(1), metavar="MINUTES", help="measure only memory while releases keep changing")
     add("--large", action="store_true", help=f"also measure growth from {SMALL_FLEET} to {LARGE_FLEET}")
 
 
@@ -48,9 +52,21 @@ def run(options: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory(prefix="hrtop-bench-") as scratch:
         if options.checkout:
             _measure_checkout(hrtop, options.runs, Path(scratch))
-            return
-        fleets_folder = options.keep or Path(scratch)
-        Benchmark(options, hrtop, fleets_folder.resolve()).run()
+        elif options.outages or options.churn:
+            _measure_trouble(hrtop.resolve(), options, Path(scratch))
+        else:
+            Benchmark(options, hrtop, (options.keep or Path(scratch)).resolve()).run()
+
+
+def _measure_trouble(hrtop: Path, options: argparse.Namespace, folder: Path) -> None:
+    report = Report()
+    if options.outages:
+        measure_outages(hrtop, report)
+    if options.churn:
+        fleet = Fleet(options.releases, options.revisions)
+        with fleet.served(folder) as cluster:
+            measure_churn(Programs(cluster, fleet, str(hrtop), helm=None, sofka=None), options.churn, report)
+    print(f"One run each. {hardware()}, shared with etcd and the API server.\n\n{report.markdown()}")
 
 
 def _measure_checkout(hrtop: Path, runs: int, folder: Path) -> None:

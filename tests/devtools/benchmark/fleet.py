@@ -66,10 +66,11 @@ class Shape(Enum):
 @dataclass(frozen=True)
 class FleetRelease:
     index: int
+    namespaces: int = NAMESPACES
 
     @property
     def namespace(self) -> str:
-        return f"team-{self.index % NAMESPACES:03}"
+        return f"team-{self.index % self.namespaces:03}"
 
     @property
     def name(self) -> str:
@@ -110,12 +111,13 @@ class Model:
 class Fleet:
     releases: int
     revisions: int
+    namespaces: int = NAMESPACES
 
     def __str__(self) -> str:
         return f"{self.releases:,} releases of {self.revisions} revisions"
 
     def __iter__(self) -> Iterator[FleetRelease]:
-        return (FleetRelease(index) for index in range(self.releases))
+        return (FleetRelease(index, self.namespaces) for index in range(self.releases))
 
     @property
     def records(self) -> int:
@@ -197,6 +199,18 @@ def snapshot(body: Json) -> Json:
 
 def start_pods(stage: Stage, deployment: Json, deployed: datetime) -> None:
     workloads.run_workload(stage, deployment, Rollout(deployment["spec"]["template"], deployed))
+
+
+def crash(cluster: ControlPlane, release: FleetRelease) -> list[Json]:
+    """Takes a release down as of five minutes ago. Returns its pods."""
+    stage = Stage(cluster)
+    since = datetime.now(UTC) - timedelta(minutes=5)
+    deployment = cluster.get(release.deployment)
+    pods = workloads.selected_by(cluster, deployment, "v1", "Pod")
+    for pod in pods:
+        workloads.crash_pod(stage, pod, since, restarts=5, now=datetime.now(UTC))
+    workloads.make_unavailable(stage, deployment, pods, since)
+    return pods
 
 
 def write_helmrelease(cluster: ControlPlane, release: FleetRelease, history: list[Json]) -> None:

@@ -12,7 +12,7 @@ from ..process import ProgramError
 from .fleet import FleetRelease
 from .programs import CommandRun, IdleDashboard, Programs
 from .report import Report, format_figure
-from .upgrades import UPGRADES_PER_SECOND, UpgradeBurst
+from .upgrades import UPGRADES_PER_SECOND, UpgradeBurst, upgradable
 
 T = TypeVar("T")
 FRAME_MILLISECONDS = 16
@@ -99,11 +99,16 @@ def _compare_with_helm(trials: Trials, report: Report, command: str, ours: list[
 
 
 def list_command(trials: Trials, report: Report) -> None:
-    _compare_with_helm(trials, report, "`hrtop list -A`", trials.lists, 15)
+    _compare_with_helm(trials, report, "`hrtop list -A`", trials.lists, 30)
 
 
 def doctor_command(trials: Trials, report: Report) -> None:
-    _compare_with_helm(trials, report, "`hrtop doctor -A`", trials.doctors, 15)
+    _compare_with_helm(trials, report, "`hrtop doctor -A`", trials.doctors, 30)
+
+
+def live_doctor_command(trials: Trials, report: Report) -> None:
+    runs = trials.repeat(lambda: trials.programs.hrtop_doctor("--live"))
+    _compare_with_helm(trials, report, "`hrtop doctor -A --live`", runs, 15)
 
 
 def footprint(trials: Trials, report: Report) -> None:
@@ -165,7 +170,7 @@ def keys_upgrading(trials: Trials, report: Report) -> None:
     programs = trials.programs
 
     def trial() -> tuple[list[float], float]:
-        burst = UpgradeBurst(programs.cluster, programs.fleet)
+        burst = UpgradeBurst(programs.cluster, upgradable(programs.fleet))
         try:
             with ThreadPoolExecutor(1) as pool:
                 return programs.hrtop_keys_during(lambda: pool.submit(burst.run))
@@ -196,6 +201,7 @@ MEASUREMENTS = {
     "all-rows": all_rows,
     "list": list_command,
     "doctor": doctor_command,
+    "doctor-live": live_doctor_command,
     "footprint": footprint,
     "browsing": browsing,
     "keys-loading": keys_loading,

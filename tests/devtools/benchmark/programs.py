@@ -95,20 +95,25 @@ class Programs:
 
     def hrtop_idle(self) -> IdleDashboard:
         meter = TrafficMeter(self.cluster)
-        with self._dashboard() as (terminal, _):
-            self._wait_until_idle(terminal)
+        with self.settled_dashboard() as terminal:
             return _measure_idle(terminal, meter)
 
     def hrtop_list(self) -> CommandRun:
         return self._listing([self.hrtop, "list", "-A"])
 
-    def hrtop_doctor(self) -> CommandRun:
+    def hrtop_doctor(self, *flags: str) -> CommandRun:
         meter = TrafficMeter(self.cluster)
         # Status 1 only means that there are findings.
-        usage = run_timed([self.hrtop, "doctor", "-A", "-ojson"], self.cluster.env, highest_ok_status=1)
+        usage = run_timed([self.hrtop, "doctor", "-A", "-ojson", *flags], self.cluster.env, highest_ok_status=1)
         if blind_spots := json.loads(usage.output)["blindSpots"]:
             raise ProgramError(f"doctor did not see everything: {blind_spots[:3]}")
         return CommandRun(usage, meter.read())
+
+    @contextmanager
+    def settled_dashboard(self, extra_env: dict[str, str] | None = None) -> Iterator[Terminal]:
+        with self._dashboard(extra_env) as (terminal, _):
+            self._wait_until_idle(terminal)
+            yield terminal
 
     def hrtop_keys_while_loading(self) -> list[float]:
         with self._dashboard() as (terminal, frames):
@@ -126,8 +131,7 @@ class Programs:
 
     def hrtop_keys_from_outside(self) -> list[float]:
         """The time from sending each key until tmux shows its effect. It includes what hrtop's own log cannot see."""
-        with self._dashboard() as (terminal, _):
-            self._wait_until_idle(terminal)
+        with self.settled_dashboard() as terminal:
             milliseconds = []
             last_row = min(1 + KEYS_THROUGH_TMUX, self.fleet.releases)
             for row in range(2, last_row + 1):
@@ -150,8 +154,7 @@ class Programs:
             return opening, frames.milliseconds("key")
 
     def hrtop_peak_after_diffs(self, releases: list[FleetRelease]) -> float:
-        with self._dashboard() as (terminal, _):
-            self._wait_until_idle(terminal)
+        with self.settled_dashboard() as terminal:
             for release in releases:
                 _open_diff(terminal, release)
                 # The first leaves the release and the second clears the filter. Sent together they would be one key.
@@ -165,8 +168,7 @@ class Programs:
         """The milliseconds that the Next tab takes to show a preview again, once it has the chart."""
         with tempfile.TemporaryDirectory(prefix="hrtop-path-") as folder:
             (Path(folder) / "helm").symlink_to(self.cluster.helm4)
-            with self._dashboard({"PATH": f"{folder}:{self.cluster.env['PATH']}"}) as (terminal, _):
-                self._wait_until_idle(terminal)
+            with self.settled_dashboard({"PATH": f"{folder}:{self.cluster.env['PATH']}"}) as terminal:
                 _open_diff(terminal, release)
                 terminal.press("8")
                 terminal.wait_for(PREVIEW_SHOWN, 30)

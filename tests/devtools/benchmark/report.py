@@ -9,7 +9,14 @@ from statistics import median
 
 from .traffic import Traffic
 
-UNITS = {"s": "{:.2f} s", "ms": "{:.1f} ms", "MiB": "{:,.0f} MiB", "%": "{:.1f}%"}
+UNITS = {
+    "s": "{:.2f} s",
+    "ms": "{:.1f} ms",
+    "MiB": "{:,.0f} MiB",
+    "%": "{:.1f}%",
+    "MiB/min": "{:.1f} MiB a minute",
+    "": "{:,.0f}",
+}
 
 
 def format_figure(figure: float | None, unit: str) -> str:

@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from ..control_plane import USER_AGENT, ControlPlane
+from ..objects import Json
 
 READS = {"get", "list", "watch"}
 
@@ -29,18 +30,22 @@ class TrafficMeter:
         self._bytes_before = self._response_bytes()
         self._offset = self._log.stat().st_size
 
-    def read(self) -> Traffic:
+    def requests(self) -> list[Json]:
+        """The audit log's entries."""
         with self._log.open("rb") as log:
             log.seek(self._offset)
             entries = [json.loads(line) for line in log if line.endswith(b"\n")]
         # A watch is logged as it starts and again as it ends, perhaps during the next run.
-        requests = [
+        return [
             entry
             for entry in entries
             if entry.get("userAgent") != USER_AGENT
             and entry["requestURI"] != "/metrics"
             and (entry["verb"] == "watch") == (entry["stage"] == "ResponseStarted")
         ]
+
+    def read(self) -> Traffic:
+        requests = self.requests()
         records = Counter(
             entry["requestURI"].partition("?")[0]
             for entry in requests

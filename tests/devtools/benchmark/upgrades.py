@@ -30,15 +30,18 @@ class Upgrade:
     history: list[Json]
 
 
+def upgradable(fleet: Fleet) -> list[FleetRelease]:
+    return [release for release in fleet if release.has_helmrelease and not release.is_large]
+
+
 class UpgradeBurst:
     """Encodes every record beforehand, so that the burst itself costs this process little CPU.
 
     Each upgrade prunes one record and adds one, so the fleet keeps its size and can be used again.
     """
 
-    def __init__(self, cluster: ControlPlane, fleet: Fleet) -> None:
+    def __init__(self, cluster: ControlPlane, releases: list[FleetRelease]) -> None:
         self._cluster = cluster
-        releases = [release for release in fleet if release.has_helmrelease and not release.is_large]
         self._upgrades = [self._prepare(release) for release in releases[: UPGRADES_PER_SECOND * BURST_SECONDS]]
         self._changed_deployments: list[Json] = []
 

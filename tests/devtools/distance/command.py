@@ -5,7 +5,6 @@ delay and the bandwidth of a VPN.
 """
 
 import argparse
-import re
 import tempfile
 import time
 from collections.abc import Callable
@@ -44,15 +43,10 @@ def run(options: argparse.Namespace) -> None:
     with (
         tempfile.TemporaryDirectory(prefix="hrtop-distance-") as scratch,
         FLEET.served((options.keep or Path(scratch)).resolve()) as cluster,
+        LINK.to(cluster) as distant,
     ):
-        kubeconfig = (cluster.directory / "kubeconfig").read_text()
-        (port,) = re.findall(r"server: https://127\.0\.0\.1:(\d+)", kubeconfig)
-        with LINK.to(int(port)) as distant_port:
-            distant = Path(scratch) / "kubeconfig"
-            distant.write_text(kubeconfig.replace(f"127.0.0.1:{port}", f"127.0.0.1:{distant_port}"))
-            env = cluster.env | {"KUBECONFIG": str(distant)}
-            helm = None if options.no_peers else cluster.helm4
-            _measure(Trials(cluster, env, str(hrtop), helm, max(1, options.runs)))
+        helm = None if options.no_peers else cluster.helm4
+        _measure(Trials(cluster, cluster.env | distant, str(hrtop), helm, max(1, options.runs)))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
-"""A relay on loopback that delays and throttles bytes as a distant link would."""
+"""A relay on loopback that counts bytes, and delays and throttles them as a distant link would."""
 
 import queue
+import re
 import socket
 import threading
 import time
@@ -8,23 +9,33 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+from ..control_plane import ControlPlane
+from ..process import Environment
+
 CHUNK_BYTES = 1 << 14
 
 
-@dataclass(frozen=True)
+@dataclass
 class Link:
     round_trip_seconds: float
     megabits_per_second: float
+    # In both directions.
+    bytes_carried: int = 0
 
     def __str__(self) -> str:
         return f"{1000 * self.round_trip_seconds:.0f} ms, {self.megabits_per_second:.0f} Mbit/s"
 
     @contextmanager
-    def to(self, port: int) -> Iterator[int]:
-        """Yields the port that leads to `port` through this link."""
+    def to(self, cluster: ControlPlane) -> Iterator[Environment]:
+        """Yields the variables that lead a program to the cluster through this link."""
+        config = (cluster.directory / "kubeconfig").read_text()
+        (port,) = re.findall(r"server: https://127\.0\.0\.1:(\d+)", config)
         with socket.create_server(("127.0.0.1", 0), backlog=256) as listener:
-            threading.Thread(target=self._accept, args=(listener, port), daemon=True).start()
-            yield listener.getsockname()[1]
+            threading.Thread(target=self._accept, args=(listener, int(port)), daemon=True).start()
+            relayed = cluster.directory / "link-kubeconfig"
+            relayed.touch(mode=0o600)
+            relayed.write_text(config.replace(f"127.0.0.1:{port}", f"127.0.0.1:{listener.getsockname()[1]}"))
+            yield {"KUBECONFIG": str(relayed)}
 
     def _accept(self, listener: socket.socket, port: int) -> None:
         outward = _Direction(self)
@@ -60,6 +71,7 @@ class _Direction:
 
     def _arrival(self, size: int, opens_at: float) -> float:
         with self._lock:
+            self._link.bytes_carried += size
             sending_seconds = 8 * size / (self._link.megabits_per_second * 1e6)
             self._busy_until = max(self._busy_until, time.monotonic()) + sending_seconds
             return max(self._busy_until, opens_at) + self._link.round_trip_seconds / 2

@@ -14,6 +14,7 @@ from .status import condition
 
 NODES = ["prod-eu-a1", "prod-eu-b1", "prod-eu-c1"]
 CONTROLLER_MANAGER = "kube-controller-manager"
+EXIT_WITH_ERROR: Json = {"exitCode": 1, "reason": "Error"}
 PodStatus = Callable[[Json, datetime], Json]
 
 
@@ -23,9 +24,9 @@ def finish_rollout(release: Release) -> list[Json]:
     return run_workload(release.stage, release.workload(), release.rollouts[-1])
 
 
-def run_workload(stage: Stage, workload: Json, rollout: Rollout) -> list[Json]:
+def run_workload(stage: Stage, workload: Json, rollout: Rollout, nodes: int = len(NODES)) -> list[Json]:
     """Gives a workload running pods and the status of a finished rollout. Returns the pods."""
-    count = workload["spec"].get("replicas", len(NODES))
+    count = workload["spec"].get("replicas", nodes)
     pods = _create_pods(stage, workload, rollout, count, _running_status)
     ready_at = after(rollout.at, 20)
     if workload["kind"] == "DaemonSet":
@@ -59,19 +60,26 @@ def run_out_of_memory(release: Release, since: datetime, restarts: int) -> list[
 
 def crash_from_the_start(release: Release, restarts: int) -> list[Json]:
     """Replaces a Deployment's pods with ones that exit soon after they start. Returns the pods."""
-    return _crash_every_pod(release, after(release.updated, 14), restarts, {"exitCode": 1, "reason": "Error"})
+    return _crash_every_pod(release, after(release.updated, 14), restarts, EXIT_WITH_ERROR)
 
 
 def _crash_every_pod(release: Release, since: datetime, restarts: int, ending: Json) -> list[Json]:
-    stage = release.stage
     pods = finish_rollout(release)
     for pod in pods:
-        status = _pod_status(pod, after(release.rollouts[-1].at, 1), False, _crash_loop(pod, restarts, ending))
-        status["conditions"][0]["lastTransitionTime"] = timestamp(since)
-        stage.cluster.set_status(pod, status, "kubelet")
-        _add_back_off_event(stage, pod, since, count=5 * restarts)
-    _make_unavailable(release, pods, since)
+        crash_pod(release.stage, pod, since, restarts, ago(), ending)
+    make_unavailable(release.stage, release.workload(), pods, since)
     return pods
+
+
+def crash_pod(
+    stage: Stage, pod: Json, since: datetime, restarts: int, now: datetime, ending: Json = EXIT_WITH_ERROR
+) -> None:
+    """Puts a running pod in a crash loop."""
+    started = datetime.fromisoformat(pod["status"]["startTime"])
+    status = _pod_status(pod, started, False, _crash_loop(pod, restarts, ending))
+    status["conditions"][0]["lastTransitionTime"] = timestamp(since)
+    stage.cluster.set_status(pod, status, "kubelet")
+    _add_back_off_event(stage, pod, since, now, count=5 * restarts)
 
 
 def lose_node(stage: Stage, name: str, releases: list[Release], since: datetime) -> None:
@@ -86,15 +94,13 @@ def lose_node(stage: Stage, name: str, releases: list[Release], since: datetime)
             unready = {"type": "Ready", "status": "False", "lastTransitionTime": timestamp(since)}
             stage.cluster.set_status(pod, {"conditions": [unready]}, CONTROLLER_MANAGER)
             stage.event(pod, "node-controller", "NodeNotReady", "Node is not ready", since, warning=True)
-        _make_unavailable(release, pods, since)
+        make_unavailable(stage, release.workload(), pods, since)
 
 
-def _make_unavailable(release: Release, pods: list[Json], since: datetime) -> None:
-    stage = release.stage
+def make_unavailable(stage: Stage, workload: Json, pods: list[Json], since: datetime) -> None:
     none_ready = {"readyReplicas": None, "availableReplicas": None}
-    replica_set = resource("apps/v1", "ReplicaSet", release.namespace, _owner_name(pods[0]))
+    replica_set = resource("apps/v1", "ReplicaSet", workload["metadata"]["namespace"], _owner_name(pods[0]))
     stage.cluster.set_status(replica_set, none_ready, CONTROLLER_MANAGER)
-    workload = release.workload()
     message = "Deployment does not have minimum availability."
     _, progressing = workload["status"]["conditions"]
     conditions = [_deployment_condition("Available", False, "MinimumReplicasUnavailable", message, since), progressing]
@@ -130,7 +136,7 @@ def stall_rollout(release: Release) -> tuple[list[Json], list[Json]]:
         container = pod["spec"]["containers"][0]
         pulled = f'Successfully pulled image "{container["image"]}" in 2.81s'
         stage.event(pod, "kubelet", "Pulled", pulled, after(newest.at, 5))
-        _add_back_off_event(stage, pod, after(newest.at, 12), count=38)
+        _add_back_off_event(stage, pod, after(newest.at, 12), ago(), count=38)
     return old, new
 
 
@@ -162,19 +168,22 @@ def fail_run(stage: Stage, cron_job: Json, at: datetime, last_success: datetime)
     return stage.create(pod, at, _pod_status(pod, at, False, ended) | {"phase": "Failed"})
 
 
+def selected_by(cluster: ControlPlane, workload: Json, api_version: str, kind: str) -> list[Json]:
+    selector = ",".join(f"{key}={value}" for key, value in workload["spec"]["selector"]["matchLabels"].items())
+    return cluster.find(api_version, kind, workload["metadata"]["namespace"], selector)
+
+
 def delete_pods(cluster: ControlPlane, deployment: Json) -> None:
     """Deletes a Deployment's ReplicaSets and pods."""
-    namespace = deployment["metadata"]["namespace"]
-    selector = ",".join(f"{key}={value}" for key, value in deployment["spec"]["selector"]["matchLabels"].items())
     for api_version, kind in (("v1", "Pod"), ("apps/v1", "ReplicaSet")):
-        for obj in cluster.find(api_version, kind, namespace, selector):
+        for obj in selected_by(cluster, deployment, api_version, kind):
             cluster.delete(obj)
 
 
-def _add_back_off_event(stage: Stage, pod: Json, since: datetime, count: int) -> None:
+def _add_back_off_event(stage: Stage, pod: Json, since: datetime, now: datetime, count: int) -> None:
     container = pod["spec"]["containers"][0]["name"]
     message = f"Back-off restarting failed container {container} in pod {_pod_id(pod)}"
-    stage.event(pod, "kubelet", "BackOff", message, ago(), warning=True, count=count, since=since)
+    stage.event(pod, "kubelet", "BackOff", message, now, warning=True, count=count, since=since)
 
 
 def _pod_id(pod: Json) -> str:
@@ -286,7 +295,7 @@ def _running_status(pod: Json, started: datetime) -> Json:
 
 
 def _crash_looping_status(pod: Json, started: datetime) -> Json:
-    return _pod_status(pod, started, False, _crash_loop(pod, 6, {"exitCode": 1, "reason": "Error"}))
+    return _pod_status(pod, started, False, _crash_loop(pod, 6, EXIT_WITH_ERROR))
 
 
 def _crash_loop(pod: Json, restarts: int, ending: Json) -> Json:

@@ -180,13 +180,31 @@ fn a_busy_server_is_asked_again_and_a_failing_list_is_a_blind_spot() {
     let ns = namespace_with_web();
     let proxy = Proxy::new(&ns.plane);
     let user = ns.hrtop.through(&proxy);
-    proxy.fail_nth(1, Fault::Status(429), |call| call.path() == "/api/v1/secrets");
-    assert_lists_web(&user, &ns, "");
-    assert_eq!(proxy.faults(), 1);
+    for fault in [Fault::Busy(0), Fault::DropBefore, Fault::DropAfter] {
+        proxy.fail_first(5, fault, |call| call.path() == "/api/v1/secrets");
+        assert_lists_web(&user, &ns, "");
+        assert_eq!(proxy.faults(), 5);
+        proxy.reset();
+    }
 
     proxy.fail_all(Fault::Status(503), |call| call.path().starts_with("/apis/helm.toolkit.fluxcd.io"));
     let list = user.run(&format!("list -n {} -o json", ns.name)).ok().json();
     assert!(refs(&list) == ["helm/web"] && is_blind_to(&list, "HelmReleases"), "{list:#}");
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_gateway_that_refuses_metadata_alone_is_asked_for_whole_objects() {
+    let ns = namespace_with_web();
+    let proxy = Proxy::new(&ns.plane);
+    proxy.fail_all(Fault::Status(406), |call| call.header("accept").contains("PartialObjectMetadata"));
+    let user = ns.hrtop.through(&proxy);
+    let list = user.run(&format!("list -n {} -o json", ns.name)).ok().json();
+    assert!(refs(&list) == ["helm/web"] && !is_blind_to(&list, "records"), "{list:#}");
+    let terminal = dashboard(&user, &format!("-n {}", ns.name));
+    wait_for_header(&terminal, &["1 release", "live"]);
+    store(&ns, &["later"]);
+    terminal.wait_for("later");
 }
 
 #[test]

@@ -15,7 +15,7 @@ use super::*;
 
 /// A way to log in. `user` replaces the administrator, and `cluster` is laid over the control plane's entry.
 #[derive(Default)]
-struct Setup {
+pub struct Setup {
     user: Option<Value>,
     cluster: Option<Value>,
     flags: String,
@@ -23,15 +23,15 @@ struct Setup {
 }
 
 impl Setup {
-    fn user(user: Value) -> Self {
+    pub fn user(user: Value) -> Self {
         Self { user: Some(user), ..Self::default() }
     }
 
-    fn cluster(cluster: Value) -> Self {
+    pub fn cluster(cluster: Value) -> Self {
         Self { cluster: Some(cluster), ..Self::default() }
     }
 
-    fn flags(self, flags: impl Into<String>) -> Self {
+    pub fn flags(self, flags: impl Into<String>) -> Self {
         Self { flags: flags.into(), ..self }
     }
 
@@ -64,7 +64,7 @@ fn run_kubectl(ns: &Namespace, person: &Hrtop, flags: &str) -> Output {
 
 /// Asserts that kubectl and hrtop both get in or both fail, and that a plugin runs as often for one as for the other.
 #[track_caller]
-fn assert_like_kubectl(ns: &Namespace, case: &str, setup: &Setup, works: bool) {
+pub fn assert_like_kubectl(ns: &Namespace, case: &str, setup: &Setup, works: bool) {
     let person = setup.person(ns);
     let take_runs = || {
         let runs = fs::read_to_string(person.home().join("runs")).unwrap_or_default();
@@ -83,7 +83,7 @@ fn assert_like_kubectl(ns: &Namespace, case: &str, setup: &Setup, works: bool) {
     }
 }
 
-fn plane_file(ns: &Namespace, name: &str) -> String {
+pub fn plane_file(ns: &Namespace, name: &str) -> String {
     ns.plane.kubeconfig().with_file_name(name).display().to_string()
 }
 
@@ -184,6 +184,25 @@ fn servers_are_reached_and_checked_as_by_kubectl() {
         // One connection is kubectl's. All of hrtop's requests share the other.
         assert_eq!(tunnel.asked.try_iter().count(), if is_tunnelled { 2 } else { 0 }, "{case}");
     }
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn untidy_entries_that_are_not_in_use_are_accepted_as_by_kubectl() {
+    let ns = namespace_with_web();
+    let plugin = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "absent", "interactiveMode": ""});
+    let mut config = ns.plane.config();
+    for (list, entry) in [
+        ("contexts", json!({"name": "bare", "context": {"user": "admin"}})),
+        ("contexts", json!({"name": "empty", "context": null})),
+        ("users", json!({"name": "provider", "user": {"auth-provider": {"name": "oidc", "config": null}}})),
+        ("users", json!({"name": "plugin", "user": {"exec": plugin}})),
+        ("clusters", json!({"name": "extended", "cluster": {"server": "", "extensions": [{"name": "tool"}]}})),
+    ] {
+        config[list].as_array_mut().unwrap().push(entry);
+    }
+    save(&ns.hrtop, "untidy", format!("current-context: bare\n{}", serde_yaml::to_string(&config).unwrap()));
+    assert_like_kubectl(&ns, "untidy", &Setup::default().flags("--kubeconfig untidy"), true);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The clusters that people really have: old, locked down, flaky, or only a dump.
 
 mod access;
+mod certificates;
 mod commands;
 mod connections;
 mod dashboard;
@@ -11,6 +12,7 @@ mod logins;
 mod outages;
 mod records;
 mod saved;
+mod strain;
 mod tiller;
 mod tunnel;
 

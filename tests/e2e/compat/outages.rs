@@ -14,6 +14,18 @@ fn watching_two(ns: &Namespace, hrtop: &Hrtop, flags: &str) -> Terminal {
     terminal
 }
 
+fn is_for_records(call: &Call) -> bool {
+    call.path() == "/api/v1/secrets" && call.uri.contains("owner%3Dhelm")
+}
+
+fn is_list_of_records(call: &Call) -> bool {
+    is_for_records(call) && !call.is_watch()
+}
+
+fn is_watch_of_records(call: &Call) -> bool {
+    is_for_records(call) && call.is_watch()
+}
+
 fn delete_doomed(ns: &Namespace) {
     ns.delete("Secret", "sh.helm.release.v1.doomed.v1");
 }
@@ -129,13 +141,59 @@ fn a_broken_watch_is_resumed_without_a_new_list() {
     ns.delete("Secret", "sh.helm.release.v1.third.v1");
     delete_doomed(&ns);
     assert_recovers(&ns, &terminal);
-    let is_list = |call: &Call| call.path() == "/api/v1/secrets" && call.uri.contains("helm") && !call.is_watch();
-    assert!(!proxy.calls().iter().any(is_list));
+    assert!(!proxy.calls().iter().any(is_list_of_records));
 }
 
 #[test]
 #[ignore = "needs a control plane"]
-fn a_credential_plugin_may_prompt_before_the_dashboard_opens() {
+fn a_watch_waits_as_long_as_the_server_asks_and_is_then_resumed() {
+    let ns = Namespace::new("paused");
+    let (proxy, (report, attempts)) = (Proxy::new(&ns.plane), mpsc::channel());
+    let terminal = watching_two(&ns, &ns.hrtop.through(&proxy), "");
+    wait_until("the watch", || proxy.calls().iter().any(is_watch_of_records));
+    proxy.reset();
+    proxy.intercept(move |call| is_watch_of_records(call).then(|| report.send(Instant::now())).and(None));
+    proxy.fail_nth(1, Fault::Busy(4), is_watch_of_records);
+    proxy.disconnect();
+    let refused = attempts.recv_timeout(PATIENCE).unwrap();
+    delete_doomed(&ns);
+    assert!(attempts.recv_timeout(PATIENCE).unwrap() - refused >= Duration::from_secs(4));
+    assert_recovers(&ns, &terminal);
+    assert!(!proxy.calls().iter().any(is_list_of_records));
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_watch_that_expires_in_its_time_is_listed_again_from_the_cache_and_nothing_is_stale() {
+    let ns = Namespace::new("routine");
+    let proxy = Proxy::new(&ns.plane);
+    let terminal = watching_two(&ns, &ns.hrtop.through(&proxy), "");
+    wait_until("the watch", || proxy.calls().iter().any(is_watch_of_records));
+    proxy.reset();
+    // The server ends every watch within half a minute.
+    proxy.fail_nth(1, Fault::Status(410), is_watch_of_records);
+    let list = wait_for("another list", || proxy.calls().into_iter().find(is_list_of_records));
+    assert!(list.uri.contains("NotOlderThan"), "{}", list.uri);
+    delete_doomed(&ns);
+    assert_recovers(&ns, &terminal);
+    assert!(!terminal.raw().contains("stale"));
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn the_dashboard_opens_while_a_silent_plugin_runs_and_names_its_context() {
+    let ns = Namespace::new("silent-plugin");
+    store(&ns, &["kept"]);
+    let user = with_plugin(&ns, &format!("until [ -e go ]; do sleep 0.1; done; answer {}", admin_token(&ns)));
+    let terminal = dashboard(&user, &format!("-n {}", ns.name));
+    terminal.wait_for("Waiting for the login to admin");
+    save(&user, "go", "");
+    assert_recovers(&ns, &terminal);
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_credential_plugin_may_prompt_at_the_start() {
     let ns = Namespace::new("prompt");
     let script = format!(
         "[ -s code ] || {{ echo Your code: >&2; read -r code && echo $code >code; }} && answer {}",

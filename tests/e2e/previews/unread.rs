@@ -24,6 +24,7 @@ fn a_release_is_not_called_plain_while_helm_releases_cannot_be_listed() {
             assert!(!said.contains("plain Helm") && !said.contains("no HelmRelease manages"), "{words}: {said}");
         }
         run("preview by-hand --set replicas=7").exits(1).says("lacks Flux's labels");
+        run("preview by-hand").exits(1).says("incomplete");
     }
 }
 

@@ -69,3 +69,10 @@ fn a_name_is_never_a_flag_and_an_error_hides_secrets() {
     stage.change(json!({"releaseName": "--help"}));
     stage.run("preview web").exits(2).says("invalid release name");
 }
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_chart_that_never_ends_is_refused_at_the_limit() {
+    let stage = Stage::new("endless", Helm::V4, &Chart::app());
+    stage.run("preview web --chart /dev/zero").exits(2).says("/dev/zero").says("limit of");
+}

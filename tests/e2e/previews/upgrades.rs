@@ -194,7 +194,7 @@ fn the_next_tab_and_the_editor_show_the_manifest() {
 fn a_busy_server_is_never_a_failing_upgrade() {
     let reads = "{{ $_ := lookup \"v1\" \"ConfigMap\" .Release.Namespace \"busy\" }}";
     let stage = Stage::new("busy", Helm::V4, &Chart::app().template("reads.yaml", reads));
-    for fault in [Fault::Status(503), Fault::Status(429), Fault::DropBefore] {
+    for fault in [Fault::Status(503), Fault::Busy(60), Fault::DropBefore] {
         stage.artifacts.proxy.reset();
         stage.artifacts.proxy.fail_all(fault, |call| call.path().ends_with("/configmaps/busy"));
         let report = stage.run("preview web --set replicas=3 -o json").exits(2).json();
@@ -204,6 +204,9 @@ fn a_busy_server_is_never_a_failing_upgrade() {
         stage.artifacts.proxy.fail_all(fault, |call| call.uri.contains("dryRun"));
         stage.run("preview web --set replicas=3").exits(1).says("incomplete: there was no dry run for Deployment/web");
     }
+    stage.artifacts.proxy.reset();
+    stage.artifacts.proxy.fail_first(3, Fault::Busy(1), |call| call.path().ends_with("/configmaps/busy"));
+    assert_eq!(stage.run("preview web --set replicas=3 -o json").exits(1).json()["complete"], true);
 }
 
 #[test]

@@ -55,6 +55,8 @@ impl Call {
 pub enum Fault {
     /// Answer with this HTTP status, without forwarding.
     Status(u16),
+    /// Answer that the server is busy, and ask for a pause of so many seconds.
+    Busy(u32),
     /// Succeed with this text, without forwarding. It stands in for a kubelet that serves a log.
     Text(&'static str),
     /// Close the connection without forwarding.
@@ -136,6 +138,12 @@ impl Proxy {
         self.fail_all(fault, move |call| matches(call) && seen.fetch_add(1, Ordering::SeqCst) + 1 == nth);
     }
 
+    /// Fails the first `count` calls that `match`.
+    pub fn fail_first(&self, count: usize, fault: Fault, matches: impl Fn(&Call) -> bool + Send + Sync + 'static) {
+        let seen = AtomicUsize::new(0);
+        self.fail_all(fault, move |call| matches(call) && seen.fetch_add(1, Ordering::SeqCst) < count);
+    }
+
     /// Runs `action` just before the first call that `matches` is forwarded.
     pub fn before_first(
         &self,
@@ -198,7 +206,8 @@ impl State {
         }
         self.faults.fetch_add(1, Ordering::SeqCst);
         match fault {
-            Fault::Status(code) => stream.write_all(failure(code).as_bytes()),
+            Fault::Status(code) => stream.write_all(failure(code, 1).as_bytes()),
+            Fault::Busy(seconds) => stream.write_all(failure(429, seconds).as_bytes()),
             Fault::Text(text) => write!(stream, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n{text}"),
             Fault::Serve(file) => super::artifacts::serve(&call, stream, file),
             Fault::DropBefore | Fault::DropAfter => Ok(()),
@@ -260,7 +269,7 @@ pub fn read_call(stream: &TcpStream) -> io::Result<Call> {
     Ok(call)
 }
 
-fn failure(code: u16) -> String {
+fn failure(code: u16, pause: u32) -> String {
     let reason = match code {
         401 => "Unauthorized",
         403 => "Forbidden",
@@ -274,7 +283,7 @@ fn failure(code: u16) -> String {
     };
     let message = format!("injected fault {code}");
     let body = json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "reason": reason, "message": message}).to_string();
-    let retry = if code == 429 { "retry-after: 1\r\n" } else { "" };
+    let retry = if code == 429 { format!("retry-after: {pause}\r\n") } else { String::new() };
     format!(
         "HTTP/1.1 {code} {reason}\r\n{retry}content-type: application/json\r\ncontent-length: {}\r\nconnection: close\r\n\r\n{body}",
         body.len()
