@@ -77,6 +77,7 @@ impl Monitor {
                 }
                 Some(Ok(examined)) = self.examinations.join_next() => {
                     self.publisher.add_examination(examined);
+                    self.watches.start_kinds(&self.publisher.kinds, &self.options);
                     // The last rows should not wait out a pause, for a caller who waits for them all.
                     if !self.options.publishes_early && self.publisher.is_idle() {
                         not_before = Instant::now();

@@ -72,8 +72,15 @@ impl Publisher {
         let id = examined.release.id.clone();
         let event = Event::Finished { id: id.clone(), depth: examined.depth };
         self.revisits.note_examined(id.clone(), std::mem::take(&mut examined.follow_up));
+        let tree = examined.tree.get().filter(|_| self.is_in_sight(examined.depth));
+        self.kinds.extend(tree.into_iter().flat_map(|tree| &tree.kinds));
         self.rows.add_examination(id, examined);
         self.schedule(event);
+    }
+
+    /// A release that is out of sight has no kind listed for it, and is not examined again for its objects.
+    fn is_in_sight(&self, depth: Depth) -> bool {
+        self.scope == Scope::Everything && !matches!(depth, Depth::Nothing | Depth::Objects)
     }
 
     pub fn is_idle(&self) -> bool {
@@ -115,9 +122,7 @@ impl Publisher {
         let Snapshot { store, interest, .. } = snapshot;
         let id = release.id.clone();
         let depth = interest.depth_for(&self.shared.cluster, &release);
-        // A release that is out of sight has no kind listed for it, and is not examined again for its objects.
-        let is_in_sight = self.scope == Scope::Everything && !matches!(depth, Depth::Nothing | Depth::Objects);
-        let tree = if is_in_sight { self.rows.tree(&release, store) } else { Arc::default() };
+        let tree = if self.is_in_sight(depth) { self.rows.tree(&release, store) } else { Arc::default() };
         self.kinds.extend(&tree.kinds);
         let inputs =
             Inputs::of(&release, &tree, store, interest.is_focus(&self.shared.cluster, &id), self.shared.now());
@@ -126,7 +131,7 @@ impl Publisher {
         // An examination that is out of date counts only while another is coming.
         let examined = self.rows.examination(&id).filter(|_| !is_outdated || is_needy);
         let has_reached_depth = self.scheduler.has_reached(&id, depth);
-        let has_objects = store.has_loaded(tree.kinds.iter().copied().map(Feed::Objects));
+        let has_objects = tree.awaited.is_empty();
         let awaits_examination = is_needy && (!has_reached_depth || is_outdated);
         let mut is_urgent = has_reached_depth;
         if self.shows_unfinished_rows || (has_objects && !awaits_examination) {

@@ -66,9 +66,8 @@ impl Watches {
 
     pub fn start_kinds(&mut self, kinds: &BTreeSet<Kind>, options: &Options) {
         // Workloads are among the feeds, which start them in their turn.
-        let workloads = WorkloadKind::ALL.map(Feed::workloads);
-        for &kind in kinds.iter().filter(|kind| !workloads.contains(&Feed::Objects(**kind))) {
-            if self.kinds.insert(kind) {
+        for &kind in kinds {
+            if self.kinds.insert(kind) && Feed::Objects(kind).is_for_trees() {
                 self.tasks.spawn(run_feed(
                     self.shared.access.clone(),
                     Feed::Objects(kind),

@@ -46,6 +46,11 @@ impl Feed {
     pub fn workloads(kind: WorkloadKind) -> Self {
         Self::Objects(kind.resource().into())
     }
+
+    /// Whether it is listed only once a release has or needs the kind, and concerns only such releases.
+    pub fn is_for_trees(self) -> bool {
+        matches!(self, Self::Objects(_)) && !WorkloadKind::ALL.map(Self::workloads).contains(&self)
+    }
 }
 
 impl fmt::Display for Feed {

@@ -87,6 +87,7 @@ impl Store {
     pub fn apply(&mut self, feed: Feed, update: Update) {
         match &update {
             Update::Applied(item) | Update::Deleted(item) => self.changes.count(item),
+            Update::Listed(_, Reach::Everywhere) if feed.is_for_trees() && !self.has_loaded([feed]) => {}
             Update::Preview(_) | Update::Listed(..) | Update::Failed(_) => self.changes.of_others += 1,
             Update::Resumed => {}
         }
@@ -137,7 +138,7 @@ impl Store {
             Feed::Appliers(_) => self.appliers.clear(feed),
             Feed::Objects(kind) => {
                 self.objects.clear(kind);
-                if WorkloadKind::ALL.map(Feed::workloads).contains(&feed) {
+                if !feed.is_for_trees() {
                     self.workloads.clear(feed);
                 }
             }

@@ -10,14 +10,13 @@ use std::sync::Arc;
 use anyhow::Context as _;
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
-use tokio::sync::SemaphorePermit;
 
 use super::feed::Freshness;
 use super::files::Files;
 use super::lists::Store;
 use super::live::{LiveRead, LiveSource};
 use super::lookup::{ClusterObject, read_values_from};
-use super::records::RecordError;
+use super::records::{RecordError, Reservation};
 use super::references::{Caches, References};
 use super::release::Release;
 use super::secret_sources::UsedSecrets;
@@ -153,7 +152,7 @@ impl ReleaseReader {
     }
 
     /// Waits until there is memory to hold this record and its live objects. Dropping the result gives that back.
-    pub async fn reserve(&self, meta: &RecordMeta) -> Option<SemaphorePermit<'_>> {
+    pub async fn reserve(&self, meta: &RecordMeta) -> Option<Reservation<'_>> {
         self.references.caches.records.reserve(meta).await
     }
 

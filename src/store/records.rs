@@ -68,6 +68,22 @@ struct Fetched {
     text: Bytes,
 }
 
+/// Memory for one record in a pass over many, which should leave the caches as it found them.
+pub struct Reservation<'a> {
+    records: &'a Records,
+    /// The record that was fetched for it.
+    uid: Option<String>,
+    _permit: SemaphorePermit<'a>,
+}
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        let is_own = |uid: &str| self.uid.as_deref() == Some(uid);
+        self.records.fetched.remove_where(is_own);
+        self.records.decoded.remove_where(is_own);
+    }
+}
+
 impl Records {
     /// Each of `clusters` gets an equal part of the caches' bytes.
     pub fn new(client: Client, rules: Arc<Rules>, clusters: usize) -> Self {
@@ -136,13 +152,15 @@ impl Records {
     }
 
     /// Only the record's text tells its size, so that is fetched first. A failure is left for its reader to meet.
-    pub(super) async fn reserve(&self, meta: &RecordMeta) -> Option<SemaphorePermit<'_>> {
+    pub(super) async fn reserve(&self, meta: &RecordMeta) -> Option<Reservation<'_>> {
+        let was_cached = self.cached_text(meta).is_some();
         let bytes = {
             let _lock = self.lock(meta).await;
             self.kept_text(meta).await.ok()?.text.len()
         };
         let bytes = u32::try_from(bytes).unwrap_or(u32::MAX).min(RESERVED_BYTES);
-        self.reserved.acquire_many(bytes).await.ok()
+        let permit = self.reserved.acquire_many(bytes).await.ok()?;
+        Some(Reservation { records: self, uid: (!was_cached).then(|| meta.uid.clone()), _permit: permit })
     }
 
     async fn kept_text(&self, meta: &RecordMeta) -> cluster::Result<Fetched> {

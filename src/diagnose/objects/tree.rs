@@ -9,7 +9,7 @@ use crate::cluster::Error;
 use crate::diagnose::cause::Cause;
 use crate::json::hash_of;
 use crate::k8s::{Judgement, Kind, LiveWorkload, ObjectId, ObjectStatus, Observed, Pod};
-use crate::store::{ChangeCounts, Store};
+use crate::store::{ChangeCounts, Feed, Store};
 
 #[derive(Default)]
 pub struct Tree {
@@ -21,6 +21,8 @@ pub struct Tree {
     pub is_cut_short: bool,
     /// The kinds that it has asked the store about, and that therefore have to be listed.
     pub kinds: BTreeSet<Kind>,
+    /// Those of them that had not been listed yet.
+    pub awaited: Vec<Kind>,
     /// The namespaces that it has looked in, each with its version then. `None` stands for all.
     pub(super) versions: Vec<(Option<String>, u64)>,
     pub(super) changes: ChangeCounts,
@@ -140,6 +142,7 @@ impl Tree {
     /// Whether nothing that it was made from has changed in the store.
     pub fn is_current(&self, store: &Store) -> bool {
         (self.changes.of_others, self.changes.of_appliers) == (store.changes.of_others, store.changes.of_appliers)
+            && !self.awaited.iter().any(|kind| store.has_loaded([Feed::Objects(*kind)]))
             && self.versions.iter().all(|(namespace, then)| store.objects.version(namespace.as_deref()) == *then)
     }
 
@@ -149,7 +152,7 @@ impl Tree {
             let version = member.sight.object().map(|object| &object.resource_version);
             (&member.id, version, &member.judgement.detail, member.judgement.status)
         });
-        hash_of(&(self.is_listed, self.is_cut_short, Vec::from_iter(facts)))
+        hash_of(&(self.is_listed, self.is_cut_short, &self.awaited, Vec::from_iter(facts)))
     }
 
     /// The member itself, its parent, and so on up to the top.

@@ -42,6 +42,7 @@ impl Tree {
         }
         walk.check_references();
         let Walk { mut tree, namespaces, .. } = walk;
+        tree.awaited = tree.kinds.iter().copied().filter(|kind| !store.has_loaded([Feed::Objects(*kind)])).collect();
         tree.versions =
             namespaces.into_iter().map(|name| (name.clone(), store.objects.version(name.as_deref()))).collect();
         tree
