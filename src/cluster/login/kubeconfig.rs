@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, anyhow, bail, ensure};
 use kube::config::{Kubeconfig, KubeconfigError};
 use serde_json::Value;
 
@@ -103,7 +103,11 @@ pub fn read_merged(login: &Login) -> anyhow::Result<Option<MergedConfig>> {
 }
 
 fn read_file(path: &Path) -> anyhow::Result<Kubeconfig> {
-    let mut document = crate::yaml::parse_map(&read_text(path, MAX_BYTES)?)?;
+    let mut document = crate::yaml::parse(&read_text(path, MAX_BYTES)?)?;
+    if document.is_null() {
+        return Ok(Kubeconfig::default());
+    }
+    ensure!(document.is_object(), "it is not a map of keys");
     read_as_go_does(&mut document);
     // Only the place is given, because serde's own message may quote a token.
     let mut kubeconfig: Kubeconfig = serde_path_to_error::deserialize(document)
