@@ -34,6 +34,10 @@ use std::process::ExitCode;
 
 use futures::FutureExt;
 
+/// glibc's allocator is slower, and holds on to much that has been freed. The settings are in .cargo/config.toml.
+#[global_allocator]
+static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
+
 /// The status that Rust itself gives a program that has panicked.
 const PANICKED: u8 = 101;
 /// The dashboard runs on workers what a command runs on the main thread, so they get as much stack as that has.

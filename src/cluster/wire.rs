@@ -292,7 +292,7 @@ pub fn add_page(listing: &mut Listing, body: &Bytes) -> Result<Option<String>> {
 
 /// Whether a gateway has refused a request for metadata alone. Teleport does, for a role that limits resources.
 pub fn is_refusal_of_metadata(error: &Error) -> bool {
-    matches!(error.code(), Some(406 | 415)) || error.to_string().contains("PartialObjectMetadata")
+    matches!(error.code(), Some(400 | 406 | 415)) || error.to_string().contains("PartialObjectMetadata")
 }
 
 /// One page of the same list with whole objects. It is small, because each of Helm's records can take a megabyte.

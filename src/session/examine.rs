@@ -314,12 +314,18 @@ impl Examiner<'_> {
             return;
         }
         let Some(newest) = self.newest() else { return };
+        let has_legacy = self.store.helm_releases.keys().any(|key| key.family == Family::Legacy);
+        // Only the legacy operator could mark its objects later.
+        if !has_legacy && self.cluster.plain_records.get(&newest.meta.uid).is_some() {
+            return;
+        }
         let may_be_legacy = if depth == Depth::Listing {
-            self.store.helm_releases.keys().any(|key| key.family == Family::Legacy)
+            has_legacy
         } else {
             *self.store.reach(Feed::HelmReleases(Family::Legacy)) == Reach::Everywhere
         };
         match Origin::trace(self.reader.client(), &newest, may_be_legacy).await {
+            Ok(None) if may_be_legacy && !has_legacy => self.cluster.plain_records.put(&newest.meta.uid, (), 1),
             Ok(origin) => self.result.seen.origin = origin,
             Err(error) => self.note_unread("the live objects", error),
         }

@@ -16,7 +16,9 @@ use crate::action;
 use crate::cluster::{Client, Connection};
 use crate::diagnose::Acceptance;
 use crate::render::Renderer;
-use crate::store::{Access, Caches, Freshness, ReleaseId};
+use crate::store::{Access, Cache, Caches, Freshness, ReleaseId};
+
+const MOST_PLAIN_RECORDS: usize = 10_000;
 
 pub struct Session {
     pub shared: Arc<Shared>,
@@ -46,6 +48,7 @@ impl Session {
             changes: ChangeCache::default(),
             remembered_pods: RememberedPods::default(),
             crash_logs: CrashLogs::default(),
+            plain_records: Cache::new(MOST_PLAIN_RECORDS, 0),
             watches: options.watches,
             // A mistake in the settings has stopped the program before it connects.
             accepted: Acceptance::all_in(&options.config, &connection.context).unwrap_or_default(),

@@ -15,7 +15,7 @@ use crate::diff::Sentence;
 use crate::flux::{Commit, Condition, ReportedRevision};
 use crate::helm::{ChartRef, FailedRun, RecordMeta, Status, StorageKey, Summary};
 use crate::json::FieldPath;
-use crate::k8s::{LiveWorkload, is_named_after};
+use crate::k8s::{Kind, LiveWorkload, is_named_after};
 use crate::render::GitMatch;
 use crate::store::{Release, ReleaseVersion};
 
@@ -100,6 +100,8 @@ pub struct RowInternals {
     newest: Option<Arc<Summary>>,
     /// A workload is short of pods or rolling out, or Helm is waiting for something.
     pub(super) has_pods_in_motion: bool,
+    /// The kinds of its objects that could not be listed.
+    unread_kinds: BTreeSet<Kind>,
 }
 
 impl Row {
@@ -116,6 +118,7 @@ impl Row {
         let reported = reported_revision(release);
         let findings = diagnose(facts, accepted);
         let (state, why) = state_of(facts, &findings);
+        let unread = facts.objects.unread().filter(|(_, error)| error.is_some());
         let has_revision = release.newest().is_some() || reported.is_some();
         Self {
             id: cluster.release(release.id.clone()),
@@ -149,6 +152,7 @@ impl Row {
                 has_pods_in_motion: !facts.health.is_settled()
                     || facts.objects.tree.members.iter().any(|it| it.needs_pod_list && it.dangling.is_some())
                     || (facts.status().is_in_flight() && !state.needs_attention()),
+                unread_kinds: unread.map(|(member, _)| Kind::of(&member.id)).collect(),
                 release: release.clone(),
                 newest: facts.seen.revisions.first().cloned(),
             },
@@ -172,9 +176,18 @@ impl Row {
         }
     }
 
+    /// Whether a read has failed for it, or has been refused although it worked for the earlier row.
+    pub(super) fn sees_less_than(&self, earlier: &Row) -> bool {
+        let is_new = |spot: &BlindSpot| earlier.blind_spots.iter().all(|old| old.what != spot.what);
+        self.is_unread
+            || self.blind_spots.iter().any(is_new)
+            || !self.internals.unread_kinds.is_subset(&earlier.internals.unread_kinds)
+    }
+
     /// Whether its trouble can be that of a later row, for which something could not be read.
     pub(super) fn may_still_explain(&self, later: &Row) -> bool {
-        let has_same_pods = self.internals.has_pods_in_motion == later.internals.has_pods_in_motion;
+        let has_same_pods =
+            later.health.serving.is_none() || self.internals.has_pods_in_motion == later.internals.has_pods_in_motion;
         let has_news = later.problems().any(|finding| self.finding(finding.code).is_none());
         self.problems().next().is_some()
             && (self.revision, self.status) == (later.revision, later.status)

@@ -137,7 +137,8 @@ impl Rows {
             lacks_live_objects: seen.live.is_none() && row.findings.iter().any(|it| it.code.needs_live_objects),
         };
         let last_known = cached.and_then(|cached| cached.last_known.clone());
-        let last_known = last_known.filter(|(known, _)| row.is_unread && known.row.may_still_explain(&row));
+        let last_known =
+            last_known.filter(|(known, _)| row.sees_less_than(&known.row) && known.row.may_still_explain(&row));
         if let Some((known, at)) = &last_known {
             row = row.with_old_verdict_of(&known.row, &ago(Some(*at), shared.now()));
         }
@@ -158,7 +159,7 @@ impl Rows {
         };
         let has_all_evidence = store.has_loaded([Feed::ApplierEvents])
             || release.hr.found().is_none_or(|hr| hr.applier.kustomization().is_none());
-        let last_known = if diagnosed.row.is_unread { last_known } else { Some((diagnosed.clone(), shared.now())) };
+        let last_known = last_known.or_else(|| (!diagnosed.row.is_unread).then(|| (diagnosed.clone(), shared.now())));
         let cached = CachedRow {
             diagnosed: diagnosed.clone(),
             inputs,

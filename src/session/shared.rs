@@ -23,6 +23,8 @@ pub struct Shared {
     pub renderer: Arc<Renderer>,
     pub remembered_pods: RememberedPods,
     pub crash_logs: CrashLogs,
+    /// By UID, the records of releases that no HelmRelease has made.
+    pub plain_records: Cache<()>,
     /// It lasts, and keeps its lists current.
     pub watches: bool,
     /// The findings that the settings accept in this cluster.

@@ -1,7 +1,7 @@
 //! The threads that decode lists and records, and compare them.
 //!
-//! The allocator keeps for each thread the most memory that it ever needed. Tokio's blocking pool would
-//! pass large records round all of its threads, so they go to the same two.
+//! There are only two, because each holds a large record while it decodes it. Tokio's blocking pool would run
+//! many at once.
 
 use std::io;
 use std::sync::LazyLock;

@@ -16,6 +16,7 @@ use crate::text::size;
 /// This is Helm's own limit for a chart.
 pub const MOST_BYTES: usize = 100 << 20;
 const MOST_FILES: usize = 50_000;
+const MOST_LEVELS: usize = 64;
 
 /// The keys are relative paths with `/` between their parts, and no `.` or `..` among those.
 #[derive(Clone, Default)]
@@ -84,6 +85,7 @@ impl Files {
         while let Some((name, path)) = pending.pop() {
             visited += 1;
             ensure!(visited <= MOST_FILES, "it has more than {MOST_FILES} files");
+            ensure!(name.split('/').count() <= MOST_LEVELS, "its links lead in a circle, or it is nested too deeply");
             let target = path.canonicalize().with_context(|| format!("cannot read {name}"))?;
             ensure!(target.starts_with(&root), "{name} is a link that leaves the folder");
             if target.is_file() {
@@ -243,6 +245,9 @@ mod tests {
         std::fs::write(folder.path().join("a"), "x").unwrap();
         std::os::unix::fs::symlink("a", folder.path().join("b")).unwrap();
         assert_eq!(Files::read_folder(folder.path()).unwrap().text("b").unwrap(), "x");
+        std::os::unix::fs::symlink(".", folder.path().join("again")).unwrap();
+        assert!(Files::read_folder(folder.path()).err().unwrap().to_string().contains("circle"));
+        std::fs::remove_file(folder.path().join("again")).unwrap();
         std::os::unix::fs::symlink("..", folder.path().join("c")).unwrap();
         let error = Files::read_folder(folder.path()).err().unwrap();
         assert_eq!(error.to_string(), "c is a link that leaves the folder");

@@ -178,6 +178,7 @@ impl Store {
                 let records = Arc::make_mut(self.records.entry(record.key.clone()).or_default());
                 records.retain(|other| other.object_name != record.object_name);
                 let position = records.partition_point(|other| other.revision <= record.revision);
+                records.reserve_exact(1);
                 records.insert(position, record);
             }
         }

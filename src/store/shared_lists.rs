@@ -86,7 +86,7 @@ pub struct SharedLists<T> {
     access: Access,
     watches: bool,
     lists: Mutex<HashMap<Query, Running<T>>>,
-    /// The wide lists that the user may not list or watch.
+    /// The wide lists that the user may not make.
     refused: Mutex<HashSet<Query>>,
 }
 
@@ -131,8 +131,7 @@ impl<T: Kept> SharedLists<T> {
             let Some((query, list)) = self.choose(&lists, size) else { return Ok(Vec::new()) };
             let answer = list.read(&subscription).await;
             let is_refused = answer.as_ref().is_err_and(Error::is_forbidden);
-            let is_polled = self.watches && list.contents.borrow().ended.is_some();
-            if Some(&query) == narrowest.as_ref() || !(is_refused || is_polled) {
+            if Some(&query) == narrowest.as_ref() || !is_refused {
                 return answer;
             }
             self.refused.lock().insert(query);
@@ -152,8 +151,10 @@ impl<T: Kept> SharedLists<T> {
                 return Some((query.clone(), running.list.clone()));
             }
         }
-        let (mut place, mut own_size) = (0, size(queries.first()?));
-        for (wider_place, wider) in queries.iter().enumerate().skip(1) {
+        // A list that has to be polled keeps its place, until a sweep finds that little of it is wanted.
+        let polled = queries.iter().rposition(|query| lists.contains_key(query)).unwrap_or(0);
+        let (mut place, mut own_size) = (polled, size(queries.get(polled)?));
+        for (wider_place, wider) in queries.iter().enumerate().skip(polled + 1) {
             let covered = lists.values().filter(|running| running.wider.contains(wider));
             let cost = covered.map(|running| running.size + COST_OF_A_LIST).sum::<usize>() + own_size + COST_OF_A_LIST;
             let wider_size = size(wider);
@@ -166,7 +167,11 @@ impl<T: Kept> SharedLists<T> {
         for narrower in lists.values().filter(|running| running.wider.contains(query)) {
             narrower.list.notify(|_| true);
         }
-        let running = self.start(query, own_size, wider.to_vec());
+        let mut running = self.start(query, own_size, wider.to_vec());
+        if let Some(spent) = lists.get(query).filter(|_| place > 0) {
+            running.wanted_at = spent.wanted_at;
+            running.list.subscriptions.lock().extend(spent.list.subscribers().iter().map(Arc::downgrade));
+        }
         let list = running.list.clone();
         lists.insert(query.clone(), running);
         Some((query.clone(), list))

@@ -133,7 +133,8 @@ fn read_as_go_does(part: &mut Value) {
         ("extensions", &["name", "extension"]),
     ];
     let Value::Object(fields) = part else { return };
-    fields.retain(|key, value| !value.is_null() && (key != "interactiveMode" || value != ""));
+    let is_mode = |value: &Value| matches!(value.as_str(), Some("Never" | "IfAvailable" | "Always"));
+    fields.retain(|key, value| !value.is_null() && (key != "interactiveMode" || is_mode(value)));
     // An extension's body belongs to another program.
     for (key, value) in fields.iter_mut().filter(|(key, _)| *key != "extension") {
         let required = REQUIRED.iter().filter(|(name, _)| name == key).flat_map(|(_, required)| *required);

@@ -1,4 +1,4 @@
-//! The signatures that kubectl accepts and that ring does not have: P-521 keys, and P-384 keys with SHA-512.
+//! The signatures that kubectl accepts and that ring does not have: P-521 keys, and smaller ones with SHA-512.
 
 use std::sync::{Arc, LazyLock};
 
@@ -18,6 +18,7 @@ struct Ecdsa(Curve, Hash);
 
 #[derive(Debug)]
 enum Curve {
+    P256,
     P384,
     P521,
 }
@@ -30,11 +31,12 @@ enum Hash {
 }
 
 /// For certificates. A handshake with a P-521 key always uses the first.
-const ADDED: [Algorithm; 4] = [
+const ADDED: [Algorithm; 5] = [
     &Ecdsa(Curve::P521, Hash::Sha512),
     &Ecdsa(Curve::P521, Hash::Sha384),
     &Ecdsa(Curve::P521, Hash::Sha256),
     &Ecdsa(Curve::P384, Hash::Sha512),
+    &Ecdsa(Curve::P256, Hash::Sha512),
 ];
 
 #[expect(deprecated, reason = "kube uses ring too, and a second provider would make its choice ambiguous")]
@@ -60,6 +62,8 @@ impl Ecdsa {
             Hash::Sha512 => Sha512::digest(message).to_vec(),
         };
         match self.0 {
+            Curve::P256 => p256::ecdsa::VerifyingKey::from_sec1_bytes(key)?
+                .verify_prehash(&digest, &p256::ecdsa::Signature::from_der(signature)?),
             Curve::P384 => p384::ecdsa::VerifyingKey::from_sec1_bytes(key)?
                 .verify_prehash(&digest, &p384::ecdsa::Signature::from_der(signature)?),
             Curve::P521 => p521::ecdsa::VerifyingKey::from_sec1_bytes(key)?
@@ -75,6 +79,7 @@ impl SignatureVerificationAlgorithm for Ecdsa {
 
     fn public_key_alg_id(&self) -> AlgorithmIdentifier {
         match self.0 {
+            Curve::P256 => alg_id::ECDSA_P256,
             Curve::P384 => alg_id::ECDSA_P384,
             Curve::P521 => alg_id::ECDSA_P521,
         }

@@ -55,15 +55,19 @@ fn provider() -> CryptoProvider {
     CryptoProvider { signature_verification_algorithms: curves::signature_algorithms(), ..curves::ring() }
 }
 
-/// Words for a certificate that rustls would describe with a list of bytes.
+/// Words for a certificate that rustls would describe with a list of bytes, or with the name of a constant.
 pub fn explain_refusal(error: &std::io::Error) -> Option<&'static str> {
     let rustls::Error::InvalidCertificate(error) = error.get_ref()?.downcast_ref()? else { return None };
-    matches!(
-        error,
+    match error {
         CertificateError::UnsupportedSignatureAlgorithmContext { .. }
-            | CertificateError::UnsupportedSignatureAlgorithmForPublicKeyContext { .. }
-    )
-    .then_some("its certificate is signed with a key or a hash that hrtop cannot check")
+        | CertificateError::UnsupportedSignatureAlgorithmForPublicKeyContext { .. } => {
+            Some("its certificate is signed with a key or a hash that hrtop cannot check")
+        }
+        CertificateError::Other(cause) if cause.to_string().contains("CaUsedAsEndEntity") => {
+            Some("its certificate is marked as an authority (CA:TRUE), and is not one of those in the kubeconfig")
+        }
+        _ => None,
+    }
 }
 
 /// The usual check, except that like kubectl it takes the server's own certificate for an authority.

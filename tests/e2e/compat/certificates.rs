@@ -18,6 +18,7 @@ make p384 P-384 p384 $authority
 make p256 P-256 p256 $authority
 make by-p521 P-256 p521 $here -sha512
 make by-p384 P-256 p384 $here -sha512
+make by-p256 P-256 p256 $here -sha512
 make large-key P-521 p256 $here
 make own P-256 own $authority$here
 make own-expired P-256 own-expired $authority$here -days 0
@@ -62,6 +63,7 @@ fn unusual_keys_and_authorities_are_checked_as_by_kubectl() {
         ("by-p521", "p521", true),
         ("by-p521", "impostor/p521", false),
         ("by-p384", "p384", true),
+        ("by-p256", "p256", true),
         ("large-key", "p256", true),
         ("large-key", "large-key", true),
         ("own", "own", true),

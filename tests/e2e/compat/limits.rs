@@ -3,9 +3,9 @@
 use super::saved::*;
 use super::*;
 
-/// With 400 MiB of memory to write to. Every input here would take several times that if it were read whole.
+/// With 600 MiB of address space to write to. Every input here would take far more than that if it were read whole.
 fn run_capped(hrtop: &Hrtop, words: &str) -> Output {
-    run_in_shell(hrtop, &format!("ulimit -d 409600; exec $0 {words}"))
+    run_in_shell(hrtop, &format!("ulimit -d 614400; exec $0 {words}"))
 }
 
 /// gzip that inflates to `start` and then that many MiB of `filler`. Its checksum is never reached, so it has none.
@@ -43,7 +43,7 @@ fn multiplying_aliases() -> String {
 
 #[test]
 fn a_record_that_inflates_too_far() {
-    let payload = inflating("{\"manifest\": \"", b"a", 700);
+    let payload = inflating("{\"manifest\": \"", b"a", 2000);
     assert_spoils_only_itself(holding(&body("shop", "bad", 1), &payload), "limit of 64");
 }
 

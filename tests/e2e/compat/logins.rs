@@ -197,6 +197,7 @@ fn untidy_entries_that_are_not_in_use_are_accepted_as_by_kubectl() {
         ("contexts", json!({"name": "empty", "context": null})),
         ("users", json!({"name": "provider", "user": {"auth-provider": {"name": "oidc", "config": null}}})),
         ("users", json!({"name": "plugin", "user": {"exec": plugin}})),
+        ("users", json!({"name": "typo", "user": {"exec": {"command": "absent", "interactiveMode": "never"}}})),
         ("clusters", json!({"name": "extended", "cluster": {"server": "", "extensions": [{"name": "tool"}]}})),
     ] {
         config[list].as_array_mut().unwrap().push(entry);

@@ -8,7 +8,7 @@ fn crashing(ns: &Namespace, name: &str) {
     let labels = json!({"app": name});
     let pod = json!({"containers": [{"name": "app", "image": "example.com/app:1"}]});
     let template = json!({"metadata": {"labels": labels}, "spec": pod});
-    let deployment = json!({
+    let mut deployment = json!({
         "apiVersion": "apps/v1", "kind": "Deployment",
         "metadata": {"name": name, "labels": {"app.kubernetes.io/managed-by": "Helm", "tier": "web"}},
         "spec": {"replicas": 1, "selector": {"matchLabels": labels}, "template": template},
@@ -16,6 +16,8 @@ fn crashing(ns: &Namespace, name: &str) {
     let mut revision = body(&ns.name, name, 1);
     revision["manifest"] = json!(deployment.to_string());
     ns.plane.create(&record(&revision));
+    deployment["metadata"]["annotations"] =
+        json!({"meta.helm.sh/release-name": name, "meta.helm.sh/release-namespace": ns.name});
     ns.apply("helm", deployment);
     let mut unavailable = condition("Available", "False", "MinimumReplicasUnavailable", "");
     unavailable["lastTransitionTime"] = json!(minutes_ago(10));
@@ -68,6 +70,20 @@ fn releases_in_trouble_share_their_pods_and_events_and_learn_of_changes_by_a_wat
     exit_with(&ns, "app-7", "OOMKilled");
     terminal.wait_for("memory");
     assert_eq!((lists_of(&proxy, "pods"), lists_of(&proxy, "events")), (0, 0));
+    assert!(!proxy.calls().iter().any(|call| call.path() == ns.path("Deployment", "app-7")));
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn pods_that_may_not_be_watched_are_polled_with_one_list() {
+    let (ns, proxy) = many_crashing("polled");
+    proxy.fail_all(Fault::Status(403), |call| is_for(call, "pods") && call.is_watch());
+    let user = ns.hrtop.through(&proxy);
+    let terminal = dashboard(&user, &format!("-n {}", ns.name));
+    terminal.wait_until("every cause", |screen| screen.matches("crash").count() >= 12);
+    (0..12).for_each(|number| exit_with(&ns, &format!("app-{number}"), "OOMKilled"));
+    terminal.wait_until("every new cause", |screen| screen.matches("memory").count() >= 12);
+    assert!(lists_of(&proxy, "pods") <= 6, "{:#?}", proxy.calls());
 }
 
 #[test]
@@ -79,14 +95,15 @@ fn a_command_reads_the_pods_events_and_live_objects_of_a_namespace_together() {
     let count = |code: &str| items(&doctor["findings"]).iter().filter(|finding| finding["code"] == code).count();
     assert_eq!((count("service-down"), count("drift")), (12, 1), "{doctor:#}");
     assert!(lists_of(&proxy, "pods") <= 2 && lists_of(&proxy, "events") <= 4, "{:#?}", proxy.calls());
-    // Each is read once to find out who has made its release. Without Helm's label, it is in no list either.
-    let reads = |name: &str| proxy.calls().iter().filter(|call| call.path() == ns.path("Deployment", name)).count();
-    assert_eq!((reads("app-2"), reads("app-3")), (1, 2));
+    // Without Helm's label it is in no list.
+    let is_read_whole = |call: &Call| call.path().contains("/deployments/") && !call.header("accept").contains("as=");
+    let alone = Vec::from_iter(proxy.calls().into_iter().filter(is_read_whole).map(|call| call.path().to_owned()));
+    assert_eq!(alone, [ns.path("Deployment", "app-3")]);
 }
 
 #[test]
 #[ignore = "needs a control plane"]
-fn a_cause_is_kept_and_marked_as_old_while_its_pods_cannot_be_read() {
+fn a_cause_is_kept_and_marked_as_old_while_its_pods_or_workloads_cannot_be_read() {
     let ns = Namespace::new("old-cause");
     crashing(&ns, "web");
     exit_with(&ns, "web", "OOMKilled");
@@ -94,9 +111,17 @@ fn a_cause_is_kept_and_marked_as_old_while_its_pods_cannot_be_read() {
     let user = ns.hrtop.through(&proxy);
     let terminal = dashboard(&user, &format!("-n {}", ns.name));
     terminal.wait_for("memory");
+    let is_marked = |line: &str| line.contains("as of") && line.contains("memory") && line.contains("Down");
     proxy.fail_all(Fault::Status(503), |call| is_for(call, "pods"));
     proxy.disconnect();
-    let is_marked = |line: &str| line.contains("as of") && line.contains("memory") && line.contains("Down");
+    terminal.wait_until("the old cause", |screen| screen.lines().any(is_marked));
+    proxy.reset();
+    terminal.wait_for_absence("as of");
+
+    // Access that has been granted for an incident can end before it does.
+    proxy.fail_all(Fault::Status(403), |call| is_for(call, "deployments"));
+    proxy.disconnect();
+    wait_for_header(&terminal, &["1 down", "blind spot"]);
     terminal.wait_until("the old cause", |screen| screen.lines().any(is_marked));
     exit_with(&ns, "web", "Error");
     proxy.reset();
@@ -115,7 +140,9 @@ fn values_are_read_again_only_when_their_config_map_changes() {
         );
     };
     set(1);
-    let names = ["one", "two", "three", "four", "five", "six", "seven", "eight"];
+    // This one is selected, and the page of the selected row makes reads of its own.
+    crashing(&ns, "down");
+    let names = ["one", "two", "three"];
     names.iter().for_each(|name| ns.deploy(Helm::V3, name, &Chart::empty(), json!({"replicas": 1})));
     let spec = json!({"values": null, "valuesFrom": [{"kind": "ConfigMap", "name": "common"}]});
     names.iter().for_each(|name| _ = ns.helmrelease(Engine::New, name, spec.clone()));
@@ -132,6 +159,7 @@ fn values_are_read_again_only_when_their_config_map_changes() {
     wait_until("the watch", || {
         proxy.calls().iter().any(|call| call.is_watch() && call.uri.contains("configmaps?labelSelector=owner%21"))
     });
+    terminal.wait_for("crash").press("g");
     fail_all("first try");
     proxy.reset();
     fail_all("second try");
@@ -139,6 +167,5 @@ fn values_are_read_again_only_when_their_config_map_changes() {
     set(2);
     wait_until("a read", || reads() > 0);
     fail_all("third try");
-    // The releases share one read, and the page of the selected row makes its own.
-    assert!(reads() < names.len(), "{}", reads());
+    assert_eq!(reads(), 1);
 }
