@@ -28,6 +28,8 @@ pub struct Examination {
     pub live: Option<LiveState>,
     /// The pods of each workload that is short of pods or is rolling out.
     pub pods: BTreeMap<WorkloadKey, Vec<Pod>>,
+    /// Those of some workload could not be read.
+    pub lacks_pods: bool,
     /// The nodes of the pods whose own status does not say why they are not ready.
     pub nodes: BTreeMap<String, NodeState>,
     /// What the HelmRelease's expressions say of the objects that they cover.
@@ -120,6 +122,7 @@ impl Examination {
             unserved: _,
             strays: _,
             blind_spots: _,
+            lacks_pods: _,
         } = self;
         let has_changes = attempt.as_ref().is_some_and(|it| !it.refused.is_empty() || !it.new_values.is_empty());
         if rerender.is_some() || has_changes || live.iter().flat_map(LiveState::drift).next().is_some() {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::interest::{ClusterId, Depth, ReleaseRef, Selection};
-use crate::cluster::{Address, BlindSpot};
+use crate::cluster::{Address, BlindSpot, Resource};
 use crate::diagnose::{
     Acceptance, Code, Commits, Facts, Finding, JudgedObject, ObjectCounts, Root, Serving, Severity, State, TraceStep,
     Verdict, checks, diagnose, failed_read, is_judged, state_of, trace,
@@ -100,8 +100,8 @@ pub struct RowInternals {
     newest: Option<Arc<Summary>>,
     /// A workload is short of pods or rolling out, or Helm is waiting for something.
     pub(super) has_pods_in_motion: bool,
-    /// The kinds of its objects that could not be listed.
-    unread_kinds: BTreeSet<Kind>,
+    /// The kinds of its objects and pods, each with whether they could be read.
+    kinds_read: BTreeMap<Kind, bool>,
 }
 
 impl Row {
@@ -118,7 +118,6 @@ impl Row {
         let reported = reported_revision(release);
         let findings = diagnose(facts, accepted);
         let (state, why) = state_of(facts, &findings);
-        let unread = facts.objects.unread().filter(|(_, error)| error.is_some());
         let has_revision = release.newest().is_some() || reported.is_some();
         Self {
             id: cluster.release(release.id.clone()),
@@ -152,7 +151,7 @@ impl Row {
                 has_pods_in_motion: !facts.health.is_settled()
                     || facts.objects.tree.members.iter().any(|it| it.needs_pod_list && it.dangling.is_some())
                     || (facts.status().is_in_flight() && !state.needs_attention()),
-                unread_kinds: unread.map(|(member, _)| Kind::of(&member.id)).collect(),
+                kinds_read: kinds_read(facts),
                 release: release.clone(),
                 newest: facts.seen.revisions.first().cloned(),
             },
@@ -178,10 +177,8 @@ impl Row {
 
     /// Whether a read has failed for it, or has been refused although it worked for the earlier row.
     pub(super) fn sees_less_than(&self, earlier: &Row) -> bool {
-        let is_new = |spot: &BlindSpot| earlier.blind_spots.iter().all(|old| old.what != spot.what);
-        self.is_unread
-            || self.blind_spots.iter().any(is_new)
-            || !self.internals.unread_kinds.is_subset(&earlier.internals.unread_kinds)
+        let was_read = |kind: &Kind| earlier.internals.kinds_read.get(kind) == Some(&true);
+        self.is_unread || self.internals.kinds_read.iter().any(|(kind, is_read)| !is_read && was_read(kind))
     }
 
     /// Whether its trouble can be that of a later row, for which something could not be read.
@@ -361,6 +358,17 @@ impl Row {
     pub fn records(&self) -> &[RecordMeta] {
         &self.internals.release.records
     }
+}
+
+fn kinds_read(facts: &Facts) -> BTreeMap<Kind, bool> {
+    let seen = facts.objects.tree.members.iter().filter_map(|member| member.sight.object());
+    let mut kinds: BTreeMap<Kind, bool> = seen.map(|object| (object.kind, true)).collect();
+    if facts.seen.lacks_pods || !facts.seen.pods.is_empty() {
+        kinds.insert(Resource::POD.into(), !facts.seen.lacks_pods);
+    }
+    let unread = facts.objects.unread().filter(|(_, error)| error.is_some());
+    kinds.extend(unread.map(|(member, _)| (Kind::of(&member.id), false)));
+    kinds
 }
 
 /// What the HelmRelease's status says about the newest revision.

@@ -39,6 +39,7 @@ impl Examiner<'_> {
         let is_focus = self.is_focus;
         for workload in tree.workloads().filter(|it| it.is_unsettled() || (is_focus && it.is_controlled)) {
             let pods = reader.selected_pods(workload, self.store).await;
+            self.result.seen.lacks_pods |= pods.is_err();
             let mut pods = self.unless_unread("the pods", pods).unwrap_or_default();
             pods.retain(|pod| pod.belongs_to(workload.key.kind.as_ref(), &workload.key.name));
             if workload.is_unsettled() {

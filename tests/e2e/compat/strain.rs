@@ -130,6 +130,20 @@ fn a_cause_is_kept_and_marked_as_old_while_its_pods_or_workloads_cannot_be_read(
 
 #[test]
 #[ignore = "needs a control plane"]
+fn a_cause_is_not_old_for_someone_who_never_could_read_more() {
+    let ns = Namespace::new("never-read");
+    crashing(&ns, "web");
+    let proxy = Proxy::new(&ns.plane);
+    proxy.fail_all(Fault::Status(403), |call| is_for(call, "pods") || is_for(call, "events"));
+    let user = ns.hrtop.through(&proxy);
+    let terminal = dashboard(&user, &format!("-n {}", ns.name));
+    wait_for_header(&terminal, &["1 down"]);
+    terminal.press("B").wait_for("the pods of");
+    assert!(!terminal.raw().contains("as of"), "{}", terminal.text());
+}
+
+#[test]
+#[ignore = "needs a control plane"]
 fn values_are_read_again_only_when_their_config_map_changes() {
     let ns = Namespace::new("values");
     let set = |replicas: u32| {
