@@ -93,8 +93,7 @@ pub struct PageScreen {
 
 pub enum PageSource {
     Help,
-    /// It was made from what the dashboard knew when it opened.
-    Fixed,
+    BlindSpots,
     Loaded(View),
 }
 
@@ -102,7 +101,7 @@ impl PageScreen {
     fn view(&self) -> Option<&View> {
         match &self.source {
             PageSource::Loaded(view) => Some(view),
-            PageSource::Help | PageSource::Fixed => None,
+            PageSource::Help | PageSource::BlindSpots => None,
         }
     }
 

@@ -140,6 +140,7 @@ impl UiState {
         }
         self.releases = releases;
         self.refresh_list();
+        self.refresh_blind_spots();
         self.note_news();
         let Some(FindingRef { release, code }) = self.following.clone() else { return };
         let has_cleared = self.releases.row(&release).is_none_or(|row| row.finding(code).is_none());

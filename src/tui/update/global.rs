@@ -32,7 +32,7 @@ impl UiState {
             GlobalKey::ShiftReport => self.open_shift_report(DEFAULT_SHIFT),
             GlobalKey::Journal => self.open(Screen::of_view("Journal", View::Journal)),
             GlobalKey::BlindSpots => {
-                self.open(Screen::of_page("Blind spots", PageSource::Fixed, self.blind_spots_page()));
+                self.open(Screen::of_page("Blind spots", PageSource::BlindSpots, self.blind_spots_page()));
             }
         }
     }
@@ -73,6 +73,15 @@ impl UiState {
         }
         if let Some(screen) = self.screens.last_mut() {
             screen.pane_mut().reloads += 1;
+        }
+    }
+
+    pub(super) fn refresh_blind_spots(&mut self) {
+        let is_open =
+            |screen: &Screen| matches!(screen, Screen::Page(PageScreen { source: PageSource::BlindSpots, .. }));
+        let Some(page) = self.screens.last().is_some_and(is_open).then(|| self.blind_spots_page()) else { return };
+        if let Some(Screen::Page(screen)) = self.screens.last_mut() {
+            screen.pane.fill(page, None);
         }
     }
 

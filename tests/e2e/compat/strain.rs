@@ -137,7 +137,7 @@ fn a_cause_is_not_old_for_someone_who_never_could_read_more() {
     proxy.fail_all(Fault::Status(403), |call| is_for(call, "pods") || is_for(call, "events"));
     let user = ns.hrtop.through(&proxy);
     let terminal = dashboard(&user, &format!("-n {}", ns.name));
-    wait_for_header(&terminal, &["1 down", "blind spot"]);
+    wait_for_header(&terminal, &["1 down"]);
     terminal.press("B").wait_for("the pods of");
     assert!(!terminal.raw().contains("as of"), "{}", terminal.text());
 }

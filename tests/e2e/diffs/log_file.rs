@@ -39,7 +39,8 @@ fn requests_retries_and_steps_are_logged_and_the_output_stays_as_it_was() {
     ns.run("rollback web 1 --yes --log-file run.log").ok();
 
     let log = read(&file);
-    assert_line(&log, &["WARN", "retrying a read", "status=429"]);
+    assert_line(&log, &["WARN", "retrying a read", "busy"]);
+    assert_line(&log, &["DEBUG", "request", "status=429"]);
     assert_line(&log, &["DEBUG", "request", "method=GET", "/secrets/sh.helm.release.v1.web.v1", "status=200"]);
     assert_line(&log, &["request", "method=PATCH", "/deployments/web", "status=200"]);
     assert_line(&log, &["INFO", "step", "Deployment/web", "status=Done"]);
