@@ -1,5 +1,6 @@
-//! When to ask again: after a failure, and after the server has asked for a pause.
+//! When to ask again, after a failure or a pause that the server has asked for, and how much one task has asked.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::time::Duration;
 
@@ -98,6 +99,26 @@ fn kind_in(path: &str) -> String {
         parts.remove(root + 1);
     }
     parts.join("/")
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cost {
+    pub requests: usize,
+    pub bytes: usize,
+}
+
+tokio::task_local! {
+    static COST: Cell<Cost>;
+}
+
+pub async fn metered<T>(work: impl Future<Output = T>) -> (T, Cost) {
+    COST.scope(Cell::default(), async { (work.await, COST.with(Cell::get)) }).await
+}
+
+pub(super) fn charge(requests: usize, bytes: usize) {
+    let add = |cost: Cost| Cost { requests: cost.requests + requests, bytes: cost.bytes + bytes };
+    // It fails for a task that nobody meters.
+    COST.try_with(|cost| cost.update(add)).ok();
 }
 
 #[cfg(test)]

@@ -35,7 +35,7 @@ pub use marks::{ApplierLabels, HOOK, MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE
 pub use needs::{Need, Port};
 pub use node::{NodeState, Placement};
 pub use object_id::{ObjectId, defines, is_built_in};
-pub use observed::{Labels, Observed, Particulars, PodShape, Service};
+pub use observed::{Labels, Observed, Particulars, PodShape, Service, labels_at};
 pub use pod::{ContainerRole, Pod};
 pub use read::{lenient, non_empty, optional_duration, optional_time};
 pub use replacement::Replacement;

@@ -170,7 +170,7 @@ impl Particulars {
     }
 }
 
-fn labels_at(object: &Value, path: &str) -> Labels {
+pub fn labels_at(object: &Value, path: &str) -> Labels {
     object.entries(path).map(|(key, value)| (key.clone(), plain(value))).collect()
 }
 

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use serde_json::Value;
 
 use crate::cluster::{Address, Selector, group_of};
-use crate::json::{Json, plain};
-use crate::k8s::{Link, ObjectId, OwnerRef, is_built_in, links, workload};
+use crate::json::Json;
+use crate::k8s::{Link, ObjectId, OwnerRef, is_built_in, labels_at, links, workload};
 
 const MOST_OWNERS: usize = 8;
 
@@ -27,9 +27,7 @@ pub struct Node {
 impl Node {
     /// `object` may be the metadata alone.
     pub fn new(address: Address, object: &Value) -> Self {
-        let labels_of = |object: &Value| {
-            object.entries("metadata.labels").map(|(key, value)| (key.clone(), plain(value))).collect()
-        };
+        let labels_of = |object: &Value| labels_at(object, "metadata.labels");
         let template = workload::pod_template(object);
         let keeps_pods = !template.is_null() && !matches!(object.kind(), "Job" | "CronJob");
         let is_ending = object.kind() == "Pod" && !object.at("metadata.deletionTimestamp").is_null();

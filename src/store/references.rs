@@ -19,8 +19,7 @@ use super::shared_lists::{Kept, SharedLists};
 use crate::cluster::{Address, Client, Read, Resource, Result};
 use crate::flux::{HelmRelease, HrKey};
 use crate::helm::{Driver, RecordMeta};
-use crate::json::{Json, plain};
-use crate::k8s::{Event, Labels, Pod};
+use crate::k8s::{Event, Labels, Pod, labels_at};
 use crate::secrets::{Rules, Secrets};
 
 /// Long enough for all the releases of one Kustomization to share a read of it.
@@ -52,8 +51,7 @@ pub(super) struct LabelledPod {
 
 impl Kept for LabelledPod {
     fn of(object: &Value) -> Option<Self> {
-        let labels = object.entries("metadata.labels").map(|(key, value)| (key.clone(), plain(value))).collect();
-        Some(Self { pod: Pod::new(object), labels })
+        Some(Self { pod: Pod::new(object), labels: labels_at(object, "metadata.labels") })
     }
 }
 
