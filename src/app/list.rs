@@ -91,6 +91,16 @@ impl ReleaseList {
         let of_clusters = self.clusters.iter().flat_map(|cluster| cluster.blind_spots.iter().cloned());
         of_clusters.chain(of_rows).collect()
     }
+
+    pub(super) fn sight(&self) -> Sight<'_> {
+        let trusted = self.clusters.iter().filter(|it| it.is_listed() && it.stale.is_none() && !it.has_failed_list);
+        Sight {
+            clusters: trusted.map(|cluster| &**cluster).collect(),
+            rows: &self.rows,
+            selection: &self.interest.selection,
+            incidents: &self.incidents,
+        }
+    }
 }
 
 /// Each row beside what it was made from.
@@ -160,14 +170,7 @@ impl App {
     }
 
     pub(super) fn remember(&self, list: &ReleaseList) {
-        let trusted = list.clusters.iter().filter(|it| it.is_listed() && it.stale.is_none() && !it.has_failed_list);
-        let sight = Sight {
-            clusters: trusted.map(|cluster| &cluster.id).collect(),
-            rows: &list.rows,
-            selection: &list.interest.selection,
-            incidents: &list.incidents,
-        };
-        self.memory.lock().note(&sight, self.workspace.now());
+        self.memory.lock().note(&list.sight(), self.workspace.now());
     }
 
     /// Redacts each new snapshot on a task of its own, away from the drawing path.

@@ -9,6 +9,7 @@ use crate::diagnose::{Finding, Root, Serving, State};
 use crate::query::Episode;
 use crate::session::{ClusterId, Depth, ReleaseRef, Row, Selection};
 use crate::store::ReleaseId;
+use crate::workspace::ClusterStatus;
 
 const MOST_ENDED: usize = 2000;
 /// A log takes far more room than the rest, so only the newest are kept.
@@ -36,17 +37,28 @@ pub struct Memory {
     open: HashMap<Identity, Episode>,
     /// The oldest comes first.
     ended: VecDeque<(Identity, Episode)>,
-    /// The releases that have been seen since their cluster was opened, so that any trouble they get is new.
-    seen: HashSet<ReleaseRef>,
+    /// How deeply each release has been read to the end since its cluster was opened.
+    read: HashMap<ReleaseRef, Depth>,
+    /// The trouble of releases that are still being read. Its start, its cause and even its existence may turn out
+    /// otherwise, so each sight replaces it.
+    provisional: Vec<Episode>,
 }
 
 /// What is known at one moment.
 pub struct Sight<'a> {
     /// Those whose lists are complete and current.
-    pub clusters: Vec<&'a ClusterId>,
+    pub clusters: Vec<&'a ClusterStatus>,
     pub rows: &'a [ShownRow],
     pub selection: &'a Selection,
     pub incidents: &'a [ShownIncident],
+}
+
+/// A release's worst finding of one trouble.
+struct Symptom<'a> {
+    trouble: Trouble,
+    row: &'a Row,
+    finding: &'a Finding,
+    incident: Option<&'a ShownIncident>,
 }
 
 impl Trouble {
@@ -72,54 +84,15 @@ impl Trouble {
     }
 }
 
-impl Memory {
-    pub fn note(&mut self, sight: &Sight, now: Timestamp) {
-        let mut shared = HashMap::new();
-        for incident in sight.incidents {
-            for (row, finding) in incident.findings() {
-                shared.entry((&row.id, finding.code.name)).or_insert(incident);
-            }
-        }
-        let mut existing = HashSet::new();
-        for row in sight.rows.iter().filter(|row| sight.clusters.contains(&&row.id.cluster)) {
-            existing.insert((row.id.cluster.name(), &row.id.release));
-            if !row.is_in(sight.selection) || row.depth == Depth::Objects {
-                continue;
-            }
-            for trouble in Trouble::ALL {
-                let identity = || (row.id.cluster.name().to_owned(), row.id.release.clone(), trouble);
-                match row.problems().find(|finding| Trouble::of(finding.state()) == Some(trouble)) {
-                    Some(finding) => {
-                        self.go_on(identity(), row, finding, shared.get(&(&row.id, finding.code.name)).copied(), now)
-                    }
-                    None if !self.open.is_empty() && trouble.is_over(row) => self.end(identity(), now),
-                    None => {}
-                }
-            }
-            if row.is_examined() && !self.seen.contains(&row.id) {
-                self.seen.insert(row.id.clone());
-            }
-        }
-        let is_gone = |(context, release, _): &Identity| {
-            sight.clusters.iter().any(|cluster| cluster.name() == context)
-                && !existing.contains(&(context.as_str(), release))
-        };
-        for (identity, episode) in Vec::from_iter(self.open.extract_if(|identity, _| is_gone(identity))) {
-            self.keep(identity, Episode { ended: Some(now), is_gone: true, ..episode });
-        }
-        self.seen.retain(|id| existing.contains(&(id.cluster.name(), &id.release)));
-        self.ended.retain(|(_, episode)| episode.ended.is_some_and(|ended| now.duration_since(ended) < KEPT_FOR));
+impl Symptom<'_> {
+    fn episode(&self, began: Option<Timestamp>) -> Episode {
+        let mut episode = Episode::new(self.row.id.clone(), self.finding.state(), self.finding.brief().into(), began);
+        self.add_to(&mut episode);
+        episode
     }
 
-    fn go_on(
-        &mut self,
-        identity: Identity,
-        row: &Row,
-        finding: &Finding,
-        incident: Option<&ShownIncident>,
-        now: Timestamp,
-    ) {
-        let mut episode = self.open.remove(&identity).unwrap_or_else(|| self.begin(&identity, row, finding, now));
+    fn add_to(&self, episode: &mut Episode) {
+        let Self { trouble, row, finding, incident } = *self;
         // The worst of it is what gets told. A later word on the same is better, unless a cause has been found
         // already: while releases recover, those that are left can look as if they had another.
         let is_worse = finding.state() < episode.state;
@@ -133,14 +106,70 @@ impl Memory {
             episode.root = incident.map(|incident| incident.root.clone());
         }
         episode.state = episode.state.min(finding.state());
-        if let Some(log) = row.crash_log.as_ref().filter(|log| !log.is_empty() && identity.2 != Trouble::Blocked) {
+        if let Some(log) = row.crash_log.as_ref().filter(|log| !log.is_empty() && trouble != Trouble::Blocked) {
             let lines = Vec::from_iter(log.lines());
             episode.log = lines.rchunks(LOG_LINES).next().map(|last| last.join("\n"));
         }
+    }
+}
+
+impl Memory {
+    pub fn note(&mut self, sight: &Sight, now: Timestamp) {
+        let mut shared = HashMap::new();
+        for incident in sight.incidents {
+            for (row, finding) in incident.findings() {
+                shared.entry((&row.id, finding.code.name)).or_insert(incident);
+            }
+        }
+        self.provisional.clear();
+        let mut existing = HashSet::new();
+        for row in sight.rows {
+            let Some(cluster) = sight.clusters.iter().find(|cluster| cluster.id == row.id.cluster) else { continue };
+            existing.insert((row.id.cluster.name(), &row.id.release));
+            if !row.is_in(sight.selection) || row.depth == Depth::Objects {
+                continue;
+            }
+            let depth = row.depth.min(Depth::Checks);
+            let was_read = self.read.get(&row.id) >= Some(&depth);
+            let is_read = was_read || cluster.is_settled;
+            for trouble in Trouble::ALL {
+                let identity = || (row.id.cluster.name().to_owned(), row.id.release.clone(), trouble);
+                match row.problems().find(|finding| Trouble::of(finding.state()) == Some(trouble)) {
+                    Some(finding) => {
+                        let incident = shared.get(&(&row.id, finding.code.name)).copied();
+                        let symptom = Symptom { trouble, row, finding, incident };
+                        if is_read {
+                            self.go_on(identity(), &symptom, now);
+                        } else if !self.open.contains_key(&identity()) {
+                            self.provisional.push(symptom.episode(finding.since));
+                        }
+                    }
+                    None if is_read && !self.open.is_empty() && trouble.is_over(row) => self.end(identity(), now),
+                    None => {}
+                }
+            }
+            if is_read && !was_read {
+                self.read.insert(row.id.clone(), depth);
+            }
+        }
+        let is_gone = |(context, release, _): &Identity| {
+            sight.clusters.iter().any(|cluster| cluster.id.name() == context)
+                && !existing.contains(&(context.as_str(), release))
+        };
+        for (identity, episode) in Vec::from_iter(self.open.extract_if(|identity, _| is_gone(identity))) {
+            self.keep(identity, Episode { ended: Some(now), is_gone: true, ..episode });
+        }
+        self.read.retain(|id, _| existing.contains(&(id.cluster.name(), &id.release)));
+        self.ended.retain(|(_, episode)| episode.ended.is_some_and(|ended| now.duration_since(ended) < KEPT_FOR));
+    }
+
+    fn go_on(&mut self, identity: Identity, symptom: &Symptom, now: Timestamp) {
+        let mut episode = self.open.remove(&identity).unwrap_or_else(|| self.begin(&identity, symptom, now));
+        symptom.add_to(&mut episode);
         self.open.insert(identity, episode);
     }
 
-    fn begin(&mut self, identity: &Identity, row: &Row, finding: &Finding, now: Timestamp) -> Episode {
+    fn begin(&mut self, identity: &Identity, symptom: &Symptom, now: Timestamp) -> Episode {
         let earlier = self.ended.iter().rposition(|(other, _)| other == identity);
         let ended = earlier.and_then(|index| self.ended.get(index)?.1.ended);
         if ended.is_some_and(|ended| now.duration_since(ended) < RELAPSE)
@@ -148,8 +177,8 @@ impl Memory {
         {
             return Episode { ended: None, is_gone: false, ..episode };
         }
-        let began = finding.since.filter(|since| Some(*since) > ended).or(self.seen.contains(&row.id).then_some(now));
-        Episode::new(row.id.clone(), finding.state(), finding.brief().into(), began)
+        let is_new = self.read.get(&symptom.row.id) == Some(&Depth::Checks);
+        symptom.episode(symptom.finding.since.filter(|since| Some(*since) > ended).or(is_new.then_some(now)))
     }
 
     fn end(&mut self, identity: Identity, now: Timestamp) {
@@ -177,6 +206,86 @@ impl Memory {
             let cluster = clusters.iter().find(|cluster| cluster.name() == episode.release.cluster.name())?;
             Some(Episode { release: cluster.release(episode.release.release.clone()), ..episode.clone() })
         };
-        ended.chain(self.open.values()).filter_map(in_open_cluster).collect()
+        ended.chain(self.open.values()).chain(&self.provisional).filter_map(in_open_cluster).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::app::{App, ReleaseList};
+    use crate::config::Config;
+    use crate::helm::testing::now;
+    use crate::redact::{Redact, Redacted, Redactor};
+    use crate::secrets::{Loaded, Secrets};
+    use crate::session::Options;
+
+    async fn demo() -> ReleaseList {
+        let app = App::start(crate::demo::load(now()).unwrap(), Options::for_tests());
+        let mut feed = app.follow_list();
+        let settled = feed.lists.wait_for(|list| list.is_loaded && list.is_settled).await.unwrap();
+        ReleaseList { incidents: settled.incidents.clone(), ..changed(&settled, true, |_| {}) }
+    }
+
+    fn shown<T: Redact>(value: T) -> Redacted<T> {
+        Redactor::new(Config::default().secret_rules()).redact(Loaded::new(value, Secrets::default()))
+    }
+
+    fn changed(list: &ReleaseList, is_settled: bool, change: impl Fn(&mut Row)) -> ReleaseList {
+        let rows = list.rows.iter().map(|row| {
+            let mut row = Row::clone(row);
+            change(&mut row);
+            Arc::new(shown(row))
+        });
+        let clusters = list.clusters.iter().map(|it| shown(ClusterStatus { is_settled, ..ClusterStatus::clone(it) }));
+        ReleaseList { rows: rows.collect(), clusters: clusters.collect(), ..ReleaseList::default() }
+    }
+
+    fn after(lists: &[&ReleaseList]) -> Vec<Episode> {
+        let mut memory = Memory::default();
+        lists.iter().for_each(|list| memory.note(&list.sight(), now()));
+        memory.episodes(&[lists[0].clusters[0].id.clone()], Timestamp::UNIX_EPOCH)
+    }
+
+    fn told(lists: &[&ReleaseList]) -> BTreeSet<String> {
+        let tell = |it: Episode| format!("{} {} {:?} {:?} {}", it.release, it.state, it.began, it.ended, it.summary);
+        after(lists).into_iter().map(tell).collect()
+    }
+
+    #[tokio::test]
+    async fn what_was_seen_before_a_release_was_read_to_the_end_leaves_no_trace() {
+        let whole = demo().await;
+        let starting_at = |since| move |row: &mut Row| row.findings.iter_mut().for_each(|it| it.since = since);
+        let undated = changed(&whole, true, starting_at(None));
+        let down = whole.rows.iter().find(|row| row.state == State::Down).unwrap();
+        let early = [
+            changed(&whole, false, starting_at(None)),
+            changed(&whole, false, starting_at(Some(Timestamp::UNIX_EPOCH))),
+            changed(&whole, false, |row| row.findings.clear()),
+            changed(&whole, false, |row| row.findings.clone_from(&down.findings)),
+        ];
+        for (place, early) in early.iter().enumerate() {
+            assert_eq!(told(&[early, &whole]), told(&[&whole]), "{place}");
+            assert_eq!(told(&[early, &undated]), told(&[&undated]), "{place}");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_busy_cluster_still_has_its_trouble_told_and_remembered() {
+        let whole = demo().await;
+        let (busy, quiet) = (changed(&whole, false, |_| {}), changed(&whole, true, |_| {}));
+        assert_eq!(told(&[&busy, &busy]), told(&[&quiet]));
+        assert_eq!(told(&[&quiet, &busy]), told(&[&quiet]));
+
+        let recover = |row: &mut Row| {
+            row.findings.clear();
+            row.state = State::Ready;
+            row.health.serving = Some(Serving::Up);
+        };
+        let episodes = after(&[&changed(&whole, true, recover), &busy, &changed(&whole, false, recover)]);
+        assert!(episodes.iter().any(|it| it.release.to_string() == "shop/recommender" && it.ended == Some(now())));
     }
 }

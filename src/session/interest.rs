@@ -191,6 +191,22 @@ pub struct Options {
 }
 
 impl Options {
+    /// Watches and checks everything, at a fixed time.
+    #[cfg(test)]
+    pub fn for_tests() -> Self {
+        Self {
+            scope: Scope::Everything,
+            watches: true,
+            publishes_early: false,
+            interest: Interest { depth: Depth::Checks, ..Interest::default() },
+            tiller_namespace: "kube-system".into(),
+            readonly: false,
+            config: Default::default(),
+            state_dir: None,
+            frozen_at: Some(crate::helm::testing::now()),
+        }
+    }
+
     pub fn is_readonly(&self, cluster: &ClusterId) -> bool {
         self.readonly || self.config.is_readonly(cluster.name())
     }

@@ -9,7 +9,7 @@ use super::*;
 use crate::cluster::{Connection, Memory, Mutation, Write};
 use crate::diagnose::checks;
 use crate::flux::testing::HrBuilder;
-use crate::helm::testing::{RecordBuilder, now};
+use crate::helm::testing::RecordBuilder;
 use crate::json::Json;
 use crate::store::Freshness;
 
@@ -21,18 +21,7 @@ fn start(memory: Memory) -> Session {
         namespace: "shop".into(),
         url: String::new(),
     };
-    let options = Options {
-        scope: Scope::Everything,
-        watches: true,
-        publishes_early: false,
-        interest: Interest { depth: Depth::Checks, ..Interest::default() },
-        tiller_namespace: "kube-system".into(),
-        readonly: false,
-        config: Arc::default(),
-        state_dir: None,
-        frozen_at: Some(now()),
-    };
-    Session::start(connection, ClusterId::default(), 1, &options)
+    Session::start(connection, ClusterId::default(), 1, &Options::for_tests())
 }
 
 fn record(name: &str) -> Value {

@@ -22,7 +22,7 @@ use crate::app::App;
 use crate::cluster::{Client, Mutation, Resource, Write};
 use crate::config::Config;
 use crate::helm::testing::{RecordBuilder, now};
-use crate::session::{Depth, Interest, Options, Scope};
+use crate::session::Options;
 use crate::tui::keymap::NAMED_KEYS;
 
 struct TestDashboard {
@@ -55,15 +55,10 @@ impl TestDashboard {
             alert: config.alert,
         };
         let options = Options {
-            scope: Scope::Everything,
-            watches: true,
             publishes_early: true,
-            interest: Interest { depth: Depth::Checks, ..Interest::default() },
-            tiller_namespace: "kube-system".into(),
-            readonly: false,
             config: Arc::new(config),
             state_dir: Some(state.path().into()),
-            frozen_at: Some(now()),
+            ..Options::for_tests()
         };
         let launch = Launch {
             sought: None,
