@@ -215,16 +215,32 @@ mod tests {
     use std::collections::BTreeSet;
     use std::sync::Arc;
 
+    use serde_json::json;
+
     use super::*;
     use crate::app::{App, ReleaseList};
+    use crate::cluster::{self, Connection};
     use crate::config::Config;
+    use crate::flux::testing::HrBuilder;
     use crate::helm::testing::now;
     use crate::redact::{Redact, Redacted, Redactor};
     use crate::secrets::{Loaded, Secrets};
     use crate::session::Options;
 
-    async fn demo() -> ReleaseList {
-        let app = App::start(crate::demo::load(now()).unwrap(), Options::for_tests());
+    /// One release has stalled, one waits for it, and one is ready.
+    async fn read_whole() -> ReleaseList {
+        let stalled = HrBuilder::new("db")
+            .condition("Ready", "False", "UpgradeFailed", "Helm upgrade failed", 30)
+            .condition("Stalled", "True", "RetriesExceeded", "Failed to upgrade after 1 attempt(s)", 30);
+        let waiting = HrBuilder::new("api").with("spec.dependsOn", json!([{"name": "db"}])).condition(
+            "Ready",
+            "False",
+            "DependencyNotReady",
+            "not ready",
+            20,
+        );
+        let cluster = cluster::Memory::new(vec![stalled.0, waiting.0, HrBuilder::new("web").0]);
+        let app = App::start(Connection::for_tests(cluster), Options::for_tests());
         let mut feed = app.follow_list();
         let settled = feed.lists.wait_for(|list| list.is_loaded && list.is_settled).await.unwrap();
         ReleaseList { incidents: settled.incidents.clone(), ..changed(&settled, true, |_| {}) }
@@ -257,15 +273,15 @@ mod tests {
 
     #[tokio::test]
     async fn what_was_seen_before_a_release_was_read_to_the_end_leaves_no_trace() {
-        let whole = demo().await;
+        let whole = read_whole().await;
         let starting_at = |since| move |row: &mut Row| row.findings.iter_mut().for_each(|it| it.since = since);
         let undated = changed(&whole, true, starting_at(None));
-        let down = whole.rows.iter().find(|row| row.state == State::Down).unwrap();
+        let stalled = whole.rows.iter().find(|row| row.state == State::Stalled).unwrap();
         let early = [
             changed(&whole, false, starting_at(None)),
             changed(&whole, false, starting_at(Some(Timestamp::UNIX_EPOCH))),
             changed(&whole, false, |row| row.findings.clear()),
-            changed(&whole, false, |row| row.findings.clone_from(&down.findings)),
+            changed(&whole, false, |row| row.findings.clone_from(&stalled.findings)),
         ];
         for (place, early) in early.iter().enumerate() {
             assert_eq!(told(&[early, &whole]), told(&[&whole]), "{place}");
@@ -275,17 +291,17 @@ mod tests {
 
     #[tokio::test]
     async fn a_busy_cluster_still_has_its_trouble_told_and_remembered() {
-        let whole = demo().await;
+        let whole = read_whole().await;
         let (busy, quiet) = (changed(&whole, false, |_| {}), changed(&whole, true, |_| {}));
+        assert_eq!(told(&[&quiet]).len(), 2);
         assert_eq!(told(&[&busy, &busy]), told(&[&quiet]));
         assert_eq!(told(&[&quiet, &busy]), told(&[&quiet]));
 
         let recover = |row: &mut Row| {
             row.findings.clear();
             row.state = State::Ready;
-            row.health.serving = Some(Serving::Up);
         };
         let episodes = after(&[&changed(&whole, true, recover), &busy, &changed(&whole, false, recover)]);
-        assert!(episodes.iter().any(|it| it.release.to_string() == "shop/recommender" && it.ended == Some(now())));
+        assert!(episodes.iter().any(|it| it.release.to_string() == "shop/db" && it.ended == Some(now())));
     }
 }

@@ -19,6 +19,14 @@ pub struct Connection {
     pub url: String,
 }
 
+#[cfg(test)]
+impl Connection {
+    pub fn for_tests(cluster: impl Cluster + 'static) -> Self {
+        let cluster = Arc::new(cluster);
+        Self { cluster, context: "test".into(), is_named: false, namespace: "shop".into(), url: String::new() }
+    }
+}
+
 /// A cluster that has been found in the kubeconfig, and not yet logged in to.
 pub struct Destination {
     settings: Settings,

@@ -14,14 +14,7 @@ use crate::json::Json;
 use crate::store::Freshness;
 
 fn start(memory: Memory) -> Session {
-    let connection = Connection {
-        cluster: Arc::new(memory),
-        context: "test".into(),
-        is_named: false,
-        namespace: "shop".into(),
-        url: String::new(),
-    };
-    Session::start(connection, ClusterId::default(), 1, &Options::for_tests())
+    Session::start(Connection::for_tests(memory), ClusterId::default(), 1, &Options::for_tests())
 }
 
 fn record(name: &str) -> Value {
