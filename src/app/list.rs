@@ -1,6 +1,6 @@
 //! The list of releases, redacted. Only the rows that have changed are redacted again.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use tokio::sync::watch;
@@ -30,6 +30,8 @@ pub struct ReleaseList {
     pub unexamined: usize,
     /// Nothing that `interest` asks for is still being read.
     pub is_settled: bool,
+    /// The releases whose rows rest on something that is still being read.
+    pub unfinished: HashSet<ReleaseRef>,
     pub interest: Interest,
 }
 
@@ -95,8 +97,9 @@ impl ReleaseList {
     pub(super) fn sight(&self) -> Sight<'_> {
         let trusted = self.clusters.iter().filter(|it| it.is_listed() && it.stale.is_none() && !it.has_failed_list);
         Sight {
-            clusters: trusted.map(|cluster| &**cluster).collect(),
+            clusters: trusted.map(|cluster| &cluster.id).collect(),
             rows: &self.rows,
+            unfinished: &self.unfinished,
             selection: &self.interest.selection,
             incidents: &self.incidents,
         }
@@ -145,6 +148,7 @@ impl RowCache {
             list.incidents.extend(incidents);
             list.clusters.push(redactor.redact(ClusterStatus::of(cluster, workspace.options())));
             list.unexamined += snapshot.unexamined;
+            list.unfinished.extend(snapshot.unfinished.iter().map(|id| cluster.id.release(id.clone())));
             let is_closed = matches!(cluster.access, ClusterLink::Closed(_));
             list.is_settled &= is_closed || (snapshot.is_settled && snapshot.interest == list.interest);
         }

@@ -9,7 +9,6 @@ use crate::diagnose::{Finding, Root, Serving, State};
 use crate::query::Episode;
 use crate::session::{ClusterId, Depth, ReleaseRef, Row, Selection};
 use crate::store::ReleaseId;
-use crate::workspace::ClusterStatus;
 
 const MOST_ENDED: usize = 2000;
 /// A log takes far more room than the rest, so only the newest are kept.
@@ -47,8 +46,9 @@ pub struct Memory {
 /// What is known at one moment.
 pub struct Sight<'a> {
     /// Those whose lists are complete and current.
-    pub clusters: Vec<&'a ClusterStatus>,
+    pub clusters: Vec<&'a ClusterId>,
     pub rows: &'a [ShownRow],
+    pub unfinished: &'a HashSet<ReleaseRef>,
     pub selection: &'a Selection,
     pub incidents: &'a [ShownIncident],
 }
@@ -86,12 +86,10 @@ impl Trouble {
 
 impl Symptom<'_> {
     fn episode(&self, began: Option<Timestamp>) -> Episode {
-        let mut episode = Episode::new(self.row.id.clone(), self.finding.state(), self.finding.brief().into(), began);
-        self.add_to(&mut episode);
-        episode
+        Episode::new(self.row.id.clone(), self.finding.state(), self.finding.brief().into(), began)
     }
 
-    fn add_to(&self, episode: &mut Episode) {
+    fn added_to(&self, mut episode: Episode) -> Episode {
         let Self { trouble, row, finding, incident } = *self;
         // The worst of it is what gets told. A later word on the same is better, unless a cause has been found
         // already: while releases recover, those that are left can look as if they had another.
@@ -110,6 +108,7 @@ impl Symptom<'_> {
             let lines = Vec::from_iter(log.lines());
             episode.log = lines.rchunks(LOG_LINES).next().map(|last| last.join("\n"));
         }
+        episode
     }
 }
 
@@ -123,15 +122,14 @@ impl Memory {
         }
         self.provisional.clear();
         let mut existing = HashSet::new();
-        for row in sight.rows {
-            let Some(cluster) = sight.clusters.iter().find(|cluster| cluster.id == row.id.cluster) else { continue };
+        for row in sight.rows.iter().filter(|row| sight.clusters.contains(&&row.id.cluster)) {
             existing.insert((row.id.cluster.name(), &row.id.release));
             if !row.is_in(sight.selection) || row.depth == Depth::Objects {
                 continue;
             }
             let depth = row.depth.min(Depth::Checks);
             let was_read = self.read.get(&row.id) >= Some(&depth);
-            let is_read = was_read || cluster.is_settled;
+            let is_read = was_read || !sight.unfinished.contains(&row.id);
             for trouble in Trouble::ALL {
                 let identity = || (row.id.cluster.name().to_owned(), row.id.release.clone(), trouble);
                 match row.problems().find(|finding| Trouble::of(finding.state()) == Some(trouble)) {
@@ -141,7 +139,7 @@ impl Memory {
                         if is_read {
                             self.go_on(identity(), &symptom, now);
                         } else if !self.open.contains_key(&identity()) {
-                            self.provisional.push(symptom.episode(finding.since));
+                            self.provisional.push(symptom.added_to(symptom.episode(finding.since)));
                         }
                     }
                     None if is_read && !self.open.is_empty() && trouble.is_over(row) => self.end(identity(), now),
@@ -153,7 +151,7 @@ impl Memory {
             }
         }
         let is_gone = |(context, release, _): &Identity| {
-            sight.clusters.iter().any(|cluster| cluster.id.name() == context)
+            sight.clusters.iter().any(|cluster| cluster.name() == context)
                 && !existing.contains(&(context.as_str(), release))
         };
         for (identity, episode) in Vec::from_iter(self.open.extract_if(|identity, _| is_gone(identity))) {
@@ -164,9 +162,8 @@ impl Memory {
     }
 
     fn go_on(&mut self, identity: Identity, symptom: &Symptom, now: Timestamp) {
-        let mut episode = self.open.remove(&identity).unwrap_or_else(|| self.begin(&identity, symptom, now));
-        symptom.add_to(&mut episode);
-        self.open.insert(identity, episode);
+        let episode = self.open.remove(&identity).unwrap_or_else(|| self.begin(&identity, symptom, now));
+        self.open.insert(identity, symptom.added_to(episode));
     }
 
     fn begin(&mut self, identity: &Identity, symptom: &Symptom, now: Timestamp) -> Episode {
@@ -250,14 +247,19 @@ mod tests {
         Redactor::new(Config::default().secret_rules()).redact(Loaded::new(value, Secrets::default()))
     }
 
-    fn changed(list: &ReleaseList, is_settled: bool, change: impl Fn(&mut Row)) -> ReleaseList {
+    fn changed(list: &ReleaseList, is_read: bool, change: impl Fn(&mut Row)) -> ReleaseList {
         let rows = list.rows.iter().map(|row| {
             let mut row = Row::clone(row);
             change(&mut row);
             Arc::new(shown(row))
         });
-        let clusters = list.clusters.iter().map(|it| shown(ClusterStatus { is_settled, ..ClusterStatus::clone(it) }));
-        ReleaseList { rows: rows.collect(), clusters: clusters.collect(), ..ReleaseList::default() }
+        let unfinished = list.rows.iter().filter(|_| !is_read).map(|row| row.id.clone()).collect();
+        ReleaseList { rows: rows.collect(), unfinished, clusters: list.clusters.clone(), ..ReleaseList::default() }
+    }
+
+    fn recover(row: &mut Row) {
+        row.findings.clear();
+        row.state = State::Ready;
     }
 
     fn after(lists: &[&ReleaseList]) -> Vec<Episode> {
@@ -297,11 +299,16 @@ mod tests {
         assert_eq!(told(&[&busy, &busy]), told(&[&quiet]));
         assert_eq!(told(&[&quiet, &busy]), told(&[&quiet]));
 
-        let recover = |row: &mut Row| {
-            row.findings.clear();
-            row.state = State::Ready;
-        };
         let episodes = after(&[&changed(&whole, true, recover), &busy, &changed(&whole, false, recover)]);
         assert!(episodes.iter().any(|it| it.release.to_string() == "shop/db" && it.ended == Some(now())));
+    }
+
+    #[tokio::test]
+    async fn a_release_is_remembered_while_the_others_are_still_being_read() {
+        let whole = read_whole().await;
+        let mut lists = [changed(&whole, false, |_| {}), changed(&whole, false, recover)];
+        lists.iter_mut().for_each(|list| list.unfinished.retain(|id| id.name() != "db"));
+        let ends = after(&lists.each_ref()).into_iter().map(|it| (it.release.to_string(), it.ended));
+        assert_eq!(Vec::from_iter(ends), [("shop/db".to_owned(), Some(now()))]);
     }
 }

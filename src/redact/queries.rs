@@ -107,7 +107,7 @@ redact!(
 );
 redact!(
     ClusterStatus: hides [failure, stale, blind_spots],
-    keeps [id, has_flux, is_readonly, is_logging_in, is_closed, is_loaded, is_settled, has_failed_list, narrowed]
+    keeps [id, has_flux, is_readonly, is_logging_in, is_closed, is_loaded, has_failed_list, narrowed]
 );
 redact!(StoppedApplier: hides [finding], keeps [key, labels, target_namespace]);
 redact!(GitMatch: hides [answer], keeps [commit, is_built]);

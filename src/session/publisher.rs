@@ -109,7 +109,8 @@ impl Publisher {
         let total = releases.len();
         let mut snapshot = Snapshot { store: store.clone(), is_loaded, interest, total, ..Snapshot::default() };
         self.needy.clear();
-        let needs = releases.into_iter().filter_map(|release| self.add_row(&mut snapshot, release)).collect();
+        let needs =
+            releases.into_iter().filter_map(|release| self.add_row(&mut snapshot, release, is_all_loaded)).collect();
         self.schedule(Event::Needed(needs));
         snapshot.releases.sort_by(|a, b| a.row.rank().cmp(&b.row.rank()));
         let has_objects = store.has_loaded(self.kinds.iter().copied().map(Feed::Objects));
@@ -118,7 +119,7 @@ impl Publisher {
     }
 
     /// Returns the examination that the row lacks.
-    fn add_row(&mut self, snapshot: &mut Snapshot, release: Release) -> Option<Need> {
+    fn add_row(&mut self, snapshot: &mut Snapshot, release: Release, is_all_loaded: bool) -> Option<Need> {
         let Snapshot { store, interest, .. } = snapshot;
         let id = release.id.clone();
         let depth = interest.depth_for(&self.shared.cluster, &release);
@@ -133,8 +134,12 @@ impl Publisher {
         let has_reached_depth = self.scheduler.has_reached(&id, depth);
         let has_objects = tree.awaited.is_empty();
         let awaits_examination = is_needy && (!has_reached_depth || is_outdated);
+        let has_own_reads = has_objects && !awaits_examination;
+        if !is_all_loaded || !has_own_reads {
+            snapshot.unfinished.push(id.clone());
+        }
         let mut is_urgent = has_reached_depth;
-        if self.shows_unfinished_rows || (has_objects && !awaits_examination) {
+        if self.shows_unfinished_rows || has_own_reads {
             let diagnosed = self.rows.diagnose(&self.shared, store, &release, inputs.clone(), examined, is_outdated);
             is_urgent |= diagnosed.row.state.needs_attention() || interest.on_screen.contains(&diagnosed.row.id);
             snapshot.releases.push(diagnosed);

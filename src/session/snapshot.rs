@@ -52,6 +52,8 @@ pub struct Snapshot {
     pub unexamined: usize,
     /// Nothing that `interest` asks for is still being read.
     pub is_settled: bool,
+    /// The releases whose rows rest on something that is still being read.
+    pub unfinished: Vec<ReleaseId>,
     pub interest: Interest,
 }
 

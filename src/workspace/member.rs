@@ -137,8 +137,6 @@ pub struct ClusterStatus {
     pub is_closed: bool,
     /// Its HelmReleases and record metadata have been listed and joined, or that has failed.
     pub is_loaded: bool,
-    /// Nothing about its releases is being read just now.
-    pub is_settled: bool,
     /// Why there is nothing at all to show.
     pub failure: Option<Error>,
     /// The watch that has been down the longest.
@@ -163,7 +161,6 @@ impl ClusterStatus {
             is_logging_in: matches!(cluster.access, ClusterLink::LoggingIn),
             is_closed: matches!(cluster.access, ClusterLink::Closed(_)),
             is_loaded: cluster.snapshot.is_loaded || matches!(cluster.access, ClusterLink::Closed(_)),
-            is_settled: cluster.snapshot.is_settled,
             failure: cluster.failure(),
             stale: store.stale().cloned(),
             blind_spots: cluster.blind_spots(),
