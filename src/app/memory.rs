@@ -40,7 +40,7 @@ pub struct Memory {
     read: HashMap<ReleaseRef, Depth>,
     /// The trouble of releases that are still being read. Its start, its cause and even its existence may turn out
     /// otherwise, so each sight replaces it.
-    provisional: Vec<Episode>,
+    provisional: HashMap<Identity, Episode>,
 }
 
 /// What is known at one moment.
@@ -120,7 +120,7 @@ impl Memory {
                 shared.entry((&row.id, finding.code.name)).or_insert(incident);
             }
         }
-        self.provisional.clear();
+        let mut earlier = std::mem::take(&mut self.provisional);
         let mut existing = HashSet::new();
         for row in sight.rows.iter().filter(|row| sight.clusters.contains(&&row.id.cluster)) {
             existing.insert((row.id.cluster.name(), &row.id.release));
@@ -139,7 +139,17 @@ impl Memory {
                         if is_read {
                             self.go_on(identity(), &symptom, now);
                         } else if !self.open.contains_key(&identity()) {
-                            self.provisional.push(symptom.added_to(symptom.episode(finding.since)));
+                            self.provisional.insert(identity(), symptom.added_to(symptom.episode(finding.since)));
+                        }
+                    }
+                    // That pods were down is a fact, whatever else was still unread.
+                    None if trouble == Trouble::Outage && !earlier.is_empty() && earlier.contains_key(&identity()) => {
+                        let outage = earlier.remove_entry(&identity());
+                        if trouble.is_over(row) {
+                            self.open.extend(outage);
+                            self.end(identity(), now);
+                        } else {
+                            self.provisional.extend(outage);
                         }
                     }
                     None if is_read && !self.open.is_empty() && trouble.is_over(row) => self.end(identity(), now),
@@ -203,7 +213,7 @@ impl Memory {
             let cluster = clusters.iter().find(|cluster| cluster.name() == episode.release.cluster.name())?;
             Some(Episode { release: cluster.release(episode.release.release.clone()), ..episode.clone() })
         };
-        ended.chain(self.open.values()).chain(&self.provisional).filter_map(in_open_cluster).collect()
+        ended.chain(self.open.values()).chain(self.provisional.values()).filter_map(in_open_cluster).collect()
     }
 }
 
@@ -218,6 +228,7 @@ mod tests {
     use crate::app::{App, ReleaseList};
     use crate::cluster::{self, Connection};
     use crate::config::Config;
+    use crate::diagnose::{Severity, checks};
     use crate::flux::testing::HrBuilder;
     use crate::helm::testing::now;
     use crate::redact::{Redact, Redacted, Redactor};
@@ -310,5 +321,24 @@ mod tests {
         lists.iter_mut().for_each(|list| list.unfinished.retain(|id| id.name() != "db"));
         let ends = after(&lists.each_ref()).into_iter().map(|it| (it.release.to_string(), it.ended));
         assert_eq!(Vec::from_iter(ends), [("shop/db".to_owned(), Some(now()))]);
+    }
+
+    #[tokio::test]
+    async fn an_outage_that_ends_before_its_release_has_been_read_is_remembered() {
+        let whole = read_whole().await;
+        let down = changed(&whole, false, |row| {
+            row.findings = vec![Finding::new(checks::object_unhealthy::CODE, Severity::Critical, "no pod is ready")];
+        });
+        let starting = changed(&whole, false, |row| {
+            row.findings.clear();
+            row.state = State::Progressing;
+        });
+        let up = changed(&whole, false, |row| {
+            recover(row);
+            row.health.serving = Some(Serving::Up);
+        });
+        let ends = |lists: &[&ReleaseList]| Vec::from_iter(after(lists).into_iter().map(|it| (it.state, it.ended)));
+        assert_eq!(ends(&[&down, &starting]), [(State::Down, None); 3]);
+        assert_eq!(ends(&[&down, &starting, &up]), [(State::Down, Some(now())); 3]);
     }
 }
