@@ -14,9 +14,9 @@ use crate::diff::Diff;
 use crate::flux::Commit;
 use crate::k8s::ObjectId;
 use crate::query::{
-    self, Aspect, CheckoutPreview, CheckoutRequest, CheckoutSummary, Comparison, Document, Effort, Episode, Events,
-    GitComparison, HandOver, History, Log, LogSource, LoopReport, LoopWatcher, Naming, Overview, Part, Preview,
-    ReleasePreview, TimelinePart, UncommittedChange,
+    self, Aspect, CheckoutPreview, CheckoutRequest, CheckoutSummary, Comparison, ContainerRun, Document, Effort,
+    Episode, Events, GitComparison, HandOver, History, Log, LogFollower, LogSource, LoopReport, LoopWatcher, Naming,
+    Overview, Part, Preview, ReleasePreview, TimelinePart, UncommittedChange,
 };
 use crate::redact::{Editing, Redacted};
 use crate::render::WhatIf;
@@ -74,8 +74,19 @@ impl App {
         Ok(self.redactor.redact(query::events(&self.workspace, id).await?))
     }
 
-    pub async fn log(&self, id: &ReleaseRef, source: Option<LogSource>) -> Page<Log> {
-        Ok(self.redactor.redact(query::log(&self.workspace, id, source).await?))
+    /// Without a source, it follows the one that is likeliest to explain a failure.
+    pub async fn follow_log(
+        &self,
+        id: &ReleaseRef,
+        source: Option<LogSource>,
+        run: ContainerRun,
+    ) -> anyhow::Result<LogFollower> {
+        LogFollower::start(self.workspace.clone(), id.clone(), source, run).await
+    }
+
+    /// Waits until the log has grown or has ended, and returns all that is kept of it.
+    pub async fn more_of_log(&self, follower: &mut LogFollower) -> Page<Log> {
+        self.redact_large(follower.next().await?).await
     }
 
     pub async fn hand_over(&self, id: &ReleaseRef) -> Page<HandOver> {
@@ -96,10 +107,6 @@ impl App {
 
     pub async fn object_events(&self, id: &ReleaseRef, object: &ObjectId) -> Page<Events> {
         Ok(self.redactor.redact(query::object_events(&self.workspace, id, object).await?))
-    }
-
-    pub async fn object_log(&self, id: &ReleaseRef, object: &ObjectId) -> Page<Log> {
-        Ok(self.redactor.redact(query::object_log(&self.workspace, id, object).await?))
     }
 
     pub async fn preview(&self, id: &ReleaseRef, what_if: &WhatIf, effort: Effort) -> Page<Preview> {
@@ -139,8 +146,8 @@ impl App {
         self.redact_large(query::compare(&self.workspace, comparison).await?.ignoring(ignored)).await
     }
 
-    pub async fn compare_releases(&self, ids: [&ReleaseRef; 2], aspects: &[Aspect], ignored: &[String]) -> Page<Diff> {
-        self.redact_large(query::compare_releases(&self.workspace, ids, aspects).await?.ignoring(ignored)).await
+    pub async fn compare_releases(&self, ids: [&ReleaseRef; 2], aspect: Aspect, ignored: &[String]) -> Page<Diff> {
+        self.redact_large(query::compare_releases(&self.workspace, ids, aspect).await?.ignoring(ignored)).await
     }
 
     pub async fn compare_with_git(&self, id: &ReleaseRef, ignored: &[String]) -> Page<GitComparison> {

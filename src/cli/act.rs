@@ -20,7 +20,7 @@ use crate::helm::DEFAULT_TIMEOUT;
 use crate::redact::{Redacted, Redactor};
 use crate::text::{Line, Tone, shell_word, visible};
 use crate::view::diff::DiffLayout;
-use crate::view::{self, outcome_lines, plan_lines, step_line};
+use crate::view::{self, outcome_lines, plan_page, step_line};
 
 pub async fn run(global: &Global, action: &WriteCommand) -> anyhow::Result<CommandOutcome> {
     let mut report = None;
@@ -106,7 +106,7 @@ fn show(call: &Invocation, plan: &Redacted<Plan>, asks: bool) -> anyhow::Result<
     }
     let context = call.clusters().home().name();
     lines.push(Line::of(Tone::Strong, &plan.title).and(Tone::Dim, format!("  in context {context}")));
-    lines.extend(plan_lines(plan));
+    lines.extend(plan_page(plan).lines);
     if asks {
         say_lines(lines);
     } else if call.format == Format::Table {

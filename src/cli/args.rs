@@ -12,25 +12,11 @@ use crate::diagnose::{Code, checks};
 use crate::flux::Commit;
 use crate::k8s::ObjectId;
 use crate::text::parse_duration;
-
-const EXAMPLES: &str = "\
-Examples:
-  hrtop --demo                          Try hrtop on a built-in demo cluster
-  hrtop                                 Open the dashboard, with the worst release first
-  hrtop doctor                          List every problem, with its evidence and a next step
-  hrtop open deployment/checkout        Open the release that a workload belongs to
-  hrtop diff manifest checkout -n shop  Show what the newest revision changed
-  hrtop preview --checkout .            Show what pushing this clone of your repository would do
-  hrtop --contexts 'prod-*'             Show every production cluster in one list
-  hrtop rollback checkout 17 -n shop    Suspend the HelmRelease and roll back, after you confirm
-
-NAME is a HelmRelease or Helm release. If the name is ambiguous, prefix it with hr/ (Flux),
-legacy/ (the legacy Helm Operator), helm/ or helm2/.
-Exit status: 0 if all is well, 1 if differences or problems were found, 2 on an error or a refusal.";
+use crate::view::Subject;
 
 /// A dashboard for Helm releases and Flux HelmReleases: what is wrong, what changed, and how to fix it safely.
 #[derive(Parser)]
-#[command(name = "hrtop", version, after_help = EXAMPLES, max_term_width = 110)]
+#[command(name = "hrtop", version, max_term_width = 110)]
 pub struct Args {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -217,6 +203,12 @@ pub enum Command {
         #[arg(long)]
         live: bool,
     },
+    /// Say what a finding means and what its fix does
+    Explain {
+        /// A finding's code, or states, objects, incidents or filter [default: list them all]
+        #[arg(hide_possible_values = true, value_parser = subject(), value_name = "CODE")]
+        subject: Option<Subject>,
+    },
     /// Show every stage from the source to the pods, and where a change stopped
     Trace {
         /// A release, or one of its objects such as deployment/NAME
@@ -228,11 +220,11 @@ pub enum Command {
         #[arg(long, default_value = "1h", value_parser = parse_duration, value_name = "DURATION")]
         since: Duration,
     },
-    /// Write a Markdown hand-over for one release, or for the whole shift
+    /// Write a report in Markdown, on one release or on the whole shift
     Report {
         /// A release, or one of its objects such as deployment/NAME [default: every release]
         name: Option<String>,
-        /// How far back the hand-over for a shift looks
+        /// How far back the report on a shift looks
         #[arg(long, default_value = "12h", value_parser = parse_duration, value_name = "DURATION")]
         #[arg(conflicts_with = "name")]
         since: Duration,
@@ -520,7 +512,7 @@ pub struct Confirm {
     /// Show the plan and change nothing
     #[arg(long)]
     pub dry_run: bool,
-    /// Do not ask for confirmation; needs -n or --commit, and the rollback of one release also needs the revision
+    /// Do not ask for confirmation; a release that you name then needs -n, and its rollback needs the revision
     #[arg(short, long)]
     pub yes: bool,
     /// How long each wait may take [default: 5m, or for a rollback the HelmRelease's own timeout]
@@ -551,4 +543,9 @@ fn finding_code() -> impl TypedValueParser<Value = Code> {
         |code: &Code| PossibleValue::new(code.name).help(format!("{} {}.", code.meaning, code.fix.unwrap_or("No fix")));
     PossibleValuesParser::new(checks::ALL.iter().map(explained))
         .try_map(|name| checks::named(&name).ok_or("no such code"))
+}
+
+fn subject() -> impl TypedValueParser<Value = Subject> {
+    PossibleValuesParser::new(Subject::all().map(|subject| PossibleValue::new(subject.name()).help(subject.summary())))
+        .try_map(|name| Subject::all().find(|subject| subject.name() == name).ok_or("no such code"))
 }

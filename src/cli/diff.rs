@@ -78,7 +78,7 @@ pub async fn compare_releases(global: &Global, args: &CompareArgs) -> anyhow::Re
     } else {
         Aspect::Values
     };
-    print_diff(&call, call.documents.compare_releases([&first, &second], &[aspect], &args.ignore).await?, args.unfold)
+    print_diff(&call, call.documents.compare_releases([&first, &second], aspect, &args.ignore).await?, args.unfold)
 }
 
 async fn find_in(call: &Invocation, cluster: &ClusterId, name: &str) -> anyhow::Result<ReleaseRef> {

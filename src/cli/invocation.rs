@@ -69,7 +69,7 @@ impl Invocation {
         let spinner = OnceCell::<Spinner>::new();
         let mut settled = pin!(self.clusters().settled(|examined, total| {
             if let Some(spinner) = spinner.get() {
-                spinner.say(format!("examining {examined}/{total}"));
+                spinner.say(format!("checking {examined}/{total}"));
             }
         }));
         // A spinner would draw over a login's prompt.

@@ -5,7 +5,9 @@ mod args;
 mod connect;
 mod dashboard;
 mod diff;
+mod explain;
 mod fix;
+mod help;
 mod invocation;
 mod output;
 mod preview;
@@ -18,14 +20,15 @@ mod tests;
 use std::process::ExitCode;
 
 use anyhow::ensure;
-use clap::{CommandFactory, Parser};
+use clap::FromArgMatches;
 
 use crate::redact::Redactor;
 use args::{Args, Command, Format};
 use output::CommandOutcome;
 
 pub async fn run() -> ExitCode {
-    match dispatch(Args::parse()).await {
+    let args = Args::from_arg_matches(&help::parser().get_matches()).unwrap_or_else(|error| error.exit());
+    match dispatch(args).await {
         Ok(CommandOutcome::Fine) => ExitCode::SUCCESS,
         Ok(CommandOutcome::Found) => ExitCode::from(1),
         Ok(CommandOutcome::Failed) => ExitCode::from(2),
@@ -49,6 +52,7 @@ async fn dispatch(args: Args) -> anyhow::Result<CommandOutcome> {
         Some(Command::Diff(diff)) => diff::run(global, diff).await,
         Some(Command::Preview(args)) => preview::run(global, args).await,
         Some(Command::Doctor { name, live }) => read::doctor(global, name.as_deref(), *live).await,
+        Some(Command::Explain { subject }) => explain::run(global.output, *subject),
         Some(Command::Trace { name }) => read::trace(global, name).await,
         Some(Command::Timeline { since }) => read::timeline(global, *since).await,
         Some(Command::Report { name: Some(name), .. }) => read::report(global, name).await,
@@ -57,9 +61,9 @@ async fn dispatch(args: Args) -> anyhow::Result<CommandOutcome> {
         Some(Command::Get(get)) => read::get(global, get).await,
         Some(Command::Act(action)) => act::run(global, action).await,
         Some(Command::Completions { shell }) => output::generated(|out| {
-            clap_complete::generate(*shell, &mut Args::command(), "hrtop", out);
+            clap_complete::generate(*shell, &mut help::command(), "hrtop", out);
             Ok(())
         }),
-        Some(Command::Man) => output::generated(|out| clap_mangen::Man::new(Args::command()).render(out)),
+        Some(Command::Man) => output::generated(|out| clap_mangen::Man::new(help::command()).render(out)),
     }
 }

@@ -48,6 +48,9 @@ pub enum WatchEvent {
 
 pub type WatchStream = BoxStream<'static, Result<WatchEvent>>;
 
+/// The bytes of a log, in chunks that may end anywhere.
+pub type LogStream = BoxStream<'static, Result<Bytes>>;
+
 /// The rest of the program reaches this only through `Client`, which is what makes read-only mode hold.
 #[async_trait]
 pub trait Cluster: Send + Sync {
@@ -65,10 +68,18 @@ pub trait Cluster: Send + Sync {
 
     async fn log(&self, pod: &Address, container: &str, previous: bool, lines: usize) -> Result<String>;
 
+    /// Streams the last `lines` of a log, and then whatever the container writes until it ends.
+    async fn follow_log(&self, pod: &Address, container: &str, lines: usize) -> Result<LogStream>;
+
     async fn write(&self, write: &Write) -> Result<Value>;
 
     /// Returns `None` for a cluster in memory, which has no HTTP behind it.
     fn http(&self) -> Option<&dyn RawHttp> {
+        None
+    }
+
+    /// The artifact at this URL, for a cluster that has its sources' artifacts in memory.
+    fn stored_artifact(&self, _url: &str) -> Option<Bytes> {
         None
     }
 

@@ -5,12 +5,15 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-use super::api::{Cluster, Listing, RawHttp, WatchStream};
+use super::api::{Cluster, Listing, LogStream, RawHttp, WatchStream};
 use super::discovery::Discovery;
 use super::error::{Error, Result};
 use super::read_ahead::ReadAhead;
 use super::request::{Address, Mutation, Query, Read, Resource, Write};
 use crate::json::Json;
+
+/// How much of the end of a log is read.
+pub const LOG_LINES: usize = 2000;
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -112,12 +115,19 @@ impl Client {
 
     /// As much of a container's log as is worth reading.
     pub async fn log(&self, pod: &Address, container: &str, previous: bool) -> Result<String> {
-        const LINES: usize = 2000;
-        self.log_tail(pod, container, previous, LINES).await
+        self.log_tail(pod, container, previous, LOG_LINES).await
     }
 
     pub async fn log_tail(&self, pod: &Address, container: &str, previous: bool, lines: usize) -> Result<String> {
         self.cluster.log(pod, container, previous, lines).await
+    }
+
+    pub async fn follow_log(&self, pod: &Address, container: &str) -> Result<LogStream> {
+        self.cluster.follow_log(pod, container, LOG_LINES).await
+    }
+
+    pub fn stored_artifact(&self, url: &str) -> Option<Bytes> {
+        self.cluster.stored_artifact(url)
     }
 
     /// A write is never retried here, because only the caller knows what is safe to repeat. A dry run counts as one.

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::broadcast;
 
-use super::api::{Cluster, Listing, ServedKind, ServedVersion, WatchEvent, WatchStream};
+use super::api::{Cluster, Listing, LogStream, ServedKind, ServedVersion, WatchEvent, WatchStream};
 use super::error::{Error, Result};
 use super::request::{Address, Mutation, Query, Read, Resource, Write, group_of};
 use super::selector::Selector;
@@ -26,6 +26,8 @@ pub struct Memory {
     contents: Mutex<Contents>,
     /// Pod logs by `namespace/pod`.
     logs: HashMap<String, String>,
+    /// By their URLs.
+    artifacts: HashMap<String, Bytes>,
     is_dump: bool,
 }
 
@@ -71,6 +73,10 @@ impl Memory {
         Self { logs, ..self }
     }
 
+    pub fn with_artifacts(self, artifacts: HashMap<String, Bytes>) -> Self {
+        Self { artifacts, ..self }
+    }
+
     fn with_objects(objects: Vec<Value>, is_dump: bool) -> Self {
         let mut contents = Contents {
             objects: BTreeMap::new(),
@@ -82,7 +88,7 @@ impl Memory {
         for object in objects {
             contents.save(object, false);
         }
-        Self { contents: Mutex::new(contents), logs: HashMap::new(), is_dump }
+        Self { contents: Mutex::new(contents), logs: HashMap::new(), artifacts: HashMap::new(), is_dump }
     }
 
     fn not_found(&self, address: &Address) -> Error {
@@ -278,6 +284,11 @@ impl Cluster for Memory {
         Ok(self.logs.get(&key).cloned().unwrap_or_default())
     }
 
+    async fn follow_log(&self, pod: &Address, container: &str, lines: usize) -> Result<LogStream> {
+        let log = self.log(pod, container, false, lines).await?;
+        Ok(futures::stream::iter([Ok(log.into())]).boxed())
+    }
+
     async fn write(&self, write: &Write) -> Result<Value> {
         let reviews = [Resource::ACCESS_REVIEW, Resource::SUBJECT_REVIEW, Resource::SELF_REVIEW];
         if reviews.contains(&write.address.resource) {
@@ -299,6 +310,10 @@ impl Cluster for Memory {
         let is_deletion = write.change.body().is_none();
         let saved = contents.save(object, is_deletion);
         Ok(Value::clone(&saved))
+    }
+
+    fn stored_artifact(&self, url: &str) -> Option<Bytes> {
+        self.artifacts.get(url).cloned()
     }
 
     fn is_dump(&self) -> bool {

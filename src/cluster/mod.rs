@@ -21,8 +21,8 @@ mod selector;
 mod server;
 mod wire;
 
-pub use api::{Listing, RawReply};
-pub use client::{Client, parse_object};
+pub use api::{Listing, LogStream, RawReply};
+pub use client::{Client, LOG_LINES, parse_object};
 pub use connection::{Connection, Destination};
 pub use dump::{HOW_TO_SAVE, read_dump};
 pub use error::{BlindSpot, Error, Lookup, Result};

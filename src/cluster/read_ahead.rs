@@ -13,7 +13,7 @@ use serde_json::Value;
 use tokio::sync::{Semaphore, oneshot};
 use tokio::task::JoinSet;
 
-use super::api::{Cluster, Listing, RawHttp, ServedKind, ServedVersion, WatchStream};
+use super::api::{Cluster, Listing, LogStream, RawHttp, ServedKind, ServedVersion, WatchStream};
 use super::error::Result;
 use super::limits;
 use super::request::{Address, Query, Read, Write};
@@ -134,6 +134,10 @@ impl Cluster for ReadAhead {
         self.cluster.log(pod, container, previous, lines).await
     }
 
+    async fn follow_log(&self, pod: &Address, container: &str, lines: usize) -> Result<LogStream> {
+        self.cluster.follow_log(pod, container, lines).await
+    }
+
     async fn write(&self, write: &Write) -> Result<Value> {
         if write.changes_nothing()
             && let Some(Answer::Harmless(answer)) = self.early_answer(Ask::Harmless(write.clone())).await
@@ -145,6 +149,10 @@ impl Cluster for ReadAhead {
 
     fn http(&self) -> Option<&dyn RawHttp> {
         self.cluster.http()
+    }
+
+    fn stored_artifact(&self, url: &str) -> Option<Bytes> {
+        self.cluster.stored_artifact(url)
     }
 
     fn is_dump(&self) -> bool {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytes::{Bytes, BytesMut};
 use futures::StreamExt;
+use futures::stream::BoxStream;
 use http::header::{ACCEPT_ENCODING, CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderValue, Response, StatusCode};
 use http_body_util::BodyExt;
@@ -17,7 +18,7 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
-use super::api::{Cluster, Listing, RawHttp, ServedKind, ServedVersion, WatchEvent, WatchStream};
+use super::api::{Cluster, Listing, LogStream, RawHttp, ServedKind, ServedVersion, WatchEvent, WatchStream};
 use super::error::{Error, Result};
 use super::limits;
 use super::log::{self, RequestLog};
@@ -239,6 +240,21 @@ impl Server {
         self.with_timeout(tries).await
     }
 
+    /// For a reply that goes on for long, and so has no time limit once it has begun.
+    async fn open_stream(&self, request: &HttpRequest) -> Result<BoxStream<'static, Result<Bytes>>> {
+        let path = request.uri().path();
+        // The caller has to learn at once that the stream is not open.
+        self.pauses.wait(path, Instant::now()).await?;
+        let opening = async {
+            let reply = self.send(request).await?;
+            if reply.status().is_success() { Ok(reply) } else { Err(self.refusal(reply).await.into()) }
+        };
+        let reply = self.with_timeout(opening).await.inspect_err(|error| self.pauses.note(path, error))?;
+        let url = self.url.clone();
+        let chunks = reply.response.into_body().into_data_stream();
+        Ok(chunks.map(move |chunk| chunk.map_err(|cause| connection_error(&url, &cause.into()))).boxed())
+    }
+
     async fn list_pages(&self, query: &Query, cuts_down: bool) -> Result<Listing> {
         let request = if cuts_down { wire::whole_objects_request } else { wire::list_request };
         let mut listing = Listing::default();
@@ -361,20 +377,13 @@ impl Cluster for Server {
         let metadata_only = query.metadata_only && self.gives_metadata_alone(&query.resource);
         let request = wire::watch_request(&Query { metadata_only, ..query.clone() }, version, seconds)?;
         let path = request.uri().path().to_owned();
-        // The caller has to learn at once that the watch is not open.
-        self.pauses.wait(&path, Instant::now()).await?;
-        let opening = async {
-            let reply = self.send(&request).await?;
-            if reply.status().is_success() { Ok(reply) } else { Err(self.refusal(reply).await.into()) }
-        };
-        let reply = self.with_timeout(opening).await.inspect_err(|error| self.pauses.note(&path, error))?;
+        let chunks = self.open_stream(&request).await?;
         let pauses = self.pauses.clone();
-        let url = self.url.clone();
         let mut decoder = WatchDecoder::default();
-        let events = reply.response.into_body().into_data_stream().flat_map(move |chunk| {
+        let events = chunks.flat_map(move |chunk| {
             let events = match chunk {
                 Ok(chunk) => decoder.decode(&chunk),
-                Err(cause) => vec![Err(connection_error(&url, &cause.into()))],
+                Err(error) => vec![Err(error)],
             };
             events.iter().filter_map(|event| event.as_ref().err()).for_each(|error| pauses.note(&path, error));
             futures::stream::iter(events)
@@ -385,6 +394,10 @@ impl Cluster for Server {
     async fn log(&self, pod: &Address, container: &str, previous: bool, lines: usize) -> Result<String> {
         let body = self.read(wire::pod_log_request(pod, container, previous, lines)?).await?;
         Ok(String::from_utf8_lossy(&body).into_owned())
+    }
+
+    async fn follow_log(&self, pod: &Address, container: &str, lines: usize) -> Result<LogStream> {
+        self.open_stream(&wire::follow_log_request(pod, container, lines)?).await
     }
 
     async fn write(&self, write: &Write) -> Result<Value> {

@@ -161,6 +161,14 @@ pub fn pod_log_request(pod: &Address, container: &str, previous: bool, lines: us
     url.into_get("*/*")
 }
 
+pub fn follow_log_request(pod: &Address, container: &str, lines: usize) -> Result<HttpRequest> {
+    let mut url = Url::new(format!("{}/log", object_path(pod)?));
+    url.set("container", container);
+    url.set("tailLines", &lines.to_string());
+    url.set("follow", "true");
+    url.into_get("*/*")
+}
+
 pub fn write_request(write: &Write) -> Result<HttpRequest> {
     let Write { address, change, manager, dry_run } = write;
     let (method, content_type, body) = match change {

@@ -23,6 +23,8 @@ pub struct Check {
     /// Commands, settings and JSON use this, so it cannot change.
     pub name: &'static str,
     pub meaning: &'static str,
+    /// Markdown for `hrtop explain`, the dashboard and the reference: its thresholds, its causes and its fix.
+    pub explanation: &'static str,
     /// What `hrtop fix` does about it.
     pub fix: Option<&'static str>,
     pub severities: &'static [Severity],
@@ -55,6 +57,7 @@ impl Check {
         Self {
             name: "",
             meaning: "",
+            explanation: "",
             fix: None,
             severities: &[],
             state: State::Unknown,
@@ -65,6 +68,11 @@ impl Check {
             gap: |_| None,
             find,
         }
+    }
+
+    /// What degrades a service, at its worst, takes it down.
+    pub fn state_at(&self, severity: Severity) -> State {
+        if self.state == State::Degraded && severity == Severity::Critical { State::Down } else { self.state }
     }
 }
 
@@ -80,8 +88,9 @@ impl fmt::Display for Check {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Severity {
     Critical,
     Warning,
@@ -192,13 +201,9 @@ impl Finding {
         cause_in(&self.summary)
     }
 
-    /// The state of a release whose worst finding this is. What degrades a service, at its worst, takes it down.
+    /// The state of a release whose worst finding this is.
     pub fn state(&self) -> State {
-        if self.code.state == State::Degraded && self.severity == Severity::Critical {
-            State::Down
-        } else {
-            self.code.state
-        }
+        self.code.state_at(self.severity)
     }
 
     /// Whether it is more than a note, or would be if it had not been accepted.

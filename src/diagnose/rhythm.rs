@@ -40,7 +40,12 @@ impl Rhythm {
     }
 
     pub fn has_stopped(self, now: Timestamp) -> bool {
-        now.duration_since(self.last) > (self.cadence * 3).max(SHORTEST_QUIET)
+        self.time_until_stopped(now).is_negative()
+    }
+
+    /// How much longer it has to stay quiet.
+    pub fn time_until_stopped(self, now: Timestamp) -> SignedDuration {
+        (self.cadence * 3).max(SHORTEST_QUIET) - now.duration_since(self.last)
     }
 }
 

@@ -163,7 +163,6 @@ fn is_routine_pass(hr: &HelmRelease) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::diagnose::Check;
     use crate::diagnose::Code;
     use crate::diagnose::checks::{release_failed, rollout_failing, stale_condition, upgrade_loop};
 
@@ -186,15 +185,5 @@ mod tests {
         assert_eq!(shown([(looping, true), (failing, false)]), [looping, failing]);
         assert_eq!(shown([(looping, true), (failing, true)]), [looping]);
         assert_eq!(shown([(stale_condition::CODE, true), (release_failed::CODE, false)]), [stale_condition::CODE]);
-    }
-
-    #[test]
-    fn the_manual_lists_each_check_as_it_describes_itself() {
-        let manual = include_str!("../../docs/findings/README.md");
-        for Check { name, severities, meaning, fix, .. } in checks::ALL {
-            let severities = Vec::from_iter(severities.iter().map(|it| serde_json::to_string(it).unwrap())).join(", ");
-            let row = format!("#{name}) | {} | {meaning} | {} |", severities.replace('"', ""), fix.unwrap_or("No fix"));
-            assert!(manual.contains(&row), "{row}");
-        }
     }
 }

@@ -101,6 +101,15 @@ impl Change {
         parent == "labels" && LABELS.contains(&label.as_str())
     }
 
+    /// Whether it is where charts note what follows from other changes, such as the checksum of a ConfigMap.
+    pub fn is_side_effect(&self) -> bool {
+        let keys = Vec::from_iter(self.path.keys());
+        let is_on_pods = keys.windows(2).any(|pair| pair == ["template", "metadata"]);
+        let is_checksum =
+            matches!(keys.as_slice(), [.., "annotations", key] if key.to_lowercase().contains("checksum"));
+        is_on_pods || is_checksum || self.is_version_label()
+    }
+
     /// The value as text, if it is short enough to put in a sentence.
     pub fn brief(value: &Value) -> Option<String> {
         if value.is_object() {

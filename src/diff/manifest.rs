@@ -56,8 +56,12 @@ pub(super) fn manifest_diff_of(before: Option<&Record>, after: &Record, objects:
             diff.sections.push(object_section(&versions, after.namespace()));
         }
     }
-    // What restarts pods is the likeliest cause of trouble, and a whole new object takes the longest to read.
-    diff.sections.sort_by_key(|section| (!section.restarts_pods(), section.changes.iter().any(Change::is_whole)));
+    // What a person has changed comes first. Of that, what restarts pods is the likeliest cause of trouble, and a whole
+    // new object takes the longest to read.
+    diff.sections.sort_by_key(|Section { changes, .. }| {
+        let is_side_effect = changes.iter().all(Change::is_side_effect);
+        (is_side_effect, !changes.iter().any(|change| change.restarts_pods), changes.iter().any(Change::is_whole))
+    });
     diff.sections.extend(unparsed_section(before, after));
     diff
 }

@@ -224,6 +224,11 @@ impl HelmRelease {
         chain
     }
 
+    pub fn has_used_up_retries(&self) -> bool {
+        self.condition(ConditionType::Stalled)
+            .is_some_and(|stalled| stalled.is_true() && stalled.reason == "RetriesExceeded")
+    }
+
     pub fn is_suspended(&self) -> bool {
         self.notes.suspension.is_some()
     }

@@ -2,6 +2,7 @@
 
 pub mod event;
 mod fault;
+mod image;
 mod judgement;
 mod kind;
 mod lean;
@@ -23,6 +24,7 @@ pub mod workload;
 
 pub use event::Event;
 pub use fault::{FaultKind, PodFault};
+pub use image::ImageName;
 pub use judgement::{GRACE, Judgement, ObjectStatus, STARTUP};
 pub use kind::Kind;
 pub use lean::parse_listed;

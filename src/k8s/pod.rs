@@ -22,6 +22,7 @@ use crate::json::Json;
 
 /// The kubelet writes a pod's start time and its first conditions within this time of each other.
 const FIRST_REPORT: SignedDuration = SignedDuration::from_secs(2);
+const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
 
 #[derive(Clone, Debug)]
 pub struct Pod {
@@ -32,8 +33,10 @@ pub struct Pod {
     pub fault: Option<PodFault>,
     /// The text of `fault`, with the container that has it.
     pub problem: Option<String>,
-    /// The container whose log explains the fault, or else the first.
+    /// The container whose log explains the fault, or else the one that kubectl would show.
     pub container: String,
+    /// The names of the others, init containers included.
+    pub other_containers: Vec<String>,
     pub container_role: ContainerRole,
     /// It is empty until the pod has been scheduled.
     pub node: String,
@@ -146,8 +149,13 @@ impl Pod {
         let troubled = troubled_container(&spec, &status);
         let container = match troubled {
             Some(troubled) => troubled.name.clone(),
-            None => spec.containers.first().map(|first| first.name.clone()).unwrap_or_default(),
+            None => {
+                let named = spec.containers.iter().find(|it| pod.annotation(DEFAULT_CONTAINER) == Some(&it.name));
+                named.or(spec.containers.first()).map(|chosen| chosen.name.clone()).unwrap_or_default()
+            }
         };
+        let names = spec.containers.iter().chain(&spec.init_containers).map(|it| &it.name);
+        let other_containers = names.filter(|name| **name != container).cloned().collect();
         let deleted = pod.time("metadata.deletionTimestamp");
         let fault = pod_fault(&spec, &status, troubled, deleted.is_some());
         let is_containers_fault = fault.is_some() && fault == troubled.and_then(container_fault);
@@ -176,6 +184,7 @@ impl Pod {
             problem: fault.as_ref().map(|fault| format!("{fault}{}", container_role.naming(&container))),
             fault,
             container,
+            other_containers,
             container_role,
             node: spec.node_name,
             template: template.map(str::to_owned),

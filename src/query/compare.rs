@@ -40,6 +40,7 @@ pub enum Aspect {
     /// The values merged over the chart's defaults.
     AllValues,
     Manifest,
+    ValuesAndManifest,
     Chart,
 }
 
@@ -148,6 +149,13 @@ fn diff_of_records(aspect: Aspect, before: Option<&Record>, after: &Record) -> D
     match aspect {
         Aspect::Manifest => manifest_diff(before, after),
         Aspect::Chart => chart_diff(before, after),
+        Aspect::ValuesAndManifest => {
+            let mut values = diff_of_records(Aspect::Values, before, after).sections;
+            let mut diff = manifest_diff(before, after);
+            values.retain(|section| !section.is_unchanged());
+            diff.sections.splice(..0, values);
+            diff
+        }
         Aspect::Values | Aspect::AllValues => {
             let earlier = before.map_or_else(|| json!({}), |before| aspect.values_of(before));
             Diff {
@@ -216,32 +224,35 @@ struct DeployedSide {
 pub async fn compare_releases(
     workspace: &Workspace,
     [first, second]: [&ReleaseRef; 2],
-    aspects: &[Aspect],
+    aspect: Aspect,
 ) -> anyhow::Result<Loaded<Diff>> {
     let (first, second) = tokio::try_join!(side(workspace, first), side(workspace, second))?;
     // A secret of either release is hidden on both sides.
     let mut secrets = Secrets::default();
     let first = secrets.open(first);
     let second = secrets.open(second);
-    let mut diff = Diff { before: first.title, after: second.title, ..Diff::default() };
-    for aspect in aspects.iter().copied() {
-        let (before, after) = (first.record.clone(), second.record.clone());
-        let part = cpu_pool::run(move || match aspect {
-            Aspect::Values | Aspect::AllValues => {
-                release_values_diff(&before, &after, |record| aspect.values_of(record))
-            }
-            Aspect::Manifest => release_manifest_diff(&before, &after),
-            Aspect::Chart => chart_diff(Some(&before), &after),
-        });
-        let part = part.await?;
-        diff.sections.extend(part.sections);
-        diff.notes.extend(part.notes);
-        diff.blind_spots.extend(part.blind_spots);
-        diff.unchanged += part.unchanged;
-    }
+    let (before, after) = (first.record, second.record);
+    let diff = cpu_pool::run(move || diff_of_releases(aspect, &before, &after)).await?;
+    let mut diff = Diff { before: first.title, after: second.title, ..diff };
     diff.notes.extend(first.note.into_iter().chain(second.note));
     diff.ignore(&workspace.options().config.ignore_paths);
     Ok(Loaded::new(diff, secrets))
+}
+
+fn diff_of_releases(aspect: Aspect, before: &Record, after: &Record) -> Diff {
+    match aspect {
+        Aspect::Values | Aspect::AllValues => release_values_diff(before, after, |record| aspect.values_of(record)),
+        Aspect::Manifest => release_manifest_diff(before, after),
+        Aspect::Chart => chart_diff(Some(before), after),
+        Aspect::ValuesAndManifest => {
+            let mut diff = diff_of_releases(Aspect::Values, before, after);
+            let manifest = release_manifest_diff(before, after);
+            diff.sections.extend(manifest.sections);
+            diff.notes.extend(manifest.notes);
+            diff.unchanged += manifest.unchanged;
+            diff
+        }
+    }
 }
 
 async fn side(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<Loaded<DeployedSide>> {

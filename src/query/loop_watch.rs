@@ -7,8 +7,10 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
+use super::commits::commits_of;
 use super::history::{Revision, revision};
 use super::target::Target;
+use super::trigger::Writers;
 use crate::diagnose::Rhythm;
 use crate::diff::{Change, changes, manifest_changes};
 use crate::helm::{Record, RecordMeta, Status, Summary, is_last_before_change};
@@ -20,7 +22,8 @@ use crate::workspace::Workspace;
 const KEPT_GROUPS: usize = 200;
 const KEPT_FIELDS: usize = 200;
 const KEPT_CHANGES: usize = 5;
-const KEPT_TIMES: usize = 12;
+const KEPT_MARKS: usize = 120;
+const TIMES_FOR_RHYTHM: usize = 12;
 const FIELDS_REPORTED: usize = 10;
 /// How far back the watch starts.
 const BACKLOG: usize = 10;
@@ -29,13 +32,23 @@ pub struct LoopReport {
     pub row: Row,
     /// How many revisions have been taken in.
     pub total: usize,
-    pub last_at: Option<Timestamp>,
+    /// The newest comes first.
+    pub marks: Vec<RevisionMark>,
     pub rhythm: Option<Rhythm>,
     pub pruning: Option<Pruning>,
     /// The one that changes most often comes first.
     pub fields: Vec<ChangingField>,
     /// The newest comes first.
     pub groups: Vec<RevisionGroup>,
+}
+
+/// A revision on the strip.
+#[derive(Clone, Copy)]
+pub struct RevisionMark {
+    pub number: u32,
+    pub time: Timestamp,
+    pub has_failed: bool,
+    pub is_rollback: bool,
 }
 
 /// What Helm's history limit does to the last good revision.
@@ -56,6 +69,8 @@ pub struct ChangingField {
 #[derive(Clone)]
 pub struct RevisionGroup {
     pub newest: Revision,
+    /// Who or what set them off.
+    pub trigger: String,
     pub oldest: u32,
     pub size: usize,
 }
@@ -70,9 +85,9 @@ struct LoopLog {
     release: Option<ReleaseRef>,
     last: Option<(Arc<Record>, Arc<Summary>)>,
     secrets_of_last: Secrets,
-    /// The newest comes first, as it does among the times and each field's changes.
+    /// The newest comes first, as it does among the marks and each field's changes.
     groups: VecDeque<Loaded<RevisionGroup>>,
-    times: VecDeque<Timestamp>,
+    marks: VecDeque<RevisionMark>,
     fields: HashMap<String, FieldLog>,
     total: usize,
     last_good: Option<u32>,
@@ -87,7 +102,8 @@ struct FieldLog {
 impl LoopWatcher {
     /// Takes in the revisions that have come since the last call.
     pub async fn update(&self, workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<Loaded<LoopReport>> {
-        let target = Target::of(workspace, id)?;
+        // The triggers are read from what only the open release's examination has.
+        let target = Target::with_live_objects(workspace, id).await?;
         let cluster = &target.session.shared;
         let newest = target.release().newest().map_or(0, |newest| newest.revision);
         let mut log = self.0.lock().clone();
@@ -106,6 +122,10 @@ impl LoopWatcher {
             arrived.push((record, summary, revision));
         }
         if !arrived.is_empty() {
+            let summaries =
+                arrived.iter().rev().map(|(_, summary, _)| summary).chain(log.last.iter().map(|(_, it)| it));
+            let commits = commits_of(&target, &Vec::from_iter(summaries.cloned()));
+            let writers = Writers::of(&target);
             let (arrived, of_arrived) = reader.finish(arrived).await.into_unredacted();
             // The first change also quotes the last revision of the call before.
             let mut secrets = std::mem::replace(&mut log.secrets_of_last, of_arrived);
@@ -115,7 +135,10 @@ impl LoopWatcher {
                     log.last_good = Some(good.revision());
                     cluster.caches.records.pin(good);
                 }
-                log.add(record, summary, revision, &secrets);
+                let before = log.last.as_ref().map(|(_, summary)| &**summary);
+                let trigger = writers.trigger(&summary, &record.creator, before, commits.get(&revision.number));
+                let group = RevisionGroup { oldest: revision.number, newest: revision, trigger, size: 1 };
+                log.add(record, summary, group, &secrets);
             }
         }
         let report = target.reader.finish(log.report(&target)).await;
@@ -144,7 +167,7 @@ impl LoopLog {
         is_last_before_change(earlier, summary).then(|| earlier_record.clone())
     }
 
-    fn add(&mut self, record: Arc<Record>, summary: Arc<Summary>, revision: Revision, secrets: &Secrets) {
+    fn add(&mut self, record: Arc<Record>, summary: Arc<Summary>, group: RevisionGroup, secrets: &Secrets) {
         if let Some((before, _)) = self.last.take() {
             for change in changes(before.values(), record.values()) {
                 self.count(format!("values {}", change.path), &change, secrets);
@@ -154,18 +177,19 @@ impl LoopLog {
             }
         }
         if let Some(time) = summary.deployed_at {
-            self.times.push_front(time);
-            self.times.truncate(KEPT_TIMES);
+            let (number, has_failed, is_rollback) = (summary.revision(), summary.has_failed(), summary.is_rollback());
+            self.marks.push_front(RevisionMark { number, time, has_failed, is_rollback });
+            self.marks.truncate(KEPT_MARKS);
         }
         self.total += 1;
-        self.add_to_groups(revision, secrets);
+        self.add_to_groups(group, secrets);
         self.last = Some((record, summary));
     }
 
-    fn add_to_groups(&mut self, revision: Revision, secrets: &Secrets) {
-        let mut group = RevisionGroup { oldest: revision.number, newest: revision, size: 1 };
+    fn add_to_groups(&mut self, mut group: RevisionGroup, secrets: &Secrets) {
         if let Some(front) = self.groups.front().map(Loaded::unredacted)
             && !group.newest.has_failed
+            && front.trigger == group.trigger
             && front.newest.change.spelled() == group.newest.change.spelled()
         {
             group.oldest = front.oldest;
@@ -197,8 +221,8 @@ impl LoopLog {
         LoopReport {
             row: target.row().clone(),
             total: self.total,
-            last_at: self.times.front().copied(),
-            rhythm: Rhythm::of(&Vec::from(self.times.clone())),
+            marks: self.marks.iter().copied().collect(),
+            rhythm: Rhythm::of(&Vec::from_iter(self.marks.iter().take(TIMES_FOR_RHYTHM).map(|mark| mark.time))),
             pruning: self.pruning(target.release()),
             fields,
             groups: self.groups.iter().map(|group| target.reader.open(group.clone())).collect(),

@@ -18,6 +18,7 @@ mod report;
 mod resolve;
 mod target;
 mod timeline;
+mod trigger;
 mod uncommitted;
 
 pub use commits::{resume_of_commit, rollback_of_commit, undoing};
@@ -28,8 +29,8 @@ pub use fix::{commit_command, fix_command, fix_request};
 pub use git::{GitComparison, compare_with_git};
 pub use happening::{Episode, Happening, HappeningKind};
 pub use history::{History, Revision, history};
-pub use logs::{Log, LogSource, log, object_log};
-pub use loop_watch::{ChangingField, LoopReport, LoopWatcher, Pruning, RevisionGroup};
+pub use logs::{ContainerRun, Log, LogFollower, LogSource, LogState};
+pub use loop_watch::{ChangingField, LoopReport, LoopWatcher, Pruning, RevisionGroup, RevisionMark};
 pub use overview::{AppliedBy, AppliedFrom, ChartSource, Overview, Related, overview};
 pub use preview::{
     CheckoutPreview, CheckoutRequest, CheckoutScope, CheckoutSummary, Consequence, Effort, KustomizationFailure, Named,

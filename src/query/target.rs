@@ -8,7 +8,7 @@ use crate::cluster::{BlindSpot, Error};
 use crate::helm::{Driver, RecordMeta};
 use crate::render::Readers;
 use crate::secrets::Loaded;
-use crate::session::{Diagnosed, ReleaseRef, Row, Session, Snapshot};
+use crate::session::{Depth, Diagnosed, ReleaseRef, Row, Session, Snapshot};
 use crate::store::{Feed, Freshness, Release, ReleaseReader};
 use crate::text::some_of;
 use crate::workspace::Workspace;
@@ -28,6 +28,18 @@ pub fn row(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<Loaded<Row>
 impl Target {
     pub fn of(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<Self> {
         Self::reading(workspace, id, Freshness::Cached)
+    }
+
+    /// Waits until its live objects have been read, so it must be the release that is open.
+    pub async fn with_live_objects(workspace: &Workspace, id: &ReleaseRef) -> anyhow::Result<Self> {
+        let mut changes = workspace.changes();
+        loop {
+            let target = Self::of(workspace, id)?;
+            if target.row().depth == Depth::Live {
+                return Ok(target);
+            }
+            changes.changed().await?;
+        }
     }
 
     pub fn reading(workspace: &Workspace, id: &ReleaseRef, freshness: Freshness) -> anyhow::Result<Self> {

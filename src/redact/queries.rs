@@ -11,7 +11,8 @@ use crate::flux::{Condition, Source};
 use crate::k8s::Pod;
 use crate::query::{
     AppliedBy, AppliedFrom, ChangingField, ChartSource, Document, Episode, EventGroup, Events, HandOver, Happening,
-    History, Log, LoopReport, ManifestPart, Overview, Revision, RevisionGroup, TimelinePart, UncommittedChange,
+    History, Log, LogState, LoopReport, ManifestPart, Overview, Revision, RevisionGroup, TimelinePart,
+    UncommittedChange,
 };
 use crate::render::{GitAnswer, GitMatch};
 use crate::session::{ReleaseRef, Row, RowHealth};
@@ -28,8 +29,8 @@ redact!(Episode: hides [summary, log], keeps [release, state, root, began, ended
 redact!(UncommittedChange: hides [diff, edit, unread], keeps [release]);
 redact!(Events: hides [groups, blind_spots]);
 redact!(EventGroup: hides [message], keeps [object, reason, is_warning, count, last_seen]);
-redact!(Log: hides [text], keeps [source]);
-redact!(LoopReport: hides [row, fields, groups], keeps [total, last_at, rhythm, pruning]);
+redact!(Log: hides [text, state], keeps [source, run, dropped_lines]);
+redact!(LoopReport: hides [row, fields, groups], keeps [total, marks, rhythm, pruning]);
 redact!(Overview: hides [row, live, sources, applied_by], keeps [managed, dependencies, dependants]);
 redact!(LiveState: hides [objects, hook_pods, owned_pods]);
 redact!(OwnedPod: hides [pod], keeps [owners]);
@@ -37,12 +38,12 @@ redact!(OwnedPod: hides [pod], keeps [owners]);
 redact!(
     Pod: hides [problem, images],
     keeps [fault, address, created, resource_version, container, is_restarting, restarts, unready_since, was_ready,
-    container_role, node, template, is_deleting, is_server, has_ended, claims, secrets, controller],
+    container_role, other_containers, node, template, is_deleting, is_server, has_ended, claims, secrets, controller],
     then |pod: &mut Pod| pod.fault = None
 );
 redact!(HandOver: hides [row, revisions, actions, blind_spots, diffs], keeps [now]);
 redact!(ChangingField: hides [name, changes], keeps [times]);
-redact!(RevisionGroup: hides [newest], keeps [oldest, size]);
+redact!(RevisionGroup: hides [newest, trigger], keeps [oldest, size]);
 redact!(ChartSource: hides [source], keeps [key]);
 redact!(
     Source: hides [url, ready],
@@ -58,6 +59,15 @@ impl Redact for Document {
             Document::Yaml(value) => value.hide(mask),
             Document::Notes(notes) => notes.hide(mask),
             Document::Manifest(parts) => parts.hide(mask),
+        }
+    }
+}
+
+impl Redact for LogState {
+    fn hide(&mut self, mask: &Mask) {
+        match self {
+            LogState::Interrupted(error) | LogState::Refused(error) => error.hide(mask),
+            LogState::Following | LogState::Waiting | LogState::Ended | LogState::Gone => {}
         }
     }
 }
@@ -103,7 +113,7 @@ redact!(Finding: hides [summary, evidence, fix], keeps [roots, since, code, caus
 redact!(
     Row: hides [why, findings, conditions, blind_spots, health, trace, objects, git, crash_log],
     keeps [are_secrets_known, id, version, depth, state, revision, status, chart, updated, target_namespace,
-    deploy_times, failure, pods, object_counts, is_judged, is_unread, commits, nodes, internals], then withhold_messages
+    failure, pods, object_counts, is_judged, is_unread, commits, nodes, internals], then withhold_messages
 );
 redact!(
     ClusterStatus: hides [failure, stale, blind_spots],
@@ -113,7 +123,7 @@ redact!(StoppedApplier: hides [finding], keeps [key, labels, target_namespace]);
 redact!(GitMatch: hides [answer], keeps [commit, is_built]);
 redact!(JudgedObject: hides [detail], keeps [id, parent, depth, relation, status, node]);
 redact!(TraceStep: hides [detail], keeps [stage, name, state, revision]);
-redact!(RowHealth: hides [images], keeps [serving, unknown_because, ready, wanted]);
+redact!(RowHealth: hides [images, main_image], keeps [serving, unknown_because, ready, wanted, chart]);
 redact!(Lost: hides [error], keeps [since]);
 
 /// Goes through every text of a row that can quote one of the controller's errors.

@@ -109,6 +109,11 @@ impl Secrets {
         Self { found: SharedSet(Arc::new(collector.finish())), ..Self::default() }
     }
 
+    /// Those that are known by their text, without the suspects.
+    pub fn certain(&self) -> Self {
+        Self { found: self.found.clone(), ..Self::default() }
+    }
+
     /// The union. Neither order nor repetition changes the result.
     pub fn add(&mut self, other: &Secrets) {
         self.found.add(&other.found);

@@ -10,6 +10,7 @@ mod inputs;
 mod interest;
 mod leftovers;
 mod live;
+mod main_image;
 mod monitor;
 mod objects;
 mod publisher;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::interest::{ClusterId, Depth, ReleaseRef, Selection};
+use super::main_image::main_image;
 use crate::cluster::{Address, BlindSpot, Resource};
 use crate::diagnose::{
     Acceptance, Code, Commits, Facts, Finding, JudgedObject, ObjectCounts, Root, Serving, Severity, State, TraceStep,
@@ -15,7 +16,7 @@ use crate::diff::Sentence;
 use crate::flux::{Commit, Condition, ReportedRevision};
 use crate::helm::{ChartRef, FailedRun, RecordMeta, Status, StorageKey, Summary};
 use crate::json::FieldPath;
-use crate::k8s::{Kind, LiveWorkload, is_named_after};
+use crate::k8s::{Kind, LiveWorkload, Pod, is_named_after};
 use crate::render::GitMatch;
 use crate::store::{Release, ReleaseVersion};
 
@@ -40,13 +41,18 @@ pub struct RowHealth {
     pub wanted: i64,
     /// The images that run.
     pub images: Vec<String>,
+    /// The one of those that the release is about, unlike a sidecar's or an exporter's.
+    pub main_image: Option<String>,
+    /// The chart of the last revision that worked.
+    pub chart: Option<ChartRef>,
 }
 
-/// The names of the pods whose logs can be read.
-#[derive(Clone, Default)]
-pub struct PodNames {
-    pub troubled: Vec<String>,
-    pub healthy: Vec<String>,
+/// A pod whose log can be read.
+#[derive(Clone)]
+pub struct PodName {
+    pub name: String,
+    /// The one that is likeliest to explain a failure comes first.
+    pub containers: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -67,8 +73,6 @@ pub struct Row {
     pub chart: ChartRef,
     pub updated: Option<Timestamp>,
     pub target_namespace: String,
-    /// When each known revision was deployed.
-    pub deploy_times: BTreeMap<u32, Timestamp>,
     pub failure: Option<FailedRun>,
     pub health: RowHealth,
     pub object_counts: ObjectCounts,
@@ -80,8 +84,8 @@ pub struct Row {
     pub is_unread: bool,
     /// From the source to the pods.
     pub trace: Vec<TraceStep>,
-    /// `None` if the live objects were not read.
-    pub pods: Option<PodNames>,
+    /// Failing ones come first, and then those that run. It is empty unless the live objects were read.
+    pub pods: Vec<PodName>,
     /// The commits that have made its revisions, as far as they are known.
     pub commits: Commits,
     /// Whether Git has what it runs, for a release that is held.
@@ -135,9 +139,8 @@ impl Row {
             chart: chart(facts, reported),
             updated: newest.and_then(|newest| newest.deployed_at).or(reported.and_then(|it| it.deployed_at)),
             target_namespace: target_namespace(facts).into(),
-            deploy_times: deploy_times(facts),
             failure: facts.seen.history().failed_run(),
-            health: health(facts),
+            health: health(facts, reported),
             object_counts: facts.objects.counts(),
             objects: if depth == Depth::Live { facts.objects.listing(facts.seen) } else { Vec::new() },
             is_judged: is_judged(facts),
@@ -333,6 +336,19 @@ impl Row {
         self.internals.release.hr.found().is_some_and(|hr| hr.controller.can_be_suspended)
     }
 
+    pub fn has_used_up_retries(&self) -> bool {
+        self.internals.release.hr.found().is_some_and(|hr| hr.has_used_up_retries())
+    }
+
+    pub fn can_reset_retries(&self) -> bool {
+        self.internals.release.hr.found().is_some_and(|hr| hr.controller.can_reset_retries)
+    }
+
+    /// Whether something applies its HelmRelease, such as a Kustomization.
+    pub fn has_applier(&self) -> bool {
+        self.internals.release.hr.found().is_some_and(|hr| hr.applier.key.is_some())
+    }
+
     pub fn is_remote(&self) -> bool {
         self.internals.release.hr.found().is_some_and(|hr| hr.is_remote)
     }
@@ -399,26 +415,29 @@ fn target_namespace<'a>(facts: &'a Facts) -> &'a str {
     facts.release.target_namespace()
 }
 
-fn deploy_times(facts: &Facts) -> BTreeMap<u32, Timestamp> {
-    let reported = facts.hr().into_iter().flat_map(|hr| &hr.history).map(|it| (it.revision, it.deployed_at));
-    let read = facts.seen.revisions.iter().map(|it| (it.revision(), it.deployed_at));
-    reported.chain(read).filter_map(|(revision, time)| Some((revision, time?))).collect()
-}
-
-fn health(facts: &Facts) -> RowHealth {
+fn health(facts: &Facts, reported: Option<&ReportedRevision>) -> RowHealth {
     let health = &facts.health;
     let (ready, wanted) = health.pods();
-    let mut images: BTreeSet<&String> =
-        health.workloads.iter().flat_map(|it| running_images(facts, &it.workload)).collect();
+    let worked = facts.seen.history().last_applied();
+    let mut by_workload: Vec<(&str, Vec<&String>)> =
+        health.workloads.iter().map(|it| (&*it.workload.key.name, running_images(facts, &it.workload))).collect();
     // Where the workloads cannot be seen, the last revision that worked is the best evidence of what runs.
-    if health.serving.is_none()
-        && images.is_empty()
-        && let Some(worked) = facts.seen.history().last_applied()
-    {
-        images.extend(worked.workloads.iter().flat_map(|workload| &workload.images));
+    if health.serving.is_none() && by_workload.is_empty() {
+        let workloads = worked.iter().flat_map(|worked| &worked.workloads);
+        by_workload.extend(workloads.map(|workload| (&*workload.id.name, workload.images.iter().collect())));
     }
-    let images = images.into_iter().cloned().collect();
-    RowHealth { serving: health.serving, unknown_because: health.unknown_because, ready, wanted, images }
+    let reported = reported.filter(|reported| reported.status == Status::Deployed);
+    let chart = worked.map(|worked| &worked.chart).or(reported.map(|reported| &reported.chart));
+    let images = BTreeSet::from_iter(by_workload.iter().flat_map(|(_, images)| images.iter().copied()));
+    RowHealth {
+        serving: health.serving,
+        unknown_because: health.unknown_because,
+        ready,
+        wanted,
+        main_image: main_image(&by_workload, facts.release.id.name(), chart).cloned(),
+        images: images.into_iter().cloned().collect(),
+        chart: chart.cloned(),
+    }
 }
 
 /// In a rollout that has stuck, the template names the new image while the ready pods still run the old one.
@@ -429,20 +448,21 @@ fn running_images<'a>(facts: &'a Facts, workload: &'a LiveWorkload) -> Vec<&'a S
     if workload.is_unsettled() && !of_pods.is_empty() { of_pods } else { workload.images.iter().collect() }
 }
 
-fn pod_names(facts: &Facts) -> Option<PodNames> {
-    let mut names = PodNames::default();
-    for pod in facts.seen.live.as_ref()?.pods() {
-        let list = if pod.fault.is_some() { &mut names.troubled } else { &mut names.healthy };
-        if !list.contains(&pod.address.name) {
-            list.push(pod.address.name.clone());
-        }
-    }
+fn pod_names(facts: &Facts) -> Vec<PodName> {
+    let Some(live) = &facts.seen.live else { return Vec::new() };
+    let mut pods = Vec::from_iter(live.pods());
+    pods.sort_by_key(|pod| (pod.fault.is_none(), pod.fault.is_none() && !pod.is_active()));
     // The log of a hook's pod, or of one that has crashed, is remembered after the pod has been deleted.
-    for (pod, _) in facts.seen.remembered_logs() {
-        let name = &pod.address.name;
-        if !names.troubled.contains(name) && !names.healthy.contains(name) {
-            names.troubled.push(name.clone());
+    let is_gone = |pod: &&Pod| !live.pods().any(|other| other.address == pod.address);
+    let gone = facts.seen.remembered_logs().map(|(pod, _)| pod).filter(is_gone);
+    let failing = pods.partition_point(|pod| pod.fault.is_some());
+    pods.splice(failing..failing, gone);
+    let mut names: Vec<PodName> = Vec::new();
+    for pod in pods {
+        if !names.iter().any(|known| known.name == pod.address.name) {
+            let containers = [&pod.container].into_iter().chain(&pod.other_containers).cloned().collect();
+            names.push(PodName { name: pod.address.name.clone(), containers });
         }
     }
-    Some(names)
+    names
 }

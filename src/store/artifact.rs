@@ -47,6 +47,9 @@ impl Artifact {
     }
 
     pub async fn fetch(&self, client: &Client) -> anyhow::Result<Bytes> {
+        if let Some(content) = client.stored_artifact(&self.url) {
+            return Ok(content);
+        }
         let location = Location::of(&self.url)?;
         let reply = tokio::time::timeout(DEADLINE, location.get(client)).await;
         let reply = reply.map_err(|_| anyhow!("{} did not send it within a minute", location.service))??;

@@ -7,6 +7,7 @@ mod terminal;
 mod time;
 mod version;
 mod wording;
+pub mod wrap;
 
 pub use decode::{decode, read_bytes, read_text, with_line_feeds};
 pub use matching::{matches_glob, matches_whole, pattern};

@@ -1,5 +1,7 @@
 //! Lines of text with a meaning attached to each part. The dashboard and the commands colour them their own way.
 
+use std::ops::Range;
+
 use serde::Deserialize;
 use unicode_width::UnicodeWidthStr;
 
@@ -85,6 +87,18 @@ impl Line {
             line.and(span.tone, clip(&span.text, room))
         };
         self.spans.iter().fold(Self::default(), fitting)
+    }
+
+    /// The part that has these bytes of its text.
+    pub fn slice(&self, bytes: Range<usize>) -> Self {
+        let mut part = Self::default();
+        let mut start = 0;
+        for span in &self.spans {
+            let own = bytes.start.saturating_sub(start)..bytes.end.saturating_sub(start).min(span.text.len());
+            part = part.and(span.tone, span.text.get(own).unwrap_or_default());
+            start += span.text.len();
+        }
+        part
     }
 
     pub fn width(&self) -> usize {

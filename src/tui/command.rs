@@ -4,7 +4,7 @@ use std::fmt;
 
 use strum::Display;
 
-use super::tab::Tab;
+use super::tab::TabView;
 
 /// It is displayed as its name in the settings file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,9 +14,12 @@ pub enum KeyCommand {
     List(ListKey),
     Show(ShowKey),
     Action(ActionKey),
-    Tab(Tab),
+    Tab(TabView),
     Release(ReleaseKey),
     Pane(PaneKey),
+    PreviousLog,
+    /// Shows long messages and hidden steps in full.
+    ShowAll,
     Dialog(DialogKey),
     Editor(EditorKey),
 }
@@ -42,6 +45,7 @@ pub enum GlobalKey {
     Search,
     Prompt,
     Help,
+    Explain,
     Quit,
     Reveal,
     Copy,
@@ -153,16 +157,22 @@ pub enum KeyGroup {
     Action,
     Release,
     Pane,
+    /// Works in panes and in plans.
+    Text,
+    Log,
     Dialog,
     Editor,
 }
 
 impl KeyGroup {
     pub const IN_LIST: &[Self] = &[Self::Action, Self::List, Self::Show, Self::Move, Self::Global];
-    pub const IN_RELEASE: &[Self] = &[Self::Action, Self::Release, Self::Pane, Self::Show, Self::Move, Self::Global];
-    pub const IN_RELEASE_PAGE: &[Self] = &[Self::Action, Self::Pane, Self::Show, Self::Move, Self::Global];
-    pub const IN_PAGE: &[Self] = &[Self::Pane, Self::Move, Self::Global];
-    pub const IN_DIALOG: &[Self] = &[Self::Dialog, Self::Move];
+    pub const IN_RELEASE: &[Self] =
+        &[Self::Action, Self::Release, Self::Pane, Self::Text, Self::Show, Self::Move, Self::Global];
+    pub const IN_RELEASE_PAGE: &[Self] = &[Self::Action, Self::Pane, Self::Text, Self::Show, Self::Move, Self::Global];
+    /// A key of the log comes before one of the release.
+    pub const IN_LOG: &[Self] = &[Self::Log, Self::Action, Self::Pane, Self::Show, Self::Move, Self::Global];
+    pub const IN_PAGE: &[Self] = &[Self::Pane, Self::Text, Self::Move, Self::Global];
+    pub const IN_DIALOG: &[Self] = &[Self::Dialog, Self::Text, Self::Move];
     pub const IN_PICKER: &[Self] = &[Self::Move];
     pub const IN_EDITOR: &[Self] = &[Self::Editor];
 
@@ -175,6 +185,8 @@ impl KeyGroup {
             Self::Action => "Actions (each shows a plan first)",
             Self::Release => "An open release",
             Self::Pane => "Diffs and pages",
+            Self::Text => "Long texts",
+            Self::Log => "A log",
             Self::Dialog => "A plan",
             Self::Editor => "The values editor",
         }
@@ -191,6 +203,8 @@ impl KeyCommand {
             Self::Action(_) => KeyGroup::Action,
             Self::Tab(_) | Self::Release(_) => KeyGroup::Release,
             Self::Pane(_) => KeyGroup::Pane,
+            Self::ShowAll => KeyGroup::Text,
+            Self::PreviousLog => KeyGroup::Log,
             Self::Dialog(_) => KeyGroup::Dialog,
             Self::Editor(_) => KeyGroup::Editor,
         }
@@ -208,6 +222,8 @@ impl fmt::Display for KeyCommand {
             Self::Tab(tab) => write!(f, "tab-{}", tab.to_string().to_lowercase()),
             Self::Release(key) => key.fmt(f),
             Self::Pane(key) => key.fmt(f),
+            Self::ShowAll => f.write_str("show-all"),
+            Self::PreviousLog => f.write_str("previous-log"),
             Self::Dialog(key) => key.fmt(f),
             Self::Editor(key) => key.fmt(f),
         }

@@ -1,18 +1,17 @@
 //! The keys of each command, and the help page that is made from them.
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use strum::IntoEnumIterator;
 
 use super::command::KeyCommand::{self, Action, Dialog, Editor, Global, List, Move, Pane, Release, Show};
 use super::command::{
     ActionKey, DialogKey, EditorKey, GlobalKey, KeyGroup, ListKey, MoveKey, PaneKey, ReleaseKey, ShowKey,
 };
-use super::tab::Tab;
+use super::tab::{Pending, Tab, TabView};
 use crate::config::Config;
 use crate::text::{Line, Tone};
 use crate::view::Page;
 
-/// Each command with its default keys, its word in the footer, and its sentence in the help. Tabs add their own.
+/// Each command with its default keys, its word in the footer, and its sentence in the help.
 #[rustfmt::skip]
 const DEFAULTS: &[(KeyCommand, &str, &str, &str)] = &[
     (Move(MoveKey::Down), "j down", "", "Down"),
@@ -29,13 +28,14 @@ const DEFAULTS: &[(KeyCommand, &str, &str, &str)] = &[
     (Global(GlobalKey::Search), "/", "search", "Filter the list by name, state, workload or image; search a page"),
     (Global(GlobalKey::Prompt), ":", "", "Command line; Tab completes"),
     (Global(GlobalKey::Help), "?", "help", "Help"),
+    (Global(GlobalKey::Explain), "I", "explain", "What the selected findings mean, and what their fixes do"),
     (Global(GlobalKey::Quit), "q", "quit", "Quit"),
     (Global(GlobalKey::Reveal), "x", "reveal", "Show or mask secrets"),
     (Global(GlobalKey::Copy), "c", "copy", "Copy this pane"),
     (Global(GlobalKey::Save), "S", "save", "Save this pane to a file"),
     (Global(GlobalKey::Reload), "r", "reload", "Reload this release and this page"),
     (Global(GlobalKey::Timeline), "T", "timeline", "What changed in the last hour"),
-    (Global(GlobalKey::ShiftReport), "A", "hand-over", "A hand-over for all releases in the list"),
+    (Global(GlobalKey::ShiftReport), "A", "report", "A report on all releases in the list, to hand over a shift"),
     (Global(GlobalKey::Journal), "J", "journal", "The journal of actions, and undoing a cleanup"),
     (Global(GlobalKey::BlindSpots), "B", "blind spots", "What could not be read"),
 
@@ -44,19 +44,19 @@ const DEFAULTS: &[(KeyCommand, &str, &str, &str)] = &[
     (List(ListKey::Mark), "space", "mark", "Mark, to act on several at once"),
     (List(ListKey::Sort), "o", "sort", "Sort by the next column"),
     (List(ListKey::LiveChecks), "L", "check live", "Check the live objects of every release"),
-    (List(ListKey::Unfold), "z", "unfold", "Show or fold the releases of every incident"),
+    (List(ListKey::Unfold), "z", "releases", "Show or hide the releases of every incident"),
     (List(ListKey::Matrix), "M", "matrix", "Every release with its version and state in each cluster"),
 
     (Show(ShowKey::Diff), "d", "diff", "The diff that explains its state"),
-    (Show(ShowKey::Logs), "l", "logs", "The log of a failed pod, a hook or the controller; press again for others"),
+    (Show(ShowKey::Logs), "l", "logs", "Follow the log of its failing pod, or else of another; press again to choose"),
     (Show(ShowKey::Yaml), "y", "YAML", "Its YAML, or the selected object's"),
     (Show(ShowKey::Events), "E", "events", "Its events, or the selected object's"),
     (Show(ShowKey::Values), "v", "values", "All its values"),
     (Show(ShowKey::Manifest), "m", "manifest", "Its whole manifest"),
     (Show(ShowKey::Notes), "i", "notes", "Its chart's notes"),
     (Show(ShowKey::Trace), "t", "trace", "Every stage from Git to its pods, and where a change stopped"),
-    (Show(ShowKey::Watch), "w", "watch", "Watch for new revisions"),
-    (Show(ShowKey::Report), "H", "hand-over", "A hand-over for this release"),
+    (Show(ShowKey::Watch), "w", "watch", "Watch a loop: its revisions, their triggers and the newest diff"),
+    (Show(ShowKey::Report), "H", "report", "A report on this release"),
     (Show(ShowKey::Root), "p", "root cause", "Go to the release that causes its problem"),
     (Show(ShowKey::Compare), "=", "compare", "Compare it with the same release elsewhere, or compare two marked ones"),
 
@@ -69,11 +69,22 @@ const DEFAULTS: &[(KeyCommand, &str, &str, &str)] = &[
     (Action(ActionKey::Restart), "P", "restart", "Restart the pods of the selected workload, or of all its workloads"),
     (Action(ActionKey::Kustomization), "K", "Git", "Reconcile from Git, or suspend or resume its Kustomization"),
 
+    (tab(Tab::Overview), "1", "", "Overview: findings, conditions and where it comes from"),
+    (tab(Tab::Objects), "2", "", "Objects: a tree, with the status of each"),
+    (tab(Tab::Values), "3", "", "Values: the diff of two revisions"),
+    (tab(Tab::Manifest), "4", "", "Manifest: the diff of two revisions"),
+    (tab(Tab::Pending), "5", "", "Pending: Git, desired, next and live, from the first that differs"),
+    (tab(Tab::Events), "6", "", "Events"),
+    (KeyCommand::Tab(TabView::Chart), "C", "chart", "Manifest: the diff of the chart's files, or of the objects again"),
+    (pending(Pending::Git), "", "", "Pending: the HelmRelease against Git"),
+    (pending(Pending::Desired), "", "", "Pending: the desired values against the deployed ones"),
+    (pending(Pending::Next), "", "", "Pending: what Flux would deploy next"),
+    (pending(Pending::Live), "", "", "Pending: the live objects against the deployed ones"),
     (Release(ReleaseKey::NextTab), "tab", "next tab", "Next tab"),
     (Release(ReleaseKey::PreviousTab), "backtab", "", "Previous tab"),
     (Release(ReleaseKey::Pin), "space", "pin base", "Compare other revisions with this one; press again to stop"),
-    (Release(ReleaseKey::Older), "]", "", "Older revision"),
-    (Release(ReleaseKey::Newer), "[", "", "Newer revision"),
+    (Release(ReleaseKey::Older), "]", "", "Older revision, or the next comparison"),
+    (Release(ReleaseKey::Newer), "[", "", "Newer revision, or the comparison before"),
     (Release(ReleaseKey::Zoom), "z", "zoom", "Hide or show the revisions"),
 
     (Pane(PaneKey::Next), "n", "next", "Next match, change or link"),
@@ -82,6 +93,9 @@ const DEFAULTS: &[(KeyCommand, &str, &str, &str)] = &[
     (Pane(PaneKey::Merged), "a", "with defaults", "Include or leave out the chart's default values"),
     (Pane(PaneKey::Wrap), "W", "wrap", "Wrap long lines, or scroll them"),
     (Pane(PaneKey::Layout), "u", "unified", "Side by side, or in one column"),
+
+    (KeyCommand::ShowAll, "+", "show all", "Show long messages and every step of a plan in full, or cut them again"),
+    (KeyCommand::PreviousLog, "p", "previous", "The log of the container before the last restart, or the current one again"),
 
     (Dialog(DialogKey::Confirm), "y", "apply", "Apply it; for a cleanup, type the name and press Enter instead"),
     (Dialog(DialogKey::NextOption), "tab", "next option", "Next option"),
@@ -95,6 +109,14 @@ const DEFAULTS: &[(KeyCommand, &str, &str, &str)] = &[
     (Editor(EditorKey::SwitchSide), "ctrl-t", "scroll", "Scroll the manifest or the defaults, or go back to typing"),
     (Editor(EditorKey::CopyPatch), "ctrl-o", "copy patch", "Copy the edit as a patch for Git"),
 ];
+
+const fn tab(tab: Tab) -> KeyCommand {
+    KeyCommand::Tab(TabView::Tab(tab))
+}
+
+const fn pending(comparison: Pending) -> KeyCommand {
+    KeyCommand::Tab(TabView::Pending(comparison))
+}
 
 pub const NAMED_KEYS: [(KeyCode, &str); 15] = [
     (KeyCode::Char(' '), "space"),
@@ -137,12 +159,8 @@ impl Keymap {
 
     fn of_defaults() -> Self {
         let mut bindings = Vec::new();
-        for (index, tab) in Tab::iter().enumerate() {
-            let keys = vec![((index + 1) % 10).to_string()];
-            bindings.push(Binding { command: KeyCommand::Tab(tab), keys, hint: "", help: tab.help() });
-        }
         for &(command, keys, hint, help) in DEFAULTS {
-            bindings.push(Binding { command, keys: keys.split(' ').map(str::to_owned).collect(), hint, help });
+            bindings.push(Binding { command, keys: keys.split_whitespace().map(str::to_owned).collect(), hint, help });
         }
         Self(bindings)
     }
@@ -165,13 +183,17 @@ impl Keymap {
     fn settle_conflicts(&mut self, config: &Config) -> anyhow::Result<()> {
         let is_chosen = |binding: &Binding| config.keys.contains_key(&binding.command.to_string());
         // Every other screen has only some of the groups of one of these.
-        for groups in [KeyGroup::IN_LIST, KeyGroup::IN_RELEASE, KeyGroup::IN_DIALOG, KeyGroup::IN_EDITOR] {
+        for groups in
+            [KeyGroup::IN_LIST, KeyGroup::IN_RELEASE, KeyGroup::IN_LOG, KeyGroup::IN_DIALOG, KeyGroup::IN_EDITOR]
+        {
             let chosen: Vec<String> =
                 self.within(groups).filter(|it| is_chosen(it)).flat_map(|it| it.keys.clone()).collect();
             for default in self.0.iter_mut().filter(|it| groups.contains(&it.command.group()) && !is_chosen(it)) {
                 default.keys.retain(|key| !chosen.contains(key));
             }
-            for Binding { command, keys, .. } in self.within(groups) {
+            for Binding { command, keys, .. } in
+                self.within(groups).filter(|it| is_chosen(it) || !groups.contains(&KeyGroup::Log))
+            {
                 for key in keys {
                     if let Some(first) = self.find(groups, key).filter(|first| first != command) {
                         let mistake = format!(
@@ -203,8 +225,8 @@ impl Keymap {
         self.0.iter().find(|binding| binding.command == command)
     }
 
-    pub fn help_page(&self, groups: &[KeyGroup], is_readonly: bool) -> Page {
-        let mut groups = groups.to_vec();
+    pub fn help_page(&self, screen: &[KeyGroup], is_readonly: bool) -> Page {
+        let mut groups = screen.to_vec();
         if is_readonly {
             groups.retain(|group| *group != KeyGroup::Action);
         }
@@ -215,12 +237,31 @@ impl Keymap {
         let mut page = Page::default();
         for group in groups {
             page.heading(group.title());
-            for binding in self.within(&[group]) {
+            let works_here = |binding: &&Binding| {
+                let is_own = |key: &String| self.find(screen, key).is_none_or(|found| found == binding.command);
+                group == KeyGroup::Dialog || binding.keys.iter().any(is_own)
+            };
+            for binding in self.within(&[group]).filter(works_here) {
                 let keys = Line::indent(2).and(Tone::Strong, binding.keys.join(" ")).padded(KEY_COLUMN);
                 page.push(keys.hanging().and(Tone::Plain, binding.help));
             }
         }
         page
+    }
+
+    /// The default keys as Markdown, for the reference.
+    #[cfg(test)]
+    pub fn reference() -> String {
+        let keymap = Self::of_defaults();
+        let mut text = String::new();
+        for group in <KeyGroup as strum::IntoEnumIterator>::iter() {
+            text += &format!("\n### {}\n\n| Keys | What it does | Name |\n|---|---|---|\n", group.title());
+            for Binding { command, keys, help, .. } in keymap.within(&[group]) {
+                let keys = Vec::from_iter(keys.iter().map(|key| format!("`{key}`"))).join(" ");
+                text += &format!("| {keys} | {help} | `{command}` |\n");
+            }
+        }
+        text
     }
 
     /// The first key of a command, to name in a sentence.
@@ -304,14 +345,11 @@ mod tests {
     }
 
     #[test]
-    fn the_manual_has_every_key() {
-        let manual = include_str!("../../docs/keys.md");
-        let rows: Vec<&str> = manual.lines().filter(|line| line.starts_with("| `") && line.ends_with("` |")).collect();
-        let mut bindings = keymap("").unwrap().0;
-        bindings.sort_by_key(|binding| binding.command.group() as usize);
-        let row = |binding: &Binding| {
-            format!("| `{}` | {} | `{}` |", binding.keys.join("` `"), binding.help, binding.command)
-        };
-        assert_eq!(rows, bindings.iter().map(row).collect::<Vec<_>>());
+    fn a_default_key_means_one_thing_on_a_screen_except_in_a_log() {
+        let keymap = keymap("").unwrap();
+        assert_eq!(keymap.find(KeyGroup::IN_LOG, "p"), Some(KeyCommand::PreviousLog));
+        assert_eq!(keymap.find(KeyGroup::IN_RELEASE_PAGE, "p"), Some(Show(ShowKey::Root)));
+        let help = keymap.help_page(KeyGroup::IN_LOG, false);
+        assert_eq!(help.lines.iter().filter(|line| line.text().starts_with("  p ")).count(), 1);
     }
 }

@@ -4,19 +4,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 
+use super::tab::Pending;
 use super::want::{ObjectPage, OriginalValues, Topic, View, Want};
 use crate::action::Plan;
 use crate::app::{App, PlanRefusal};
 use crate::diff::Diff;
-use crate::query::{Aspect, Effort, History, LoopWatcher, Preview};
+use crate::query::{Aspect, Comparison, ContainerRun, Effort, History, LogSource, LoopWatcher, Preview};
 use crate::redact::{Edited, Redacted};
 use crate::render::WhatIf;
-use crate::session::ReleaseRef;
+use crate::session::{ReleaseRef, Row, RowVersion};
 use crate::store::cpu_pool;
 use crate::text::{Line, Tone};
 use crate::view::diff::DiffLayout;
-use crate::view::{self, Filter, Page, Shift, Timeline};
+use crate::view::{self, Difference, Filter, LoopComparison, Page, Shift, Timeline, Verdict};
 
 /// Holding a key down passes over many releases, and none of those is worth a request.
 const SETTLE: Duration = Duration::from_millis(70);
@@ -46,6 +48,7 @@ pub enum SlotContent {
     Diff(Arc<DiffLayout>),
     /// A diff under some lines that sum it up. `None` if there is nothing to compare.
     Explained(Page, Option<Arc<DiffLayout>>),
+    Verdict(Verdict),
     Plan(Result<Box<Offer>, PlanRefusal>),
     InlineValues(OriginalValues, Redacted<String>),
     Edited(Edited, Arc<DiffLayout>),
@@ -54,29 +57,40 @@ pub enum SlotContent {
 pub struct Loader {
     pub app: App,
     loop_watcher: LoopWatcher,
+    loop_diff: Mutex<Option<LoopDiff>>,
+}
+
+/// The loop's page is made every second, and its diff only when the release has changed.
+#[derive(Clone)]
+struct LoopDiff {
+    made_for: (ReleaseRef, RowVersion, bool),
+    content: Result<(LoopComparison, Arc<DiffLayout>), Redacted<String>>,
 }
 
 impl Loader {
     pub fn new(app: App) -> Self {
-        Self { app, loop_watcher: LoopWatcher::default() }
+        Self { app, loop_watcher: LoopWatcher::default(), loop_diff: Mutex::default() }
     }
 
-    /// `progress` gets a few words on how far a long load has come.
-    pub async fn load(&self, want: &Want, progress: &(dyn Fn(String) + Sync)) -> LoadResult {
+    /// `progress` gets a few words on how far a long load has come. `deliver` gets the content, and for a log gets it
+    /// again whenever it has grown.
+    pub async fn load(&self, want: &Want, progress: &(dyn Fn(String) + Sync), deliver: &(dyn Fn(LoadResult) + Sync)) {
         let app = &self.app.revealing(want.reveal);
-        self.load_view(app, &want.view, progress).await.map_err(|error| app.error(&error))
+        let loaded = self.load_view(app, want, progress, &|page| deliver(Ok(SlotContent::Page(page)))).await;
+        deliver(loaded.map_err(|error| app.error(&error)));
     }
 
     async fn load_view(
         &self,
         app: &App,
-        view: &View,
+        want: &Want,
         progress: &(dyn Fn(String) + Sync),
+        meanwhile: &(dyn Fn(Page) + Sync),
     ) -> anyhow::Result<SlotContent> {
-        let page = match view {
-            View::Release(id, topic) => return self.load_topic(app, id, topic).await,
+        let page = match &want.view {
+            View::Release(id, topic) => return self.load_topic(app, id, topic, want.reveal, meanwhile).await,
             View::Releases(first, second) => {
-                let diff = app.compare_releases([first, second], &[Aspect::Values, Aspect::Manifest], &[]).await?;
+                let diff = app.compare_releases([first, second], Aspect::ValuesAndManifest, &[]).await?;
                 return diff_content(diff).await;
             }
             View::Plan(cluster, request) => {
@@ -90,7 +104,7 @@ impl Loader {
                 page
             }
             View::Shift(..) if !app.list().is_all_checked() => {
-                Page::from_iter([Line::of(Tone::Dim, "The hand-over appears when every release has been checked…")])
+                Page::from_iter([Line::of(Tone::Dim, "The report appears when every release has been checked…")])
             }
             View::Shift(selection, filter, window) => {
                 let report = app.shift_report(selection, |row| filter.matches(row), *window).await;
@@ -115,7 +129,14 @@ impl Loader {
         Ok(SlotContent::Page(page))
     }
 
-    async fn load_topic(&self, app: &App, id: &ReleaseRef, topic: &Topic) -> anyhow::Result<SlotContent> {
+    async fn load_topic(
+        &self,
+        app: &App,
+        id: &ReleaseRef,
+        topic: &Topic,
+        reveal: bool,
+        meanwhile: &(dyn Fn(Page) + Sync),
+    ) -> anyhow::Result<SlotContent> {
         let now = app.clusters().now();
         let page = match topic {
             Topic::History { depth, is_passing } => {
@@ -155,20 +176,102 @@ impl Loader {
                 let document = app.document(id, *part, *revision).await?;
                 cpu_pool::run(move || view::document_page(&document)).await?
             }
-            Topic::Log(source) => view::log_page(&app.log(id, source.clone()).await?),
+            Topic::Log(source, run) => follow_log(app, id, source.clone(), *run, meanwhile).await?,
             Topic::Object(object, ObjectPage::Yaml) => {
                 let document = app.live_object(id, object).await?;
                 cpu_pool::run(move || view::document_page(&document)).await?
             }
             Topic::Object(object, ObjectPage::Events) => view::events_page(&app.object_events(id, object).await?, now),
-            Topic::Object(object, ObjectPage::Log) => view::log_page(&app.object_log(id, object).await?),
+            Topic::Object(object, ObjectPage::Log(run)) => {
+                follow_log(app, id, Some(LogSource::Object(object.clone())), *run, meanwhile).await?
+            }
             Topic::Objects => view::objects_page(&*app.row(id)?),
             Topic::Trace => view::trace_page(&*app.row(id)?),
-            Topic::Loop => view::loop_page(&app.loop_report(&self.loop_watcher, id).await?, now),
+            Topic::Loop => {
+                let report = app.loop_report(&self.loop_watcher, id).await?;
+                let diff = self.loop_diff(app, &report.row, reveal).await;
+                let compared = diff.as_ref().map(|(comparison, layout)| (*comparison, &layout.diff));
+                let page = view::loop_page(&report, compared, now);
+                return Ok(SlotContent::Explained(page, diff.ok().map(|(_, layout)| layout)));
+            }
+            Topic::Verdict(comparison) => return Ok(SlotContent::Verdict(verdict(app, id, *comparison).await?)),
             Topic::Report => view::markdown_page(&view::markdown(&app.hand_over(id).await?)),
         };
         Ok(SlotContent::Page(page))
     }
+
+    async fn loop_diff(
+        &self,
+        app: &App,
+        row: &Row,
+        reveal: bool,
+    ) -> Result<(LoopComparison, Arc<DiffLayout>), Redacted<String>> {
+        let made_for = (row.id.clone(), row.version, reveal);
+        if let Some(kept) = self.loop_diff.lock().clone().filter(|kept| kept.made_for == made_for) {
+            return kept.content;
+        }
+        let content = diff_of_loop(app, row).await.map_err(|error| app.error(&error));
+        *self.loop_diff.lock() = Some(LoopDiff { made_for, content: content.clone() });
+        content
+    }
+}
+
+/// Where the newest two revisions are the same, a difference from the live objects is all that there is to see.
+async fn diff_of_loop(app: &App, row: &Row) -> anyhow::Result<(LoopComparison, Arc<DiffLayout>)> {
+    let newest = Comparison::revisions(&row.id, Aspect::ValuesAndManifest, None, None);
+    let mut shown = (LoopComparison::Revisions, app.compare(&newest, &[]).await?);
+    if !shown.1.has_differences()
+        && let Ok(live) = app.compare(&Comparison::live(&row.id), &[]).await
+        && live.has_differences()
+    {
+        shown = (LoopComparison::Live, live);
+    }
+    let (comparison, diff) = shown;
+    Ok((comparison, Arc::new(cpu_pool::run(move || DiffLayout::new(diff)).await?)))
+}
+
+/// Returns the last page, once the log cannot grow any more.
+async fn follow_log(
+    app: &App,
+    id: &ReleaseRef,
+    source: Option<LogSource>,
+    run: ContainerRun,
+    meanwhile: &(dyn Fn(Page) + Sync),
+) -> anyhow::Result<Page> {
+    let mut follower = app.follow_log(id, source, run).await?;
+    loop {
+        let log = app.more_of_log(&mut follower).await?;
+        let page = view::log_page(&log);
+        if log.state.is_final() {
+            return Ok(page);
+        }
+        meanwhile(page);
+    }
+}
+
+async fn verdict(app: &App, id: &ReleaseRef, comparison: Pending) -> anyhow::Result<Verdict> {
+    let row = app.row(id)?;
+    let is_plain_helm = !row.has_helm_release() && !row.is_manager_unknown();
+    Ok(match comparison {
+        Pending::Git | Pending::Desired | Pending::Next if is_plain_helm => {
+            Verdict::new(Difference::Absent, "no HelmRelease manages this release")
+        }
+        Pending::Git if row.has_helm_release() && !row.has_applier() => {
+            Verdict::new(Difference::Absent, "no Kustomization applies its HelmRelease")
+        }
+        Pending::Git => {
+            let diff = app.compare_with_git(id, &[]).await?.part(|comparison| comparison.diff.clone());
+            Verdict::of_diff(&diff, "the HelmRelease is as Git has it")
+        }
+        Pending::Desired => {
+            Verdict::of_diff(&app.compare(&Comparison::desired(id), &[]).await?, "what it asks for is deployed")
+        }
+        // Dry runs are writes to an audit log, so they wait until the preview is on screen.
+        Pending::Next => Verdict::of_preview(&app.preview(id, &WhatIf::default(), Effort::Quick).await?),
+        Pending::Live => {
+            Verdict::of_diff(&app.compare(&Comparison::live(id), &[]).await?, "the objects are as Helm deployed them")
+        }
+    })
 }
 
 async fn diff_content(diff: Redacted<Diff>) -> anyhow::Result<SlotContent> {

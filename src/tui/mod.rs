@@ -22,3 +22,11 @@ mod want;
 pub use contexts::Contexts;
 pub use launch::{Launch, Look};
 pub use runtime::run;
+
+/// The keys and the commands after a colon as Markdown, for the reference.
+#[cfg(test)]
+pub fn reference() -> String {
+    let commands = update::colon_commands().map(|(usage, help)| format!("| `{usage}` | {help} |\n"));
+    let table = String::from_iter(commands);
+    format!("{}\n### After a colon\n\n| Command | What it does |\n|---|---|\n{table}", keymap::Keymap::reference())
+}

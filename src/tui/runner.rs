@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use strum::IntoEnumIterator;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{AbortHandle, JoinHandle, JoinSet};
 
@@ -16,6 +17,7 @@ use super::launch::Launch;
 use super::load::{Loader, Offer};
 use super::message::{Effect, Message, TerminalEffect};
 use super::state::UiState;
+use super::tab::Pending;
 use super::want::{Slot, Want};
 use crate::action::Plan;
 use crate::app::{App, ListFeed};
@@ -44,14 +46,15 @@ pub struct EffectRunner {
 /// The load that a slot last started.
 struct SlotLoad {
     want: Want,
-    /// `None` once it has ended.
-    task: Option<AbortHandle>,
+    task: AbortHandle,
+    /// A log goes on after its first answer.
+    has_answered: bool,
 }
 
 impl SlotLoad {
     /// A load that is nearly right may finish first. Otherwise a release that keeps changing would never show.
     fn will_do_for(&self, want: &Want) -> bool {
-        self.want == *want || (self.task.is_some() && self.want.is_like(want))
+        self.want == *want || (!self.has_answered && self.want.is_like(want))
     }
 }
 
@@ -112,7 +115,7 @@ impl EffectRunner {
             && let Some(load) = self.loads.get_mut(slot)
             && load.want == **want
         {
-            load.task = None;
+            load.has_answered = true;
         }
         self.ui.now = self.loader.app.clusters().now();
         let mut for_terminal = Vec::new();
@@ -136,7 +139,7 @@ impl EffectRunner {
     #[cfg(test)]
     pub fn is_idle(&self) -> bool {
         let releases = &self.ui.releases;
-        self.loads.values().all(|load| load.task.is_none())
+        self.loads.values().all(|load| load.has_answered)
             && self.ui.running.is_empty()
             && releases.is_settled
             && releases.interest == self.ui.interest()
@@ -160,14 +163,15 @@ impl EffectRunner {
     /// One load runs in each slot and only the newest waits, unless the user has moved on to something else.
     fn start_loads(&mut self) {
         while self.tasks.try_join_next().is_some() {}
-        for slot in [Slot::History, Slot::Pane, Slot::EditorSide, Slot::Plan] {
+        let verdicts = Pending::iter().map(Slot::Verdict);
+        for slot in [Slot::History, Slot::Pane, Slot::EditorSide, Slot::Plan].into_iter().chain(verdicts) {
             let wanted = self.ui.wanted(slot);
             if let Some(want) = &wanted
                 && self.loads.get(&slot).is_some_and(|load| load.will_do_for(want))
             {
                 continue;
             }
-            if let Some(SlotLoad { task: Some(task), .. }) = self.loads.remove(&slot) {
+            if let Some(SlotLoad { task, .. }) = self.loads.remove(&slot) {
                 task.abort();
             }
             if let Some(want) = wanted {
@@ -181,10 +185,10 @@ impl EffectRunner {
         let sender = self.sender.clone();
         let asked = Box::new(want.clone());
         let task = self.tasks.spawn(async move {
-            let result = loader.load(&asked, &|progress| sender.send(Message::Progressed(progress))).await;
-            sender.send(Message::Loaded(slot, asked, result));
+            let progress = |progress| sender.send(Message::Progressed(progress));
+            loader.load(&asked, &progress, &|result| sender.send(Message::Loaded(slot, asked.clone(), result))).await;
         });
-        self.loads.insert(slot, SlotLoad { want, task: Some(task) });
+        self.loads.insert(slot, SlotLoad { want, task, has_answered: false });
     }
 
     fn execute(&mut self, run: u64, cluster: ClusterId, plan: Redacted<Plan>) {

@@ -1,94 +1,43 @@
-//! The tabs of an open release. A tab's place in the enum gives it its key, its name in the settings and its help.
+//! The tabs of an open release, and the views within them. Each view has a key and a name in the settings.
+
+use std::fmt;
 
 use strum::{Display, EnumIter, IntoEnumIterator};
-
-use super::want::Topic;
-use crate::query::{Aspect, Comparison};
-use crate::session::ReleaseRef;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter)]
 pub enum Tab {
     Overview,
+    Objects,
     Values,
     Manifest,
-    Desired,
-    Live,
-    Chart,
+    Pending,
     Events,
-    Next,
+}
+
+/// The comparisons of the Pending tab, in the order in which a change passes them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumIter)]
+pub enum Pending {
     Git,
-    Objects,
+    Desired,
+    Next,
+    Live,
 }
 
-/// What sort of content a tab has. It decides which keys the footer suggests, and whether the rail matters.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum TabKind {
-    Page,
-    /// Compares the values of two revisions.
-    RevisionValues,
-    /// Compares the objects or files of two revisions.
-    RevisionObjects,
-    /// Compares what is deployed with something else.
-    AgainstDeployed,
-}
-
-/// What the user has chosen to compare.
-pub struct RailChoice {
-    pub from: Option<u32>,
-    pub to: Option<u32>,
-    /// Whether values are merged over the chart's defaults.
-    pub is_merged: bool,
+/// What a key can open.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TabView {
+    Tab(Tab),
+    /// The Manifest tab, with the chart's files in place of the objects.
+    Chart,
+    Pending(Pending),
 }
 
 impl Tab {
-    pub fn help(self) -> &'static str {
-        match self {
-            Tab::Overview => "Overview",
-            Tab::Values => "Values diff",
-            Tab::Manifest => "Manifest diff",
-            Tab::Desired => "Desired against deployed",
-            Tab::Live => "Live against deployed",
-            Tab::Chart => "Chart diff",
-            Tab::Events => "Events",
-            Tab::Next => "What Flux would deploy next",
-            Tab::Git => "The HelmRelease against Git",
-            Tab::Objects => "Its objects as a tree, each with its status",
-        }
-    }
-
-    pub fn kind(self) -> TabKind {
-        match self {
-            Tab::Overview | Tab::Events | Tab::Objects => TabKind::Page,
-            Tab::Values => TabKind::RevisionValues,
-            Tab::Manifest | Tab::Chart => TabKind::RevisionObjects,
-            Tab::Desired | Tab::Live | Tab::Next | Tab::Git => TabKind::AgainstDeployed,
-        }
-    }
-
-    /// What has to be loaded to show it.
-    pub fn topic(self, id: &ReleaseRef, choice: &RailChoice) -> Topic {
-        let diff = |comparison| Topic::Diff(Box::new(comparison));
-        let between_revisions = |aspect| diff(Comparison::revisions(id, aspect, choice.from, choice.to));
-        match self {
-            Tab::Overview => Topic::Overview,
-            Tab::Values if choice.is_merged => between_revisions(Aspect::AllValues),
-            Tab::Values => between_revisions(Aspect::Values),
-            Tab::Manifest => between_revisions(Aspect::Manifest),
-            Tab::Desired => diff(Comparison::desired(id)),
-            Tab::Live => diff(Comparison::live(id)),
-            Tab::Chart => between_revisions(Aspect::Chart),
-            Tab::Events => Topic::Events,
-            Tab::Next => Topic::Preview,
-            Tab::Git => Topic::Git,
-            Tab::Objects => Topic::Objects,
-        }
-    }
-
     /// Whether its content depends on the revision that is chosen in the rail.
     pub fn follows_rail(self) -> bool {
-        match self.kind() {
-            TabKind::RevisionValues | TabKind::RevisionObjects => true,
-            TabKind::Page | TabKind::AgainstDeployed => false,
+        match self {
+            Tab::Values | Tab::Manifest => true,
+            Tab::Overview | Tab::Objects | Tab::Pending | Tab::Events => false,
         }
     }
 
@@ -99,5 +48,15 @@ impl Tab {
 
     pub fn previous(self) -> Self {
         Tab::iter().find(|tab| tab.next() == self).unwrap_or(self)
+    }
+}
+
+impl fmt::Display for TabView {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tab(tab) => tab.fmt(f),
+            Self::Chart => f.write_str("Chart"),
+            Self::Pending(comparison) => comparison.fmt(f),
+        }
     }
 }

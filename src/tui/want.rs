@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::tab::Pending;
 use crate::action::Request;
 use crate::diagnose::State;
 use crate::helm::Status;
 use crate::k8s::ObjectId;
-use crate::query::{CheckoutRequest, Comparison, LogSource, Part};
+use crate::query::{CheckoutRequest, Comparison, ContainerRun, LogSource, Part};
 use crate::redact::Editing;
 use crate::session::{ClusterId, ReleaseRef, Row, RowVersion, Selection};
 use crate::store::ReleaseVersion;
@@ -20,6 +21,8 @@ use crate::view::Filter;
 pub enum Slot {
     History,
     Pane,
+    /// Whether one of the comparisons of the Pending tab differs.
+    Verdict(Pending),
     /// What the editor shows beside the text.
     EditorSide,
     Plan,
@@ -36,7 +39,7 @@ pub struct Want {
 pub enum View {
     Release(ReleaseRef, Topic),
     Timeline(Selection, Duration),
-    /// The hand-over for all the releases in the list.
+    /// The report on all the releases in the list.
     Shift(Selection, Filter, Duration),
     /// What two releases have deployed, side by side.
     Releases(ReleaseRef, ReleaseRef),
@@ -61,7 +64,7 @@ pub enum Topic {
     /// Without a revision, it comes from the newest.
     Document(Part, Option<u32>),
     /// Without a source, it is the likeliest one.
-    Log(Option<LogSource>),
+    Log(Option<LogSource>, ContainerRun),
     Object(ObjectId, ObjectPage),
     Trace,
     Loop,
@@ -70,6 +73,7 @@ pub enum Topic {
     Preview,
     /// The HelmRelease against Git.
     Git,
+    Verdict(Pending),
     ChartDefaults,
     /// The text to open the editor with.
     InlineValues,
@@ -84,7 +88,7 @@ pub enum Topic {
 pub enum ObjectPage {
     Yaml,
     Events,
-    Log,
+    Log(ContainerRun),
 }
 
 /// The values that an editor was opened on. Two are equal only if they are the same opening.
@@ -165,7 +169,12 @@ impl Topic {
     }
 
     pub fn is_log(&self) -> bool {
-        matches!(self, Topic::Log(_) | Topic::Object(_, ObjectPage::Log))
+        self.log_run().is_some()
+    }
+
+    /// Returns `None` unless it is a log.
+    pub fn log_run(&self) -> Option<ContainerRun> {
+        if let Topic::Log(_, run) | Topic::Object(_, ObjectPage::Log(run)) = self { Some(*run) } else { None }
     }
 
     pub fn inputs(&self, row: &Row, now: Timestamp) -> ViewInputs {
@@ -177,8 +186,10 @@ impl Topic {
             }
             Topic::Diff(comparison) if comparison.is_fixed() => on_records,
             Topic::Document(..) | Topic::History { .. } => on_records,
-            Topic::Diff(_) | Topic::Log(_) | Topic::Report | Topic::Preview | Topic::Git => on_row,
-            Topic::Object(_, ObjectPage::Yaml | ObjectPage::Log) => on_row,
+            Topic::Diff(_) | Topic::Report | Topic::Preview | Topic::Git | Topic::Verdict(_) => on_row,
+            Topic::Object(_, ObjectPage::Yaml) => on_row,
+            // A log keeps itself up to date.
+            Topic::Log(..) | Topic::Object(_, ObjectPage::Log(_)) => ViewInputs::default(),
             Topic::Loop => ViewInputs { period: now.as_second(), ..on_row },
             Topic::Overview | Topic::Objects | Topic::Trace | Topic::Events | Topic::Object(_, ObjectPage::Events) => {
                 ViewInputs { period: now.as_second() / 60, ..on_row }

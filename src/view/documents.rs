@@ -9,7 +9,7 @@ use crate::text::{Line, Tone};
 use crate::yaml::{Layout, is_literal};
 
 pub fn document_page(document: &Redacted<Document>) -> Page {
-    let mut page = Page::default();
+    let mut page = Page::verbatim();
     match &**document {
         Document::Yaml(value) => push_yaml(&mut page, value),
         Document::Notes(notes) => {
@@ -26,7 +26,9 @@ pub fn document_page(document: &Redacted<Document>) -> Page {
 
 /// YAML as its author wrote it, with its comments.
 pub fn yaml_text_page(text: &Redacted<String>) -> Page {
-    text.lines().map(colour).collect()
+    let mut page = Page::verbatim();
+    page.lines.extend(text.lines().map(colour));
+    page
 }
 
 fn push_part(page: &mut Page, part: &ManifestPart) {

@@ -21,8 +21,12 @@ pub fn finding_lines(finding: &Finding) -> Vec<Line> {
     } else {
         Line::of(state_tone(state), format!("{} ", state_glyph(state)))
     };
-    let standing = if finding.is_accepted { "accepted" } else { finding.confidence() };
-    let label = format!("  {} · {standing}", finding.code);
+    let standing = match finding {
+        Finding { is_accepted: true, .. } => " · accepted",
+        Finding { is_proved: false, .. } => " · likely",
+        _ => "",
+    };
+    let label = format!("  {}{standing}", finding.code);
     let mut lines = vec![mark.hanging().and(Tone::Strong, &finding.summary).and(Tone::Dim, label)];
     for fact in &finding.evidence {
         lines.push(Line::of(Tone::Dim, "  · ").hanging().and(Tone::Plain, fact));

@@ -48,7 +48,7 @@ impl<'a> Shift<'a> {
     pub fn markdown(&self) -> String {
         let is_action = |entry: &&TimelineEntry| entry.happening.kind == HappeningKind::Action;
         let (done, changed): (Vec<_>, Vec<_>) = self.timeline.entries().iter().partition(is_action);
-        let mut lines = vec!["# Hand-over\n".to_owned(), self.scope()];
+        let mut lines = vec!["# Report\n".to_owned(), self.scope()];
         let blind_spots = self.blind_spots();
         let (incidents, rows, timeline) = (&self.incidents, &self.report.rows, &self.timeline);
         lines.push(String::new());

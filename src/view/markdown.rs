@@ -21,7 +21,8 @@ pub fn section(title: &str, lines: Vec<String>) -> String {
 pub fn findings<'a>(row: &Row, findings: impl IntoIterator<Item = &'a Finding>) -> Vec<String> {
     let mut lines = Vec::new();
     for finding in findings {
-        lines.push(format!("- **{}** ({}): {}", finding.code, finding.confidence(), code(&finding.summary)));
+        let doubt = if finding.is_proved { "" } else { " (likely)" };
+        lines.push(format!("- **{}**{doubt}: {}", finding.code, code(&finding.summary)));
         lines.extend(finding.evidence.iter().map(|fact| format!("  - {}", code(fact))));
         lines.push(format!("  - Next: {}", code(&finding.fix)));
         if let Some(command) = fix_command(row, finding) {

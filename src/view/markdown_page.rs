@@ -1,17 +1,30 @@
-//! Lays a hand-over's Markdown out as a page, so that what is read and what is copied cannot differ.
+//! Lays Markdown out as a page, so that what is read and what is copied cannot differ.
 
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 
 use super::page::Page;
 use crate::text::{Line, Tone, table};
 
+/// In a report, code is text from the cluster, and looks like any other.
 pub fn markdown_page(markdown: &str) -> Page {
-    let mut layout = Layout::default();
+    lay_out(markdown, None)
+}
+
+/// In the manual, code is a name to look for.
+pub fn manual_page(markdown: &str) -> Page {
+    lay_out(markdown, Some(Tone::Key))
+}
+
+fn lay_out(markdown: &str, tone_of_code: Option<Tone>) -> Page {
+    let mut layout = Layout { page: Page::verbatim(), ..Layout::default() };
     for event in Parser::new_ext(markdown, Options::ENABLE_TABLES) {
         match event {
             Event::Start(tag) => layout.start(tag),
             Event::End(tag) => layout.end(tag),
             Event::Text(text) if layout.block.is_some() => layout.add_block(&text),
+            Event::Code(text) if let Some(tone) = tone_of_code => {
+                layout.line = std::mem::take(&mut layout.line).and(tone, &text)
+            }
             Event::Text(text) | Event::Code(text) => layout.add(&text),
             Event::SoftBreak => layout.add(" "),
             _ => {}
@@ -28,7 +41,8 @@ struct Layout {
     line: Line,
     /// The innermost comes last.
     tones: Vec<Tone>,
-    lists: usize,
+    /// The open lists, each with the number of its next item if it counts them.
+    lists: Vec<Option<u64>>,
     rows: Vec<Vec<Line>>,
     /// Within a block of code, whether that is a diff.
     block: Option<bool>,
@@ -41,13 +55,17 @@ impl Layout {
                 self.separate();
                 self.tones.push(if level == HeadingLevel::H2 { Tone::Accent } else { Tone::Strong });
             }
-            Tag::Paragraph | Tag::Table(_) if self.lists == 0 => self.separate(),
+            Tag::Paragraph | Tag::Table(_) if self.lists.is_empty() => self.separate(),
             Tag::CodeBlock(kind) => self.block = Some(kind == CodeBlockKind::Fenced("diff".into())),
-            Tag::List(_) => {
+            Tag::List(first) => {
                 self.end_line();
-                self.lists += 1;
+                self.lists.push(first);
             }
-            Tag::Item => self.line = Line::indent(2 * self.lists.saturating_sub(1)).and(Tone::Dim, "· ").hanging(),
+            Tag::Item => {
+                let number = self.lists.last_mut().and_then(|next| next.replace((*next)? + 1));
+                let mark = number.map_or("· ".into(), |number| format!("{number}. "));
+                self.line = Line::indent(2 * self.lists.len().saturating_sub(1)).and(Tone::Dim, mark).hanging();
+            }
             Tag::Strong => self.tones.push(Tone::Strong),
             Tag::TableHead => {
                 self.tones.push(Tone::Dim);
@@ -64,7 +82,9 @@ impl Layout {
         }
         match tag {
             TagEnd::Heading(_) | TagEnd::Paragraph | TagEnd::Item => self.end_line(),
-            TagEnd::List(_) => self.lists = self.lists.saturating_sub(1),
+            TagEnd::List(_) => {
+                self.lists.pop();
+            }
             TagEnd::CodeBlock => self.block = None,
             TagEnd::TableCell => {
                 self.rows.last_mut().into_iter().for_each(|row| row.push(std::mem::take(&mut self.line)))

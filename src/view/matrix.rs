@@ -1,6 +1,9 @@
 //! A row for each release and a column for each cluster, so that a promotion that has stopped is plain to see.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::convert::identity;
+
+use unicode_width::UnicodeWidthStr;
 
 use super::filter::Filter;
 use super::glyphs::row_glyph;
@@ -8,8 +11,12 @@ use super::page::{Link, Page};
 use crate::app::{ReleaseList, ShownRow};
 use crate::diagnose::State;
 use crate::session::{ReleaseRef, Selection};
-use crate::text::{Line, Tone};
+use crate::text::{Line, Tone, table};
 use crate::workspace::ClusterStatus;
+
+const NARROW_CELL: usize = 2;
+const NARROWEST_LABEL: usize = 12;
+const ROOM_FOR_VERSION: usize = 10;
 
 /// The releases that are the same one in different clusters. It has at most one of each cluster, and never none.
 struct Namesakes<'a>(Vec<&'a ShownRow>);
@@ -56,23 +63,73 @@ pub fn matrix_page(list: &ReleaseList, selection: &Selection, filter: &Filter) -
 
     let mut titles = vec![Line::default(), Line::of(Tone::Dim, "RELEASE")];
     titles.extend(list.clusters.iter().map(|cluster| title(cluster)));
-    let mut table = vec![(titles, None)];
+    let mut rows = vec![titles];
     for group in &groups {
-        let mark = if group.differing().is_some() { Line::of(Tone::Warn, "≠") } else { Line::default() };
-        let mut cells = vec![mark, Line::of(Tone::Strong, group.label())];
+        let mut cells = vec![group.mark(), Line::of(Tone::Strong, group.label())];
         cells.extend(list.clusters.iter().map(|cluster| group.cell(cluster)));
-        table.push((cells, group.link()));
+        rows.push(cells);
     }
-    let mut page = Page::default();
-    page.push_table(table, 0);
-    page.push_blank();
-    page.push(Line::of(Tone::Dim, "≠ the chart versions differ   - not installed   ? cannot be read"));
+    let wide_lines = table(rows, 0);
+    let needed = wide_lines.iter().map(Line::width).max().unwrap_or_default();
+    let longest_label = groups.iter().map(|group| group.label().width()).max().unwrap_or_default();
+
+    let mut page = Page::verbatim();
+    let legend = Line::of(Tone::Dim, "≠ the chart versions differ   - not installed   ? cannot be read");
+    let key = key_to_clusters(list);
+    page.push_fitted(legend.clone(), move |width| if needed <= width { legend.clone() } else { key.clone() });
+    let letters = (0..list.clusters.len()).map(|index| Line::of(Tone::Accent, letter(index))).collect();
+    let titles = NarrowRow {
+        mark: Line::default(),
+        label: Line::of(Tone::Dim, "RELEASE"),
+        cells: letters,
+        versions: Line::default(),
+    };
+    let narrow_rows = groups.iter().map(|group| (group.narrow_row(list), group.link()));
+    for (wide, (narrow, link)) in wide_lines.into_iter().zip([(titles, None)].into_iter().chain(narrow_rows)) {
+        page.links.extend(link.map(|link| (page.lines.len(), link)));
+        page.push_fitted(
+            wide.clone(),
+            move |width| {
+                if needed <= width { wide.clone() } else { narrow.line(longest_label, width) }
+            },
+        );
+    }
     page
+}
+
+/// For many clusters. Each has a letter, and a cell has the number of one of the versions at the end of the row.
+struct NarrowRow {
+    mark: Line,
+    label: Line,
+    cells: Vec<Line>,
+    versions: Line,
+}
+
+impl NarrowRow {
+    fn line(&self, longest_label: usize, width: usize) -> Line {
+        let room = width.saturating_sub(NARROW_CELL * (self.cells.len() + 2) + ROOM_FOR_VERSION);
+        let label_width = longest_label.min(room).max(NARROWEST_LABEL);
+        let label = self.label.clipped(label_width).padded(label_width + NARROW_CELL);
+        let head = self.mark.clone().padded(NARROW_CELL).append(label).hanging();
+        let cells = self.cells.iter().map(|cell| cell.clone().padded(NARROW_CELL));
+        cells.fold(head, Line::append).append(self.versions.clone())
+    }
+}
+
+fn letter(cluster: usize) -> String {
+    ('A'..='Z').chain('a'..='z').nth(cluster).unwrap_or('*').into()
+}
+
+fn key_to_clusters(list: &ReleaseList) -> Line {
+    let entries = list.clusters.iter().enumerate();
+    entries.fold(Line::default(), |key, (index, cluster)| {
+        key.and(Tone::Strong, format!("{}=", letter(index))).append(title(cluster)).and(Tone::Plain, " ")
+    })
 }
 
 fn title(cluster: &ClusterStatus) -> Line {
     let name = Line::of(Tone::Accent, cluster.id.name());
-    if cluster.stale.is_some() { name.and(Tone::Bad, " (stale)") } else { name }
+    if cluster.stale.is_some() { name.and(Tone::Bad, " (disconnected)") } else { name }
 }
 
 impl Namesakes<'_> {
@@ -96,14 +153,54 @@ impl Namesakes<'_> {
         })
     }
 
-    fn cell(&self, cluster: &ClusterStatus) -> Line {
-        let Some(row) = self.0.iter().find(|row| row.id.cluster == cluster.id) else {
-            let would_show = cluster.is_listed() && self.0.iter().all(|row| cluster.is_watching(row.id.namespace()));
-            return if would_show { Line::of(Tone::Dim, "-") } else { Line::of(Tone::Warn, "?") };
-        };
-        let (glyph, tone) = row_glyph(row);
-        let version = if row.chart.version.is_empty() { "none" } else { &row.chart.version };
-        let cell = Line::of(tone, glyph).and(Tone::Plain, format!(" {version}"));
-        if row.state == State::Ready { cell } else { cell.and(tone, format!(" {}", row.state)) }
+    fn mark(&self) -> Line {
+        if self.differing().is_some() { Line::of(Tone::Warn, "≠") } else { Line::default() }
     }
+
+    /// The release in this cluster, or else the cell that says why there is none.
+    fn in_cluster(&self, cluster: &ClusterStatus) -> Result<&ShownRow, Line> {
+        self.0.iter().copied().find(|row| row.id.cluster == cluster.id).ok_or_else(|| {
+            let would_show = cluster.is_listed() && self.0.iter().all(|row| cluster.is_watching(row.id.namespace()));
+            if would_show { Line::of(Tone::Dim, "-") } else { Line::of(Tone::Warn, "?") }
+        })
+    }
+
+    fn cell(&self, cluster: &ClusterStatus) -> Line {
+        self.in_cluster(cluster).map_or_else(identity, |row| {
+            let (glyph, tone) = row_glyph(row);
+            let cell = Line::of(tone, glyph).and(Tone::Plain, format!(" {}", version_of(row)));
+            if row.state == State::Ready { cell } else { cell.and(tone, format!(" {}", row.state)) }
+        })
+    }
+
+    fn narrow_row(&self, list: &ReleaseList) -> NarrowRow {
+        let mut versions: Vec<&str> = Vec::new();
+        let mut cells = Vec::new();
+        for cluster in &list.clusters {
+            cells.push(self.in_cluster(cluster).map_or_else(identity, |row| {
+                if !versions.contains(&version_of(row)) {
+                    versions.push(version_of(row));
+                }
+                let number = versions.iter().position(|version| *version == version_of(row)).unwrap_or_default();
+                let (glyph, tone) = row_glyph(row);
+                let is_well = row.state == State::Ready && row.is_judged;
+                Line::of(tone, digit(number)).and(tone, if is_well { "" } else { glyph })
+            }));
+        }
+        let versions = match versions.as_slice() {
+            [only] => Line::plain(format!(" {only}")),
+            several => several.iter().enumerate().fold(Line::default(), |line, (number, version)| {
+                line.and(Tone::Dim, format!(" {}=", digit(number))).and(Tone::Plain, version)
+            }),
+        };
+        NarrowRow { mark: self.mark(), label: Line::of(Tone::Strong, self.label()), cells, versions }
+    }
+}
+
+fn version_of(row: &ShownRow) -> &str {
+    if row.chart.version.is_empty() { "none" } else { &row.chart.version }
+}
+
+fn digit(version: usize) -> String {
+    ('1'..='9').nth(version).unwrap_or('+').into()
 }

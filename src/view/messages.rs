@@ -4,9 +4,9 @@ use jiff::Timestamp;
 
 use super::findings::blind_spot_lines;
 use super::page::Page;
-use crate::query::{Events, Log};
+use crate::query::{ContainerRun, Events, Log, LogState};
 use crate::redact::Redacted;
-use crate::text::{Line, Tone, age};
+use crate::text::{Line, Tone, age, one_line};
 
 pub fn events_page(events: &Redacted<Events>, now: Timestamp) -> Page {
     let mut page: Page = blind_spot_lines(&events.blind_spots).collect();
@@ -22,7 +22,7 @@ pub fn events_page(events: &Redacted<Events>, now: Timestamp) -> Page {
             head = head.and(Tone::Dim, format!("  ×{}", group.count));
         }
         page.push(head);
-        page.push_text(Tone::Plain, 7, &group.message);
+        page.push_message(Tone::Plain, 7, &group.message);
     }
     page
 }
@@ -30,13 +30,26 @@ pub fn events_page(events: &Redacted<Events>, now: Timestamp) -> Page {
 const ERROR_WORDS: [&str; 4] = ["error", "ERROR", "FATAL", "panic"];
 
 pub fn log_page(log: &Redacted<Log>) -> Page {
-    let mut page = Page::default();
+    let mut page = Page::verbatim();
+    page.dropped_lines = log.dropped_lines;
     for line in log.text.lines() {
         let is_error = ERROR_WORDS.iter().any(|word| line.contains(word));
         page.push(Line::of(if is_error { Tone::Bad } else { Tone::Plain }, line));
     }
     // The source is named at the end, because that is where a log is read from.
+    let source = match log.run {
+        ContainerRun::Current => log.source.to_string(),
+        ContainerRun::Previous => format!("the previous run of {}", log.source),
+    };
     let place = if log.text.is_empty() { "nothing in" } else { "the end of" };
-    page.push(Line::of(Tone::Dim, format!("⋯ {place} {}", log.source)));
+    let (tone, said) = match &log.state {
+        LogState::Following => (Tone::Accent, format!("following {source}")),
+        LogState::Waiting => (Tone::Dim, format!("{place} {source}; waiting for more")),
+        LogState::Ended => (Tone::Dim, format!("{place} {source}")),
+        LogState::Gone => (Tone::Warn, format!("{place} {source}, which is gone")),
+        LogState::Interrupted(error) => (Tone::Warn, format!("cannot follow {source}: {error}; trying again")),
+        LogState::Refused(error) => (Tone::Warn, format!("cannot read {source}: {error}")),
+    };
+    page.push(Line::of(tone, "⋯ ").hanging().and(tone, one_line(&said)));
     page
 }

@@ -16,9 +16,6 @@ use crate::redact::Redacted;
 use crate::session::{ReleaseRef, Row};
 use crate::text::{Line, Tone, age, span, table};
 
-/// The room for text on a screen of 80 columns.
-const NARROW_PANE: usize = 76;
-
 pub fn overview_page(overview: &Redacted<Overview>, now: Timestamp) -> Page {
     let mut page = Page::default();
     push_verdict(&mut page, &overview.row);
@@ -38,7 +35,8 @@ fn push_verdict(page: &mut Page, row: &Row) {
     let chart = format!("  {} {}", row.chart.name, row.chart.version);
     page.push(row_label(row).and(Tone::Plain, chart.trim_end()).and(Tone::Dim, " · ").append(health_line(row)));
     if !row.trace.is_empty() {
-        page.push_with_short_form(trace_line(row, usize::MAX), trace_line(row, NARROW_PANE));
+        let own = row.clone();
+        page.push_fitted(trace_line(row, usize::MAX), move |width| trace_line(&own, width));
     }
     if row.findings.is_empty() && !row.why.is_empty() {
         page.push(Line::indent(2).and(Tone::Plain, &row.why));
@@ -70,7 +68,7 @@ fn push_conditions(page: &mut Page, conditions: &[Condition], now: Timestamp) {
             .and(Tone::Plain, format!("  {}", condition.reason))
             .and(Tone::Dim, format!("  {}", age(condition.since, now)));
         page.push(head);
-        page.push_text(Tone::Dim, 4, &condition.message);
+        page.push_message(Tone::Dim, 4, &condition.message);
     }
 }
 

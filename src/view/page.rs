@@ -1,12 +1,16 @@
 //! Lines of styled text, some of which lead somewhere.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use crate::k8s::ObjectId;
 use crate::session::ReleaseRef;
 use crate::text::{Line, Tone, table};
+
+/// A message that would take more rows than this is cut, so that it does not push the rest off screen.
+pub const ROWS_OF_A_MESSAGE: usize = 5;
 
 /// Where Enter leads from a line.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,20 +28,32 @@ pub enum Link {
     Heading(String),
 }
 
+/// Makes a line for this many columns.
+type Fitting = Arc<dyn Fn(usize) -> Line + Send + Sync>;
+
 #[derive(Default)]
 pub struct Page {
     pub lines: Vec<Line>,
-    /// By the index of the line.
+    /// By the index of the line, as in the maps below.
     pub links: BTreeMap<usize, Link>,
     /// What is copied and saved in place of the lines.
     pub source: Option<String>,
-    /// By the index of the line: what to show in its place where it would have to wrap.
-    short_forms: BTreeMap<usize, Line>,
-    /// The indexes of the lines that are cut off where they would have to wrap.
-    unwrapped: BTreeSet<usize>,
+    /// It is a document or a log, of which no line is cut.
+    pub is_verbatim: bool,
+    /// How many lines came before the first, and have been let go.
+    pub dropped_lines: usize,
+    fittings: BTreeMap<usize, Fitting>,
+    /// For the lines that are not cut at the usual number of rows.
+    most_rows: BTreeMap<usize, usize>,
+    /// The lines that one line stands for, until everything is shown.
+    hidden: BTreeMap<usize, Vec<Line>>,
 }
 
 impl Page {
+    pub fn verbatim() -> Self {
+        Self { is_verbatim: true, ..Self::default() }
+    }
+
     pub fn push(&mut self, line: Line) {
         self.lines.push(line);
     }
@@ -53,18 +69,78 @@ impl Page {
         self.push(line);
     }
 
-    pub(super) fn push_with_short_form(&mut self, line: Line, short_form: Line) {
-        self.short_forms.insert(self.lines.len(), short_form);
+    /// On screen, `fitting` makes the line anew for the room that there is.
+    pub(super) fn push_fitted(&mut self, line: Line, fitting: impl Fn(usize) -> Line + Send + Sync + 'static) {
+        self.fittings.insert(self.lines.len(), Arc::new(fitting));
         self.push(line);
+    }
+
+    pub(super) fn push_within_rows(&mut self, line: Line, rows: usize) {
+        self.most_rows.insert(self.lines.len(), rows);
+        self.push(line);
+    }
+
+    /// Adds one row that stands for several lines.
+    pub(super) fn push_hiding(&mut self, line: Line, hidden: Vec<Line>) {
+        self.hidden.insert(self.lines.len(), hidden);
+        self.push_within_rows(line, 1);
+    }
+
+    /// Adds the first lines of a message, and hides the rest.
+    pub(super) fn push_message(&mut self, tone: Tone, indent: usize, message: &str) {
+        let mut lines = Vec::from_iter(message.lines().map(|line| Line::indent(indent).and(tone, line)));
+        if lines.len() <= ROWS_OF_A_MESSAGE {
+            return self.lines.extend(lines);
+        }
+        let rest = lines.split_off(ROWS_OF_A_MESSAGE - 1);
+        self.lines.extend(lines);
+        self.push_hiding(Line::indent(indent).and(Tone::Dim, format!("⋯ {} more lines", rest.len())), rest);
+    }
+
+    pub fn append(&mut self, other: Page) {
+        let Page { lines, links, fittings, most_rows, hidden, source: _, is_verbatim: _, dropped_lines: _ } = other;
+        let start = self.lines.len();
+        self.lines.extend(lines);
+        self.links.extend(moved(links, |index| start + index));
+        self.fittings.extend(moved(fittings, |index| start + index));
+        self.most_rows.extend(moved(most_rows, |index| start + index));
+        self.hidden.extend(moved(hidden, |index| start + index));
     }
 
     /// A line, in the form that suits this many columns.
     pub fn line_within(&self, index: usize, width: usize) -> Option<Cow<'_, Line>> {
-        let line = self.lines.get(index)?;
-        match self.short_forms.get(&index) {
-            Some(short_form) if line.width() > width => Some(Cow::Borrowed(short_form)),
-            None if self.unwrapped.contains(&index) => Some(Cow::Owned(line.clipped(width))),
-            Some(_) | None => Some(Cow::Borrowed(line)),
+        match self.fittings.get(&index) {
+            Some(fitting) => Some(Cow::Owned(fitting(width))),
+            None => self.lines.get(index).map(Cow::Borrowed),
+        }
+    }
+
+    /// How many rows of the screen a line may take.
+    pub fn most_rows(&self, index: usize) -> usize {
+        let usual = if self.is_verbatim { usize::MAX } else { ROWS_OF_A_MESSAGE };
+        self.most_rows.get(&index).copied().unwrap_or(usual)
+    }
+
+    pub fn hides_lines(&self) -> bool {
+        !self.hidden.is_empty()
+    }
+
+    /// Its lines, with the hidden ones in their places.
+    pub fn all_lines(&self) -> impl Iterator<Item = &Line> {
+        let lines = self.lines.iter().enumerate();
+        lines.flat_map(|(index, line)| self.hidden.get(&index).map_or(std::slice::from_ref(line), Vec::as_slice))
+    }
+
+    /// The same page with nothing hidden.
+    pub fn whole(&self) -> Page {
+        let place = |index: usize| {
+            index + self.hidden.range(..index).map(|(_, lines)| lines.len().saturating_sub(1)).sum::<usize>()
+        };
+        Page {
+            lines: self.all_lines().cloned().collect(),
+            links: moved(self.links.clone(), place).collect(),
+            fittings: moved(self.fittings.clone(), place).collect(),
+            ..Page::verbatim()
         }
     }
 
@@ -82,7 +158,7 @@ impl Page {
     }
 
     pub(super) fn push_unwrapped_table(&mut self, rows: Vec<(Vec<Line>, Option<Link>)>) {
-        self.unwrapped.extend(self.lines.len()..self.lines.len() + rows.len());
+        self.most_rows.extend((self.lines.len()..).take(rows.len()).map(|index| (index, 1)));
         self.push_table(rows, 0);
     }
 
@@ -92,6 +168,10 @@ impl Page {
         }
         self.push(Line::of(Tone::Accent, title));
     }
+}
+
+fn moved<T>(by_line: BTreeMap<usize, T>, place: impl Fn(usize) -> usize) -> impl Iterator<Item = (usize, T)> {
+    by_line.into_iter().map(move |(index, item)| (place(index), item))
 }
 
 impl FromIterator<Line> for Page {
@@ -105,4 +185,21 @@ pub fn titled_table(titles: &[&str], rows: impl Iterator<Item = Vec<Line>>) -> V
     let mut all = vec![titles.iter().map(|title| Line::of(Tone::Dim, title)).collect()];
     all.extend(rows);
     table(all, 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_whole_page_has_every_line_and_its_links_stay_on_theirs() {
+        let mut page = Page::default();
+        page.push_message(Tone::Plain, 0, "1\n2\n3\n4\n5\n6\n7");
+        page.push_linked(Line::plain("linked"), Some(Link::Heading("there".into())));
+        let texts = |page: &Page| Vec::from_iter(page.lines.iter().map(Line::text)).join(" ");
+        assert_eq!(texts(&page), "1 2 3 4 ⋯ 3 more lines linked");
+        let whole = page.whole();
+        assert_eq!(texts(&whole), "1 2 3 4 5 6 7 linked");
+        assert_eq!(Vec::from_iter(whole.links.keys()), [&7]);
+    }
 }

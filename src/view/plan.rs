@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::findings::blind_spot_lines;
-use super::page::{Link, Page};
+use super::page::{Link, Page, ROWS_OF_A_MESSAGE};
 use crate::action::{JournalEntry, Plan, ReleaseOutcome, Report, RunPhase, StepEffect, StepReport, StepStatus, Verb};
 use crate::diff::Sentence;
 use crate::redact::Redacted;
@@ -11,46 +11,44 @@ use crate::text::{Line, Tone, age, count, some_of, table};
 
 /// A plan of this many steps fits any screen.
 const SHORT_PLAN: usize = 8;
+/// A step that takes more rows than this is cut.
+const ROWS_OF_A_STEP: usize = 2;
+const BOOKKEEPING_NAMED: usize = 3;
 /// A plan of no more steps than this lists its unchanged objects too.
 const TINY_PLAN: usize = 3;
 
 /// A plan that has yet to be confirmed. Warnings come first, so that no one has to scroll to them.
-pub fn plan_lines(plan: &Redacted<Plan>) -> Vec<Line> {
-    let mut steps = StepReport::all_of(plan);
-    let mut lines = outcome_lines(plan, &steps);
+pub fn plan_page(plan: &Redacted<Plan>) -> Page {
+    let steps = StepReport::all_of(plan);
+    let mut page = Page::from_iter(outcome_lines(plan, &steps));
     if plan.steps.len() > SHORT_PLAN {
-        lines.extend(main_effects(plan));
+        page.lines.extend(main_effects(plan));
     }
-    lines.extend(plan.warnings.iter().map(|warning| warning_line(Tone::Warn, warning)));
-    lines.extend(plan.notes.iter().map(|note| Line::of(Tone::Dim, "i ").hanging().and(Tone::Plain, note)));
+    for warning in &plan.warnings {
+        // Nobody may confirm a warning of which they have seen a part.
+        page.push_within_rows(warning_line(Tone::Warn, warning), usize::MAX);
+    }
+    page.lines.extend(plan.notes.iter().map(|note| Line::of(Tone::Dim, "i ").hanging().and(Tone::Plain, note)));
     for sentence in &plan.outlook {
-        lines.push(Line::of(Tone::Accent, "Afterwards: ").hanging().and(Tone::Plain, sentence));
+        page.push(Line::of(Tone::Accent, "Afterwards: ").hanging().and(Tone::Plain, sentence));
     }
-    lines.extend(blind_spot_lines(&plan.blind_spots));
-    if !lines.is_empty() {
-        lines.push(Line::default());
-    }
-    // What only touches labels must not push a real change off screen.
-    steps.sort_by_key(|step| step.only_relabels);
-    lines.extend(step_table(plan, &steps));
-    lines
+    page.lines.extend(blind_spot_lines(&plan.blind_spots));
+    push_steps(&mut page, plan, &steps);
+    page
 }
 
 /// A plan that is running or has ended. The warnings that were read before it was confirmed go last.
-pub fn run_lines(report: &Redacted<Report>) -> Vec<Line> {
+pub fn run_page(report: &Redacted<Report>) -> Page {
     let old = &report.plan.warnings;
-    let mut lines = outcome_lines(&report.plan, &report.steps);
-    lines.extend(report.warnings.iter().map(|warning| warning_line(Tone::Warn, warning)));
-    lines.extend(blind_spot_lines(&report.blind_spots));
-    if !lines.is_empty() {
-        lines.push(Line::default());
-    }
-    lines.extend(step_table(&report.plan, &report.steps));
+    let mut page = Page::from_iter(outcome_lines(&report.plan, &report.steps));
+    page.lines.extend(report.warnings.iter().map(|warning| warning_line(Tone::Warn, warning)));
+    page.lines.extend(blind_spot_lines(&report.blind_spots));
+    push_steps(&mut page, &report.plan, &report.steps);
     if !old.is_empty() {
-        lines.extend([Line::default(), Line::of(Tone::Dim, "Before you confirmed, the plan warned:")]);
-        lines.extend(old.iter().map(|warning| warning_line(Tone::Dim, warning)));
+        page.lines.extend([Line::default(), Line::of(Tone::Dim, "Before you confirmed, the plan warned:")]);
+        page.lines.extend(old.iter().map(|warning| warning_line(Tone::Dim, warning)));
     }
-    lines
+    page
 }
 
 /// A line for each release, in a plan whose releases succeed or fail one by one.
@@ -64,36 +62,86 @@ fn warning_line(tone: Tone, warning: &Sentence) -> Line {
     Line::of(tone, "▲ ").hanging().and(tone, warning)
 }
 
-fn step_table(plan: &Plan, steps: &[StepReport]) -> Vec<Line> {
-    let home_namespace = plan.parts.first().and_then(|part| part.name.split('/').next());
+/// The steps come in the order in which they run. Those that change nothing do not run, and are counted at the end.
+fn push_steps(page: &mut Page, plan: &Plan, steps: &[StepReport]) {
+    if !page.lines.is_empty() {
+        page.push_blank();
+    }
+    let is_idle = |step: &&StepReport| {
+        steps.len() > TINY_PLAN && step.verb == Verb::Unchanged && step.status != StepStatus::Failed
+    };
+    let (idle, running): (Vec<&StepReport>, Vec<&StepReport>) = steps.iter().partition(is_idle);
     let is_for_several = plan.parts.len() > 1;
-    let mut rows = Vec::new();
-    let mut folded = 0;
-    for alike in steps.chunk_by(|one, other| is_for_several && is_shared(one, other)) {
-        let Some(step) = alike.first() else { continue };
-        if steps.len() > TINY_PLAN && step.verb == Verb::Unchanged && step.status != StepStatus::Failed {
-            folded += alike.len();
-        } else if alike.len() > 1 {
-            let objects = Line::plain(count(alike.len(), "HelmRelease"));
-            rows.push(vec![
-                status_label(step.status),
-                verb_label(step.verb),
-                objects,
-                Line::of(Tone::Dim, &step.detail),
-            ]);
-        } else {
-            let is_elsewhere = Some(step.namespace.as_str()) != home_namespace;
-            rows.push(cells(step, is_elsewhere || is_for_several));
+    let goes_with = |one: &&StepReport, other: &&StepReport| match (is_minor(one), is_minor(other)) {
+        (true, true) => one.status == other.status,
+        (false, false) => is_for_several && is_shared(one, other),
+        (true, false) | (false, true) => false,
+    };
+    let groups = Vec::from_iter(running.chunk_by(goes_with));
+    let home_namespace = plan.parts.first().and_then(|part| part.name.split('/').next());
+    let own_cells = |step: &&StepReport| cells(step, is_for_several || Some(step.namespace.as_str()) != home_namespace);
+    let in_full = |steps: &[&StepReport]| table(steps.iter().map(own_cells).collect(), 0);
+
+    let major = groups.iter().filter_map(|group| match group {
+        [step, ..] if is_minor(step) => None,
+        [step] => Some(own_cells(step)),
+        [step, ..] => {
+            let objects = Line::plain(count(group.len(), "HelmRelease"));
+            Some(vec![status_label(step.status), verb_label(step.verb), objects, Line::of(Tone::Dim, &step.detail)])
+        }
+        [] => None,
+    });
+    let mut major_lines = table(major.collect(), 0).into_iter();
+    for group in groups {
+        let Some(first) = group.first() else { continue };
+        if is_minor(first) {
+            page.push_hiding(minor_line(first.status, group), in_full(group));
+        } else if let Some(line) = major_lines.next() {
+            let rows = if first.status == StepStatus::Failed { ROWS_OF_A_MESSAGE } else { ROWS_OF_A_STEP };
+            page.push_within_rows(line, rows);
         }
     }
-    let mut lines = table(rows, 0);
-    if folded > 0 {
-        lines.push(Line::of(Tone::Dim, format!("⋯ {} unchanged", count(folded, "object"))));
+    if !idle.is_empty() {
+        page.push_hiding(Line::of(Tone::Dim, format!("⋯ {} unchanged", count(idle.len(), "object"))), in_full(&idle));
     }
     if plan.is_empty() {
-        lines.push(Line::of(Tone::Good, "There is nothing to do."));
+        page.push(Line::of(Tone::Good, "There is nothing to do."));
     }
-    lines
+}
+
+/// Bookkeeping, or a change of version labels alone. What a wait has come to, and any failure, is never minor.
+fn is_minor(step: &StepReport) -> bool {
+    match step.status {
+        StepStatus::Running | StepStatus::Failed => false,
+        StepStatus::Done => step.verb == Verb::Record || step.only_relabels,
+        StepStatus::Planned | StepStatus::NotDone => {
+            matches!(step.verb, Verb::Record | Verb::Wait) || step.only_relabels
+        }
+    }
+}
+
+fn minor_line(status: StepStatus, steps: &[&StepReport]) -> Line {
+    let mut parts: Vec<String> = Vec::new();
+    for alike in steps.chunk_by(|one, other| one.only_relabels && other.only_relabels) {
+        let part = match alike.first() {
+            Some(step) if step.only_relabels => {
+                format!("update only the version labels of {}", count(alike.len(), "object"))
+            }
+            Some(step) if step.verb == Verb::Wait && step.detail.starts_with("until") => {
+                format!("wait {}", step.detail)
+            }
+            Some(step) => step.detail.to_string(),
+            None => continue,
+        };
+        if !parts.contains(&part) {
+            parts.push(part);
+        }
+    }
+    if parts.len() > BOOKKEEPING_NAMED {
+        parts = vec![format!("{} of bookkeeping, waiting and version labels", count(steps.len(), "step"))];
+    }
+    let cells = vec![status_label(status), Line::of(Tone::Dim, format!("⋯ {}", parts.join("; ")))];
+    table(vec![cells], 0).pop().unwrap_or_default()
 }
 
 pub fn step_line(step: &StepReport) -> Line {

@@ -1,17 +1,23 @@
 //! The parts of a release's row, and the table that `hrtop list` prints.
 
-use jiff::{SignedDuration, Timestamp};
+use std::sync::LazyLock;
+
+use jiff::Timestamp;
+use regex::Regex;
+use unicode_width::UnicodeWidthStr;
 
 use super::filter::Filter;
 use super::glyphs::row_label;
 use super::page::titled_table;
 use crate::app::ShownRow;
 use crate::diagnose::{Serving, State};
-use crate::k8s::non_empty;
+use crate::flux::Condition;
+use crate::k8s::{ImageName, non_empty};
 use crate::session::{Row, RowHealth};
-use crate::text::{Line, Tone, age, one_line};
+use crate::text::{Line, Tone, age, one_line, pattern};
 
-const ACTIVITY_BUCKETS: i32 = 8;
+/// An object at the start of a sentence, as `Kind/name` or `Kind namespace/name`.
+static SUBJECT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([A-Z][A-Za-z0-9]+)(?: [a-z0-9-]+)?/[a-z0-9.-]+"));
 
 /// There is a CLUSTER column among several clusters, and an IMAGE column if the filter matched by image.
 pub fn list_table(rows: &[ShownRow], filter: &Filter, now: Timestamp) -> Vec<Line> {
@@ -81,26 +87,61 @@ pub fn health_line(row: &Row) -> Line {
     }
 }
 
-/// A sparkline of the last hour's revisions. A dot is a time that Helm has pruned.
-pub fn activity(row: &Row, now: Timestamp) -> String {
-    let hour = SignedDuration::from_hours(1);
-    let width = hour / ACTIVITY_BUCKETS;
-    let ages: Vec<SignedDuration> =
-        row.deploy_times.values().map(|time| now.duration_since(*time).max(SignedDuration::ZERO)).collect();
-    if ages.iter().all(|age| *age >= hour) {
-        return String::new();
+/// The version that runs. A chart's own versions say nothing of the app if the chart is a generic one.
+pub fn running_version(row: &Row) -> Option<&str> {
+    let chart = row.health.chart.as_ref();
+    let tag = row.health.main_image.as_deref().and_then(|image| ImageName::of(image).tag);
+    tag.or(chart.and_then(|chart| non_empty(&chart.app_version))).or(chart.map(|chart| chart.plain_version()))
+}
+
+/// A reason for little room, where the cause must not be what gets cut. The middle of a chain of errors goes first,
+/// and then the name of the object.
+pub fn short_reason(reason: &str, room: usize) -> String {
+    let reason = one_line(reason);
+    let (cause, outcome) = reason.split_at(reason.find("; ").unwrap_or(reason.len()));
+    let mut cause = cause.to_owned();
+    if cause.width() > room
+        && let Some((first, rest)) = cause.split_once(": ")
+        && let Some((_, last)) = rest.rsplit_once(": ")
+    {
+        cause = format!("{first}: … {last}");
     }
-    let is_pruned_before =
-        |age: SignedDuration| !row.deploy_times.contains_key(&1) && ages.first().is_some_and(|oldest| *oldest < age);
-    let bar = |back: i32| {
-        let bucket = width * back..width * (back + 1);
-        match ages.iter().filter(|age| bucket.contains(*age)).count() {
-            0 if is_pruned_before(bucket.start) => '·',
-            0 => '▁',
-            1 => '▃',
-            2..=4 => '▅',
-            _ => '█',
+    if cause.width() > room {
+        cause = SUBJECT.replace(&cause, "$1").into_owned();
+    }
+    cause + outcome
+}
+
+/// All of a HelmRelease's conditions. Only one that is bad gives its reason and its age.
+pub fn conditions_line(conditions: &[Condition], now: Timestamp) -> Option<Line> {
+    let mut reasons_given = Vec::new();
+    let mut parts = Vec::new();
+    for condition in conditions {
+        let tone = if condition.is_bad() { Tone::Bad } else { Tone::Dim };
+        let mut part = Line::of(tone, format!("{}={}", condition.kind, condition.status));
+        if condition.is_bad() && !reasons_given.contains(&&condition.reason) {
+            reasons_given.push(&condition.reason);
+            part = part.and(Tone::Dim, format!(" {} {}", condition.reason, age(condition.since, now)).trim_end());
         }
-    };
-    (0..ACTIVITY_BUCKETS).rev().map(bar).collect()
+        parts.push(part);
+    }
+    parts.into_iter().reduce(|line, part| line.and(Tone::Dim, " · ").append(part))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reason_loses_the_middle_of_its_errors_and_then_its_subjects_name() {
+        let reason = "GitRepository flux-system/config is failing: failed to fetch: unable to list: 401; so it waits";
+        assert_eq!(short_reason(reason, 200), reason);
+        assert_eq!(short_reason(reason, 60), "GitRepository flux-system/config is failing: … 401; so it waits");
+        assert_eq!(short_reason(reason, 30), "GitRepository is failing: … 401; so it waits");
+        assert_eq!(short_reason("Database/orders: no space left on device", 30), "Database: no space left on device");
+        assert_eq!(
+            short_reason("waits for data/kafka, which is not ready", 9),
+            "waits for data/kafka, which is not ready"
+        );
+    }
 }

@@ -11,7 +11,7 @@ use crate::action::git_chain::plan_from_git;
 use crate::action::request::Reconcile;
 use crate::action::sources::plan_chart_fetch;
 use crate::action::trigger::Trigger;
-use crate::flux::{ConditionType, HelmRelease};
+use crate::flux::HelmRelease;
 use crate::render::WhatIf;
 use crate::store::Release;
 use crate::text::some_of;
@@ -41,7 +41,7 @@ pub async fn plan(context: &Context, request: &Reconcile, plan: &mut PlanBuilder
             plan_chart_fetch(context, hr, plan).await?;
         }
         trigger.ask(hr, plan);
-        if has_used_up_retries(hr) && !request.force && !request.reset {
+        if hr.has_used_up_retries() && !request.force && !request.reset {
             let or_git = if request.from_git { ", or if Git changes it" } else { "" };
             plan.warn(format!("{id} has used up its retries: it tries again only with reset or force{or_git}"));
         }
@@ -61,10 +61,6 @@ fn go_ahead(hr: &Arc<HelmRelease>, request: &Reconcile) -> GoAhead {
         request.with_source.then(|| "the newest chart has yet to be fetched".into())
     };
     GoAhead { unknown, ..GoAhead::new(hr.clone(), what_if) }
-}
-
-fn has_used_up_retries(hr: &HelmRelease) -> bool {
-    hr.condition(ConditionType::Stalled).is_some_and(|stalled| stalled.is_true() && stalled.reason == "RetriesExceeded")
 }
 
 fn refuse_if_unable(hr: &HelmRelease, request: &Reconcile) -> anyhow::Result<()> {

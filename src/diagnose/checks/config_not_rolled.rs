@@ -10,6 +10,7 @@ use crate::text::some_of;
 pub const CODE: Code = &Check {
     name: "config-not-rolled",
     meaning: "Pods still run with an old ConfigMap or Secret.",
+    explanation: EXPLANATION,
     fix: Some("Restarts the pods"),
     severities: &[Severity::Warning],
     state: State::Outdated,
@@ -17,6 +18,22 @@ pub const CODE: Code = &Check {
     needs_live_objects: true,
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = "\
+An upgrade changed one of the release's ConfigMaps or Secrets, but a pod that uses it has not restarted since.
+`hrtop diff manifest NAME` shows what the last upgrade changed.
+
+1. Check that the app does not reload its configuration by itself.
+2. Run the fix. It restarts the affected workloads, each by its own update strategy.
+3. In the chart, add a checksum annotation to the pod template, so that future changes restart the pods.
+
+The finding has a cause in only one case:
+
+- `misplaced-checksum`: The checksum annotation is on the workload, where it has no effect. Move it to the pod
+  template.
+
+hrtop sees only changes that Helm made in the last 10 revisions, or 20 for an open release. It does not report a
+workload that has a reloader's annotation or sidecar, or the `OnDelete` strategy.";
 
 const LONGEST_ROLLOUT: SignedDuration = SignedDuration::from_hours(1);
 

@@ -8,6 +8,7 @@ use crate::text::some_of;
 pub const CODE: Code = &Check {
     name: "contested-release",
     meaning: "Two HelmReleases manage one release, or two Kustomizations apply one HelmRelease.",
+    explanation: EXPLANATION,
     fix: Some("Suspends"),
     severities: &[Severity::Critical, Severity::Info],
     state: State::Contested,
@@ -16,6 +17,20 @@ pub const CODE: Code = &Check {
     gap: |_| Some(Gap::Values),
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = "\
+Each of the two overwrites the other's changes. Once one of them is suspended, the severity is info. If two
+HelmReleases manage the release:
+
+1. Choose the one to remove, and suspend it with `hrtop fix hr/NAME contested-release`.
+2. Set `suspend: true` on it in Git, and wait until Flux has applied that commit.
+3. Remove it from Git. If you delete it while it is not suspended, Flux uninstalls the release.
+
+The other case has a cause, and no fix:
+
+- `two-appliers`: Two Kustomizations apply the HelmRelease. Annotate it with
+  `kustomize.toolkit.fluxcd.io/prune: disabled` in both, and then remove it from one. Without the annotation, that
+  one may delete it, and Flux then uninstalls the release.";
 
 fn check(facts: &Facts) -> Option<Finding> {
     two_helm_releases(facts).or_else(|| two_appliers(facts))

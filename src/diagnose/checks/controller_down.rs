@@ -6,11 +6,26 @@ use crate::flux::{Component, Controller, HelmRelease};
 pub const CODE: Code = &Check {
     name: "controller-down",
     meaning: "A Flux controller is not running.",
+    explanation: EXPLANATION,
     severities: &[Severity::Warning],
     state: State::Stale,
     stage: Some(Stage::HelmRelease),
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = "\
+Check the controller's pods and its log. A common reason is that it ran out of memory. The release's own pods are
+not affected.
+
+If the finding has no cause, helm-controller has no ready pod. Nothing is upgraded, and every HelmRelease's status
+may be out of date. If hrtop finds no helm-controller at all, the finding is only `likely`, because it may run under
+another name.
+
+- `shard`: No helm-controller watches this HelmRelease's namespace and labels, or the shard that does has no ready
+  pod. Check `--watch-label-selector`.
+- `source-controller`: That controller is down, so no new commit or chart is fetched.
+- `kustomize-controller`: That controller is down, so no change in Git is applied. This is reported on the releases
+  that a Kustomization applies.";
 
 const ADVICE: &str =
     "Look at the controller's pods and their logs. Until it runs again, changes in Git are not applied.";

@@ -7,12 +7,26 @@ use crate::store::{Feed, ReleaseId};
 pub const CODE: Code = &Check {
     name: "dependency-blocked",
     meaning: "The HelmRelease is waiting for another one.",
+    explanation: EXPLANATION,
     fix: Some("Reconciles the dependency"),
     severities: &[Severity::Warning],
     state: State::Blocked,
     stage: Some(Stage::HelmRelease),
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = "\
+A HelmRelease in `dependsOn` blocks the next upgrade. Running pods are not affected. The evidence shows the chain of
+dependencies. Repair the release at its end, and the others continue by themselves.
+
+- `not-ready`: A dependency is not ready. Run `hrtop doctor` on the release at the end of the chain. The fix
+  reconciles that release and its source, unless it is suspended.
+- `cycle`: The dependencies form a cycle. Remove one of the `dependsOn` entries in Git.
+- `absent`: A dependency does not exist. Add it, or correct its name or namespace in `dependsOn`.
+- `unknown`: The dependencies look ready, or hrtop cannot read them. Check any `readyExpr` in `dependsOn`.
+
+Waiting is normal during a rollout. If the dependency has not failed and is not suspended, hrtop reports the wait
+only after twice this HelmRelease's timeout.";
 
 fn check(facts: &Facts) -> Option<Finding> {
     let hr = facts.active_hr()?;

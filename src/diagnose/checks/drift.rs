@@ -4,6 +4,7 @@ use crate::diagnose::{Cause, Check, Code, Facts, Finding, Gap, Presence, Remedy,
 pub const CODE: Code = &Check {
     name: "drift",
     meaning: "Live objects differ from what Helm deployed.",
+    explanation: EXPLANATION,
     fix: Some("Undoes the drift"),
     severities: &[Severity::Warning, Severity::Info],
     state: State::Drifted,
@@ -12,6 +13,29 @@ pub const CODE: Code = &Check {
     gap: |_| Some(Gap::Live),
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = "\
+A field was changed or an object was deleted. The finding says who set each field, and `hrtop diff live NAME` shows
+the differences. Ask that person first, because it may be a hotfix. If the change should stay, make it in Git.
+
+The fix applies the deployed manifest to the changed objects, including custom resources, and creates no revision.
+It leaves out changes that would make data less safe, and the plan says which. It refuses unless the newest revision
+is deployed.
+
+Ordinary drift has no cause. These are the exceptions:
+
+- `autoscaled`: Both the chart and an autoscaler set the replicas. Ignore `/spec/replicas` in drift detection, then
+  remove it from the chart.
+- `rewritten`: Helm wrote the field last, so a webhook changed the value or another release set it. If that is
+  intended, ignore the path in drift detection.
+- `reported`: Flux reports drift that hrtop has not seen. If hrtop has read every live object and found none, the
+  severity is info, and the fix reconciles so that Flux checks again.
+
+The first two are info and have no fix, because a restored value would be changed again.
+
+Only fields that the manifest sets are compared, and paths that the HelmRelease ignores do not count. Drift is not
+reported while the newest revision is failed, pending or unreadable. Not every release is checked;
+`hrtop explain objects` says which are.";
 
 const ADVICE: &str = "Restore what Helm deployed. If the change was intended, make it in Git instead.";
 

@@ -11,6 +11,7 @@ use crate::text::some_of;
 pub const CODE: Code = &Check {
     name: "drift-fight",
     meaning: "Flux and another program keep overwriting each other.",
+    explanation: EXPLANATION,
     severities: &[Severity::Warning],
     state: State::Drifted,
     stage: Some(Stage::Objects),
@@ -19,6 +20,19 @@ pub const CODE: Code = &Check {
     gap: |_| Some(Gap::Live),
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = "\
+Flux has corrected the same object three or more times, so something else keeps changing it back. Corrections create
+no revisions, so hrtop counts Flux's events.
+
+Decide which of the two should set the field. If it is the other program, add the field's path to
+`spec.driftDetection.ignore` in Git. Restoring the value does not help.
+
+If the other program wrote last, the finding names it and the field. If Flux wrote last, look for the program in the
+API server's audit log. The field is then known only if the release uses server-side apply.
+
+The finding clears when the HelmRelease's spec changes, or after two reconcile intervals without a correction, and
+at least ten minutes.";
 
 /// Two corrections can be a person who tried something twice.
 const MANY: i64 = 3;

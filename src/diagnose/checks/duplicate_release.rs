@@ -10,6 +10,7 @@ use crate::text::some_of;
 pub const CODE: Code = &Check {
     name: "duplicate-release",
     meaning: "An old copy of the release is still installed.",
+    explanation: EXPLANATION,
     fix: Some("Removes the release"),
     severities: &[Severity::Warning],
     state: State::Duplicate,
@@ -17,6 +18,23 @@ pub const CODE: Code = &Check {
     disproves: &[super::stray_object::CODE],
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = "\
+Do not run `helm uninstall` on the old copy, because that also deletes objects that the current release uses. Check
+that no traffic still goes to the old copy, and then run the fix. Nothing needs to change in Git.
+
+- `renamed`: The HelmRelease now has another release name or namespace. The fix deletes the old copy's stored
+  revisions, and the objects that only it uses.
+- `migrated`: Helm 2's history is still there after a migration to Helm 3. The fix deletes only that history.
+- `not-adopted`: A HelmRelease was probably meant to adopt this release, but `targetNamespace` gave its own release
+  another name. Both copies run, and either may have the data, so there is no fix. Decide which to keep.
+
+The fix keeps data and shared objects, and writes a backup that `hrtop restore` can put back. After a rename, it is
+offered once the current release is deployed. It refuses until that release's pods are all ready, unless the old
+copy's are all down too.
+
+Flux's labels count as evidence only if Flux wrote the stored revision, or if every object has them. An old copy
+with the HelmRelease's own name is listed as `NAME (helm)`.";
 
 fn check(facts: &Facts) -> Option<Finding> {
     match facts.provenance()? {

@@ -7,12 +7,38 @@ use crate::text::some_of;
 pub const CODE: Code = &Check {
     name: "git-not-applied",
     meaning: "Changes in Git do not reach the HelmRelease.",
+    explanation: EXPLANATION,
     fix: Some("Reconciles from Git, or resumes"),
     severities: &[Severity::Warning, Severity::Info],
     state: State::Blocked,
     gap: |_| Some(Gap::Git),
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = "\
+A source or a Kustomization has stopped, so new commits do not arrive, although the HelmRelease may stay Ready. The
+finding names the object that stopped first. `hrtop trace NAME` shows each stage from Git to the pods, also for a
+HelmRelease that a ResourceSet or another release applies.
+
+- `failing`: The Kustomization does not build or apply, or one that it depends on fails its health checks. Correct
+  the error in Git, then run the fix, which reconciles from Git.
+- `suspended`: The Kustomization is suspended. The fix resumes it, if it is the one that applies this HelmRelease.
+  It then applies everything that was committed meanwhile.
+- `source-failing`: The source cannot fetch, and the Kustomization stays Ready on the old commit. Correct what the
+  source reports, then run the fix.
+- `source-suspended`: The source is suspended. Find out why, and resume it yourself.
+- `behind`: The Kustomization has not applied a commit that was fetched over two minutes ago. One that is still
+  running also gets its timeout, and one that waits for a dependency gets twice its timeout. The fix reconciles from
+  Git.
+- `cycle`: The Kustomization's `dependsOn` forms a cycle. Correct it in Git.
+- `absent`: Its `dependsOn` names something that does not exist, or the Kustomization itself is gone. Correct the
+  name, or bring it back.
+- `opted-out`: A label or an annotation tells the Kustomization to skip this HelmRelease. Remove it if that is not
+  intended. The severity is info.
+
+A Kustomization that applies everything and then fails a health check blocks only the Kustomizations that depend on
+it. If the cluster has no Kustomization at all, hrtop takes the missing one to be in another cluster, and reports
+nothing.";
 
 fn check(facts: &Facts) -> Option<Finding> {
     let hr = facts.hr().filter(|hr| hr.deleting_since.is_none())?;

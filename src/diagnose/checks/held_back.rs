@@ -10,6 +10,7 @@ use crate::text::some_of;
 pub const CODE: Code = &Check {
     name: "held-back",
     meaning: "A suspend or a rollback keeps the release from following Git.",
+    explanation: EXPLANATION,
     fix: Some("Resumes, or suspends"),
     severities: &[Severity::Warning, Severity::Info],
     state: State::Held,
@@ -17,6 +18,23 @@ pub const CODE: Code = &Check {
     gap: |cause| Some(if cause == Some(Cause::GitHold) { Gap::Git } else { Gap::Desired }),
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = "\
+Someone suspended the release, rolled it back or put a hold on it. A suspend stops helm-controller. A hold is
+hrtop's annotation that stops a Kustomization from applying this HelmRelease, so that Git does not overwrite an
+emergency change.
+
+The finding says what a resume would change. After a rollback or a hold, it also says whether Git has what is
+running. Read `hrtop diff desired NAME` before you resume, and correct Git if you do not want that upgrade.
+
+- `suspended`: The fix resumes it. The severity is info, unless it has a hold, was rolled back from a commit, or
+  asks for something other than what is deployed.
+- `rolled-back`: The newest revision is a rollback that Flux did not make. If the HelmRelease is suspended, the fix
+  resumes it, which starts an upgrade. If not, the fix suspends it, because Flux would undo the rollback.
+- `git-hold`: It has a hold and is not suspended. The fix resumes it, which removes the hold.
+- `undone`: A suspend or an edit that was made with hrtop in the last 24 hours has been undone. If you still need
+  it, make it in Git or repeat it with a hold. This is a warning if Flux undid it from Git, and info otherwise.
+  There is no fix.";
 
 /// How long after an action its undoing is still worth a word.
 const UNDONE_IS_NEWS: Duration = Duration::from_secs(24 * 3600);

@@ -4,10 +4,27 @@ use crate::text::some_of;
 pub const CODE: Code = &Check {
     name: "ineffective-setting",
     meaning: "A value, a patch, a CRD update or an edit of the chart has no effect.",
+    explanation: EXPLANATION,
     severities: &[Severity::Warning, Severity::Info],
     state: State::Outdated,
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = "\
+The release deploys without an error, but part of what you asked for is ignored.
+
+- `post-renderer`: A patch or an image change matches nothing in the manifest. Correct its target in Git, or remove
+  it. This is info, because many releases often share one patch.
+- `unread-value`: A value is still set that an earlier version of the chart read, and this one does not. Set the
+  value that replaced it. This is info, and lasts while one of the five previous revisions has the earlier version.
+- `unbumped-chart`: The chart's templates or defaults changed in Git and its version did not, so Flux keeps the old
+  package. Raise the version, or set `reconcileStrategy: Revision`. To see this, hrtop needs a port-forward to
+  source-controller.
+- `skipped-crds`: A CRD in the cluster lacks a version or a field that the chart's copy has, because Helm skips the
+  `crds` folder in upgrades. Set `spec.upgrade.crds: CreateReplace`, or apply the CRDs yourself.
+
+Helm does not store subcharts, so hrtop cannot compare their CRDs. It does not check the patches if one of them
+deletes or renames an object.";
 
 fn check(facts: &Facts) -> Option<Finding> {
     let idle = &facts.seen.idle_settings;

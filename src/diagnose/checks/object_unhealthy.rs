@@ -7,12 +7,28 @@ use crate::k8s::PodFault;
 pub const CODE: Code = &Check {
     name: "object-unhealthy",
     meaning: "An object says that it has failed, or has waited too long.",
+    explanation: EXPLANATION,
     fix: Some("Recreates a deleted object"),
     severities: &[Severity::Critical, Severity::Warning],
     state: State::Degraded,
     stage: Some(Stage::Objects),
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = "\
+The finding quotes the deepest broken object, which is the cause, and lists the way down to it. It is critical if it
+leaves the release unable to serve. `hrtop explain objects` says when an object counts as broken.
+
+- `object-not-ready`: Fix what the object reports. Its events and its controller's log may say more.
+- `absent`: An object of the manifest was deleted. The fix creates it again, in the way that `hrtop explain drift`
+  describes. There is no fix while one of the release's CRDs is missing, or for a Helm 2 release.
+- `kind-not-served`: The object's CRD was deleted. Install it again. Until then Helm can neither upgrade nor
+  uninstall the release.
+
+The broken object can also be the pod of a Job or an operator. `hrtop explain service-down` lists the causes.
+
+A deleted object without a status, such as a ConfigMap, is reported here only if a pod needs it. Otherwise its
+deletion is `drift`.";
 
 fn check(facts: &Facts) -> Option<Finding> {
     let broken: Vec<Broken> = broken_objects(facts).into_iter().filter(|it| it.root().dangling.is_none()).collect();

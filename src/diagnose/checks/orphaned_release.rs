@@ -6,12 +6,30 @@ use crate::store::{Provenance, ReleaseId};
 pub const CODE: Code = &Check {
     name: "orphaned-release",
     meaning: "The HelmRelease is gone, and its release is still installed.",
+    explanation: EXPLANATION,
     fix: Some("Removes the release"),
     severities: &[Severity::Warning, Severity::Info],
     state: State::Orphaned,
     stage: Some(Stage::HelmRelease),
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = "\
+This happens when a HelmRelease is deleted while it is suspended. If you still want the app, add the HelmRelease to
+Git again with the same release name. Otherwise run the fix. It keeps data and shared objects, and writes a backup
+that `hrtop restore` can put back.
+
+The finding is always `likely`, because a release that Flux deploys from another cluster looks the same. It has a
+cause in two cases:
+
+- `moved`: Exactly one newer HelmRelease deploys the same chart, and has the same name or shares objects with this
+  release. This is a guess, so check it. The fix refuses until the new release is serving, unless the old one is
+  down too. It does not move the data.
+- `managed-elsewhere`: This cluster lacks Flux or the HelmRelease's namespace, so look for the HelmRelease in
+  another cluster. The severity is info, and there is no fix.
+
+A release that was installed with `helm` is never an orphan. hrtop asks for the HelmRelease by name before it calls
+it gone, because a gateway can hide objects from a list.";
 
 fn check(facts: &Facts) -> Option<Finding> {
     let origin = facts.seen.origin.as_ref()?;

@@ -4,12 +4,23 @@ use crate::flux::HelmRelease;
 pub const CODE: Code = &Check {
     name: "pending-reinstall",
     meaning: "Flux is about to uninstall and reinstall the release.",
+    explanation: EXPLANATION,
     fix: Some("Suspends"),
     severities: &[Severity::Critical, Severity::Warning],
     state: State::Risky,
     gap: |_| Some(Gap::Desired),
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = "\
+The HelmRelease has a new release name, target namespace, storage namespace or chart name. helm-controller will
+uninstall the existing release before it installs the new one. That also deletes the chart's PersistentVolumeClaims.
+
+1. If you did not intend this, run the fix at once. It suspends the HelmRelease.
+2. Revert the change in Git.
+3. When the finding has cleared, run `hrtop resume NAME`.
+
+While the HelmRelease is suspended, the finding is a warning, because a resume would still uninstall the release.";
 
 fn check(facts: &Facts) -> Option<Finding> {
     let hr = facts.hr().filter(|hr| hr.deleting_since.is_none())?;

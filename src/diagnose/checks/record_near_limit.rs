@@ -4,10 +4,18 @@ use crate::helm::Summary;
 pub const CODE: Code = &Check {
     name: "record-near-limit",
     meaning: "A revision is almost too large for Helm to store.",
+    explanation: EXPLANATION,
     severities: &[Severity::Warning, Severity::Info],
     state: State::Risky,
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = "\
+The newest stored revision uses 85% or more of the 1 MiB that Kubernetes allows. Above that limit, upgrades fail and
+create no revision. The finding is a warning from 97%, or if the last revision grew by more than 1% of the limit.
+
+Run `hrtop diff chart NAME` to see which files were added. Exclude unneeded files with `.helmignore`, or move the
+CRDs to a separate chart. Keeping fewer revisions does not help, because the limit applies to each one.";
 
 const LIMIT: usize = 1 << 20;
 const NEAR_PERCENT: usize = 85;

@@ -5,6 +5,7 @@ use crate::flux::{HelmRelease, Obstacle};
 pub const CODE: Code = &Check {
     name: "retries-exhausted",
     meaning: "The install or upgrade failed, and Flux has stopped trying.",
+    explanation: EXPLANATION,
     fix: Some("Resets the retries, rolls back, or recreates an object"),
     severities: &[Severity::Critical],
     state: State::Stalled,
@@ -13,6 +14,23 @@ pub const CODE: Code = &Check {
     needs_live_objects: true,
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = "\
+helm-controller tries again only when the HelmRelease's spec changes or its retries are reset. It also stops at once
+if the spec has an invalid CEL expression, or a reference that it may not follow.
+
+1. If the service is down, run `hrtop rollback NAME REVISION` with the revision that the finding names. It names
+   none if the upgrade stopped in a pre-upgrade hook, because Helm has then changed no object.
+2. Correct the cause. `hrtop explain release-failed` lists the causes. If you correct it in Git, Flux starts a new
+   attempt by itself.
+3. If the cause was outside Git, run `hrtop reconcile NAME --reset`.
+
+What the fix does depends on the cause. If hrtop can remove the obstacle, such as a left-over hook, it does that and
+retries. If a retry may work, it resets the retries. If a retry would fail again, it rolls back, provided that there
+is a revision to go back to.
+
+The retries cannot be reset while the HelmRelease is suspended, or before Flux 2.2. On an older Flux, suspend and
+resume the HelmRelease instead.";
 
 fn check(facts: &Facts) -> Option<Finding> {
     let hr = facts.hr()?;

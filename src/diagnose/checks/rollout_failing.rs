@@ -9,12 +9,26 @@ use crate::text::span;
 pub const CODE: Code = &Check {
     name: "rollout-failing",
     meaning: "The new pods of a rollout are failing.",
+    explanation: EXPLANATION,
     fix: Some("Rolls back"),
     severities: &[Severity::Critical],
     state: State::Failing,
     stage: Some(Stage::Workloads),
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = "\
+A new pod is failing in a way that will keep the rollout from finishing. hrtop reports this while Helm is still
+waiting, so you need not wait for Helm's timeout. The old pods may still be serving.
+
+`hrtop explain service-down` lists the causes. It also gives the waiting times, but an image that cannot be pulled
+is reported at once if the old pods all serve. There is one more cause:
+
+- `failed-hook`: The failing pod belongs to a hook that Helm is waiting for. Read its log, or fix what keeps it from
+  starting.
+
+If Helm was told not to wait, it has already marked the revision as deployed. Only then is there a fix, which rolls
+back to the previous revision. That revision must have worked, and the trouble must not lie with a node.";
 
 fn check(facts: &Facts) -> Option<Finding> {
     let finding = failing_pods(facts).or_else(|| failing_hook(facts))?;

@@ -4,11 +4,23 @@ use crate::k8s::{LiveWorkload, PauseReason, PausedRollout};
 pub const CODE: Code = &Check {
     name: "rollout-held",
     meaning: "A workload is paused, or is set to keep its old pods.",
+    explanation: EXPLANATION,
     severities: &[Severity::Warning, Severity::Info],
     state: State::Outdated,
     stage: Some(Stage::Workloads),
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = "\
+A workload has a new pod template, but one of its settings stops Kubernetes from replacing the old pods. Helm and
+Flux can still call the upgrade a success.
+
+- `paused`: The Deployment has `spec.paused: true`. Find out why, then run `kubectl rollout resume`.
+- `on-delete`: The update strategy is `OnDelete`. Delete the pods one at a time, in the order that the app's upgrade
+  guide gives.
+- `partition`: The StatefulSet updates only the pods whose ordinal is at least its partition. Lower it to 0.
+
+Only `paused` is a warning, because some charts are meant to be upgraded in the other two ways.";
 
 fn check(facts: &Facts) -> Option<Finding> {
     let workloads = facts.health.workloads.iter().map(|it| it.workload.as_ref());

@@ -4,12 +4,20 @@ use crate::diagnose::{Check, Code, Facts, Finding, Severity, Stage, State};
 pub const CODE: Code = &Check {
     name: "service-degraded",
     meaning: "A workload has too few ready pods.",
+    explanation: EXPLANATION,
     fix: Some("Rolls back, or deletes a pod"),
     severities: &[Severity::Warning],
     state: State::Degraded,
     stage: Some(Stage::Workloads),
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = "\
+A Deployment, StatefulSet or DaemonSet has some ready pods, but fewer than it should have.
+`hrtop explain service-down` lists the causes. The waiting times are the same too.
+
+If the trouble began within 15 minutes of a deploy, the fix rolls back to the last revision that worked before it.
+If a StatefulSet is waiting for an unready pod of an earlier template, the fix deletes that pod.";
 
 fn check(facts: &Facts) -> Option<Finding> {
     if is_first_deploy(facts) {

@@ -5,12 +5,45 @@ use crate::text::some_of;
 pub const CODE: Code = &Check {
     name: "service-down",
     meaning: "A workload has no ready pod.",
+    explanation: EXPLANATION,
     fix: Some("Rolls back, recreates the workload, or deletes a pod"),
     severities: &[Severity::Critical],
     state: State::Down,
     stage: Some(Stage::Workloads),
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = "\
+A Deployment, StatefulSet or DaemonSet should have pods, and none is ready. Flux can call the release Ready all the
+same. The finding says whether a deploy began in the 15 minutes before the outage.
+
+- `crash`: Read the pod's log (`l` in the dashboard).
+- `out-of-memory`: Raise the container's memory limit, or find out why it needs more.
+- `image-pull`: Correct the image's name or tag, or the credentials for its registry.
+- `missing-config`: Create the Secret or ConfigMap that the finding names, or correct the reference.
+- `quota`: Raise the namespace's ResourceQuota, or change what the pods request.
+- `admission`: Change the pod, or the policy or webhook that rejects it.
+- `unbound-claim`: Check the PersistentVolumeClaim and its storage class.
+- `unschedulable`: Add a node that fits, or change the pod's requests, selectors or tolerations.
+- `cannot-start`: Fix what the kubelet reports, such as a volume that does not attach.
+- `node-lost`: Look at the node. A rollback does not help.
+- `evicted`: Find out what the node ran short of, and set the pod's requests and limits for it.
+- `terminating`: Look at the pod's finalizers and its node. Its replacement waits until it has gone.
+- `scheduling-gate`: Find the controller that should remove the gate.
+- `not-ready`: Check the readiness probe. This is also the cause when nothing explains a missing pod.
+- `absent`: The workload was deleted. The fix creates it again.
+
+If the outage began just after a deploy, the fix rolls back to the last revision that worked before it. A rollback
+does not undo a database migration.
+
+A StatefulSet does not replace a pod that is not ready, even after its template is corrected. The fix then deletes
+that pod, and asks Flux to try again if the upgrade failed. The pod's volume claims stay, and its log is lost. The
+fix refuses if the pod has become ready or already has the newest template.
+
+hrtop waits 30 seconds before it reports a failing pod, and the release is Progressing meanwhile. It waits 10
+minutes, or until the Deployment's progress deadline, for a new pod that shows no error, has a scheduling gate or
+waits for a node to start. A replacement pod does not restart the clock. A first install that is still running is
+reported as `rollout-failing` instead.";
 
 fn check(facts: &Facts) -> Option<Finding> {
     if is_first_deploy(facts) {

@@ -4,10 +4,18 @@ use crate::text::some_of;
 pub const CODE: Code = &Check {
     name: "shared-objects",
     meaning: "Two releases contain the same object.",
+    explanation: EXPLANATION,
     severities: &[Severity::Warning],
     state: State::Risky,
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = "\
+The object is in both manifests, so each upgrade overwrites the other release's version of it.
+
+Do not run `helm uninstall` on either release, because that deletes the shared object. If one release is no longer
+needed, run `hrtop cleanup NAME` on it, which keeps shared objects and data. If you need both, rename the object in
+the values of one of them.";
 
 fn check(facts: &Facts) -> Option<Finding> {
     let (_, other) = facts.shared.first()?;

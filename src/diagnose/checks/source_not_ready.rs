@@ -10,12 +10,26 @@ use crate::store::ReleaseId;
 pub const CODE: Code = &Check {
     name: "source-not-ready",
     meaning: "Flux cannot fetch the chart.",
+    explanation: EXPLANATION,
     fix: Some("Reconciles the source"),
     severities: &[Severity::Critical, Severity::Warning, Severity::Info],
     state: State::Blocked,
     stage: Some(Stage::Chart),
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = "\
+The next upgrade is blocked, but running pods are not affected. The HelmRelease's own message rarely says why, so
+the finding quotes the source that failed first.
+
+1. Correct the URL, the credentials or the chart version that the error names.
+2. Run the fix. It reconciles the source, then the HelmChart, then the HelmRelease.
+
+A failing source is critical if the HelmRelease is waiting for it, and a warning otherwise. A wait that no source
+explains is critical after two minutes. The finding has a cause in only one case:
+
+- `suspended`: The source is suspended. Find out why, and resume it yourself. This is a warning if the HelmRelease
+  is waiting for it, and info otherwise.";
 
 /// A source takes a moment to catch up with a new spec.
 const CATCH_UP: Duration = Duration::from_secs(120);

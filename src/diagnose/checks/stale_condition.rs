@@ -5,12 +5,19 @@ use crate::helm::Status;
 pub const CODE: Code = &Check {
     name: "stale-condition",
     meaning: "The status reports a failure, but a later revision succeeded.",
+    explanation: EXPLANATION,
     fix: Some("Reconciles"),
     severities: &[Severity::Warning],
     state: State::Stale,
     disproves: &[super::release_failed::CODE],
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = "\
+The HelmRelease still reports a failure from before the newest revision was deployed. Do not roll back because of
+it. The fix requests a reconcile, so that Flux updates the status.
+
+A later rollback does not count as a success, and a failed Helm test is not reported here.";
 
 fn check(facts: &Facts) -> Option<Finding> {
     // A rollback follows a failure without ending it.

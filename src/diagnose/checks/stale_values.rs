@@ -5,6 +5,7 @@ use crate::text::some_of;
 pub const CODE: Code = &Check {
     name: "stale-values",
     meaning: "The HelmRelease has values that Git does not control.",
+    explanation: EXPLANATION,
     fix: Some("Removes those values"),
     severities: &[Severity::Warning, Severity::Info],
     state: State::Outdated,
@@ -12,6 +13,26 @@ pub const CODE: Code = &Check {
     gap: |_| Some(Gap::Values),
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = "\
+A tool that applies a HelmRelease removes only the fields that it owns as a field manager. Any other key in
+`spec.values` stays, even after you delete it from Git. `hrtop diff git NAME` shows whether Git still has these
+keys.
+
+- `unowned`: No field manager owns the key. Run the fix.
+- `set-by-hand`: Another field manager, such as `kubectl-edit`, owns the key. Run the fix, or add the key to Git to
+  keep it.
+- `at-risk`: The tool owns `spec.values` as a whole but none of its keys, so a key that you delete from Git would
+  stay. Make any harmless change to the HelmRelease in Git, and check again. The severity is info.
+
+The cluster does not show whether a key was changed or added. So the fix first has the Kustomization apply the
+HelmRelease from Git, which resets the keys that Git sets. It then removes the rest, which starts an upgrade.
+
+The fix refuses while the Kustomization is suspended, ignores the key, or is told to skip the HelmRelease. If
+another tool applies the HelmRelease, that tool must have applied it again since the key was set. Keys are not
+reported while the HelmRelease has a hold.
+
+Do not delete the HelmRelease to start again, because Flux would uninstall the release.";
 
 fn check(facts: &Facts) -> Option<Finding> {
     let hr = facts.hr()?;

@@ -4,11 +4,29 @@ use crate::text::some_of;
 pub const CODE: Code = &Check {
     name: "stray-object",
     meaning: "An object of the release is not in its manifest.",
+    explanation: EXPLANATION,
     fix: Some("Deletes the object"),
     severities: &[Severity::Warning, Severity::Info],
     state: State::Risky,
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = "\
+The object has Helm's annotations for this release, but no upgrade or uninstall will ever change it. An object that
+the deployed manifest refers to is not reported.
+
+- `failed-revision`: A failed upgrade created it, and the next upgrade did not know about it. Run the fix.
+- `unlisted`: No revision that hrtop read contains it. It may be a copy in the wrong namespace. Annotations can be
+  pasted, so there is a fix only if Helm has written the object.
+- `kept`: It has Helm's `keep` policy. Delete it yourself once nothing needs it. The severity is info.
+
+The fix checks the object against the last revision that was applied completely and every later one. It then backs
+the object up and deletes it, which `hrtop restore` can undo. It keeps an object that is in use, and deletes one
+that contains data only with `--delete-data`. It refuses while a revision is pending or a manifest cannot be read.
+
+hrtop finds stray Deployments, StatefulSets and DaemonSets in any namespace. It finds another kind only if a recent
+failed revision contains it, or if it was copied along with such a workload. It looks at up to 50 objects for each
+release.";
 
 fn check(facts: &Facts) -> Option<Finding> {
     let revision = facts.newest()?.revision();

@@ -8,6 +8,7 @@ use crate::text::age;
 pub const CODE: Code = &Check {
     name: "stuck-deleting",
     meaning: "An uninstall or a deletion did not finish.",
+    explanation: EXPLANATION,
     fix: Some("Marks the revision failed"),
     severities: &[Severity::Critical],
     state: State::Stuck,
@@ -15,6 +16,23 @@ pub const CODE: Code = &Check {
     hides: &[super::release_failed::CODE, super::stuck_progressing::CODE],
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = "\
+Some of the release's objects may already be gone. hrtop reports this at once if Flux says that the uninstall
+failed. Otherwise it waits for the time that `hrtop explain stuck-pending` gives, or for twice the timeout if only
+the finalizer remains.
+
+- `uninstalling`: An uninstall was interrupted or keeps failing. To keep the app, run the fix and then upgrade. To
+  remove it, run `hrtop cleanup NAME`.
+- `kind-not-served`: The CRD of one of its objects was deleted first. Install it again until the uninstall has
+  finished.
+- `finalizer`: The HelmRelease was deleted, but still has Flux's finalizer. Check that helm-controller is running
+  and may uninstall the release. Remove the finalizer only as a last resort, because the release then stays
+  installed.
+
+The fix is the same unlock as for `stuck-pending`, and refuses in the same cases. It is not offered while Flux keeps
+trying to uninstall, because Flux would start again at once. If Flux fails on a `pre-delete` hook, correct the hook
+or set `spec.uninstall.disableHooks`.";
 
 const KEEPS_TRYING: &str = "Its HelmRelease was deleted, and Flux keeps trying to uninstall it.";
 

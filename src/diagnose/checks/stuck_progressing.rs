@@ -7,12 +7,21 @@ use crate::text::age;
 pub const CODE: Code = &Check {
     name: "stuck-progressing",
     meaning: "The HelmRelease has been reconciling for too long.",
+    explanation: EXPLANATION,
     fix: Some("Reconciles"),
     severities: &[Severity::Warning],
     state: State::Stuck,
     stage: Some(Stage::HelmRelease),
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = "\
+The HelmRelease's Ready condition has been Unknown for over 30 minutes, and for more than twice as long as one
+reconcile may take. That allows one timeout for the upgrade, one for a rollback, and one for each hook that Helm
+waits for. A suspended HelmRelease is not reported.
+
+The fix requests a reconcile, which usually clears it. If nothing happens, read the log of helm-controller and
+restart it.";
 
 /// A busy controller can leave a release waiting for a worker, however short its timeout is.
 const SHORTEST_PATIENCE: Duration = Duration::from_secs(1800);

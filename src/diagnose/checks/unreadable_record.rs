@@ -4,12 +4,25 @@ use crate::helm::DecodeError;
 pub const CODE: Code = &Check {
     name: "unreadable-record",
     meaning: "A revision that Helm stored is damaged.",
+    explanation: EXPLANATION,
     fix: Some("Deletes that revision"),
     severities: &[Severity::Critical, Severity::Warning],
     state: State::Unreadable,
     stage: Some(Stage::Revision),
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = r#"
+Helm ignores a stored revision that it cannot decode, and then fails with "already exists" when it writes the same
+revision number. The app keeps running. The finding is critical if the newest revision cannot be decoded.
+
+- `corrupt`: The stored revision is damaged. The fix backs up and deletes that one Secret or ConfigMap. Then upgrade
+  again, so that Helm knows what is running.
+- `unsupported`: hrtop cannot read it, but Helm may be able to. Check with `helm get` before you change anything.
+- `manifest`: One YAML document in the stored manifest does not parse. Correct the template. Until then hrtop
+  refuses a rollback or a cleanup that needs this manifest.
+
+Only `corrupt` has a fix."#;
 
 fn check(facts: &Facts) -> Option<Finding> {
     let Some((revision, error)) = facts.seen.unreadable.first() else { return unparsed(facts) };

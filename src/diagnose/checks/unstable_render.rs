@@ -7,10 +7,25 @@ use crate::text::some_of;
 pub const CODE: Code = &Check {
     name: "unstable-render",
     meaning: "The chart renders differently each time.",
+    explanation: EXPLANATION,
     severities: &[Severity::Warning, Severity::Info],
     state: State::Risky,
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = "\
+The same chart and values produced a different manifest, usually because a template calls `randAlphaNum`, `genCA` or
+`now`. This starts no loop under Flux 2, but any upgrade may replace a password or restart the pods. It is a warning
+if a Secret changed or pods restarted.
+
+1. Run `hrtop diff manifest NAME` to see the fields that changed.
+2. Find out which value works. A database may still expect the password from the first revision.
+3. Set that value in Git, or point the chart at an existing Secret. Do not force an upgrade, which would change it
+   again.
+
+A field that only contains the revision number is not reported. With a post-renderer, the manifest must change twice
+in a row. Helm does not store subcharts, so a subchart that changed without a new chart version is also reported
+here.";
 
 fn check(facts: &Facts) -> Option<Finding> {
     let revision = facts.newest()?.revision();

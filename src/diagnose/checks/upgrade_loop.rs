@@ -16,6 +16,7 @@ use crate::text::span;
 pub const CODE: Code = &Check {
     name: "upgrade-loop",
     meaning: "The release is upgraded again and again.",
+    explanation: EXPLANATION,
     fix: Some("Suspends, or undoes the drift"),
     severities: &[Severity::Critical, Severity::Warning],
     state: State::Looping,
@@ -29,6 +30,45 @@ pub const CODE: Code = &Check {
     },
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = r#"
+Three or more recent revisions repeat each other, or the HelmRelease has failed three times and Flux keeps trying.
+Each upgrade runs the hooks again and pushes an older revision out of Helm's history, until no good one is left. In
+the dashboard, `w` watches the loop.
+
+1. Run the fix, which suspends the HelmRelease. For `drift` it restores the fields instead, and it removes an
+   obstacle such as a left-over hook if that is why the upgrades fail. The legacy Helm Operator cannot suspend, so
+   scale it down.
+2. Correct the cause.
+3. Run `hrtop resume NAME`, and watch for one reconcile interval.
+
+The causes are:
+
+- `no-change`: The chart and values stay the same. Look in the controller's log or your pipeline for what starts the
+  upgrades.
+- `type-flip`: A value alternates between two types, such as `1` and `"1"`. Give it one type in Git.
+- `drift`: A live field differs from the revisions. Restore it, or make the same change in Git. A Helm 3 upgrade
+  never repairs drift in a custom resource.
+- `remediation`: The same upgrade keeps failing. See `hrtop explain release-failed`, and limit the retries. The
+  strategy `RetryOnFailure` has no limit.
+- `reinstall`: An install keeps failing and being uninstalled. Correct the failure, and limit the retries.
+- `short-history`: `maxHistory` is 1 or 2, so only events or revision numbers show the loop. Find out what starts
+  the upgrades.
+- `contested`: Two configurations take turns. This needs five revisions, or three from two different HelmReleases.
+  Let only one HelmRelease or pipeline deploy the release.
+- `rewritten-values`: Four or more revisions in a row have new values, because a program keeps rewriting an object
+  in `valuesFrom`. Stop that program.
+- `chart-churn`: Only the `+suffix` of the chart version changes. Set `reconcileStrategy: ChartVersion`, or publish
+  real chart versions.
+
+Without a HelmRelease, a loop is only a warning, and a pipeline is the usual cause. These are not loops:
+
+- Revisions that are over 75 minutes apart, or that a pipeline changes each time.
+- One failure and one rollback, or failures that ended in a success.
+- Deploys at irregular times of a release without a HelmRelease.
+
+The finding clears when the HelmRelease is suspended, or after three of the loop's usual intervals without an
+upgrade, and at least ten minutes."#;
 
 /// No pattern needs more revisions than this.
 const ENOUGH: usize = 6;

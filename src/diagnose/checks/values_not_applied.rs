@@ -5,6 +5,7 @@ use crate::text::some_of;
 pub const CODE: Code = &Check {
     name: "values-not-applied",
     meaning: "The values have changed, and are not deployed yet.",
+    explanation: EXPLANATION,
     fix: Some("Reconciles"),
     severities: &[Severity::Warning, Severity::Info],
     state: State::Outdated,
@@ -12,6 +13,16 @@ pub const CODE: Code = &Check {
     gap: |_| Some(Gap::Desired),
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = "\
+Usually someone edited a ConfigMap or Secret in `valuesFrom`, and Flux has not reconciled since.
+`hrtop diff desired NAME` shows the difference, and the fix deploys it now.
+
+The severity is info until one reconcile interval has passed. A changed spec also gets the HelmRelease's timeout,
+because it may be queued behind other releases. A HelmRelease that is suspended or not Ready is not reported here.
+
+Since Flux 2.7, edits are deployed at once if the ConfigMap or Secret has the label
+`reconcile.fluxcd.io/watch: Enabled`.";
 
 fn check(facts: &Facts) -> Option<Finding> {
     let hr = facts.active_hr()?;

@@ -8,12 +8,26 @@ use crate::k8s::ObjectId;
 pub const CODE: Code = &Check {
     name: "values-unresolvable",
     meaning: "A `valuesFrom` reference cannot be used.",
+    explanation: EXPLANATION,
     severities: &[Severity::Critical, Severity::Warning],
     state: State::Blocked,
     stage: Some(Stage::HelmRelease),
     gap: |_| Some(Gap::Desired),
     ..Check::of(check)
 };
+
+const EXPLANATION: &str = "\
+A ConfigMap or Secret in `valuesFrom` does not exist, lacks the key, or has content that Flux cannot use. Running
+pods are not affected. The finding is a warning until helm-controller has failed because of it, and then critical.
+
+1. Create or correct the object in the HelmRelease's namespace. With a `targetPath`, Helm reads a comma in the
+   content as a separator, so escape it or set `literal`.
+2. Check the result with `hrtop diff desired NAME`, and then run `hrtop reconcile NAME`.
+
+If kustomize generates the object with a hash in its name, the finding says so. Add a `nameReference` for
+`spec/valuesFrom/name`, or set `disableNameSuffixHash`.
+
+Do not mark the reference as optional to get past the error. Flux would then deploy without those values.";
 
 /// kustomize writes a hash in ten of these.
 const HASH_LETTERS: &str = "2456789bcdfghkmt";

@@ -7,7 +7,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::widgets::{Block, BorderType, Clear, Widget};
 
-use super::wrap::{Fit, Strip, strips};
+use crate::text::wrap::{Fit, Strip, strips};
 use crate::text::{Line, Tone};
 use crate::tui::state::ClickTarget;
 use crate::tui::theme::Theme;

@@ -54,7 +54,7 @@ fn trouble(cluster: &ClusterStatus, now: Timestamp) -> Option<Line> {
     if cluster.failure.is_some() {
         Some(Line::of(Tone::Bad, "✖ not connected"))
     } else if let Some(lost) = &cluster.stale {
-        Some(Line::of(Tone::Bad, format!("○ stale {}", age(Some(lost.since), now))))
+        Some(Line::of(Tone::Bad, format!("○ disconnected {}", age(Some(lost.since), now))))
     } else if cluster.is_logging_in {
         Some(Line::of(Tone::Accent, "◐ logging in"))
     } else if !cluster.is_loaded {

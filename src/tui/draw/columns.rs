@@ -7,18 +7,22 @@ use crate::app::{ShownIncident, ShownRow};
 use crate::session::Row;
 use crate::text::{Line, Tone, age, one_line};
 use crate::tui::state::{Entry, List, Sort, UiState};
-use crate::view::{activity, incident_size, pods_cell, row_label, state_label, suspension_mark};
+use crate::view::{incident_size, pods_cell, row_label, running_version, short_reason, state_label, suspension_mark};
 
 pub const GAP: usize = 2;
 /// Leads the name of a release that is under its incident.
 const UNDER: &str = "└ ";
+/// Stands for a namespace that there is no room for.
+const ELIDED: &str = "…/";
 /// The reason matters more than any optional column.
-const ROOM_FOR_WHY: usize = 46;
-/// Versions and images get columns only where even a long reason still fits.
-const ROOM_FOR_LONG_WHY: usize = 54;
+const ROOM_FOR_WHY: usize = 50;
+/// The chart and the revision get columns only where even a long reason still fits.
+const ROOM_FOR_LONG_WHY: usize = 90;
 /// This is enough when no row has a reason to give.
 const ROOM_FOR_NO_WHY: usize = 16;
-const NARROWEST_WITH_NAMESPACE: usize = 100;
+/// A longer tag is a commit's hash or a build's name, which its start tells from others.
+const WIDEST_VERSION: usize = 14;
+const NARROWEST_WITH_NAMESPACE: usize = 140;
 
 /// They are drawn in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,11 +34,10 @@ pub enum Column {
     Name,
     /// The namespace and the name in one, where there is no room for two.
     Release,
+    Version,
+    Owner,
     Chart,
-    AppVersion,
-    Images,
     Revision,
-    Activity,
     Age,
     Why,
 }
@@ -45,14 +48,13 @@ impl Column {
             Column::State => ("STATE", None),
             Column::Pods => ("PODS", None),
             Column::Cluster => ("CLUSTER", None),
-            Column::AppVersion => ("APP", None),
-            Column::Images => ("IMAGES", None),
+            Column::Version => ("VERSION", None),
+            Column::Owner => ("OWNER", None),
             Column::Namespace => ("NAMESPACE", Some(Sort::Namespace)),
             Column::Name => ("NAME", Some(Sort::Name)),
             Column::Release => ("RELEASE", Some(Sort::Namespace)),
             Column::Chart => ("CHART", Some(Sort::Chart)),
             Column::Revision => ("REV", None),
-            Column::Activity => ("LAST HOUR", None),
             Column::Age => ("AGE", Some(Sort::Age)),
             Column::Why => ("WHY", None),
         };
@@ -65,7 +67,7 @@ impl Column {
 
     pub fn cell(self, entry: &Entry, width: usize, ui: &UiState) -> Line {
         match entry {
-            Entry::Incident { incident, is_open } => self.of_incident(incident, *is_open, ui),
+            Entry::Incident { incident, is_open } => self.of_incident(incident, *is_open, width, ui),
             Entry::Member(_, row) if matches!(self, Column::Name | Column::Release) => {
                 Line::of(Tone::Dim, UNDER).append(self.of_release(row, width.saturating_sub(UNDER.width()), ui))
             }
@@ -73,20 +75,16 @@ impl Column {
         }
     }
 
-    fn of_incident(self, incident: &ShownIncident, is_open: bool, ui: &UiState) -> Line {
+    fn of_incident(self, incident: &ShownIncident, is_open: bool, width: usize, ui: &UiState) -> Line {
         match self {
             Column::State => state_label(incident.state),
             Column::Cluster => Line::of(Tone::Accent, cluster_label(&incident.cluster, &ui.clusters)),
             Column::Name | Column::Release => Line::of(Tone::Accent, incident_name(incident, is_open)),
             Column::Age => Line::of(Tone::Dim, age(incident.since, ui.now)),
-            Column::Why => Line::of(Tone::Strong, one_line(&incident.summary)),
-            Column::Pods
-            | Column::Namespace
-            | Column::Chart
-            | Column::AppVersion
-            | Column::Images
-            | Column::Revision
-            | Column::Activity => Line::default(),
+            Column::Why => Line::of(Tone::Strong, short_reason(&incident.summary, width)),
+            Column::Pods | Column::Namespace | Column::Chart | Column::Version | Column::Owner | Column::Revision => {
+                Line::default()
+            }
         }
     }
 
@@ -98,17 +96,16 @@ impl Column {
             Column::Pods => pods_cell(row),
             Column::Namespace => Line::of(Tone::Dim, row.id.namespace()),
             Column::Cluster => Line::of(Tone::Accent, cluster_label(&row.id.cluster, &ui.clusters)),
-            Column::AppVersion => Line::plain(&row.chart.app_version),
-            Column::Images => Line::of(Tone::Dim, images(row)),
+            Column::Version => Line::plain(running_version(row).unwrap_or("-")),
+            Column::Owner => Line::of(Tone::Dim, row.id.owner()),
             Column::Name => name(),
             // Of a namespace and a name, the name is the part to keep.
-            Column::Release if release_width(row, &ui.list) > width => Line::of(Tone::Dim, "…/").append(name()),
+            Column::Release if release_width(row, &ui.list) > width => Line::of(Tone::Dim, ELIDED).append(name()),
             Column::Release => Line::of(Tone::Dim, format!("{}/", row.id.namespace())).append(name()),
-            Column::Chart => Line::plain(&row.chart.name).and(Tone::Dim, format!(" {}", row.chart.version)),
+            Column::Chart => Line::plain(&row.chart.name).and(Tone::Dim, format!(" {}", row.chart.plain_version())),
             Column::Revision => Line::plain(row.revision.map(|revision| revision.to_string()).unwrap_or_default()),
-            Column::Activity => Line::of(Tone::Accent, activity(row, ui.now)),
             Column::Age => Line::of(Tone::Dim, age(row.updated, ui.now)),
-            Column::Why => why(row, &ui.list),
+            Column::Why => why(row, width, &ui.list),
         }
     }
 
@@ -131,26 +128,26 @@ impl Column {
             Column::Namespace => widest(|row| row.id.namespace().width()).min(table_width / 6),
             Column::Name => widest_name(name_width).min(table_width / 5),
             Column::Release if ui.releases.names_clusters() => widest_name(release_width).min(table_width / 4),
-            Column::Release => widest_name(release_width).min(table_width / 3),
-            Column::Chart => widest(|row| row.chart.name.width() + 1 + row.chart.version.width()).min(table_width / 6),
+            // A namespace gives way to the reason sooner than a name does.
+            Column::Release => {
+                let for_names = (ELIDED.width() + widest_name(name_width)).min(table_width / 3);
+                widest_name(release_width).min(for_names.max(table_width / 4))
+            }
+            Column::Chart => {
+                widest(|row| row.chart.name.width() + 1 + row.chart.plain_version().width()).min(table_width / 6)
+            }
             Column::Revision => widest(|row| digits(row.revision.unwrap_or_default().into())),
             Column::Cluster => {
                 let widths = ui.clusters.iter().map(|cluster| cluster_label(cluster, &ui.clusters).width());
                 widths.max().unwrap_or_default().min(table_width / 4)
             }
-            Column::AppVersion => widest(|row| row.chart.app_version.width()).min(table_width / 14),
-            Column::Images => widest(|row| images(row).width()).min(table_width / 7),
+            Column::Version => widest(|row| running_version(row).unwrap_or_default().width()).min(WIDEST_VERSION),
+            Column::Owner => widest(|row| row.id.owner().width()),
             Column::Age => 4,
-            Column::Activity | Column::Why => title,
+            Column::Why => title,
         };
         wanted.max(title)
     }
-}
-
-/// Without their registries and folders, which are the same in most rows.
-fn images(row: &Row) -> String {
-    let names = row.health.images.iter().map(|image| image.rsplit('/').next().unwrap_or(image));
-    names.collect::<Vec<_>>().join(" ")
 }
 
 fn incident_name(incident: &ShownIncident, is_open: bool) -> String {
@@ -180,18 +177,20 @@ fn digits(number: i64) -> usize {
 }
 
 /// The image that the filter matched comes first, since nothing else in the row says why it is listed.
-fn why(row: &ShownRow, list: &List) -> Line {
+fn why(row: &ShownRow, width: usize, list: &List) -> Line {
     let mut line = Line::default();
     for image in list.filter.in_force.matched_images(row) {
         line = line.and(Tone::Accent, format!("{image}  "));
     }
-    line.append(suspension_mark(row)).append(reason(row))
+    line = line.append(suspension_mark(row));
+    let room = width.saturating_sub(line.width());
+    line.append(reason(row, room))
 }
 
-fn reason(row: &Row) -> Line {
-    let why = one_line(&row.why);
+fn reason(row: &Row, room: usize) -> Line {
+    let why = short_reason(&row.why, room);
     if why.is_empty() && !row.is_examined() {
-        Line::of(Tone::Dim, "not examined yet")
+        Line::of(Tone::Dim, "not checked yet")
     } else if row.state.needs_attention() {
         Line::plain(why)
     } else {
@@ -203,18 +202,20 @@ fn reason(row: &Row) -> Line {
 pub fn lay_out(ui: &UiState, table_width: usize) -> Vec<(Column, usize)> {
     let list = &ui.list;
     let mut required = vec![Column::State, Column::Pods];
-    let mut optional = vec![Column::Revision, Column::Chart, Column::Activity, Column::AppVersion, Column::Images];
     if ui.releases.names_clusters() {
         required.push(Column::Cluster);
-        optional.insert(0, Column::Age);
-    } else {
-        required.push(Column::Age);
     }
     if table_width >= NARROWEST_WITH_NAMESPACE {
         required.extend([Column::Namespace, Column::Name]);
     } else {
         required.push(Column::Release);
     }
+    // An order that nothing on screen explains looks like none.
+    let sorted_by =
+        [(Sort::Chart, Column::Chart), (Sort::Age, Column::Age)].into_iter().find(|(sort, _)| *sort == list.sort);
+    required.extend(sorted_by.map(|(_, column)| column));
+    let mut optional = vec![Column::Version, Column::Owner, Column::Age, Column::Chart, Column::Revision];
+    optional.retain(|column| !required.contains(column));
     let mut shown = Vec::new();
     let mut room = table_width;
     for column in required {
@@ -230,8 +231,8 @@ pub fn lay_out(ui: &UiState, table_width: usize) -> Vec<(Column, usize)> {
     };
     for column in optional {
         let width = column.width(ui, table_width);
-        let is_for_wide_screens = matches!(column, Column::AppVersion | Column::Images);
-        let kept_for_why = if is_for_wide_screens { kept_for_why.max(ROOM_FOR_LONG_WHY) } else { kept_for_why };
+        let is_for_wide_screens = matches!(column, Column::Chart | Column::Revision) && kept_for_why == ROOM_FOR_WHY;
+        let kept_for_why = if is_for_wide_screens { ROOM_FOR_LONG_WHY } else { kept_for_why };
         if room >= width + GAP + kept_for_why {
             shown.push((column, width));
             room -= width + GAP;
@@ -246,7 +247,9 @@ pub fn lay_out(ui: &UiState, table_width: usize) -> Vec<(Column, usize)> {
 pub fn spanning(incident: &ShownIncident, is_open: bool, layout: &[(Column, usize)]) -> Option<(usize, Line)> {
     let summary = one_line(&incident.summary);
     layout.last().filter(|(_, room)| summary.width() > *room)?;
-    let before = layout.iter().take_while(|(column, _)| !matches!(column, Column::Name | Column::Release));
-    let text = Line::of(Tone::Accent, incident_name(incident, is_open)).and(Tone::Strong, format!("  {summary}"));
-    Some((1 + before.map(|(_, width)| width + GAP).sum::<usize>(), text))
+    let is_before = |(column, _): &&(Column, usize)| !matches!(column, Column::Name | Column::Release);
+    let start = layout.iter().take_while(is_before).map(|(_, width)| width + GAP).sum::<usize>();
+    let name = Line::of(Tone::Accent, incident_name(incident, is_open)).and(Tone::Plain, "  ");
+    let room = layout.iter().map(|(_, width)| width + GAP).sum::<usize>().saturating_sub(start + name.width() + GAP);
+    Some((1 + start, name.and(Tone::Strong, short_reason(&summary, room))))
 }

@@ -1,18 +1,20 @@
 //! Below the list: why the selected release is as it is, and its last few revisions.
 
+use std::slice;
+
 use jiff::Timestamp;
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::canvas::{Canvas, inset, row};
-use super::wrap::wrapped_height;
 use crate::app::ShownIncident;
-use crate::flux::Condition;
 use crate::query::Revision;
 use crate::session::Row;
-use crate::text::{Line, Tone, age, one_line, table};
+use crate::text::wrap::{cut, wrapped_height};
+use crate::text::{Line, Tone, age, table};
 use crate::tui::state::UiState;
 use crate::view::{
-    blind_spot_lines, finding_lines, has_own_errors, health_line, incident_lines, revision_glyph, row_label, trace_line,
+    blind_spot_lines, conditions_line, finding_lines, has_own_errors, health_line, incident_lines, revision_glyph,
+    row_label, running_version, trace_line,
 };
 
 const NARROWEST_WITH_REVISIONS: u16 = 110;
@@ -22,12 +24,17 @@ pub fn draw(canvas: &mut Canvas, area: Rect, ui: &UiState, release: &Row) {
     let [main, side] = Layout::horizontal([Constraint::Fill(1), Constraint::Length(side_width)]).areas(area);
     let inner = inset(canvas.frame(main, &title(release), false), 1, 1);
     let mut text = inner;
-    if has_room_for_trace(release, inner) {
-        let [first, rest] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(inner);
+    if let Some(conditions) = conditions_line(&release.conditions, ui.now) {
+        let [rest, last] = Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]).areas(text);
+        canvas.line(last, &conditions);
+        text = rest;
+    }
+    if has_room_for_trace(release, text) {
+        let [first, rest] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(text);
         canvas.line(first, &trace_line(release, first.width.into()));
         text = rest;
     }
-    canvas.lines(text, &explanation(release, ui.now, text));
+    canvas.lines(text, &explanation(release, text));
     canvas.corner(main, &health_line(release));
     if side_width > 0 {
         let inner = canvas.frame(side, &Line::of(Tone::Strong, "Revisions"), false);
@@ -56,16 +63,20 @@ fn within(mut lines: Vec<Line>, area: Rect) -> Vec<Line> {
     while lines.len() > 2 && wrapped_height(&lines, area.width, room) > room {
         lines.remove(lines.len() - 2);
     }
+    // A long error must leave room for the next step.
+    if let [first, last] = lines.as_mut_slice() {
+        let rows = room.saturating_sub(wrapped_height(slice::from_ref(last), area.width, room)).max(room.div_ceil(2));
+        *first = cut(first, area.width, rows);
+    }
     lines
 }
 
 fn title(release: &Row) -> Line {
+    let runs = running_version(release).map(|version| format!("runs {version}"));
+    let chart = format!("chart {} {}", release.chart.name, release.chart.plain_version());
+    let facts = [runs, Some(release.id.owner().into()), (!release.chart.name.is_empty()).then(|| chart.trim().into())];
     let name = Line::of(Tone::Strong, release.id.to_string());
-    let chart = format!("{} {}", release.chart.name, release.chart.version);
-    match chart.trim() {
-        "" => name,
-        chart => name.and(Tone::Dim, format!(" · {chart}")),
-    }
+    facts.into_iter().flatten().fold(name, |title, fact| title.and(Tone::Dim, format!(" · {fact}")))
 }
 
 /// The trace gives way to the cause and the next step.
@@ -77,25 +88,15 @@ fn has_room_for_trace(release: &Row, area: Rect) -> bool {
 }
 
 /// Evidence gives way first, so that the cause and the next step are always there.
-fn explanation(release: &Row, now: Timestamp, area: Rect) -> Vec<Line> {
-    let room = usize::from(area.height);
-    let height = |lines: &[Line]| wrapped_height(lines, area.width, room);
-    let conditions = table(release.conditions.iter().map(|condition| condition_cells(condition, now)).collect(), 2);
-    let Some((worst, others)) = release.findings.split_first() else {
-        let mut lines = vec![verdict_without_findings(release)];
-        lines.extend(blind_spot_lines(&release.blind_spots));
-        lines.extend(conditions);
-        return lines;
+fn explanation(release: &Row, area: Rect) -> Vec<Line> {
+    let mut lines = match release.findings.first() {
+        Some(worst) => within(finding_lines(worst), area),
+        None => vec![verdict_without_findings(release)],
     };
-    let mut lines = within(finding_lines(worst), area);
-    for finding in others {
+    for finding in release.findings.iter().skip(1) {
         lines.extend(finding_lines(finding).into_iter().take(1));
     }
     lines.extend(blind_spot_lines(&release.blind_spots));
-    if height(&lines) + height(&conditions) < room {
-        lines.push(Line::default());
-        lines.extend(conditions);
-    }
     lines
 }
 
@@ -105,18 +106,9 @@ fn verdict_without_findings(release: &Row) -> Line {
     } else if release.is_examined() {
         "nothing wrong was found"
     } else {
-        "not examined yet"
+        "not checked yet"
     };
     row_label(release).and(Tone::Plain, " ").hanging().and(Tone::Dim, format!(" {verdict}"))
-}
-
-fn condition_cells(condition: &Condition, now: Timestamp) -> Vec<Line> {
-    let tone = if condition.is_bad() { Tone::Bad } else { Tone::Plain };
-    vec![
-        Line::of(tone, format!("{} {}", condition.kind, condition.status)),
-        Line::of(Tone::Dim, age(condition.since, now)),
-        Line::of(Tone::Dim, one_line(&condition.message)),
-    ]
 }
 
 fn revision_lines(revisions: &[Revision], now: Timestamp) -> Vec<Line> {

@@ -6,7 +6,7 @@ use ratatui::layout::Rect;
 
 use super::canvas::{Canvas, cells, inset};
 use super::hints::{hint_line, screen_hints};
-use super::wrap::wrapped_height;
+use crate::text::wrap::wrapped_height;
 use crate::text::{Line, Tone};
 use crate::tui::state::{Overlay, Prompt, Question, UiState};
 use crate::tui::update::completions;

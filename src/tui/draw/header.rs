@@ -1,15 +1,18 @@
 //! The top line: where you are, how bad it is, and how far the data can be trusted.
 
 use ratatui::layout::Rect;
+use unicode_width::UnicodeWidthStr;
 
 use super::canvas::{Canvas, columns, inset};
 use super::clusters::{cluster_label, freshness_of_each};
 use crate::diagnose::State;
 use crate::text::{Line, Tone, age, clip, count, visible};
-use crate::tui::state::{DataSource, ProblemKind, UiState};
+use crate::tui::state::{ClickTarget, DataSource, UiState};
 use crate::view::{state_glyph, state_tone};
 
 const NARROWEST_WITH_WORDS: usize = 120;
+/// Stands for the counts that there is no room for, because a count without its word would say little.
+const MORE: &str = " …";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Length {
@@ -24,21 +27,40 @@ pub fn draw(canvas: &mut Canvas, area: Rect, ui: &UiState) {
         changed => Line::of(Tone::Accent, format!("• {changed} new  ")).append(trust),
     };
     let room = usize::from(area.width).saturating_sub(trust.width() + 2);
-    canvas.line(columns(area, 0, room), &summary(ui, room));
+    let (mut line, counts) = summary(ui, room);
+    for (state, count) in &counts {
+        canvas.click_targets.push((columns(area, line.width(), count.width()), ClickTarget::State(*state)));
+        line = line.append(count.clone());
+    }
+    if counts.len() < ui.list.problems.len() && line.width() + MORE.width() <= room {
+        line = line.and(Tone::Dim, MORE);
+    }
+    canvas.line(columns(area, 0, room), &line);
     canvas.right_aligned(inset(area, 0, 1), &trust);
 }
 
-/// The longest form that fits. The context and its warnings are the last to go.
-fn summary(ui: &UiState, room: usize) -> Line {
-    let long = place(ui, Length::Long).append(total(ui));
-    let short = place(ui, Length::Short).append(total(ui));
-    let problems = ui.list.problems.len();
-    let mut candidates = vec![long.append(counts(ui, problems))];
-    for named in (1..=problems).rev() {
-        candidates.push(short.clone().append(counts(ui, named)));
+/// The longest form that fits, and the counts that follow it. The context and its warnings are the last to go.
+fn summary(ui: &UiState, room: usize) -> (Line, Vec<(State, Line)>) {
+    let mut counts = Vec::new();
+    for (&state, &releases) in &ui.list.problems {
+        counts.push((state, Line::of(state_tone(state), format!("  {}", counted(state, releases)))));
     }
-    candidates.push(short);
-    candidates.into_iter().find(|line| line.width() <= room).unwrap_or_else(|| place(ui, Length::Short))
+    let width = |counts: &[(State, Line)]| counts.iter().map(|(_, count)| count.width()).sum::<usize>();
+    let long = place(ui, Length::Long).append(total(ui));
+    if long.width() + width(&counts) <= room {
+        return (long, counts);
+    }
+    let short = place(ui, Length::Short).append(total(ui));
+    let short = if short.width() <= room { short } else { place(ui, Length::Short) };
+    if short.width() + width(&counts) > room {
+        while short.width() + width(&counts) + MORE.width() > room && counts.pop().is_some() {}
+    }
+    (short, counts)
+}
+
+/// Its word is that of the STATE column, so that `state:` and the word find these rows.
+fn counted(state: State, releases: usize) -> String {
+    format!("{} {releases} {}", state_glyph(state), state.word())
 }
 
 fn place(ui: &UiState, length: Length) -> Line {
@@ -73,31 +95,6 @@ fn total(ui: &UiState) -> Line {
     Line::plain(format!("  {}", count(ui.list.counts.values().sum(), "release")))
 }
 
-/// Names the worst few. An ellipsis stands for the rest, because a count without its word would say little.
-fn counts(ui: &UiState, named: usize) -> Line {
-    let mut line = Line::default();
-    for (problem, releases) in ui.list.problems.iter().take(named) {
-        let (word, state) = look(*problem);
-        line = line.and(state_tone(state), format!("  {} {releases} {word}", state_glyph(state)));
-    }
-    if named < ui.list.problems.len() { line.and(Tone::Dim, "  …") } else { line }
-}
-
-/// Its word, and the state whose glyph it is shown with.
-fn look(problem: ProblemKind) -> (&'static str, State) {
-    match problem {
-        ProblemKind::Down => ("down", State::Down),
-        ProblemKind::Degraded => ("degraded", State::Degraded),
-        ProblemKind::Failing => ("failing", State::Failed),
-        ProblemKind::Looping => ("looping", State::Looping),
-        ProblemKind::Blocked => ("blocked", State::Blocked),
-        ProblemKind::BehindGit => ("behind Git", State::Blocked),
-        ProblemKind::StoppedAppliers => ("not applied", State::Blocked),
-        ProblemKind::LeftOver => ("left over", State::Orphaned),
-        ProblemKind::Other => ("other", State::Risky),
-    }
-}
-
 /// The clusters get up to half of the line.
 fn trust_in_each(ui: &UiState, width: usize) -> Line {
     let mut line = Line::default();
@@ -110,7 +107,7 @@ fn trust_in_each(ui: &UiState, width: usize) -> Line {
         line = line.and(Tone::Warn, format!("? {spots}"));
     }
     if ui.releases.unexamined > 1 && width >= NARROWEST_WITH_WORDS {
-        line = line.and(Tone::Accent, format!("  ◐ examining {}", ui.releases.unexamined));
+        line = line.and(Tone::Accent, format!("  ◐ checking {}", ui.releases.unexamined));
     }
     let room = (width / 2).saturating_sub(line.width());
     line.append(freshness_of_each(ui, room))
@@ -129,15 +126,14 @@ fn trust(ui: &UiState) -> Line {
 fn freshness(ui: &UiState) -> Line {
     let releases = &ui.releases;
     if let Some(lost) = releases.stale() {
-        let since = lost.since.strftime("%H:%M:%SZ");
-        Line::of(Tone::Bad, format!("○ stale since {since} ({})", age(Some(lost.since), ui.now)))
+        Line::of(Tone::Bad, format!("○ disconnected for {}", age(Some(lost.since), ui.now)))
     } else if releases.clusters.iter().any(|cluster| cluster.is_logging_in) {
         Line::of(Tone::Accent, "◐ logging in")
     } else if !releases.is_loaded {
         Line::of(Tone::Accent, "◐ loading")
     } else if releases.unexamined > 1 {
-        let total = releases.rows.len();
-        Line::of(Tone::Accent, format!("◐ examining {}/{total}", total.saturating_sub(releases.unexamined)))
+        let total: usize = ui.list.counts.values().sum();
+        Line::of(Tone::Accent, format!("◐ checking {}/{total}", total.saturating_sub(releases.unexamined)))
     } else if ui.source == DataSource::File {
         Line::of(Tone::Dim, format!("file of {}", ui.now.strftime("%Y-%m-%d %H:%MZ")))
     } else {
@@ -147,17 +143,10 @@ fn freshness(ui: &UiState) -> Line {
 
 /// For the terminal's title. The worst comes first, since a tab shows only the start.
 pub fn title(ui: &UiState) -> String {
-    let worst_state = ui.list.counts.first_key_value().filter(|(state, _)| state.needs_attention());
     let worst = match ui.list.problems.first_key_value() {
         _ if ui.releases.failure().is_some() => "✖ not connected".into(),
-        _ if ui.releases.stale().is_some() => "○ stale".into(),
-        Some((ProblemKind::Other, _)) if let Some((state, releases)) = worst_state => {
-            format!("{} {releases} {}", state_glyph(*state), state.word())
-        }
-        Some((problem, releases)) => {
-            let (word, state) = look(*problem);
-            format!("{} {releases} {word}", state_glyph(state))
-        }
+        _ if ui.releases.stale().is_some() => "○ disconnected".into(),
+        Some((state, releases)) => counted(*state, *releases),
         None if !ui.news.has_begun => "◐ loading".into(),
         None if ui.list.blind_spots > 0 || ui.list.counts.contains_key(&State::Unknown) => "? not all is known".into(),
         None => "✔ ok".into(),

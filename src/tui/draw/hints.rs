@@ -3,12 +3,13 @@
 use crate::app::ShownIncident;
 use crate::diagnose::{Root, Serving, State, checks};
 use crate::k8s::{ObjectId, workload};
+use crate::query::ContainerRun;
 use crate::session::Row;
 use crate::text::{Line, Tone};
 use crate::tui::command::KeyCommand::{self, Action, Editor, Global, List, Move, Pane, Release, Show};
 use crate::tui::command::{ActionKey, EditorKey, GlobalKey, KeyGroup, ListKey, MoveKey, PaneKey, ReleaseKey, ShowKey};
 use crate::tui::state::{self, EditorSide, Entry, PageScreen, ReleaseScreen, Screen, UiState};
-use crate::tui::tab::TabKind;
+use crate::tui::tab::{Tab, TabView};
 use crate::tui::want::{ObjectPage, Topic};
 use crate::view::git_blockage;
 
@@ -63,6 +64,9 @@ pub fn screen_hints(ui: &UiState) -> Vec<Hint> {
         // Every other key types itself, so there is no help here.
         Some(Screen::Editor(editor)) => return editor_hints(editor),
     };
+    if ui.screens.last().is_some_and(|screen| screen.pane().has_more()) {
+        hints.insert(hints.len().min(1), hint(KeyCommand::ShowAll));
+    }
     hints.push(hint(Global(GlobalKey::Help)));
     hints
 }
@@ -100,8 +104,10 @@ fn list_hints(ui: &UiState, actions: Vec<Hint>) -> Vec<Hint> {
             hints
         }
     };
+    let has_finding = ui.list.selected().is_some_and(|row| !row.findings.is_empty());
+    hints.push(filter);
+    hints.extend(has_finding.then(|| hint(Global(GlobalKey::Explain))));
     hints.extend([
-        filter,
         hint(List(ListKey::Attention)),
         hint(Global(GlobalKey::Timeline)),
         hint(Global(GlobalKey::ShiftReport)),
@@ -114,7 +120,7 @@ fn list_hints(ui: &UiState, actions: Vec<Hint>) -> Vec<Hint> {
 }
 
 fn incident_hints(incident: &ShownIncident, is_open: bool) -> Vec<Hint> {
-    let mut hints = vec![hint_as(Move(MoveKey::Open), if is_open { "fold" } else { "unfold" })];
+    let mut hints = vec![hint_as(Move(MoveKey::Open), if is_open { "close" } else { "releases" })];
     match incident.root {
         Root::Commit(_) if incident.state == State::Held => {
             hints.push(hint_as(Action(ActionKey::Suspend), "resume all"))
@@ -140,10 +146,10 @@ fn release_hints(screen: &ReleaseScreen, actions: Vec<Hint>) -> Vec<Hint> {
     if screen.pane.object_lines().next().is_some() {
         hints.push(hint(Pane(PaneKey::Objects)));
     }
-    hints.extend(tab_commands(screen.tab.kind()).iter().copied().map(hint));
+    hints.extend(tab_hints(screen));
     hints.extend(others);
     if screen.is_pane_focused {
-        hints.push(hint(Move(MoveKey::Left)));
+        hints.push(hint_as(Move(MoveKey::Left), if screen.tab == Tab::Pending { "comparisons" } else { "revisions" }));
     } else {
         hints.push(hint_as(Move(MoveKey::Right), "into the pane"));
     }
@@ -173,13 +179,13 @@ fn object_hints(screen: &Screen, object: &ObjectId) -> Vec<Hint> {
     match open_page {
         None => hints.push(hint_as(Move(MoveKey::Open), "YAML")),
         Some(ObjectPage::Yaml) => {}
-        Some(ObjectPage::Events | ObjectPage::Log) => hints.push(hint(Show(ShowKey::Yaml))),
+        Some(ObjectPage::Events | ObjectPage::Log(_)) => hints.push(hint(Show(ShowKey::Yaml))),
     }
     if open_page != Some(ObjectPage::Events) {
         hints.push(hint(Show(ShowKey::Events)));
     }
-    if open_page == Some(ObjectPage::Log) {
-        hints.push(hint_as(Show(ShowKey::Logs), "other logs"));
+    if let Some(ObjectPage::Log(run)) = open_page {
+        hints.extend(log_hints(run));
     } else if is_workload || object.is_pod() {
         hints.push(hint(Show(ShowKey::Logs)));
     }
@@ -193,21 +199,32 @@ fn object_hints(screen: &Screen, object: &ObjectId) -> Vec<Hint> {
     hints
 }
 
-fn tab_commands(kind: TabKind) -> &'static [KeyCommand] {
-    match kind {
-        TabKind::Page => &[Show(ShowKey::Diff), Move(MoveKey::PageDown)],
-        TabKind::RevisionValues => &[
-            Pane(PaneKey::Next),
-            Release(ReleaseKey::Pin),
-            Pane(PaneKey::Merged),
-            Global(GlobalKey::Reveal),
-            Action(ActionKey::Edit),
-        ],
-        TabKind::RevisionObjects => {
-            &[Pane(PaneKey::Next), Pane(PaneKey::Objects), Release(ReleaseKey::Pin), Global(GlobalKey::Reveal)]
+fn tab_hints(screen: &ReleaseScreen) -> Vec<Hint> {
+    let (next, pin, reveal) = (Pane(PaneKey::Next), Release(ReleaseKey::Pin), Global(GlobalKey::Reveal));
+    match screen.tab {
+        Tab::Overview | Tab::Objects | Tab::Events => {
+            [Show(ShowKey::Diff), Move(MoveKey::PageDown), Global(GlobalKey::Explain)].map(hint).into()
         }
-        TabKind::AgainstDeployed => &[Pane(PaneKey::Next), Global(GlobalKey::Reveal)],
+        Tab::Values => [next, pin, Pane(PaneKey::Merged), reveal, Action(ActionKey::Edit)].map(hint).into(),
+        Tab::Manifest => {
+            let other = hint_as(KeyCommand::Tab(TabView::Chart), if screen.shows_chart { "manifest" } else { "chart" });
+            vec![hint(next), other, hint(Pane(PaneKey::Objects)), hint(pin), hint(reveal)]
+        }
+        Tab::Pending if screen.is_on_rail() => {
+            vec![
+                hint_as(Move(MoveKey::Down), "other comparison"),
+                hint(Move(MoveKey::PageDown)),
+                hint(next),
+                hint(reveal),
+            ]
+        }
+        Tab::Pending => [next, reveal].map(hint).into(),
     }
+}
+
+fn log_hints(run: ContainerRun) -> [Hint; 2] {
+    let other_run = if run == ContainerRun::Current { "previous" } else { "current" };
+    [hint_as(KeyCommand::PreviousLog, other_run), hint_as(Show(ShowKey::Logs), "other logs")]
 }
 
 fn page_hints(page: &PageScreen, actions: Vec<Hint>) -> Vec<Hint> {
@@ -215,10 +232,12 @@ fn page_hints(page: &PageScreen, actions: Vec<Hint>) -> Vec<Hint> {
     if page.pane.has_links() {
         hints.push(hint(Move(MoveKey::Open)));
     }
-    if let Some(Topic::Log(_)) = page.topic() {
-        hints.extend([hint_as(Show(ShowKey::Logs), "other logs"), hint(Global(GlobalKey::Reload))]);
-    } else if let Some(Topic::Loop | Topic::Trace) = page.topic() {
-        hints.extend(actions.into_iter().filter(|hint| hint.command != Show(ShowKey::Trace)));
+    if let Some(Topic::Log(_, run)) = page.topic() {
+        hints.extend(log_hints(*run));
+        hints.extend((!page.pane.is_following()).then(|| hint_as(Move(MoveKey::Bottom), "follow")));
+    } else if let Some(topic @ (Topic::Loop | Topic::Trace)) = page.topic() {
+        let own_key = if *topic == Topic::Loop { ShowKey::Watch } else { ShowKey::Trace };
+        hints.extend(actions.into_iter().filter(|hint| hint.command != Show(own_key)));
     } else if let Some(Topic::Document(..)) = page.topic() {
         hints.push(hint(Global(GlobalKey::Reveal)));
     }

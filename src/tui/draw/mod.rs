@@ -13,7 +13,6 @@ mod list;
 mod overlay;
 mod pane;
 mod release;
-mod wrap;
 
 pub use frame::draw;
 pub use header::title;

@@ -155,6 +155,9 @@ fn dialog_hints(dialog: &Dialog) -> Vec<Hint> {
     if dialog.undo().is_some() {
         hints.push(own(DialogKey::Undo));
     }
+    if dialog.pane.has_more() {
+        hints.push(hint(KeyCommand::ShowAll));
+    }
     if matches!(&dialog.request, Request::Rollback(rollback) if rollback.is_single()) && !dialog.has_started() {
         hints.extend([hint_as(Move(MoveKey::Left), "older"), hint_as(Move(MoveKey::Right), "newer")]);
     }

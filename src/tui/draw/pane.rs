@@ -1,9 +1,10 @@
 //! Draws a pane. Only the entries on screen are looked at, so scrolling costs the same at any size.
 
 use ratatui::layout::Rect;
+use unicode_width::UnicodeWidthStr;
 
 use super::canvas::{Canvas, Highlight, cells, columns, inset, row};
-use super::wrap::{Fit, Strip, strips};
+use crate::text::wrap::{Fit, Strip, strips};
 use crate::text::{Line, Tone};
 use crate::tui::state::{ClickTarget, Pane, PaneEntry};
 use crate::tui::theme::{Theme, Tint};
@@ -13,10 +14,16 @@ use crate::view::diff::{Cell, DiffRow, ShownSide};
 /// A line number, a space, a sign and a space.
 const GUTTER: usize = 7;
 const MOST_MATCHES_IN_LINE: usize = 200;
+const NARROWEST_TITLE: usize = 16;
 
 pub fn draw_boxed(canvas: &mut Canvas, area: Rect, pane: &mut Pane, mut title: Line, is_focused: bool) {
     pane.fit(area.width);
     if let Some(layout) = &pane.diff {
+        if !pane.is_unified {
+            // The other side's title begins in the middle.
+            let room = (usize::from(area.width) / 2).saturating_sub(layout.diff.before.width() + 5);
+            title = title.clipped(room.max(NARROWEST_TITLE));
+        }
         title = title.and(Tone::Dim, " · ").and(Tone::Plain, &layout.diff.before);
         if pane.is_unified {
             title = title.and(Tone::Dim, " → ").and(Tone::Plain, &layout.diff.after);
@@ -62,10 +69,12 @@ pub fn draw(canvas: &mut Canvas, area: Rect, pane: &mut Pane, is_focused: bool) 
     let top = layout.top();
     let mut used = 0;
     let mut wholly_visible = 0;
+    let mut has_cut_line = false;
     for index in top..pane.len() {
         let Some(entry) = pane.entry(index) else { break };
         let blocks = layout.blocks(index);
         let rows = rows_of(&blocks);
+        has_cut_line |= !pane.is_unwrapped && blocks.iter().flat_map(|block| &block.strips).any(|strip| strip.is_cut);
         let entry_area = Rect { height: cells(rows.min(room - used)), ..row(area, used) };
         draw_entry(canvas, entry_area, &entry, &blocks);
         if index == pane.cursor && is_focused && pane.has_cursor() {
@@ -82,6 +91,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, pane: &mut Pane, is_focused: bool) 
     }
     pane.top = top;
     pane.visible = wholly_visible;
+    pane.has_cut_line = has_cut_line;
 }
 
 fn draw_entry(canvas: &mut Canvas, area: Rect, entry: &PaneEntry, blocks: &[TextBlock]) {
@@ -175,15 +185,20 @@ impl PaneLayout<'_> {
         Fit::Wrap { most_rows: self.area.height.into() }
     }
 
-    fn chosen_fit(&self) -> Fit {
-        if self.pane.is_unwrapped { Fit::Scroll { first_column: self.pane.left } } else { self.wrapped() }
+    fn chosen_fit(&self, most_rows: usize) -> Fit {
+        if self.pane.is_unwrapped {
+            Fit::Scroll { first_column: self.pane.left }
+        } else {
+            Fit::Wrap { most_rows: most_rows.min(self.area.height.into()) }
+        }
     }
 
     fn blocks(&self, index: usize) -> Vec<TextBlock> {
         match self.pane.entry(index) {
             None => Vec::new(),
             Some(PaneEntry::Line(line)) => {
-                vec![self.block(inset(self.area, 1, 1), Line::default(), line.into_owned(), self.chosen_fit())]
+                let fit = self.chosen_fit(self.pane.most_rows(index));
+                vec![self.block(inset(self.area, 1, 1), Line::default(), line.into_owned(), fit)]
             }
             Some(PaneEntry::Heading { title, counts }) => {
                 let width = usize::from(self.area.width).saturating_sub(counts.width() + 4).max(8);
@@ -212,7 +227,7 @@ impl PaneLayout<'_> {
     }
 
     fn cell_block(&self, area: Rect, cell: Option<&Cell>, mark: Option<&ChangeMark>) -> TextBlock {
-        let fit = self.chosen_fit();
+        let fit = self.chosen_fit(usize::MAX);
         let Some(cell) = cell else { return self.block(area, Line::default(), Line::default(), fit) };
         let Some(mark) = mark else {
             return self.block(area, Line::of(Tone::Dim, format!("{:>4}   ", cell.number)), colour(&cell.text), fit);

@@ -10,8 +10,8 @@ use crate::query::Revision;
 use crate::text::{Line, Tone, age, ago, clip};
 use crate::tui::command::KeyCommand;
 use crate::tui::state::{ClickTarget, PaneEntry, ReleaseScreen, UiState};
-use crate::tui::tab::Tab;
-use crate::view::{revision_glyph, row_label};
+use crate::tui::tab::{Pending, Tab, TabView};
+use crate::view::{Verdict, revision_glyph, row_label};
 
 /// Below this the rail goes above the pane, where it takes rows and leaves the columns to the diff.
 const NARROWEST_BESIDE: u16 = 110;
@@ -33,12 +33,17 @@ pub fn draw(canvas: &mut Canvas, area: Rect, ui: &UiState, screen: &mut ReleaseS
     let mut pane_area = body;
     if !screen.is_zoomed {
         let place = if area.width >= NARROWEST_BESIDE { RailPlace::Beside } else { RailPlace::Above };
-        let [rail_area, rest] = split(body, place, revisions.len());
-        draw_rail(canvas, rail_area, ui, screen, place);
-        pane_area = rest;
+        if screen.tab == Tab::Pending {
+            let [rail_area, rest] = split(body, place, cells(Pending::iter().len()));
+            draw_comparisons(canvas, rail_area, screen, place);
+            pane_area = rest;
+        } else {
+            let [rail_area, rest] = split(body, place, cells(revisions.len()).min(body.height / 6).clamp(1, 8));
+            draw_rail(canvas, rail_area, ui, screen, place);
+            pane_area = rest;
+        }
     }
-    let merged = if screen.tab == Tab::Values && screen.is_merged { " with the chart's defaults" } else { "" };
-    let title = Line::of(Tone::Strong, format!("{}{merged}", screen.tab));
+    let title = Line::of(Tone::Strong, pane_title(screen));
     let is_focused = !screen.is_on_rail();
     pane::draw_boxed(canvas, pane_area, &mut screen.pane, title, is_focused);
     if let Some(blame) = blame(screen, revisions, ui.now) {
@@ -46,17 +51,23 @@ pub fn draw(canvas: &mut Canvas, area: Rect, ui: &UiState, screen: &mut ReleaseS
     }
 }
 
-/// Returns the rail's area and the pane's.
-fn split(body: Rect, place: RailPlace, revisions: usize) -> [Rect; 2] {
+fn pane_title(screen: &ReleaseScreen) -> String {
+    match screen.tab {
+        Tab::Values if screen.is_merged => "Values with the chart's defaults".into(),
+        Tab::Manifest if screen.shows_chart => TabView::Chart.to_string(),
+        Tab::Pending if let Some(comparison) = screen.comparisons.shown() => comparison.to_string(),
+        tab => tab.to_string(),
+    }
+}
+
+/// Returns the rail's area and the pane's. A rail above the pane gets `rows` rows.
+fn split(body: Rect, place: RailPlace, rows: u16) -> [Rect; 2] {
     match place {
         RailPlace::Beside => {
             let width = (body.width / 4).clamp(26, 52);
             Layout::horizontal([Constraint::Length(width), Constraint::Fill(1)]).areas(body)
         }
-        RailPlace::Above => {
-            let rows = cells(revisions).min(body.height / 6).clamp(1, 8);
-            Layout::vertical([Constraint::Length(rows + 2), Constraint::Fill(1)]).areas(body)
-        }
+        RailPlace::Above => Layout::vertical([Constraint::Length(rows + 2), Constraint::Fill(1)]).areas(body),
     }
 }
 
@@ -96,7 +107,7 @@ enum TabStyle {
 fn tab_labels(ui: &UiState, current: Tab, style: TabStyle) -> Vec<(Tab, Line)> {
     let mut labels = Vec::new();
     for tab in Tab::iter() {
-        let key = Line::of(Tone::Dim, ui.look.keymap.key(KeyCommand::Tab(tab)));
+        let key = Line::of(Tone::Dim, ui.look.keymap.key(KeyCommand::Tab(TabView::Tab(tab))));
         let label = match style {
             _ if tab == current => key.and(Tone::Accent, format!("[{tab}]")),
             TabStyle::Spaced => key.and(Tone::Plain, format!(" {tab} ")),
@@ -116,21 +127,62 @@ fn name_and_state(ui: &UiState, screen: &ReleaseScreen) -> Line {
     Line::of(Tone::Strong, format!("{} ", screen.id)).append(state).and(Tone::Plain, "   ")
 }
 
-fn draw_rail(canvas: &mut Canvas, area: Rect, ui: &UiState, screen: &mut ReleaseScreen, place: RailPlace) {
-    let title = match place {
-        RailPlace::Beside => "Revisions".into(),
-        RailPlace::Above => {
-            format!("{} · revisions", clip(&screen.id.to_string(), usize::from(area.width).saturating_sub(18)))
+impl RailPlace {
+    fn rows_each(self) -> usize {
+        if self == Self::Beside { 2 } else { 1 }
+    }
+
+    /// Draws the rail's box, and returns its inside.
+    fn frame(self, canvas: &mut Canvas, area: Rect, screen: &ReleaseScreen, what: &str) -> Rect {
+        let title = match self {
+            Self::Beside => what.into(),
+            Self::Above => {
+                let name = screen.id.to_string();
+                format!(
+                    "{} · {}",
+                    clip(&name, usize::from(area.width).saturating_sub(what.len() + 9)),
+                    what.to_lowercase()
+                )
+            }
+        };
+        canvas.frame(area, &Line::of(Tone::Strong, title), screen.is_on_rail())
+    }
+}
+
+fn draw_comparisons(canvas: &mut Canvas, area: Rect, screen: &ReleaseScreen, place: RailPlace) {
+    let inner = place.frame(canvas, area, screen, "Comparisons");
+    for (index, comparison) in Pending::iter().enumerate() {
+        let own =
+            Rect { height: cells(place.rows_each()), ..row(inner, index * place.rows_each()) }.intersection(inner);
+        let is_shown = screen.comparisons.shown() == Some(comparison);
+        let verdict = screen.comparisons.verdict(comparison);
+        let head = Line::of(Tone::Accent, if is_shown { "▸" } else { " " })
+            .and(Tone::Strong, format!("{:<9}", comparison.to_string()))
+            .append(verdict.map_or(Line::of(Tone::Accent, "◐ comparing"), Verdict::label));
+        let detail = verdict.map_or("", |verdict| &verdict.detail);
+        match place {
+            RailPlace::Beside => {
+                canvas.line(row(own, 0), &head);
+                canvas.line(row(own, 1), &Line::indent(3).and(Tone::Dim, detail));
+            }
+            RailPlace::Above => canvas.line(own, &head.padded(21).and(Tone::Plain, detail)),
         }
-    };
-    let inner = canvas.frame(area, &Line::of(Tone::Strong, title), screen.is_on_rail());
+        if is_shown {
+            canvas.fill(own, canvas.theme.selection);
+        }
+        canvas.click_targets.push((own, ClickTarget::Comparison(comparison)));
+    }
+}
+
+fn draw_rail(canvas: &mut Canvas, area: Rect, ui: &UiState, screen: &mut ReleaseScreen, place: RailPlace) {
+    let inner = place.frame(canvas, area, screen, "Revisions");
     let revisions = ui.revisions_of(&screen.id);
     let Some(newest) = revisions.first() else {
         let is_loading = ui.history_of(&screen.id).is_none() && ui.releases.row(&screen.id).is_some();
         canvas.line(row(inner, 0), &Line::of(Tone::Dim, if is_loading { " loading…" } else { " none to show" }));
         return;
     };
-    let rows_each = if place == RailPlace::Beside { 2 } else { 1 };
+    let rows_each = place.rows_each();
     let room = usize::from(inner.height) / rows_each;
     let digits = newest.number.to_string().len();
     let cursor = screen.rail_position(revisions);

@@ -13,7 +13,7 @@ use crate::session::{ClusterId, ReleaseRef};
 use crate::text::{Line, Tone};
 use crate::tui::load::Offer;
 use crate::view::diff::DiffLayout;
-use crate::view::{Page, plan_lines, run_lines};
+use crate::view::{Page, plan_page, run_page};
 
 /// How long a plan is on screen, with no key pressed, before one key can confirm it. A word such as "sync",
 /// typed in the list by mistake, would otherwise open a plan with its first letter and confirm it with its second.
@@ -109,7 +109,7 @@ impl Dialog {
         self.typed.clear();
         self.guard = ConfirmGuard::NotDrawn;
         self.pane.rewind();
-        self.show(&plan.title, lead, plan_lines(&plan), diff);
+        self.show(&plan.title, lead, plan_page(&plan), diff);
         self.phase =
             if plan.is_empty() { DialogPhase::NothingToConfirm } else { DialogPhase::Confirming(Box::new(plan)) };
     }
@@ -129,16 +129,16 @@ impl Dialog {
 
     /// Keeps the reader's place.
     pub fn show_run(&mut self, report: &Redacted<Report>, lead: Option<Line>) {
-        self.show(&report.plan.title, lead, run_lines(report), None);
+        self.show(&report.plan.title, lead, run_page(report), None);
     }
 
-    fn show(&mut self, title: &str, lead: Option<Line>, lines: Vec<Line>, diff: Option<Arc<DiffLayout>>) {
+    fn show(&mut self, title: &str, lead: Option<Line>, body: Page, diff: Option<Arc<DiffLayout>>) {
         let mut page = Page::default();
         if let Some(lead) = lead {
             page.push(lead);
             page.push_blank();
         }
-        page.lines.extend(lines);
+        page.append(body);
         if let Some(layout) = &diff {
             page.heading(&format!("{} → {}", layout.diff.before, layout.diff.after));
         }

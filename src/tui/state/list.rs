@@ -7,7 +7,6 @@ use std::sync::Arc;
 use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
 
 use super::entries::{Entry, IncidentKey, Place, grouped};
-use super::tally::{ProblemKind, tally};
 use crate::app::{ReleaseList, ShownIncident, ShownRow};
 use crate::diagnose::State;
 use crate::session::{ClusterId, ReleaseRef, Selection};
@@ -56,7 +55,8 @@ pub struct List {
     pub namesakes: BTreeSet<ReleaseRef>,
     /// How many releases in view are in each state, whatever the filter.
     pub counts: BTreeMap<State, usize>,
-    pub problems: BTreeMap<ProblemKind, usize>,
+    /// The same for the states that need attention. A Kustomization that fails without a release counts as a row.
+    pub problems: BTreeMap<State, usize>,
     pub blind_spots: usize,
     pub cursor: usize,
     /// The entry that the cursor stays on when rows move. `None` keeps it on the worst one.
@@ -206,9 +206,11 @@ impl List {
         for row in &in_view {
             *self.counts.entry(row.state).or_default() += 1;
         }
-        self.problems = tally(&in_view);
-        let without_releases = releases.incidents.iter().filter(|incident| incident.rows().len() == 0).count();
-        self.problems.extend((without_releases > 0).then_some((ProblemKind::StoppedAppliers, without_releases)));
+        self.problems = self.counts.clone();
+        self.problems.retain(|state, _| state.needs_attention());
+        for incident in releases.incidents.iter().filter(|incident| incident.rows().len() == 0) {
+            *self.problems.entry(incident.state).or_default() += 1;
+        }
         self.blind_spots = releases.blind_spots(&in_view).len();
 
         self.namesakes = namesakes(&in_view);

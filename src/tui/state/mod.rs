@@ -1,5 +1,6 @@
 //! All that the dashboard knows and is in the middle of.
 
+mod comparisons;
 mod dialog;
 mod editor;
 mod entries;
@@ -9,7 +10,6 @@ mod news;
 mod overlay;
 mod pane;
 mod screen;
-mod tally;
 mod ui;
 mod wanted;
 
@@ -22,5 +22,4 @@ pub use news::News;
 pub use overlay::{Choice, Overlay, Picker, Prompt, Question};
 pub use pane::{Direction, Pane, PaneEntry};
 pub use screen::{PageScreen, PageSource, ReleaseScreen, Screen};
-pub use tally::ProblemKind;
 pub use ui::{ClickTarget, DataSource, RunningAction, StatusLine, UiState};

@@ -24,6 +24,12 @@ pub struct Pane {
     /// What the content was loaded for.
     pub shown: Option<Want>,
     page: Page,
+    /// The page with nothing hidden, while that is asked for and differs.
+    whole_page: Option<Page>,
+    /// The user has asked for long messages and hidden steps in full.
+    pub shows_all: bool,
+    /// The last frame left out the end of a line.
+    pub has_cut_line: bool,
     pub diff: Option<Arc<DiffLayout>>,
     items: Vec<DiffItem>,
     opened: HashSet<Fold>,
@@ -70,13 +76,47 @@ impl Pane {
     /// Replaces the content, and keeps the reader's place.
     pub fn fill(&mut self, page: Page, diff: Option<Arc<DiffLayout>>) {
         let selected = self.link_at_cursor().filter(|link| matches!(link, Link::Object(..))).cloned();
+        // A log that lets its first lines go must not move under the reader.
+        let dropped = page.dropped_lines.saturating_sub(self.page.dropped_lines);
+        self.cursor = self.cursor.saturating_sub(dropped);
+        self.top = self.top.saturating_sub(dropped);
+        self.whole_page = (self.shows_all && page.hides_lines()).then(|| page.whole());
         self.page = page;
         self.diff = diff;
         // Keys act on the selected object, so the cursor follows it when the lines above it come and go.
-        if let Some((index, _)) = self.page.links.iter().find(|(_, link)| Some(*link) == selected.as_ref()) {
+        if let Some((index, _)) = self.shown_page().links.iter().find(|(_, link)| Some(*link) == selected.as_ref()) {
             self.cursor = *index;
         }
         self.lay_out();
+    }
+
+    fn shown_page(&self) -> &Page {
+        self.whole_page.as_ref().unwrap_or(&self.page)
+    }
+
+    pub fn show_all(&mut self, shows_all: bool) {
+        self.shows_all = shows_all;
+        self.whole_page = (shows_all && self.page.hides_lines()).then(|| self.page.whole());
+        self.lay_out();
+    }
+
+    /// Whether showing all would show more.
+    pub fn has_more(&self) -> bool {
+        !self.shows_all && (self.has_cut_line || self.page.hides_lines())
+    }
+
+    /// How many rows of the screen an entry may take.
+    pub fn most_rows(&self, index: usize) -> usize {
+        if self.shows_all || self.item(index).is_some() { usize::MAX } else { self.page.most_rows(index) }
+    }
+
+    /// Whether the reader is at the end, and has not gone to a match. A frame may not have been drawn since.
+    pub fn is_following(&self) -> bool {
+        self.cursor >= self.last_index() || (self.is_at_end() && self.search.is_empty())
+    }
+
+    fn is_at_end(&self) -> bool {
+        self.top + self.visible >= self.len()
     }
 
     /// Forgets the reader's place, for content that is about something else.
@@ -121,7 +161,7 @@ impl Pane {
     }
 
     pub fn len(&self) -> usize {
-        self.page.lines.len() + self.items.len()
+        self.shown_page().lines.len() + self.items.len()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -133,12 +173,12 @@ impl Pane {
     }
 
     fn item(&self, index: usize) -> Option<&DiffItem> {
-        self.items.get(index.checked_sub(self.page.lines.len())?)
+        self.items.get(index.checked_sub(self.shown_page().lines.len())?)
     }
 
     pub fn entry(&self, index: usize) -> Option<PaneEntry<'_>> {
         let entry = match self.item(index) {
-            None => PaneEntry::Line(self.page.line_within(index, self.text_width)?),
+            None => PaneEntry::Line(self.shown_page().line_within(index, self.text_width)?),
             Some(DiffItem::Note(line) | DiffItem::Fold { label: line, .. }) => PaneEntry::Line(Cow::Borrowed(line)),
             Some(DiffItem::Heading { title, counts, .. }) => PaneEntry::Heading { title, counts },
             Some(DiffItem::Row { section, row, side }) => {
@@ -153,17 +193,17 @@ impl Pane {
     }
 
     pub fn link_at_cursor(&self) -> Option<&Link> {
-        self.page.links.get(&self.cursor)
+        self.shown_page().links.get(&self.cursor)
     }
 
     /// The lines that lead to a live object.
     pub fn object_lines(&self) -> impl Iterator<Item = (&Line, &Link)> {
-        let objects = self.page.links.iter().filter(|(_, link)| matches!(link, Link::Object(..)));
-        objects.filter_map(|(index, link)| Some((self.page.lines.get(*index)?, link)))
+        let objects = self.shown_page().links.iter().filter(|(_, link)| matches!(link, Link::Object(..)));
+        objects.filter_map(|(index, link)| Some((self.shown_page().lines.get(*index)?, link)))
     }
 
     pub fn has_links(&self) -> bool {
-        !self.page.links.is_empty()
+        !self.shown_page().links.is_empty()
     }
 
     /// Whether there is anything for a cursor to stop at.
@@ -190,9 +230,8 @@ impl Pane {
 
     /// Moves the view, and the cursor with it. Where the view can go no further, the cursor goes on alone.
     pub fn scroll_by(&mut self, entries: isize) {
-        let is_at_end = self.top + self.visible >= self.len();
         let top = self.top.saturating_add_signed(entries).min(self.last_index());
-        if top == self.top || (entries > 0 && is_at_end) {
+        if top == self.top || (entries > 0 && self.is_at_end()) {
             self.move_by(entries);
         } else {
             self.top = top;
@@ -228,12 +267,13 @@ impl Pane {
             .find(|index| matches!(self.item(*index), Some(DiffItem::Heading { section, .. }) if *section == wanted))
     }
 
-    /// Also opens every fold that hides a match.
+    /// Also shows whatever could hide a match.
     pub fn set_search(&mut self, text: &str) {
         self.search = text.to_lowercase();
         if self.search.is_empty() {
             return;
         }
+        self.show_all(true);
         for item in &self.items {
             if let DiffItem::Fold { fold, .. } = item
                 && self.hides_match(*fold)
@@ -262,7 +302,7 @@ impl Pane {
     /// Whether `n` stops here: at a match, or without a search at a change or a link.
     pub fn is_stop(&self, index: usize) -> bool {
         if self.search.is_empty() {
-            return self.is_heading(index) || self.page.links.contains_key(&index);
+            return self.is_heading(index) || self.shown_page().links.contains_key(&index);
         }
         match self.entry(index) {
             Some(PaneEntry::Line(line)) => line.text().to_lowercase().contains(&self.search),
@@ -288,6 +328,6 @@ impl Pane {
             return source.clone();
         }
         let diff = self.diff.iter().flat_map(|diff| diff.unified(&self.opened));
-        self.page.lines.iter().cloned().chain(diff).map(|line| line.text() + "\n").collect()
+        self.page.all_lines().cloned().chain(diff).map(|line| line.text() + "\n").collect()
     }
 }

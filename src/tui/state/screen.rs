@@ -1,12 +1,13 @@
 //! The screens that open over the list.
 
+use super::comparisons::Comparisons;
 use super::editor::Editor;
 use super::pane::Pane;
 use crate::app::ShownRow;
 use crate::k8s::ObjectId;
-use crate::query::Revision;
+use crate::query::{Aspect, Comparison, Revision};
 use crate::session::ReleaseRef;
-use crate::tui::tab::{RailChoice, Tab};
+use crate::tui::tab::{Pending, Tab, TabView};
 use crate::tui::want::{Topic, View};
 use crate::view::{Link, Page};
 
@@ -24,7 +25,11 @@ pub struct ReleaseScreen {
     pub revision: Option<u32>,
     /// The revision that was pinned to compare with. `None` compares with the one before.
     pub base: Option<u32>,
+    /// Values are merged over the chart's defaults.
     pub is_merged: bool,
+    /// The Manifest tab compares the chart's files.
+    pub shows_chart: bool,
+    pub comparisons: Comparisons,
     pub is_pane_focused: bool,
     /// The rail is hidden.
     pub is_zoomed: bool,
@@ -40,10 +45,29 @@ impl ReleaseScreen {
             revision: None,
             base: None,
             is_merged: false,
+            shows_chart: false,
+            comparisons: Comparisons::default(),
             is_pane_focused: false,
             is_zoomed: false,
             pane: Pane::default(),
             rail_top: 0,
+        }
+    }
+
+    pub fn show(&mut self, view: TabView) {
+        let tab = match view {
+            TabView::Tab(tab) => tab,
+            TabView::Chart => Tab::Manifest,
+            TabView::Pending(_) => Tab::Pending,
+        };
+        self.shows_chart = view == TabView::Chart && !self.shows_chart;
+        if tab != self.tab {
+            self.tab = tab;
+            self.comparisons = Comparisons::default();
+            self.pane.blank();
+        }
+        if let TabView::Pending(comparison) = view {
+            self.comparisons.choose(comparison);
         }
     }
 
@@ -68,7 +92,8 @@ impl ReleaseScreen {
         Some(revisions.get(position)?.number)
     }
 
-    fn topic(&self, row: Option<&ShownRow>) -> Topic {
+    /// Returns `None` until the Pending tab knows which comparison to show.
+    fn topic(&self, row: Option<&ShownRow>) -> Option<Topic> {
         let newest = row.and_then(|row| row.records().last()).map(|record| record.revision);
         let mut to = self.revision.or(newest);
         let mut from = if self.base == to { None } else { self.base };
@@ -80,7 +105,23 @@ impl ReleaseScreen {
             from = Some(failure.last_good);
             to = Some(failure.last_bad);
         }
-        self.tab.topic(&self.id, &RailChoice { from, to, is_merged: self.is_merged })
+        let diff = |comparison| Topic::Diff(Box::new(comparison));
+        let between_revisions = |aspect| diff(Comparison::revisions(&self.id, aspect, from, to));
+        Some(match self.tab {
+            Tab::Overview => Topic::Overview,
+            Tab::Objects => Topic::Objects,
+            Tab::Values if self.is_merged => between_revisions(Aspect::AllValues),
+            Tab::Values => between_revisions(Aspect::Values),
+            Tab::Manifest if self.shows_chart => between_revisions(Aspect::Chart),
+            Tab::Manifest => between_revisions(Aspect::Manifest),
+            Tab::Pending => match self.comparisons.shown()? {
+                Pending::Git => Topic::Git,
+                Pending::Desired => diff(Comparison::desired(&self.id)),
+                Pending::Next => Topic::Preview,
+                Pending::Live => diff(Comparison::live(&self.id)),
+            },
+            Tab::Events => Topic::Events,
+        })
     }
 }
 
@@ -93,6 +134,7 @@ pub struct PageScreen {
 
 pub enum PageSource {
     Help,
+    Explanation,
     BlindSpots,
     Loaded(View),
 }
@@ -101,7 +143,7 @@ impl PageScreen {
     fn view(&self) -> Option<&View> {
         match &self.source {
             PageSource::Loaded(view) => Some(view),
-            PageSource::Help | PageSource::BlindSpots => None,
+            PageSource::Help | PageSource::Explanation | PageSource::BlindSpots => None,
         }
     }
 
@@ -143,7 +185,7 @@ impl Screen {
     /// What has to be loaded into its pane, if anything has.
     pub fn view(&self, row: Option<&ShownRow>) -> Option<View> {
         match self {
-            Self::Release(screen) => Some(View::Release(screen.id.clone(), screen.topic(row))),
+            Self::Release(screen) => Some(View::Release(screen.id.clone(), screen.topic(row)?)),
             Self::Page(page) => page.view().cloned(),
             Self::Editor(editor) => Some(View::Release(editor.id.clone(), editor.topic())),
         }
@@ -191,6 +233,7 @@ impl Screen {
     pub fn focus_pane(&mut self) -> &mut Pane {
         if let Self::Release(screen) = self {
             screen.is_pane_focused = true;
+            screen.comparisons.keep_shown();
         }
         self.pane_mut()
     }

@@ -15,6 +15,7 @@ use super::news::News;
 use super::overlay::Overlay;
 use super::screen::Screen;
 use crate::app::{ReleaseList, ShownRow};
+use crate::diagnose::State;
 use crate::k8s::ObjectId;
 use crate::query::{CheckoutRequest, CheckoutScope, History, Revision};
 use crate::redact::Redacted;
@@ -25,8 +26,8 @@ use crate::tui::command::KeyGroup;
 use crate::tui::contexts::Contexts;
 use crate::tui::launch::{Launch, Look};
 use crate::tui::message::Effect;
-use crate::tui::tab::Tab;
-use crate::tui::want::View;
+use crate::tui::tab::{Pending, Tab};
+use crate::tui::want::{Topic, View};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum DataSource {
@@ -39,7 +40,10 @@ pub enum DataSource {
 #[derive(Clone, PartialEq)]
 pub enum ClickTarget {
     Row(Box<Place>),
+    /// A count in the header.
+    State(State),
     Revision(u32),
+    Comparison(Pending),
     Tab(Tab),
     PaneEntry(usize),
 }
@@ -196,6 +200,7 @@ impl UiState {
             None => KeyGroup::IN_LIST,
             Some(Screen::Release(_)) => KeyGroup::IN_RELEASE,
             Some(Screen::Editor(_)) => KeyGroup::IN_EDITOR,
+            Some(Screen::Page(page)) if page.topic().is_some_and(Topic::is_log) => KeyGroup::IN_LOG,
             Some(Screen::Page(page)) if page.topic().is_some() => KeyGroup::IN_RELEASE_PAGE,
             Some(Screen::Page(_)) => KeyGroup::IN_PAGE,
         }

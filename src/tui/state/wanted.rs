@@ -2,9 +2,10 @@
 
 use super::dialog::DialogPhase;
 use super::overlay::Overlay;
-use super::screen::Screen;
+use super::screen::{ReleaseScreen, Screen};
 use super::ui::UiState;
 use crate::session::{Depth, Interest, ReleaseRef};
+use crate::tui::tab::{Pending, Tab};
 use crate::tui::want::{Slot, Topic, View, ViewInputs, Want};
 
 /// The list shows this many of the selected release's revisions.
@@ -20,7 +21,7 @@ impl UiState {
     /// What the session should examine, and what it should examine first.
     pub fn interest(&self) -> Interest {
         let on_screen = if self.releases.unexamined > 0 { self.list.on_screen() } else { Vec::new() };
-        // A hand-over needs every release's findings, even if the dashboard was started without background checks.
+        // A report needs every release's findings, even if the dashboard was started without background checks.
         let is_on_shift = matches!(self.screens.last().and_then(|screen| screen.view(None)), Some(View::Shift(..)));
         let depth = if is_on_shift { self.depth.max(Depth::Checks) } else { self.depth };
         Interest {
@@ -50,9 +51,10 @@ impl UiState {
     pub fn wanted(&self, slot: Slot) -> Option<Want> {
         match slot {
             Slot::Plan => self.wanted_plan(),
-            Slot::History | Slot::Pane if !self.releases.is_loaded => None,
+            Slot::History | Slot::Pane | Slot::Verdict(_) if !self.releases.is_loaded => None,
             Slot::History => self.wanted_history(),
             Slot::Pane => self.wanted_in_pane(),
+            Slot::Verdict(comparison) => self.wanted_verdict(comparison),
             Slot::EditorSide => self.wanted_beside_editor(),
         }
     }
@@ -89,6 +91,15 @@ impl UiState {
         let view = screen.view(self.selected_release())?;
         let inputs = ViewInputs { reloads: screen.pane().reloads, ..self.inputs_of(&view) };
         Some(Want { view, reveal: self.reveal, inputs })
+    }
+
+    fn wanted_verdict(&self, comparison: Pending) -> Option<Want> {
+        let Some(Screen::Release(screen @ ReleaseScreen { tab: Tab::Pending, .. })) = self.screens.last() else {
+            return None;
+        };
+        let view = View::Release(screen.id.clone(), Topic::Verdict(comparison));
+        let inputs = ViewInputs { reloads: screen.pane.reloads, ..self.inputs_of(&view) };
+        Some(Want { view, reveal: false, inputs })
     }
 
     fn wanted_beside_editor(&self) -> Option<Want> {

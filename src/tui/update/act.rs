@@ -41,10 +41,12 @@ pub enum BulkAction {
 impl BulkAction {
     fn request(self, rows: &[ShownRow]) -> Request {
         let releases: Vec<ReleaseId> = rows.iter().map(|row| row.id.release.clone()).collect();
+        // Without a reset, Flux would answer that it has given up.
+        let reset = rows.iter().any(|row| row.has_used_up_retries()) && rows.iter().all(|row| row.can_reset_retries());
         match self {
-            Self::Reconcile => Request::Reconcile(Reconcile { releases, ..Reconcile::default() }),
+            Self::Reconcile => Request::Reconcile(Reconcile { releases, reset, ..Reconcile::default() }),
             Self::ReconcileFromGit => {
-                Request::Reconcile(Reconcile { releases, from_git: true, ..Reconcile::default() })
+                Request::Reconcile(Reconcile { releases, reset, from_git: true, ..Reconcile::default() })
             }
             Self::Suspend => Request::Suspend { releases, reason: String::new(), hold: HoldChoice::IfNeeded },
             Self::Resume => Request::Resume(Resume::new(releases)),
@@ -265,7 +267,7 @@ impl UiState {
     fn fix(&mut self, row: &Row) {
         let Some(worst) = row.findings.first() else {
             let said =
-                if row.is_examined() { "nothing was found that needs fixing" } else { "it has not been examined yet" };
+                if row.is_examined() { "nothing was found that needs fixing" } else { "it has not been checked yet" };
             self.say(Tone::Dim, said);
             return;
         };

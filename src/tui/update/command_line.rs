@@ -39,7 +39,33 @@ enum ColonCommand {
     Quit,
 }
 
+/// How each command is written, and what it does.
+pub fn colon_commands() -> impl Iterator<Item = (String, &'static str)> {
+    ColonCommand::iter().map(|command| {
+        let (arguments, help) = command.help();
+        (format!(":{command} {arguments}").trim_end().to_owned(), help)
+    })
+}
+
 impl ColonCommand {
+    fn help(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Namespace => ("NAME,...", "Show only these namespaces, or all"),
+            Self::Context => ("NAME,...", "Switch to one context or several, and keep the filter and the selection"),
+            Self::Sort => ("COLUMN", "Sort by state, namespace, name, chart or age"),
+            Self::Timeline => ("[DURATION]", "What changed, by default in the last hour"),
+            Self::Report => ("[DURATION]", "The report on all releases, by default for the last 12 hours"),
+            Self::Journal => ("", "The journal of actions"),
+            Self::Checkout => ("", "The preview of the checkout that was given with --checkout"),
+            Self::Reconcile => ("[git]", "Reconcile; with git, fetch and apply the newest commit first"),
+            Self::Suspend => ("[kustomization]", "Suspend the HelmRelease, or its Kustomization"),
+            Self::Resume => ("[kustomization]", "Resume the HelmRelease, or its Kustomization"),
+            Self::Restart => ("", "Restart the pods"),
+            Self::Help => ("", "Help"),
+            Self::Quit => ("", "Quit, as :q does; :q! also stops running actions"),
+        }
+    }
+
     /// What may come after it. Returns `None` for a command that takes nothing.
     fn arguments(self, ui: &UiState) -> Option<Vec<String>> {
         match self {
@@ -191,7 +217,7 @@ impl UiState {
     }
 
     pub(super) fn open_shift_report(&mut self, window: Duration) {
-        let title = format!("Hand-over · the last {}", span(window.try_into().unwrap_or_default()));
+        let title = format!("Report · the last {}", span(window.try_into().unwrap_or_default()));
         self.open(Screen::of_view(
             title,
             View::Shift(self.selection.clone(), self.list.filter.in_force.clone(), window),

@@ -28,6 +28,10 @@ impl UiState {
         let after = if let Some(reason) = dialog.reason.take() {
             self.type_reason(&mut dialog, reason, key);
             AfterKey::Stays
+        } else if command == Some(KeyCommand::ShowAll) && !dialog.name_to_type().is_some_and(|name| has_key(name, key))
+        {
+            dialog.pane.show_all(!dialog.pane.shows_all);
+            AfterKey::Stays
         } else if dialog.name_to_type().is_some() && is_part_of_typing(key) {
             self.type_name(&mut dialog, key.code);
             AfterKey::Stays
@@ -209,6 +213,10 @@ fn is_part_of_typing(key: KeyEvent) -> bool {
         KeyCode::Backspace | KeyCode::Enter => true,
         _ => false,
     }
+}
+
+fn has_key(name: &str, key: KeyEvent) -> bool {
+    key.code.as_char().is_some_and(|letter| name.contains(letter))
 }
 
 fn verdict(report: &Report) -> Line {

@@ -99,7 +99,13 @@ impl UiState {
             KeyCommand::List(key) => self.list_key(key),
             KeyCommand::Show(key) => self.show_key(key),
             KeyCommand::Action(key) => self.action_key(key),
-            KeyCommand::Tab(tab) => self.show_tab(tab),
+            KeyCommand::Tab(view) => self.show_tab(view),
+            KeyCommand::PreviousLog => self.toggle_previous_log(),
+            KeyCommand::ShowAll => {
+                if let Some(pane) = self.screens.last_mut().map(Screen::pane_mut) {
+                    pane.show_all(!pane.shows_all);
+                }
+            }
             KeyCommand::Release(key) => self.release_key(key),
             KeyCommand::Pane(key) => self.pane_key(key),
             // A dialog and the editor take their keys before they get here.

@@ -1,14 +1,15 @@
 //! Keys in the list of releases, and those that work on every screen.
 
-use super::command_line::{DEFAULT_SHIFT, DEFAULT_TIMELINE};
+use super::command_line::{DEFAULT_SHIFT, DEFAULT_TIMELINE, colon_commands};
+use crate::diagnose::Code;
 use crate::session::Depth;
-use crate::text::{Line, Tone, count, stamp};
+use crate::text::{Line, Tone, count, stamp, table};
 use crate::tui::command::{GlobalKey, KeyCommand, ListKey, MoveKey};
 use crate::tui::message::{Effect, TerminalEffect};
 use crate::tui::state::{Entry, PageScreen, PageSource, Question, Screen, UiState};
 use crate::tui::tab::Tab;
 use crate::tui::want::{Topic, View};
-use crate::view::{Page, blind_spot_lines, finding_lines, incident_lines, row_label};
+use crate::view::{Page, Subject, blind_spot_lines, finding_lines, incident_lines, row_label};
 
 impl UiState {
     pub(super) fn global_key(&mut self, key: GlobalKey) {
@@ -17,6 +18,7 @@ impl UiState {
             GlobalKey::Search => self.ask(Question::Search, String::new()),
             GlobalKey::Prompt => self.ask(Question::Command, String::new()),
             GlobalKey::Help => self.toggle_help(),
+            GlobalKey::Explain => self.explain(),
             GlobalKey::Quit => self.quit(),
             GlobalKey::Reveal if self.is_in_list() => {
                 self.say(Tone::Dim, "the list is always masked; open a release to see its secrets");
@@ -41,8 +43,34 @@ impl UiState {
         if let Some(Screen::Page(PageScreen { source: PageSource::Help, .. })) = self.screens.last() {
             self.close_screen();
         } else {
-            let page = self.look.keymap.help_page(self.key_groups(), self.is_readonly);
+            let mut page = self.look.keymap.help_page(self.key_groups(), self.is_readonly);
+            page.heading("After a colon");
+            let cells = colon_commands().map(|(usage, help)| vec![Line::of(Tone::Strong, usage), Line::plain(help)]);
+            page.lines.extend(table(cells.collect(), 2));
             self.open(Screen::of_page("Help", PageSource::Help, page));
+        }
+    }
+
+    /// Where there is no finding, it explains the states.
+    fn explain(&mut self) {
+        let codes: Vec<Code> = match self.list.selected_incident().filter(|_| self.is_in_list()) {
+            Some(incident) => {
+                let of_appliers = incident.appliers.iter().map(|applier| applier.finding.code);
+                incident.findings().map(|(_, finding)| finding.code).chain(of_appliers).collect()
+            }
+            None => self.selected_release().iter().flat_map(|row| &row.findings).map(|finding| finding.code).collect(),
+        };
+        let mut subjects = Vec::new();
+        for subject in codes.into_iter().map(Subject::Finding) {
+            if !subjects.contains(&subject) {
+                subjects.push(subject);
+            }
+        }
+        if subjects.is_empty() {
+            subjects.push(Subject::States);
+        }
+        if !matches!(self.screens.last(), Some(Screen::Page(PageScreen { source: PageSource::Explanation, .. }))) {
+            self.open(Screen::of_page("Explanation", PageSource::Explanation, Subject::page_of(&subjects)));
         }
     }
 
@@ -91,7 +119,7 @@ impl UiState {
             let Some(lost) = &cluster.stale else { continue };
             let place =
                 if cluster.id.is_among_several() { format!(" in {}", cluster.id.name()) } else { String::new() };
-            page.push(Line::of(Tone::Bad, format!("Stale{place} since {}: {}", stamp(lost.since), lost.error)));
+            page.push(Line::of(Tone::Bad, format!("Disconnected{place} since {}: {}", stamp(lost.since), lost.error)));
         }
         let spots = self.releases.blind_spots(self.releases.selected(&self.selection));
         page.lines.extend(blind_spot_lines(&spots));

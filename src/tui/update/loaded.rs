@@ -4,7 +4,7 @@ use crate::tui::command::{DialogKey, KeyCommand};
 use crate::tui::load::{LoadResult, SlotContent};
 use crate::tui::state::{Direction, Overlay, Pane, Screen, UiState};
 use crate::tui::want::{Slot, Topic, View, Want};
-use crate::view::Page;
+use crate::view::{Difference, Page, Verdict};
 
 impl UiState {
     pub(super) fn loaded(&mut self, slot: Slot, want: Want, result: LoadResult) {
@@ -13,6 +13,16 @@ impl UiState {
         }
         match slot {
             Slot::History => self.history_loaded(want, result),
+            Slot::Verdict(comparison) => {
+                let verdict = match result {
+                    Ok(SlotContent::Verdict(verdict)) => verdict,
+                    Ok(_) => return,
+                    Err(error) => Verdict::new(Difference::Unknown, &*error),
+                };
+                if let Some(screen) = self.release_screen() {
+                    screen.comparisons.note(comparison, verdict);
+                }
+            }
             Slot::Plan => self.plan_loaded(result),
             Slot::EditorSide => self.editor_side_loaded(want, result),
             Slot::Pane if self.is_editing() => self.editor_loaded(&want, result),
@@ -42,7 +52,7 @@ impl UiState {
         let topic = want.view.topic();
         let is_new = pane.shown.as_ref().is_none_or(|shown| shown.view != want.view);
         // A log opens at its end, and stays there as it grows unless the user has scrolled up.
-        let follows_end = topic.is_some_and(Topic::is_log) && (is_new || pane.cursor >= pane.last_index());
+        let follows_end = topic.is_some_and(Topic::is_log) && (is_new || pane.is_empty() || pane.is_following());
         if is_new {
             pane.rewind();
         }
@@ -54,6 +64,7 @@ impl UiState {
             Ok(
                 SlotContent::History(_)
                 | SlotContent::Plan(_)
+                | SlotContent::Verdict(_)
                 | SlotContent::InlineValues(..)
                 | SlotContent::Edited(..),
             ) => {}

@@ -12,4 +12,6 @@ mod overlay;
 mod pane;
 mod show;
 
+#[cfg(test)]
+pub use command_line::colon_commands;
 pub use command_line::completions;

@@ -3,8 +3,10 @@
 use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
 
+use crate::diagnose::State;
 use crate::tui::command::{MoveKey, ReleaseKey};
 use crate::tui::state::{ClickTarget, Overlay, Place, Screen, UiState};
+use crate::tui::tab::TabView;
 
 const WHEEL_LINES: isize = 3;
 
@@ -36,7 +38,9 @@ impl UiState {
             Some(Overlay::Prompt(_) | Overlay::Picker(_)) => {}
             None => match self.screens.last_mut() {
                 None => self.list.move_by(notches_down),
-                Some(Screen::Release(_)) if matches!(over, Some(ClickTarget::Revision(_))) => {
+                Some(Screen::Release(_))
+                    if matches!(over, Some(ClickTarget::Revision(_) | ClickTarget::Comparison(_))) =>
+                {
                     self.release_key(if notches_down > 0 { ReleaseKey::Older } else { ReleaseKey::Newer });
                 }
                 Some(screen) => screen.pane_mut().scroll_by(notches_down * WHEEL_LINES),
@@ -48,14 +52,32 @@ impl UiState {
     fn click(&mut self, target: ClickTarget) {
         match target {
             ClickTarget::Row(place) => self.click_row(*place),
+            ClickTarget::State(state) => self.click_count(state),
             ClickTarget::Tab(tab) => {
                 if let Some(screen) = self.release_screen() {
-                    screen.tab = tab;
+                    screen.show(TabView::Tab(tab));
+                }
+            }
+            ClickTarget::Comparison(comparison) => {
+                if let Some(screen) = self.release_screen() {
+                    screen.show(TabView::Pending(comparison));
+                    screen.is_pane_focused = false;
                 }
             }
             ClickTarget::Revision(number) => self.click_revision(number),
             ClickTarget::PaneEntry(index) => self.click_entry(index),
         }
+    }
+
+    /// A second click on a count shows every release again.
+    fn click_count(&mut self, state: State) {
+        if !self.is_in_list() {
+            return;
+        }
+        let filter = format!("state:{}", state.word());
+        self.list.filter.set(if self.list.filter.text() == filter { "" } else { &filter });
+        self.refresh_list();
+        self.list.select_best_match();
     }
 
     /// A second click on a row opens it.

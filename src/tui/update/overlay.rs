@@ -3,6 +3,7 @@
 use crossterm::event::{KeyCode, KeyEvent};
 
 use super::command_line::completions;
+use crate::query::ContainerRun;
 use crate::text::{Line, Tone};
 use crate::tui::command::{KeyCommand, KeyGroup, MoveKey};
 use crate::tui::message::Effect;
@@ -110,7 +111,7 @@ impl UiState {
             }
             Choice::Plan(cluster, request, fixes) => self.propose(&cluster, *request, fixes),
             Choice::Follow(link) => self.follow(link),
-            Choice::Log(source) => self.show_page("log", Topic::Log(Some(source))),
+            Choice::Log(source) => self.show_page("log", Topic::Log(Some(source), ContainerRun::Current)),
         }
     }
 }

@@ -4,7 +4,7 @@ use crate::query::Part;
 use crate::text::{Line, Tone};
 use crate::tui::command::{MoveKey, PaneKey, ReleaseKey};
 use crate::tui::state::{Choice, Direction, Pane, ReleaseScreen, Screen, UiState};
-use crate::tui::tab::Tab;
+use crate::tui::tab::{Tab, TabView};
 use crate::tui::want::{ObjectPage, Topic};
 use crate::view::Link;
 use crate::view::diff::line_counts;
@@ -117,28 +117,37 @@ impl UiState {
             return;
         }
         match key {
-            MoveKey::Open if !screen.tab.follows_rail() => screen.tab = Tab::Manifest,
-            MoveKey::Open | MoveKey::Right => screen.is_pane_focused = true,
+            MoveKey::Open if !screen.tab.follows_rail() && screen.tab != Tab::Pending => {
+                screen.show(TabView::Tab(Tab::Manifest));
+            }
+            MoveKey::Open | MoveKey::Right => {
+                screen.is_pane_focused = true;
+                screen.comparisons.keep_shown();
+            }
             MoveKey::Down | MoveKey::Up | MoveKey::Top | MoveKey::Bottom => self.move_rail(key.distance(0)),
             MoveKey::PageDown | MoveKey::PageUp | MoveKey::Left | MoveKey::Back => self.move_in_pane(key),
         }
     }
 
     /// Opens the selected release first, if something else is on top.
-    pub(super) fn show_tab(&mut self, tab: Tab) {
+    pub(super) fn show_tab(&mut self, view: TabView) {
+        if self.release_screen().is_none()
+            && let Some(row) = self.selected_release()
+        {
+            self.open(Screen::of_release(row.id.clone(), Tab::Overview));
+        }
         if let Some(screen) = self.release_screen() {
-            screen.tab = tab;
-        } else if let Some(row) = self.selected_release() {
-            self.open(Screen::of_release(row.id.clone(), tab));
+            screen.show(view);
         }
     }
 
     pub(super) fn release_key(&mut self, key: ReleaseKey) {
         let Some(screen) = self.release_screen() else { return };
         match key {
-            ReleaseKey::NextTab => screen.tab = screen.tab.next(),
-            ReleaseKey::PreviousTab => screen.tab = screen.tab.previous(),
+            ReleaseKey::NextTab => screen.show(TabView::Tab(screen.tab.next())),
+            ReleaseKey::PreviousTab => screen.show(TabView::Tab(screen.tab.previous())),
             ReleaseKey::Zoom => screen.is_zoomed = !screen.is_zoomed,
+            ReleaseKey::Pin if screen.tab == Tab::Pending => {}
             ReleaseKey::Pin => self.toggle_pin(),
             ReleaseKey::Older => self.move_rail(1),
             ReleaseKey::Newer => self.move_rail(-1),
@@ -148,8 +157,10 @@ impl UiState {
     fn move_rail(&mut self, rows: isize) {
         let Some(Screen::Release(screen)) = self.screens.last() else { return };
         let revision = screen.revision_after(self.revisions_of(&screen.id), rows);
-        if let Some(screen) = self.release_screen() {
-            screen.revision = revision;
+        match self.release_screen() {
+            Some(screen) if screen.tab == Tab::Pending => screen.comparisons.move_by(rows),
+            Some(screen) => screen.revision = revision,
+            None => {}
         }
     }
 
@@ -168,7 +179,7 @@ fn toggle_defaults(screen: &mut Screen) {
     match screen {
         Screen::Release(screen) => {
             screen.is_merged = !screen.is_merged;
-            screen.tab = Tab::Values;
+            screen.show(TabView::Tab(Tab::Values));
         }
         Screen::Page(page) => {
             let Some(Topic::Document(part, _)) = page.topic_mut() else { return };

@@ -2,12 +2,12 @@
 
 use crate::diagnose::{Gap, Root, checks};
 use crate::k8s::ObjectId;
-use crate::query::{LogSource, Part};
+use crate::query::{ContainerRun, LogSource, Part};
 use crate::session::{ReleaseRef, Row};
 use crate::text::{Line, Tone};
 use crate::tui::command::{KeyCommand, ListKey, ShowKey};
 use crate::tui::state::{Choice, Place, Screen, UiState};
-use crate::tui::tab::Tab;
+use crate::tui::tab::{Pending, Tab, TabView};
 use crate::tui::want::{ObjectPage, Topic, View};
 use crate::view::{Link, namesakes, row_label};
 
@@ -18,19 +18,19 @@ impl UiState {
         let is_on_log = self.screens.last().and_then(Screen::page_topic).is_some_and(Topic::is_log);
         match (key, self.selected_object().cloned()) {
             (ShowKey::Logs, _) if is_on_log => self.pick_log(&row),
-            (ShowKey::Logs, Some(object)) => self.show_object(object, ObjectPage::Log),
-            (ShowKey::Logs, None) => self.show_page("log", Topic::Log(None)),
+            (ShowKey::Logs, Some(object)) => self.show_object(object, ObjectPage::Log(ContainerRun::Current)),
+            (ShowKey::Logs, None) => self.show_page("log", Topic::Log(None, ContainerRun::Current)),
             (ShowKey::Yaml, Some(object)) => self.show_object(object, ObjectPage::Yaml),
             (ShowKey::Yaml, None) => self.show_page("YAML", Topic::Document(Part::Yaml, revision)),
             (ShowKey::Events, Some(object)) => self.show_object(object, ObjectPage::Events),
-            (ShowKey::Events, None) => self.show_tab(Tab::Events),
+            (ShowKey::Events, None) => self.show_tab(TabView::Tab(Tab::Events)),
             (ShowKey::Diff, _) => self.show_tab(explaining_tab(&row)),
             (ShowKey::Values, _) => self.show_page("values", Topic::Document(Part::Values, revision)),
             (ShowKey::Manifest, _) => self.show_page("manifest", Topic::Document(Part::Manifest, revision)),
             (ShowKey::Notes, _) => self.show_page("notes", Topic::Document(Part::Notes, revision)),
             (ShowKey::Trace, _) => self.show_page("from Git to its pods", Topic::Trace),
-            (ShowKey::Watch, _) => self.show_page("revisions as they come", Topic::Loop),
-            (ShowKey::Report, _) => self.show_page("hand-over", Topic::Report),
+            (ShowKey::Watch, _) => self.show_page("loop", Topic::Loop),
+            (ShowKey::Report, _) => self.show_page("report", Topic::Report),
             (ShowKey::Compare, _) => self.compare(&row),
             (ShowKey::Root, _) => self.go_to_root(&row),
         }
@@ -39,7 +39,10 @@ impl UiState {
     /// One page replaces another, so that Esc goes back to where the user came from.
     pub(super) fn show_page(&mut self, title: &str, topic: Topic) {
         let Some(id) = self.selected_release().map(|row| row.id.clone()) else { return };
-        let page = Screen::of_view(format!("{id} · {title}"), View::Release(id, topic));
+        let is_loop = topic == Topic::Loop;
+        let mut page = Screen::of_view(format!("{id} · {title}"), View::Release(id, topic));
+        // In one column, the strip would leave room for half a change.
+        page.pane_mut().wants_unified = is_loop.then_some(false);
         match self.screens.last_mut() {
             Some(top @ Screen::Page(_)) => *top = page,
             Some(Screen::Release(_) | Screen::Editor(_)) | None => self.open(page),
@@ -50,9 +53,20 @@ impl UiState {
         let what = match page {
             ObjectPage::Yaml => "live YAML",
             ObjectPage::Events => "events",
-            ObjectPage::Log => "log",
+            ObjectPage::Log(_) => "log",
         };
         self.show_page(&format!("{object} · {what}"), Topic::Object(object, page));
+    }
+
+    pub(super) fn toggle_previous_log(&mut self) {
+        if let Some(Screen::Page(page)) = self.screens.last_mut()
+            && let Some(Topic::Log(_, run) | Topic::Object(_, ObjectPage::Log(run))) = page.topic_mut()
+        {
+            *run = match run {
+                ContainerRun::Current => ContainerRun::Previous,
+                ContainerRun::Previous => ContainerRun::Current,
+            };
+        }
     }
 
     fn pick_log(&mut self, row: &Row) {
@@ -132,13 +146,13 @@ impl UiState {
 }
 
 /// Where the gap behind its worst finding shows.
-fn explaining_tab(row: &Row) -> Tab {
+fn explaining_tab(row: &Row) -> TabView {
     match row.findings.first().and_then(|worst| (worst.code.gap)(worst.cause)) {
-        Some(Gap::Git) => Tab::Git,
-        Some(Gap::Desired) => Tab::Desired,
-        Some(Gap::Values) => Tab::Values,
-        Some(Gap::Live) => Tab::Live,
-        None if row.records().is_empty() => Tab::Desired,
-        None => Tab::Manifest,
+        Some(Gap::Git) => TabView::Pending(Pending::Git),
+        Some(Gap::Desired) => TabView::Pending(Pending::Desired),
+        Some(Gap::Values) => TabView::Tab(Tab::Values),
+        Some(Gap::Live) => TabView::Pending(Pending::Live),
+        None if row.records().is_empty() => TabView::Pending(Pending::Desired),
+        None => TabView::Tab(Tab::Manifest),
     }
 }

@@ -49,6 +49,15 @@ pub enum DiffItem {
 /// How many unchanged rows are shown on each side of a change.
 const CONTEXT: usize = 3;
 
+/// Changes that are near each other. All are numbers of rows.
+struct Hunk<'a> {
+    changed: &'a [usize],
+    /// The hidden rows above it.
+    gap: Range<usize>,
+    /// With the unchanged rows around it.
+    rows: Range<usize>,
+}
+
 pub struct Hunks<'a> {
     index: usize,
     section: &'a Section,
@@ -66,24 +75,33 @@ impl<'a> Hunks<'a> {
     pub fn add_to(&self, items: &mut Vec<DiffItem>) {
         items.extend(self.section.titled_notes().map(|note| DiffItem::Note(Line::of(Tone::Warn, note))));
         let changed: Vec<usize> = (0..self.rows.len()).filter(|row| self.is_shown_as_changed(*row)).collect();
-        let mut done = 0;
-        for hunk in changed.chunk_by(|a, b| b - a <= 2 * CONTEXT + 1) {
-            let (Some(first), Some(last)) = (hunk.first(), hunk.last()) else { continue };
-            let start = first.saturating_sub(CONTEXT);
-            let end = (last + CONTEXT + 1).min(self.rows.len());
-            // An object's first heading also stands for the lines above its first hunk.
-            if done == 0 {
-                items.push(self.heading(hunk));
-                self.add_gap(done..start, items);
-            } else {
-                self.add_gap(done..start, items);
-                items.push(self.heading(hunk));
-            }
-            self.add_rows(start..end, items);
-            done = end;
+        let mut hunks: Vec<Hunk> = Vec::new();
+        for changed in changed.chunk_by(|a, b| b - a <= 2 * CONTEXT + 1) {
+            let (Some(first), Some(last)) = (changed.first(), changed.last()) else { continue };
+            let rows = first.saturating_sub(CONTEXT)..(last + CONTEXT + 1).min(self.rows.len());
+            hunks.push(Hunk { changed, gap: hunks.last().map_or(0, |earlier| earlier.rows.end)..rows.start, rows });
         }
-        if !changed.is_empty() || self.section.object.is_empty() {
-            self.add_gap(done..self.rows.len(), items);
+        let end = hunks.last().map(|last| last.rows.end);
+        // What a person has changed comes before the checksums that follow from it.
+        hunks.sort_by_key(|hunk| {
+            hunk.changed.iter().all(|row| self.change_of(*row).is_some_and(Change::is_side_effect))
+        });
+        for (index, Hunk { changed, gap, rows }) in hunks.into_iter().enumerate() {
+            // An object's first heading also stands for the lines above its first hunk.
+            if index == 0 {
+                items.push(self.heading(changed));
+                self.add_gap(gap, items);
+            } else {
+                self.add_gap(gap, items);
+                items.push(self.heading(changed));
+            }
+            self.add_rows(rows.clone(), items);
+            if end == Some(rows.end) {
+                self.add_gap(rows.end..self.rows.len(), items);
+            }
+        }
+        if end.is_none() && self.section.object.is_empty() {
+            self.add_gap(0..self.rows.len(), items);
         }
     }
 

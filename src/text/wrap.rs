@@ -5,7 +5,7 @@ use std::ops::Range;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use crate::text::Line;
+use super::styled::{Line, Tone};
 
 /// A line wraps under its own last column only if that leaves this much room.
 const NARROWEST_COLUMN: usize = 24;
@@ -52,6 +52,20 @@ pub fn strips(line: &Line, width: u16, fit: Fit) -> Vec<Strip> {
         strips.push(Strip { indent, bytes: start..end, is_cut: false });
         start = if has_space_at(&text, end) { end + 1 } else { end };
     }
+}
+
+/// As much of a line as takes this many rows.
+pub fn cut(line: &Line, width: u16, most_rows: usize) -> Line {
+    match strips(line, width, Fit::Wrap { most_rows }).pop().filter(|last| last.is_cut) {
+        Some(last) => Line { hang: line.hang, ..line.slice(0..last.bytes.end).and(Tone::Dim, "…") },
+        None => line.clone(),
+    }
+}
+
+/// A line for each row, for a terminal that would break it in the middle of a word.
+pub fn wrapped(line: &Line, width: u16) -> impl Iterator<Item = Line> {
+    let strips = strips(line, width, Fit::Wrap { most_rows: usize::MAX }).into_iter();
+    strips.map(|strip| Line::indent(strip.indent).append(line.slice(strip.bytes)))
 }
 
 /// How many rows these lines take when they are wrapped.
