@@ -37,6 +37,7 @@ mod trigger;
 mod version;
 mod warnings;
 
+pub use backup::Backup;
 pub use context::Context;
 pub use forecast::{Forecast, removals};
 pub use gate::{data_in, loss_by_change};

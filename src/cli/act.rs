@@ -16,6 +16,7 @@ use super::output::{CommandOutcome, Spinner, print_lines, say, say_lines};
 use super::signals;
 use crate::action::{Plan, Report, StepStatus};
 use crate::cluster::Error;
+use crate::demo;
 use crate::helm::DEFAULT_TIMEOUT;
 use crate::redact::{Redacted, Redactor};
 use crate::text::{Line, Tone, shell_word, visible};
@@ -46,6 +47,11 @@ async fn carry_out(
     ensure!(global.filter.is_none(), "an action does not accept --filter; name the releases instead");
     let confirm = action.confirm();
     let (scope, depth) = action.needs();
+    if global.demo
+        && let WriteCommand::Restore { backup, .. } = action
+    {
+        demo::repeat_deletions(backup).await?;
+    }
     let call = Invocation::start(global, scope, depth).await?;
     ensure!(!call.clusters().is_readonly(), Error::ReadOnly);
     let asks = !confirm.yes && !confirm.dry_run;
@@ -78,7 +84,7 @@ async fn carry_out(
         if asks {
             ask(&plan)?;
         }
-        let report = execute(&call, plan, confirm.timeout).await;
+        let report = execute(global, &call, plan, confirm.timeout).await;
         let report = latest.insert(report);
         let Some(error) = &report.error else { break };
         match report.part(|report| report.replanned.as_deref().cloned()).transpose() {
@@ -133,7 +139,12 @@ fn ask(plan: &Plan) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn execute(call: &Invocation, plan: Redacted<Plan>, timeout: Option<Duration>) -> Redacted<Report> {
+async fn execute(
+    global: &Global,
+    call: &Invocation,
+    plan: Redacted<Plan>,
+    timeout: Option<Duration>,
+) -> Redacted<Report> {
     // While it runs, a signal stops the action, which then still ends its record and writes the journal.
     let mut signals = signals::divert();
     let (stop, stopped) = oneshot::channel();
@@ -162,12 +173,21 @@ async fn execute(call: &Invocation, plan: Redacted<Plan>, timeout: Option<Durati
     }
     lines.extend(report.warnings.iter().map(|warning| Line::of(Tone::Warn, format!("▲ {warning}"))));
     if let Some(path) = &report.backup {
-        let can_undo = report.plan.request.kind().is_undone_by_restore();
-        let lead = if can_undo { "To undo: hrtop restore" } else { "Backup:" };
-        lines.push(Line::plain(format!("{lead} {}", shell_word(&path.to_string_lossy()))));
+        let file = shell_word(&path.to_string_lossy());
+        lines.push(Line::plain(if report.plan.request.kind().is_undone_by_restore() {
+            format!("To undo: hrtop restore {file}{}", cluster_flags(global))
+        } else {
+            format!("Backup: {file}")
+        }));
     }
     printer.print(lines);
     report
+}
+
+/// What a later command needs in order to reach the same cluster.
+fn cluster_flags(global: &Global) -> String {
+    let context = global.connection.context.iter().map(|name| format!(" --context {}", shell_word(name)));
+    String::from_iter(context) + if global.demo { " --demo" } else { "" }
 }
 
 /// Prints each step once it has ended, and shows the running one beside a spinner.

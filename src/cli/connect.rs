@@ -96,8 +96,7 @@ impl Global {
             tiller_namespace: self.tiller_namespace.clone(),
             readonly: self.readonly,
             config: Arc::new(config),
-            // What is done in the demo should not be mistaken for what was done to a cluster.
-            state_dir: state_dir().map(|folder| if self.demo { folder.join("demo") } else { folder }),
+            state_dir: if self.demo { Some(demo::state_dir()) } else { state_dir() },
             frozen_at: None,
         }
     }
@@ -116,7 +115,7 @@ impl Global {
             connection
         } else if self.demo {
             let [usual, ..] = demo::CONTEXTS;
-            demo::start(self.connection.context.as_deref().unwrap_or(usual), options.watches)?
+            demo::connect(self.connection.context.as_deref().unwrap_or(usual), options.watches).await?
         } else {
             return self.open_cluster(options).await;
         };

@@ -40,16 +40,13 @@ impl ChosenFix {
 
     /// Watches the release until there is something to say about the finding.
     pub async fn follow(&self, global: &Global, timeout: Duration) -> anyhow::Result<()> {
-        // Each connection to the demo starts from the same cluster.
-        if global.demo {
-            return Ok(());
-        }
         let options = global.options(Scope::Everything, Depth::Nothing, Config::load(global.config.as_deref())?);
         let call = Invocation::with_options(global, Options { watches: true, ..options }).await?;
         call.clusters().look_at(Interest { focus: Some(self.release.clone()), ..Interest::default() });
         call.settle().await?;
         let spinner = Spinner::new("waiting for the finding to clear");
-        let patience = if self.needs_controller() { timeout } else { timeout.min(DIRECT_PATIENCE) };
+        // The demo's controllers answer at once.
+        let patience = if self.needs_controller() && !global.demo { timeout } else { timeout.min(DIRECT_PATIENCE) };
         let verdict = tokio::time::timeout(patience, self.await_verdict(call.app.follow_list())).await;
         drop(spinner);
         let Ok(verdict) = verdict else {

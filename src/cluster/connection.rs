@@ -10,6 +10,7 @@ use super::server::Server;
 
 const TRY_THE_DEMO: &str = "try `hrtop --demo` to look around without a cluster";
 
+#[derive(Clone)]
 pub struct Connection {
     pub cluster: Arc<dyn Cluster>,
     pub context: String,

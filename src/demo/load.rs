@@ -8,8 +8,8 @@ use jiff::{SignedDuration, Timestamp};
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::{controllers, staging};
-use crate::cluster::{Client, Connection, Memory};
+use super::{git, staging};
+use crate::cluster::{Connection, Memory};
 use crate::helm::{Driver, decode, encode};
 use crate::json::{Json, parse_time};
 use crate::text::pattern;
@@ -25,14 +25,6 @@ pub const CONTEXTS: [&str; 2] = [PRODUCTION, STAGING];
 const PRODUCTION: &str = "prod-eu";
 const STAGING: &str = "staging";
 
-/// Loads a cluster and starts its controllers. `keeps_looping` lets the upgrade loop go on adding revisions.
-pub fn start(context: &str, keeps_looping: bool) -> anyhow::Result<Connection> {
-    let connection = load_context(context, Timestamp::now())?;
-    let client = Client::new(connection.cluster.clone(), false);
-    tokio::spawn(controllers::run(client, keeps_looping));
-    Ok(connection)
-}
-
 /// Loads a cluster without its controllers.
 pub fn load_context(context: &str, now: Timestamp) -> anyhow::Result<Connection> {
     match context {
@@ -45,7 +37,7 @@ pub fn load_context(context: &str, now: Timestamp) -> anyhow::Result<Connection>
 /// Loads production without its controllers. Every time in it moves by the same amount, so that the newest is `now`.
 pub fn load(now: Timestamp) -> anyhow::Result<Connection> {
     let (objects, logs) = saved(now)?;
-    let cluster = Arc::new(Memory::new(objects).with_logs(logs));
+    let cluster = Arc::new(in_memory(objects)?.with_logs(logs));
     Ok(Connection {
         cluster,
         context: PRODUCTION.into(),
@@ -57,7 +49,7 @@ pub fn load(now: Timestamp) -> anyhow::Result<Connection> {
 
 fn load_staging(now: Timestamp) -> anyhow::Result<Connection> {
     let (objects, _) = saved(now)?;
-    let cluster = Arc::new(Memory::new(staging::derive(objects)?));
+    let cluster = Arc::new(in_memory(staging::derive(objects)?)?);
     Ok(Connection {
         cluster,
         context: STAGING.into(),
@@ -65,6 +57,11 @@ fn load_staging(now: Timestamp) -> anyhow::Result<Connection> {
         namespace: "default".into(),
         url: "demo-staging".into(),
     })
+}
+
+fn in_memory(objects: Vec<Value>) -> anyhow::Result<Memory> {
+    let artifacts = git::artifacts(&objects)?;
+    Ok(Memory::new(objects).with_artifacts(artifacts))
 }
 
 /// The objects, and the logs of their pods.

@@ -31,7 +31,7 @@ impl Contexts {
             Self::Demo => match options.frozen_at {
                 // Controllers would move a cluster whose time stands still.
                 Some(now) => demo::load_context(&context, now),
-                None => demo::start(&context, options.watches),
+                None => demo::connect(&context, options.watches).await,
             },
         }
     }
