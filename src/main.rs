@@ -1,6 +1,6 @@
 //! hrtop: a terminal dashboard for Helm releases and Flux HelmReleases.
 //!
-//! docs/architecture.md says what each module is for, and which may use which.
+//! docs/contributing.md says what each module is for, and which may use which.
 
 // Everything that hrtop reads comes from a cluster, and none of it may be able to cause a panic.
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::indexing_slicing, clippy::panic))]

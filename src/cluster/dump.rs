@@ -13,7 +13,8 @@ use crate::json::{Json, count_values};
 use crate::text::{decode, size};
 use crate::yaml;
 
-pub const HOW_TO_SAVE: &str = "save a usable file with `kubectl get helmreleases,secrets -A -o yaml`";
+pub const HOW_TO_SAVE: &str = "save a usable file with `kubectl get helmreleases,secrets -A -o yaml`, \
+    and add workloads, pods and Flux's other kinds to see health and causes";
 const MAX_BYTES: usize = 512 << 20;
 const MAX_JSON_VALUES: usize = 30_000_000;
 const MAX_FOLDER_DEPTH: usize = 8;

@@ -14,8 +14,10 @@ use crate::yaml;
 /// Its key is indented less than the one before it, and more than that one's parent.
 const MISINDENTED: &str = "   policy: sync\n";
 
-/// The artifact of each GitRepository, by its URL.
-pub fn artifacts(objects: &[Value]) -> anyhow::Result<HashMap<String, Bytes>> {
+/// By their URLs.
+pub type Artifacts = HashMap<String, Bytes>;
+
+pub fn artifacts(objects: &[Value]) -> anyhow::Result<Artifacts> {
     let mut files = Files::default();
     for kustomization in objects.iter().filter(|object| object.kind() == "Kustomization") {
         let folder = kustomization.text("spec.path").trim_start_matches("./");

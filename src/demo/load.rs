@@ -8,7 +8,8 @@ use jiff::{SignedDuration, Timestamp};
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::{git, staging};
+use super::git::Artifacts;
+use super::staging;
 use crate::cluster::{Connection, Memory};
 use crate::helm::{Driver, decode, encode};
 use crate::json::{Json, parse_time};
@@ -25,43 +26,31 @@ pub const CONTEXTS: [&str; 2] = [PRODUCTION, STAGING];
 const PRODUCTION: &str = "prod-eu";
 const STAGING: &str = "staging";
 
-/// Loads a cluster without its controllers.
-pub fn load_context(context: &str, now: Timestamp) -> anyhow::Result<Connection> {
-    match context {
-        PRODUCTION => load(now),
-        STAGING => load_staging(now),
-        _ => bail!("the demo has no context named {context} (it has {})", CONTEXTS.join(", ")),
-    }
+/// A cluster in which nothing moves. It serves no Git, so what it shows does not depend on the programs installed.
+pub fn load_still(context: &str, now: Timestamp) -> anyhow::Result<Connection> {
+    load(context, now, |_| Ok(Artifacts::new()))
 }
 
-/// Loads production without its controllers. Every time in it moves by the same amount, so that the newest is `now`.
-pub fn load(now: Timestamp) -> anyhow::Result<Connection> {
+/// Every time in the cluster moves by the same amount, so that the newest is `now`.
+pub fn load(
+    context: &str,
+    now: Timestamp,
+    artifacts_of: fn(&[Value]) -> anyhow::Result<Artifacts>,
+) -> anyhow::Result<Connection> {
     let (objects, logs) = saved(now)?;
-    let cluster = Arc::new(in_memory(objects)?.with_logs(logs));
+    let (objects, url) = match context {
+        PRODUCTION => (objects, "demo"),
+        STAGING => (staging::derive(objects)?, "demo-staging"),
+        _ => bail!("the demo has no context named {context} (it has {})", CONTEXTS.join(", ")),
+    };
+    let artifacts = artifacts_of(&objects)?;
     Ok(Connection {
-        cluster,
-        context: PRODUCTION.into(),
-        is_named: false,
+        cluster: Arc::new(Memory::new(objects).with_logs(logs).with_artifacts(artifacts)),
+        context: context.into(),
+        is_named: context != PRODUCTION,
         namespace: "default".into(),
-        url: "demo".into(),
+        url: url.into(),
     })
-}
-
-fn load_staging(now: Timestamp) -> anyhow::Result<Connection> {
-    let (objects, _) = saved(now)?;
-    let cluster = Arc::new(in_memory(staging::derive(objects)?)?);
-    Ok(Connection {
-        cluster,
-        context: STAGING.into(),
-        is_named: true,
-        namespace: "default".into(),
-        url: "demo-staging".into(),
-    })
-}
-
-fn in_memory(objects: Vec<Value>) -> anyhow::Result<Memory> {
-    let artifacts = git::artifacts(&objects)?;
-    Ok(Memory::new(objects).with_artifacts(artifacts))
 }
 
 /// The objects, and the logs of their pods.

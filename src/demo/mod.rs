@@ -9,7 +9,5 @@ mod staging;
 mod upgrade;
 mod workloads;
 
-#[cfg(test)]
-pub use load::load;
-pub use load::{CONTEXTS, load_context};
+pub use load::{CONTEXTS, load_still};
 pub use run::{connect, repeat_deletions, state_dir};

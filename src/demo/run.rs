@@ -9,7 +9,8 @@ use tokio::sync::Mutex;
 
 use super::api::Api;
 use super::controllers::Controllers;
-use super::load::load_context;
+use super::git;
+use super::load::load;
 use crate::action::Backup;
 use crate::cluster::{Client, Connection};
 
@@ -24,7 +25,7 @@ pub async fn connect(context: &str, keeps_looping: bool) -> anyhow::Result<Conne
     if let Some(running) = clusters.get(context) {
         return Ok(running.clone());
     }
-    let connection = load_context(context, Timestamp::now())?;
+    let connection = load(context, Timestamp::now(), git::artifacts)?;
     tokio::spawn(Controllers::new(Client::new(connection.cluster.clone(), false), keeps_looping).await?.run());
     clusters.insert(context.into(), connection.clone());
     Ok(connection)

@@ -30,7 +30,7 @@ impl Contexts {
             Self::Kubeconfig(login) => Destination::of(login.for_context(&context))?.connect().await,
             Self::Demo => match options.frozen_at {
                 // Controllers would move a cluster whose time stands still.
-                Some(now) => demo::load_context(&context, now),
+                Some(now) => demo::load_still(&context, now),
                 None => demo::connect(&context, options.watches).await,
             },
         }

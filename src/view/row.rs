@@ -18,6 +18,8 @@ use crate::text::{Line, Tone, age, one_line, pattern};
 
 /// An object at the start of a sentence, as `Kind/name` or `Kind namespace/name`.
 static SUBJECT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([A-Z][A-Za-z0-9]+)(?: [a-z0-9-]+)?/[a-z0-9.-]+"));
+/// The words before a pod's fault that say nothing of the fault.
+static ABOUT_A_POD: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:a pod|Pod) (?:is in a |is )?|CrashLoopBackOff, "));
 
 /// There is a CLUSTER column among several clusters, and an IMAGE column if the filter matched by image.
 pub fn list_table(rows: &[ShownRow], filter: &Filter, now: Timestamp) -> Vec<Line> {
@@ -95,7 +97,7 @@ pub fn running_version(row: &Row) -> Option<&str> {
 }
 
 /// A reason for little room, where the cause must not be what gets cut. The middle of a chain of errors goes first,
-/// and then the name of the object.
+/// then the name of the object, and then the object itself if it is only a pod.
 pub fn short_reason(reason: &str, room: usize) -> String {
     let reason = one_line(reason);
     let (cause, outcome) = reason.split_at(reason.find("; ").unwrap_or(reason.len()));
@@ -108,6 +110,9 @@ pub fn short_reason(reason: &str, room: usize) -> String {
     }
     if cause.width() > room {
         cause = SUBJECT.replace(&cause, "$1").into_owned();
+    }
+    if cause.width() > room {
+        cause = ABOUT_A_POD.replace_all(&cause, "").into_owned();
     }
     cause + outcome
 }
@@ -138,6 +143,8 @@ mod tests {
         assert_eq!(short_reason(reason, 200), reason);
         assert_eq!(short_reason(reason, 60), "GitRepository flux-system/config is failing: … 401; so it waits");
         assert_eq!(short_reason(reason, 30), "GitRepository is failing: … 401; so it waits");
+        let crash = "Pod/db-2 is in a crash loop (CrashLoopBackOff, exit code 1); retries used up";
+        assert_eq!(short_reason(crash, 38), "crash loop (exit code 1); retries used up");
         assert_eq!(short_reason("Database/orders: no space left on device", 30), "Database: no space left on device");
         assert_eq!(
             short_reason("waits for data/kafka, which is not ready", 9),

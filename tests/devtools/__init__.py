@@ -1,1 +1,1 @@
-"""The development programs behind tests/dev. docs/development.md describes them."""
+"""The development programs behind tests/dev. docs/contributing.md describes them."""

@@ -128,14 +128,14 @@ fn a_pane_is_saved_masked_and_never_over_a_file() {
 fn a_helm_upgrade_appears_with_its_diff_without_a_key() {
     let ns = managed_release("follow");
     let terminal = ns.hrtop.terminal(&format!("open deployment/web -n {}", ns.name), 140, 35);
-    terminal.wait_for("Overview").press("3").wait_for("replicas: 2");
+    terminal.wait_for("Overview").press("4").wait_for("replicas: 2");
     ns.deploy(Helm::V4, "web", &Chart::app(), json!({"replicas": 7}));
     terminal.wait_for("#3 deployed").wait_for("replicas: 7");
 }
 
 #[test]
 #[ignore = "needs a control plane"]
-fn the_live_and_desired_tabs_follow_edits() {
+fn the_live_and_desired_comparisons_follow_edits() {
     let ns = managed_release("live-tab");
     let values = |text: &str| {
         let data = json!({"values.yaml": text});
@@ -145,11 +145,11 @@ fn the_live_and_desired_tabs_follow_edits() {
     values("");
     ns.edit("HelmRelease", "web", json!({"spec": {"valuesFrom": [{"kind": "ConfigMap", "name": "more"}]}}));
     let terminal = ns.hrtop.terminal(&format!("open web -n {}", ns.name), 140, 35);
-    terminal.wait_for("Overview").press("5").wait_for("No differences");
+    terminal.wait_for("Overview").press("5").wait_for("Live     ✔ same").press("G").wait_for("No differences");
     ns.edit("Deployment", "web", json!({"spec": {"replicas": 9}}));
     terminal.wait_for("replicas: 9").wait_for("set by");
 
-    terminal.press("4").wait_for("No differences");
+    terminal.wait_for("Live     ≠ differs").press("kk").wait_for("▸Desired").wait_for("No differences");
     values("logLevel: trace\n");
     terminal.wait_for("logLevel: trace").wait_for("from ConfigMap/more");
 }
@@ -161,18 +161,19 @@ fn browsing_every_screen_writes_nothing_and_shows_no_secret() {
     let terminal = ns.hrtop.terminal(&format!("-n {}", ns.name), 140, 45);
     terminal.wait_for("1 release").press(ENTER).wait_for("Objects");
     let tabs = [
-        ("2", "replicas: 2"),
-        ("3", "spec.replicas"),
-        ("4", "desired"),
-        ("5", "Live ·"),
-        ("6", "Chart ·"),
-        ("7", "No events"),
+        ("2", "Deployment/web"),
+        ("3", "replicas: 2"),
+        ("4", "spec.replicas"),
+        ("C", "Chart ·"),
+        ("5", "Comparisons"),
+        ("G", "Live ·"),
+        ("6", "No events"),
     ];
     let pages = [
         ("v", "‹masked"),
         ("m", "kind: Secret"),
         ("y", "kind: HelmRelease"),
-        ("w", "seen)"),
+        ("w", " now"),
         ("H", "│ Findings"),
         ("T", "replicas 1 → 2"),
     ];

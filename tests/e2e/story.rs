@@ -1,4 +1,4 @@
-//! The timeline's events, and the hand-overs.
+//! The timeline's events, and the reports.
 
 use crate::support::*;
 
@@ -83,7 +83,7 @@ fn the_hand_over_for_a_shift_says_what_is_broken_done_held_and_owed() {
     ] {
         assert!(section(title).contains(expected), "{title}: {report}");
     }
-    assert!(text(&ns.run("report -o json").ok().json()["markdown"]).starts_with("# Hand-over"));
+    assert!(text(&ns.run("report -o json").ok().json()["markdown"]).starts_with("# Report"));
 }
 
 #[test]

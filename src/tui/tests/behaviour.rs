@@ -35,7 +35,7 @@ async fn the_view_follows_new_revisions_only_from_the_newest() {
     let mut dashboard = TestDashboard::open(140, 35).await;
     dashboard.deploy(running(1, "app:1")).await;
     dashboard.shows("34 releases").await;
-    dashboard.press("/shop/web enter enter 3").await;
+    dashboard.press("/shop/web enter enter 4").await;
     dashboard.deploy(running(2, "app:2")).await;
     dashboard.shows("image: app:2").await;
     dashboard.shows("▸2 ✔ deployed").await;
@@ -64,21 +64,21 @@ async fn a_pruned_revision_stays_diffable() {
         .await
         .unwrap();
     dashboard.shows("pruned").await;
-    assert!(dashboard.press("3").await.screen().contains("image: app:1"));
+    assert!(dashboard.press("4").await.screen().contains("image: app:1"));
 }
 
 #[tokio::test]
 async fn secrets_show_only_while_revealed_and_only_for_that_release() {
     let mut dashboard = TestDashboard::open(140, 35).await;
     let password = checkout(&dashboard).await.1.text("spec.values.auth.password").to_owned();
-    assert!(!dashboard.press("enter 2 c").await.screen().contains(&password));
+    assert!(!dashboard.press("enter 3 c").await.screen().contains(&password));
     assert!(dashboard.copied.as_ref().is_some_and(|text| text.contains("‹masked") && !text.contains(&password)));
     assert!(dashboard.press("x").await.screen().contains(&password));
 
     // Not even for the moment that the masked diff takes to load.
     dashboard.send(Message::Input(Event::Key(KeyCode::Char('x').into())));
     assert!(!dashboard.screen().contains(&password));
-    assert!(!dashboard.press("x esc enter 2").await.screen().contains(&password));
+    assert!(!dashboard.press("x esc enter 3").await.screen().contains(&password));
 }
 
 #[tokio::test]
@@ -119,7 +119,7 @@ async fn search_opens_the_fold_that_hides_a_match() {
 #[tokio::test]
 async fn a_value_names_the_revision_that_last_changed_it() {
     let mut dashboard = TestDashboard::open(140, 35).await;
-    assert!(dashboard.press("enter 2 /replicaCount enter").await.screen().contains("replicaCount last changed in #17"));
+    assert!(dashboard.press("enter 3 /replicaCount enter").await.screen().contains("replicaCount last changed in #17"));
 }
 
 #[tokio::test]
@@ -293,7 +293,7 @@ fn every_theme_marks_changed_words_at_every_colour_depth() {
 async fn a_plan_offers_scrolling_only_when_it_does_not_fit_from_its_first_frame() {
     let mut dashboard = TestDashboard::open(140, 35).await;
     dashboard.send(Message::Input(Event::Key(KeyCode::Char('R').into())));
-    dashboard.shows("ask the controller").await;
+    dashboard.shows("reset its failure counts").await;
     assert!(!dashboard.screen().contains("pgdn scroll"), "{}", dashboard.screen());
     assert!(dashboard.press("esc b").await.screen().contains("pgdn scroll"), "{}", dashboard.screen());
 }
@@ -424,4 +424,48 @@ async fn a_panic_in_an_action_ends_its_record_and_is_journalled() {
     assert_eq!(stored["metadata"]["labels"]["status"], "failed");
     let journal = std::fs::read_to_string(dashboard.state.path().join("journal.jsonl")).unwrap();
     assert!(journal.contains(&serde_json::to_string(&RunPhase::Failed).unwrap()), "{journal}");
+}
+
+#[tokio::test]
+async fn a_click_on_a_count_finds_as_many_releases_as_it_counts() {
+    let mut dashboard = TestDashboard::open(200, 50).await;
+    for (count, word) in [(7, "down"), (6, "blocked"), (3, "outdated")] {
+        let screen = dashboard.screen();
+        let before = screen.split_once(&format!("{count} {word}")).unwrap().0;
+        let kind = MouseEventKind::Down(MouseButton::Left);
+        let (column, modifiers) = (before.chars().count().try_into().unwrap(), KeyModifiers::NONE);
+        dashboard.send(Message::Input(Event::Mouse(MouseEvent { kind, column, row: 0, modifiers })));
+        let screen = dashboard.press("g").await.screen();
+        assert!(screen.contains(&format!("/state:{word}")) && screen.contains(&format!("1/{count} ")), "{screen}");
+        dashboard.press("esc").await;
+    }
+}
+
+#[tokio::test]
+async fn pending_opens_on_the_first_comparison_that_differs() {
+    for (release, title) in [("payments", "Desired · "), ("search", "Live · ")] {
+        let mut dashboard = TestDashboard::open(120, 30).await;
+        let screen = dashboard.press(&format!("/{release} enter enter 5")).await.screen();
+        assert!(screen.contains(title) && screen.contains("Next     ? unknown"), "{screen}");
+    }
+}
+
+#[tokio::test]
+async fn each_name_of_a_tab_in_the_settings_opens_its_view() {
+    let keys = "keys: {tab-git: [f1], tab-desired: [f2], tab-next: [f3], tab-live: [f4], tab-chart: [f5]}";
+    let mut dashboard = TestDashboard::configured(120, 30, keys).await;
+    dashboard.press("enter").await;
+    for (number, sign) in (1..).zip(["▸Git ", "▸Desired ", "▸Next ", "▸Live ", "╭ Chart · "]) {
+        dashboard.send(Message::Input(Event::Key(KeyCode::F(number).into())));
+        dashboard.shows(sign).await;
+    }
+}
+
+#[tokio::test]
+async fn a_plan_folds_its_bookkeeping_until_it_is_asked_for_all_in_the_order_that_it_runs() {
+    let mut dashboard = TestDashboard::open(160, 50).await;
+    assert!(!dashboard.press("b").await.screen().contains("ServiceAccount/checkout"));
+    let screen = dashboard.press("+").await.screen();
+    let steps = ["add revision 19", "ServiceAccount/checkout", "delete   PodDisruptionBudget", "mark revision 19"];
+    assert!(steps.map(|step| screen.find(step).expect(step)).is_sorted(), "{screen}");
 }

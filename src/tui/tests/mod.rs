@@ -45,7 +45,7 @@ impl TestDashboard {
         let mut config = Config::parse(std::path::Path::new("config.yaml"), settings.into()).unwrap();
         // The screens must be the same whether or not this machine has helm.
         config.helm = Some("no-helm".into());
-        let connection = crate::demo::load(now()).unwrap();
+        let connection = crate::demo::load_still("prod-eu", now()).unwrap();
         let state = tempfile::tempdir().unwrap();
         let other = Client::new(connection.cluster.clone(), false);
         let look = Look {

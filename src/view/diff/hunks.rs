@@ -82,13 +82,19 @@ impl<'a> Hunks<'a> {
             hunks.push(Hunk { changed, gap: hunks.last().map_or(0, |earlier| earlier.rows.end)..rows.start, rows });
         }
         let end = hunks.last().map(|last| last.rows.end);
-        // What a person has changed comes before the checksums that follow from it.
+        // What a person has changed comes before the checksums that follow from it, and an image before all else.
         hunks.sort_by_key(|hunk| {
-            hunk.changed.iter().all(|row| self.change_of(*row).is_some_and(Change::is_side_effect))
+            let changes = || hunk.changed.iter().map(|row| self.change_of(*row));
+            let has_image = changes().flatten().any(|change| change.path.keys().last() == Some("image"));
+            (
+                changes().all(|change| change.is_some_and(Change::is_side_effect)),
+                !(has_image && self.section.restarts_pods()),
+            )
         });
-        for (index, Hunk { changed, gap, rows }) in hunks.into_iter().enumerate() {
-            // An object's first heading also stands for the lines above its first hunk.
-            if index == 0 {
+        let mut shown_until = None;
+        for Hunk { changed, gap, rows } in hunks {
+            // Hidden lines stand between two hunks only if those are neighbours in the document.
+            if shown_until.replace(rows.end) != Some(gap.start) {
                 items.push(self.heading(changed));
                 self.add_gap(gap, items);
             } else {

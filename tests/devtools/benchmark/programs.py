@@ -19,7 +19,9 @@ from .usage import Usage, cpu_seconds, peak_mib, run_timed
 
 SIZE = Size(columns=200, rows=50)
 ANY_ROW = r"svc-\d{5}"
-BUSY = r"\bloading\b|\bexamining \d"
+BUSY = r"\bloading\b|\bchecking \d"
+# The next upgrade is the last comparison but one.
+TO_PREVIEW = ("5", "G", "k")
 PREVIEW_SHOWN = r"rendered by helm"
 IDLE_SECONDS = 10
 KEY_INTERVAL_SECONDS = 0.02
@@ -165,17 +167,17 @@ class Programs:
             return peak_mib(terminal.pid)
 
     def hrtop_preview(self, release: FleetRelease) -> float:
-        """The milliseconds that the Next tab takes to show a preview again, once it has the chart."""
+        """The milliseconds that the Pending tab takes to show a preview again, once it has the chart."""
         with tempfile.TemporaryDirectory(prefix="hrtop-path-") as folder:
             (Path(folder) / "helm").symlink_to(self.cluster.helm4)
             with self.settled_dashboard({"PATH": f"{folder}:{self.cluster.env['PATH']}"}) as terminal:
                 _open_diff(terminal, release)
-                terminal.press("8")
+                terminal.press(*TO_PREVIEW)
                 terminal.wait_for(PREVIEW_SHOWN, 30)
                 terminal.press("1")
                 terminal.wait_for("Conditions", 30)
                 started = time.monotonic()
-                terminal.press("8")
+                terminal.press(*TO_PREVIEW)
                 terminal.wait_for(PREVIEW_SHOWN, 30)
                 return 1000 * (time.monotonic() - started)
 
@@ -263,7 +265,7 @@ class Programs:
 def _open_diff(terminal: Terminal, release: FleetRelease) -> None:
     terminal.press("/", release.name, "Enter")
     terminal.wait_for(release.name)
-    terminal.press("Enter", "3")
+    terminal.press("Enter", "4")
     terminal.wait_for(rf"Deployment/{release.name}|ConfigMap/{release.name}", 30)
 
 

@@ -40,9 +40,8 @@ TO_CHECKOUT = ["j"] * 4
 STILLS = {
     "list.png": Step(["j", "Enter"], "Roll them back together"),
     "diff.png": Step([*TO_CHECKOUT, "d"], "restarts pods"),
-    "objects.png": Step(["/", "orders-db", "Enter", "Enter", "0"], "Pod/orders-db-1"),
-    "trace.png": Step(["/", "ingress-nginx", "Enter", "t"], "kustomization"),
-    "preview.png": Step([*TO_CHECKOUT, "Enter", "8"], "rendered by helm"),
+    "objects.png": Step(["/", "orders-db", "Enter", "Enter", "2"], "Pod/orders-db-1"),
+    "preview.png": Step([*TO_CHECKOUT, "Enter", "5", "G", "k"], "rendered by helm"),
     "loop.png": Step(["/", "search", "Enter", "w"], "Running"),
     "rollback.png": Step([*TO_CHECKOUT, "b"], "y apply"),
     "cleanup.png": Step(["/", "airflow-airflow", "Enter", "D"], "press enter"),
@@ -57,7 +56,7 @@ ANIMATIONS = {
         Step(["b"], "y apply"),
         Step(["y"], "Done."),
         Step(["Escape", "1"], "still has what"),
-        Step(["8"], "rendered by helm"),
+        Step(["5", "G", "k"], "rendered by helm"),
     ]
 }
 

@@ -140,7 +140,7 @@ def broken_kustomization(flux: Flux) -> None:
     last_attempt = after(PUSHED, 1)
     error = (
         "failed to decode Kubernetes YAML from /tmp/kustomization-2716043958/network/external-dns.yaml: "
-        "MalformedYAMLError: yaml: line 23: did not find expected key"
+        "MalformedYAMLError: yaml: line 6: did not find expected key"
     )
     building = f"Building manifests for revision {COMMIT} with a timeout of 9m30s"
     status = {

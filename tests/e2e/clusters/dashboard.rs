@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::Clusters;
+use super::{Clusters, merged_kubeconfig};
 use crate::support::*;
 
 #[test]
@@ -81,4 +81,19 @@ fn neither_an_action_nor_a_late_reply_lands_in_the_wrong_cluster() {
     assert_eq!(clusters.staging.hrtop.changes(), [] as [&str; 0]);
     let journal = std::fs::read_to_string(clusters.hrtop.state_dir().join("journal.jsonl")).unwrap();
     assert!(journal.lines().all(|line| line.contains(r#""context":"prod""#)), "{journal}");
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn the_matrix_fits_twenty_clusters_on_a_small_screen() {
+    let clusters = Clusters::with_web("twenty");
+    let names = Vec::from_iter((1..=20).map(|number| format!("region-{number:02}")));
+    let behind = |name: &str| if name == "region-20" { &clusters.prod } else { &clusters.staging };
+    let contexts = Vec::from_iter(names.iter().map(|name| (name.as_str(), behind(name).hrtop.kubeconfig())));
+    let hrtop = clusters.hrtop.with_kubeconfig(&merged_kubeconfig(&contexts));
+    let terminal = hrtop.terminal(&clusters.words("--contexts region-*"), 80, 24);
+    terminal.wait_for("20 releases").press("M").wait_for("A=region-01").wait_for("T=region-20");
+    terminal.wait_until("a cell for each cluster in one line", |screen| {
+        screen.lines().any(|line| line.contains("web") && line.matches('1').count() >= 19 && line.contains("1.1.0"))
+    });
 }

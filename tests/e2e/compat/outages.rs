@@ -32,7 +32,7 @@ fn delete_doomed(ns: &Namespace) {
 
 #[track_caller]
 fn assert_goes_stale(terminal: &Terminal) {
-    wait_for_header(terminal, &["2 releases", "stale since"]);
+    wait_for_header(terminal, &["2 releases", "disconnected"]);
     assert!(terminal.text().contains("doomed"), "{}", terminal.text());
 }
 
@@ -176,7 +176,7 @@ fn a_watch_that_expires_in_its_time_is_listed_again_from_the_cache_and_nothing_i
     assert!(list.uri.contains("NotOlderThan"), "{}", list.uri);
     delete_doomed(&ns);
     assert_recovers(&ns, &terminal);
-    assert!(!terminal.raw().contains("stale"));
+    assert!(!terminal.raw().contains("disconnected"));
 }
 
 #[test]

@@ -8,7 +8,7 @@ use crate::support::keys::{ENTER, ESC, LEFT};
 use crate::support::*;
 
 /// A unit test keeps this equal to the keymap.
-const MANUAL: &str = include_str!("../../../docs/keys.md");
+const MANUAL: &str = include_str!("../../../docs/reference.md");
 const POD_LOG: &str = "connecting with Zq9x-target-4\nretrying with Zq9x-by-hand\n";
 
 /// The name of each command that shows a tab, with a text that is on screen once that has loaded.
@@ -21,6 +21,7 @@ const TABS: &[(&str, &str)] = &[
     ("tab-events", "an event says"),
     ("tab-next", "rendered by helm"),
     ("tab-git", "artifact of GitRepository"),
+    ("tab-pending", "Comparisons"),
     ("tab-objects", "its kind has no status"),
     ("tab-overview", "Conditions"),
 ];
@@ -33,13 +34,14 @@ const PAGES: &[(&str, &str)] = &[
     ("manifest", "kind: Secret"),
     ("notes", "Log in with"),
     ("trace", "✖ kustomization"),
-    ("watch", "seen)"),
+    ("watch", "─ now"),
     ("report", "│ Findings"),
     ("timeline", "#3"),
     ("shift-report", "│ What is broken"),
     ("journal", "Restart the pods"),
     ("blind-spots", "Blind spots"),
     ("help", "Moving"),
+    ("explain", "Explanation"),
 ];
 
 /// The same for the commands that open a plan or a list of choices, from which nothing can be copied.
@@ -55,17 +57,22 @@ const OVERLAYS: &[(&str, &str)] = &[
 
 /// The sweep uses these on its way.
 const USED_IN_PASSING: &str = "open back search copy save edit apply restart confirm events merged next \
-    chart-defaults copy-patch matrix compare";
+    chart-defaults copy-patch matrix compare previous-log show-all";
 
 /// These only move, rearrange, or lead to a screen that another command shows too. Revealing is what it says.
 const NO_SCREEN_OF_THEIR_OWN: &str = "down up page-down page-up top bottom left right prompt quit reveal reload \
     all-namespaces attention mark sort live-checks unfold diff root next-tab previous-tab pin older newer zoom \
     previous wrap layout next-option toggle stop undo reason switch-side";
 
+/// The commands that have no key until the settings give them one.
+const BOUND_HERE: [(&str, &str); 4] = [("tab-git", "7"), ("tab-desired", "8"), ("tab-next", "9"), ("tab-live", "%")];
+
 /// Each command's name, with its first key.
 fn commands() -> Vec<(&'static str, &'static str)> {
-    let rows = MANUAL.lines().filter(|line| line.starts_with("| `") && line.ends_with("` |"));
-    rows.map(|row| (row.rsplit('`').nth(1).unwrap(), row.split('`').nth(1).unwrap())).collect()
+    let keys = MANUAL.split_once("\n## Keys").unwrap().1.split_once("### After a colon").unwrap().0;
+    let rows = keys.lines().filter(|line| line.ends_with("` |"));
+    let with_key = |row: &'static str| (row.rsplit('`').nth(1).unwrap(), row.split('`').nth(1).unwrap());
+    rows.map(with_key).map(|own| BOUND_HERE.into_iter().find(|(name, _)| *name == own.0).unwrap_or(own)).collect()
 }
 
 fn key(name: &str) -> &'static str {
@@ -147,7 +154,9 @@ fn no_screen_and_no_copy_shows_a_secret() {
     let proxy = Proxy::new(&ns.plane);
     proxy.fail_all(Fault::Text(POD_LOG), |call| call.path().ends_with("/log"));
     let hrtop = logging_everything(&with_renderers(&ns.hrtop.through(&proxy), Helm::V3));
-    let sweep = Sweep(hrtop.terminal(&format!("-n {}", ns.name), 200, 150));
+    let keys = serde_json::Map::from_iter(BOUND_HERE.map(|(name, key)| (name.to_owned(), json!([key]))));
+    std::fs::write(hrtop.home().join("keys.json"), json!({"keys": keys}).to_string()).unwrap();
+    let sweep = Sweep(hrtop.terminal(&format!("-n {} --config keys.json", ns.name), 200, 150));
 
     sweep.look_and_copy("", "cannot use ‹masked");
     sweep.look_and_copy(key("matrix"), "not installed");
@@ -174,6 +183,7 @@ fn no_screen_and_no_copy_shows_a_secret() {
     }
     sweep.look(key("roll-back"), "esc close");
     sweep.look(LEFT, "y apply");
+    sweep.look(key("show-all"), "record ");
     sweep.close_overlay();
 
     for (object, kind) in [("Deployment/web", "Deployment"), ("Pod/web-abc-def", "Pod")] {
@@ -181,6 +191,7 @@ fn no_screen_and_no_copy_shows_a_secret() {
         sweep.look_and_copy(ENTER, &format!("kind: {kind}"));
         sweep.look_and_copy(key("events"), "an event says");
         sweep.look_and_copy(key("logs"), "connecting with ‹masked");
+        sweep.look_and_copy(key("previous-log"), "the previous run");
         sweep.close_page();
     }
     for object in ["Secret/web", "Secret/literal", "ConfigMap/web", "ConfigMap/spread"] {

@@ -216,7 +216,7 @@ impl Planted {
             .wait_for("connecting as ‹masked")
             .wait_for("db.example.com");
         if self.ns.has("HelmRelease", "web") {
-            terminal.press(keys::ESC).wait_for("Conditions").press("7").wait_for("an event says cannot use ‹masked");
+            terminal.press(keys::ESC).wait_for("Conditions").press("6").wait_for("an event says cannot use ‹masked");
             terminal.press("y").wait_for("kind: HelmRelease");
             assert_no_leak(state, &self.run("diff desired web").text());
         }

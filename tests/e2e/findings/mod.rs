@@ -3,7 +3,6 @@
 mod faults;
 mod fixes;
 mod held_rollouts;
-mod index;
 mod look_alikes;
 mod objects;
 mod replacements;

@@ -35,7 +35,7 @@ fn a_custom_resource_that_fails_is_quoted_and_masked_in_every_front_end() {
 
     report(&ns, &path, "False");
     dashboard.wait_for("Degraded").wait_for("Gadget/main: Ready=False (LoginFailed): the password");
-    dashboard.press("\r").press("0").wait_for("[Objects]").wait_for("✖ Gadget/main");
+    dashboard.press("\r").press("2").wait_for("[Objects]").wait_for("✖ Gadget/main");
     assert!(!dashboard.raw().contains(PASSWORD));
     assert_eq!(findings(&ns), ["web object-unhealthy/object-not-ready warning"]);
     assert_eq!(status_of_gadget(), "broken");

@@ -179,7 +179,13 @@ fn the_next_tab_and_the_editor_show_the_manifest() {
     let check = "{{ if .Values.db }}{{ fail \"db.host is required\" }}{{ end }}";
     let stage = Stage::new("editor", Helm::V4, &Chart::app().template("check.yaml", check));
     let terminal = stage.hrtop.terminal(&format!("open web -n {}", stage.ns.name), 160, 50);
-    terminal.wait_for("Conditions").press("8").wait_for("Flux would not upgrade").wait_for("reproduces revision 1");
+    terminal
+        .wait_for("Conditions")
+        .press("5")
+        .wait_for("Comparisons")
+        .press("Gk")
+        .wait_for("Flux would not upgrade")
+        .wait_for("reproduces revision 1");
     terminal.press("e").wait_for("spec.values").wait_for("Flux would not upgrade");
     terminal.press("logLevel: debug").wait_for("it restarts the pods of Deployment/web");
     terminal.press("\rdb: true").wait_for("it would fail: execution error at (app/templates/check.yaml");

@@ -51,7 +51,7 @@ impl Call {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug)]
 pub enum Fault {
     /// Answer with this HTTP status, without forwarding.
     Status(u16),
@@ -59,6 +59,8 @@ pub enum Fault {
     Busy(u32),
     /// Succeed with this text, without forwarding. It stands in for a kubelet that serves a log.
     Text(&'static str),
+    /// The same for a log that is followed: send this text, and then whatever is added to it.
+    Growing(&'static Mutex<String>),
     /// Close the connection without forwarding.
     DropBefore,
     /// Forward, then close the connection: it happened, but the caller cannot know.
@@ -209,6 +211,17 @@ impl State {
             Fault::Status(code) => stream.write_all(failure(code, 1).as_bytes()),
             Fault::Busy(seconds) => stream.write_all(failure(429, seconds).as_bytes()),
             Fault::Text(text) => write!(stream, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n{text}"),
+            Fault::Growing(text) => {
+                stream.write_all(b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n")?;
+                let mut sent = 0;
+                while !self.stopped.load(Ordering::SeqCst) {
+                    let added = text.lock().unwrap()[sent..].to_owned();
+                    stream.write_all(added.as_bytes())?;
+                    sent += added.len();
+                    std::thread::sleep(std::time::Duration::from_millis(20));
+                }
+                Ok(())
+            }
             Fault::Serve(file) => super::artifacts::serve(&call, stream, file),
             Fault::DropBefore | Fault::DropAfter => Ok(()),
             Fault::Hang | Fault::HangAfter => stream.read(&mut [0]).map(drop),

@@ -1,0 +1,36 @@
+//! Following a pod's log. A proxy stands in for the kubelet.
+
+use std::sync::Mutex;
+
+use serde_json::json;
+
+use crate::support::*;
+
+const PASSWORD: &str = "c4nary-streamed-7q";
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_log_grows_without_a_key_masked_and_bounded_with_the_previous_run_one_key_away() {
+    static LOG: Mutex<String> = Mutex::new(String::new());
+    let write = |text: &str| LOG.lock().unwrap().push_str(text);
+    let ns = Namespace::live("following");
+    ns.deploy(Helm::V4, "web", &Chart::app(), json!({"replicas": 1, "password": PASSWORD}));
+    let proxy = Proxy::new(&ns.plane);
+    proxy.fail_all(Fault::Growing(&LOG), |call| call.path().ends_with("/log") && call.uri.contains("follow=true"));
+    proxy.fail_all(Fault::Text("the run before\n"), |call| call.uri.contains("previous=true"));
+    let hrtop = ns.hrtop.through(&proxy);
+    let terminal = hrtop.terminal(&format!("open web -n {}", ns.name), 100, 24);
+
+    // The secret comes in two pieces.
+    let (start, end) = PASSWORD.split_at(11);
+    write(&format!("listening\nlogging in with {start}"));
+    terminal.wait_for("pods 1/1").press("l").wait_for("listening").wait_for("following Pod/web-");
+    write(&format!("{end} now\n\x1b[2Jstill text\n"));
+    terminal.wait_for("logging in with ‹masked").wait_for("still text").wait_for("listening");
+    assert!(!terminal.raw().contains(start));
+
+    write(&String::from_iter((1..=20_000).map(|number| format!("request {number} served\n"))));
+    terminal.wait_for("request 20000 served").press("g").wait_for_absence("request 20000 served");
+    assert!(terminal.text().contains("request 1") && !terminal.text().contains("listening"));
+    terminal.press("p").wait_for("the run before").press("p").wait_for("request 20000 served");
+}
