@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # Finds programs on PATH, or installs them from conda-forge into the user's cache. Sourced, not run.
+# A program on PATH is used whatever its minor version, so a local run may test other versions than CI does.
 
 tool_cache=${HRTOP_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/hrtop-tests}
 

@@ -5,6 +5,7 @@
 #
 # A rollback or a cleanup writes whatever the chart makes, so add the other kinds that your charts use.
 # An action that lacks a right is refused before its first write, and names the right.
+# An action also creates selfsubjectaccessreviews and selfsubjectreviews, which every user may do by default.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -15,6 +15,7 @@ use crate::helm::{Driver, decode, encode};
 use crate::json::{Json, parse_time};
 use crate::text::pattern;
 
+/// `tests/dev demo` writes both files. The first is a v1 List, and the second maps `namespace/pod` to its log.
 const CLUSTER: &str = include_str!("../../assets/demo/cluster.json");
 const LOGS: &str = include_str!("../../assets/demo/logs.json");
 

@@ -16,6 +16,7 @@ pub enum State {
     Looping,
     Blocked,
     Unreadable,
+    /// It covers more than a hold, as `held-back` and `rollout-held` do. Users know these names, so they stay.
     Held,
     Duplicate,
     Orphaned,

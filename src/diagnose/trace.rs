@@ -104,6 +104,7 @@ fn applier_step(facts: &Facts, key: &ApplierKey) -> TraceStep {
         return step;
     }
     let Some(applier) = applier else {
+        // One that is absent has not stopped anything for certain, because it may apply from another cluster.
         let why = if is_absent(facts.upstream(), key) { "it is not in this cluster" } else { "it has not been read" };
         return step.with(StageState::Unknown, why);
     };

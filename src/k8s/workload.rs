@@ -57,6 +57,7 @@ pub fn secrets_read(object: &Value) -> BTreeSet<String> {
     let of_pods = configs(object).into_iter().filter(|(kind, _)| kind == "Secret").map(|(_, name)| name);
     let is_custom = pod_template(object).is_null() && !is_built_in(group_of(object.text("apiVersion")));
     let found = if is_custom { links(object, "") } else { Vec::new() };
+    // A reference that gives a namespace is left out, so masking does not learn of that Secret from here.
     let named = found.iter().filter_map(Link::reference).filter(|to| to.kind == "Secret" && to.namespace.is_empty());
     of_pods.chain(named.map(|to| to.name.clone())).collect()
 }

@@ -298,6 +298,7 @@ impl Row {
     }
 
     /// Whether a workload, pod or image of its newest revision has this in its name. `word` is in lower case.
+    /// A revision that has failed counts too, so that the image in an alert finds its release.
     pub fn mentions(&self, word: &str) -> bool {
         self.internals.newest.iter().flat_map(|newest| &newest.workloads).any(|workload| {
             is_named_after(word, &workload.id.name)

@@ -12,6 +12,7 @@ use crate::text::{Line, Tone};
 use crate::view::Page;
 
 /// Each command with its default keys, its word in the footer, and its sentence in the help.
+/// The keys are those of k9s wherever that is possible.
 #[rustfmt::skip]
 const DEFAULTS: &[(KeyCommand, &str, &str, &str)] = &[
     (Move(MoveKey::Down), "j down", "", "Down"),

@@ -11,7 +11,7 @@ use crate::config::ThemeName;
 use crate::text::Tone;
 
 /// Each of the glyphs on the left is drawn as the character on the right.
-const ASCII_STAND_INS: [(&str, &str); 20] = [
+const ASCII_STAND_INS: [(&str, &str); 17] = [
     ("─−", "-"),
     ("│┃", "|"),
     ("╭╮╰╯┬┴├┤└✔", "+"),
@@ -28,9 +28,6 @@ const ASCII_STAND_INS: [(&str, &str); 20] = [
     ("▸→›↳", ">"),
     ("←‹↩", "<"),
     ("…⋯·", "."),
-    ("▁", "_"),
-    ("▃", "-"),
-    ("▅", "="),
     ("↑↓", "^"),
 ];
 

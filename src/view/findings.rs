@@ -89,10 +89,9 @@ pub fn doctor_lines(incidents: &[ShownIncident], rows: &[ShownRow], now: Timesta
 
 fn tally(rows: &[ShownRow]) -> String {
     let findings = || rows.iter().flat_map(|row| &row.findings);
-    let notes = findings().filter(|finding| finding.severity == Severity::Info).count();
-    let problems = findings().count() - notes;
-    let mut tally =
-        format!("{} and {} in {}.", count(problems, "problem"), count(notes, "note"), count(rows.len(), "release"));
+    let infos = findings().filter(|finding| finding.severity == Severity::Info).count();
+    let (problems, infos) = (count(findings().count() - infos, "problem"), count(infos, "info finding"));
+    let mut tally = format!("{problems} and {infos} in {}.", count(rows.len(), "release"));
     let unknown = rows.iter().filter(|row| row.health.serving.is_none()).count();
     if unknown > 0 {
         tally += &format!(" The health of {} is not known.", count(unknown, "release"));

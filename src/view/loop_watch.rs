@@ -58,7 +58,7 @@ pub fn loop_page(
     }
     let link = |group: &RevisionGroup| Some(Link::Revision(row.id.clone(), group.newest.number));
     let groups = report.groups.iter().map(|group| (group_cells(group, now), link(group)));
-    push_some(&mut page, groups.collect(), if has_diff { GROUPS_ABOVE_DIFF } else { usize::MAX }, "earlier");
+    push_some(&mut page, groups.collect(), if has_diff { GROUPS_ABOVE_DIFF } else { usize::MAX }, "before these");
     // A field that has changed once is in the diff.
     let fields = report.fields.iter().filter(|field| field.times > 1).map(|field| (field_cells(field), None));
     push_some(&mut page, fields.collect(), FIELDS_ABOVE_DIFF, "that keep changing");

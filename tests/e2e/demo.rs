@@ -28,7 +28,9 @@ fn a_cleanup_prints_a_restore_that_works_and_the_next_run_starts_afresh() {
 #[test]
 fn a_rollback_cures_the_pods_and_a_resume_breaks_them_again() {
     let hrtop = visitor();
-    let terminal = hrtop.terminal("--demo --filter shop/cart", 140, 35);
+    // With helm, the plan would gain a preview once Git has been applied, and ask again.
+    std::fs::write(hrtop.home().join("settings.yaml"), "helm: no-helm").unwrap();
+    let terminal = hrtop.terminal("--demo --filter shop/cart --config settings.yaml", 140, 35);
     terminal.wait_for("● live").wait_for("✖ Down");
     apply(&terminal, "b");
     terminal.wait_for("‖ Held").wait_for("pods 2/2");

@@ -1,5 +1,7 @@
 //! hrtop's verdicts on what Flux's real controllers left in a cluster. `tests/dev record` makes the recordings, from
 //! the scenarios of the same names in tests/devtools/recording/scenarios.
+//!
+//! No container ran, so a recording has no logs, and the status and events of its pods come from tests/kubelet.
 
 use std::fmt;
 use std::path::Path;

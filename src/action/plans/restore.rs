@@ -247,6 +247,7 @@ fn keep_from_running_again(address: &Address, item: &mut Value, plan: &mut PlanB
     let is_job = address.resource == Resource::JOB;
     let runs_once = is_job || (address.resource == Resource::POD && item.text("spec.restartPolicy") != "Always");
     let has_ended = workload::has_ended(item);
+    // A backup without the status is still valid, and leaves open whether the object had finished.
     let is_known = item.take_out(&["status"]).is_some();
     if !runs_once || (is_known && !has_ended) {
         return true;

@@ -248,6 +248,7 @@ fn is_pointless(dry_runs: &[TriedObject], removal: &Removal) -> bool {
     !deletes && !dry_runs.iter().any(|tried| tried.dry_run.changes_object())
 }
 
+/// Jobs are awaited as Flux awaits them. Helm itself does so only with `--wait-for-jobs`.
 fn plan_wait(record: &Address, mut awaited: Vec<Address>, flux: Option<&HelmRelease>, plan: &mut PlanBuilder) {
     if flux.is_some_and(|hr| hr.object().flag("spec.rollback.disableWaitForJobs")) {
         awaited.retain(|address| address.resource != Resource::JOB);

@@ -97,6 +97,7 @@ async fn check_unheld(
         if hr.applier.key.is_some() {
             bail!("{undoing}; suspend {name} first, or use the no-hold option to go on regardless");
         }
+        // Nothing that hrtop reads shows whether Argo CD has stopped syncing, so the user has to say so.
         if hr.applier.manager.starts_with("argocd") {
             bail!("{undoing}; turn off the automatic sync of its Argo CD application, and then use the no-hold option");
         }

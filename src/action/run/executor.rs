@@ -216,13 +216,15 @@ impl Executor<'_> {
     fn ask_again(&mut self, fresh: Plan, verdict: Verdict) -> anyhow::Error {
         let new_record = fresh.newest_records().find(|new| self.plan.newest_records().all(|seen| seen.uid != new.uid));
         let what = match new_record {
-            Some(record) => format!("someone else wrote revision {} of {}", record.revision, record.key),
-            None if verdict == Verdict::Settled => "the sync from Git changed what is left to do".into(),
-            None => "the cluster changed".into(),
+            Some(record) => {
+                format!("someone else wrote revision {} of {} after the plan was made", record.revision, record.key)
+            }
+            None if verdict == Verdict::Settled => "Flux has applied Git, which changed the plan".into(),
+            None => "the cluster changed after the plan was made".into(),
         };
         self.report.replanned = Some(Box::new(fresh));
         self.report.is_only_settled = verdict == Verdict::Settled;
-        anyhow!("{what} after the plan was made, so it has to be confirmed again")
+        anyhow!("{what}, so it has to be confirmed again")
     }
 
     async fn back_up(&mut self) -> anyhow::Result<()> {

@@ -97,6 +97,7 @@ impl Run<'_> {
             };
             let (is_paused, checks) = (live.flag("spec.paused"), checks.clone());
             let judgement = cpu_pool::run(move || checks.judge(&live)).await?;
+            // A paused Deployment keeps its pods as they are, so waiting for it would only time out.
             if judgement.status.is_unready() && !is_paused {
                 self.context.reader.note_judgement(&ObjectId::at(address), &judgement, true);
                 return Ok(Progress::Waiting(format!("{address}: {}", judgement.detail)));

@@ -118,6 +118,7 @@ async fn preview_given(
             None => request.scope.has(&candidate.hr) && (candidate.is_affected() || request.what_if.changes_inputs()),
         };
         let due = Vec::from_iter(candidates.iter().filter(is_due));
+        // Only a lone release is checked against its deployed revision, which takes one more render.
         let effort = if due.len() == 1 && previews.is_empty() { Effort::Thorough } else { Effort::Brief };
         let mut effects = Vec::new();
         for loaded in checkout.preview_all(&due, &upcoming, &secrets, effort, progress).await {

@@ -75,11 +75,8 @@ fn draw_tabs(canvas: &mut Canvas, area: Rect, ui: &UiState, screen: &ReleaseScre
     let total_width = |labels: &[(Tab, Line)]| labels.iter().map(|(_, label)| label.width()).sum::<usize>();
     let styles = [TabStyle::Spaced, TabStyle::Tight].map(|style| tab_labels(ui, screen.tab, style));
     let name = name_and_state(ui, screen);
-    let fitting =
-        |beside: usize| styles.iter().find(|labels| total_width(labels) + beside < area.width.into()).cloned();
-    let labels = fitting(name.width() + Tab::iter().len())
-        .or_else(|| fitting(0))
-        .unwrap_or_else(|| tab_labels(ui, screen.tab, TabStyle::KeyOnly));
+    let fitting = styles.into_iter().find(|labels| total_width(labels) < area.width.into());
+    let labels = fitting.unwrap_or_else(|| tab_labels(ui, screen.tab, TabStyle::KeyOnly));
     let mut x = 1;
     let spare = usize::from(area.width).saturating_sub(x + total_width(&labels));
     // Where the name does not fit here, the rail's title has it.

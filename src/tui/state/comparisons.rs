@@ -49,7 +49,8 @@ impl Comparisons {
 
     pub fn move_by(&mut self, rows: isize) {
         let position = Pending::iter().position(|comparison| Some(comparison) == self.shown());
-        let position = position.map_or(0, |position| position.saturating_add_signed(rows));
+        // Until one is shown, the cursor is above the first.
+        let position = position.map_or(0, |position| position + 1).saturating_add_signed(rows).saturating_sub(1);
         self.chosen = Pending::iter().nth(position).or(Pending::iter().next_back());
     }
 }
@@ -59,6 +60,15 @@ mod tests {
     use super::Difference::{Absent, Differs, Same, Unknown};
     use super::Pending::{Desired, Git, Live, Next};
     use super::*;
+
+    #[test]
+    fn the_cursor_moves_before_any_verdict_has_come() {
+        for (rows, expected) in [(1, Git), (-1, Git), (isize::MAX, Live)] {
+            let mut comparisons = Comparisons::default();
+            comparisons.move_by(rows);
+            assert_eq!(comparisons.shown(), Some(expected));
+        }
+    }
 
     #[test]
     fn it_opens_on_the_first_that_differs_and_then_stays() {

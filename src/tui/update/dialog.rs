@@ -221,7 +221,9 @@ fn has_key(name: &str, key: KeyEvent) -> bool {
 
 fn verdict(report: &Report) -> Line {
     if let Some(error) = &report.error {
-        return Line::of(Tone::Bad, "✖ ").hanging().and(Tone::Bad, error);
+        // A new plan after the first steps is the expected course, and no failure.
+        let (tone, glyph) = if report.is_only_settled { (Tone::Warn, "▲ ") } else { (Tone::Bad, "✖ ") };
+        return Line::of(tone, glyph).hanging().and(tone, error);
     }
     let done = Line::of(Tone::Good, "✔ Done.");
     match &report.backup {

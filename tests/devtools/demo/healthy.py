@@ -1,4 +1,7 @@
-"""The demo's releases with nothing wrong of their own. The broken Kustomization holds back those in `ingress`."""
+"""The demo's releases with nothing wrong of their own. The broken Kustomization holds back those in `ingress`.
+
+Any other finding on one of them is a false alarm.
+"""
 
 import zlib
 

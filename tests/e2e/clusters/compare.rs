@@ -34,8 +34,8 @@ fn one_release_in_two_clusters_shows_the_chart_and_the_values_that_differ() {
     assert!(text(&values["from"]).starts_with("staging ") && text(&values["to"]).starts_with("prod "), "{values}");
 
     let manifest = clusters.run("compare web --contexts prod,staging --manifest -o json").exits(1).json();
-    assert_eq!(each(&manifest["changes"], "object"), ["Deployment/web", "ConfigMap/web"]);
-    assert_eq!(manifest["changes"][1]["before"], "warn");
+    assert_eq!(each(&manifest["changes"], "object"), ["ConfigMap/web", "Deployment/web"]);
+    assert_eq!(manifest["changes"][0]["before"], "warn");
     clusters.run("compare web --contexts staging,slow").ok().says("No differences.");
     clusters.run("compare web --contexts staging,slow,prod").exits(2).says("two sides");
     clusters.run("compare web db --contexts staging,prod").exits(2).says("in context prod: no release matches db");

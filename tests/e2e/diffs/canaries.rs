@@ -136,11 +136,11 @@ fn no_tab_of_the_dashboard_shows_a_secret() {
     let terminal = ns.hrtop.terminal(&format!("open web -n {}", ns.name), 200, 120);
     terminal.wait_for("Overview");
     let screens = [
-        ("2", "API_TOKEN"),
-        ("3", "fromTarget"),
-        ("4", "from Secret/values"),
-        ("5", "set by kubectl-edit"),
-        ("7", "an event says"),
+        ("3", "API_TOKEN"),
+        ("4", "fromTarget"),
+        ("5", "from Secret/values"),
+        ("G", "set by kubectl-edit"),
+        ("6", "an event says"),
         ("i", "Log in with"),
     ];
     for (key, sign) in screens {

@@ -44,7 +44,7 @@ const PLANS: &[&str] = &[
 ];
 
 /// These read nothing from the cluster.
-const OFFLINE: &[&str] = &["completions", "man", "help"];
+const OFFLINE: &[&str] = &["completions", "explain", "man", "help"];
 /// The sweep of the screens covers this one.
 const DASHBOARD: &str = "open";
 

@@ -15,13 +15,13 @@ const POD_LOG: &str = "connecting with Zq9x-target-4\nretrying with Zq9x-by-hand
 const TABS: &[(&str, &str)] = &[
     ("tab-values", "API_TOKEN"),
     ("tab-manifest", "fromTarget"),
-    ("tab-desired", "from Secret/values"),
+    ("tab-pending", "from Secret/values"),
     ("tab-live", "set by kubectl-edit"),
+    ("tab-desired", "from Secret/values"),
     ("tab-chart", "Chart · #2"),
     ("tab-events", "an event says"),
     ("tab-next", "rendered by helm"),
-    ("tab-git", "artifact of GitRepository"),
-    ("tab-pending", "Comparisons"),
+    ("tab-git", "is not that of a Service"),
     ("tab-objects", "its kind has no status"),
     ("tab-overview", "Conditions"),
 ];

@@ -66,9 +66,9 @@ fn hooks_are_compared_and_a_checksum_stays_visible() {
     ns.deploy(Helm::V3, "web", &chart, json!({}));
     ns.deploy(Helm::V3, "web", &chart, json!({"logLevel": "debug"}));
     let checksum = "changed Deployment/web spec.template.metadata.annotations.checksum/config";
-    let expected = [checksum, "changed ConfigMap/web data.logLevel", "changed ConfigMap/seed data.level"];
+    let expected = ["changed ConfigMap/web data.logLevel", "changed ConfigMap/seed data.level", checksum];
     assert_eq!(changes(&ns, "manifest web"), expected);
-    assert_eq!(diff(&ns, "manifest web")["changes"][2]["hook"], true);
+    assert_eq!(diff(&ns, "manifest web")["changes"][1]["hook"], true);
     assert_eq!(changes(&ns, "manifest web --ignore ConfigMap/*:data"), [checksum]);
 
     std::fs::create_dir_all(ns.hrtop.config_dir()).unwrap();

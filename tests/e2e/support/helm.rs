@@ -17,7 +17,7 @@ use super::{Chart, Namespace, Output, Process, minutes_ago, text};
 pub enum Helm {
     V3,
     V4,
-    /// Helm 3 with `HELM_DRIVER=configmap`.
+    /// Helm 3 with `HELM_DRIVER=configmap`. Helm 4 is tested only with its revisions in Secrets.
     V3ConfigMaps,
 }
 

@@ -53,6 +53,7 @@ pub async fn plan(
         bail!("revision {revision} is {status} and its timeout has passed; unlock it first");
     }
 
+    // helm-controller upgrades when it finds a revision that it did not write, so every claimant has to stay stopped.
     let mut awaits_any = false;
     for hr in &release.claimants {
         if !hr.controller.can_be_suspended {
