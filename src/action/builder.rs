@@ -324,6 +324,6 @@ fn changed_fields(live: &Value, result: &Value) -> Sentence {
         return "chart version labels".into();
     }
     // An image comes first, and metadata last.
-    found.sort_by_key(|change| (change.path.keys().any(|key| key == "metadata"), change.path.last_key() != "image"));
+    found.sort_by_key(|change| (change.path.keys().any(|key| key == "metadata"), !change.is_image()));
     Sentence::of_changes(&found, 2, Wording::LastSteps(1))
 }

@@ -147,7 +147,8 @@ async fn with_previews(workspace: &Workspace, cluster: &ClusterId, plan: Loaded<
 
 /// The plan's own steps know only the spec in the cluster, and the diff may be below the fold.
 fn changes_from_git(preview: &Preview) -> Option<Sentence> {
-    let changes: Vec<Change> = preview.diff.changes().map(|(_, change)| change.clone()).collect();
+    let mut changes: Vec<Change> = preview.diff.changes().map(|(_, change)| change.clone()).collect();
+    changes.sort_by_key(|change| (change.is_side_effect(), !change.is_image()));
     if changes.is_empty() {
         return None;
     }

@@ -101,6 +101,10 @@ impl Change {
         parent == "labels" && LABELS.contains(&label.as_str())
     }
 
+    pub fn is_image(&self) -> bool {
+        self.path.last_key() == "image"
+    }
+
     /// Whether it is where charts note what follows from other changes, such as the checksum of a ConfigMap.
     pub fn is_side_effect(&self) -> bool {
         let keys = Vec::from_iter(self.path.keys());

@@ -1,5 +1,6 @@
 //! The little that background checks keep of a record once its body is dropped.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -12,8 +13,8 @@ use super::manifest::{Manifest, Object};
 use super::merge;
 use super::record::Record;
 use super::storage::{RecordMeta, Status};
-use crate::json::{FieldPath, Json, hash_of, map_scalars, plain};
-use crate::k8s::{ApplierLabels, ObjectId, non_empty, workload};
+use crate::json::{FieldPath, Json, hash_of, map_scalars, plain, walk};
+use crate::k8s::{ApplierLabels, ImageName, ObjectId, non_empty, workload};
 
 /// What Helm and Flux allow each wait unless told otherwise.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
@@ -70,6 +71,8 @@ pub struct Summary {
     pub objects: Vec<ListedObject>,
     pub hooks: Box<[ListedHook]>,
     pub workloads: Vec<Workload>,
+    /// The images of all its objects that have a pod template.
+    pub images: Box<[ListedImage]>,
     /// The Secrets that its pods read, by namespace and name.
     pub secrets_used: Box<[(String, String)]>,
     /// Why a document could not be read, if any could not.
@@ -115,6 +118,34 @@ pub struct Workload {
     pub restarts_itself: bool,
 }
 
+pub struct ListedImage {
+    pub image: String,
+    /// The release's own values give its tag, and not the chart.
+    pub is_chosen: bool,
+}
+
+impl ListedImage {
+    fn all_of(record: &Record) -> Box<[Self]> {
+        let images = record.manifest().objects.iter().flat_map(|object| workload::images(&object.body));
+        let mut listed: Vec<Self> = Vec::new();
+        for image in images {
+            if listed.iter().all(|known| known.image != image) {
+                listed.push(Self { image: image.into(), is_chosen: false });
+            }
+        }
+        walk(record.values(), &mut |value| {
+            let Some(text) = value.as_str().map(Cow::from).or(value.as_number().map(|it| it.to_string().into())) else {
+                return;
+            };
+            let tag = text.split('@').next();
+            for known in &mut listed {
+                known.is_chosen |= known.image == text || ImageName::of(&known.image).tag == tag;
+            }
+        });
+        listed.into()
+    }
+}
+
 impl Summary {
     pub fn of(record: &Record) -> Self {
         let manifest = record.manifest();
@@ -140,6 +171,7 @@ impl Summary {
             objects: manifest.objects.iter().map(listed).collect(),
             hooks: hooks.iter().flat_map(ListedHook::all_of).collect(),
             workloads: manifest.objects.iter().filter_map(|object| Workload::of(object, manifest)).collect(),
+            images: ListedImage::all_of(record),
             secrets_used: secrets_used(record).into_iter().collect(),
             unparsed: manifest.unparsed.first().map(|document| format!("{}: {}", document.source, document.cause)),
             failed_hook: hooks

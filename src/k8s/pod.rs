@@ -35,6 +35,8 @@ pub struct Pod {
     pub problem: Option<String>,
     /// The container whose log explains the fault, or else the one that kubectl would show.
     pub container: String,
+    /// That container was taken only because it comes first.
+    pub is_container_first: bool,
     /// The names of the others, init containers included.
     pub other_containers: Vec<String>,
     pub container_role: ContainerRole,
@@ -184,6 +186,7 @@ impl Pod {
             problem: fault.as_ref().map(|fault| format!("{fault}{}", container_role.naming(&container))),
             fault,
             container,
+            is_container_first: troubled.is_none() && pod.annotation(DEFAULT_CONTAINER).is_none(),
             other_containers,
             container_role,
             node: spec.node_name,

@@ -78,6 +78,11 @@ async fn compare(workspace: &Workspace, target: &Target) -> anyhow::Result<GitCo
             Section::new(name, Some(&json!({"spec": live.at("spec")})), None)
         }
     };
+    diff.notes.extend(build.source_doubt.clone());
+    if let listers @ [_, _, ..] = target.snapshot.store.listers_of(hr) {
+        let (all, one) = (some_of(listers, 3), hr.applier.name());
+        diff.notes.push(format!("{all} each apply this HelmRelease, and only {one} is compared"));
+    }
     attribute(&mut section.changes, &live);
     let stale = hr.applier.unowned.iter().map(|key| &key.path).filter(|path| is_removed_value(&section, path));
     let stale = some_of(stale, 4);

@@ -218,6 +218,12 @@ impl LoopLog {
             let changes = log.changes.iter().rev().map(|change| target.reader.open(change.clone())).collect();
             fields.push(ChangingField { name: name.clone(), times: log.times, changes });
         }
+        let mut groups = Vec::from_iter(self.groups.iter().map(|group| target.reader.open(group.clone())));
+        // Each was taken in while it was the newest.
+        for RevisionGroup { newest, .. } in &mut groups {
+            let stored = target.release().record(newest.number).map(|meta| meta.status);
+            newest.status = stored.unwrap_or(if newest.has_failed { newest.status } else { Status::Superseded });
+        }
         LoopReport {
             row: target.row().clone(),
             total: self.total,
@@ -225,7 +231,7 @@ impl LoopLog {
             rhythm: Rhythm::of(&Vec::from_iter(self.marks.iter().take(TIMES_FOR_RHYTHM).map(|mark| mark.time))),
             pruning: self.pruning(target.release()),
             fields,
-            groups: self.groups.iter().map(|group| target.reader.open(group.clone())).collect(),
+            groups,
         }
     }
 

@@ -8,6 +8,7 @@ use crate::helm::Summary;
 use crate::json::FieldPath;
 use crate::k8s::managed_fields::{FieldOwner, owner_of};
 use crate::query::target::Target;
+use crate::text::some_of;
 
 /// Helm and the API server each round their times, and have clocks of their own.
 const SLACK: SignedDuration = SignedDuration::from_secs(2);
@@ -22,6 +23,8 @@ pub struct Writers {
     values: Option<ValuesWrite>,
     /// Its controller answers drift with an upgrade, and there is drift.
     has_drift: bool,
+    /// The Kustomizations that apply the HelmRelease.
+    appliers: Vec<String>,
 }
 
 impl Writers {
@@ -35,6 +38,7 @@ impl Writers {
             force: owner_of(&hr.object(), &FieldPath::of_keys(["metadata", "annotations", FORCE_AT])),
             values: desired.and_then(|desired| desired.last_write.clone()),
             has_drift: in_loop.is_some_and(|finding| finding.cause == Some(Cause::Drift)),
+            appliers: target.snapshot.store.listers_of(hr).iter().map(|key| key.name.clone()).collect(),
         }
     }
 
@@ -76,6 +80,9 @@ impl Writers {
         };
         let has_other_values = revision.values_hash != before.values_hash;
         let is_repeat = !has_other_values && revision.chart == before.chart;
+        if self.appliers.len() > 1 && !is_repeat {
+            return Some(format!("likely one of {}", some_of(&self.appliers, 3)));
+        }
         if let Some(writer) = self.spec.as_ref().filter(|writer| is_between(writer.time) && !is_repeat) {
             return Some(format!("{} changed the HelmRelease", writer.manager));
         }
@@ -84,6 +91,9 @@ impl Writers {
         }
         if before.is_rollback() || (before.has_failed() && is_repeat) {
             return Some("Flux tries again".into());
+        }
+        if revision.is_by_flux && !before.is_by_flux {
+            return Some("Flux undoes what it did not deploy".into());
         }
         // A later change of the spec hides whether there was one before this revision too.
         let has_same_spec = self.spec.as_ref().is_some_and(|writer| writer.time <= before.deployed_at);
@@ -132,8 +142,13 @@ mod tests {
             (Writers { values: Some(rotated(30)), ..old_spec() }, &changed, UNKNOWN),
             (Writers { force: Some(writer("cron", 6)), ..old_spec() }, &same, "likely forced by cron"),
             (Writers { force: Some(writer("cron", 30)), ..old_spec() }, &same, UNKNOWN),
+            (Writers { appliers: vec!["new".into(), "old".into()], ..old_spec() }, &changed, "likely one of new, old"),
         ] {
             assert_eq!(writers.trigger(revision, "", Some(&before), None), expected);
         }
+        let mut by_flux = RecordBuilder::new(2).minutes_ago(5).with("config.token", 2).record();
+        by_flux.creator = "helm-controller".into();
+        let trigger = old_spec().trigger(&Summary::of(&by_flux), &by_flux.creator, Some(&before), None);
+        assert_eq!(trigger, "Flux undoes what it did not deploy");
     }
 }

@@ -38,7 +38,8 @@ redact!(OwnedPod: hides [pod], keeps [owners]);
 redact!(
     Pod: hides [problem, images],
     keeps [fault, address, created, resource_version, container, is_restarting, restarts, unready_since, was_ready,
-    container_role, other_containers, node, template, is_deleting, is_server, has_ended, claims, secrets, controller],
+    container_role, is_container_first, other_containers, node, template, is_deleting, is_server, has_ended, claims,
+    secrets, controller],
     then |pod: &mut Pod| pod.fault = None
 );
 redact!(HandOver: hides [row, revisions, actions, blind_spots, diffs], keeps [now]);

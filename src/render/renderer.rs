@@ -16,7 +16,7 @@ use super::pull::{ChartAddress, Pulled};
 use super::revision::{RenderJob, Rendered};
 use super::upcoming::Upcoming;
 use crate::cluster::{self, Client, Query, Resource};
-use crate::flux::{Behaviour, Component, Controller, Kustomization, SourceKey, SourceKind, short_revision};
+use crate::flux::{Behaviour, Component, Controller, Kustomization, Source, SourceKey, SourceKind, short_revision};
 use crate::json::{Json, hash_of, plain, weight};
 use crate::k8s::ObjectId;
 use crate::secrets::{Loaded, Rules, Secrets};
@@ -201,7 +201,10 @@ impl<'a> Readers<'a> {
             build.commit.clone_from(&artifact.revision);
             Ok((build, 1))
         };
-        let build = self.renderer.builds.get_or_make::<RenderError>(&hash_of(&inputs).to_string(), build).await?;
+        let mut build = self.renderer.builds.get_or_make::<RenderError>(&hash_of(&inputs).to_string(), build).await?;
+        let source = Source::new(&source);
+        let trouble = if source.is_suspended { Some("suspended") } else { source.failure().map(|_| "failing") };
+        build.source_doubt = trouble.map(|trouble| format!("{key} is {trouble}, so Git may have a newer commit"));
         // It may have been built for another reader.
         build.kustomized.texts().for_each(|text| variables.note_altered(self.release, text));
         Ok(build)

@@ -16,7 +16,7 @@ use crate::diff::Sentence;
 use crate::flux::{Commit, Condition, ReportedRevision};
 use crate::helm::{ChartRef, FailedRun, RecordMeta, Status, StorageKey, Summary};
 use crate::json::FieldPath;
-use crate::k8s::{Kind, LiveWorkload, Pod, is_named_after};
+use crate::k8s::{ImageName, Kind, LiveWorkload, Pod, is_named_after};
 use crate::render::GitMatch;
 use crate::store::{Release, ReleaseVersion};
 
@@ -123,6 +123,8 @@ impl Row {
         let findings = diagnose(facts, accepted);
         let (state, why) = state_of(facts, &findings);
         let has_revision = release.newest().is_some() || reported.is_some();
+        let health = health(facts, reported);
+        let pods = pod_names(facts, health.main_image.as_deref());
         Self {
             id: cluster.release(release.id.clone()),
             version: RowVersion::default(),
@@ -140,12 +142,12 @@ impl Row {
             updated: newest.and_then(|newest| newest.deployed_at).or(reported.and_then(|it| it.deployed_at)),
             target_namespace: target_namespace(facts).into(),
             failure: facts.seen.history().failed_run(),
-            health: health(facts, reported),
+            health,
             object_counts: facts.objects.counts(),
             objects: if depth == Depth::Live { facts.objects.listing(facts.seen) } else { Vec::new() },
             is_judged: is_judged(facts),
             is_unread: failed_read(facts).is_some(),
-            pods: pod_names(facts),
+            pods,
             commits: facts.commits().clone(),
             git: facts.seen.git.clone(),
             crash_log: facts.seen.crash_log.as_ref().map(|log| log.text.clone()),
@@ -435,7 +437,7 @@ fn health(facts: &Facts, reported: Option<&ReportedRevision>) -> RowHealth {
         unknown_because: health.unknown_because,
         ready,
         wanted,
-        main_image: main_image(&by_workload, facts.release.id.name(), chart).cloned(),
+        main_image: main_image(&by_workload, facts.release.id.name(), chart, worked).cloned(),
         images: images.into_iter().cloned().collect(),
         chart: chart.cloned(),
     }
@@ -449,10 +451,12 @@ fn running_images<'a>(facts: &'a Facts, workload: &'a LiveWorkload) -> Vec<&'a S
     if workload.is_unsettled() && !of_pods.is_empty() { of_pods } else { workload.images.iter().collect() }
 }
 
-fn pod_names(facts: &Facts) -> Vec<PodName> {
+fn pod_names(facts: &Facts, main_image: Option<&str>) -> Vec<PodName> {
     let Some(live) = &facts.seen.live else { return Vec::new() };
     let mut pods = Vec::from_iter(live.pods());
-    pods.sort_by_key(|pod| (pod.fault.is_none(), pod.fault.is_none() && !pod.is_active()));
+    let main_name = main_image.map(|image| ImageName::of(image).name);
+    let place_of_main = |pod: &Pod| pod.images.iter().position(|image| Some(ImageName::of(image).name) == main_name);
+    pods.sort_by_key(|pod| pod.fault.is_none().then(|| (!pod.is_active(), place_of_main(pod).is_none())));
     // The log of a hook's pod, or of one that has crashed, is remembered after the pod has been deleted.
     let is_gone = |pod: &&Pod| !live.pods().any(|other| other.address == pod.address);
     let gone = facts.seen.remembered_logs().map(|(pod, _)| pod).filter(is_gone);
@@ -461,7 +465,10 @@ fn pod_names(facts: &Facts) -> Vec<PodName> {
     let mut names: Vec<PodName> = Vec::new();
     for pod in pods {
         if !names.iter().any(|known| known.name == pod.address.name) {
-            let containers = [&pod.container].into_iter().chain(&pod.other_containers).cloned().collect();
+            let mut containers = Vec::from_iter([&pod.container].into_iter().chain(&pod.other_containers).cloned());
+            if let Some(main) = place_of_main(pod).filter(|main| pod.is_container_first && *main < containers.len()) {
+                containers.swap(0, main);
+            }
             names.push(PodName { name: pod.address.name.clone(), containers });
         }
     }

@@ -65,7 +65,8 @@ pub fn loop_page(
     if let Some(sentence) = report.pruning.and_then(|pruning| describe_pruning(pruning, running)) {
         page.push(Line::of(Tone::Dim, sentence));
     }
-    for finding in row.findings.iter().filter(|finding| ABOUT_LOOPS.contains(&finding.code)) {
+    let about_loops = row.findings.iter().filter(|finding| ABOUT_LOOPS.contains(&finding.code));
+    for finding in about_loops.take(if has_diff { 1 } else { usize::MAX }) {
         let mut lines = finding_lines(finding);
         // The strip and the diff are its evidence.
         page.lines.extend(if has_diff { lines.split_off(lines.len().saturating_sub(1)) } else { lines });

@@ -5,6 +5,7 @@ use std::convert::identity;
 
 use unicode_width::UnicodeWidthStr;
 
+use super::cluster_label::cluster_label;
 use super::filter::Filter;
 use super::glyphs::row_glyph;
 use super::page::{Link, Page};
@@ -62,7 +63,7 @@ pub fn matrix_page(list: &ReleaseList, selection: &Selection, filter: &Filter) -
     groups.sort_by_cached_key(|group| (group.differing().is_none(), group.0.len() == 1, group.label()));
 
     let mut titles = vec![Line::default(), Line::of(Tone::Dim, "RELEASE")];
-    titles.extend(list.clusters.iter().map(|cluster| title(cluster)));
+    titles.extend(list.clusters.iter().map(|cluster| title(cluster, list)));
     let mut rows = vec![titles];
     for group in &groups {
         let mut cells = vec![group.mark(), Line::of(Tone::Strong, group.label())];
@@ -123,12 +124,13 @@ fn letter(cluster: usize) -> String {
 fn key_to_clusters(list: &ReleaseList) -> Line {
     let entries = list.clusters.iter().enumerate();
     entries.fold(Line::default(), |key, (index, cluster)| {
-        key.and(Tone::Strong, format!("{}=", letter(index))).append(title(cluster)).and(Tone::Plain, " ")
+        key.and(Tone::Strong, format!("{}=", letter(index))).append(title(cluster, list)).and(Tone::Plain, " ")
     })
 }
 
-fn title(cluster: &ClusterStatus) -> Line {
-    let name = Line::of(Tone::Accent, cluster.id.name());
+fn title(cluster: &ClusterStatus, list: &ReleaseList) -> Line {
+    let all = Vec::from_iter(list.clusters.iter().map(|other| other.id.clone()));
+    let name = Line::of(Tone::Accent, cluster_label(&cluster.id, &all));
     if cluster.stale.is_some() { name.and(Tone::Bad, " (disconnected)") } else { name }
 }
 

@@ -1,6 +1,7 @@
 //! Pure functions from redacted data to lines and pages. The dashboard scrolls them, and the commands print them.
 
 mod checkout;
+mod cluster_label;
 pub mod diff;
 mod documents;
 mod explain;
@@ -32,6 +33,7 @@ mod verdict;
 pub use checkout::{
     checkout_json, checkout_layout, checkout_markdown, checkout_page, release_markdown, release_previews,
 };
+pub use cluster_label::cluster_label;
 pub use documents::{colour, document_page, yaml_text_page};
 pub use explain::Subject;
 pub use filter::Filter;

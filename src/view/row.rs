@@ -16,8 +16,9 @@ use crate::k8s::{ImageName, non_empty};
 use crate::session::{Row, RowHealth};
 use crate::text::{Line, Tone, age, one_line, pattern};
 
-/// An object at the start of a sentence, as `Kind/name` or `Kind namespace/name`.
-static SUBJECT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([A-Z][A-Za-z0-9]+)(?: [a-z0-9-]+)?/[a-z0-9.-]+"));
+/// An object as `Kind/name` or `Kind namespace/name`.
+static OBJECT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b([A-Z][A-Za-z0-9]+)(?: [a-z0-9-]+)?/[a-z0-9.-]+"));
+
 /// The words before a pod's fault that say nothing of the fault.
 static ABOUT_A_POD: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:a pod|Pod) (?:is in a |is )?|CrashLoopBackOff, "));
 
@@ -96,20 +97,25 @@ pub fn running_version(row: &Row) -> Option<&str> {
     tag.or(chart.and_then(|chart| non_empty(&chart.app_version))).or(chart.map(|chart| chart.plain_version()))
 }
 
-/// A reason for little room, where the cause must not be what gets cut. The middle of a chain of errors goes first,
-/// then the name of the object, and then the object itself if it is only a pod.
+/// A reason for little room, where the cause must not be what gets cut. Of a chain of errors, the last stays, with the
+/// first that names an object. Then the name of a lone subject goes, and then the subject if it is only a pod.
 pub fn short_reason(reason: &str, room: usize) -> String {
     let reason = one_line(reason);
     let (cause, outcome) = reason.split_at(reason.find("; ").unwrap_or(reason.len()));
     let mut cause = cause.to_owned();
     if cause.width() > room
-        && let Some((first, rest)) = cause.split_once(": ")
-        && let Some((_, last)) = rest.rsplit_once(": ")
+        && let Some((chain, last)) = cause.rsplit_once(": ")
     {
-        cause = format!("{first}: … {last}");
+        let links = Vec::from_iter(chain.split(": "));
+        let named = links.iter().position(|link| OBJECT.is_match(link)).unwrap_or(0);
+        let gap = if named + 1 < links.len() { "… " } else { "" };
+        cause = format!("{}: {gap}{last}", links.get(named).unwrap_or(&chain));
     }
-    if cause.width() > room {
-        cause = SUBJECT.replace(&cause, "$1").into_owned();
+    if cause.width() > room
+        && let Some(subject) = OBJECT.find(&cause).filter(|subject| subject.start() == 0)
+        && !cause.split_at(subject.end()).1.starts_with(',')
+    {
+        cause = OBJECT.replace(&cause, "$1").into_owned();
     }
     if cause.width() > room {
         cause = ABOUT_A_POD.replace_all(&cause, "").into_owned();
@@ -143,6 +149,10 @@ mod tests {
         assert_eq!(short_reason(reason, 200), reason);
         assert_eq!(short_reason(reason, 60), "GitRepository flux-system/config is failing: … 401; so it waits");
         assert_eq!(short_reason(reason, 30), "GitRepository is failing: … 401; so it waits");
+        let values = "its values cannot be built: ConfigMap/shared: the object does not exist";
+        assert_eq!(short_reason(values, 50), "ConfigMap/shared: the object does not exist");
+        let two = "Kustomization a/new, Kustomization a/old each apply it";
+        assert_eq!(short_reason(two, 30), two);
         let crash = "Pod/db-2 is in a crash loop (CrashLoopBackOff, exit code 1); retries used up";
         assert_eq!(short_reason(crash, 38), "crash loop (exit code 1); retries used up");
         assert_eq!(short_reason("Database/orders: no space left on device", 30), "Database: no space left on device");

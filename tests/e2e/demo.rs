@@ -28,13 +28,12 @@ fn a_cleanup_prints_a_restore_that_works_and_the_next_run_starts_afresh() {
 #[test]
 fn a_rollback_cures_the_pods_and_a_resume_breaks_them_again() {
     let hrtop = visitor();
-    // With helm, the plan would gain a preview once Git has been applied, and ask again.
-    std::fs::write(hrtop.home().join("settings.yaml"), "helm: no-helm").unwrap();
-    let terminal = hrtop.terminal("--demo --filter shop/cart --config settings.yaml", 140, 35);
+    let terminal = hrtop.terminal("--demo --filter shop/cart", 140, 35);
     terminal.wait_for("● live").wait_for("✖ Down");
     apply(&terminal, "b");
     terminal.wait_for("‖ Held").wait_for("pods 2/2");
-    apply(&terminal, "s");
+    terminal.press("s").wait_for("y apply").press("y").wait_for("confirmed again").wait_for("Git still has what");
+    apply(&terminal, "");
     terminal.wait_for("✖ Down").wait_for("revision 4").wait_for("pods 0/2");
 }
 

@@ -34,3 +34,20 @@ fn a_log_grows_without_a_key_masked_and_bounded_with_the_previous_run_one_key_aw
     assert!(terminal.text().contains("request 1") && !terminal.text().contains("listening"));
     terminal.press("p").wait_for("the run before").press("p").wait_for("request 20000 served");
 }
+
+#[test]
+#[ignore = "needs a control plane"]
+fn the_version_and_the_log_are_the_apps_although_a_sidecar_comes_first() {
+    let workload = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {
+        selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}, spec: {containers: [
+        {name: proxy, image: 'example.com/envoy:1.30'}, {name: orders, image: 'example.com/orders:{{ .Values.tag }}'}]}}}}";
+    let ns = Namespace::live("sidecar");
+    ns.deploy(
+        Helm::V4,
+        "web",
+        &Chart::empty().template("web.yaml", &format!("---\n{workload}")),
+        json!({"tag": "4.7.1"}),
+    );
+    let terminal = ns.hrtop.terminal(&format!("-n {}", ns.name), 120, 24);
+    terminal.wait_for("runs 4.7.1").wait_for("pods 1/1").press("l").wait_for("container orders");
+}

@@ -506,7 +506,7 @@ mod objects {
     #[test]
     fn both_kustomizations_that_apply_one_helm_release_are_named() {
         let finding = Verdict::of("applied-twice").state("contested").alarm("contested-release").cause("two-appliers");
-        finding.leads_with(r"Kustomization \S*finance").leads_with(r"Kustomization \S*services");
+        finding.leads_with("2 Kustomizations").leads_with("/finance").leads_with("/services");
     }
 
     #[test]

@@ -50,14 +50,14 @@ fn two_appliers(facts: &Facts) -> Option<Finding> {
     }
     let is_fight = current.iter().filter(|applier| !applier.is_suspended).count() > 1;
     let severity = if is_fight { Severity::Critical } else { Severity::Info };
-    let names = some_of(current.iter().map(|applier| &applier.key), 3);
-    let advice = "Remove the HelmRelease from all but one of them. First annotate it with \
+    let names = some_of(current.iter().map(|applier| format!("{}/{}", applier.key.namespace, applier.key.name)), 3);
+    let summary = format!("{} Kustomizations apply it, and overwrite each other: {names}", current.len());
+    let advice = "Remove the HelmRelease from all Kustomizations but one. First annotate it with \
                   kustomize.toolkit.fluxcd.io/prune: disabled in each, or the one that loses it may delete it, and \
                   Flux then uninstalls the release.";
-    let finding =
-        Finding::new(CODE, severity, format!("{names} each apply this HelmRelease, and overwrite each other"))
-            .cause(Cause::TwoAppliers)
-            .evidence(current.iter().map(|applier| format!("the inventory of {} lists it", applier.key)));
+    let finding = Finding::new(CODE, severity, summary)
+        .cause(Cause::TwoAppliers)
+        .evidence(current.iter().map(|applier| format!("the inventory of {} lists it", applier.key)));
     Some(finding.fix(advice, None))
 }
 

@@ -201,12 +201,17 @@ fn in_revisions(facts: &Facts) -> Option<Finding> {
             )
         }
         Repetition::Contested => {
-            let finding = upgrading("between two configurations").cause(Cause::Contested);
-            with_stop(
-                finding,
-                facts,
-                "Two HelmReleases or pipelines probably deploy this release. Find the second one and stop it.",
-            )
+            let has_other_deployer = run.iter().any(|it| it.is_by_flux) && run.iter().any(|it| !it.is_by_flux);
+            let (what, advice) = if facts.hr().is_some_and(|hr| facts.store.listers_of(hr).len() > 1) {
+                ("as Kustomizations overwrite each other", "Keep its HelmRelease in only one Kustomization.")
+            } else if has_other_deployer {
+                ("as Flux undoes another deployer", "Stop whatever else runs Helm on it, and make that change in Git.")
+            } else {
+                let advice =
+                    "Two HelmReleases or pipelines probably deploy this release. Find the second one and stop it.";
+                ("between two configurations", advice)
+            };
+            with_stop(upgrading(what).cause(Cause::Contested), facts, advice)
         }
         Repetition::ChartChurn => {
             let finding = upgrading("to a new chart version with the same content")

@@ -81,6 +81,8 @@ pub struct BuiltObject {
 pub struct GitBuild {
     /// The source's revision, such as `main@sha1:…`.
     pub commit: String,
+    /// Why that may not be the newest commit, if it may not.
+    pub source_doubt: Option<String>,
     pub objects: Arc<[BuiltObject]>,
     pub(in crate::render) kustomized: Kustomized,
     layout: Arc<SourceLayout>,
@@ -152,6 +154,7 @@ impl GitBuild {
         }
         Ok(Self {
             commit: String::new(),
+            source_doubt: None,
             objects: objects.into(),
             kustomized: kustomized.clone(),
             layout: Arc::new(layout),

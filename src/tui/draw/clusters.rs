@@ -1,22 +1,11 @@
-//! Naming several clusters in little room, and saying how far each can be trusted.
+//! Saying in little room how far each of several clusters can be trusted.
 
 use jiff::Timestamp;
 
-use crate::session::ClusterId;
 use crate::text::{Line, Tone, age};
 use crate::tui::state::UiState;
+use crate::view::cluster_label;
 use crate::workspace::ClusterStatus;
-
-/// The end of a cloud provider's long context name, as long as that still tells the clusters apart.
-pub fn cluster_label<'a>(cluster: &'a ClusterId, all: &[ClusterId]) -> &'a str {
-    let short = ending(cluster.name());
-    let is_shared = all.iter().any(|other| other != cluster && ending(other.name()) == short);
-    if is_shared { cluster.name() } else { short }
-}
-
-fn ending(context: &str) -> &str {
-    context.rsplit(['/', ':']).next().unwrap_or(context)
-}
 
 /// Names every cluster if there is room, or else those that are not live, or else only counts them.
 pub fn freshness_of_each(ui: &UiState, room: usize) -> Line {

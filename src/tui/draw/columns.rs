@@ -2,12 +2,13 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::clusters::cluster_label;
 use crate::app::{ShownIncident, ShownRow};
 use crate::session::Row;
 use crate::text::{Line, Tone, age, one_line};
 use crate::tui::state::{Entry, List, Sort, UiState};
-use crate::view::{incident_size, pods_cell, row_label, running_version, short_reason, state_label, suspension_mark};
+use crate::view::{
+    cluster_label, incident_size, pods_cell, row_label, running_version, short_reason, state_label, suspension_mark,
+};
 
 pub const GAP: usize = 2;
 /// Leads the name of a release that is under its incident.

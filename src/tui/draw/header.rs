@@ -4,11 +4,11 @@ use ratatui::layout::Rect;
 use unicode_width::UnicodeWidthStr;
 
 use super::canvas::{Canvas, columns, inset};
-use super::clusters::{cluster_label, freshness_of_each};
+use super::clusters::freshness_of_each;
 use crate::diagnose::State;
 use crate::text::{Line, Tone, age, clip, count, visible};
 use crate::tui::state::{ClickTarget, DataSource, UiState};
-use crate::view::{state_glyph, state_tone};
+use crate::view::{cluster_label, state_glyph, state_tone};
 
 const NARROWEST_WITH_WORDS: usize = 120;
 /// Stands for the counts that there is no room for, because a count without its word would say little.
@@ -51,7 +51,9 @@ fn summary(ui: &UiState, room: usize) -> (Line, Vec<(State, Line)>) {
         return (long, counts);
     }
     let short = place(ui, Length::Short).append(total(ui));
-    let short = if short.width() <= room { short } else { place(ui, Length::Short) };
+    // The worst count matters more than the total.
+    let worst = counts.first().map_or(0, |(_, count)| count.width() + MORE.width());
+    let short = if short.width() + worst <= room { short } else { place(ui, Length::Short) };
     if short.width() + width(&counts) > room {
         while short.width() + width(&counts) + MORE.width() > room && counts.pop().is_some() {}
     }
@@ -66,7 +68,7 @@ fn counted(state: State, releases: usize) -> String {
 fn place(ui: &UiState, length: Length) -> Line {
     let context = match (ui.clusters.as_slice(), length) {
         ([only], Length::Long) => only.name().to_owned(),
-        ([only], Length::Short) => cluster_label(only, &ui.clusters).to_owned(),
+        ([only], Length::Short) => cluster_label(only, &ui.clusters),
         (several, _) => count(several.len(), "cluster"),
     };
     let mut line = Line::of(Tone::Accent, " hrtop  ").and(Tone::Strong, context);

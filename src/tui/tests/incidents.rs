@@ -121,3 +121,9 @@ async fn the_hand_over_is_a_page_on_screen_and_markdown_when_copied() {
     assert!(screen.contains("Broken:") && !screen.contains("**") && !screen.contains("# "), "{screen}");
     assert!(dashboard.copied.unwrap().contains("- **Broken:**"));
 }
+
+#[tokio::test]
+async fn the_hash_that_an_incident_quotes_finds_its_releases() {
+    let screen = TestDashboard::open(120, 30).await.press("/5d2e9ab enter").await.screen();
+    assert!(screen.contains("cart") && !screen.contains("checkout"), "{screen}");
+}

@@ -85,7 +85,7 @@ impl<'a> Hunks<'a> {
         // What a person has changed comes before the checksums that follow from it, and an image before all else.
         hunks.sort_by_key(|hunk| {
             let changes = || hunk.changed.iter().map(|row| self.change_of(*row));
-            let has_image = changes().flatten().any(|change| change.path.keys().last() == Some("image"));
+            let has_image = changes().flatten().any(Change::is_image);
             (
                 changes().all(|change| change.is_some_and(Change::is_side_effect)),
                 !(has_image && self.section.restarts_pods()),
@@ -106,7 +106,8 @@ impl<'a> Hunks<'a> {
                 self.add_gap(rows.end..self.rows.len(), items);
             }
         }
-        if end.is_none() && self.section.object.is_empty() {
+        // A lone line is never hidden, and would seem to belong to the section above.
+        if end.is_none() && self.section.object.is_empty() && (self.index == 0 || self.rows.len() > 1) {
             self.add_gap(0..self.rows.len(), items);
         }
     }

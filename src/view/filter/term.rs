@@ -115,6 +115,7 @@ impl FilterTerm {
     pub fn names(&self, root: &Root) -> bool {
         match (self, root) {
             (Self::Word(word), Root::Kustomization(ApplierKey { name, .. }) | Root::Node(name)) => has_part(name, word),
+            (Self::Word(word), Root::Commit(commit)) => word.len() >= commit.short().len() && commit.is_called(word),
             (Self::Commit(digits), Root::Commit(commit)) => commit.is_called(digits),
             (Self::Node(glob), Root::Node(name)) => matches_glob(glob, name),
             _ => false,

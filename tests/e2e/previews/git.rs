@@ -62,6 +62,25 @@ fn an_overlay_with_patches_and_substitutions_is_built_as_the_controller_builds_i
 
 #[test]
 #[ignore = "needs a control plane"]
+fn git_is_not_called_the_same_while_its_source_fetches_nothing() {
+    let stage = in_git("unfetched");
+    let terminal = stage.hrtop.terminal(&format!("open web -n {}", stage.ns.name), 160, 30);
+    terminal.wait_for("Conditions").press("5").wait_for("Git      ✔ same");
+    stage.ns.edit("GitRepository", "git", json!({"spec": {"suspend": true}}));
+    terminal.wait_for("Git      ? unknown");
+    stage.run("diff git web").says("is suspended, so Git may have a newer commit");
+
+    stage.ns.edit("GitRepository", "git", json!({"spec": {"suspend": false}}));
+    let failure = json!({
+        "type": "Ready", "status": "False", "reason": "AuthenticationFailed", "message": "no such Secret",
+        "lastTransitionTime": minutes_ago(1),
+    });
+    stage.ns.set_status("GitRepository", "git", json!({"conditions": [failure]}));
+    stage.run("diff git web").says("is failing, so Git may have a newer commit");
+}
+
+#[test]
+#[ignore = "needs a control plane"]
 fn a_preview_can_start_from_git() {
     let stage = in_git("gitnext");
     push(&stage, OVERLAY, &PATCH.replace(":=2", ":=7"));
