@@ -243,7 +243,9 @@ impl LoopLog {
             return None;
         }
         let kept_since = release.records.iter().filter(|record| record.revision >= revision).count();
-        Some(Pruning::Coming { revision, upgrades_left: (limit + 1).saturating_sub(kept_since).max(1) })
+        // While every revision changes something, the last good one moves along with the loop, and is never pruned.
+        (kept_since > 2)
+            .then(|| Pruning::Coming { revision, upgrades_left: (limit + 1).saturating_sub(kept_since).max(1) })
     }
 }
 

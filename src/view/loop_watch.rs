@@ -25,7 +25,7 @@ const FEWEST_IN_LOOP: usize = 3;
 
 /// The lists above a diff leave most of a small screen to it.
 const GROUPS_ABOVE_DIFF: usize = 3;
-const FIELDS_ABOVE_DIFF: usize = 2;
+const FIELDS_ABOVE_DIFF: usize = 1;
 /// The width that is copied and saved.
 const COPIED_WIDTH: usize = 80;
 

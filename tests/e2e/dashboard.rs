@@ -50,6 +50,19 @@ fn the_demos_loop_keeps_ticking() {
 }
 
 #[test]
+#[ignore = "needs a control plane"]
+fn a_loop_of_real_changes_shows_its_diff_on_a_small_screen_and_no_pruning() {
+    let ns = Namespace::new("flipflop");
+    for replicas in [1, 2, 1, 2] {
+        ns.deploy(Helm::V4, "web", &Chart::app().made_by_flux(&ns.name, "web"), json!({"replicas": replicas}));
+    }
+    ns.helmrelease(Engine::New, "web", json!({}));
+    let terminal = ns.hrtop.terminal(&format!("-n {}", ns.name), 80, 24);
+    terminal.wait_for("1 release").press("w").wait_for("↻ Running").wait_for("+ replicas: 2");
+    assert!(!terminal.text().contains("prunes"), "{}", terminal.text());
+}
+
+#[test]
 fn the_terminal_is_restored_however_it_ends() {
     let endings: [fn(&Terminal); 4] =
         [|it| _ = it.press("q"), |it| _ = it.press(CTRL_C), |it| it.signal("TERM"), |it| it.signal("HUP")];

@@ -132,6 +132,7 @@ impl WhatIf {
         let build = reader.build(&kustomization).await?;
         caveats.notes.push(format!("this preview uses the HelmRelease from commit {}", short_revision(&build.commit)));
         caveats.gaps.extend(unsupported_fields(&kustomization));
+        caveats.warnings.extend(build.source_doubt.clone());
         if kustomization.flag("spec.suspend") {
             caveats
                 .notes

@@ -77,6 +77,7 @@ fn git_is_not_called_the_same_while_its_source_fetches_nothing() {
     });
     stage.ns.set_status("GitRepository", "git", json!({"conditions": [failure]}));
     stage.run("diff git web").says("is failing, so Git may have a newer commit");
+    stage.run("preview web --git").says("is failing, so Git may have a newer commit");
 }
 
 #[test]
