@@ -137,6 +137,14 @@ impl ObjectKey {
     }
 }
 
+/// Helm's merge drops this default, and a server fills it in again. Without it, a plan would report its removal.
+fn with_default_strategy(mut object: Value) -> Value {
+    if object.kind() == "Deployment" && !object.at("spec.strategy.rollingUpdate").is_null() {
+        object.put(&["spec", "strategy", "type"], "RollingUpdate");
+    }
+    object
+}
+
 /// The plural is a guess, which does no harm because no URL is built from it here.
 fn resource_of(object: &Value) -> Resource {
     Resource {
@@ -296,7 +304,7 @@ impl Cluster for Memory {
         }
         let mut contents = self.contents.lock();
         let object = if let Some(current) = contents.objects.get(&ObjectKey::of(&write.address)) {
-            apply_change(current, &write.change)?
+            with_default_strategy(apply_change(current, &write.change)?)
         } else if let Mutation::Create(object) = &write.change {
             let mut object = object.clone();
             object.put(&["metadata", "creationTimestamp"], stamp(Timestamp::now()));
