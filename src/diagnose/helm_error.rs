@@ -24,6 +24,9 @@ static TEMPLATE_FAILURE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?s)execution error at \([^/()]+/(?<place>[^()]+?:\d+)(?::\d+)?\): (?<why>.*)"));
 static UNSERVED: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"no matches for kind "(?<kind>\w+)" in version "(?<version>[^"]+)""#));
+/// What comes before the first of the values that a chart's schema refuses.
+static SCHEMA_REFUSAL: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?s)schema\(s\) in the following chart\(s\):\s+(?<chart>\S+):\s+- (?:at )?(?<why>.*)"));
 static HOOK_EVENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(?:pre|post)-(?:install|upgrade|rollback|delete)\b"));
 /// An object in the list that a wait gave up on, such as `Deployment/shop/web status: 'InProgress'`.
 static AWAITED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b([A-Z]\w+)/([a-z0-9-]+)/([a-z0-9.-]+)"));
@@ -158,6 +161,9 @@ impl<'a> HelmError<'a> {
         if let Some(found) = TEMPLATE_FAILURE.captures(self.0) {
             return format!("{} (in {})", &found["why"], &found["place"]);
         }
+        if let Some(found) = SCHEMA_REFUSAL.captures(self.0) {
+            return format!("the schema of {} refuses {}", &found["chart"], &found["why"]);
+        }
         if let Some(found) = UNSERVED.captures(self.0) {
             return format!("the cluster does not serve the kind {} at {}", &found["kind"], &found["version"]);
         }
@@ -191,6 +197,10 @@ mod tests {
             (
                 "Helm upgrade failed for release shop/web with chart app@1.0.0: execution error at (app/templates/db.yaml:3:20): host is required\n\nLast Helm logs:\n\npreparing",
                 "host is required (in templates/db.yaml:3)",
+            ),
+            (
+                "values don't meet the specifications of the schema(s) in the following chart(s):\napp:\n- at '/port': got string\n- at '/size': got null",
+                "the schema of app refuses '/port': got string\n- at '/size': got null",
             ),
             ("something new", "something new"),
         ] {

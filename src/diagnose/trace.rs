@@ -10,6 +10,7 @@ use super::git_chain::{applier_blockage, is_absent, is_behind, lineage, source_b
 use super::health::Serving;
 use super::root::Root;
 use super::state::Stage;
+use super::verdict::is_routine_pass;
 use crate::flux::{ApplierKey, HelmRelease, Obstacle, SourceKey, SourceKind};
 use crate::helm::Status;
 use crate::k8s::ObjectStatus;
@@ -151,14 +152,18 @@ fn revision_step(facts: &Facts) -> TraceStep {
     let step = TraceStep::new(Stage::Revision, &format!("{}/{}", release.storage_namespace(), release.helm_name()));
     let number = release.newest().map(|record| record.revision).or(facts.hr().and_then(|hr| hr.known_revision));
     let Some(number) = number else { return step.with(StageState::Waiting, "no revision has been found") };
-    let status = facts.status();
+    let (step, status) = (step.at(&number.to_string()), facts.status());
+    // An attempt that fails before it stores a revision leaves the one before it deployed.
+    if status == Status::Deployed && facts.hr().is_some_and(|hr| hr.is_acting() && !is_routine_pass(hr)) {
+        return step.with(StageState::Waiting, "deployed, and Flux is still at work on the release");
+    }
     let state = match status {
         Status::Deployed => StageState::Ok,
         Status::Failed | Status::Uninstalled => StageState::Stopped,
         _ if status.is_in_flight() => StageState::Waiting,
         _ => StageState::Unknown,
     };
-    step.at(&number.to_string()).with(state, status.name())
+    step.with(state, status.name())
 }
 
 fn objects_step(facts: &Facts) -> TraceStep {
@@ -242,6 +247,12 @@ mod tests {
             (Stage::Workloads, Ok),
         ];
         assert_eq!(states(scene), expected);
+    }
+
+    #[test]
+    fn a_deployed_revision_gets_no_tick_while_flux_tries_for_another() {
+        let scene = Scene::managed(|hr| hr.condition("Ready", "Unknown", "Progressing", "Running 'upgrade' action", 0));
+        assert!(states(scene).contains(&(Stage::Revision, StageState::Waiting)));
     }
 
     #[test]

@@ -155,7 +155,7 @@ fn of_helm_release(hr: &HelmRelease, status: Status) -> (State, String) {
 }
 
 /// Whether the controller is only checking a release that is ready, as it does at every interval.
-fn is_routine_pass(hr: &HelmRelease) -> bool {
+pub(super) fn is_routine_pass(hr: &HelmRelease) -> bool {
     let is_reported_ready = hr.condition(ConditionType::Ready).is_some_and(Condition::is_true);
     is_reported_ready && hr.observed_generation == hr.generation
 }

@@ -134,7 +134,10 @@ impl Desired {
                     desired.origins.secrets.is_unread |= failure.is_some() && reference.is_secret_document();
                     if let Some(failure) = failure {
                         desired.unusable.get_or_insert_with(|| ObjectId::at(&reference.address));
-                        desired.problems.push(format!("{reference}: {failure}"));
+                        desired.problems.push(match failure {
+                            ReferenceFailure::NoObject => format!("{} does not exist", reference.address),
+                            _ => format!("{reference}: {failure}"),
+                        });
                     }
                 }
             }
@@ -349,7 +352,7 @@ mod tests {
         let fetched = [Ok(Some(json!({}))), Ok(None), Err(cluster::Error::api(403, "no"))];
         let desired =
             Desired::compose(&HrBuilder::new("web").with("spec.valuesFrom", entries).build(), &fetched, None, false);
-        assert_eq!(desired.problems, ["Secret/b key values.yaml: the object does not exist"]);
+        assert_eq!(desired.problems, ["Secret/b does not exist"]);
         assert_eq!(desired.blind_spots, [BlindSpot::new("values from Secret/c key values.yaml", "no")]);
     }
 }

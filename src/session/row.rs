@@ -432,6 +432,12 @@ fn health(facts: &Facts, reported: Option<&ReportedRevision>) -> RowHealth {
     let reported = reported.filter(|reported| reported.status == Status::Deployed);
     let chart = worked.map(|worked| &worked.chart).or(reported.map(|reported| &reported.chart));
     let images = BTreeSet::from_iter(by_workload.iter().flat_map(|(_, images)| images.iter().copied()));
+    // A workload that is scaled to zero, such as the idle half of a blue-green pair, runs no version.
+    if health.workloads.iter().any(|it| it.workload.wanted > 0) {
+        by_workload.retain(|(name, _)| {
+            health.workloads.iter().any(|it| it.workload.key.name == *name && it.workload.wanted > 0)
+        });
+    }
     RowHealth {
         serving: health.serving,
         unknown_because: health.unknown_because,

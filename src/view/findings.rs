@@ -11,7 +11,7 @@ use crate::diagnose::{Finding, Severity};
 use crate::k8s::ObjectStatus;
 use crate::query::fix_command;
 use crate::session::Depth;
-use crate::text::{Line, Tone, count};
+use crate::text::{Line, Tone, count, one_line};
 
 /// The first line is the summary and the last is the next step, with the evidence between them.
 pub fn finding_lines(finding: &Finding) -> Vec<Line> {
@@ -27,9 +27,9 @@ pub fn finding_lines(finding: &Finding) -> Vec<Line> {
         _ => "",
     };
     let label = format!("  {}{standing}", finding.code);
-    let mut lines = vec![mark.hanging().and(Tone::Strong, &finding.summary).and(Tone::Dim, label)];
+    let mut lines = vec![mark.hanging().and(Tone::Strong, one_line(&finding.summary)).and(Tone::Dim, label)];
     for fact in &finding.evidence {
-        lines.push(Line::of(Tone::Dim, "  · ").hanging().and(Tone::Plain, fact));
+        lines.push(Line::of(Tone::Dim, "  · ").hanging().and(Tone::Plain, one_line(fact)));
     }
     lines.push(Line::of(Tone::Accent, "  → ").hanging().and(Tone::Plain, &finding.fix));
     lines

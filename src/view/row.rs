@@ -100,8 +100,11 @@ pub fn running_version(row: &Row) -> Option<&str> {
 /// A reason for little room, where the cause must not be what gets cut. Of a chain of errors, the last stays, with the
 /// first that names an object. Then the name of a lone subject goes, and then the subject if it is only a pod.
 pub fn short_reason(reason: &str, room: usize) -> String {
+    // An error of several lines has one fault on each.
+    let first_line = one_line(reason.lines().next().unwrap_or_default());
     let reason = one_line(reason);
-    let (cause, outcome) = reason.split_at(reason.find("; ").unwrap_or(reason.len()));
+    let end_of_cause = first_line.find("; ").unwrap_or(first_line.len());
+    let (cause, outcome) = reason.split_at_checked(end_of_cause).unwrap_or((&reason, ""));
     let mut cause = cause.to_owned();
     if cause.width() > room
         && let Some((chain, last)) = cause.rsplit_once(": ")
@@ -130,7 +133,9 @@ pub fn conditions_line(conditions: &[Condition], now: Timestamp) -> Option<Line>
     for condition in conditions {
         let tone = if condition.is_bad() { Tone::Bad } else { Tone::Dim };
         let mut part = Line::of(tone, format!("{}={}", condition.kind, condition.status));
-        if condition.is_bad() && !reasons_given.contains(&&condition.reason) {
+        // After a rollback that has worked, Ready is false for the reason `RollbackSucceeded`.
+        let explains_failure = condition.is_bad() && !condition.reason.ends_with("Succeeded");
+        if explains_failure && !reasons_given.contains(&&condition.reason) {
             reasons_given.push(&condition.reason);
             part = part.and(Tone::Dim, format!(" {} {}", condition.reason, age(condition.since, now)).trim_end());
         }
@@ -142,6 +147,8 @@ pub fn conditions_line(conditions: &[Condition], now: Timestamp) -> Option<Line>
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::flux::testing::HrBuilder;
+    use crate::helm::testing::now;
 
     #[test]
     fn a_reason_loses_the_middle_of_its_errors_and_then_its_subjects_name() {
@@ -151,6 +158,8 @@ mod tests {
         assert_eq!(short_reason(reason, 30), "GitRepository is failing: … 401; so it waits");
         let values = "its values cannot be built: ConfigMap/shared: the object does not exist";
         assert_eq!(short_reason(values, 50), "ConfigMap/shared: the object does not exist");
+        let refused = "the schema refuses '/port': got string\n- at '/size': got null";
+        assert!(short_reason(refused, 30).starts_with("the schema refuses '/port': got string - "));
         let two = "Kustomization a/new, Kustomization a/old each apply it";
         assert_eq!(short_reason(two, 30), two);
         let crash = "Pod/db-2 is in a crash loop (CrashLoopBackOff, exit code 1); retries used up";
@@ -159,6 +168,18 @@ mod tests {
         assert_eq!(
             short_reason("waits for data/kafka, which is not ready", 9),
             "waits for data/kafka, which is not ready"
+        );
+    }
+
+    #[test]
+    fn the_conditions_of_a_failure_do_not_say_succeeded() {
+        let hr = HrBuilder::new("web")
+            .condition("Ready", "False", "RollbackSucceeded", "", 1)
+            .condition("Released", "False", "UpgradeFailed", "", 2)
+            .build();
+        assert_eq!(
+            conditions_line(&hr.conditions, now()).unwrap().text(),
+            "Ready=False · Released=False UpgradeFailed 2m"
         );
     }
 }

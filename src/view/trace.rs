@@ -4,6 +4,7 @@ use super::objects::objects_page;
 use super::page::{Page, titled_table};
 use crate::diagnose::{Stage, StageState, TraceStep};
 use crate::flux::short_revision;
+use crate::helm::Status;
 use crate::session::Row;
 use crate::text::{Line, Tone, one_line, table};
 
@@ -20,18 +21,18 @@ fn look(state: StageState) -> (&'static str, Tone) {
 ///
 /// If that is wider than `width`, stages that say nothing new are left out.
 pub fn trace_line(row: &Row, width: usize) -> Line {
-    let full = join_steps(&row.trace, |_| true);
+    let full = join_steps(row, |_| true);
     if full.width() <= width {
         return full;
     }
     let is_news = |step: &TraceStep| step.state != StageState::Ok && !is_unchecked(step);
-    let shorter = join_steps(&row.trace, |step| {
+    let shorter = join_steps(row, |step| {
         is_news(step) || !matches!(step.stage, Stage::HelmRelease | Stage::Objects | Stage::Chart)
     });
     if shorter.width() <= width {
         return shorter;
     }
-    join_steps(&row.trace, |step| is_news(step) || step.stage == Stage::Workloads)
+    join_steps(row, |step| is_news(step) || step.stage == Stage::Workloads)
 }
 
 /// Many releases have nothing but workloads that could be judged.
@@ -39,20 +40,20 @@ fn is_unchecked(step: &TraceStep) -> bool {
     step.stage == Stage::Objects && step.state == StageState::Unknown
 }
 
-fn join_steps(steps: &[TraceStep], is_shown: impl Fn(&TraceStep) -> bool) -> Line {
+fn join_steps(row: &Row, is_shown: impl Fn(&TraceStep) -> bool) -> Line {
     let mut line = Line::default();
-    for (index, step) in steps.iter().filter(|step| is_shown(step)).enumerate() {
+    for (index, step) in row.trace.iter().filter(|step| is_shown(step)).enumerate() {
         if index > 0 {
             line = line.and(Tone::Dim, " ─ ");
         }
         let (glyph, tone) = look(step.state);
         let label_tone = if step.state == StageState::Ok { Tone::Plain } else { tone };
-        line = line.and(tone, glyph).and(label_tone, format!(" {}", short_label(step)).trim_end());
+        line = line.and(tone, glyph).and(label_tone, format!(" {}", short_label(step, row)).trim_end());
     }
     line
 }
 
-fn short_label(step: &TraceStep) -> String {
+fn short_label(step: &TraceStep, row: &Row) -> String {
     let revision = step.revision.as_deref().unwrap_or_default();
     match step.stage {
         Stage::Source => {
@@ -62,6 +63,8 @@ fn short_label(step: &TraceStep) -> String {
         Stage::Kustomization => step.name.rsplit('/').next().unwrap_or_default().into(),
         Stage::HelmRelease => "HelmRelease".into(),
         Stage::Chart => format!("chart {revision}"),
+        // The newest revision is not to blame if it is a rollback, or if the attempt stored none.
+        Stage::Revision if step.state == StageState::Stopped && row.status == Some(Status::Deployed) => "deploy".into(),
         Stage::Revision => format!("revision {revision}"),
         Stage::Objects => "objects".into(),
         Stage::Workloads => step.name.clone(),

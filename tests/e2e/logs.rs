@@ -51,3 +51,20 @@ fn the_version_and_the_log_are_the_apps_although_a_sidecar_comes_first() {
     let terminal = ns.hrtop.terminal(&format!("-n {}", ns.name), 120, 24);
     terminal.wait_for("runs 4.7.1").wait_for("pods 1/1").press("l").wait_for("container orders");
 }
+
+#[test]
+#[ignore = "needs a control plane"]
+fn the_version_is_not_that_of_a_workload_without_pods() {
+    let workload = |name: &str, replicas: u32, tag: &str| {
+        format!(
+            "---\n{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: {name}}}, spec: {{replicas: {replicas},
+            selector: {{matchLabels: {{app: {name}}} }}, template: {{metadata: {{labels: {{app: {name}}} }},
+            spec: {{containers: [{{name: app, image: 'example.com/app:{tag}'}}]}} }} }} }}"
+        )
+    };
+    let ns = Namespace::live("colours");
+    let chart =
+        Chart::empty().template("a.yaml", &workload("blue", 0, "2.0")).template("b.yaml", &workload("green", 1, "3.0"));
+    ns.deploy(Helm::V4, "web", &chart, json!({}));
+    ns.hrtop.terminal(&format!("-n {}", ns.name), 120, 24).wait_for("pods 1/1").wait_for("runs 3.0");
+}

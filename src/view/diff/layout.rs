@@ -69,11 +69,13 @@ impl DiffLayout {
         }
         items.extend(diff.notes.iter().map(|note| DiffItem::Note(Line::of(Tone::Warn, note))));
         if diff.changes().next().is_none() && self.groups.is_empty() {
-            let is_complete = diff.blind_spots.is_empty();
-            let verdict = if is_complete { "No differences." } else { "No differences in what could be read." };
-            items.push(DiffItem::Note(
-                diff.if_empty.map_or(Line::of(Tone::Good, verdict), |text| Line::of(Tone::Warn, text)),
-            ));
+            items.push(DiffItem::Note(match diff.if_empty {
+                Some(text) => Line::of(Tone::Warn, text),
+                None if !diff.blind_spots.is_empty() => Line::of(Tone::Warn, "No differences in what could be read."),
+                // The notes say what was left out.
+                None if !diff.notes.is_empty() => Line::of(Tone::Warn, "No differences in what was compared."),
+                None => Line::of(Tone::Good, "No differences."),
+            }));
         }
         let shows_noise = opened.contains(&Fold::Noise);
         let mut sections = diff.sections.iter().enumerate();

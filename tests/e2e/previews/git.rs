@@ -68,7 +68,7 @@ fn git_is_not_called_the_same_while_its_source_fetches_nothing() {
     terminal.wait_for("Conditions").press("5").wait_for("Git      ✔ same");
     stage.ns.edit("GitRepository", "git", json!({"spec": {"suspend": true}}));
     terminal.wait_for("Git      ? unknown");
-    stage.run("diff git web").says("is suspended, so Git may have a newer commit");
+    stage.run("diff git web").says("is suspended, so Git may have a newer commit").says("in what was compared");
 
     stage.ns.edit("GitRepository", "git", json!({"spec": {"suspend": false}}));
     let failure = json!({
