@@ -10,7 +10,6 @@ use super::git_chain::{applier_blockage, is_absent, is_behind, lineage, source_b
 use super::health::Serving;
 use super::root::Root;
 use super::state::Stage;
-use super::verdict::is_routine_pass;
 use crate::flux::{ApplierKey, HelmRelease, Obstacle, SourceKey, SourceKind};
 use crate::helm::Status;
 use crate::k8s::ObjectStatus;
@@ -154,7 +153,7 @@ fn revision_step(facts: &Facts) -> TraceStep {
     let Some(number) = number else { return step.with(StageState::Waiting, "no revision has been found") };
     let (step, status) = (step.at(&number.to_string()), facts.status());
     // An attempt that fails before it stores a revision leaves the one before it deployed.
-    if status == Status::Deployed && facts.hr().is_some_and(|hr| hr.is_acting() && !is_routine_pass(hr)) {
+    if status == Status::Deployed && facts.hr().is_some_and(HelmRelease::is_at_work) {
         return step.with(StageState::Waiting, "deployed, and Flux is still at work on the release");
     }
     let state = match status {

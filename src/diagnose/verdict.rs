@@ -11,7 +11,7 @@ use super::state::State;
 use super::{Code, checks};
 use crate::cluster::{BlindSpot, Error};
 use crate::diff::Sentence;
-use crate::flux::{Condition, ConditionType, HelmRelease};
+use crate::flux::HelmRelease;
 use crate::helm::Status;
 use crate::k8s::{Kind, ObjectStatus};
 use crate::text::some_of;
@@ -141,7 +141,7 @@ fn of_helm_release(hr: &HelmRelease, status: Status) -> (State, String) {
         (State::Progressing, "being deleted".into())
     } else if status.is_in_flight() {
         (State::Progressing, format!("a Helm operation is running ({status})"))
-    } else if hr.is_acting() && !is_routine_pass(hr) {
+    } else if hr.is_at_work() {
         (State::Progressing, said)
     } else if hr.is_ready() && (0..hr.generation).contains(&hr.observed_generation) {
         (State::Progressing, "the controller has not seen the newest spec yet".into())
@@ -152,12 +152,6 @@ fn of_helm_release(hr: &HelmRelease, status: Status) -> (State, String) {
     } else {
         (State::Progressing, said)
     }
-}
-
-/// Whether the controller is only checking a release that is ready, as it does at every interval.
-pub(super) fn is_routine_pass(hr: &HelmRelease) -> bool {
-    let is_reported_ready = hr.condition(ConditionType::Ready).is_some_and(Condition::is_true);
-    is_reported_ready && hr.observed_generation == hr.generation
 }
 
 #[cfg(test)]

@@ -265,6 +265,12 @@ impl HelmRelease {
         self.legacy_phase().is_some_and(LegacyPhase::is_failure)
     }
 
+    /// Whether the controller does more than check a release that is ready, which it does at every interval.
+    pub fn is_at_work(&self) -> bool {
+        let is_reported_ready = self.condition(ConditionType::Ready).is_some_and(Condition::is_true);
+        self.is_acting() && !(is_reported_ready && self.observed_generation == self.generation)
+    }
+
     /// Whether the controller says that it is in the middle of an action, and not merely waiting to retry.
     pub fn is_acting(&self) -> bool {
         if self.legacy_phase().is_some_and(LegacyPhase::is_action) {

@@ -135,7 +135,7 @@ impl Desired {
                     if let Some(failure) = failure {
                         desired.unusable.get_or_insert_with(|| ObjectId::at(&reference.address));
                         desired.problems.push(match failure {
-                            ReferenceFailure::NoObject => format!("{} does not exist", reference.address),
+                            ReferenceFailure::NoObject => format!("{} {failure}", reference.address),
                             _ => format!("{reference}: {failure}"),
                         });
                     }
@@ -274,7 +274,7 @@ impl Desired {
 
 #[derive(Debug, thiserror::Error)]
 enum ReferenceFailure {
-    #[error("the object does not exist")]
+    #[error("does not exist")]
     NoObject,
     #[error("the object has no such key")]
     NoKey,
