@@ -153,7 +153,7 @@ fn revision_step(facts: &Facts) -> TraceStep {
     let Some(number) = number else { return step.with(StageState::Waiting, "no revision has been found") };
     let (step, status) = (step.at(&number.to_string()), facts.status());
     // An attempt that fails before it stores a revision leaves the one before it deployed.
-    if status == Status::Deployed && facts.hr().is_some_and(HelmRelease::is_at_work) {
+    if status == Status::Deployed && facts.hr().is_some_and(|hr| hr.is_at_work() && !hr.is_suspended()) {
         return step.with(StageState::Waiting, "deployed, and Flux is still at work on the release");
     }
     let state = match status {
@@ -250,8 +250,18 @@ mod tests {
 
     #[test]
     fn a_deployed_revision_gets_no_tick_while_flux_tries_for_another() {
-        let scene = Scene::managed(|hr| hr.condition("Ready", "Unknown", "Progressing", "Running 'upgrade' action", 0));
-        assert!(states(scene).contains(&(Stage::Revision, StageState::Waiting)));
+        for (is_suspended, expected) in [(false, StageState::Waiting), (true, Ok)] {
+            let scene = Scene::managed(|hr| {
+                hr.with("spec.suspend", is_suspended).condition(
+                    "Ready",
+                    "Unknown",
+                    "Progressing",
+                    "Running 'upgrade' action",
+                    0,
+                )
+            });
+            assert!(states(scene).contains(&(Stage::Revision, expected)));
+        }
     }
 
     #[test]

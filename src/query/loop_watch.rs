@@ -244,7 +244,7 @@ impl LoopLog {
         }
         let kept_since = release.records.iter().filter(|record| record.revision >= revision).count();
         // While every revision changes something, the last good one moves along with the loop, and is never pruned.
-        (kept_since > 2)
+        (self.last_revision() > revision + 1)
             .then(|| Pruning::Coming { revision, upgrades_left: (limit + 1).saturating_sub(kept_since).max(1) })
     }
 }
